@@ -1,0 +1,115 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<Visitors>
+  <Visitor>
+    <Id>visitor-1</Id>
+    <Time>2026-05-16T14:00:20Z</Time>
+    <Profile>
+      <Name>engineer at the tent</Name>
+      <Age>34</Age>
+      <Sex>F</Sex>
+      <Work>engineer</Work>
+    </Profile>
+    <Current>
+      <Activity>browsing</Activity>
+      <Location><lat>52.2053</lat><lon>0.1192</lon></Location>
+    </Current>
+  </Visitor>
+  <Visitor>
+    <Id>visitor-2</Id>
+    <Time>2026-05-16T14:00:30Z</Time>
+    <Profile>
+      <Name>student at the gate</Name>
+      <Age>19</Age>
+      <Sex>M</Sex>
+      <Work>student</Work>
+    </Profile>
+    <Current>
+      <Activity>queueing</Activity>
+      <Location><lat>52.2037</lat><lon>0.119</lon></Location>
+    </Current>
+  </Visitor>
+  <Visitor>
+    <Id>visitor-3</Id>
+    <Time>2026-05-16T14:00:40Z</Time>
+    <Profile>
+      <Name>nurse at the tent</Name>
+      <Age>45</Age>
+      <Sex>M</Sex>
+      <Work>nurse</Work>
+    </Profile>
+    <Current>
+      <Activity>browsing</Activity>
+      <Location><lat>52.2051</lat><lon>0.1189</lon></Location>
+    </Current>
+  </Visitor>
+  <Visitor>
+    <Id>visitor-4</Id>
+    <Time>2026-05-16T14:10:15Z</Time>
+    <Profile>
+      <Name>early pupil</Name>
+      <Age>9</Age>
+      <Sex>M</Sex>
+      <Work>pupil</Work>
+    </Profile>
+    <Current>
+      <Activity>watching</Activity>
+      <Location><lat>52.2071</lat><lon>0.1193</lon></Location>
+    </Current>
+  </Visitor>
+  <Visitor>
+    <Id>visitor-5</Id>
+    <Time>2026-05-16T14:12:00Z</Time>
+    <Profile>
+      <Name>late pupil</Name>
+      <Age>11</Age>
+      <Sex>F</Sex>
+      <Work>pupil</Work>
+    </Profile>
+    <Current>
+      <Activity>walking</Activity>
+      <Location><lat>52.2069</lat><lon>0.1191</lon></Location>
+    </Current>
+  </Visitor>
+  <Visitor>
+    <Id>visitor-6</Id>
+    <Time>2026-05-16T14:20:20Z</Time>
+    <Profile>
+      <Name>physics teacher</Name>
+      <Age>41</Age>
+      <Sex>F</Sex>
+      <Work>teacher</Work>
+    </Profile>
+    <Current>
+      <Activity>resting</Activity>
+      <Location><lat>52.2052</lat><lon>0.1226</lon></Location>
+    </Current>
+  </Visitor>
+  <Visitor>
+    <Id>visitor-7</Id>
+    <Time>2026-05-16T14:20:40Z</Time>
+    <Profile>
+      <Name>biology teacher</Name>
+      <Age>52</Age>
+      <Sex>M</Sex>
+      <Work>teacher</Work>
+    </Profile>
+    <Current>
+      <Activity>walking</Activity>
+      <Location><lat>52.2047</lat><lon>0.1233</lon></Location>
+    </Current>
+  </Visitor>
+  <Visitor>
+    <Id>visitor-8</Id>
+    <Time>2026-05-16T14:45:10Z</Time>
+    <Profile>
+      <Name>grandparent</Name>
+      <Age>68</Age>
+      <Sex>F</Sex>
+      <Work>retired</Work>
+    </Profile>
+    <Current>
+      <Activity>picnicking</Activity>
+      <Location><lat>52.2085</lat><lon>0.1245</lon></Location>
+    </Current>
+  </Visitor>
+</Visitors>
