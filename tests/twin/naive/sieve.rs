@@ -1,0 +1,122 @@
+//! Stage 1: which documents go on, and the span over which each counts.
+
+use serde_json::Value;
+
+use super::values::{Key, each_at, integer_at};
+use crate::geometry::{Place, World};
+use crate::model::{Case, Counts, Dedup, Doc, Given, Side};
+
+const FOR_EVER_US: i64 = i64::MAX / 2;
+
+#[derive(Clone, Copy)]
+pub struct Passed<'a> {
+    pub position: usize,
+    pub fields: &'a Value,
+    pub places: &'a [Place],
+    pub time_us: i64,
+    pub start_us: i64,
+    /// Before the start when `--latest-by` replaced the document at its own instant.
+    pub end_us: i64,
+}
+
+/// A passed document, which later ones may repeat.
+struct Original<'a> {
+    doc: Passed<'a>,
+    keys: Vec<Key>,
+}
+
+pub fn run<'a>(case: &Case, side: &'a Side) -> (Vec<Passed<'a>>, Counts) {
+    let fold_case = case.join.as_ref().is_some_and(|join| join.ignore_case);
+    let mut counts = Counts::default();
+    let mut watermark_us = i64::MIN;
+    let mut originals: Vec<Original> = Vec::new();
+    let mut passed = Vec::new();
+    for (position, doc) in side.docs.iter().enumerate() {
+        counts.read += 1;
+        if !doc.malformed && !is_kept(side, &doc.fields) {
+            counts.filtered += 1;
+            continue;
+        }
+        let Some(mut doc) = read(side, position, doc) else {
+            counts.rejected += 1;
+            continue;
+        };
+        // A document is judged by the watermark before it, and moves it whatever the verdict.
+        let before_us = watermark_us;
+        if let Some(lateness_us) = side.lateness_us {
+            watermark_us = watermark_us.max(doc.time_us - lateness_us);
+        }
+        if doc.end_us < before_us {
+            counts.late += 1;
+            continue;
+        }
+        doc.start_us = doc.start_us.max(before_us);
+
+        let keys = side.dedup.keys.iter().map(|name| Key::whole(doc.fields, name, fold_case)).collect();
+        let this = Original { doc, keys };
+        let is_repeated = |first: &Original| repeats(&side.dedup, &case.world, first, &this, before_us);
+        match side.dedup.is_on().then(|| originals.iter().position(is_repeated)).flatten() {
+            Some(first) => {
+                counts.duplicates += 1;
+                if side.dedup.prefer_last {
+                    passed[first] = doc;
+                }
+            }
+            None => {
+                counts.passed += 1;
+                originals.push(this);
+                passed.push(doc);
+            }
+        }
+    }
+    if side.latest_by {
+        end_at_successors(&mut passed, fold_case);
+    }
+    (passed, counts)
+}
+
+fn is_kept(side: &Side, fields: &Value) -> bool {
+    side.keep.is_none_or(|keep| (keep.holds)(integer_at(fields, "n"), integer_at(fields, "g")))
+        && side.require.is_none_or(|path| each_at(fields, path).iter().any(|value| !value.is_null()))
+}
+
+/// `None` when the document is rejected.
+fn read<'a>(side: &Side, position: usize, doc: &'a Doc) -> Option<Passed<'a>> {
+    let time_us = match doc.time_us {
+        _ if !side.timed => 0,
+        Given::Is(time_us) => time_us,
+        Given::Missing | Given::Unreadable => return None,
+    };
+    let start_us = doc.from_us.readable_or(time_us)?;
+    let end_us = doc.until_us.readable_or(if side.until || side.latest_by { FOR_EVER_US } else { start_us })?;
+    let places: &[Place] = match &doc.places {
+        Given::Is(places) => places,
+        Given::Missing => &[],
+        Given::Unreadable => return None,
+    };
+    let passed = Passed { position, fields: &doc.fields, places, time_us, start_us, end_us };
+    (!doc.malformed && start_us <= end_us).then_some(passed)
+}
+
+fn repeats(dedup: &Dedup, world: &World, first: &Original, next: &Original, watermark_us: i64) -> bool {
+    let (a, b) = (&first.doc, &next.doc);
+    dedup.window_us.is_none_or(|window_us| {
+        // Only a span can still arrive once the first document has been forgotten.
+        (a.time_us - b.time_us).abs() <= window_us && (a.time_us + window_us).max(a.end_us) >= watermark_us
+    }) && first.keys.iter().zip(&next.keys).all(|(a, b)| a.equals(b))
+        && dedup.radius_m.is_none_or(|radius_m| {
+            a.places.first().zip(b.places.first()).is_some_and(|(a, b)| world.distance_m(*a, *b) <= radius_m)
+        })
+}
+
+fn end_at_successors(passed: &mut [Passed], fold_case: bool) {
+    let keys: Vec<_> = passed.iter().map(|doc| Key::whole(doc.fields, "vehicle", fold_case)).collect();
+    let mut order: Vec<_> = (0..passed.len()).collect();
+    // Stable, so that equal starts stay in input order.
+    order.sort_by_key(|&index| passed[index].start_us);
+    for (rank, &index) in order.iter().enumerate() {
+        if let Some(&next) = order[rank + 1..].iter().find(|&&next| keys[index].equals(&keys[next])) {
+            passed[index].end_us = passed[index].end_us.min(passed[next].start_us - 1);
+        }
+    }
+}

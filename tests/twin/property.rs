@@ -1,0 +1,94 @@
+//! Runs a property over its seeds, reports a failure so that it can be repeated, and checks that the seeds had bite.
+
+use std::{env, fs};
+
+use fastrand::Rng;
+
+use crate::compare;
+use crate::draw::{self, Feature};
+use crate::engine::{self, Outcome, Plan};
+use crate::model::Case;
+use crate::naive::{self, Answer};
+
+pub fn check(name: &str, seed_count: u64, wanted: &[Feature]) {
+    if let Some(seed) = setting("DOCJOIN_SEED") {
+        check_seed(name, seed, wanted);
+        return;
+    }
+    // Properties with like features would otherwise draw the same jobs.
+    let first_seed = name.bytes().fold(0, |hash, byte| (hash * 31 + u64::from(byte)) % 99_991) * 1_000_000;
+    let seeds = first_seed..first_seed + seed_count * setting("DOCJOIN_SEEDS").unwrap_or(1);
+    let answers: Vec<_> = seeds.map(|seed| check_seed(name, seed, wanted)).collect();
+    assert_bite(&answers, wanted);
+}
+
+fn setting(name: &str) -> Option<u64> {
+    env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+}
+
+fn check_seed(name: &str, seed: u64, wanted: &[Feature]) -> Answer {
+    let case = draw::case(seed, wanted);
+    let mut answer = naive::answer(&case);
+    let fail = |plan: &Plan, problem: &str| -> ! {
+        panic!(
+            "{problem}\n\n{}\nDOCJOIN_SEED={seed} cargo test --test twin -- --exact {name}",
+            keep_inputs(&case, plan)
+        )
+    };
+    let run = |plan: &Plan| engine::run(&case, plan).unwrap_or_else(|problem| fail(plan, &problem));
+    let run_and_compare = |plan: &Plan| -> Outcome {
+        let outcome = run(plan);
+        compare::outcome(&case, &answer, &outcome).unwrap_or_else(|problem| fail(plan, &problem));
+        outcome
+    };
+
+    let rng = &mut Rng::with_seed(!seed);
+    if case.mixed.is_none() {
+        let mut plan = Plan::draw(rng, &case, false);
+        let (first_threads, first) = (plan.threads, run_and_compare(&plan));
+        plan.threads = if first_threads == 1 { rng.u32(2..=8) } else { rng.u32(1..first_threads) };
+        if run(&plan).output != first.output {
+            fail(&plan, &format!("the bytes written differ from those with --threads={first_threads}"));
+        }
+    }
+    run_and_compare(&Plan::draw(rng, &case, true));
+    answer.rows = Vec::new();
+    answer
+}
+
+/// Saves the inputs where they outlive the test, and gives the command that runs the job on them.
+fn keep_inputs(case: &Case, plan: &Plan) -> String {
+    let folder = tempfile::Builder::new().prefix("docjoin-twin-").tempdir().unwrap().keep();
+    let mut words = vec![if case.join.is_some() { "join" } else { "filter" }.to_owned()];
+    if let Some(stream) = &case.mixed {
+        fs::write(folder.join("mixed"), stream).unwrap();
+        words.push("- - < mixed".into());
+    } else {
+        for side in &case.sides {
+            fs::write(folder.join(side.file_name()), &side.bytes).unwrap();
+            words.push(side.file_name());
+        }
+    }
+    words.extend(plan.flags(case).iter().map(|flag| format!("'{}'", flag.replace('\'', r"'\''"))));
+    let deliveries = &plan.deliveries[..case.sides.len()];
+    format!("cd {} && docjoin {}\ninputs given as {deliveries:?}", folder.display(), words.join(" "))
+}
+
+/// Agreement means little if the jobs matched nothing, or everything.
+fn assert_bite(answers: &[Answer], wanted: &[Feature]) {
+    let total = |count: fn(&Answer) -> u64| answers.iter().map(count).sum::<u64>();
+    let (matched, unmatched) = (total(|answer| answer.matched), total(|answer| answer.unmatched));
+    let telling = answers.iter().filter(|answer| answer.matched > 0 && answer.unmatched > 0).count();
+    assert!(matched.min(unmatched) >= 100, "{matched} documents matched and {unmatched} did not");
+    assert!(telling * 2 >= answers.len(), "only {telling} of {} jobs had both matches and misses", answers.len());
+
+    let counts = || answers.iter().flat_map(|answer| &answer.counts);
+    if wanted.contains(&Feature::Dedup) {
+        assert!(counts().map(|counts| counts.duplicates).sum::<u64>() >= 100, "too few duplicates");
+    }
+    if !wanted.contains(&Feature::Long) {
+        assert!(counts().any(|counts| counts.rejected > 0), "nothing was rejected");
+        assert!(counts().any(|counts| counts.filtered > 0), "nothing was filtered");
+        assert!(counts().any(|counts| counts.late > 0), "nothing was late");
+    }
+}
