@@ -1,0 +1,60 @@
+//! The library's face. Its options are the program's flags, so the two cannot drift apart.
+
+use crate::runtime::Run;
+use crate::{Error, Input, Stats, cli, plan};
+use clap::Parser;
+use std::ffi::OsString;
+use std::io::Write;
+use std::sync::atomic::AtomicBool;
+
+type Listener = Box<dyn FnMut(&str) + Send>;
+
+/// A join or a filter, ready to run.
+pub struct Job {
+    job: plan::Job,
+    listener: Listener,
+}
+
+fn parse<Flags: Parser>(options: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Flags, Error> {
+    Flags::try_parse_from(options.into_iter().map(Into::into)).map_err(|error| {
+        let message = error.to_string();
+        Error::new(message.split("\n\nUsage").next().unwrap_or_default().trim_start_matches("error: ").trim_end())
+    })
+}
+
+impl Job {
+    /// A join of two inputs. `options` are the flags of `docjoin join`, other than `-o`, `--stats` and `--explain`.
+    pub fn join(
+        left: Input,
+        right: Input,
+        options: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Result<Self, Error> {
+        Self::new(parse::<cli::join::Flags>(options)?.job(left, right, None)?)
+    }
+
+    /// The message filter alone. `options` are the flags of `docjoin filter`, with the same exceptions.
+    pub fn filter(input: Input, options: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
+        Self::new(parse::<cli::filter::Flags>(options)?.job(input, None)?)
+    }
+
+    fn new(job: plan::Job) -> Result<Self, Error> {
+        plan::Plan::compile(&job)?;
+        Ok(Self { job, listener: Box::new(|_| {}) })
+    }
+
+    /// Hears the warnings that the program would print. Without it, [`Stats`] alone tells of dropped documents.
+    pub fn on_warning(self, listener: impl FnMut(&str) + Send + 'static) -> Self {
+        Self { listener: Box::new(listener), ..self }
+    }
+
+    /// Runs until the inputs end, writing rows to `output` as they become final.
+    pub fn run(mut self, mut output: impl Write) -> Result<Stats, Error> {
+        Run::prepare(&self.job)?.execute(&mut output, &mut self.listener, &AtomicBool::new(false))
+    }
+}
+
+impl std::fmt::Debug for Job {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.job.fmt(f)
+    }
+}

@@ -1,0 +1,103 @@
+//! Runs a job as the program does: to stdout or a file, with signals, stats and an exit status.
+
+use super::console::{self, Console};
+use super::shared::ProgramFlags;
+use super::{Outcome, print};
+use crate::connect::{Location, OutputFile};
+use crate::error::{Cause, Error, Result, bail};
+use crate::format::Format;
+use crate::plan::Job;
+use crate::runtime::{Run, Stats};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
+    let run = Run::prepare(job)?;
+    if flags.explain {
+        return print(run.explain()?.as_bytes());
+    }
+    let output_path = flags.output.as_deref().filter(|path| *path != Path::new("-"));
+    if output_path.is_none() && job.output.format == Format::Bson && std::io::stdout().is_terminal() {
+        bail!("BSON is not text; write it to a file with -o, or pipe it on");
+    }
+    refuse_overwriting(job, flags, &run)?;
+    if run.locations().any(|location| matches!(location, Location::Stdin)) && std::io::stdin().is_terminal() {
+        console::say("note", "reading documents from the terminal; Ctrl-D ends them");
+    }
+    let stop = stop_on_signals()?;
+    let mut file = output_path.map(|path| OutputFile::create(path, run.is_live())).transpose()?;
+    let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, false)).transpose()?;
+    let mut console = Console::new(file.is_none());
+    let outcome = match &mut file {
+        Some(file) => run.execute(file, &mut console, &stop),
+        None => run.execute(&mut std::io::stdout().lock(), &mut console, &stop),
+    };
+    // A live job has no end but an interruption or a closed pipe, so its counts are kept then too.
+    let counted =
+        console.stats.as_ref().filter(|_| outcome.as_ref().err().is_none_or(|error| error.cause != Cause::Fault));
+    if let Some((stats, stats_file)) = counted.zip(stats_file) {
+        write_stats(stats, stats_file)?;
+    }
+    if outcome.as_ref().err().is_none_or(|error| error.cause == Cause::Interrupted) {
+        console.summarise();
+    }
+    let stats = outcome?;
+    file.map_or(Ok(()), OutputFile::finish)?;
+    if stats.dropped() == 0 || job.output.rejects.is_some() {
+        return Ok(Outcome::Clean);
+    }
+    console::say(
+        "warning",
+        &format!("{} rejected or late document(s) were not saved; --rejects FILE keeps them", stats.dropped()),
+    );
+    Ok(Outcome::Lossy)
+}
+
+fn write_stats(stats: &Stats, mut file: OutputFile) -> Result<()> {
+    file.write_all(format!("{:#}\n", stats.to_json()).as_bytes()).map_err(|error| Error::new(error.to_string()))?;
+    file.finish()
+}
+
+/// The first signal asks the run to stop; a second, for a run stuck on a full pipe, ends the process.
+fn stop_on_signals() -> Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        let registered = signal_hook::flag::register_conditional_shutdown(signal, 2, stop.clone());
+        registered
+            .and_then(|_| signal_hook::flag::register(signal, stop.clone()))
+            .map_err(|error| Error::io("cannot handle signals", &error))?;
+    }
+    Ok(stop)
+}
+
+/// Only a finite job's `-o` may be one of its inputs, since that is replaced after all has been read.
+fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> {
+    let identify = |path: &Path| -> Option<PathBuf> {
+        let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file()) || path.starts_with("/dev");
+        path.canonicalize().or_else(|_| std::path::absolute(path)).ok().filter(|_| !is_device)
+    };
+    let inputs: Vec<PathBuf> = run
+        .locations()
+        .filter_map(|location| if let Location::Path(path) = location { identify(path) } else { None })
+        .collect();
+    let outputs = [
+        ("-o", &flags.output),
+        ("--rejects", &job.output.rejects),
+        ("--duplicates", &job.output.duplicates),
+        ("--stats", &flags.stats),
+    ];
+    let outputs: Vec<(&str, PathBuf)> =
+        outputs.into_iter().filter_map(|(flag, path)| Some((flag, identify(path.as_ref()?)?))).collect();
+    for (index, (flag, path)) in outputs.iter().enumerate() {
+        if inputs.contains(path) && (*flag != "-o" || run.is_live()) {
+            bail!("{flag} would overwrite the input {}", path.display());
+        }
+        if let Some((earlier, _)) = outputs[..index].iter().find(|earlier| earlier.1 == *path) {
+            bail!("{earlier} and {flag} name the same file, {}", path.display());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,51 @@
+//! `docjoin filter`
+
+use super::inputs::InputFlags;
+use super::shared::{JobFlags, ProgramFlags};
+use super::{Outcome, execute};
+use crate::connect::Input;
+use crate::error::Result;
+use crate::plan::{Job, JobInput};
+use clap::{Args, Parser};
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  docjoin filter dump.bson.gz -o dump.ndjson
+  docjoin filter readings.csv --keep \"value > 30 AND sensor LIKE 'roof%'\" --select 'sensor, value'
+  docjoin filter events.xml --time Title.Time --place Title.Location \\
+      --dedup-key Target --dedup-radius 25m --dedup-window 5s";
+
+#[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Files, folders, quoted globs or pipes, read one after another; - is standard input
+    #[arg(value_name = "INPUT", default_value = "-")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+    #[command(flatten)]
+    program: ProgramFlags,
+}
+
+/// All that the library takes too.
+#[derive(Debug, Parser)]
+#[command(name = "filter", no_binary_name = true, about = None, long_about = None)]
+pub struct Flags {
+    #[command(flatten)]
+    inputs: InputFlags<false>,
+    #[command(flatten)]
+    job: JobFlags,
+}
+
+impl Flags {
+    pub fn job(self, input: Input, output_name: Option<&PathBuf>) -> Result<Job> {
+        self.job.job(vec![JobInput { role: "input", input, options: self.inputs.options("input")? }], None, output_name)
+    }
+}
+
+impl Arguments {
+    pub(super) fn run(self) -> Result<Outcome> {
+        execute::job(&self.flags.job(Input::paths(self.paths), self.program.output.as_ref())?, &self.program)
+    }
+}

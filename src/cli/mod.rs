@@ -1,0 +1,76 @@
+//! The command line: flags in, a job out; then progress, a summary and an exit status.
+
+mod console;
+mod execute;
+pub mod filter;
+mod inputs;
+pub mod join;
+mod shared;
+
+use crate::error::{Cause, Error, Result};
+use clap::{CommandFactory, Parser, Subcommand};
+use std::io::Write;
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  docjoin join events.xml visitors.ndjson --match Target=Profile
+  docjoin filter polls/ --dedup-key station --dedup-key time -o unique.csv
+  docjoin patterns events.xml visitors.ndjson
+
+Exit status: 0 finished; 1 finished, but rejected or late documents were not saved; 2 failed.";
+
+/// Join streams of XML, JSON, BSON and CSV documents by key, time, place and pattern.
+#[derive(Parser)]
+#[command(name = "docjoin", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Join two streams
+    Join(Box<join::Arguments>),
+    /// Drop invalid, late and duplicate documents; with no options, convert between formats
+    Filter(Box<filter::Arguments>),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// How a command that finished went.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Clean,
+    /// Documents were rejected or late, and not saved.
+    Lossy,
+}
+
+fn print(text: &[u8]) -> Result<Outcome> {
+    std::io::stdout().write_all(text).map(|()| Outcome::Clean).map_err(|error| Error::io("stdout", &error))
+}
+
+fn run(command: Command) -> Result<Outcome> {
+    match command {
+        Command::Join(arguments) => arguments.run(),
+        Command::Filter(arguments) => arguments.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "docjoin", &mut script);
+            print(&script)
+        }
+    }
+}
+
+/// The whole of the `docjoin` program.
+pub fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(Outcome::Clean) => ExitCode::SUCCESS,
+        Ok(Outcome::Lossy) => ExitCode::from(1),
+        Err(error) if error.cause == Cause::OutputClosed => ExitCode::SUCCESS,
+        Err(error) => {
+            console::say("error", &error.to_string());
+            ExitCode::from(2)
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! An input as the user names it.
+
+use crate::error::{Error, Result, bail};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+/// Where a job reads documents from.
+#[derive(Debug, Clone)]
+pub struct Input(Vec<Location>);
+
+/// A reader that the first to ask takes.
+type Handed = Arc<Mutex<Option<Box<dyn Read + Send>>>>;
+
+#[derive(Clone)]
+pub enum Location {
+    Stdin,
+    Path(PathBuf),
+    Reader(String, Handed),
+}
+
+impl std::fmt::Debug for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name())
+    }
+}
+
+impl Location {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Stdin => "stdin".into(),
+            Self::Path(path) => path.display().to_string(),
+            Self::Reader(name, _) => name.clone(),
+        }
+    }
+
+    /// The size of a regular file; `None` for anything live.
+    pub fn size_bytes(&self) -> Option<u64> {
+        let metadata = match self {
+            Self::Stdin => super::open::stdin_file().and_then(|file| file.metadata()).ok()?,
+            Self::Path(path) => path.metadata().ok()?,
+            Self::Reader(..) => return None,
+        };
+        metadata.is_file().then_some(metadata.len())
+    }
+}
+
+impl Input {
+    /// A file, a pipe, a folder or a glob; `-` is standard input.
+    pub fn path(path: impl Into<PathBuf>) -> Self {
+        Self::paths([path.into()])
+    }
+
+    /// Any reader, taken as a live stream. `name` stands in messages, and its extension may give the format.
+    pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'static) -> Self {
+        Self(vec![Location::Reader(name.into(), Arc::new(Mutex::new(Some(Box::new(reader)))))])
+    }
+
+    pub(crate) fn paths(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        let locate = |path: PathBuf| {
+            if path == Path::new("-") || path == Path::new("/dev/stdin") {
+                Location::Stdin
+            } else {
+                Location::Path(path)
+            }
+        };
+        Self(paths.into_iter().map(locate).collect())
+    }
+
+    pub(crate) fn name(&self) -> String {
+        match &self.0[..] {
+            [first, _, _, ..] => format!("{} and {} more", first.name(), self.0.len() - 1),
+            few => few.iter().map(Location::name).collect::<Vec<_>>().join(" and "),
+        }
+    }
+
+    pub(crate) fn is_stdin(&self) -> bool {
+        matches!(self.0[..], [Location::Stdin])
+    }
+
+    /// Each file in order, with folders and globs expanded.
+    pub(crate) fn expand(&self) -> Result<Vec<Location>> {
+        let mut all = Vec::new();
+        for location in &self.0 {
+            match location {
+                Location::Path(path) => all.extend(expand(path)?.into_iter().map(Location::Path)),
+                other => all.push(other.clone()),
+            }
+        }
+        Ok(all)
+    }
+}
+
+fn expand(path: &Path) -> Result<Vec<PathBuf>> {
+    let text = path.to_string_lossy();
+    let fail = |error: std::io::Error| Error::io(&text, &error);
+    let mut files = match path.metadata() {
+        Ok(metadata) if !metadata.is_dir() => return Ok(vec![path.into()]),
+        Ok(_) => {
+            let entries = path.read_dir().map_err(fail)?.map(|entry| entry.map(|entry| entry.path()));
+            let mut files = entries.collect::<Result<Vec<_>, _>>().map_err(fail)?;
+            // Hidden files are editors' and file managers'; mongodump writes a metadata file beside each collection.
+            let is_clutter =
+                |name: &str| name.starts_with('.') || name.contains(".metadata.json") || name == "Thumbs.db";
+            files.retain(|file| !file.file_name().is_some_and(|name| is_clutter(&name.to_string_lossy())));
+            if let Some(folder) = files.iter().find(|file| file.is_dir()) {
+                bail!(
+                    "{text} has a folder inside it, {}; choose the files with a quoted glob, such as '{}'",
+                    folder.display(),
+                    path.join("**/*.*").display()
+                );
+            }
+            files
+        }
+        Err(_) if let Some((scheme, _)) = text.split_once("://") => {
+            bail!("docjoin cannot read {scheme}:// addresses; pipe the data in, and name - as the input")
+        }
+        Err(_) if text.contains(['*', '?', '[']) => {
+            let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+            let matches = glob::glob_with(&text, options).map_err(|error| format!("{text}: {error}"))?;
+            let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+            files.retain(|file| !file.is_dir());
+            if files.is_empty() {
+                bail!("{text}: no file matches");
+            }
+            files
+        }
+        Err(error) => return Err(fail(error)),
+    };
+    files.sort();
+    Ok(files)
+}

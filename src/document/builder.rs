@@ -1,0 +1,133 @@
+//! Packs values as a scanner meets them.
+
+use super::value::{HEAD_BYTES, head};
+use super::{Kind, Members, Value, same_bytes, word};
+use foldhash::HashMap;
+
+/// Appends one member.
+#[inline]
+pub fn pack(out: &mut Vec<u8>, name: &[u8], value: Value) {
+    out.extend_from_slice(&head(value.kind, name.len(), value.data.len()));
+    if !name.is_empty() {
+        out.extend_from_slice(name);
+    }
+    out.extend_from_slice(value.data);
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct Builder {
+    pub bytes: Vec<u8>,
+    /// Where the head of each open member is.
+    open: Vec<usize>,
+}
+
+impl Builder {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.open.clear();
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    #[inline]
+    pub fn value(&self) -> Value<'_> {
+        Value::unpack(&self.bytes)
+    }
+
+    #[inline]
+    pub fn leaf(&mut self, name: &[u8], value: Value) {
+        pack(&mut self.bytes, name, value);
+    }
+
+    /// Starts a member whose data is whatever is appended until [`Self::close`].
+    #[inline]
+    pub fn open(&mut self, name: &[u8], kind: Kind) {
+        self.open.push(self.bytes.len());
+        pack(&mut self.bytes, name, Value::new(kind, &[]));
+    }
+
+    #[inline]
+    pub fn close(&mut self) {
+        self.seal();
+    }
+
+    /// Sets the length of the innermost open member, and returns where its data starts.
+    #[inline]
+    fn seal(&mut self) -> usize {
+        let Some(at) = self.open.pop() else { return self.bytes.len() };
+        let data_at = at + HEAD_BYTES + (word(&self.bytes, at) as u32 >> 4) as usize;
+        let data_bytes = (self.bytes.len() - data_at) as u32;
+        self.bytes[at + 4..at + HEAD_BYTES].copy_from_slice(&data_bytes.to_le_bytes());
+        data_at
+    }
+
+    /// Closes an XML element: children that repeat, or that `arrays` names, become one array each.
+    pub fn close_element(&mut self, arrays: &[String]) {
+        let Some(&at) = self.open.last() else { return };
+        let data_at = self.seal();
+        let members = Members(&self.bytes[data_at..]);
+        if !may_repeat(members) && (arrays.is_empty() || !members.into_iter().any(|member| is_listed(arrays, member.0)))
+        {
+            return;
+        }
+        let children = self.bytes.split_off(data_at);
+        self.open.push(at);
+        let mut groups: Vec<(&[u8], smallvec::SmallVec<[Value; 4]>)> = Vec::new();
+        let mut places = HashMap::default();
+        for (name, value) in Members(&children) {
+            let place = *places.entry(name).or_insert(groups.len());
+            if place == groups.len() {
+                groups.push((name, smallvec::SmallVec::new()));
+            }
+            groups[place].1.push(value);
+        }
+        for (name, values) in groups {
+            if values.len() == 1 && !is_listed(arrays, name) {
+                self.leaf(name, values[0]);
+            } else {
+                self.open(name, Kind::Array);
+                values.into_iter().for_each(|value| self.leaf(b"", value));
+                self.close();
+            }
+        }
+        self.close();
+    }
+
+    /// Packs a tree that a library made.
+    pub fn json(&mut self, name: &[u8], json: &serde_json::Value) {
+        use serde_json::Value as Json;
+        match json {
+            Json::Null => self.leaf(name, Value::NULL),
+            Json::Bool(truth) => self.leaf(name, Value::bool(*truth)),
+            Json::Number(number) => self.leaf(name, Value::new(Kind::Number, number.to_string().as_bytes())),
+            Json::String(text) => self.leaf(name, Value::text(text)),
+            Json::Array(items) => {
+                self.open(name, Kind::Array);
+                items.iter().for_each(|item| self.json(b"", item));
+                self.close();
+            }
+            Json::Object(members) => {
+                self.open(name, Kind::Object);
+                members.iter().for_each(|(name, member)| self.json(name.as_bytes(), member));
+                self.close();
+            }
+        }
+    }
+}
+
+fn is_listed(arrays: &[String], name: &[u8]) -> bool {
+    !name.starts_with(b"@")
+        && arrays.iter().any(|array| array.as_bytes() == name || array.as_bytes() == super::local_name(name))
+}
+
+/// False only if every name differs. Wide elements are left to the hash map.
+#[inline]
+fn may_repeat(members: Members) -> bool {
+    const NARROW: usize = 24;
+    members
+        .enumerate()
+        .any(|(index, (name, _))| index == NARROW || members.take(index).any(|earlier| same_bytes(earlier.0, name)))
+}

@@ -1,0 +1,204 @@
+//! A polygon with its edges sorted into horizontal slabs, so that a point meets only the edges beside it.
+//!
+//! Words: the box (4), the number of slabs, slabs per unit of `y`, where each slab's edges start (one more
+//! than the slabs), then the edges (4 each). An edge is in every slab that it touches.
+
+use super::space::SLACK;
+use super::{Bounds, Point, Space, float};
+use crate::document::word;
+
+const STARTS_AT: usize = 6;
+/// A point this close to an edge, in degrees or metres, is on it: decimal coordinates are seldom exact in binary.
+const ON_EDGE: f64 = 1e-12;
+
+#[derive(Debug, Clone, Copy)]
+struct Edge {
+    from: [f64; 2],
+    to: [f64; 2],
+}
+
+impl Edge {
+    #[inline(always)]
+    fn bounds(self) -> Bounds {
+        Bounds { low: self.from, high: self.from }.with(Bounds { low: self.to, high: self.to })
+    }
+
+    /// Positive if `at` is to the left.
+    #[inline(always)]
+    fn side(self, at: [f64; 2]) -> f64 {
+        (self.to[0] - self.from[0]) * (at[1] - self.from[1]) - (self.to[1] - self.from[1]) * (at[0] - self.from[0])
+    }
+
+    fn crosses(self, other: Edge) -> bool {
+        self.bounds().meets(other.bounds())
+            && self.side(other.from) * self.side(other.to) <= 0.0
+            && other.side(self.from) * other.side(self.to) <= 0.0
+    }
+
+    fn along(self, share: f64) -> [f64; 2] {
+        [0, 1].map(|axis| self.from[axis] + (self.to[axis] - self.from[axis]) * share)
+    }
+
+    /// Lowers `least_m` to the distance from `point`, if that is less.
+    fn approach(self, point: Point, space: Space, least_m: &mut f64) {
+        if space.least_distance_m(point, self.bounds()) > *least_m {
+            return;
+        }
+        let [width, height] = [0, 1].map(|axis| self.to[axis] - self.from[axis]);
+        let distance_m = |share: f64| {
+            let [x, y] = self.along(share);
+            space.distance_m(point, space.known_point(x, y))
+        };
+        if space == Space::Plane {
+            let share = ((point.x - self.from[0]) * width + (point.y - self.from[1]) * height)
+                / (width * width + height * height);
+            *least_m = least_m.min(distance_m(if share > 0.0 { share.min(1.0) } else { 0.0 }));
+        } else if width.abs().max(height.abs()) > 1.0 {
+            // A long edge bends on the globe, and may come close twice.
+            let middle = self.along(0.5);
+            Edge { from: self.from, to: middle }.approach(point, space, least_m);
+            Edge { from: middle, to: self.to }.approach(point, space, least_m);
+        } else {
+            *least_m = least_m.min(distance_m(0.0)).min(distance_m(1.0)).min(least_between_ends(distance_m));
+        }
+    }
+}
+
+/// Golden-section search of 0..1, to a hundred-millionth.
+fn least_between_ends(function: impl Fn(f64) -> f64) -> f64 {
+    const GOLDEN: f64 = 0.618_033_988_749_895;
+    // `best` lies between the two ends, nearer to `close`.
+    let (mut distant, mut close, mut best) = (0.0, 1.0, GOLDEN);
+    let mut least = function(best);
+    for _ in 0..40 {
+        let trial = distant + (best - distant) * GOLDEN;
+        let value = function(trial);
+        if value < least {
+            (close, best, least) = (best, trial, value);
+        } else {
+            (distant, close) = (close, trial);
+        }
+    }
+    least
+}
+
+#[inline(always)]
+fn slab_of(y: f64, south: f64, slabs_per_y: f64, slabs: usize) -> usize {
+    (((y - south) * slabs_per_y) as usize).min(slabs - 1)
+}
+
+pub(super) fn encode(rings: &[Vec<[f64; 2]>]) -> Vec<u8> {
+    let ring_edges = |ring: &Vec<[f64; 2]>| {
+        let next = ring.iter().cycle().skip(1);
+        ring.iter().zip(next).map(|(&from, &to)| Edge { from, to }).collect::<Vec<_>>()
+    };
+    let edges: Vec<Edge> = rings.iter().flat_map(ring_edges).collect();
+    let bounds = edges.iter().fold(Bounds::EMPTY, |bounds, edge| bounds.with(edge.bounds()));
+    let (south, height) = (bounds.low[1], (bounds.high[1] - bounds.low[1]).max(SLACK));
+    let touched = |edge: &Edge, slabs: usize| {
+        let [low, high] = [edge.bounds().low[1] - ON_EDGE, edge.bounds().high[1] + ON_EDGE];
+        slab_of(low, south, slabs as f64 / height, slabs)..slab_of(high, south, slabs as f64 / height, slabs) + 1
+    };
+    // Long edges are in many slabs; fewer slabs keep the whole within three copies.
+    let mut slabs = edges.len() / 3 + 1;
+    while slabs > 1 && edges.iter().map(|edge| touched(edge, slabs).len()).sum::<usize>() > 3 * edges.len() {
+        slabs /= 2;
+    }
+    let mut placed: Vec<(usize, Edge)> =
+        edges.iter().flat_map(|edge| touched(edge, slabs).map(|slab| (slab, *edge))).collect();
+    placed.sort_by_key(|entry| entry.0);
+    let mut words: Vec<u64> = [bounds.low, bounds.high].as_flattened().iter().map(|side| side.to_bits()).collect();
+    words.extend([slabs as u64, (slabs as f64 / height).to_bits()]);
+    words.extend((0..=slabs).map(|slab| placed.partition_point(|entry| entry.0 < slab) as u64));
+    words.extend(
+        placed.iter().flat_map(|(_, edge)| [edge.from[0], edge.from[1], edge.to[0], edge.to[1]].map(f64::to_bits)),
+    );
+    words.into_iter().flat_map(u64::to_le_bytes).collect()
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Polygon<'a>(pub &'a [u8]);
+
+impl<'a> Polygon<'a> {
+    #[inline]
+    pub fn bounds(self) -> Bounds {
+        Bounds { low: [float(self.0, 0), float(self.0, 1)], high: [float(self.0, 2), float(self.0, 3)] }
+    }
+
+    /// The edges that reach into these `y`, and a few more; one that is in several slabs comes again.
+    #[inline]
+    fn edges(self, low_y: f64, high_y: f64) -> impl Iterator<Item = Edge> + 'a {
+        let slabs = word(self.0, 32) as usize;
+        let slab = |y| slab_of(y, float(self.0, 1), float(self.0, 5), slabs);
+        let [first, end] = [slab(low_y), slab(high_y) + 1].map(|slab| word(self.0, (STARTS_AT + slab) * 8) as usize);
+        let edges = self.0[(STARTS_AT + slabs + 1) * 8..].as_chunks::<32>().0;
+        edges[first..end]
+            .iter()
+            .map(|edge| Edge { from: [float(edge, 0), float(edge, 1)], to: [float(edge, 2), float(edge, 3)] })
+    }
+
+    fn all_edges(self) -> impl Iterator<Item = Edge> + 'a {
+        self.edges(f64::NEG_INFINITY, f64::INFINITY)
+    }
+
+    #[inline]
+    pub fn contains(self, point: Point, space: Space) -> bool {
+        let on_globe = space == Space::Globe;
+        self.covers([point.x, point.y])
+            || (on_globe && point.x.abs() == 180.0 && self.covers([-point.x, point.y]))
+            || (on_globe && point.y.abs() == 90.0 && [self.bounds().low[1], self.bounds().high[1]].contains(&point.y))
+    }
+
+    #[inline]
+    fn covers(self, at: [f64; 2]) -> bool {
+        let around = Bounds { low: at.map(|side| side - ON_EDGE), high: at.map(|side| side + ON_EDGE) };
+        if !self.bounds().meets(around) {
+            return false;
+        }
+        let mut inside = false;
+        for edge in self.edges(at[1], at[1]) {
+            let side = edge.side(at);
+            let size = (edge.to[0] - edge.from[0]).abs() + (edge.to[1] - edge.from[1]).abs();
+            if side.abs() <= ON_EDGE * size && edge.bounds().meets(around) {
+                return true;
+            }
+            let rising = edge.to[1] > at[1];
+            inside ^= ((edge.from[1] > at[1]) != rising) & ((side > 0.0) == rising);
+        }
+        inside
+    }
+
+    /// The distance if it is at most `limit_m`; otherwise something greater than that.
+    pub fn distance_m(self, point: Point, space: Space, limit_m: f64) -> f64 {
+        let mut least_m = limit_m.mul_add(1.0 + 1e-9, SLACK);
+        if space.least_distance_m(point, self.bounds()) > least_m {
+            return f64::INFINITY;
+        }
+        if self.contains(point, space) {
+            return 0.0;
+        }
+        let mut reach = Bounds::EMPTY;
+        space.grow(Bounds::at(point), least_m, &mut |bounds| reach = reach.with(bounds));
+        let nearby = || self.edges(reach.low[1], reach.high[1]).filter(|edge| edge.bounds().meets(reach));
+        // The corners give a close bound first, which spares most edges the search.
+        least_m = nearby().fold(least_m, |least_m, edge| {
+            least_m.min(space.distance_m(point, space.known_point(edge.from[0], edge.from[1])))
+        });
+        nearby().for_each(|edge| edge.approach(point, space, &mut least_m));
+        least_m
+    }
+
+    pub fn distance_to_polygon_m(self, other: Polygon, space: Space, limit_m: f64) -> f64 {
+        let crossed =
+            |edge: Edge| other.edges(edge.bounds().low[1], edge.bounds().high[1]).any(|its| edge.crosses(its));
+        if self.bounds().meets(other.bounds()) && self.all_edges().any(crossed) {
+            return 0.0;
+        }
+        let corners =
+            self.all_edges().map(|edge| (edge.from, other)).chain(other.all_edges().map(|edge| (edge.from, self)));
+        corners.fold(f64::INFINITY, |least_m, ([x, y], polygon)| match least_m {
+            0.0 => 0.0,
+            _ => least_m.min(polygon.distance_m(space.known_point(x, y), space, limit_m.min(least_m))),
+        })
+    }
+}

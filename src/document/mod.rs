@@ -1,0 +1,40 @@
+//! The one model that every format is read into: values, their equality, times and places.
+
+mod builder;
+pub mod equality;
+pub mod geometry;
+pub mod number;
+pub mod place;
+mod plain;
+pub mod record;
+pub mod time;
+pub mod units;
+mod value;
+mod want;
+
+pub use builder::{Builder, pack};
+pub use plain::bson_as_json;
+pub use value::{Datum, Kind, Members, Value, local_name};
+pub use want::Want;
+
+/// The deepest nesting that a document may have.
+pub const MAX_DEPTH: usize = 256;
+
+/// The little-endian word at `at`; zero past the end.
+#[inline(always)]
+pub fn word(bytes: &[u8], at: usize) -> u64 {
+    bytes.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |chunk| u64::from_le_bytes(*chunk))
+}
+
+/// Slice equality without a call to `memcmp`, which costs more than comparing a short name or key.
+#[inline(always)]
+pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        length if length != b.len() => false,
+        0 => true,
+        length @ 1..4 => a[0] == b[0] && a[length / 2] == b[length / 2] && a[length - 1] == b[length - 1],
+        4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
+        8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        _ => a == b,
+    }
+}

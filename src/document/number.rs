@@ -1,0 +1,227 @@
+//! Numbers: exact decimals for equality, and 64-bit integers or doubles for arithmetic.
+
+use super::{Datum, Kind, Value};
+use std::cmp::Ordering;
+
+/// The length of the JSON number that `bytes` starts with, if it starts with one.
+#[inline]
+pub fn json_number_bytes(bytes: &[u8]) -> Option<usize> {
+    let digits_end = |from: usize| {
+        let end = from + bytes.get(from..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (end > from).then_some(end)
+    };
+    let first = usize::from(bytes.first() == Some(&b'-'));
+    let mut end = digits_end(first)?;
+    if bytes[first] == b'0' && end > first + 1 {
+        return None;
+    }
+    if bytes.get(end) == Some(&b'.') {
+        end = digits_end(end + 1)?;
+    }
+    if matches!(bytes.get(end), Some(b'e' | b'E')) {
+        end = digits_end(end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-'))))?;
+    }
+    Some(end)
+}
+
+/// An exact number: `0.DIGITS × 10^magnitude`, with no zero at either end of the digits. Zero has no digits.
+#[derive(Debug, Clone, Copy)]
+pub struct Decimal<'a> {
+    negative: bool,
+    /// The digits lie on both sides of the spelling's point.
+    digits: [&'a [u8]; 2],
+    magnitude: i128,
+}
+
+impl<'a> Decimal<'a> {
+    /// Reads a JSON number.
+    pub fn json(text: &'a [u8]) -> Option<Self> {
+        if json_number_bytes(text)? != text.len() {
+            return None;
+        }
+        let (negative, text) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
+        let (mantissa, exponent) = split(text, |byte| byte | 0x20 == b'e');
+        let (whole, fraction) = split(mantissa, |byte| byte == b'.');
+        let size = exponent.iter().filter(|byte| byte.is_ascii_digit());
+        let size = size.fold(0i128, |size, digit| size.saturating_mul(10).saturating_add((digit - b'0').into()));
+        let exponent = if exponent.starts_with(b"-") { -size } else { size };
+        let (mut digits, shift) = if whole == b"0" {
+            let zeros = fraction.iter().take_while(|&&digit| digit == b'0').count();
+            ([&[][..], &fraction[zeros..]], -(zeros as i128))
+        } else {
+            ([whole, fraction], whole.len() as i128)
+        };
+        digits[1] = without_last_zeros(digits[1]);
+        if digits[1].is_empty() {
+            digits[0] = without_last_zeros(digits[0]);
+        }
+        let zero = digits[0].is_empty() && digits[1].is_empty();
+        Some(Self {
+            negative: negative && !zero,
+            digits,
+            magnitude: if zero { 0 } else { exponent.saturating_add(shift) },
+        })
+    }
+
+    /// Reads a JSON number that has no exponent: the only text that equals a number.
+    #[inline]
+    pub fn plain(text: &'a [u8]) -> Option<Self> {
+        text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')).then(|| Self::json(text)).flatten()
+    }
+
+    pub fn digits(&self) -> impl Iterator<Item = u8> + 'a {
+        self.digits[0].iter().chain(self.digits[1]).copied()
+    }
+
+    pub fn digit_count(&self) -> usize {
+        self.digits[0].len() + self.digits[1].len()
+    }
+
+    /// The number is smaller than ten to this power.
+    pub fn magnitude(&self) -> i128 {
+        self.magnitude
+    }
+
+    pub fn is_negative(&self) -> bool {
+        self.negative
+    }
+
+    /// `floor(self × 10^power)`, if it fits.
+    pub fn floor_scaled(&self, power: i32) -> Option<i64> {
+        let whole_digits = self.magnitude.saturating_add(power.into()).max(0);
+        if whole_digits > 19 {
+            return None;
+        }
+        let padded = self.digits().chain(std::iter::repeat(b'0')).take(whole_digits as usize);
+        let whole = padded.fold(0i128, |sum, digit| sum * 10 + i128::from(digit - b'0'));
+        let cut = self.digit_count() > whole_digits as usize;
+        i64::try_from(if self.negative { -whole - i128::from(cut) } else { whole }).ok()
+    }
+
+    /// The value, if it is a whole number that fits.
+    pub fn to_int(self) -> Option<i64> {
+        (self.magnitude >= self.digit_count() as i128).then(|| self.floor_scaled(0)).flatten()
+    }
+
+    pub fn compare(&self, other: &Decimal) -> Ordering {
+        let sign = |number: &Decimal| if number.negative { -1 } else { i8::from(number.digit_count() > 0) };
+        sign(self).cmp(&sign(other)).then_with(|| {
+            let size = self.magnitude.cmp(&other.magnitude).then_with(|| self.digits().cmp(other.digits()));
+            if self.negative { size.reverse() } else { size }
+        })
+    }
+
+    /// Calls `then` with a plain value's exact number: `None` if it is no finite number, or text that spells none.
+    pub fn with<R>(value: Value, then: impl FnOnce(Option<Decimal>) -> R) -> R {
+        match value.kind {
+            Kind::Number => then(Decimal::json(value.data)),
+            Kind::Text => then(Decimal::plain(value.data)),
+            Kind::Int32 | Kind::Int64 => then(Decimal::json(itoa::Buffer::new().format(value.int()).as_bytes())),
+            Kind::Double => then(Decimal::json(ryu::Buffer::new().format(value.double()).as_bytes())),
+            _ => then(None),
+        }
+    }
+}
+
+fn split(text: &[u8], at: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
+    text.iter().position(|&byte| at(byte)).map_or((text, &[]), |mark| (&text[..mark], &text[mark + 1..]))
+}
+
+fn without_last_zeros(digits: &[u8]) -> &[u8] {
+    &digits[..digits.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1)]
+}
+
+/// Reads up to 18 digits with an optional minus: the common case, which needs no [`Decimal`].
+#[inline]
+pub fn short_int(text: &[u8]) -> Option<i64> {
+    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+    if digits.is_empty() || digits.len() > 18 {
+        return None;
+    }
+    digits
+        .iter()
+        .try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0')))
+        .map(|size| sign * size)
+}
+
+/// A number as arithmetic sees it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Number {
+    Int(i64),
+    Float(f64),
+}
+
+impl Number {
+    /// Reads a number or numeric text.
+    #[inline]
+    pub fn of(value: Value) -> Option<Self> {
+        match value.kind {
+            Kind::Number | Kind::Text => Self::parse(value.data),
+            Kind::Int32 | Kind::Int64 => Some(Self::Int(value.int())),
+            Kind::Double => Some(Self::Float(value.double())).filter(|_| !value.double().is_nan()),
+            Kind::Object | Kind::Bson | Kind::Array => Self::of_wrapped(value),
+            _ => None,
+        }
+    }
+
+    fn of_wrapped(value: Value) -> Option<Self> {
+        if value.kind == Kind::Array {
+            let mut items = value.items();
+            return items.next().filter(|_| items.next().is_none()).and_then(Self::of);
+        }
+        let plain = value.plain();
+        Some(plain.value()).filter(|plain| !plain.is_container()).and_then(Self::of)
+    }
+
+    #[inline]
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        if let Some(int) = short_int(text) {
+            return Some(Self::Int(int));
+        }
+        let text = text.trim_ascii();
+        // The float parser would also take "inf" and "nan".
+        if !text.last().is_some_and(|last| last.is_ascii_digit() || *last == b'.') {
+            return None;
+        }
+        let int = if text.contains(&b'.') { None } else { str::from_utf8(text).ok()?.parse().ok() };
+        int.map(Self::Int).or_else(|| fast_float2::parse(text).ok().map(Self::Float))
+    }
+
+    #[inline]
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Int(int) => int as f64,
+            Self::Float(float) => float,
+        }
+    }
+
+    /// Null unless finite.
+    pub fn datum(self) -> Datum<'static> {
+        match self {
+            Self::Int(int) => Datum::int(int),
+            Self::Float(float) if float.is_finite() => Datum::double(float),
+            Self::Float(_) => Datum::NULL,
+        }
+    }
+}
+
+/// A coordinate or other measure: [`Number::of`] as a double, in one pass over text.
+#[inline]
+pub fn to_f64(value: Value) -> Option<f64> {
+    if value.kind == Kind::Number {
+        return fast_float2::parse(value.data).ok();
+    }
+    Number::of(value).map(Number::to_f64)
+}
+
+/// Orders two plain values as numbers. Where doubles cannot tell them apart, their digits do.
+pub fn compare(a: Value, b: Value) -> Option<Ordering> {
+    match (Number::of(a)?, Number::of(b)?) {
+        (Number::Int(x), Number::Int(y)) => Some(x.cmp(&y)),
+        (x, y) => x.to_f64().partial_cmp(&y.to_f64()).map(|rough| {
+            rough.then_with(|| {
+                Decimal::with(a, |x| Decimal::with(b, |y| x.zip(y).map_or(Ordering::Equal, |(x, y)| x.compare(&y))))
+            })
+        }),
+    }
+}

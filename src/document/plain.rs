@@ -1,0 +1,116 @@
+//! What a value stands for once its wrapping is off: Extended JSON, BSON's types, an XML element's attributes.
+
+use super::number::{Decimal, Number};
+use super::{Builder, Datum, Kind, Value, time};
+use bson::spec::ElementType;
+use std::borrow::Cow;
+
+impl<'a> Value<'a> {
+    /// The same value as one of `Missing`, `Null`, `Bool`, `Number`, `Text`, `Int32`, `Int64`, `Double`, `Time`
+    /// or a container.
+    #[inline]
+    pub fn plain(self) -> Datum<'a> {
+        match self.kind {
+            Kind::Object | Kind::Date | Kind::ObjectId | Kind::Bson => self.unwrapped(),
+            _ => Datum::Borrowed(self),
+        }
+    }
+
+    fn unwrapped(self) -> Datum<'a> {
+        match self.kind {
+            Kind::Date => Datum::time(self.int().saturating_mul(1000)),
+            Kind::ObjectId => {
+                Datum::text(bson::oid::ObjectId::from_bytes(self.data.try_into().unwrap_or_default()).to_hex())
+            }
+            Kind::Bson => plain_bson(self),
+            _ => {
+                self.extended_json().or_else(|| self.element_text().map(Value::plain)).unwrap_or(Datum::Borrowed(self))
+            }
+        }
+    }
+
+    /// The text of an element that has only attributes beside it.
+    fn element_text(self) -> Option<Value<'a>> {
+        let mut others = self.members().filter(|member| !member.0.starts_with(b"@"));
+        others.next().filter(|member| member.0 == b"#text" && others.next().is_none()).map(|member| member.1)
+    }
+
+    /// The value that an Extended JSON wrapper stands for.
+    pub fn extended_json(self) -> Option<Datum<'a>> {
+        let mut members = self.members();
+        let (name, inner) = members.next().filter(|member| member.0.starts_with(b"$") && members.next().is_none())?;
+        match (name, inner.kind) {
+            (b"$oid", Kind::Text) if inner.data.len() == 24 && inner.data.iter().all(u8::is_ascii_hexdigit) => {
+                Some(Datum::owned(Kind::Text, inner.data.to_ascii_lowercase()))
+            }
+            (b"$numberInt" | b"$numberLong" | b"$numberDouble" | b"$numberDecimal", Kind::Text | Kind::Number) => {
+                spelt_number(inner.data)
+            }
+            (b"$date", Kind::Text) => match time::parse_iso(inner.data, &jiff::tz::TimeZone::UTC) {
+                Some(time_us) => Some(Datum::time(time_us)),
+                None => Decimal::plain(inner.data)?.floor_scaled(3).map(Datum::time),
+            },
+            (b"$date", Kind::Number | Kind::Object) => match Number::of(inner)? {
+                Number::Int(time_ms) => Some(Datum::time(time_ms.saturating_mul(1000))),
+                Number::Float(time_ms) => Some(Datum::time((time_ms * 1000.0).floor() as i64)),
+            },
+            _ => None,
+        }
+    }
+
+    /// A scalar as text, the way XML and CSV spell it. `None` for null and containers.
+    pub fn to_text(self) -> Option<Cow<'a, str>> {
+        match self.plain() {
+            Datum::Borrowed(value) if matches!(value.kind, Kind::Text | Kind::Number) => Some(value.as_str().into()),
+            plain => {
+                let value = plain.value();
+                Some(Cow::Owned(match value.kind {
+                    Kind::Text | Kind::Number => value.as_str().into(),
+                    Kind::Bool => (value.data == [1]).to_string(),
+                    Kind::Int32 | Kind::Int64 => value.int().to_string(),
+                    Kind::Double => double_text(value.double()),
+                    Kind::Time => time::to_text(value.int()),
+                    _ => return None,
+                }))
+            }
+        }
+    }
+}
+
+/// Without an exponent, so that the text still equals the number.
+fn double_text(double: f64) -> String {
+    match double {
+        f64::INFINITY => "Infinity".into(),
+        f64::NEG_INFINITY => "-Infinity".into(),
+        _ if double.fract() == 0.0 && double.abs() < 1e16 => format!("{double:.1}"),
+        _ => double.to_string(),
+    }
+}
+
+fn spelt_number(text: &[u8]) -> Option<Datum<'_>> {
+    match text {
+        b"Infinity" => Some(Datum::double(f64::INFINITY)),
+        b"-Infinity" => Some(Datum::double(f64::NEG_INFINITY)),
+        b"NaN" => Some(Datum::double(f64::NAN)),
+        _ => Decimal::json(text).map(|_| Value::new(Kind::Number, text).into()),
+    }
+}
+
+fn plain_bson(value: Value) -> Datum<'static> {
+    if value.data.first() == Some(&(ElementType::Undefined as u8)) {
+        return Datum::NULL;
+    }
+    let mut builder = Builder::default();
+    builder.json(b"", &bson_as_json(value));
+    builder.value().plain().into_owned()
+}
+
+/// A value of kind `Bson` as relaxed Extended JSON.
+pub fn bson_as_json(value: Value) -> serde_json::Value {
+    let Some((&element_type, bytes)) = value.data.split_first() else { return serde_json::Value::Null };
+    let length = (bytes.len() as u32 + 7).to_le_bytes();
+    let document = [&length[..], &[element_type, 0], bytes, &[0]].concat();
+    let element = bson::RawDocument::from_bytes(&document).ok().and_then(|raw| raw.get("").ok().flatten());
+    let parsed = element.and_then(|element| bson::Bson::try_from(element).ok());
+    parsed.map_or(serde_json::Value::Null, bson::Bson::into_relaxed_extjson)
+}

@@ -1,0 +1,169 @@
+//! A dissected document: what the operators see and store.
+//!
+//! | bytes | field |
+//! | --- | --- |
+//! | 4 | length of the record |
+//! | 4 | flags |
+//! | 8 | hash of its key |
+//! | 24, if timed | start, end, and place in its input's order |
+//! | 24, if at one point | that point |
+//! | a member, if it has several keys | their hashes |
+//! | a member, if it has other places | their shapes |
+//! | members | the slots that the plan numbers |
+
+use super::geometry::{Place, Point};
+use super::time::Span;
+use super::{Kind, Members, Value, pack, word};
+
+const TIMED: u8 = 1;
+const POINT: u8 = 2;
+const HASHES: u8 = 4;
+const SHAPES: u8 = 8;
+/// It lacks a key, place or pattern that the job compares, so nothing can match it.
+pub const UNMATCHABLE: u8 = 16;
+pub const MATCHED: u8 = 32;
+/// Finished with: it only waits for its space to be reclaimed.
+pub const RETIRED: u8 = 64;
+
+const FLAGS_AT: usize = 4;
+const SPAN_AT: usize = 16;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Record<'a>(&'a [u8]);
+
+impl<'a> Record<'a> {
+    /// The record that starts at `offset`.
+    #[inline(always)]
+    pub fn at(bytes: &'a [u8], offset: usize) -> Self {
+        Self(&bytes[offset..offset + word(bytes, offset) as u32 as usize])
+    }
+
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn has(self, flags: u8) -> bool {
+        self.0[FLAGS_AT] & flags != 0
+    }
+
+    #[inline(always)]
+    pub fn span(self) -> Span {
+        match self.0.first_chunk::<32>() {
+            Some(head) if self.has(TIMED) => {
+                Span { start_us: word(head, SPAN_AT) as i64, end_us: word(head, SPAN_AT + 8) as i64 }
+            }
+            _ => Span::default(),
+        }
+    }
+
+    /// Its place in its input's order; zero if untimed, when the order of storing is that order.
+    pub fn sequence(self) -> u64 {
+        if self.has(TIMED) { word(self.0, SPAN_AT + 16) } else { 0 }
+    }
+
+    #[inline(always)]
+    fn point_at(self) -> usize {
+        SPAN_AT + 24 * usize::from(self.has(TIMED))
+    }
+
+    #[inline(always)]
+    fn members(self) -> Members<'a> {
+        Members(&self.0[self.point_at() + 24 * usize::from(self.has(POINT))..])
+    }
+
+    #[inline(always)]
+    pub fn point(self) -> Option<Point> {
+        let words = self.0.get(self.point_at()..)?.first_chunk::<24>().filter(|_| self.has(POINT))?;
+        let [x, y, x_scale] = [0, 8, 16].map(|at| f64::from_bits(word(words, at)));
+        Some(Point { x, y, x_scale })
+    }
+
+    #[inline]
+    pub fn place(self) -> Place<'a> {
+        match self.point() {
+            Some(point) => Place::Point(point),
+            None if self.has(SHAPES) => Place::Shapes(self.members().value(self.has(HASHES).into()).data),
+            None => Place::Shapes(&[]),
+        }
+    }
+
+    #[inline]
+    pub fn has_shapes(self) -> bool {
+        self.has(SHAPES)
+    }
+
+    #[inline]
+    pub fn has_several_keys(self) -> bool {
+        self.has(HASHES)
+    }
+
+    /// The hash of each combination of its keys.
+    #[inline(always)]
+    pub fn hashes(self) -> impl ExactSizeIterator<Item = u64> + Clone + 'a {
+        let bytes = if self.has(HASHES) { self.members().value(0).data } else { &self.0[8..16] };
+        bytes.as_chunks().0.iter().map(|hash| u64::from_le_bytes(*hash))
+    }
+
+    #[inline(always)]
+    pub fn slots(self) -> Members<'a> {
+        let mut members = self.members();
+        if self.has(HASHES | SHAPES) {
+            members.nth(usize::from(self.has(HASHES) && self.has(SHAPES)));
+        }
+        members
+    }
+
+    #[inline(always)]
+    pub fn slot(self, index: usize) -> Value<'a> {
+        self.slots().value(index)
+    }
+}
+
+/// Starts a record at the end of `out`. Append its slots, then [`finish`] it.
+#[inline]
+pub fn start(out: &mut Vec<u8>, hashes: &[u64], span: Option<Span>, place: Place) {
+    let (point, shapes) = match place {
+        Place::Point(point) => (Some(point), &[][..]),
+        Place::Shapes(shapes) => (None, shapes),
+    };
+    let optional =
+        [(span.is_some(), TIMED), (point.is_some(), POINT), (hashes.len() > 1, HASHES), (!shapes.is_empty(), SHAPES)];
+    let flags = optional.iter().fold(0, |flags, &(present, flag)| if present { flags | flag } else { flags });
+    let head = [u64::from(flags) << 32, hashes.first().copied().unwrap_or(0)];
+    out.extend_from_slice(head.map(u64::to_le_bytes).as_flattened());
+    if let Some(span) = span {
+        out.extend_from_slice([span.start_us, span.end_us, 0].map(i64::to_le_bytes).as_flattened());
+    }
+    if let Some(point) = point {
+        out.extend_from_slice([point.x, point.y, point.x_scale].map(f64::to_le_bytes).as_flattened());
+    }
+    if hashes.len() > 1 {
+        let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
+        pack(out, b"", Value::new(Kind::Opaque, &bytes));
+    }
+    if !shapes.is_empty() {
+        pack(out, b"", Value::new(Kind::Opaque, shapes));
+    }
+}
+
+#[inline]
+pub fn finish(out: &mut [u8], offset: usize) {
+    let length = (out.len() - offset) as u32;
+    out[offset..offset + 4].copy_from_slice(&length.to_le_bytes());
+}
+
+#[inline]
+pub fn mark(bytes: &mut [u8], offset: usize, flags: u8) {
+    bytes[offset + FLAGS_AT] |= flags;
+}
+
+/// Rewrites a timed record's span and sequence. Does nothing to an untimed one.
+#[inline]
+pub fn set_timing(bytes: &mut [u8], offset: usize, span: Span, sequence: u64) {
+    if bytes[offset + FLAGS_AT] & TIMED != 0 {
+        let words = [span.start_us, span.end_us, sequence as i64].map(i64::to_le_bytes);
+        bytes[offset + SPAN_AT..][..24].copy_from_slice(words.as_flattened());
+    }
+}

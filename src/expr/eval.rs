@@ -1,0 +1,172 @@
+//! Runs expressions, with SQL's three-valued logic.
+
+use super::{Expr, Op, arithmetic};
+use crate::document::equality::{self, Case};
+use crate::document::geometry::Space;
+use crate::document::number::Number;
+use crate::document::{Datum, Kind, Members, Value};
+use smallvec::SmallVec;
+
+/// What an expression can see.
+#[derive(Debug, Clone, Copy)]
+pub struct Scope<'a> {
+    pub document: Value<'a>,
+    /// An array of the envelope's levels, the innermost first.
+    pub parents: Value<'a>,
+    /// An object with `$file` and its like.
+    pub origin: Value<'a>,
+    pub xml: bool,
+    pub slots: [Members<'a>; 2],
+    pub space: Space,
+    /// For patterns; `=` is always exact.
+    pub case: Case,
+}
+
+impl Scope<'static> {
+    pub const EMPTY: Self = Self {
+        document: Value::MISSING,
+        parents: Value::MISSING,
+        origin: Value::MISSING,
+        xml: false,
+        slots: [Members(&[]); 2],
+        space: Space::Globe,
+        case: Case::Exact,
+    };
+}
+
+impl Expr {
+    #[inline]
+    pub fn eval<'a>(&'a self, scope: &Scope<'a>) -> Datum<'a> {
+        match self {
+            Self::Path(path) => path.resolve(scope),
+            Self::Literal(datum) => datum.value().into(),
+            Self::Slot { side, index } => scope.slots[*side].value(*index).into(),
+            Self::Apply(op, arguments) => apply(*op, arguments, scope),
+        }
+    }
+
+    #[inline]
+    pub fn holds(&self, scope: &Scope) -> bool {
+        self.truth(scope) == Some(true)
+    }
+
+    fn truth(&self, scope: &Scope) -> Option<bool> {
+        truth_of(self.eval(scope).value())
+    }
+}
+
+/// Text counts too, since XML and CSV have nothing else.
+pub(super) fn truth_of(value: Value) -> Option<bool> {
+    if value.kind == Kind::Bool {
+        return Some(value.data == [1]);
+    }
+    match value.plain().value() {
+        text if text.kind == Kind::Text && text.data.eq_ignore_ascii_case(b"true") => Some(true),
+        text if text.kind == Kind::Text && text.data.eq_ignore_ascii_case(b"false") => Some(false),
+        other => Number::of(other).map(|number| number.to_f64() != 0.0),
+    }
+}
+
+/// SQL's OR: true if any is, else unknown if any is.
+fn any(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
+    let mut result = Some(false);
+    for truth in truths {
+        match truth {
+            Some(true) => return truth,
+            None => result = None,
+            Some(false) => {}
+        }
+    }
+    result
+}
+
+fn not(truth: Option<bool>) -> Option<bool> {
+    truth.map(|truth| !truth)
+}
+
+/// [`any`] over a value's items.
+fn any_item(value: Value, mut test: impl FnMut(Value) -> Option<bool>) -> Option<bool> {
+    let mut unknown = false;
+    let found = value.any_item(&mut |item| {
+        let truth = test(item);
+        unknown |= truth.is_none();
+        truth == Some(true)
+    });
+    (found || !unknown).then_some(found)
+}
+
+fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
+    let argument = |index: usize| arguments.get(index).map_or(Datum::NULL, |argument| argument.eval(scope));
+    Datum::truth(match op {
+        Op::Or => any(arguments.iter().map(|part| part.truth(scope))),
+        Op::And => not(any(arguments.iter().map(|part| not(part.truth(scope))))),
+        Op::Not => not(truth_of(argument(0).value())),
+        Op::IsNull => Some(argument(0).value().is_null()),
+        Op::Equal => {
+            let a = argument(0);
+            any((1..arguments.len()).map(argument).map(|b| {
+                let (a, b) = (a.value(), b.value());
+                (!a.is_null() && !b.is_null()).then(|| equality::equal(a, b, Case::Exact))
+            }))
+        }
+        Op::Compare(wanted, or_equal) => {
+            let (a, b) = (argument(0), argument(1));
+            let holds =
+                |a: Value, b: Value| equality::order(a, b).map(|order| order == wanted || (or_equal && order.is_eq()));
+            any_item(a.value(), |a| any_item(b.value(), |b| holds(a, b)))
+        }
+        Op::Between => {
+            let (low, high) = (argument(1), argument(2));
+            let above = |a: Value, b: Value| equality::order(a, b).map(|order| order.is_gt());
+            any_item(argument(0).value(), |item| not(any([above(low.value(), item), above(item, high.value())])))
+        }
+        Op::Like(fold) => {
+            let (pattern, escape) = (argument(1), argument(2));
+            let escape = escape.value().to_text().and_then(|escape| escape.chars().next());
+            pattern.value().to_text().and_then(|pattern| {
+                any_item(argument(0).value(), |item| {
+                    let text = item.to_text()?;
+                    Some(if fold {
+                        like(&text.to_lowercase(), &pattern.to_lowercase(), escape)
+                    } else {
+                        like(&text, &pattern, escape)
+                    })
+                })
+            })
+        }
+        Op::Arithmetic(symbol) => return arithmetic::apply(symbol, argument(0).value(), argument(1).value()),
+        Op::Case => {
+            let chosen = (0..arguments.len() / 2).find(|arm| arguments[2 * arm].holds(scope));
+            return argument(chosen.map_or(arguments.len() - 1, |arm| 2 * arm + 1));
+        }
+        Op::Call(function) => {
+            let data: SmallVec<[Datum; 3]> = (0..arguments.len()).map(argument).collect();
+            let values: SmallVec<[Value; 3]> = data.iter().map(Datum::value).collect();
+            return (function.body)(&values, scope).unwrap_or(Datum::NULL);
+        }
+    })
+}
+
+/// Only the last `%` is ever retried, so the time is at most the product of the lengths.
+fn like(text: &str, pattern: &str, escape: Option<char>) -> bool {
+    let (mut text, mut pattern, mut retry) = (text.chars(), pattern.chars(), None);
+    loop {
+        let agrees = match pattern.next() {
+            mark @ Some(_) if mark == escape => pattern.next().is_some_and(|wanted| text.next() == Some(wanted)),
+            Some('%') => {
+                retry = Some((text.clone(), pattern.clone()));
+                true
+            }
+            Some('_') => text.next().is_some(),
+            None if text.as_str().is_empty() => return true,
+            wanted => wanted.is_some() && text.next() == wanted,
+        };
+        if !agrees {
+            let Some((retry_text, retry_pattern)) = &mut retry else { return false };
+            if retry_text.next().is_none() {
+                return false;
+            }
+            (text, pattern) = (retry_text.clone(), retry_pattern.clone());
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! The functions that expressions can call. Returning `None` gives null.
+
+use super::{Expr, Scope, arithmetic, eval};
+use crate::document::equality::{self, Case};
+use crate::document::geometry::Place;
+use crate::document::number::{Decimal, Number};
+use crate::document::place::PlaceReader;
+use crate::document::time::{self, TimeFormat, TimeReader};
+use crate::document::{Builder, Datum, Kind, Value, units};
+use crate::error::bail;
+use crate::pattern;
+use jiff::{Timestamp, civil, tz::TimeZone};
+use std::cmp::Ordering;
+
+type Outcome = Option<Datum<'static>>;
+
+#[derive(Debug)]
+pub struct Function {
+    /// Its name and its synonyms, set apart by spaces.
+    names: &'static str,
+    /// The fewest and most arguments.
+    arity: [usize; 2],
+    pub(super) body: fn(&[Value], &Scope) -> Outcome,
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.names == other.names
+    }
+}
+
+impl Function {
+    pub fn name(&self) -> &'static str {
+        self.names.split(' ').next().unwrap_or_default()
+    }
+
+    pub(super) fn check(&self, arguments: &[Expr]) -> Result<(), String> {
+        let (name, count) = (self.name(), arguments.len());
+        match self.arity {
+            [fewest, most] if (fewest..=most).contains(&count) => {}
+            [fewest, MANY] => bail!("{name}() takes at least {fewest} arguments, not {count}"),
+            [fewest, most] if fewest == most => bail!("{name}() takes {fewest} argument(s), not {count}"),
+            [fewest, most] => bail!("{name}() takes {fewest} to {most} arguments, not {count}"),
+        }
+        // A slip in one of these would otherwise make every result null.
+        let constant = |index: usize| match arguments.get(index) {
+            Some(Expr::Literal(text)) => Some(text.value().as_str()),
+            _ => None,
+        };
+        match (name, constant(0)) {
+            ("timestamp", _) => time_reader(constant(1), constant(2)).map(drop),
+            ("date_trunc", Some(unit)) if truncate(unit, 0).is_none() => bail!("'{unit}' is not a unit of time"),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) fn find(name: &str) -> Option<&'static Function> {
+    FUNCTIONS.iter().find(|function| function.names.split(' ').any(|known| known == name))
+}
+
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.iter().flat_map(|function| function.names.split(' ')).filter(|name| name.starts_with(char::is_alphabetic))
+}
+
+const MANY: usize = usize::MAX;
+/// Longer text could not be stored, so it cannot be computed.
+const MAX_TEXT_BYTES: usize = 256 << 20;
+
+const fn function(names: &'static str, arity: [usize; 2], body: fn(&[Value], &Scope) -> Outcome) -> Function {
+    Function { names, arity, body }
+}
+
+static FUNCTIONS: &[Function] = &[
+    function("lower lcase", [1, 1], |a, _| each_text(a[0], str::to_lowercase)),
+    function("upper ucase", [1, 1], |a, _| each_text(a[0], str::to_uppercase)),
+    function("trim", [1, 2], |a, _| trimmed(a, true, true)),
+    function("ltrim", [1, 2], |a, _| trimmed(a, true, false)),
+    function("rtrim", [1, 2], |a, _| trimmed(a, false, true)),
+    function("length len char_length", [1, 1], |a, _| {
+        count(a[0].to_text().map_or(items(a[0]), |text| Some(text.chars().count()))?)
+    }),
+    function("substr substring", [2, 3], |a, _| substring(a)),
+    function("left", [2, 2], |a, _| substring(&[a[0], Value::new(Kind::Number, b"1"), a[1]])),
+    function("right", [2, 2], |a, _| substring(&[a[0], Datum::int(-int(a[1])?.max(0)).value(), a[1]])),
+    function("replace", [3, 3], |a, _| {
+        let (whole, from, to) = (a[0].to_text()?, a[1].to_text()?, a[2].to_text()?);
+        let fits = from.is_empty() || whole.matches(&*from).count().saturating_mul(to.len()) <= MAX_TEXT_BYTES;
+        fits.then(|| if from.is_empty() { text(whole) } else { text(whole.replace(&*from, &to)) })?
+    }),
+    function("concat", [1, MANY], |a, _| text(a.iter().filter_map(|part| part.to_text()).collect::<String>())),
+    function("||", [2, 2], |a, _| text(a[0].to_text()? + a[1].to_text()?)),
+    function("starts_with", [2, 2], |a, _| truth(a[0].to_text()?.starts_with(&*a[1].to_text()?))),
+    function("ends_with", [2, 2], |a, _| truth(a[0].to_text()?.ends_with(&*a[1].to_text()?))),
+    function("contains", [2, 2], |a, _| match a[0].kind {
+        Kind::Array => truth(equality::equal(a[0], a[1], Case::Exact)),
+        _ => truth(a[0].to_text()?.contains(&*a[1].to_text()?)),
+    }),
+    function("strpos instr", [2, 2], |a, _| {
+        let whole = a[0].to_text()?;
+        count(whole.find(&*a[1].to_text()?).map_or(0, |at| whole[..at].chars().count() + 1))
+    }),
+    function("split_part", [3, 3], |a, _| {
+        text(a[0].to_text()?.split(&*a[1].to_text()?).nth(usize::try_from(int(a[2])?).ok()?.checked_sub(1)?)?)
+    }),
+    function("split", [2, 2], |a, _| {
+        let mut parts = Builder::default();
+        a[0].to_text()?.split(&*a[1].to_text()?).for_each(|part| parts.leaf(b"", Value::text(part)));
+        Some(Datum::owned(Kind::Array, parts.bytes))
+    }),
+    function("array_length cardinality", [1, 1], |a, _| count(items(a[0])?)),
+    function("coalesce ifnull", [1, MANY], |a, _| {
+        a.iter().find(|value| !value.is_null()).and_then(|value| copy(*value))
+    }),
+    function("nullif", [2, 2], |a, _| copy(a[0]).filter(|_| !equality::equal(a[0], a[1], Case::Exact))),
+    function("greatest", [1, MANY], |a, _| extreme(a, Ordering::Greater)),
+    function("least", [1, MANY], |a, _| extreme(a, Ordering::Less)),
+    function("abs", [1, 1], |a, _| match Number::of(a[0])? {
+        Number::Int(int) if int != i64::MIN => Some(Datum::int(int.abs())),
+        other => float(other.to_f64().abs()),
+    }),
+    function("sign", [1, 1], |a, _| Some(Datum::int(double(a[0])?.partial_cmp(&0.0)? as i64))),
+    function("floor", [1, 1], |a, _| whole(a[0], f64::floor)),
+    function("ceil ceiling", [1, 1], |a, _| whole(a[0], f64::ceil)),
+    function("trunc", [1, 1], |a, _| whole(a[0], f64::trunc)),
+    function("round", [1, 2], |a, _| match (a.get(1).map_or(Some(0), |places| int(*places))?, Number::of(a[0])?) {
+        (0, _) | (1.., Number::Int(_)) => whole(a[0], f64::round),
+        (places @ 1.., number) => {
+            let scale = 10f64.powi(places.min(300) as i32);
+            float((number.to_f64() * scale).round() / scale)
+                .filter(|rounded| !rounded.value().is_null())
+                .or(Some(number.datum()))
+        }
+        (places, number) => {
+            let unit = 10f64.powi(places.unsigned_abs().min(300) as i32);
+            whole(Datum::double((number.to_f64() / unit).round() * unit).value(), f64::round)
+        }
+    }),
+    function("mod", [2, 2], |a, _| Some(arithmetic::apply(b'%', a[0], a[1]))),
+    function("pow power", [2, 2], |a, _| float(double(a[0])?.powf(double(a[1])?))),
+    function("sqrt", [1, 1], |a, _| float(double(a[0])?.sqrt())),
+    function("exp", [1, 1], |a, _| float(double(a[0])?.exp())),
+    function("ln", [1, 1], |a, _| float(double(a[0])?.ln())),
+    function("log10", [1, 1], |a, _| float(double(a[0])?.log10())),
+    function("sin", [1, 1], |a, _| float(double(a[0])?.sin())),
+    function("cos", [1, 1], |a, _| float(double(a[0])?.cos())),
+    function("atan2", [2, 2], |a, _| float(double(a[0])?.atan2(double(a[1])?))),
+    function("radians", [1, 1], |a, _| float(double(a[0])?.to_radians())),
+    function("degrees", [1, 1], |a, _| float(double(a[0])?.to_degrees())),
+    function("timestamp", [1, 3], |a, _| {
+        let option = |index: usize| a.get(index).filter(|value| !value.is_null()).map(|value| value.as_str());
+        time_reader(option(1), option(2)).ok()?.read_us(a[0]).ok()?.map(Datum::time)
+    }),
+    function("now", [0, 0], |_, _| Some(Datum::time(Timestamp::now().as_microsecond()))),
+    function("epoch", [1, 1], |a, _| time::instant_us(a[0]).map(arithmetic::seconds)),
+    function("epoch_ms", [1, 1], |a, _| Some(Datum::int(time::instant_us(a[0])?.div_euclid(1000)))),
+    function("year", [1, 2], |a, _| Some(Datum::int(local(a)?.year().into()))),
+    function("month", [1, 2], |a, _| Some(Datum::int(local(a)?.month().into()))),
+    function("day", [1, 2], |a, _| Some(Datum::int(local(a)?.day().into()))),
+    function("hour", [1, 2], |a, _| Some(Datum::int(local(a)?.hour().into()))),
+    function("minute", [1, 2], |a, _| Some(Datum::int(local(a)?.minute().into()))),
+    function("second", [1, 2], |a, _| Some(Datum::int(local(a)?.second().into()))),
+    function("dayofweek dow", [1, 2], |a, _| Some(Datum::int(local(a)?.weekday().to_sunday_zero_offset().into()))),
+    function("date", [1, 1], |a, _| truncate("day", time::instant_us(a[0])?).map(Datum::time)),
+    function("date_trunc", [2, 2], |a, _| truncate(&a[0].to_text()?, time::instant_us(a[1])?).map(Datum::time)),
+    function("strftime", [2, 3], |a, _| {
+        let time = Timestamp::from_microsecond(time::instant_us(a[0])?).ok()?.to_zoned_datetime(zone(a.get(2))?);
+        text(jiff::fmt::strtime::format(a[1].to_text()?.as_bytes(), &time).ok()?)
+    }),
+    function("point", [2, 2], |a, scope| {
+        let Place::Point(point) = PlaceReader::new(scope.space).read_pair(a[0], a[1]).ok()?.0 else { return None };
+        let mut pair = Builder::default();
+        [point.x, point.y].into_iter().for_each(|side| pair.leaf(b"", Datum::double(side).value()));
+        Some(Datum::owned(Kind::Array, pair.bytes))
+    }),
+    function("distance", [2, 2], |a, scope| {
+        on_places(a, scope, |a, b| float(a.distance_m(b, scope.space, f64::INFINITY)?))
+    }),
+    function("inside", [2, 2], |a, scope| on_places(a, scope, |a, b| truth(a.is_inside(b, scope.space)))),
+    function("matches", [2, 2], |a, scope| {
+        truth(a[0].kind != Kind::Missing && pattern::accepts(a[0], a[1], scope.case))
+    }),
+    function("::integer", [1, 1], |a, _| {
+        let exact = Decimal::with(a[0].plain().value(), |decimal| decimal?.to_int());
+        exact
+            .or_else(|| int(a[0]))
+            .or_else(|| eval::truth_of(a[0]).filter(|_| double(a[0]).is_none()).map(i64::from))
+            .map(Datum::int)
+    }),
+    function("::double", [1, 1], |a, _| float(double(a[0])?)),
+    function("::number", [1, 1], |a, _| match a[0].to_text()? {
+        spelt if Decimal::json(spelt.as_bytes()).is_some() => copy(Value::new(Kind::Number, spelt.as_bytes())),
+        _ => Number::of(a[0]).map(Number::datum),
+    }),
+    function("::text", [1, 1], |a, _| text(a[0].to_text()?)),
+    function("::boolean", [1, 1], |a, _| truth(eval::truth_of(a[0])?)),
+];
+
+fn text(text: impl Into<String>) -> Outcome {
+    Some(Datum::text(text.into()))
+}
+
+fn truth(truth: bool) -> Outcome {
+    Some(Value::bool(truth).into())
+}
+
+fn float(float: f64) -> Outcome {
+    Some(Number::Float(float).datum())
+}
+
+fn count(count: usize) -> Outcome {
+    Some(Datum::int(count as i64))
+}
+
+fn copy(value: Value) -> Outcome {
+    Some(Datum::from(value).into_owned())
+}
+
+fn items(value: Value) -> Option<usize> {
+    (!value.is_null()).then(|| value.items().count())
+}
+
+fn double(value: Value) -> Option<f64> {
+    Number::of(value).map(Number::to_f64)
+}
+
+/// Towards zero.
+fn int(value: Value) -> Option<i64> {
+    match Number::of(value)? {
+        Number::Int(int) => Some(int),
+        Number::Float(float) => (float.abs() < i64::MAX as f64).then_some(float as i64),
+    }
+}
+
+fn whole(value: Value, round: fn(f64) -> f64) -> Outcome {
+    match Number::of(value)? {
+        Number::Float(float) if float.abs() < i64::MAX as f64 => Some(Datum::int(round(float) as i64)),
+        already_whole => Some(already_whole.datum()),
+    }
+}
+
+/// Changes text, or each item of an array, so that `lower(tags) = 'x'` still means any item.
+fn each_text(value: Value, change: impl Fn(&str) -> String) -> Outcome {
+    if value.kind != Kind::Array {
+        return text(change(&value.to_text()?));
+    }
+    let mut changed = Builder::default();
+    value.each_item(|item| {
+        changed.leaf(b"", item.to_text().map(|item| change(&item)).as_deref().map_or(Value::NULL, Value::text))
+    });
+    Some(Datum::owned(Kind::Array, changed.bytes))
+}
+
+fn trimmed(a: &[Value], start: bool, end: bool) -> Outcome {
+    let listed = match a.get(1) {
+        Some(characters) => Some(characters.to_text()?),
+        None => None,
+    };
+    let unwanted = |c: char| listed.as_ref().map_or(c.is_whitespace(), |listed| listed.contains(c));
+    each_text(a[0], |text| {
+        text.trim_start_matches(|c| start && unwanted(c)).trim_end_matches(|c| end && unwanted(c)).into()
+    })
+}
+
+/// Counts characters from one, or from the end if the start is negative.
+fn substring(a: &[Value]) -> Outcome {
+    let whole = a[0].to_text()?;
+    let start = match int(a[1])? {
+        from_end @ ..0 => (whole.chars().count() as i64).saturating_add(from_end).max(0),
+        from_one => from_one - 1,
+    };
+    let end = start.saturating_add(a.get(2).map_or(Some(i64::MAX), |length| int(*length))?);
+    text(whole.chars().take(end.max(0) as usize).skip(start.max(0) as usize).collect::<String>())
+}
+
+fn extreme(a: &[Value], wanted: Ordering) -> Outcome {
+    let mut known = a.iter().copied().filter(|value| !value.is_null());
+    let first = known.next()?;
+    copy(known.try_fold(first, |best, next| Some(if equality::order(next, best)? == wanted { next } else { best }))?)
+}
+
+fn time_reader(format: Option<&str>, zone: Option<&str>) -> Result<TimeReader, String> {
+    let format = format.filter(|format| !format.is_empty()).map_or(Ok(TimeFormat::Any), TimeFormat::parse)?;
+    Ok(TimeReader { format, zone: zone.map_or(Ok(TimeZone::UTC), time::parse_zone)? })
+}
+
+fn zone(name: Option<&Value>) -> Option<TimeZone> {
+    name.map_or(Some(TimeZone::UTC), |name| time::parse_zone(name.as_str()).ok())
+}
+
+fn local(a: &[Value]) -> Option<civil::DateTime> {
+    Some(zone(a.get(1))?.to_datetime(Timestamp::from_microsecond(time::instant_us(a[0])?).ok()?))
+}
+
+fn truncate(unit: &str, time_us: i64) -> Option<i64> {
+    let date = TimeZone::UTC.to_datetime(Timestamp::from_microsecond(time_us).ok()?).date();
+    let first = match unit.to_ascii_lowercase().as_str() {
+        "year" => date.first_of_year(),
+        "month" => date.first_of_month(),
+        "week" => date.tomorrow().ok()?.nth_weekday(-1, civil::Weekday::Monday).ok()?,
+        unit => return Some(time_us - time_us.rem_euclid(units::time_unit_us(unit)?)),
+    };
+    Some(TimeZone::UTC.to_timestamp(first.into()).ok()?.as_microsecond())
+}
+
+fn on_places(a: &[Value], scope: &Scope, then: impl FnOnce(Place, Place) -> Outcome) -> Outcome {
+    let (mut first, mut second) = (PlaceReader::new(scope.space), PlaceReader::new(scope.space));
+    let (first, second) = (first.read(a[0]).ok()?.0, second.read(a[1]).ok()?.0);
+    if first.is_nowhere() || second.is_nowhere() { None } else { then(first, second) }
+}

@@ -1,0 +1,114 @@
+//! Cuts SQL text into tokens.
+
+use crate::document::number::json_number_bytes;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SyntaxError {
+    /// A byte offset into the text.
+    pub at: usize,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Word,
+    /// A name in double quotes or backticks.
+    Quoted,
+    Text,
+    Number,
+    Symbol,
+    End,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Token<'t> {
+    pub class: Class,
+    pub text: &'t str,
+    pub at: usize,
+}
+
+impl Token<'_> {
+    /// The text without its quotes.
+    pub fn content(&self) -> String {
+        if !matches!(self.class, Class::Quoted | Class::Text) {
+            return self.text.into();
+        }
+        let quote = &self.text[..1];
+        self.text[1..self.text.len() - 1].replace(&quote.repeat(2), quote)
+    }
+}
+
+fn word_bytes(text: &str) -> usize {
+    if !text.starts_with(|c: char| c.is_alphabetic() || "_@#$".contains(c)) {
+        return 0;
+    }
+    let is_prefix_mark =
+        |at: usize| text[at + 1..].starts_with(|c: char| c.is_alphabetic() || c == '_') && !text[..at].ends_with(':');
+    let ends = |&(at, c): &(usize, char)| !(c.is_alphanumeric() || c == '_' || (c == ':' && is_prefix_mark(at)));
+    text.char_indices().skip(1).find(ends).map_or(text.len(), |end| end.0)
+}
+
+pub fn is_bare_name(name: &str) -> bool {
+    !name.is_empty() && word_bytes(name) == name.len()
+}
+
+/// The length of the quoted text that `text` starts with; a doubled quote stands for itself.
+pub(super) fn quoted_bytes(text: &str) -> Option<usize> {
+    let quote = text.chars().next()?;
+    let mut end = 1;
+    loop {
+        end += text[end..].find(quote)? + 1;
+        if !text[end..].starts_with(quote) {
+            return Some(end);
+        }
+        end += 1;
+    }
+}
+
+pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
+    const PAIRS: [&str; 7] = ["<=", ">=", "<>", "!=", "==", "||", "::"];
+    let (mut tokens, mut rest) = (Vec::new(), source);
+    loop {
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let at = source.len() - rest.len();
+        let fail = |message: String| SyntaxError { at, message };
+        let Some(first) = rest.chars().next() else {
+            tokens.push(Token { class: Class::End, text: "", at: source.trim_end().len() });
+            return Ok(tokens);
+        };
+        if rest.starts_with("--") {
+            rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
+            continue;
+        }
+        if let Some(comment) = rest.strip_prefix("/*") {
+            rest = comment.split_once("*/").ok_or_else(|| fail("this comment is never closed".into()))?.1;
+            continue;
+        }
+        let (class, length) = match first {
+            '\'' | '"' | '`' => {
+                let length = quoted_bytes(rest).ok_or_else(|| fail(format!("this {first} is never closed")))?;
+                (if first == '\'' { Class::Text } else { Class::Quoted }, length)
+            }
+            '0'..='9' => {
+                let length = json_number_bytes(rest.as_bytes());
+                (
+                    Class::Number,
+                    length.ok_or_else(|| fail("this is not a number; text goes in 'single quotes'".into()))?,
+                )
+            }
+            _ if let length @ 1.. = word_bytes(rest) => (Class::Word, length),
+            _ if PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Class::Symbol, 2),
+            _ if "()[],.;+-*/%<>=".contains(first) => (Class::Symbol, 1),
+            '&' => return Err(fail("write AND, not &".into())),
+            '|' => return Err(fail("write OR, not |".into())),
+            '!' => return Err(fail("write NOT, not !".into())),
+            _ => {
+                return Err(fail(format!(
+                    "unexpected '{first}'; a name with such a character goes in \"double quotes\""
+                )));
+            }
+        };
+        tokens.push(Token { class, text: &rest[..length], at });
+        rest = &rest[length..];
+    }
+}

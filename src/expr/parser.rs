@@ -1,0 +1,378 @@
+//! The grammar of expressions.
+
+use super::lexer::{self, Class, SyntaxError, Token};
+use super::{Expr, Item, Op, Path, Step, functions};
+use crate::document::{Datum, Kind, Value, units};
+use crate::error::suggestion;
+use std::cmp::Ordering;
+
+pub type Parsed<T> = Result<T, SyntaxError>;
+
+/// Evaluation recurses, so an expression's height is bounded.
+const MAX_HEIGHT: usize = 200;
+/// Words that cannot start a path. Others, such as `from` and `left`, are common field names.
+const RESERVED: [&str; 8] = ["and", "or", "as", "then", "when", "else", "is", "select"];
+
+pub struct Parser<'t> {
+    source: &'t str,
+    tokens: Vec<Token<'t>>,
+    next: usize,
+    height: usize,
+}
+
+impl<'t> Parser<'t> {
+    pub fn new(source: &'t str) -> Parsed<Self> {
+        Ok(Self { source, tokens: lexer::tokens(source)?, next: 0, height: 0 })
+    }
+
+    /// Parses the whole of an option's text with `rule`.
+    pub fn parse_all<T>(source: &'t str, rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Result<T, String> {
+        let parsed = Self::new(source).and_then(|mut parser| {
+            let parsed = rule(&mut parser)?;
+            if parser.peek().class == Class::End {
+                Ok(parsed)
+            } else {
+                Err(parser.expected("an operator, a comma or the end"))
+            }
+        });
+        parsed.map_err(|error| {
+            format!("{}, at character {} of: {source}", error.message, source[..error.at].chars().count() + 1)
+        })
+    }
+
+    fn peek_at(&self, ahead: usize) -> Token<'t> {
+        self.tokens[(self.next + ahead).min(self.tokens.len() - 1)]
+    }
+
+    pub fn peek(&self) -> Token<'t> {
+        self.peek_at(0)
+    }
+
+    pub fn advance(&mut self) -> Token<'t> {
+        let token = self.peek();
+        self.next = (self.next + 1).min(self.tokens.len() - 1);
+        token
+    }
+
+    /// Whether these keywords or symbols, set apart by spaces, come next.
+    pub fn sees(&self, words: &str) -> bool {
+        words.split(' ').enumerate().all(|(ahead, word)| self.peek_at(ahead).text.eq_ignore_ascii_case(word))
+    }
+
+    pub fn eat(&mut self, words: &str) -> bool {
+        let seen = self.sees(words);
+        if seen {
+            self.next += words.split(' ').count();
+        }
+        seen
+    }
+
+    pub fn expect(&mut self, words: &str) -> Parsed<()> {
+        if self.eat(words) { Ok(()) } else { Err(self.expected(words)) }
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> SyntaxError {
+        SyntaxError { at: self.peek().at, message: message.into() }
+    }
+
+    pub fn expected(&self, what: &str) -> SyntaxError {
+        let found = self.peek();
+        self.error(format!("expected {what}, found {}", if found.class == Class::End { "the end" } else { found.text }))
+    }
+
+    pub fn name(&mut self) -> Parsed<String> {
+        match self.peek().class {
+            Class::Word | Class::Quoted => Ok(self.advance().content()),
+            _ => Err(self.expected("a name")),
+        }
+    }
+
+    pub fn list<T>(&mut self, mut rule: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut all = vec![rule(self)?];
+        while self.eat(",") {
+            all.push(rule(self)?);
+        }
+        Ok(all)
+    }
+
+    pub fn item(&mut self) -> Parsed<Item> {
+        let start = self.peek().at;
+        let expr = self.expression()?;
+        let last = self.tokens[self.next.saturating_sub(1)];
+        let text = self.source[start..last.at + last.text.len()].to_string();
+        Ok(Item { expr, alias: if self.eat("AS") { Some(self.name()?) } else { None }, text })
+    }
+
+    pub fn expression(&mut self) -> Parsed<Expr> {
+        self.nested(|parser| parser.joined("OR", Op::Or, |parser| parser.joined("AND", Op::And, Self::negation)))
+    }
+
+    fn deepen(&mut self) -> Parsed<()> {
+        self.height += 1;
+        if self.height > MAX_HEIGHT {
+            Err(self.error(format!("the expression nests deeper than {MAX_HEIGHT} levels")))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn nested(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+        let height = self.height;
+        self.deepen()?;
+        let parsed = rule(self);
+        self.height = height;
+        parsed
+    }
+
+    fn joined(&mut self, word: &str, op: Op, mut rule: impl FnMut(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+        let mut parts = vec![rule(self)?];
+        while self.eat(word) {
+            parts.push(rule(self)?);
+        }
+        Ok(if parts.len() > 1 { Expr::Apply(op, parts) } else { parts.remove(0) })
+    }
+
+    fn negation(&mut self) -> Parsed<Expr> {
+        if self.eat("NOT") { self.nested(Self::negation).map(not) } else { self.comparison() }
+    }
+
+    fn comparison(&mut self) -> Parsed<Expr> {
+        let mut arguments = vec![self.sum()?];
+        if self.eat("IS") {
+            let negated = self.eat("NOT");
+            let test = if self.eat("NULL") {
+                Expr::Apply(Op::IsNull, arguments)
+            } else if self.sees("TRUE") || self.sees("FALSE") {
+                arguments.push(self.primary()?);
+                Expr::call("coalesce", vec![Expr::Apply(Op::Equal, arguments), literal(Value::bool(false))])
+            } else {
+                return Err(self.expected("NULL, TRUE or FALSE"));
+            };
+            return Ok(if negated { not(test) } else { test });
+        }
+        let negated = self.eat("NOT") || self.sees("<>") || self.sees("!=");
+        let op = match self.peek().text.to_ascii_uppercase().as_str() {
+            "=" | "==" | "<>" | "!=" | "IN" => Op::Equal,
+            symbol @ ("<" | "<=") => Op::Compare(Ordering::Less, symbol.len() > 1),
+            symbol @ (">" | ">=") => Op::Compare(Ordering::Greater, symbol.len() > 1),
+            "BETWEEN" => Op::Between,
+            word @ ("LIKE" | "ILIKE") => Op::Like(word == "ILIKE"),
+            _ if negated => return Err(self.expected("IN, BETWEEN or LIKE")),
+            _ => return Ok(arguments.remove(0)),
+        };
+        if self.advance().text.eq_ignore_ascii_case("IN") {
+            self.expect("(")?;
+            arguments.extend(self.list(Self::expression)?);
+            self.expect(")")?;
+        } else {
+            arguments.push(self.sum()?);
+        }
+        if op == Op::Between {
+            self.expect("AND")?;
+            arguments.push(self.sum()?);
+        } else if matches!(op, Op::Like(_)) && self.eat("ESCAPE") {
+            arguments.push(self.primary()?);
+        }
+        Ok(if negated { not(Expr::Apply(op, arguments)) } else { Expr::Apply(op, arguments) })
+    }
+
+    fn sum(&mut self) -> Parsed<Expr> {
+        self.chain(&["||"], |parser| parser.chain(&["+", "-"], |parser| parser.chain(&["*", "/", "%"], Self::signed)))
+    }
+
+    fn chain(&mut self, symbols: &[&str], rule: impl Fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+        let height = self.height;
+        let mut chain = rule(self)?;
+        while let Some(&symbol) = symbols.iter().find(|symbol| self.eat(symbol)) {
+            self.deepen()?;
+            // An interval is seconds, so what it is added to must be read as a time, whatever its unit.
+            if matches!(symbol, "+" | "-") && self.sees_interval() {
+                chain = Expr::call("timestamp", vec![chain]);
+            }
+            let pair = vec![chain, rule(self)?];
+            chain = if symbol == "||" {
+                Expr::call("||", pair)
+            } else {
+                Expr::Apply(Op::Arithmetic(symbol.as_bytes()[0]), pair)
+            };
+        }
+        self.height = height;
+        Ok(chain)
+    }
+
+    fn signed(&mut self) -> Parsed<Expr> {
+        if self.sees("-") && self.peek_at(1).class == Class::Number {
+            self.advance();
+            return Ok(literal(Value::new(Kind::Number, format!("-{}", self.advance().text).as_bytes())));
+        }
+        if self.sees("-") || self.sees("+") {
+            let op = Op::Arithmetic(self.advance().text.as_bytes()[0]);
+            return Ok(Expr::Apply(op, vec![Expr::Literal(Datum::int(0)), self.nested(Self::signed)?]));
+        }
+        let value = self.primary()?;
+        if self.eat("::") { self.cast(value) } else { Ok(value) }
+    }
+
+    fn sees_interval(&self) -> bool {
+        self.sees("INTERVAL") && matches!(self.peek_at(1).class, Class::Text | Class::Number)
+    }
+
+    /// `10 SECONDS`, `'30' MINUTE` or `'5min'`.
+    pub fn duration_us(&mut self) -> Parsed<i64> {
+        let count = self.peek();
+        if !matches!(count.class, Class::Text | Class::Number) {
+            return Err(self.expected("a duration, such as 10 SECONDS"));
+        }
+        let mut text = self.advance().content();
+        if self.peek().class == Class::Word && !text.ends_with(char::is_alphabetic) {
+            text += self.advance().text;
+        }
+        units::duration_us(&text).map_err(|message| SyntaxError { at: count.at, message })
+    }
+
+    fn primary(&mut self) -> Parsed<Expr> {
+        let (token, after) = (self.peek(), self.peek_at(1));
+        let keyword = if token.class == Class::Word && after.text != "." {
+            token.text.to_ascii_lowercase()
+        } else {
+            String::new()
+        };
+        let constant = match (token.class, keyword.as_str()) {
+            (Class::Number, _) => literal(Value::new(Kind::Number, token.text.as_bytes())),
+            (Class::Text, _) => literal(Value::text(&token.content())),
+            (_, "null") => Expr::Literal(Datum::NULL),
+            (_, "true" | "false") => literal(Value::bool(keyword == "true")),
+            (_, "current_timestamp") => Expr::call("now", Vec::new()),
+            (_, "interval") if self.sees_interval() => {
+                self.advance();
+                let seconds = (self.duration_us()? as f64 / 1e6).to_string();
+                return Ok(literal(Value::new(Kind::Number, seconds.as_bytes())));
+            }
+            (_, "timestamp" | "date") if after.class == Class::Text => {
+                self.advance();
+                Expr::call("timestamp", vec![literal(Value::text(&after.content()))])
+            }
+            (_, "case") => return self.case(),
+            (_, word) if RESERVED.contains(&word) => return Err(self.expected("a value")),
+            (Class::Word, _) if after.text == "(" => return self.call(&keyword),
+            (Class::Word | Class::Quoted, _) => return self.path(),
+            _ if self.eat("(") => {
+                let inner = self.expression()?;
+                return self.expect(")").map(|()| inner);
+            }
+            _ if self.sees(".") && after.at == token.at + 1 && matches!(after.class, Class::Word | Class::Quoted) => {
+                self.advance();
+                return self.path();
+            }
+            _ if self.sees(".") && after.at == token.at + 1 && after.class == Class::Number => {
+                self.advance();
+                literal(Value::new(Kind::Number, format!("0.{}", after.text).as_bytes()))
+            }
+            _ if self.sees(".") => Expr::Path(Path::default()),
+            _ => return Err(self.expected("a value")),
+        };
+        self.advance();
+        Ok(constant)
+    }
+
+    fn path(&mut self) -> Parsed<Expr> {
+        let mut steps = vec![Step::Name(self.name()?)];
+        loop {
+            if self.sees(".") && self.peek_at(1).text != "*" {
+                self.advance();
+                steps.push(Step::Name(self.name()?));
+            } else if self.eat("[") {
+                steps.push(self.bracketed()?);
+                self.expect("]")?;
+            } else {
+                return Ok(Expr::Path(Path::new(steps)));
+            }
+        }
+    }
+
+    /// What stands between a path's brackets: an index, a quoted name or a condition.
+    pub(super) fn bracketed(&mut self) -> Parsed<Step> {
+        let at = self.peek().at;
+        match self.expression()? {
+            Expr::Literal(name) if name.value().kind == Kind::Text => Ok(Step::Name(name.value().as_str().into())),
+            Expr::Literal(index) => match index.value().as_str().parse() {
+                Ok(index) => Ok(Step::Index(index)),
+                Err(_) => Err(SyntaxError { at, message: "an index is a whole number, from zero".into() }),
+            },
+            condition => Ok(Step::Where(condition)),
+        }
+    }
+
+    fn case(&mut self) -> Parsed<Expr> {
+        self.advance();
+        let subject = if self.sees("WHEN") { None } else { Some(self.expression()?) };
+        let mut arms = Vec::new();
+        self.expect("WHEN")?;
+        loop {
+            let condition = self.expression()?;
+            self.expect("THEN")?;
+            arms.push(match &subject {
+                Some(subject) => Expr::Apply(Op::Equal, vec![subject.clone(), condition]),
+                None => condition,
+            });
+            arms.push(self.expression()?);
+            if !self.eat("WHEN") {
+                break;
+            }
+        }
+        arms.push(if self.eat("ELSE") { self.expression()? } else { Expr::Literal(Datum::NULL) });
+        self.expect("END").map(|()| Expr::Apply(Op::Case, arms))
+    }
+
+    /// Reads a type's name, and casts `value` to it.
+    pub fn cast(&mut self, value: Expr) -> Parsed<Expr> {
+        let function = match self.peek().text.to_ascii_uppercase().as_str() {
+            "INT" | "INTEGER" | "BIGINT" | "SMALLINT" => "::integer",
+            "DOUBLE" | "FLOAT" | "REAL" => "::double",
+            "DECIMAL" | "NUMERIC" | "NUMBER" => "::number",
+            "TEXT" | "VARCHAR" | "STRING" => "::text",
+            "BOOLEAN" | "BOOL" => "::boolean",
+            "TIMESTAMP" | "DATETIME" => "timestamp",
+            "DATE" => "date",
+            _ => return Err(self.expected("a type: INTEGER, DOUBLE, DECIMAL, TEXT, BOOLEAN, TIMESTAMP or DATE")),
+        };
+        self.advance();
+        self.eat("PRECISION");
+        if self.sees("(") {
+            return Err(self.error("a type takes no size here; use round() or substr()"));
+        }
+        Ok(Expr::call(function, vec![value]))
+    }
+
+    fn call(&mut self, name: &str) -> Parsed<Expr> {
+        let at = self.advance().at;
+        self.advance();
+        let fail = |message| SyntaxError { at, message };
+        let call = if matches!(name, "cast" | "try_cast") {
+            let value = self.expression()?;
+            self.expect("AS")?;
+            self.cast(value)?
+        } else {
+            let name = if name == "extract" {
+                self.name().and_then(|part| self.expect("FROM").map(|()| part))?
+            } else {
+                name.into()
+            };
+            let function = functions::find(&name.to_ascii_lowercase());
+            let function = function
+                .ok_or_else(|| fail(format!("there is no function {name}{}", suggestion(&name, functions::names()))))?;
+            let arguments = if self.sees(")") { Vec::new() } else { self.list(Self::expression)? };
+            function.check(&arguments).map_err(fail)?;
+            Expr::Apply(Op::Call(function), arguments)
+        };
+        self.expect(")").map(|()| call)
+    }
+}
+
+fn literal(value: Value) -> Expr {
+    Expr::Literal(Datum::from(value).into_owned())
+}
+
+fn not(inner: Expr) -> Expr {
+    Expr::Apply(Op::Not, vec![inner])
+}

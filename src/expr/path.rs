@@ -1,0 +1,170 @@
+//! Paths into a document.
+
+use super::{Expr, Scope};
+use crate::document::{Builder, Datum, Kind, Value, Want};
+use std::fmt;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Root {
+    #[default]
+    Document,
+    /// The envelope, passing over this many of its innermost levels.
+    Parent(usize),
+    /// Where the document came from: `$file`, `$topic`, `$key`, `$timestamp`.
+    Origin,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    Name(String),
+    Index(usize),
+    Where(Expr),
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Path {
+    pub root: Root,
+    pub steps: Vec<Step>,
+    /// The steps of `/Event/Title` that name the XML record itself. Other formats follow them.
+    pub record_steps: usize,
+}
+
+const ORIGINS: [&str; 4] = ["$file", "$topic", "$key", "$timestamp"];
+
+impl Path {
+    pub fn new(steps: Vec<Step>) -> Self {
+        let mut path = Self { steps, ..Self::default() };
+        path.find_root();
+        path
+    }
+
+    pub fn first_name(&self) -> Option<&str> {
+        match self.steps.first() {
+            Some(Step::Name(name)) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn last_name(&self) -> Option<&str> {
+        self.names().last()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| if let Step::Name(name) = step { Some(name.as_str()) } else { None })
+    }
+
+    pub fn is_document(&self) -> bool {
+        self.root == Root::Document && self.steps.is_empty()
+    }
+
+    /// Drops the first step, which named a side.
+    pub fn unqualify(&mut self) {
+        self.steps.remove(0);
+        self.find_root();
+    }
+
+    fn find_root(&mut self) {
+        let parents =
+            self.steps.iter().take_while(|step| matches!(step, Step::Name(name) if name == "$parent")).count();
+        if parents > 0 {
+            self.steps.drain(..parents);
+            self.root = Root::Parent(parents - 1);
+        } else if self.first_name().is_some_and(|name| ORIGINS.contains(&name)) {
+            self.root = Root::Origin;
+        }
+    }
+
+    #[inline]
+    fn steps_in(&self, xml: bool) -> &[Step] {
+        if xml { &self.steps[self.record_steps..] } else { &self.steps }
+    }
+
+    /// Adds what the path reads to `want`.
+    pub fn add_to(&self, mut want: &mut Want, xml: bool) {
+        for step in self.steps_in(xml) {
+            match step {
+                Step::Name(name) => want = want.descend(name.as_bytes()),
+                Step::Index(_) => {}
+                Step::Where(condition) => condition.paths().iter().for_each(|inner| inner.add_to(want, xml)),
+            }
+        }
+        want.take_whole();
+    }
+
+    #[inline]
+    pub fn resolve<'a>(&self, scope: &Scope<'a>) -> Datum<'a> {
+        let steps = self.steps_in(scope.xml);
+        match self.root {
+            Root::Document => follow(scope.document, steps, scope),
+            Root::Origin => follow(scope.origin, steps, scope),
+            Root::Parent(skipped) => {
+                let mut found = scope.parents.members().skip(skipped).map(|level| follow(level.1, steps, scope));
+                found.find(|found| found.value().kind != Kind::Missing).unwrap_or(Datum::MISSING)
+            }
+        }
+    }
+}
+
+#[inline]
+fn follow<'a>(mut value: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
+    for (done, step) in steps.iter().enumerate() {
+        match step {
+            Step::Name(name)
+                if value.kind != Kind::Array
+                    && let Some(child) = value.child(name.as_bytes()) =>
+            {
+                value = child
+            }
+            _ => return follow_many(value, &steps[done..], scope),
+        }
+    }
+    value.into()
+}
+
+/// Follows steps that may select several values.
+fn follow_many<'a>(start: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
+    let (mut values, mut crossed) = (smallvec::SmallVec::<[Value; 8]>::from_elem(start, 1), false);
+    for step in steps {
+        for value in std::mem::take(&mut values) {
+            match step {
+                Step::Name(name) => {
+                    crossed |= value.kind == Kind::Array;
+                    value.each_item(|item| {
+                        values.extend(item.children(name.as_bytes()).into_iter().map(|child| child.1))
+                    });
+                }
+                Step::Index(index) => values.extend(value.items().nth(*index)),
+                Step::Where(condition) => value.each_item(|item| {
+                    if item.kind != Kind::Missing && condition.holds(&Scope { document: item, ..*scope }) {
+                        values.push(item);
+                    }
+                }),
+            }
+        }
+    }
+    match values[..] {
+        [] => Datum::MISSING,
+        [only] if !crossed => only.into(),
+        _ => {
+            let mut array = Builder::default();
+            values.iter().flat_map(|value| value.items()).for_each(|item| array.leaf(b"", item));
+            Datum::owned(Kind::Array, array.bytes)
+        }
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text =
+            if let Root::Parent(skipped) = self.root { ".$parent".repeat(skipped + 1) } else { String::new() };
+        for step in &self.steps {
+            text += &match step {
+                Step::Name(name) if super::lexer::is_bare_name(name) => format!(".{name}"),
+                Step::Name(name) => format!(".\"{}\"", name.replace('"', "\"\"")),
+                Step::Index(index) => format!("[{index}]"),
+                Step::Where(_) => "[…]".into(),
+            };
+        }
+        f.write_str(if text.is_empty() { "." } else { text.strip_prefix('.').unwrap_or(&text) })
+    }
+}

@@ -1,0 +1,134 @@
+//! Remembers what has passed, to recognise what repeats it in key, place and time.
+
+use crate::document::equality::{self, Case, equal_whole, mix};
+use crate::document::geometry::{Place, Radius, Space};
+use crate::document::record::{self, Record};
+use crate::document::time::{FOREVER_US, Span};
+use crate::document::{Datum, Kind, Value, pack, word};
+use crate::state::{Index, Layout, Query, Store, Structure, Visit};
+use smallvec::SmallVec;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Tolerances {
+    /// How many keys an identity has, in its first slots.
+    pub keys: usize,
+    pub case: Case,
+    pub radius_m: Option<f64>,
+    pub space: Space,
+    pub window_us: Option<i64>,
+}
+
+impl Tolerances {
+    /// Appends the record that dedup compares, and returns where it starts; `None` if a key or the place is lacking.
+    #[inline]
+    pub fn write_identity<'v>(
+        &self,
+        out: &mut Vec<u8>,
+        keys: impl Iterator<Item = Datum<'v>>,
+        place: Place,
+    ) -> Option<usize> {
+        let keys: SmallVec<[Datum; 4]> = keys.collect();
+        let place = if self.radius_m.is_some() {
+            Some(place.first()).filter(|place| !place.is_nowhere())?
+        } else {
+            Place::NOWHERE
+        };
+        let hash = keys
+            .iter()
+            .map(Datum::value)
+            .try_fold(0, |sum, key| (!key.is_null()).then(|| mix(sum, equality::hash(key, self.case))))?;
+        let at = out.len();
+        record::start(out, &[hash], Some(Span::default()), place);
+        keys.iter().for_each(|key| pack(out, b"", key.value()));
+        record::finish(out, at);
+        Some(at)
+    }
+}
+
+#[derive(Debug)]
+pub struct Dedup {
+    tolerances: Tolerances,
+    radius: Option<Radius>,
+    /// Each record's span runs from its time to when it is forgotten.
+    store: Store,
+    index: Index,
+}
+
+impl Dedup {
+    pub fn new(tolerances: Tolerances) -> Self {
+        let Tolerances { radius_m, space, window_us, .. } = tolerances;
+        let index = Index::new(Layout {
+            structure: if radius_m.is_some() { Structure::Tree } else { Structure::Hash },
+            window_us: window_us.map(|window_us| 2 * window_us),
+            by_span: false,
+            space: radius_m.map(|_| space),
+            radius_m: radius_m.unwrap_or(0.0),
+            radius_slot: None,
+        });
+        Self {
+            tolerances,
+            radius: radius_m.map(|radius_m| Radius::new(radius_m, space)),
+            store: Store::default(),
+            index,
+        }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.store.bytes.len() + self.index.memory_bytes()
+    }
+
+    /// Returns the note of the earliest record that `identity` repeats; failing that, remembers it with `note`.
+    /// It suppresses others until the watermark has passed both its window and `lifetime`.
+    pub fn admit(&mut self, identity: Record, lifetime: Span, watermark_us: i64, note: [u64; 2]) -> Option<[u64; 2]> {
+        let Tolerances { keys, case, space, window_us, .. } = self.tolerances;
+        let time_us = lifetime.start_us;
+        let window = window_us.map_or(Span { start_us: i64::MIN, end_us: FOREVER_US }, |window_us| Span {
+            start_us: time_us - window_us,
+            end_us: time_us + window_us,
+        });
+        let agrees = |earlier: Record| {
+            let span = earlier.span();
+            (window.start_us..=window.end_us).contains(&span.start_us)
+                && span.end_us >= watermark_us
+                && earlier.slots().zip(identity.slots()).take(keys).all(|(a, b)| equal_whole(a.1, b.1, case))
+                && self.radius.as_ref().is_none_or(|radius| earlier.place().is_near(identity.place(), radius, space))
+        };
+        let mut earliest = usize::MAX;
+        self.index.probe(
+            Query { record: identity, window, margin_m: self.tolerances.radius_m.unwrap_or(0.0) },
+            &self.store,
+            |offset| {
+                if offset < earliest && agrees(self.store.get(offset)) {
+                    earliest = offset;
+                }
+                Visit::Next
+            },
+        );
+        if earliest != usize::MAX {
+            let note = self.store.get(earliest).slot(keys).data;
+            return Some([word(note, 0), word(note, 8)]);
+        }
+        let offset = self.store.push(identity);
+        pack(&mut self.store.bytes, b"", Value::new(Kind::Opaque, note.map(u64::to_le_bytes).as_flattened()));
+        record::finish(&mut self.store.bytes, offset);
+        record::set_timing(
+            &mut self.store.bytes,
+            offset,
+            Span { start_us: time_us, end_us: window.end_us.max(lifetime.end_us) },
+            0,
+        );
+        self.index.insert(self.store.get(offset), offset);
+        None
+    }
+
+    pub fn expire(&mut self, watermark_us: i64) {
+        let can_expire = self.tolerances.window_us.is_some() && watermark_us > i64::MIN;
+        if can_expire
+            && self.store.is_due_for_sweep()
+            && self.store.sweep(|record| record.span().end_us >= watermark_us)
+        {
+            self.index.clear();
+            self.store.iter().for_each(|(offset, record)| self.index.insert(record, offset));
+        }
+    }
+}

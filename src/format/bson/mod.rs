@@ -1,0 +1,139 @@
+//! BSON: concatenated documents, as `mongodump` writes them.
+
+mod parse;
+pub mod write;
+
+pub(super) use parse::{fixed_bytes, parse};
+
+use super::Flaw;
+use super::scanner::{Anchor, Progress, Scan};
+use super::shape::BsonLexer;
+use crate::document::{Kind, Members, Value, Want};
+
+const WITHIN: &str = "a BSON file";
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Frame {
+    /// What is left of a document that is too large to hold.
+    skipping_bytes: usize,
+}
+
+/// The length that `bytes` starts with.
+#[inline]
+pub(super) fn stated_bytes(bytes: &[u8]) -> Option<i64> {
+    bytes.first_chunk().map(|length| i32::from_le_bytes(*length).into())
+}
+
+pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
+    let reading = scan.reading;
+    scan.anchor =
+        Some(Anchor { frame: super::Frame::Bson(Frame::default()), marker: Vec::new(), lead_bytes: 0, depth: 0 });
+    scan.set_parents([].into_iter());
+    loop {
+        let skipped_bytes = frame.skipping_bytes.min(scan.rest().len());
+        (scan.at, frame.skipping_bytes) = (scan.at + skipped_bytes, frame.skipping_bytes - skipped_bytes);
+        let rest = scan.rest();
+        let length = match stated_bytes(rest) {
+            Some(length @ ..5) => {
+                return scan
+                    .abandon(Flaw::Malformed(0, format!("invalid BSON: no document is {length} bytes long")), WITHIN);
+            }
+            Some(length)
+                if length as usize > reading.max_document_bytes
+                    && rest.len() >= reading.max_document_bytes.min(1024) =>
+            {
+                scan.reject(Flaw::too_large(reading.max_document_bytes), None);
+                frame.skipping_bytes = length as usize;
+                continue;
+            }
+            Some(length) if length as usize <= rest.len() => length as usize,
+            _ if scan.is_last() && (frame.skipping_bytes > 0 || !rest.is_empty()) => {
+                return scan.abandon(Flaw::Incomplete, WITHIN);
+            }
+            _ => return None,
+        };
+        let (document, end) = (&rest[..length], scan.at + length);
+        let parsed = if !reading.records.is_top() {
+            parse(document, Some(Want::WHOLE), scan.packer).map(|_| nested_records(scan, end))
+        } else if scan.shapes.scan(BsonLexer::default(), reading, rest, scan.packer).is_some() {
+            scan.deliver(end, None);
+            Ok(())
+        } else {
+            scan.shapes
+                .parse(document, scan.packer, |packer| parse(document, Some(&reading.want), packer))
+                .map(|_| scan.deliver(end, None))
+        };
+        match parsed {
+            Ok(()) => {}
+            // A wrong length would make nonsense of all that follows.
+            Err(flaw) if document[length - 1] != 0 && !is_frame(&rest[length..], scan.is_last())? => {
+                return scan.abandon(flaw, WITHIN);
+            }
+            Err(flaw) => scan.reject(flaw, Some(end)),
+        }
+        scan.at = end;
+    }
+}
+
+/// Whether the input ends here or has something like a document next. `None` if that cannot be told yet.
+fn is_frame(bytes: &[u8], is_last: bool) -> Option<bool> {
+    match stated_bytes(bytes) {
+        Some(length) if !(5..=MONGODB_MAX_BYTES).contains(&length) => Some(false),
+        Some(length) if length as usize <= bytes.len() => Some(bytes[length as usize - 1] == 0),
+        _ => is_last.then_some(bytes.is_empty()),
+    }
+}
+
+const MONGODB_MAX_BYTES: i64 = 16 << 20;
+
+/// Hands on the records inside the document just packed whole. Each has the whole document as its original.
+fn nested_records(scan: &mut Scan, end: usize) {
+    fn descend<'v>(
+        scan: &mut Scan,
+        end: usize,
+        object: Value<'v>,
+        names: &mut Vec<&'v str>,
+        levels: &mut Vec<&'v [u8]>,
+    ) {
+        let mut rest = Members(object.data);
+        loop {
+            let before = &object.data[..object.data.len() - rest.0.len()];
+            let Some((name, member)) = rest.next() else { return };
+            names.push(str::from_utf8(name).unwrap_or_default());
+            levels.push(before);
+            if !scan.reading.records.matches(names) {
+                member.each_item(|item| {
+                    if item.kind == Kind::Object {
+                        descend(scan, end, item, names, levels)
+                    }
+                });
+            } else if !member.is_null() {
+                scan.set_parents(levels.iter().copied());
+                for item in member.items() {
+                    let start = scan.at;
+                    scan.packer.builder.clear();
+                    scan.packer.builder.leaf(b"", item);
+                    scan.deliver(end, None);
+                    scan.at = start;
+                }
+            }
+            names.pop();
+            levels.pop();
+        }
+    }
+    let whole = std::mem::take(&mut scan.packer.builder);
+    descend(scan, end, whole.value(), &mut Vec::new(), &mut Vec::new());
+}
+
+/// The first place in `block` from which several lengths in a row lead to a document's last byte.
+pub(super) fn guess_start(block: &[u8]) -> Option<usize> {
+    const CHAIN: usize = 4;
+    let next = |at: usize| {
+        let length = stated_bytes(&block[at..]).filter(|length| (6..=MONGODB_MAX_BYTES).contains(length))? as usize;
+        let document = block.get(at..at + length)?;
+        (matches!(document[4], 0x01..=0x13 | 0x7f | 0xff) && document[length - 1] == 0).then_some(at + length)
+    };
+    memchr::memchr_iter(0, block)
+        .map(|zero| zero + 1)
+        .find(|&start| (0..CHAIN).try_fold(start, |at, _| next(at)).is_some())
+}

@@ -1,0 +1,100 @@
+//! CSV as spreadsheets save it.
+//!
+//! Rows are split here and not by the `csv` crate, which repairs bad quoting in silence: a line cut off inside
+//! quotes would swallow the next and still have the right width.
+
+mod header;
+mod row;
+pub mod write;
+
+use super::scanner::{Anchor, Progress, Scan};
+use super::{BYTE_ORDER_MARK, Flaw, Utf8Runs};
+use crate::document::{Kind, Value};
+use header::Header;
+use row::Cell;
+use std::sync::Arc;
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Frame {
+    header: Option<Arc<Header>>,
+    skipping_line: bool,
+}
+
+pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
+    if frame.header.is_none() {
+        frame.header = Some(Arc::new(header::find(scan)?));
+    }
+    let header = frame.header.clone()?;
+    let (dialect, max_bytes) = (header.dialect, scan.reading.max_document_bytes);
+    let settled = super::Frame::Csv(Frame { header: frame.header.clone(), skipping_line: false });
+    scan.anchor = Some(Anchor { frame: settled, marker: vec![dialect.terminator], lead_bytes: 1, depth: 0 });
+    scan.set_parents([].into_iter());
+    let (mut text, mut cells) = (Utf8Runs::new(scan.bytes), Vec::new());
+    loop {
+        if frame.skipping_line {
+            frame.skipping_line = !scan.skip_line(dialect.terminator);
+        }
+        if scan.rest().starts_with(BYTE_ORDER_MARK) {
+            scan.at += BYTE_ORDER_MARK.len();
+        }
+        let rest = Some(scan.rest()).filter(|rest| !rest.is_empty())?;
+        let window = &rest[..rest.len().min(max_bytes + 1)];
+        let flaw = match row::split(window, dialect, scan.is_last() && !scan.is_past_limit(), &mut cells) {
+            Ok(length) if length > text.from(scan.at).len() => Flaw::not_utf8(0),
+            Ok(length) if cells.iter().all(|cell| cell.is_blank(rest)) || header.is_repeated(rest, &cells) => {
+                scan.at += length;
+                continue;
+            }
+            Ok(length) if cells.len() == header.names.len() => {
+                let end = scan.at + length;
+                pack_row(scan, &header, &cells);
+                scan.deliver(scan.at + without_line_end(&rest[..length]).len(), None);
+                scan.at = end;
+                continue;
+            }
+            Ok(_) => {
+                Flaw::Malformed(0, format!("the row has {} cells, and the header {}", cells.len(), header.names.len()))
+            }
+            Err(Flaw::Incomplete) if scan.is_past_limit() => Flaw::too_large(max_bytes),
+            Err(Flaw::Incomplete) if !scan.is_last() => return None,
+            Err(Flaw::Incomplete) => Flaw::Malformed(0, "a quoted cell is never closed".into()),
+            Err(flaw) => flaw,
+        };
+        // A row that spans lines is rejected whole only if its quoting is sound and its width right.
+        let whole =
+            row::split(window, dialect, scan.is_last(), &mut cells).ok().filter(|_| cells.len() == header.names.len());
+        let length = whole.or(memchr::memchr(dialect.terminator, window).map(|at| at + 1));
+        match length.or((scan.is_last() && !scan.is_past_limit()).then_some(rest.len())) {
+            Some(length) => {
+                scan.reject(flaw, Some(scan.at + without_line_end(&rest[..length]).len()));
+                scan.at += length;
+            }
+            None if scan.is_past_limit() => {
+                scan.reject(flaw, None);
+                frame.skipping_line = true;
+            }
+            None => return None,
+        }
+    }
+}
+
+fn without_line_end(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+fn pack_row(scan: &mut Scan, header: &Header, cells: &[Cell]) {
+    let (row, builder) = (scan.rest(), &mut scan.packer.builder);
+    builder.clear();
+    builder.open(b"", Kind::Columns);
+    for &index in &header.wanted {
+        let (column, text) = (&header.names[index], cells[index].text(row, header.dialect));
+        match &*text {
+            [] if column.is_empty() => {}
+            [] => builder.leaf(column.as_bytes(), Value::NULL),
+            text if column.is_empty() => builder.leaf(header::unnamed(index).as_bytes(), Value::new(Kind::Text, text)),
+            text => builder.leaf(column.as_bytes(), Value::new(Kind::Text, text)),
+        }
+    }
+    builder.close();
+}

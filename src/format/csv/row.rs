@@ -1,0 +1,82 @@
+//! Splits one CSV row into cells.
+
+use crate::format::Flaw;
+use std::borrow::Cow;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Dialect {
+    pub delimiter: u8,
+    /// `\n`, with or without `\r` before it; or `\r` in a file that has no `\n`.
+    pub terminator: u8,
+    /// Typed with a space after each delimiter, which is then no part of a cell.
+    pub padded: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Cell {
+    start: usize,
+    end: usize,
+    quoted: bool,
+}
+
+impl Cell {
+    pub fn is_blank(self, row: &[u8]) -> bool {
+        row[self.start..self.end].iter().all(u8::is_ascii_whitespace)
+    }
+
+    #[inline]
+    pub fn text(self, row: &[u8], dialect: Dialect) -> Cow<'_, [u8]> {
+        let raw = &row[self.start..self.end];
+        if self.quoted && raw.contains(&b'"') {
+            return String::from_utf8_lossy(raw).replace("\"\"", "\"").into_bytes().into();
+        }
+        if dialect.padded && !self.quoted { raw.trim_ascii() } else { raw }.into()
+    }
+}
+
+/// Fills `cells` from the row that `bytes` starts with, and returns its length with its line end.
+#[inline]
+pub(super) fn split(bytes: &[u8], dialect: Dialect, is_last: bool, cells: &mut Vec<Cell>) -> Result<usize, Flaw> {
+    let Dialect { delimiter, terminator, padded } = dialect;
+    let spaces = |from: usize| from + bytes[from..].iter().take_while(|&&byte| byte == b' ').count();
+    cells.clear();
+    let mut at = 0;
+    loop {
+        let first = if padded { spaces(at) } else { at };
+        let stop = if bytes.get(first) == Some(&b'"') {
+            let end = closing_quote(bytes, first + 1).ok_or(Flaw::Incomplete)?;
+            cells.push(Cell { start: first + 1, end, quoted: true });
+            let after = spaces(end + 1);
+            after + usize::from(terminator == b'\n' && bytes.get(after) == Some(&b'\r'))
+        } else {
+            let stop = bytes[at..]
+                .iter()
+                .position(|&byte| byte == delimiter || byte == terminator)
+                .map_or(bytes.len(), |length| at + length);
+            let has_return = bytes.get(stop) != Some(&delimiter) && bytes[at..stop].ends_with(b"\r");
+            cells.push(Cell { start: at, end: stop - usize::from(has_return), quoted: false });
+            stop
+        };
+        match bytes.get(stop) {
+            Some(&byte) if byte == delimiter => at = stop + 1,
+            Some(&byte) if byte == terminator => return Ok(stop + 1),
+            Some(_) => {
+                return Err(Flaw::Malformed(
+                    stop,
+                    "a quoted cell is cut off, or a quote inside it is not doubled".into(),
+                ));
+            }
+            None => return if is_last { Ok(stop) } else { Err(Flaw::Incomplete) },
+        }
+    }
+}
+
+fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr::memchr(b'"', &bytes[at..])?;
+        if bytes.get(at + 1) != Some(&b'"') {
+            return Some(at);
+        }
+        at += 2;
+    }
+}

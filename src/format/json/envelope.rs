@@ -1,0 +1,179 @@
+//! Walks the arrays and objects around JSON records, a token at a time, so that none has to fit in memory.
+
+use super::Walker;
+use super::parse::parse_limited;
+use crate::document::{MAX_DEPTH, Want};
+use crate::format::scanner::{Progress, set_field};
+use crate::format::{Flaw, skip_space};
+
+pub(super) const WITHIN: &str = "a JSON array or envelope";
+
+#[derive(Debug, Clone, PartialEq)]
+enum Expect {
+    /// A first member, or the end.
+    First,
+    /// A member, after a comma.
+    Member,
+    /// The value of this key.
+    Value(String),
+    CommaOrEnd,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Level {
+    is_array: bool,
+    /// Whether it is an array of records.
+    holds_records: bool,
+    /// The key that leads to it.
+    name: String,
+    expect: Expect,
+    /// Its wanted members so far, packed.
+    fields: Vec<u8>,
+}
+
+impl Walker<'_, '_> {
+    pub(super) fn refresh_parents(&mut self) {
+        self.scan.set_parents(self.frame.levels.iter().filter(|level| !level.is_array).map(|level| &level.fields[..]));
+    }
+
+    /// Enters the array or object at hand.
+    pub(super) fn open(&mut self, name: String, holds_records: bool) -> Progress {
+        if self.frame.levels.len() == MAX_DEPTH {
+            return self.scan.abandon(Flaw::too_deep(0), WITHIN);
+        }
+        self.expect(Expect::CommaOrEnd, 0);
+        let is_array = self.scan.rest()[0] == b'[';
+        self.frame.levels.push(Level { is_array, holds_records, name, expect: Expect::First, fields: Vec::new() });
+        self.scan.at += 1;
+        self.refresh_parents();
+        Some(())
+    }
+
+    #[inline]
+    fn expect(&mut self, next: Expect, after_bytes: usize) {
+        self.scan.at += after_bytes;
+        if let Some(level) = self.frame.levels.last_mut() {
+            level.expect = next;
+        }
+    }
+
+    /// Takes one token. Blank space lies between `gap_from` and it.
+    pub(super) fn in_envelope(&mut self, gap_from: usize) -> Progress {
+        let (level, byte) = (self.frame.levels.last()?, self.scan.rest()[0]);
+        let end = if level.is_array { b']' } else { b'}' };
+        match &level.expect {
+            Expect::First | Expect::CommaOrEnd if byte == end => {
+                self.frame.levels.pop();
+                self.scan.at += 1;
+                self.refresh_parents();
+            }
+            Expect::CommaOrEnd if byte == b',' => self.expect(Expect::Member, 1),
+            Expect::CommaOrEnd => {
+                self.need(Err(Flaw::Malformed(0, format!("invalid JSON: expected `,` or `{}`", end as char))))?
+            }
+            Expect::Value(key) => self.member(key.clone())?,
+            _ if level.holds_records => {
+                if level.expect == Expect::Member && self.scan.wants_anchor(self.frame.levels.len()) {
+                    self.offer_anchor(gap_from.saturating_sub(1));
+                }
+                self.enclosed_record()?;
+            }
+            _ if level.is_array => self.pass_over(String::new())?,
+            _ => self.key()?,
+        }
+        Some(())
+    }
+
+    /// Waits if the bytes ran out, and gives up at any other flaw.
+    #[inline]
+    fn need<T>(&mut self, parsed: Result<T, Flaw>) -> Option<T> {
+        match parsed {
+            Ok(value) => Some(value),
+            Err(Flaw::Incomplete) if !self.scan.is_last() => None,
+            Err(flaw) => self.scan.abandon(flaw, WITHIN).and(None),
+        }
+    }
+
+    fn parse(&mut self, want: Option<&Want>) -> Result<usize, Flaw> {
+        parse_limited(
+            self.scan.rest(),
+            self.scan.reading.max_document_bytes,
+            self.scan.is_last(),
+            want,
+            self.scan.packer,
+        )
+    }
+
+    #[inline]
+    fn enclosed_record(&mut self) -> Progress {
+        let parsed = self.record();
+        let end = self.scan.at + self.need(parsed)?;
+        self.scan.deliver(end, None);
+        self.expect(Expect::CommaOrEnd, 0);
+        Some(())
+    }
+
+    fn key(&mut self) -> Progress {
+        let rest = self.scan.rest();
+        let key = if rest[0] == b'"' {
+            self.parse(Some(Want::WHOLE))
+        } else {
+            Err(Flaw::Malformed(0, "invalid JSON: key must be a string".into()))
+        };
+        let colon = key.map(|length| skip_space(rest, length)).and_then(|colon| match rest.get(colon) {
+            Some(b':') => Ok(colon),
+            None if !self.scan.is_past_limit() => Err(Flaw::Incomplete),
+            _ => Err(Flaw::Malformed(colon, "invalid JSON: expected `:`".into())),
+        });
+        let colon = self.need(colon)?;
+        self.expect(Expect::Value(self.scan.packer.builder.value().as_str().into()), colon + 1);
+        Some(())
+    }
+
+    /// The value of an envelope's member.
+    fn member(&mut self, key: String) -> Progress {
+        let (reading, rest) = (self.scan.reading, self.scan.rest());
+        let keyed = self.frame.levels.windows(2).filter(|pair| !pair[0].is_array);
+        let names: Vec<&str> = keyed.map(|pair| pair[1].name.as_str()).chain([key.as_str()]).collect();
+        // At the top level, the only object that is entered is a FeatureCollection.
+        let is_record = if reading.records.is_top() { names == ["features"] } else { reading.records.matches(&names) };
+        let field = reading.parent_want.child(key.as_bytes()).filter(|_| !reading.records.lie_below(&names));
+        match rest[0] {
+            b'[' if is_record => return self.open(key, true),
+            b'n' => {}
+            _ if is_record => return self.enclosed_record(),
+            _ => {}
+        }
+        if field.is_some() {
+            match self.parse(field) {
+                Ok(length)
+                    if !reading.records.may_be_in(&rest[..length], |_, after| after == b'"')
+                        || !matches!(rest[0], b'{' | b'[') =>
+                {
+                    set_field(
+                        &mut self.frame.levels.last_mut()?.fields,
+                        key.as_bytes(),
+                        self.scan.packer.builder.value(),
+                    );
+                    self.refresh_parents();
+                    self.expect(Expect::CommaOrEnd, length);
+                    return Some(());
+                }
+                Err(Flaw::Incomplete) if !self.scan.is_last() => return None,
+                _ => {}
+            }
+        }
+        self.pass_over(key)
+    }
+
+    /// A value that is no record, though records may lie inside it.
+    fn pass_over(&mut self, key: String) -> Progress {
+        if matches!(self.scan.rest()[0], b'{' | b'[') {
+            return self.open(key, false);
+        }
+        let parsed = self.parse(None);
+        let length = self.need(parsed)?;
+        self.expect(Expect::CommaOrEnd, length);
+        Some(())
+    }
+}

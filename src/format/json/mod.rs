@@ -1,0 +1,82 @@
+//! JSON: lines, concatenated or pretty-printed values, and records inside arrays and envelopes.
+
+mod envelope;
+mod parse;
+mod top;
+pub mod write;
+
+pub(super) use parse::{is_feature_collection, parse};
+
+use super::scanner::{Anchor, Progress, Scan};
+use super::shape::JsonLexer;
+use super::{Flaw, Utf8Runs, skip_space};
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Frame {
+    /// A top-level value has had a line to itself, so a line is a safe place to go on from.
+    lines: bool,
+    skipping_line: bool,
+    /// The arrays and envelopes that are open.
+    levels: Vec<envelope::Level>,
+}
+
+struct Walker<'s, 'a> {
+    scan: &'s mut Scan<'a>,
+    frame: &'s mut Frame,
+    text: Utf8Runs<'a>,
+}
+
+pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
+    let mut walker = Walker { text: Utf8Runs::new(scan.bytes), scan, frame };
+    walker.refresh_parents();
+    loop {
+        if walker.frame.skipping_line {
+            walker.frame.skipping_line = !walker.scan.skip_line(b'\n');
+        }
+        let gap_from = walker.scan.at;
+        walker.scan.at = skip_space(walker.scan.bytes, gap_from);
+        match (walker.scan.rest().is_empty(), walker.frame.levels.is_empty()) {
+            (true, false) if walker.scan.is_last() => return walker.scan.abandon(Flaw::Incomplete, envelope::WITHIN),
+            (true, _) => return None,
+            (false, true) => walker.top_level()?,
+            (false, false) => walker.in_envelope(gap_from)?,
+        }
+    }
+}
+
+impl Walker<'_, '_> {
+    /// Checks and packs the record at hand, and returns its length.
+    #[inline]
+    fn record(&mut self) -> Result<usize, Flaw> {
+        let (reading, rest, is_last) = (self.scan.reading, self.scan.rest(), self.scan.is_last());
+        if rest[0] == b'{'
+            && let Some(length) =
+                self.scan.shapes.scan(JsonLexer, reading, self.text.from(self.scan.at).as_bytes(), self.scan.packer)
+        {
+            return Ok(length);
+        }
+        self.scan.shapes.parse(rest, self.scan.packer, |packer| {
+            let length = parse::parse_limited(rest, reading.max_document_bytes, is_last, Some(&reading.want), packer)?;
+            // The top level judges these by more than their syntax, so they must always come this way.
+            if packer.trace.is_some() && (rest[0] != b'{' || top::needs_judgement(&rest[..length])) {
+                packer.spoil();
+            }
+            Ok(length)
+        })
+    }
+
+    /// Offers the value at hand as an anchor. The bytes from `gap_from` set it off from the one before.
+    fn offer_anchor(&mut self, gap_from: usize) {
+        let (depth, at, bytes) = (self.frame.levels.len(), self.scan.at, self.scan.bytes);
+        if at == gap_from || at - gap_from > 256 || !matches!(bytes[at], b'{' | b'[') {
+            return;
+        }
+        // Indentation tells a record from the objects inside one; failing that, its first key does.
+        let marker = match memchr::memrchr(b'\n', &bytes[gap_from..at]) {
+            Some(newline) => gap_from + newline..at + 1,
+            None => gap_from..at + bytes[at..].iter().take(40).position(|&byte| byte == b':').unwrap_or(1),
+        };
+        let frame = super::Frame::Json(self.frame.clone());
+        self.scan.anchor = Some(Anchor { frame, lead_bytes: at - marker.start, marker: bytes[marker].into(), depth });
+    }
+}

@@ -1,0 +1,77 @@
+//! What a library parser packs a document through, so that its moves can be traced and learnt as a shape.
+
+use super::shape::{Action, Class, Trace};
+use crate::document::{Builder, Kind, Value};
+use std::ops::Range;
+
+#[derive(Default)]
+pub(super) struct Packer {
+    pub builder: Builder,
+    /// Present only while a shape is being learnt.
+    pub trace: Option<Trace>,
+    /// Room for decoding text.
+    pub scratch: Vec<u8>,
+}
+
+impl Packer {
+    #[inline]
+    fn act(&mut self, action: impl FnOnce() -> Action) {
+        if let Some(trace) = &mut self.trace {
+            trace.actions.push(action());
+        }
+    }
+
+    #[inline]
+    pub fn open(&mut self, name: &[u8], kind: Kind) {
+        self.builder.open(name, kind);
+        self.act(|| Action::Open(name.into(), kind));
+    }
+
+    #[inline]
+    pub fn close(&mut self) {
+        self.builder.close();
+        self.act(|| Action::Close);
+    }
+
+    #[inline]
+    pub fn close_element(&mut self, arrays: &[String]) {
+        self.builder.close_element(arrays);
+        self.act(|| Action::CloseElement);
+    }
+
+    /// A null that the markup itself spells, such as an empty element.
+    #[inline]
+    pub fn null(&mut self, name: &[u8]) {
+        self.builder.leaf(name, Value::NULL);
+        self.act(|| Action::Null(name.into()));
+    }
+
+    /// Bytes that vary from one document to the next. They are packed under `name`, if they are wanted.
+    #[inline]
+    pub fn hole(&mut self, range: Range<usize>, class: Class, name: Option<&[u8]>, value: Value) {
+        if let Some(name) = name {
+            self.builder.leaf(name, value);
+        }
+        if let Some(trace) = &mut self.trace {
+            trace.hole(range, class, name);
+        }
+    }
+
+    /// Notes a step into something that bears on what may come next. Returns what [`Self::leave`] takes.
+    #[inline]
+    pub fn enter(&mut self, mark: u8, name: &[u8]) -> usize {
+        self.trace.as_mut().map_or(0, |trace| trace.enter(mark, name))
+    }
+
+    #[inline]
+    pub fn leave(&mut self, outer: usize) {
+        if let Some(trace) = &mut self.trace {
+            trace.context.truncate(outer);
+        }
+    }
+
+    /// The document has something that shapes cannot express.
+    pub fn spoil(&mut self) {
+        self.trace = None;
+    }
+}

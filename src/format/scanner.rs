@@ -1,0 +1,267 @@
+//! What every format's scanner takes and gives.
+//!
+//! A scan is a pure step: from a [`Frame`] and some bytes to documents, faults and the next frame. It stops
+//! before a document that the bytes cut short. However the input is cut, the same documents come out.
+
+use super::packer::Packer;
+use super::shape::Shapes;
+use super::{Flaw, Format, RecordPath, Records, bson, csv, json, xml};
+use crate::document::{Builder, Kind, Value, Want};
+use std::ops::Range;
+
+/// How to read one input in one format.
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    pub format: Format,
+    pub records: Records,
+    /// The other side's records in a mixed XML stream, whose faults are the other side's to report.
+    pub foreign: Option<RecordPath>,
+    pub want: Want,
+    pub parent_want: Want,
+    /// XML children that are arrays even when alone.
+    pub arrays: Vec<String>,
+    pub delimiter: Option<u8>,
+    pub columns: Option<Vec<String>>,
+    pub max_document_bytes: usize,
+    pub by_shape: bool,
+}
+
+/// What follows the bytes given to a scan.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    More,
+    /// The first byte of what looks like a record.
+    Record,
+    /// Perhaps more, but a live input has paused: settle what can be settled.
+    Quiet,
+    End,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    Malformed,
+    Limit,
+    Time,
+    Place,
+    Late,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        ["malformed", "limit", "time", "place", "late"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fault {
+    /// The document's bytes, or of one past the size limit, its first few.
+    pub range: Range<usize>,
+    pub truncated: bool,
+    pub reason: Reason,
+    pub message: String,
+    /// There is no safe place to go on from.
+    pub fatal: bool,
+}
+
+pub struct Found<'a> {
+    pub range: Range<usize>,
+    pub raw: &'a [u8],
+    /// The wanted parts.
+    pub value: Value<'a>,
+    /// An array of the wanted fields of each level of the envelope, the innermost first.
+    pub parents: Value<'a>,
+    /// For XML, what is declared outside the record.
+    pub context: Option<&'a xml::Frame>,
+}
+
+pub trait Receiver {
+    fn document(&mut self, found: &Found);
+    fn fault(&mut self, fault: Fault);
+    fn note(&mut self, message: String);
+}
+
+/// All that a scan must remember of the bytes before.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Frame {
+    Json(json::Frame),
+    Xml(xml::Frame),
+    Bson(bson::Frame),
+    Csv(csv::Frame),
+}
+
+impl Frame {
+    pub fn new(format: Format) -> Self {
+        match format {
+            Format::Json => Self::Json(json::Frame::default()),
+            Format::Xml => Self::Xml(xml::Frame::default()),
+            Format::Bson => Self::Bson(bson::Frame::default()),
+            Format::Csv => Self::Csv(csv::Frame::default()),
+        }
+    }
+}
+
+/// How to guess where a record starts in a block further on, and the frame to expect there.
+#[derive(Debug, Clone)]
+pub struct Anchor {
+    pub frame: Frame,
+    /// The bytes around a record's start, which lies `lead_bytes` into them.
+    pub(super) marker: Vec<u8>,
+    pub(super) lead_bytes: usize,
+    /// Anchors nearer the top level are right more often.
+    pub(super) depth: usize,
+}
+
+impl Anchor {
+    pub fn guess(&self, block: &[u8]) -> Option<usize> {
+        let mut marks = memchr::memmem::find_iter(block, &self.marker);
+        match self.frame {
+            Frame::Bson(_) => bson::guess_start(block),
+            Frame::Xml(_) => {
+                marks.find(|at| block.get(at + self.marker.len()).is_some_and(|&byte| xml::ends_name(byte)))
+            }
+            _ => marks.next().map(|at| at + self.lead_bytes),
+        }
+    }
+}
+
+/// One thread's buffers and learnt shapes, for one [`Reading`].
+#[derive(Default)]
+pub struct Scanner {
+    packer: Packer,
+    shapes: Shapes,
+    parents: Builder,
+}
+
+impl Scanner {
+    /// Returns how many bytes are done with, and the best anchor met.
+    pub fn scan(
+        &mut self,
+        reading: &Reading,
+        frame: &mut Frame,
+        bytes: &[u8],
+        ending: Ending,
+        receiver: &mut dyn Receiver,
+    ) -> (usize, Option<Anchor>) {
+        let Self { packer, shapes, parents } = self;
+        let mut scan = Scan { reading, bytes, ending, at: 0, anchor: None, receiver, packer, shapes, parents };
+        match frame {
+            Frame::Json(frame) => json::scan(&mut scan, frame),
+            Frame::Xml(frame) => xml::scan(&mut scan, frame),
+            Frame::Bson(frame) => bson::scan(&mut scan, frame),
+            Frame::Csv(frame) => csv::scan(&mut scan, frame),
+        };
+        (scan.at, scan.anchor)
+    }
+
+    #[cfg(any(test, fuzzing))]
+    pub(super) fn shape_hits(&self) -> u64 {
+        self.shapes.walked()
+    }
+}
+
+/// A scan under way.
+pub(super) struct Scan<'a> {
+    pub reading: &'a Reading,
+    pub bytes: &'a [u8],
+    pub ending: Ending,
+    /// Everything before this is done with.
+    pub at: usize,
+    pub anchor: Option<Anchor>,
+    pub receiver: &'a mut dyn Receiver,
+    pub packer: &'a mut Packer,
+    pub shapes: &'a mut Shapes,
+    parents: &'a mut Builder,
+}
+
+/// `None` stops a scan: it needs more bytes, or has met a fatal fault.
+pub(super) type Progress = Option<()>;
+
+impl<'a> Scan<'a> {
+    pub fn rest(&self) -> &'a [u8] {
+        &self.bytes[self.at..]
+    }
+
+    pub fn is_last(&self) -> bool {
+        self.ending == Ending::End
+    }
+
+    /// Whether what is buffered is already too much for one document.
+    pub fn is_past_limit(&self) -> bool {
+        self.rest().len() > self.reading.max_document_bytes
+    }
+
+    pub fn wants_anchor(&self, depth: usize) -> bool {
+        self.anchor.as_ref().is_none_or(|anchor| anchor.depth > depth)
+    }
+
+    /// Sets the envelope's fields, given each level's packed members from the outermost in.
+    pub fn set_parents<'f>(&mut self, levels: impl DoubleEndedIterator<Item = &'f [u8]>) {
+        self.parents.clear();
+        if !self.reading.parent_want.is_empty() {
+            levels.rev().for_each(|fields| self.parents.leaf(b"", Value::new(Kind::Object, fields)));
+        }
+    }
+
+    /// Hands on the document just packed, and moves past it.
+    #[inline]
+    pub fn deliver(&mut self, end: usize, context: Option<&xml::Frame>) {
+        let (value, parents) = (self.packer.builder.value(), Value::new(Kind::Array, &self.parents.bytes));
+        self.receiver.document(&Found { range: self.at..end, raw: &self.bytes[self.at..end], value, parents, context });
+        self.at = end;
+    }
+
+    /// Rejects the bytes up to `end`, or if that is not known yet, the first few. Moves nothing.
+    pub fn reject(&mut self, flaw: Flaw, end: Option<usize>) {
+        const EXCERPT_BYTES: usize = 1024;
+        let max_bytes = self.reading.max_document_bytes;
+        let end = end.filter(|end| end - self.at <= max_bytes);
+        let range = self.at..end.unwrap_or(self.bytes.len().min(self.at + EXCERPT_BYTES.min(max_bytes)));
+        let (reason, message) = describe(flaw);
+        self.receiver.fault(Fault { range, truncated: end.is_none(), reason, message, fatal: false });
+    }
+
+    /// Ends the input at a fault that has no safe place after it.
+    pub fn abandon(&mut self, flaw: Flaw, within: &str) -> Progress {
+        let at = match &flaw {
+            Flaw::Incomplete => self.at,
+            Flaw::Malformed(at, _) | Flaw::Limit(at, _) => (self.at + at).min(self.bytes.len()),
+        };
+        let message = match flaw {
+            Flaw::Incomplete => (Reason::Malformed, format!("the input is cut short inside {within}")),
+            _ => {
+                let (reason, cause) = describe(flaw);
+                (reason, format!("{cause}; there is no safe place to go on from inside {within}"))
+            }
+        };
+        self.receiver.fault(Fault {
+            range: at..at,
+            truncated: true,
+            reason: message.0,
+            message: message.1,
+            fatal: true,
+        });
+        None
+    }
+
+    /// Passes over the rest of a line that was too long. Returns whether its end was met.
+    pub fn skip_line(&mut self, terminator: u8) -> bool {
+        let end = memchr::memchr(terminator, self.rest());
+        self.at += end.map_or(self.rest().len(), |end| end + 1);
+        end.is_some()
+    }
+}
+
+fn describe(flaw: Flaw) -> (Reason, String) {
+    match flaw {
+        Flaw::Incomplete => (Reason::Malformed, "the document is cut short".into()),
+        Flaw::Malformed(_, message) => (Reason::Malformed, message),
+        Flaw::Limit(_, message) => (Reason::Limit, message),
+    }
+}
+
+/// Sets a field of one level of an envelope; a later one replaces an earlier.
+pub(super) fn set_field(fields: &mut Vec<u8>, name: &[u8], value: Value) {
+    let earlier = std::mem::take(fields);
+    let kept = crate::document::Members(&earlier).filter(|member| member.0 != name);
+    kept.chain([(name, value)]).for_each(|(name, value)| crate::document::pack(fields, name, value));
+}

@@ -1,0 +1,156 @@
+//! Scanning by shape.
+//!
+//! The bytes between a stream's values (`","Age":`, `</Age><Sex>`) hardly vary. Once the library parser has
+//! accepted a document, each such stretch becomes an edge of a graph: compare these bytes, then scan a value of
+//! this class. A node stands for the parser's whole state after a value: the names open around it. Whatever
+//! the parser accepted from that state once, it accepts from it again, so every walk through the graph is a
+//! valid document. Optional fields become branches and repeats become loops with no further work.
+//!
+//! The graph only ever accepts. Anything it does not know goes to the library parser, which is the authority.
+
+mod graph;
+mod lex;
+mod vector;
+
+pub(super) use lex::{BsonLexer, Class, JsonLexer, Lexer, XmlLexer};
+
+use super::packer::Packer;
+use super::{Flaw, Reading};
+use crate::document::Kind;
+use graph::{Graph, Miss};
+use std::ops::Range;
+
+/// What to pack on the way along an edge.
+#[derive(Debug, Clone)]
+pub(super) enum Action {
+    Open(Box<[u8]>, Kind),
+    Null(Box<[u8]>),
+    Close,
+    CloseElement,
+}
+
+struct Hole {
+    range: Range<usize>,
+    class: Class,
+    name: Option<Box<[u8]>>,
+    /// What was packed since the hole before.
+    actions: Vec<Action>,
+    context: Vec<u8>,
+}
+
+/// The library parser's way through one document.
+#[derive(Default)]
+pub(super) struct Trace {
+    holes: Vec<Hole>,
+    pub actions: Vec<Action>,
+    pub context: Vec<u8>,
+    overflowed: bool,
+}
+
+impl Trace {
+    const MAX_HOLES: usize = 20_000;
+    const MAX_CONTEXT_BYTES: usize = 1024;
+
+    pub fn enter(&mut self, mark: u8, name: &[u8]) -> usize {
+        let outer = self.context.len();
+        // No UTF-8 name holds this byte, so two contexts are equal only if their steps are.
+        self.context.extend([0xff, mark]);
+        self.context.extend(name);
+        outer
+    }
+
+    pub fn hole(&mut self, range: Range<usize>, class: Class, name: Option<&[u8]>) {
+        let actions = std::mem::take(&mut self.actions);
+        self.overflowed |= self.holes.len() == Self::MAX_HOLES || self.context.len() > Self::MAX_CONTEXT_BYTES;
+        if !self.overflowed {
+            self.holes.push(Hole { range, class, name: name.map(Into::into), actions, context: self.context.clone() });
+        }
+    }
+}
+
+/// A graph, and an account of whether it pays.
+pub(super) struct Shapes {
+    graph: Graph,
+    /// Hits earn it and misses spend it; at zero the graph rests.
+    credit: u32,
+    /// Documents left to the library before the graph is tried again.
+    resting: u32,
+    next_rest: u32,
+    /// Whether the last walk met something new.
+    curious: bool,
+    walked: u64,
+}
+
+/// A miss costs a wasted walk and a traced parse; about this many hits win that back.
+const MISS_COST: u32 = 8;
+const MAX_CREDIT: u32 = 200 * MISS_COST;
+
+impl Default for Shapes {
+    fn default() -> Self {
+        Self { graph: Graph::default(), credit: MAX_CREDIT, resting: 0, next_rest: 1024, curious: false, walked: 0 }
+    }
+}
+
+impl Shapes {
+    /// Checks and packs the document that `bytes` starts with, if its shape is known. Returns its length.
+    /// For JSON and XML, `bytes` must be UTF-8.
+    #[inline]
+    pub fn scan(&mut self, lexer: impl Lexer, reading: &Reading, bytes: &[u8], packer: &mut Packer) -> Option<usize> {
+        self.curious = false;
+        if self.resting > 0 || !reading.by_shape {
+            self.resting = self.resting.saturating_sub(1);
+            return None;
+        }
+        match self.graph.walk(lexer, bytes, packer, &reading.arrays) {
+            Ok(walk) => {
+                // A walk that tries many edges for each value is slower than the library.
+                if walk.detours > walk.length / 4 + 8 {
+                    self.spend();
+                } else {
+                    self.credit = MAX_CREDIT.min(self.credit + 1);
+                }
+                self.walked += 1;
+                Some(walk.length).filter(|&length| length <= reading.max_document_bytes)
+            }
+            Err(Miss::NearEnd) => None,
+            Err(Miss::Unknown) => {
+                self.curious = true;
+                self.spend();
+                None
+            }
+        }
+    }
+
+    /// How many documents have been scanned by shape.
+    pub fn walked(&self) -> u64 {
+        self.walked
+    }
+
+    fn spend(&mut self) {
+        self.credit = self.credit.saturating_sub(MISS_COST);
+        if self.credit == 0 {
+            (self.resting, self.credit) = (self.next_rest, 32 * MISS_COST);
+            self.next_rest = (self.next_rest * 2).min(1 << 16);
+            if self.graph.is_full() {
+                self.graph = Graph::default();
+            }
+        }
+    }
+
+    /// Runs the library parser on the document that [`Self::scan`] declined, learning its shape if that is new.
+    pub fn parse(
+        &mut self,
+        bytes: &[u8],
+        packer: &mut Packer,
+        parse: impl FnOnce(&mut Packer) -> Result<usize, Flaw>,
+    ) -> Result<usize, Flaw> {
+        packer.trace = (std::mem::take(&mut self.curious) && !self.graph.is_full()).then(Trace::default);
+        let parsed = parse(packer);
+        if let (Ok(length), Some(trace)) = (&parsed, packer.trace.take())
+            && !trace.overflowed
+        {
+            self.graph.learn(trace, &bytes[..*length]);
+        }
+        parsed
+    }
+}

@@ -1,0 +1,99 @@
+//! What a file's first bytes say of it.
+
+use super::{BYTE_ORDER_MARK, Format, bson};
+use crate::error::bail;
+use encoding_rs::Encoding;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Compression {
+    Gzip,
+    Zstd,
+}
+
+impl Compression {
+    pub fn of(head: &[u8]) -> Option<Self> {
+        match head {
+            // A BSON document of 559,903 bytes starts with the same three, and then a zero and a type.
+            [0x1f, 0x8b, 8, 0, 1..=0x13, b'_', b'i', b'd', 0, ..] => None,
+            [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+}
+
+/// Names a kind of file that docjoin does not read, and what to do about it.
+pub fn refuse_foreign(head: &[u8]) -> Result<(), String> {
+    let kind = match head {
+        [0x6d, 0xe2, 0x99, 0x81, ..] => {
+            "a mongodump archive; dump without --archive, and give the collection's .bson file"
+        }
+        [b'P', b'A', b'R', b'1', ..0x20, ..] => "a Parquet file; export it as NDJSON or CSV",
+        [b'P', b'K', 3, 4, ..] => "a workbook or other zip archive; save the sheet as CSV, or unzip it",
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
+        [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] => "compressed with bzip2; pipe it through bzcat",
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => "compressed with xz; pipe it through xzcat",
+        [b'O', b'b', b'j', 1, ..] => "an Avro file; export it as NDJSON",
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => "an Arrow file; export it as NDJSON or CSV",
+        _ if head.starts_with(b"SQLite format 3\0") => "a SQLite database; export the table as CSV or JSON",
+        _ if head.starts_with(b"%PDF-") => "a PDF",
+        _ if head.get(257..263).is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ") => {
+            "a tar archive; unpack it, and give the folder"
+        }
+        _ => return Ok(()),
+    };
+    bail!("docjoin does not read this: it is {kind}")
+}
+
+fn is_bson(head: &[u8]) -> bool {
+    let known_type = head.get(4).is_some_and(|byte| matches!(byte, 0x00..=0x13 | 0x7f | 0xff));
+    // No text has a byte this low in fourth place, except UTF-16, which has a letter next.
+    bson::stated_bytes(head).is_some_and(|length| (5..0x0900_0000).contains(&length))
+        && known_type
+        && utf16_order(head).is_none()
+}
+
+fn utf16_order(head: &[u8]) -> Option<&'static Encoding> {
+    match head {
+        [b'<', 0, b'?', 0, b'x', ..] => Some(encoding_rs::UTF_16LE),
+        [0, b'<', 0, b'?', ..] => Some(encoding_rs::UTF_16BE),
+        _ => Encoding::for_bom(head).map(|found| found.0).filter(|&encoding| encoding != encoding_rs::UTF_8),
+    }
+}
+
+/// The encoding that a byte-order mark or an XML declaration sets.
+pub fn sniff_encoding(head: &[u8]) -> Result<Option<&'static Encoding>, String> {
+    if let Some(encoding) = utf16_order(head).or(head.starts_with(BYTE_ORDER_MARK).then_some(encoding_rs::UTF_8)) {
+        return Ok(Some(encoding));
+    }
+    let Ok(quick_xml::events::Event::Decl(declaration)) =
+        quick_xml::Reader::from_reader(head.trim_ascii_start()).read_event()
+    else {
+        return Ok(None);
+    };
+    let Some(Ok(label)) = declaration.encoding() else { return Ok(None) };
+    match Encoding::for_label_no_replacement(label.as_bytes()) {
+        // The declaration was just read as single bytes, whatever it claims.
+        Some(encoding) => Ok(Some(encoding.output_encoding())),
+        None => bail!("the XML declares the unknown encoding '{label}'; name another with --encoding"),
+    }
+}
+
+/// The format of bytes that are BSON or UTF-8.
+pub fn sniff(head: &[u8]) -> Format {
+    if is_bson(head) {
+        return Format::Bson;
+    }
+    let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
+    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let first = lines.next().unwrap_or_default();
+    let is_scalar = serde_json::from_slice::<serde_json::Value>(first)
+        .is_ok_and(|value| !value.is_string() || text.trim_ascii() == first);
+    match text.first() {
+        Some(b'<') => Format::Xml,
+        Some(b'{' | b'[' | 0x1e) | None => Format::Json,
+        // NDJSON whose first line is cut off or is a banner.
+        _ if is_scalar || lines.take(3).any(|line| line.starts_with(b"{\"")) => Format::Json,
+        _ => Format::Csv,
+    }
+}

@@ -1,0 +1,1 @@
+//! Compares the scanners with their slow twins.

@@ -1,0 +1,293 @@
+//! Walks the elements around XML records, a token at a time, so that none has to fit in memory.
+
+use super::parse::{Tokens, attribute_value, parse};
+use super::recovery::Recovery;
+use super::text::{self, Expansion, ends_name, malformed};
+use super::{Frame, Level, dtd};
+use crate::document::{MAX_DEPTH, Want};
+use crate::format::scanner::{Anchor, Progress, Scan, set_field};
+use crate::format::shape::XmlLexer;
+use crate::format::{BYTE_ORDER_MARK, Flaw, Utf8Runs, skip_space};
+use quick_xml::events::{BytesStart, Event};
+use std::sync::Arc;
+
+struct Walker<'s, 'a> {
+    scan: &'s mut Scan<'a>,
+    frame: &'s mut Frame,
+    text: Utf8Runs<'a>,
+    /// Whether the last thing met was a record, so that an element of its name is one too.
+    after_record: bool,
+}
+
+pub fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
+    let mut walker = Walker { text: Utf8Runs::new(scan.bytes), scan, frame, after_record: false };
+    walker.refresh_parents();
+    loop {
+        if walker.frame.recovery.is_some() {
+            walker.go_on_recovering()?;
+        }
+        walker.scan.at = skip_space(walker.scan.bytes, walker.scan.at);
+        let name = walker.frame.record_name.as_bytes();
+        match walker.scan.rest() {
+            [] if walker.scan.is_last() && (walker.frame.awaiting_root || !walker.frame.levels.is_empty()) => {
+                return walker.cut_short();
+            }
+            [] => return None,
+            [b'<', tag @ ..]
+                if walker.after_record
+                    && tag.starts_with(name)
+                    && tag.get(name.len()).is_some_and(|&byte| ends_name(byte)) =>
+            {
+                walker.record()?;
+            }
+            _ => {
+                walker.after_record = false;
+                if let Err(flaw) = walker.token()? {
+                    walker.recover(flaw, None, true)?;
+                }
+            }
+        }
+    }
+}
+
+impl<'a> Walker<'_, 'a> {
+    fn refresh_parents(&mut self) {
+        self.scan.set_parents(self.frame.levels.iter().map(|level| &level.fields[..]));
+    }
+
+    fn cut_short(&mut self) -> Progress {
+        let within = self.frame.levels.last().map_or("an XML document".into(), |level| format!("<{}>", level.name));
+        self.scan.abandon(Flaw::Incomplete, &within)
+    }
+
+    /// The valid text at hand, up to the size limit.
+    fn window(&mut self) -> &'a str {
+        let text = self.text.from(self.scan.at);
+        &text[..text.floor_char_boundary(self.scan.reading.max_document_bytes)]
+    }
+
+    /// Says why a parse ran out of `window`, if it is not simply that more bytes are to come.
+    fn explain<T>(&self, parsed: Result<T, Flaw>, window: &str) -> Option<Result<T, Flaw>> {
+        let (after, max_bytes) = (&self.scan.rest()[window.len()..], self.scan.reading.max_document_bytes);
+        let is_invalid = || {
+            str::from_utf8(&after[..after.len().min(4)])
+                .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_some())
+        };
+        match parsed {
+            Err(Flaw::Incomplete) if window.len() < max_bytes && is_invalid() => {
+                Some(Err(Flaw::not_utf8(window.len())))
+            }
+            Err(Flaw::Incomplete) if self.scan.rest().len() > max_bytes + 4 => Some(Err(Flaw::too_large(max_bytes))),
+            Err(Flaw::Incomplete) if !self.scan.is_last() => None,
+            Err(Flaw::Incomplete) if self.scan.is_past_limit() => Some(Err(Flaw::too_large(max_bytes))),
+            parsed => Some(parsed),
+        }
+    }
+
+    fn element(&mut self, want: Option<&Want>) -> Option<Result<usize, Flaw>> {
+        let window = self.window();
+        let parsed = parse(window, want, self.frame.entities.as_deref(), self.scan.reading, self.scan.packer);
+        self.explain(parsed, window)
+    }
+
+    #[inline]
+    fn record(&mut self) -> Progress {
+        let (reading, depth) = (self.scan.reading, self.frame.levels.len());
+        if self.after_record && self.scan.wants_anchor(depth) {
+            self.offer_anchor(&self.frame.record_name.clone());
+        }
+        let parsed = if self.frame.entities.is_some() {
+            // Such a record cannot be copied as it is, so all of it is packed.
+            self.element(Some(Want::WHOLE))?
+        } else if let Some(length) =
+            self.scan.shapes.scan(XmlLexer, reading, self.text.from(self.scan.at).as_bytes(), self.scan.packer)
+        {
+            Ok(length)
+        } else {
+            let window = self.window();
+            let parsed = self.scan.shapes.parse(window.as_bytes(), self.scan.packer, |packer| {
+                parse(window, Some(&reading.want), None, reading, packer)
+            });
+            self.explain(parsed, window)?
+        };
+        match parsed {
+            Ok(length) => {
+                self.scan.deliver(self.scan.at + length, Some(self.frame));
+                self.after_record = true;
+                self.end_of_element();
+                Some(())
+            }
+            Err(flaw) => self.recover(flaw, Some(self.frame.record_name.clone()), true),
+        }
+    }
+
+    /// Offers the start tag at hand as an anchor.
+    fn offer_anchor(&mut self, name: &str) {
+        let (frame, depth) = (crate::format::Frame::Xml(self.frame.clone()), self.frame.levels.len());
+        self.scan.anchor = Some(Anchor { frame, marker: format!("<{name}").into(), lead_bytes: 0, depth });
+    }
+
+    #[inline]
+    fn end_of_element(&mut self) {
+        if self.frame.levels.is_empty() {
+            (self.frame.entities, self.frame.awaiting_root) = (None, false);
+        }
+    }
+
+    /// Takes one token that is not known to start a record.
+    fn token(&mut self) -> Option<Result<(), Flaw>> {
+        let (window, at_top) = (self.window(), self.frame.levels.is_empty());
+        if at_top && window.as_bytes().starts_with(BYTE_ORDER_MARK) {
+            self.scan.at += BYTE_ORDER_MARK.len();
+            return Some(Ok(()));
+        }
+        if !window.starts_with('<') {
+            return self.loose_text(window);
+        }
+        let mut tokens = Tokens::lenient(window);
+        let event = match self.explain(tokens.next(), window)? {
+            Ok(event) => event,
+            Err(flaw) => return Some(Err(flaw)),
+        };
+        let problem = match &event {
+            Event::Start(tag) | Event::Empty(tag) => {
+                return self.start_tag(tag, tokens.at(), matches!(event, Event::Empty(_)));
+            }
+            Event::End(tag) => match self.frame.levels.pop_if(|level| level.name == tag.name().0) {
+                Some(_) => {
+                    self.end_of_element();
+                    self.refresh_parents();
+                    None
+                }
+                None => Some(format!("</{}> closes nothing that is open here", tag.name().0)),
+            },
+            Event::Decl(_) | Event::DocType(_) if !at_top => return self.cut_short().and(None),
+            Event::Decl(declaration) if declaration.version().is_err() => Some("the declaration has no version".into()),
+            Event::Decl(_) => {
+                (self.frame.entities, self.frame.awaiting_root) = (None, true);
+                None
+            }
+            Event::DocType(doctype) => dtd::entities(doctype)
+                .map(|entities| {
+                    (self.frame.entities, self.frame.awaiting_root) =
+                        (Some(Arc::new(entities)).filter(|all| !all.is_empty()), true)
+                })
+                .err(),
+            Event::CData(_) if at_top => Some("CDATA outside any element".into()),
+            _ => None,
+        };
+        Some(match problem {
+            Some(cause) => Err(malformed(0, cause)),
+            None => {
+                let _: () = self.scan.at += tokens.at();
+                Ok(())
+            }
+        })
+    }
+
+    /// Text between the envelope's elements belongs to no record, but must still be well-formed.
+    fn loose_text(&mut self, window: &str) -> Option<Result<(), Flaw>> {
+        let length = match self.explain(window.find('<').ok_or(Flaw::Incomplete), window)? {
+            Ok(_) | Err(Flaw::Incomplete) if self.frame.levels.is_empty() => {
+                return Some(Err(malformed(0, "text outside any element")));
+            }
+            Ok(length) => length,
+            Err(flaw) => return Some(Err(flaw)),
+        };
+        let mut expansion = Expansion::new(self.frame.entities.as_deref());
+        self.scan.packer.scratch.clear();
+        let checked = text::decode(&window.as_bytes()[..length], false, &mut expansion, &mut self.scan.packer.scratch);
+        Some(checked.map(|()| self.scan.at += length))
+    }
+
+    fn start_tag(&mut self, tag: &BytesStart, tag_bytes: usize, is_empty: bool) -> Option<Result<(), Flaw>> {
+        let (reading, name) = (self.scan.reading, tag.name().0);
+        let names: Vec<&str> = self.frame.levels.iter().map(|level| level.name.as_str()).chain([name]).collect();
+        if reading.records.is_top() || reading.records.matches(&names) {
+            self.after_record = self.frame.record_name == name;
+            name.clone_into(&mut self.frame.record_name);
+            return self.record().map(Ok);
+        }
+        let is_foreign = reading.foreign.as_ref().is_some_and(|foreign| foreign.matches(&names));
+        let field = reading
+            .parent_want
+            .child(name.as_bytes())
+            .filter(|_| names.len() > 1 && !reading.records.lie_below(&names));
+        if is_foreign || field.is_some() {
+            let holds_records =
+                |raw| reading.records.may_be_in(raw, |before, after| matches!(before, b'<' | b':') && ends_name(after));
+            match self.element(field)? {
+                Ok(length) if !holds_records(&self.scan.rest()[1..length]) => {
+                    if let (Some(_), Some(level)) = (field, self.frame.levels.last_mut()) {
+                        set_field(&mut level.fields, name.as_bytes(), self.scan.packer.builder.value());
+                        self.refresh_parents();
+                    }
+                    self.scan.at += length;
+                    self.end_of_element();
+                    return Some(Ok(()));
+                }
+                Err(flaw) if is_foreign => return self.recover(flaw, Some(name.into()), false).map(Ok),
+                _ => {}
+            }
+        }
+        if self.frame.levels.len() == MAX_DEPTH {
+            return self.scan.abandon(Flaw::too_deep(0), "the elements around the records").and(None);
+        }
+        Some(self.level(tag).map(|level| {
+            if self.frame.levels.is_empty() && !self.frame.record_name.is_empty() {
+                self.offer_anchor(name);
+            }
+            self.scan.at += tag_bytes;
+            self.frame.levels.extend((!is_empty).then_some(level));
+            self.end_of_element();
+            self.refresh_parents();
+        }))
+    }
+
+    fn level(&mut self, tag: &BytesStart) -> Result<Level, Flaw> {
+        let mut level = Level { name: tag.name().0.into(), namespaces: Vec::new(), fields: Vec::new() };
+        let attributes = text::check_name(&level.name).and_then(|()| text::attributes(tag.attributes_raw()));
+        for attribute in attributes.map_err(|cause| malformed(0, cause))? {
+            let value = attribute_value(attribute.raw, self.frame.entities.as_deref(), &mut self.scan.packer.scratch)?;
+            if attribute.is_namespace() {
+                level.namespaces.push((attribute.name.into(), value.as_str().into()));
+            } else if self.scan.reading.parent_want.child(attribute.name.as_bytes()).is_some() {
+                crate::document::pack(&mut level.fields, format!("@{}", attribute.name).as_bytes(), value);
+            }
+        }
+        Ok(level)
+    }
+
+    /// Rejects everything from here to the next safe place. `broken` names the record that the flaw is in.
+    fn recover(&mut self, flaw: Flaw, broken: Option<String>, report: bool) -> Progress {
+        self.after_record = false;
+        let mut recovery = Recovery::new(broken);
+        let rest = self.scan.rest();
+        let (passed_bytes, found) = recovery.search(&rest[1..], self.frame, self.scan.reading, self.scan.is_last());
+        let end = self.scan.at + 1 + passed_bytes;
+        if !found && self.scan.is_last() && (flaw == Flaw::Incomplete || !self.frame.levels.is_empty()) {
+            return self.scan.abandon(flaw, "an XML document");
+        }
+        let is_whole = found || self.scan.is_last();
+        if !is_whole && passed_bytes < self.scan.reading.max_document_bytes {
+            return None;
+        }
+        if report {
+            let kept_bytes = rest[..=passed_bytes].trim_ascii_end().len();
+            self.scan.reject(flaw, is_whole.then_some(self.scan.at + kept_bytes));
+        }
+        self.scan.at = end;
+        self.frame.recovery = (!is_whole).then_some(recovery);
+        self.frame.awaiting_root = false;
+        Some(())
+    }
+
+    fn go_on_recovering(&mut self) -> Progress {
+        let mut recovery = self.frame.recovery.take()?;
+        let (passed_bytes, found) =
+            recovery.search(self.scan.rest(), self.frame, self.scan.reading, self.scan.is_last());
+        self.scan.at += passed_bytes;
+        self.frame.recovery = (!found && !self.scan.is_last()).then_some(recovery);
+        self.frame.recovery.is_none().then_some(())
+    }
+}

@@ -1,0 +1,46 @@
+//! XML: records under one root, or concatenated documents.
+
+mod dtd;
+mod envelope;
+mod namespaces;
+mod parse;
+mod recovery;
+mod text;
+pub mod write;
+
+pub(super) use envelope::scan;
+pub use namespaces::Bindings;
+pub(super) use parse::{parse_root, root_holds_a_list};
+pub(super) use text::{Expansion, decode, ends_name, text_value};
+
+use std::sync::Arc;
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Frame {
+    /// The envelope's open elements.
+    levels: Vec<Level>,
+    /// What the present document's DOCTYPE declares.
+    entities: Option<Arc<dtd::Entities>>,
+    /// A declaration or DOCTYPE has promised a root.
+    awaiting_root: bool,
+    /// Set while passing over a bad record that is too large to hold.
+    recovery: Option<recovery::Recovery>,
+    /// The last record's name, by which the next is recognised after a fault.
+    record_name: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Level {
+    name: String,
+    /// Its `xmlns` attributes, as (name, value).
+    namespaces: Vec<(String, String)>,
+    /// Its wanted attributes and children so far, packed.
+    fields: Vec<u8>,
+}
+
+impl Frame {
+    /// Whether a record's bytes can be copied into other XML: no entity of a DOCTYPE may be in them.
+    pub fn allows_copying(&self) -> bool {
+        self.entities.is_none()
+    }
+}

@@ -1,0 +1,305 @@
+//! One XML element, through the library's tokenizer.
+
+use super::dtd::{self, Entities};
+use super::text::{self, Expansion, malformed, text_value};
+use crate::document::{Kind, MAX_DEPTH, Value, Want};
+use crate::format::packer::Packer;
+use crate::format::shape::Class;
+use crate::format::{Flaw, Reading};
+use quick_xml::errors::{Error, IllFormedError};
+use quick_xml::events::{BytesStart, Event};
+use smallvec::SmallVec;
+
+pub(super) struct Tokens<'t> {
+    reader: quick_xml::Reader<&'t [u8]>,
+    text: &'t str,
+}
+
+impl<'t> Tokens<'t> {
+    pub fn new(text: &'t str) -> Self {
+        let mut reader = quick_xml::Reader::from_str(text);
+        reader.config_mut().check_comments = true;
+        Self { reader, text }
+    }
+
+    /// Takes end tags whose start tags it has not seen.
+    pub fn lenient(text: &'t str) -> Self {
+        let mut tokens = Self::new(text);
+        tokens.reader.config_mut().check_end_names = false;
+        tokens.reader.config_mut().allow_unmatched_ends = true;
+        tokens
+    }
+
+    pub fn at(&self) -> usize {
+        self.reader.buffer_position() as usize
+    }
+
+    /// The next token. Comments and processing instructions are checked here.
+    #[inline]
+    pub fn next(&mut self) -> Result<Event<'t>, Flaw> {
+        let start = self.at();
+        let event = self.reader.read_event().map_err(|error| self.flaw(&error, start))?;
+        let checked = match &event {
+            Event::Comment(comment) => text::check_chars(comment.as_bytes()),
+            Event::CData(data) => text::check_chars(data.as_bytes()),
+            Event::PI(instruction) if instruction.target().eq_ignore_ascii_case("xml") => {
+                Err("a misspelt declaration".into())
+            }
+            Event::PI(instruction) => {
+                text::check_name(instruction.target()).and_then(|()| text::check_chars(instruction.as_bytes()))
+            }
+            _ => Ok(()),
+        };
+        checked.map_err(|cause| malformed(start, cause)).map(|()| event)
+    }
+
+    #[cold]
+    fn flaw(&self, error: &Error, start: usize) -> Flaw {
+        let rest = &self.text.as_bytes()[start..];
+        match error {
+            Error::IllFormed(IllFormedError::UnclosedReference)
+                if memchr::memchr2(b'<', b'&', &rest[1..]).is_none() =>
+            {
+                Flaw::Incomplete
+            }
+            Error::IllFormed(IllFormedError::UnclosedReference) => malformed(start, "a & that is not written as &amp;"),
+            Error::IllFormed(cause) => malformed(start, cause),
+            Error::Syntax(_) if rest.starts_with(b"<!") && !opens_section(rest) => {
+                malformed(start, "<! opens no comment, CDATA or DOCTYPE")
+            }
+            Error::Syntax(_) if rest.starts_with(b"<?>") => malformed(start, "an empty processing instruction"),
+            Error::Syntax(_) => Flaw::Incomplete,
+            other => malformed(start, other),
+        }
+    }
+}
+
+/// Whether `bytes` agree, as far as they go, with the start of a comment, CDATA section or DOCTYPE.
+fn opens_section(bytes: &[u8]) -> bool {
+    ["<!--", "<![CDATA[", "<!DOCTYPE"].iter().any(|opening| opening.bytes().zip(bytes).all(|(a, b)| a == *b))
+}
+
+struct Parser<'p> {
+    packer: &'p mut Packer,
+    expansion: Expansion<'p>,
+    arrays: &'p [String],
+}
+
+/// An element being read. It is packed as an object only once it shows an attribute or a child.
+struct Element<'e> {
+    name: &'e [u8],
+    want: Option<&'e Want>,
+    is_object: bool,
+    has_children: bool,
+    depth: usize,
+}
+
+/// Checks the whole element that `text` starts with, packs the wanted parts, and returns its length.
+pub(super) fn parse(
+    text: &str,
+    want: Option<&Want>,
+    entities: Option<&Entities>,
+    reading: &Reading,
+    packer: &mut Packer,
+) -> Result<usize, Flaw> {
+    packer.builder.clear();
+    packer.scratch.clear();
+    let mut tokens = Tokens::new(text);
+    let mut parser = Parser { packer, expansion: Expansion::new(entities), arrays: &reading.arrays };
+    let root = Element { name: b"", want, is_object: false, has_children: false, depth: 1 };
+    match tokens.next()? {
+        Event::Start(tag) => parser.element(&mut tokens, &tag, false, root)?,
+        Event::Empty(tag) => parser.element(&mut tokens, &tag, true, root)?,
+        _ => return Err(Flaw::Incomplete),
+    }
+    Ok(tokens.at())
+}
+
+impl Parser<'_> {
+    fn make_object(&mut self, element: &mut Element) {
+        if !std::mem::replace(&mut element.is_object, true) && element.want.is_some() {
+            self.packer.open(element.name, Kind::Object);
+        }
+    }
+
+    fn element(
+        &mut self,
+        tokens: &mut Tokens,
+        tag: &BytesStart,
+        is_empty: bool,
+        mut element: Element,
+    ) -> Result<(), Flaw> {
+        let content_at = tokens.at();
+        if element.depth > MAX_DEPTH {
+            return Err(Flaw::too_deep(content_at));
+        }
+        text::check_name(tag.name().0).map_err(|cause| malformed(content_at, cause))?;
+        let outer = self.packer.enter(b'<', tag.name().0.as_bytes());
+        if !tag.attributes_raw().is_empty() {
+            self.attributes(tag.attributes_raw(), content_at - 1 - usize::from(is_empty), &mut element)?;
+        }
+        let text_from = self.packer.scratch.len();
+        let content_end = if is_empty { content_at } else { self.content(tokens, &mut element, false)? };
+        let mut scratch = std::mem::take(&mut self.packer.scratch);
+        let value = text_value(&scratch[text_from..]);
+        let name = if element.is_object { b"#text" } else { element.name };
+        let wanted = element.want.is_some_and(|want| !element.is_object || want.child(name).is_some());
+        if !value.is_null() {
+            if element.has_children {
+                self.packer.spoil();
+            }
+            self.packer.enter(b'#', if element.is_object { b"@" } else { b"" });
+            self.packer.hole(content_at..content_end, Class::Text, wanted.then_some(name), value);
+        } else if wanted && !element.is_object {
+            self.packer.null(name);
+        }
+        scratch.truncate(text_from);
+        self.packer.scratch = scratch;
+        if element.is_object && element.want.is_some() {
+            self.packer.close_element(self.arrays);
+        }
+        self.packer.leave(outer);
+        Ok(())
+    }
+
+    /// `raw` is what follows the tag's name, and ends at `end`.
+    fn attributes(&mut self, raw: &str, end: usize, element: &mut Element) -> Result<(), Flaw> {
+        let outer = self.packer.enter(b' ', b"");
+        let mut scratch = std::mem::take(&mut self.packer.scratch);
+        let text_from = scratch.len();
+        for attribute in text::attributes(raw).map_err(|cause| malformed(end, cause))? {
+            // The names so far stay in the context, since none of them may come again.
+            self.packer.enter(b'@', attribute.name.as_bytes());
+            text::decode(attribute.raw.as_bytes(), true, &mut self.expansion, &mut scratch)
+                .map_err(|flaw| moved(flaw, end))?;
+            if !attribute.is_namespace() {
+                self.make_object(element);
+                let mut name = SmallVec::<[u8; 32]>::from_slice(b"@");
+                name.extend_from_slice(attribute.name.as_bytes());
+                let wanted = element.want.and_then(|want| want.child(&name)).map(|_| &name[..]);
+                let quote_at = end - attribute.bytes_after - 1;
+                let range = quote_at - attribute.raw.len()..quote_at;
+                self.packer.hole(range, Class::Attribute(attribute.quote), wanted, text_value(&scratch[text_from..]));
+            }
+            scratch.truncate(text_from);
+        }
+        self.packer.scratch = scratch;
+        self.packer.leave(outer);
+        Ok(())
+    }
+
+    /// Reads up to the element's end tag, or to the end of an entity's text. Returns where the content ends.
+    fn content(&mut self, tokens: &mut Tokens, element: &mut Element, in_entity: bool) -> Result<usize, Flaw> {
+        loop {
+            let at = tokens.at();
+            let event = tokens.next()?;
+            match &event {
+                Event::Start(tag) | Event::Empty(tag) => {
+                    element.has_children = true;
+                    self.make_object(element);
+                    let name = tag.name().0.as_bytes();
+                    let want = element.want.and_then(|want| want.child(name));
+                    let child = Element { name, want, is_object: false, has_children: false, depth: element.depth + 1 };
+                    self.element(tokens, tag, matches!(event, Event::Empty(_)), child)?;
+                }
+                Event::Text(raw) => {
+                    text::check_text(raw.as_bytes()).map_err(|cause| malformed(at, cause))?;
+                    text::append_literal(raw.as_bytes(), &mut self.packer.scratch);
+                }
+                Event::GeneralRef(reference) => {
+                    if let Some(text) =
+                        self.expansion.resolve(reference, &mut self.packer.scratch).map_err(|flaw| moved(flaw, at))?
+                    {
+                        self.expansion.depth += 1;
+                        self.content(&mut Tokens::new(text), element, true).map_err(|flaw| match flaw {
+                            Flaw::Incomplete => malformed(at, "an entity's markup is not closed"),
+                            flaw => moved(flaw, at),
+                        })?;
+                        self.expansion.depth -= 1;
+                    }
+                }
+                Event::CData(data) => {
+                    self.packer.spoil();
+                    text::append_literal(data.as_bytes(), &mut self.packer.scratch);
+                }
+                Event::Comment(_) | Event::PI(_) => self.packer.spoil(),
+                Event::End(_) => return Ok(at),
+                Event::Eof if in_entity => return Ok(at),
+                Event::Eof => return Err(Flaw::Incomplete),
+                Event::Decl(_) | Event::DocType(_) => {
+                    return Err(malformed(at, "a new document starts before this one ends"));
+                }
+            }
+        }
+    }
+}
+
+fn moved(flaw: Flaw, at: usize) -> Flaw {
+    match flaw {
+        Flaw::Malformed(_, cause) => Flaw::Malformed(at, cause),
+        Flaw::Limit(_, cause) => Flaw::Limit(at, cause),
+        Flaw::Incomplete => flaw,
+    }
+}
+
+/// Packs the first root in `text` as far as it can be read. Returns its name, and how the reading went.
+pub fn parse_root(text: &str, reading: &Reading, packer: &mut Packer) -> (String, Result<usize, Flaw>) {
+    let (mut tokens, mut entities) = (Tokens::lenient(text), None);
+    loop {
+        let at = tokens.at();
+        match tokens.next() {
+            Ok(Event::Start(tag) | Event::Empty(tag)) => {
+                return (
+                    tag.name().0.into(),
+                    parse(&text[at..], Some(Want::WHOLE), entities.as_ref(), reading, packer),
+                );
+            }
+            Ok(Event::DocType(doctype)) => entities = dtd::entities(&doctype).ok(),
+            Ok(Event::Eof) => return (String::new(), Err(Flaw::Incomplete)),
+            Ok(_) => {}
+            Err(flaw) => return (String::new(), Err(flaw)),
+        }
+    }
+}
+
+/// Whether the first root is `rows`, or its first two children share a name. `None` if `text` does not tell.
+pub fn root_holds_a_list(text: &str) -> Option<bool> {
+    let (mut tokens, mut open, mut first) = (Tokens::lenient(text), Vec::<String>::new(), None::<String>);
+    tokens.reader.config_mut().allow_dangling_amp = true;
+    loop {
+        let event = tokens.reader.read_event().ok()?;
+        match &event {
+            Event::Start(tag) | Event::Empty(tag) => {
+                let name = tag.name().0;
+                match (open.len(), &first) {
+                    (0, _) if name == "rows" || matches!(event, Event::Empty(_)) => return Some(name == "rows"),
+                    (1, Some(first)) => return Some(first == name),
+                    (1, None) => first = Some(name.into()),
+                    _ => {}
+                }
+                if matches!(event, Event::Start(_)) && open.len() < MAX_DEPTH {
+                    open.push(name.into());
+                }
+            }
+            // A bad first record must not hide the second: an end tag closes all that is open inside it.
+            Event::End(tag) => match open.iter().rposition(|name| name == tag.name().0) {
+                Some(0) => return Some(false),
+                Some(depth) => open.truncate(depth),
+                None => {}
+            },
+            Event::Eof => return None,
+            _ => {}
+        }
+    }
+}
+
+/// The value of an attribute of the envelope.
+pub(super) fn attribute_value<'o>(
+    raw: &str,
+    entities: Option<&Entities>,
+    out: &'o mut Vec<u8>,
+) -> Result<Value<'o>, Flaw> {
+    out.clear();
+    text::decode(raw.as_bytes(), true, &mut Expansion::new(entities), out)?;
+    Ok(text_value(out))
+}

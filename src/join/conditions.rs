@@ -1,0 +1,217 @@
+//! What a pair must meet, and what follows from that: which index serves, and how long a record can match.
+
+use crate::document::equality::{self, Case};
+use crate::document::geometry::{Radius, Space};
+use crate::document::number::to_f64;
+use crate::document::record::Record;
+use crate::document::time::{FOREVER_US, Span};
+use crate::expr::{Expr, Scope};
+use crate::pattern;
+use crate::state::{Layout, Structure};
+
+pub const LEFT: usize = 0;
+pub const RIGHT: usize = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum JoinType {
+    #[default]
+    Inner,
+    Left,
+    Right,
+    Full,
+    Semi,
+    Anti,
+}
+
+impl JoinType {
+    pub fn writes_unmatched(self, side: usize) -> bool {
+        matches!((self, side), (Self::Full, _) | (Self::Left | Self::Anti, LEFT) | (Self::Right, RIGHT))
+    }
+
+    pub fn writes_pairs(self) -> bool {
+        !matches!(self, Self::Semi | Self::Anti)
+    }
+}
+
+/// Which one of a left record's matches counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    AsOf,
+    NearestTime,
+    NearestPlace,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Near {
+    Fixed(Radius),
+    /// Each record of this side has its own radius in this slot.
+    Own {
+        side: usize,
+        slot: usize,
+    },
+}
+
+/// On both sides the keys are the first slots. A pattern's or subject's terms come next, then its value.
+#[derive(Debug, Clone, Default)]
+pub struct Conditions {
+    pub join_type: JoinType,
+    pub keys: Vec<Case>,
+    /// The side whose subtree is the pattern.
+    pub pattern_side: Option<usize>,
+    pub case: Case,
+    pub within_us: Option<i64>,
+    pub between_us: Option<[i64; 2]>,
+    /// Whether any record may last longer than an instant.
+    pub has_spans: bool,
+    pub near: Option<Near>,
+    pub inside: bool,
+    pub space: Space,
+    pub residual: Option<Expr>,
+    pub choice: Option<Choice>,
+    /// For each side, the slot of its `--latest-by` key.
+    pub latest_by: [Option<usize>; 2],
+}
+
+impl Conditions {
+    pub fn bounds_time(&self) -> bool {
+        self.within_us.is_some() || self.between_us.is_some()
+    }
+
+    pub fn uses_time(&self) -> bool {
+        self.bounds_time() || matches!(self.choice, Some(Choice::AsOf | Choice::NearestTime))
+    }
+
+    pub fn uses_place(&self) -> bool {
+        self.near.is_some() || self.inside || self.choice == Some(Choice::NearestPlace)
+    }
+
+    /// Whether a later right record of the same key is a better match for every later left one.
+    pub fn keeps_latest_only(&self) -> bool {
+        self.choice == Some(Choice::AsOf)
+            && !self.bounds_time()
+            && !self.uses_place()
+            && self.pattern_side.is_none()
+            && self.residual.is_none()
+    }
+
+    /// Whether partners are looked up by their whole span, and not by their start.
+    fn by_span(&self) -> bool {
+        self.has_spans && self.within_us.is_some() && self.between_us.is_none()
+    }
+
+    pub fn layout(&self, side: usize) -> Layout {
+        let radius_m = match self.near {
+            Some(Near::Fixed(radius)) if !self.inside && self.choice != Some(Choice::NearestPlace) => {
+                Some(radius.metres)
+            }
+            _ => None,
+        };
+        let structure = match self.pattern_side {
+            Some(pattern_side) if self.keys.is_empty() && !self.uses_place() => {
+                Structure::Leaves { of_patterns: side == pattern_side, slot: 0 }
+            }
+            _ if self.by_span() || (self.uses_place() && radius_m.is_none()) => Structure::Tree,
+            _ if matches!(self.choice, Some(Choice::AsOf | Choice::NearestTime)) => Structure::Timeline,
+            _ => Structure::Hash,
+        };
+        let window = self.window(LEFT, Span::default());
+        Layout {
+            structure,
+            window_us: self.uses_time().then(|| window.end_us.saturating_sub(window.start_us).max(0)),
+            by_span: self.by_span(),
+            space: self.uses_place().then_some(self.space),
+            radius_m: radius_m.unwrap_or(0.0),
+            radius_slot: self.own_radius_slot(side),
+        }
+    }
+
+    fn own_radius_slot(&self, of: usize) -> Option<usize> {
+        match self.near {
+            Some(Near::Own { side, slot }) if side == of => Some(slot),
+            _ => None,
+        }
+    }
+
+    /// How far around a record of `side` to look.
+    #[inline]
+    pub fn margin_m(&self, side: usize, record: Record) -> f64 {
+        match self.near {
+            _ if self.inside => 0.0,
+            Some(Near::Fixed(radius)) => radius.metres,
+            Some(Near::Own { .. }) => {
+                self.own_radius_slot(side).and_then(|slot| to_f64(record.slot(slot))).unwrap_or(0.0)
+            }
+            None => f64::INFINITY,
+        }
+    }
+
+    /// When the partners of a record of `side` are. Its end is the latest start that a partner can have.
+    #[inline(always)]
+    pub fn window(&self, side: usize, span: Span) -> Span {
+        let mut window = Span { start_us: i64::MIN, end_us: FOREVER_US };
+        if let Some([least_us, most_us]) = self.between_us {
+            let [before_us, after_us] = if side == LEFT { [least_us, most_us] } else { [-most_us, -least_us] };
+            window = Span { start_us: span.start_us + before_us, end_us: span.start_us + after_us };
+        }
+        if let Some(within_us) = self.within_us {
+            if !self.has_spans || self.by_span() {
+                window.start_us = window.start_us.max(span.start_us - within_us);
+            }
+            window.end_us = window.end_us.min(span.end_us.saturating_add(within_us));
+        }
+        if self.choice == Some(Choice::AsOf) && side == LEFT {
+            window.end_us = window.end_us.min(span.start_us);
+        }
+        window
+    }
+
+    /// The definition of a match, the cheapest conditions first.
+    #[inline(always)]
+    pub fn hold(&self, left: Record, right: Record) -> bool {
+        self.times_agree(left.span(), right.span()) && self.places_agree(left, right) && self.values_agree(left, right)
+    }
+
+    #[inline(always)]
+    fn times_agree(&self, left: Span, right: Span) -> bool {
+        let lead_us = right.start_us - left.start_us;
+        self.within_us.is_none_or(|within_us| {
+            (right.start_us - within_us <= left.end_us) & (left.start_us - within_us <= right.end_us)
+        }) && self.between_us.is_none_or(|[least_us, most_us]| (least_us..=most_us).contains(&lead_us))
+            && (self.choice != Some(Choice::AsOf) || lead_us <= 0)
+    }
+
+    #[inline(always)]
+    fn places_agree(&self, left: Record, right: Record) -> bool {
+        let is_near = match &self.near {
+            None => true,
+            Some(Near::Fixed(radius)) => left.place().is_near(right.place(), radius, self.space),
+            Some(Near::Own { side, slot }) => self.is_within_own_radius([left, right], *side, *slot),
+        };
+        is_near && (!self.inside || left.place().is_inside(right.place(), self.space))
+    }
+
+    fn is_within_own_radius(&self, pair: [Record; 2], side: usize, slot: usize) -> bool {
+        to_f64(pair[side].slot(slot))
+            .is_some_and(|radius_m| pair[LEFT].place().distance_m(pair[RIGHT].place(), self.space, radius_m).is_some())
+    }
+
+    #[inline]
+    fn values_agree(&self, left: Record, right: Record) -> bool {
+        let all = [left.slots(), right.slots()];
+        let mut slots = all;
+        let mut next =
+            || slots.each_mut().map(|slots| slots.next().map_or(crate::document::Value::MISSING, |slot| slot.1));
+        self.keys.iter().all(|&case| {
+            let [a, b] = next();
+            equality::equal(a, b, case)
+        }) && self.pattern_side.is_none_or(|side| {
+            let terms = next();
+            pattern::may_accept(terms[side].data, terms[1 - side].data) && {
+                let values = next();
+                pattern::accepts(values[side], values[1 - side], self.case)
+            }
+        }) && self.residual.as_ref().is_none_or(|residual| {
+            residual.holds(&Scope { slots: all, space: self.space, case: self.case, ..Scope::EMPTY })
+        })
+    }
+}

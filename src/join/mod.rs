@@ -1,0 +1,223 @@
+//! Stage 3, aggregation: a symmetric streaming join. Each record probes the other side, then waits for it.
+
+mod choice;
+mod conditions;
+mod side;
+mod succession;
+
+pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, RIGHT};
+
+use crate::document::record::{self, MATCHED, RETIRED, Record, UNMATCHABLE};
+use crate::error::Result;
+use crate::filter::ENDED_US;
+use crate::state::{Query, Visit};
+use foldhash::HashSet;
+use side::Side;
+use succession::{Step, Succession};
+
+/// Takes a join's rows. It may block, which is how a slow reader slows the job.
+pub trait Rows {
+    fn row(&mut self, pair: [Option<Record>; 2]) -> Result<()>;
+}
+
+#[derive(Debug)]
+pub struct Join {
+    conditions: Conditions,
+    sides: [Side; 2],
+    /// Present under `--latest-by`.
+    succession: Option<Succession>,
+    /// The offsets that the present probe has matched.
+    found: Vec<usize>,
+    /// How far the last search for a nearest place had to go.
+    search_m: f64,
+    pub matches: u64,
+}
+
+impl Join {
+    pub fn new(conditions: Conditions) -> Self {
+        let sides = [LEFT, RIGHT].map(|side| Side::new(&conditions, side));
+        Self {
+            succession: Succession::new(&conditions),
+            conditions,
+            sides,
+            found: Vec::new(),
+            search_m: 1.0,
+            matches: 0,
+        }
+    }
+
+    pub fn conditions(&self) -> &Conditions {
+        &self.conditions
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.sides.iter().map(Side::memory_bytes).sum::<usize>()
+            + self.succession.as_ref().map_or(0, Succession::memory_bytes)
+    }
+
+    /// No row that is yet to come has an earlier time.
+    pub fn output_watermark_us(&mut self) -> i64 {
+        self.sides[LEFT].floor_us().min(self.sides[RIGHT].floor_us())
+    }
+
+    /// Reads what these records' probes will, so that the cache misses overlap instead of queueing.
+    #[inline]
+    pub fn warm<'r>(&self, side: usize, records: impl Iterator<Item = Record<'r>>) {
+        const CACHED_BYTES: usize = 1 << 20;
+        let other = &self.sides[1 - side];
+        if other.store.bytes.len() > CACHED_BYTES && !self.conditions.uses_time() && !self.conditions.uses_place() {
+            let first_bytes = records.filter_map(|record| other.index.peek(record)).map(|offset| {
+                other.store.bytes.get(offset).copied().unwrap_or(0)
+                    ^ other.store.bytes.get(offset + 63).copied().unwrap_or(0)
+            });
+            std::hint::black_box(first_bytes.fold(0, u8::wrapping_add));
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, side: usize, record: Record, rows: &mut impl Rows) -> Result<()> {
+        match &mut self.succession {
+            Some(succession) => {
+                let _: () = succession.hold(side, record);
+                Ok(())
+            }
+            None => self.take(side, record, rows),
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, side: usize, record: Record, rows: &mut impl Rows) -> Result<()> {
+        if record.has(UNMATCHABLE) {
+            return self.give_up(side, record, rows);
+        }
+        if record.has_shapes() {
+            self.sides.iter_mut().for_each(|side| side.index.make_ready_for(record, &side.store));
+        }
+        if self.conditions.choice.is_some() {
+            return self.take_for_choice(side, record, rows);
+        }
+        let window = self.conditions.window(side, record.span());
+        self.probe(side, Query { record, window, margin_m: self.conditions.margin_m(side, record) });
+        let (matched, join_type) = (!self.found.is_empty(), self.conditions.join_type);
+        self.matches += self.found.len() as u64;
+        if !join_type.writes_pairs() && side == LEFT && matched {
+            return if join_type == JoinType::Semi { rows.row([Some(record), None]) } else { Ok(()) };
+        }
+        let other = &mut self.sides[1 - side];
+        for &offset in &self.found {
+            let stored = Some(other.store.get(offset));
+            match join_type {
+                JoinType::Anti => {}
+                JoinType::Semi => rows.row([stored, None])?,
+                _ => rows.row(if side == LEFT { [Some(record), stored] } else { [stored, Some(record)] })?,
+            }
+            if join_type != JoinType::Inner {
+                record::mark(&mut other.store.bytes, offset, if join_type.writes_pairs() { MATCHED } else { RETIRED });
+            }
+        }
+        if window.end_us >= other.watermark_us {
+            self.sides[side].keep(record, window.end_us, matched);
+        } else if !matched {
+            self.give_up(side, record, rows)?;
+        }
+        Ok(())
+    }
+
+    /// Fills `found`, in the order of storing.
+    #[inline]
+    fn probe(&mut self, side: usize, query: Query) {
+        let Self { conditions, found, sides, .. } = self;
+        let Side { index, store, .. } = &mut sides[1 - side];
+        found.clear();
+        if store.bytes.is_empty() {
+            return;
+        }
+        // Semi and anti joins need only a left record's first match, and are done with it then.
+        let after_match = match (conditions.join_type.writes_pairs(), side) {
+            (true, _) => Visit::Next,
+            (false, LEFT) => Visit::Stop,
+            (false, _) => Visit::Remove,
+        };
+        let mut seen = query.record.has_several_keys().then(HashSet::default);
+        index.probe(query, store, |offset| {
+            let stored = store.get(offset);
+            let (left, right) = if side == LEFT { (query.record, stored) } else { (stored, query.record) };
+            if stored.has(RETIRED) {
+                Visit::Remove
+            } else if seen.as_mut().is_none_or(|seen| seen.insert(offset)) && conditions.hold(left, right) {
+                found.push(offset);
+                after_match
+            } else {
+                Visit::Next
+            }
+        });
+        if found.len() > 1 {
+            found.sort_unstable();
+            found.dedup();
+        }
+    }
+
+    /// No match can come for this record.
+    fn give_up(&self, side: usize, record: Record, rows: &mut impl Rows) -> Result<()> {
+        if !self.conditions.join_type.writes_unmatched(side) || record.has(MATCHED) {
+            return Ok(());
+        }
+        rows.row(if side == LEFT { [Some(record), None] } else { [None, Some(record)] })
+    }
+
+    /// No record of `side` will start before `watermark_us`. Writes the rows that this makes final.
+    pub fn advance(&mut self, side: usize, watermark_us: i64, rows: &mut impl Rows) -> Result<()> {
+        match &mut self.succession {
+            None => self.sides[side].watermark_us = watermark_us,
+            Some(succession) => {
+                let (steps, watermarks_us) = succession.advance(side, watermark_us);
+                for step in steps {
+                    match step {
+                        Step::Take { side, record } => self.take(side, Record::at(&record, 0), rows)?,
+                        Step::End { side, sequence, end_us } => {
+                            self.sides[side].cut_short(sequence, end_us, &self.conditions)
+                        }
+                    }
+                }
+                [self.sides[LEFT].watermark_us, self.sides[RIGHT].watermark_us] = watermarks_us;
+            }
+        }
+        // Left first: a waiting left record may yet choose a right one.
+        self.settle(LEFT, self.sides[RIGHT].watermark_us, rows)?;
+        let left_floor_us =
+            if self.conditions.choice.is_some() { self.sides[LEFT].floor_us() } else { self.sides[LEFT].watermark_us };
+        self.settle(RIGHT, left_floor_us, rows)
+    }
+
+    /// Finishes with the records of `side` that no partner starting from `floor_us` can match.
+    fn settle(&mut self, side: usize, floor_us: i64, rows: &mut impl Rows) -> Result<()> {
+        let is_over = floor_us == ENDED_US;
+        let due: Vec<usize> = match is_over {
+            true if self.sides[side].writes_later => self.sides[side].store.iter().map(|entry| entry.0).collect(),
+            true => Vec::new(),
+            false => std::iter::from_fn(|| self.sides[side].pop_due(floor_us)).collect(),
+        };
+        for offset in due {
+            if self.sides[side].store.get(offset).has(RETIRED) {
+                continue;
+            }
+            if self.conditions.choice.is_some() && side == LEFT {
+                self.decide_stored(offset, rows)?;
+            } else {
+                self.give_up(side, self.sides[side].store.get(offset), rows)?;
+                record::mark(&mut self.sides[side].store.bytes, offset, RETIRED);
+            }
+        }
+        if is_over {
+            self.sides[side].forget_all(&self.conditions);
+        } else if self.sides[side].store.is_due_for_sweep()
+            && (floor_us > i64::MIN || !self.conditions.join_type.writes_pairs())
+        {
+            if side == RIGHT && self.conditions.keeps_latest_only() {
+                self.retire_superseded(floor_us, rows)?;
+            }
+            self.sides[side].sweep(&self.conditions, floor_us);
+        }
+        Ok(())
+    }
+}

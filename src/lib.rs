@@ -1,0 +1,47 @@
+//! Exact, live joins of XML, JSON, BSON and CSV streams by key, time, place and pattern.
+//!
+//! Build a [`Job`] from [`Input`]s and the options that the `docjoin` program takes, run it into any writer, and
+//! get its [`Stats`].
+//!
+//! ```
+//! use docjoin::{Input, Job};
+//!
+//! let events = "<Event><Id>e1</Id><Target><Age min='18' max='40'/></Target></Event>";
+//! let visitors = r#"{"Id":"v1","Profile":{"Age":34}} {"Id":"v2","Profile":{"Age":67}}"#;
+//!
+//! let job = Job::join(
+//!     Input::reader("events.xml", events.as_bytes()),
+//!     Input::reader("visitors.ndjson", visitors.as_bytes()),
+//!     ["--match", "Target=Profile", "--select", "left.Id AS event, right.Id AS visitor"],
+//! )?;
+//! let mut rows = Vec::new();
+//! let stats = job.run(&mut rows)?;
+//!
+//! assert_eq!(rows, b"{\"event\":\"e1\",\"visitor\":\"v1\"}\n");
+//! assert_eq!((stats.inputs[1].read, stats.rows), (2, 1));
+//! # Ok::<(), docjoin::Error>(())
+//! ```
+
+mod api;
+mod cli;
+mod connect;
+mod document;
+mod error;
+mod expr;
+mod filter;
+mod format;
+mod join;
+mod pattern;
+mod plan;
+mod render;
+mod runtime;
+mod state;
+
+pub use api::Job;
+#[doc(hidden)]
+pub use cli::main;
+pub use connect::Input;
+pub use error::Error;
+#[cfg(fuzzing)]
+pub use format::twin as fuzzing;
+pub use runtime::{Counts, Stats};

@@ -1,0 +1,132 @@
+//! A pattern and a subject flattened to hashes, for a quick refusal and for the inverted index.
+//!
+//! A pattern's leaves are conditions that any subject it accepts must meet; they need not be all of them.
+//! As words, a leaf is its path, a count, then that many value hashes, or for a count of zero a range's
+//! two bounds. A subject's term is a path, a value's hash, and the value as a number or NaN.
+
+use super::{is_wildcard, range};
+use crate::document::equality::{self, Case, mix};
+use crate::document::number::to_f64;
+use crate::document::{Kind, Value, local_name, word};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Term {
+    pub path: u64,
+    pub hash: u64,
+    pub number: f64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Leaf<'a> {
+    pub path: u64,
+    is_range: bool,
+    words: &'a [u8],
+}
+
+impl<'a> Leaf<'a> {
+    #[inline]
+    pub fn range(self) -> Option<[f64; 2]> {
+        self.is_range.then(|| [0, 8].map(|at| f64::from_bits(word(self.words, at))))
+    }
+
+    /// The hashes of the values that a leaf which is no range allows.
+    #[inline]
+    pub fn choices(self) -> impl ExactSizeIterator<Item = u64> + Clone + 'a {
+        self.words.as_chunks().0.iter().map(|hash| u64::from_le_bytes(*hash))
+    }
+}
+
+#[inline]
+pub fn pattern_leaves(mut terms: &[u8]) -> impl Iterator<Item = Leaf<'_>> {
+    std::iter::from_fn(move || {
+        let (head, rest) = terms.split_first_chunk::<16>()?;
+        let count = word(head, 8) as usize;
+        let words;
+        (words, terms) = rest.split_at_checked(if count == 0 { 16 } else { count * 8 })?;
+        Some(Leaf { path: word(head, 0), is_range: count == 0, words })
+    })
+}
+
+#[inline]
+pub fn subject_terms(terms: &[u8]) -> impl Iterator<Item = Term> + Clone {
+    let terms = terms.as_chunks::<24>().0.iter();
+    terms.map(|term| Term { path: word(term, 0), hash: word(term, 8), number: f64::from_bits(word(term, 16)) })
+}
+
+/// False only if the pattern cannot accept the subject.
+#[inline]
+pub fn may_accept(pattern: &[u8], subject: &[u8]) -> bool {
+    pattern_leaves(pattern).all(|leaf| {
+        let mut terms = subject_terms(subject).filter(|term| term.path == leaf.path);
+        match leaf.range() {
+            Some([min, max]) => terms.any(|term| (min..=max).contains(&term.number)),
+            None => terms.any(|term| leaf.choices().any(|hash| hash == term.hash)),
+        }
+    })
+}
+
+/// Blind to prefixes, case and outer spaces, as a step may be.
+#[inline]
+fn descend(path: u64, name: &[u8]) -> u64 {
+    let name = local_name(name).trim_ascii();
+    let fold = |sum: u64, byte: u8| sum.rotate_left(7) ^ u64::from(byte | 0x20);
+    let folded = if name.is_ascii() {
+        name.iter().copied().fold(0, fold)
+    } else {
+        String::from_utf8_lossy(name).to_lowercase().bytes().fold(0, fold)
+    };
+    mix(path, folded)
+}
+
+#[inline]
+fn push<const COUNT: usize>(out: &mut Vec<u8>, words: [u64; COUNT]) {
+    out.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
+}
+
+pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: Case) {
+    let plain = pattern.plain();
+    let pattern = plain.value();
+    let is_value = |choice: Value| {
+        let plain = choice.plain();
+        !is_wildcard(plain.value()) && !plain.value().is_container()
+    };
+    if is_wildcard(pattern) {
+        return;
+    }
+    if pattern.is_object() {
+        match range(pattern) {
+            Some([min, max]) if min.is_null() && max.is_null() => {}
+            Some([min, max]) => {
+                let bounds = [to_f64(min).unwrap_or(f64::NEG_INFINITY), to_f64(max).unwrap_or(f64::INFINITY)];
+                push(out, [path, 0, bounds[0].to_bits(), bounds[1].to_bits()]);
+            }
+            None => {
+                pattern.members().for_each(|(name, inner)| write_pattern_terms(out, inner, descend(path, name), case))
+            }
+        }
+    } else if pattern.items().all(is_value) {
+        push(out, [path, pattern.items().count() as u64]);
+        pattern.items().for_each(|choice| push(out, [equality::hash(choice, case)]));
+    } else if let [only] = pattern.items().take(2).collect::<smallvec::SmallVec<[_; 2]>>()[..] {
+        write_pattern_terms(out, only, path, case);
+    }
+}
+
+pub fn write_subject_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: Case) {
+    if subject.kind == Kind::Array {
+        return subject.members().for_each(|(_, item)| write_subject_terms(out, item, path, case));
+    }
+    subject.members().for_each(|(name, inner)| write_subject_terms(out, inner, descend(path, name), case));
+    let plain = subject.plain();
+    let value = plain.value();
+    if !value.is_null() && !value.is_container() {
+        let is_word = value.kind == Kind::Text && value.data.first().is_some_and(u8::is_ascii_alphabetic);
+        let number = if is_word { None } else { number_of(value) };
+        push(out, [path, equality::hash(value, case), number.unwrap_or(f64::NAN).to_bits()]);
+    }
+}
+
+#[inline]
+fn number_of(value: Value) -> Option<f64> {
+    crate::document::number::Number::of(value).map(|number| number.to_f64())
+}

@@ -1,0 +1,85 @@
+//! CSV whose columns are the first row's dotted paths.
+
+use super::Encoding;
+use crate::document::{Kind, Members};
+use crate::error::bail;
+use crate::format::csv::write::Style;
+use foldhash::HashMap;
+
+#[derive(Debug)]
+pub struct Table {
+    style: Style,
+    /// The leaves of each side's first document, which give the columns of a side that the first row lacks.
+    firsts: Vec<(String, Option<Vec<u8>>)>,
+    columns: Option<HashMap<Vec<u8>, usize>>,
+    /// Rows that came before their columns were known.
+    waiting: Vec<Vec<u8>>,
+}
+
+impl Table {
+    pub fn new(style: Style, side_names: &[String]) -> Self {
+        Self {
+            style,
+            firsts: side_names.iter().map(|name| (name.clone(), None)).collect(),
+            columns: None,
+            waiting: Vec::new(),
+        }
+    }
+
+    /// A side's first document, or with no leaves, its end.
+    pub fn introduce(&mut self, out: &mut Vec<u8>, side: usize, leaves: &[u8]) -> Result<(), String> {
+        if let Some((_, first)) = self.firsts.get_mut(side) {
+            first.get_or_insert_with(|| leaves.into());
+        }
+        std::mem::take(&mut self.waiting).iter().try_for_each(|row| self.write(out, row))
+    }
+
+    fn find_columns(&mut self, out: &mut Vec<u8>, row: &[u8]) -> Option<()> {
+        let mut names = Vec::new();
+        for (name, cell) in Members(row) {
+            match self.firsts.iter().find(|side| cell.kind == Kind::Missing && side.0.as_bytes() == name) {
+                Some((_, first)) => names.extend(Members(first.as_ref()?).map(|leaf| leaf.0)),
+                None => names.push(name),
+            }
+        }
+        let mut columns = HashMap::default();
+        names.retain(|name| {
+            let next = columns.len();
+            *columns.entry(name.to_vec()).or_insert(next) == next
+        });
+        let header: Vec<String> = names.iter().map(|name| String::from_utf8_lossy(name).into()).collect();
+        Encoding::Csv(self.style).start_file(out, &header);
+        self.columns = Some(columns);
+        Some(())
+    }
+
+    pub fn write(&mut self, out: &mut Vec<u8>, row: &[u8]) -> Result<(), String> {
+        if self.columns.is_none() && self.waiting.is_empty() {
+            self.find_columns(out, row);
+        }
+        let Some(columns) = &self.columns else {
+            self.waiting.push(row.into());
+            return Ok(());
+        };
+        let mut cells = vec![&[][..]; columns.len()];
+        for (name, cell) in Members(row).filter(|leaf| !leaf.1.data.is_empty()) {
+            let shown = String::from_utf8_lossy(name);
+            match columns.get(name) {
+                Some(&column) if cells[column].is_empty() => cells[column] = cell.data,
+                Some(_) => {
+                    bail!("two fields of one row are both the CSV column {shown}; name the columns with --select")
+                }
+                None => bail!(
+                    "the field {shown} is not among the CSV's columns, which are the first row's; name the columns with --select"
+                ),
+            }
+        }
+        let start = out.len();
+        for cell in cells {
+            out.push(self.style.delimiter);
+            out.extend_from_slice(cell);
+        }
+        Encoding::Csv(self.style).end_row(out, start);
+        Ok(())
+    }
+}

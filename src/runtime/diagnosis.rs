@@ -1,0 +1,318 @@
+//! Says why a run has found nothing, or is holding on to everything.
+
+use super::graph::Graph;
+use super::report::Report;
+use super::scan_whole;
+use super::stream::Stream;
+use crate::document::equality::{self, Case, mix};
+use crate::document::geometry::{Bounds, Space};
+use crate::document::record::{Record, UNMATCHABLE};
+use crate::document::time::{self, FOREVER_US, Span};
+use crate::document::{Kind, Value, local_name};
+use crate::error::nearest;
+use crate::expr::{Path, Root, Step};
+use crate::format::{Format, json};
+use crate::join::{Conditions, LEFT, RIGHT};
+use crate::plan::{Operator, Plan};
+use foldhash::{HashMap, HashSet};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// How many of a side's keys are remembered.
+const KEYS: usize = 2048;
+/// A live input that is silent this long while another goes on has stalled.
+const STALL: Duration = Duration::from_secs(10);
+
+/// What a join's records have looked like.
+#[derive(Default)]
+pub struct Witness {
+    sides: [Seen; 2],
+    keys_meet: bool,
+    /// A left and a right key that differ only in case or outer spaces.
+    near_miss: Option<[String; 2]>,
+    has_areas: bool,
+}
+
+#[derive(Default)]
+struct Seen {
+    matchable: u64,
+    hashes: HashSet<u64>,
+    /// Keys as JSON, by a hash that is blind to case and outer spaces.
+    loosely: HashMap<u64, String>,
+    example: Option<String>,
+    bounds: Option<Bounds>,
+}
+
+fn spell(record: Record, keys: usize) -> String {
+    let mut text = Vec::new();
+    for (_, key) in record.slots().take(keys) {
+        text.extend_from_slice(if text.is_empty() { b"" } else { b", " });
+        json::write::value(&mut text, key);
+    }
+    String::from_utf8_lossy(&text).chars().take(80).collect()
+}
+
+impl Witness {
+    #[inline]
+    pub fn observe(&mut self, conditions: &Conditions, side: usize, record: Record) {
+        let is_sated = self.sides[side].loosely.len() >= KEYS && self.sides[1 - side].matchable == 0;
+        if !record.has(UNMATCHABLE) && (!is_sated || conditions.uses_place()) {
+            self.look(conditions, side, record);
+        }
+    }
+
+    fn look<'r>(&mut self, conditions: &Conditions, side: usize, record: Record<'r>) {
+        let [left, right] = &mut self.sides;
+        let (own, other) = if side == LEFT { (left, right) } else { (right, left) };
+        let keys = conditions.keys.len();
+        own.matchable += 1;
+        self.has_areas |= record.has_shapes();
+        record.place().cover(conditions.space, 0.0, |bounds| {
+            own.bounds = Some(own.bounds.map_or(bounds, |all| all.with(bounds)))
+        });
+        if keys == 0 || self.keys_meet {
+            return;
+        }
+        let trimmed = |key: Value<'r>| Value {
+            data: if key.kind == Kind::Text { key.data.trim_ascii() } else { key.data },
+            ..key
+        };
+        let loose = record.slots().take(keys).fold(0, |sum, key| mix(sum, equality::hash(trimmed(key.1), Case::Fold)));
+        self.keys_meet = record.hashes().any(|hash| other.hashes.contains(&hash));
+        if let (None, Some(theirs)) = (&self.near_miss, other.loosely.get(&loose)) {
+            self.near_miss = Some(if side == LEFT {
+                [spell(record, keys), theirs.clone()]
+            } else {
+                [theirs.clone(), spell(record, keys)]
+            });
+        }
+        if own.loosely.len() < KEYS && own.hashes.len() < 4 * KEYS {
+            own.hashes.extend(record.hashes().take(KEYS));
+            own.loosely.entry(loose).or_insert_with(|| spell(record, keys));
+            own.example.get_or_insert_with(|| spell(record, keys));
+        }
+    }
+
+    fn reasons(&self, conditions: &Conditions) -> Vec<String> {
+        let mut reasons = Vec::new();
+        match (&self.near_miss, &self.sides[LEFT].example, &self.sides[RIGHT].example) {
+            _ if self.keys_meet => {}
+            (Some([left, right]), ..) if left.to_lowercase() == right.to_lowercase() => {
+                reasons.push(format!("some keys differ only in case, such as {left} and {right}; add --ignore-case"));
+            }
+            (Some([left, right]), ..) => {
+                reasons.push(format!("some keys differ only in case or outer spaces, such as {left} and {right}; try --on '(trim(PATH))=(trim(PATH))' or --ignore-case"));
+            }
+            (_, Some(left), Some(right)) => {
+                reasons.push(format!("the left keys look like {left}, and the right keys like {right}"))
+            }
+            _ => {}
+        }
+        if let [Some(left), Some(right)] = self.sides.each_ref().map(|seen| seen.bounds) {
+            let grown = |bounds: Bounds| Bounds {
+                low: bounds.low.map(|end| end - 0.5),
+                high: bounds.high.map(|end| end + 0.5),
+            };
+            let swapped = Bounds { low: [right.low[1], right.low[0]], high: [right.high[1], right.high[0]] };
+            let [left_at, right_at] = [left, right].map(|bounds| {
+                let [x, y] = [0, 1].map(|axis| (bounds.low[axis] + bounds.high[axis]) / 2.0);
+                if conditions.space == Space::Globe {
+                    format!("latitude {y:.2}, longitude {x:.2}")
+                } else {
+                    format!("x {x:.1}, y {y:.1}")
+                }
+            });
+            let apart = format!("the left places lie around {left_at}, and the right around {right_at}");
+            match (grown(left).meets(right), grown(left).meets(swapped)) {
+                (false, true) => reasons.push(format!(
+                    "{apart}: one side's axes look swapped (an array is [lon, lat]; text and --place are LAT,LON)"
+                )),
+                (false, false) => reasons.push(apart),
+                _ => {}
+            }
+            if conditions.inside && !self.has_areas {
+                reasons.push("--inside needs areas on one side, and both have only points; use --near".into());
+            }
+        }
+        reasons
+    }
+}
+
+/// Every path in `value`, with the names along it.
+fn collect_paths(value: Value, path: &mut Path, all: &mut BTreeMap<String, Vec<String>>) {
+    const MAX_PATHS: usize = 5000;
+    value.each_item(|item| {
+        for (name, member) in item.members().filter(|_| path.steps.len() < 12).collect::<Vec<_>>() {
+            path.steps.push(Step::Name(String::from_utf8_lossy(name).into()));
+            if all.len() < MAX_PATHS {
+                all.entry(path.to_string()).or_insert_with(|| {
+                    path.names()
+                        .map(|name| String::from_utf8_lossy(local_name(name.as_bytes())).to_lowercase())
+                        .collect()
+                });
+                collect_paths(member, path, all);
+            }
+            path.steps.pop();
+        }
+    });
+}
+
+/// The paths in the first documents of a stream, and of their envelope.
+fn sampled_paths(stream: &Stream) -> BTreeMap<String, Vec<String>> {
+    let mut all = BTreeMap::new();
+    if let Some((format, bytes)) = &stream.sample
+        && let Some(reading) = &stream.hint().readings[*format as usize]
+    {
+        scan_whole(reading, bytes, |document, parents| {
+            collect_paths(document, &mut Path::default(), &mut all);
+            collect_paths(parents, &mut Path { root: Root::Parent(0), ..Path::default() }, &mut all);
+        });
+    }
+    all
+}
+
+fn unresolved_paths(stream: &Stream) -> Vec<String> {
+    let watched = stream.source.dissector.watched.iter().enumerate();
+    let unresolved: Vec<&Path> =
+        watched.filter(|(bit, _)| stream.hint().resolved >> bit & 1 == 0).map(|entry| entry.1).collect();
+    let known = if unresolved.is_empty() { BTreeMap::new() } else { sampled_paths(stream) };
+    let describe = |path: &Path| {
+        let (spelt, last) =
+            (path.to_string(), path.last_name().unwrap_or_default().trim_start_matches('@').to_lowercase());
+        let same_end = known
+            .iter()
+            .filter(|(_, names)| names.last() == Some(&last))
+            .map(|entry| entry.0.as_str())
+            .min_by_key(|known| strsim::levenshtein(known, &spelt));
+        let hint = match same_end.or_else(|| nearest(&spelt, known.keys().map(String::as_str))) {
+            Some(near) => format!("the nearest that does is {near}"),
+            None if known.is_empty() => format!("see {}", stream.input.flag("record")),
+            None => format!(
+                "the documents have {}",
+                known
+                    .iter()
+                    .filter(|entry| entry.1.len() == 1)
+                    .take(12)
+                    .map(|entry| entry.0.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            ),
+        };
+        format!("{}: the path {spelt} never resolved; {hint}", stream.input.input.name())
+    };
+    unresolved.into_iter().map(describe).collect()
+}
+
+fn nothing_passed(stream: &Stream) -> Option<String> {
+    let (counts, name) = (stream.counts, stream.input.input.name());
+    let format = stream.sample.as_ref().filter(|sample| !sample.1.is_empty()).map_or(Format::Csv, |sample| sample.0);
+    match stream.source.named_records(format).filter(|records| !records.is_top()) {
+        _ if counts.passed > 0 => None,
+        Some(records) if counts.read == 0 => {
+            Some(format!("{name} has no record at {records}; `docjoin patterns {name}` shows what it has"))
+        }
+        _ if counts.read == 0 => Some(format!("{name} has no documents")),
+        _ => {
+            let fates = counts
+                .named()
+                .into_iter()
+                .skip(1)
+                .filter(|fate| fate.1 > 0)
+                .map(|(fate, count)| format!("{count} {fate}"));
+            Some(format!("no document of {name} passed the filter: {}", fates.collect::<Vec<_>>().join(", ")))
+        }
+    }
+}
+
+fn times_never_meet(streams: &[Stream], conditions: &Conditions) -> Option<String> {
+    let [left, right] = [LEFT, RIGHT].map(|side| Span {
+        start_us: streams[side].times.earliest_start_us,
+        end_us: streams[side].times.latest_end_us,
+    });
+    let reach = |side: usize, span: Span| {
+        conditions.window(side, Span { start_us: span.end_us.min(i64::MAX / 2), ..span }).end_us
+    };
+    let spell = |span: Span| {
+        format!(
+            "{} to {}",
+            time::to_text(span.start_us),
+            if span.end_us == FOREVER_US { "for ever".into() } else { time::to_text(span.end_us) }
+        )
+    };
+    (conditions.uses_time() && (reach(LEFT, left) < right.start_us || reach(RIGHT, right) < left.start_us)).then(|| {
+        format!(
+            "the times never meet: the left runs from {}, and the right from {}; see --timezone and --time-format",
+            spell(left),
+            spell(right)
+        )
+    })
+}
+
+/// At the end of a run: paths that never resolved, and if nothing matched, the likely reasons.
+pub fn explain_outcome(streams: &[Stream], graph: &Graph, report: &mut Report) {
+    let scanned = streams.iter().filter(|stream| stream.counts.read > 0 && stream.sample.is_some());
+    let unresolved: Vec<String> = scanned.flat_map(unresolved_paths).collect();
+    unresolved.iter().for_each(|message| report.warn(message));
+    let empty: Vec<String> = streams.iter().filter_map(nothing_passed).collect();
+    for stage in &graph.stages {
+        let Some(join) = &stage.join else {
+            empty
+                .iter()
+                .filter(|_| streams.iter().all(|stream| stream.reader.read_bytes > 0))
+                .for_each(|message| report.note(message));
+            continue;
+        };
+        if join.matches > 0 {
+            continue;
+        }
+        let mut reasons = empty.clone();
+        if reasons.is_empty() {
+            let barren = streams.iter().zip(&stage.witness.sides).filter(|(_, seen)| seen.matchable == 0);
+            reasons.extend(
+                barren.map(|(stream, _)| format!("no {} document has all that the join compares", stream.input.role)),
+            );
+            reasons.extend(times_never_meet(streams, join.conditions()));
+            reasons.extend(stage.witness.reasons(join.conditions()));
+        }
+        if reasons.is_empty() {
+            reasons.push(
+                "no pair meets all the conditions at once; loosen one at a time to see which is in the way".into(),
+            );
+        }
+        reasons.iter().for_each(|reason| report.warn(&format!("no match: {reason}")));
+    }
+}
+
+/// At the start: a live, timed job that can forget nothing.
+pub fn warn_of_growth(streams: &[Stream], plan: &Plan, report: &mut Report) {
+    let is_timed_join =
+        plan.nodes.iter().any(|node| matches!(&node.operator, Operator::Join(conditions) if conditions.uses_time()));
+    let forgets =
+        |stream: &&Stream| is_timed_join || stream.source.rules.dedup.is_some_and(|dedup| dedup.window_us.is_some());
+    if let Some(stream) = streams
+        .iter()
+        .filter(forgets)
+        .find(|stream| stream.size_bytes.is_none() && stream.source.rules.lateness_us.is_none())
+    {
+        let name = stream.input.input.name();
+        report.note(&format!("{name} is live and has no --lateness, so nothing is forgotten, and rows that wait for a watermark wait for its end"));
+    }
+}
+
+/// While running: one live input's silence keeps a join's state and rows waiting.
+pub fn warn_of_stall(streams: &[Stream], graph: &Graph, report: &mut Report) {
+    let is_waiting = graph.stages.iter().flat_map(|stage| &stage.join).any(|join| join.conditions().uses_time());
+    for (side, stream) in streams.iter().enumerate().filter(|entry| is_waiting && entry.1.heard.elapsed() >= STALL) {
+        let options = &stream.input.options;
+        let is_stalled = stream.size_bytes.is_none()
+            && !stream.has_ended
+            && options.lateness_us.is_some()
+            && options.idle_us.is_none()
+            && !options.arrival_time;
+        let others_went_on = streams.iter().any(|other| other.times.greatest_us > stream.times.greatest_us);
+        if is_stalled && others_went_on && report.tally(side, "stalled", 1) == 0 {
+            let (name, flag) = (stream.input.input.name(), stream.input.flag("idle"));
+            report.warn(&format!("{name} has been silent for {}s, so its watermark has stalled and rows may be waiting; {flag} DURATION lets its time advance", STALL.as_secs()));
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The plan's operators at work, and the rows on their way out.
+
+use super::diagnosis::Witness;
+use crate::document::geometry::Place;
+use crate::document::record::Record;
+use crate::document::time::Span;
+use crate::error::{Error, Result};
+use crate::expr::Scope;
+use crate::filter::{Dedup, ENDED_US};
+use crate::join::{Join, Rows};
+use crate::plan::{Node, Operator, Plan, Port};
+use crate::render::{Encoding, Piece, Table};
+use std::io::Write;
+
+const BUFFER_BYTES: usize = 128 << 10;
+
+/// Rows gather here, and leave in large writes.
+struct Sink<'r> {
+    output: &'r mut dyn Write,
+    buffer: Vec<u8>,
+    rows: u64,
+}
+
+impl Sink<'_> {
+    fn flush(&mut self) -> Result<()> {
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
+        let written = self.output.write_all(&self.buffer).and_then(|()| self.output.flush());
+        self.buffer.clear();
+        written.map_err(|error| Error::io("cannot write the rows", &error))
+    }
+}
+
+/// What a node's rows go through.
+struct Outlet<'r> {
+    node: &'r Node,
+    once: Option<Dedup>,
+    table: Option<Table>,
+    scratch: Vec<u8>,
+}
+
+struct Emit<'e, 'r> {
+    outlet: &'e mut Outlet<'r>,
+    sink: &'e mut Sink<'r>,
+}
+
+impl Outlet<'_> {
+    fn is_repeat(&mut self, pair: [Option<Record>; 2]) -> bool {
+        let (Some(once), Some(dedup)) = (&self.node.once, &mut self.once) else { return false };
+        let scope = Scope { slots: self.node.row.slots(pair), ..self.node.row.scope };
+        let time_us = pair.iter().flatten().map(|record| record.span().start_us).max().unwrap_or(0);
+        self.scratch.clear();
+        once.tolerances
+            .write_identity(&mut self.scratch, once.values.iter().map(|value| value.eval(&scope)), Place::NOWHERE)
+            .is_some()
+            && dedup
+                .admit(Record::at(&self.scratch, 0), Span { start_us: time_us, end_us: time_us }, i64::MIN, [0; 2])
+                .is_some()
+    }
+}
+
+impl Rows for Emit<'_, '_> {
+    #[inline]
+    fn row(&mut self, pair: [Option<Record>; 2]) -> Result<()> {
+        let Self { outlet, sink } = self;
+        if outlet.once.is_some() && outlet.is_repeat(pair) {
+            return Ok(());
+        }
+        let (row, whole_bytes) = (&outlet.node.row, sink.buffer.len());
+        let written = match &mut outlet.table {
+            None => row.write(&mut sink.buffer, row.slots(pair)),
+            Some(table) => {
+                outlet.scratch.clear();
+                row.write(&mut outlet.scratch, row.slots(pair))
+                    .and_then(|()| table.write(&mut sink.buffer, &outlet.scratch))
+            }
+        };
+        written.inspect_err(|_| sink.buffer.truncate(whole_bytes))?;
+        sink.rows += 1;
+        if sink.buffer.len() >= BUFFER_BYTES { sink.flush() } else { Ok(()) }
+    }
+}
+
+pub struct Stage<'r> {
+    pub join: Option<Join>,
+    /// What the records looked like, gathered only while nothing has matched.
+    pub witness: Witness,
+    outlet: Outlet<'r>,
+}
+
+pub struct Graph<'r> {
+    pub plan: &'r Plan,
+    pub stages: Vec<Stage<'r>>,
+    sink: Sink<'r>,
+}
+
+impl<'r> Graph<'r> {
+    pub fn new(plan: &'r Plan, output: &'r mut dyn Write) -> Self {
+        let mut sink = Sink { output, buffer: Vec::new(), rows: 0 };
+        let stages = plan.nodes.iter().map(|node| {
+            node.row.encoding.start_file(&mut sink.buffer, &node.row.names);
+            let table = if let Encoding::CsvLeaves(style) = node.row.encoding {
+                Some(Table::new(style, &node.row.names))
+            } else {
+                None
+            };
+            let join = if let Operator::Join(conditions) = &node.operator {
+                Some(Join::new((**conditions).clone()))
+            } else {
+                None
+            };
+            let once = node.once.as_ref().map(|once| Dedup::new(once.tolerances));
+            Stage { join, witness: Witness::default(), outlet: Outlet { node, once, table, scratch: Vec::new() } }
+        });
+        Self { plan, stages: stages.collect(), sink }
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.sink.rows
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        let bytes = |stage: &Stage| {
+            stage.join.as_ref().map_or(0, Join::memory_bytes)
+                + stage.outlet.once.as_ref().map_or(0, Dedup::memory_bytes)
+        };
+        self.stages.iter().map(bytes).sum()
+    }
+
+    #[inline]
+    pub fn warm<'a>(&self, port: Port, records: impl Iterator<Item = Record<'a>>) {
+        if let Some(join) = &self.stages[port.node].join {
+            join.warm(port.side, records);
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, port: Port, record: Record) -> Result<()> {
+        let Stage { join, witness, outlet } = &mut self.stages[port.node];
+        if let (Some(table), Some(&Piece::Slot { index, .. })) =
+            (&mut outlet.table, outlet.node.row.pieces.get(port.side))
+        {
+            table.introduce(&mut self.sink.buffer, port.side, record.slot(index).data)?;
+        }
+        let mut emit = Emit { outlet, sink: &mut self.sink };
+        let Some(join) = join else { return emit.row([Some(record), None]) };
+        if join.matches == 0 {
+            witness.observe(join.conditions(), port.side, record);
+        }
+        join.push(port.side, record, &mut emit)
+    }
+
+    pub fn advance(&mut self, port: Port, watermark_us: i64) -> Result<()> {
+        let Stage { join: Some(join), outlet, .. } = &mut self.stages[port.node] else { return Ok(()) };
+        if let Some(table) = outlet.table.as_mut().filter(|_| watermark_us == ENDED_US) {
+            table.introduce(&mut self.sink.buffer, port.side, &[])?;
+        }
+        join.advance(port.side, watermark_us, &mut Emit { outlet, sink: &mut self.sink })?;
+        if let Some(once) = &mut outlet.once {
+            once.expire(join.output_watermark_us());
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        // A header alone waits, so that a job which fails to start has written nothing.
+        if self.sink.rows > 0 { self.sink.flush() } else { Ok(()) }
+    }
+
+    /// A file that `closes` gets its last bytes; one cut short by a fault is left visibly so.
+    pub fn finish(&mut self, closes: bool, is_complete: bool) -> Result<()> {
+        if closes {
+            self.plan.nodes.iter().for_each(|node| node.row.encoding.end_file(&mut self.sink.buffer));
+        }
+        if is_complete { self.sink.flush() } else { self.flush() }
+    }
+}

@@ -1,0 +1,96 @@
+//! A thread for each input, which opens its files in turn and reads those that can only be read in order.
+
+use super::lanes::{Lanes, Piece};
+use super::scan::Block;
+use crate::connect::{self, Body, Location, Part};
+use crate::error::{Error, Result, bail};
+use crate::format::Format;
+use crate::plan::Job;
+use encoding_rs::Encoding;
+use std::io::{ErrorKind, Read};
+use std::sync::Arc;
+
+struct Pump {
+    lanes: Arc<Lanes>,
+    /// Two, if one stream feeds both sides.
+    targets: Vec<usize>,
+    format: Option<Format>,
+    encoding: Option<&'static Encoding>,
+}
+
+/// Starts the pumps, and returns whether both sides read the same bytes.
+///
+/// They are never joined: one that waits on a quiet pipe cannot be woken, and ends at its next read.
+pub fn start(job: &Job, locations: &[Vec<Location>], lanes: &Arc<Lanes>) -> Result<bool> {
+    let names = |locations: &[Location]| locations.iter().map(Location::name).collect::<Vec<_>>();
+    let is_reader = |location: &Location| matches!(location, Location::Reader(..));
+    let shared = matches!(locations, [left, right] if names(left) == names(right) && !left.iter().any(is_reader));
+    let is_teed = shared && locations[0].iter().any(|location| location.size_bytes().is_none());
+    let how = |lane: usize| (job.inputs[lane].options.format, job.inputs[lane].options.encoding);
+    if is_teed && how(0) != how(1) {
+        bail!("one stream has one format and encoding; give --format and --encoding for both sides alike");
+    }
+    for (lane, locations) in locations.iter().enumerate().take(if is_teed { 1 } else { usize::MAX }) {
+        let (format, encoding) = how(lane);
+        let pump =
+            Pump { lanes: lanes.clone(), targets: if is_teed { vec![0, 1] } else { vec![lane] }, format, encoding };
+        let locations = locations.clone();
+        let spawned = std::thread::Builder::new().name("read".into()).spawn(move || pump.run(&locations));
+        spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
+    }
+    Ok(shared)
+}
+
+impl Pump {
+    fn run(&self, locations: &[Location]) {
+        // A caller's reader may panic, and the run must still end.
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            locations.iter().try_for_each(|location| self.part(location))
+        }));
+        let outcome = outcome.unwrap_or_else(|_| Err(Error::new("reading an input failed")));
+        let _ = self.send(false, |_| Piece::Last(outcome.clone()));
+    }
+
+    /// `piece` is told whether it is asked for the last time.
+    fn send(&self, may_merge: bool, mut piece: impl FnMut(bool) -> Piece) -> Result<()> {
+        let is_open =
+            self.targets.iter().all(|lane| self.lanes.push(*lane, piece(Some(lane) == self.targets.last()), may_merge));
+        if is_open { Ok(()) } else { Err(Error::interrupted()) }
+    }
+
+    fn part(&self, location: &Location) -> Result<()> {
+        match connect::open(location, self.format, self.encoding)? {
+            (part, Body::File(file, range)) => {
+                self.send(false, |_| Piece::File(part.clone(), range.start, file.clone(), range.clone()))
+            }
+            (part, Body::Stream(mut stream)) => self.stream(&part, &mut stream, location.size_bytes().is_none()),
+        }
+    }
+
+    /// A live stream's bytes go on as they come. Any other is cut at fixed offsets, as a file is.
+    fn stream(&self, part: &Arc<Part>, stream: &mut dyn Read, is_live: bool) -> Result<()> {
+        let (mut buffer, mut offset) = (self.lanes.buffer(), 0);
+        loop {
+            let (mut length, mut is_last, mut failure) = (0, false, None);
+            while !is_last && failure.is_none() && length < buffer.len() && !(is_live && length > 0) {
+                match stream.read(&mut buffer[length..]) {
+                    Ok(read) => (length, is_last) = (length + read, read == 0),
+                    Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                    Err(error) => failure = Some(Error::new(format!("{}: {error}", part.name))),
+                }
+            }
+            self.send(is_live, |is_only_copy| {
+                let buffer = if is_only_copy && length > buffer.len() / 8 {
+                    std::mem::replace(&mut buffer, self.lanes.buffer())
+                } else {
+                    buffer[..length].to_vec()
+                };
+                Piece::Block(Block { part: part.clone(), offset, buffer, length, is_last })
+            })?;
+            offset += length as u64;
+            if is_last || failure.is_some() {
+                return failure.map_or(Ok(()), Err);
+            }
+        }
+    }
+}

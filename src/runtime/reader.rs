@@ -1,0 +1,176 @@
+//! Puts one input's blocks back together: checks each guess, and scans what lies between them.
+
+use super::scan::{Hint, Scanned, Worker, count_newlines};
+use crate::connect::Part;
+use crate::error::Result;
+use crate::format::{Anchor, Ending, Format, Frame, Records};
+use crate::plan::{Batch, Source};
+use std::sync::Arc;
+
+/// Scanned bytes, and where they lie in their part.
+pub struct Stretch<'a> {
+    pub part: &'a Arc<Part>,
+    pub bytes: &'a [u8],
+    offset: u64,
+    /// The line that follows the last byte.
+    end_line: u64,
+    /// An index into `bytes`, and its line.
+    cursor: (usize, u64),
+}
+
+impl Stretch<'_> {
+    /// The line of the byte at `at`, or in BSON its offset. Counted only when asked for, from the last answer.
+    pub fn position(&mut self, at: usize) -> u64 {
+        if self.part.format == Format::Bson {
+            return self.offset + at as u64;
+        }
+        let (from, line) = if at.abs_diff(self.cursor.0) < self.bytes.len() - at {
+            self.cursor
+        } else {
+            (self.bytes.len(), self.end_line)
+        };
+        let between = count_newlines(&self.bytes[at.min(from)..at.max(from)]);
+        self.cursor = (at, if at < from { line - between } else { line + between });
+        self.cursor.1
+    }
+}
+
+/// Takes each batch, in the input's order.
+pub type Deliver<'d> = dyn FnMut(&mut Batch, &mut Stretch) -> Result<()> + 'd;
+
+pub struct Reader<'r> {
+    source: &'r Source,
+    lane: usize,
+    part: Option<Arc<Part>>,
+    frame: Frame,
+    /// The bytes that no scan has finished with.
+    pending: Vec<u8>,
+    /// The offset and line that follow them.
+    end: (u64, u64),
+    /// How many there were when a scan last got nowhere. Waiting for twice that keeps a large document linear.
+    stalled_bytes: usize,
+    batch: Batch,
+    pub hint: Hint,
+    pub read_bytes: u64,
+    /// Records below the top level that were found unasked, and not announced yet.
+    pub discovered: Option<Records>,
+}
+
+impl<'r> Reader<'r> {
+    pub fn new(source: &'r Source, lane: usize) -> Self {
+        let (frame, batch, hint) = (Frame::new(Format::Json), Batch::default(), Hint::default());
+        Self {
+            source,
+            lane,
+            part: None,
+            frame,
+            pending: Vec::new(),
+            end: (0, 1),
+            stalled_bytes: 0,
+            batch,
+            hint,
+            read_bytes: 0,
+            discovered: None,
+        }
+    }
+
+    pub fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    /// `is_urgent` scans even what is likely still to be cut short.
+    pub fn take(
+        &mut self,
+        scanned: &mut Scanned,
+        is_urgent: bool,
+        worker: &mut Worker,
+        deliver: &mut Deliver,
+    ) -> Result<()> {
+        let Scanned { block, newlines, guess, batch } = scanned;
+        let (bytes, part) = (block.bytes(), &block.part);
+        if block.offset == 0 {
+            (self.part, self.frame, self.end, self.stalled_bytes) =
+                (Some(part.clone()), Frame::new(part.format), (0, 1), 0);
+            self.pending.clear();
+        }
+        self.read_bytes += bytes.len() as u64;
+        let block_end = (self.end.0 + bytes.len() as u64, self.end.1 + *newlines);
+        let limit_bytes = self.hint.readings[part.format as usize]
+            .as_ref()
+            .map_or(usize::MAX, |reading| reading.max_document_bytes + 8);
+        let enough_bytes = if self.stalled_bytes < limit_bytes {
+            limit_bytes.min(2 * self.stalled_bytes)
+        } else {
+            self.stalled_bytes / 4 * 5
+        };
+        let waits = self.pending.len() + bytes.len() < enough_bytes && !block.is_last && !is_urgent;
+        let mut from = 0;
+        if let Some(guess) = guess.take().filter(|_| !waits) {
+            from = guess.start;
+            self.append(&bytes[..from], count_newlines(&bytes[..from]));
+            if self.has_pending() {
+                self.scan_pending(Ending::Record, worker, deliver)?;
+            }
+            if !self.has_pending() && guess.assumed.is_none_or(|anchor| anchor.frame == self.frame) {
+                let (bytes, offset) = (&bytes[from..], self.end.0);
+                self.learn(part.format, guess.anchor, batch);
+                deliver(batch, &mut Stretch { part, bytes, offset, end_line: block_end.1, cursor: (0, self.end.1) })?;
+                self.pending.extend_from_slice(&block.bytes()[guess.end..]);
+                (self.frame, self.end, self.stalled_bytes) = (guess.frame, block_end, self.pending.len());
+                return Ok(());
+            }
+        }
+        self.append(&bytes[from..], block_end.1 - self.end.1);
+        if waits { Ok(()) } else { self.scan_pending(block.ending(), worker, deliver) }
+    }
+
+    fn append(&mut self, bytes: &[u8], newlines: u64) {
+        self.pending.extend_from_slice(bytes);
+        self.end = (self.end.0 + bytes.len() as u64, self.end.1 + newlines);
+    }
+
+    fn learn(&mut self, format: Format, anchor: Option<Anchor>, batch: &Batch) {
+        self.hint.resolved |= batch.resolved;
+        if let Some(anchor) = anchor {
+            self.hint.anchor = Some((format, Arc::new(anchor)));
+        }
+    }
+
+    pub fn scan_pending(&mut self, ending: Ending, worker: &mut Worker, deliver: &mut Deliver) -> Result<()> {
+        let Some(part) = self.part.clone() else { return Ok(()) };
+        self.stalled_bytes = self.pending.len();
+        let reading = &mut self.hint.readings[part.format as usize];
+        // An empty file says nothing of where the next one's records are.
+        if reading.is_none()
+            && (part.format == Format::Bson || !self.pending.trim_ascii().is_empty())
+            && !self.pending.is_empty()
+        {
+            let records = self.source.records(part.format, &self.pending, ending);
+            self.discovered =
+                records.clone().filter(|records| !records.is_top() && self.source.named_records(part.format).is_none());
+            *reading = records.map(|records| Arc::new(self.source.reading(part.format, records)));
+        }
+        let Some(reading) = reading.clone() else { return Ok(()) };
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.reset(self.hint.resolved);
+        let (length, anchor) =
+            worker.scan((self.lane, &part), &reading, &mut self.frame, &self.pending, ending, &mut batch);
+        // A few bytes between guesses show less than the block before them did.
+        self.learn(part.format, anchor.filter(|_| ending != Ending::Record), &batch);
+        let (bytes, (end_offset, end_line)) = (&self.pending[..], self.end);
+        deliver(
+            &mut batch,
+            &mut Stretch {
+                part: &part,
+                bytes,
+                offset: end_offset - bytes.len() as u64,
+                end_line,
+                cursor: (bytes.len(), end_line),
+            },
+        )?;
+        self.pending.drain(..length);
+        self.pending.shrink_to((2 * self.pending.len()).max(4 << 20));
+        (self.batch, self.stalled_bytes) = (batch, self.pending.len());
+        Ok(())
+    }
+}

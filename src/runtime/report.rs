@@ -1,0 +1,212 @@
+//! Tells of what did not become a row: warnings, `--rejects` and `--duplicates`.
+
+use super::reader::Stretch;
+use super::{Progress, Stats};
+use crate::connect::{OutputFile, Part};
+use crate::error::{Error, Result};
+use crate::format::{Fault, Format, Reason};
+use crate::plan::Job;
+use base64::Engine;
+use foldhash::HashMap;
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+use std::io::{BufWriter, Write};
+use std::sync::Arc;
+
+/// How many documents of one input and reason are named, before only counts are.
+const NAMED: u64 = 5;
+
+/// Hears how a run is going.
+pub trait Observer {
+    /// `message` has no control characters.
+    fn warning(&mut self, message: &str);
+
+    fn note(&mut self, message: &str) {
+        self.warning(message);
+    }
+
+    fn progress(&mut self, _progress: &Progress) {}
+
+    /// Called however the run ends.
+    fn counted(&mut self, _stats: &Stats) {}
+}
+
+impl<F: FnMut(&str)> Observer for F {
+    fn warning(&mut self, message: &str) {
+        self(message);
+    }
+}
+
+/// A document's place in an input.
+#[derive(Clone)]
+pub struct Spot {
+    pub part: Arc<Part>,
+    /// A line, or in BSON a byte offset.
+    pub position: u64,
+}
+
+impl Spot {
+    pub fn new(stretch: &mut Stretch, at: usize) -> Self {
+        Self { part: stretch.part.clone(), position: stretch.position(at) }
+    }
+
+    fn to_json(&self) -> Map<String, Value> {
+        let unit = if self.part.format == Format::Bson { "offset" } else { "line" };
+        Map::from_iter([("input".into(), self.part.name.clone().into()), (unit.into(), self.position.into())])
+    }
+}
+
+impl std::fmt::Display for Spot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}{}", self.part.name, if self.part.format == Format::Bson { "byte " } else { "" }, self.position)
+    }
+}
+
+/// An NDJSON file of documents.
+struct Ledger(BufWriter<OutputFile>);
+
+impl Ledger {
+    fn create(path: Option<&std::path::Path>) -> Result<Option<Self>> {
+        path.map(|path| OutputFile::create(path, true).map(|file| Self(BufWriter::new(file)))).transpose()
+    }
+
+    fn write(
+        &mut self,
+        spot: &Spot,
+        fields: impl IntoIterator<Item = (&'static str, Value)>,
+        raw: &[u8],
+    ) -> Result<()> {
+        let mut entry = spot.to_json();
+        entry.extend(fields.into_iter().map(|(name, value)| (name.into(), value)));
+        match str::from_utf8(raw) {
+            Ok(text) if spot.part.format != Format::Bson => entry.insert("raw".into(), text.into()),
+            _ => entry.insert("raw_base64".into(), base64::prelude::BASE64_STANDARD.encode(raw).into()),
+        };
+        writeln!(self.0, "{}", Value::Object(entry)).map_err(|error| Error::new(error.to_string()))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.0.flush().map_err(|error| Error::new(error.to_string()))
+    }
+
+    fn finish(self) -> Result<()> {
+        self.0.into_inner().map_err(|error| Error::new(error.error().to_string()))?.finish()
+    }
+}
+
+pub struct Report<'r> {
+    pub observer: &'r mut dyn Observer,
+    job: &'r Job,
+    rejects: Option<Ledger>,
+    duplicates: Option<Ledger>,
+    /// How many documents of each side were dropped for each reason.
+    tallies: BTreeMap<(usize, &'static str), u64>,
+    /// When both sides read the same bytes: the faults that one has told and the other has yet to meet.
+    told: Option<HashMap<(String, u64), usize>>,
+    notes: u64,
+}
+
+/// Text from a document must not be able to steer a terminal.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+impl<'r> Report<'r> {
+    pub fn new(job: &'r Job, observer: &'r mut dyn Observer, shared: bool) -> Result<Self> {
+        let (rejects, duplicates) =
+            (Ledger::create(job.output.rejects.as_deref())?, Ledger::create(job.output.duplicates.as_deref())?);
+        Ok(Self {
+            observer,
+            job,
+            rejects,
+            duplicates,
+            tallies: BTreeMap::new(),
+            told: shared.then(HashMap::default),
+            notes: 0,
+        })
+    }
+
+    pub fn warn(&mut self, message: &str) {
+        self.observer.warning(&printable(message));
+    }
+
+    /// A folder of like files would give the same note for each, so there is a limit.
+    pub fn note(&mut self, message: &str) {
+        self.notes += 1;
+        if self.notes <= 2 * NAMED {
+            self.observer.note(&printable(message));
+        }
+    }
+
+    /// Counts `more` under a heading, and returns how many there were before.
+    pub fn tally(&mut self, side: usize, heading: &'static str, more: u64) -> u64 {
+        let tally = self.tallies.entry((side, heading)).or_default();
+        std::mem::replace(tally, *tally + more)
+    }
+
+    pub fn off_globe(&mut self, side: usize, count: usize, first: impl FnOnce() -> Spot) {
+        if count > 0 && self.tally(side, "off the globe", count as u64) == 0 {
+            self.warn(&format!("{}: a place beyond ±90 latitude or ±180 longitude counts as missing; if many are, the axes may be swapped", first()));
+        }
+    }
+
+    pub fn saves_duplicates(&self) -> bool {
+        self.duplicates.is_some()
+    }
+
+    pub fn duplicate(&mut self, spot: &Spot, raw: &[u8], of: &Spot) -> Result<()> {
+        let elsewhere = (!Arc::ptr_eq(&spot.part, &of.part)).then(|| ("of_input", of.part.name.clone().into()));
+        self.duplicates
+            .as_mut()
+            .map_or(Ok(()), |ledger| ledger.write(spot, [("of", of.position.into())].into_iter().chain(elsewhere), raw))
+    }
+
+    /// A rejected or late document. Fails if the run cannot or may not go on.
+    pub fn reject(&mut self, side: usize, spot: &Spot, fault: &Fault, raw: &[u8]) -> Result<()> {
+        if fault.fatal {
+            return Err(Error::new(printable(&format!("{spot}: {}", fault.message))));
+        }
+        if let Some(told) = self.told.as_mut().filter(|_| matches!(fault.reason, Reason::Malformed | Reason::Limit)) {
+            let key = (spot.part.name.clone(), spot.position);
+            if told.remove(&key).is_some_and(|teller| teller != side) {
+                return Ok(());
+            }
+            told.extend((told.len() < 1 << 16).then_some((key, side)));
+        }
+        if let Some(ledger) = &mut self.rejects {
+            let fields = [("reason", fault.reason.name().into()), ("message", fault.message.clone().into())];
+            ledger.write(spot, fields.into_iter().chain(fault.truncated.then(|| ("truncated", true.into()))), raw)?;
+        }
+        if self.job.tuning.strict {
+            return Err(Error::new(printable(&format!("{spot}: {} (stopped by --strict)", fault.message))));
+        }
+        let count = self.tally(side, fault.reason.name(), 1) + 1;
+        if count <= NAMED {
+            self.warn(&format!("{spot}: {}", fault.message));
+        } else if count >= 1000 && 10u64.pow(count.ilog10()) == count {
+            self.warn(&format!("{spot}: {} ({count} like it so far)", fault.message));
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.rejects.iter_mut().chain(&mut self.duplicates).try_for_each(Ledger::flush)
+    }
+
+    pub fn finish(mut self, stats: &Stats) -> Result<()> {
+        for ((side, heading), count) in std::mem::take(&mut self.tallies) {
+            let name = self.job.inputs[side].input.name();
+            match heading {
+                "off the globe" if count > 1 => self.warn(&format!("{name}: {count} places in all were off the globe")),
+                "late" if count > NAMED => self.warn(&format!("{name}: {count} documents in all were late")),
+                "malformed" | "limit" | "time" | "place" if count > NAMED => {
+                    self.warn(&format!("{name}: {count} documents in all were rejected ({heading})"))
+                }
+                _ => {}
+            }
+        }
+        self.observer.counted(stats);
+        self.rejects.into_iter().chain(self.duplicates).try_for_each(Ledger::finish)
+    }
+}

@@ -1,0 +1,109 @@
+//! The parallel step: scans a block before the blocks ahead of it are done, from a guess at a record's start.
+
+use crate::connect::Part;
+use crate::format::{Anchor, Ending, Format, Frame, Reading, Scanner};
+use crate::plan::{Batch, Dissection, Plan};
+use std::sync::Arc;
+
+/// Bytes of one part, cut with no regard for documents.
+pub struct Block {
+    pub part: Arc<Part>,
+    pub offset: u64,
+    pub buffer: Vec<u8>,
+    pub length: usize,
+    pub is_last: bool,
+}
+
+impl Block {
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[..self.length]
+    }
+
+    pub fn ending(&self) -> Ending {
+        if self.is_last { Ending::End } else { Ending::More }
+    }
+}
+
+/// What the blocks so far say of how to scan those to come.
+#[derive(Clone, Default)]
+pub struct Hint {
+    /// By format, once its records are chosen.
+    pub readings: [Option<Arc<Reading>>; Format::ALL.len()],
+    pub anchor: Option<(Format, Arc<Anchor>)>,
+    /// The watched paths that need no more watching.
+    pub resolved: u64,
+}
+
+impl Hint {
+    pub fn is_known(&self) -> bool {
+        self.readings.iter().any(Option::is_some)
+    }
+}
+
+/// A scan that stands only if the bytes before `start` turn out to end in the frame that it assumed.
+pub struct Guess {
+    pub start: usize,
+    /// `None` at the start of a part, where nothing is assumed.
+    pub assumed: Option<Arc<Anchor>>,
+    pub frame: Frame,
+    pub end: usize,
+    pub anchor: Option<Anchor>,
+}
+
+pub struct Scanned {
+    pub block: Block,
+    pub newlines: u64,
+    pub guess: Option<Guess>,
+    /// What the guess found, with ranges from its start.
+    pub batch: Batch,
+}
+
+pub fn count_newlines(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
+}
+
+/// One thread's scanners: one for each input and format, since what they learn holds for one reading.
+pub struct Worker<'p> {
+    plan: &'p Plan,
+    scanners: Vec<[Scanner; Format::ALL.len()]>,
+}
+
+impl<'p> Worker<'p> {
+    pub fn new(plan: &'p Plan) -> Self {
+        Self { plan, scanners: plan.sources.iter().map(|_| Default::default()).collect() }
+    }
+
+    /// Scans and dissects `bytes` into `batch`. Returns how many are done with, and the best anchor met.
+    pub fn scan(
+        &mut self,
+        (lane, part): (usize, &Part),
+        reading: &Reading,
+        frame: &mut Frame,
+        bytes: &[u8],
+        ending: Ending,
+        batch: &mut Batch,
+    ) -> (usize, Option<Anchor>) {
+        let mut dissection =
+            Dissection::new(&self.plan.sources[lane].dissector, reading, part.origin(), super::now_us(), batch);
+        self.scanners[lane][reading.format as usize].scan(reading, frame, bytes, ending, &mut dissection)
+    }
+
+    pub fn scan_ahead(&mut self, lane: usize, block: Block, hint: &Hint, mut batch: Batch) -> Scanned {
+        let (format, bytes) = (block.part.format, block.bytes());
+        let start = match &hint.anchor {
+            _ if block.offset == 0 => Some((0, None)),
+            Some((its_format, anchor)) if *its_format == format => {
+                anchor.guess(bytes).map(|start| (start, Some(anchor.clone())))
+            }
+            _ => None,
+        };
+        batch.reset(hint.resolved);
+        let guess = start.zip(hint.readings[format as usize].as_ref()).map(|((start, assumed), reading)| {
+            let mut frame = assumed.as_ref().map_or(Frame::new(format), |anchor| anchor.frame.clone());
+            let (length, anchor) =
+                self.scan((lane, &block.part), reading, &mut frame, &bytes[start..], block.ending(), &mut batch);
+            Guess { start, assumed, frame, end: start + length, anchor }
+        });
+        Scanned { newlines: if format == Format::Bson { 0 } else { count_newlines(bytes) }, block, guess, batch }
+    }
+}

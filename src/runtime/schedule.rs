@@ -1,0 +1,78 @@
+//! Which input goes next. For files the answer depends on the data alone, so the output's bytes do too.
+
+use super::TICK;
+use super::stream::Stream;
+use crate::document::time::Span;
+use crate::join::{LEFT, RIGHT};
+use crate::plan::{Operator, Plan};
+
+#[derive(Default)]
+pub struct Choice {
+    /// Take a block from the first of these that has one.
+    pub now: Vec<usize>,
+    /// Scan ahead on these.
+    pub soon: Vec<usize>,
+}
+
+pub struct Schedule {
+    /// How far past a document's end its partners can start.
+    reach_us: i64,
+    /// Both sides read the same bytes, so neither can be waited for.
+    shared: bool,
+    choice: Choice,
+}
+
+impl Schedule {
+    pub fn new(plan: &Plan, shared: bool) -> Self {
+        let joins = plan
+            .nodes
+            .iter()
+            .filter_map(|node| if let Operator::Join(conditions) = &node.operator { Some(conditions) } else { None });
+        let reaches =
+            joins.flat_map(|conditions| [LEFT, RIGHT].map(|side| conditions.window(side, Span::default()).end_us));
+        Self { reach_us: reaches.max().unwrap_or(0).max(0), shared, choice: Choice::default() }
+    }
+
+    pub fn choose(&mut self, streams: &[Stream]) -> &Choice {
+        let Choice { now, soon } = &mut self.choice;
+        let is_windowed = self.reach_us < i64::MAX / 2;
+        // An input that has no watermark, or whose watermark frees nothing, is read whole: the smaller first.
+        let watermark_us = |lane: usize| streams[lane].sieve.output_watermark_us();
+        let keeps_pace = |lane: usize| {
+            streams[lane].source.rules.lateness_us.is_some() && (is_windowed || streams[lane].source.dissector.is_timed)
+        };
+        let rank = |lane: usize| {
+            (keeps_pace(lane).then(|| watermark_us(lane)), streams[lane].size_bytes.unwrap_or(u64::MAX), lane)
+        };
+        soon.clear();
+        soon.extend((0..streams.len()).filter(|&lane| !streams[lane].has_ended));
+        soon.sort_by_key(|&lane| rank(lane));
+        let is_live = |lane: usize| streams[lane].size_bytes.is_none();
+        let is_ahead_of = |lane: usize, other: usize| {
+            keeps_pace(lane) && watermark_us(lane) > streams[other].times.latest_end_us.saturating_add(self.reach_us)
+        };
+        let file = soon.iter().copied().find(|&lane| !is_live(lane));
+        let mut pipes = soon.iter().copied().filter(|&lane| is_live(lane)).peekable();
+        now.clear();
+        match file {
+            // A file that is a window ahead of every pipe pauses.
+            Some(file)
+                if pipes.peek().is_none() || !is_windowed || pipes.clone().any(|pipe| !is_ahead_of(file, pipe)) =>
+            {
+                now.push(file)
+            }
+            // A pipe never does for more than a moment, since one writer may feed both.
+            _ => {
+                let is_flowing = |other: usize| !self.shared && streams[other].heard.elapsed() < TICK / 4;
+                now.extend(pipes.clone().filter(|&pipe| {
+                    !is_windowed || !pipes.clone().any(|other| is_flowing(other) && is_ahead_of(pipe, other))
+                }));
+                now.sort_by_key(|&pipe| (rank(pipe).0, streams[pipe].reader.read_bytes));
+            }
+        }
+        if now.first().is_some_and(|&first| !is_live(first) && !keeps_pace(first)) {
+            soon.retain(|lane| now.contains(lane));
+        }
+        &self.choice
+    }
+}

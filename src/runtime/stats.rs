@@ -1,0 +1,91 @@
+//! What a run counts.
+
+/// What became of one input's documents: `read` is the sum of the other five.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Every document met.
+    pub read: u64,
+    /// Malformed, past a limit, or with a time or place that cannot be used.
+    pub rejected: u64,
+    /// Failed `--keep`, `--require` or `--schema`.
+    pub filtered: u64,
+    /// Behind the watermark.
+    pub late: u64,
+    /// Repeated an earlier document.
+    pub duplicates: u64,
+    /// Went on to the join or the output.
+    pub passed: u64,
+}
+
+impl Counts {
+    pub(crate) fn named(self) -> [(&'static str, u64); 6] {
+        let Self { read, rejected, filtered, late, duplicates, passed } = self;
+        [
+            ("read", read),
+            ("rejected", rejected),
+            ("filtered", filtered),
+            ("late", late),
+            ("duplicates", duplicates),
+            ("passed", passed),
+        ]
+    }
+}
+
+/// The times that an input has had.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Times {
+    pub least_us: i64,
+    pub greatest_us: i64,
+    /// The furthest that a document was behind one before it.
+    pub disorder_us: i64,
+    pub earliest_start_us: i64,
+    pub latest_end_us: i64,
+}
+
+impl Times {
+    pub const NONE: Self = Self {
+        least_us: i64::MAX,
+        greatest_us: i64::MIN,
+        disorder_us: 0,
+        earliest_start_us: i64::MAX,
+        latest_end_us: i64::MIN,
+    };
+}
+
+/// What a finished job did.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Stats {
+    /// For a join, the left input's and the right's; for a filter, its one input's.
+    pub inputs: Vec<Counts>,
+    /// How many rows were written.
+    pub rows: u64,
+    /// The most that the operators held in memory at once, indexes included.
+    pub peak_state_bytes: u64,
+    pub(crate) roles: Vec<&'static str>,
+    pub(crate) times: Vec<Times>,
+}
+
+impl Stats {
+    /// What `--stats` writes.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        let counts = |counts: &Counts| counts.named().into_iter().collect::<serde_json::Value>();
+        let inputs = self.roles.iter().zip(&self.inputs).map(|(role, input)| (*role, counts(input)));
+        inputs.chain([("rows", self.rows.into()), ("peak_state_bytes", self.peak_state_bytes.into())]).collect()
+    }
+
+    /// The documents that were rejected or late.
+    pub(crate) fn dropped(&self) -> u64 {
+        self.inputs.iter().map(|counts| counts.rejected + counts.late).sum()
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    pub read_bytes: u64,
+    /// Known only for plain files.
+    pub total_bytes: Option<u64>,
+    pub documents: u64,
+    pub rows: u64,
+}

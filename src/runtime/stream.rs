@@ -1,0 +1,317 @@
+//! One input on its way through stage 1: every document is counted here, once.
+
+use super::graph::Graph;
+use super::reader::{Reader, Stretch};
+use super::report::{Report, Spot};
+use super::scan::{Hint, Scanned, Worker};
+use super::stats::Times;
+use super::{Counts, TICK, now_us};
+use crate::connect::{Location, Part};
+use crate::document::record::Record;
+use crate::document::time::{self, Span};
+use crate::document::units::duration_text;
+use crate::error::Result;
+use crate::filter::{Candidate, Sieve, Verdict};
+use crate::format::{Ending, Fault, Format, Reason};
+use crate::plan::{Batch, JobInput, Source};
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How much of an input's start is kept, to look for the path that a slip was meant to be.
+const SAMPLE_BYTES: usize = 128 << 10;
+/// A live input that has been silent this long has paused, and is not merely between two writes.
+const QUIET: Duration = TICK.checked_div(4).expect("not zero");
+/// How many records' cache misses are overlapped.
+const WARMED: usize = 32;
+
+pub struct Stream<'r> {
+    pub reader: Reader<'r>,
+    judge: Judge<'r>,
+    /// `None` if it is live.
+    pub size_bytes: Option<u64>,
+    pub has_ended: bool,
+    pub heard: Instant,
+    scanned: Instant,
+    is_settled: bool,
+    /// The input's time when it last fell silent.
+    idle_from_us: Option<i64>,
+    pub sample: Option<(Format, Vec<u8>)>,
+}
+
+pub struct Judge<'r> {
+    pub input: &'r JobInput,
+    pub source: &'r Source,
+    pub sieve: Sieve,
+    pub counts: Counts,
+    pub times: Times,
+    /// The document that has the greatest time.
+    leader: Option<Spot>,
+    /// The parts so far, while duplicates are saved: a position's top bits say which it is in.
+    parts: Vec<Arc<Part>>,
+}
+
+const POSITION_BITS: u32 = 44;
+
+impl<'r> Deref for Stream<'r> {
+    type Target = Judge<'r>;
+
+    fn deref(&self) -> &Judge<'r> {
+        &self.judge
+    }
+}
+
+impl DerefMut for Stream<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.judge
+    }
+}
+
+impl<'r> Stream<'r> {
+    pub fn new(input: &'r JobInput, source: &'r Source, locations: &[Location]) -> Self {
+        let sieve = Sieve::new(source.rules.clone());
+        Self {
+            reader: Reader::new(source, source.port.side),
+            judge: Judge {
+                input,
+                source,
+                sieve,
+                counts: Counts::default(),
+                times: Times::NONE,
+                leader: None,
+                parts: Vec::new(),
+            },
+            size_bytes: locations.iter().map(Location::size_bytes).sum(),
+            has_ended: false,
+            heard: Instant::now(),
+            scanned: Instant::now(),
+            is_settled: true,
+            idle_from_us: None,
+            sample: None,
+        }
+    }
+
+    pub fn hint(&self) -> &Hint {
+        &self.reader.hint
+    }
+
+    /// Unknown once more has been read than the files hold, as happens when they are compressed.
+    pub fn total_bytes(&self) -> Option<u64> {
+        self.size_bytes.filter(|&size_bytes| size_bytes >= self.reader.read_bytes)
+    }
+
+    pub fn take(
+        &mut self,
+        scanned: &mut Scanned,
+        worker: &mut Worker,
+        graph: &mut Graph,
+        report: &mut Report,
+    ) -> Result<()> {
+        let block = &scanned.block;
+        let (_, sample) = self.sample.get_or_insert((block.part.format, Vec::new()));
+        if sample.len() as u64 == block.offset && self.reader.read_bytes == block.offset {
+            sample.extend(block.bytes().iter().take(SAMPLE_BYTES.saturating_sub(sample.len())));
+        }
+        (self.heard, self.is_settled, self.idle_from_us) = (Instant::now(), false, None);
+        let is_urgent = self.size_bytes.is_none() && self.heard - self.scanned > TICK;
+        let judge = &mut self.judge;
+        self.reader
+            .take(scanned, is_urgent, worker, &mut |batch, stretch| judge.batch(batch, stretch, graph, report))?;
+        if is_urgent {
+            self.scanned = Instant::now();
+        }
+        self.announce(report);
+        self.advance(graph)
+    }
+
+    /// Once a live input pauses, makes what can be made of the bytes in hand.
+    pub fn settle_if_quiet(
+        &mut self,
+        worker: &mut Worker,
+        graph: &mut Graph,
+        report: &mut Report,
+        is_drained: bool,
+    ) -> Result<()> {
+        if self.size_bytes.is_some()
+            || self.is_settled
+            || !is_drained
+            || !self.reader.has_pending()
+            || self.heard.elapsed() < QUIET
+        {
+            return Ok(());
+        }
+        self.is_settled = true;
+        let judge = &mut self.judge;
+        self.reader
+            .scan_pending(Ending::Quiet, worker, &mut |batch, stretch| judge.batch(batch, stretch, graph, report))?;
+        self.announce(report);
+        self.advance(graph)
+    }
+
+    fn announce(&mut self, report: &mut Report) {
+        if let Some(records) = self.reader.discovered.take() {
+            let records = records.in_words();
+            report.note(&format!(
+                "{}: the records are {records}; to choose others, give {}",
+                self.input.input.name(),
+                self.input.flag("record")
+            ));
+        }
+    }
+
+    /// Lets a silent input's time advance. One that has never spoken starts from `latest_us`, the job's time.
+    pub fn follow_clock(&mut self, latest_us: i64, graph: &mut Graph) -> Result<()> {
+        let (options, silent_us) = (&self.input.options, self.heard.elapsed().as_micros() as i64);
+        if self.has_ended || self.size_bytes.is_some() {
+            return Ok(());
+        }
+        if options.arrival_time {
+            self.sieve.reach(now_us());
+        } else if options.idle_us.is_some_and(|idle_us| silent_us >= idle_us) && latest_us > i64::MIN {
+            let own_us = Some(self.sieve.greatest_us()).filter(|&own_us| own_us > i64::MIN);
+            let from_us = *self.idle_from_us.get_or_insert(own_us.unwrap_or(latest_us - silent_us));
+            self.sieve.reach(from_us + silent_us);
+            self.leader = None;
+        }
+        self.advance(graph)
+    }
+
+    pub fn end(&mut self, graph: &mut Graph) -> Result<()> {
+        self.has_ended = true;
+        self.sieve.end();
+        self.advance(graph)
+    }
+
+    fn advance(&mut self, graph: &mut Graph) -> Result<()> {
+        self.release(graph)?;
+        self.sieve.expire();
+        graph.advance(self.source.port, self.sieve.output_watermark_us())
+    }
+}
+
+impl Judge<'_> {
+    fn release(&mut self, graph: &mut Graph) -> Result<()> {
+        while let Some(record) = self.sieve.release() {
+            graph.push(self.source.port, Record::at(&record, 0))?;
+        }
+        Ok(())
+    }
+
+    fn batch(
+        &mut self,
+        batch: &mut Batch,
+        stretch: &mut Stretch,
+        graph: &mut Graph,
+        report: &mut Report,
+    ) -> Result<()> {
+        let (port, is_timed) = (self.source.port, self.source.dissector.timing.is_some());
+        batch.notes.iter().for_each(|note| report.note(&format!("{}: {note}", stretch.part.name)));
+        report.off_globe(port.side, batch.off_globe.len(), || Spot::new(stretch, batch.off_globe[0]));
+        self.counts.filtered += batch.filtered;
+        self.counts.read += batch.filtered;
+        let saves_duplicates = report.saves_duplicates() && self.source.rules.dedup.is_some();
+        if saves_duplicates && self.parts.last().is_none_or(|part| !Arc::ptr_eq(part, stretch.part)) {
+            self.parts.push(stretch.part.clone());
+        }
+        let arrival_us = self.input.options.arrival_time.then(|| now_us().max(self.sieve.greatest_us()));
+        let (mut faults, mut leader_at) = (batch.faults.iter().peekable(), None);
+        let records = &mut batch.records.bytes;
+        for group in batch.candidates.chunks_mut(WARMED) {
+            graph.warm(port, group.iter().map(|entry| Record::at(records, entry.0.record_at)));
+            for (candidate, range) in group {
+                while let Some(fault) = faults.next_if(|fault| fault.range.start < range.start) {
+                    self.reject(fault, stretch, report)?;
+                }
+                if let Some(arrival_us) = arrival_us {
+                    restamp(candidate, arrival_us);
+                }
+                let (watermark_us, greatest_us) = (self.sieve.watermark_us(), self.sieve.greatest_us());
+                let position = if saves_duplicates {
+                    (self.parts.len() as u64 - 1) << POSITION_BITS | stretch.position(range.start)
+                } else {
+                    0
+                };
+                self.counts.read += 1;
+                match self.sieve.judge(candidate, records, position) {
+                    Verdict::Passed => {
+                        self.counts.passed += 1;
+                        graph.push(port, Record::at(records, candidate.record_at))?;
+                    }
+                    Verdict::Held => self.counts.passed += 1,
+                    Verdict::Duplicate(of) => {
+                        self.counts.duplicates += 1;
+                        if let Some(part) = self.parts.get((of >> POSITION_BITS) as usize) {
+                            let of = Spot { part: part.clone(), position: of & ((1 << POSITION_BITS) - 1) };
+                            report.duplicate(&Spot::new(stretch, range.start), &stretch.bytes[range.clone()], &of)?;
+                        }
+                    }
+                    Verdict::Late => {
+                        self.leader = leader_at.take().map(|at| Spot::new(stretch, at)).or(self.leader.take());
+                        self.late(candidate, range, [watermark_us, greatest_us], stretch, report)?;
+                    }
+                }
+                if is_timed {
+                    self.times.note(candidate);
+                    leader_at = if candidate.time_us > greatest_us { Some(range.start) } else { leader_at };
+                }
+            }
+        }
+        if let Some(at) = leader_at.filter(|_| self.source.rules.lateness_us.is_some()) {
+            self.leader = Some(Spot::new(stretch, at));
+        }
+        faults.try_for_each(|fault| self.reject(fault, stretch, report))
+    }
+
+    #[cold]
+    fn reject(&mut self, fault: &Fault, stretch: &mut Stretch, report: &mut Report) -> Result<()> {
+        self.counts.read += 1;
+        self.counts.rejected += 1;
+        report.reject(
+            self.source.port.side,
+            &Spot::new(stretch, fault.range.start),
+            fault,
+            &stretch.bytes[fault.range.clone()],
+        )
+    }
+
+    #[cold]
+    fn late(
+        &mut self,
+        candidate: &Candidate,
+        range: &Range<usize>,
+        [watermark_us, greatest_us]: [i64; 2],
+        stretch: &mut Stretch,
+        report: &mut Report,
+    ) -> Result<()> {
+        self.counts.late += 1;
+        let leader = self.leader.as_ref().map_or("the clock".into(), Spot::to_string);
+        let (time, behind) =
+            (time::to_text(candidate.span.end_us), duration_text(watermark_us - candidate.span.end_us));
+        let message = format!(
+            "late: {time} is {behind} behind the watermark, which {leader} moved with the time {}; see {} and {}",
+            time::to_text(greatest_us),
+            self.input.flag("lateness"),
+            self.input.flag("max-ahead"),
+        );
+        let fault = Fault { range: range.clone(), truncated: false, reason: Reason::Late, message, fatal: false };
+        report.reject(self.source.port.side, &Spot::new(stretch, range.start), &fault, &stretch.bytes[range.clone()])
+    }
+}
+
+/// Gives a document the time at which its turn came, so that arrival times never go backwards.
+fn restamp(candidate: &mut Candidate, arrival_us: i64) {
+    let moved = |end_us: i64| if end_us == candidate.time_us { arrival_us } else { end_us };
+    (candidate.span, candidate.time_us) =
+        (Span { start_us: moved(candidate.span.start_us), end_us: moved(candidate.span.end_us) }, arrival_us);
+}
+
+impl Times {
+    #[inline]
+    fn note(&mut self, candidate: &Candidate) {
+        self.least_us = self.least_us.min(candidate.time_us);
+        self.greatest_us = self.greatest_us.max(candidate.time_us);
+        self.disorder_us = self.disorder_us.max(self.greatest_us - candidate.time_us);
+        self.earliest_start_us = self.earliest_start_us.min(candidate.span.start_us);
+        self.latest_end_us = self.latest_end_us.max(candidate.span.end_us);
+    }
+}

@@ -1,0 +1,95 @@
+//! A hash multimap with no allocation per key: each entry links to the one before it in its slot.
+
+use super::Visit;
+
+/// Links are numbered from one, so that a fresh table is zeroed memory.
+const END: u32 = 0;
+const REMOVED: usize = usize::MAX;
+
+#[derive(Debug, Clone, Copy)]
+struct Link {
+    hash: u32,
+    next: u32,
+    offset: usize,
+}
+
+#[derive(Debug)]
+pub struct Chains {
+    /// The newest link in each slot; a power of two of them.
+    heads: Vec<u32>,
+    links: Vec<Link>,
+}
+
+impl Default for Chains {
+    fn default() -> Self {
+        Self { heads: vec![END; 16], links: Vec::new() }
+    }
+}
+
+impl Chains {
+    pub fn clear(&mut self) {
+        if self.heads.len() > 16 * self.links.len().max(1) {
+            *self = Self::default();
+        }
+        self.heads.fill(END);
+        self.links.clear();
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&self.heads[..]) + size_of_val(&self.links[..])
+    }
+
+    #[inline(always)]
+    fn slot(&self, hash: u32) -> usize {
+        hash as usize & (self.heads.len() - 1)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, hash: u64, offset: usize) {
+        if 2 * self.links.len() >= self.heads.len() {
+            self.grow();
+        }
+        let slot = self.slot(hash as u32);
+        self.links.push(Link { hash: hash as u32, next: self.heads[slot], offset });
+        self.heads[slot] = self.links.len() as u32;
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.heads = vec![END; 4 * self.heads.len()];
+        let mask = self.heads.len() - 1;
+        for (number, link) in (1..).zip(&mut self.links).filter(|entry| entry.1.offset != REMOVED) {
+            link.next = std::mem::replace(&mut self.heads[link.hash as usize & mask], number);
+        }
+    }
+
+    /// The newest entry in the slot of `hash`, which is most likely the one that a probe will want.
+    #[inline(always)]
+    pub fn peek(&self, hash: u64) -> Option<usize> {
+        let link = self.links.get((self.heads[self.slot(hash as u32)] as usize).wrapping_sub(1))?;
+        Some(link.offset)
+    }
+
+    /// Shows the entries of `hash`, the newest first. Returns whether to go on.
+    #[inline(always)]
+    pub fn probe(&mut self, hash: u64, visit: &mut impl FnMut(usize) -> Visit) -> bool {
+        let slot = self.slot(hash as u32);
+        let (mut previous, mut number) = (END, self.heads[slot]);
+        while let Some(&link) = self.links.get((number as usize).wrapping_sub(1)) {
+            match if link.hash == hash as u32 { visit(link.offset) } else { Visit::Next } {
+                Visit::Next => previous = number,
+                Visit::Stop => return false,
+                Visit::Remove => {
+                    self.links[number as usize - 1].offset = REMOVED;
+                    *if previous == END {
+                        &mut self.heads[slot]
+                    } else {
+                        &mut self.links[previous as usize - 1].next
+                    } = link.next;
+                }
+            }
+            number = link.next;
+        }
+        true
+    }
+}

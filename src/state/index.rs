@@ -1,0 +1,254 @@
+//! Finds the stored records that might match a probe. It may show too many, never too few.
+
+use super::boxes::{Boxes, Extent};
+use super::chains::Chains;
+use super::grid::Grid;
+use super::patterns::Patterns;
+use super::{Store, Visit};
+use crate::document::equality::mix;
+use crate::document::geometry::{Bounds, Space};
+use crate::document::number::to_f64;
+use crate::document::record::Record;
+use crate::document::time::Span;
+use smallvec::SmallVec;
+use std::collections::BTreeSet;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Structure {
+    /// A hash of key, grid cell and time bucket: for instants and points under fixed tolerances.
+    Hash,
+    /// An R-tree for each key: for spans, areas and varying radii.
+    Tree,
+    /// Key and grid cell, then time order: for the closest in time.
+    Timeline,
+    /// An inverted index on pattern leaves, of patterns or of subjects, whose terms are in this slot.
+    Leaves { of_patterns: bool, slot: usize },
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Layout {
+    pub structure: Structure,
+    /// The length of the time window that a probe asks for, if time is indexed.
+    pub window_us: Option<i64>,
+    /// Whether a record is found anywhere in its span, or only at its start.
+    pub by_span: bool,
+    /// Set if place is indexed.
+    pub space: Option<Space>,
+    /// The fixed radius that a grid is made for.
+    pub radius_m: f64,
+    /// The slot with a record's own radius.
+    pub radius_slot: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Query<'a> {
+    pub record: Record<'a>,
+    pub window: Span,
+    pub margin_m: f64,
+}
+
+#[derive(Debug)]
+pub struct Index {
+    layout: Layout,
+    grid: Option<Grid>,
+    /// Time buckets are the power of two at or above the window, so a probe meets two at most.
+    bucket_shift: Option<u32>,
+    chains: Chains,
+    boxes: Boxes,
+    /// (key and cell, start, sequence, offset)
+    timeline: BTreeSet<(u64, i64, u64, usize)>,
+    patterns: Patterns,
+    cells: Vec<u64>,
+}
+
+impl Index {
+    pub fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            grid: layout.space.map(|space| Grid::new(layout.radius_m, space)),
+            bucket_shift: layout.window_us.map(|window_us| (64 - window_us.leading_zeros()).min(62)),
+            chains: Chains::default(),
+            boxes: Boxes::default(),
+            timeline: BTreeSet::new(),
+            patterns: Patterns::default(),
+            cells: vec![0],
+        }
+    }
+
+    pub fn structure(&self) -> Structure {
+        self.layout.structure
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.chains.memory_bytes() + self.boxes.memory_bytes() + self.timeline.len() * 48 + self.patterns.memory_bytes()
+    }
+
+    pub fn clear(&mut self) {
+        self.chains.clear();
+        self.boxes.clear();
+        self.timeline.clear();
+        self.patterns = Patterns::default();
+    }
+
+    /// A grid holds only lone points, so the first area or set of places turns the index into a tree.
+    #[inline]
+    pub fn make_ready_for(&mut self, record: Record, store: &Store) {
+        if record.has_shapes() && self.layout.space.is_some() && self.layout.structure != Structure::Tree {
+            self.clear();
+            self.layout.structure = Structure::Tree;
+            store.iter().for_each(|(offset, record)| self.insert(record, offset));
+        }
+    }
+
+    #[inline(always)]
+    fn cell(&self, record: Record) -> u64 {
+        match (&self.grid, record.point()) {
+            (Some(grid), Some(point)) => grid.cell(point),
+            _ => 0,
+        }
+    }
+
+    /// Keys' hashes are well mixed already; cells and buckets are not.
+    #[inline(always)]
+    fn address(&self, hash: u64, cell: u64, bucket: i64) -> u64 {
+        mix(hash ^ cell, bucket as u64)
+    }
+
+    #[inline(always)]
+    fn bucket(&self, time_us: i64) -> i64 {
+        self.bucket_shift.map_or(0, |shift| time_us >> shift)
+    }
+
+    fn time_axis(&self, span: Span) -> Option<[f64; 2]> {
+        self.layout.window_us.map(|_| Extent::time_axis(span.start_us, span.end_us))
+    }
+
+    fn stored_time_axis(&self, record: Record) -> Option<[f64; 2]> {
+        let span = record.span();
+        self.time_axis(if self.layout.by_span { span } else { Span { end_us: span.start_us, ..span } })
+    }
+
+    #[inline]
+    fn extents(&self, record: Record, time: Option<[f64; 2]>, margin_m: f64) -> SmallVec<[Extent; 2]> {
+        const MAX_ENTRIES: usize = 100_000;
+        let Some(space) = self.layout.space else { return SmallVec::from_elem(Extent::new([None, None, time]), 1) };
+        let mut all = SmallVec::<[Bounds; 2]>::new();
+        record.place().cover(space, margin_m, |bounds| all.push(bounds));
+        if all.len() > 2 && all.len() * record.hashes().len() > MAX_ENTRIES {
+            all = SmallVec::from_elem(all.iter().fold(Bounds::EMPTY, |sum, bounds| sum.with(*bounds)), 1);
+        }
+        all.iter()
+            .map(|bounds| {
+                Extent::new([Some([bounds.low[0], bounds.high[0]]), Some([bounds.low[1], bounds.high[1]]), time])
+            })
+            .collect()
+    }
+
+    #[inline]
+    pub fn insert(&mut self, record: Record, offset: usize) {
+        if self.layout.structure != Structure::Hash {
+            return self.insert_unhashed(record, offset);
+        }
+        let (cell, bucket) = (self.cell(record), self.bucket(record.span().start_us));
+        record.hashes().for_each(|hash| self.chains.insert(self.address(hash, cell, bucket), offset));
+    }
+
+    fn insert_unhashed(&mut self, record: Record, offset: usize) {
+        let time = self.stored_time_axis(record);
+        match self.layout.structure {
+            Structure::Leaves { of_patterns: true, slot } => {
+                self.patterns.insert_pattern(record.slot(slot).data, time, offset)
+            }
+            Structure::Leaves { slot, .. } => self.patterns.insert_subject(record.slot(slot).data, time, offset),
+            Structure::Timeline => {
+                let cell = self.cell(record);
+                self.timeline.extend(
+                    record.hashes().map(|hash| (hash ^ cell, record.span().start_us, record.sequence(), offset)),
+                );
+            }
+            Structure::Hash | Structure::Tree => {
+                let margin_m = self.layout.radius_slot.and_then(|slot| to_f64(record.slot(slot))).unwrap_or(0.0);
+                for extent in self.extents(record, time, margin_m) {
+                    record.hashes().for_each(|hash| self.boxes.insert(hash, extent, offset));
+                }
+            }
+        }
+    }
+
+    /// Where an untimed probe by key will most likely look first, so that several can be fetched at once.
+    #[inline(always)]
+    pub fn peek(&self, record: Record) -> Option<usize> {
+        self.chains.peek(self.address(record.hashes().next()?, 0, 0))
+    }
+
+    #[inline(always)]
+    fn find_cells(&mut self, record: Record) {
+        if let (Some(grid), Some(point)) = (&self.grid, record.point()) {
+            self.cells.clear();
+            grid.cells_near(point, &mut self.cells);
+        }
+    }
+
+    /// Shows the candidates, some perhaps twice. Not for a timeline.
+    #[inline(always)]
+    pub fn probe(&mut self, query: Query, store: &Store, mut visit: impl FnMut(usize) -> Visit) {
+        if self.layout.structure != Structure::Hash {
+            return self.probe_unhashed(query, store, &mut visit);
+        }
+        self.find_cells(query.record);
+        let buckets = self.bucket(query.window.start_us)..self.bucket(query.window.end_us) + 1;
+        for hash in query.record.hashes() {
+            for bucket in buckets.clone() {
+                for &cell in &self.cells {
+                    if !self.chains.probe(self.address(hash, cell, bucket), &mut visit) {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+
+    fn probe_unhashed(&mut self, query: Query, store: &Store, mut visit: &mut dyn FnMut(usize) -> Visit) {
+        let time = self.time_axis(query.window);
+        match self.layout.structure {
+            Structure::Leaves { of_patterns: true, slot } => {
+                self.patterns.probe_patterns(query.record.slot(slot).data, time, visit)
+            }
+            Structure::Leaves { slot, .. } => {
+                let mut patterns = std::mem::take(&mut self.patterns);
+                let stored = store
+                    .iter()
+                    .map(|(offset, record)| (record.slot(slot).data, self.stored_time_axis(record), offset));
+                patterns.probe_subjects(query.record.slot(slot).data, time, stored, visit);
+                self.patterns = patterns;
+            }
+            _ => {
+                let extents = self.extents(query.record, time, query.margin_m);
+                extents
+                    .into_iter()
+                    .all(|extent| query.record.hashes().all(|hash| self.boxes.probe(hash, extent, &mut visit)));
+            }
+        }
+    }
+
+    /// Walks a timeline outwards from `time_us`, the last in input order first, until `is_done` in each direction.
+    pub fn walk_outwards(&mut self, query: Query, time_us: i64, mut is_done: impl FnMut(usize) -> bool) {
+        self.find_cells(query.record);
+        let Span { start_us, end_us } = query.window;
+        for line in query.record.hashes().flat_map(|hash| self.cells.iter().map(move |cell| hash ^ cell)) {
+            let between = |from_us: i64, to_us: i64| {
+                (from_us <= to_us)
+                    .then(|| self.timeline.range((line, from_us, 0, 0)..=(line, to_us, u64::MAX, usize::MAX)))
+                    .into_iter()
+                    .flatten()
+            };
+            between(start_us, time_us.min(end_us)).rev().any(|entry| is_done(entry.3));
+            let mut from_us = start_us.max(time_us + 1);
+            while let Some(&(_, next_us, ..)) = between(from_us, end_us).next()
+                && !between(next_us, next_us).rev().any(|entry| is_done(entry.3))
+            {
+                from_us = next_us + 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! An inverted index on pattern leaves.
+//!
+//! A pattern's *signature* is the paths of up to three of its equalities and two of its ranges. It is filed
+//! under the hash of those equalities' values, with the ranges and time as a box. A subject works out its own
+//! hash and point under each signature. The same scheme files subjects for patterns to find.
+
+use super::Visit;
+use super::boxes::{Boxes, Extent};
+use crate::document::equality::mix;
+use crate::pattern::{Leaf, pattern_leaves, subject_terms};
+use foldhash::{HashMap, HashSet};
+use smallvec::{SmallVec, smallvec};
+
+/// Each signature costs every subject a probe. Past this many, a new one has a single leaf.
+const MAX_WIDE_SIGNATURES: usize = 32;
+const MAX_COMBINATIONS: usize = 64;
+/// How many of a path's values are counted, to tell how selective it is.
+const MAX_COUNTED: usize = 4096;
+
+type Time = Option<[f64; 2]>;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+struct Signature {
+    equalities: SmallVec<[u64; 3]>,
+    ranges: SmallVec<[u64; 2]>,
+}
+
+impl Signature {
+    fn seed(&self) -> u64 {
+        self.equalities.iter().chain(&[0]).chain(&self.ranges).fold(1, |sum, &path| mix(sum, path))
+    }
+
+    /// Where a subject stands under this signature. Calls `each` while it returns true.
+    fn locate(&self, terms: &[u8], time: Time, mut each: impl FnMut(u64, Extent) -> bool) -> bool {
+        let at = |path: u64| subject_terms(terms).filter(move |term| term.path == path);
+        let mut axes = [None, None, time];
+        for (axis, &path) in axes.iter_mut().zip(&self.ranges) {
+            let numbers = at(path).map(|term| term.number).filter(|number| !number.is_nan());
+            *axis = numbers.map(|number| [number; 2]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+            if axis.is_none() {
+                return true;
+            }
+        }
+        let count = self.equalities.iter().fold(1usize, |count, &path| count.saturating_mul(at(path).count()));
+        if count > MAX_COMBINATIONS * MAX_COMBINATIONS && self.equalities.len() > 1 {
+            return each(self.seed(), Extent::new(axes));
+        }
+        let hashes = self
+            .equalities
+            .iter()
+            .fold(smallvec![self.seed()], |hashes, &path| combine(&hashes, at(path).map(|term| term.hash)));
+        hashes.into_iter().all(|hash| each(hash, Extent::new(axes)))
+    }
+}
+
+fn combine(hashes: &[u64], choices: impl Iterator<Item = u64> + Clone) -> SmallVec<[u64; 4]> {
+    let mut all: SmallVec<[u64; 4]> =
+        hashes.iter().flat_map(|&hash| choices.clone().map(move |choice| mix(hash, choice))).collect();
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+#[derive(Debug, Default)]
+pub struct Patterns {
+    boxes: Boxes,
+    known: HashSet<Signature>,
+    /// Signatures by their first path, so that a subject meets only those it might satisfy. Zero for none.
+    by_path: HashMap<u64, Vec<Signature>>,
+    values: HashMap<u64, HashSet<u64>>,
+}
+
+impl Patterns {
+    pub fn memory_bytes(&self) -> usize {
+        self.boxes.memory_bytes() + self.known.len() * 2 * size_of::<Signature>()
+    }
+
+    /// A pattern's signature, whether that is new, and its hashes and box.
+    ///
+    /// A subject with too many combinations of values stands under the bare seed instead, so a pattern with
+    /// several equalities stands there as well.
+    fn place(&mut self, terms: &[u8], time: Time) -> (Signature, bool, SmallVec<[u64; 4]>, Extent) {
+        let (mut ranges, mut equalities): (Vec<Leaf>, Vec<Leaf>) =
+            pattern_leaves(terms).partition(|leaf| leaf.range().is_some());
+        for leaf in &equalities {
+            let seen = self.values.entry(leaf.path).or_default();
+            seen.extend(leaf.choices().take(MAX_COUNTED.saturating_sub(seen.len())));
+        }
+        equalities.sort_by_key(|leaf| {
+            std::cmp::Reverse(self.values.get(&leaf.path).map_or(0, |seen| seen.len()) / leaf.choices().len())
+        });
+        let mut combinations = 1usize;
+        let affordable = equalities.iter().take(3).take_while(|leaf| {
+            combinations = combinations.saturating_mul(leaf.choices().len());
+            combinations <= MAX_COMBINATIONS
+        });
+        equalities.truncate(affordable.count().max(1));
+        ranges.sort_by_key(|leaf| leaf.path);
+        ranges.truncate(2);
+        let signature_of = |equalities: &[Leaf], ranges: &[Leaf]| {
+            let mut paths: SmallVec<[u64; 3]> = equalities.iter().map(|leaf| leaf.path).collect();
+            paths.sort_unstable();
+            Signature { equalities: paths, ranges: ranges.iter().map(|leaf| leaf.path).collect() }
+        };
+        if self.known.len() >= MAX_WIDE_SIGNATURES && !self.known.contains(&signature_of(&equalities, &ranges)) {
+            equalities.truncate(1);
+            ranges.truncate(usize::from(equalities.is_empty()));
+        }
+        equalities.sort_by_key(|leaf| leaf.path);
+        let signature = signature_of(&equalities, &ranges);
+        let is_new = self.known.insert(signature.clone());
+        if is_new {
+            let first = signature.equalities.first().or(signature.ranges.first());
+            self.by_path.entry(first.copied().unwrap_or(0)).or_default().push(signature.clone());
+        }
+        let mut hashes =
+            equalities.iter().fold(smallvec![signature.seed()], |hashes, leaf| combine(&hashes, leaf.choices()));
+        hashes.extend((equalities.len() > 1).then(|| signature.seed()));
+        let range = |index: usize| ranges.get(index).and_then(|leaf| leaf.range());
+        (signature, is_new, hashes, Extent::new([range(0), range(1), time]))
+    }
+
+    fn each_position(&mut self, terms: &[u8], time: Time, mut each: impl FnMut(&mut Boxes, u64, Extent) -> bool) {
+        let mut paths: SmallVec<[u64; 16]> = subject_terms(terms).map(|term| term.path).chain([0]).collect();
+        paths.sort_unstable();
+        paths.dedup();
+        let mut signatures = paths.iter().filter_map(|path| self.by_path.get(path)).flatten();
+        signatures.all(|signature| signature.locate(terms, time, |hash, extent| each(&mut self.boxes, hash, extent)));
+    }
+
+    pub fn insert_pattern(&mut self, terms: &[u8], time: Time, offset: usize) {
+        let (_, _, hashes, extent) = self.place(terms, time);
+        hashes.into_iter().for_each(|hash| self.boxes.insert(hash, extent, offset));
+    }
+
+    pub fn probe_patterns(&mut self, subject: &[u8], time: Time, mut visit: &mut dyn FnMut(usize) -> Visit) {
+        self.each_position(subject, time, |boxes, hash, extent| boxes.probe(hash, extent, &mut visit));
+    }
+
+    pub fn insert_subject(&mut self, terms: &[u8], time: Time, offset: usize) {
+        self.each_position(terms, time, |boxes, hash, extent| {
+            boxes.insert(hash, extent, offset);
+            true
+        });
+    }
+
+    /// `stored` are all the subjects so far, which are filed under the pattern's signature if that is new.
+    pub fn probe_subjects<'s>(
+        &mut self,
+        pattern: &[u8],
+        time: Time,
+        stored: impl Iterator<Item = (&'s [u8], Time, usize)>,
+        mut visit: &mut dyn FnMut(usize) -> Visit,
+    ) {
+        let (signature, is_new, hashes, extent) = self.place(pattern, time);
+        for (terms, time, offset) in is_new.then_some(stored).into_iter().flatten() {
+            signature.locate(terms, time, |hash, extent| {
+                self.boxes.insert(hash, extent, offset);
+                true
+            });
+        }
+        hashes.into_iter().all(|hash| self.boxes.probe(hash, extent, &mut visit));
+    }
+}
