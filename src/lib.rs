@@ -23,6 +23,7 @@
 //! ```
 
 mod api;
+mod bench;
 mod cli;
 mod connect;
 mod document;

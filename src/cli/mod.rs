@@ -1,8 +1,10 @@
 //! The command line: flags in, a job out; then progress, a summary and an exit status.
 
+mod bench;
 mod console;
 mod execute;
 pub mod filter;
+mod generate;
 mod inputs;
 pub mod join;
 mod shared;
@@ -34,6 +36,10 @@ enum Command {
     Join(Box<join::Arguments>),
     /// Drop invalid, late and duplicate documents; with no options, convert between formats
     Filter(Box<filter::Arguments>),
+    /// Write a seeded stream of made-up documents
+    Generate(Box<generate::Arguments>),
+    /// Measure docjoin, on generated data or your own
+    Bench(Box<bench::Arguments>),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -54,6 +60,8 @@ fn run(command: Command) -> Result<Outcome> {
     match command {
         Command::Join(arguments) => arguments.run(),
         Command::Filter(arguments) => arguments.run(),
+        Command::Generate(arguments) => arguments.run(),
+        Command::Bench(arguments) => arguments.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "docjoin", &mut script);
