@@ -5,7 +5,7 @@ use super::{Kind, Members, Value, same_bytes, word};
 use foldhash::HashMap;
 
 /// Appends one member.
-#[inline]
+#[inline(always)]
 pub fn pack(out: &mut Vec<u8>, name: &[u8], value: Value) {
     out.extend_from_slice(&head(value.kind, name.len(), value.data.len()));
     if !name.is_empty() {
@@ -37,13 +37,13 @@ impl Builder {
         Value::unpack(&self.bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leaf(&mut self, name: &[u8], value: Value) {
         pack(&mut self.bytes, name, value);
     }
 
     /// Starts a member whose data is whatever is appended until [`Self::close`].
-    #[inline]
+    #[inline(always)]
     pub fn open(&mut self, name: &[u8], kind: Kind) {
         self.open.push(self.bytes.len());
         pack(&mut self.bytes, name, Value::new(kind, &[]));
@@ -59,8 +59,9 @@ impl Builder {
     fn seal(&mut self) -> usize {
         let Some(at) = self.open.pop() else { return self.bytes.len() };
         let data_at = at + HEAD_BYTES + (word(&self.bytes, at) as u32 >> 4) as usize;
-        let data_bytes = (self.bytes.len() - data_at) as u32;
-        self.bytes[at + 4..at + HEAD_BYTES].copy_from_slice(&data_bytes.to_le_bytes());
+        // The whole word, since reading one that was written in halves stalls the processor.
+        let head = word(&self.bytes, at) as u32 as u64 | ((self.bytes.len() - data_at) as u64) << 32;
+        self.bytes[at..at + HEAD_BYTES].copy_from_slice(&head.to_le_bytes());
         data_at
     }
 

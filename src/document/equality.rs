@@ -85,7 +85,7 @@ pub fn equal_whole(a: Value, b: Value, case: Case) -> bool {
 }
 
 /// Equality of keys and of `=`: an array matches when any item does.
-#[inline]
+#[inline(always)]
 pub fn equal(a: Value, b: Value, case: Case) -> bool {
     if a.kind == Kind::Text && b.kind == Kind::Text && case == Case::Exact {
         return same_bytes(a.data, b.data);
@@ -106,7 +106,7 @@ fn any_equal(a: Value, b: Value, case: Case) -> bool {
 }
 
 /// The same for any two values that are [`equal_whole`].
-#[inline]
+#[inline(always)]
 pub fn hash(value: Value, case: Case) -> u64 {
     match (value.kind, value.data.first()) {
         // Text that starts so is no number and no time.

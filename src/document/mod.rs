@@ -7,6 +7,7 @@ pub mod number;
 pub mod place;
 mod plain;
 pub mod record;
+mod shortcut;
 pub mod time;
 pub mod units;
 mod value;
@@ -14,6 +15,7 @@ mod want;
 
 pub use builder::{Builder, pack};
 pub use plain::bson_as_json;
+pub use shortcut::{Landing, Landings, Reached, Shortcuts};
 pub use value::{Datum, Kind, Members, Value, local_name};
 pub use want::Want;
 

@@ -206,12 +206,30 @@ impl Number {
 }
 
 /// A coordinate or other measure: [`Number::of`] as a double, in one pass over text.
-#[inline]
+#[inline(always)]
 pub fn to_f64(value: Value) -> Option<f64> {
     if value.kind == Kind::Number {
-        return fast_float2::parse(value.data).ok();
+        return short_decimal(value.data).or_else(|| fast_float2::parse(value.data).ok());
     }
     Number::of(value).map(Number::to_f64)
+}
+
+/// A JSON number of 8 to 16 bytes with a point and no exponent, as coordinates are. Its digits and their scale
+/// are exact as doubles, so one division rounds as a full parser would.
+#[inline(always)]
+fn short_decimal(text: &[u8]) -> Option<f64> {
+    const ZEROS: u64 = u64::MAX / 255 * b'0' as u64;
+    const SCALES: [f64; 9] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8];
+    let last = u64::from_le_bytes(*text.last_chunk().filter(|_| text.len() <= 16)?) ^ ZEROS;
+    let places = (last.wrapping_add(u64::MAX / 255 * 0x76) & (u64::MAX / 255 * 0x80)).leading_zeros() as usize / 8;
+    let (b'.', whole) = text[..text.len() - places].split_last().filter(|_| places > 0)? else { return None };
+    // Eight digits at once: pairs, then fours, then all.
+    let digits = last & u64::MAX << (64 - 8 * places);
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fraction =
+        ((pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32;
+    let size = (short_int(whole)?.abs() as f64 * SCALES[places] + fraction as f64) / SCALES[places];
+    Some(if text[0] == b'-' { -size } else { size })
 }
 
 /// Orders two plain values as numbers. Where doubles cannot tell them apart, their digits do.
@@ -223,5 +241,24 @@ pub fn compare(a: Value, b: Value) -> Option<Ordering> {
                 Decimal::with(a, |x| Decimal::with(b, |y| x.zip(y).map_or(Ordering::Equal, |(x, y)| x.compare(&y))))
             })
         }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_decimals_agree_with_the_standard_library() {
+        let (mut random, mut taken) = (fastrand::Rng::with_seed(5), 0);
+        for _ in 0..100_000 {
+            let size = (random.f64() - 0.5) * 10f64.powi(random.i32(-3..12));
+            let text = format!("{size:.*}{}", random.usize(..12), ["", "", "", "e5", "E-12"][random.usize(..5)]);
+            if let Some(quick) = short_decimal(text.as_bytes()) {
+                assert_eq!(quick.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
+                taken += 1;
+            }
+        }
+        assert!(taken > 15_000, "{taken}");
     }
 }

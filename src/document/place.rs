@@ -22,7 +22,7 @@ impl PlaceReader {
     }
 
     /// The place in one value, and whether it had coordinates off the globe, which count as missing.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, value: Value) -> Result<(Place<'_>, bool), String> {
         let mut members = value.members();
         if value.kind == Kind::Object
@@ -38,7 +38,7 @@ impl PlaceReader {
     }
 
     /// The place in two values: latitude and longitude, or on a floor plan `x` and `y`.
-    #[inline]
+    #[inline(always)]
     pub fn read_pair(&mut self, first: Value, second: Value) -> Result<(Place<'_>, bool), String> {
         let (x, y) = if self.space == Space::Globe { (second, first) } else { (first, second) };
         if let Some(point) = self.usual_point(x, y) {
@@ -50,11 +50,12 @@ impl PlaceReader {
         Ok((Place::of(&self.shapes), self.off_globe))
     }
 
-    #[inline]
+    #[inline(always)]
     fn usual_point(&self, x: Value, y: Value) -> Option<Point> {
         self.space.point(to_f64(x)?, to_f64(y)?)
     }
 
+    #[inline(never)]
     fn value(&mut self, value: Value) -> Reading {
         match value.kind {
             Kind::Missing | Kind::Null => Ok(()),

@@ -76,11 +76,11 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub fn point(self) -> Option<Point> {
         let words = self.0.get(self.point_at()..)?.first_chunk::<24>().filter(|_| self.has(POINT))?;
-        let [x, y, x_scale] = [0, 8, 16].map(|at| f64::from_bits(word(words, at)));
-        Some(Point { x, y, x_scale })
+        let float = |at| f64::from_bits(word(words, at));
+        Some(Point { x: float(0), y: float(8), x_scale: float(16) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn place(self) -> Place<'a> {
         match self.point() {
             Some(point) => Place::Point(point),
@@ -94,9 +94,20 @@ impl<'a> Record<'a> {
         self.has(SHAPES)
     }
 
+    /// Whether it has one key and at most one point.
+    #[inline(always)]
+    pub fn is_usual(self) -> bool {
+        !self.has(HASHES | SHAPES)
+    }
+
     #[inline]
     pub fn has_several_keys(self) -> bool {
         self.has(HASHES)
+    }
+
+    #[inline(always)]
+    pub fn first_hash(self) -> u64 {
+        word(self.0, 8)
     }
 
     /// The hash of each combination of its keys.
@@ -122,36 +133,45 @@ impl<'a> Record<'a> {
 }
 
 /// Starts a record at the end of `out`. Append its slots, then [`finish`] it.
-#[inline]
-pub fn start(out: &mut Vec<u8>, hashes: &[u64], span: Option<Span>, place: Place) {
-    let (point, shapes) = match place {
-        Place::Point(point) => (Some(point), &[][..]),
-        Place::Shapes(shapes) => (None, shapes),
+#[inline(always)]
+pub fn start(out: &mut Vec<u8>, span: Option<Span>, place: Place) {
+    let shape_flags = match place {
+        Place::Point(_) => POINT,
+        Place::Shapes([]) => 0,
+        Place::Shapes(_) => SHAPES,
     };
-    let optional =
-        [(span.is_some(), TIMED), (point.is_some(), POINT), (hashes.len() > 1, HASHES), (!shapes.is_empty(), SHAPES)];
-    let flags = optional.iter().fold(0, |flags, &(present, flag)| if present { flags | flag } else { flags });
-    let head = [u64::from(flags) << 32, hashes.first().copied().unwrap_or(0)];
-    out.extend_from_slice(head.map(u64::to_le_bytes).as_flattened());
+    let flags = if span.is_some() { TIMED | shape_flags } else { shape_flags };
+    out.extend_from_slice([(u64::from(flags) << 32).to_le_bytes(), [0; 8]].as_flattened());
     if let Some(span) = span {
-        out.extend_from_slice([span.start_us, span.end_us, 0].map(i64::to_le_bytes).as_flattened());
+        out.extend_from_slice([span.start_us.to_le_bytes(), span.end_us.to_le_bytes(), [0; 8]].as_flattened());
     }
-    if let Some(point) = point {
-        out.extend_from_slice([point.x, point.y, point.x_scale].map(f64::to_le_bytes).as_flattened());
-    }
-    if hashes.len() > 1 {
-        let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
-        pack(out, b"", Value::new(Kind::Opaque, &bytes));
-    }
-    if !shapes.is_empty() {
-        pack(out, b"", Value::new(Kind::Opaque, shapes));
+    match place {
+        Place::Point(Point { x, y, x_scale }) => {
+            out.extend_from_slice([x.to_le_bytes(), y.to_le_bytes(), x_scale.to_le_bytes()].as_flattened())
+        }
+        Place::Shapes([]) => {}
+        Place::Shapes(shapes) => pack(out, b"", Value::new(Kind::Opaque, shapes)),
     }
 }
 
-#[inline]
-pub fn finish(out: &mut [u8], offset: usize) {
-    let length = (out.len() - offset) as u32;
-    out[offset..offset + 4].copy_from_slice(&length.to_le_bytes());
+/// Gives the record that ends `out` its length, and the hash of each combination of its keys.
+#[inline(always)]
+pub fn finish(out: &mut Vec<u8>, offset: usize, hashes: &[u64]) {
+    if hashes.len() > 1 {
+        insert_hashes(out, offset, hashes);
+    }
+    let head = word(out, offset) >> 32 << 32 | (out.len() - offset) as u64;
+    out[offset..offset + 16]
+        .copy_from_slice([head.to_le_bytes(), hashes.first().unwrap_or(&0).to_le_bytes()].as_flattened());
+}
+
+#[cold]
+fn insert_hashes(out: &mut Vec<u8>, offset: usize, hashes: &[u64]) {
+    let members = out.split_off(out.len() - Record(&out[offset..]).members().0.len());
+    let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
+    pack(out, b"", Value::new(Kind::Opaque, &bytes));
+    out.extend(members);
+    mark(out, offset, HASHES);
 }
 
 #[inline]
@@ -163,7 +183,7 @@ pub fn mark(bytes: &mut [u8], offset: usize, flags: u8) {
 #[inline]
 pub fn set_timing(bytes: &mut [u8], offset: usize, span: Span, sequence: u64) {
     if bytes[offset + FLAGS_AT] & TIMED != 0 {
-        let words = [span.start_us, span.end_us, sequence as i64].map(i64::to_le_bytes);
+        let words = [span.start_us.to_le_bytes(), span.end_us.to_le_bytes(), sequence.to_le_bytes()];
         bytes[offset + SPAN_AT..][..24].copy_from_slice(words.as_flattened());
     }
 }

@@ -60,7 +60,7 @@ impl Default for TimeReader {
 
 impl TimeReader {
     /// The time in a value; `None` if the value is null or empty.
-    #[inline]
+    #[inline(always)]
     pub fn read_us(&self, value: Value) -> Result<Option<i64>, String> {
         if value.kind == Kind::Text
             && matches!(self.format, TimeFormat::Any)
@@ -164,17 +164,21 @@ pub fn instant_us(value: Value) -> Option<i64> {
 }
 
 /// `YYYY-MM-DDTHH:MM:SS[.fraction]Z`, which nearly every stream uses. Any other text is left to the library.
-#[inline]
+#[inline(never)]
 fn parse_zulu(text: &[u8]) -> Option<i64> {
     let (head, tail) = text.split_first_chunk::<19>()?;
     let (b'Z', fraction) = tail.split_last()? else { return None };
     let marks = [head[4], head[7], head[10], head[13], head[16]];
-    let digits = [0, 1, 2, 3, 5, 6, 8, 9, 11, 12, 14, 15, 17, 18].map(|at| head[at].wrapping_sub(b'0'));
-    if marks != *b"--T::" || digits.iter().fold(false, |bad, &digit| bad | (digit > 9)) {
+    // Anything but two digits comes out as 100 or more.
+    let pair = |at: usize| {
+        let (tens, ones) = (head[at].wrapping_sub(b'0'), head[at + 1].wrapping_sub(b'0'));
+        i64::from(tens) * 10 + if ones > 9 { 100 } else { i64::from(ones) }
+    };
+    let (century, year, month, day, hour, minute, second) =
+        (pair(0), pair(2), pair(5), pair(8), pair(11), pair(14), pair(17));
+    if marks != *b"--T::" || year > 99 {
         return None;
     }
-    let [century, year, month, day, hour, minute, second] =
-        std::array::from_fn(|at| i64::from(digits[2 * at] * 10 + digits[2 * at + 1]));
     let year = century * 100 + year;
     let month_days = if month == 2 { 28 } else { 30 + (month + month / 8) % 2 };
     if !(1..9999).contains(&year) || !(1..=12).contains(&month) || !(1..=month_days).contains(&day) {

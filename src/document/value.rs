@@ -217,7 +217,12 @@ pub fn local_name(name: &[u8]) -> &[u8] {
 pub struct Members<'a>(pub &'a [u8]);
 
 impl<'a> Members<'a> {
-    #[inline]
+    #[inline(always)]
+    pub fn next_value(&mut self) -> Value<'a> {
+        self.next().map_or(Value::MISSING, |member| member.1)
+    }
+
+    #[inline(always)]
     pub fn value(mut self, index: usize) -> Value<'a> {
         self.nth(index).map_or(Value::MISSING, |member| member.1)
     }

@@ -1,16 +1,18 @@
 //! Runs expressions, with SQL's three-valued logic.
 
-use super::{Expr, Op, arithmetic};
+use super::{Expr, Op, Path, arithmetic};
 use crate::document::equality::{self, Case};
 use crate::document::geometry::Space;
 use crate::document::number::Number;
-use crate::document::{Datum, Kind, Members, Value};
+use crate::document::{Datum, Kind, Members, Reached, Value};
 use smallvec::SmallVec;
 
 /// What an expression can see.
 #[derive(Debug, Clone, Copy)]
 pub struct Scope<'a> {
     pub document: Value<'a>,
+    /// The document's values by shortcut, if it was taken so.
+    pub reached: Option<&'a Reached<'a>>,
     /// An array of the envelope's levels, the innermost first.
     pub parents: Value<'a>,
     /// An object with `$file` and its like.
@@ -25,6 +27,7 @@ pub struct Scope<'a> {
 impl Scope<'static> {
     pub const EMPTY: Self = Self {
         document: Value::MISSING,
+        reached: None,
         parents: Value::MISSING,
         origin: Value::MISSING,
         xml: false,
@@ -35,7 +38,24 @@ impl Scope<'static> {
 }
 
 impl Expr {
-    #[inline]
+    /// The end of the shortcut that is the whole of this expression.
+    #[inline(always)]
+    pub fn shortcut(&self) -> Option<u8> {
+        match self {
+            Self::Path(path @ Path { shortcut: Some((end, steps)), .. }) if *steps == path.steps.len() => Some(*end),
+            _ => None,
+        }
+    }
+
+    /// [`Self::eval`] for the hot path: a value reached by shortcut stays in registers, and any other in `holder`.
+    #[inline(always)]
+    pub fn value<'h, 'a: 'h>(&'a self, scope: &Scope<'a>, holder: &'h mut Option<Datum<'a>>) -> Value<'h> {
+        match (self.shortcut(), scope.reached) {
+            (Some(end), Some(reached)) => reached.value(end),
+            _ => holder.insert(self.eval(scope)).value(),
+        }
+    }
+
     pub fn eval<'a>(&'a self, scope: &Scope<'a>) -> Datum<'a> {
         match self {
             Self::Path(path) => path.resolve(scope),

@@ -27,6 +27,8 @@ pub struct Path {
     pub steps: Vec<Step>,
     /// The steps of `/Event/Title` that name the XML record itself. Other formats follow them.
     pub record_steps: usize,
+    /// The end among the job's shortcuts that it passes, and how many steps lead there.
+    pub shortcut: Option<(u8, usize)>,
 }
 
 const ORIGINS: [&str; 4] = ["$file", "$topic", "$key", "$timestamp"];
@@ -51,6 +53,12 @@ impl Path {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(|step| if let Step::Name(name) = step { Some(name.as_str()) } else { None })
+    }
+
+    /// The names that it starts with in a document of any format.
+    pub fn leading_names(&self) -> Vec<&str> {
+        let steps = if self.root == Root::Document && self.record_steps == 0 { &self.steps[..] } else { &[] };
+        steps.iter().map_while(|step| if let Step::Name(name) = step { Some(name.as_str()) } else { None }).collect()
     }
 
     pub fn is_document(&self) -> bool {
@@ -95,6 +103,9 @@ impl Path {
     pub fn resolve<'a>(&self, scope: &Scope<'a>) -> Datum<'a> {
         let steps = self.steps_in(scope.xml);
         match self.root {
+            Root::Document if let (Some((end, done)), Some(reached)) = (self.shortcut, scope.reached) => {
+                follow(reached.value(end), &steps[done..], scope)
+            }
             Root::Document => follow(scope.document, steps, scope),
             Root::Origin => follow(scope.origin, steps, scope),
             Root::Parent(skipped) => {

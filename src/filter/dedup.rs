@@ -38,9 +38,9 @@ impl Tolerances {
             .map(Datum::value)
             .try_fold(0, |sum, key| (!key.is_null()).then(|| mix(sum, equality::hash(key, self.case))))?;
         let at = out.len();
-        record::start(out, &[hash], Some(Span::default()), place);
+        record::start(out, Some(Span::default()), place);
         keys.iter().for_each(|key| pack(out, b"", key.value()));
-        record::finish(out, at);
+        record::finish(out, at, &[hash]);
         Some(at)
     }
 }
@@ -64,6 +64,7 @@ impl Dedup {
             space: radius_m.map(|_| space),
             radius_m: radius_m.unwrap_or(0.0),
             radius_slot: None,
+            terms: None,
         });
         Self {
             tolerances,
@@ -110,7 +111,7 @@ impl Dedup {
         }
         let offset = self.store.push(identity);
         pack(&mut self.store.bytes, b"", Value::new(Kind::Opaque, note.map(u64::to_le_bytes).as_flattened()));
-        record::finish(&mut self.store.bytes, offset);
+        record::finish(&mut self.store.bytes, offset, &[identity.first_hash()]);
         record::set_timing(
             &mut self.store.bytes,
             offset,

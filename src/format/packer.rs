@@ -1,7 +1,7 @@
 //! What a library parser packs a document through, so that its moves can be traced and learnt as a shape.
 
 use super::shape::{Action, Class, Trace};
-use crate::document::{Builder, Kind, Value};
+use crate::document::{Builder, Kind, Landings, Value};
 use std::ops::Range;
 
 #[derive(Default)]
@@ -9,6 +9,9 @@ pub(super) struct Packer {
     pub builder: Builder,
     /// Present only while a shape is being learnt.
     pub trace: Option<Trace>,
+    /// Whether the last document was taken by shortcut, and so is in `landings`, not packed whole.
+    pub by_shortcut: bool,
+    pub landings: Landings,
     /// Room for decoding text.
     pub scratch: Vec<u8>,
 }

@@ -6,7 +6,7 @@
 use super::packer::Packer;
 use super::shape::Shapes;
 use super::{Flaw, Format, RecordPath, Records, bson, csv, json, xml};
-use crate::document::{Builder, Kind, Value, Want};
+use crate::document::{Builder, Kind, Reached, Shortcuts, Value, Want};
 use std::ops::Range;
 
 /// How to read one input in one format.
@@ -18,6 +18,8 @@ pub struct Reading {
     pub foreign: Option<RecordPath>,
     pub want: Want,
     pub parent_want: Want,
+    /// Set if every path that the job reads has a shortcut, so that [`Found::value`] may be left out.
+    pub shortcuts: Option<Shortcuts>,
     /// XML children that are arrays even when alone.
     pub arrays: Vec<String>,
     pub delimiter: Option<u8>,
@@ -66,8 +68,9 @@ pub struct Fault {
 pub struct Found<'a> {
     pub range: Range<usize>,
     pub raw: &'a [u8],
-    /// The wanted parts.
+    /// The wanted parts, unless they are in `reached`.
     pub value: Value<'a>,
+    pub reached: Option<Reached<'a>>,
     /// An array of the wanted fields of each level of the envelope, the innermost first.
     pub parents: Value<'a>,
     /// For XML, what is declared outside the record.
@@ -143,6 +146,7 @@ impl Scanner {
         receiver: &mut dyn Receiver,
     ) -> (usize, Option<Anchor>) {
         let Self { packer, shapes, parents } = self;
+        packer.by_shortcut = false;
         let mut scan = Scan { reading, bytes, ending, at: 0, anchor: None, receiver, packer, shapes, parents };
         match frame {
             Frame::Json(frame) => json::scan(&mut scan, frame),
@@ -205,8 +209,12 @@ impl<'a> Scan<'a> {
     /// Hands on the document just packed, and moves past it.
     #[inline]
     pub fn deliver(&mut self, end: usize, context: Option<&xml::Frame>) {
-        let (value, parents) = (self.packer.builder.value(), Value::new(Kind::Array, &self.parents.bytes));
-        self.receiver.document(&Found { range: self.at..end, raw: &self.bytes[self.at..end], value, parents, context });
+        let (raw, parents) = (&self.bytes[self.at..end], Value::new(Kind::Array, &self.parents.bytes));
+        let by_shortcut = std::mem::take(&mut self.packer.by_shortcut);
+        let Packer { builder, landings, .. } = &*self.packer;
+        let reached = by_shortcut.then_some(Reached { landings, raw, packed: &builder.bytes });
+        let value = if by_shortcut { Value::MISSING } else { builder.value() };
+        self.receiver.document(&Found { range: self.at..end, raw, value, reached, parents, context });
         self.at = end;
     }
 

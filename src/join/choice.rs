@@ -3,7 +3,7 @@
 use super::{Choice, Join, JoinType, LEFT, RIGHT, Rows};
 use crate::document::record::{self, MATCHED, RETIRED, Record};
 use crate::error::Result;
-use crate::state::{Query, Structure, Visit};
+use crate::state::{Structure, Visit};
 use foldhash::HashMap;
 use std::cmp::Reverse;
 
@@ -66,11 +66,7 @@ impl Join {
     fn choose(&mut self, left: Record) -> Option<Rank> {
         let (conditions, right) = (&self.conditions, &mut self.sides[RIGHT]);
         let (store, start_us) = (&right.store, left.span().start_us);
-        let mut query = Query {
-            record: left,
-            window: conditions.window(LEFT, left.span()),
-            margin_m: conditions.margin_m(LEFT, left),
-        };
+        let mut query = conditions.query(LEFT, left);
         let mut best: Option<Rank> = None;
         // Returns whether nothing further off need be looked at.
         let consider = |best: &mut Option<Rank>, offset: usize, gap: u64| {

@@ -7,7 +7,7 @@ use crate::document::record::Record;
 use crate::document::time::{FOREVER_US, Span};
 use crate::expr::{Expr, Scope};
 use crate::pattern;
-use crate::state::{Layout, Structure};
+use crate::state::{Layout, Query, Structure};
 
 pub const LEFT: usize = 0;
 pub const RIGHT: usize = 1;
@@ -107,9 +107,7 @@ impl Conditions {
             _ => None,
         };
         let structure = match self.pattern_side {
-            Some(pattern_side) if self.keys.is_empty() && !self.uses_place() => {
-                Structure::Leaves { of_patterns: side == pattern_side, slot: 0 }
-            }
+            Some(_) if self.keys.is_empty() && !self.uses_place() => Structure::Leaves,
             _ if self.by_span() || (self.uses_place() && radius_m.is_none()) => Structure::Tree,
             _ if matches!(self.choice, Some(Choice::AsOf | Choice::NearestTime)) => Structure::Timeline,
             _ => Structure::Hash,
@@ -122,6 +120,7 @@ impl Conditions {
             space: self.uses_place().then_some(self.space),
             radius_m: radius_m.unwrap_or(0.0),
             radius_slot: self.own_radius_slot(side),
+            terms: self.pattern_side.map(|pattern_side| (self.keys.len(), side == pattern_side)),
         }
     }
 
@@ -132,9 +131,14 @@ impl Conditions {
         }
     }
 
+    #[inline(always)]
+    pub fn query<'r>(&self, side: usize, record: Record<'r>) -> Query<'r> {
+        Query { record, window: self.window(side, record.span()), margin_m: self.margin_m(side, record) }
+    }
+
     /// How far around a record of `side` to look.
-    #[inline]
-    pub fn margin_m(&self, side: usize, record: Record) -> f64 {
+    #[inline(always)]
+    fn margin_m(&self, side: usize, record: Record) -> f64 {
         match self.near {
             _ if self.inside => 0.0,
             Some(Near::Fixed(radius)) => radius.metres,
@@ -195,22 +199,26 @@ impl Conditions {
             .is_some_and(|radius_m| pair[LEFT].place().distance_m(pair[RIGHT].place(), self.space, radius_m).is_some())
     }
 
-    #[inline]
+    #[inline(always)]
     fn values_agree(&self, left: Record, right: Record) -> bool {
         let all = [left.slots(), right.slots()];
         let mut slots = all;
-        let mut next =
-            || slots.each_mut().map(|slots| slots.next().map_or(crate::document::Value::MISSING, |slot| slot.1));
-        self.keys.iter().all(|&case| {
+        let mut next = || [slots[LEFT].next_value(), slots[RIGHT].next_value()];
+        for &case in &self.keys {
             let [a, b] = next();
-            equality::equal(a, b, case)
-        }) && self.pattern_side.is_none_or(|side| {
-            let terms = next();
-            pattern::may_accept(terms[side].data, terms[1 - side].data) && {
-                let values = next();
-                pattern::accepts(values[side], values[1 - side], self.case)
+            if !equality::equal(a, b, case) {
+                return false;
             }
-        }) && self.residual.as_ref().is_none_or(|residual| {
+        }
+        if let Some(side) = self.pattern_side {
+            let (terms, values) = (next(), next());
+            if !pattern::may_accept(terms[side].data, terms[1 - side].data)
+                || !pattern::accepts(values[side], values[1 - side], self.case)
+            {
+                return false;
+            }
+        }
+        self.residual.as_ref().is_none_or(|residual| {
             residual.holds(&Scope { slots: all, space: self.space, case: self.case, ..Scope::EMPTY })
         })
     }

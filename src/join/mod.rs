@@ -13,6 +13,7 @@ use crate::filter::ENDED_US;
 use crate::state::{Query, Visit};
 use foldhash::HashSet;
 use side::Side;
+use smallvec::SmallVec;
 use succession::{Step, Succession};
 
 /// Takes a join's rows. It may block, which is how a slow reader slows the job.
@@ -28,6 +29,8 @@ pub struct Join {
     succession: Option<Succession>,
     /// The offsets that the present probe has matched.
     found: Vec<usize>,
+    /// The same for a group of probes, each with its probe's number.
+    pairs: Vec<(u32, usize)>,
     /// How far the last search for a nearest place had to go.
     search_m: f64,
     pub matches: u64,
@@ -41,6 +44,7 @@ impl Join {
             conditions,
             sides,
             found: Vec::new(),
+            pairs: Vec::new(),
             search_m: 1.0,
             matches: 0,
         }
@@ -60,29 +64,72 @@ impl Join {
         self.sides[LEFT].floor_us().min(self.sides[RIGHT].floor_us())
     }
 
-    /// Reads what these records' probes will, so that the cache misses overlap instead of queueing.
-    #[inline]
-    pub fn warm<'r>(&self, side: usize, records: impl Iterator<Item = Record<'r>>) {
-        const CACHED_BYTES: usize = 1 << 20;
-        let other = &self.sides[1 - side];
-        if other.store.bytes.len() > CACHED_BYTES && !self.conditions.uses_time() && !self.conditions.uses_place() {
-            let first_bytes = records.filter_map(|record| other.index.peek(record)).map(|offset| {
-                other.store.bytes.get(offset).copied().unwrap_or(0)
-                    ^ other.store.bytes.get(offset + 63).copied().unwrap_or(0)
-            });
-            std::hint::black_box(first_bytes.fold(0, u8::wrapping_add));
+    /// Takes the records at `offsets` in `batch`, in order.
+    pub fn push(&mut self, side: usize, batch: &[u8], offsets: &[usize], rows: &mut impl Rows) -> Result<()> {
+        const GROUP: usize = 128;
+        if let Some(succession) = &mut self.succession {
+            offsets.iter().for_each(|&offset| succession.hold(side, Record::at(batch, offset)));
+            return Ok(());
         }
+        for group in offsets.chunks(GROUP) {
+            let records = group.iter().map(|&offset| Record::at(batch, offset));
+            if self.sides[1 - side].store.bytes.is_empty() {
+                self.sides[side].index.warm(records.clone());
+            } else if self.match_group(side, records.clone().filter(|record| !record.has(UNMATCHABLE))) {
+                self.take_matched(side, records, rows)?;
+                continue;
+            }
+            records.into_iter().try_for_each(|record| self.take(side, record, rows))?;
+        }
+        Ok(())
+    }
+
+    /// Fills `pairs` with the matches of a group of records, in order. Returns false if they must go one by one.
+    #[inline]
+    fn match_group<'r>(&mut self, side: usize, records: impl Iterator<Item = Record<'r>>) -> bool {
+        let Self { conditions, pairs, sides, .. } = self;
+        let Side { index, store, .. } = &mut sides[1 - side];
+        let records: SmallVec<[Record; 128]> = records.collect();
+        let needs_all = conditions.choice.is_none() && conditions.join_type.writes_pairs();
+        if !needs_all || !index.gather(records.iter().map(|&record| conditions.query(side, record)), pairs) {
+            return false;
+        }
+        let byte = |at: usize| store.bytes.get(at).copied().unwrap_or(0);
+        std::hint::black_box(
+            pairs.iter().fold(0, |sum, pair| sum ^ byte(pair.1) ^ byte(pair.1 + 60) ^ byte(pair.1 + 120)),
+        );
+        pairs.retain(|&(probe, offset)| {
+            let (record, stored) = (records[probe as usize], store.get(offset));
+            let (left, right) = if side == LEFT { (record, stored) } else { (stored, record) };
+            !stored.has(RETIRED) && conditions.hold(left, right)
+        });
+        pairs.sort_unstable_by_key(|&(probe, offset)| u64::from(probe) << 48 | offset as u64);
+        pairs.dedup();
+        true
     }
 
     #[inline]
-    pub fn push(&mut self, side: usize, record: Record, rows: &mut impl Rows) -> Result<()> {
-        match &mut self.succession {
-            Some(succession) => {
-                let _: () = succession.hold(side, record);
-                Ok(())
+    fn take_matched<'r>(
+        &mut self,
+        side: usize,
+        records: impl Iterator<Item = Record<'r>>,
+        rows: &mut impl Rows,
+    ) -> Result<()> {
+        let (mut probe, mut next) = (0, 0);
+        for record in records {
+            if record.has(UNMATCHABLE) {
+                self.give_up(side, record, rows)?;
+                continue;
             }
-            None => self.take(side, record, rows),
+            self.found.clear();
+            while let Some(pair) = self.pairs.get(next).filter(|pair| pair.0 == probe) {
+                self.found.push(pair.1);
+                next += 1;
+            }
+            probe += 1;
+            self.conclude(side, record, rows)?;
         }
+        Ok(())
     }
 
     #[inline]
@@ -96,8 +143,14 @@ impl Join {
         if self.conditions.choice.is_some() {
             return self.take_for_choice(side, record, rows);
         }
+        self.probe(side, self.conditions.query(side, record));
+        self.conclude(side, record, rows)
+    }
+
+    /// Writes a record's rows with what it has `found`, and stores it if more can come.
+    #[inline(always)]
+    fn conclude(&mut self, side: usize, record: Record, rows: &mut impl Rows) -> Result<()> {
         let window = self.conditions.window(side, record.span());
-        self.probe(side, Query { record, window, margin_m: self.conditions.margin_m(side, record) });
         let (matched, join_type) = (!self.found.is_empty(), self.conditions.join_type);
         self.matches += self.found.len() as u64;
         if !join_type.writes_pairs() && side == LEFT && matched {

@@ -2,7 +2,7 @@
 
 mod terms;
 
-pub use terms::{Leaf, may_accept, pattern_leaves, subject_terms, write_pattern_terms, write_subject_terms};
+pub use terms::{Leaf, clashes, may_accept, pattern_leaves, subject_terms, write_pattern_terms, write_subject_terms};
 
 use crate::document::equality::{self, Case};
 use crate::document::{Kind, Value, local_name, number};

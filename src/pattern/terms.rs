@@ -6,7 +6,7 @@
 
 use super::{is_wildcard, range};
 use crate::document::equality::{self, Case, mix};
-use crate::document::number::to_f64;
+use crate::document::number::{Number, to_f64};
 use crate::document::{Kind, Value, local_name, word};
 
 #[derive(Debug, Clone, Copy)]
@@ -26,7 +26,7 @@ pub struct Leaf<'a> {
 impl<'a> Leaf<'a> {
     #[inline]
     pub fn range(self) -> Option<[f64; 2]> {
-        self.is_range.then(|| [0, 8].map(|at| f64::from_bits(word(self.words, at))))
+        self.is_range.then(|| [f64::from_bits(word(self.words, 0)), f64::from_bits(word(self.words, 8))])
     }
 
     /// The hashes of the values that a leaf which is no range allows.
@@ -65,11 +65,33 @@ pub fn may_accept(pattern: &[u8], subject: &[u8]) -> bool {
     })
 }
 
+#[inline(always)]
+fn bit(path: u64, hash: u64) -> u32 {
+    1 << ((path ^ hash) % 32)
+}
+
+/// A bit for each value that a pattern demands, or for each that a subject lacks. If a pattern and a subject
+/// share one, it cannot accept.
+#[inline]
+pub fn clashes(terms: &[u8], is_pattern: bool) -> u32 {
+    if !is_pattern {
+        return !subject_terms(terms).fold(0, |bits, term| bits | bit(term.path, term.hash));
+    }
+    let demands = pattern_leaves(terms).filter(|leaf| !leaf.is_range && leaf.choices().len() == 1);
+    demands.fold(0, |bits, leaf| bits | bit(leaf.path, word(leaf.words, 0)))
+}
+
 /// Blind to prefixes, case and outer spaces, as a step may be.
 #[inline]
 fn descend(path: u64, name: &[u8]) -> u64 {
-    let name = local_name(name).trim_ascii();
     let fold = |sum: u64, byte: u8| sum.rotate_left(7) ^ u64::from(byte | 0x20);
+    // Nearly every name is only letters, and needs one pass.
+    let (folded, is_plain) =
+        name.iter().fold((0, true), |(sum, is_plain), &byte| (fold(sum, byte), is_plain & (byte as i8 > b'@' as i8)));
+    if is_plain {
+        return mix(path, folded);
+    }
+    let name = local_name(name).trim_ascii();
     let folded = if name.is_ascii() {
         name.iter().copied().fold(0, fold)
     } else {
@@ -80,7 +102,7 @@ fn descend(path: u64, name: &[u8]) -> u64 {
 
 #[inline]
 fn push<const COUNT: usize>(out: &mut Vec<u8>, words: [u64; COUNT]) {
-    out.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
+    words.iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
 }
 
 pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: Case) {
@@ -112,21 +134,29 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
     }
 }
 
+#[inline(always)]
 pub fn write_subject_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: Case) {
-    if subject.kind == Kind::Array {
-        return subject.members().for_each(|(_, item)| write_subject_terms(out, item, path, case));
-    }
-    subject.members().for_each(|(name, inner)| write_subject_terms(out, inner, descend(path, name), case));
-    let plain = subject.plain();
-    let value = plain.value();
-    if !value.is_null() && !value.is_container() {
-        let is_word = value.kind == Kind::Text && value.data.first().is_some_and(u8::is_ascii_alphabetic);
-        let number = if is_word { None } else { number_of(value) };
-        push(out, [path, equality::hash(value, case), number.unwrap_or(f64::NAN).to_bits()]);
+    match subject.kind {
+        Kind::Text if subject.data.first().is_some_and(u8::is_ascii_alphabetic) => {
+            push(out, [path, equality::hash(subject, case), f64::NAN.to_bits()])
+        }
+        Kind::Text | Kind::Number | Kind::Int32 | Kind::Int64 | Kind::Double | Kind::Bool | Kind::Time => {
+            push(
+                out,
+                [path, equality::hash(subject, case), Number::of(subject).map_or(f64::NAN, Number::to_f64).to_bits()],
+            );
+        }
+        Kind::Missing | Kind::Null | Kind::Opaque => {}
+        _ => write_nested_terms(out, subject, path, case),
     }
 }
 
-#[inline]
-fn number_of(value: Value) -> Option<f64> {
-    crate::document::number::Number::of(value).map(|number| number.to_f64())
+fn write_nested_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: Case) {
+    for (name, inner) in subject.members() {
+        write_subject_terms(out, inner, if subject.kind == Kind::Array { path } else { descend(path, name) }, case);
+    }
+    let plain = subject.plain();
+    if !plain.value().is_container() {
+        write_subject_terms(out, plain.value(), path, case);
+    }
 }

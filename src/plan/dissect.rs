@@ -13,7 +13,6 @@ use crate::filter::{Candidate, Schema, Tolerances};
 use crate::format::{Fault, Format, Found, Reading, Reason, Receiver};
 use crate::pattern;
 use crate::render::{Encoding, Field, Fragment, Original};
-use smallvec::SmallVec;
 use std::ops::Range;
 
 const MAX_KEY_COMBINATIONS: usize = 100_000;
@@ -143,7 +142,7 @@ impl Dissector {
     }
 
     /// Returns whether the record can match anything.
-    #[inline]
+    #[inline(always)]
     fn write_slots(&self, out: &mut Builder, scope: &Scope, original: Option<&Original>) -> Result<bool, String> {
         let mut can_match = true;
         for slot in &self.slots {
@@ -154,23 +153,24 @@ impl Dissector {
                     out.close();
                     rendered?;
                 }
-                Slot::Value(expr) => out.leaf(b"", expr.eval(scope).value()),
+                Slot::Value(expr) => out.leaf(b"", expr.value(scope, &mut None)),
                 Slot::Radius(expr) => {
-                    let radius_m = to_f64(expr.eval(scope).value()).filter(|radius_m| *radius_m >= 0.0);
+                    let radius_m = to_f64(expr.value(scope, &mut None)).filter(|radius_m| *radius_m >= 0.0);
                     can_match &= radius_m.is_some();
                     out.leaf(b"", radius_m.map_or(Datum::NULL, Datum::double).value());
                 }
                 Slot::Pattern(expr) | Slot::Subject(expr) => {
-                    let subtree = expr.eval(scope);
+                    let holder = &mut None;
+                    let subtree = expr.value(scope, holder);
                     out.open(b"", Kind::Opaque);
                     if matches!(slot, Slot::Pattern(_)) {
-                        can_match &= subtree.value().kind != Kind::Missing;
-                        pattern::write_pattern_terms(&mut out.bytes, subtree.value(), 0, scope.case);
+                        can_match &= subtree.kind != Kind::Missing;
+                        pattern::write_pattern_terms(&mut out.bytes, subtree, 0, scope.case);
                     } else {
-                        pattern::write_subject_terms(&mut out.bytes, subtree.value(), 0, scope.case);
+                        pattern::write_subject_terms(&mut out.bytes, subtree, 0, scope.case);
                     }
                     out.close();
-                    out.leaf(b"", subtree.value());
+                    out.leaf(b"", subtree);
                 }
             }
         }
@@ -179,15 +179,15 @@ impl Dissector {
 }
 
 impl Timing {
-    #[inline]
+    #[inline(always)]
     fn read(&self, option: &str, expr: &Option<Expr>, scope: &Scope) -> Result<Option<i64>, Refusal> {
         let Some(expr) = expr else { return Ok(None) };
         self.reader
-            .read_us(expr.eval(scope).value())
+            .read_us(expr.value(scope, &mut None))
             .map_err(|why| (Reason::Time, format!("{} is unreadable: {why}", subject(option, expr))))
     }
 
-    #[inline]
+    #[inline(always)]
     fn span(&self, scope: &Scope, now_us: i64) -> Result<(i64, Span), Refusal> {
         let time_us = match (self.read("time", &self.time, scope)?, &self.time) {
             (Some(time_us), _) => time_us,
@@ -272,10 +272,11 @@ impl<'a> Dissection<'a> {
     }
 
     /// `None` if the document is filtered.
-    #[inline]
+    #[inline(always)]
     fn dissect(&mut self, found: &Found) -> Result<Option<Candidate>, Refusal> {
         let Self { dissector, batch, hashes, places: [own_place, compared_place], .. } = self;
-        let scope = &Scope { document: found.value, parents: found.parents, ..self.scope };
+        let scope =
+            &Scope { document: found.value, reached: found.reached.as_ref(), parents: found.parents, ..self.scope };
         if batch.resolved.count_ones() as usize != dissector.watched.len() {
             for (bit, path) in dissector.watched.iter().enumerate() {
                 batch.resolved |=
@@ -294,8 +295,8 @@ impl<'a> Dissection<'a> {
             None => (0, Span::default()),
         };
         let (place, off_globe) = match &dissector.place[..] {
-            [whole] => own_place.read(whole.eval(scope).value()),
-            [first, second] => own_place.read_pair(first.eval(scope).value(), second.eval(scope).value()),
+            [whole] => own_place.read(whole.value(scope, &mut None)),
+            [first, second] => own_place.read_pair(first.value(scope, &mut None), second.value(scope, &mut None)),
             _ => Ok((Place::NOWHERE, false)),
         }
         .map_err(|why| (Reason::Place, format!("{} is unreadable: {why}", subject("place", &dissector.place[0]))))?;
@@ -303,18 +304,23 @@ impl<'a> Dissection<'a> {
 
         let (record_at, out) = (batch.records.bytes.len(), &mut batch.records);
         let joined_place = match &dissector.compared_place {
-            Some(expr) => compared_place.read(expr.eval(scope).value()).map_or(Place::NOWHERE, |read| read.0),
+            Some(expr) => compared_place.read(expr.value(scope, &mut None)).map_or(Place::NOWHERE, |read| read.0),
             None if dissector.is_placed => place,
             None => Place::NOWHERE,
         };
-        let keys: SmallVec<[Datum; 2]> = dissector.keys.iter().map(|key| key.0.eval(scope)).collect();
-        hash_keys(&keys, &dissector.keys, hashes)?;
-        record::start(&mut out.bytes, hashes, dissector.is_timed.then_some(span), joined_place);
-        keys.iter().for_each(|key| out.leaf(b"", key.value()));
+        hashes.clear();
+        hashes.push(0);
+        record::start(&mut out.bytes, dissector.is_timed.then_some(span), joined_place);
+        for (key, case) in &dissector.keys {
+            let holder = &mut None;
+            let key = key.value(scope, holder);
+            hash_key(key, *case, hashes)?;
+            out.leaf(b"", key);
+        }
         let can_match = dissector
             .write_slots(out, scope, Some(&Original::new(found, self.copies)))
             .map_err(|why| (Reason::Limit, why))?;
-        record::finish(&mut out.bytes, record_at);
+        record::finish(&mut out.bytes, record_at, hashes);
         let is_lost = dissector.is_placed && joined_place.is_nowhere();
         if !can_match
             || hashes.is_empty()
@@ -330,26 +336,25 @@ impl<'a> Dissection<'a> {
     }
 }
 
-/// Fills `hashes` with one for each combination of the keys' items; none if a key is null.
-#[inline]
-fn hash_keys(values: &[Datum], keys: &[(Expr, Case)], hashes: &mut Vec<u64>) -> Result<(), Refusal> {
-    hashes.clear();
-    hashes.push(0);
-    for (value, &(_, case)) in values.iter().map(Datum::value).zip(keys) {
-        if value.kind != Kind::Array && !value.is_null() && hashes.len() == 1 {
-            hashes[0] = mix(hashes[0], equality::hash(value, case));
-            continue;
-        }
-        let mut items = Vec::new();
-        value.each_item(|item| items.extend((!item.is_null()).then(|| equality::hash(item, case))));
-        items.sort_unstable();
-        items.dedup();
-        if hashes.len() * items.len() > MAX_KEY_COMBINATIONS {
-            return Err((Reason::Limit, "its keys have more than the limit of 100,000 combinations".into()));
-        }
-        *hashes = hashes.iter().flat_map(|&hash| items.iter().map(move |&item| mix(hash, item))).collect();
+/// Extends each of `hashes` by each of the key's items. A null key leaves none.
+#[inline(always)]
+fn hash_key(key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), Refusal> {
+    match &mut hashes[..] {
+        [only] if key.kind != Kind::Array && !key.is_null() => *only = mix(*only, equality::hash(key, case)),
+        _ => *hashes = combinations(key, case, hashes)?,
     }
     Ok(())
+}
+
+fn combinations(key: Value, case: Case, hashes: &[u64]) -> Result<Vec<u64>, Refusal> {
+    let mut items = Vec::new();
+    key.each_item(|item| items.extend((!item.is_null()).then(|| equality::hash(item, case))));
+    items.sort_unstable();
+    items.dedup();
+    if hashes.len() * items.len() > MAX_KEY_COMBINATIONS {
+        return Err((Reason::Limit, "its keys have more than the limit of 100,000 combinations".into()));
+    }
+    Ok(hashes.iter().flat_map(|&hash| items.iter().map(move |&item| mix(hash, item))).collect())
 }
 
 impl Receiver for Dissection<'_> {

@@ -84,7 +84,7 @@ fn describe_index(conditions: &Conditions) -> String {
         Structure::Hash => format!("hash on {}{or_tree}", parts("grid cell", "time bucket")),
         Structure::Tree => format!("R-tree on {}", parts("place", "time")),
         Structure::Timeline => format!("ordered by {}{or_tree}", parts("grid cell", "time")),
-        Structure::Leaves { .. } => {
+        Structure::Leaves => {
             format!("inverted on {}", listed([Some("pattern leaves".into()), layout.window_us.map(|_| "time".into())]))
         }
     }

@@ -5,7 +5,7 @@ use super::{Dissector, Job, JobInput, Port};
 use crate::document::geometry::Space;
 use crate::document::place::PlaceReader;
 use crate::document::time::TimeReader;
-use crate::document::{Kind, Value};
+use crate::document::{Kind, Shortcuts, Value};
 use crate::error::bail;
 use crate::expr::{Expr, Path, Root, Scope, Step};
 use crate::filter::{Rules, Schema, Tolerances};
@@ -104,7 +104,11 @@ impl Source {
             .conditions()
             .into_iter()
             .chain(dissector.fields().filter(|field| !(copies && field.is_document())).map(|field| &field.expr));
-        for path in read.flat_map(Expr::paths) {
+        let paths: Vec<&Path> = read.flat_map(Expr::paths).collect();
+        let has_shortcuts = reading.arrays.is_empty()
+            && paths.iter().all(|path| path.root != Root::Document || path.shortcut.is_some());
+        reading.shortcuts = reading.shortcuts.filter(|_| has_shortcuts);
+        for path in paths {
             match path.root {
                 Root::Document => path.add_to(&mut reading.want, format == Format::Xml),
                 Root::Parent(_) => path.add_to(&mut reading.parent_want, false),
@@ -115,6 +119,7 @@ impl Source {
             || (!copies && dissector.slots.iter().any(|slot| matches!(slot, Slot::Fragment(Fragment::Alone))))
         {
             reading.want.take_whole();
+            reading.shortcuts = None;
         }
         reading
     }
@@ -203,6 +208,7 @@ pub(super) fn finish(job: &Job, sources: &mut [Source]) {
             source.landmarks = in_documents(skeletons(selected.iter().copied()));
         }
         dissector.watched = skeletons(deciding.into_iter().chain(selected));
+        source.reading.shortcuts = Some(dissector.number_paths());
     }
     if let ([left, right], [first, second]) = (sources, &job.inputs[..])
         && first.input.is_stdin()
@@ -216,6 +222,22 @@ pub(super) fn finish(job: &Job, sources: &mut [Source]) {
 }
 
 impl Dissector {
+    /// Gives each path that starts with a name its shortcut.
+    fn number_paths(&mut self) -> Shortcuts {
+        let mut shortcuts = Shortcuts::default();
+        let read = self.conditions().into_iter().chain(self.fields().map(|field| &field.expr));
+        read.flat_map(Expr::paths).for_each(|path| shortcuts.add(&path.leading_names()));
+        let number = |path: &mut Path| path.shortcut = shortcuts.end_of(&path.leading_names());
+        self.conditions_mut().into_iter().flat_map(Expr::paths_mut).for_each(number);
+        for slot in &mut self.slots {
+            if let Slot::Fragment(Fragment::Fields(fields)) = slot {
+                fields.iter_mut().flat_map(|field| field.expr.paths_mut()).for_each(number);
+            }
+        }
+        self.watched.iter_mut().for_each(number);
+        shortcuts
+    }
+
     /// Whether a document's own bytes can go into the output.
     pub fn copies(&self, reading: &Reading) -> bool {
         let is_part = reading.format == Format::Bson && !reading.records.is_top();

@@ -22,7 +22,7 @@ pub enum Encoding {
 pub struct Field {
     pub name: String,
     pub expr: Expr,
-    /// What comes before the value in JSON, comma first.
+    /// What comes before the value in JSON, comma first; then padding for [`append_start`].
     json_prefix: Vec<u8>,
 }
 
@@ -31,6 +31,7 @@ impl Field {
         let mut json_prefix = vec![b','];
         json::write::string(&mut json_prefix, name.as_bytes());
         json_prefix.push(b':');
+        json_prefix.extend([0; SHORT_BYTES]);
         Self { name, expr, json_prefix }
     }
 
@@ -38,6 +39,19 @@ impl Field {
     pub fn is_document(&self) -> bool {
         matches!(&self.expr, Expr::Path(path) if path.is_document())
     }
+}
+
+const SHORT_BYTES: usize = 32;
+
+/// Appends the first `length` of `bytes`. Copying a fixed amount and taking some back is quicker than a call.
+#[inline(always)]
+fn append_start(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
+    let end = out.len() + length;
+    match bytes.first_chunk::<SHORT_BYTES>() {
+        Some(start) if length <= SHORT_BYTES => out.extend_from_slice(start),
+        _ => out.extend_from_slice(&bytes[..length]),
+    }
+    out.truncate(end);
 }
 
 /// What is rendered from one document into one slot.
@@ -57,7 +71,7 @@ pub struct Original<'a> {
 }
 
 impl<'a> Original<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(found: &'a Found<'a>, same_format: bool) -> Self {
         Self {
             found,
@@ -104,7 +118,7 @@ impl Encoding {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_row(self, out: &mut Vec<u8>) {
         match self {
             Self::Xml => out.extend_from_slice(b"<row>"),
@@ -114,7 +128,7 @@ impl Encoding {
     }
 
     /// In JSON and CSV every field comes with a separator before it; the first one's is undone here.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_row(self, out: &mut Vec<u8>, start: usize) {
         match self {
             Self::Json if out.len() == start => out.extend_from_slice(b"{}\n"),
@@ -134,7 +148,7 @@ impl Encoding {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fragment(
         self,
         out: &mut Vec<u8>,
@@ -143,7 +157,10 @@ impl Encoding {
         original: Option<&Original>,
     ) -> Result<(), String> {
         let Fragment::Fields(fields) = fragment else { return self.alone(out, scope.document, original) };
-        fields.iter().try_for_each(|field| self.field(out, field, scope, original))
+        for field in fields {
+            self.field(out, field, scope, original)?;
+        }
+        Ok(())
     }
 
     fn alone(self, out: &mut Vec<u8>, document: Value, original: Option<&Original>) -> Result<(), String> {
@@ -184,7 +201,7 @@ impl Encoding {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn field(
         self,
         out: &mut Vec<u8>,
@@ -192,16 +209,18 @@ impl Encoding {
         scope: &Scope,
         original: Option<&Original>,
     ) -> Result<(), String> {
-        let copy =
-            original.filter(|original| original.can_copy && field.is_document()).map(|original| original.found.raw);
-        let datum = field.expr.eval(scope);
-        if self != Self::Json {
-            return self.other_field(out, field, datum.value(), copy, original);
+        let (source, holder) = (original.filter(|original| original.can_copy), &mut None);
+        let copy = source.filter(|_| field.is_document()).map(|original| original.found.raw);
+        if !matches!(self, Self::Json) {
+            return self.other_field(out, field, field.expr.value(scope, holder), copy, original);
         }
-        out.extend_from_slice(&field.json_prefix);
-        match copy {
-            Some(raw) => json::write::verbatim(out, raw),
-            None => json::write::value(out, datum.value()),
+        append_start(out, &field.json_prefix, field.json_prefix.len() - SHORT_BYTES);
+        match (copy, field.expr.shortcut(), scope.reached.filter(|_| source.is_some())) {
+            (Some(raw), ..) => json::write::verbatim(out, raw),
+            (_, Some(end), Some(reached)) if let Some((spelling, length)) = reached.spelt(end) => {
+                append_start(out, spelling, length)
+            }
+            _ => json::write::value(out, field.expr.value(scope, holder)),
         }
         Ok(())
     }

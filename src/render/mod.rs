@@ -35,12 +35,13 @@ pub struct RowShape {
 }
 
 impl RowShape {
-    #[inline]
+    #[inline(always)]
     pub fn slots<'a>(&'a self, pair: [Option<Record<'a>>; 2]) -> [Members<'a>; 2] {
-        [0, 1].map(|side| pair[side].map_or(Members(&self.absent[side]), Record::slots))
+        let slots = |side: usize| pair[side].map_or(Members(&self.absent[side]), Record::slots);
+        [slots(0), slots(1)]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>, slots: [Members; 2]) -> Result<(), String> {
         let start = out.len();
         if !self.alone {

@@ -61,7 +61,7 @@ impl Outlet<'_> {
 }
 
 impl Rows for Emit<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn row(&mut self, pair: [Option<Record>; 2]) -> Result<()> {
         let Self { outlet, sink } = self;
         if outlet.once.is_some() && outlet.is_repeat(pair) {
@@ -128,27 +128,22 @@ impl<'r> Graph<'r> {
         self.stages.iter().map(bytes).sum()
     }
 
-    #[inline]
-    pub fn warm<'a>(&self, port: Port, records: impl Iterator<Item = Record<'a>>) {
-        if let Some(join) = &self.stages[port.node].join {
-            join.warm(port.side, records);
-        }
-    }
-
-    #[inline]
-    pub fn push(&mut self, port: Port, record: Record) -> Result<()> {
+    /// Takes the records at `offsets` in `batch`, in order.
+    pub fn push(&mut self, port: Port, batch: &[u8], offsets: &[usize]) -> Result<()> {
         let Stage { join, witness, outlet } = &mut self.stages[port.node];
-        if let (Some(table), Some(&Piece::Slot { index, .. })) =
-            (&mut outlet.table, outlet.node.row.pieces.get(port.side))
+        let mut records = offsets.iter().map(|&offset| Record::at(batch, offset));
+        if let (Some(table), Some(&Piece::Slot { index, .. }), Some(first)) =
+            (&mut outlet.table, outlet.node.row.pieces.get(port.side), records.clone().next())
         {
-            table.introduce(&mut self.sink.buffer, port.side, record.slot(index).data)?;
+            table.introduce(&mut self.sink.buffer, port.side, first.slot(index).data)?;
         }
         let mut emit = Emit { outlet, sink: &mut self.sink };
-        let Some(join) = join else { return emit.row([Some(record), None]) };
+        let Some(join) = join else { return records.try_for_each(|record| emit.row([Some(record), None])) };
+        join.push(port.side, batch, offsets, &mut emit)?;
         if join.matches == 0 {
-            witness.observe(join.conditions(), port.side, record);
+            records.for_each(|record| witness.observe(join.conditions(), port.side, record));
         }
-        join.push(port.side, record, &mut emit)
+        Ok(())
     }
 
     pub fn advance(&mut self, port: Port, watermark_us: i64) -> Result<()> {

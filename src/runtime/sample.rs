@@ -55,6 +55,7 @@ pub fn scan_whole(reading: &Reading, bytes: &[u8], visit: impl FnMut(Value, Valu
 
         fn note(&mut self, _: String) {}
     }
-    let reading = Reading { want: Want::WHOLE.clone(), parent_want: Want::WHOLE.clone(), ..reading.clone() };
+    let reading =
+        Reading { want: Want::WHOLE.clone(), parent_want: Want::WHOLE.clone(), shortcuts: None, ..reading.clone() };
     Scanner::default().scan(&reading, &mut Frame::new(reading.format), bytes, Ending::End, &mut Visitor(visit));
 }

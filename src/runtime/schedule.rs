@@ -38,11 +38,24 @@ impl Schedule {
         let is_windowed = self.reach_us < i64::MAX / 2;
         // An input that has no watermark, or whose watermark frees nothing, is read whole: the smaller first.
         let watermark_us = |lane: usize| streams[lane].sieve.output_watermark_us();
+        // Of files, the largest trails by a window. Its documents then find all their partners, and are never stored.
+        let largest = (0..streams.len())
+            .max_by_key(|&lane| streams[lane].size_bytes)
+            .filter(|_| is_windowed && streams.iter().all(|stream| stream.size_bytes.is_some()));
+        let needs_us = |stream: &Stream| {
+            stream
+                .times
+                .greatest_us
+                .saturating_add(stream.stride_us.saturating_mul(3) / 2)
+                .saturating_add(self.reach_us)
+        };
+        let position_us =
+            |lane: usize| if Some(lane) == largest { needs_us(&streams[lane]) } else { watermark_us(lane) };
         let keeps_pace = |lane: usize| {
             streams[lane].source.rules.lateness_us.is_some() && (is_windowed || streams[lane].source.dissector.is_timed)
         };
         let rank = |lane: usize| {
-            (keeps_pace(lane).then(|| watermark_us(lane)), streams[lane].size_bytes.unwrap_or(u64::MAX), lane)
+            (keeps_pace(lane).then(|| position_us(lane)), streams[lane].size_bytes.unwrap_or(u64::MAX), lane)
         };
         soon.clear();
         soon.extend((0..streams.len()).filter(|&lane| !streams[lane].has_ended));

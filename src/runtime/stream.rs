@@ -7,7 +7,6 @@ use super::scan::{Hint, Scanned, Worker};
 use super::stats::Times;
 use super::{Counts, TICK, now_us};
 use crate::connect::{Location, Part};
-use crate::document::record::Record;
 use crate::document::time::{self, Span};
 use crate::document::units::duration_text;
 use crate::error::Result;
@@ -22,8 +21,6 @@ use std::time::{Duration, Instant};
 const SAMPLE_BYTES: usize = 128 << 10;
 /// A live input that has been silent this long has paused, and is not merely between two writes.
 const QUIET: Duration = TICK.checked_div(4).expect("not zero");
-/// How many records' cache misses are overlapped.
-const WARMED: usize = 32;
 
 pub struct Stream<'r> {
     pub reader: Reader<'r>,
@@ -31,6 +28,8 @@ pub struct Stream<'r> {
     /// `None` if it is live.
     pub size_bytes: Option<u64>,
     pub has_ended: bool,
+    /// How far the last block moved its time.
+    pub stride_us: i64,
     pub heard: Instant,
     scanned: Instant,
     is_settled: bool,
@@ -49,6 +48,8 @@ pub struct Judge<'r> {
     leader: Option<Spot>,
     /// The parts so far, while duplicates are saved: a position's top bits say which it is in.
     parts: Vec<Arc<Part>>,
+    /// Where the records of the present batch that go on are.
+    passed: Vec<usize>,
 }
 
 const POSITION_BITS: u32 = 44;
@@ -80,9 +81,11 @@ impl<'r> Stream<'r> {
                 times: Times::NONE,
                 leader: None,
                 parts: Vec::new(),
+                passed: Vec::new(),
             },
             size_bytes: locations.iter().map(Location::size_bytes).sum(),
             has_ended: false,
+            stride_us: 0,
             heard: Instant::now(),
             scanned: Instant::now(),
             is_settled: true,
@@ -114,9 +117,10 @@ impl<'r> Stream<'r> {
         }
         (self.heard, self.is_settled, self.idle_from_us) = (Instant::now(), false, None);
         let is_urgent = self.size_bytes.is_none() && self.heard - self.scanned > TICK;
-        let judge = &mut self.judge;
+        let (before_us, judge) = (self.times.greatest_us, &mut self.judge);
         self.reader
             .take(scanned, is_urgent, worker, &mut |batch, stretch| judge.batch(batch, stretch, graph, report))?;
+        self.stride_us = self.times.greatest_us.saturating_sub(before_us.max(self.times.least_us)).max(0);
         if is_urgent {
             self.scanned = Instant::now();
         }
@@ -192,7 +196,7 @@ impl<'r> Stream<'r> {
 impl Judge<'_> {
     fn release(&mut self, graph: &mut Graph) -> Result<()> {
         while let Some(record) = self.sieve.release() {
-            graph.push(self.source.port, Record::at(&record, 0))?;
+            graph.push(self.source.port, &record, &[0])?;
         }
         Ok(())
     }
@@ -204,6 +208,13 @@ impl Judge<'_> {
         graph: &mut Graph,
         report: &mut Report,
     ) -> Result<()> {
+        self.passed.clear();
+        // What passed before a fault that ends the run still counts.
+        let judged = self.judge(batch, stretch, report);
+        graph.push(self.source.port, &batch.records.bytes, &self.passed).and(judged)
+    }
+
+    fn judge(&mut self, batch: &mut Batch, stretch: &mut Stretch, report: &mut Report) -> Result<()> {
         let (port, is_timed) = (self.source.port, self.source.dissector.timing.is_some());
         batch.notes.iter().for_each(|note| report.note(&format!("{}: {note}", stretch.part.name)));
         report.off_globe(port.side, batch.off_globe.len(), || Spot::new(stretch, batch.off_globe[0]));
@@ -216,44 +227,41 @@ impl Judge<'_> {
         let arrival_us = self.input.options.arrival_time.then(|| now_us().max(self.sieve.greatest_us()));
         let (mut faults, mut leader_at) = (batch.faults.iter().peekable(), None);
         let records = &mut batch.records.bytes;
-        for group in batch.candidates.chunks_mut(WARMED) {
-            graph.warm(port, group.iter().map(|entry| Record::at(records, entry.0.record_at)));
-            for (candidate, range) in group {
-                while let Some(fault) = faults.next_if(|fault| fault.range.start < range.start) {
-                    self.reject(fault, stretch, report)?;
+        for (candidate, range) in &mut batch.candidates {
+            while let Some(fault) = faults.next_if(|fault| fault.range.start < range.start) {
+                self.reject(fault, stretch, report)?;
+            }
+            if let Some(arrival_us) = arrival_us {
+                restamp(candidate, arrival_us);
+            }
+            let (watermark_us, greatest_us) = (self.sieve.watermark_us(), self.sieve.greatest_us());
+            let position = if saves_duplicates {
+                (self.parts.len() as u64 - 1) << POSITION_BITS | stretch.position(range.start)
+            } else {
+                0
+            };
+            self.counts.read += 1;
+            match self.sieve.judge(candidate, records, position) {
+                Verdict::Passed => {
+                    self.counts.passed += 1;
+                    self.passed.push(candidate.record_at);
                 }
-                if let Some(arrival_us) = arrival_us {
-                    restamp(candidate, arrival_us);
-                }
-                let (watermark_us, greatest_us) = (self.sieve.watermark_us(), self.sieve.greatest_us());
-                let position = if saves_duplicates {
-                    (self.parts.len() as u64 - 1) << POSITION_BITS | stretch.position(range.start)
-                } else {
-                    0
-                };
-                self.counts.read += 1;
-                match self.sieve.judge(candidate, records, position) {
-                    Verdict::Passed => {
-                        self.counts.passed += 1;
-                        graph.push(port, Record::at(records, candidate.record_at))?;
-                    }
-                    Verdict::Held => self.counts.passed += 1,
-                    Verdict::Duplicate(of) => {
-                        self.counts.duplicates += 1;
-                        if let Some(part) = self.parts.get((of >> POSITION_BITS) as usize) {
-                            let of = Spot { part: part.clone(), position: of & ((1 << POSITION_BITS) - 1) };
-                            report.duplicate(&Spot::new(stretch, range.start), &stretch.bytes[range.clone()], &of)?;
-                        }
-                    }
-                    Verdict::Late => {
-                        self.leader = leader_at.take().map(|at| Spot::new(stretch, at)).or(self.leader.take());
-                        self.late(candidate, range, [watermark_us, greatest_us], stretch, report)?;
+                Verdict::Held => self.counts.passed += 1,
+                Verdict::Duplicate(of) => {
+                    self.counts.duplicates += 1;
+                    if let Some(part) = self.parts.get((of >> POSITION_BITS) as usize) {
+                        let of = Spot { part: part.clone(), position: of & ((1 << POSITION_BITS) - 1) };
+                        report.duplicate(&Spot::new(stretch, range.start), &stretch.bytes[range.clone()], &of)?;
                     }
                 }
-                if is_timed {
-                    self.times.note(candidate);
-                    leader_at = if candidate.time_us > greatest_us { Some(range.start) } else { leader_at };
+                Verdict::Late => {
+                    self.leader = leader_at.take().map(|at| Spot::new(stretch, at)).or(self.leader.take());
+                    self.late(candidate, range, [watermark_us, greatest_us], stretch, report)?;
                 }
+            }
+            if is_timed {
+                self.times.note(candidate);
+                leader_at = if candidate.time_us > greatest_us { Some(range.start) } else { leader_at };
             }
         }
         if let Some(at) = leader_at.filter(|_| self.source.rules.lateness_us.is_some()) {

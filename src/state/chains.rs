@@ -1,6 +1,6 @@
 //! A hash multimap with no allocation per key: each entry links to the one before it in its slot.
 
-use super::Visit;
+use super::{Lookup, Visit};
 
 /// Links are numbered from one, so that a fresh table is zeroed memory.
 const END: u32 = 0;
@@ -63,11 +63,35 @@ impl Chains {
         }
     }
 
-    /// The newest entry in the slot of `hash`, which is most likely the one that a probe will want.
     #[inline(always)]
-    pub fn peek(&self, hash: u64) -> Option<usize> {
-        let link = self.links.get((self.heads[self.slot(hash as u32)] as usize).wrapping_sub(1))?;
-        Some(link.offset)
+    pub fn head(&self, hash: u64) -> u32 {
+        self.heads[self.slot(hash as u32)]
+    }
+
+    /// Lists the entries of many hashes, each with its probe's number. Returns false if there are over `limit`.
+    ///
+    /// All chains go one link at a time and with no branch, so that their cache misses overlap.
+    #[inline]
+    pub fn gather(&self, lookups: &mut [Lookup], found: &mut Vec<(u32, usize)>, limit: usize) -> bool {
+        let mut open = 0;
+        for index in 0..lookups.len() {
+            lookups[open] = Lookup { cursor: self.head(lookups[index].hash.into()), ..lookups[index] };
+            open += usize::from(lookups[open].cursor != END);
+        }
+        while open > 0 && found.len() <= limit {
+            let (mut count, level) = (found.len(), std::mem::take(&mut open));
+            found.resize(count + level, (0, 0));
+            for index in 0..level {
+                let lookup = lookups[index];
+                let link = self.links[lookup.cursor as usize - 1];
+                found[count] = (lookup.probe, link.offset);
+                count += usize::from(link.hash == lookup.hash);
+                lookups[open] = Lookup { cursor: link.next, ..lookup };
+                open += usize::from(link.next != END);
+            }
+            found.truncate(count);
+        }
+        open == 0
     }
 
     /// Shows the entries of `hash`, the newest first. Returns whether to go on.

@@ -1,6 +1,9 @@
 //! Cells for a fixed radius, each about twice the radius across, so that a probe meets four at most.
 
+use super::cells::{Mark, Reach};
 use crate::document::geometry::{Bounds, EARTH_RADIUS_M, Place, Point, Space};
+
+const STEPS: f64 = 1024.0;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Grid {
@@ -9,6 +12,7 @@ pub struct Grid {
     /// The radius in units of `y`, with a margin for rounding.
     reach: f64,
     rows_per_unit: f64,
+    quadrants_per_row: f64,
 }
 
 /// Rounds down, without the library call that `floor` is on a baseline x86-64.
@@ -25,7 +29,8 @@ impl Grid {
             Space::Plane => (radius_m, 1e-3),
         };
         let reach = reach * (1.0 + 1e-9) + 1e-9;
-        Self { space, radius_m, reach, rows_per_unit: 1.0 / (2.0 * reach).max(finest) }
+        let height = (2.0 * reach).max(finest);
+        Self { space, radius_m, reach, rows_per_unit: 1.0 / height, quadrants_per_row: height / 90.0 }
     }
 
     /// Any function of the row alone is correct; this one is a little under the cosine of its poleward edge.
@@ -34,7 +39,7 @@ impl Grid {
         if self.space == Space::Plane {
             return self.rows_per_unit;
         }
-        let square = (row.max(-1 - row) + 1) as f64 / (90.0 * self.rows_per_unit);
+        let square = (row.max(-1 - row) + 1) as f64 * self.quadrants_per_row;
         let square = (square * square).min(1.0);
         self.rows_per_unit * (1.0 - square) * (1.0 - 0.24 * square)
     }
@@ -50,22 +55,51 @@ impl Grid {
         Self::name(row, floor(point.x * self.columns_per_unit(row)))
     }
 
+    /// In 1,024ths of a row. Rounding is made up for by [`Self::reach`].
+    #[inline(always)]
+    pub fn mark(&self, point: Point, time: i32, clashes: u32) -> Mark {
+        let steps = |side: f64| (side * (STEPS * self.rows_per_unit)) as i64 as i32;
+        Mark { x: steps(point.x), y: steps(point.y), time, clashes }
+    }
+
+    /// Bounds a cosine from below: it falls by no more than the angle moved. `None` near a pole or the antimeridian.
+    #[inline(always)]
+    fn narrowest(&self, point: Point) -> Option<f64> {
+        let narrowest = point.x_scale - self.reach.to_radians();
+        match self.space {
+            Space::Plane => Some(1.0),
+            Space::Globe => (narrowest > 0.9 * point.x_scale && (180.0 - point.x.abs()) * narrowest > self.reach)
+                .then_some(narrowest),
+        }
+    }
+
+    /// The shortest path to a point within the radius stays where `x` is worth `narrowest` at least.
+    #[inline(always)]
+    pub fn reach(&self, point: Point, time: i32, time_width: u32, clashes: u32) -> Reach {
+        // Far out on a plane, a mark has fewer digits than it needs.
+        let is_exact = point.x.abs().max(point.y.abs()) * self.rows_per_unit < 1e11;
+        let radius = if is_exact { (self.reach * self.rows_per_unit * STEPS) as f32 + 4.0 } else { f32::INFINITY };
+        Reach {
+            centre: self.mark(point, time, clashes),
+            x_scale: self.narrowest(point).unwrap_or(0.0) as f32,
+            radius_squared: radius * radius,
+            time_width,
+        }
+    }
+
     /// Adds every cell that has a point within the radius.
     #[inline(always)]
     pub fn cells_near(&self, point: Point, cells: &mut Vec<u64>) {
         let mut add = |bounds: Bounds| {
             for row in floor(bounds.low[1] * self.rows_per_unit)..floor(bounds.high[1] * self.rows_per_unit) + 1 {
                 let scale = self.columns_per_unit(row);
-                cells.extend(
-                    (floor(bounds.low[0] * scale)..floor(bounds.high[0] * scale) + 1)
-                        .map(|column| Self::name(row, column)),
-                );
+                for column in floor(bounds.low[0] * scale)..floor(bounds.high[0] * scale) + 1 {
+                    cells.push(Self::name(row, column));
+                }
             }
         };
-        // The cosine falls by no more than the angle moved, so away from the poles no new one is needed.
-        let narrowest = if self.space == Space::Plane { 1.0 } else { point.x_scale - self.reach.to_radians() };
-        let width = self.reach / narrowest;
-        if self.space == Space::Plane || (narrowest > 0.9 * point.x_scale && point.x.abs() + width < 180.0) {
+        if let Some(narrowest) = self.narrowest(point) {
+            let width = self.reach / narrowest;
             return add(Bounds {
                 low: [point.x - width, point.y - self.reach],
                 high: [point.x + width, point.y + self.reach],

@@ -1,15 +1,17 @@
 //! Finds the stored records that might match a probe. It may show too many, never too few.
 
 use super::boxes::{Boxes, Extent};
+use super::cells::{Cells, Reach};
 use super::chains::Chains;
 use super::grid::Grid;
 use super::patterns::Patterns;
-use super::{Store, Visit};
+use super::{Lookup, Store, Visit};
 use crate::document::equality::mix;
 use crate::document::geometry::{Bounds, Space};
 use crate::document::number::to_f64;
 use crate::document::record::Record;
 use crate::document::time::Span;
+use crate::pattern;
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
 
@@ -21,8 +23,8 @@ pub enum Structure {
     Tree,
     /// Key and grid cell, then time order: for the closest in time.
     Timeline,
-    /// An inverted index on pattern leaves, of patterns or of subjects, whose terms are in this slot.
-    Leaves { of_patterns: bool, slot: usize },
+    /// An inverted index on pattern leaves.
+    Leaves,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -38,6 +40,8 @@ pub struct Layout {
     pub radius_m: f64,
     /// The slot with a record's own radius.
     pub radius_slot: Option<usize>,
+    /// The slot with a pattern's or subject's terms, and whether the stored records are the patterns.
+    pub terms: Option<(usize, bool)>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -51,14 +55,25 @@ pub struct Query<'a> {
 pub struct Index {
     layout: Layout,
     grid: Option<Grid>,
-    /// Time buckets are the power of two at or above the window, so a probe meets two at most.
+    /// Time buckets are the power of two above the window, so a probe meets two at most. A grid's are twice that,
+    /// since its entries are cheap to refuse.
     bucket_shift: Option<u32>,
+    /// The hash of a job with no place, and of one with.
     chains: Chains,
+    marked: Cells,
     boxes: Boxes,
     /// (key and cell, start, sequence, offset)
     timeline: BTreeSet<(u64, i64, u64, usize)>,
     patterns: Patterns,
     cells: Vec<u64>,
+    lookups: Vec<Lookup>,
+    reaches: Vec<Reach>,
+}
+
+/// Keys' hashes are well mixed already; cells and buckets are not.
+#[inline(always)]
+fn address(hash: u64, cell: u64, bucket: i64) -> u64 {
+    mix(hash ^ cell, bucket as u64)
 }
 
 impl Index {
@@ -66,12 +81,17 @@ impl Index {
         Self {
             layout,
             grid: layout.space.map(|space| Grid::new(layout.radius_m, space)),
-            bucket_shift: layout.window_us.map(|window_us| (64 - window_us.leading_zeros()).min(62)),
+            bucket_shift: layout
+                .window_us
+                .map(|window_us| (64 - window_us.leading_zeros() + u32::from(layout.space.is_some())).min(62)),
             chains: Chains::default(),
+            marked: Cells::default(),
             boxes: Boxes::default(),
             timeline: BTreeSet::new(),
             patterns: Patterns::default(),
             cells: vec![0],
+            lookups: Vec::new(),
+            reaches: Vec::new(),
         }
     }
 
@@ -80,11 +100,16 @@ impl Index {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.chains.memory_bytes() + self.boxes.memory_bytes() + self.timeline.len() * 48 + self.patterns.memory_bytes()
+        self.chains.memory_bytes()
+            + self.marked.memory_bytes()
+            + self.boxes.memory_bytes()
+            + self.timeline.len() * 48
+            + self.patterns.memory_bytes()
     }
 
     pub fn clear(&mut self) {
         self.chains.clear();
+        self.marked.clear();
         self.boxes.clear();
         self.timeline.clear();
         self.patterns = Patterns::default();
@@ -108,15 +133,37 @@ impl Index {
         }
     }
 
-    /// Keys' hashes are well mixed already; cells and buckets are not.
-    #[inline(always)]
-    fn address(&self, hash: u64, cell: u64, bucket: i64) -> u64 {
-        mix(hash ^ cell, bucket as u64)
-    }
-
     #[inline(always)]
     fn bucket(&self, time_us: i64) -> i64 {
         self.bucket_shift.map_or(0, |shift| time_us >> shift)
+    }
+
+    /// A time for a mark: about a million to a bucket at most.
+    #[inline(always)]
+    fn ticks(&self, time_us: i64) -> i64 {
+        self.bucket_shift.map_or(0, |shift| time_us >> shift.saturating_sub(20))
+    }
+
+    #[inline(always)]
+    fn clashes(&self, record: Record, is_stored: bool) -> u32 {
+        self.layout
+            .terms
+            .map_or(0, |(slot, of_patterns)| pattern::clashes(record.slot(slot).data, of_patterns == is_stored))
+    }
+
+    /// The time buckets of a probe of the hash, and with a grid, its reach. Finds its cells.
+    #[inline(always)]
+    fn aim(&mut self, query: Query) -> (std::ops::Range<i64>, Option<Reach>) {
+        self.find_cells(query.record);
+        let Span { start_us, end_us } = query.window;
+        let (from, to) = (self.ticks(start_us), self.ticks(end_us));
+        let reach = match (&self.grid, query.record.point()) {
+            (Some(grid), Some(point)) => {
+                Some(grid.reach(point, from as i32, (to - from) as u32, self.clashes(query.record, false)))
+            }
+            _ => None,
+        };
+        (self.bucket(start_us)..self.bucket(end_us) + 1, reach)
     }
 
     fn time_axis(&self, span: Span) -> Option<[f64; 2]> {
@@ -150,16 +197,23 @@ impl Index {
             return self.insert_unhashed(record, offset);
         }
         let (cell, bucket) = (self.cell(record), self.bucket(record.span().start_us));
-        record.hashes().for_each(|hash| self.chains.insert(self.address(hash, cell, bucket), offset));
+        let mark = self.grid.as_ref().zip(record.point()).map(|(grid, point)| {
+            grid.mark(point, self.ticks(record.span().start_us) as i32, self.clashes(record, true))
+        });
+        for hash in record.hashes() {
+            match mark {
+                Some(mark) => self.marked.insert(address(hash, cell, bucket), mark, offset),
+                None => self.chains.insert(address(hash, cell, bucket), offset),
+            }
+        }
     }
 
     fn insert_unhashed(&mut self, record: Record, offset: usize) {
         let time = self.stored_time_axis(record);
+        let (slot, of_patterns) = self.layout.terms.unwrap_or_default();
         match self.layout.structure {
-            Structure::Leaves { of_patterns: true, slot } => {
-                self.patterns.insert_pattern(record.slot(slot).data, time, offset)
-            }
-            Structure::Leaves { slot, .. } => self.patterns.insert_subject(record.slot(slot).data, time, offset),
+            Structure::Leaves if of_patterns => self.patterns.insert_pattern(record.slot(slot).data, time, offset),
+            Structure::Leaves => self.patterns.insert_subject(record.slot(slot).data, time, offset),
             Structure::Timeline => {
                 let cell = self.cell(record);
                 self.timeline.extend(
@@ -175,10 +229,44 @@ impl Index {
         }
     }
 
-    /// Where an untimed probe by key will most likely look first, so that several can be fetched at once.
-    #[inline(always)]
-    pub fn peek(&self, record: Record) -> Option<usize> {
-        self.chains.peek(self.address(record.hashes().next()?, 0, 0))
+    /// Reads the slots that inserting these records will, so that the cache misses overlap.
+    #[inline]
+    pub fn warm<'r>(&self, records: impl Iterator<Item = Record<'r>>) {
+        if self.layout.structure == Structure::Hash && self.grid.is_none() {
+            let heads = records
+                .map(|record| self.chains.head(address(record.first_hash(), 0, self.bucket(record.span().start_us))));
+            std::hint::black_box(heads.fold(0, |sum, head| sum ^ head));
+        }
+    }
+
+    /// Lists the candidates of a group of probes, each with its probe's number, in no order. This is much
+    /// quicker than one probe after another. Returns false if the probes are not of the usual, small kind.
+    #[inline]
+    pub fn gather<'q>(&mut self, queries: impl Iterator<Item = Query<'q>>, found: &mut Vec<(u32, usize)>) -> bool {
+        const LIMIT: usize = 1 << 14;
+        found.clear();
+        self.lookups.clear();
+        self.reaches.clear();
+        for (probe, query) in (0..).zip(queries) {
+            if self.layout.structure != Structure::Hash || !query.record.is_usual() {
+                return false;
+            }
+            let (buckets, reach) = self.aim(query);
+            self.reaches.extend(reach);
+            for bucket in buckets {
+                for &cell in &self.cells {
+                    self.lookups.push(Lookup {
+                        probe,
+                        hash: address(query.record.first_hash(), cell, bucket) as u32,
+                        cursor: 0,
+                    });
+                }
+            }
+        }
+        match self.grid {
+            Some(_) => self.marked.gather(&mut self.lookups, &self.reaches, found, LIMIT),
+            None => self.chains.gather(&mut self.lookups, found, LIMIT),
+        }
     }
 
     #[inline(always)]
@@ -195,14 +283,17 @@ impl Index {
         if self.layout.structure != Structure::Hash {
             return self.probe_unhashed(query, store, &mut visit);
         }
-        self.find_cells(query.record);
-        let buckets = self.bucket(query.window.start_us)..self.bucket(query.window.end_us) + 1;
+        let (buckets, reach) = self.aim(query);
         for hash in query.record.hashes() {
             for bucket in buckets.clone() {
-                for &cell in &self.cells {
-                    if !self.chains.probe(self.address(hash, cell, bucket), &mut visit) {
-                        return;
+                let goes_on = match &reach {
+                    None => self.chains.probe(address(hash, 0, bucket), &mut visit),
+                    Some(reach) => {
+                        self.cells.iter().all(|&cell| self.marked.probe(address(hash, cell, bucket), reach, &mut visit))
                     }
+                };
+                if !goes_on {
+                    return;
                 }
             }
         }
@@ -210,11 +301,10 @@ impl Index {
 
     fn probe_unhashed(&mut self, query: Query, store: &Store, mut visit: &mut dyn FnMut(usize) -> Visit) {
         let time = self.time_axis(query.window);
+        let (slot, of_patterns) = self.layout.terms.unwrap_or_default();
         match self.layout.structure {
-            Structure::Leaves { of_patterns: true, slot } => {
-                self.patterns.probe_patterns(query.record.slot(slot).data, time, visit)
-            }
-            Structure::Leaves { slot, .. } => {
+            Structure::Leaves if of_patterns => self.patterns.probe_patterns(query.record.slot(slot).data, time, visit),
+            Structure::Leaves => {
                 let mut patterns = std::mem::take(&mut self.patterns);
                 let stored = store
                     .iter()

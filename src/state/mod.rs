@@ -3,6 +3,7 @@
 //! Only the records are state. An index is worked out from them, and rebuilt whenever they are swept.
 
 mod boxes;
+mod cells;
 mod chains;
 mod grid;
 mod index;
@@ -11,6 +12,15 @@ mod store;
 
 pub use index::{Index, Layout, Query, Structure};
 pub use store::Store;
+
+/// One hash that one of a group of probes asks for.
+#[derive(Debug, Clone, Copy)]
+struct Lookup {
+    probe: u32,
+    hash: u32,
+    /// Where it has got to.
+    cursor: u32,
+}
 
 /// What a probe does after showing a candidate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -33,10 +33,9 @@ impl Store {
         all.filter(|entry| !entry.1.has(RETIRED))
     }
 
-    /// Sweeping only after the store has multiplied makes it a constant cost per record.
+    /// Sweeping only after the store has doubled makes it a constant cost per record.
     pub fn is_due_for_sweep(&self) -> bool {
-        const SMALL_BYTES: usize = 1 << 20;
-        self.bytes.len() > 2 * self.kept_bytes + (2 * self.kept_bytes).clamp(4096, SMALL_BYTES)
+        self.bytes.len() > 2 * self.kept_bytes + 4096
     }
 
     /// Drops the retired records and those that `keep` refuses. Returns whether any offset changed.

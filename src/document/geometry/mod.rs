@@ -128,7 +128,7 @@ impl<'a> Place<'a> {
         least_m
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_near(self, other: Place, radius: &Radius, space: Space) -> bool {
         match (self, other) {
             (Self::Point(a), Place::Point(b)) => radius.spans(a, b),

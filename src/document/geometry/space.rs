@@ -167,7 +167,8 @@ impl Radius {
             }
             Space::Globe => {
                 // t² (1 − t²/3) ≤ sin² t ≤ t²
-                let [y, x] = [a.y - b.y, longitude_gap(a.x, b.x)].map(|degrees| (degrees * (PI / 360.0)).powi(2));
+                let half_angle_squared = |degrees: f64| (degrees * (PI / 360.0)).powi(2);
+                let (y, x) = (half_angle_squared(a.y - b.y), half_angle_squared(longitude_gap(a.x, b.x)));
                 let at_most = y + a.x_scale * b.x_scale * x;
                 (at_most * (1.0 - (x + y) * (1.0 / 3.0)), at_most)
             }

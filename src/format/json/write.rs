@@ -19,11 +19,16 @@ fn needs_escape(text: &[u8]) -> bool {
     }
 }
 
-#[inline]
+#[inline(never)]
+fn escaped(out: &mut Vec<u8>, text: &[u8]) {
+    // Writing to memory cannot fail.
+    let _ = serde_json::to_writer(out, str::from_utf8(text).unwrap_or_default());
+}
+
+#[inline(always)]
 pub fn string(out: &mut Vec<u8>, text: &[u8]) {
     if needs_escape(text) {
-        // Writing to memory cannot fail.
-        let _ = serde_json::to_writer(out, &String::from_utf8_lossy(text));
+        escaped(out, text);
     } else {
         out.push(b'"');
         out.extend_from_slice(text);
@@ -31,7 +36,7 @@ pub fn string(out: &mut Vec<u8>, text: &[u8]) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn value(out: &mut Vec<u8>, value: Value) {
     match value.kind {
         Kind::Text => string(out, value.data),

@@ -9,6 +9,7 @@
 //! The graph only ever accepts. Anything it does not know goes to the library parser, which is the authority.
 
 mod graph;
+mod harvest;
 mod lex;
 mod vector;
 
@@ -16,7 +17,7 @@ pub(super) use lex::{BsonLexer, Class, JsonLexer, Lexer, XmlLexer};
 
 use super::packer::Packer;
 use super::{Flaw, Reading};
-use crate::document::Kind;
+use crate::document::{Kind, Shortcuts};
 use graph::{Graph, Miss};
 use std::ops::Range;
 
@@ -71,6 +72,7 @@ impl Trace {
 /// A graph, and an account of whether it pays.
 pub(super) struct Shapes {
     graph: Graph,
+    hits: Vec<harvest::Hit>,
     /// Hits earn it and misses spend it; at zero the graph rests.
     credit: u32,
     /// Documents left to the library before the graph is tried again.
@@ -78,6 +80,8 @@ pub(super) struct Shapes {
     next_rest: u32,
     /// Whether the last walk met something new.
     curious: bool,
+    /// The reading's, kept for learning.
+    shortcuts: Option<Shortcuts>,
     walked: u64,
 }
 
@@ -87,7 +91,16 @@ const MAX_CREDIT: u32 = 200 * MISS_COST;
 
 impl Default for Shapes {
     fn default() -> Self {
-        Self { graph: Graph::default(), credit: MAX_CREDIT, resting: 0, next_rest: 1024, curious: false, walked: 0 }
+        Self {
+            graph: Graph::default(),
+            hits: Vec::new(),
+            shortcuts: None,
+            credit: MAX_CREDIT,
+            resting: 0,
+            next_rest: 1024,
+            curious: false,
+            walked: 0,
+        }
     }
 }
 
@@ -95,13 +108,14 @@ impl Shapes {
     /// Checks and packs the document that `bytes` starts with, if its shape is known. Returns its length.
     /// For JSON and XML, `bytes` must be UTF-8.
     #[inline]
-    pub fn scan(&mut self, lexer: impl Lexer, reading: &Reading, bytes: &[u8], packer: &mut Packer) -> Option<usize> {
-        self.curious = false;
+    pub fn scan<L: Lexer>(&mut self, lexer: L, reading: &Reading, bytes: &[u8], packer: &mut Packer) -> Option<usize> {
+        (self.curious, packer.by_shortcut) = (false, false);
         if self.resting > 0 || !reading.by_shape {
             self.resting = self.resting.saturating_sub(1);
             return None;
         }
-        match self.graph.walk(lexer, bytes, packer, &reading.arrays) {
+        match self.graph.walk(lexer, &bytes[..bytes.len().min(u32::MAX as usize)], &mut self.hits) {
+            Ok(walk) if walk.length > reading.max_document_bytes => None,
             Ok(walk) => {
                 // A walk that tries many edges for each value is slower than the library.
                 if walk.detours > walk.length / 4 + 8 {
@@ -110,11 +124,15 @@ impl Shapes {
                     self.credit = MAX_CREDIT.min(self.credit + 1);
                 }
                 self.walked += 1;
-                Some(walk.length).filter(|&length| length <= reading.max_document_bytes)
+                harvest::reap::<L>(&self.graph.harvests, &self.hits, bytes, packer, &reading.arrays);
+                Some(walk.length)
             }
             Err(Miss::NearEnd) => None,
             Err(Miss::Unknown) => {
                 self.curious = true;
+                if self.shortcuts.is_none() {
+                    self.shortcuts.clone_from(&reading.shortcuts);
+                }
                 self.spend();
                 None
             }
@@ -149,7 +167,7 @@ impl Shapes {
         if let (Ok(length), Some(trace)) = (&parsed, packer.trace.take())
             && !trace.overflowed
         {
-            self.graph.learn(trace, &bytes[..*length]);
+            self.graph.learn(trace, &bytes[..*length], self.shortcuts.as_ref());
         }
         parsed
     }

@@ -17,12 +17,6 @@ impl Lanes {
         Self(u8x16::from_array(*bytes))
     }
 
-    /// `None` within sixteen bytes of the end.
-    #[inline(always)]
-    pub fn load(bytes: &[u8], at: usize) -> Option<Self> {
-        bytes.get(at..at + LANES)?.first_chunk().map(Self::new)
-    }
-
     #[inline(always)]
     pub fn same(self, other: Self) -> Marks {
         Marks(self.0.simd_eq(other.0))
@@ -70,13 +64,15 @@ impl std::ops::BitOr for Marks {
 /// The first byte from `at` that `mark` picks out; `None` if the end comes too near first.
 #[inline(always)]
 pub fn find(bytes: &[u8], mut at: usize, mark: impl Fn(Lanes) -> Marks) -> Option<usize> {
-    loop {
-        let bits = mark(Lanes::load(bytes, at)?).bits();
+    // Two vectors at a time: longer values vary in length, and each further round is a branch to mispredict.
+    while let Some([a, b]) = bytes.get(at..at + 2 * LANES).map(|pair| pair.as_chunks().0) {
+        let bits = mark(Lanes::new(a)).bits() | mark(Lanes::new(b)).bits() << LANES;
         if bits != 0 {
             return Some(at + bits.trailing_zeros() as usize);
         }
-        at += LANES;
+        at += 2 * LANES;
     }
+    None
 }
 
 #[cfg(test)]

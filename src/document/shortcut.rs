@@ -1,0 +1,106 @@
+//! Numbered ways straight to a job's paths, so that the usual document needs no packing and no search by name.
+
+use super::{Kind, Value, local_name};
+
+const MAX_NODES: usize = 32;
+
+#[derive(Debug, Clone, PartialEq)]
+struct Node {
+    parent: Option<u8>,
+    name: String,
+    /// A path ends here, or goes on by something other than a name.
+    is_end: bool,
+}
+
+/// The tree of the names that a job's paths start with.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Shortcuts(Vec<Node>);
+
+impl Shortcuts {
+    fn find(&self, parent: Option<u8>, name: &str) -> Option<u8> {
+        self.0.iter().position(|node| node.parent == parent && node.name == name).map(|node| node as u8)
+    }
+
+    pub fn add(&mut self, names: &[&str]) {
+        let end = names.iter().try_fold(None, |parent, name| {
+            if self.find(parent, name).is_none() && self.0.len() < MAX_NODES {
+                self.0.push(Node { parent, name: name.to_string(), is_end: false });
+            }
+            self.find(parent, name).map(Some)
+        });
+        if let Some(Some(end)) = end {
+            self.0[usize::from(end)].is_end = true;
+        }
+    }
+
+    /// The first end along `names`, and how many of them lead to it.
+    pub fn end_of(&self, names: &[&str]) -> Option<(u8, usize)> {
+        let mut node = None;
+        (1..).zip(names).find_map(|(steps, name)| {
+            node = Some(self.find(node, name).unwrap_or(u8::MAX));
+            node.filter(|&node| self.0.get(usize::from(node)).is_some_and(|node| node.is_end)).map(|node| (node, steps))
+        })
+    }
+
+    /// The node of the member `name`, and whether it is an end. `None` unless exactly one step could select the
+    /// member, and spells its name in full.
+    pub fn member(&self, parent: Option<u8>, name: &[u8]) -> Option<(u8, bool)> {
+        let mut alike = (0..)
+            .zip(&self.0)
+            .filter(|(_, node)| node.parent == parent && local_name(node.name.as_bytes()) == local_name(name));
+        alike
+            .next()
+            .filter(|(_, node)| node.name.as_bytes() == name && alike.next().is_none())
+            .map(|(number, node)| (number, node.is_end))
+    }
+}
+
+/// Where a document's value at one end is.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Landing {
+    #[default]
+    Nowhere,
+    /// These of the document's own bytes.
+    Raw(Kind, u32, u32),
+    /// The member that is packed at this offset.
+    Packed(u32),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Landings {
+    pub all: [Landing; MAX_NODES],
+    /// A bit for each node that the document has.
+    pub present: u32,
+}
+
+/// One document's values, by shortcut.
+#[derive(Debug, Clone, Copy)]
+pub struct Reached<'a> {
+    pub landings: &'a Landings,
+    pub raw: &'a [u8],
+    pub packed: &'a [u8],
+}
+
+impl<'a> Reached<'a> {
+    /// In a JSON document, the bytes from the value's spelling on, and how many of them it is.
+    #[inline(always)]
+    pub fn spelt(&self, end: u8) -> Option<(&'a [u8], usize)> {
+        let end = usize::from(end) % MAX_NODES;
+        let Landing::Raw(kind, start, stop) = self.landings.all[end] else { return None };
+        let quote = u32::from(kind == Kind::Text);
+        (self.landings.present >> end & 1 != 0)
+            .then(|| (&self.raw[(start - quote) as usize..], (stop - start + 2 * quote) as usize))
+    }
+
+    #[inline(always)]
+    pub fn value(&self, end: u8) -> Value<'a> {
+        let end = usize::from(end) % MAX_NODES;
+        match self.landings.all[end] {
+            Landing::Raw(kind, start, stop) if self.landings.present >> end & 1 != 0 => {
+                Value::new(kind, &self.raw[start as usize..stop as usize])
+            }
+            Landing::Packed(at) if self.landings.present >> end & 1 != 0 => Value::unpack(&self.packed[at as usize..]),
+            _ => Value::MISSING,
+        }
+    }
+}

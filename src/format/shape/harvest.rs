@@ -1,0 +1,163 @@
+//! Takes the wanted values from a walk: by shortcut where every one is found by its plain name, else by packing.
+
+use super::{Action, Class, Lexer};
+use crate::document::{Builder, Kind, Landing, Shortcuts, Value};
+use crate::format::packer::Packer;
+
+/// An edge that a walk took, and its value's bytes.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::format) struct Hit {
+    pub edge: u16,
+    /// The bytes are the value, with nothing to decode.
+    pub is_plain: bool,
+    pub start: u32,
+    pub end: u32,
+}
+
+/// What one edge yields.
+pub(super) struct Harvest {
+    class: Class,
+    actions: Vec<Action>,
+    /// The value's name, if it is wanted.
+    name: Option<Box<[u8]>>,
+    /// The shortcuts' nodes that it enters; all bits if shortcuts cannot express it.
+    nodes: u64,
+    /// The actions at or below an end, each with the end that it starts, if any.
+    inner_actions: Vec<(Action, Option<u8>)>,
+    value: Role,
+}
+
+/// Where a member stands among the shortcuts.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Role {
+    /// The document, or a node on the way to an end.
+    Above(Option<u8>),
+    End(u8),
+    Below,
+    /// Selected by the rules for prefixes, attributes or arrays, if at all.
+    Astray,
+}
+
+/// Follows a trace through the shortcuts.
+pub(super) struct Route<'s> {
+    shortcuts: Option<&'s Shortcuts>,
+    open: Vec<Role>,
+}
+
+impl<'s> Route<'s> {
+    pub fn new(shortcuts: Option<&'s Shortcuts>) -> Self {
+        Self { shortcuts, open: Vec::new() }
+    }
+
+    fn role(&self, name: &[u8], kind: Kind, nodes: &mut u64) -> Role {
+        let role = match (self.open.last(), self.shortcuts) {
+            (None, Some(_)) if kind == Kind::Object => return Role::Above(None),
+            (Some(Role::End(_) | Role::Below), _) => return Role::Below,
+            (Some(&Role::Above(parent)), Some(shortcuts)) => match shortcuts.member(parent, name) {
+                Some((node, true)) => Role::End(node),
+                Some((node, false)) if kind != Kind::Array => Role::Above(Some(node)),
+                _ => Role::Astray,
+            },
+            _ => Role::Astray,
+        };
+        *nodes |= match role {
+            Role::End(node) | Role::Above(Some(node)) if *nodes >> node & 1 == 0 => 1 << node,
+            _ => u64::MAX,
+        };
+        role
+    }
+
+    pub fn harvest(&mut self, class: Class, actions: Vec<Action>, name: Option<Box<[u8]>>) -> Harvest {
+        let (mut nodes, mut inner_actions) = (0, Vec::new());
+        for action in &actions {
+            let role = match action {
+                Action::Open(name, kind) => self.role(name, *kind, &mut nodes),
+                Action::Null(name) => self.role(name, Kind::Null, &mut nodes),
+                Action::Close | Action::CloseElement => self
+                    .open
+                    .pop()
+                    .map_or(Role::Astray, |role| if let Role::End(_) = role { Role::Below } else { role }),
+            };
+            self.open.extend(matches!(action, Action::Open(..)).then_some(role));
+            match role {
+                Role::End(end) => inner_actions.push((action.clone(), Some(end))),
+                Role::Below => inner_actions.push((action.clone(), None)),
+                Role::Above(_) | Role::Astray => {}
+            }
+        }
+        let value = name.as_ref().map_or(Role::Astray, |name| self.role(name, Kind::Text, &mut nodes));
+        Harvest { class, actions, name, nodes, inner_actions, value }
+    }
+}
+
+impl Action {
+    #[inline(always)]
+    fn apply(&self, builder: &mut Builder, arrays: &[String]) {
+        match self {
+            Self::Open(name, kind) => builder.open(name, *kind),
+            Self::Null(name) => builder.leaf(name, Value::NULL),
+            Self::Close => builder.close(),
+            Self::CloseElement => builder.close_element(arrays),
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn reap<L: Lexer>(harvests: &[Harvest], hits: &[Hit], bytes: &[u8], packer: &mut Packer, arrays: &[String]) {
+    packer.builder.clear();
+    packer.by_shortcut = take_shortcuts::<L>(harvests, hits, bytes, packer, arrays);
+    if !packer.by_shortcut {
+        pack::<L>(harvests, hits, bytes, packer, arrays);
+    }
+}
+
+/// Gives up at anything astray, or at a node that comes twice.
+#[inline(always)]
+fn take_shortcuts<L: Lexer>(
+    harvests: &[Harvest],
+    hits: &[Hit],
+    bytes: &[u8],
+    packer: &mut Packer,
+    arrays: &[String],
+) -> bool {
+    let Packer { builder, scratch, landings, .. } = packer;
+    let mut seen = 1 << 63;
+    for hit in hits {
+        let harvest = &harvests[usize::from(hit.edge)];
+        if seen & harvest.nodes != 0 {
+            return false;
+        }
+        seen |= harvest.nodes;
+        for (action, end) in &harvest.inner_actions {
+            if let Some(end) = end {
+                landings.all[usize::from(*end)] = Landing::Packed(builder.bytes.len() as u32);
+            }
+            action.apply(builder, arrays);
+        }
+        match (harvest.value, &harvest.name) {
+            (Role::End(end), _) if let Some(kind) = L::plain_kind(harvest.class, hit, bytes) => {
+                landings.all[usize::from(end)] = Landing::Raw(kind, hit.start, hit.end)
+            }
+            (Role::End(end), _) => {
+                landings.all[usize::from(end)] = Landing::Packed(builder.bytes.len() as u32);
+                builder.leaf(b"", L::value(harvest.class, hit, bytes, scratch));
+            }
+            (Role::Below, Some(name)) => builder.leaf(name, L::value(harvest.class, hit, bytes, scratch)),
+            _ => {}
+        }
+    }
+    landings.present = seen as u32;
+    true
+}
+
+fn pack<L: Lexer>(harvests: &[Harvest], hits: &[Hit], bytes: &[u8], packer: &mut Packer, arrays: &[String]) {
+    let Packer { builder, scratch, .. } = packer;
+    builder.clear();
+    for hit in hits {
+        let harvest = &harvests[usize::from(hit.edge)];
+        harvest.actions.iter().for_each(|action| action.apply(builder, arrays));
+        if let Some(name) = &harvest.name {
+            builder.leaf(name, L::value(harvest.class, hit, bytes, scratch));
+        }
+    }
+}
