@@ -1,7 +1,7 @@
 //! Finds an input's records when `--record` does not name them.
 
 use super::packer::Packer;
-use super::{Ending, Flaw, Format, Reading, RecordPath, Records, Utf8Runs, bson, json, skip_space, xml};
+use super::{Ending, Flaw, Format, Reading, RecordPath, Records, bson, json, skip_space, xml};
 use crate::document::{Value, Want};
 use std::collections::BTreeMap;
 
@@ -66,7 +66,8 @@ pub fn discover(
 ) -> Option<Records> {
     let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
     let is_all = ending == Ending::End || sample.len() == SAMPLE_BYTES;
-    let text = if reading.format == Format::Xml { Utf8Runs::new(sample).from(0) } else { "" };
+    // A bad byte in one record must not hide the others.
+    let text = &*String::from_utf8_lossy(if reading.format == Format::Xml { sample } else { &[] });
     let by_default = || match (reading.format, xml::root_holds_a_list(text)) {
         (Format::Xml, Some(true)) => {
             Some(Records(vec![RecordPath { steps: vec!["*".into(), "*".into()], anchored: true }]))

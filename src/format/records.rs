@@ -49,10 +49,19 @@ impl Records {
         self.0.iter().any(|path| path.matches(names))
     }
 
+    /// Whether `name` is spelt out as the records' own.
+    pub(super) fn are_named(&self, name: &str) -> bool {
+        self.0.iter().any(|path| path.ends_with(name))
+    }
+
     /// Whether the member at `names` is known to lead to records.
     pub(super) fn lie_below(&self, names: &[&str]) -> bool {
         let leads = |path: &RecordPath| path.steps.iter().zip(names).all(|(step, name)| step_matches(step, name));
         self.0.iter().any(|path| path.anchored && path.steps.len() > names.len() && leads(path))
+    }
+
+    pub(super) fn cannot_lie_below(&self, names: &[&str]) -> bool {
+        self.0.iter().all(|path| path.anchored) && !self.lie_below(names)
     }
 
     /// Whether `raw` mentions the records' name with one of these marks around it, and so may hold some.

@@ -38,7 +38,7 @@ pub fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
                     && tag.starts_with(name)
                     && tag.get(name.len()).is_some_and(|&byte| ends_name(byte)) =>
             {
-                walker.record()?;
+                walker.record(None)?;
             }
             _ => {
                 walker.after_record = false;
@@ -90,8 +90,9 @@ impl<'a> Walker<'_, 'a> {
         self.explain(parsed, window)
     }
 
+    /// `new_name` is the record's, if it differs from the last one's.
     #[inline]
-    fn record(&mut self) -> Progress {
+    fn record(&mut self, new_name: Option<&str>) -> Progress {
         let (reading, depth) = (self.scan.reading, self.frame.levels.len());
         if self.after_record && self.scan.wants_anchor(depth) {
             self.offer_anchor(&self.frame.record_name.clone());
@@ -114,10 +115,13 @@ impl<'a> Walker<'_, 'a> {
             Ok(length) => {
                 self.scan.deliver(self.scan.at + length, Some(self.frame));
                 self.after_record = true;
+                if let Some(name) = new_name {
+                    name.clone_into(&mut self.frame.record_name);
+                }
                 self.end_of_element();
                 Some(())
             }
-            Err(flaw) => self.recover(flaw, Some(self.frame.record_name.clone()), true),
+            Err(flaw) => self.recover(flaw, Some(new_name.unwrap_or(&self.frame.record_name).into()), true),
         }
     }
 
@@ -144,45 +148,87 @@ impl<'a> Walker<'_, 'a> {
         if !window.starts_with('<') {
             return self.loose_text(window);
         }
+        let name_end = window.bytes().skip(1).position(|byte| ends_name(byte) || byte == b'<').map(|at| at + 1);
+        let name = name_end.map(|end| &window[1..end]).filter(|name| name.starts_with(text::is_name_start));
+        if let Some(name) = name
+            && (self.scan.reading.records.is_top() || self.scan.reading.records.matches(&self.names(name)))
+        {
+            self.after_record = self.frame.record_name == name;
+            return self.record(Some(name)).map(Ok);
+        }
         let mut tokens = Tokens::lenient(window);
         let event = match self.explain(tokens.next(), window)? {
             Ok(event) => event,
-            Err(flaw) => return Some(Err(flaw)),
+            Err(flaw) if window.starts_with("<!DOCTYPE") => return self.scan.abandon(flaw, "a DOCTYPE").and(None),
+            Err(flaw) => {
+                let opens = window[1..].split('<').next().is_some_and(|tag| tag.contains('>') && !tag.contains("/>"));
+                return self.broken_tag(flaw, name.filter(|_| opens)).map(Ok);
+            }
         };
         let problem = match &event {
             Event::Start(tag) | Event::Empty(tag) => {
-                return self.start_tag(tag, tokens.at(), matches!(event, Event::Empty(_)));
+                return self.start_tag(tag, tokens.at(), matches!(event, Event::Empty(_))).map(Ok);
             }
-            Event::End(tag) => match self.frame.levels.pop_if(|level| level.name == tag.name().0) {
-                Some(_) => {
-                    self.end_of_element();
-                    self.refresh_parents();
-                    None
-                }
-                None => Some(format!("</{}> closes nothing that is open here", tag.name().0)),
-            },
+            Event::End(tag) => self.end_tag(tag.name().0, tokens.at()),
             Event::Decl(_) | Event::DocType(_) if !at_top => return self.cut_short().and(None),
             Event::Decl(declaration) if declaration.version().is_err() => Some("the declaration has no version".into()),
             Event::Decl(_) => {
                 (self.frame.entities, self.frame.awaiting_root) = (None, true);
                 None
             }
-            Event::DocType(doctype) => dtd::entities(doctype)
-                .map(|entities| {
-                    (self.frame.entities, self.frame.awaiting_root) =
-                        (Some(Arc::new(entities)).filter(|all| !all.is_empty()), true)
-                })
-                .err(),
+            Event::DocType(doctype) => {
+                let entities = dtd::entities(doctype).unwrap_or_else(|cause| {
+                    self.scan.reject(malformed(0, cause), Some(self.scan.at + tokens.at()));
+                    dtd::Entities::new()
+                });
+                self.frame.entities = Some(Arc::new(entities)).filter(|all| !all.is_empty());
+                self.frame.awaiting_root = true;
+                None
+            }
             Event::CData(_) if at_top => Some("CDATA outside any element".into()),
             _ => None,
         };
-        Some(match problem {
-            Some(cause) => Err(malformed(0, cause)),
-            None => {
-                let _: () = self.scan.at += tokens.at();
-                Ok(())
-            }
-        })
+        if problem.is_none() {
+            self.scan.at += tokens.at();
+        }
+        Some(problem.map_or(Ok(()), |cause| Err(malformed(0, cause))))
+    }
+
+    /// Closes an element of the envelope, or says why not. One left open would put every later record too deep.
+    fn end_tag(&mut self, name: &str, tag_bytes: usize) -> Option<String> {
+        let (levels, records) = (&self.frame.levels, &self.scan.reading.records);
+        // A misspelt end tag is taken to close an element that cannot hold records.
+        let is_aside = || levels.len() > 1 && records.cannot_lie_below(&self.names("")[..levels.len()]);
+        let opened = levels.iter().rposition(|level| level.name == name);
+        let Some(depth) = opened.or_else(|| is_aside().then(|| levels.len() - 1)) else {
+            return Some(format!("</{name}> closes nothing that is open here"));
+        };
+        if let Some(open) = levels.last().filter(|open| open.name != name) {
+            let flaw = malformed(0, format_args!("<{}> is not closed before </{name}>", open.name));
+            self.scan.reject(flaw, Some(self.scan.at + tag_bytes));
+        }
+        self.frame.levels.truncate(depth);
+        self.end_of_element();
+        self.refresh_parents();
+        None
+    }
+
+    /// The names from the root down to the element at hand.
+    fn names<'n>(&'n self, name: &'n str) -> Vec<&'n str> {
+        self.frame.levels.iter().map(|level| level.name.as_str()).chain([name]).collect()
+    }
+
+    /// Rejects a start tag of the envelope, yet enters the element `name`: its children are at their depth all the same.
+    fn broken_tag(&mut self, flaw: Flaw, name: Option<&str>) -> Progress {
+        let depth = self.frame.levels.len();
+        let name = name.filter(|name| depth < MAX_DEPTH && text::check_name(name).is_ok());
+        self.frame.levels.extend(name.map(Level::named));
+        let progress = self.recover(flaw, None, true);
+        if progress.is_none() {
+            self.frame.levels.truncate(depth);
+        }
+        self.refresh_parents();
+        progress
     }
 
     /// Text between the envelope's elements belongs to no record, but must still be well-formed.
@@ -200,14 +246,15 @@ impl<'a> Walker<'_, 'a> {
         Some(checked.map(|()| self.scan.at += length))
     }
 
-    fn start_tag(&mut self, tag: &BytesStart, tag_bytes: usize, is_empty: bool) -> Option<Result<(), Flaw>> {
+    /// An element that is no record.
+    fn start_tag(&mut self, tag: &BytesStart, tag_bytes: usize, is_empty: bool) -> Progress {
         let (reading, name) = (self.scan.reading, tag.name().0);
-        let names: Vec<&str> = self.frame.levels.iter().map(|level| level.name.as_str()).chain([name]).collect();
-        if reading.records.is_top() || reading.records.matches(&names) {
-            self.after_record = self.frame.record_name == name;
-            name.clone_into(&mut self.frame.record_name);
-            return self.record().map(Ok);
+        if let Err(cause) = text::check_name(name) {
+            // Most likely a record whose name is damaged, and whose children are then no records.
+            let broken = Some(self.frame.record_name.clone()).filter(|name| !name.is_empty());
+            return self.recover(malformed(0, cause), broken, true);
         }
+        let names = self.names(name);
         let is_foreign = reading.foreign.as_ref().is_some_and(|foreign| foreign.matches(&names));
         let field = reading
             .parent_want
@@ -224,31 +271,33 @@ impl<'a> Walker<'_, 'a> {
                     }
                     self.scan.at += length;
                     self.end_of_element();
-                    return Some(Ok(()));
+                    return Some(());
                 }
-                Err(flaw) if is_foreign => return self.recover(flaw, Some(name.into()), false).map(Ok),
+                Err(flaw) if is_foreign => return self.recover(flaw, Some(name.into()), false),
                 _ => {}
             }
         }
         if self.frame.levels.len() == MAX_DEPTH {
-            return self.scan.abandon(Flaw::too_deep(0), "the elements around the records").and(None);
+            return self.scan.abandon(Flaw::too_deep(0), "the elements around the records");
         }
-        Some(self.level(tag).map(|level| {
-            if self.frame.levels.is_empty() && !self.frame.record_name.is_empty() {
-                self.offer_anchor(name);
-            }
-            self.scan.at += tag_bytes;
-            self.frame.levels.extend((!is_empty).then_some(level));
-            self.end_of_element();
-            self.refresh_parents();
-        }))
+        let level = match self.level(tag) {
+            Ok(level) => level,
+            Err(flaw) => return self.broken_tag(flaw, (!is_empty).then_some(name)),
+        };
+        if self.frame.levels.is_empty() && !self.frame.record_name.is_empty() {
+            self.offer_anchor(name);
+        }
+        self.scan.at += tag_bytes;
+        self.frame.levels.extend((!is_empty).then_some(level));
+        self.end_of_element();
+        self.refresh_parents();
+        Some(())
     }
 
     fn level(&mut self, tag: &BytesStart) -> Result<Level, Flaw> {
-        let mut level = Level { name: tag.name().0.into(), namespaces: Vec::new(), fields: Vec::new() };
-        let attributes = text::check_name(&level.name).and_then(|()| text::attributes(tag.attributes_raw()));
-        for attribute in attributes.map_err(|cause| malformed(0, cause))? {
-            let value = attribute_value(attribute.raw, self.frame.entities.as_deref(), &mut self.scan.packer.scratch)?;
+        let (mut level, mut expansion) = (Level::named(tag.name().0), Expansion::new(self.frame.entities.as_deref()));
+        for attribute in text::attributes(tag.attributes_raw()).map_err(|cause| malformed(0, cause))? {
+            let value = attribute_value(attribute.raw, &mut expansion, &mut self.scan.packer.scratch)?;
             if attribute.is_namespace() {
                 level.namespaces.push((attribute.name.into(), value.as_str().into()));
             } else if self.scan.reading.parent_want.child(attribute.name.as_bytes()).is_some() {
@@ -261,20 +310,21 @@ impl<'a> Walker<'_, 'a> {
     /// Rejects everything from here to the next safe place. `broken` names the record that the flaw is in.
     fn recover(&mut self, flaw: Flaw, broken: Option<String>, report: bool) -> Progress {
         self.after_record = false;
-        let mut recovery = Recovery::new(broken);
         let rest = self.scan.rest();
-        let (passed_bytes, found) = recovery.search(&rest[1..], self.frame, self.scan.reading, self.scan.is_last());
-        let end = self.scan.at + 1 + passed_bytes;
-        if !found && self.scan.is_last() && (flaw == Flaw::Incomplete || !self.frame.levels.is_empty()) {
+        let mut recovery = Recovery::new(broken, rest.starts_with(b"<"));
+        let (passed_bytes, found) = recovery.search(rest, self.frame, self.scan.reading, self.scan.is_last());
+        let end = self.scan.at + passed_bytes;
+        let is_large = passed_bytes > self.scan.reading.max_document_bytes;
+        if !found && !is_large && self.scan.is_last() && (flaw == Flaw::Incomplete || !self.frame.levels.is_empty()) {
             return self.scan.abandon(flaw, "an XML document");
         }
         let is_whole = found || self.scan.is_last();
-        if !is_whole && passed_bytes < self.scan.reading.max_document_bytes {
+        if !is_whole && !is_large {
             return None;
         }
         if report {
-            let kept_bytes = rest[..=passed_bytes].trim_ascii_end().len();
-            self.scan.reject(flaw, is_whole.then_some(self.scan.at + kept_bytes));
+            let kept_bytes = rest[..passed_bytes].trim_ascii_end().len();
+            self.scan.reject(flaw, (!is_large).then_some(self.scan.at + kept_bytes));
         }
         self.scan.at = end;
         self.frame.recovery = (!is_whole).then_some(recovery);

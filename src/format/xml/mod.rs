@@ -25,7 +25,7 @@ pub struct Frame {
     awaiting_root: bool,
     /// Set while passing over a bad record that is too large to hold.
     recovery: Option<recovery::Recovery>,
-    /// The last record's name, by which the next is recognised after a fault.
+    /// The last sound record's name, by which the next is recognised after a fault.
     record_name: String,
 }
 
@@ -36,6 +36,12 @@ struct Level {
     namespaces: Vec<(String, String)>,
     /// Its wanted attributes and children so far, packed.
     fields: Vec<u8>,
+}
+
+impl Level {
+    fn named(name: &str) -> Self {
+        Self { name: name.into(), namespaces: Vec::new(), fields: Vec::new() }
+    }
 }
 
 impl Frame {

@@ -2,7 +2,7 @@
 
 use super::Frame;
 use super::parse::{Tokens, attribute_value};
-use super::text::attributes;
+use super::text::{Expansion, attributes};
 use super::write::escape;
 use foldhash::HashMap;
 use quick_xml::events::Event;
@@ -39,6 +39,7 @@ impl Bindings {
             return bindings;
         }
         let mut tokens = Tokens::new(str::from_utf8(raw).unwrap_or_default());
+        let mut expansion = Expansion::new(frame.entities.as_deref());
         while let Ok(event) = tokens.next() {
             if let Event::Start(tag) | Event::Empty(tag) = &event {
                 sizes.push(scope.len());
@@ -47,7 +48,7 @@ impl Bindings {
                     .into_iter()
                     .partition(|attribute| attribute.is_namespace());
                 for declaration in declarations {
-                    let uri = attribute_value(declaration.raw, frame.entities.as_deref(), &mut Vec::new())
+                    let uri = attribute_value(declaration.raw, &mut expansion, &mut Vec::new())
                         .map(|uri| uri.as_str().into());
                     scope.push((declaration.name.into(), uri.unwrap_or_default()));
                 }
@@ -105,8 +106,8 @@ fn copy_with_namespaces(out: &mut Vec<u8>, text: &str, mut scope: InScope) {
                 if depth == 0 {
                     for attribute in &own {
                         if attribute.is_namespace() {
-                            let uri =
-                                attribute_value(attribute.raw, None, &mut Vec::new()).map(|uri| uri.as_str().into());
+                            let uri = attribute_value(attribute.raw, &mut Expansion::none(), &mut Vec::new())
+                                .map(|uri| uri.as_str().into());
                             scope.push((attribute.name.into(), uri.unwrap_or_default()));
                         } else {
                             let quote = attribute.quote as char;

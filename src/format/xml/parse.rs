@@ -5,7 +5,7 @@ use super::text::{self, Expansion, malformed, text_value};
 use crate::document::{Kind, MAX_DEPTH, Value, Want};
 use crate::format::packer::Packer;
 use crate::format::shape::Class;
-use crate::format::{Flaw, Reading};
+use crate::format::{Flaw, Reading, is_space};
 use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::{BytesStart, Event};
 use smallvec::SmallVec;
@@ -13,18 +13,20 @@ use smallvec::SmallVec;
 pub(super) struct Tokens<'t> {
     reader: quick_xml::Reader<&'t [u8]>,
     text: &'t str,
+    in_element: bool,
 }
 
 impl<'t> Tokens<'t> {
     pub fn new(text: &'t str) -> Self {
         let mut reader = quick_xml::Reader::from_str(text);
         reader.config_mut().check_comments = true;
-        Self { reader, text }
+        Self { reader, text, in_element: true }
     }
 
     /// Takes end tags whose start tags it has not seen.
     pub fn lenient(text: &'t str) -> Self {
         let mut tokens = Self::new(text);
+        tokens.in_element = false;
         tokens.reader.config_mut().check_end_names = false;
         tokens.reader.config_mut().allow_unmatched_ends = true;
         tokens
@@ -38,6 +40,9 @@ impl<'t> Tokens<'t> {
     #[inline]
     pub fn next(&mut self) -> Result<Event<'t>, Flaw> {
         let start = self.at();
+        if let Some(cause) = hopeless_markup(self.text.as_bytes().get(start..).unwrap_or_default(), self.in_element) {
+            return Err(malformed(start, cause));
+        }
         let event = self.reader.read_event().map_err(|error| self.flaw(&error, start))?;
         let checked = match &event {
             Event::Comment(comment) => text::check_chars(comment.as_bytes()),
@@ -64,14 +69,39 @@ impl<'t> Tokens<'t> {
             }
             Error::IllFormed(IllFormedError::UnclosedReference) => malformed(start, "a & that is not written as &amp;"),
             Error::IllFormed(cause) => malformed(start, cause),
-            Error::Syntax(_) if rest.starts_with(b"<!") && !opens_section(rest) => {
-                malformed(start, "<! opens no comment, CDATA or DOCTYPE")
-            }
-            Error::Syntax(_) if rest.starts_with(b"<?>") => malformed(start, "an empty processing instruction"),
             Error::Syntax(_) => Flaw::Incomplete,
             other => malformed(start, other),
         }
     }
+}
+
+const NEW_DOCUMENT: &str = "a new document starts before this one ends";
+
+/// Why the markup that `bytes` starts with cannot be sound. The library would look for its end through all the
+/// records that follow, and again from each of them.
+#[inline]
+fn hopeless_markup(bytes: &[u8], in_element: bool) -> Option<&'static str> {
+    let tag = match bytes {
+        [b'<', b'!', b'D' | b'd', ..] if in_element => return Some(NEW_DOCUMENT),
+        [b'<', b'!', b'-' | b'[' | b'D', ..] | [b'<', b'!'] if opens_section(bytes) => return None,
+        [b'<', b'!', ..] => return Some("<! opens no comment, CDATA or DOCTYPE"),
+        [b'<', b'?', b'x', b'm', b'l', after, ..] if is_space(*after) => &bytes[1..],
+        [b'<', b'?', first, ..] => return (!text::may_start_name(*first)).then_some("<? has no name after it"),
+        [b'<', tag @ ..] => tag,
+        _ => return None,
+    };
+    let mut quote = None;
+    for (at, &byte) in tag.iter().enumerate() {
+        match byte {
+            b'<' => return Some("a tag is not closed, or a < is not written as &lt;"),
+            b'>' if tag[0] == b'?' && tag[at - 1] == b'?' => break,
+            _ if tag[0] == b'?' => {}
+            b'>' if quote.is_none() => break,
+            b'"' | b'\'' if quote.is_none_or(|open| open == byte) => quote = quote.xor(Some(byte)),
+            _ => {}
+        }
+    }
+    None
 }
 
 /// Whether `bytes` agree, as far as they go, with the start of a comment, CDATA section or DOCTYPE.
@@ -227,7 +257,7 @@ impl Parser<'_> {
                 Event::Eof if in_entity => return Ok(at),
                 Event::Eof => return Err(Flaw::Incomplete),
                 Event::Decl(_) | Event::DocType(_) => {
-                    return Err(malformed(at, "a new document starts before this one ends"));
+                    return Err(malformed(at, NEW_DOCUMENT));
                 }
             }
         }
@@ -296,10 +326,10 @@ pub fn root_holds_a_list(text: &str) -> Option<bool> {
 /// The value of an attribute of the envelope.
 pub(super) fn attribute_value<'o>(
     raw: &str,
-    entities: Option<&Entities>,
+    expansion: &mut Expansion,
     out: &'o mut Vec<u8>,
 ) -> Result<Value<'o>, Flaw> {
     out.clear();
-    text::decode(raw.as_bytes(), true, &mut Expansion::new(entities), out)?;
+    text::decode(raw.as_bytes(), true, expansion, out)?;
     Ok(text_value(out))
 }

@@ -2,8 +2,8 @@
 //! the envelope's end tag, or whatever element follows the broken record's own end tag.
 
 use super::Frame;
-use super::text::ends_name;
-use crate::format::{Reading, skip_space};
+use super::text::{ends_name, may_start_name};
+use crate::format::{Reading, is_space, skip_space};
 
 /// Longer names are not recognised while searching, so the search never has to hold much.
 const MAX_NAME_BYTES: usize = 1024;
@@ -11,17 +11,31 @@ const MAX_NAME_BYTES: usize = 1024;
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Recovery {
     broken: Option<String>,
-    /// What ends the comment or CDATA section that the search is in.
+    /// What ends the comment, CDATA section or processing instruction that the search is in.
     inside: Option<&'static str>,
     /// Elements opened meanwhile that share a name with the envelope's.
     shadows: usize,
     /// The last thing passed was the broken record's end tag.
     after_own_end: bool,
+    /// The search stands at the faulty markup itself, which is no safe place but may open a comment.
+    at_fault: bool,
+}
+
+/// For what follows a `<`: the length of its opening and its closing, if tags inside it are only text.
+fn section(tag: &[u8]) -> Option<(usize, &'static str)> {
+    match tag {
+        [b'!', b'-', b'-', ..] => Some((3, "-->")),
+        _ if tag.starts_with(b"![CDATA[") => Some((8, "]]>")),
+        _ if b"?xml".starts_with(tag) => None,
+        [b'?', b'x', b'm', b'l', after, ..] if is_space(*after) => None,
+        [b'?', first, ..] if may_start_name(*first) => Some((1, "?>")),
+        _ => None,
+    }
 }
 
 impl Recovery {
-    pub fn new(broken: Option<String>) -> Self {
-        Self { broken, inside: None, shadows: 0, after_own_end: false }
+    pub fn new(broken: Option<String>, at_fault: bool) -> Self {
+        Self { broken, inside: None, shadows: 0, after_own_end: false, at_fault }
     }
 
     /// Returns how many bytes to pass over, and whether the safe place follows them.
@@ -40,25 +54,24 @@ impl Recovery {
             let is_end = tag.starts_with(b"/");
             let name = &tag[usize::from(is_end)..];
             let name_bytes = name.iter().take(MAX_NAME_BYTES).position(|&byte| ends_name(byte) || byte == b'<');
-            self.inside = [("!--", "-->"), ("![CDATA[", "]]>")]
-                .iter()
-                .find(|pair| tag.starts_with(pair.0.as_bytes()))
-                .map(|pair| pair.1);
-            if self.inside.is_none() && name_bytes.is_none() && name.len() < MAX_NAME_BYTES && !is_last {
+            let section = section(tag);
+            if section.is_none() && name_bytes.is_none() && name.len() < MAX_NAME_BYTES && !is_last {
                 return (tag_at, false);
             }
-            let name_bytes = if self.inside.is_some() { 3 } else { name_bytes.unwrap_or(0) };
-            if self.is_safe(str::from_utf8(&name[..name_bytes]).unwrap_or_default(), is_end, frame, reading) {
+            let name_bytes = section.map_or(name_bytes.unwrap_or(0), |section| section.0);
+            self.inside = section.map(|section| section.1);
+            let name = str::from_utf8(&name[..name_bytes]).unwrap_or_default();
+            if !std::mem::take(&mut self.at_fault) && self.is_safe(name, is_end, frame, reading) {
                 return (tag_at, true);
             }
             at = tag_at + 1 + usize::from(is_end) + name_bytes;
-            at += usize::from(bytes.get(at) == Some(&b'>'));
+            at += usize::from(bytes.get(at) == Some(&b'>') && self.inside.is_none());
         }
     }
 
     fn is_safe(&mut self, name: &str, is_end: bool, frame: &Frame, reading: &Reading) -> bool {
         let is_broken = self.broken.as_deref() == Some(name);
-        let in_envelope = frame.levels.last().is_some_and(|level| level.name == name);
+        let in_envelope = frame.levels.iter().any(|level| level.name == name);
         let after_own_end = std::mem::replace(&mut self.after_own_end, is_end && is_broken);
         if is_end {
             let closes_envelope = in_envelope && self.shadows == 0 && !is_broken;

@@ -20,6 +20,11 @@ pub(super) fn is_name_start(c: char) -> bool {
         || matches!(c as u32, 0x2070..=0x218f | 0x2c00..=0x2fef | 0x3001..=0xd7ff | 0xf900..=0xfdcf | 0xfdf0..=0xfffd | 0x10000..=0xeffff)
 }
 
+/// [`is_name_start`], as far as a character's first byte tells.
+pub(super) fn may_start_name(byte: u8) -> bool {
+    !byte.is_ascii() || is_name_start(byte.into())
+}
+
 #[inline]
 pub(super) fn is_name_char(c: char) -> bool {
     is_name_start(c) || matches!(c, '0'..='9' | '-' | '.' | '\u{b7}' | '\u{300}'..='\u{36f}' | '\u{203f}'..='\u{2040}')
