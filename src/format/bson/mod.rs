@@ -99,7 +99,8 @@ fn nested_records(scan: &mut Scan, end: usize) {
         loop {
             let before = &object.data[..object.data.len() - rest.0.len()];
             let Some((name, member)) = rest.next() else { return };
-            names.push(str::from_utf8(name).unwrap_or_default());
+            let name = str::from_utf8(name).unwrap_or_default();
+            names.push(name);
             levels.push(before);
             if !scan.reading.records.matches(names) {
                 member.each_item(|item| {
@@ -107,7 +108,7 @@ fn nested_records(scan: &mut Scan, end: usize) {
                         descend(scan, end, item, names, levels)
                     }
                 });
-            } else if !member.is_null() {
+            } else if member.is_container() || (!member.is_null() && scan.reading.records.are_named(name)) {
                 scan.set_parents(levels.iter().copied());
                 for item in member.items() {
                     let start = scan.at;

@@ -137,11 +137,16 @@ impl Walker<'_, '_> {
         let names: Vec<&str> = keyed.map(|pair| pair[1].name.as_str()).chain([key.as_str()]).collect();
         // At the top level, the only object that is entered is a FeatureCollection.
         let is_record = if reading.records.is_top() { names == ["features"] } else { reading.records.matches(&names) };
-        let field = reading.parent_want.child(key.as_bytes()).filter(|_| !reading.records.lie_below(&names));
+        let field = reading
+            .parent_want
+            .child(key.as_bytes())
+            .filter(|_| !matches!(rest[0], b'{' | b'[') || !reading.records.lie_below(&names));
         match rest[0] {
             b'[' if is_record => return self.open(key, true),
             b'n' => {}
-            _ if is_record => return self.enclosed_record(),
+            b'{' if is_record => return self.enclosed_record(),
+            // Beside records keyed by their ids, a count or a time is a field of the envelope.
+            _ if is_record && reading.records.are_named(&key) => return self.enclosed_record(),
             _ => {}
         }
         if field.is_some() {

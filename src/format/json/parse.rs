@@ -2,9 +2,9 @@
 
 use crate::document::number::json_number_bytes;
 use crate::document::{Kind, MAX_DEPTH, Value, Want};
-use crate::format::Flaw;
 use crate::format::packer::Packer;
 use crate::format::shape::Class;
+use crate::format::{Flaw, SAMPLE_BYTES};
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use smallvec::SmallVec;
 
@@ -185,9 +185,7 @@ pub(super) fn collection_signs(bytes: &[u8]) -> (bool, bool) {
                     return (true, is_collection);
                 }
                 // With sorted keys the type comes last, which may be too far off to wait for.
-                let start = jiter.current_index() + list.current_index();
-                let first = list.next_skip().map(|()| &bytes[start..jiter.current_index() + list.current_index()]);
-                if has_list && first.is_ok_and(|first| memchr::memmem::find(first, b"\"Feature\"").is_some()) {
+                if has_list && is_feature(list, bytes.len() >= SAMPLE_BYTES) {
                     return (true, true);
                 }
                 jiter.next_skip()
@@ -200,6 +198,22 @@ pub(super) fn collection_signs(bytes: &[u8]) -> (bool, bool) {
         next = jiter.next_key();
     }
     (has_list, has_list && is_collection == Some(true))
+}
+
+/// Whether the object at hand is a Feature. One whose geometry outlasts a full sample is taken for one.
+fn is_feature(mut jiter: Jiter, is_full_sample: bool) -> bool {
+    let (mut next, mut has_geometry) = (jiter.next_object(), false);
+    while let Ok(Some(key)) = next {
+        has_geometry |= key == "geometry";
+        if key == "type" {
+            return jiter.next_str() == Ok("Feature");
+        }
+        if jiter.next_skip().is_err() {
+            return has_geometry && is_full_sample;
+        }
+        next = jiter.next_key();
+    }
+    false
 }
 
 pub fn is_feature_collection(bytes: &[u8]) -> bool {

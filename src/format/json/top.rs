@@ -62,8 +62,10 @@ impl Walker<'_, '_> {
             return Some(());
         }
         let seen = match &parsed {
-            Ok(length) | Err(Flaw::Malformed(length, _)) => &rest[..rest.len().min(*length).min(SAMPLE_BYTES)],
-            Err(_) => &rest[..rest.len().min(SAMPLE_BYTES)],
+            Ok(length) | Err(Flaw::Malformed(length, _) | Flaw::Limit(length @ 1.., _)) => {
+                &rest[..rest.len().min(*length).min(SAMPLE_BYTES)]
+            }
+            Err(_) => &rest[..rest.len().min(self.scan.reading.max_document_bytes).min(SAMPLE_BYTES)],
         };
         if !by_shape && is_feature_collection(seen) {
             return self.top_container();
@@ -133,7 +135,7 @@ impl Walker<'_, '_> {
             }
             Some(_) => return Some(Err(Flaw::Malformed(extent, "invalid JSON: more text after the value".into()))),
             None if self.scan.is_last()
-                || self.scan.is_past_limit()
+                || rest.len() - extent >= self.scan.reading.max_document_bytes
                 || (is_container && self.scan.ending != Ending::More) => {}
             None => return None,
         }
