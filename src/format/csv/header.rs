@@ -48,11 +48,16 @@ struct Sample {
 }
 
 impl Sample {
-    fn take(bytes: &[u8], dialect: Dialect, is_last: bool) -> Self {
+    /// `is_settled` takes an open quote for a cut-off line, and not for a cell whose end is yet to come.
+    fn take(bytes: &[u8], dialect: Dialect, is_last: bool, is_settled: bool) -> Self {
         let (mut rows, mut start) = (Vec::new(), 0);
         while rows.len() < SAMPLE_ROWS && start < bytes.len() {
             let (rest, mut cells) = (&bytes[start..], Vec::new());
-            let Some(length) = row::split(rest, dialect, is_last, &mut cells).ok().or_else(|| {
+            let split = row::split(rest, dialect, is_last, &mut cells);
+            if split == Err(Flaw::Incomplete) && !is_settled {
+                break;
+            }
+            let Some(length) = split.ok().or_else(|| {
                 cells.truncate(1);
                 memchr::memchr(dialect.terminator, rest).map(|at| at + 1)
             }) else {
@@ -96,6 +101,22 @@ impl Sample {
     }
 }
 
+/// `\r` if the first rows have no `\n` outside quotes: old Macintosh files have that only inside cells.
+fn terminator(bytes: &[u8], is_settled: bool) -> Option<u8> {
+    let (mut is_quoted, mut returns, mut before) = (false, 0, b',');
+    for &byte in bytes {
+        match byte {
+            b'"' => is_quoted = !is_quoted && b",;\t|\r\" ".contains(&before),
+            b'\n' if !is_quoted => return Some(b'\n'),
+            _ if returns == SAMPLE_ROWS => return Some(b'\r'),
+            b'\r' if !is_quoted => returns += 1,
+            _ => {}
+        }
+        before = byte;
+    }
+    is_settled.then_some(if returns > 0 { b'\r' } else { b'\n' })
+}
+
 /// Moves past the header. `None` if more rows are needed, or there is no header to find.
 pub(super) fn find(scan: &mut Scan) -> Option<Header> {
     let reading = scan.reading;
@@ -103,11 +124,12 @@ pub(super) fn find(scan: &mut Scan) -> Option<Header> {
     let mark_bytes = scan.rest().len() - rest.len();
     let bytes = &rest[..rest.len().min(SAMPLE_BYTES)];
     let is_all = scan.is_last() && bytes.len() == rest.len();
-    let terminator = if bytes.contains(&b'\n') || !bytes.contains(&b'\r') { b'\n' } else { b'\r' };
+    let is_settled = is_all || bytes.len() == SAMPLE_BYTES || scan.ending == Ending::Quiet;
+    let terminator = terminator(bytes, is_settled)?;
     let candidates = reading.delimiter.map_or(b",;\t|".to_vec(), |delimiter| vec![delimiter]);
-    let samples = candidates
-        .into_iter()
-        .map(|delimiter| Sample::take(bytes, Dialect { delimiter, terminator, padded: true }, is_all));
+    let samples = candidates.into_iter().map(|delimiter| {
+        Sample::take(bytes, Dialect { delimiter, terminator, padded: true, max_cells: usize::MAX }, is_all, is_settled)
+    });
     let mut samples: Vec<Sample> = samples.collect();
     let enough_rows =
         if scan.ending == Ending::Quiet { 2 - usize::from(reading.columns.is_some()) } else { SAMPLE_ROWS };
@@ -130,7 +152,9 @@ pub(super) fn find(scan: &mut Scan) -> Option<Header> {
     }
     let (spelt, first, end) = match (&reading.columns, best.header(bytes)) {
         (Some(columns), _) => (columns.clone(), &best.rows[0], 0),
-        (None, Some(at)) if str::from_utf8(&bytes[best.rows[at].start..best.rows[at].end]).is_err() => {
+        (None, Some(at))
+            if !str::from_utf8(&bytes[best.rows[at].start..best.rows[at].end]).is_ok_and(|row| !row.contains('\0')) =>
+        {
             return give_up("the header is not UTF-8; name its encoding, such as --encoding windows-1252");
         }
         (None, Some(at)) => {
@@ -147,8 +171,11 @@ pub(super) fn find(scan: &mut Scan) -> Option<Header> {
         (None, None) => return give_up("no row is filled enough to be the header; name the columns with --columns"),
     };
     let gaps = || bytes[first.start..first.end].split(|&byte| byte == best.dialect.delimiter).skip(1);
-    let dialect =
-        Dialect { padded: gaps().next().is_some() && gaps().all(|gap| gap.starts_with(b" ")), ..best.dialect };
+    let dialect = Dialect {
+        padded: gaps().next().is_some() && gaps().all(|gap| gap.starts_with(b" ")),
+        max_cells: spelt.len(),
+        ..best.dialect
+    };
     let names = distinct(&spelt);
     let wanted = (0..names.len()).filter(|&at| {
         reading.want.column(if names[at].is_empty() { unnamed(at) } else { names[at].clone() }.as_bytes())

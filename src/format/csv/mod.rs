@@ -39,7 +39,8 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         }
         let rest = Some(scan.rest()).filter(|rest| !rest.is_empty())?;
         let window = &rest[..rest.len().min(max_bytes + 1)];
-        let flaw = match row::split(window, dialect, scan.is_last() && !scan.is_past_limit(), &mut cells) {
+        let is_all = scan.is_last() && !scan.is_past_limit();
+        let flaw = match row::split(window, dialect, is_all, &mut cells) {
             Ok(length) if length > text.from(scan.at).len() => Flaw::not_utf8(0),
             Ok(length) if cells.iter().all(|cell| cell.is_blank(rest)) || header.is_repeated(rest, &cells) => {
                 scan.at += length;
@@ -61,10 +62,9 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
             Err(flaw) => flaw,
         };
         // A row that spans lines is rejected whole only if its quoting is sound and its width right.
-        let whole =
-            row::split(window, dialect, scan.is_last(), &mut cells).ok().filter(|_| cells.len() == header.names.len());
+        let whole = row::split(window, dialect, is_all, &mut cells).ok().filter(|_| cells.len() == header.names.len());
         let length = whole.or(memchr::memchr(dialect.terminator, window).map(|at| at + 1));
-        match length.or((scan.is_last() && !scan.is_past_limit()).then_some(rest.len())) {
+        match length.or(is_all.then_some(rest.len())) {
             Some(length) => {
                 scan.reject(flaw, Some(scan.at + without_line_end(&rest[..length]).len()));
                 scan.at += length;

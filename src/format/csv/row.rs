@@ -10,6 +10,8 @@ pub(super) struct Dialect {
     pub terminator: u8,
     /// Typed with a space after each delimiter, which is then no part of a cell.
     pub padded: bool,
+    /// A row that spans lines is given up past this width, or a stray quote could chain all rows into one.
+    pub max_cells: usize,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -37,8 +39,11 @@ impl Cell {
 /// Fills `cells` from the row that `bytes` starts with, and returns its length with its line end.
 #[inline]
 pub(super) fn split(bytes: &[u8], dialect: Dialect, is_last: bool, cells: &mut Vec<Cell>) -> Result<usize, Flaw> {
-    let Dialect { delimiter, terminator, padded } = dialect;
+    let Dialect { delimiter, terminator, padded, max_cells } = dialect;
     let spaces = |from: usize| from + bytes[from..].iter().take_while(|&&byte| byte == b' ').count();
+    let spans_lines = |at: usize, stop: usize, cells: &[Cell]| {
+        bytes[if cells.len() == max_cells { 0 } else { at }..stop].contains(&terminator)
+    };
     cells.clear();
     let mut at = 0;
     loop {
@@ -58,6 +63,9 @@ pub(super) fn split(bytes: &[u8], dialect: Dialect, is_last: bool, cells: &mut V
             stop
         };
         match bytes.get(stop) {
+            Some(&byte) if byte == delimiter && cells.len() >= max_cells && spans_lines(at, stop, cells) => {
+                return Err(Flaw::Malformed(stop, "a quoted cell is cut off, or the row has too many cells".into()));
+            }
             Some(&byte) if byte == delimiter => at = stop + 1,
             Some(&byte) if byte == terminator => return Ok(stop + 1),
             Some(_) => {
