@@ -73,6 +73,7 @@ impl Peeked {
     fn new(mut rest: Box<dyn Read + Send>, is_live: bool) -> io::Result<Self> {
         const HEAD_BYTES: usize = 4096;
         let tells = |head: &[u8]| match head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head).trim_ascii_start() {
+            _ if head.len() >= 10 && Compression::of(head).is_some() => true,
             text if b"<?xml".starts_with(text) => false,
             text if text.starts_with(b"<?xml") => text.contains(&b'>'),
             [b'{' | b'[' | b'<', ..] => {
@@ -152,11 +153,8 @@ pub fn open(
         let encoding =
             if encoding.is_some() { encoding } else { format::sniff_encoding(&peeked.head).map_err(refuse)? };
         // UTF-8 passes as it is, so that a bad byte rejects its document instead of being replaced.
-        if encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8) {
-            let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
-                .encoding(encoding)
-                .bom_override(true)
-                .build(peeked.whole());
+        if let Some(encoding) = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8) {
+            let text = format::Transcoder::new(encoding, peeked.whole());
             (direct, peeked) = (None, Peeked::new(Box::new(text), is_live).map_err(fail)?);
         }
     }

@@ -9,6 +9,7 @@ mod records;
 mod scanner;
 mod shape;
 mod sniff;
+mod transcode;
 #[cfg(any(test, fuzzing))]
 pub mod twin;
 pub mod xml;
@@ -17,6 +18,7 @@ pub use discover::{SAMPLE_BYTES, discover};
 pub use records::{RecordPath, Records};
 pub use scanner::{Anchor, Ending, Fault, Found, Frame, Reading, Reason, Receiver, Scanner};
 pub use sniff::{Compression, refuse_foreign, sniff, sniff_encoding};
+pub use transcode::Transcoder;
 
 use crate::error::{bail, suggestion};
 

@@ -33,6 +33,7 @@ pub fn refuse_foreign(head: &[u8]) -> Result<(), String> {
         [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
         [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] => "compressed with bzip2; pipe it through bzcat",
         [0xfd, b'7', b'z', b'X', b'Z', ..] => "compressed with xz; pipe it through xzcat",
+        [0xff, 0xfe, 0, 0, b' '..=b'~', 0, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "UTF-32 text; save it as UTF-8",
         [b'O', b'b', b'j', 1, ..] => "an Avro file; export it as NDJSON",
         [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => "an Arrow file; export it as NDJSON or CSV",
         _ if head.starts_with(b"SQLite format 3\0") => "a SQLite database; export the table as CSV or JSON",
@@ -57,6 +58,8 @@ fn utf16_order(head: &[u8]) -> Option<&'static Encoding> {
     match head {
         [b'<', 0, b'?', 0, b'x', ..] => Some(encoding_rs::UTF_16LE),
         [0, b'<', 0, b'?', ..] => Some(encoding_rs::UTF_16BE),
+        // No text starts with a control character, but a BSON length may look so.
+        [0xff, 0xfe, 0..=8, 0, ..] | [0xfe, 0xff, 0, 0, ..] => None,
         _ => Encoding::for_bom(head).map(|found| found.0).filter(|&encoding| encoding != encoding_rs::UTF_8),
     }
 }
