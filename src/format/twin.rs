@@ -1,1 +1,228 @@
-//! Compares the scanners with their slow twins.
+//! Holds the scanners to their slow twins: neither shapes, nor cuts, nor guessed starts may change what is read.
+//!
+//! The property tests and the fuzz targets share these checks, which panic at any difference.
+
+#[cfg(test)]
+mod judges;
+#[cfg(test)]
+mod properties;
+#[cfg(test)]
+mod samples;
+
+pub use super::Format;
+
+use super::{Anchor, Ending, Fault, Found, Frame, Reading, Receiver, RecordPath, Records, Scanner};
+use super::{bson, csv, discover, json, xml};
+use crate::document::{Value, Want};
+use fastrand::Rng;
+use std::ops::Range;
+
+/// The names that readings want, and that the samples use.
+const NAMES: [&str; 5] = ["a", "b", "c", "r", "features"];
+
+#[derive(Debug, Clone, PartialEq)]
+enum Event {
+    Document { range: Range<usize>, packed: Vec<u8>, parents: Vec<u8> },
+    Fault(Fault),
+    Note(String),
+}
+
+/// Events, with their ranges counted from the input's start.
+#[derive(Default)]
+struct Log {
+    events: Vec<Event>,
+    offset: usize,
+    has_stopped: bool,
+}
+
+impl Receiver for Log {
+    fn document(&mut self, found: &Found) {
+        let mut packed = Vec::new();
+        crate::document::pack(&mut packed, b"", found.value);
+        let range = self.offset + found.range.start..self.offset + found.range.end;
+        self.events.push(Event::Document { range, packed, parents: found.parents.data.into() });
+    }
+
+    fn fault(&mut self, fault: Fault) {
+        self.has_stopped |= fault.fatal;
+        // An excerpt is as long as the bytes at hand allow.
+        let end = if fault.truncated { fault.range.start } else { fault.range.end };
+        self.events.push(Event::Fault(Fault { range: self.offset + fault.range.start..self.offset + end, ..fault }));
+    }
+
+    fn note(&mut self, message: String) {
+        self.events.push(Event::Note(message));
+    }
+}
+
+/// An input being read, as the runtime reads it.
+struct Progress<'p> {
+    reading: &'p Reading,
+    bytes: &'p [u8],
+    frame: Frame,
+    log: Log,
+    anchor: Option<Anchor>,
+}
+
+impl<'p> Progress<'p> {
+    fn new(reading: &'p Reading, bytes: &'p [u8]) -> Self {
+        Self { reading, bytes, frame: Frame::new(reading.format), log: Log::default(), anchor: None }
+    }
+
+    fn scan_to(&mut self, scanner: &mut Scanner, end: usize, ending: Ending) {
+        if !self.log.has_stopped {
+            let pending = &self.bytes[self.log.offset..end];
+            let (length, anchor) = scanner.scan(self.reading, &mut self.frame, pending, ending, &mut self.log);
+            assert!(length <= pending.len());
+            self.log.offset += length;
+            self.anchor = anchor.filter(|_| ending != Ending::Record).or(self.anchor.take());
+        }
+    }
+
+    /// Scans a block from a guessed start, and keeps the result if the bytes before bear the guess out.
+    fn guess(&mut self, scanner: &mut Scanner, block: Range<usize>, ending: Ending) -> Option<()> {
+        let anchor = self.anchor.clone()?;
+        let start = block.start + anchor.guess(&self.bytes[block.clone()])?;
+        let mut ahead = Self { frame: anchor.frame.clone(), ..Self::new(self.reading, self.bytes) };
+        ahead.log.offset = start;
+        ahead.scan_to(scanner, block.end, ending);
+        if self.log.offset < start {
+            self.scan_to(scanner, start, Ending::Record);
+        }
+        (self.log.offset == start && self.frame == anchor.frame && !self.log.has_stopped).then(|| {
+            ahead.log.events.splice(..0, self.log.events.drain(..));
+            *self = Self { anchor: ahead.anchor.take().or(Some(anchor)), ..ahead };
+        })
+    }
+}
+
+fn read_whole(scanner: &mut Scanner, reading: &Reading, bytes: &[u8]) -> Vec<Event> {
+    let mut progress = Progress::new(reading, bytes);
+    progress.scan_to(scanner, bytes.len(), Ending::End);
+    let rest = &bytes[progress.log.offset..];
+    let is_blank = reading.format == Format::Csv && rest.iter().all(|byte| b" \r\n\t,;\xef\xbb\xbf".contains(byte));
+    assert!(progress.log.has_stopped || rest.is_empty() || is_blank, "bytes were left unread, with no word of it");
+    progress.log.events
+}
+
+/// How often the fast paths were taken.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Coverage {
+    pub shape_hits: u64,
+    pub good_guesses: u64,
+}
+
+/// Reads in blocks that each have `pause` after them. Counts the guesses that stood, if it is to make any.
+fn read_cut(
+    scanner: &mut Scanner,
+    mut progress: Progress,
+    pause: Ending,
+    mut good_guesses: Option<&mut u64>,
+    random: &mut Rng,
+) -> Vec<Event> {
+    let total_bytes = progress.bytes.len();
+    // A guess needs a block that holds several documents.
+    let max_block_bytes = (if good_guesses.is_some() { 16usize } else { 2 } << random.u32(..7)).max(total_bytes / 16);
+    let (mut start, mut ending) = (0, pause);
+    while ending != Ending::End {
+        let end = total_bytes.min(start + random.usize(1..=max_block_bytes));
+        if end == total_bytes && random.bool() {
+            ending = Ending::End;
+        }
+        match &mut good_guesses {
+            Some(count) if progress.guess(scanner, start..end, ending).is_some() => **count += 1,
+            _ => progress.scan_to(scanner, end, ending),
+        }
+        start = end;
+    }
+    progress.log.events
+}
+
+fn draw_want(want: &mut Want, depth: usize, random: &mut Rng) {
+    if depth == 3 || random.u8(..4) == 0 {
+        return want.take_whole();
+    }
+    for _ in 0..random.u8(..4) {
+        draw_want(want.descend(NAMES[random.usize(..NAMES.len())].as_bytes()), depth + 1, random);
+    }
+}
+
+fn draw_reading(format: Format, bytes: &[u8], random: &mut Rng) -> Reading {
+    let max_document_bytes = if random.u8(..4) == 0 { random.usize(16..300) } else { 1 << 22 };
+    let mut reading = Reading { format, max_document_bytes, ..Reading::default() };
+    let path = |steps: &[&str], anchored| RecordPath { steps: steps.iter().map(|&s| s.into()).collect(), anchored };
+    let resolves = |value: Value| u64::from(value.get(b"a") != Value::MISSING);
+    reading.records = match random.u8(..8) {
+        _ if format == Format::Csv => Records::default(),
+        0 | 1 => Records(vec![path(&["r"], false)]),
+        2 => Records(vec![path(&["*", "*"], true)]),
+        3 => discover(&reading, bytes, Ending::End, Some(&resolves)).expect("the end settles it"),
+        4 => discover(&reading, bytes, Ending::End, None).expect("the end settles it"),
+        _ => Records::default(),
+    };
+    draw_want(&mut reading.want, 0, random);
+    if random.bool() {
+        draw_want(&mut reading.parent_want, 0, random);
+    }
+    reading.arrays.extend((random.u8(..4) == 0).then(|| "b".into()));
+    reading.foreign = (random.u8(..8) == 0).then(|| path(&["c"], false));
+    reading.columns = (random.u8(..8) == 0).then(|| NAMES[..3].iter().map(|&name| name.into()).collect());
+    reading.delimiter = (random.u8(..8) == 0).then_some(b',');
+    reading
+}
+
+/// Writes each document in every format, for the sake of any panic.
+struct Writers;
+
+impl Receiver for Writers {
+    fn document(&mut self, found: &Found) {
+        let mut out = Vec::new();
+        let bindings = found.context.map(|frame| xml::Bindings::of(found.raw, frame)).unwrap_or_default();
+        if let Some(frame) = found.context.filter(|frame| frame.allows_copying()) {
+            xml::write::copy_record(&mut out, "row", found.raw, frame);
+        }
+        json::write::value(&mut out, found.value);
+        let _ = xml::write::element(&mut out, "row", found.value, &bindings);
+        let _ = bson::write::element(&mut out, b"row", found.value);
+        csv::write::flatten(&mut out, &mut Vec::new(), found.value, csv::write::Style { delimiter: b',', raw: false });
+    }
+
+    fn fault(&mut self, _: Fault) {}
+
+    fn note(&mut self, _: String) {}
+}
+
+#[track_caller]
+fn assert_same(expected: &[Event], found: &[Event], way: &str, reading: &Reading, bytes: &[u8]) {
+    if let Some(at) = (0..=expected.len()).find(|&at| expected.get(at) != found.get(at)) {
+        let (expected, found, input) = (expected.get(at), found.get(at), bytes.escape_ascii());
+        let (records, max_bytes) = (&reading.records, reading.max_document_bytes);
+        panic!("read {way}: {found:?}\nread plainly: {expected:?}\nrecords {records}, limit {max_bytes}: {input}");
+    }
+}
+
+/// Reads `bytes` in every way, with shapes learnt from `lesson`. The seed chooses the reading and the cuts.
+pub fn check(format: Format, lesson: &[u8], bytes: &[u8], seed: u64) -> Coverage {
+    let random = &mut Rng::with_seed(seed);
+    let plain = draw_reading(format, bytes, random);
+    let expected = read_whole(&mut Scanner::default(), &plain, bytes);
+    let (reading, scanner) = (&Reading { by_shape: true, ..plain }, &mut Scanner::default());
+    scanner.scan(reading, &mut Frame::new(format), lesson, Ending::End, &mut Writers);
+    let (lesson_hits, mut good_guesses) = (scanner.shape_hits(), 0);
+    assert_same(&expected, &read_whole(scanner, reading, bytes), "by shape", reading, bytes);
+    let shape_hits = scanner.shape_hits() - lesson_hits;
+    let start = || Progress::new(reading, bytes);
+    assert_same(&expected, &read_cut(scanner, start(), Ending::More, None, random), "in blocks", reading, bytes);
+    let guessed = read_cut(scanner, start(), Ending::More, Some(&mut good_guesses), random);
+    assert_same(&expected, &guessed, "from guesses", reading, bytes);
+    // A pause settles what more bytes might have settled otherwise, so here only a panic is a failure.
+    read_cut(scanner, start(), Ending::Quiet, None, random);
+    Coverage { shape_hits, good_guesses }
+}
+
+/// A fuzzer's input: the last two bytes are the seed, and the rest is both the lesson and what is read.
+pub fn fuzz(format: Format, data: &[u8]) {
+    let Some((bytes, seed)) = data.split_last_chunk() else { return };
+    let _ = (super::sniff(bytes), super::sniff_encoding(bytes), super::refuse_foreign(bytes));
+    check(format, bytes, bytes, u16::from_le_bytes(*seed).into());
+}

@@ -1,0 +1,5 @@
+#![no_main]
+
+use docjoin::fuzzing::{Format, fuzz};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| fuzz(Format::Xml, data));

@@ -1,0 +1,11 @@
+//! Every format, read and written by the program.
+
+mod bad_input;
+mod bson_types;
+mod csv;
+mod files;
+mod harness;
+mod json;
+mod limits;
+mod xml;
+mod xml_recovery;
