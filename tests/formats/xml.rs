@@ -27,6 +27,7 @@ fn records_are_found_in_an_envelope_whose_fields_are_parents() {
     let options = ["--keep", "id = 2", "--select", "id, $parent.now, $parent.v"];
     let row = r#"{"id":"2","now":"5","v":"2"}"#;
     filter("in.xml", text, &options).gives(0, row).says("list.s:e");
+    filter("in.xml", format!("\u{feff}<?xml version='1.0'?>\n{text}"), &options).gives(0, row);
     filter("in.xml", text, &[&options[..], &["--record", "e"]].concat()).gives(0, row);
 }
 

@@ -98,7 +98,12 @@ impl Parser<'_, '_> {
                     self.packer.builder.leaf(name, text);
                 }
                 let content = start + 1..self.at() - 1;
-                self.packer.trace.iter_mut().for_each(|trace| trace.hole(content.clone(), Class::Text, leaf_name));
+                if let Some(trace) = &mut self.packer.trace {
+                    // The closing quote is still to come, so what may follow differs from what follows a number.
+                    let outer = trace.enter(b'"', b"");
+                    trace.hole(content, Class::Text, leaf_name);
+                    trace.context.truncate(outer);
+                }
                 return Ok(());
             }
             Peek::True | Peek::False => Value::bool(ask!(self.known_bool(peek))),

@@ -51,6 +51,11 @@ fn inputs_that_once_read_otherwise() {
     let inputs: &[(Format, &[u8])] = &[
         (Format::Json, br#"[{"a": 1}, {"a": "long enough to pass a small limit"}, {"a": 2.5, "b": "y"}]    "b""#),
         (Format::Json, br#"{"b":"long enough to pass a small limit","type":"FeatureCollection","features":[{"a":1}]}"#),
+        (
+            Format::Json,
+            b"{\"a\":\"x\"}\n{\"a\":1}\n{\"a\":2\"}\n{\"a\":3,\"b\":\"enough to fill the last vectors of the walk\"}",
+        ),
+        (Format::Xml, "\u{feff}éé<w><r/></w>".as_bytes()),
         (Format::Xml, br#"<?xml version="1.version="1.0"?><r/>"#),
     ];
     for (format, bytes) in inputs {

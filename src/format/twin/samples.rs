@@ -20,6 +20,7 @@ fn tree(form: &mut Rng, random: &mut Rng, depth: usize) -> Value {
             let item = form.fork();
             (0..random.u8(..4)).map(|_| tree(&mut item.clone(), random, depth + 1)).collect()
         }
+        3 | 4 if random.u8(..4) == 0 => "text in a number's place".into(),
         3 | 4 => [json!(random.i16(..)), json!(random.i64(..)), json!(-0.25), json!(1e300), json!(true), json!(null)]
             [random.usize(..6)]
         .clone(),

@@ -5,7 +5,7 @@ use super::text::{self, Expansion, malformed, text_value};
 use crate::document::{Kind, MAX_DEPTH, Value, Want};
 use crate::format::packer::Packer;
 use crate::format::shape::Class;
-use crate::format::{Flaw, Reading, is_space};
+use crate::format::{BYTE_ORDER_MARK, Flaw, Reading, is_space};
 use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::{BytesStart, Event};
 use smallvec::SmallVec;
@@ -14,13 +14,16 @@ pub(super) struct Tokens<'t> {
     reader: quick_xml::Reader<&'t [u8]>,
     text: &'t str,
     in_element: bool,
+    /// The library passes over a byte-order mark without counting it.
+    mark_bytes: usize,
 }
 
 impl<'t> Tokens<'t> {
     pub fn new(text: &'t str) -> Self {
         let mut reader = quick_xml::Reader::from_str(text);
         reader.config_mut().check_comments = true;
-        Self { reader, text, in_element: true }
+        let mark_bytes = if text.as_bytes().starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        Self { reader, text, in_element: true, mark_bytes }
     }
 
     /// Takes end tags whose start tags it has not seen.
@@ -33,7 +36,7 @@ impl<'t> Tokens<'t> {
     }
 
     pub fn at(&self) -> usize {
-        self.reader.buffer_position() as usize
+        self.mark_bytes + self.reader.buffer_position() as usize
     }
 
     /// The next token. Comments and processing instructions are checked here.
