@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 
 type Listener = Box<dyn FnMut(&str) + Send>;
 
-/// A join or a filter, ready to run.
+/// A join, an enrichment or a filter, ready to run.
 pub struct Job {
     job: plan::Job,
     listener: Listener,
@@ -23,13 +23,22 @@ fn parse<Flags: Parser>(options: impl IntoIterator<Item = impl Into<OsString>>) 
 }
 
 impl Job {
-    /// A join of two inputs. `options` are the flags of `docjoin join`, other than `-o`, `--stats` and `--explain`.
+    /// A join of two inputs. `options` are the flags of `docjoin join`, other than `-o`, `--output-key`, `--stats` and `--explain`.
     pub fn join(
         left: Input,
         right: Input,
         options: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<Self, Error> {
         Self::new(parse::<cli::join::Flags>(options)?.job(left, right, None)?)
+    }
+
+    /// A stream joined with a table. `options` are the flags of `docjoin enrich`, with the same exceptions.
+    pub fn enrich(
+        stream: Input,
+        table: Input,
+        options: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Result<Self, Error> {
+        Self::new(parse::<cli::enrich::Flags>(options)?.job(stream, table, None)?)
     }
 
     /// The message filter alone. `options` are the flags of `docjoin filter`, with the same exceptions.

@@ -32,6 +32,7 @@ mod expr;
 mod filter;
 mod format;
 mod join;
+mod lookup;
 mod pattern;
 mod plan;
 mod render;

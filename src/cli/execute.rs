@@ -3,7 +3,7 @@
 use super::console::{self, Console};
 use super::shared::ProgramFlags;
 use super::{Outcome, print};
-use crate::connect::{Location, OutputFile};
+use crate::connect::{Location, OutputFile, url};
 use crate::error::{Cause, Error, Result, bail};
 use crate::format::Format;
 use crate::plan::Job;
@@ -28,12 +28,16 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
         console::say("note", "reading documents from the terminal; Ctrl-D ends them");
     }
     let stop = stop_on_signals()?;
-    let mut file = output_path.map(|path| OutputFile::create(path, run.is_live())).transpose()?;
+    let address = output_path.and_then(Path::to_str).filter(|text| url::is_mongodb(text));
+    let mut collection = address.map(|address| open_collection(address, job)).transpose()?;
+    let mut file =
+        output_path.filter(|_| address.is_none()).map(|path| OutputFile::create(path, run.is_live())).transpose()?;
     let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, false)).transpose()?;
-    let mut console = Console::new(file.is_none());
-    let outcome = match &mut file {
-        Some(file) => run.execute(file, &mut console, &stop),
-        None => run.execute(&mut std::io::stdout().lock(), &mut console, &stop),
+    let mut console = Console::new(output_path.is_none());
+    let outcome = match (&mut file, &mut collection) {
+        (Some(file), _) => run.execute(file, &mut console, &stop),
+        (_, Some(collection)) => run.execute(collection, &mut console, &stop),
+        _ => run.execute(&mut std::io::stdout().lock(), &mut console, &stop),
     };
     // A live job has no end but an interruption or a closed pipe, so its counts are kept then too.
     let counted =
@@ -54,6 +58,23 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
         &format!("{} rejected or late document(s) were not saved; --rejects FILE keeps them", stats.dropped()),
     );
     Ok(Outcome::Lossy)
+}
+
+#[cfg(feature = "mongodb")]
+fn open_collection(address: &str, job: &Job) -> Result<Box<dyn Write>> {
+    use crate::connect::mongo::{Server, Sink};
+    // A scan would meet the rows that it has itself led to, perhaps for ever.
+    let is_scanned = |input: &crate::plan::JobInput| input.input.name() == url::redacted(address);
+    if job.inputs.first().into_iter().chain(job.inputs.get(1).filter(|_| job.table.is_none())).any(is_scanned) {
+        bail!("{} is both an input and the output; write to another collection", url::redacted(address));
+    }
+    let server = Server::connect(address, job.tuning.patience)?;
+    Ok(Box::new(Sink::new(server, job.output.key.is_some(), |message| console::say("warning", message))))
+}
+
+#[cfg(not(feature = "mongodb"))]
+fn open_collection(_: &str, _: &Job) -> Result<Box<dyn Write>> {
+    Err(url::lacks_mongodb())
 }
 
 fn write_stats(stats: &Stats, mut file: OutputFile) -> Result<()> {

@@ -39,13 +39,13 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn job(self, input: Input, output_name: Option<&PathBuf>) -> Result<Job> {
-        self.job.job(vec![JobInput { role: "input", input, options: self.inputs.options("input")? }], None, output_name)
+    pub fn job(self, input: Input, output: Option<&ProgramFlags>) -> Result<Job> {
+        self.job.job(vec![JobInput { role: "input", input, options: self.inputs.options("input")? }], None, output)
     }
 }
 
 impl Arguments {
     pub(super) fn run(self) -> Result<Outcome> {
-        execute::job(&self.flags.job(Input::paths(self.paths), self.program.output.as_ref())?, &self.program)
+        execute::job(&self.flags.job(Input::paths(self.paths), Some(&self.program))?, &self.program)
     }
 }

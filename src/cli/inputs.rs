@@ -50,10 +50,17 @@ impl<const SIDED: bool> clap::FromArgMatches for InputFlags<SIDED> {
 impl<const SIDED: bool> InputFlags<SIDED> {
     /// The options of the input with this role. Its own spelling wins over the shared one.
     pub fn options(&self, role: &str) -> Result<InputOptions> {
+        self.options_where(role, |_| true)
+    }
+
+    /// The same, with only the shared options that `reaches` allows.
+    pub fn options_where(&self, role: &str, reaches: impl Fn(&InputOption) -> bool) -> Result<InputOptions> {
         let mut options = InputOptions::default();
         for option in INPUT_OPTIONS {
-            let spellings =
-                SIDED.then(|| format!("{role}-{}", option.name)).into_iter().chain([option.name.to_string()]);
+            let spellings = SIDED
+                .then(|| format!("{role}-{}", option.name))
+                .into_iter()
+                .chain(reaches(option).then(|| option.name.to_string()));
             let given = spellings.filter_map(|name| Some((self.0.get_many::<String>(&name)?, name))).next();
             if let Some((mut values, name)) = given {
                 values

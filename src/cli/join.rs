@@ -7,7 +7,7 @@ use crate::connect::Input;
 use crate::document::units;
 use crate::error::{Result, bail};
 use crate::join::{Choice, JoinType};
-use crate::plan::{Job, JobInput, JoinOptions};
+use crate::plan::{Job, JobInput, JoinOptions, TableOptions};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
 use std::path::PathBuf;
@@ -28,7 +28,7 @@ Durations: 500ms 10s 5min 2h 1d. Distances: 25m 1.5km 3mi 2nmi. All bounds are i
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A file, folder, quoted glob or pipe; - is standard input
+    /// A file, folder, quoted glob, pipe or mongodb://host/database.collection; - is standard input
     left: PathBuf,
     /// The same; `- -` reads one mixed stream
     right: PathBuf,
@@ -86,9 +86,9 @@ pub struct Flags {
     /// Of a left document's matches, only the closest
     #[arg(long, value_name = "BY", value_parser = one_of(&[("time", Choice::NearestTime), ("place", Choice::NearestPlace)]))]
     nearest: Option<Choice>,
-    /// Which rows to write
-    #[arg(long = "type", value_name = "TYPE", default_value = "inner", value_parser = one_of(&TYPES))]
-    join_type: JoinType,
+    /// Which rows to write [default: inner; for enrich, left]
+    #[arg(long = "type", value_name = "TYPE", value_parser = one_of(&TYPES))]
+    join_type: Option<JoinType>,
     /// Of rows that agree in these values, write only the first, as in 'left.Id, right.Id'
     #[arg(long, value_name = "VALUES")]
     once: Option<String>,
@@ -122,10 +122,22 @@ fn names(text: &str) -> Result<[String; 2], String> {
 }
 
 impl Flags {
-    pub fn job(self, left: Input, right: Input, output_name: Option<&PathBuf>) -> Result<Job> {
-        let Self { on, pattern, near, inside, condition, join_type, once, names, .. } = self;
+    pub fn job(self, left: Input, right: Input, output: Option<&ProgramFlags>) -> Result<Job> {
+        self.job_with(left, right, None, output)
+    }
+
+    /// With `table`, the right input is one.
+    pub(super) fn job_with(
+        self,
+        left: Input,
+        right: Input,
+        table: Option<TableOptions>,
+        output: Option<&ProgramFlags>,
+    ) -> Result<Job> {
+        let Self { on, pattern, near, inside, condition, once, names, .. } = self;
         let (within_us, between_us, once_for_us) = (self.within, self.between, self.once_for);
         let choice = self.nearest.or(self.asof.then_some(Choice::AsOf));
+        let join_type = self.join_type.unwrap_or(if table.is_some() { JoinType::Left } else { JoinType::Inner });
         let join = JoinOptions {
             on,
             pattern,
@@ -140,16 +152,20 @@ impl Flags {
             once_for_us,
             names,
         };
-        let inputs = [("left", left), ("right", right)]
-            .map(|(role, input)| Ok(JobInput { role, input, options: self.inputs.options(role)? }));
-        self.job.job(inputs.into_iter().collect::<Result<_>>()?, Some(join), output_name)
+        let right_options =
+            self.inputs.options_where("right", |option| table.is_none() || option.reaches_table(join.uses_time()))?;
+        let inputs = vec![
+            JobInput { role: "left", input: left, options: self.inputs.options("left")? },
+            JobInput { role: "right", input: right, options: right_options },
+        ];
+        Ok(Job { table, ..self.job.job(inputs, Some(join), output)? })
     }
 }
 
 impl Arguments {
     pub(super) fn run(self) -> Result<Outcome> {
         execute::job(
-            &self.flags.job(Input::path(self.left), Input::path(self.right), self.program.output.as_ref())?,
+            &self.flags.job(Input::path(self.left), Input::path(self.right), Some(&self.program))?,
             &self.program,
         )
     }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod console;
+pub mod enrich;
 mod execute;
 pub mod filter;
 mod generate;
@@ -9,6 +10,7 @@ mod inputs;
 pub mod join;
 mod shared;
 
+use crate::connect::url;
 use crate::error::{Cause, Error, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
@@ -34,6 +36,8 @@ struct Cli {
 enum Command {
     /// Join two streams
     Join(Box<join::Arguments>),
+    /// Join a stream with master data in a file or in MongoDB
+    Enrich(Box<enrich::Arguments>),
     /// Drop invalid, late and duplicate documents; with no options, convert between formats
     Filter(Box<filter::Arguments>),
     /// Write a seeded stream of made-up documents
@@ -59,6 +63,7 @@ fn print(text: &[u8]) -> Result<Outcome> {
 fn run(command: Command) -> Result<Outcome> {
     match command {
         Command::Join(arguments) => arguments.run(),
+        Command::Enrich(arguments) => arguments.run(),
         Command::Filter(arguments) => arguments.run(),
         Command::Generate(arguments) => arguments.run(),
         Command::Bench(arguments) => arguments.run(),
@@ -70,9 +75,27 @@ fn run(command: Command) -> Result<Outcome> {
     }
 }
 
+/// Shows help or a usage error. The latter may quote an argument, and so a password.
+fn refuse(error: &clap::Error) -> ExitCode {
+    let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
+    let addresses: Vec<String> =
+        arguments.filter_map(|argument| Some(argument[argument.find("://")?..].into())).collect();
+    if addresses.is_empty() || !error.use_stderr() {
+        error.exit();
+    }
+    let message =
+        addresses.iter().fold(error.to_string(), |message, address| message.replace(address, &url::redacted(address)));
+    let _ = std::io::stderr().write_all(message.as_bytes());
+    ExitCode::from(2)
+}
+
 /// The whole of the `docjoin` program.
 pub fn main() -> ExitCode {
-    match run(Cli::parse().command) {
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => return refuse(&error),
+    };
+    match run(command) {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,
         Ok(Outcome::Lossy) => ExitCode::from(1),
         Err(error) if error.cause == Cause::OutputClosed => ExitCode::SUCCESS,

@@ -1,5 +1,6 @@
 //! The flags that every job has.
 
+use crate::connect::url;
 use crate::document::equality::Case;
 use crate::document::units;
 use crate::error::{Result, bail};
@@ -45,6 +46,9 @@ pub struct JobFlags {
     /// How many threads to use [default: one for each core, up to 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), help_heading = "Running")]
     threads: Option<u16>,
+    /// How long to wait for a server that goes away in mid-run
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = units::duration_us, help_heading = "Running")]
+    retry_for: i64,
     /// How much input a thread takes at a time
     #[arg(long, value_name = "SIZE", default_value = "256KiB", value_parser = units::size_bytes, hide = true)]
     block_size: usize,
@@ -57,9 +61,13 @@ pub struct JobFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct ProgramFlags {
-    /// Write the rows here. A finite job's file appears whole or not at all; a live job's grows
-    #[arg(short, long, value_name = "FILE")]
+    /// Write the rows to a file or to mongodb://host/database.collection. A finite job's file appears whole
+    /// or not at all; a live job's grows
+    #[arg(short, long, value_name = "FILE|URL")]
     pub output: Option<PathBuf>,
+    /// In MongoDB, upsert each row under this _id instead of inserting it
+    #[arg(long, value_name = "EXPR")]
+    pub output_key: Option<String>,
     /// Write the counts here, as JSON
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
@@ -69,9 +77,20 @@ pub struct ProgramFlags {
 }
 
 impl JobFlags {
-    /// `output_name` is the file that the rows go to, whose extension may give their format.
-    pub fn job(self, inputs: Vec<JobInput>, join: Option<JoinOptions>, output_name: Option<&PathBuf>) -> Result<Job> {
-        let name = output_name.map(|path| path.to_string_lossy().to_ascii_lowercase()).unwrap_or_default();
+    /// Where the rows go may give their format.
+    pub fn job(self, inputs: Vec<JobInput>, join: Option<JoinOptions>, output: Option<&ProgramFlags>) -> Result<Job> {
+        let name = output
+            .and_then(|output| output.output.as_ref())
+            .map(|path| path.to_string_lossy().to_ascii_lowercase())
+            .unwrap_or_default();
+        let (key, is_collection) = (output.and_then(|output| output.output_key.clone()), url::is_mongodb(&name));
+        if key.is_some() && !is_collection {
+            bail!("--output-key is the _id to upsert under, so it needs -o mongodb://host/database.collection");
+        }
+        if is_collection && self.to.is_some_and(|format| format != Format::Bson) {
+            bail!("a collection holds BSON; leave out --to");
+        }
+        let name = if is_collection { ".bson".into() } else { name };
         if let Some(extension) =
             [".gz", ".zst", ".parquet", ".xlsx"].into_iter().find(|extension| name.ends_with(extension))
         {
@@ -90,13 +109,15 @@ impl JobFlags {
         Ok(Job {
             inputs,
             join,
+            table: None,
             case: if self.ignore_case { Case::Fold } else { Case::Exact },
-            output: OutputOptions { select, format, delimiter, csv_raw, arrays, rejects, duplicates },
+            output: OutputOptions { key, select, format, delimiter, csv_raw, arrays, rejects, duplicates },
             tuning: Tuning {
                 threads: self.threads.map_or(cores, usize::from),
                 block_bytes: self.block_size,
                 max_document_bytes: self.max_document,
                 by_shape: !self.no_shapes,
+                patience: std::time::Duration::from_micros(self.retry_for as u64),
                 strict,
             },
         })

@@ -1,13 +1,18 @@
 //! An input as the user names it.
 
+use super::url;
 use crate::error::{Error, Result, bail};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 /// Where a job reads documents from.
 #[derive(Debug, Clone)]
 pub struct Input(Vec<Location>);
+
+/// The size of a collection: larger than any file, so it is the one that is not held in memory.
+pub const UNKNOWN_BYTES: u64 = 1 << 56;
 
 /// A reader that the first to ask takes.
 type Handed = Arc<Mutex<Option<Box<dyn Read + Send>>>>;
@@ -17,6 +22,12 @@ pub enum Location {
     Stdin,
     Path(PathBuf),
     Reader(String, Handed),
+    /// `follows` goes on with its changes; `patience` is how long a server that goes away is waited for.
+    MongoDb {
+        address: String,
+        follows: bool,
+        patience: Duration,
+    },
 }
 
 impl std::fmt::Debug for Location {
@@ -29,24 +40,26 @@ impl Location {
     pub fn name(&self) -> String {
         match self {
             Self::Stdin => "stdin".into(),
-            Self::Path(path) => path.display().to_string(),
+            Self::Path(path) => url::redacted(&path.to_string_lossy()),
+            Self::MongoDb { address, .. } => url::redacted(address),
             Self::Reader(name, _) => name.clone(),
         }
     }
 
-    /// The size of a regular file; `None` for anything live.
+    /// `None` for anything live.
     pub fn size_bytes(&self) -> Option<u64> {
         let metadata = match self {
             Self::Stdin => super::open::stdin_file().and_then(|file| file.metadata()).ok()?,
             Self::Path(path) => path.metadata().ok()?,
             Self::Reader(..) => return None,
+            Self::MongoDb { follows, .. } => return (!follows).then_some(UNKNOWN_BYTES),
         };
         metadata.is_file().then_some(metadata.len())
     }
 }
 
 impl Input {
-    /// A file, a pipe, a folder or a glob; `-` is standard input.
+    /// A file, a pipe, a folder, a glob or a `mongodb://` address; `-` is standard input.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Self::paths([path.into()])
     }
@@ -83,6 +96,9 @@ impl Input {
         let mut all = Vec::new();
         for location in &self.0 {
             match location {
+                Location::Path(path) if let Some(address) = path.to_str().filter(|text| url::is_mongodb(text)) => {
+                    all.push(Location::MongoDb { address: address.into(), follows: false, patience: Duration::ZERO });
+                }
                 Location::Path(path) => all.extend(expand(path)?.into_iter().map(Location::Path)),
                 other => all.push(other.clone()),
             }

@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// One file or stream of an input.
 #[derive(Debug)]
@@ -18,8 +19,20 @@ pub struct Part {
     origin: Builder,
 }
 
+/// The object that `$file` is read from.
+pub fn origin(name: &str) -> Builder {
+    let mut origin = Builder::default();
+    origin.open(b"", Kind::Object);
+    origin.leaf(b"$file", Value::text(name));
+    origin.close();
+    origin
+}
+
 impl Part {
-    /// The object that `$file` is read from.
+    pub fn new(name: String, format: Format) -> Self {
+        Self { origin: origin(&name), name, format }
+    }
+
     pub fn origin(&self) -> Value<'_> {
         self.origin.value()
     }
@@ -103,6 +116,7 @@ fn connect(location: &Location) -> io::Result<Body> {
     let mut file = match location {
         Location::Stdin => stdin_file()?,
         Location::Path(path) => File::open(path)?,
+        Location::MongoDb { .. } => return Err(io::ErrorKind::Unsupported.into()),
         Location::Reader(_, reader) => {
             return reader
                 .lock()
@@ -123,6 +137,17 @@ fn connect(location: &Location) -> io::Result<Body> {
     Ok(Body::Stream(Box::new(file)))
 }
 
+#[cfg(feature = "mongodb")]
+fn scan_collection(address: &str, follows: bool, patience: Duration) -> Result<Box<dyn Read + Send>> {
+    use super::mongo::{Scan, Server};
+    Ok(Box::new(Scan::start(Server::connect(address, patience)?, follows)?))
+}
+
+#[cfg(not(feature = "mongodb"))]
+fn scan_collection(_: &str, _: bool, _: Duration) -> Result<Box<dyn Read + Send>> {
+    Err(super::url::lacks_mongodb())
+}
+
 /// Blocks until a live input has shown its first bytes.
 pub fn open(
     location: &Location,
@@ -130,6 +155,10 @@ pub fn open(
     encoding: Option<&'static Encoding>,
 ) -> Result<(Arc<Part>, Body)> {
     let name = location.name();
+    if let Location::MongoDb { address, follows, patience } = location {
+        return scan_collection(address, *follows, *patience)
+            .map(|scan| (Arc::new(Part::new(name, Format::Bson)), Body::Stream(scan)));
+    }
     let (fail, refuse) =
         (|error: io::Error| Error::io(&name, &error), |why: String| Error::new(format!("{name}: {why}")));
     let (mut direct, stream): (_, Box<dyn Read + Send>) = match connect(location).map_err(fail)? {
@@ -158,10 +187,6 @@ pub fn open(
             (direct, peeked) = (None, Peeked::new(Box::new(text), is_live).map_err(fail)?);
         }
     }
-    let mut origin = Builder::default();
-    origin.open(b"", Kind::Object);
-    origin.leaf(b"$file", Value::text(&name));
-    origin.close();
-    let part = Part { format: format.unwrap_or_else(|| format::sniff(&peeked.head)), name: name.clone(), origin };
+    let part = Part::new(name.clone(), format.unwrap_or_else(|| format::sniff(&peeked.head)));
     Ok((Arc::new(part), direct.unwrap_or_else(|| Body::Stream(peeked.whole()))))
 }

@@ -14,13 +14,19 @@ use std::cmp::Ordering;
 
 type Outcome = Option<Datum<'static>>;
 
-#[derive(Debug)]
 pub struct Function {
     /// Its name and its synonyms, set apart by spaces.
     names: &'static str,
     /// The fewest and most arguments.
     arity: [usize; 2],
     pub(super) body: fn(&[Value], &Scope) -> Outcome,
+}
+
+/// By name alone, so that it is the same in every run.
+impl std::fmt::Debug for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
 }
 
 impl PartialEq for Function {

@@ -6,11 +6,12 @@ use crate::format::json;
 pub struct Schema {
     schemas: boon::Schemas,
     index: boon::SchemaIndex,
+    text: String,
 }
 
 impl std::fmt::Debug for Schema {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Schema")
+        write!(f, "Schema({})", self.text)
     }
 }
 
@@ -23,7 +24,7 @@ impl Schema {
         let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
         let unusable = |error: boon::CompileError| format!("{file} is not a usable JSON Schema: {error:#}");
         compiler.add_resource(file, tree).map_err(unusable)?;
-        Ok(Self { index: compiler.compile(file, &mut schemas).map_err(unusable)?, schemas })
+        Ok(Self { index: compiler.compile(file, &mut schemas).map_err(unusable)?, schemas, text })
     }
 
     pub fn accepts(&self, document: Value) -> bool {

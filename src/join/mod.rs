@@ -1,16 +1,18 @@
 //! Stage 3, aggregation: a symmetric streaming join. Each record probes the other side, then waits for it.
 
+mod answer;
 mod choice;
 mod conditions;
 mod side;
 mod succession;
 
+pub use answer::Offer;
 pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, RIGHT};
 
 use crate::document::record::{self, MATCHED, RETIRED, Record, UNMATCHABLE};
 use crate::error::Result;
 use crate::filter::ENDED_US;
-use crate::state::{Query, Visit};
+use crate::state::{Query, Store, Visit};
 use foldhash::HashSet;
 use side::Side;
 use smallvec::SmallVec;
@@ -64,10 +66,26 @@ impl Join {
         self.sides[LEFT].floor_us().min(self.sides[RIGHT].floor_us())
     }
 
+    /// Takes a whole table as the right side, in place of any before it.
+    pub fn set_table(&mut self, table: Store, rows: &mut impl Rows) -> Result<()> {
+        let left_watermark_us = self.sides[LEFT].watermark_us;
+        *self = Self { matches: self.matches, ..Self::new(self.conditions.clone()) };
+        if let Some(succession) = &mut self.succession {
+            table.iter().for_each(|(_, record)| succession.hold(RIGHT, record));
+        } else {
+            if let Some((_, area)) = table.iter().find(|entry| entry.1.has_shapes()) {
+                self.sides.iter_mut().for_each(|side| side.index.make_ready_for(area, &side.store));
+            }
+            self.sides[RIGHT].adopt(table, &self.conditions);
+        }
+        self.advance(RIGHT, ENDED_US, rows)?;
+        self.advance(LEFT, left_watermark_us, rows)
+    }
+
     /// Takes the records at `offsets` in `batch`, in order.
     pub fn push(&mut self, side: usize, batch: &[u8], offsets: &[usize], rows: &mut impl Rows) -> Result<()> {
         const GROUP: usize = 128;
-        if let Some(succession) = &mut self.succession {
+        if let Some(succession) = self.succession.as_mut().filter(|succession| !succession.is_over()) {
             offsets.iter().for_each(|&offset| succession.hold(side, Record::at(batch, offset)));
             return Ok(());
         }

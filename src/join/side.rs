@@ -1,7 +1,7 @@
 //! One side's stored records, and when each is due to be written or forgotten.
 
 use super::{Choice, Conditions, JoinType, LEFT};
-use crate::document::record::{self, MATCHED, RETIRED, Record};
+use crate::document::record::{self, MATCHED, RETIRED, Record, UNMATCHABLE};
 use crate::document::time::{FOREVER_US, Span};
 use crate::state::{Index, Store};
 use foldhash::HashMap;
@@ -68,7 +68,7 @@ impl Side {
     #[inline]
     fn file(&mut self, offset: usize, deadline_us: i64) {
         let record = self.store.get(offset);
-        if self.is_indexed {
+        if self.is_indexed && !record.has(UNMATCHABLE) {
             self.index.insert(record, offset);
         }
         if let Some(by_sequence) = &mut self.by_sequence {
@@ -126,10 +126,17 @@ impl Side {
     /// Drops what no partner starting from `floor_us` can match, and files the rest anew.
     pub fn sweep(&mut self, conditions: &Conditions, floor_us: i64) {
         let side = self.side;
-        let deadline_us = |record: Record| conditions.window(side, record.span()).end_us;
-        if !self.store.sweep(|record| deadline_us(record) >= floor_us) {
-            return;
+        if self.store.sweep(|record| conditions.window(side, record.span()).end_us >= floor_us) {
+            self.refile(conditions);
         }
+    }
+
+    pub fn adopt(&mut self, store: Store, conditions: &Conditions) {
+        self.store = store;
+        self.refile(conditions);
+    }
+
+    fn refile(&mut self, conditions: &Conditions) {
         self.index.clear();
         self.due.clear();
         self.starts.clear();
@@ -138,7 +145,7 @@ impl Side {
         while offset < self.store.bytes.len() {
             let record = self.store.get(offset);
             let length = record.bytes().len();
-            self.file(offset, deadline_us(record));
+            self.file(offset, conditions.window(self.side, record.span()).end_us);
             offset += length;
         }
     }

@@ -61,6 +61,11 @@ impl Succession {
         self.held_bytes + 64 * (self.held.len() + self.current.len())
     }
 
+    /// Whether every successor is known and gone on, so that nothing more has to wait.
+    pub fn is_over(&self) -> bool {
+        (0..2).all(|side| self.slots[side].is_none() || self.watermarks_us[side] == crate::filter::ENDED_US)
+    }
+
     pub fn hold(&mut self, side: usize, record: Record) {
         self.held_bytes += record.bytes().len();
         self.held.insert((record.span().start_us, side, record.sequence()), record.bytes().into());

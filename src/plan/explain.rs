@@ -1,7 +1,7 @@
 //! `--explain`: the plan in words.
 
 use super::{Job, JobInput, Node, Operator, Plan, Source};
-use crate::document::units::duration_text;
+use crate::document::units::{duration_text, size_text};
 use crate::expr::Expr;
 use crate::filter::Tolerances;
 use crate::join::{Choice, Conditions, LEFT, Near};
@@ -124,7 +124,14 @@ fn describe_node(job: &Job, plan: &Plan, node: &Node) -> String {
             .choice
             .map(|choice| if choice == Choice::AsOf { "the latest only" } else { "the nearest only" }.into()),
     ]);
+    let table_memory = job.table.as_ref().map(|table| {
+        format!(
+            "the table up to {}, and past that an index on disk or MongoDB's own; the stream is not held",
+            size_text(table.memory_bytes)
+        )
+    });
     let memory = match () {
+        () if let Some(table_memory) = &table_memory => table_memory,
         () if has_lateness && conditions.bounds_time() && conditions.has_spans => {
             "bounded by the spans, the window and the lateness"
         }

@@ -35,6 +35,8 @@ pub struct InputOptions {
     pub dedup_window_us: Option<i64>,
     pub prefer_last: Option<bool>,
     pub idle_us: Option<i64>,
+    pub follow: bool,
+    pub refresh_us: Option<i64>,
 }
 
 pub struct InputOption {
@@ -46,6 +48,15 @@ pub struct InputOption {
 }
 
 impl InputOption {
+    /// Whether it reaches a table when given for every input.
+    pub fn reaches_table(&self, has_time_condition: bool) -> bool {
+        match self.name {
+            "schema" | "require" | "keep" | "lateness" | "max-ahead" | "idle" | "follow" => false,
+            "time" | "time-format" | "timezone" | "arrival-time" | "from" | "until" | "latest-by" => has_time_condition,
+            name => !name.starts_with("dedup-"),
+        }
+    }
+
     pub fn repeats(&self) -> bool {
         matches!(self.name, "require" | "dedup-key")
     }
@@ -150,6 +161,18 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         "DURATION",
         idle_us = units::duration_us,
         "After this much silence, let a live input's time advance with the clock"
+    ),
+    option!(
+        "follow",
+        "",
+        follow = switch,
+        "After a MongoDB collection's documents, go on with its inserts and updates"
+    ),
+    option!(
+        "refresh",
+        "DURATION",
+        refresh_us = units::duration_us,
+        "How stale a MongoDB table's rows may be where changes cannot be watched [default: 1min]"
     ),
 ];
 

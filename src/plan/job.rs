@@ -38,8 +38,35 @@ pub struct JoinOptions {
     pub names: Option<[String; 2]>,
 }
 
+impl JoinOptions {
+    pub fn uses_time(&self) -> bool {
+        self.within_us.is_some()
+            || self.between_us.is_some()
+            || self.once_for_us.is_some()
+            || matches!(self.choice, Some(Choice::AsOf | Choice::NearestTime))
+    }
+}
+
+/// How `enrich` keeps its table.
+#[derive(Debug, Clone)]
+pub struct TableOptions {
+    pub memory_bytes: usize,
+    pub index_folder: Option<std::path::PathBuf>,
+    /// How many documents are looked up together, at most.
+    pub batch: usize,
+    pub caches: bool,
+}
+
+impl Default for TableOptions {
+    fn default() -> Self {
+        Self { memory_bytes: 1 << 30, index_folder: None, batch: 8192, caches: true }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct OutputOptions {
+    /// The `_id` that each row is upserted under.
+    pub key: Option<String>,
     pub select: Option<String>,
     pub format: Format,
     pub delimiter: u8,
@@ -57,6 +84,8 @@ pub struct Tuning {
     pub max_document_bytes: usize,
     pub by_shape: bool,
     pub strict: bool,
+    /// How long a server that goes away is waited for.
+    pub patience: std::time::Duration,
 }
 
 #[derive(Debug)]
@@ -64,6 +93,8 @@ pub struct Job {
     pub inputs: Vec<JobInput>,
     /// Absent for a filter.
     pub join: Option<JoinOptions>,
+    /// Present if the right input is a table.
+    pub table: Option<TableOptions>,
     pub case: Case,
     pub output: OutputOptions,
     pub tuning: Tuning,

@@ -12,7 +12,7 @@ mod source;
 pub use dissect::{Batch, Dissection, Dissector};
 pub use explain::explain;
 pub use input::{INPUT_OPTIONS, InputOption, InputOptions};
-pub use job::{Job, JobInput, JoinOptions, OutputOptions, Tuning};
+pub use job::{Job, JobInput, JoinOptions, OutputOptions, TableOptions, Tuning};
 pub use source::Source;
 
 use crate::error::Result;

@@ -102,6 +102,8 @@ impl<'p> Binder<'p> {
             Format::Csv => Encoding::CsvLeaves(style),
         };
         self.sources.iter_mut().for_each(|source| source.dissector.encoding = encoding);
+        let key = output.key.as_deref().map(|text| Expr::parse(text).and_then(|key| self.bind(key, true))).transpose();
+        let key = key.map_err(|why| format!("--output-key: {why}"))?;
         let alone = output.select.is_none() && self.left_only;
         let (pieces, names) = match &output.select {
             Some(select) => Item::parse_list(select)
@@ -124,7 +126,7 @@ impl<'p> Binder<'p> {
         };
         let absent =
             [0, 1].map(|side| self.sources.get(side).map_or(Vec::new(), |source| source.dissector.absent_slots()));
-        Ok(RowShape { encoding, pieces, alone, absent, names, scope: self.side(LEFT).scope })
+        Ok(RowShape { key, encoding, pieces, alone, absent, names, scope: self.side(LEFT).scope })
     }
 
     fn select(&mut self, items: Vec<Item>) -> Result<(Vec<Piece>, Vec<String>), String> {

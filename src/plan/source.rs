@@ -72,6 +72,21 @@ impl Source {
         Ok(Self { port, dissector, rules, reading, record: options.record, xml_record: None, landmarks: Vec::new() })
     }
 
+    /// Differs between any two sources that would make different records of one input.
+    pub fn fingerprint(&self) -> String {
+        format!(
+            "{:?}",
+            (
+                &self.dissector,
+                &self.rules,
+                &self.reading.arrays,
+                self.reading.max_document_bytes,
+                &self.xml_record,
+                &self.landmarks
+            )
+        )
+    }
+
     /// The records, if the job names them.
     pub fn named_records(&self, format: Format) -> Option<Records> {
         let named = self.record.as_ref().or(self.xml_record.as_ref().filter(|_| format == Format::Xml))?;
@@ -115,9 +130,7 @@ impl Source {
                 Root::Origin => {}
             }
         }
-        if dissector.schema.is_some()
-            || (!copies && dissector.slots.iter().any(|slot| matches!(slot, Slot::Fragment(Fragment::Alone))))
-        {
+        if dissector.schema.is_some() || (!copies && dissector.writes_alone()) {
             reading.want.take_whole();
             reading.shortcuts = None;
         }
@@ -154,6 +167,9 @@ fn check(job: &Job, input: &JobInput) -> Result<(), String> {
             && job.inputs.iter().all(|input| input.options.dedup_keys.is_empty()) =>
         {
             bail!("--dedup-prefer needs --dedup-key, --dedup-radius or --dedup-window to say what a duplicate is")
+        }
+        _ if options.refresh_us.is_some() && job.table.is_none() => {
+            bail!("--refresh is for the table of `docjoin enrich`")
         }
         _ if options.latest_by.is_some() && job.join.is_none() => {
             bail!(
@@ -236,6 +252,16 @@ impl Dissector {
         }
         self.watched.iter_mut().for_each(number);
         shortcuts
+    }
+
+    fn writes_alone(&self) -> bool {
+        self.slots.iter().any(|slot| matches!(slot, Slot::Fragment(Fragment::Alone)))
+    }
+
+    /// Whether it needs more than its paths name.
+    #[cfg(feature = "mongodb")]
+    pub fn reads_whole_documents(&self) -> bool {
+        self.schema.is_some() || self.writes_alone()
     }
 
     /// Whether a document's own bytes can go into the output.

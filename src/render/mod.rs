@@ -11,7 +11,9 @@ pub use table::Table;
 
 use crate::document::Members;
 use crate::document::record::Record;
-use crate::expr::Scope;
+use crate::error::bail;
+use crate::expr::{Expr, Scope};
+use crate::format::bson;
 
 #[derive(Debug, Clone)]
 pub enum Piece {
@@ -24,6 +26,8 @@ pub enum Piece {
 #[derive(Debug, Clone)]
 pub struct RowShape {
     pub encoding: Encoding,
+    /// Goes before each BSON row, as the `_id` of a document of its own.
+    pub key: Option<Expr>,
     pub pieces: Vec<Piece>,
     /// The one piece is a whole row: a document alone.
     pub alone: bool,
@@ -32,6 +36,19 @@ pub struct RowShape {
     /// The fields' names.
     pub names: Vec<String>,
     pub scope: Scope<'static>,
+}
+
+fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), String> {
+    let (key, start) = (key.eval(scope), out.len());
+    if key.value().is_null() {
+        bail!(
+            "--output-key is null for a row, and all such rows would replace each other; see --require and coalesce()"
+        );
+    }
+    out.extend([0; 4]);
+    bson::write::element(out, b"_id", key.value())?;
+    bson::write::end_document(out, start);
+    Ok(())
 }
 
 impl RowShape {
@@ -43,6 +60,9 @@ impl RowShape {
 
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>, slots: [Members; 2]) -> Result<(), String> {
+        if let Some(key) = &self.key {
+            write_key(out, key, &Scope { slots, ..self.scope })?;
+        }
         let start = out.len();
         if !self.alone {
             self.encoding.start_row(out);

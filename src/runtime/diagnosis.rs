@@ -31,6 +31,8 @@ pub struct Witness {
     /// A left and a right key that differ only in case or outer spaces.
     near_miss: Option<[String; 2]>,
     has_areas: bool,
+    /// Only a sample of the right side was seen.
+    pub is_partial: bool,
 }
 
 #[derive(Default)]
@@ -108,7 +110,7 @@ impl Witness {
             }
             _ => {}
         }
-        if let [Some(left), Some(right)] = self.sides.each_ref().map(|seen| seen.bounds) {
+        if let ([Some(left), Some(right)], false) = (self.sides.each_ref().map(|seen| seen.bounds), self.is_partial) {
             let grown = |bounds: Bounds| Bounds {
                 low: bounds.low.map(|end| end - 0.5),
                 high: bounds.high.map(|end| end + 0.5),
@@ -207,7 +209,7 @@ fn nothing_passed(stream: &Stream) -> Option<String> {
     let (counts, name) = (stream.counts, stream.input.input.name());
     let format = stream.sample.as_ref().filter(|sample| !sample.1.is_empty()).map_or(Format::Csv, |sample| sample.0);
     match stream.source.named_records(format).filter(|records| !records.is_top()) {
-        _ if counts.passed > 0 => None,
+        _ if counts.passed > 0 || stream.is_looked_up => None,
         Some(records) if counts.read == 0 => {
             Some(format!("{name} has no record at {records}; `docjoin patterns {name}` shows what it has"))
         }
@@ -250,7 +252,10 @@ fn times_never_meet(streams: &[Stream], conditions: &Conditions) -> Option<Strin
 
 /// At the end of a run: paths that never resolved, and if nothing matched, the likely reasons.
 pub fn explain_outcome(streams: &[Stream], graph: &Graph, report: &mut Report) {
-    let scanned = streams.iter().filter(|stream| stream.counts.read > 0 && stream.sample.is_some());
+    let scanned = streams.iter().filter(|stream| {
+        stream.counts.read > 0
+            || (stream.is_looked_up && stream.sample.as_ref().is_some_and(|sample| !sample.1.is_empty()))
+    });
     let unresolved: Vec<String> = scanned.flat_map(unresolved_paths).collect();
     unresolved.iter().for_each(|message| report.warn(message));
     let empty: Vec<String> = streams.iter().filter_map(nothing_passed).collect();
@@ -267,11 +272,15 @@ pub fn explain_outcome(streams: &[Stream], graph: &Graph, report: &mut Report) {
         }
         let mut reasons = empty.clone();
         if reasons.is_empty() {
-            let barren = streams.iter().zip(&stage.witness.sides).filter(|(_, seen)| seen.matchable == 0);
+            let barren = streams
+                .iter()
+                .zip(&stage.witness.sides)
+                .take(if stage.witness.is_partial { 1 } else { 2 })
+                .filter(|(_, seen)| seen.matchable == 0);
             reasons.extend(
                 barren.map(|(stream, _)| format!("no {} document has all that the join compares", stream.input.role)),
             );
-            reasons.extend(times_never_meet(streams, join.conditions()));
+            reasons.extend(times_never_meet(streams, join.conditions()).filter(|_| !stage.witness.is_partial));
             reasons.extend(stage.witness.reasons(join.conditions()));
         }
         if reasons.is_empty() {

@@ -1,15 +1,20 @@
 //! The plan's operators at work, and the rows on their way out.
 
-use super::diagnosis::Witness;
+use super::diagnosis::{self, Witness};
+use super::engine::Downstream;
+use super::report::Report;
+use super::stream::Stream;
 use crate::document::geometry::Place;
 use crate::document::record::Record;
 use crate::document::time::Span;
 use crate::error::{Error, Result};
 use crate::expr::Scope;
 use crate::filter::{Dedup, ENDED_US};
-use crate::join::{Join, Rows};
+use crate::join::{Join, LEFT, RIGHT, Rows};
+use crate::lookup::{Listener, Lookups};
 use crate::plan::{Node, Operator, Plan, Port};
 use crate::render::{Encoding, Piece, Table};
+use crate::state::Store;
 use std::io::Write;
 
 const BUFFER_BYTES: usize = 128 << 10;
@@ -90,7 +95,7 @@ pub struct Stage<'r> {
 }
 
 pub struct Graph<'r> {
-    pub plan: &'r Plan,
+    plan: &'r Plan,
     pub stages: Vec<Stage<'r>>,
     sink: Sink<'r>,
 }
@@ -116,27 +121,64 @@ impl<'r> Graph<'r> {
         Self { plan, stages: stages.collect(), sink }
     }
 
-    pub fn rows(&self) -> u64 {
-        self.sink.rows
-    }
-
-    pub fn memory_bytes(&self) -> usize {
-        let bytes = |stage: &Stage| {
-            stage.join.as_ref().map_or(0, Join::memory_bytes)
-                + stage.outlet.once.as_ref().map_or(0, Dedup::memory_bytes)
-        };
-        self.stages.iter().map(bytes).sum()
-    }
-
-    /// Takes the records at `offsets` in `batch`, in order.
-    pub fn push(&mut self, port: Port, batch: &[u8], offsets: &[usize]) -> Result<()> {
-        let Stage { join, witness, outlet } = &mut self.stages[port.node];
-        let mut records = offsets.iter().map(|&offset| Record::at(batch, offset));
-        if let (Some(table), Some(&Piece::Slot { index, .. }), Some(first)) =
-            (&mut outlet.table, outlet.node.row.pieces.get(port.side), records.clone().next())
-        {
-            table.introduce(&mut self.sink.buffer, port.side, first.slot(index).data)?;
+    /// Gives CSV its columns, from a side's first record or from its end.
+    fn introduce(&mut self, port: Port, first: Option<Record>) -> Result<()> {
+        let outlet = &mut self.stages[port.node].outlet;
+        match (&mut outlet.table, outlet.node.row.pieces.get(port.side)) {
+            (Some(table), Some(&Piece::Slot { index, .. })) => Ok(table.introduce(
+                &mut self.sink.buffer,
+                port.side,
+                first.map_or(&[], |first| first.slot(index).data),
+            )?),
+            _ => Ok(()),
         }
+    }
+
+    /// Shows an enrichment its table's records: all, or if `is_sample`, the first few.
+    pub fn meet_table(&mut self, records: &mut dyn Iterator<Item = Record>, is_sample: bool) -> Result<()> {
+        let first = records.next();
+        self.introduce(Port { node: 0, side: RIGHT }, first)?;
+        let Stage { join: Some(join), witness, .. } = &mut self.stages[0] else { return Ok(()) };
+        witness.is_partial = is_sample;
+        first.into_iter().chain(records).for_each(|record| witness.observe(join.conditions(), RIGHT, record));
+        Ok(())
+    }
+
+    pub fn set_table(&mut self, table: Store) -> Result<()> {
+        let Stage { join: Some(join), outlet, .. } = &mut self.stages[0] else { return Ok(()) };
+        join.set_table(table, &mut Emit { outlet, sink: &mut self.sink })
+    }
+
+    /// Writes the rows of an enrichment's records, whose table is kept elsewhere.
+    pub fn look_up(&mut self, records: &[Record], lookups: &mut Lookups, listener: &mut dyn Listener) -> Result<()> {
+        records.iter().take(1).try_for_each(|first| self.introduce(Port { node: 0, side: LEFT }, Some(*first)))?;
+        let Stage { join: Some(join), witness, outlet } = &mut self.stages[0] else { return Ok(()) };
+        lookups.enrich(records, join, &mut Emit { outlet, sink: &mut self.sink }, listener)?;
+        records
+            .iter()
+            .take_while(|_| join.matches == 0)
+            .for_each(|record| witness.observe(join.conditions(), LEFT, *record));
+        Ok(())
+    }
+
+    pub fn write(&mut self, pair: [Option<Record>; 2]) -> Result<()> {
+        Emit { outlet: &mut self.stages[0].outlet, sink: &mut self.sink }.row(pair)
+    }
+
+    /// A file that `closes` gets its last bytes; one cut short by a fault is left visibly so.
+    pub fn finish(&mut self, closes: bool, is_complete: bool) -> Result<()> {
+        if closes {
+            self.plan.nodes.iter().for_each(|node| node.row.encoding.end_file(&mut self.sink.buffer));
+        }
+        if is_complete { self.sink.flush() } else { self.flush() }
+    }
+}
+
+impl Downstream for Graph<'_> {
+    fn push(&mut self, port: Port, batch: &[u8], offsets: &[usize], _: &mut Report) -> Result<()> {
+        let mut records = offsets.iter().map(|&offset| Record::at(batch, offset));
+        records.clone().take(1).try_for_each(|first| self.introduce(port, Some(first)))?;
+        let Stage { join, witness, outlet } = &mut self.stages[port.node];
         let mut emit = Emit { outlet, sink: &mut self.sink };
         let Some(join) = join else { return records.try_for_each(|record| emit.row([Some(record), None])) };
         join.push(port.side, batch, offsets, &mut emit)?;
@@ -146,11 +188,11 @@ impl<'r> Graph<'r> {
         Ok(())
     }
 
-    pub fn advance(&mut self, port: Port, watermark_us: i64) -> Result<()> {
-        let Stage { join: Some(join), outlet, .. } = &mut self.stages[port.node] else { return Ok(()) };
-        if let Some(table) = outlet.table.as_mut().filter(|_| watermark_us == ENDED_US) {
-            table.introduce(&mut self.sink.buffer, port.side, &[])?;
+    fn advance(&mut self, port: Port, watermark_us: i64) -> Result<()> {
+        if watermark_us == ENDED_US {
+            self.introduce(port, None)?;
         }
+        let Stage { join: Some(join), outlet, .. } = &mut self.stages[port.node] else { return Ok(()) };
         join.advance(port.side, watermark_us, &mut Emit { outlet, sink: &mut self.sink })?;
         if let Some(once) = &mut outlet.once {
             once.expire(join.output_watermark_us());
@@ -158,16 +200,25 @@ impl<'r> Graph<'r> {
         Ok(())
     }
 
-    pub fn flush(&mut self) -> Result<()> {
+    fn memory_bytes(&self) -> usize {
+        let bytes = |stage: &Stage| {
+            stage.join.as_ref().map_or(0, Join::memory_bytes)
+                + stage.outlet.once.as_ref().map_or(0, Dedup::memory_bytes)
+        };
+        self.stages.iter().map(bytes).sum()
+    }
+
+    fn rows(&self) -> u64 {
+        self.sink.rows
+    }
+
+    fn flush(&mut self) -> Result<()> {
         // A header alone waits, so that a job which fails to start has written nothing.
         if self.sink.rows > 0 { self.sink.flush() } else { Ok(()) }
     }
 
-    /// A file that `closes` gets its last bytes; one cut short by a fault is left visibly so.
-    pub fn finish(&mut self, closes: bool, is_complete: bool) -> Result<()> {
-        if closes {
-            self.plan.nodes.iter().for_each(|node| node.row.encoding.end_file(&mut self.sink.buffer));
-        }
-        if is_complete { self.sink.flush() } else { self.flush() }
+    fn tick(&mut self, streams: &[Stream], report: &mut Report) -> Result<()> {
+        diagnosis::warn_of_stall(streams, self, report);
+        Ok(())
     }
 }

@@ -2,10 +2,10 @@
 
 use super::lanes::{Lanes, Piece};
 use super::scan::Block;
+use super::stream::Stream;
 use crate::connect::{self, Body, Location, Part};
 use crate::error::{Error, Result, bail};
 use crate::format::Format;
-use crate::plan::Job;
 use encoding_rs::Encoding;
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
@@ -21,12 +21,13 @@ struct Pump {
 /// Starts the pumps, and returns whether both sides read the same bytes.
 ///
 /// They are never joined: one that waits on a quiet pipe cannot be woken, and ends at its next read.
-pub fn start(job: &Job, locations: &[Vec<Location>], lanes: &Arc<Lanes>) -> Result<bool> {
+pub fn start(streams: &[Stream], lanes: &Arc<Lanes>) -> Result<bool> {
+    let locations: Vec<&Vec<Location>> = streams.iter().map(|stream| &stream.locations).collect();
     let names = |locations: &[Location]| locations.iter().map(Location::name).collect::<Vec<_>>();
     let is_reader = |location: &Location| matches!(location, Location::Reader(..));
-    let shared = matches!(locations, [left, right] if names(left) == names(right) && !left.iter().any(is_reader));
+    let shared = matches!(locations[..], [left, right] if names(left) == names(right) && !left.iter().any(is_reader));
     let is_teed = shared && locations[0].iter().any(|location| location.size_bytes().is_none());
-    let how = |lane: usize| (job.inputs[lane].options.format, job.inputs[lane].options.encoding);
+    let how = |lane: usize| (streams[lane].input.options.format, streams[lane].input.options.encoding);
     if is_teed && how(0) != how(1) {
         bail!("one stream has one format and encoding; give --format and --encoding for both sides alike");
     }
@@ -34,7 +35,7 @@ pub fn start(job: &Job, locations: &[Vec<Location>], lanes: &Arc<Lanes>) -> Resu
         let (format, encoding) = how(lane);
         let pump =
             Pump { lanes: lanes.clone(), targets: if is_teed { vec![0, 1] } else { vec![lane] }, format, encoding };
-        let locations = locations.clone();
+        let locations = locations.to_vec();
         let spawned = std::thread::Builder::new().name("read".into()).spawn(move || pump.run(&locations));
         spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
     }

@@ -104,6 +104,7 @@ pub struct Report<'r> {
     /// When both sides read the same bytes: the faults that one has told and the other has yet to meet.
     told: Option<HashMap<(String, u64), usize>>,
     notes: u64,
+    pub peak_state_bytes: usize,
 }
 
 /// Text from a document must not be able to steer a terminal.
@@ -113,7 +114,7 @@ pub fn printable(text: &str) -> String {
 }
 
 impl<'r> Report<'r> {
-    pub fn new(job: &'r Job, observer: &'r mut dyn Observer, shared: bool) -> Result<Self> {
+    pub fn new(job: &'r Job, observer: &'r mut dyn Observer) -> Result<Self> {
         let (rejects, duplicates) =
             (Ledger::create(job.output.rejects.as_deref())?, Ledger::create(job.output.duplicates.as_deref())?);
         Ok(Self {
@@ -122,9 +123,24 @@ impl<'r> Report<'r> {
             rejects,
             duplicates,
             tallies: BTreeMap::new(),
-            told: shared.then(HashMap::default),
+            told: None,
+            peak_state_bytes: 0,
             notes: 0,
         })
+    }
+
+    /// Says whether both sides read the same bytes, so that each fault is told once.
+    pub fn expect_repeats(&mut self, shared: bool) {
+        self.told = shared.then(HashMap::default);
+    }
+
+    pub fn note_state(&mut self, bytes: usize) {
+        self.peak_state_bytes = self.peak_state_bytes.max(bytes);
+    }
+
+    /// Whether a count of rejected documents is not enough.
+    pub fn needs_each_reject(&self) -> bool {
+        self.rejects.is_some() || self.job.tuning.strict
     }
 
     pub fn warn(&mut self, message: &str) {

@@ -30,7 +30,9 @@ pub fn read_start(
 
 /// An input's format and records, in words. A live input is left unread.
 pub fn describe_reading(input: &JobInput, source: &Source, locations: &[Location]) -> Result<String> {
-    let Some(first) = locations.first().filter(|first| first.size_bytes().is_some()) else {
+    let Some(first) =
+        locations.first().filter(|first| first.size_bytes().is_some() && !matches!(first, Location::MongoDb { .. }))
+    else {
         return Ok(source
             .named_records(Format::Xml)
             .map_or("found when the first documents come".into(), |records| records.to_string()));

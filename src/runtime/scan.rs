@@ -2,7 +2,7 @@
 
 use crate::connect::Part;
 use crate::format::{Anchor, Ending, Format, Frame, Reading, Scanner};
-use crate::plan::{Batch, Dissection, Plan};
+use crate::plan::{Batch, Dissection, Source};
 use std::sync::Arc;
 
 /// Bytes of one part, cut with no regard for documents.
@@ -64,13 +64,13 @@ pub fn count_newlines(bytes: &[u8]) -> u64 {
 
 /// One thread's scanners: one for each input and format, since what they learn holds for one reading.
 pub struct Worker<'p> {
-    plan: &'p Plan,
+    sources: &'p [&'p Source],
     scanners: Vec<[Scanner; Format::ALL.len()]>,
 }
 
 impl<'p> Worker<'p> {
-    pub fn new(plan: &'p Plan) -> Self {
-        Self { plan, scanners: plan.sources.iter().map(|_| Default::default()).collect() }
+    pub fn new(sources: &'p [&'p Source]) -> Self {
+        Self { sources, scanners: sources.iter().map(|_| Default::default()).collect() }
     }
 
     /// Scans and dissects `bytes` into `batch`. Returns how many are done with, and the best anchor met.
@@ -84,7 +84,7 @@ impl<'p> Worker<'p> {
         batch: &mut Batch,
     ) -> (usize, Option<Anchor>) {
         let mut dissection =
-            Dissection::new(&self.plan.sources[lane].dissector, reading, part.origin(), super::now_us(), batch);
+            Dissection::new(&self.sources[lane].dissector, reading, part.origin(), super::now_us(), batch);
         self.scanners[lane][reading.format as usize].scan(reading, frame, bytes, ending, &mut dissection)
     }
 

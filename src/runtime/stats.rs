@@ -19,6 +19,15 @@ pub struct Counts {
 }
 
 impl Counts {
+    pub(crate) fn add(&mut self, more: Self) {
+        self.read += more.read;
+        self.rejected += more.rejected;
+        self.filtered += more.filtered;
+        self.late += more.late;
+        self.duplicates += more.duplicates;
+        self.passed += more.passed;
+    }
+
     pub(crate) fn named(self) -> [(&'static str, u64); 6] {
         let Self { read, rejected, filtered, late, duplicates, passed } = self;
         [

@@ -1,12 +1,12 @@
 //! One input on its way through stage 1: every document is counted here, once.
 
-use super::graph::Graph;
+use super::engine::Downstream;
 use super::reader::{Reader, Stretch};
 use super::report::{Report, Spot};
 use super::scan::{Hint, Scanned, Worker};
 use super::stats::Times;
 use super::{Counts, TICK, now_us};
-use crate::connect::{Location, Part};
+use crate::connect::{Location, Part, UNKNOWN_BYTES};
 use crate::document::time::{self, Span};
 use crate::document::units::duration_text;
 use crate::error::Result;
@@ -27,6 +27,9 @@ pub struct Stream<'r> {
     judge: Judge<'r>,
     /// `None` if it is live.
     pub size_bytes: Option<u64>,
+    pub locations: Vec<Location>,
+    /// It is a table of which only the documents asked for are read.
+    pub is_looked_up: bool,
     pub has_ended: bool,
     /// How far the last block moved its time.
     pub stride_us: i64,
@@ -69,10 +72,10 @@ impl DerefMut for Stream<'_> {
 }
 
 impl<'r> Stream<'r> {
-    pub fn new(input: &'r JobInput, source: &'r Source, locations: &[Location]) -> Self {
+    pub fn new(input: &'r JobInput, source: &'r Source, locations: Vec<Location>, lane: usize) -> Self {
         let sieve = Sieve::new(source.rules.clone());
         Self {
-            reader: Reader::new(source, source.port.side),
+            reader: Reader::new(source, lane),
             judge: Judge {
                 input,
                 source,
@@ -84,6 +87,8 @@ impl<'r> Stream<'r> {
                 passed: Vec::new(),
             },
             size_bytes: locations.iter().map(Location::size_bytes).sum(),
+            locations,
+            is_looked_up: false,
             has_ended: false,
             stride_us: 0,
             heard: Instant::now(),
@@ -100,14 +105,14 @@ impl<'r> Stream<'r> {
 
     /// Unknown once more has been read than the files hold, as happens when they are compressed.
     pub fn total_bytes(&self) -> Option<u64> {
-        self.size_bytes.filter(|&size_bytes| size_bytes >= self.reader.read_bytes)
+        self.size_bytes.filter(|&size_bytes| (self.reader.read_bytes..UNKNOWN_BYTES).contains(&size_bytes))
     }
 
     pub fn take(
         &mut self,
         scanned: &mut Scanned,
         worker: &mut Worker,
-        graph: &mut Graph,
+        downstream: &mut dyn Downstream,
         report: &mut Report,
     ) -> Result<()> {
         let block = &scanned.block;
@@ -119,20 +124,20 @@ impl<'r> Stream<'r> {
         let is_urgent = self.size_bytes.is_none() && self.heard - self.scanned > TICK;
         let (before_us, judge) = (self.times.greatest_us, &mut self.judge);
         self.reader
-            .take(scanned, is_urgent, worker, &mut |batch, stretch| judge.batch(batch, stretch, graph, report))?;
+            .take(scanned, is_urgent, worker, &mut |batch, stretch| judge.batch(batch, stretch, downstream, report))?;
         self.stride_us = self.times.greatest_us.saturating_sub(before_us.max(self.times.least_us)).max(0);
         if is_urgent {
             self.scanned = Instant::now();
         }
         self.announce(report);
-        self.advance(graph)
+        self.advance(downstream, report)
     }
 
     /// Once a live input pauses, makes what can be made of the bytes in hand.
     pub fn settle_if_quiet(
         &mut self,
         worker: &mut Worker,
-        graph: &mut Graph,
+        downstream: &mut dyn Downstream,
         report: &mut Report,
         is_drained: bool,
     ) -> Result<()> {
@@ -146,10 +151,11 @@ impl<'r> Stream<'r> {
         }
         self.is_settled = true;
         let judge = &mut self.judge;
-        self.reader
-            .scan_pending(Ending::Quiet, worker, &mut |batch, stretch| judge.batch(batch, stretch, graph, report))?;
+        self.reader.scan_pending(Ending::Quiet, worker, &mut |batch, stretch| {
+            judge.batch(batch, stretch, downstream, report)
+        })?;
         self.announce(report);
-        self.advance(graph)
+        self.advance(downstream, report)
     }
 
     fn announce(&mut self, report: &mut Report) {
@@ -164,7 +170,7 @@ impl<'r> Stream<'r> {
     }
 
     /// Lets a silent input's time advance. One that has never spoken starts from `latest_us`, the job's time.
-    pub fn follow_clock(&mut self, latest_us: i64, graph: &mut Graph) -> Result<()> {
+    pub fn follow_clock(&mut self, latest_us: i64, downstream: &mut dyn Downstream, report: &mut Report) -> Result<()> {
         let (options, silent_us) = (&self.input.options, self.heard.elapsed().as_micros() as i64);
         if self.has_ended || self.size_bytes.is_some() {
             return Ok(());
@@ -177,41 +183,51 @@ impl<'r> Stream<'r> {
             self.sieve.reach(from_us + silent_us);
             self.leader = None;
         }
-        self.advance(graph)
+        self.advance(downstream, report)
     }
 
-    pub fn end(&mut self, graph: &mut Graph) -> Result<()> {
+    pub fn end(&mut self, downstream: &mut dyn Downstream, report: &mut Report) -> Result<()> {
         self.has_ended = true;
         self.sieve.end();
-        self.advance(graph)
+        self.advance(downstream, report)
     }
 
-    fn advance(&mut self, graph: &mut Graph) -> Result<()> {
-        self.release(graph)?;
+    fn advance(&mut self, downstream: &mut dyn Downstream, report: &mut Report) -> Result<()> {
+        self.release(downstream, report)?;
         self.sieve.expire();
-        graph.advance(self.source.port, self.sieve.output_watermark_us())
+        downstream.advance(self.source.port, self.sieve.output_watermark_us())
     }
 }
 
 impl Judge<'_> {
-    fn release(&mut self, graph: &mut Graph) -> Result<()> {
-        while let Some(record) = self.sieve.release() {
-            graph.push(self.source.port, &record, &[0])?;
+    fn release(&mut self, downstream: &mut dyn Downstream, report: &mut Report) -> Result<()> {
+        const BATCH_BYTES: usize = 64 << 10;
+        let mut batch = Vec::new();
+        loop {
+            self.passed.clear();
+            while let Some(record) = (batch.len() < BATCH_BYTES).then(|| self.sieve.release()).flatten() {
+                self.passed.push(batch.len());
+                batch.extend_from_slice(&record);
+            }
+            if batch.is_empty() {
+                return Ok(());
+            }
+            downstream.push(self.source.port, &batch, &self.passed, report)?;
+            batch.clear();
         }
-        Ok(())
     }
 
     fn batch(
         &mut self,
         batch: &mut Batch,
         stretch: &mut Stretch,
-        graph: &mut Graph,
+        downstream: &mut dyn Downstream,
         report: &mut Report,
     ) -> Result<()> {
         self.passed.clear();
         // What passed before a fault that ends the run still counts.
         let judged = self.judge(batch, stretch, report);
-        graph.push(self.source.port, &batch.records.bytes, &self.passed).and(judged)
+        downstream.push(self.source.port, &batch.records.bytes, &self.passed, report).and(judged)
     }
 
     fn judge(&mut self, batch: &mut Batch, stretch: &mut Stretch, report: &mut Report) -> Result<()> {

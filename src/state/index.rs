@@ -9,7 +9,7 @@ use super::{Lookup, Store, Visit};
 use crate::document::equality::mix;
 use crate::document::geometry::{Bounds, Space};
 use crate::document::number::to_f64;
-use crate::document::record::Record;
+use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::time::Span;
 use crate::pattern;
 use smallvec::SmallVec;
@@ -121,7 +121,10 @@ impl Index {
         if record.has_shapes() && self.layout.space.is_some() && self.layout.structure != Structure::Tree {
             self.clear();
             self.layout.structure = Structure::Tree;
-            store.iter().for_each(|(offset, record)| self.insert(record, offset));
+            store
+                .iter()
+                .filter(|entry| !entry.1.has(UNMATCHABLE))
+                .for_each(|(offset, record)| self.insert(record, offset));
         }
     }
 

@@ -138,3 +138,10 @@ pub(super) fn guess_start(block: &[u8]) -> Option<usize> {
         .map(|zero| zero + 1)
         .find(|&start| (0..CHAIN).try_fold(start, |at, _| next(at)).is_some())
 }
+
+/// One whole document, packed; `None` if it is not valid.
+#[cfg(feature = "mongodb")]
+pub fn unpack(document: &[u8]) -> Option<crate::document::Builder> {
+    let mut packer = super::packer::Packer::default();
+    parse(document, Some(Want::WHOLE), &mut packer).ok().map(|_| packer.builder)
+}

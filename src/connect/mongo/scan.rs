@@ -1,0 +1,140 @@
+//! A collection as a stream of BSON: its documents, and when followed, its inserts and updates.
+
+use super::{Attempt, Server, is_passing};
+use crate::error::{Result, bail};
+use bson::{Bson, RawDocumentBuf, doc};
+use foldhash::HashSet;
+use mongodb::change_stream::event::ResumeToken;
+use mongodb::options::Hint;
+use mongodb::sync::{ChangeStream, Cursor};
+use std::io::{self, Read};
+use xxhash_rust::xxh3::xxh3_64;
+
+const CHUNK_BYTES: usize = 256 << 10;
+
+struct Follow {
+    changes: Option<ChangeStream<RawDocumentBuf>>,
+    token: Option<ResumeToken>,
+    /// What the scan gave. Changes made meanwhile come again as events, until those have caught up.
+    scanned: HashSet<u64>,
+}
+
+pub struct Scan {
+    server: Server,
+    cursor: Option<Cursor<RawDocumentBuf>>,
+    /// In `_id` order a scan can go on after a restart. A view has no such order.
+    is_ordered: bool,
+    last: Option<RawDocumentBuf>,
+    is_scanned: bool,
+    follow: Option<Follow>,
+    ready: io::Cursor<Vec<u8>>,
+}
+
+impl Scan {
+    pub fn start(server: Server, follows: bool) -> Result<Self> {
+        if !follows {
+            server.check_exists()?;
+        }
+        let follow = match follows.then(|| server.watch(None)).transpose() {
+            Ok(changes) => changes.map(|changes| Follow {
+                token: changes.resume_token(),
+                changes: Some(changes),
+                scanned: HashSet::default(),
+            }),
+            Err(error) => bail!("{}; --follow needs a change stream, and so a replica set", server.failure(&error)),
+        };
+        let is_ordered =
+            server.collection.list_index_names().run().is_ok_and(|names| names.iter().any(|name| name == "_id_"));
+        Ok(Self {
+            server,
+            cursor: None,
+            is_ordered,
+            last: None,
+            is_scanned: false,
+            follow,
+            ready: io::Cursor::default(),
+        })
+    }
+
+    fn open_cursor(&self) -> Attempt<Cursor<RawDocumentBuf>> {
+        let find = self.server.collection.find(doc! {});
+        if !self.is_ordered {
+            return find.run();
+        }
+        // A bound on the index, since `$gt` would pass over every `_id` of another type.
+        let last = self.last.as_ref().and_then(|last| Bson::try_from(last.get("_id").ok()??).ok());
+        let find = find.hint(Hint::Keys(doc! { "_id": 1 }));
+        match last {
+            Some(id) => find.min(doc! { "_id": id }).run(),
+            None => find.run(),
+        }
+    }
+
+    /// Adds documents to `ready`. What was added before a failure stays.
+    fn scan_some(&mut self) -> Attempt<()> {
+        let mut repeated = self.last.as_deref().filter(|_| self.cursor.is_none()).map(super::identity);
+        let mut cursor = self.cursor.take().map_or_else(|| self.open_cursor(), Ok)?;
+        while self.ready.get_ref().len() < CHUNK_BYTES {
+            if !cursor.advance()? {
+                self.is_scanned = true;
+                return Ok(());
+            }
+            let document = cursor.current();
+            if repeated.take().is_none_or(|last| last != super::identity(document)) {
+                self.ready.get_mut().extend_from_slice(document.as_bytes());
+                self.follow.iter_mut().for_each(|follow| follow.scanned.extend([xxh3_64(document.as_bytes())]));
+                self.last = Some(document.to_owned());
+            }
+        }
+        self.cursor = Some(cursor);
+        Ok(())
+    }
+
+    /// Waits a moment for one change. Returns false once the collection is dropped or renamed.
+    fn await_change(&mut self) -> Attempt<bool> {
+        let Some(follow) = &mut self.follow else { return Ok(false) };
+        let mut changes = follow.changes.take().map_or_else(|| self.server.watch(follow.token.clone()), Ok)?;
+        let event = changes.next_if_any()?;
+        let is_alive = changes.is_alive();
+        (follow.token, follow.changes) = (changes.resume_token().or(follow.token.take()), Some(changes));
+        match event.as_ref().map(|event| event.get_document("fullDocument")) {
+            Some(Ok(document)) if !follow.scanned.remove(&xxh3_64(document.as_bytes())) => {
+                self.ready.get_mut().extend_from_slice(document.as_bytes())
+            }
+            Some(_) => {}
+            None => follow.scanned = HashSet::default(),
+        }
+        Ok(is_alive || event.is_some())
+    }
+
+    fn refill(&mut self) -> Result<()> {
+        let server = self.server.clone();
+        self.ready.get_mut().clear();
+        self.ready.set_position(0);
+        while self.ready.get_ref().is_empty() {
+            if !self.is_scanned {
+                let scanned = server.persist(&mut |_| Ok(()), || match self.scan_some() {
+                    Err(error) if is_passing(&error) && !self.is_ordered && self.last.is_some() => Ok(Err(error)),
+                    other => other.map(Ok),
+                });
+                scanned?.map_err(|error| format!("{}; a view's scan cannot be resumed", server.failure(&error)))?;
+            } else if self.follow.is_none() {
+                break;
+            } else if !server.persist(&mut |_| Ok(()), || self.await_change())? {
+                bail!("{}: the collection was dropped or renamed while it was followed", server.name);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Read for Scan {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.ready.position() == self.ready.get_ref().len() as u64 {
+            // Whoever reads puts the name first.
+            let prefix = format!("{}: ", self.server.name);
+            self.refill().map_err(|error| io::Error::other(error.to_string().replacen(&prefix, "", 1)))?;
+        }
+        self.ready.read(buffer)
+    }
+}

@@ -1,0 +1,53 @@
+//! Addresses of servers, which may hold secrets.
+
+/// An address as it may be shown or stored: without its credentials or query. Other text is unchanged.
+pub fn redacted(text: &str) -> String {
+    let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
+    // An unescaped password may hold any of the marks, so all up to the last @ goes.
+    let after_credentials = rest.rsplit('@').next().unwrap_or_default();
+    let at_is_in_query = rest
+        .split_once('?')
+        .is_some_and(|(before, query)| before.contains('/') && query.contains('@') && query.contains('='));
+    let shown = match rest.split('?').next().filter(|_| at_is_in_query) {
+        Some(before) if before.contains('@') || !before.contains(':') || has_only_ports(before) => {
+            before.rsplit('@').next().unwrap_or_default()
+        }
+        _ => after_credentials.split('?').next().unwrap_or_default(),
+    };
+    format!("{scheme}://{shown}")
+}
+
+fn has_only_ports(address: &str) -> bool {
+    let hosts = address.split('/').next().unwrap_or_default();
+    hosts.split(',').all(|host| host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok()))
+}
+
+pub fn is_mongodb(text: &str) -> bool {
+    text.starts_with("mongodb://") || text.starts_with("mongodb+srv://")
+}
+
+/// What a build without the `mongodb` feature says to such an address.
+#[cfg(not(feature = "mongodb"))]
+pub fn lacks_mongodb() -> crate::Error {
+    crate::Error::new("this docjoin was built without MongoDB; build it again with --features mongodb")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::redacted;
+
+    #[test]
+    fn no_spelling_of_a_secret_is_shown() {
+        for address in [
+            "mongodb://me:secret@host:1/a.b",
+            "mongodb://me:sec@ret@host:1/a.b?x=secret",
+            "mongodb://me:sec/ret@host:1/a.b",
+            "mongodb://me:sec?ret@host:1/a.b",
+            "mongodb://me:sec/r?e=t@host:1/a.b",
+            "mongodb://me:secret@host:1/a.b?tlsCertificateKeyFilePassword=sec@ret",
+            "mongodb://host:1/a.b?tlsCertificateKeyFilePassword=sec@ret",
+        ] {
+            assert_eq!(redacted(address), "mongodb://host:1/a.b", "{address}");
+        }
+    }
+}

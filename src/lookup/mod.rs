@@ -1,0 +1,186 @@
+//! Master data that is not in memory: on disk or in MongoDB, looked up in batches behind a cache.
+//!
+//! A table only offers candidates. The join checks each against all of its conditions, so where a table is
+//! kept cannot change the rows.
+
+mod cache;
+pub mod disk;
+#[cfg(feature = "mongodb")]
+pub mod mongo;
+
+use crate::document::record::{Record, UNMATCHABLE};
+use crate::document::{Value, word};
+use crate::error::Result;
+use crate::format::Fault;
+use crate::join::{Join, Offer, Rows};
+use cache::Cache;
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// One key to look up.
+#[derive(Debug, Clone, Copy)]
+pub struct Ask<'a> {
+    /// The same for all keys that are equal.
+    pub hash: u64,
+    /// The key itself, where what is found depends on its spelling.
+    pub value: Value<'a>,
+}
+
+/// What a key found: records, each after the number that its table knows it by. Empty for a miss.
+pub type Found = Arc<[u8]>;
+
+fn entries(mut found: &[u8]) -> impl Iterator<Item = (u64, Record<'_>)> {
+    std::iter::from_fn(move || {
+        let entry = (!found.is_empty()).then(|| (word(found, 0), Record::at(found, 8)))?;
+        found = &found[8 + entry.1.bytes().len()..];
+        Some(entry)
+    })
+}
+
+fn add_entry(found: &mut Vec<u8>, number: u64, record: Record) {
+    found.extend_from_slice(&number.to_le_bytes());
+    found.extend_from_slice(record.bytes());
+}
+
+/// What a table has to tell while it is looked up in.
+pub trait Listener {
+    /// A server is being waited for. An error ends the wait.
+    fn waiting(&mut self, message: &str) -> Result<()>;
+    /// Documents were fetched, and these went on, were filtered and were rejected.
+    fn fetched(&mut self, passed: u64, filtered: u64, rejected: &[(Fault, Vec<u8>)]) -> Result<()>;
+}
+
+pub trait Table {
+    /// Adds a record's keys. Returns false if it has to be answered by [`Self::search`].
+    fn asks<'a>(&self, record: Record<'a>, asks: &mut SmallVec<[Ask<'a>; 1]>) -> bool;
+
+    /// What each key finds, in the table's order; `None` for more than fits in memory.
+    fn fetch(&mut self, asks: &[Ask], listener: &mut dyn Listener) -> Result<Vec<Option<Found>>>;
+
+    /// Offers a record's candidates one at a time.
+    fn search(&self, record: Record, offer: Offer) -> Result<()>;
+
+    /// Whether what was fetched at `fetched` can still be trusted.
+    fn is_fresh(&self, _ask: &Ask, _found: &[u8], _fetched: Instant) -> bool {
+        true
+    }
+
+    fn matched(&mut self, _number: u64) {}
+
+    /// Offers the records that never matched.
+    fn unmatched(&self, _offer: Offer) -> Result<()> {
+        Ok(())
+    }
+
+    /// A bit for each watched path that has resolved in what was fetched.
+    fn resolved(&self) -> u64 {
+        0
+    }
+
+    fn memory_bytes(&self) -> usize;
+}
+
+pub struct Lookups<'t> {
+    pub table: Box<dyn Table + 't>,
+    cache: Cache,
+    /// How many records are looked up together.
+    batch: usize,
+    /// What the last batch held.
+    held_bytes: usize,
+}
+
+/// Where a record's key stands in a batch.
+enum Source {
+    Cached(Found),
+    Fetched(usize),
+}
+
+impl<'t> Lookups<'t> {
+    pub fn new(table: Box<dyn Table + 't>, cache_bytes: usize, batch: usize) -> Self {
+        Self { table, cache: Cache::new(cache_bytes), batch, held_bytes: 0 }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.table.memory_bytes() + self.cache.memory_bytes() + self.held_bytes
+    }
+
+    /// Writes the rows of `records`, in their order. It never waits for more to fill a batch.
+    pub fn enrich(
+        &mut self,
+        records: &[Record],
+        join: &mut Join,
+        rows: &mut impl Rows,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
+        records.chunks(self.batch).try_for_each(|batch| self.enrich_batch(batch, join, rows, listener))
+    }
+
+    fn enrich_batch(
+        &mut self,
+        records: &[Record],
+        join: &mut Join,
+        rows: &mut impl Rows,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
+        let (mut missing, mut places, mut asks) = (Vec::new(), HashMap::default(), SmallVec::new());
+        places.reserve(records.len());
+        let mut plans: Vec<Option<SmallVec<[Source; 1]>>> = Vec::with_capacity(records.len());
+        for &record in records {
+            asks.clear();
+            let is_keyed = record.has(UNMATCHABLE) || self.table.asks(record, &mut asks);
+            let mut sources = SmallVec::new();
+            for ask in &asks {
+                let key = cache::key(ask);
+                sources.push(
+                    match self.cache.get(key).filter(|(found, fetched)| self.table.is_fresh(ask, found, *fetched)) {
+                        Some((found, _)) => Source::Cached(found),
+                        None => Source::Fetched(*places.entry(key).or_insert_with(|| {
+                            missing.push(*ask);
+                            missing.len() - 1
+                        })),
+                    },
+                );
+            }
+            plans.push(is_keyed.then_some(sources));
+        }
+        let asked = Instant::now();
+        let fetched = if missing.is_empty() { Vec::new() } else { self.table.fetch(&missing, listener)? };
+        self.held_bytes = fetched.iter().flatten().map(|found| found.len()).sum();
+        let mut numbers = Vec::new();
+        for (&record, plan) in records.iter().zip(&plans) {
+            let found = |source: &Source| match source {
+                Source::Cached(found) => Some(found.clone()),
+                Source::Fetched(place) => fetched[*place].clone(),
+            };
+            let all =
+                plan.as_ref().and_then(|sources| sources.iter().map(found).collect::<Option<SmallVec<[Found; 1]>>>());
+            let candidates = |offer: Offer| match all {
+                Some(all) => offer_all(&all, offer),
+                None => self.table.search(record, offer),
+            };
+            join.answer(record, candidates, |number| numbers.push(number), rows)?;
+            numbers.drain(..).for_each(|number| self.table.matched(number));
+        }
+        for (ask, found) in missing.iter().zip(fetched) {
+            found.into_iter().for_each(|found| self.cache.insert(cache::key(ask), found, asked));
+        }
+        Ok(())
+    }
+}
+
+/// Offers each record once, though several of a document's keys may have found it.
+fn offer_all(all: &[Found], offer: Offer) -> Result<()> {
+    let mut candidates: SmallVec<[(u64, Record); 2]> = all.iter().flat_map(|found| entries(found)).collect();
+    if all.len() > 1 {
+        candidates.sort_by_key(|candidate| candidate.0);
+        candidates.dedup_by_key(|candidate| candidate.0);
+    }
+    for (number, record) in candidates {
+        if !offer(number, record)? {
+            break;
+        }
+    }
+    Ok(())
+}

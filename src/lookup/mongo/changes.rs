@@ -1,0 +1,97 @@
+//! Keeps the cache honest: a change stream says which keys and documents have changed, and when.
+
+use crate::connect::mongo::{self, Server};
+use crate::document::equality::{self, Case};
+use crate::expr::{Path, Scope};
+use crate::format::bson::unpack;
+use bson::RawDocumentBuf;
+use foldhash::HashMap;
+use mongodb::sync::ChangeStream;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+/// With more changes than this to remember, the whole cache is given up instead.
+const MAX_CHANGES: usize = 100_000;
+
+#[derive(Default)]
+struct Log {
+    /// When each key's hash or document's identity was last heard to change.
+    changed: HashMap<u64, Instant>,
+    /// Nothing fetched before this counts.
+    void_before: Option<Instant>,
+    /// When the change stream last answered; `None` where there is none.
+    confirmed: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Changes(Mutex<Log>);
+
+impl Changes {
+    /// Starts watching, if the server can be watched. The thread ends soon after the result is dropped.
+    pub fn watch(server: &Server, key: Path) -> Arc<Self> {
+        let changes = Arc::new(Self::default());
+        if let Ok(stream) = server.watch(None) {
+            let (server, weak) = (server.clone(), Arc::downgrade(&changes));
+            // If no thread can be had, nothing is confirmed and `--refresh` rules.
+            let _ =
+                std::thread::Builder::new().name("watch".into()).spawn(move || listen(&server, stream, &key, &weak));
+        }
+        changes
+    }
+
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        32 * self.log().changed.len()
+    }
+
+    /// Whether something fetched at `fetched`, which these keys and documents make up, is still good.
+    pub fn leave_fresh(&self, mut parts: impl Iterator<Item = u64>, fetched: Instant, refresh: Duration) -> bool {
+        let log = self.log();
+        let known_good = log.confirmed.map_or(fetched, |confirmed| confirmed.max(fetched));
+        known_good.elapsed() < refresh
+            && log.void_before.is_none_or(|void_before| void_before < fetched)
+            && (log.changed.is_empty()
+                || parts.all(|part| log.changed.get(&part).is_none_or(|changed| *changed < fetched)))
+    }
+
+    fn void(&self) {
+        let mut log = self.log();
+        (log.void_before, log.changed) = (Some(Instant::now()), HashMap::default());
+    }
+
+    fn note(&self, event: &RawDocumentBuf, key: &Path) {
+        let Ok(id) = event.get_document("documentKey") else { return self.void() };
+        if self.log().changed.len() >= MAX_CHANGES {
+            return self.void();
+        }
+        // The document's old key is unknown, so its identity stands for that; its new key ends a cached miss.
+        let mut parts = vec![mongo::identity(id)];
+        if let Ok(document) = event.get_document("fullDocument") {
+            let Some(document) = unpack(document.as_bytes()) else { return self.void() };
+            key.resolve(&Scope { document: document.value(), ..Scope::EMPTY })
+                .value()
+                .each_item(|item| parts.push(equality::hash(item, Case::Exact)));
+        }
+        let now = Instant::now();
+        self.log().changed.extend(parts.into_iter().map(|part| (part, now)));
+    }
+}
+
+fn listen(server: &Server, first: ChangeStream<RawDocumentBuf>, key: &Path, changes: &Weak<Changes>) {
+    let mut stream = Some(first);
+    while let Some(changes) = changes.upgrade() {
+        match stream.as_mut().filter(|stream| stream.is_alive()).map(ChangeStream::next_if_any) {
+            Some(Ok(Some(event))) => changes.note(&event, key),
+            Some(Ok(None)) => changes.log().confirmed = Some(Instant::now()),
+            Some(Err(_)) | None => {
+                std::thread::sleep(Duration::from_millis(200));
+                stream = server.watch(None).ok();
+                // Whatever changed while nobody watched is unknown.
+                changes.void();
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! A MongoDB collection as a table: keys go to the server in batches, several batches at once.
+
+mod changes;
+mod fields;
+mod query;
+
+use super::{Ask, Found, Listener, Table, add_entry};
+use crate::connect::mongo::{self, Attempt, Server};
+use crate::document::equality::{self, Case};
+use crate::document::record::Record;
+use crate::document::{Builder, Kind, Value};
+use crate::error::{Error, Result};
+use crate::format::{Ending, Fault, Format, Frame, Reading, Records, Scanner};
+use crate::join::Offer;
+use crate::plan::{Batch, Dissection, Source};
+use bson::{RawDocument, doc};
+use changes::Changes;
+pub use fields::Fields;
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+/// How many queries are in flight at once.
+const IN_FLIGHT: usize = 4;
+/// The keys of one query. A key may be asked for in several spellings, and a command is capped at 16 MiB.
+const QUERY_KEYS: usize = 1000;
+const QUERY_BYTES: usize = 2 << 20;
+
+pub struct MongoTable<'p> {
+    server: Server,
+    source: &'p Source,
+    reading: Reading,
+    fields: Fields,
+    origin: Builder,
+    changes: Arc<Changes>,
+    refresh: Duration,
+    scanner: Scanner,
+    batch: Batch,
+}
+
+impl<'p> MongoTable<'p> {
+    pub fn new(server: Server, source: &'p Source, fields: Fields, refresh: Duration) -> Self {
+        let changes = Changes::watch(&server, fields.key_path.clone());
+        let (reading, origin) =
+            (source.reading(Format::Bson, Records::default()), crate::connect::origin(&server.name));
+        Self {
+            server,
+            source,
+            reading,
+            fields,
+            origin,
+            changes,
+            refresh,
+            scanner: Scanner::default(),
+            batch: Batch::default(),
+        }
+    }
+
+    /// Dissects documents into `batch`.
+    fn dissect(&mut self, documents: &[u8]) {
+        self.batch.reset(self.batch.resolved);
+        let now_us = jiff::Timestamp::now().as_microsecond();
+        let mut dissection =
+            Dissection::new(&self.source.dissector, &self.reading, self.origin.value(), now_us, &mut self.batch);
+        self.scanner.scan(&self.reading, &mut Frame::new(Format::Bson), documents, Ending::End, &mut dissection);
+    }
+
+    /// The records of the documents that were sampled.
+    pub fn sample(&mut self) -> impl Iterator<Item = Record<'_>> {
+        let documents = std::mem::take(&mut self.fields.sample);
+        self.dissect(&documents);
+        self.batch.candidates.iter().map(|entry| Record::at(&self.batch.records.bytes, entry.0.record_at))
+    }
+
+    /// Every document that may equal one of the keys, each once.
+    fn query(&self, asks: &[Ask]) -> Attempt<Vec<u8>> {
+        let (collection, names) = (&self.server.collection, &self.fields.key_names);
+        let mut wanted = query::Wanted::default();
+        asks.iter().for_each(|ask| wanted.add(ask.value));
+        // Text may spell a number or date in many ways, which are worth asking for only if the field has any text.
+        let any_text =
+            doc! { "$or": names.iter().map(|name| doc! { name: { "$type": "string" } }).collect::<Vec<_>>() };
+        let has_text =
+            wanted.has_spellings() && collection.find_one(any_text).projection(doc! { "_id": 1 }).run()?.is_some();
+        let Some(filter) = wanted.filter(names, has_text) else { return Ok(Vec::new()) };
+        let find = collection.find(filter).batch_size(8 * QUERY_KEYS as u32);
+        let mut cursor = find.projection(self.fields.projection.clone().unwrap_or_default()).run()?;
+        let mut documents = Vec::new();
+        while cursor.advance()? {
+            documents.extend_from_slice(cursor.current().as_bytes());
+        }
+        Ok(documents)
+    }
+
+    fn query_all(&self, shares: &[&[Ask]]) -> Attempt<Vec<Vec<u8>>> {
+        if let [only] = shares {
+            return Ok(vec![self.query(only)?]);
+        }
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+                .take_while(|&number| number < shares.len());
+            numbers.map(|number| Ok((number, self.query(shares[number])?))).collect::<Attempt<Vec<_>>>()
+        };
+        let mut replies = vec![Vec::new(); shares.len()];
+        std::thread::scope(|scope| {
+            for thread in (0..IN_FLIGHT.min(shares.len())).map(|_| scope.spawn(work)).collect::<Vec<_>>() {
+                let done = thread.join().map_err(|_| mongodb::error::Error::custom("a lookup thread failed"))??;
+                done.into_iter().for_each(|(number, documents)| replies[number] = documents);
+            }
+            Ok(replies)
+        })
+    }
+
+    /// Gives each key the records that equal it here: the server's idea of equal is looser under a collation.
+    fn distribute(
+        &mut self,
+        asks: &[Ask],
+        documents: &[u8],
+        listener: &mut dyn Listener,
+    ) -> Result<Vec<Option<Found>>> {
+        self.dissect(documents);
+        let rejected: Vec<(Fault, Vec<u8>)> =
+            self.batch.faults.iter().map(|fault| (fault.clone(), documents[fault.range.clone()].into())).collect();
+        listener.fetched(self.batch.candidates.len() as u64, self.batch.filtered, &rejected)?;
+        let mut by_hash: HashMap<u64, SmallVec<[usize; 1]>> = HashMap::default();
+        asks.iter().enumerate().for_each(|(place, ask)| by_hash.entry(ask.hash).or_default().push(place));
+        let mut found = vec![(Vec::new(), usize::MAX); asks.len()];
+        for (candidate, range) in &self.batch.candidates {
+            let record = Record::at(&self.batch.records.bytes, candidate.record_at);
+            let number = RawDocument::from_bytes(&documents[range.clone()]).map_or(0, mongo::identity);
+            record.slot(self.fields.key).each_item(|key| {
+                for &place in by_hash.get(&equality::hash(key, Case::Exact)).into_iter().flatten() {
+                    if std::mem::replace(&mut found[place].1, range.start) != range.start {
+                        add_entry(&mut found[place].0, number, record);
+                    }
+                }
+            });
+        }
+        Ok(found.into_iter().map(|found| Some(found.0.into())).collect())
+    }
+}
+
+impl Table for MongoTable<'_> {
+    fn asks<'a>(&self, record: Record<'a>, asks: &mut SmallVec<[Ask<'a>; 1]>) -> bool {
+        // Nothing longer can be in a document, and a query must have room for each spelling.
+        let can_be_stored =
+            |value: Value| !value.is_null() && (value.data.len() < 16 << 20 || value.kind != Kind::Text);
+        record.slot(self.fields.key).each_item(|value| {
+            asks.extend(can_be_stored(value).then(|| Ask { hash: equality::hash(value, Case::Exact), value }))
+        });
+        true
+    }
+
+    fn fetch(&mut self, asks: &[Ask], listener: &mut dyn Listener) -> Result<Vec<Option<Found>>> {
+        let (most, mut shares, mut rest) =
+            (asks.len().div_ceil(IN_FLIGHT).clamp(QUERY_KEYS / 4, QUERY_KEYS), Vec::new(), asks);
+        while !rest.is_empty() {
+            let sizes = rest.iter().take(most).scan(0, |bytes, ask| {
+                *bytes += ask.value.data.len();
+                Some(*bytes)
+            });
+            shares.extend(rest.split_off(..sizes.take_while(|&bytes| bytes <= QUERY_BYTES).count().max(1)));
+        }
+        let replies = self.server.persist(&mut |message| listener.waiting(message), || self.query_all(&shares))?;
+        let mut found = Vec::with_capacity(asks.len());
+        for (share, documents) in shares.iter().zip(replies) {
+            found.extend(self.distribute(share, &documents, listener)?);
+        }
+        Ok(found)
+    }
+
+    fn search(&self, _: Record, _: Offer) -> Result<()> {
+        Err(Error::new(format!("{}: a lookup has no key", self.server.name)))
+    }
+
+    fn is_fresh(&self, ask: &Ask, found: &[u8], fetched: Instant) -> bool {
+        self.changes.leave_fresh(super::entries(found).map(|entry| entry.0).chain([ask.hash]), fetched, self.refresh)
+    }
+
+    fn resolved(&self) -> u64 {
+        self.batch.resolved
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.changes.memory_bytes()
+    }
+}

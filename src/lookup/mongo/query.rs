@@ -1,0 +1,143 @@
+//! Asks the server for everything that equals a key as docjoin sees it, which is more than the server calls equal.
+//!
+//! A key only ever stands where the server takes a literal: as a scalar in `$in`, or under `$eq`.
+
+use super::fields::is_plain_name;
+use crate::document::number::Decimal;
+use crate::document::{Datum, Kind, Value, time};
+use crate::format::json;
+use bson::{Bson, Document, doc};
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub(super) struct Wanted {
+    values: Vec<Bson>,
+    /// Text that equals a key which is not text.
+    texts: Vec<Bson>,
+    /// Ranges of such text: a number with more zeros, a time with any fraction.
+    ranges: Vec<(String, String)>,
+    /// Values that `$in` would not take literally.
+    others: Vec<Bson>,
+    /// Objects are equal in any order of fields, so one field is asked for; with none to use, every object.
+    by_member: BTreeMap<String, Wanted>,
+    any_object: bool,
+}
+
+/// A number with no exponent and no needless zero, unless that would be absurdly long.
+fn plain_spelling(number: Decimal) -> Option<String> {
+    let magnitude = isize::try_from(number.magnitude()).ok().filter(|magnitude| magnitude.abs() <= 1 << 16)?;
+    let (sign, digits): (_, String) =
+        (if number.is_negative() { "-" } else { "" }, number.digits().map(char::from).collect());
+    Some(match usize::try_from(magnitude) {
+        _ if digits.is_empty() => "0".into(),
+        Ok(whole @ 1..) if whole >= digits.len() => format!("{sign}{digits}{}", "0".repeat(whole - digits.len())),
+        Ok(whole @ 1..) => format!("{sign}{}.{}", &digits[..whole], &digits[whole..]),
+        _ => format!("{sign}0.{}{digits}", "0".repeat(magnitude.unsigned_abs())),
+    })
+}
+
+impl Wanted {
+    pub fn has_spellings(&self) -> bool {
+        !self.texts.is_empty() || !self.ranges.is_empty()
+    }
+
+    pub fn add(&mut self, key: Value) {
+        let plain = key.plain();
+        let value = plain.value();
+        match value.kind {
+            Kind::Missing | Kind::Null | Kind::Array => {}
+            Kind::Object | Kind::Columns => self.add_object(value),
+            Kind::Bool => self.add(Value::text(if value.data == [1] { "true" } else { "false" })),
+            Kind::Time => {
+                self.add_date(value.int());
+                let second = time::to_text(value.int() - value.int().rem_euclid(1_000_000)).replace('Z', "");
+                self.ranges
+                    .extend([second.clone(), second.replace('T', "t")].map(|second| (second.clone(), second + "~")));
+            }
+            Kind::Text => {
+                let text = value.as_str();
+                self.values.push(text.into());
+                self.values.extend(text.parse::<bool>().ok().map(Bson::from));
+                let is_hex = text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+                self.values.extend(bson::oid::ObjectId::parse_str(text).ok().filter(|_| is_hex).map(Bson::from));
+                time::parse_utc_text(value.data).into_iter().for_each(|time_us| self.add_date(time_us));
+                Decimal::plain(value.data).into_iter().for_each(|number| self.add_number(number));
+            }
+            _ => Decimal::with(value, |number| match number {
+                Some(number) => {
+                    self.add_number(number);
+                    let zero = (number.digit_count() == 0).then(|| "-0".to_string());
+                    for spelling in plain_spelling(number).into_iter().chain(zero) {
+                        let padded = format!("{spelling}{}", if spelling.contains('.') { "0" } else { ".0" });
+                        self.texts.push(spelling.into());
+                        self.ranges.push((padded.clone(), padded + "1"));
+                    }
+                }
+                None => self.values.push(value.double().into()),
+            }),
+        }
+    }
+
+    fn add_date(&mut self, time_us: i64) {
+        self.values.extend((time_us % 1000 == 0).then(|| bson::DateTime::from_millis(time_us / 1000).into()));
+    }
+
+    /// The server compares numbers of all types exactly; here a double stands for its shortest decimal.
+    fn add_number(&mut self, number: Decimal) {
+        if let Some(int) = number.to_int() {
+            self.values.push(int.into());
+            if int.unsigned_abs() <= 1 << 53 {
+                return;
+            }
+        }
+        let digits: String = number.digits().map(char::from).collect();
+        let exponent = number.magnitude().saturating_sub(digits.len() as i128);
+        let spelling = format!("{}{digits}e{exponent}", if number.is_negative() { "-" } else { "" });
+        let is_exact = |double: &f64| {
+            Decimal::with(Datum::double(*double).value(), |its| its.is_some_and(|its| its.compare(&number).is_eq()))
+        };
+        self.values.extend(spelling.parse::<f64>().ok().filter(is_exact).map(Bson::from));
+        self.values.extend(
+            (exponent.abs() < 7000).then(|| spelling.parse::<bson::Decimal128>().ok()).flatten().map(Bson::from),
+        );
+    }
+
+    fn add_object(&mut self, object: Value) {
+        let is_extended = object.members().next().is_some_and(|member| member.0.starts_with(b"$"));
+        if is_extended
+            && let Ok(typed) = Bson::try_from(json::write::tree(object))
+            && typed.as_document().is_none()
+        {
+            return if matches!(typed, Bson::Binary(_) | Bson::Timestamp(_)) {
+                self.values.push(typed)
+            } else {
+                self.others.push(typed)
+            };
+        }
+        let usable = |(name, member): &(&[u8], Value)| {
+            str::from_utf8(name).is_ok_and(is_plain_name) && member.to_text().is_some() && object.get(name) == *member
+        };
+        match object.members().find(usable) {
+            Some((name, member)) => self.by_member.entry(String::from_utf8_lossy(name).into()).or_default().add(member),
+            None => self.any_object = true,
+        }
+    }
+
+    fn clauses(&self, name: &str, has_text: bool, clauses: &mut Vec<Document>) {
+        let listed: Vec<Bson> = self.values.iter().chain(self.texts.iter().filter(|_| has_text)).cloned().collect();
+        clauses.extend((!listed.is_empty()).then(|| doc! { name: { "$in": listed } }));
+        clauses.extend(
+            self.ranges.iter().filter(|_| has_text).map(|(from, to)| doc! { name: { "$gte": from, "$lt": to } }),
+        );
+        clauses.extend(self.others.iter().map(|value| doc! { name: { "$eq": value } }));
+        clauses.extend(self.any_object.then(|| doc! { name: { "$type": "object" } }));
+        self.by_member.iter().for_each(|(member, wanted)| wanted.clauses(&format!("{name}.{member}"), true, clauses));
+    }
+
+    /// `None` if nothing could equal any key.
+    pub fn filter(&self, names: &[String], has_text: bool) -> Option<Document> {
+        let mut clauses = Vec::new();
+        names.iter().for_each(|name| self.clauses(name, has_text, &mut clauses));
+        if clauses.len() > 1 { Some(doc! { "$or": clauses }) } else { clauses.pop() }
+    }
+}

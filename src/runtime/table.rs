@@ -1,0 +1,179 @@
+//! Loads a table: into memory while it fits, onto disk once it does not, or from the index of an earlier run.
+
+use super::Counts;
+use super::engine::{Context, Downstream, drive};
+use super::report::Report;
+use super::stream::Stream;
+use crate::connect::Location;
+use crate::document::record::Record;
+use crate::document::units::size_text;
+use crate::error::{Error, Result};
+use crate::join::{Conditions, RIGHT};
+use crate::lookup::disk::{self, Builder, DiskTable, Home};
+use crate::plan::Port;
+use crate::state::Store;
+use std::io;
+use tempfile::NamedTempFile;
+
+/// What an index in memory adds to a record, at most.
+const INDEX_BYTES: usize = 64;
+
+pub enum Loaded {
+    Memory(Store),
+    Disk(Box<DiskTable>),
+}
+
+struct Loader<'l> {
+    conditions: &'l Conditions,
+    budget_bytes: usize,
+    home: &'l Home,
+    store: Store,
+    count: usize,
+    disk: Option<(Builder, NamedTempFile)>,
+}
+
+impl Loader<'_> {
+    fn add(&mut self, record: Record) -> io::Result<()> {
+        // Under `--latest-by` a record's end is known only once all are in, so those stay in memory.
+        let fits = self.memory_bytes() + record.bytes().len() + INDEX_BYTES <= self.budget_bytes
+            || self.conditions.latest_by[RIGHT].is_some();
+        if self.disk.is_none() && !fits {
+            let draft = self.home.draft()?;
+            let mut builder = Builder::new(
+                draft.reopen()?,
+                tempfile::tempfile_in(&self.home.folder)?,
+                self.conditions,
+                self.budget_bytes,
+            )?;
+            std::mem::take(&mut self.store).iter().try_for_each(|entry| builder.add(entry.1))?;
+            self.disk = Some((builder, draft));
+        }
+        match &mut self.disk {
+            Some((builder, _)) => return builder.add(record),
+            None => self.store.push(record),
+        };
+        self.count += record.hashes().len();
+        Ok(())
+    }
+}
+
+fn unwritable(home: &Home, error: &io::Error) -> Error {
+    Error::new(format!(
+        "cannot write the table's index in {}: {error}; see --index-dir and --memory",
+        home.folder.display()
+    ))
+}
+
+impl Downstream for Loader<'_> {
+    fn push(&mut self, _: Port, batch: &[u8], offsets: &[usize], _: &mut Report) -> Result<()> {
+        offsets
+            .iter()
+            .try_for_each(|&offset| self.add(Record::at(batch, offset)))
+            .map_err(|error| unwritable(self.home, &error))
+    }
+
+    fn advance(&mut self, _: Port, _: i64) -> Result<()> {
+        Ok(())
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.disk.as_ref().map_or(self.store.bytes.len() + self.count * INDEX_BYTES, |disk| disk.0.memory_bytes())
+    }
+}
+
+/// What tells one version of a table's files from another. `None` for anything but files.
+pub fn version(locations: &[Location]) -> Option<String> {
+    let stamp = |location: &Location| {
+        let Location::Path(path) = location else { return None };
+        let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
+        // A copy can keep the size and the time of writing, but not the time of its own last change.
+        #[cfg(unix)]
+        let change = {
+            use std::os::unix::fs::MetadataExt;
+            (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+        };
+        #[cfg(not(unix))]
+        let change = metadata.created().ok();
+        Some(format!("{path:?} {} {:?} {change:?}\n", metadata.len(), metadata.modified().ok()))
+    };
+    locations.iter().map(stamp).collect()
+}
+
+/// Reads `stream` to its end, unless an index of it is at hand.
+pub fn load(context: Context, stream: &mut Stream, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
+    let (job, options, name) = (context.job, &stream.input.options, stream.input.input.name());
+    let (table, threads) = (job.table.clone().unwrap_or_default(), job.tuning.threads);
+    let before = version(&stream.locations);
+    // The index holds what this job takes from each document, so it serves no other.
+    let purpose = format!("{} {:?} {options:?} {conditions:?}", env!("CARGO_PKG_VERSION"), stream.source.fingerprint());
+    let whereabouts = std::path::absolute(&name).unwrap_or_default();
+    let home = Home::new(
+        table.index_folder.as_deref(),
+        &whereabouts.to_string_lossy(),
+        before.as_deref().unwrap_or_default(),
+        &purpose,
+    );
+    let reads_clock = options.max_ahead_us.is_some() || options.arrival_time || purpose.contains("Call(now)");
+    let is_reusable = before.is_some() && !reads_clock;
+    let open = |file, path| DiskTable::open(file, path, conditions, table.memory_bytes, threads);
+    let found = home.find().filter(|_| is_reusable).and_then(|file| open(file, Some(home.path())));
+    if let Some(found) = found.filter(|found| recall(found, stream, report).is_some()) {
+        return Ok(Loaded::Disk(Box::new(found)));
+    }
+
+    let mut loader = Loader {
+        conditions,
+        budget_bytes: table.memory_bytes,
+        home: &home,
+        store: Store::default(),
+        count: 0,
+        disk: None,
+    };
+    drive(context, std::slice::from_mut(stream), &mut loader, report)?;
+    let Some((builder, draft)) = loader.disk else {
+        if loader.memory_bytes() > table.memory_bytes {
+            report.warn(&format!(
+                "{name} is held in memory beyond --memory, as --latest-by under a time condition needs"
+            ));
+        }
+        return Ok(Loaded::Memory(loader.store));
+    };
+    let counts: Vec<u64> = stream.counts.named().iter().map(|count| count.1).collect();
+    let file = builder
+        .finish(serde_json::json!({ "counts": counts, "resolved": stream.hint().resolved }))
+        .map_err(|error| unwritable(&home, &error))?;
+    let is_kept = is_reusable && version(&stream.locations) == before;
+    if is_kept {
+        home.publish(draft).map_err(|error| unwritable(&home, &error))?;
+        report.note(&format!(
+            "{name} needs more than --memory {}, so it is indexed in {}",
+            size_text(table.memory_bytes),
+            home.folder.display()
+        ));
+    }
+    if !disk::is_selective(conditions) {
+        report.warn(&format!("{name} is on disk, and no key, distance, pattern or window narrows a lookup, so each reads all of it; raise --memory"));
+    }
+    let built = open(file, is_kept.then(|| home.path()))
+        .ok_or_else(|| unwritable(&home, &io::Error::other("it cannot be read back")))?;
+    Ok(Loaded::Disk(Box::new(built)))
+}
+
+/// Gives the stream the counts that building the index had. `None` if the documents themselves are needed.
+fn recall(table: &DiskTable, stream: &mut Stream, report: &mut Report) -> Option<()> {
+    let numbers: Vec<u64> = table.note["counts"].as_array()?.iter().filter_map(|count| count.as_u64()).collect();
+    let [read, rejected, filtered, late, duplicates, passed] = numbers[..] else { return None };
+    if (rejected + late > 0 && report.needs_each_reject()) || (duplicates > 0 && report.saves_duplicates()) {
+        return None;
+    }
+    if rejected + late > 0 {
+        report.warn(&format!(
+            "{}: {} document(s) were rejected or late when it was indexed",
+            stream.input.input.name(),
+            rejected + late
+        ));
+    }
+    stream.reader.hint.resolved = table.note["resolved"].as_u64()?;
+    stream.counts = Counts { read, rejected, filtered, late, duplicates, passed };
+    Some(())
+}
