@@ -56,6 +56,7 @@ fn inputs_that_once_read_otherwise() {
             b"{\"a\":\"x\"}\n{\"a\":1}\n{\"a\":2\"}\n{\"a\":3,\"b\":\"enough to fill the last vectors of the walk\"}",
         ),
         (Format::Xml, "\u{feff}éé<w><r/></w>".as_bytes()),
+        (Format::Xml, b"<r>]]> then, in a later block, \x03</r>"),
         (Format::Xml, br#"<?xml version="1.version="1.0"?><r/>"#),
     ];
     for (format, bytes) in inputs {

@@ -133,12 +133,11 @@ pub(super) fn append_literal(mut text: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(text);
 }
 
+/// Names the first fault, which is the same however much of the text is at hand.
 pub(super) fn check_text(text: &[u8]) -> Result<(), String> {
-    check_chars(text)?;
-    if memchr::memchr_iter(b'>', text).any(|at| text[..at].ends_with(b"]]")) {
-        Err("]]> outside a CDATA section".into())
-    } else {
-        Ok(())
+    match memchr::memchr_iter(b'>', text).find(|&at| text[..at].ends_with(b"]]")) {
+        Some(at) => check_chars(&text[..at]).and(Err("]]> outside a CDATA section".into())),
+        None => check_chars(text),
     }
 }
 
