@@ -64,7 +64,7 @@ struct SweepFlags {
     #[arg(long, value_name = "RATIOS", default_value = "0,10%,25%,50%,75%,90%,95%,99%", value_delimiter = ',', value_parser = ratio)]
     duplicate_ratio: Vec<f64>,
     /// How many documents each of the two streams has
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 50_000, value_parser = value_parser!(u64).range(1..=1_000_000_000))]
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 40_000, value_parser = value_parser!(u64).range(1..=1_000_000_000))]
     count: u64,
     /// Another seed gives other documents
     #[arg(long, value_name = "N", default_value_t = 1)]
@@ -129,7 +129,7 @@ impl Selectivity {
         job.inputs[0].options = self.inputs.others.options("input")?;
         let radii_m = list("--dedup-radius", self.inputs.radii.as_deref(), units::distance_m)?;
         let windows_us = list("--dedup-window", self.inputs.windows.as_deref(), units::duration_us)?;
-        Tolerances { job, radii_m, windows_us, runs: self.runs.unwrap_or(1) }.run(|text| console::say("warning", text))
+        Tolerances { job, radii_m, windows_us, runs: self.runs.unwrap_or(1) }.run(&mut console::Console::new(false))
     }
 }
 

@@ -53,9 +53,11 @@ impl Outcome {
         let mut bytes = 0;
         for (path, held) in paths.into_iter().zip(&self.peak) {
             let mut input = Trees::open(path)?;
-            for number in 0..held.end {
-                let tree = input.next()?.filter(|_| number >= held.start);
-                bytes += tree.map_or(0, |tree| size_of::<Value>() + heap_bytes(&tree));
+            for _ in 0..held.start {
+                input.lines.skip_until(b'\n').map_err(|error| Error::io(path.display(), &error))?;
+            }
+            for _ in held.clone() {
+                bytes += input.next()?.map_or(0, |tree| size_of::<Value>() + heap_bytes(&tree));
             }
         }
         Ok(bytes as u64)

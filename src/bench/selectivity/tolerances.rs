@@ -6,7 +6,7 @@ use crate::bench::timed;
 use crate::connect::Location;
 use crate::error::{Result, bail};
 use crate::plan::Job;
-use crate::runtime::{Run, printable};
+use crate::runtime::{Observer, Run, printable};
 use serde_json::json;
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
@@ -32,15 +32,29 @@ fn spellings<T>(list: &[Typed<T>]) -> Vec<String> {
     list.iter().map(|typed| typed.0.clone()).collect()
 }
 
+/// Passes each message on once, however many runs raise it.
+struct Unrepeated<'o> {
+    observer: &'o mut dyn Observer,
+    heard: HashSet<String>,
+}
+
+impl Observer for Unrepeated<'_> {
+    fn warning(&mut self, message: &str) {
+        if self.heard.insert(message.into()) {
+            self.observer.warning(message);
+        }
+    }
+
+    fn note(&mut self, message: &str) {
+        if self.heard.insert(message.into()) {
+            self.observer.note(message);
+        }
+    }
+}
+
 impl Tolerances {
-    /// `warn` hears each warning once, however many runs raise it.
-    pub fn run(mut self, mut warn: impl FnMut(&str)) -> Result<Report> {
-        let (mut rows, mut heard) = (Vec::new(), HashSet::new());
-        let mut warn_once = |message: &str| {
-            if heard.insert(message.to_string()) {
-                warn(message);
-            }
-        };
+    pub fn run(mut self, observer: &mut dyn Observer) -> Result<Report> {
+        let (mut rows, mut observer) = (Vec::new(), Unrepeated { observer, heard: HashSet::new() });
         for radius in choices(&self.radii_m) {
             for window in choices(&self.windows_us) {
                 let options = &mut self.job.inputs[0].options;
@@ -50,7 +64,7 @@ impl Tolerances {
                     radius.clone().map(|(typed, m)| Cell::new("radius_m", "radius", Figure::Setting(typed, m)));
                 let window =
                     window.map(|(typed, us)| Cell::new("window_s", "window", Figure::Setting(typed, us as f64 / 1e6)));
-                rows.push(radius.into_iter().chain(window).chain(self.measure(&mut warn_once)?).collect());
+                rows.push(radius.into_iter().chain(window).chain(self.measure(&mut observer)?).collect());
             }
         }
         let input = printable(&self.job.inputs[0].input.name()).to_string();
@@ -67,12 +81,13 @@ impl Tolerances {
         })
     }
 
-    fn measure(&self, warn: &mut impl FnMut(&str)) -> Result<Vec<Cell>> {
+    fn measure(&self, observer: &mut dyn Observer) -> Result<Vec<Cell>> {
         let run = Run::prepare(&self.job)?;
         if let Some(once) = run.locations().find(|at| matches!(at, Location::Stdin) || at.size_bytes().is_none()) {
             bail!("{} can be read only once, and each row reads the input again; save it to a file first", once.name());
         }
-        let (stats, seconds) = timed(self.runs, || run.execute(&mut std::io::sink(), warn, &AtomicBool::new(false)))?;
+        let (stats, seconds) =
+            timed(self.runs, || run.execute(&mut std::io::sink(), observer, &AtomicBool::new(false)))?;
         let counts = stats.inputs[0];
         let mut cells = counts.named().map(|(fate, count)| Cell::new(fate, fate, Figure::Count(count))).to_vec();
         cells.extend([

@@ -1,0 +1,1 @@
+"""The measurements of cliffs.py, a family to a module."""

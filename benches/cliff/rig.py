@@ -1,0 +1,135 @@
+"""Makes and caches inputs, times docjoin on them, and judges figures."""
+
+import json
+import math
+import shlex
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+# A child's peak memory starts from its parent's, so a bare interpreter starts docjoin in place of this one.
+WEIGH = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss / (1024 * 1024 if sys.platform == "darwin" else 1024))
+sys.exit(status != 0)
+"""
+
+
+@dataclass(frozen=True)
+class Check:
+    """A figure and the bound, if any, that it should keep. NaN stands for a job that timed out."""
+
+    name: str
+    figure: float
+    unit: str
+    detail: str = ""
+    most: float | None = None
+    least: float | None = None
+
+    def figure_text(self) -> str:
+        return "timed out" if math.isnan(self.figure) else f"{self.figure:.2f}{self.unit}"
+
+    def target_text(self) -> str:
+        if self.most is not None:
+            return f"<= {self.most:g}{self.unit}"
+        return "" if self.least is None else f">= {self.least:g}{self.unit}"
+
+    def verdict(self) -> str:
+        if self.most is not None:
+            return "ok" if self.figure <= self.most else "MISS"
+        if self.least is not None:
+            return "ok" if self.figure >= self.least else "MISS"
+        return ""
+
+
+@dataclass(frozen=True)
+class Job:
+    command: str
+    inputs: list[Path | str]
+    flags: str
+    stdin: Path | None = None
+    through_pipe: bool = False
+    rows: int | None = None
+    """How many it must write, so that a job that matches nothing cannot pass for a fast one."""
+
+
+@dataclass(frozen=True)
+class Rig:
+    docjoin: str
+    folder: Path
+    scale: float
+    runs: int
+    timeout_s: float
+    areas: Path | None
+
+    def size(self, count: int) -> int:
+        return max(10, round(count * self.scale))
+
+    def written(self, name: str, lines: Callable[[], Iterable[str]]) -> Path:
+        path = self.folder / name
+        if not path.exists():
+            draft = path.with_suffix(".draft")
+            with draft.open("w", encoding="utf-8") as out:
+                out.writelines(f"{line}\n" for line in lines())
+            draft.rename(path)
+        return path
+
+    def generated(self, kind: str, count: int, flags: str = "") -> Path:
+        words = flags.split()
+        path = self.folder / ("-".join([kind, str(count), *(word.lstrip("-") for word in words)]) + ".ndjson")
+        if not path.exists():
+            subprocess.run([self.docjoin, "generate", kind, "--count", str(count), *words, "-o", path], check=True)
+        return path
+
+    def argv(self, job: Job) -> list[str]:
+        return [self.docjoin, job.command, *map(str, job.inputs), *shlex.split(job.flags)]
+
+    def seconds(self, *jobs: Job) -> list[float]:
+        """The best time of each. They take turns, so that a busy spell slows them alike."""
+        best_s = [math.inf] * len(jobs)
+        for _ in range(self.runs):
+            for index, job in enumerate(jobs):
+                best_s[index] = min(self._seconds_once(job), best_s[index])
+                if math.isnan(best_s[index]):
+                    return [math.nan if math.isinf(time_s) else time_s for time_s in best_s]
+        return best_s
+
+    def _seconds_once(self, job: Job) -> float:
+        stats = self.folder / "stats.json"
+        argv = [*self.argv(job), "--stats", str(stats)]
+        with ExitStack() as stack:
+            stdin = stack.enter_context(job.stdin.open("rb")) if job.stdin else None
+            start_s = time.perf_counter()
+            cat = None
+            if job.through_pipe:
+                cat = stack.enter_context(subprocess.Popen(["cat"], stdin=stdin, stdout=subprocess.PIPE))
+            source = cat.stdout if cat else stdin
+            process = subprocess.Popen(argv, stdin=source, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+            # Waiting with a timeout would poll, and blur a short time.
+            alarm = threading.Timer(self.timeout_s, process.kill)
+            alarm.start()
+            stack.callback(alarm.cancel)
+            _, errors = process.communicate()
+            elapsed_s = time.perf_counter() - start_s
+        if elapsed_s >= self.timeout_s:
+            return math.nan
+        if process.returncode:
+            sys.exit(f"failed: {shlex.join(argv)}\n{errors}")
+        rows = json.loads(stats.read_text())["rows"]
+        if job.rows not in (None, rows):
+            sys.exit(f"{rows} rows, not {job.rows}: {shlex.join(argv)}\n{errors}")
+        return elapsed_s
+
+    def peak_mb(self, job: Job) -> float:
+        argv = [sys.executable, "-S", "-c", WEIGH, *self.argv(job), "-o", "/dev/null"]
+        return float(subprocess.run(argv, check=True, capture_output=True).stdout)
+
+
+def against(first_s: float, second_s: float) -> str:
+    return f"{first_s:.3f} s against {second_s:.3f} s"

@@ -1,0 +1,34 @@
+"""The race's jobs on a longer stream, and on more threads."""
+
+from collections.abc import Iterator
+
+from race.race import FLAGS, SELECT
+
+from .rig import Check, Job, Rig, against
+
+SHORT_VISITORS = 100_000
+# The ratio of the two generated rates, so that both streams cover the same time.
+EVENTS_PER_VISITOR = 0.4
+
+
+def race_job(rig: Rig, name: str, visitors: int, flags: str = "") -> Job:
+    events = rig.generated("events", round(visitors * EVENTS_PER_VISITOR))
+    return Job("join", [events, rig.generated("visitors", visitors)], f"{FLAGS[name]} --select '{SELECT}' {flags}")
+
+
+def length(rig: Rig) -> Iterator[Check]:
+    for name in ("window", "near", "dissect"):
+        short, long = (race_job(rig, name, rig.size(SHORT_VISITORS) * times) for times in (1, 10))
+        short_s, long_s = rig.seconds(short, long)
+        yield Check(f"{name}: time at 10x the stream", long_s / short_s, "x", against(long_s, short_s), most=11)
+        short_mb, long_mb = rig.peak_mb(short), rig.peak_mb(long)
+        detail = f"{long_mb:.0f} MB against {short_mb:.0f} MB"
+        yield Check(f"{name}: memory at 10x the stream", long_mb / short_mb, "x", detail, most=1.25)
+        yield Check(f"{name}: peak memory", long_mb, " MB", most=64)
+
+
+def threads(rig: Rig) -> Iterator[Check]:
+    for name in FLAGS:
+        visitors = rig.size(SHORT_VISITORS) * 10
+        one_s, two_s = rig.seconds(*(race_job(rig, name, visitors, f"--threads {count}") for count in (1, 2)))
+        yield Check(f"{name}: speed of two threads over one", one_s / two_s, "x", against(two_s, one_s), least=1.7)

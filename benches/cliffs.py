@@ -1,0 +1,75 @@
+#!/usr/bin/env python3
+"""Look for cliffs: inputs unlike the race's on which docjoin might be slow.
+
+    python benches/cliffs.py target/cliffs --docjoin target/release/docjoin
+
+Prints each figure beside its target, and exits with 1 if any is missed. Times
+are the best of --runs. Inputs (about 1.5 GB at scale 1) are kept in the folder
+for the next run.
+"""
+
+import argparse
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from cliff import areas, crowds, latency, scaling, scanning
+from cliff.rig import Check, Rig
+
+SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
+    "shapes": scanning.shapes,
+    "pretty": scanning.pretty,
+    "large": scanning.large,
+    "pipe": scanning.pipe,
+    "hot-key": crowds.hot_key,
+    "one-spot": crowds.one_spot,
+    "one-time": crowds.one_time,
+    "patterns": crowds.patterns,
+    "length": scaling.length,
+    "threads": scaling.threads,
+    "latency": latency.latency,
+    "areas": areas.areas,
+}
+
+
+def show(subset: str, name: str, figure: str, target: str, verdict: str, detail: str) -> None:
+    print(f"{subset:9}{name:48}{figure:>11}{target:>12}  {verdict:6}{detail}".rstrip(), flush=True)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="where to keep the generated inputs")
+    parser.add_argument("subsets", nargs="*", metavar="subset", help=f"{', '.join(SUBSETS)} (default: all)")
+    parser.add_argument("--docjoin", required=True, help="the release binary")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies every input's size (default: 1)")
+    parser.add_argument("--runs", type=int, default=3, help="how often to time each job (default: 3)")
+    parser.add_argument("--timeout", type=float, default=10.0, help="seconds that a job may take (default: 10)")
+    parser.add_argument("--areas", type=Path, help="GeoJSON polygons to use instead of generated ones")
+    args = parser.parse_intermixed_args()
+    if unknown := [name for name in args.subsets if name not in SUBSETS]:
+        parser.error(f"no subset is called {unknown[0]}; choose from {', '.join(SUBSETS)}")
+    if not shutil.which(args.docjoin):
+        parser.error(f"--docjoin: {args.docjoin} is not a program")
+    if args.areas and not args.areas.is_file():
+        parser.error(f"--areas: {args.areas} is not a file")
+    if not all(0 < value < 1e6 for value in (args.scale, args.runs, args.timeout)):
+        parser.error("--scale, --runs and --timeout are more than 0 and less than a million")
+    return args
+
+
+def main() -> int:
+    args = parse_arguments()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    rig = Rig(args.docjoin, args.folder, args.scale, args.runs, args.timeout, args.areas)
+    show("subset", "measurement", "figure", "target", "", "from")
+    misses = 0
+    for subset in args.subsets or SUBSETS:
+        for check in SUBSETS[subset](rig):
+            show(subset, check.name, check.figure_text(), check.target_text(), check.verdict(), check.detail)
+            misses += check.verdict() == "MISS"
+    return 1 if misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

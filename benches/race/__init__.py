@@ -1,0 +1,1 @@
+"""docjoin against other tools, on the same jobs and data."""
