@@ -3,6 +3,7 @@
 pub mod generate;
 pub mod report;
 pub mod selectivity;
+pub mod semi_stream;
 
 use crate::error::Result;
 use std::time::Instant;

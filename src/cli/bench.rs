@@ -2,10 +2,11 @@
 
 use super::generate::{check_duplicates, ratio};
 use super::inputs::InputFlags;
-use super::{Outcome, console, filter, print};
+use super::{Outcome, console, filter, print, semi_stream};
 use crate::bench::report::Report;
 use crate::bench::selectivity::sweep::Sweep;
 use crate::bench::selectivity::tolerances::{Tolerances, Typed};
+use crate::bench::semi_stream::Trial;
 use crate::connect::Input;
 use crate::document::units;
 use crate::error::{Error, Result, bail};
@@ -32,7 +33,12 @@ pub struct Arguments {
 #[derive(Debug, Subcommand)]
 enum Bench {
     /// What the message filter buys: on generated streams, or at each tolerance on your own input
-    Selectivity(Selectivity),
+    Selectivity(Box<Selectivity>),
+    /// What lookups in master data cost, by its structure and by how they are made
+    SemiStream(semi_stream::Arguments),
+    /// One of semi-stream's runs
+    #[command(hide = true)]
+    Trial { arguments: Vec<std::ffi::OsString> },
 }
 
 #[derive(Debug, Args)]
@@ -143,6 +149,8 @@ impl Arguments {
         let report = match self.bench {
             Bench::Selectivity(flags) if flags.paths.is_empty() => flags.sweep()?,
             Bench::Selectivity(flags) => flags.tolerances()?,
+Bench::SemiStream(flags) => flags.run()?,
+Bench::Trial { arguments } => return print(Trial::perform(&arguments)?.as_bytes()),
         };
         if cfg!(debug_assertions) {
             console::say("note", "this is a debug build, so its speeds say little; build with --release");

@@ -83,7 +83,7 @@ fn write_stats(stats: &Stats, mut file: OutputFile) -> Result<()> {
 }
 
 /// The first signal asks the run to stop; a second, for a run stuck on a full pipe, ends the process.
-fn stop_on_signals() -> Result<Arc<AtomicBool>> {
+pub(super) fn stop_on_signals() -> Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         let registered = signal_hook::flag::register_conditional_shutdown(signal, 2, stop.clone());

@@ -8,6 +8,7 @@ pub mod filter;
 mod generate;
 mod inputs;
 pub mod join;
+mod semi_stream;
 mod shared;
 
 use crate::connect::url;

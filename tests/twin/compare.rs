@@ -29,6 +29,17 @@ pub fn outcome(case: &Case, answer: &Answer, outcome: &Outcome) -> Result<(), St
     }
 }
 
+/// An enrichment's rows follow its stream. A stand-in has a later id than the place that it takes.
+pub fn stream_order(case: &Case, outcome: &Outcome) -> Result<(), String> {
+    let id = |line: &str| {
+        let row: Value = serde_json::from_str(line).ok()?;
+        let id = ["/l", "/left/id", "/id"].iter().find_map(|pointer| row.pointer(pointer))?;
+        id.as_i64().or_else(|| id.as_str()?.parse().ok())
+    };
+    let ids: Vec<i64> = String::from_utf8_lossy(&outcome.output).lines().filter_map(id).collect();
+    if ids.is_sorted() || case.sides[LEFT].dedup.prefer_last { Ok(()) } else { Err(format!("out of order: {ids:?}")) }
+}
+
 fn fields<'a>(case: &'a Case, row: &Row, side: usize) -> &'a Value {
     row.docs[side].map_or(&Value::Null, |position| &case.sides[side].docs[position].fields)
 }

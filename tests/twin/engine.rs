@@ -102,26 +102,30 @@ pub fn run(case: &Case, plan: &Plan) -> Result<Outcome, String> {
         let folder = tempfile::tempdir()?;
         match &case.mixed {
             Some(stream) => run_binary(case, plan, stream, folder.path()),
-            None => run_library(case, plan, folder.path()),
+            None => run_library(case, plan, folder.path(), &[]),
         }
     };
     let outcome = catch_unwind(AssertUnwindSafe(attempt)).map_err(|_| "the engine panicked")?;
     outcome.map_err(|error| format!("the run failed: {error}"))
 }
 
-fn run_library(case: &Case, plan: &Plan, folder: &Path) -> Fallible<Outcome> {
+/// With `table_flags`, the job is an enrichment.
+fn run_library(case: &Case, plan: &Plan, folder: &Path, table_flags: &[String]) -> Fallible<Outcome> {
     let input = |index: usize| -> io::Result<Input> {
         let (side, name) = (&case.sides[index], case.sides[index].file_name());
         if let Some(reader) = Trickle::new(&side.bytes, plan.deliveries[index]) {
             return Ok(Input::reader(name.as_str(), reader));
         }
         let path = folder.join(name);
-        fs::write(&path, &side.bytes)?;
+        if !path.exists() {
+fs::write(&path, &side.bytes)?;
+}
         Ok(Input::path(path.to_string_lossy().as_ref()))
     };
     let mut output = Vec::new();
     let stats = match case.join {
-        Some(_) => Job::join(input(0)?, input(1)?, plan.flags(case))?.run(&mut output)?,
+        Some(_) if !table_flags.is_empty() => Job::enrich(input(0)?, input(1)?, [&plan.flags(case), table_flags].concat())?.run(&mut output)?,
+Some(_) => Job::join(input(0)?, input(1)?, plan.flags(case))?.run(&mut output)?,
         None => Job::filter(input(0)?, plan.flags(case))?.run(&mut output)?,
     };
     let counts = stats.inputs.iter().map(|input| Counts {
@@ -133,6 +137,15 @@ fn run_library(case: &Case, plan: &Plan, folder: &Path) -> Fallible<Outcome> {
         passed: input.passed,
     });
     Ok(Outcome { output, rows: stats.rows, counts: counts.collect(), peak_state_bytes: stats.peak_state_bytes })
+}
+
+/// Runs a join as an enrichment: with the table in memory, indexed on disk, and from that index again.
+pub fn run_enrichments(case: &Case, plan: &Plan) -> Result<Vec<Outcome>, String> {
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let index_dir = format!("--index-dir={}", folder.path().join("indexes").display());
+    let run = |memory: &str| run_library(case, plan, folder.path(), &[format!("--memory={memory}"), index_dir.clone()]);
+    let outcomes = catch_unwind(AssertUnwindSafe(|| ["1GiB", "1KiB", "1KiB"].map(run))).map_err(|_| "enrich panicked")?;
+    outcomes.into_iter().collect::<Result<_, _>>().map_err(|error| format!("enrich failed: {error}"))
 }
 
 fn run_binary(case: &Case, plan: &Plan, stream: &[u8], folder: &Path) -> Fallible<Outcome> {

@@ -23,6 +23,7 @@ pub enum Figure {
     Factor(f64),
     /// A setting as it was typed, and its value.
     Setting(String, f64),
+    Name(&'static str),
 }
 
 impl Figure {
@@ -31,11 +32,16 @@ impl Figure {
             Self::Count(whole) | Self::Bytes(whole) => whole as f64,
             Self::Seconds(real) | Self::PerSecond(real) | Self::Share(real) | Self::Factor(real) => real,
             Self::Setting(_, real) => real,
+Self::Name(_) => f64::NAN,
         }
     }
 
     fn to_json(&self) -> Value {
-        if let Self::Count(whole) | Self::Bytes(whole) = *self { whole.into() } else { self.number().into() }
+        match *self {
+Self::Count(whole) | Self::Bytes(whole) => whole.into(),
+Self::Name(name) => name.into(),
+_ => self.number().into(),
+}
     }
 
     fn to_text(&self) -> String {
@@ -47,6 +53,7 @@ impl Figure {
             Self::Share(share) => format!("{:.1}%", share * 100.0),
             Self::Factor(factor) => format!("{factor:.2}x"),
             Self::Setting(typed, _) => typed.clone(),
+Self::Name(name) => (*name).into(),
         }
     }
 }

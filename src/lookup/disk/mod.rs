@@ -12,6 +12,8 @@
 
 mod address;
 mod build;
+#[cfg(test)]
+mod fixture;
 mod home;
 
 pub use address::is_selective;
