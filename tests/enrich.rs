@@ -105,7 +105,8 @@ fn csv_takes_a_missing_sides_columns_from_the_table() {
 fn a_live_stream_picks_up_a_replaced_table_and_outlasts_a_broken_one() {
     for memory in ["1GiB", "64KiB"] {
         let folder = folder(&[("t.json", &table(3000, "old"))]);
-        let mut command = docjoin(folder.path(), &format!("enrich - t.json --on k=id --select right.name --memory {memory}"));
+        let mut command =
+            docjoin(folder.path(), &format!("enrich - t.json --on k=id --select right.name --memory {memory}"));
         let log = fs::File::create(folder.path().join("log")).unwrap();
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let (mut stdin, mut rows) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());

@@ -149,8 +149,8 @@ impl Arguments {
         let report = match self.bench {
             Bench::Selectivity(flags) if flags.paths.is_empty() => flags.sweep()?,
             Bench::Selectivity(flags) => flags.tolerances()?,
-Bench::SemiStream(flags) => flags.run()?,
-Bench::Trial { arguments } => return print(Trial::perform(&arguments)?.as_bytes()),
+            Bench::SemiStream(flags) => flags.run()?,
+            Bench::Trial { arguments } => return print(Trial::perform(&arguments)?.as_bytes()),
         };
         if cfg!(debug_assertions) {
             console::say("note", "this is a debug build, so its speeds say little; build with --release");

@@ -50,7 +50,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub(super) fn run(self) -> Result<Report> {
-        let is_server = self.mongodb.is_some() || self.table.as_ref().is_some_and(|table| url::is_mongodb(&table.to_string_lossy()));
+        let is_server = self.mongodb.is_some()
+            || self.table.as_ref().is_some_and(|table| url::is_mongodb(&table.to_string_lossy()));
         let (masters, streams): (&[u64], &[u64]) = match (self.full, is_server) {
             (true, _) => (&FULL_MASTERS, &STREAMS),
             (false, true) => (&[20_000], &STREAMS[..4]),
@@ -61,8 +62,14 @@ impl Arguments {
             Structure::Weather => &masters[..1],
             _ => masters,
         };
-        let chosen = STRUCTURES.iter().map(|entry| entry.1).filter(|structure| self.structure.is_empty() || self.structure.contains(structure));
-        let masters = chosen.filter(|_| self.table.is_none()).flat_map(|structure| counts(structure).iter().map(move |&count| (structure, count))).collect();
+        let chosen = STRUCTURES
+            .iter()
+            .map(|entry| entry.1)
+            .filter(|structure| self.structure.is_empty() || self.structure.contains(structure));
+        let masters = chosen
+            .filter(|_| self.table.is_none())
+            .flat_map(|structure| counts(structure).iter().map(move |&count| (structure, count)))
+            .collect();
         let own = self.table.map(|table| (table, self.key.unwrap_or("_id".into())));
         let streams = if self.stream.is_empty() { streams.into() } else { self.stream };
         // Stopping by an error, and not by the signal, lets the scratch data be removed.

@@ -118,14 +118,16 @@ fn run_library(case: &Case, plan: &Plan, folder: &Path, table_flags: &[String]) 
         }
         let path = folder.join(name);
         if !path.exists() {
-fs::write(&path, &side.bytes)?;
-}
+            fs::write(&path, &side.bytes)?;
+        }
         Ok(Input::path(path.to_string_lossy().as_ref()))
     };
     let mut output = Vec::new();
     let stats = match case.join {
-        Some(_) if !table_flags.is_empty() => Job::enrich(input(0)?, input(1)?, [&plan.flags(case), table_flags].concat())?.run(&mut output)?,
-Some(_) => Job::join(input(0)?, input(1)?, plan.flags(case))?.run(&mut output)?,
+        Some(_) if !table_flags.is_empty() => {
+            Job::enrich(input(0)?, input(1)?, [&plan.flags(case), table_flags].concat())?.run(&mut output)?
+        }
+        Some(_) => Job::join(input(0)?, input(1)?, plan.flags(case))?.run(&mut output)?,
         None => Job::filter(input(0)?, plan.flags(case))?.run(&mut output)?,
     };
     let counts = stats.inputs.iter().map(|input| Counts {
@@ -144,7 +146,8 @@ pub fn run_enrichments(case: &Case, plan: &Plan) -> Result<Vec<Outcome>, String>
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
     let index_dir = format!("--index-dir={}", folder.path().join("indexes").display());
     let run = |memory: &str| run_library(case, plan, folder.path(), &[format!("--memory={memory}"), index_dir.clone()]);
-    let outcomes = catch_unwind(AssertUnwindSafe(|| ["1GiB", "1KiB", "1KiB"].map(run))).map_err(|_| "enrich panicked")?;
+    let outcomes =
+        catch_unwind(AssertUnwindSafe(|| ["1GiB", "1KiB", "1KiB"].map(run))).map_err(|_| "enrich panicked")?;
     outcomes.into_iter().collect::<Result<_, _>>().map_err(|error| format!("enrich failed: {error}"))
 }
 

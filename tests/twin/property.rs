@@ -54,8 +54,11 @@ fn check_seed(name: &str, seed: u64, wanted: &[Feature]) -> Answer {
     run_and_compare(&Plan::draw(rng, &case, true));
     if case.join.is_some() && case.mixed.is_none() && !case.sides[LEFT].latest_by {
         let plan = Plan::draw(rng, &case, seed.is_multiple_of(3));
-        for (run, outcome) in engine::run_enrichments(&case, &plan).unwrap_or_else(|problem| fail(&plan, &problem)).iter().enumerate() {
-            let compared = compare::outcome(&case, &answer, outcome).and_then(|()| compare::stream_order(&case, outcome));
+        for (run, outcome) in
+            engine::run_enrichments(&case, &plan).unwrap_or_else(|problem| fail(&plan, &problem)).iter().enumerate()
+        {
+            let compared =
+                compare::outcome(&case, &answer, outcome).and_then(|()| compare::stream_order(&case, outcome));
             compared.unwrap_or_else(|problem| fail(&plan, &format!("as enrich, run {run}: {problem}")));
         }
     }

@@ -32,16 +32,16 @@ impl Figure {
             Self::Count(whole) | Self::Bytes(whole) => whole as f64,
             Self::Seconds(real) | Self::PerSecond(real) | Self::Share(real) | Self::Factor(real) => real,
             Self::Setting(_, real) => real,
-Self::Name(_) => f64::NAN,
+            Self::Name(_) => f64::NAN,
         }
     }
 
     fn to_json(&self) -> Value {
         match *self {
-Self::Count(whole) | Self::Bytes(whole) => whole.into(),
-Self::Name(name) => name.into(),
-_ => self.number().into(),
-}
+            Self::Count(whole) | Self::Bytes(whole) => whole.into(),
+            Self::Name(name) => name.into(),
+            _ => self.number().into(),
+        }
     }
 
     fn to_text(&self) -> String {
@@ -53,7 +53,7 @@ _ => self.number().into(),
             Self::Share(share) => format!("{:.1}%", share * 100.0),
             Self::Factor(factor) => format!("{factor:.2}x"),
             Self::Setting(typed, _) => typed.clone(),
-Self::Name(name) => (*name).into(),
+            Self::Name(name) => (*name).into(),
         }
     }
 }

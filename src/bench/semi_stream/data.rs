@@ -82,7 +82,9 @@ impl Draft {
         self.nest(name, Kind::Object, |draft| {
             draft.int("time");
             draft.measures("main", &["temp", "feels_like", "pressure", "humidity"]);
-            draft.nest("wind", Kind::Object, |draft| ["mean", "gust"].into_iter().for_each(|name| draft.measures(name, &["speed", "degrees"])));
+            draft.nest("wind", Kind::Object, |draft| {
+                ["mean", "gust"].into_iter().for_each(|name| draft.measures(name, &["speed", "degrees"]))
+            });
             draft.nest("sky", Kind::Array, |draft| {
                 draft.nest("", Kind::Object, |draft| {
                     draft.text("summary");
@@ -111,7 +113,8 @@ impl Draft {
 /// Writes `count` BSON documents, whole ones at a time. Returns how many bytes that was.
 pub fn write_master(output: &mut dyn Write, structure: Structure, count: u64) -> io::Result<u64> {
     let names: Vec<String> = (1..=30).map(|number| format!("attr{number:02}")).collect();
-    let (mut draft, mut bytes, mut total) = (Draft { builder: Builder::default(), random: Rng::with_seed(1) }, Vec::new(), 0);
+    let (mut draft, mut bytes, mut total) =
+        (Draft { builder: Builder::default(), random: Rng::with_seed(1) }, Vec::new(), 0);
     for number in 0..count {
         draft.builder.clear();
         draft.nest("", Kind::Object, |draft| {
@@ -128,7 +131,13 @@ pub fn write_master(output: &mut dyn Write, structure: Structure, count: u64) ->
 }
 
 /// Writes `count` NDJSON documents, each an `id` out of `choices` and five random fields.
-pub fn write_stream(output: impl Write, count: u64, keys: Keys, choices: u64, key_json: impl Fn(u64) -> String) -> io::Result<()> {
+pub fn write_stream(
+    output: impl Write,
+    count: u64,
+    keys: Keys,
+    choices: u64,
+    key_json: impl Fn(u64) -> String,
+) -> io::Result<()> {
     let (mut output, mut random) = (io::BufWriter::new(output), Rng::with_seed(count));
     for _ in 0..count {
         let number = match keys {

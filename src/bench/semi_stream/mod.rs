@@ -64,7 +64,8 @@ impl SemiStream {
         for &(structure, count) in &self.masters {
             let (name, folder) = (STRUCTURES[structure as usize].0, tempfile::tempdir().map_err(scratch_failure)?);
             begin(Some(&format!("{name}, {count} documents")))?;
-            let (scratch, path) = (self.mongodb.as_deref().map(Scratch::create).transpose()?, folder.path().join("master.bson"));
+            let (scratch, path) =
+                (self.mongodb.as_deref().map(Scratch::create).transpose()?, folder.path().join("master.bson"));
             let (table, mut output) = match &scratch {
                 Some(scratch) => (scratch.address.clone().into(), scratch.writer()),
                 None => (path.clone().into(), Box::new(File::create(&path).map_err(scratch_failure)?) as _),
@@ -76,20 +77,41 @@ impl SemiStream {
         }
         if let Some((table, key)) = &self.own {
             let (keys, folder) = (own_keys(table, key)?, tempfile::tempdir().map_err(scratch_failure)?);
-            let memory_bytes = table.metadata().map_or(MEMORY_BYTES, |metadata| MEMORY_BYTES.min(metadata.len() / 4).max(1));
-            let master = Master { name: "own", count: keys.len() as u64, document_bytes: 0, table: table.into(), key: key.clone(), memory_bytes };
+            let memory_bytes =
+                table.metadata().map_or(MEMORY_BYTES, |metadata| MEMORY_BYTES.min(metadata.len() / 4).max(1));
+            let master = Master {
+                name: "own",
+                count: keys.len() as u64,
+                document_bytes: 0,
+                table: table.into(),
+                key: key.clone(),
+                memory_bytes,
+            };
             measured.extend(self.measure(&master, folder.path(), &|number| keys[number as usize].clone(), begin)?);
         }
         Ok(summary::report(self, &measured))
     }
 
-    fn measure(&self, master: &Master, folder: &Path, key_json: &dyn Fn(u64) -> String, begin: &mut dyn FnMut(Option<&str>) -> Result<()>) -> Result<Vec<Measured>> {
+    fn measure(
+        &self,
+        master: &Master,
+        folder: &Path,
+        key_json: &dyn Fn(u64) -> String,
+        begin: &mut dyn FnMut(Option<&str>) -> Result<()>,
+    ) -> Result<Vec<Measured>> {
         let stream = folder.join("stream.ndjson");
         let mut arguments = vec![stream.clone().into(), master.table.clone(), "--index-dir".into(), folder.into()];
-        arguments.extend([format!("--on=id={}", master.key), "--type=inner".into(), format!("--memory={}", master.memory_bytes)].map(OsString::from));
+        arguments.extend(
+            [format!("--on=id={}", master.key), "--type=inner".into(), format!("--memory={}", master.memory_bytes)]
+                .map(OsString::from),
+        );
         let mut measured = Vec::new();
-        for (keys, &stream_count) in [Keys::Uniform, Keys::Zipf].into_iter().flat_map(|keys| self.streams.iter().map(move |count| (keys, count))) {
-            File::create(&stream).and_then(|file| data::write_stream(file, stream_count, keys, master.count, key_json)).map_err(scratch_failure)?;
+        for (keys, &stream_count) in
+            [Keys::Uniform, Keys::Zipf].into_iter().flat_map(|keys| self.streams.iter().map(move |count| (keys, count)))
+        {
+            File::create(&stream)
+                .and_then(|file| data::write_stream(file, stream_count, keys, master.count, key_json))
+                .map_err(scratch_failure)?;
             if measured.is_empty() {
                 // Builds the index, which every later run finds.
                 Trial::spawn(&arguments)?;
@@ -97,14 +119,27 @@ impl SemiStream {
             let mut modes = [Trial::default(); MODES.len()];
             for (mean, (mode, options)) in (0..self.runs).flat_map(|_| MODES.iter().enumerate()) {
                 begin(None)?;
-                let trial = Trial::spawn(&arguments.iter().cloned().chain(options.iter().map(OsString::from)).collect::<Vec<_>>())?;
+                let trial = Trial::spawn(
+                    &arguments.iter().cloned().chain(options.iter().map(OsString::from)).collect::<Vec<_>>(),
+                )?;
                 if trial.rows < stream_count {
-                    bail!("{mode}: only {} of {stream_count} keys were found in the {} master", trial.rows, master.name);
+                    bail!(
+                        "{mode}: only {} of {stream_count} keys were found in the {} master",
+                        trial.rows,
+                        master.name
+                    );
                 }
                 modes[mean].seconds += trial.seconds / f64::from(self.runs);
                 modes[mean].peak_bytes += trial.peak_bytes / u64::from(self.runs);
             }
-            measured.push(Measured { structure: master.name, master_count: master.count, document_bytes: master.document_bytes, keys, stream_count, modes });
+            measured.push(Measured {
+                structure: master.name,
+                master_count: master.count,
+                document_bytes: master.document_bytes,
+                keys,
+                stream_count,
+                modes,
+            });
         }
         Ok(measured)
     }
@@ -115,7 +150,8 @@ fn own_keys(table: &Path, key: &str) -> Result<Vec<String>> {
     let mut rows = Vec::new();
     Job::filter(Input::path(table), [format!("--select={key} AS k"), format!("--require=({key})")])?.run(&mut rows)?;
     let rows = String::from_utf8_lossy(&rows);
-    let keys: Vec<String> = rows.lines().filter_map(|row| Some(row.strip_prefix(r#"{"k":"#)?.strip_suffix('}')?.into())).collect();
+    let keys: Vec<String> =
+        rows.lines().filter_map(|row| Some(row.strip_prefix(r#"{"k":"#)?.strip_suffix('}')?.into())).collect();
     if keys.is_empty() {
         bail!("no document of --table has the key {key}; name another with --key");
     }

@@ -17,7 +17,9 @@ impl Scratch {
         let shown = url::redacted(server);
         let named = shown.splitn(4, '/').nth(3).unwrap_or_default();
         if !url::is_mongodb(server) || named.contains('.') {
-            crate::error::bail!("--mongodb takes a server, as in mongodb://localhost; for a collection of your own, use --table");
+            crate::error::bail!(
+                "--mongodb takes a server, as in mongodb://localhost; for a collection of your own, use --table"
+            );
         }
         let (base, query) = server.split_once('?').unwrap_or((server, ""));
         let mut options: Vec<String> = query.split('&').filter(|option| !option.is_empty()).map(String::from).collect();

@@ -17,7 +17,9 @@ pub struct Trial {
 impl Trial {
     /// `arguments` are those of `docjoin enrich`.
     pub fn spawn(arguments: &[OsString]) -> Result<Self> {
-        let run = |program| Command::new(program).args(["bench", "trial", "--"]).args(arguments).stdin(Stdio::null()).output();
+        let run = |program| {
+            Command::new(program).args(["bench", "trial", "--"]).args(arguments).stdin(Stdio::null()).output()
+        };
         let done = std::env::current_exe().and_then(run).map_err(|error| Error::io("cannot start a trial", &error))?;
         match serde_json::from_slice(&done.stdout) {
             Ok((seconds, peak_bytes, rows)) => Ok(Self { seconds, peak_bytes, rows }),
@@ -32,7 +34,9 @@ impl Trial {
         let stats = Job::enrich(Input::path(stream), Input::path(table), options)?.run(std::io::sink())?;
         let seconds = started.elapsed().as_secs_f64();
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let peak_kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+        let peak_kib = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
         Ok(serde_json::json!([seconds, peak_kib.unwrap_or(0) * 1024, stats.rows]).to_string())
     }
 }
