@@ -10,8 +10,8 @@ mod inputs;
 pub mod join;
 mod semi_stream;
 mod shared;
+mod usage;
 
-use crate::connect::url;
 use crate::error::{Cause, Error, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
@@ -76,25 +76,11 @@ fn run(command: Command) -> Result<Outcome> {
     }
 }
 
-/// Shows help or a usage error. The latter may quote an argument, and so a password.
-fn refuse(error: &clap::Error) -> ExitCode {
-    let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
-    let addresses: Vec<String> =
-        arguments.filter_map(|argument| Some(argument[argument.find("://")?..].into())).collect();
-    if addresses.is_empty() || !error.use_stderr() {
-        error.exit();
-    }
-    let message =
-        addresses.iter().fold(error.to_string(), |message, address| message.replace(address, &url::redacted(address)));
-    let _ = std::io::stderr().write_all(message.as_bytes());
-    ExitCode::from(2)
-}
-
 /// The whole of the `docjoin` program.
 pub fn main() -> ExitCode {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
-        Err(error) => return refuse(&error),
+        Err(error) => return usage::refuse(error),
     };
     match run(command) {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,

@@ -37,6 +37,11 @@ impl PlaceReader {
         Ok((Place::of(&self.shapes), self.off_globe))
     }
 
+    /// Whether `value` holds a place, even one off the globe.
+    pub fn finds_place(&mut self, value: Value) -> bool {
+        self.read(value).is_ok_and(|(place, off_globe)| off_globe || !place.is_nowhere())
+    }
+
     /// The place in two values: latitude and longitude, or on a floor plan `x` and `y`.
     #[inline(always)]
     pub fn read_pair(&mut self, first: Value, second: Value) -> Result<(Place<'_>, bool), String> {
@@ -64,6 +69,9 @@ impl PlaceReader {
             Kind::Array => match value.items().next() {
                 Some(first) if to_f64(first).is_some() && first.kind != Kind::Array => {
                     self.position(value).map(|at| self.circle(at, None))
+                }
+                Some(first) if is_ring(first) => {
+                    bail!("these are a polygon's bare coordinates; name the geometry that holds them")
                 }
                 _ => value.items().try_for_each(|item| self.value(item)),
             },
@@ -98,6 +106,9 @@ impl PlaceReader {
             None if x.or(y).is_some_and(is_empty) || named(&["areaDesc"]).is_some() => Ok(()),
             None if object.members().all(|member| is_empty(member.1)) => Ok(()),
             None if self.space == Space::Plane => bail!("the object has no x and y"),
+            None if named(&["x"]).is_some() => {
+                bail!("the object has x and y; for degrees write --place PATH.y,PATH.x, and for metres add --planar")
+            }
             None => bail!("the object has no lat and lon and is not GeoJSON; for other names, write --place LAT,LON"),
         }
     }
@@ -215,6 +226,19 @@ impl PlaceReader {
         }
         Ok(())
     }
+}
+
+/// Whether a document that is its own place has any of a place's fields. If not, its place is missing.
+pub fn has_place_fields(document: Value) -> bool {
+    const NAMES: &str = "lat latitude lon lng long longitude x y coordinates geometry geometries polygon circle";
+    let is_known = |name| NAMES.split(' ').any(|known| local_name(name).eq_ignore_ascii_case(known.as_bytes()));
+    !matches!(document.kind, Kind::Object | Kind::Columns) || document.members().any(|member| is_known(member.0))
+}
+
+/// Positions that end where they began.
+fn is_ring(value: Value) -> bool {
+    let positions = || value.items().filter(|position| position.kind == Kind::Array);
+    positions().count() >= 4 && positions().next().map(|first| first.data) == positions().last().map(|last| last.data)
 }
 
 fn nests_deeply(wkt: &str) -> bool {

@@ -140,6 +140,12 @@ impl TimeReader {
                     "{digits} could be a date or epoch seconds; say which with --time-format '%Y%m%d' or --time-format s"
                 )
             }
+            // As milliseconds, these would be five centuries ahead.
+            (_, 14) if let Some(digits) = epoch.to_int().filter(|&digits| is_date(digits / 1_000_000)) => {
+                bail!(
+                    "{digits} looks like a date and time; say so with --time-format '%Y%m%d%H%M%S', or else give --time-format ms"
+                )
+            }
             (_, ..=11) => 6,
             (_, ..=14) => 3,
             (_, ..=17) => 0,

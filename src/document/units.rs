@@ -50,6 +50,8 @@ pub fn offset_us(text: &str) -> Result<i64, String> {
         match unit.as_str() {
             "m" => bail!("'m' is only ever metres; write {number}min for minutes, or use --near for a distance"),
             "" => bail!("a duration needs a unit, such as {number}s or {number}min"),
+            _ if scale(&DISTANCES, &unit).is_some() => bail!("'{text}' is a distance; use --near for that"),
+            _ if unit.contains(|c: char| c.is_ascii_digit()) => bail!("write '{text}' in one unit, such as 90min"),
             _ => bail!("'{unit}' is not a unit of time; use ms, s, min, h or d"),
         }
     };
@@ -99,5 +101,15 @@ pub fn duration_text(duration_us: i64) -> String {
     match DURATIONS[2..6].iter().rev().find(|unit| duration_us != 0 && duration_us % unit.1 == 0) {
         Some((names, unit_us)) => format!("{}{}", duration_us / unit_us, names[0]),
         None => format!("{}s", duration_us as f64 / 1e6),
+    }
+}
+
+/// For reading only: a long duration that is not round, to the nearest large unit.
+pub fn rough_duration_text(duration_us: i64) -> String {
+    match DURATIONS[3..6].iter().rev().find(|unit| duration_us >= 10 * unit.1) {
+        Some((names, unit_us)) if duration_us % unit_us != 0 => {
+            format!("about {}{}", duration_us.saturating_add(unit_us / 2) / unit_us, names[0])
+        }
+        _ => duration_text(duration_us),
     }
 }

@@ -22,6 +22,8 @@ pub struct Reading {
     pub shortcuts: Option<Shortcuts>,
     /// XML children that are arrays even when alone.
     pub arrays: Vec<String>,
+    /// `--encoding` was given, and overrides what any XML document declares.
+    pub forces_encoding: bool,
     pub delimiter: Option<u8>,
     pub columns: Option<Vec<String>>,
     pub max_document_bytes: usize,

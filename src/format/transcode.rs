@@ -1,4 +1,6 @@
 //! Text in another encoding, as UTF-8.
+//!
+//! `encoding_rs_io` would turn a bad byte into U+FFFD, which UTF-16 and GB18030 can also hold as data.
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 use std::io::{self, BufRead, BufReader, Cursor, Read};

@@ -4,7 +4,7 @@
 use crate::document::equality::{self, Case, mix};
 use crate::document::geometry::Place;
 use crate::document::number::to_f64;
-use crate::document::place::PlaceReader;
+use crate::document::place::{PlaceReader, has_place_fields};
 use crate::document::record::{self, UNMATCHABLE};
 use crate::document::time::{self, FOREVER_US, Span, TimeReader};
 use crate::document::{Builder, Datum, Kind, Value, units};
@@ -279,9 +279,11 @@ impl<'a> Dissection<'a> {
             &Scope { document: found.value, reached: found.reached.as_ref(), parents: found.parents, ..self.scope };
         if batch.resolved.count_ones() as usize != dissector.watched.len() {
             for (bit, path) in dissector.watched.iter().enumerate() {
-                batch.resolved |=
-                    u64::from(batch.resolved >> bit & 1 == 0 && path.resolve(scope).value().kind != Kind::Missing)
-                        << bit;
+                let mut resolves = || match path.is_document() {
+                    true => own_place.finds_place(found.value),
+                    false => path.resolve(scope).value().kind != Kind::Missing,
+                };
+                batch.resolved |= u64::from(batch.resolved >> bit & 1 == 0 && resolves()) << bit;
             }
         }
         if dissector.keep.as_ref().is_some_and(|keep| !keep.holds(scope))
@@ -299,6 +301,10 @@ impl<'a> Dissection<'a> {
             [first, second] => own_place.read_pair(first.value(scope, &mut None), second.value(scope, &mut None)),
             _ => Ok((Place::NOWHERE, false)),
         }
+        .or_else(|why| match dissector.is_own_place() && !has_place_fields(found.value) {
+            true => Ok((Place::NOWHERE, false)),
+            false => Err(why),
+        })
         .map_err(|why| (Reason::Place, format!("{} is unreadable: {why}", subject("place", &dissector.place[0]))))?;
         batch.off_globe.extend(off_globe.then_some(found.range.start));
 

@@ -105,25 +105,31 @@ impl<'p> Binder<'p> {
         let key = output.key.as_deref().map(|text| Expr::parse(text).and_then(|key| self.bind(key, true))).transpose();
         let key = key.map_err(|why| format!("--output-key: {why}"))?;
         let alone = output.select.is_none() && self.left_only;
-        let (pieces, names) = match &output.select {
-            Some(select) => Item::parse_list(select)
-                .and_then(|items| self.select(items))
-                .map_err(|why| format!("--select: {why}"))?,
-            None if alone => (
-                vec![Piece::Slot { side: LEFT, index: self.side(LEFT).add(Slot::Fragment(Fragment::Alone)) }],
-                Vec::new(),
-            ),
-            None => {
-                let names = self.names.clone();
-                let whole =
-                    |name: &String| Fragment::Fields(vec![Field::new(name.clone(), Expr::Path(Path::default()))]);
-                let pieces = names
-                    .iter()
-                    .enumerate()
-                    .map(|(side, name)| Piece::Slot { side, index: self.side(side).add(Slot::Fragment(whole(name))) });
-                (pieces.collect(), names)
-            }
-        };
+        let (pieces, names) =
+            match &output.select {
+                Some(select) => Item::parse_list(select).and_then(|items| self.select(items)).map_err(|why| {
+                    match select.split(',').any(|item| item.trim_end().ends_with('*')) {
+                        true => {
+                            "--select has no *; a whole document is left or right, or in a filter '. AS name'".into()
+                        }
+                        false => format!("--select: {why}"),
+                    }
+                })?,
+                None if alone => (
+                    vec![Piece::Slot { side: LEFT, index: self.side(LEFT).add(Slot::Fragment(Fragment::Alone)) }],
+                    Vec::new(),
+                ),
+                None => {
+                    let names = self.names.clone();
+                    let whole =
+                        |name: &String| Fragment::Fields(vec![Field::new(name.clone(), Expr::Path(Path::default()))]);
+                    let pieces = names.iter().enumerate().map(|(side, name)| Piece::Slot {
+                        side,
+                        index: self.side(side).add(Slot::Fragment(whole(name))),
+                    });
+                    (pieces.collect(), names)
+                }
+            };
         let absent =
             [0, 1].map(|side| self.sources.get(side).map_or(Vec::new(), |source| source.dissector.absent_slots()));
         Ok(RowShape { key, encoding, pieces, alone, absent, names, scope: self.side(LEFT).scope })

@@ -61,6 +61,7 @@ impl Source {
         };
         let reading = Reading {
             arrays: job.output.arrays.clone(),
+            forces_encoding: options.encoding.is_some(),
             delimiter: options.delimiter,
             columns: options.columns,
             max_document_bytes: job.tuning.max_document_bytes,
@@ -97,14 +98,11 @@ impl Source {
 
     /// Finds the records from the start of the input. `None` until enough of it has come.
     pub fn records(&self, format: Format, start: &[u8], ending: Ending) -> Option<Records> {
-        let is_place = self.dissector.place.iter().any(|place| matches!(place, Expr::Path(path) if path.is_document()));
+        let is_place = self.dissector.is_own_place();
         let resolves = |document: Value| {
             let scope = Scope { document, xml: format == Format::Xml, ..self.dissector.scope };
             let found = self.landmarks.iter().map(|path| path.resolve(&scope).value().kind != Kind::Missing);
-            let placed = is_place
-                && PlaceReader::new(scope.space)
-                    .read(document)
-                    .is_ok_and(|(place, off_globe)| off_globe || !place.is_nowhere());
+            let placed = is_place && PlaceReader::new(scope.space).finds_place(document);
             found.chain([placed]).fold(0, |bits, found| bits << 1 | u64::from(found))
         };
         let has_paths = is_place || !self.landmarks.is_empty();
@@ -224,6 +222,9 @@ pub(super) fn finish(job: &Job, sources: &mut [Source]) {
             source.landmarks = in_documents(skeletons(selected.iter().copied()));
         }
         dissector.watched = skeletons(deciding.into_iter().chain(selected));
+        if dissector.is_own_place() {
+            dissector.watched.push(Path::default());
+        }
         source.reading.shortcuts = Some(dissector.number_paths());
     }
     if let ([left, right], [first, second]) = (sources, &job.inputs[..])
@@ -252,6 +253,11 @@ impl Dissector {
         }
         self.watched.iter_mut().for_each(number);
         shortcuts
+    }
+
+    /// `--place .`
+    pub fn is_own_place(&self) -> bool {
+        matches!(&self.place[..], [Expr::Path(path)] if path.is_document())
     }
 
     fn writes_alone(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::time::{self, FOREVER_US, Span};
 use crate::document::{Kind, Value, local_name};
 use crate::error::nearest;
-use crate::expr::{Path, Root, Step};
+use crate::expr::{Expr, Op, Path, Root, Step};
 use crate::format::{Format, json};
 use crate::join::{Conditions, LEFT, RIGHT};
 use crate::plan::{Operator, Plan};
@@ -173,34 +173,65 @@ fn sampled_paths(stream: &Stream) -> BTreeMap<String, Vec<String>> {
     all
 }
 
+fn top_fields(known: &BTreeMap<String, Vec<String>>) -> String {
+    const SHOWN: usize = 12;
+    let top = known.iter().filter(|entry| entry.1.len() == 1).map(|entry| entry.0.as_str());
+    let mut names: Vec<&str> = top.collect();
+    names.sort_by_key(|name| name.starts_with("$parent"));
+    let more = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
+    format!("the documents have {}{more}", names[..names.len().min(SHOWN)].join(", "))
+}
+
+/// Whether a lone name stands where `--keep` would have a value, so that it may be text that lost its quotes.
+fn is_compared(stream: &Stream, path: &Path) -> bool {
+    fn within(expr: &Expr, path: &Path) -> bool {
+        let Expr::Apply(op, arguments) = expr else { return false };
+        let is_it = |value: &Expr| matches!(value, Expr::Path(value) if value.steps == path.steps);
+        (matches!(op, Op::Equal | Op::Like(_)) && arguments.iter().skip(1).any(is_it))
+            || arguments.iter().any(|argument| within(argument, path))
+    }
+    path.steps.len() == 1 && stream.source.dissector.keep.as_ref().is_some_and(|keep| within(keep, path))
+}
+
+/// One large document is more often an envelope whose records the job gave no way to find.
+fn lone_envelope(stream: &Stream) -> Option<String> {
+    const LARGE_BYTES: u64 = 64 << 10;
+    let is_unguided = stream.source.dissector.watched.is_empty() && stream.input.options.record.is_none();
+    (is_unguided && stream.counts.read == 1 && stream.counts.passed == 1 && stream.reader.read_bytes > LARGE_BYTES)
+        .then(|| {
+            let (name, flag) = (stream.input.input.name(), stream.input.flag("record"));
+            format!(
+                "{name} was read as one document; for records inside it, give {flag}; `docjoin patterns` finds them"
+            )
+        })
+}
+
 fn unresolved_paths(stream: &Stream) -> Vec<String> {
     let watched = stream.source.dissector.watched.iter().enumerate();
     let unresolved: Vec<&Path> =
         watched.filter(|(bit, _)| stream.hint().resolved >> bit & 1 == 0).map(|entry| entry.1).collect();
     let known = if unresolved.is_empty() { BTreeMap::new() } else { sampled_paths(stream) };
     let describe = |path: &Path| {
-        let (spelt, last) =
-            (path.to_string(), path.last_name().unwrap_or_default().trim_start_matches('@').to_lowercase());
+        let (spelt, last_name) = (path.to_string(), path.last_name().unwrap_or_default());
+        let last = last_name.trim_start_matches('@').to_lowercase();
         let same_end = known
             .iter()
             .filter(|(_, names)| names.last() == Some(&last))
             .map(|entry| entry.0.as_str())
             .min_by_key(|known| strsim::levenshtein(known, &spelt));
+        let (name, flag) = (stream.input.input.name(), |option| stream.input.flag(option));
+        if path.is_document() {
+            return format!("{name}: no document is itself a place; see {}; {}", flag("place"), top_fields(&known));
+        }
+        let is_sided = stream.input.role != "input" && matches!(path.first_name(), Some("left" | "right"));
         let hint = match same_end.or_else(|| nearest(&spelt, known.keys().map(String::as_str))) {
+            _ if is_sided => "an input's options take plain paths; for one side, write --left-X or --right-X".into(),
             Some(near) => format!("the nearest that does is {near}"),
-            None if known.is_empty() => format!("see {}", stream.input.flag("record")),
-            None => format!(
-                "the documents have {}",
-                known
-                    .iter()
-                    .filter(|entry| entry.1.len() == 1)
-                    .take(12)
-                    .map(|entry| entry.0.as_str())
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            ),
+            None if known.is_empty() => format!("see {}", flag("record")),
+            None if is_compared(stream, path) => format!("if it is text, write '{last_name}'; {}", top_fields(&known)),
+            None => top_fields(&known),
         };
-        format!("{}: the path {spelt} never resolved; {hint}", stream.input.input.name())
+        format!("{name}: the path {spelt} never resolved; {hint}")
     };
     unresolved.into_iter().map(describe).collect()
 }
@@ -258,6 +289,7 @@ pub fn explain_outcome(streams: &[Stream], graph: &Graph, report: &mut Report) {
     });
     let unresolved: Vec<String> = scanned.flat_map(unresolved_paths).collect();
     unresolved.iter().for_each(|message| report.warn(message));
+    streams.iter().filter_map(lone_envelope).for_each(|message| report.note(&message));
     let empty: Vec<String> = streams.iter().filter_map(nothing_passed).collect();
     for stage in &graph.stages {
         let Some(join) = &stage.join else {

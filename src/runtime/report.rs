@@ -215,7 +215,9 @@ impl<'r> Report<'r> {
             let name = self.job.inputs[side].input.name();
             match heading {
                 "off the globe" if count > 1 => self.warn(&format!("{name}: {count} places in all were off the globe")),
-                "late" if count > NAMED => self.warn(&format!("{name}: {count} documents in all were late")),
+                "late" if count > NAMED => self.warn(&format!(
+                    "{name}: {count} documents in all were late; without --lateness, any order is taken"
+                )),
                 "malformed" | "limit" | "time" | "place" if count > NAMED => {
                     self.warn(&format!("{name}: {count} documents in all were rejected ({heading})"))
                 }

@@ -8,7 +8,7 @@ use super::stats::Times;
 use super::{Counts, TICK, now_us};
 use crate::connect::{Location, Part, UNKNOWN_BYTES};
 use crate::document::time::{self, Span};
-use crate::document::units::duration_text;
+use crate::document::units::rough_duration_text;
 use crate::error::Result;
 use crate::filter::{Candidate, Sieve, Verdict};
 use crate::format::{Ending, Fault, Format, Reason};
@@ -310,7 +310,7 @@ impl Judge<'_> {
         self.counts.late += 1;
         let leader = self.leader.as_ref().map_or("the clock".into(), Spot::to_string);
         let (time, behind) =
-            (time::to_text(candidate.span.end_us), duration_text(watermark_us - candidate.span.end_us));
+            (time::to_text(candidate.span.end_us), rough_duration_text(watermark_us - candidate.span.end_us));
         let message = format!(
             "late: {time} is {behind} behind the watermark, which {leader} moved with the time {}; see {} and {}",
             time::to_text(greatest_us),

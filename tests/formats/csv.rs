@@ -1,6 +1,6 @@
 //! CSV as spreadsheets save it, and CSV out.
 
-use crate::harness::{filter, utf16};
+use crate::harness::{filter, rejects, utf16};
 
 const TWO: &str = r#"{"id":"007","name":"Åsa"} {"id":"2","name":null}"#;
 
@@ -65,6 +65,24 @@ fn a_bad_row_costs_only_its_line() {
         let bytes = ["id,name\n007,Åsa\n".as_bytes(), bad, b"\n\"2\",\n"].concat();
         filter("in.csv", bytes, &[]).gives(1, TWO).says("in.csv:3: ");
     }
+}
+
+#[test]
+fn a_row_of_several_lines_and_the_wrong_width_is_rejected_whole() {
+    for bad in ["1,\"a\nb\",extra,more", "\"a\nb\"", "\"a\n\nb\",2,3"] {
+        let text = format!("id,name\n007,Åsa\n{bad}\n2,\n");
+        filter("in.csv", &text, &[]).gives(1, TWO).says("in.csv:3: ");
+        let (_, lines) = rejects("in.csv", &text, &[]);
+        assert_eq!(lines.iter().map(|line| &line["raw"]).collect::<Vec<_>>(), [bad]);
+    }
+}
+
+#[test]
+fn a_cut_off_line_swallows_no_row_though_a_later_quote_closes_it() {
+    let text = "a,b,c\n1,2,3\n4,5,6\n7,8,\"cut\n\n9,10,11\n12\",13,14\n";
+    let (outcome, lines) = rejects("in.csv", text, &["--select", "a"]);
+    outcome.gives(0, r#"{"a":"1"} {"a":"4"} {"a":"9"} {"a":"12\""}"#);
+    assert_eq!(lines.iter().map(|line| &line["raw"]).collect::<Vec<_>>(), ["7,8,\"cut"]);
 }
 
 #[test]

@@ -66,6 +66,28 @@ fn a_mark_or_a_declaration_sets_the_encoding() {
 }
 
 #[test]
+fn a_later_document_in_another_encoding_is_never_misread() {
+    let latin = &b"<?xml version='1.0' encoding='ISO-8859-1'?>\n<r a='\xe9'/>\n"[..];
+    let (row, options) = (r#"{"@a":"é"}"#, ["--record", "r"]);
+    for start in ["<?xml version='1.0' encoding='UTF-8'?>", "<?xml version='1.0'?>", ""] {
+        for (body, status, more) in [
+            ("<r a='é'/>", 1, ""),
+            ("<w><r a='é'/><r a='e'/></w>", 1, r#" {"@a":"e"}"#),
+            ("<r a='e'/>", 0, r#" {"@a":"e"}"#),
+        ] {
+            let bytes = [latin, start.as_bytes(), body.as_bytes(), b"\n", latin].concat();
+            let outcome = filter("in", bytes, &options);
+            outcome.gives(status, &format!("{row}{more} {row}"));
+            assert_eq!(outcome.stderr.contains("in:3: the input began in windows-1252"), status == 1);
+        }
+    }
+    filter("in", [latin, b"<r a='\xe9'/>"].concat(), &options).gives(0, &format!("{row} {row}"));
+    filter("in", ["<r a='é'/>".as_bytes(), latin].concat(), &options).gives(1, row).says("encoding");
+    let mislabelled = [latin, b"<?xml version='1.0' encoding='UTF-8'?><r a='\xe9'/>"].concat();
+    filter("in", mislabelled, &["--record", "r", "--encoding", "latin1"]).gives(0, &format!("{row} {row}"));
+}
+
+#[test]
 fn array_makes_a_lone_child_a_list() {
     filter("in.xml", "<r><a>1</a><b>2</b></r>", &["--array", "b"]).gives(0, r#"{"a":"1","b":["2"]}"#);
 }

@@ -54,16 +54,22 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
                 continue;
             }
             Ok(_) => {
-                Flaw::Malformed(0, format!("the row has {} cells, and the header {}", cells.len(), header.names.len()))
+                let names = if scan.reading.columns.is_some() { "--columns" } else { "the header" };
+                Flaw::Malformed(0, format!("the row has {} cells, and {names} {}", cells.len(), header.names.len()))
             }
             Err(Flaw::Incomplete) if scan.is_past_limit() => Flaw::too_large(max_bytes),
             Err(Flaw::Incomplete) if !scan.is_last() => return None,
             Err(Flaw::Incomplete) => Flaw::Malformed(0, "a quoted cell is never closed".into()),
             Err(flaw) => flaw,
         };
-        // A row that spans lines is rejected whole only if its quoting is sound and its width right.
-        let whole = row::split(window, dialect, is_all, &mut cells).ok().filter(|_| cells.len() == header.names.len());
-        let length = whole.or(memchr::memchr(dialect.terminator, window).map(|at| at + 1));
+        let may_grow = !scan.is_last() && !scan.is_past_limit();
+        let length = match row::split(window, dialect.with_room(), is_all, &mut cells) {
+            Ok(length) if cells.len() == header.names.len() || !swallows_a_row(&rest[..length], &header, is_all) => {
+                Some(length)
+            }
+            Err(Flaw::Incomplete) if may_grow && !swallows_a_row(window, &header, false) => return None,
+            _ => memchr::memchr(dialect.terminator, window).map(|at| at + 1),
+        };
         match length.or(is_all.then_some(rest.len())) {
             Some(length) => {
                 scan.reject(flaw, Some(scan.at + without_line_end(&rest[..length]).len()));
@@ -76,6 +82,14 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
             None => return None,
         }
     }
+}
+
+/// Whether a later line of a bad row is a sound row by itself. Its first line is then taken to be cut off.
+fn swallows_a_row(row: &[u8], header: &Header, is_last: bool) -> bool {
+    let mut cells = Vec::new();
+    let mut later_lines = row.split_inclusive(|&byte| byte == header.dialect.terminator).skip(1);
+    later_lines
+        .any(|line| row::split(line, header.dialect, is_last, &mut cells).is_ok() && cells.len() == header.names.len())
 }
 
 fn without_line_end(line: &[u8]) -> &[u8] {

@@ -14,6 +14,13 @@ pub(super) struct Dialect {
     pub max_cells: usize,
 }
 
+impl Dialect {
+    /// For finding the end of a row that is too wide.
+    pub fn with_room(self) -> Self {
+        Self { max_cells: self.max_cells.saturating_mul(2).max(64), ..self }
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Cell {
     start: usize,

@@ -17,10 +17,12 @@ struct Walker<'s, 'a> {
     text: Utf8Runs<'a>,
     /// Whether the last thing met was a record, so that an element of its name is one too.
     after_record: bool,
+    /// For each kind of doubt about the encoding, where the last search found the safe text to end.
+    safe_ends: [usize; 2],
 }
 
 pub fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
-    let mut walker = Walker { text: Utf8Runs::new(scan.bytes), scan, frame, after_record: false };
+    let mut walker = Walker { text: Utf8Runs::new(scan.bytes), scan, frame, after_record: false, safe_ends: [0; 2] };
     walker.refresh_parents();
     loop {
         if walker.frame.recovery.is_some() {
@@ -62,8 +64,20 @@ impl<'a> Walker<'_, 'a> {
 
     /// The valid text at hand, up to the size limit.
     fn window(&mut self) -> &'a str {
-        let text = self.text.from(self.scan.at);
+        let text = self.valid_text();
         &text[..text.floor_char_boundary(self.scan.reading.max_document_bytes)]
+    }
+
+    /// The text at hand, up to the first byte that is not UTF-8 or may have been decoded wrongly.
+    #[inline]
+    fn valid_text(&mut self) -> &'a str {
+        let (at, text) = (self.scan.at, self.text.from(self.scan.at));
+        let Some(doubt) = self.frame.charset.doubt() else { return text };
+        let safe_end = &mut self.safe_ends[doubt as usize];
+        if *safe_end <= at {
+            *safe_end = at + self.frame.charset.safe_bytes(text);
+        }
+        text.get(..*safe_end - at).unwrap_or(text)
     }
 
     /// Says why a parse ran out of `window`, if it is not simply that more bytes are to come.
@@ -73,7 +87,14 @@ impl<'a> Walker<'_, 'a> {
             str::from_utf8(&after[..after.len().min(4)])
                 .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_some())
         };
+        let is_misread = || {
+            let next = after[..after.len().min(20)].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            self.frame.charset.doubt().is_some() && !next.is_empty() && self.frame.charset.safe_bytes(next) == 0
+        };
         match parsed {
+            Err(Flaw::Incomplete) if window.len() < max_bytes && is_misread() => {
+                Some(Err(self.frame.charset.flaw(window.len())))
+            }
             Err(Flaw::Incomplete) if window.len() < max_bytes && is_invalid() => {
                 Some(Err(Flaw::not_utf8(window.len())))
             }
@@ -97,12 +118,11 @@ impl<'a> Walker<'_, 'a> {
         if self.after_record && self.scan.wants_anchor(depth) {
             self.offer_anchor(&self.frame.record_name.clone());
         }
+        let text = self.valid_text();
         let parsed = if self.frame.entities.is_some() {
             // Such a record cannot be copied as it is, so all of it is packed.
             self.element(Some(Want::WHOLE))?
-        } else if let Some(length) =
-            self.scan.shapes.scan(XmlLexer, reading, self.text.from(self.scan.at).as_bytes(), self.scan.packer)
-        {
+        } else if let Some(length) = self.scan.shapes.scan(XmlLexer, reading, text.as_bytes(), self.scan.packer) {
             Ok(length)
         } else {
             let window = self.window();
@@ -135,6 +155,7 @@ impl<'a> Walker<'_, 'a> {
     fn end_of_element(&mut self) {
         if self.frame.levels.is_empty() {
             (self.frame.entities, self.frame.awaiting_root) = (None, false);
+            self.frame.charset.end_document();
         }
     }
 
@@ -172,7 +193,11 @@ impl<'a> Walker<'_, 'a> {
             Event::End(tag) => self.end_tag(tag.name().0, tokens.at()),
             Event::Decl(_) | Event::DocType(_) if !at_top => return self.cut_short().and(None),
             Event::Decl(declaration) if declaration.version().is_err() => Some("the declaration has no version".into()),
-            Event::Decl(_) => {
+            Event::Decl(declaration) => {
+                if !self.scan.reading.forces_encoding {
+                    let label = declaration.encoding().and_then(Result::ok);
+                    self.frame.charset.declare(label.as_ref().map(|label| label.as_bytes()));
+                }
                 (self.frame.entities, self.frame.awaiting_root) = (None, true);
                 None
             }
@@ -329,6 +354,9 @@ impl<'a> Walker<'_, 'a> {
         self.scan.at = end;
         self.frame.recovery = (!is_whole).then_some(recovery);
         self.frame.awaiting_root = false;
+        if self.frame.levels.is_empty() {
+            self.frame.charset.end_document();
+        }
         Some(())
     }
 

@@ -1,5 +1,6 @@
 //! XML: records under one root, or concatenated documents.
 
+mod charset;
 mod dtd;
 mod envelope;
 mod namespaces;
@@ -27,6 +28,7 @@ pub struct Frame {
     recovery: Option<recovery::Recovery>,
     /// The last sound record's name, by which the next is recognised after a fault.
     record_name: String,
+    charset: charset::Charset,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,0 +1,100 @@
+//! An empty or thin result comes with its reason.
+
+use crate::harness::{Folder, Outcome};
+
+#[track_caller]
+fn no_match(left: &str, right: &str, options: &str) -> Outcome {
+    let outcome = Folder::with(&[("left", left), ("right", right)]).run(&format!("docjoin join left right {options}"));
+    outcome.gives(0, "").says("no match");
+    outcome
+}
+
+#[test]
+fn a_path_that_never_resolved_is_named_with_the_nearest_that_did() {
+    no_match(r#"{"id":1}"#, r#"{"icaoId":1}"#, "--on id=icaoid").says("icaoid never resolved").says("is icaoId");
+    no_match(r#"{"id":1,"t":1}"#, r#"{"t":1,"u":1,"a":{"id":1}}"#, "--on id --on t --right-require u").says("is a.id");
+}
+
+#[test]
+fn keys_that_nearly_meet_are_shown() {
+    no_match(r#"{"k":"KJFK"}"#, r#"{"k":"kjfk"}"#, "--on k").says("KJFK").says("--ignore-case");
+    no_match(r#"{"k":"a "}"#, r#"{"k":"a"}"#, "--on k").says("trim");
+    no_match(r#"{"k":"007"}"#, r#"{"k":7}"#, "--on k").says("\"007\"");
+}
+
+#[test]
+fn time_ranges_that_never_meet_are_shown() {
+    let outcome = no_match(r#"{"t":"2026-01-01T10:00Z"}"#, r#"{"t":"2026-01-01 12:00"}"#, "--time t --within 1min");
+    outcome.says("2026-01-01T10:00:00Z").says("2026-01-01T12:00:00Z").says("--timezone");
+}
+
+#[test]
+fn swapped_axes_are_noticed() {
+    no_match(r#"{"p":"52.2,0.1"}"#, r#"{"p":[52.2,0.1]}"#, "--place p --near 1km").says("swapped");
+    no_match(r#"{"p":"40,-105"}"#, r#"{"p":[40,-105]}"#, "--place p --near 1km").says("swapped");
+}
+
+#[test]
+fn an_input_of_which_nothing_passed_is_named() {
+    no_match(r#"{"k":1}"#, "", "--on k").says("right has no documents");
+    no_match(r#"{"k":1}"#, r#"{"k":1}"#, "--on k --left-keep 'k > 1'").says("1 filtered");
+    no_match("<a><b k='1'/></a>", r#"{"k":1}"#, "--on k --left-record c").says("no record at c");
+}
+
+#[test]
+fn a_late_warning_names_the_document_that_moved_the_watermark() {
+    let folder = Folder::with(&[("in", "{\"t\":\"2026-01-01\"}\n{\"t\":\"2062-01-01\"}\n{\"t\":\"2026-01-02\"}\n")]);
+    folder
+        .run("docjoin filter in --time t --lateness 1h -o out")
+        .gives(1, "")
+        .says("in:3: late")
+        .says("in:2 moved")
+        .says("about 13148d");
+}
+
+#[test]
+fn warnings_are_few_and_cannot_steer_a_terminal() {
+    let folder = Folder::with(&[("in", &"{\"t\":\"\\u001b[2J\"}\n".repeat(500))]);
+    let outcome = folder.run("docjoin filter in --time t");
+    outcome.gives(1, "").says("500 documents in all");
+    assert!(outcome.stderr.lines().count() < 12 && !outcome.stderr.contains('\x1b'), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_path_that_was_meant_as_something_else_says_so() {
+    no_match(r#"{"k":1}"#, r#"{"k":1}"#, "--on k --keep 'left.k = 1'").says("--left-X");
+    no_match(r#"{"k":"x"}"#, r#"{"k":"x"}"#, r#"--on k --keep 'k = "Oslo"'"#).says("write 'Oslo'");
+}
+
+#[test]
+fn a_document_without_coordinates_is_nowhere_and_an_input_without_any_is_named() {
+    let some = r#"{"n":1,"lat":1,"lon":2} {"n":2} {"n":3,"lat":1,"lon":2}"#;
+    let folder = Folder::with(&[("some", some), ("none", r#"{"north":1,"east":2}"#), ("half", r#"{"lat":1}"#)]);
+    let filter = |name: &str| folder.run(&format!("docjoin filter {name} --place . --dedup-radius 1m"));
+    filter("some --select n").gives(0, r#"{"n":1} {"n":2}"#).says_nothing();
+    filter("none").gives(0, r#"{"north":1,"east":2}"#).says("no document is itself a place").says("east, north");
+    filter("half").gives(1, "").says("unreadable");
+}
+
+#[test]
+fn a_place_or_time_that_would_be_misread_is_rejected_with_the_way_out() {
+    for (value, option, advice) in [
+        ("[[[0,0],[1,0],[1,1],[0,0]]]", "--place", "name the geometry"),
+        ("[[[[0,0],[1,0],[1,1],[0,0]]]]", "--place", "name the geometry"),
+        (r#"{"x":1,"y":2}"#, "--place", "PATH.y,PATH.x"),
+        ("20260516140000", "--time", "%Y%m%d%H%M%S"),
+        (r#""20260516140000""#, "--time", "%Y%m%d%H%M%S"),
+    ] {
+        let folder = Folder::with(&[("in", &format!(r#"{{"v":{value}}}"#))]);
+        folder.run(&format!("docjoin filter in {option} v")).gives(1, "").says(advice);
+    }
+    let compact = "echo '{\"v\":20260516140000}' | docjoin filter --time v --time-format %Y%m%d%H%M%S";
+    Folder::with(&[]).run(compact).gives(0, r#"{"v":20260516140000}"#);
+}
+
+#[test]
+fn an_envelope_read_as_one_document_points_to_record() {
+    let folder = Folder::with(&[("in", &format!(r#"{{"items":[{}{{}}]}}"#, r#"{"k":1},"#.repeat(10_000)))]);
+    folder.run("docjoin filter in | grep -c .").gives(0, "1").says("--record");
+    folder.run("docjoin filter in --record items | grep -c .").gives(0, "10001").says_nothing();
+}

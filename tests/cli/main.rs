@@ -1,0 +1,12 @@
+//! The program as a shell sees it: statuses, files, pipes, signals and messages.
+
+#![cfg(unix)]
+
+mod diagnoses;
+mod files;
+mod harness;
+mod live;
+mod samples;
+mod statuses;
+#[cfg(target_os = "linux")]
+mod terminal;

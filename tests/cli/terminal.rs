@@ -1,0 +1,32 @@
+//! What only a terminal shows. util-linux's `script` provides one.
+
+use crate::harness::{FAIR, Folder, Outcome};
+
+fn on_terminal(folder: &Folder, script: &str) -> Outcome {
+    std::fs::write(folder.path("job.sh"), format!("stty cols 100 rows 30\n{script}")).unwrap();
+    folder.run("TERM=xterm script --quiet --return --flush --command 'bash job.sh' screen")
+}
+
+#[test]
+fn a_summary_gives_counts_times_and_disorder() {
+    let job = format!("docjoin join samples/events.ndjson samples/visitors.ndjson {FAIR} -o rows");
+    let screen = on_terminal(&Folder::with(&[]), &job).stdout;
+    for words in ["10 read, 4 duplicates, 6 passed", "2026-05-16T14:00:20Z to ", "out of order", "7 row(s)"] {
+        assert!(screen.contains(words), "no '{words}' in: {screen}");
+    }
+    Folder::with(&[]).run(&job).gives(0, "").says_nothing();
+}
+
+#[test]
+fn progress_shows_while_a_job_runs() {
+    let folder = Folder::with(&[]);
+    let feed = "echo '{} {}'; for _ in {1..1200}; do grep -q '2 documents' screen && break; sleep 0.1; done";
+    let screen = on_terminal(&folder, &format!("({feed}) | docjoin filter -o rows")).stdout;
+    assert!(screen.contains("2 documents"), "{screen}");
+}
+
+#[test]
+fn bson_is_not_written_to_a_terminal() {
+    let outcome = on_terminal(&Folder::with(&[]), "docjoin filter samples/events.xml --to bson");
+    assert!(outcome.status == 2 && outcome.stdout.contains("with -o"), "{}", outcome.stdout);
+}
