@@ -31,6 +31,14 @@ pub struct Ask<'a> {
 /// What a key found: records, each after the number that its table knows it by. Empty for a miss.
 pub type Found = Arc<[u8]>;
 
+pub enum Fetched {
+    /// What each key found, in the table's order; `None` for so much that it takes a [`Table::search`].
+    Each(Vec<Option<Found>>),
+    /// The keys together find more than fits in memory.
+    #[cfg_attr(not(feature = "mongodb"), expect(dead_code))]
+    TooMuch,
+}
+
 fn entries(mut found: &[u8]) -> impl Iterator<Item = (u64, Record<'_>)> {
     std::iter::from_fn(move || {
         let entry = (!found.is_empty()).then(|| (word(found, 0), Record::at(found, 8)))?;
@@ -56,8 +64,8 @@ pub trait Table {
     /// Adds a record's keys. Returns false if it has to be answered by [`Self::search`].
     fn asks<'a>(&self, record: Record<'a>, asks: &mut SmallVec<[Ask<'a>; 1]>) -> bool;
 
-    /// What each key finds, in the table's order; `None` for more than fits in memory.
-    fn fetch(&mut self, asks: &[Ask], listener: &mut dyn Listener) -> Result<Vec<Option<Found>>>;
+    /// Only a batch that `is_divisible` can be too much.
+    fn fetch(&mut self, asks: &[Ask], is_divisible: bool, listener: &mut dyn Listener) -> Result<Fetched>;
 
     /// Offers a record's candidates one at a time.
     fn search(&self, record: Record, offer: Offer) -> Result<()>;
@@ -85,8 +93,9 @@ pub trait Table {
 pub struct Lookups<'t> {
     pub table: Box<dyn Table + 't>,
     cache: Cache,
-    /// How many records are looked up together.
+    /// How many records are looked up together at most, and how many are thought to fit in memory.
     batch: usize,
+    fitting: usize,
     /// What the last batch held.
     held_bytes: usize,
 }
@@ -99,7 +108,7 @@ enum Source {
 
 impl<'t> Lookups<'t> {
     pub fn new(table: Box<dyn Table + 't>, cache_bytes: usize, batch: usize) -> Self {
-        Self { table, cache: Cache::new(cache_bytes), batch, held_bytes: 0 }
+        Self { table, cache: Cache::new(cache_bytes), batch, fitting: batch, held_bytes: 0 }
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -114,16 +123,26 @@ impl<'t> Lookups<'t> {
         rows: &mut impl Rows,
         listener: &mut dyn Listener,
     ) -> Result<()> {
-        records.chunks(self.batch).try_for_each(|batch| self.enrich_batch(batch, join, rows, listener))
+        let mut rest = records;
+        while !rest.is_empty() {
+            let (batch, later) = rest.split_at(self.fitting.min(rest.len()));
+            if self.enrich_batch(batch, join, rows, listener)? {
+                (rest, self.fitting) = (later, self.batch.min(self.fitting + self.fitting / 16 + 1));
+            } else {
+                self.fitting = batch.len().div_ceil(4);
+            }
+        }
+        Ok(())
     }
 
+    /// Returns false, with no row written, if the batch has to be smaller.
     fn enrich_batch(
         &mut self,
         records: &[Record],
         join: &mut Join,
         rows: &mut impl Rows,
         listener: &mut dyn Listener,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (mut missing, mut places, mut asks) = (Vec::new(), HashMap::default(), SmallVec::new());
         places.reserve(records.len());
         let mut plans: Vec<Option<SmallVec<[Source; 1]>>> = Vec::with_capacity(records.len());
@@ -146,7 +165,12 @@ impl<'t> Lookups<'t> {
             plans.push(is_keyed.then_some(sources));
         }
         let asked = Instant::now();
-        let fetched = if missing.is_empty() { Vec::new() } else { self.table.fetch(&missing, listener)? };
+        let fetched =
+            match (!missing.is_empty()).then(|| self.table.fetch(&missing, records.len() > 1, listener)).transpose()? {
+                Some(Fetched::Each(fetched)) => fetched,
+                Some(Fetched::TooMuch) => return Ok(false),
+                None => Vec::new(),
+            };
         self.held_bytes = fetched.iter().flatten().map(|found| found.len()).sum();
         let mut numbers = Vec::new();
         for (&record, plan) in records.iter().zip(&plans) {
@@ -166,18 +190,20 @@ impl<'t> Lookups<'t> {
         for (ask, found) in missing.iter().zip(fetched) {
             found.into_iter().for_each(|found| self.cache.insert(cache::key(ask), found, asked));
         }
-        Ok(())
+        Ok(true)
     }
 }
 
 /// Offers each record once, though several of a document's keys may have found it.
 fn offer_all(all: &[Found], offer: Offer) -> Result<()> {
-    let mut candidates: SmallVec<[(u64, Record); 2]> = all.iter().flat_map(|found| entries(found)).collect();
+    let numbered = all.iter().enumerate().flat_map(|(key, found)| entries(found).map(move |entry| (entry, key)));
+    let mut candidates: SmallVec<[((u64, Record), usize); 2]> = numbered.collect();
     if all.len() > 1 {
-        candidates.sort_by_key(|candidate| candidate.0);
-        candidates.dedup_by_key(|candidate| candidate.0);
+        // In a view, several documents may have one number, and even be alike; each counts once for its first key.
+        candidates.sort_by(|(a, _), (b, _)| (a.0, a.1.bytes()).cmp(&(b.0, b.1.bytes())));
+        candidates.dedup_by(|(a, a_key), (b, b_key)| a_key != b_key && (a.0, a.1.bytes()) == (b.0, b.1.bytes()));
     }
-    for (number, record) in candidates {
+    for ((number, record), _) in candidates {
         if !offer(number, record)? {
             break;
         }

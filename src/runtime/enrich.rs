@@ -128,7 +128,7 @@ impl<'e, 'g, 'r> Enricher<'e, 'g, 'r> {
         self.table.sample = Some((Format::Bson, fields.sample.clone()));
         self.table.reader.hint.readings[Format::Bson as usize] =
             Some(Arc::new(source.reading(Format::Bson, Default::default())));
-        let mut table = MongoTable::new(server, source, fields, self.refresh());
+        let mut table = MongoTable::new(server, source, fields, self.refresh(), self.options.memory_bytes);
         self.graph.meet_table(&mut table.sample(), true)?;
         self.table.reader.hint.resolved = table.resolved();
         self.table.is_looked_up = true;

@@ -96,15 +96,15 @@ impl Draft {
 
     fn fill(&mut self, structure: Structure, names: &[String]) {
         match structure {
-            Structure::Structured => names[..self.random.usize(22..=30)].iter().for_each(|name| self.int(name)),
-            Structure::Unstructured => names[..self.random.usize(22..=30)].iter().for_each(|name| self.any(name)),
+            Structure::Structured => names[..self.random.usize(24..=30)].iter().for_each(|name| self.int(name)),
+            Structure::Unstructured => names[..self.random.usize(24..=30)].iter().for_each(|name| self.any(name)),
             Structure::Weather => {
                 self.nest("station", Kind::Object, |draft| {
                     ["name", "country"].into_iter().for_each(|name| draft.text(name));
                     draft.measures("position", &["lat", "lon"]);
                 });
                 self.report("current");
-                self.nest("forecast", Kind::Array, |draft| (0..draft.random.u8(4..=6)).for_each(|_| draft.report("")));
+                self.nest("forecast", Kind::Array, |draft| (0..draft.random.u8(3..=6)).for_each(|_| draft.report("")));
             }
         }
     }

@@ -12,6 +12,8 @@ use bson::{RawDocument, RawDocumentBuf, doc};
 use mongodb::error::ErrorKind;
 use mongodb::options::{ClientOptions, FullDocumentType};
 use mongodb::sync::{ChangeStream, Client, Collection, Database};
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How long one attempt looks for a server, unless the address says otherwise. Attempts are repeated.
@@ -20,6 +22,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Codes of a server that is stopping, starting or changing its primary, or has lost a cursor by doing so.
 const PASSING_CODES: [i32; 18] =
     [6, 7, 43, 64, 89, 91, 133, 134, 189, 237, 262, 9001, 10107, 11600, 11602, 13435, 13436, 11601];
+
+/// The hosts that have answered. One of these that is away is restarting; any other may be a slip of the pen.
+static REACHED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 pub type Attempt<T> = mongodb::error::Result<T>;
 /// Hears that a server is being waited for, and may end the wait.
@@ -36,7 +41,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Connects to `mongodb://host/db.collection?options`, and fails at once if that cannot be done.
+    /// Connects to `mongodb://host/db.collection?options`, and fails at once if it has never answered.
     pub fn connect(address: &str, patience: Duration) -> Result<Self> {
         let name = redacted(address);
         let namespace = name.splitn(4, '/').nth(3).unwrap_or_default();
@@ -69,15 +74,27 @@ impl Server {
         let client = Client::with_options(options).map_err(|error| format!("{name}: {}", error.kind))?;
         let database = client.database(database);
         let server = Self { collection: database.collection(collection), database, name, password, patience };
-        server.database.run_command(doc! { "ping": 1 }).run().map_err(|error| server.failure(&error))?;
-        Ok(server)
+        server.reach().map(|()| server)
+    }
+
+    fn reach(&self) -> Result<()> {
+        let (hosts, reached) = (self.name.split('/').nth(2).unwrap_or_default(), || {
+            REACHED.lock().unwrap_or_else(PoisonError::into_inner)
+        });
+        let ping = || self.database.run_command(doc! { "ping": 1 }).run();
+        match ping() {
+            Ok(_) => drop(reached().insert(hosts.into())),
+            Err(error) if is_passing(&error) && reached().contains(hosts) => drop(self.persist(&mut |_| Ok(()), ping)?),
+            Err(error) => return Err(self.failure(&error)),
+        }
+        Ok(())
     }
 
     /// A missing collection reads as an empty one, which would make every lookup a miss.
     pub fn check_exists(&self) -> Result<()> {
-        let listed = self.database.list_collection_names().authorized_collections(true).run();
-        match listed {
-            Ok(names) if !names.iter().any(|name| name == self.collection.name()) => {
+        let list = || if_allowed(self.database.list_collection_names().authorized_collections(true).run());
+        match self.persist(&mut |_| Ok(()), list)? {
+            Some(names) if !names.iter().any(|name| name == self.collection.name()) => {
                 bail!(
                     "{}: there is no such collection{}",
                     self.name,
@@ -152,6 +169,14 @@ pub fn is_passing(error: &mongodb::error::Error) -> bool {
         | ErrorKind::DnsResolve { .. } => true,
         ErrorKind::Command(failed) => PASSING_CODES.contains(&failed.code),
         _ => false,
+    }
+}
+
+/// `None` where the server will not do this: for a view, say, or for this user.
+pub fn if_allowed<T>(attempt: Attempt<T>) -> Attempt<Option<T>> {
+    match attempt {
+        Err(error) if !is_passing(&error) => Ok(None),
+        other => other.map(Some),
     }
 }
 

@@ -1,6 +1,6 @@
 //! A collection as a stream of BSON: its documents, and when followed, its inserts and updates.
 
-use super::{Attempt, Server, is_passing};
+use super::{Attempt, Server, if_allowed, is_passing};
 use crate::error::{Result, bail};
 use bson::{Bson, RawDocumentBuf, doc};
 use foldhash::HashSet;
@@ -35,7 +35,11 @@ impl Scan {
         if !follows {
             server.check_exists()?;
         }
-        let follow = match follows.then(|| server.watch(None)).transpose() {
+        let watch = || match follows.then(|| server.watch(None)).transpose() {
+            Err(error) if !is_passing(&error) => Ok(Err(error)),
+            other => other.map(Ok),
+        };
+        let follow = match server.persist(&mut |_| Ok(()), watch)? {
             Ok(changes) => changes.map(|changes| Follow {
                 token: changes.resume_token(),
                 changes: Some(changes),
@@ -43,8 +47,8 @@ impl Scan {
             }),
             Err(error) => bail!("{}; --follow needs a change stream, and so a replica set", server.failure(&error)),
         };
-        let is_ordered =
-            server.collection.list_index_names().run().is_ok_and(|names| names.iter().any(|name| name == "_id_"));
+        let indexes = server.persist(&mut |_| Ok(()), || if_allowed(server.collection.list_index_names().run()))?;
+        let is_ordered = indexes.is_some_and(|names| names.iter().any(|name| name == "_id_"));
         Ok(Self {
             server,
             cursor: None,

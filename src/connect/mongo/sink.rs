@@ -4,7 +4,8 @@ use super::{Attempt, Server};
 use crate::error::{Result, bail};
 use crate::format::bson::write::end_document;
 use bson::oid::ObjectId;
-use bson::{Document, RawArrayBuf, RawDocument, RawDocumentBuf, rawdoc};
+use bson::{Bson, Document, RawArrayBuf, RawDocument, RawDocumentBuf, doc, rawdoc};
+use foldhash::HashSet;
 use std::io::{self, Write};
 
 /// A command is capped at 16 MiB.
@@ -48,11 +49,8 @@ impl Sink {
             return Some(rawdoc! { "q": { "_id": { "$eq": id } }, "u": with_id(first, next()?)?, "upsert": true });
         }
         // An `_id` made here, once, is what makes a second attempt harmless.
-        if first.get("_id").ok()?.is_some() {
-            Some(first.to_owned())
-        } else {
-            with_id(&rawdoc! { "_id": ObjectId::new() }, first)
-        }
+        let id = first.get("_id").ok()?.map_or_else(|| ObjectId::new().into(), bson::RawBson::from);
+        with_id(&rawdoc! { "_id": id }, first)
     }
 
     fn send(&self, statements: RawArrayBuf) -> Result<()> {
@@ -61,9 +59,9 @@ impl Sink {
             .and_then(|concern| bson::serialize_to_raw_document_buf(concern).ok())
             .unwrap_or(rawdoc! { "w": "majority", "j": true });
         let command = if self.is_keyed {
-            rawdoc! { "update": name, "updates": statements, "ordered": true, "writeConcern": concern }
+            rawdoc! { "update": name, "updates": statements.clone(), "ordered": true, "writeConcern": concern }
         } else {
-            rawdoc! { "insert": name, "documents": statements, "ordered": false, "writeConcern": concern }
+            rawdoc! { "insert": name, "documents": statements.clone(), "ordered": false, "writeConcern": concern }
         };
         let (mut attempts, mut has_warned) = (0, false);
         let mut waiting = |message: &str| {
@@ -76,17 +74,13 @@ impl Sink {
             attempts += 1;
             self.attempt(command.clone())
         })?;
-        let errors = reply.get_array("writeErrors").into_iter().flatten().filter_map(|error| error.as_document());
-        let was_written_before = |error: &&Document| {
-            attempts > 1
-                && error.get_i32("code").is_ok_and(|code| code == DUPLICATE_KEY)
-                && error.get_document("keyPattern").is_ok_and(|key| key.contains_key("_id"))
-        };
-        match errors
-            .into_iter()
-            .find(|error| !was_written_before(error))
-            .or(reply.get_document("writeConcernError").ok())
-        {
+        // An insert that was repeated collides with itself, and that is no fault if every row is there as it was sent.
+        let is_written = attempts > 1
+            && !self.is_keyed
+            && reply.contains_key("writeErrors")
+            && self.server.persist(&mut waiting, || self.are_stored(&statements))?;
+        let errors = reply.get_array("writeErrors").into_iter().flatten().filter(|_| !is_written);
+        match errors.chain(reply.get("writeConcernError")).find_map(Bson::as_document) {
             Some(error) if error.get_i32("code").is_ok_and(|code| code == DUPLICATE_KEY) && !self.is_keyed => {
                 bail!(
                     "{}: {}; to replace such documents, give --output-key",
@@ -97,6 +91,20 @@ impl Sink {
             Some(error) => bail!("{}: {}", self.server.name, error.get_str("errmsg").unwrap_or_default()),
             None => Ok(()),
         }
+    }
+
+    fn are_stored(&self, rows: &RawArrayBuf) -> Attempt<bool> {
+        let mut absent: HashSet<&[u8]> = HashSet::default();
+        let mut ids = Vec::new();
+        for row in rows.into_iter().flatten().filter_map(|row| row.as_document()) {
+            absent.insert(row.as_bytes());
+            ids.extend(row.get("_id")?.map(Bson::try_from).transpose()?);
+        }
+        let primary = mongodb::options::ReadPreference::Primary.into();
+        for stored in self.server.collection.find(doc! { "_id": { "$in": ids } }).selection_criteria(primary).run()? {
+            absent.remove(stored?.as_bytes());
+        }
+        Ok(absent.is_empty())
     }
 
     /// A server that stops in mid-command says so inside a reply, which is turned into the failure that it is.

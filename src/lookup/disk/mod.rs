@@ -20,7 +20,7 @@ pub use address::is_selective;
 pub use build::Builder;
 pub use home::Home;
 
-use super::{Ask, Found, Listener, Table, add_entry};
+use super::{Ask, Fetched, Found, Listener, Table, add_entry};
 use crate::connect::read_at;
 use crate::document::record::Record;
 use crate::document::{Value, word};
@@ -182,7 +182,7 @@ impl Table for DiskTable {
         by_key
     }
 
-    fn fetch(&mut self, asks: &[Ask], _: &mut dyn Listener) -> Result<Vec<Option<Found>>> {
+    fn fetch(&mut self, asks: &[Ask], _: bool, _: &mut dyn Listener) -> Result<Fetched> {
         /// Fewer are not worth a thread.
         const SHARE: usize = 256;
         let mut shares = asks.chunks(asks.len().div_ceil(self.threads).max(SHARE));
@@ -195,7 +195,7 @@ impl Table for DiskTable {
             for other in others {
                 all.extend(other.join().map_err(|_| Error::new("a lookup thread failed"))??);
             }
-            Ok(all)
+            Ok(Fetched::Each(all))
         })
     }
 

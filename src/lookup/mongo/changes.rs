@@ -1,11 +1,13 @@
 //! Keeps the cache honest: a change stream says which keys and documents have changed, and when.
 
-use crate::connect::mongo::{self, Server};
+use super::reply;
+use crate::connect::mongo::Server;
 use crate::document::equality::{self, Case};
 use crate::expr::{Path, Scope};
 use crate::format::bson::unpack;
 use bson::RawDocumentBuf;
 use foldhash::HashMap;
+use mongodb::options::ReadPreference;
 use mongodb::sync::ChangeStream;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
@@ -15,7 +17,7 @@ const MAX_CHANGES: usize = 100_000;
 
 #[derive(Default)]
 struct Log {
-    /// When each key's hash or document's identity was last heard to change.
+    /// When each key's hash or document's tag was last heard to change.
     changed: HashMap<u64, Instant>,
     /// Nothing fetched before this counts.
     void_before: Option<Instant>,
@@ -30,7 +32,10 @@ impl Changes {
     /// Starts watching, if the server can be watched. The thread ends soon after the result is dropped.
     pub fn watch(server: &Server, key: Path) -> Arc<Self> {
         let changes = Arc::new(Self::default());
-        if let Ok(stream) = server.watch(None) {
+        // A secondary may answer with what a change has already replaced, and no later change would undo that.
+        let primary = ReadPreference::Primary.into();
+        let reads_primary = server.collection.selection_criteria().is_none_or(|criteria| *criteria == primary);
+        if reads_primary && let Ok(stream) = server.watch(None) {
             let (server, weak) = (server.clone(), Arc::downgrade(&changes));
             // If no thread can be had, nothing is confirmed and `--refresh` rules.
             let _ =
@@ -67,8 +72,8 @@ impl Changes {
         if self.log().changed.len() >= MAX_CHANGES {
             return self.void();
         }
-        // The document's old key is unknown, so its identity stands for that; its new key ends a cached miss.
-        let mut parts = vec![mongo::identity(id)];
+        // The document's old key is unknown, so its tag stands for that; its new key ends a cached miss.
+        let mut parts = vec![reply::tag(id)];
         if let Ok(document) = event.get_document("fullDocument") {
             let Some(document) = unpack(document.as_bytes()) else { return self.void() };
             key.resolve(&Scope { document: document.value(), ..Scope::EMPTY })

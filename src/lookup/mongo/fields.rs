@@ -1,12 +1,13 @@
 //! Which of a collection's fields a job looks up by, and which it needs back.
 
-use crate::connect::mongo::{Attempt, Server};
+use crate::connect::mongo::{Attempt, Server, if_allowed};
 use crate::document::equality::Case;
-use crate::document::{Builder, Value};
+use crate::document::{Builder, Kind, Value};
 use crate::expr::{Expr, Path, Root, Step};
 use crate::format::bson::unpack;
 use crate::plan::Source;
 use bson::{Document, doc};
+use mongodb::results::CollectionType;
 use std::collections::BTreeSet;
 
 const SAMPLE_DOCUMENTS: i64 = 100;
@@ -18,6 +19,10 @@ pub struct Fields {
     /// Its dotted names: as typed, and as sampled documents spell it with `@`, a prefix or `#text`.
     pub(super) key_names: Vec<String>,
     pub(super) projection: Option<Document>,
+    /// Whether the server can tell each document's place in the order of a dump.
+    pub(super) has_record_ids: bool,
+    /// Whether a collation may compare runs of digits as numbers.
+    pub(super) may_order_digits: bool,
     /// The first few documents.
     pub sample: Vec<u8>,
     /// The command that makes the index which the key lacks.
@@ -45,6 +50,15 @@ fn spellings(value: Value, steps: &[&str], so_far: &str, all: &mut BTreeSet<Stri
     });
 }
 
+/// The server looks into an array, but not into an array within it.
+fn nests_arrays(value: Value, steps: &[&str]) -> bool {
+    value.items().any(|item| match steps.split_first() {
+        _ if item.kind == Kind::Array => true,
+        Some((step, rest)) => item.children(step.as_bytes()).iter().any(|child| nests_arrays(child.1, rest)),
+        None => false,
+    })
+}
+
 fn names_of(steps: &[&str], documents: &[Builder]) -> BTreeSet<String> {
     let mut all = BTreeSet::from([steps.join(".")]);
     documents.iter().for_each(|document| spellings(document.value(), steps, "", &mut all));
@@ -52,7 +66,7 @@ fn names_of(steps: &[&str], documents: &[Builder]) -> BTreeSet<String> {
 }
 
 impl Fields {
-    /// `None` if no key is a plain path compared exactly, which leaves the server nothing to look up.
+    /// `None` if no key is a plain path that the server can follow and compare as docjoin does.
     pub fn choose(server: &Server, source: &Source) -> Attempt<Option<Self>> {
         let dissector = &source.dissector;
         let plain = |(key, (expr, case)): (usize, &(Expr, Case))| match expr {
@@ -63,15 +77,27 @@ impl Fields {
                 .then(|| (key, path.clone())),
             _ => None,
         };
-        let keys: Vec<(usize, Path)> = dissector.keys.iter().enumerate().filter_map(plain).collect();
+        let mut keys: Vec<(usize, Path)> = dissector.keys.iter().enumerate().filter_map(plain).collect();
         let (mut sample, mut documents) = (Vec::new(), Vec::new());
         for document in server.collection.find(doc! {}).limit(SAMPLE_DOCUMENTS).run()? {
             let document = document?;
             documents.extend(unpack(document.as_bytes()));
             sample.extend(Some(document.as_bytes()).filter(|_| sample.len() < 1 << 20).unwrap_or_default());
         }
+        keys.retain(|(_, path)| {
+            let steps: Vec<&str> = path.names().collect();
+            !documents.iter().any(|document| nests_arrays(document.value(), &steps))
+        });
+        let listing = server.database.list_collections().filter(doc! { "name": server.collection.name() }).run();
+        let listing = if_allowed(listing.and_then(|mut cursor| cursor.next().transpose()))?.flatten();
+        let has_record_ids = listing.as_ref().is_some_and(|listing| {
+            listing.collection_type == CollectionType::Collection && listing.options.clustered_index.is_none()
+        });
+        let may_order_digits = listing.is_none_or(|listing| {
+            listing.options.collation.is_some_and(|collation| collation.numeric_ordering == Some(true))
+        });
         // A view has no indexes to list, and a user may not be allowed to.
-        let listed = server.collection.list_indexes().run().and_then(Iterator::collect::<Attempt<Vec<_>>>).ok();
+        let listed = if_allowed(server.collection.list_indexes().run().and_then(Iterator::collect::<Attempt<Vec<_>>>))?;
         let is_indexed = |name: &String| {
             listed.as_ref().is_none_or(|indexes| {
                 indexes
@@ -91,7 +117,16 @@ impl Fields {
         let missing: Vec<String> = key_names.iter().filter(|name| !is_indexed(name)).map(create).collect();
         let (missing_index, projection) =
             ((!missing.is_empty()).then(|| missing.join("; ")), projection(source, &documents));
-        Ok(Some(Self { key, key_path, key_names: key_names.into_iter().collect(), projection, sample, missing_index }))
+        Ok(Some(Self {
+            key,
+            key_path,
+            key_names: key_names.into_iter().collect(),
+            projection,
+            has_record_ids,
+            may_order_digits,
+            sample,
+            missing_index,
+        }))
     }
 }
 
@@ -99,7 +134,8 @@ impl Fields {
 fn projection(source: &Source, documents: &[Builder]) -> Option<Document> {
     let dissector = Some(&source.dissector).filter(|dissector| !dissector.reads_whole_documents())?;
     let read = dissector.conditions().into_iter().chain(dissector.fields().map(|field| &field.expr));
-    let mut names = BTreeSet::new();
+    // Changes name a document by its whole `_id`.
+    let mut names = BTreeSet::from(["_id".to_string()]);
     for path in read.flat_map(Expr::paths).filter(|path| path.root == Root::Document) {
         let leading: Vec<&str> = path.leading_names().into_iter().take_while(|name| is_plain_name(name)).collect();
         // Where names have prefixes, unsampled documents may well have others.

@@ -3,9 +3,10 @@
 mod changes;
 mod fields;
 mod query;
+mod reply;
 
-use super::{Ask, Found, Listener, Table, add_entry};
-use crate::connect::mongo::{self, Attempt, Server};
+use super::{Ask, Fetched, Found, Listener, Table, add_entry};
+use crate::connect::mongo::{Attempt, Server};
 use crate::document::equality::{self, Case};
 use crate::document::record::Record;
 use crate::document::{Builder, Kind, Value};
@@ -13,10 +14,11 @@ use crate::error::{Error, Result};
 use crate::format::{Ending, Fault, Format, Frame, Reading, Records, Scanner};
 use crate::join::Offer;
 use crate::plan::{Batch, Dissection, Source};
-use bson::{RawDocument, doc};
+use bson::doc;
 use changes::Changes;
 pub use fields::Fields;
 use foldhash::HashMap;
+use reply::Reply;
 use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -36,12 +38,14 @@ pub struct MongoTable<'p> {
     origin: Builder,
     changes: Arc<Changes>,
     refresh: Duration,
+    /// What one batch's documents may take.
+    budget_bytes: usize,
     scanner: Scanner,
     batch: Batch,
 }
 
 impl<'p> MongoTable<'p> {
-    pub fn new(server: Server, source: &'p Source, fields: Fields, refresh: Duration) -> Self {
+    pub fn new(server: Server, source: &'p Source, fields: Fields, refresh: Duration, memory_bytes: usize) -> Self {
         let changes = Changes::watch(&server, fields.key_path.clone());
         let (reading, origin) =
             (source.reading(Format::Bson, Records::default()), crate::connect::origin(&server.name));
@@ -53,6 +57,7 @@ impl<'p> MongoTable<'p> {
             origin,
             changes,
             refresh,
+            budget_bytes: (memory_bytes / 4).max(1 << 20),
             scanner: Scanner::default(),
             batch: Batch::default(),
         }
@@ -74,53 +79,56 @@ impl<'p> MongoTable<'p> {
         self.batch.candidates.iter().map(|entry| Record::at(&self.batch.records.bytes, entry.0.record_at))
     }
 
-    /// Every document that may equal one of the keys, each once.
-    fn query(&self, asks: &[Ask]) -> Attempt<Vec<u8>> {
+    /// Every document that may equal one of the keys, each once; `None` if they take more than `most_bytes`.
+    fn query(&self, asks: &[Ask], most_bytes: usize) -> Attempt<Option<Reply>> {
         let (collection, names) = (&self.server.collection, &self.fields.key_names);
-        let mut wanted = query::Wanted::default();
+        let (mut wanted, mut reply) = (query::Wanted::new(self.fields.may_order_digits), Reply::default());
         asks.iter().for_each(|ask| wanted.add(ask.value));
         // Text may spell a number or date in many ways, which are worth asking for only if the field has any text.
         let any_text =
             doc! { "$or": names.iter().map(|name| doc! { name: { "$type": "string" } }).collect::<Vec<_>>() };
         let has_text =
             wanted.has_spellings() && collection.find_one(any_text).projection(doc! { "_id": 1 }).run()?.is_some();
-        let Some(filter) = wanted.filter(names, has_text) else { return Ok(Vec::new()) };
-        let find = collection.find(filter).batch_size(8 * QUERY_KEYS as u32);
-        let mut cursor = find.projection(self.fields.projection.clone().unwrap_or_default()).run()?;
-        let mut documents = Vec::new();
-        while cursor.advance()? {
-            documents.extend_from_slice(cursor.current().as_bytes());
+        let Some(filter) = wanted.filter(names, has_text) else { return Ok(Some(reply)) };
+        let mut find = collection.find(filter).batch_size(8 * QUERY_KEYS as u32);
+        if self.fields.has_record_ids {
+            find = find.show_record_id(true);
         }
-        Ok(documents)
+        let mut cursor = find.projection(self.fields.projection.clone().unwrap_or_default()).run()?;
+        while cursor.advance()? {
+            reply.push(cursor.current(), self.fields.has_record_ids);
+            if reply.documents.len() > most_bytes {
+                return Ok(None);
+            }
+        }
+        Ok(Some(reply))
     }
 
-    fn query_all(&self, shares: &[&[Ask]]) -> Attempt<Vec<Vec<u8>>> {
+    fn query_all(&self, shares: &[&[Ask]], most_bytes: usize) -> Attempt<Vec<Option<Reply>>> {
         if let [only] = shares {
-            return Ok(vec![self.query(only)?]);
+            return Ok(vec![self.query(only, most_bytes)?]);
         }
         let next = AtomicUsize::new(0);
         let work = || {
             let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
                 .take_while(|&number| number < shares.len());
-            numbers.map(|number| Ok((number, self.query(shares[number])?))).collect::<Attempt<Vec<_>>>()
+            numbers
+                .map(|number| Ok((number, self.query(shares[number], most_bytes / shares.len())?)))
+                .collect::<Attempt<Vec<_>>>()
         };
-        let mut replies = vec![Vec::new(); shares.len()];
+        let mut replies = vec![None; shares.len()];
         std::thread::scope(|scope| {
             for thread in (0..IN_FLIGHT.min(shares.len())).map(|_| scope.spawn(work)).collect::<Vec<_>>() {
                 let done = thread.join().map_err(|_| mongodb::error::Error::custom("a lookup thread failed"))??;
-                done.into_iter().for_each(|(number, documents)| replies[number] = documents);
+                done.into_iter().for_each(|(number, reply)| replies[number] = reply);
             }
             Ok(replies)
         })
     }
 
     /// Gives each key the records that equal it here: the server's idea of equal is looser under a collation.
-    fn distribute(
-        &mut self,
-        asks: &[Ask],
-        documents: &[u8],
-        listener: &mut dyn Listener,
-    ) -> Result<Vec<Option<Found>>> {
+    fn distribute(&mut self, asks: &[Ask], reply: &Reply, listener: &mut dyn Listener) -> Result<Vec<Option<Found>>> {
+        let documents = &reply.documents;
         self.dissect(documents);
         let rejected: Vec<(Fault, Vec<u8>)> =
             self.batch.faults.iter().map(|fault| (fault.clone(), documents[fault.range.clone()].into())).collect();
@@ -128,9 +136,15 @@ impl<'p> MongoTable<'p> {
         let mut by_hash: HashMap<u64, SmallVec<[usize; 1]>> = HashMap::default();
         asks.iter().enumerate().for_each(|(place, ask)| by_hash.entry(ask.hash).or_default().push(place));
         let mut found = vec![(Vec::new(), usize::MAX); asks.len()];
-        for (candidate, range) in &self.batch.candidates {
+        let mut candidates: Vec<_> = self
+            .batch
+            .candidates
+            .iter()
+            .map(|(candidate, range)| (reply.number_at(range.start), candidate, range))
+            .collect();
+        candidates.sort_by_key(|candidate| reply::record_id_in(candidate.0));
+        for (number, candidate, range) in candidates {
             let record = Record::at(&self.batch.records.bytes, candidate.record_at);
-            let number = RawDocument::from_bytes(&documents[range.clone()]).map_or(0, mongo::identity);
             record.slot(self.fields.key).each_item(|key| {
                 for &place in by_hash.get(&equality::hash(key, Case::Exact)).into_iter().flatten() {
                     if std::mem::replace(&mut found[place].1, range.start) != range.start {
@@ -154,7 +168,7 @@ impl Table for MongoTable<'_> {
         true
     }
 
-    fn fetch(&mut self, asks: &[Ask], listener: &mut dyn Listener) -> Result<Vec<Option<Found>>> {
+    fn fetch(&mut self, asks: &[Ask], is_divisible: bool, listener: &mut dyn Listener) -> Result<Fetched> {
         let (most, mut shares, mut rest) =
             (asks.len().div_ceil(IN_FLIGHT).clamp(QUERY_KEYS / 4, QUERY_KEYS), Vec::new(), asks);
         while !rest.is_empty() {
@@ -164,12 +178,15 @@ impl Table for MongoTable<'_> {
             });
             shares.extend(rest.split_off(..sizes.take_while(|&bytes| bytes <= QUERY_BYTES).count().max(1)));
         }
-        let replies = self.server.persist(&mut |message| listener.waiting(message), || self.query_all(&shares))?;
+        let most_bytes = if is_divisible { self.budget_bytes } else { usize::MAX };
+        let replies =
+            self.server.persist(&mut |message| listener.waiting(message), || self.query_all(&shares, most_bytes))?;
+        let Some(replies) = replies.into_iter().collect::<Option<Vec<_>>>() else { return Ok(Fetched::TooMuch) };
         let mut found = Vec::with_capacity(asks.len());
-        for (share, documents) in shares.iter().zip(replies) {
-            found.extend(self.distribute(share, &documents, listener)?);
+        for (share, reply) in shares.iter().zip(replies) {
+            found.extend(self.distribute(share, &reply, listener)?);
         }
-        Ok(found)
+        Ok(Fetched::Each(found))
     }
 
     fn search(&self, _: Record, _: Offer) -> Result<()> {
@@ -177,7 +194,11 @@ impl Table for MongoTable<'_> {
     }
 
     fn is_fresh(&self, ask: &Ask, found: &[u8], fetched: Instant) -> bool {
-        self.changes.leave_fresh(super::entries(found).map(|entry| entry.0).chain([ask.hash]), fetched, self.refresh)
+        self.changes.leave_fresh(
+            super::entries(found).map(|entry| reply::tag_in(entry.0)).chain([ask.hash]),
+            fetched,
+            self.refresh,
+        )
     }
 
     fn resolved(&self) -> u64 {

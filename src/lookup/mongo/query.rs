@@ -9,8 +9,13 @@ use crate::format::json;
 use bson::{Bson, Document, doc};
 use std::collections::BTreeMap;
 
+/// Sorts after any letter or digit, under every collation too.
+const LAST: &str = "\u{ffff}";
+
 #[derive(Default)]
 pub(super) struct Wanted {
+    /// Where a collation compares digits as numbers, "1.5000" sorts after "1.501", so ranges must be wider.
+    may_order_digits: bool,
     values: Vec<Bson>,
     /// Text that equals a key which is not text.
     texts: Vec<Bson>,
@@ -37,6 +42,10 @@ fn plain_spelling(number: Decimal) -> Option<String> {
 }
 
 impl Wanted {
+    pub fn new(may_order_digits: bool) -> Self {
+        Self { may_order_digits, ..Self::default() }
+    }
+
     pub fn has_spellings(&self) -> bool {
         !self.texts.is_empty() || !self.ranges.is_empty()
     }
@@ -52,7 +61,7 @@ impl Wanted {
                 self.add_date(value.int());
                 let second = time::to_text(value.int() - value.int().rem_euclid(1_000_000)).replace('Z', "");
                 self.ranges
-                    .extend([second.clone(), second.replace('T', "t")].map(|second| (second.clone(), second + "~")));
+                    .extend([second.clone(), second.replace('T', "t")].map(|second| (second.clone(), second + LAST)));
             }
             Kind::Text => {
                 let text = value.as_str();
@@ -69,8 +78,12 @@ impl Wanted {
                     let zero = (number.digit_count() == 0).then(|| "-0".to_string());
                     for spelling in plain_spelling(number).into_iter().chain(zero) {
                         let padded = format!("{spelling}{}", if spelling.contains('.') { "0" } else { ".0" });
+                        let end = match spelling.split_once('.').filter(|_| self.may_order_digits) {
+                            Some((whole, _)) => format!("{whole}.{LAST}"),
+                            None => format!("{padded}1"),
+                        };
                         self.texts.push(spelling.into());
-                        self.ranges.push((padded.clone(), padded + "1"));
+                        self.ranges.push((padded, end));
                     }
                 }
                 None => self.values.push(value.double().into()),
@@ -118,7 +131,10 @@ impl Wanted {
             str::from_utf8(name).is_ok_and(is_plain_name) && member.to_text().is_some() && object.get(name) == *member
         };
         match object.members().find(usable) {
-            Some((name, member)) => self.by_member.entry(String::from_utf8_lossy(name).into()).or_default().add(member),
+            Some((name, member)) => {
+                let wanted = self.by_member.entry(String::from_utf8_lossy(name).into());
+                wanted.or_insert_with(|| Self::new(self.may_order_digits)).add(member)
+            }
             None => self.any_object = true,
         }
     }

@@ -1,0 +1,97 @@
+//! Collections as input and output.
+
+use crate::lookups::{names, stock};
+use crate::mongod::Mongod;
+use crate::program::{Live, keyed, run, wait_until, write_lines};
+use bson::{Document, doc};
+
+#[test]
+#[ignore = "needs mongod"]
+fn a_collection_is_an_input_of_every_command() {
+    let server = Mongod::standalone();
+    stock(&server, 3000);
+    write_lines(server.path("s.json"), keyed([7, 2999, 3000]));
+    let (table, rows) = (server.address("t"), |job: String| run(server.home(), &job).rows());
+    assert!(rows(format!("filter {table}")) == rows(format!("filter {}", server.dump("t"))));
+    assert_eq!(rows(format!("filter {table} --keep _id<2 --select name")), names(0..2));
+    assert_eq!(rows(format!("join s.json {table} --on k=_id --select right.name")), names([7, 2999]));
+    assert_eq!(rows(format!("enrich {table} s.json --on _id=k --type inner --select left.name")), names([7, 2999]));
+    assert!(rows(format!("join {table} {table} --on _id --select right.name")) == names(0..3000));
+    run(server.home(), &format!("filter {table} --follow")).assert_failed("a replica set");
+    run(server.home(), &format!("filter {table} -o {table}")).assert_failed("both an input and the output");
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn following_gives_the_documents_and_then_inserts_and_updates_across_a_restart() {
+    let mut server = Mongod::replica_set();
+    stock(&server, 3);
+    let job = format!("filter {} --follow --select name --retry-for 5min", server.address("t"));
+    let live = Live::start(server.home(), &job);
+    let add = |server: &Mongod, ids: std::ops::Range<i32>| {
+        server.insert("t", ids.map(|id| doc! { "_id": id, "name": format!("item {id}") }))
+    };
+    assert_eq!(live.take(3), names(0..3));
+    add(&server, 3..5);
+    assert_eq!(live.take(2), names(3..5));
+    server.collection("t").delete_one(doc! { "_id": 0 }).run().unwrap();
+    server.collection("t").update_one(doc! { "_id": 1 }, doc! { "$set": { "name": "item -1" } }).run().unwrap();
+    assert_eq!(live.take(1), names([-1]));
+
+    add(&server, 5..500);
+    server.kill();
+    server.start_again();
+    add(&server, 500..600);
+    assert_eq!(live.take(595), names(5..600));
+
+    server.collection("t").drop().run().unwrap();
+    let ended = live.end();
+    ended.assert_failed("dropped or renamed");
+    assert_eq!(ended.rows, [""; 0]);
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn rows_are_inserted_with_their_types() {
+    let server = Mongod::standalone();
+    let typed = |id: i32| {
+        let (at, price) = (bson::DateTime::from_millis(id.into()), "1.50".parse::<bson::Decimal128>().unwrap());
+        doc! { "_id": id, "at": at, "price": price, "count": 5_i64, "tags": ["a", { "b": null }], "pad": "x".repeat(100) }
+    };
+    server.insert("t", (0..5000).map(typed));
+    let copy = format!("filter {} -o {}", server.address("t"), server.address("copy"));
+    assert_eq!(run(server.home(), &copy).rows(), [""; 0]);
+    assert!(server.contents("copy") == server.contents("t"));
+    run(server.home(), &copy).assert_failed("--output-key");
+
+    write_lines(server.path("s.json"), keyed([1, 1, 2]));
+    run(server.home(), &format!("filter s.json -o {}", server.address("new"))).rows();
+    let keys: Vec<i32> = server.contents("new").iter().map(|row| row.get_i32("k").unwrap()).collect();
+    assert_eq!(keys, [1, 1, 2]);
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn rows_are_upserted_by_key() {
+    let server = Mongod::standalone();
+    server.insert("out", [doc! { "_id": 1, "old": true }, doc! { "_id": 9, "old": true }]);
+    let upsert = |lines: &[&str]| {
+        write_lines(server.path("s.json"), lines);
+        run(server.home(), &format!("filter s.json -o {} --output-key k", server.address("out")))
+    };
+    let wanted: [Document; 3] =
+        [doc! { "_id": 1, "k": 1, "v": "b" }, doc! { "_id": 2, "k": 2 }, doc! { "_id": 9, "old": true }];
+    for _ in 0..2 {
+        upsert(&[r#"{"k":1,"v":"a"}"#, r#"{"_id":5,"k":2}"#, r#"{"k":1,"v":"b"}"#]).rows();
+        assert_eq!(server.contents("out"), wanted);
+    }
+    upsert(&[r#"{"v":"no key"}"#]).assert_failed("--output-key");
+    for operator in [r#"{"k":{"$gt":0}}"#, r#"{"$set":{"old":false},"k":9}"#] {
+        upsert(&[operator]).assert_failed(&server.host());
+    }
+    assert_eq!(server.contents("out"), wanted);
+
+    let mut live = Live::start(server.home(), &format!("filter -o {} --output-key k", server.address("live")));
+    live.send(&keyed([1]));
+    wait_until("a quiet stream's row is stored", || server.count("live") == 1);
+}
