@@ -38,6 +38,7 @@ mod plan;
 mod render;
 mod runtime;
 mod state;
+mod survey;
 
 pub use api::Job;
 #[doc(hidden)]

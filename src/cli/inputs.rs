@@ -4,9 +4,14 @@ use crate::error::Result;
 use crate::plan::{INPUT_OPTIONS, InputOption, InputOptions};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-/// The input options as typed. `SIDED` adds the spellings for one side.
+/// The input options as typed. `SIDED` adds the spellings for one side; `ALL` those beyond how to read.
 #[derive(Debug, Clone)]
-pub struct InputFlags<const SIDED: bool>(ArgMatches);
+pub struct InputFlags<const SIDED: bool, const ALL: bool = true>(ArgMatches);
+
+fn offered(all: bool) -> impl Iterator<Item = &'static InputOption> {
+    let is_reading = |name| matches!(name, "format" | "encoding" | "delimiter" | "columns" | "record");
+    INPUT_OPTIONS.iter().filter(move |option| all || is_reading(option.name))
+}
 
 fn flag(option: &InputOption, prefix: &str) -> Arg {
     let name = format!("{prefix}{}", option.name);
@@ -17,7 +22,7 @@ fn flag(option: &InputOption, prefix: &str) -> Arg {
     }
 }
 
-impl<const SIDED: bool> clap::Args for InputFlags<SIDED> {
+impl<const SIDED: bool, const ALL: bool> clap::Args for InputFlags<SIDED, ALL> {
     fn augment_args(command: Command) -> Command {
         let (prefixes, heading): (&[&str], _) = if SIDED {
             (&["", "left-", "right-"], "Input options (for one input alone: --left-X, --right-X)")
@@ -27,7 +32,7 @@ impl<const SIDED: bool> clap::Args for InputFlags<SIDED> {
         command.args(
             prefixes
                 .iter()
-                .flat_map(|prefix| INPUT_OPTIONS.iter().map(move |option| flag(option, prefix).help_heading(heading))),
+                .flat_map(|prefix| offered(ALL).map(move |option| flag(option, prefix).help_heading(heading))),
         )
     }
 
@@ -36,7 +41,7 @@ impl<const SIDED: bool> clap::Args for InputFlags<SIDED> {
     }
 }
 
-impl<const SIDED: bool> clap::FromArgMatches for InputFlags<SIDED> {
+impl<const SIDED: bool, const ALL: bool> clap::FromArgMatches for InputFlags<SIDED, ALL> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self(matches.clone()))
     }
@@ -47,7 +52,7 @@ impl<const SIDED: bool> clap::FromArgMatches for InputFlags<SIDED> {
     }
 }
 
-impl<const SIDED: bool> InputFlags<SIDED> {
+impl<const SIDED: bool, const ALL: bool> InputFlags<SIDED, ALL> {
     /// The options of the input with this role. Its own spelling wins over the shared one.
     pub fn options(&self, role: &str) -> Result<InputOptions> {
         self.options_where(role, |_| true)
@@ -56,7 +61,7 @@ impl<const SIDED: bool> InputFlags<SIDED> {
     /// The same, with only the shared options that `reaches` allows.
     pub fn options_where(&self, role: &str, reaches: impl Fn(&InputOption) -> bool) -> Result<InputOptions> {
         let mut options = InputOptions::default();
-        for option in INPUT_OPTIONS {
+        for option in offered(ALL) {
             let spellings = SIDED
                 .then(|| format!("{role}-{}", option.name))
                 .into_iter()
@@ -69,5 +74,13 @@ impl<const SIDED: bool> InputFlags<SIDED> {
             }
         }
         Ok(options)
+    }
+}
+
+impl InputFlags<true, false> {
+    /// Each option typed for one side (`left-`, `right-`) or for both (no prefix), with its value.
+    pub fn typed(&self, prefix: &str) -> Vec<(String, String)> {
+        let names = offered(false).map(|option| format!("{prefix}{}", option.name));
+        names.filter_map(|name| Some((format!("--{name}"), self.0.get_one::<String>(&name)?.clone()))).collect()
     }
 }

@@ -8,6 +8,7 @@ pub mod filter;
 mod generate;
 mod inputs;
 pub mod join;
+mod patterns;
 mod semi_stream;
 mod shared;
 mod usage;
@@ -41,6 +42,8 @@ enum Command {
     Enrich(Box<enrich::Arguments>),
     /// Drop invalid, late and duplicate documents; with no options, convert between formats
     Filter(Box<filter::Arguments>),
+    /// Show the tree patterns in the data, and how two inputs could be joined
+    Patterns(Box<patterns::Arguments>),
     /// Write a seeded stream of made-up documents
     Generate(Box<generate::Arguments>),
     /// Measure docjoin, on generated data or your own
@@ -66,6 +69,7 @@ fn run(command: Command) -> Result<Outcome> {
         Command::Join(arguments) => arguments.run(),
         Command::Enrich(arguments) => arguments.run(),
         Command::Filter(arguments) => arguments.run(),
+        Command::Patterns(arguments) => arguments.run(),
         Command::Generate(arguments) => arguments.run(),
         Command::Bench(arguments) => arguments.run(),
         Command::Completions { shell } => {

@@ -10,7 +10,7 @@ use clap::Args;
 use std::path::PathBuf;
 
 /// Packed values have 28 bits for the length of a name.
-const LARGEST_DOCUMENT_BYTES: usize = 255 << 20;
+pub(super) const LARGEST_DOCUMENT_BYTES: usize = 255 << 20;
 
 /// What a job writes, and how it runs.
 #[derive(Debug, Args)]

@@ -2,13 +2,49 @@
 
 use super::packer::Packer;
 use super::{Ending, Flaw, Format, Reading, RecordPath, Records, bson, json, skip_space, xml};
-use crate::document::{Value, Want};
+use crate::document::{Builder, Kind, Value, Want};
 use std::collections::BTreeMap;
 
 /// How much of an input's first value is looked at.
 pub const SAMPLE_BYTES: usize = 1 << 20;
 /// No document can have a member of this name, which marks the values that the sample cuts short.
-const UNFINISHED: &[u8] = b"\xff";
+pub const UNFINISHED: &[u8] = b"\xff";
+
+/// As much of an input's first value as its start holds, up to any fault.
+pub struct FirstValue {
+    /// In XML, the root's name.
+    pub root: Option<String>,
+    /// Whether it is a GeoJSON FeatureCollection.
+    pub is_collection: bool,
+    is_cut_short: bool,
+    pub packed: Builder,
+}
+
+impl FirstValue {
+    pub fn of(reading: &Reading, sample: &[u8]) -> Self {
+        let mut packer = Packer::default();
+        let json = sample.strip_prefix(super::BYTE_ORDER_MARK).unwrap_or(sample);
+        let json = &json[skip_space(json, 0)..];
+        let (root, parsed) = match reading.format {
+            Format::Csv => (None, Ok(0)),
+            Format::Json => (None, json::parse(json, Some(Want::WHOLE), &mut packer)),
+            Format::Xml => {
+                let (root, parsed) = xml::parse_root(&String::from_utf8_lossy(sample), reading, &mut packer);
+                (Some(root), parsed)
+            }
+            Format::Bson => {
+                let first = bson::stated_bytes(sample).and_then(|length| sample.get(..length.max(0) as usize));
+                (None, first.map_or(Err(Flaw::Incomplete), |first| bson::parse(first, Some(Want::WHOLE), &mut packer)))
+            }
+        };
+        while packer.builder.is_open() {
+            packer.builder.leaf(UNFINISHED, Value::NULL);
+            if root.is_some() { packer.builder.close_element(&[]) } else { packer.builder.close() }
+        }
+        let is_collection = reading.format == Format::Json && json::is_feature_collection(json);
+        Self { root, is_collection, is_cut_short: parsed == Err(Flaw::Incomplete), packed: packer.builder }
+    }
+}
 
 /// All the values at one path.
 #[derive(Default)]
@@ -75,39 +111,20 @@ pub fn discover(
         (Format::Xml, None) if !is_all => None,
         _ => Some(Records::default()),
     };
-    let Some(resolves) = resolves else { return by_default() };
-    let mut packer = Packer::default();
-    let json = sample.strip_prefix(super::BYTE_ORDER_MARK).unwrap_or(sample);
-    let json = &json[skip_space(json, 0)..];
-    let (root, parsed) = match reading.format {
-        Format::Csv => return by_default(),
-        Format::Json => (None, json::parse(json, Some(Want::WHOLE), &mut packer)),
-        Format::Xml => {
-            let (root, parsed) = xml::parse_root(text, reading, &mut packer);
-            (Some(root), parsed)
-        }
-        Format::Bson => {
-            let first = bson::stated_bytes(sample).and_then(|length| sample.get(..length.max(0) as usize));
-            (None, first.map_or(Err(Flaw::Incomplete), |first| bson::parse(first, Some(Want::WHOLE), &mut packer)))
-        }
-    };
-    let is_settled = is_all || parsed != Err(Flaw::Incomplete);
+    let Some(resolves) = resolves.filter(|_| reading.format != Format::Csv) else { return by_default() };
+    let FirstValue { root, is_collection, is_cut_short, packed } = FirstValue::of(reading, sample);
+    let is_settled = is_all || !is_cut_short;
     if !is_settled && ending != Ending::Quiet {
         return None;
     }
-    while packer.builder.is_open() {
-        packer.builder.leaf(UNFINISHED, Value::NULL);
-        if root.is_some() { packer.builder.close_element(&[]) } else { packer.builder.close() }
-    }
-    let is_collection = reading.format == Format::Json && json::is_feature_collection(json);
-    let first = if is_collection { packer.builder.value().get(b"features") } else { packer.builder.value() };
+    let first = if is_collection { packed.value().get(b"features") } else { packed.value() };
     let mut top = Candidate::default();
     top.add(first, &|value| if is_settled || value.get(UNFINISHED) == Value::MISSING { resolves(value) } else { 0 });
     let score = top.best_score();
     if score == 0 {
         // A quiet input's complete values may be only the fields of its first record.
         let has_record = reading.format == Format::Xml && xml::root_holds_a_list(text) == Some(true);
-        let has_item = (json.starts_with(b"[") || is_collection) && first.items().count() > 2;
+        let has_item = (first.kind == Kind::Array || is_collection) && first.items().count() > 2;
         return if is_settled || has_record || has_item { by_default() } else { None };
     }
     let lead = root.or(is_collection.then(|| "features".into()));

@@ -14,7 +14,7 @@ mod transcode;
 pub mod twin;
 pub mod xml;
 
-pub use discover::{SAMPLE_BYTES, discover};
+pub use discover::{FirstValue, SAMPLE_BYTES, UNFINISHED, discover};
 pub use records::{RecordPath, Records};
 pub use scanner::{Anchor, Ending, Fault, Found, Frame, Reading, Reason, Receiver, Scanner};
 pub use sniff::{Compression, refuse_foreign, sniff, sniff_encoding};

@@ -16,7 +16,7 @@ fn step_matches(step: &str, name: &str) -> bool {
 
 impl RecordPath {
     /// Whether `names`, from the top level down, lead to a record.
-    pub(super) fn matches(&self, names: &[&str]) -> bool {
+    pub fn matches(&self, names: &[&str]) -> bool {
         let long_enough = names.len() == self.steps.len() || (names.len() > self.steps.len() && !self.anchored);
         long_enough && self.steps.iter().rev().zip(names.iter().rev()).all(|(step, name)| step_matches(step, name))
     }

@@ -9,6 +9,7 @@ mod pump;
 mod reader;
 mod report;
 mod sample;
+mod sampler;
 mod scan;
 mod schedule;
 mod stats;
@@ -17,6 +18,7 @@ mod table;
 
 pub use report::{Observer, printable};
 pub use sample::{describe_reading, scan_whole};
+pub use sampler::{Bounds, Cut, Inspector, Sampled, sample};
 pub use stats::{Counts, Progress, Stats};
 
 use crate::connect::Location;

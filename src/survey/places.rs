@@ -1,0 +1,128 @@
+//! Which path, or pair of paths, is most likely the records' place.
+
+use super::census::{Census, Field, RECORD, Type};
+use super::names::{LATITUDES, LONGITUDES, has_word, words};
+use super::specimens::Specimens;
+use crate::document::geometry::{Place, Point, Space};
+use crate::document::place::PlaceReader;
+use crate::expr::{Path, Step};
+
+const PLACES: [&str; 15] = [
+    "location",
+    "loc",
+    "position",
+    "pos",
+    "point",
+    "place",
+    "coordinates",
+    "coords",
+    "coord",
+    "geo",
+    "geom",
+    "geometry",
+    "polygon",
+    "circle",
+    "wkt",
+];
+const LATITUDE_FIRST: [&str; 3] = ["latlng", "latlon", "latlong"];
+const MAX_CANDIDATES: usize = 32;
+
+/// A [`Place`] that owns its bytes.
+pub enum Site {
+    Point(Point),
+    Shapes(Vec<u8>),
+}
+
+impl Site {
+    pub fn place(&self) -> Place<'_> {
+        match self {
+            Self::Point(point) => Place::Point(*point),
+            Self::Shapes(shapes) => Place::Shapes(shapes),
+        }
+    }
+
+    fn is_area(&self) -> bool {
+        let mut is_wide = false;
+        self.place().cover(Space::Globe, 0.0, |bounds| is_wide |= bounds.high[1] - bounds.low[1] > 1e-7);
+        is_wide
+    }
+}
+
+pub struct Whereabouts {
+    /// One path, or latitude and longitude.
+    paths: Vec<Path>,
+    /// The specimens' places.
+    pub sites: Vec<Site>,
+    pub has_areas: bool,
+}
+
+impl Whereabouts {
+    pub fn find(census: &Census, specimens: &Specimens) -> Option<Self> {
+        let candidates = census.nameable().flat_map(|(id, field)| candidates(census, id, field));
+        let read = candidates.take(MAX_CANDIDATES).filter_map(|paths| Self::read(paths, specimens));
+        // The first is the outermost, so a later one must be clearly more often there.
+        read.reduce(|best, next| if 10 * next.sites.len() > 11 * best.sites.len() { next } else { best })
+    }
+
+    fn read(paths: Vec<Path>, specimens: &Specimens) -> Option<Self> {
+        let (mut reader, mut sites, mut unreadable) = (PlaceReader::new(Space::Globe), Vec::new(), 0);
+        for (first, last) in specimens.values(paths.first()?).zip(specimens.values(paths.last()?)) {
+            let read = if paths.len() == 1 {
+                reader.read(first.value())
+            } else {
+                reader.read_pair(first.value(), last.value())
+            };
+            match read {
+                Ok((Place::Point(point), _)) => sites.push(Site::Point(point)),
+                Ok((Place::Shapes([]), _)) => {}
+                Ok((Place::Shapes(shapes), _)) => sites.push(Site::Shapes(shapes.into())),
+                Err(_) => unreadable += 1,
+            }
+        }
+        let has_areas = 2 * sites.iter().filter(|site| site.is_area()).count() > sites.len();
+        (20 * unreadable < sites.len()).then_some(Self { paths, sites, has_areas })
+    }
+
+    /// As `--place` takes it.
+    pub fn spelt(&self) -> String {
+        self.paths.iter().map(Path::to_string).collect::<Vec<_>>().join(",")
+    }
+}
+
+/// The ways in which one path may hold a place, by its name and its children's.
+fn candidates(census: &Census, id: usize, field: &Field) -> Vec<Vec<Path>> {
+    let children: Vec<(usize, Vec<String>)> =
+        field.children.iter().map(|&child| (child, words(&census.fields[child].name))).collect();
+    let child =
+        |names: &[&str]| children.iter().find(|child| matches!(&child.1[..], [only] if names.contains(&&**only)));
+    let is_named = has_word(&field.name, &PLACES);
+    let is_wkt =
+        ["POINT", "POLYGON", "MULTIPO", "SRID="].iter().any(|start| field.example().as_str().starts_with(start));
+    let is_geojson = child(&["type"]).and(child(&["coordinates", "geometries"])).is_some();
+    let is_holder = child(&LATITUDES).and(child(&LONGITUDES)).or(child(&["polygon", "circle"])).is_some();
+    let mut found = Vec::new();
+    if has_word(&field.name, &LATITUDE_FIRST) && field.count(Type::Array) > 0 {
+        let item =
+            |index| Path { steps: [census.path(id).steps, vec![Step::Index(index)]].concat(), ..census.path(id) };
+        found.push(vec![item(0), item(1)]);
+    } else if is_geojson
+        || is_wkt
+        || (is_holder && (id != RECORD || child(&["polygon"]).and(child(&["circle"])).is_some()))
+        || (field.scalars > 0 && (is_named || has_word(&field.name, &LATITUDE_FIRST)))
+    {
+        found.push(vec![census.path(id)]);
+    }
+    let without = |words: &[String], axis: &[&str]| {
+        let at = words.iter().position(|word| axis.contains(&word.as_str()))?;
+        Some([&words[..at], &words[at + 1..]].concat())
+    };
+    let latitudes = children.iter().filter_map(|(child, words)| Some((*child, without(words, &LATITUDES)?)));
+    for (latitude, rest) in latitudes.take(MAX_CANDIDATES) {
+        let longitude = children.iter().find(|child| without(&child.1, &LONGITUDES).as_ref() == Some(&rest));
+        found.extend(longitude.map(|longitude| vec![census.path(latitude), census.path(longitude.0)]));
+    }
+    if let (true, Some(y), Some(x)) = (is_named, child(&["y"]), child(&["x"])) {
+        found.push(vec![census.path(y.0), census.path(x.0)]);
+    }
+    found
+}
