@@ -1,7 +1,7 @@
 //! The library's face. Its options are the program's flags, so the two cannot drift apart.
 
 use crate::runtime::Run;
-use crate::{Error, Input, Stats, cli, plan};
+use crate::{Error, Input, Stats, cli, plan, sql};
 use clap::Parser;
 use std::ffi::OsString;
 use std::io::Write;
@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 
 type Listener = Box<dyn FnMut(&str) + Send>;
 
-/// A join, an enrichment or a filter, ready to run.
+/// A join, an enrichment, a filter or a script, ready to run.
 pub struct Job {
     job: plan::Job,
     listener: Listener,
@@ -46,6 +46,17 @@ impl Job {
         Self::new(parse::<cli::filter::Flags>(options)?.job(input, None)?)
     }
 
+    /// A streaming SQL script, whose files are relative to the working folder. `options` are the flags of
+    /// `docjoin run`, with the same exceptions. Its bare `SELECT` goes to the writer; it can have no other sink.
+    pub fn sql(script: &str, options: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
+        let script = sql::Script { name: "script".into(), text: script.into(), folder: Default::default() };
+        let job = parse::<cli::run::Flags>(options)?.compile(&script, None)?.job;
+        if job.outputs().count() > 1 || job.outputs().any(|output| output.target.is_some()) {
+            return Err(Error::new("the library writes a script's bare SELECT alone; sinks are for `docjoin run`"));
+        }
+        Self::new(job)
+    }
+
     fn new(job: plan::Job) -> Result<Self, Error> {
         plan::Plan::compile(&job)?;
         Ok(Self { job, listener: Box::new(|_| {}) })
@@ -58,7 +69,7 @@ impl Job {
 
     /// Runs until the inputs end, writing rows to `output` as they become final.
     pub fn run(mut self, mut output: impl Write) -> Result<Stats, Error> {
-        Run::prepare(&self.job)?.execute(&mut output, &mut self.listener, &AtomicBool::new(false))
+        Run::prepare(&self.job)?.execute(vec![&mut output], &mut self.listener, &AtomicBool::new(false))
     }
 }
 

@@ -5,7 +5,9 @@ use std::{fmt, io};
 /// Why a job could not start or finish. The message names the option, input or limit concerned.
 #[derive(Debug, Clone)]
 pub struct Error {
-    message: String,
+    pub(crate) message: String,
+    /// The line of a script that is at fault, and a line that points into it.
+    pub(crate) excerpt: Option<Box<[String; 2]>>,
     pub(crate) cause: Cause,
 }
 
@@ -21,16 +23,16 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), cause: Cause::Fault }
+        Self { message: message.into(), excerpt: None, cause: Cause::Fault }
     }
 
     pub(crate) fn interrupted() -> Self {
-        Self { message: "interrupted".into(), cause: Cause::Interrupted }
+        Self { cause: Cause::Interrupted, ..Self::new("interrupted") }
     }
 
     pub(crate) fn io(subject: impl fmt::Display, error: &io::Error) -> Self {
         let cause = if error.kind() == io::ErrorKind::BrokenPipe { Cause::OutputClosed } else { Cause::Fault };
-        Self { message: format!("{subject}: {error}"), cause }
+        Self { cause, ..Self::new(format!("{subject}: {error}")) }
     }
 }
 

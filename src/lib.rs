@@ -33,12 +33,15 @@ mod filter;
 mod format;
 mod join;
 mod lookup;
+mod operator;
 mod pattern;
 mod plan;
 mod render;
 mod runtime;
+mod sql;
 mod state;
 mod survey;
+mod window;
 
 pub use api::Job;
 #[doc(hidden)]

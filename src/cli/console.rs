@@ -1,6 +1,7 @@
 //! What stderr shows: warnings always; on a terminal, progress and a closing summary too.
 
 use crate::document::{time, units};
+use crate::error::Error;
 use crate::runtime::{Observer, Progress, Stats, printable};
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
 use std::io::{IsTerminal, Write, stderr, stdout};
@@ -12,6 +13,14 @@ const PATIENCE: Duration = Duration::from_millis(300);
 pub fn say(level: &str, message: &str) {
     // With stderr gone there is nobody left to tell.
     let _ = writeln!(stderr(), "docjoin: {level}: {}", printable(message));
+}
+
+pub fn fail(error: &Error) {
+    match &error.excerpt {
+        // The place comes first, as editors expect.
+        Some(lines) => _ = writeln!(stderr(), "{}\n{}\n{}", printable(&error.message), printable(&lines[0]), lines[1]),
+        None => say("error", &error.message),
+    }
 }
 
 pub struct Console {

@@ -1,11 +1,10 @@
 //! `docjoin enrich`
 
-use super::shared::ProgramFlags;
+use super::shared::{ProgramFlags, TableFlags};
 use super::{Outcome, execute, join};
 use crate::connect::Input;
-use crate::document::units;
 use crate::error::{Result, bail};
-use crate::plan::{Job, TableOptions};
+use crate::plan::Job;
 use clap::{Args, Parser};
 use std::path::PathBuf;
 
@@ -38,18 +37,8 @@ pub struct Arguments {
 pub struct Flags {
     #[command(flatten)]
     join: join::Flags,
-    /// A file that needs more than this is indexed on disk; it also bounds the cache
-    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::size_bytes, help_heading = "Table")]
-    memory: usize,
-    /// Where such indexes are kept [default: docjoin in the user's cache folder]
-    #[arg(long, value_name = "DIR", help_heading = "Table")]
-    index_dir: Option<PathBuf>,
-    /// How many documents are looked up together, at most
-    #[arg(long, value_name = "N", default_value_t = TableOptions::default().batch as u32, value_parser = clap::value_parser!(u32).range(1..), hide = true)]
-    lookup_batch: u32,
-    /// Look every key up afresh
-    #[arg(long, hide = true)]
-    no_cache: bool,
+    #[command(flatten)]
+    table: TableFlags,
 }
 
 impl Flags {
@@ -59,34 +48,11 @@ impl Flags {
                 "the stream and the table cannot both be standard input; for one mixed stream, use `docjoin join - -`"
             );
         }
-        let options = TableOptions {
-            memory_bytes: self.memory,
-            index_folder: self.index_dir,
-            batch: self.lookup_batch as usize,
-            caches: !self.no_cache,
-        };
-        let mut job = self.join.job_with(stream, table, Some(options), output)?;
-        let [stream, table] = &mut job.inputs[..] else { return Ok(job) };
-        if stream.options.latest_by.is_some() {
+        let job = self.join.job_with(stream, table, Some(self.table.options()), output)?;
+        if job.inputs[0].options.latest_by.is_some() {
             bail!(
                 "--latest-by on the stream would hold its rows back and reorder them; use `docjoin join`, or --right-latest-by for the table"
             );
-        }
-        if table.options.follow {
-            bail!(
-                "a table is kept fresh without --right-follow: a replaced file is loaded anew, and a collection is watched"
-            );
-        }
-        // With no time to last through, a later document simply replaces the one before.
-        if let Some(key) = table.options.latest_by.take_if(|_| !job.join.as_ref().is_some_and(|join| join.uses_time()))
-        {
-            if !table.options.dedup_keys.is_empty()
-                || table.options.dedup_radius_m.is_some()
-                || table.options.dedup_window_us.is_some()
-            {
-                bail!("--right-latest-by already keeps one document a key; leave out the table's dedup options");
-            }
-            (table.options.dedup_keys, table.options.prefer_last) = (vec![key], Some(true));
         }
         Ok(job)
     }

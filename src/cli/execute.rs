@@ -6,7 +6,7 @@ use super::{Outcome, print};
 use crate::connect::{Location, OutputFile, url};
 use crate::error::{Cause, Error, Result, bail};
 use crate::format::Format;
-use crate::plan::Job;
+use crate::plan::{Job, OutputOptions};
 use crate::runtime::{Run, Stats};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::io::{IsTerminal, Write};
@@ -19,8 +19,8 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
     if flags.explain {
         return print(run.explain()?.as_bytes());
     }
-    let output_path = flags.output.as_deref().filter(|path| *path != Path::new("-"));
-    if output_path.is_none() && job.output.format == Format::Bson && std::io::stdout().is_terminal() {
+    let to_stdout = job.outputs().find(|output| output.target.is_none());
+    if to_stdout.is_some_and(|output| output.format == Format::Bson) && std::io::stdout().is_terminal() {
         bail!("BSON is not text; write it to a file with -o, or pipe it on");
     }
     refuse_overwriting(job, flags, &run)?;
@@ -28,17 +28,11 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
         console::say("note", "reading documents from the terminal; Ctrl-D ends them");
     }
     let stop = stop_on_signals()?;
-    let address = output_path.and_then(Path::to_str).filter(|text| url::is_mongodb(text));
-    let mut collection = address.map(|address| open_collection(address, job)).transpose()?;
-    let mut file =
-        output_path.filter(|_| address.is_none()).map(|path| OutputFile::create(path, run.is_live())).transpose()?;
+    let mut targets =
+        job.outputs().map(|output| Target::open(output, job, run.is_live())).collect::<Result<Vec<_>>>()?;
     let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, false)).transpose()?;
-    let mut console = Console::new(output_path.is_none());
-    let outcome = match (&mut file, &mut collection) {
-        (Some(file), _) => run.execute(file, &mut console, &stop),
-        (_, Some(collection)) => run.execute(collection, &mut console, &stop),
-        _ => run.execute(&mut std::io::stdout().lock(), &mut console, &stop),
-    };
+    let mut console = Console::new(to_stdout.is_some());
+    let outcome = run.execute(targets.iter_mut().map(Target::writer).collect(), &mut console, &stop);
     // A live job has no end but an interruption or a closed pipe, so its counts are kept then too.
     let counted =
         console.stats.as_ref().filter(|_| outcome.as_ref().err().is_none_or(|error| error.cause != Cause::Fault));
@@ -49,8 +43,8 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
         console.summarise();
     }
     let stats = outcome?;
-    file.map_or(Ok(()), OutputFile::finish)?;
-    if stats.dropped() == 0 || job.output.rejects.is_some() {
+    targets.into_iter().try_for_each(Target::finish)?;
+    if stats.dropped() == 0 || job.rejects.is_some() {
         return Ok(Outcome::Clean);
     }
     console::say(
@@ -60,20 +54,46 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
     Ok(Outcome::Lossy)
 }
 
+enum Target {
+    File(OutputFile),
+    Other(Box<dyn Write>),
+}
+
+impl Target {
+    fn open(output: &OutputOptions, job: &Job, is_live: bool) -> Result<Self> {
+        let Some(path) = &output.target else { return Ok(Self::Other(Box::new(std::io::stdout().lock()))) };
+        match path.to_str().filter(|text| url::is_mongodb(text)) {
+            Some(address) => open_collection(address, output.key.is_some(), job).map(Self::Other),
+            None => OutputFile::create(path, is_live).map(Self::File),
+        }
+    }
+
+    fn writer(&mut self) -> &mut dyn Write {
+        match self {
+            Self::File(file) => file,
+            Self::Other(other) => other,
+        }
+    }
+
+    fn finish(self) -> Result<()> {
+        if let Self::File(file) = self { file.finish() } else { Ok(()) }
+    }
+}
+
 #[cfg(feature = "mongodb")]
-fn open_collection(address: &str, job: &Job) -> Result<Box<dyn Write>> {
+fn open_collection(address: &str, upserts: bool, job: &Job) -> Result<Box<dyn Write>> {
     use crate::connect::mongo::{Server, Sink};
     // A scan would meet the rows that it has itself led to, perhaps for ever.
     let is_scanned = |input: &crate::plan::JobInput| input.input.name() == url::redacted(address);
-    if job.inputs.first().into_iter().chain(job.inputs.get(1).filter(|_| job.table.is_none())).any(is_scanned) {
+    if job.inputs.iter().filter(|input| !input.is_table).any(is_scanned) {
         bail!("{} is both an input and the output; write to another collection", url::redacted(address));
     }
     let server = Server::connect(address, job.tuning.patience)?;
-    Ok(Box::new(Sink::new(server, job.output.key.is_some(), |message| console::say("warning", message))))
+    Ok(Box::new(Sink::new(server, upserts, |message| console::say("warning", message))))
 }
 
 #[cfg(not(feature = "mongodb"))]
-fn open_collection(_: &str, _: &Job) -> Result<Box<dyn Write>> {
+fn open_collection(_: &str, _: bool, _: &Job) -> Result<Box<dyn Write>> {
     Err(url::lacks_mongodb())
 }
 
@@ -104,16 +124,14 @@ fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> 
         .locations()
         .filter_map(|location| if let Location::Path(path) = location { identify(path) } else { None })
         .collect();
-    let outputs = [
-        ("-o", &flags.output),
-        ("--rejects", &job.output.rejects),
-        ("--duplicates", &job.output.duplicates),
-        ("--stats", &flags.stats),
-    ];
+    let is_script = job.inputs.iter().any(|input| input.is_in_script);
+    let rows_flag = if is_script { "a sink" } else { "-o" };
+    let others = [("--rejects", &job.rejects), ("--duplicates", &job.duplicates), ("--stats", &flags.stats)];
+    let outputs = job.outputs().map(|output| (rows_flag, &output.target)).chain(others);
     let outputs: Vec<(&str, PathBuf)> =
-        outputs.into_iter().filter_map(|(flag, path)| Some((flag, identify(path.as_ref()?)?))).collect();
+        outputs.filter_map(|(flag, path)| Some((flag, identify(path.as_ref()?)?))).collect();
     for (index, (flag, path)) in outputs.iter().enumerate() {
-        if inputs.contains(path) && (*flag != "-o" || run.is_live()) {
+        if inputs.contains(path) && (*flag != rows_flag || run.is_live()) {
             bail!("{flag} would overwrite the input {}", path.display());
         }
         if let Some((earlier, _)) = outputs[..index].iter().find(|earlier| earlier.1 == *path) {

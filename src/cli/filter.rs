@@ -1,11 +1,11 @@
 //! `docjoin filter`
 
 use super::inputs::InputFlags;
-use super::shared::{JobFlags, ProgramFlags};
+use super::shared::{ProgramFlags, StepFlags};
 use super::{Outcome, execute};
 use crate::connect::Input;
 use crate::error::Result;
-use crate::plan::{Job, JobInput};
+use crate::plan::{Job, JobInput, Operation};
 use clap::{Args, Parser};
 use std::path::PathBuf;
 
@@ -35,12 +35,12 @@ pub struct Flags {
     #[command(flatten)]
     inputs: InputFlags<false>,
     #[command(flatten)]
-    job: JobFlags,
+    job: StepFlags,
 }
 
 impl Flags {
     pub fn job(self, input: Input, output: Option<&ProgramFlags>) -> Result<Job> {
-        self.job.job(vec![JobInput { role: "input", input, options: self.inputs.options("input")? }], None, output)
+        self.job.job(vec![JobInput::new("input", input, self.inputs.options("input")?)], Operation::Pass, output)
     }
 }
 

@@ -1,13 +1,14 @@
 //! `docjoin join`
 
 use super::inputs::InputFlags;
-use super::shared::{JobFlags, ProgramFlags};
+use super::shared::{ProgramFlags, StepFlags};
 use super::{Outcome, execute};
 use crate::connect::Input;
 use crate::document::units;
 use crate::error::{Result, bail};
+use crate::expr::Expr;
 use crate::join::{Choice, JoinType};
-use crate::plan::{Job, JobInput, JoinOptions, TableOptions};
+use crate::plan::{Job, JobInput, JoinOptions, Operation, TableOptions};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
 use std::path::PathBuf;
@@ -101,7 +102,7 @@ pub struct Flags {
     #[arg(long, value_name = "A,B", value_parser = names, help_heading = "Output")]
     names: Option<[String; 2]>,
     #[command(flatten)]
-    job: JobFlags,
+    job: StepFlags,
 }
 
 fn range_us(text: &str) -> Result<[i64; 2], String> {
@@ -135,6 +136,7 @@ impl Flags {
         output: Option<&ProgramFlags>,
     ) -> Result<Job> {
         let Self { on, pattern, near, inside, condition, once, names, .. } = self;
+        let condition = condition.as_deref().map(Expr::parse).transpose().map_err(|why| format!("--where: {why}"))?;
         let (within_us, between_us, once_for_us) = (self.within, self.between, self.once_for);
         let choice = self.nearest.or(self.asof.then_some(Choice::AsOf));
         let join_type = self.join_type.unwrap_or(if table.is_some() { JoinType::Left } else { JoinType::Inner });
@@ -154,11 +156,14 @@ impl Flags {
         };
         let right_options =
             self.inputs.options_where("right", |option| table.is_none() || option.reaches_table(join.uses_time()))?;
-        let inputs = vec![
-            JobInput { role: "left", input: left, options: self.inputs.options("left")? },
-            JobInput { role: "right", input: right, options: right_options },
+        let mut inputs = vec![
+            JobInput::new("left", left, self.inputs.options("left")?),
+            JobInput::new("right", right, right_options),
         ];
-        Ok(Job { table, ..self.job.job(inputs, Some(join), output)? })
+        if table.is_some() {
+            inputs[1].make_table(&join)?;
+        }
+        Ok(Job { table: table.unwrap_or_default(), ..self.job.job(inputs, Operation::Join(join), output)? })
     }
 }
 

@@ -9,6 +9,7 @@ mod generate;
 mod inputs;
 pub mod join;
 mod patterns;
+pub mod run;
 mod semi_stream;
 mod shared;
 mod usage;
@@ -42,6 +43,8 @@ enum Command {
     Enrich(Box<enrich::Arguments>),
     /// Drop invalid, late and duplicate documents; with no options, convert between formats
     Filter(Box<filter::Arguments>),
+    /// Run a streaming SQL script: chains of joins, windows and aggregates
+    Run(Box<run::Arguments>),
     /// Show the tree patterns in the data, and how two inputs could be joined
     Patterns(Box<patterns::Arguments>),
     /// Write a seeded stream of made-up documents
@@ -69,6 +72,7 @@ fn run(command: Command) -> Result<Outcome> {
         Command::Join(arguments) => arguments.run(),
         Command::Enrich(arguments) => arguments.run(),
         Command::Filter(arguments) => arguments.run(),
+        Command::Run(arguments) => arguments.run(),
         Command::Patterns(arguments) => arguments.run(),
         Command::Generate(arguments) => arguments.run(),
         Command::Bench(arguments) => arguments.run(),
@@ -91,7 +95,7 @@ pub fn main() -> ExitCode {
         Ok(Outcome::Lossy) => ExitCode::from(1),
         Err(error) if error.cause == Cause::OutputClosed => ExitCode::SUCCESS,
         Err(error) => {
-            console::say("error", &error.to_string());
+            console::fail(&error);
             ExitCode::from(2)
         }
     }

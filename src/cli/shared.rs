@@ -1,24 +1,61 @@
 //! The flags that every job has.
 
-use crate::connect::url;
 use crate::document::equality::Case;
 use crate::document::units;
 use crate::error::{Result, bail};
+use crate::expr::{Expr, Item};
 use crate::format::Format;
-use crate::plan::{Job, JobInput, JoinOptions, OutputOptions, Tuning};
+use crate::plan::{Edge, Job, JobInput, Operation, OutputOptions, Select, Step, TableOptions, Tuning};
 use clap::Args;
 use std::path::PathBuf;
 
 /// Packed values have 28 bits for the length of a name.
 pub(super) const LARGEST_DOCUMENT_BYTES: usize = 255 << 20;
 
+/// The flags of a job of one step.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Output")]
+pub struct StepFlags {
+    /// Write these fields instead of whole documents, as in 'left.Id AS event, right.Profile'
+    #[arg(long, value_name = "FIELDS")]
+    select: Option<String>,
+    #[command(flatten)]
+    job: JobFlags,
+}
+
+/// How tables are kept.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Table")]
+pub struct TableFlags {
+    /// A file that needs more than this is indexed on disk; it also bounds the cache
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::size_bytes)]
+    memory: usize,
+    /// Where such indexes are kept [default: docjoin in the user's cache folder]
+    #[arg(long, value_name = "DIR")]
+    index_dir: Option<PathBuf>,
+    /// How many documents are looked up together, at most
+    #[arg(long, value_name = "N", default_value_t = TableOptions::default().batch as u32, value_parser = clap::value_parser!(u32).range(1..), hide = true)]
+    lookup_batch: u32,
+    /// Look every key up afresh
+    #[arg(long, hide = true)]
+    no_cache: bool,
+}
+
+impl TableFlags {
+    pub fn options(self) -> TableOptions {
+        TableOptions {
+            memory_bytes: self.memory,
+            index_folder: self.index_dir,
+            batch: self.lookup_batch as usize,
+            caches: !self.no_cache,
+        }
+    }
+}
+
 /// What a job writes, and how it runs.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct JobFlags {
-    /// Write these fields instead of whole documents, as in 'left.Id AS event, right.Profile'
-    #[arg(long, value_name = "FIELDS")]
-    select: Option<String>,
     /// ndjson, xml, bson or csv [default: by -o's extension, else ndjson]
     #[arg(long, value_name = "FORMAT", value_parser = Format::parse)]
     to: Option<Format>,
@@ -76,42 +113,52 @@ pub struct ProgramFlags {
     pub explain: bool,
 }
 
+impl StepFlags {
+    pub fn job(self, inputs: Vec<JobInput>, operation: Operation, program: Option<&ProgramFlags>) -> Result<Job> {
+        let explain = |select: &str, why: String| match select.split(',').any(|item| item.trim_end().ends_with('*')) {
+            true => "--select has no *; a whole document is left or right, or in a filter '. AS name'".into(),
+            false => format!("--select: {why}"),
+        };
+        let items = self
+            .select
+            .as_deref()
+            .map(|select| Item::parse_list(select).map_err(|why| explain(select, why)))
+            .transpose()?;
+        let output =
+            OutputOptions { select: items.map_or(Select::Documents, Select::Fields), ..self.job.output(program)? };
+        let edges = inputs.iter().enumerate().map(|(number, input)| Edge::of_input(number, &input.options)).collect();
+        Ok(Job { inputs, steps: vec![Step { operation, edges, output: Some(output) }], ..self.job.job()? })
+    }
+}
+
 impl JobFlags {
-    /// Where the rows go may give their format.
-    pub fn job(self, inputs: Vec<JobInput>, join: Option<JoinOptions>, output: Option<&ProgramFlags>) -> Result<Job> {
-        let name = output
-            .and_then(|output| output.output.as_ref())
-            .map(|path| path.to_string_lossy().to_ascii_lowercase())
-            .unwrap_or_default();
-        let (key, is_collection) = (output.and_then(|output| output.output_key.clone()), url::is_mongodb(&name));
-        if key.is_some() && !is_collection {
-            bail!("--output-key is the _id to upsert under, so it needs -o mongodb://host/database.collection");
-        }
-        if is_collection && self.to.is_some_and(|format| format != Format::Bson) {
-            bail!("a collection holds BSON; leave out --to");
-        }
-        let name = if is_collection { ".bson".into() } else { name };
-        if let Some(extension) =
-            [".gz", ".zst", ".parquet", ".xlsx"].into_iter().find(|extension| name.ends_with(extension))
-        {
-            bail!("docjoin does not write {extension} files; write ndjson, xml, bson or csv, and pipe it on");
-        }
-        if let Some((scheme, _)) = name.split_once("://") {
-            bail!("docjoin cannot write to {scheme}:// addresses; give -o a file, or pipe the rows on");
-        }
+    /// Where the rows go, and in what form.
+    pub fn output(&self, program: Option<&ProgramFlags>) -> Result<OutputOptions> {
+        let key = program.and_then(|program| program.output_key.as_deref()).map(Expr::parse).transpose();
+        let key = key.map_err(|why| format!("--output-key: {why}"))?;
+        let output = OutputOptions::new(program.and_then(|program| program.output.clone()), self.to, key)?;
+        Ok(OutputOptions { csv_raw: self.csv_raw, ..output })
+    }
+
+    pub fn shapes_output(&self) -> bool {
+        self.to.is_some() || self.csv_raw
+    }
+
+    /// A job with no inputs or steps yet.
+    pub fn job(self) -> Result<Job> {
         if self.max_document > LARGEST_DOCUMENT_BYTES || self.block_size > 64 << 20 {
             bail!("--max-document is at most {}, and --block-size 64 MiB", units::size_text(LARGEST_DOCUMENT_BYTES));
         }
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
-        let Self { select, csv_raw, array: arrays, rejects, duplicates, strict, .. } = self;
-        let (format, delimiter) =
-            (self.to.or(Format::of_file(&name)).unwrap_or_default(), if name.ends_with(".tsv") { b'\t' } else { b',' });
+        let Self { array: arrays, rejects, duplicates, strict, .. } = self;
         Ok(Job {
-            inputs,
-            join,
-            table: None,
+            inputs: Vec::new(),
+            steps: Vec::new(),
+            table: TableOptions::default(),
             case: if self.ignore_case { Case::Fold } else { Case::Exact },
-            output: OutputOptions { key, select, format, delimiter, csv_raw, arrays, rejects, duplicates },
+            arrays,
+            rejects,
+            duplicates,
             tuning: Tuning {
                 threads: self.threads.map_or(cores, usize::from),
                 block_bytes: self.block_size,

@@ -17,6 +17,19 @@ pub fn redacted(text: &str) -> String {
     format!("{scheme}://{shown}")
 }
 
+/// A line of a script with stars, one for each character, in place of all that could be secret in an address.
+pub fn masked(line: &str) -> String {
+    let mask = |part: &str| {
+        let Some((scheme, rest)) = part.split_once("://") else { return part.to_string() };
+        let shown = redacted(part).split_off(scheme.len() + 3);
+        let (before, after) = rest.rsplit_once(&shown).unwrap_or((rest, ""));
+        let stars = |hidden: &str| "*".repeat(hidden.chars().count());
+        format!("{scheme}://{}{shown}{}", stars(before), stars(after))
+    };
+    // A doubled quote stands for itself.
+    line.replace("''", "\0\0").split('\'').map(mask).collect::<Vec<_>>().join("'").replace('\0', "'")
+}
+
 fn has_only_ports(address: &str) -> bool {
     let hosts = address.split('/').next().unwrap_or_default();
     hosts.split(',').all(|host| host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok()))

@@ -157,3 +157,20 @@ pub fn order(a: Value, b: Value) -> Option<Ordering> {
         (a.kind == Kind::Text && b.kind == Kind::Text).then(|| a.data.cmp(b.data))
     })
 }
+
+/// An order of all values, for sorting: numbers, then times, text, whatever else, and last null.
+pub fn sort_order(a: Value, b: Value) -> Ordering {
+    let (a, b) = (a.plain(), b.plain());
+    let (a, b) = (a.value(), b.value());
+    let class = |value: Value| match value.kind {
+        _ if number::Number::of(value).is_some() => 0,
+        Kind::Time => 1,
+        Kind::Text | Kind::Bool => 2,
+        Kind::Missing | Kind::Null => 4,
+        _ => 3,
+    };
+    let classes = [class(a), class(b)];
+    classes[0]
+        .cmp(&classes[1])
+        .then_with(|| if classes[0] == 3 { a.data.cmp(b.data) } else { order(a, b).unwrap_or(Ordering::Equal) })
+}

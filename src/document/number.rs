@@ -205,6 +205,14 @@ impl Number {
     }
 }
 
+/// A number or numeric text as a number, with every digit that it was spelt with.
+pub fn spelt(value: Value) -> Option<Datum<'static>> {
+    match value.to_text()? {
+        text if Decimal::json(text.as_bytes()).is_some() => Some(Datum::owned(Kind::Number, text.as_bytes().into())),
+        _ => Number::of(value).map(Number::datum),
+    }
+}
+
 /// A coordinate or other measure: [`Number::of`] as a double, in one pass over text.
 #[inline(always)]
 pub fn to_f64(value: Value) -> Option<f64> {

@@ -15,14 +15,14 @@ use super::geometry::{Place, Point};
 use super::time::Span;
 use super::{Kind, Members, Value, pack, word};
 
-const TIMED: u8 = 1;
+pub const TIMED: u8 = 1;
 const POINT: u8 = 2;
 const HASHES: u8 = 4;
 const SHAPES: u8 = 8;
 /// It lacks a key, place or pattern that the job compares, so nothing can match it.
 pub const UNMATCHABLE: u8 = 16;
 pub const MATCHED: u8 = 32;
-/// Finished with: it only waits for its space to be reclaimed.
+/// Finished with, or dropped by a `WHERE`: it only waits for its space to be reclaimed.
 pub const RETIRED: u8 = 64;
 
 const FLAGS_AT: usize = 4;
@@ -130,6 +130,16 @@ impl<'a> Record<'a> {
     pub fn slot(self, index: usize) -> Value<'a> {
         self.slots().value(index)
     }
+}
+
+/// The records that lie end to end in `bytes`, with their offsets.
+pub fn all(bytes: &[u8]) -> impl Iterator<Item = (usize, Record<'_>)> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let entry = (next < bytes.len()).then(|| (next, Record::at(bytes, next)))?;
+        next += entry.1.bytes().len();
+        Some(entry)
+    })
 }
 
 /// Starts a record at the end of `out`. Append its slots, then [`finish`] it.

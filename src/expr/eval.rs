@@ -1,6 +1,6 @@
 //! Runs expressions, with SQL's three-valued logic.
 
-use super::{Expr, Op, Path, arithmetic};
+use super::{Expr, Fact, Op, Path, arithmetic, path};
 use crate::document::equality::{self, Case};
 use crate::document::geometry::Space;
 use crate::document::number::Number;
@@ -19,6 +19,9 @@ pub struct Scope<'a> {
     pub origin: Value<'a>,
     pub xml: bool,
     pub slots: [Members<'a>; 2],
+    /// `None` where there is no row.
+    pub time_us: Option<i64>,
+    pub sequences: [Option<u64>; 2],
     pub space: Space,
     /// For patterns; `=` is always exact.
     pub case: Case,
@@ -32,9 +35,21 @@ impl Scope<'static> {
         origin: Value::MISSING,
         xml: false,
         slots: [Members(&[]); 2],
+        time_us: None,
+        sequences: [None; 2],
         space: Space::Globe,
         case: Case::Exact,
     };
+}
+
+impl Scope<'_> {
+    pub(super) fn fact(&self, fact: Fact) -> Option<Datum<'static>> {
+        match fact {
+            Fact::Sequence(side) => self.sequences[side].map(|sequence| Datum::int(sequence as i64)),
+            Fact::Time => self.time_us.map(Datum::time),
+            _ => self.time_us.map(|_| Value::bool(true).into()),
+        }
+    }
 }
 
 impl Expr {
@@ -62,6 +77,8 @@ impl Expr {
             Self::Literal(datum) => datum.value().into(),
             Self::Slot { side, index } => scope.slots[*side].value(*index).into(),
             Self::Apply(op, arguments) => apply(*op, arguments, scope),
+            Self::Follow(inner, steps) => path::follow(inner.eval(scope).value(), steps, scope).into_owned(),
+            Self::Across(_) => Datum::NULL,
         }
     }
 

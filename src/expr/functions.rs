@@ -3,13 +3,14 @@
 use super::{Expr, Scope, arithmetic, eval};
 use crate::document::equality::{self, Case};
 use crate::document::geometry::Place;
-use crate::document::number::{Decimal, Number};
+use crate::document::number::{self, Decimal, Number};
 use crate::document::place::PlaceReader;
 use crate::document::time::{self, TimeFormat, TimeReader};
 use crate::document::{Builder, Datum, Kind, Value, units};
 use crate::error::bail;
 use crate::pattern;
 use jiff::{Timestamp, civil, tz::TimeZone};
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 type Outcome = Option<Datum<'static>>;
@@ -194,13 +195,45 @@ static FUNCTIONS: &[Function] = &[
             .map(Datum::int)
     }),
     function("::double", [1, 1], |a, _| float(double(a[0])?)),
-    function("::number", [1, 1], |a, _| match a[0].to_text()? {
-        spelt if Decimal::json(spelt.as_bytes()).is_some() => copy(Value::new(Kind::Number, spelt.as_bytes())),
-        _ => Number::of(a[0]).map(Number::datum),
+    function("::number", [1, 1], |a, _| number::spelt(a[0])),
+    function("::object", [0, MANY], |a, _| Some(object(a))),
+    // The start of the tumbling window of this size that a time is in, moved later.
+    function("::window", [3, 3], |a, _| {
+        let (time_us, size_us) = (time::instant_us(a[0])?, int(a[1])?);
+        Some(Datum::time(time_us - time_us.checked_rem_euclid(size_us)? + int(a[2])?))
     }),
     function("::text", [1, 1], |a, _| text(a[0].to_text()?)),
     function("::boolean", [1, 1], |a, _| truth(eval::truth_of(a[0])?)),
 ];
+
+/// Takes names and values in turn. A null name gives all of its value's members. A named value replaces such a
+/// member, and where two such members share a name, the second is called `name_1`.
+fn object(a: &[Value]) -> Datum<'static> {
+    let (mut members, mut places) = (Vec::<(Cow<[u8]>, Value)>::new(), foldhash::HashMap::default());
+    let pairs: &[[Value; 2]] = a.as_chunks().0;
+    for [name, value] in pairs {
+        let named = (!name.is_null()).then_some((name.data, Value::NULL));
+        for (own, member) in
+            named.into_iter().chain(value.members().take_while(|_| name.is_null() && value.is_object()))
+        {
+            let is_named = pairs.iter().any(|pair| !pair[0].is_null() && pair[0].data == own);
+            let suffixed = (1..).map(|nth| Cow::Owned([own, format!("_{nth}").as_bytes()].concat()));
+            let free = [Cow::Borrowed(own)]
+                .into_iter()
+                .chain(suffixed)
+                .find(|name| is_named || !places.contains_key(name))
+                .unwrap_or_default();
+            let place = *places.entry(free.clone()).or_insert(members.len());
+            members.extend((place == members.len()).then_some((free, member)));
+            if !name.is_null() {
+                members[place].1 = if value.is_null() { Value::NULL } else { *value };
+            }
+        }
+    }
+    let mut object = Builder::default();
+    members.into_iter().for_each(|(name, value)| object.leaf(&name, value));
+    Datum::owned(Kind::Object, object.bytes)
+}
 
 fn text(text: impl Into<String>) -> Outcome {
     Some(Datum::text(text.into()))

@@ -1,5 +1,6 @@
 //! Paths and SQL expressions: parsed once, then run over a document or a pair's slots.
 
+mod aggregate;
 mod arithmetic;
 mod eval;
 mod functions;
@@ -8,13 +9,14 @@ mod operand;
 mod parser;
 mod path;
 
+pub use aggregate::{Call, Frame, Function, Over, SortKey};
 pub use eval::Scope;
+pub use lexer::{Class, SyntaxError};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};
-pub use parser::Parser;
-pub use path::{Path, Root, Step};
+pub use parser::{Parsed, Parser};
+pub use path::{At, Fact, Path, Root, Step};
 
-use crate::document::Datum;
-use functions::Function;
+use crate::document::{Datum, Value};
 use std::cmp::Ordering;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -27,6 +29,10 @@ pub enum Expr {
         index: usize,
     },
     Apply(Op, Vec<Expr>),
+    /// Steps into a computed value.
+    Follow(Box<Expr>, Vec<Step>),
+    /// A call over many rows. Only scripts have these, and planning puts an operator's result in its place.
+    Across(Box<Call>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,10 +52,12 @@ pub enum Op {
     Arithmetic(u8),
     /// Condition, result, condition, result, …, then the result otherwise.
     Case,
-    Call(&'static Function),
+    Call(&'static functions::Function),
 }
 
 impl Expr {
+    pub const NULL: Self = Self::Literal(Datum::NULL);
+
     pub fn parse(text: &str) -> Result<Self, String> {
         Parser::parse_all(text, Parser::expression)
     }
@@ -70,19 +78,89 @@ impl Expr {
         }
     }
 
+    pub fn text(text: &str) -> Self {
+        Self::Literal(Datum::from(Value::text(text)).into_owned())
+    }
+
+    pub fn fact(fact: Fact) -> Self {
+        Self::Path(Path::new(vec![Step::Fact(fact)]))
+    }
+
+    /// `then` where `condition` holds, and `otherwise` elsewhere.
+    pub fn when(condition: Expr, then: Expr, otherwise: Expr) -> Self {
+        Self::Apply(Op::Case, vec![condition, then, otherwise])
+    }
+
+    pub fn is_document(&self) -> bool {
+        matches!(self, Self::Path(path) if path.is_document())
+    }
+
+    pub fn parts(&self) -> &[Expr] {
+        match self {
+            Self::Apply(_, arguments) => arguments,
+            Self::Follow(inner, _) => std::slice::from_ref(inner),
+            _ => &[],
+        }
+    }
+
+    pub fn parts_mut(&mut self) -> &mut [Expr] {
+        match self {
+            Self::Apply(_, arguments) => arguments,
+            Self::Follow(inner, _) => std::slice::from_mut(inner),
+            _ => &mut [],
+        }
+    }
+
+    /// [`Self::parts_mut`], and all that a call over many rows is given.
+    pub fn parts_across_mut(&mut self) -> Vec<&mut Expr> {
+        let Self::Across(call) = self else { return self.parts_mut().iter_mut().collect() };
+        let over = call
+            .over
+            .iter_mut()
+            .flat_map(|over| over.partition.iter_mut().chain(over.order.iter_mut().map(|by| &mut by.key)));
+        call.arguments.iter_mut().chain(over).collect()
+    }
+
+    /// The calls over many rows, the outer first.
+    pub fn calls(&self) -> Vec<&Call> {
+        let Self::Across(call) = self else { return self.parts().iter().flat_map(Self::calls).collect() };
+        let over = call.over.iter().flat_map(|over| over.partition.iter().chain(over.order.iter().map(|by| &by.key)));
+        [&**call].into_iter().chain(call.arguments.iter().chain(over).flat_map(Self::calls)).collect()
+    }
+
     pub fn paths(&self) -> Vec<&Path> {
         match self {
             Self::Path(path) => vec![path],
-            Self::Apply(_, arguments) => arguments.iter().flat_map(Self::paths).collect(),
-            Self::Literal(_) | Self::Slot { .. } => Vec::new(),
+            other => other.parts().iter().flat_map(Self::paths).collect(),
         }
     }
 
     pub fn paths_mut(&mut self) -> Vec<&mut Path> {
         match self {
             Self::Path(path) => vec![path],
-            Self::Apply(_, arguments) => arguments.iter_mut().flat_map(Self::paths_mut).collect(),
-            Self::Literal(_) | Self::Slot { .. } => Vec::new(),
+            other => other.parts_mut().iter_mut().flat_map(Self::paths_mut).collect(),
+        }
+    }
+
+    /// The same value, as a pair sees it whose `side` has this document.
+    pub fn qualified(mut self, side: &str) -> Self {
+        self.paths_mut().into_iter().for_each(|path| path.qualify(side));
+        self
+    }
+
+    /// Goes on into the value. It stays a path where it can, so that a scan takes only what lies at its end.
+    pub fn follow(self, steps: &[Step]) -> Self {
+        match self {
+            _ if steps.is_empty() => self,
+            Self::Path(path) => Self::Path(Path { at: path.at, ..Path::new([&path.into_steps(), steps].concat()) }),
+            Self::Apply(Op::Case, arms) => {
+                let last = arms.len() - 1;
+                let follow =
+                    |(index, arm): (usize, Expr)| if index % 2 == 1 || index == last { arm.follow(steps) } else { arm };
+                Self::Apply(Op::Case, arms.into_iter().enumerate().map(follow).collect())
+            }
+            Self::Follow(inner, earlier) => Self::Follow(inner, [&earlier, steps].concat()),
+            other => Self::Follow(Box::new(other), steps.into()),
         }
     }
 }
@@ -97,6 +175,12 @@ pub struct Item {
 }
 
 impl Item {
+    /// What its field is called.
+    pub fn name(&self) -> &str {
+        let last_step = if let Expr::Path(path) = &self.expr { path.last_name() } else { None };
+        self.alias.as_deref().or(last_step).unwrap_or(&self.text)
+    }
+
     pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
         Parser::parse_all(text, |parser| parser.list(Parser::item))
     }

@@ -1,7 +1,7 @@
 //! The grammar of expressions.
 
 use super::lexer::{self, Class, SyntaxError, Token};
-use super::{Expr, Item, Op, Path, Step, functions};
+use super::{At, Expr, Function, Item, Op, Path, Step, functions};
 use crate::document::{Datum, Kind, Value, units};
 use crate::error::suggestion;
 use std::cmp::Ordering;
@@ -18,11 +18,13 @@ pub struct Parser<'t> {
     tokens: Vec<Token<'t>>,
     next: usize,
     height: usize,
+    /// Whether aggregates may be called, and the words that start a clause are no names.
+    pub is_script: bool,
 }
 
 impl<'t> Parser<'t> {
     pub fn new(source: &'t str) -> Parsed<Self> {
-        Ok(Self { source, tokens: lexer::tokens(source)?, next: 0, height: 0 })
+        Ok(Self { source, tokens: lexer::tokens(source)?, next: 0, height: 0, is_script: false })
     }
 
     /// Parses the whole of an option's text with `rule`.
@@ -40,7 +42,7 @@ impl<'t> Parser<'t> {
         })
     }
 
-    fn peek_at(&self, ahead: usize) -> Token<'t> {
+    pub fn peek_at(&self, ahead: usize) -> Token<'t> {
         self.tokens[(self.next + ahead).min(self.tokens.len() - 1)]
     }
 
@@ -116,7 +118,7 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn nested(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+    pub fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         let height = self.height;
         self.deepen()?;
         let parsed = rule(self);
@@ -253,7 +255,23 @@ impl<'t> Parser<'t> {
                 Expr::call("timestamp", vec![literal(Value::text(&after.content()))])
             }
             (_, "case") => return self.case(),
+            (_, "select") | (_, "exists") if after.text == "(" || keyword == "select" => {
+                return Err(self.error("a subquery is not supported in an expression; join with it instead"));
+            }
             (_, word) if RESERVED.contains(&word) => return Err(self.expected("a value")),
+            (_, "from" | "where" | "having")
+                if self.is_script && matches!(after.class, Class::Word | Class::Quoted) =>
+            {
+                return Err(
+                    self.error(format!("expected a value, found {0}; a field of that name is \"{0}\"", token.text))
+                );
+            }
+            (Class::Word, name)
+                if after.text == "("
+                    && let Some(function) = Function::find(name) =>
+            {
+                return self.call_across(function);
+            }
             (Class::Word, _) if after.text == "(" => return self.call(&keyword),
             (Class::Word | Class::Quoted, _) => return self.path(),
             _ if self.eat("(") => {
@@ -276,6 +294,7 @@ impl<'t> Parser<'t> {
     }
 
     fn path(&mut self) -> Parsed<Expr> {
+        let at = At(self.peek().at);
         let mut steps = vec![Step::Name(self.name()?)];
         loop {
             if self.sees(".") && self.peek_at(1).text != "*" {
@@ -285,15 +304,17 @@ impl<'t> Parser<'t> {
                 steps.push(self.bracketed()?);
                 self.expect("]")?;
             } else {
-                return Ok(Expr::Path(Path::new(steps)));
+                return Ok(Expr::Path(Path { at, ..Path::new(steps) }));
             }
         }
     }
 
     /// What stands between a path's brackets: an index, a quoted name or a condition.
     pub(super) fn bracketed(&mut self) -> Parsed<Step> {
-        let at = self.peek().at;
-        match self.expression()? {
+        let (at, is_script) = (self.peek().at, std::mem::take(&mut self.is_script));
+        let inner = self.expression()?;
+        self.is_script = is_script;
+        match inner {
             Expr::Literal(name) if name.value().kind == Kind::Text => Ok(Step::Name(name.value().as_str().into())),
             Expr::Literal(index) => match index.value().as_str().parse() {
                 Ok(index) => Ok(Step::Index(index)),
@@ -359,8 +380,12 @@ impl<'t> Parser<'t> {
                 name.into()
             };
             let function = functions::find(&name.to_ascii_lowercase());
-            let function = function
-                .ok_or_else(|| fail(format!("there is no function {name}{}", suggestion(&name, functions::names()))))?;
+            let function = function.ok_or_else(|| {
+                fail(format!(
+                    "there is no function {name}{}",
+                    suggestion(&name, functions::names().chain(Function::names()))
+                ))
+            })?;
             let arguments = if self.sees(")") { Vec::new() } else { self.list(Self::expression)? };
             function.check(&arguments).map_err(fail)?;
             Expr::Apply(Op::Call(function), arguments)

@@ -12,6 +12,34 @@ pub enum Root {
     Parent(usize),
     /// Where the document came from: `$file`, `$topic`, `$key`, `$timestamp`.
     Origin,
+    Fact(Fact),
+}
+
+/// What is known of a row beside its fields. Of a side that a row lacks, each is missing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fact {
+    Time,
+    Present,
+    /// How many records came to the operator before this side's.
+    Sequence(usize),
+    /// One of the values that the operator worked out, which are the right side's slots.
+    Result(usize),
+}
+
+/// Where something stands in its script. Things that differ only in this are equal.
+#[derive(Clone, Copy, Default)]
+pub struct At(pub usize);
+
+impl PartialEq for At {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for At {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("_")
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -19,6 +47,8 @@ pub enum Step {
     Name(String),
     Index(usize),
     Where(Expr),
+    /// Only after the names of sides.
+    Fact(Fact),
 }
 
 #[derive(Debug, Clone, PartialEq, Default)]
@@ -29,6 +59,7 @@ pub struct Path {
     pub record_steps: usize,
     /// The end among the job's shortcuts that it passes, and how many steps lead there.
     pub shortcut: Option<(u8, usize)>,
+    pub at: At,
 }
 
 const ORIGINS: [&str; 4] = ["$file", "$topic", "$key", "$timestamp"];
@@ -71,6 +102,23 @@ impl Path {
         self.find_root();
     }
 
+    /// All its steps, with those that its root stands for.
+    pub fn into_steps(self) -> Vec<Step> {
+        let root = match self.root {
+            Root::Parent(skipped) => vec![Step::Name("$parent".into()); skipped + 1],
+            Root::Fact(fact) => vec![Step::Fact(fact)],
+            Root::Document | Root::Origin => Vec::new(),
+        };
+        [root, self.steps].concat()
+    }
+
+    /// Undoes [`Self::unqualify`].
+    pub fn qualify(&mut self, side: &str) {
+        let (at, record_steps) = (self.at, self.record_steps);
+        let steps = [vec![Step::Name(side.into())], std::mem::take(self).into_steps()].concat();
+        *self = Self { steps, at, record_steps, ..Self::default() };
+    }
+
     fn find_root(&mut self) {
         let parents =
             self.steps.iter().take_while(|step| matches!(step, Step::Name(name) if name == "$parent")).count();
@@ -79,6 +127,9 @@ impl Path {
             self.root = Root::Parent(parents - 1);
         } else if self.first_name().is_some_and(|name| ORIGINS.contains(&name)) {
             self.root = Root::Origin;
+        } else if let Some(&Step::Fact(fact)) = self.steps.first() {
+            self.steps.remove(0);
+            self.root = Root::Fact(fact);
         }
     }
 
@@ -92,7 +143,7 @@ impl Path {
         for step in self.steps_in(xml) {
             match step {
                 Step::Name(name) => want = want.descend(name.as_bytes()),
-                Step::Index(_) => {}
+                Step::Index(_) | Step::Fact(_) => {}
                 Step::Where(condition) => condition.paths().iter().for_each(|inner| inner.add_to(want, xml)),
             }
         }
@@ -108,6 +159,8 @@ impl Path {
             }
             Root::Document => follow(scope.document, steps, scope),
             Root::Origin => follow(scope.origin, steps, scope),
+            Root::Fact(Fact::Result(index)) => follow(scope.slots[1].value(index), steps, scope),
+            Root::Fact(fact) => scope.fact(fact).filter(|_| steps.is_empty()).unwrap_or(Datum::MISSING),
             Root::Parent(skipped) => {
                 let mut found = scope.parents.members().skip(skipped).map(|level| follow(level.1, steps, scope));
                 found.find(|found| found.value().kind != Kind::Missing).unwrap_or(Datum::MISSING)
@@ -117,7 +170,7 @@ impl Path {
 }
 
 #[inline]
-fn follow<'a>(mut value: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
+pub(super) fn follow<'a>(mut value: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
     for (done, step) in steps.iter().enumerate() {
         match step {
             Step::Name(name)
@@ -144,6 +197,7 @@ fn follow_many<'a>(start: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a>
                         values.extend(item.children(name.as_bytes()).into_iter().map(|child| child.1))
                     });
                 }
+                Step::Fact(_) => {}
                 Step::Index(index) => values.extend(value.items().nth(*index)),
                 Step::Where(condition) => value.each_item(|item| {
                     if item.kind != Kind::Missing && condition.holds(&Scope { document: item, ..*scope }) {
@@ -174,6 +228,7 @@ impl fmt::Display for Path {
                 Step::Name(name) => format!(".\"{}\"", name.replace('"', "\"\"")),
                 Step::Index(index) => format!("[{index}]"),
                 Step::Where(_) => "[…]".into(),
+                Step::Fact(_) => ".ROWTIME".into(),
             };
         }
         f.write_str(if text.is_empty() { "." } else { text.strip_prefix('.').unwrap_or(&text) })

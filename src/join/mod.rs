@@ -152,7 +152,7 @@ impl Join {
 
     #[inline]
     fn take(&mut self, side: usize, record: Record, rows: &mut impl Rows) -> Result<()> {
-        if record.has(UNMATCHABLE) {
+        if record.has(UNMATCHABLE | RETIRED) {
             return self.give_up(side, record, rows);
         }
         if record.has_shapes() {
@@ -230,7 +230,7 @@ impl Join {
 
     /// No match can come for this record.
     fn give_up(&self, side: usize, record: Record, rows: &mut impl Rows) -> Result<()> {
-        if !self.conditions.join_type.writes_unmatched(side) || record.has(MATCHED) {
+        if !self.conditions.join_type.writes_unmatched(side) || record.has(MATCHED | RETIRED) {
             return Ok(());
         }
         rows.row(if side == LEFT { [Some(record), None] } else { [None, Some(record)] })

@@ -116,17 +116,11 @@ impl<'t> Lookups<'t> {
     }
 
     /// Writes the rows of `records`, in their order. It never waits for more to fill a batch.
-    pub fn enrich(
-        &mut self,
-        records: &[Record],
-        join: &mut Join,
-        rows: &mut impl Rows,
-        listener: &mut dyn Listener,
-    ) -> Result<()> {
+    pub fn enrich(&mut self, records: &[Record], join: &mut Join, rows: &mut (impl Rows + Listener)) -> Result<()> {
         let mut rest = records;
         while !rest.is_empty() {
             let (batch, later) = rest.split_at(self.fitting.min(rest.len()));
-            if self.enrich_batch(batch, join, rows, listener)? {
+            if self.enrich_batch(batch, join, rows)? {
                 (rest, self.fitting) = (later, self.batch.min(self.fitting + self.fitting / 16 + 1));
             } else {
                 self.fitting = batch.len().div_ceil(4);
@@ -136,13 +130,7 @@ impl<'t> Lookups<'t> {
     }
 
     /// Returns false, with no row written, if the batch has to be smaller.
-    fn enrich_batch(
-        &mut self,
-        records: &[Record],
-        join: &mut Join,
-        rows: &mut impl Rows,
-        listener: &mut dyn Listener,
-    ) -> Result<bool> {
+    fn enrich_batch(&mut self, records: &[Record], join: &mut Join, rows: &mut (impl Rows + Listener)) -> Result<bool> {
         let (mut missing, mut places, mut asks) = (Vec::new(), HashMap::default(), SmallVec::new());
         places.reserve(records.len());
         let mut plans: Vec<Option<SmallVec<[Source; 1]>>> = Vec::with_capacity(records.len());
@@ -166,7 +154,7 @@ impl<'t> Lookups<'t> {
         }
         let asked = Instant::now();
         let fetched =
-            match (!missing.is_empty()).then(|| self.table.fetch(&missing, records.len() > 1, listener)).transpose()? {
+            match (!missing.is_empty()).then(|| self.table.fetch(&missing, records.len() > 1, rows)).transpose()? {
                 Some(Fetched::Each(fetched)) => fetched,
                 Some(Fetched::TooMuch) => return Ok(false),
                 None => Vec::new(),

@@ -1,11 +1,14 @@
 //! `--explain`: the plan in words.
 
-use super::{Job, JobInput, Node, Operator, Plan, Source};
+use super::{Feed, Job, JobInput, Node, Plan, Port, Source};
+use crate::connect::url;
 use crate::document::units::{duration_text, size_text};
 use crate::expr::Expr;
 use crate::filter::Tolerances;
 use crate::join::{Choice, Conditions, LEFT, Near};
+use crate::operator::Operator;
 use crate::state::Structure;
+use crate::window::{Grouping, Ordering, Release, Window};
 
 /// `readings` says of each input what its format and records are.
 pub fn explain(job: &Job, plan: &Plan, readings: &[String]) -> String {
@@ -15,7 +18,7 @@ pub fn explain(job: &Job, plan: &Plan, readings: &[String]) -> String {
         .zip(&job.inputs)
         .zip(readings)
         .map(|((source, input), reading)| describe_source(source, input, reading));
-    sources.chain(plan.nodes.iter().map(|node| describe_node(job, plan, node))).collect()
+    sources.chain((0..plan.nodes.len()).map(|number| describe_node(job, plan, number))).collect()
 }
 
 fn section(title: String, lines: Vec<(&str, String)>) -> String {
@@ -59,6 +62,7 @@ fn describe_source(source: &Source, input: &JobInput, reading: &str) -> String {
         dissector.require.first().map(|_| "--require".into()),
         dissector.schema.as_ref().map(|_| "--schema".into()),
         lateness_us.map(|lateness_us| format!("lateness {}", duration_text(lateness_us))),
+        dissector.selection.as_ref().map(|_| "WHERE".into()),
     ]);
     let read = paths(dissector.conditions().into_iter().chain(dissector.fields().map(|field| &field.expr)));
     let lines = vec![
@@ -90,23 +94,112 @@ fn describe_index(conditions: &Conditions) -> String {
     }
 }
 
-fn describe_node(job: &Job, plan: &Plan, node: &Node) -> String {
-    let fields = if node.row.alone { "the document".into() } else { node.row.names.join(", ") };
-    let has_lateness = plan.sources.iter().all(|source| source.rules.lateness_us.is_some());
-    let once = node
-        .once
-        .as_ref()
-        .map(|once| describe_dedup(&once.tolerances, has_lateness))
-        .map(|(what, memory)| format!("{what}; {memory}"));
-    let output = section(
-        format!("output: {}", job.output.format.name()),
-        vec![("fields", fields), ("once", once.unwrap_or_default())],
-    );
-    let Operator::Join(conditions) = &node.operator else { return output };
-    let keys = |side: usize| paths(plan.sources[side].dissector.keys.iter().map(|key| &key.0));
+type Lines = Vec<(&'static str, String)>;
+
+const UNBOUNDED: &str = "grows with the input; a lateness on each source would bound it";
+
+fn describe_node(job: &Job, plan: &Plan, number: usize) -> String {
+    let (node, is_script) = (&plan.nodes[number], job.inputs.iter().any(|input| input.is_in_script));
+    let has_lateness = has_lateness(job, plan, Feed::Step(number));
+    let (title, mut lines) = match &node.operator {
+        Operator::Pass if node.feeds.len() > 1 => ("union".into(), Lines::new()),
+        Operator::Pass => ("select".into(), Lines::new()),
+        Operator::Unnest => ("unnest".into(), Lines::new()),
+        Operator::Limit(rows) => (format!("limit {rows}"), Lines::new()),
+        Operator::Group(grouping) => ("group".into(), describe_grouping(grouping, has_lateness)),
+        Operator::Order(ordering) => ("order".into(), describe_ordering(ordering, has_lateness)),
+        Operator::Join(conditions) => {
+            let title = format!("join: {}", format!("{:?}", conditions.join_type).to_lowercase());
+            (title, describe_join(job, plan, number, conditions, has_lateness))
+        }
+    };
+    let feeds = node.feeds.iter().enumerate().map(|(side, feed)| match feed {
+        Feed::Input(input) => job.inputs[*input].role.clone(),
+        Feed::Step(earlier) => {
+            let selects = plan.dissector(Port { node: number, side }).is_some_and(|side| side.selection.is_some());
+            format!("step {}{}", earlier + 1, if selects { ", where it meets a condition" } else { "" })
+        }
+    });
+    let step = if is_script {
+        lines.insert(0, ("from", feeds.collect::<Vec<_>>().join(" and ")));
+        section(format!("step {}, {title}", number + 1), lines)
+    } else if lines.is_empty() {
+        String::new()
+    } else {
+        section(title, lines)
+    };
+    let Some((row, output)) = node.row.as_ref().zip(job.steps[number].output.as_ref()) else { return step };
+    let target = output.target.as_ref().filter(|_| is_script).map(|target| url::redacted(&target.to_string_lossy()));
+    let once = node.once.as_ref().map(|once| describe_dedup(&once.tolerances, has_lateness));
+    let lines = vec![
+        ("to", target.unwrap_or_default()),
+        ("fields", if row.alone { "the document".into() } else { row.names.join(", ") }),
+        ("once", once.map(|(what, memory)| format!("{what}; {memory}")).unwrap_or_default()),
+    ];
+    step + &section(format!("output: {}", output.format.name()), lines)
+}
+
+/// Whether every stream behind it has a watermark.
+fn has_lateness(job: &Job, plan: &Plan, feed: Feed) -> bool {
+    let mut bounded = Vec::<bool>::new();
+    let is_bounded = |feed: &Feed, bounded: &[bool]| match *feed {
+        Feed::Input(input) => job.inputs[input].is_table || plan.sources[input].rules.lateness_us.is_some(),
+        Feed::Step(step) => bounded[step],
+    };
+    for Node { feeds, .. } in &plan.nodes {
+        bounded.push(feeds.iter().all(|feed| is_bounded(feed, &bounded)));
+    }
+    is_bounded(&feed, &bounded)
+}
+
+fn describe_grouping(grouping: &Grouping, has_lateness: bool) -> Lines {
+    let window = match grouping.window {
+        Window::None => "none".into(),
+        Window::Hopping { size_us, advance_us } if size_us == advance_us => {
+            format!("tumbling, {}", duration_text(size_us))
+        }
+        Window::Hopping { size_us, advance_us } => {
+            format!("hopping, {} every {}", duration_text(size_us), duration_text(advance_us))
+        }
+        Window::Session { gap_us } => format!("session, ending after {}", duration_text(gap_us)),
+    };
+    let (written, memory) = match grouping.window {
+        Window::None => ("at the end of the input", "grows with the number of groups"),
+        _ if has_lateness => ("when the watermark has passed the window", "bounded by the groups of the open windows"),
+        _ => ("at the end of the input", UNBOUNDED),
+    };
+    let functions: Vec<&str> = grouping.aggregates.iter().map(|aggregate| aggregate.function.name()).collect();
+    vec![
+        ("window", window),
+        ("index", format!("hash on {} key(s)", grouping.keys.len())),
+        ("computes", functions.join(", ")),
+        ("written", if grouping.emits_changes { "after each row" } else { written }.into()),
+        ("memory", memory.into()),
+    ]
+}
+
+fn describe_ordering(ordering: &Ordering, has_lateness: bool) -> Lines {
+    let functions: Vec<&str> = ordering.analytics.iter().map(|analytic| analytic.aggregate.function.name()).collect();
+    let (written, memory) = match ordering.release {
+        Release::AtOnce => ("at once", "bounded by each partition's frame"),
+        Release::ByWatermark if has_lateness => {
+            ("in time order, behind the watermark", "bounded by the lateness and each partition's frame")
+        }
+        Release::ByWindow(_) if has_lateness => ("as each window closes", "holds the rows of open windows"),
+        Release::ByWatermark | Release::ByWindow(_) => ("at the end of the input", UNBOUNDED),
+        Release::AtEnd => ("at the end of the input", "holds every row"),
+    };
+    vec![("computes", functions.join(", ")), ("written", written.into()), ("memory", memory.into())]
+}
+
+fn describe_join(job: &Job, plan: &Plan, node: usize, conditions: &Conditions, has_lateness: bool) -> Lines {
+    let keys = |side: usize| {
+        let keys = plan.dissector(Port { node, side }).map(|side| paths(side.keys.iter().map(|key| &key.0)));
+        keys.filter(|keys| !keys.is_empty()).unwrap_or("a computed key".into())
+    };
     let checked = listed([
         conditions.keys.first().map(|_| format!("{} = {}", keys(0), keys(1))),
-        conditions.pattern_side.map(|side| format!("the {} pattern accepts", job.inputs[side].role)),
+        conditions.pattern_side.map(|side| format!("the {} pattern accepts", ["left", "right"][side])),
         conditions.within_us.map(|within_us| format!("within {}", duration_text(within_us))),
         conditions
             .between_us
@@ -119,15 +212,15 @@ fn describe_node(job: &Job, plan: &Plan, node: &Node) -> String {
             }
         }),
         conditions.inside.then(|| "inside".into()),
-        conditions.residual.as_ref().map(|_| "--where on each candidate".into()),
+        conditions.residual.as_ref().map(|_| "a condition on each candidate".into()),
         conditions
             .choice
             .map(|choice| if choice == Choice::AsOf { "the latest only" } else { "the nearest only" }.into()),
     ]);
-    let table_memory = job.table.as_ref().map(|table| {
+    let table_memory = plan.nodes[node].table.map(|_| {
         format!(
             "the table up to {}, and past that an index on disk or MongoDB's own; the stream is not held",
-            size_text(table.memory_bytes)
+            size_text(job.table.memory_bytes)
         )
     });
     let memory = match () {
@@ -142,7 +235,5 @@ fn describe_node(job: &Job, plan: &Plan, node: &Node) -> String {
         }
         () => "holds an input until the other ends (of two files, the smaller); --within and --lateness would bound it",
     };
-    let title = format!("join: {}", format!("{:?}", conditions.join_type).to_lowercase());
-    section(title, vec![("conditions", checked), ("index", describe_index(conditions)), ("memory", memory.into())])
-        + &output
+    vec![("conditions", checked), ("index", describe_index(conditions)), ("memory", memory.into())]
 }

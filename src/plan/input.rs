@@ -39,6 +39,16 @@ pub struct InputOptions {
     pub refresh_us: Option<i64>,
 }
 
+impl InputOptions {
+    pub fn is_timed(&self) -> bool {
+        self.time.is_some() || self.arrival_time
+    }
+
+    pub fn dedups(&self) -> bool {
+        !self.dedup_keys.is_empty() || self.dedup_radius_m.is_some() || self.dedup_window_us.is_some()
+    }
+}
+
 pub struct InputOption {
     pub name: &'static str,
     /// What its value is called; empty for a switch.
@@ -176,7 +186,7 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
     ),
 ];
 
-fn switch(text: &str) -> Result<bool, String> {
+pub fn switch(text: &str) -> Result<bool, String> {
     text.to_ascii_lowercase().parse().map_err(|_| format!("'{text}' is neither true nor false"))
 }
 

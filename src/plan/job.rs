@@ -1,23 +1,56 @@
 //! What was asked, as plain settings.
 
 use super::InputOptions;
-use crate::connect::Input;
+use crate::connect::{Input, url};
 use crate::document::equality::Case;
+use crate::error::bail;
+use crate::expr::{Expr, Item};
 use crate::format::Format;
 use crate::join::{Choice, JoinType};
+use crate::window::{Grouping, Ordering};
+use std::path::PathBuf;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct JobInput {
-    /// `left`, `right` or `input`.
-    pub role: &'static str,
+    /// `left`, `right` or `input`; or what a script calls it.
+    pub role: String,
+    pub is_in_script: bool,
+    pub is_table: bool,
     pub input: Input,
     pub options: InputOptions,
 }
 
 impl JobInput {
+    pub fn new(role: &str, input: Input, options: InputOptions) -> Self {
+        Self { role: role.into(), is_in_script: false, is_table: false, input, options }
+    }
+
     /// How to type an option for this input alone.
     pub fn flag(&self, name: &str) -> String {
-        if self.role == "input" { format!("--{name}") } else { format!("--{}-{name}", self.role) }
+        match self.role.as_str() {
+            _ if self.is_in_script => format!("the option {} =", name.replace('-', "_")),
+            "input" => format!("--{name}"),
+            role => format!("--{role}-{name}"),
+        }
+    }
+
+    /// Makes it the table of a join.
+    pub fn make_table(&mut self, join: &JoinOptions) -> Result<(), String> {
+        let ([follow, latest_by], options) = (["follow", "latest-by"].map(|name| self.flag(name)), &mut self.options);
+        if options.follow {
+            bail!(
+                "a table is kept fresh without {follow}: a replaced file is loaded anew, and a collection is watched"
+            );
+        }
+        // With no time to last through, a later document simply replaces the one before.
+        if let Some(key) = options.latest_by.take_if(|_| !join.uses_time()) {
+            if options.dedups() {
+                bail!("{latest_by} already keeps one document a key; leave out the table's dedup options");
+            }
+            (options.dedup_keys, options.prefer_last) = (vec![key], Some(true));
+        }
+        self.is_table = true;
+        Ok(())
     }
 }
 
@@ -30,7 +63,7 @@ pub struct JoinOptions {
     /// A distance, or a side's path.
     pub near: Option<String>,
     pub inside: bool,
-    pub condition: Option<String>,
+    pub condition: Option<Expr>,
     pub choice: Option<Choice>,
     pub join_type: JoinType,
     pub once: Option<String>,
@@ -47,11 +80,11 @@ impl JoinOptions {
     }
 }
 
-/// How `enrich` keeps its table.
+/// How tables are kept.
 #[derive(Debug, Clone)]
 pub struct TableOptions {
     pub memory_bytes: usize,
-    pub index_folder: Option<std::path::PathBuf>,
+    pub index_folder: Option<PathBuf>,
     /// How many documents are looked up together, at most.
     pub batch: usize,
     pub caches: bool,
@@ -63,17 +96,107 @@ impl Default for TableOptions {
     }
 }
 
+/// What a row has.
+#[derive(Debug, Clone, Default)]
+pub enum Select {
+    /// Each side's document.
+    #[default]
+    Documents,
+    /// One value, as the whole row.
+    Whole(Expr),
+    Fields(Vec<Item>),
+    /// Fields that are documents, which CSV gives a column for each leaf of.
+    Nested(Vec<Item>),
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct OutputOptions {
+    /// A file or an address; `None` for standard output, or the library's writer.
+    pub target: Option<PathBuf>,
     /// The `_id` that each row is upserted under.
-    pub key: Option<String>,
-    pub select: Option<String>,
+    pub key: Option<Expr>,
+    pub select: Select,
     pub format: Format,
     pub delimiter: u8,
     pub csv_raw: bool,
-    pub arrays: Vec<String>,
-    pub rejects: Option<std::path::PathBuf>,
-    pub duplicates: Option<std::path::PathBuf>,
+}
+
+impl OutputOptions {
+    /// The target may give the format.
+    pub fn new(target: Option<PathBuf>, format: Option<Format>, key: Option<Expr>) -> Result<Self, String> {
+        let target = target.filter(|target| target.as_os_str() != "-");
+        let name = target.as_ref().map(|path| path.to_string_lossy().to_ascii_lowercase()).unwrap_or_default();
+        let is_collection = url::is_mongodb(&name);
+        if key.is_some() && !is_collection {
+            bail!("--output-key is the _id to upsert under, so it needs -o mongodb://host/database.collection");
+        }
+        if is_collection && format.is_some_and(|format| format != Format::Bson) {
+            bail!("a collection holds BSON; leave out --to");
+        }
+        let name = if is_collection { ".bson".into() } else { name };
+        if let Some(extension) =
+            [".gz", ".zst", ".parquet", ".xlsx"].into_iter().find(|extension| name.ends_with(extension))
+        {
+            bail!("docjoin does not write {extension} files; write ndjson, xml, bson or csv, and pipe it on");
+        }
+        if let Some((scheme, _)) = name.split_once("://") {
+            bail!("docjoin cannot write to {scheme}:// addresses; give -o a file, or pipe the rows on");
+        }
+        let (format, delimiter) =
+            (format.or(Format::of_file(&name)).unwrap_or_default(), if name.ends_with(".tsv") { b'\t' } else { b',' });
+        Ok(Self { target, key, format, delimiter, ..Self::default() })
+    }
+}
+
+/// Whose documents or rows come along an edge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Feed {
+    Input(usize),
+    Step(usize),
+}
+
+/// One input of a step. Its expressions are over what its feed gives.
+#[derive(Debug, Clone)]
+pub struct Edge {
+    pub feed: Feed,
+    /// Only what meets all of these goes on.
+    pub selection: Vec<Expr>,
+    /// Whether the rows have times, and so a watermark.
+    pub is_timed: bool,
+    pub has_spans: bool,
+    pub latest_by: Option<Expr>,
+}
+
+impl Edge {
+    pub fn new(feed: Feed, is_timed: bool) -> Self {
+        Self { feed, selection: Vec::new(), is_timed, has_spans: false, latest_by: None }
+    }
+
+    pub fn of_input(number: usize, options: &InputOptions) -> Self {
+        let (has_spans, latest_by) =
+            (options.until.is_some() || options.latest_by.is_some(), options.latest_by.clone());
+        Self { has_spans, latest_by, ..Self::new(Feed::Input(number), options.is_timed()) }
+    }
+}
+
+/// The rows of `Pass` and `Limit` are their input's. The others' are pairs, read as `left.…` and `right.…`.
+#[derive(Debug, Clone)]
+pub enum Operation {
+    Pass,
+    Limit(u64),
+    Union,
+    Unnest(Expr),
+    Join(JoinOptions),
+    Group(Grouping<Expr>),
+    Order(Ordering<Expr>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub operation: Operation,
+    /// One or two. A step comes after all that feed it.
+    pub edges: Vec<Edge>,
+    pub output: Option<OutputOptions>,
 }
 
 /// Settings that change how fast a job runs or whether it stops, never which rows are right.
@@ -91,11 +214,18 @@ pub struct Tuning {
 #[derive(Debug)]
 pub struct Job {
     pub inputs: Vec<JobInput>,
-    /// Absent for a filter.
-    pub join: Option<JoinOptions>,
-    /// Present if the right input is a table.
-    pub table: Option<TableOptions>,
+    pub steps: Vec<Step>,
+    pub table: TableOptions,
     pub case: Case,
-    pub output: OutputOptions,
+    /// The XML children that are arrays even when alone.
+    pub arrays: Vec<String>,
+    pub rejects: Option<PathBuf>,
+    pub duplicates: Option<PathBuf>,
     pub tuning: Tuning,
+}
+
+impl Job {
+    pub fn outputs(&self) -> impl Iterator<Item = &OutputOptions> {
+        self.steps.iter().flat_map(|step| &step.output)
+    }
 }

@@ -1,8 +1,8 @@
 //! Compiles a join's options to its conditions, and to the slots that they read.
 
-use super::dissect::Slot;
-use super::output::{Binder, Reads};
-use super::{Job, JoinOptions, Once};
+use super::binder::{Binder, Reads};
+use super::dissector::Slot;
+use super::{Edge, Feed, Job, JobInput, JoinOptions, Once};
 use crate::document::equality::Case;
 use crate::document::geometry::{Radius, Space};
 use crate::document::number::to_f64;
@@ -13,20 +13,34 @@ use crate::filter::Tolerances;
 use crate::join::{Choice, Conditions, LEFT, Near, RIGHT};
 use std::cmp::Ordering;
 
-pub(super) fn compile(job: &Job, options: &JoinOptions, binder: &mut Binder) -> Result<Conditions, String> {
-    let inputs = || job.inputs.iter().map(|input| &input.options);
+pub(super) fn compile(
+    job: &Job,
+    edges: &[Edge],
+    options: &JoinOptions,
+    binder: &mut Binder,
+) -> Result<Conditions, String> {
+    let spaces = [LEFT, RIGHT].map(|side| binder.side(side).scope.space);
     let mut conditions = Conditions {
         join_type: options.join_type,
         case: job.case,
         within_us: options.within_us,
         between_us: options.between_us,
-        has_spans: inputs().any(|input| input.until.is_some() || input.latest_by.is_some()),
+        has_spans: edges.iter().any(|edge| edge.has_spans),
         inside: options.inside,
-        space: if inputs().any(|input| input.planar) { Space::Plane } else { Space::Globe },
+        space: if spaces.contains(&Space::Plane) { Space::Plane } else { Space::Globe },
         choice: options.choice,
         ..Conditions::default()
     };
-    check(job, options, &conditions)?;
+    let flagged = |edge: &Edge| {
+        if let Feed::Input(input) = edge.feed {
+            Some(&job.inputs[input]).filter(|input| !input.is_in_script)
+        } else {
+            None
+        }
+    };
+    if let [Some(left), Some(right)] = [LEFT, RIGHT].map(|side| flagged(&edges[side])) {
+        check([left, right], options)?;
+    }
     for on in &options.on {
         for key in split_outside_quotes(on, &[',']) {
             let (side, pair) = sides_of(key, binder).map_err(|why| format!("--on: {why}"))?;
@@ -41,11 +55,12 @@ pub(super) fn compile(job: &Job, options: &JoinOptions, binder: &mut Binder) -> 
         .map_err(|why| format!("--match: {why}"))?;
     let may_index_place = options.near.is_none() && !conditions.uses_place();
     let mut residual = Vec::new();
-    if let Some(text) = &options.condition {
-        for part in Expr::parse(text).map_err(|why| format!("--where: {why}"))?.into_conjuncts() {
-            let rest = index(part, &mut conditions, &mut pattern, may_index_place, binder);
-            residual.extend(rest.map_err(|why| format!("--where: {why}"))?);
-        }
+    for part in options.condition.iter().cloned().flat_map(Expr::into_conjuncts) {
+        let rest = index(part, &mut conditions, &mut pattern, may_index_place, binder);
+        residual.extend(rest.map_err(|why| format!("--where: {why}"))?);
+    }
+    if conditions.uses_place() && spaces[LEFT] != spaces[RIGHT] {
+        bail!("only one input is --planar; give it to both or neither");
     }
     // Every key has its slot by now, so the others' numbers are final.
     if let Some((side, [pattern, subject])) = pattern {
@@ -57,15 +72,17 @@ pub(super) fn compile(job: &Job, options: &JoinOptions, binder: &mut Binder) -> 
         conditions.near = Some(near(text, conditions.space, binder).map_err(|why| format!("--near: {why}"))?);
     }
     conditions.residual = Expr::all(residual).map(|residual| binder.bind(residual, false)).transpose()?;
-    for (side, input) in inputs().enumerate() {
-        conditions.latest_by[side] = input.latest_by.clone().map(|key| binder.side(side).add(Slot::Value(key)));
+    for (side, edge) in edges.iter().enumerate() {
+        conditions.latest_by[side] = edge.latest_by.clone().map(|key| binder.side(side).add(Slot::Value(key)));
+        binder.side(side).has_successors = edge.latest_by.is_some();
         binder.side(side).is_timed = conditions.uses_time() || options.once_for_us.is_some();
         binder.side(side).is_placed = conditions.uses_place();
     }
     Ok(conditions)
 }
 
-fn check(job: &Job, options: &JoinOptions, conditions: &Conditions) -> Result<(), String> {
+/// Refuses flags that lack what they need.
+fn check(inputs: [&JobInput; 2], options: &JoinOptions) -> Result<(), String> {
     let given = |flags: &[(&'static str, bool)]| flags.iter().find(|flag| flag.1).map(|flag| flag.0);
     let timed = given(&[
         ("--within", options.within_us.is_some()),
@@ -83,7 +100,7 @@ fn check(job: &Job, options: &JoinOptions, conditions: &Conditions) -> Result<()
             "a join needs a condition: --on, --match, --within, --between, --near, --inside or --where; `docjoin patterns LEFT RIGHT` suggests some"
         );
     }
-    for input in &job.inputs {
+    for input in inputs {
         let lacks = |condition: &str, what: &str| {
             format!(
                 "{condition} needs each document's {what}, and the {} input has none; name it with --{what} PATH or {} PATH",
@@ -92,13 +109,10 @@ fn check(job: &Job, options: &JoinOptions, conditions: &Conditions) -> Result<()
             )
         };
         match (timed.or(options.once_for_us.map(|_| "--once-for")), placed) {
-            (Some(condition), _) if input.options.time.is_none() && !input.options.arrival_time => {
+            (Some(condition), _) if !input.options.is_timed() => {
                 return Err(lacks(condition, "time"));
             }
             (_, Some(condition)) if input.options.place.is_empty() => return Err(lacks(condition, "place")),
-            (_, Some(_)) if input.options.planar != (conditions.space == Space::Plane) => {
-                bail!("only one input is --planar; give it to both or neither")
-            }
             _ if input.options.latest_by.is_some() && timed.is_none() => {
                 bail!("--latest-by needs a time condition; for the document in force, add --within 0s")
             }

@@ -1,25 +1,33 @@
 //! A [`Job`] is what was asked. It is compiled once to a [`Plan`]: what to take from each document, and the
 //! operators that those slots go through.
 
+mod binder;
+mod compile;
 mod dissect;
+mod dissector;
 mod explain;
 mod input;
 mod job;
 mod join;
 mod output;
+mod rewrite;
 mod source;
+mod timing;
 
-pub use dissect::{Batch, Dissection, Dissector};
+pub use dissect::{Batch, Dissection};
+pub use dissector::{Dissector, Recorder};
 pub use explain::explain;
-pub use input::{INPUT_OPTIONS, InputOption, InputOptions};
-pub use job::{Job, JobInput, JoinOptions, OutputOptions, TableOptions, Tuning};
-pub use source::Source;
+pub use input::{INPUT_OPTIONS, InputOption, InputOptions, switch};
+pub use job::{Edge, Feed, Job, JobInput, JoinOptions, Operation, OutputOptions, Select, Step, TableOptions, Tuning};
+pub use rewrite::simplify;
+pub use source::{Source, check as check_input};
 
-use crate::error::Result;
 use crate::expr::Expr;
 use crate::filter::Tolerances;
 use crate::join::Conditions;
-use crate::render::RowShape;
+use crate::operator::Operator;
+use crate::render::{RowShape, View};
+use crate::window::{Release, Window};
 
 /// One input of a node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,11 +36,14 @@ pub struct Port {
     pub side: usize,
 }
 
+/// A later node that takes a node's rows, and what it takes from each.
 #[derive(Debug)]
-pub enum Operator {
-    /// A row for each record.
-    Pass,
-    Join(Box<Conditions>),
+pub struct Consumer {
+    pub port: Port,
+    pub dissector: Dissector,
+    /// Whether the rows have times, and so a watermark.
+    pub is_timed: bool,
+    pub has_spans: bool,
 }
 
 /// `--once`: the values that rows must not repeat.
@@ -42,11 +53,42 @@ pub struct Once {
     pub tolerances: Tolerances,
 }
 
+/// A step of the job, compiled.
 #[derive(Debug)]
 pub struct Node {
     pub operator: Operator,
+    pub feeds: Vec<Feed>,
+    /// The input that is its table.
+    pub table: Option<usize>,
+    pub view: View,
     pub once: Option<Once>,
-    pub row: RowShape,
+    pub row: Option<RowShape>,
+    pub consumers: Vec<Consumer>,
+}
+
+impl Node {
+    pub fn conditions(&self) -> Option<&Conditions> {
+        if let Operator::Join(conditions) = &self.operator { Some(conditions) } else { None }
+    }
+
+    /// Whether it writes nothing until its input ends.
+    pub fn waits_for_end(&self) -> bool {
+        match &self.operator {
+            Operator::Group(grouping) => grouping.window == Window::None && !grouping.emits_changes,
+            Operator::Order(ordering) => ordering.release == Release::AtEnd,
+            _ => false,
+        }
+    }
+
+    /// Whether rows or state wait here until a watermark passes.
+    pub fn waits_for_watermark(&self) -> bool {
+        match &self.operator {
+            Operator::Join(conditions) => conditions.uses_time() && self.table.is_none(),
+            Operator::Group(grouping) => grouping.window != Window::None,
+            Operator::Order(ordering) => matches!(ordering.release, Release::ByWatermark | Release::ByWindow(_)),
+            Operator::Pass | Operator::Unnest | Operator::Limit(_) => false,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -56,20 +98,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn compile(job: &Job) -> Result<Self> {
-        let sources =
-            job.inputs.iter().enumerate().map(|(side, input)| Source::compile(job, input, Port { node: 0, side }));
-        let mut sources = sources.collect::<Result<Vec<_>, _>>()?;
-        let mut binder = output::Binder::new(job, &mut sources)?;
-        let (operator, once) = match &job.join {
-            Some(options) => {
-                let conditions = join::compile(job, options, &mut binder)?;
-                (Operator::Join(Box::new(conditions)), join::compile_once(job, options, &mut binder)?)
+    /// What makes the records that come to a port.
+    pub fn dissector(&self, port: Port) -> Option<&Dissector> {
+        match self.nodes[port.node].feeds.get(port.side)? {
+            Feed::Input(input) => Some(&self.sources[*input].dissector),
+            Feed::Step(node) => {
+                self.nodes[*node].consumers.iter().find(|consumer| consumer.port == port).map(|found| &found.dissector)
             }
-            None => (Operator::Pass, None),
-        };
-        let row = binder.row(job)?;
-        source::finish(job, &mut sources);
-        Ok(Self { sources, nodes: vec![Node { operator, once, row }] })
+        }
     }
 }

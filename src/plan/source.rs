@@ -1,7 +1,7 @@
 //! The plan of one input: how to read it, and stage 1.
 
-use super::dissect::{Slot, Timing};
-use super::{Dissector, Job, JobInput, Port};
+use super::timing::Timing;
+use super::{Dissector, Job, JobInput, Operation, Port};
 use crate::document::geometry::Space;
 use crate::document::place::PlaceReader;
 use crate::document::time::TimeReader;
@@ -10,10 +10,12 @@ use crate::error::bail;
 use crate::expr::{Expr, Path, Root, Scope, Step};
 use crate::filter::{Rules, Schema, Tolerances};
 use crate::format::{self, Ending, Format, Reading, RecordPath, Records};
-use crate::render::{Encoding, Fragment};
+use crate::render::Encoding;
 
 #[derive(Debug)]
 pub struct Source {
+    /// Which of the job's inputs it is.
+    pub number: usize,
     pub port: Port,
     pub dissector: Dissector,
     pub rules: Rules,
@@ -28,15 +30,16 @@ pub struct Source {
 }
 
 impl Source {
-    pub(super) fn compile(job: &Job, input: &JobInput, port: Port) -> Result<Self, String> {
+    pub(super) fn compile(job: &Job, number: usize, port: Port) -> Result<Self, String> {
+        let input = &job.inputs[number];
         check(job, input)?;
         let options = input.options.clone();
         let space = if options.planar { Space::Plane } else { Space::Globe };
         let (radius_m, window_us) = (options.dedup_radius_m, options.dedup_window_us);
-        let dedups = !options.dedup_keys.is_empty() || radius_m.is_some() || window_us.is_some();
+        let dedups = options.dedups();
         let dedup =
             dedups.then_some(Tolerances { keys: options.dedup_keys.len(), case: job.case, radius_m, space, window_us });
-        let timing = (options.time.is_some() || options.arrival_time).then(|| Timing {
+        let timing = options.is_timed().then(|| Timing {
             time: options.time,
             from: options.from,
             until: options.until,
@@ -60,7 +63,7 @@ impl Source {
             ..Dissector::new(Scope { space, case: job.case, ..Scope::EMPTY })
         };
         let reading = Reading {
-            arrays: job.output.arrays.clone(),
+            arrays: job.arrays.clone(),
             forces_encoding: options.encoding.is_some(),
             delimiter: options.delimiter,
             columns: options.columns,
@@ -70,7 +73,16 @@ impl Source {
         };
         let lateness_us = options.lateness_us.or(options.arrival_time.then_some(0));
         let rules = Rules { lateness_us, dedup, prefer_last: options.prefer_last == Some(true) };
-        Ok(Self { port, dissector, rules, reading, record: options.record, xml_record: None, landmarks: Vec::new() })
+        Ok(Self {
+            number,
+            port,
+            dissector,
+            rules,
+            reading,
+            record: options.record,
+            xml_record: None,
+            landmarks: Vec::new(),
+        })
     }
 
     /// Differs between any two sources that would make different records of one input.
@@ -125,10 +137,10 @@ impl Source {
             match path.root {
                 Root::Document => path.add_to(&mut reading.want, format == Format::Xml),
                 Root::Parent(_) => path.add_to(&mut reading.parent_want, false),
-                Root::Origin => {}
+                Root::Origin | Root::Fact(_) => {}
             }
         }
-        if dissector.schema.is_some() || (!copies && dissector.writes_alone()) {
+        if dissector.schema.is_some() {
             reading.want.take_whole();
             reading.shortcuts = None;
         }
@@ -137,7 +149,7 @@ impl Source {
 }
 
 /// Refuses options that would do nothing, or that need another.
-fn check(job: &Job, input: &JobInput) -> Result<(), String> {
+pub fn check(job: &Job, input: &JobInput) -> Result<(), String> {
     let options = &input.options;
     let timed = [
         ("lateness", options.lateness_us.is_some()),
@@ -148,30 +160,32 @@ fn check(job: &Job, input: &JobInput) -> Result<(), String> {
         ("latest-by", options.latest_by.is_some()),
         ("idle", options.idle_us.is_some()),
     ];
-    let dedups =
-        !options.dedup_keys.is_empty() || options.dedup_radius_m.is_some() || options.dedup_window_us.is_some();
+    let others = if input.is_in_script { std::slice::from_ref(input) } else { &job.inputs };
+    let option = |name: &str| if input.is_in_script { name.replace('-', "_") } else { format!("--{name}") };
     match timed.iter().find(|option| option.1) {
-        Some((name, _)) if options.time.is_none() && !options.arrival_time => {
-            bail!("--{name} needs each document's time; name it with {} PATH", input.flag("time"))
+        Some((name, _)) if !options.is_timed() => {
+            bail!("{} needs each document's time; name it with {} PATH", option(name), input.flag("time"))
         }
         _ if options.time.is_some() && options.arrival_time => {
             bail!("give {} or {}, not both", input.flag("time"), input.flag("arrival-time"))
         }
         _ if options.dedup_radius_m.is_some() && options.place.is_empty() => {
-            bail!("--dedup-radius needs each document's place; name it with {} PATH", input.flag("place"))
+            bail!("{} needs each document's place; name it with {} PATH", option("dedup-radius"), input.flag("place"))
         }
-        _ if options.prefer_last.is_some()
-            && !dedups
-            && job.inputs.iter().all(|input| input.options.dedup_keys.is_empty()) =>
+        _ if options.prefer_last.is_some() && !others.iter().any(|input| input.options.dedups()) => {
+            let [prefer, key, radius, window] =
+                ["dedup-prefer", "dedup-key", "dedup-radius", "dedup-window"].map(option);
+            bail!("{prefer} needs {key}, {radius} or {window} to say what a duplicate is")
+        }
+        _ if options.refresh_us.is_some() && !others.iter().any(|input| input.is_table) => {
+            bail!("{} is for a table that a stream is enriched from", option("refresh"))
+        }
+        _ if options.latest_by.is_some()
+            && !job.steps.iter().any(|step| matches!(step.operation, Operation::Join(_))) =>
         {
-            bail!("--dedup-prefer needs --dedup-key, --dedup-radius or --dedup-window to say what a duplicate is")
-        }
-        _ if options.refresh_us.is_some() && job.table.is_none() => {
-            bail!("--refresh is for the table of `docjoin enrich`")
-        }
-        _ if options.latest_by.is_some() && job.join.is_none() => {
+            let [latest_by, key, prefer] = ["latest-by", "dedup-key", "dedup-prefer"].map(option);
             bail!(
-                "--latest-by is for a join's time conditions; for each key's last document, use --dedup-key PATH --dedup-prefer last"
+                "{latest_by} is for a join's time conditions; for each key's last document, use {key} PATH {prefer} last"
             )
         }
         _ => Ok(()),
@@ -187,7 +201,7 @@ fn skeleton(path: &Path) -> Path {
 fn skeletons<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Path> {
     let mut all: Vec<Path> = Vec::new();
     for path in exprs.into_iter().flat_map(Expr::paths).map(skeleton) {
-        if !path.is_document() && !all.contains(&path) && all.len() < 63 {
+        if !path.is_document() && !matches!(path.root, Root::Fact(_)) && !all.contains(&path) && all.len() < 63 {
             all.push(path);
         }
     }
@@ -214,6 +228,8 @@ pub(super) fn finish(job: &Job, sources: &mut [Source]) {
         let in_documents =
             |paths: Vec<Path>| paths.into_iter().filter(|path| path.root == Root::Document).collect::<Vec<_>>();
         let dissector = &mut source.dissector;
+        // The place that stage 1 has read need not be read again.
+        dissector.compared_place.take_if(|compared| dissector.place == std::slice::from_ref(compared));
         let selected: Vec<&Expr> = dissector.fields().map(|field| &field.expr).chain(&dissector.selected).collect();
         let deciding: Vec<&Expr> =
             dissector.conditions().into_iter().filter(|expr| !dissector.selected.contains(expr)).collect();
@@ -227,10 +243,9 @@ pub(super) fn finish(job: &Job, sources: &mut [Source]) {
         }
         source.reading.shortcuts = Some(dissector.number_paths());
     }
-    if let ([left, right], [first, second]) = (sources, &job.inputs[..])
-        && first.input.is_stdin()
-        && second.input.is_stdin()
-    {
+    let mut mixed: Vec<&mut Source> =
+        sources.iter_mut().filter(|source| job.inputs[source.number].input.is_stdin()).collect();
+    if let [left, right] = &mut mixed[..] {
         let named = |source: &Source| source.record.clone().or(source.xml_record.clone());
         if named(left) != named(right) {
             (left.reading.foreign, right.reading.foreign) = (named(right), named(left));
@@ -245,12 +260,7 @@ impl Dissector {
         let read = self.conditions().into_iter().chain(self.fields().map(|field| &field.expr));
         read.flat_map(Expr::paths).for_each(|path| shortcuts.add(&path.leading_names()));
         let number = |path: &mut Path| path.shortcut = shortcuts.end_of(&path.leading_names());
-        self.conditions_mut().into_iter().flat_map(Expr::paths_mut).for_each(number);
-        for slot in &mut self.slots {
-            if let Slot::Fragment(Fragment::Fields(fields)) = slot {
-                fields.iter_mut().flat_map(|field| field.expr.paths_mut()).for_each(number);
-            }
-        }
+        self.rewrite(|expr| expr.paths_mut().into_iter().for_each(number));
         self.watched.iter_mut().for_each(number);
         shortcuts
     }
@@ -258,16 +268,6 @@ impl Dissector {
     /// `--place .`
     pub fn is_own_place(&self) -> bool {
         matches!(&self.place[..], [Expr::Path(path)] if path.is_document())
-    }
-
-    fn writes_alone(&self) -> bool {
-        self.slots.iter().any(|slot| matches!(slot, Slot::Fragment(Fragment::Alone)))
-    }
-
-    /// Whether it needs more than its paths name.
-    #[cfg(feature = "mongodb")]
-    pub fn reads_whole_documents(&self) -> bool {
-        self.schema.is_some() || self.writes_alone()
     }
 
     /// Whether a document's own bytes can go into the output.

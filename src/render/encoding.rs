@@ -37,7 +37,7 @@ impl Field {
 
     /// Whether it is the document itself, whose own bytes can be copied into its own format.
     pub fn is_document(&self) -> bool {
-        matches!(&self.expr, Expr::Path(path) if path.is_document())
+        self.expr.is_document()
     }
 }
 
@@ -57,9 +57,25 @@ fn append_start(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
 /// What is rendered from one document into one slot.
 #[derive(Debug, Clone)]
 pub enum Fragment {
-    /// The document as a whole row.
-    Alone,
+    /// A value as a whole row.
+    Alone(Field),
     Fields(Vec<Field>),
+}
+
+impl Fragment {
+    pub fn fields(&self) -> &[Field] {
+        match self {
+            Self::Alone(field) => std::slice::from_ref(field),
+            Self::Fields(fields) => fields,
+        }
+    }
+
+    pub fn fields_mut(&mut self) -> &mut [Field] {
+        match self {
+            Self::Alone(field) => std::slice::from_mut(field),
+            Self::Fields(fields) => fields,
+        }
+    }
 }
 
 /// The document that a fragment is made from.
@@ -156,17 +172,23 @@ impl Encoding {
         scope: &Scope,
         original: Option<&Original>,
     ) -> Result<(), String> {
-        let Fragment::Fields(fields) = fragment else { return self.alone(out, scope.document, original) };
-        for field in fields {
-            self.field(out, field, scope, original)?;
+        match fragment {
+            Fragment::Alone(field) if field.is_document() => self.alone(out, scope.document, original),
+            Fragment::Alone(field) => self.alone(out, field.expr.eval(scope).value(), None),
+            Fragment::Fields(fields) => {
+                for field in fields {
+                    self.field(out, field, scope, original)?;
+                }
+                Ok(())
+            }
         }
-        Ok(())
     }
 
     fn alone(self, out: &mut Vec<u8>, document: Value, original: Option<&Original>) -> Result<(), String> {
         let copy = original.filter(|original| original.can_copy).map(|original| original.found);
         match (self, copy) {
             (Self::Json, Some(found)) => json::write::verbatim(out, found.raw),
+            (Self::Json, None) if document.kind == Kind::Missing => out.extend_from_slice(b"{}"),
             (Self::Json, None) => json::write::value(out, document),
             (Self::Xml, _) => self.xml_document(out, "row", document, original)?,
             (Self::Bson, Some(found)) => out.extend_from_slice(found.raw),
@@ -202,13 +224,7 @@ impl Encoding {
     }
 
     #[inline(always)]
-    pub(super) fn field(
-        self,
-        out: &mut Vec<u8>,
-        field: &Field,
-        scope: &Scope,
-        original: Option<&Original>,
-    ) -> Result<(), String> {
+    fn field(self, out: &mut Vec<u8>, field: &Field, scope: &Scope, original: Option<&Original>) -> Result<(), String> {
         let (source, holder) = (original.filter(|original| original.can_copy), &mut None);
         let copy = source.filter(|_| field.is_document()).map(|original| original.found.raw);
         if !matches!(self, Self::Json) {

@@ -10,17 +10,47 @@ pub use encoding::{Encoding, Field, Fragment, Original};
 pub use table::Table;
 
 use crate::document::Members;
-use crate::document::record::Record;
+use crate::document::record::{Record, TIMED};
+use crate::document::time::Span;
 use crate::error::bail;
 use crate::expr::{Expr, Scope};
 use crate::format::bson;
+
+/// How expressions see a pair of records.
+#[derive(Debug, Clone)]
+pub struct View {
+    /// The slots of a side that is missing.
+    pub absent: [Vec<u8>; 2],
+    pub scope: Scope<'static>,
+}
+
+impl View {
+    #[inline(always)]
+    pub fn slots<'a>(&'a self, pair: [Option<Record<'a>>; 2]) -> [Members<'a>; 2] {
+        let slots = |side: usize| pair[side].map_or(Members(&self.absent[side]), Record::slots);
+        [slots(0), slots(1)]
+    }
+
+    /// A pair's time is the later of the two.
+    #[inline]
+    pub fn span(pair: [Option<Record>; 2]) -> Span {
+        let spans = pair.into_iter().flatten().filter(|record| record.has(TIMED)).map(Record::span);
+        spans.max_by_key(|span| span.start_us).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn scope<'a>(&'a self, pair: [Option<Record<'a>>; 2]) -> Scope<'a> {
+        let sequences = pair.map(|record| record.map(Record::sequence));
+        Scope { slots: self.slots(pair), time_us: Some(Self::span(pair).start_us), sequences, ..self.scope }
+    }
+}
 
 #[derive(Debug, Clone)]
 pub enum Piece {
     /// A fragment in one side's slot.
     Slot { side: usize, index: usize },
-    /// A field that needs both sides.
-    Computed(Field),
+    /// One that needs the whole row.
+    Computed(Fragment),
 }
 
 #[derive(Debug, Clone)]
@@ -31,11 +61,10 @@ pub struct RowShape {
     pub pieces: Vec<Piece>,
     /// The one piece is a whole row: a document alone.
     pub alone: bool,
-    /// The slots of a side that is missing.
-    pub absent: [Vec<u8>; 2],
     /// The fields' names.
     pub names: Vec<String>,
-    pub scope: Scope<'static>,
+    /// Each piece is one side's document.
+    pub is_pair: bool,
 }
 
 fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), String> {
@@ -53,29 +82,34 @@ fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), String>
 
 impl RowShape {
     #[inline(always)]
-    pub fn slots<'a>(&'a self, pair: [Option<Record<'a>>; 2]) -> [Members<'a>; 2] {
-        let slots = |side: usize| pair[side].map_or(Members(&self.absent[side]), Record::slots);
-        [slots(0), slots(1)]
-    }
-
-    #[inline(always)]
-    pub fn write(&self, out: &mut Vec<u8>, slots: [Members; 2]) -> Result<(), String> {
+    pub fn write(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), String> {
         if let Some(key) = &self.key {
-            write_key(out, key, &Scope { slots, ..self.scope })?;
+            write_key(out, key, &view.scope(pair))?;
         }
-        let start = out.len();
+        let (start, slots) = (out.len(), view.slots(pair));
         if !self.alone {
             self.encoding.start_row(out);
         }
         for piece in &self.pieces {
             match piece {
                 Piece::Slot { side, index } => out.extend_from_slice(slots[*side].value(*index).data),
-                Piece::Computed(field) => self.encoding.field(out, field, &Scope { slots, ..self.scope }, None)?,
+                Piece::Computed(fragment) => self.compute(out, fragment, view, pair)?,
             }
         }
         if !self.alone {
             self.encoding.end_row(out, start);
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn compute(
+        &self,
+        out: &mut Vec<u8>,
+        fragment: &Fragment,
+        view: &View,
+        pair: [Option<Record>; 2],
+    ) -> Result<(), String> {
+        self.encoding.fragment(out, fragment, &view.scope(pair), None)
     }
 }

@@ -1,6 +1,6 @@
 //! Says why a run has found nothing, or is holding on to everything.
 
-use super::graph::Graph;
+use super::graph::{Graph, Stage};
 use super::report::Report;
 use super::scan_whole;
 use super::stream::Stream;
@@ -13,7 +13,7 @@ use crate::error::nearest;
 use crate::expr::{Expr, Op, Path, Root, Step};
 use crate::format::{Format, json};
 use crate::join::{Conditions, LEFT, RIGHT};
-use crate::plan::{Operator, Plan};
+use crate::plan::{Feed, Node, Plan};
 use foldhash::{HashMap, HashSet};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -257,7 +257,7 @@ fn nothing_passed(stream: &Stream) -> Option<String> {
     }
 }
 
-fn times_never_meet(streams: &[Stream], conditions: &Conditions) -> Option<String> {
+fn times_never_meet(streams: &[&Stream], conditions: &Conditions) -> Option<String> {
     let [left, right] = [LEFT, RIGHT].map(|side| Span {
         start_us: streams[side].times.earliest_start_us,
         end_us: streams[side].times.latest_end_us,
@@ -282,54 +282,64 @@ fn times_never_meet(streams: &[Stream], conditions: &Conditions) -> Option<Strin
 }
 
 /// At the end of a run: paths that never resolved, and if nothing matched, the likely reasons.
-pub fn explain_outcome(streams: &[Stream], graph: &Graph, report: &mut Report) {
-    let scanned = streams.iter().filter(|stream| {
+pub fn explain_outcome(streams: &[&Stream], graph: &Graph, report: &mut Report) {
+    let scanned = streams.iter().copied().filter(|stream| {
         stream.counts.read > 0
             || (stream.is_looked_up && stream.sample.as_ref().is_some_and(|sample| !sample.1.is_empty()))
     });
     let unresolved: Vec<String> = scanned.flat_map(unresolved_paths).collect();
     unresolved.iter().for_each(|message| report.warn(message));
-    streams.iter().filter_map(lone_envelope).for_each(|message| report.note(&message));
-    let empty: Vec<String> = streams.iter().filter_map(nothing_passed).collect();
-    for stage in &graph.stages {
-        let Some(join) = &stage.join else {
-            empty
-                .iter()
-                .filter(|_| streams.iter().all(|stream| stream.reader.read_bytes > 0))
-                .for_each(|message| report.note(message));
-            continue;
-        };
-        if join.matches > 0 {
-            continue;
-        }
-        let mut reasons = empty.clone();
-        if reasons.is_empty() {
-            let barren = streams
-                .iter()
-                .zip(&stage.witness.sides)
-                .take(if stage.witness.is_partial { 1 } else { 2 })
-                .filter(|(_, seen)| seen.matchable == 0);
-            reasons.extend(
-                barren.map(|(stream, _)| format!("no {} document has all that the join compares", stream.input.role)),
-            );
-            reasons.extend(times_never_meet(streams, join.conditions()).filter(|_| !stage.witness.is_partial));
-            reasons.extend(stage.witness.reasons(join.conditions()));
-        }
-        if reasons.is_empty() {
-            reasons.push(
-                "no pair meets all the conditions at once; loosen one at a time to see which is in the way".into(),
-            );
-        }
-        reasons.iter().for_each(|reason| report.warn(&format!("no match: {reason}")));
+    streams.iter().copied().filter_map(lone_envelope).for_each(|message| report.note(&message));
+    let mut reasons: Vec<String> = streams.iter().copied().filter_map(nothing_passed).collect();
+    // The first join with no match is why any after it has none.
+    let barren =
+        graph.stages.iter().find_map(|stage| Some((stage, stage.machine.join().filter(|join| join.matches == 0)?)));
+    let Some((Stage { witness, outlet, .. }, join)) = barren else {
+        let is_lone = graph.stages.iter().all(|stage| stage.machine.join().is_none());
+        let is_surprising = is_lone && streams.iter().all(|stream| stream.reader.read_bytes > 0);
+        return reasons.iter().filter(|_| is_surprising).for_each(|message| report.note(message));
+    };
+    if reasons.is_empty() {
+        let input = |feed: &Feed| if let Feed::Input(input) = feed { Some(streams[*input]) } else { None };
+        let sides = outlet.node.feeds.iter().zip(["left", "right"]).zip(&witness.sides).take(if witness.is_partial {
+            1
+        } else {
+            2
+        });
+        reasons.extend(sides.filter(|entry| entry.1.matchable == 0).map(|((feed, side), _)| {
+            format!(
+                "no {} document has all that the join compares",
+                input(feed).map_or(side, |stream| &stream.input.role)
+            )
+        }));
+        let inputs: Option<Vec<&Stream>> = outlet.node.feeds.iter().map(input).collect();
+        reasons.extend(
+            inputs.filter(|_| !witness.is_partial).and_then(|inputs| times_never_meet(&inputs, join.conditions())),
+        );
+        reasons.extend(witness.reasons(join.conditions()));
     }
+    if reasons.is_empty() {
+        reasons
+            .push("no pair meets all the conditions at once; loosen one at a time to see which is in the way".into());
+    }
+    reasons.iter().for_each(|reason| report.warn(&format!("no match: {reason}")));
 }
 
 /// At the start: a live, timed job that can forget nothing.
 pub fn warn_of_growth(streams: &[Stream], plan: &Plan, report: &mut Report) {
-    let is_timed_join =
-        plan.nodes.iter().any(|node| matches!(&node.operator, Operator::Join(conditions) if conditions.uses_time()));
-    let forgets =
-        |stream: &&Stream| is_timed_join || stream.source.rules.dedup.is_some_and(|dedup| dedup.window_us.is_some());
+    if let Some(live) =
+        streams.iter().find(|stream| stream.size_bytes.is_none()).filter(|_| plan.nodes.iter().any(Node::waits_for_end))
+    {
+        report.note(&format!(
+            "{} is live, and a grouping or sort with no WINDOW waits for its end; see WINDOW and EMIT CHANGES",
+            live.input.input.name()
+        ));
+    }
+    let waits = plan.nodes.iter().any(Node::waits_for_watermark);
+    let forgets = |stream: &&Stream| {
+        (waits && stream.input.options.is_timed())
+            || stream.source.rules.dedup.is_some_and(|dedup| dedup.window_us.is_some())
+    };
     if let Some(stream) = streams
         .iter()
         .filter(forgets)
@@ -342,16 +352,17 @@ pub fn warn_of_growth(streams: &[Stream], plan: &Plan, report: &mut Report) {
 
 /// While running: one live input's silence keeps a join's state and rows waiting.
 pub fn warn_of_stall(streams: &[Stream], graph: &Graph, report: &mut Report) {
-    let is_waiting = graph.stages.iter().flat_map(|stage| &stage.join).any(|join| join.conditions().uses_time());
-    for (side, stream) in streams.iter().enumerate().filter(|entry| is_waiting && entry.1.heard.elapsed() >= STALL) {
+    let is_waiting = graph.stages.iter().any(|stage| stage.outlet.node.waits_for_watermark());
+    for stream in streams.iter().filter(|stream| is_waiting && stream.heard.elapsed() >= STALL) {
         let options = &stream.input.options;
         let is_stalled = stream.size_bytes.is_none()
             && !stream.has_ended
             && options.lateness_us.is_some()
             && options.idle_us.is_none()
             && !options.arrival_time;
-        let others_went_on = streams.iter().any(|other| other.times.greatest_us > stream.times.greatest_us);
-        if is_stalled && others_went_on && report.tally(side, "stalled", 1) == 0 {
+        let others_went_on =
+            streams.len() == 1 || streams.iter().any(|other| other.times.greatest_us > stream.times.greatest_us);
+        if is_stalled && others_went_on && report.tally(stream.source.number, "stalled", 1) == 0 {
             let (name, flag) = (stream.input.input.name(), stream.input.flag("idle"));
             report.warn(&format!("{name} has been silent for {}s, so its watermark has stalled and rows may be waiting; {flag} DURATION lets its time advance", STALL.as_secs()));
         }

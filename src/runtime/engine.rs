@@ -20,12 +20,17 @@ pub trait Downstream {
     /// Takes the records at `offsets` in `batch`, in order.
     fn push(&mut self, port: Port, batch: &[u8], offsets: &[usize], report: &mut Report) -> Result<()>;
 
-    fn advance(&mut self, port: Port, watermark_us: i64) -> Result<()>;
+    fn advance(&mut self, port: Port, watermark_us: i64, report: &mut Report) -> Result<()>;
 
     fn memory_bytes(&self) -> usize;
 
     fn rows(&self) -> u64 {
         0
+    }
+
+    /// Whether no more input could make a row.
+    fn is_done(&self) -> bool {
+        false
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -72,9 +77,9 @@ pub fn drive(
                 .map_err(|error| Error::io("cannot start a thread", &error))?;
         }
         let (mut schedule, mut worker, mut ticked) =
-            (Schedule::new(context.plan, shared), Worker::new(&sources), Instant::now());
+            (Schedule::new(context.plan, shared > 1), Worker::new(&sources), Instant::now());
         let is_live = streams.iter().any(|stream| stream.size_bytes.is_none());
-        while streams.iter().any(|stream| !stream.has_ended) {
+        while streams.iter().any(|stream| !stream.has_ended) && !downstream.is_done() {
             context.check_stop()?;
             let is_quiet = match lanes.next(schedule.choose(streams), &mut worker)? {
                 Next::Block(lane, mut scanned) => {

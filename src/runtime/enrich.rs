@@ -1,19 +1,19 @@
 //! A stream against a table: the table first, then each record's rows at once and in order.
 
 use super::Counts;
-use super::engine::{Context, Downstream};
-use super::graph::Graph;
+use super::engine::Context;
+use super::graph::Enriching;
+use super::outlet::Emit;
 use super::report::{Report, Spot};
 use super::stream::Stream;
 use super::table::{self, Loaded};
 use crate::connect::{Location, Part};
 use crate::document::record::Record;
 use crate::error::{Cause, Result};
-use crate::filter::ENDED_US;
 use crate::format::{Fault, Format};
-use crate::join::{Conditions, RIGHT};
+use crate::join::{Conditions, RIGHT, Rows};
 use crate::lookup::{Listener, Lookups, Table};
-use crate::plan::{Port, TableOptions};
+use crate::plan::TableOptions;
 use crate::state::Store;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -23,12 +23,11 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// A larger cache of what the operating system caches anyway only costs misses in the processor's.
 const DISK_CACHE_BYTES: usize = 16 << 20;
 
-pub struct Enricher<'e, 'g, 'r> {
+pub struct Enricher<'r> {
     context: Context<'r>,
-    graph: &'e mut Graph<'g>,
     pub table: Stream<'r>,
     conditions: &'r Conditions,
-    options: TableOptions,
+    options: &'r TableOptions,
     /// Absent while the table is in the join's own memory.
     lookups: Option<Lookups<'r>>,
     /// The files' version that was loaded, and the last that was seen.
@@ -38,17 +37,24 @@ pub struct Enricher<'e, 'g, 'r> {
 }
 
 /// Counts and reports what a table fetches.
-struct Relay<'a, 'r, 'o> {
+struct Relay<'a, 'e, 'r, 'o> {
     context: Context<'r>,
     table: &'a mut Stream<'r>,
-    report: &'a mut Report<'o>,
+    emit: &'a mut Emit<'e, 'r, 'o>,
     has_warned: bool,
 }
 
-impl Listener for Relay<'_, '_, '_> {
+impl Rows for Relay<'_, '_, '_, '_> {
+    #[inline(always)]
+    fn row(&mut self, pair: [Option<Record>; 2]) -> Result<()> {
+        self.emit.row(pair)
+    }
+}
+
+impl Listener for Relay<'_, '_, '_, '_> {
     fn waiting(&mut self, message: &str) -> Result<()> {
         if !std::mem::replace(&mut self.has_warned, true) {
-            self.report.warn(message);
+            self.emit.report.warn(message);
         }
         self.context.check_stop()
     }
@@ -64,34 +70,38 @@ impl Listener for Relay<'_, '_, '_> {
         });
         rejected.iter().try_for_each(|(fault, raw)| {
             let spot = Spot { part: Arc::new(Part::new(self.table.input.input.name(), Format::Bson)), position: 0 };
-            self.report.reject(RIGHT, &spot, fault, raw)
+            self.emit.report.reject(self.table.source.number, &spot, fault, raw)
         })
     }
 }
 
-impl<'e, 'g, 'r> Enricher<'e, 'g, 'r> {
-    pub fn new(context: Context<'r>, graph: &'e mut Graph<'g>, table: Stream<'r>, conditions: &'r Conditions) -> Self {
-        let (options, now) = (context.job.table.clone().unwrap_or_default(), Instant::now());
-        Self {
-            context,
-            graph,
-            table,
-            conditions,
-            options,
-            lookups: None,
-            versions: [None, None],
-            loaded: now,
-            looked: now,
-        }
+impl Enriching<'_, '_, '_> {
+    /// Shows the table's records: all, or if `is_sample`, the first few.
+    fn meet(&mut self, records: &mut dyn Iterator<Item = Record>, is_sample: bool) -> Result<()> {
+        let first = records.next();
+        self.witness.is_partial = is_sample;
+        first.into_iter().chain(records).for_each(|record| self.witness.observe(self.join.conditions(), RIGHT, record));
+        self.emit.outlet.introduce(RIGHT, first)
     }
 
-    pub fn open(&mut self, report: &mut Report) -> Result<()> {
-        if self.connect(report)? {
+    fn set_table(&mut self, table: Store) -> Result<()> {
+        self.join.set_table(table, &mut self.emit)
+    }
+}
+
+impl<'r> Enricher<'r> {
+    pub fn new(context: Context<'r>, table: Stream<'r>, conditions: &'r Conditions) -> Self {
+        let (options, now) = (&context.job.table, Instant::now());
+        Self { context, table, conditions, options, lookups: None, versions: [None, None], loaded: now, looked: now }
+    }
+
+    pub fn open(&mut self, enriching: &mut Enriching) -> Result<()> {
+        if self.connect(enriching)? {
             return Ok(());
         }
         self.versions[0] = table::version(&self.table.locations);
-        let loaded = table::load(self.context, &mut self.table, self.conditions, report)?;
-        self.install(loaded)
+        let loaded = table::load(self.context, &mut self.table, self.conditions, enriching.emit.report)?;
+        self.install(loaded, enriching)
     }
 
     fn look_up_in(&mut self, table: Box<dyn Table + 'r>, cache_bytes: usize) {
@@ -100,7 +110,8 @@ impl<'e, 'g, 'r> Enricher<'e, 'g, 'r> {
 
     /// Returns whether the table is a collection that keys can be sent to. If not, it is loaded as a file is.
     #[cfg(feature = "mongodb")]
-    fn connect(&mut self, report: &mut Report) -> Result<bool> {
+    fn connect(&mut self, enriching: &mut Enriching) -> Result<bool> {
+        let report: &mut Report = enriching.emit.report;
         use crate::lookup::mongo::{Fields, MongoTable};
         let [Location::MongoDb { address, .. }] = &self.table.locations[..] else { return Ok(false) };
         let (source, server) =
@@ -128,20 +139,20 @@ impl<'e, 'g, 'r> Enricher<'e, 'g, 'r> {
         self.table.sample = Some((Format::Bson, fields.sample.clone()));
         self.table.reader.hint.readings[Format::Bson as usize] =
             Some(Arc::new(source.reading(Format::Bson, Default::default())));
-        let mut table = MongoTable::new(server, source, fields, self.refresh(), self.options.memory_bytes);
-        self.graph.meet_table(&mut table.sample(), true)?;
+        let mut table = MongoTable::new(server, source, fields, self.staleness(), self.options.memory_bytes);
+        enriching.meet(&mut table.sample(), true)?;
         self.table.reader.hint.resolved = table.resolved();
         self.table.is_looked_up = true;
         self.look_up_in(Box::new(table), self.options.memory_bytes / 2);
-        self.graph.set_table(Store::default()).map(|()| true)
+        enriching.set_table(Store::default()).map(|()| true)
     }
 
     #[cfg(not(feature = "mongodb"))]
-    fn connect(&mut self, _: &mut Report) -> Result<bool> {
+    fn connect(&mut self, _: &mut Enriching) -> Result<bool> {
         Ok(false)
     }
 
-    fn refresh(&self) -> Duration {
+    fn staleness(&self) -> Duration {
         self.table
             .input
             .options
@@ -149,19 +160,19 @@ impl<'e, 'g, 'r> Enricher<'e, 'g, 'r> {
             .map_or(Duration::from_secs(60), |refresh_us| Duration::from_micros(refresh_us as u64))
     }
 
-    fn install(&mut self, loaded: Loaded) -> Result<()> {
+    fn install(&mut self, loaded: Loaded, enriching: &mut Enriching) -> Result<()> {
         (self.lookups, self.loaded) = (None, Instant::now());
         match loaded {
             Loaded::Memory(store) => {
-                self.graph.meet_table(&mut store.iter().map(|entry| entry.1), false)?;
-                self.graph.set_table(store)
+                enriching.meet(&mut store.iter().map(|entry| entry.1), false)?;
+                enriching.set_table(store)
             }
             Loaded::Disk(table) => {
                 let mut first = Store::default();
                 table.each(&mut |_, record| Ok(first.push(record) < 1 << 16))?;
-                self.graph.meet_table(&mut first.iter().map(|entry| entry.1), true)?;
+                enriching.meet(&mut first.iter().map(|entry| entry.1), true)?;
                 self.look_up_in(table, (self.options.memory_bytes / 2).min(DISK_CACHE_BYTES));
-                self.graph.set_table(Store::default())
+                enriching.set_table(Store::default())
             }
         }
     }
@@ -169,7 +180,7 @@ impl<'e, 'g, 'r> Enricher<'e, 'g, 'r> {
     /// Whether the table's files have been replaced and have come to rest, or a loaded collection is due.
     fn is_outdated(&mut self, locations: &[Location]) -> bool {
         if matches!(locations, [Location::MongoDb { .. }]) {
-            return !self.table.is_looked_up && self.loaded.elapsed() >= self.refresh();
+            return !self.table.is_looked_up && self.loaded.elapsed() >= self.staleness();
         }
         let now = table::version(locations);
         let earlier = std::mem::replace(&mut self.versions[1], now.clone());
@@ -177,24 +188,24 @@ impl<'e, 'g, 'r> Enricher<'e, 'g, 'r> {
     }
 
     /// Until the new table has loaded whole, the old one serves.
-    fn reload(&mut self, locations: Vec<Location>, report: &mut Report) -> Result<()> {
+    fn reload(&mut self, locations: Vec<Location>, enriching: &mut Enriching) -> Result<()> {
+        let report: &mut Report = enriching.emit.report;
         let (name, mut table) =
             (self.table.input.input.name(), Stream::new(self.table.input, self.table.source, locations, 0));
         (self.versions[0], self.loaded) = (self.versions[1].clone(), Instant::now());
         if self.conditions.join_type.writes_unmatched(RIGHT) {
-            if self.versions[0].is_some() && report.tally(RIGHT, "not reloaded", 1) == 0 {
+            if self.versions[0].is_some() && report.tally(self.table.source.number, "not reloaded", 1) == 0 {
                 report
                     .warn(&format!("{name} has changed, but a right or full join keeps the table that it began with"));
             }
             return Ok(());
         }
-        self.graph.flush()?;
         match table::load(self.context, &mut table, self.conditions, report) {
             Ok(loaded) => {
                 table.counts.add(self.table.counts);
                 self.table = table;
                 self.versions[0].iter().for_each(|_| report.note(&format!("{name} has changed, and is loaded anew")));
-                self.install(loaded)
+                self.install(loaded, enriching)
             }
             Err(error)
                 if error.cause == Cause::Fault && self.versions[0].is_some() && !self.context.job.tuning.strict =>
@@ -205,50 +216,40 @@ impl<'e, 'g, 'r> Enricher<'e, 'g, 'r> {
             Err(error) => Err(error),
         }
     }
-}
 
-impl Downstream for Enricher<'_, '_, '_> {
-    fn push(&mut self, port: Port, batch: &[u8], offsets: &[usize], report: &mut Report) -> Result<()> {
-        let Some(lookups) = &mut self.lookups else { return self.graph.push(port, batch, offsets, report) };
-        let records: Vec<Record> = offsets.iter().map(|&offset| Record::at(batch, offset)).collect();
-        let mut relay = Relay { context: self.context, table: &mut self.table, report, has_warned: false };
-        self.graph.look_up(&records, lookups, &mut relay)?;
+    /// Writes the rows of `records`, unless the table is in the join's own memory. Returns whether it did.
+    pub fn look_up<'b>(
+        &mut self,
+        records: impl Iterator<Item = Record<'b>>,
+        enriching: &mut Enriching<'_, 'r, '_>,
+    ) -> Result<bool> {
+        let Some(lookups) = &mut self.lookups else { return Ok(false) };
+        let mut relay =
+            Relay { context: self.context, table: &mut self.table, emit: &mut enriching.emit, has_warned: false };
+        lookups.enrich(&records.collect::<Vec<_>>(), enriching.join, &mut relay)?;
         self.table.reader.hint.resolved |= lookups.table.resolved();
-        Ok(())
+        Ok(true)
     }
 
-    fn advance(&mut self, port: Port, watermark_us: i64) -> Result<()> {
-        self.graph.advance(port, watermark_us)?;
-        match &self.lookups {
-            Some(lookups) if watermark_us == ENDED_US => {
-                lookups.table.unmatched(&mut |_, record| self.graph.write([None, Some(record)]).map(|()| true))
-            }
-            _ => Ok(()),
-        }
+    /// The stream has ended.
+    pub fn end(&mut self, enriching: &mut Enriching) -> Result<()> {
+        let Some(lookups) = &self.lookups else { return Ok(()) };
+        lookups.table.unmatched(&mut |_, record| enriching.emit.row([None, Some(record)]).map(|()| true))
     }
 
-    fn memory_bytes(&self) -> usize {
-        self.graph.memory_bytes() + self.lookups.as_ref().map_or(0, Lookups::memory_bytes)
+    pub fn memory_bytes(&self) -> usize {
+        self.lookups.as_ref().map_or(0, Lookups::memory_bytes)
     }
 
-    fn rows(&self) -> u64 {
-        self.graph.rows()
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.graph.flush()
-    }
-
-    fn tick(&mut self, streams: &[Stream], report: &mut Report) -> Result<()> {
-        if streams.iter().all(|stream| stream.size_bytes.is_some() || stream.has_ended)
-            || self.looked.elapsed() < LOOK_EVERY
-        {
+    /// Called often while the job is live.
+    pub fn refresh(&mut self, enriching: &mut Enriching) -> Result<()> {
+        if self.looked.elapsed() < LOOK_EVERY {
             return Ok(());
         }
         self.looked = Instant::now();
         // A table that is gone for a moment is being replaced.
         match super::locate(self.context.job, self.table.input) {
-            Ok(locations) if self.is_outdated(&locations) => self.reload(locations, report),
+            Ok(locations) if self.is_outdated(&locations) => self.reload(locations, enriching),
             _ => Ok(()),
         }
     }

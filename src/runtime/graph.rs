@@ -1,224 +1,192 @@
-//! The plan's operators at work, and the rows on their way out.
+//! The plan's operators at work. Records and watermarks go from each to the later ones by plain calls.
 
 use super::diagnosis::{self, Witness};
-use super::engine::Downstream;
+use super::engine::{Context, Downstream};
+use super::enrich::Enricher;
+use super::outlet::{Emit, Outlet, Sink};
 use super::report::Report;
 use super::stream::Stream;
-use crate::document::geometry::Place;
-use crate::document::record::Record;
-use crate::document::time::Span;
-use crate::error::{Error, Result};
-use crate::expr::Scope;
+use crate::document::record::{RETIRED, Record};
+use crate::error::Result;
 use crate::filter::{Dedup, ENDED_US};
-use crate::join::{Join, LEFT, RIGHT, Rows};
-use crate::lookup::{Listener, Lookups};
-use crate::plan::{Node, Operator, Plan, Port};
-use crate::render::{Encoding, Piece, Table};
-use crate::state::Store;
+use crate::join::{Join, LEFT, RIGHT};
+use crate::operator::Machine;
+use crate::plan::Port;
 use std::io::Write;
 
-const BUFFER_BYTES: usize = 128 << 10;
-
-/// Rows gather here, and leave in large writes.
-struct Sink<'r> {
-    output: &'r mut dyn Write,
-    buffer: Vec<u8>,
-    rows: u64,
-}
-
-impl Sink<'_> {
-    fn flush(&mut self) -> Result<()> {
-        if self.buffer.is_empty() {
-            return Ok(());
-        }
-        let written = self.output.write_all(&self.buffer).and_then(|()| self.output.flush());
-        self.buffer.clear();
-        written.map_err(|error| Error::io("cannot write the rows", &error))
-    }
-}
-
-/// What a node's rows go through.
-struct Outlet<'r> {
-    node: &'r Node,
-    once: Option<Dedup>,
-    table: Option<Table>,
-    scratch: Vec<u8>,
-}
-
-struct Emit<'e, 'r> {
-    outlet: &'e mut Outlet<'r>,
-    sink: &'e mut Sink<'r>,
-}
-
-impl Outlet<'_> {
-    fn is_repeat(&mut self, pair: [Option<Record>; 2]) -> bool {
-        let (Some(once), Some(dedup)) = (&self.node.once, &mut self.once) else { return false };
-        let scope = Scope { slots: self.node.row.slots(pair), ..self.node.row.scope };
-        let time_us = pair.iter().flatten().map(|record| record.span().start_us).max().unwrap_or(0);
-        self.scratch.clear();
-        once.tolerances
-            .write_identity(&mut self.scratch, once.values.iter().map(|value| value.eval(&scope)), Place::NOWHERE)
-            .is_some()
-            && dedup
-                .admit(Record::at(&self.scratch, 0), Span { start_us: time_us, end_us: time_us }, i64::MIN, [0; 2])
-                .is_some()
-    }
-}
-
-impl Rows for Emit<'_, '_> {
-    #[inline(always)]
-    fn row(&mut self, pair: [Option<Record>; 2]) -> Result<()> {
-        let Self { outlet, sink } = self;
-        if outlet.once.is_some() && outlet.is_repeat(pair) {
-            return Ok(());
-        }
-        let (row, whole_bytes) = (&outlet.node.row, sink.buffer.len());
-        let written = match &mut outlet.table {
-            None => row.write(&mut sink.buffer, row.slots(pair)),
-            Some(table) => {
-                outlet.scratch.clear();
-                row.write(&mut outlet.scratch, row.slots(pair))
-                    .and_then(|()| table.write(&mut sink.buffer, &outlet.scratch))
-            }
-        };
-        written.inspect_err(|_| sink.buffer.truncate(whole_bytes))?;
-        sink.rows += 1;
-        if sink.buffer.len() >= BUFFER_BYTES { sink.flush() } else { Ok(()) }
-    }
-}
-
 pub struct Stage<'r> {
-    pub join: Option<Join>,
-    /// What the records looked like, gathered only while nothing has matched.
+    number: usize,
+    pub machine: Machine<'r>,
+    /// What a join's records looked like, gathered only while nothing has matched.
     pub witness: Witness,
-    outlet: Outlet<'r>,
+    pub enricher: Option<Enricher<'r>>,
+    pub outlet: Outlet<'r>,
+    watermarks_us: [i64; 2],
+    /// For each side, whether retired records come that must not reach the operator.
+    sifts: [bool; 2],
+}
+
+/// A join with a table, and what it writes to.
+pub struct Enriching<'e, 'r, 'o> {
+    pub join: &'e mut Join,
+    pub witness: &'e mut Witness,
+    pub emit: Emit<'e, 'r, 'o>,
+}
+
+/// The stage of `node`, and those after it.
+fn split<'s, 'r>(stages: &'s mut [Stage<'r>], node: usize) -> (&'s mut Stage<'r>, &'s mut [Stage<'r>]) {
+    let (until, later) = stages.split_at_mut(node + 1 - stages[0].number);
+    (&mut until[until.len() - 1], later)
+}
+
+/// Calls `work` if the node has a table.
+fn with_table<'r, T: Default>(
+    stages: &mut [Stage<'r>],
+    node: usize,
+    report: &mut Report,
+    work: impl FnOnce(&mut Enricher<'r>, &mut Enriching<'_, 'r, '_>) -> Result<T>,
+) -> Result<T> {
+    let (Stage { machine: Machine::Join(join), witness, enricher: Some(enricher), outlet, .. }, later) =
+        split(stages, node)
+    else {
+        return Ok(T::default());
+    };
+    let mut enriching = Enriching { join, witness, emit: Emit { outlet, later, report } };
+    let outcome = work(enricher, &mut enriching)?;
+    enriching.emit.send().map(|()| outcome)
+}
+
+pub(super) fn push(
+    stages: &mut [Stage],
+    port: Port,
+    batch: &[u8],
+    offsets: &[usize],
+    report: &mut Report,
+) -> Result<()> {
+    let (stage, _) = split(stages, port.node);
+    let is_selected = |offset: &usize| !Record::at(batch, *offset).has(RETIRED);
+    let selected: Option<Vec<usize>> =
+        stage.sifts[port.side].then(|| offsets.iter().copied().filter(is_selected).collect());
+    let offsets = selected.as_deref().unwrap_or(offsets);
+    let records = offsets.iter().map(|&offset| Record::at(batch, offset));
+    let Some(first) = records.clone().next() else { return Ok(()) };
+    stage.outlet.introduce(port.side, Some(first))?;
+    let is_looked_up =
+        with_table(stages, port.node, report, |enricher, enriching| enricher.look_up(records.clone(), enriching))?;
+    let (Stage { machine, witness, outlet, .. }, later) = split(stages, port.node);
+    let mut emit = Emit { outlet, later, report };
+    if !is_looked_up {
+        machine.push(port.side, batch, offsets, &mut emit)?;
+    }
+    if let Some(join) = machine.join().filter(|join| join.matches == 0) {
+        records.for_each(|record| witness.observe(join.conditions(), port.side, record));
+    }
+    // A limit may have been reached, whatever the watermark.
+    if matches!(machine, Machine::Limit(0)) { emit.advance(ENDED_US) } else { emit.send() }
+}
+
+pub(super) fn advance(stages: &mut [Stage], port: Port, watermark_us: i64, report: &mut Report) -> Result<()> {
+    if watermark_us == ENDED_US {
+        split(stages, port.node).0.outlet.introduce(port.side, None)?;
+        with_table(stages, port.node, report, |enricher, enriching| enricher.end(enriching))?;
+    }
+    let (Stage { machine, outlet, watermarks_us, .. }, later) = split(stages, port.node);
+    let mut emit = Emit { outlet, later, report };
+    watermarks_us[port.side] = watermark_us;
+    let output_us = machine.advance(port.side, *watermarks_us, &mut emit)?;
+    emit.advance(output_us)
 }
 
 pub struct Graph<'r> {
-    plan: &'r Plan,
     pub stages: Vec<Stage<'r>>,
-    sink: Sink<'r>,
 }
 
 impl<'r> Graph<'r> {
-    pub fn new(plan: &'r Plan, output: &'r mut dyn Write) -> Self {
-        let mut sink = Sink { output, buffer: Vec::new(), rows: 0 };
-        let stages = plan.nodes.iter().map(|node| {
-            node.row.encoding.start_file(&mut sink.buffer, &node.row.names);
-            let table = if let Encoding::CsvLeaves(style) = node.row.encoding {
-                Some(Table::new(style, &node.row.names))
-            } else {
-                None
-            };
-            let join = if let Operator::Join(conditions) = &node.operator {
-                Some(Join::new((**conditions).clone()))
-            } else {
-                None
-            };
-            let once = node.once.as_ref().map(|once| Dedup::new(once.tolerances));
-            Stage { join, witness: Witness::default(), outlet: Outlet { node, once, table, scratch: Vec::new() } }
+    /// `outputs` are in the order of the nodes that write, and `table` gives an input that is a table.
+    pub fn new<'w: 'r>(
+        context: Context<'r>,
+        outputs: Vec<&'r mut (dyn Write + 'w)>,
+        table: impl Fn(usize) -> Stream<'r>,
+    ) -> Self {
+        let (plan, mut outputs) = (context.plan, outputs.into_iter());
+        let stages = plan.nodes.iter().enumerate().map(|(number, node)| {
+            let sink = node.row.as_ref().and_then(|row| Some(Sink::new(row, outputs.next()?)));
+            let enricher = node
+                .table
+                .zip(node.conditions())
+                .map(|(input, conditions)| Enricher::new(context, table(input), conditions));
+            let has_right_stream = node.feeds.len() > 1 && node.table.is_none();
+            let sifts = [LEFT, RIGHT].map(|side| {
+                plan.dissector(Port { node: number, side })
+                    .is_some_and(|side| side.selection.is_some() && !side.has_successors)
+            });
+            Stage {
+                number,
+                machine: Machine::new(&node.operator),
+                witness: Witness::default(),
+                enricher,
+                outlet: Outlet::new(node, sink),
+                watermarks_us: [i64::MIN, if has_right_stream { i64::MIN } else { ENDED_US }],
+                sifts,
+            }
         });
-        Self { plan, stages: stages.collect(), sink }
+        Self { stages: stages.collect() }
     }
 
-    /// Gives CSV its columns, from a side's first record or from its end.
-    fn introduce(&mut self, port: Port, first: Option<Record>) -> Result<()> {
-        let outlet = &mut self.stages[port.node].outlet;
-        match (&mut outlet.table, outlet.node.row.pieces.get(port.side)) {
-            (Some(table), Some(&Piece::Slot { index, .. })) => Ok(table.introduce(
-                &mut self.sink.buffer,
-                port.side,
-                first.map_or(&[], |first| first.slot(index).data),
-            )?),
-            _ => Ok(()),
-        }
+    /// Loads the tables, or connects to them.
+    pub fn open(&mut self, report: &mut Report) -> Result<()> {
+        (0..self.stages.len()).try_for_each(|node| with_table(&mut self.stages, node, report, Enricher::open))
     }
 
-    /// Shows an enrichment its table's records: all, or if `is_sample`, the first few.
-    pub fn meet_table(&mut self, records: &mut dyn Iterator<Item = Record>, is_sample: bool) -> Result<()> {
-        let first = records.next();
-        self.introduce(Port { node: 0, side: RIGHT }, first)?;
-        let Stage { join: Some(join), witness, .. } = &mut self.stages[0] else { return Ok(()) };
-        witness.is_partial = is_sample;
-        first.into_iter().chain(records).for_each(|record| witness.observe(join.conditions(), RIGHT, record));
-        Ok(())
+    pub fn tables(&self) -> impl Iterator<Item = &Stream<'r>> {
+        self.stages.iter().flat_map(|stage| &stage.enricher).map(|enricher| &enricher.table)
     }
 
-    pub fn set_table(&mut self, table: Store) -> Result<()> {
-        let Stage { join: Some(join), outlet, .. } = &mut self.stages[0] else { return Ok(()) };
-        join.set_table(table, &mut Emit { outlet, sink: &mut self.sink })
+    fn sinks(&mut self) -> impl Iterator<Item = &mut Sink<'r>> {
+        self.stages.iter_mut().flat_map(|stage| &mut stage.outlet.sink)
     }
 
-    /// Writes the rows of an enrichment's records, whose table is kept elsewhere.
-    pub fn look_up(&mut self, records: &[Record], lookups: &mut Lookups, listener: &mut dyn Listener) -> Result<()> {
-        records.iter().take(1).try_for_each(|first| self.introduce(Port { node: 0, side: LEFT }, Some(*first)))?;
-        let Stage { join: Some(join), witness, outlet } = &mut self.stages[0] else { return Ok(()) };
-        lookups.enrich(records, join, &mut Emit { outlet, sink: &mut self.sink }, listener)?;
-        records
-            .iter()
-            .take_while(|_| join.matches == 0)
-            .for_each(|record| witness.observe(join.conditions(), LEFT, *record));
-        Ok(())
-    }
-
-    pub fn write(&mut self, pair: [Option<Record>; 2]) -> Result<()> {
-        Emit { outlet: &mut self.stages[0].outlet, sink: &mut self.sink }.row(pair)
-    }
-
-    /// A file that `closes` gets its last bytes; one cut short by a fault is left visibly so.
     pub fn finish(&mut self, closes: bool, is_complete: bool) -> Result<()> {
-        if closes {
-            self.plan.nodes.iter().for_each(|node| node.row.encoding.end_file(&mut self.sink.buffer));
-        }
-        if is_complete { self.sink.flush() } else { self.flush() }
+        self.sinks().map(|sink| sink.finish(closes, is_complete)).collect::<Vec<_>>().into_iter().collect()
     }
 }
 
 impl Downstream for Graph<'_> {
-    fn push(&mut self, port: Port, batch: &[u8], offsets: &[usize], _: &mut Report) -> Result<()> {
-        let mut records = offsets.iter().map(|&offset| Record::at(batch, offset));
-        records.clone().take(1).try_for_each(|first| self.introduce(port, Some(first)))?;
-        let Stage { join, witness, outlet } = &mut self.stages[port.node];
-        let mut emit = Emit { outlet, sink: &mut self.sink };
-        let Some(join) = join else { return records.try_for_each(|record| emit.row([Some(record), None])) };
-        join.push(port.side, batch, offsets, &mut emit)?;
-        if join.matches == 0 {
-            records.for_each(|record| witness.observe(join.conditions(), port.side, record));
-        }
-        Ok(())
+    fn push(&mut self, port: Port, batch: &[u8], offsets: &[usize], report: &mut Report) -> Result<()> {
+        push(&mut self.stages, port, batch, offsets, report)
     }
 
-    fn advance(&mut self, port: Port, watermark_us: i64) -> Result<()> {
-        if watermark_us == ENDED_US {
-            self.introduce(port, None)?;
-        }
-        let Stage { join: Some(join), outlet, .. } = &mut self.stages[port.node] else { return Ok(()) };
-        join.advance(port.side, watermark_us, &mut Emit { outlet, sink: &mut self.sink })?;
-        if let Some(once) = &mut outlet.once {
-            once.expire(join.output_watermark_us());
-        }
-        Ok(())
+    fn advance(&mut self, port: Port, watermark_us: i64, report: &mut Report) -> Result<()> {
+        advance(&mut self.stages, port, watermark_us, report)
     }
 
     fn memory_bytes(&self) -> usize {
         let bytes = |stage: &Stage| {
-            stage.join.as_ref().map_or(0, Join::memory_bytes)
+            stage.machine.memory_bytes()
                 + stage.outlet.once.as_ref().map_or(0, Dedup::memory_bytes)
+                + stage.enricher.as_ref().map_or(0, Enricher::memory_bytes)
         };
         self.stages.iter().map(bytes).sum()
     }
 
     fn rows(&self) -> u64 {
-        self.sink.rows
+        self.stages.iter().flat_map(|stage| &stage.outlet.sink).map(|sink| sink.rows).sum()
+    }
+
+    fn is_done(&self) -> bool {
+        self.stages.iter().all(|stage| stage.outlet.sink.is_none() || stage.outlet.watermark_us == ENDED_US)
     }
 
     fn flush(&mut self) -> Result<()> {
-        // A header alone waits, so that a job which fails to start has written nothing.
-        if self.sink.rows > 0 { self.sink.flush() } else { Ok(()) }
+        self.sinks().try_for_each(Sink::flush)
     }
 
     fn tick(&mut self, streams: &[Stream], report: &mut Report) -> Result<()> {
         diagnosis::warn_of_stall(streams, self, report);
-        Ok(())
+        if streams.iter().all(|stream| stream.size_bytes.is_some() || stream.has_ended) {
+            return Ok(());
+        }
+        self.flush()?;
+        (0..self.stages.len()).try_for_each(|node| with_table(&mut self.stages, node, report, Enricher::refresh))
     }
 }

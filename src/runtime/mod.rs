@@ -5,6 +5,7 @@ mod engine;
 mod enrich;
 mod graph;
 mod lanes;
+mod outlet;
 mod pump;
 mod reader;
 mod report;
@@ -23,9 +24,8 @@ pub use stats::{Counts, Progress, Stats};
 
 use crate::connect::Location;
 use crate::error::{Result, bail};
-use crate::plan::{Job, Operator, Plan};
+use crate::plan::{Job, Plan};
 use engine::{Context, Downstream, drive};
-use enrich::Enricher;
 use graph::Graph;
 use report::Report;
 use std::io::Write;
@@ -69,8 +69,8 @@ impl<'j> Run<'j> {
 
     /// A table is read whole before the first row, so it cannot make a job live.
     pub fn is_live(&self) -> bool {
-        let streams = self.locations.iter().take(if self.job.table.is_some() { 1 } else { usize::MAX });
-        streams.flatten().any(|location| location.size_bytes().is_none())
+        let streams = self.locations.iter().zip(&self.job.inputs).filter(|entry| !entry.1.is_table);
+        streams.flat_map(|entry| entry.0).any(|location| location.size_bytes().is_none())
     }
 
     pub fn explain(&self) -> Result<String> {
@@ -81,40 +81,36 @@ impl<'j> Run<'j> {
         Ok(crate::plan::explain(self.job, &self.plan, &readings))
     }
 
-    /// Once `stop` is set, writes the rows that are final and returns an error.
-    pub fn execute(&self, output: &mut dyn Write, observer: &mut dyn Observer, stop: &AtomicBool) -> Result<Stats> {
-        let Self { job, plan, locations } = self;
-        let (context, mut graph, mut report) =
-            (Context { job, plan, stop }, Graph::new(plan, output), Report::new(job, observer)?);
-        let stream = |side: usize, lane: usize| {
-            Stream::new(&job.inputs[side], &plan.sources[side], locations[side].clone(), lane)
+    /// `outputs` stand for the job's, in order. Once `stop` is set, writes the rows that are final and returns an error.
+    pub fn execute(
+        &self,
+        outputs: Vec<&mut (dyn Write + '_)>,
+        observer: &mut dyn Observer,
+        stop: &AtomicBool,
+    ) -> Result<Stats> {
+        let (Self { job, plan, locations }, context) = (self, Context { job: self.job, plan: &self.plan, stop });
+        let stream = |input: usize, lane: usize| {
+            Stream::new(&job.inputs[input], &plan.sources[input], locations[input].clone(), lane)
         };
-        let mut streams: Vec<Stream> =
-            (0..locations.len() - usize::from(job.table.is_some())).map(|side| stream(side, side)).collect();
-        let outcome = match (&job.table, &plan.nodes[0].operator) {
-            (Some(_), Operator::Join(conditions)) => {
-                let mut enricher = Enricher::new(context, &mut graph, stream(1, 0), conditions);
-                let outcome =
-                    enricher.open(&mut report).and_then(|()| drive(context, &mut streams, &mut enricher, &mut report));
-                streams.push(enricher.table);
-                outcome
-            }
-            _ => {
-                diagnosis::warn_of_growth(&streams, plan, &mut report);
-                drive(context, &mut streams, &mut graph, &mut report)
-            }
-        };
+        let (mut graph, mut report) =
+            (Graph::new(context, outputs, |input| stream(input, 0)), Report::new(job, observer)?);
+        let streamed = (0..job.inputs.len()).filter(|&input| !job.inputs[input].is_table);
+        let mut streams: Vec<Stream> = streamed.enumerate().map(|(lane, input)| stream(input, lane)).collect();
+        diagnosis::warn_of_growth(&streams, plan, &mut report);
+        let outcome = graph.open(&mut report).and_then(|()| drive(context, &mut streams, &mut graph, &mut report));
         // Rows and rejects that are final are written however the run ends.
         let written = graph.finish(outcome.is_ok() || self.is_live(), outcome.is_ok());
-        if outcome.is_ok() {
-            diagnosis::explain_outcome(&streams, &graph, &mut report);
+        let mut inputs: Vec<&Stream> = streams.iter().chain(graph.tables()).collect();
+        inputs.sort_by_key(|input| input.source.number);
+        if outcome.is_ok() && (graph.rows() == 0 || streams.iter().all(|stream| stream.has_ended)) {
+            diagnosis::explain_outcome(&inputs, &graph, &mut report);
         }
         let stats = Stats {
-            inputs: streams.iter().map(|stream| stream.counts).collect(),
+            inputs: inputs.iter().map(|input| input.counts).collect(),
             rows: graph.rows(),
             peak_state_bytes: report.peak_state_bytes as u64,
-            roles: streams.iter().map(|stream| stream.input.role).collect(),
-            times: streams.iter().map(|stream| stream.times).collect(),
+            roles: job.inputs.iter().map(|input| input.role.clone()).collect(),
+            times: inputs.iter().map(|input| input.times).collect(),
         };
         let reported = report.finish(&stats);
         outcome.and(written).and(reported).map(|()| stats)

@@ -12,34 +12,36 @@ use std::sync::Arc;
 
 struct Pump {
     lanes: Arc<Lanes>,
-    /// Two, if one stream feeds both sides.
+    /// Several, if one stream feeds several inputs.
     targets: Vec<usize>,
     format: Option<Format>,
     encoding: Option<&'static Encoding>,
 }
 
-/// Starts the pumps, and returns whether both sides read the same bytes.
+/// Starts the pumps, and returns how many inputs read the same bytes, at most.
 ///
 /// They are never joined: one that waits on a quiet pipe cannot be woken, and ends at its next read.
-pub fn start(streams: &[Stream], lanes: &Arc<Lanes>) -> Result<bool> {
-    let locations: Vec<&Vec<Location>> = streams.iter().map(|stream| &stream.locations).collect();
-    let names = |locations: &[Location]| locations.iter().map(Location::name).collect::<Vec<_>>();
-    let is_reader = |location: &Location| matches!(location, Location::Reader(..));
-    let shared = matches!(locations[..], [left, right] if names(left) == names(right) && !left.iter().any(is_reader));
-    let is_teed = shared && locations[0].iter().any(|location| location.size_bytes().is_none());
-    let how = |lane: usize| (streams[lane].input.options.format, streams[lane].input.options.encoding);
-    if is_teed && how(0) != how(1) {
-        bail!("one stream has one format and encoding; give --format and --encoding for both sides alike");
+pub fn start(streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize> {
+    let names = |stream: &Stream| stream.locations.iter().map(Location::name).collect::<Vec<_>>();
+    let how = |stream: &Stream| (stream.input.options.format, stream.input.options.encoding);
+    let mut readers = 1;
+    for (lane, stream) in streams.iter().enumerate() {
+        let is_handed = stream.locations.iter().any(|location| matches!(location, Location::Reader(..)));
+        let is_alike = |other: &usize| *other == lane || (!is_handed && names(&streams[*other]) == names(stream));
+        let alike: Vec<usize> = (0..streams.len()).filter(is_alike).collect();
+        readers = readers.max(alike.len());
+        let targets = if stream.size_bytes.is_none() { alike } else { vec![lane] };
+        if targets.iter().any(|&other| how(&streams[other]) != how(stream)) {
+            bail!("one stream has one format and encoding; give --format and --encoding for both sides alike");
+        }
+        if targets[0] == lane {
+            let ((format, encoding), locations) = (how(stream), stream.locations.clone());
+            let pump = Pump { lanes: lanes.clone(), targets, format, encoding };
+            let spawned = std::thread::Builder::new().name("read".into()).spawn(move || pump.run(&locations));
+            spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
+        }
     }
-    for (lane, locations) in locations.iter().enumerate().take(if is_teed { 1 } else { usize::MAX }) {
-        let (format, encoding) = how(lane);
-        let pump =
-            Pump { lanes: lanes.clone(), targets: if is_teed { vec![0, 1] } else { vec![lane] }, format, encoding };
-        let locations = locations.to_vec();
-        let spawned = std::thread::Builder::new().name("read".into()).spawn(move || pump.run(&locations));
-        spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
-    }
-    Ok(shared)
+    Ok(readers)
 }
 
 impl Pump {

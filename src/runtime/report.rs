@@ -99,10 +99,12 @@ pub struct Report<'r> {
     job: &'r Job,
     rejects: Option<Ledger>,
     duplicates: Option<Ledger>,
-    /// How many documents of each side were dropped for each reason.
+    /// How many documents of each input were dropped for each reason.
     tallies: BTreeMap<(usize, &'static str), u64>,
-    /// When both sides read the same bytes: the faults that one has told and the other has yet to meet.
-    told: Option<HashMap<(String, u64), usize>>,
+    /// How many inputs read the same bytes, at most.
+    readers: usize,
+    /// The faults that one of those has told, with who told it and how many have met it.
+    told: HashMap<(String, u64), (usize, usize)>,
     notes: u64,
     pub peak_state_bytes: usize,
 }
@@ -116,22 +118,23 @@ pub fn printable(text: &str) -> String {
 impl<'r> Report<'r> {
     pub fn new(job: &'r Job, observer: &'r mut dyn Observer) -> Result<Self> {
         let (rejects, duplicates) =
-            (Ledger::create(job.output.rejects.as_deref())?, Ledger::create(job.output.duplicates.as_deref())?);
+            (Ledger::create(job.rejects.as_deref())?, Ledger::create(job.duplicates.as_deref())?);
         Ok(Self {
             observer,
             job,
             rejects,
             duplicates,
             tallies: BTreeMap::new(),
-            told: None,
+            readers: 1,
+            told: HashMap::default(),
             peak_state_bytes: 0,
             notes: 0,
         })
     }
 
-    /// Says whether both sides read the same bytes, so that each fault is told once.
-    pub fn expect_repeats(&mut self, shared: bool) {
-        self.told = shared.then(HashMap::default);
+    /// Says how many inputs read the same bytes, so that each fault is told once.
+    pub fn expect_repeats(&mut self, readers: usize) {
+        self.readers = readers;
     }
 
     pub fn note_state(&mut self, bytes: usize) {
@@ -156,13 +159,13 @@ impl<'r> Report<'r> {
     }
 
     /// Counts `more` under a heading, and returns how many there were before.
-    pub fn tally(&mut self, side: usize, heading: &'static str, more: u64) -> u64 {
-        let tally = self.tallies.entry((side, heading)).or_default();
+    pub fn tally(&mut self, input: usize, heading: &'static str, more: u64) -> u64 {
+        let tally = self.tallies.entry((input, heading)).or_default();
         std::mem::replace(tally, *tally + more)
     }
 
-    pub fn off_globe(&mut self, side: usize, count: usize, first: impl FnOnce() -> Spot) {
-        if count > 0 && self.tally(side, "off the globe", count as u64) == 0 {
+    pub fn off_globe(&mut self, input: usize, count: usize, first: impl FnOnce() -> Spot) {
+        if count > 0 && self.tally(input, "off the globe", count as u64) == 0 {
             self.warn(&format!("{}: a place beyond ±90 latitude or ±180 longitude counts as missing; if many are, the axes may be swapped", first()));
         }
     }
@@ -179,16 +182,17 @@ impl<'r> Report<'r> {
     }
 
     /// A rejected or late document. Fails if the run cannot or may not go on.
-    pub fn reject(&mut self, side: usize, spot: &Spot, fault: &Fault, raw: &[u8]) -> Result<()> {
+    pub fn reject(&mut self, input: usize, spot: &Spot, fault: &Fault, raw: &[u8]) -> Result<()> {
         if fault.fatal {
             return Err(Error::new(printable(&format!("{spot}: {}", fault.message))));
         }
-        if let Some(told) = self.told.as_mut().filter(|_| matches!(fault.reason, Reason::Malformed | Reason::Limit)) {
+        if self.readers > 1 && matches!(fault.reason, Reason::Malformed | Reason::Limit) {
             let key = (spot.part.name.clone(), spot.position);
-            if told.remove(&key).is_some_and(|teller| teller != side) {
+            if let Some((teller, met)) = self.told.remove(&key).filter(|told| told.0 != input) {
+                self.told.extend((met + 1 < self.readers).then_some((key, (teller, met + 1))));
                 return Ok(());
             }
-            told.extend((told.len() < 1 << 16).then_some((key, side)));
+            self.told.extend((self.told.len() < 1 << 16).then_some((key, (input, 1))));
         }
         if let Some(ledger) = &mut self.rejects {
             let fields = [("reason", fault.reason.name().into()), ("message", fault.message.clone().into())];
@@ -197,7 +201,7 @@ impl<'r> Report<'r> {
         if self.job.tuning.strict {
             return Err(Error::new(printable(&format!("{spot}: {} (stopped by --strict)", fault.message))));
         }
-        let count = self.tally(side, fault.reason.name(), 1) + 1;
+        let count = self.tally(input, fault.reason.name(), 1) + 1;
         if count <= NAMED {
             self.warn(&format!("{spot}: {}", fault.message));
         } else if count >= 1000 && 10u64.pow(count.ilog10()) == count {
@@ -211,8 +215,8 @@ impl<'r> Report<'r> {
     }
 
     pub fn finish(mut self, stats: &Stats) -> Result<()> {
-        for ((side, heading), count) in std::mem::take(&mut self.tallies) {
-            let name = self.job.inputs[side].input.name();
+        for ((input, heading), count) in std::mem::take(&mut self.tallies) {
+            let name = self.job.inputs[input].input.name();
             match heading {
                 "off the globe" if count > 1 => self.warn(&format!("{name}: {count} places in all were off the globe")),
                 "late" if count > NAMED => self.warn(&format!(

@@ -4,7 +4,7 @@ use super::TICK;
 use super::stream::Stream;
 use crate::document::time::Span;
 use crate::join::{LEFT, RIGHT};
-use crate::plan::{Operator, Plan};
+use crate::plan::{Node, Plan};
 
 #[derive(Default)]
 pub struct Choice {
@@ -24,10 +24,7 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(plan: &Plan, shared: bool) -> Self {
-        let joins = plan
-            .nodes
-            .iter()
-            .filter_map(|node| if let Operator::Join(conditions) = &node.operator { Some(conditions) } else { None });
+        let joins = plan.nodes.iter().filter(|node| node.table.is_none()).filter_map(Node::conditions);
         let reaches =
             joins.flat_map(|conditions| [LEFT, RIGHT].map(|side| conditions.window(side, Span::default()).end_us));
         Self { reach_us: reaches.max().unwrap_or(0).max(0), shared, choice: Choice::default() }

@@ -66,13 +66,14 @@ impl Times {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Stats {
-    /// For a join, the left input's and the right's; for a filter, its one input's.
+    /// For a join, the left input's and the right's; for a filter, its one input's; for a script, its
+    /// sources' in the order of their declaration, with a table's where it is used.
     pub inputs: Vec<Counts>,
     /// How many rows were written.
     pub rows: u64,
     /// The most that the operators held in memory at once, indexes included.
     pub peak_state_bytes: u64,
-    pub(crate) roles: Vec<&'static str>,
+    pub(crate) roles: Vec<String>,
     pub(crate) times: Vec<Times>,
 }
 
@@ -80,7 +81,7 @@ impl Stats {
     /// What `--stats` writes.
     pub(crate) fn to_json(&self) -> serde_json::Value {
         let counts = |counts: &Counts| counts.named().into_iter().collect::<serde_json::Value>();
-        let inputs = self.roles.iter().zip(&self.inputs).map(|(role, input)| (*role, counts(input)));
+        let inputs = self.roles.iter().zip(&self.inputs).map(|(role, input)| (role.as_str(), counts(input)));
         inputs.chain([("rows", self.rows.into()), ("peak_state_bytes", self.peak_state_bytes.into())]).collect()
     }
 

@@ -195,7 +195,7 @@ impl<'r> Stream<'r> {
     fn advance(&mut self, downstream: &mut dyn Downstream, report: &mut Report) -> Result<()> {
         self.release(downstream, report)?;
         self.sieve.expire();
-        downstream.advance(self.source.port, self.sieve.output_watermark_us())
+        downstream.advance(self.source.port, self.sieve.output_watermark_us(), report)
     }
 }
 
@@ -231,9 +231,9 @@ impl Judge<'_> {
     }
 
     fn judge(&mut self, batch: &mut Batch, stretch: &mut Stretch, report: &mut Report) -> Result<()> {
-        let (port, is_timed) = (self.source.port, self.source.dissector.timing.is_some());
+        let (number, is_timed) = (self.source.number, self.source.dissector.timing.is_some());
         batch.notes.iter().for_each(|note| report.note(&format!("{}: {note}", stretch.part.name)));
-        report.off_globe(port.side, batch.off_globe.len(), || Spot::new(stretch, batch.off_globe[0]));
+        report.off_globe(number, batch.off_globe.len(), || Spot::new(stretch, batch.off_globe[0]));
         self.counts.filtered += batch.filtered;
         self.counts.read += batch.filtered;
         let saves_duplicates = report.saves_duplicates() && self.source.rules.dedup.is_some();
@@ -291,7 +291,7 @@ impl Judge<'_> {
         self.counts.read += 1;
         self.counts.rejected += 1;
         report.reject(
-            self.source.port.side,
+            self.source.number,
             &Spot::new(stretch, fault.range.start),
             fault,
             &stretch.bytes[fault.range.clone()],
@@ -318,7 +318,7 @@ impl Judge<'_> {
             self.input.flag("max-ahead"),
         );
         let fault = Fault { range: range.clone(), truncated: false, reason: Reason::Late, message, fatal: false };
-        report.reject(self.source.port.side, &Spot::new(stretch, range.start), &fault, &stretch.bytes[range.clone()])
+        report.reject(self.source.number, &Spot::new(stretch, range.start), &fault, &stretch.bytes[range.clone()])
     }
 }
 

@@ -72,7 +72,7 @@ impl Downstream for Loader<'_> {
             .map_err(|error| unwritable(self.home, &error))
     }
 
-    fn advance(&mut self, _: Port, _: i64) -> Result<()> {
+    fn advance(&mut self, _: Port, _: i64, _: &mut Report) -> Result<()> {
         Ok(())
     }
 
@@ -102,7 +102,7 @@ pub fn version(locations: &[Location]) -> Option<String> {
 /// Reads `stream` to its end, unless an index of it is at hand.
 pub fn load(context: Context, stream: &mut Stream, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
     let (job, options, name) = (context.job, &stream.input.options, stream.input.input.name());
-    let (table, threads) = (job.table.clone().unwrap_or_default(), job.tuning.threads);
+    let (table, threads) = (&job.table, job.tuning.threads);
     let before = version(&stream.locations);
     // The index holds what this job takes from each document, so it serves no other.
     let purpose = format!("{} {:?} {options:?} {conditions:?}", env!("CARGO_PKG_VERSION"), stream.source.fingerprint());

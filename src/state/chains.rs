@@ -13,7 +13,7 @@ struct Link {
     offset: usize,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Chains {
     /// The newest link in each slot; a power of two of them.
     heads: Vec<u32>,

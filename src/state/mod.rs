@@ -10,6 +10,7 @@ mod index;
 mod patterns;
 mod store;
 
+pub use chains::Chains;
 pub use index::{Index, Layout, Query, Structure};
 pub use store::Store;
 

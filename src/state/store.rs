@@ -1,6 +1,6 @@
 //! Records, end to end in one buffer. A record is known by its offset until the next sweep.
 
-use crate::document::record::{RETIRED, Record};
+use crate::document::record::{self, RETIRED, Record};
 
 #[derive(Debug, Default)]
 pub struct Store {
@@ -24,13 +24,7 @@ impl Store {
 
     /// The records that are not retired, with their offsets.
     pub fn iter(&self) -> impl Iterator<Item = (usize, Record<'_>)> {
-        let mut next = 0;
-        let all = std::iter::from_fn(move || {
-            let entry = (next < self.bytes.len()).then(|| (next, self.get(next)))?;
-            next += entry.1.bytes().len();
-            Some(entry)
-        });
-        all.filter(|entry| !entry.1.has(RETIRED))
+        record::all(&self.bytes).filter(|entry| !entry.1.has(RETIRED))
     }
 
     /// Sweeping only after the store has doubled makes it a constant cost per record.

@@ -41,7 +41,7 @@ fn keys_go_in_batches_and_only_needed_fields_come_back() {
 #[ignore = "needs mongod"]
 fn long_keys_and_large_documents_stay_within_the_limits() {
     let server = Mongod::standalone();
-    let key = |number: i32| format!("{number:x>100000}");
+    let key = |number: i32| format!("{}{number}", "x".repeat(100_000));
     server.insert("t", (0..300).map(|id| doc! { "k": key(id), "name": format!("item {id}") }));
     server.index("t", "k");
     write_lines(server.path("s.json"), (0..300).map(|id| format!(r#"{{"k":"{}"}}"#, key(id))));

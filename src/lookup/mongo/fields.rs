@@ -132,7 +132,7 @@ impl Fields {
 
 /// `None` for whole documents.
 fn projection(source: &Source, documents: &[Builder]) -> Option<Document> {
-    let dissector = Some(&source.dissector).filter(|dissector| !dissector.reads_whole_documents())?;
+    let dissector = Some(&source.dissector).filter(|dissector| dissector.schema.is_none())?;
     let read = dissector.conditions().into_iter().chain(dissector.fields().map(|field| &field.expr));
     // Changes name a document by its whole `_id`.
     let mut names = BTreeSet::from(["_id".to_string()]);

@@ -1,0 +1,87 @@
+//! `docjoin run`
+
+use super::shared::{JobFlags, ProgramFlags, TableFlags};
+use super::{Outcome, console, execute};
+use crate::error::{Error, Result, bail};
+
+use crate::format::Transcoder;
+use crate::plan::Job;
+use crate::sql::{Compiled, Script};
+use clap::{Args, Parser};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+const EXAMPLES: &str = "\
+Examples:
+  docjoin run job.sql -o result.csv
+  docjoin run -e \"CREATE STREAM clicks WITH (source = '-', time = '_time', lateness = '5s');
+      SELECT userid, WINDOWSTART AS since, COUNT(*) AS n
+      FROM clicks WINDOW TUMBLING (SIZE 1 MINUTE) GROUP BY userid\"
+
+WITH takes the input options of `docjoin filter --help`, spelt with underscores.";
+
+const MAX_SCRIPT_BYTES: u64 = 4 << 20;
+
+#[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The script. The files that it names are relative to it
+    #[arg(value_name = "JOB.sql", required_unless_present = "sql", conflicts_with = "sql")]
+    script: Option<PathBuf>,
+    /// The script's text, instead of a file
+    #[arg(short = 'e', long = "execute", value_name = "SQL", allow_hyphen_values = true)]
+    sql: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+    #[command(flatten)]
+    program: ProgramFlags,
+}
+
+/// All that the library takes too.
+#[derive(Debug, Parser)]
+#[command(name = "run", no_binary_name = true, about = None, long_about = None)]
+pub struct Flags {
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    table: TableFlags,
+}
+
+impl Flags {
+    pub fn compile(self, script: &Script, program: Option<&ProgramFlags>) -> Result<Compiled> {
+        let (output, shapes_output) = (self.job.output(program)?, self.job.shapes_output());
+        let has_target = output.target.is_some();
+        let compiled = script.compile(Job { table: self.table.options(), ..self.job.job()? }, output)?;
+        if !compiled.has_bare_select && (shapes_output || has_target) {
+            bail!(
+                "-o, --to and --csv-raw are for a bare SELECT, and {} has none; a sink takes them in its WITH",
+                script.name
+            );
+        }
+        Ok(compiled)
+    }
+}
+
+fn read(path: &Path) -> Result<Script> {
+    let (name, mut text) = (path.display().to_string(), String::new());
+    let file = std::fs::File::open(path).map_err(|error| Error::io(&name, &error))?;
+    let read = Transcoder::new(encoding_rs::UTF_8, file).take(MAX_SCRIPT_BYTES + 1).read_to_string(&mut text);
+    if read.map_err(|error| Error::io(&name, &error))? as u64 > MAX_SCRIPT_BYTES {
+        bail!("{name} is past the limit of 4 MiB for a script; data goes in CREATE STREAM name WITH (source = '…')");
+    }
+    // A script from a pipe has no folder of its own.
+    let folder = path.parent().filter(|_| path.is_file() && !path.starts_with("/dev")).unwrap_or(Path::new(""));
+    Ok(Script { name, text, folder: folder.into() })
+}
+
+impl Arguments {
+    pub(super) fn run(self) -> Result<Outcome> {
+        let script = match &self.script {
+            Some(path) => read(path)?,
+            None => Script { name: "-e".into(), text: self.sql.unwrap_or_default(), folder: PathBuf::new() },
+        };
+        let Compiled { job, notes, .. } = self.flags.compile(&script, Some(&self.program))?;
+        notes.iter().for_each(|note| console::say("note", note));
+        execute::job(&job, &self.program)
+    }
+}

@@ -1,0 +1,144 @@
+//! From a job's steps to nodes.
+//!
+//! What a step reads of an earlier step's rows becomes slots of that step's sides, and so on back to the scans. So
+//! a scan takes only the paths that something uses, and works out on its own thread all that one document decides.
+
+use super::binder::Binder;
+use super::dissector::Slot;
+use super::{Consumer, Dissector, Feed, Job, Node, Operation, Plan, Port, Source, Step, join, source};
+use crate::document::geometry::Space;
+use crate::error::{Result, bail};
+use crate::expr::{Expr, Root, Scope, SortKey};
+use crate::join::{LEFT, RIGHT};
+use crate::operator::Operator;
+use crate::render::{Piece, View};
+use crate::window::{Aggregate, Analytic, Grouping, Ordering};
+
+fn slots(side: &mut Dissector, values: &[Expr]) -> Vec<usize> {
+    values.iter().map(|value| side.add(Slot::Value(value.clone()))).collect()
+}
+
+fn aggregate(side: &mut Dissector, call: &Aggregate<Expr>) -> Aggregate {
+    Aggregate { function: call.function, arguments: slots(side, &call.arguments) }
+}
+
+fn analytic(side: &mut Dissector, call: &Analytic<Expr>) -> Analytic {
+    let order = call.order.iter().map(|by| SortKey {
+        key: side.add(Slot::Value(by.key.clone())),
+        descends: by.descends,
+        nulls_first: by.nulls_first,
+    });
+    let (order, partition) = (order.collect(), slots(side, &call.partition));
+    Analytic { aggregate: aggregate(side, &call.aggregate), partition, order, frame: call.frame }
+}
+
+/// Gives the step's sides all that the step itself needs.
+fn node(job: &Job, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
+    let mut binder = Binder::new(&step.operation, sides);
+    if matches!(&binder.names[..], [left, right] if left == right) {
+        bail!("--names needs two different names");
+    }
+    let (mut once, side) = (None, binder.side(LEFT));
+    let operator = match &step.operation {
+        Operation::Pass | Operation::Union => Operator::Pass,
+        Operation::Limit(rows) => Operator::Limit(*rows),
+        Operation::Unnest(array) => {
+            side.add(Slot::Value(array.clone()));
+            Operator::Unnest
+        }
+        Operation::Group(Grouping { keys, aggregates, window, emits_changes, case }) => Operator::Group(Grouping {
+            keys: slots(side, keys),
+            aggregates: aggregates.iter().map(|call| aggregate(side, call)).collect(),
+            window: *window,
+            emits_changes: *emits_changes,
+            case: *case,
+        }),
+        Operation::Order(Ordering { position, analytics, release, case }) => Operator::Order(Ordering {
+            position: slots(side, position),
+            analytics: analytics.iter().map(|call| analytic(side, call)).collect(),
+            release: *release,
+            case: *case,
+        }),
+        Operation::Join(options) => {
+            let conditions = join::compile(job, &step.edges, options, &mut binder)?;
+            once = join::compile_once(job, options, &mut binder)?;
+            Operator::Join(Box::new(conditions))
+        }
+    };
+    let row = step.output.as_ref().map(|output| binder.row(output)).transpose()?;
+    let feeds: Vec<Feed> = step.edges.iter().map(|edge| edge.feed).collect();
+    let table = match feeds.get(RIGHT) {
+        Some(&Feed::Input(input)) if job.inputs[input].is_table => Some(input),
+        _ => None,
+    };
+    let view = View { absent: Default::default(), scope: sides[LEFT].scope };
+    Ok(Node { operator, feeds, table, view, once, row, consumers: Vec::new() })
+}
+
+/// Whether anything but a join's own conditions reads the times or the sequence of its records.
+fn reads_times(node: &Node) -> bool {
+    let pieces = node.row.iter().flat_map(|row| &row.pieces);
+    let fields = pieces.flat_map(|piece| if let Piece::Computed(fragment) = piece { fragment.fields() } else { &[] });
+    let exprs = fields.map(|field| &field.expr).chain(node.row.iter().flat_map(|row| &row.key));
+    !node.consumers.is_empty()
+        || matches!(node.operator, Operator::Group(_) | Operator::Order(_))
+        || exprs.flat_map(Expr::paths).any(|path| matches!(path.root, Root::Fact(_)))
+}
+
+impl Plan {
+    pub fn compile(job: &Job) -> Result<Self> {
+        let space = if job.inputs.iter().any(|input| input.options.planar) { Space::Plane } else { Space::Globe };
+        let blank = || Dissector::new(Scope { space, case: job.case, ..Scope::EMPTY });
+        let (mut sources, mut nodes, mut all_sides) = (Vec::new(), Vec::new(), Vec::new());
+        for (number, step) in job.steps.iter().enumerate() {
+            let mut sides = Vec::new();
+            for (side, edge) in step.edges.iter().enumerate() {
+                let mut dissector = blank();
+                if let Feed::Input(input) = edge.feed {
+                    let mut source = Source::compile(job, input, Port { node: number, side })?;
+                    std::mem::swap(&mut dissector, &mut source.dissector);
+                    sources.push(source);
+                }
+                sides.push(Dissector { selection: Expr::all(edge.selection.clone()), ..dissector });
+            }
+            nodes.push(node(job, step, &mut sides)?);
+            all_sides.push(sides);
+        }
+        sources.sort_by_key(|source| source.number);
+        // From the last, so that all who read a node have said what they need before it says what it needs.
+        while let Some(sides) = all_sides.pop() {
+            let (number, reads_times) = (all_sides.len(), reads_times(&nodes[all_sides.len()]));
+            for (side, (mut dissector, edge)) in sides.into_iter().zip(&job.steps[number].edges).enumerate() {
+                nodes[number].view.absent[side] = dissector.absent_slots();
+                dissector.is_timed |= reads_times && (side == LEFT || nodes[number].table.is_none());
+                match edge.feed {
+                    Feed::Input(input) => sources[input].dissector = dissector,
+                    Feed::Step(earlier) => {
+                        let (mut binder, mut outcome) =
+                            (Binder::new(&job.steps[earlier].operation, &mut all_sides[earlier]), Ok(()));
+                        let (deciding, selected) = (
+                            dissector.conditions().into_iter().cloned().collect::<Vec<_>>(),
+                            std::mem::take(&mut dissector.selected),
+                        );
+                        dissector.rewrite(|expr| {
+                            match binder.bind(expr.clone(), !deciding.contains(expr) || selected.contains(expr)) {
+                                Ok(bound) => *expr = bound,
+                                Err(why) => outcome = Err(why),
+                            }
+                        });
+                        outcome?;
+                        let consumer = Consumer {
+                            port: Port { node: number, side },
+                            dissector,
+                            is_timed: edge.is_timed,
+                            has_spans: edge.has_spans,
+                        };
+                        nodes[earlier].consumers.insert(0, consumer);
+                    }
+                }
+            }
+        }
+        source::finish(job, &mut sources);
+        Ok(Self { sources, nodes })
+    }
+}

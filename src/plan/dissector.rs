@@ -1,0 +1,253 @@
+//! What one side of an operator takes from each document or row, and the record that it makes of that.
+
+use super::timing::Timing;
+use crate::document::equality::{self, Case, mix};
+use crate::document::geometry::Place;
+use crate::document::number::to_f64;
+use crate::document::place::PlaceReader;
+use crate::document::record::{self, RETIRED, UNMATCHABLE};
+use crate::document::time::Span;
+use crate::document::{Builder, Datum, Kind, Value};
+use crate::expr::{Expr, Path, Scope};
+use crate::filter::{Schema, Tolerances};
+use crate::pattern;
+use crate::render::{Encoding, Field, Fragment, Original};
+
+const MAX_KEY_COMBINATIONS: usize = 100_000;
+
+#[derive(Debug)]
+pub enum Slot {
+    Value(Expr),
+    /// A distance in metres; a document without one matches nothing.
+    Radius(Expr),
+    /// Two slots: the terms, then the subtree.
+    Pattern(Expr),
+    Subject(Expr),
+    Fragment(Fragment),
+}
+
+#[derive(Debug)]
+pub struct Dissector {
+    pub scope: Scope<'static>,
+    pub keep: Option<Expr>,
+    pub require: Vec<Expr>,
+    pub schema: Option<Schema>,
+    pub timing: Option<Timing>,
+    pub place: Vec<Expr>,
+    pub dedup: Option<Tolerances>,
+    pub dedup_keys: Vec<Expr>,
+    /// Whether the record carries its span, and its place.
+    pub is_timed: bool,
+    pub is_placed: bool,
+    /// The place that a `--where` distance compares, instead of `place`.
+    pub compared_place: Option<Expr>,
+    /// A `WHERE`. Unlike `keep`, it has no say in what is late or a duplicate.
+    pub selection: Option<Expr>,
+    /// Under `--latest-by`, a record that the selection drops still ends the one before it.
+    pub has_successors: bool,
+    /// The part of `--where` that concerns this side alone.
+    pub guard: Option<Expr>,
+    /// The first slots.
+    pub keys: Vec<(Expr, Case)>,
+    pub slots: Vec<Slot>,
+    /// Those of the slots' values that only the output reads.
+    pub selected: Vec<Expr>,
+    pub encoding: Encoding,
+    /// The paths to warn of if they never resolve.
+    pub watched: Vec<Path>,
+}
+
+/// The expressions that decide what becomes of a document, by shared or by unique reference.
+macro_rules! conditions {
+    ($self:ident, $($mutable:tt)?) => {{
+        let Dissector { keep, require, timing, place, dedup_keys, compared_place, selection, guard, keys, slots, .. } = $self;
+        let times = timing.into_iter().flat_map(|Timing { time, from, until, .. }| [time, from, until]);
+        let slots = slots.into_iter().filter_map(|slot| match slot {
+            Slot::Value(expr) | Slot::Radius(expr) | Slot::Pattern(expr) | Slot::Subject(expr) => Some(expr),
+            Slot::Fragment(_) => None,
+        });
+        let optional = [keep, compared_place, selection, guard].into_iter().chain(times).flatten();
+        keys.into_iter().map(|key| &$($mutable)? key.0).chain(slots).chain(optional).chain(require).chain(place).chain(dedup_keys).collect()
+    }};
+}
+
+impl Dissector {
+    pub fn new(scope: Scope<'static>) -> Self {
+        Self {
+            scope,
+            keep: None,
+            require: Vec::new(),
+            schema: None,
+            timing: None,
+            place: Vec::new(),
+            dedup: None,
+            dedup_keys: Vec::new(),
+            is_timed: false,
+            is_placed: false,
+            compared_place: None,
+            selection: None,
+            has_successors: false,
+            guard: None,
+            keys: Vec::new(),
+            slots: Vec::new(),
+            selected: Vec::new(),
+            encoding: Encoding::Json,
+            watched: Vec::new(),
+        }
+    }
+
+    pub fn conditions(&self) -> Vec<&Expr> {
+        conditions!(self,)
+    }
+
+    pub fn conditions_mut(&mut self) -> Vec<&mut Expr> {
+        conditions!(self, mut)
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.slots.iter().flat_map(|slot| if let Slot::Fragment(fragment) = slot { fragment.fields() } else { &[] })
+    }
+
+    /// Changes every expression.
+    pub(super) fn rewrite(&mut self, mut change: impl FnMut(&mut Expr)) {
+        self.conditions_mut().into_iter().for_each(&mut change);
+        for slot in &mut self.slots {
+            if let Slot::Fragment(fragment) = slot {
+                fragment.fields_mut().iter_mut().for_each(|field| change(&mut field.expr));
+            }
+        }
+    }
+
+    /// Adds a slot, unless it has that value already, and returns its index.
+    pub fn add(&mut self, slot: Slot) -> usize {
+        let is_same = |known: &Slot| matches!((known, &slot), (Slot::Value(known), Slot::Value(new)) if known == new);
+        let place = self.slots.iter().position(is_same).unwrap_or(self.slots.len());
+        self.slots.extend((place == self.slots.len()).then_some(slot));
+        let doubles = self.slots[..place].iter().filter(|slot| matches!(slot, Slot::Pattern(_) | Slot::Subject(_)));
+        self.keys.len() + place + doubles.count()
+    }
+
+    /// The slots of a side that a row lacks.
+    pub fn absent_slots(&self) -> Vec<u8> {
+        let mut slots = Builder::default();
+        self.keys.iter().for_each(|key| slots.leaf(b"", key.0.eval(&self.scope).value()));
+        // With no document, only a constant that the format cannot hold fails; it does so for every document too.
+        let _ = self.write_slots(&mut slots, &self.scope, None);
+        slots.bytes
+    }
+
+    /// Returns whether the record can match anything.
+    #[inline(always)]
+    fn write_slots(&self, out: &mut Builder, scope: &Scope, original: Option<&Original>) -> Result<bool, String> {
+        let mut can_match = true;
+        for slot in &self.slots {
+            match slot {
+                Slot::Fragment(fragment) => {
+                    out.open(b"", Kind::Opaque);
+                    let rendered = self.encoding.fragment(&mut out.bytes, fragment, scope, original);
+                    out.close();
+                    rendered?;
+                }
+                Slot::Value(expr) => out.leaf(b"", expr.value(scope, &mut None)),
+                Slot::Radius(expr) => {
+                    let radius_m = to_f64(expr.value(scope, &mut None)).filter(|radius_m| *radius_m >= 0.0);
+                    can_match &= radius_m.is_some();
+                    out.leaf(b"", radius_m.map_or(Datum::NULL, Datum::double).value());
+                }
+                Slot::Pattern(expr) | Slot::Subject(expr) => {
+                    let holder = &mut None;
+                    let subtree = expr.value(scope, holder);
+                    out.open(b"", Kind::Opaque);
+                    if matches!(slot, Slot::Pattern(_)) {
+                        can_match &= subtree.kind != Kind::Missing;
+                        pattern::write_pattern_terms(&mut out.bytes, subtree, 0, scope.case);
+                    } else {
+                        pattern::write_subject_terms(&mut out.bytes, subtree, 0, scope.case);
+                    }
+                    out.close();
+                    out.leaf(b"", subtree);
+                }
+            }
+        }
+        Ok(can_match)
+    }
+}
+
+/// A dissector, with the buffers that it writes records by.
+pub struct Recorder<'d> {
+    pub dissector: &'d Dissector,
+    places: PlaceReader,
+    hashes: Vec<u64>,
+}
+
+impl<'d> Recorder<'d> {
+    pub fn new(dissector: &'d Dissector) -> Self {
+        Self { dissector, places: PlaceReader::new(dissector.scope.space), hashes: Vec::new() }
+    }
+
+    /// Appends the record of what `scope` shows. It is retired if the selection drops it.
+    #[inline(always)]
+    pub fn write(
+        &mut self,
+        out: &mut Builder,
+        scope: &Scope,
+        (span, place): (Span, Place),
+        original: Option<&Original>,
+    ) -> Result<(), String> {
+        let (Self { dissector, places, hashes }, record_at) = (self, out.bytes.len());
+        let is_dropped = dissector.selection.as_ref().is_some_and(|selection| !selection.holds(scope));
+        if is_dropped && !dissector.has_successors {
+            record::start(&mut out.bytes, None, Place::NOWHERE);
+            record::finish(&mut out.bytes, record_at, &[]);
+            record::mark(&mut out.bytes, record_at, RETIRED);
+            return Ok(());
+        }
+        let joined_place = match &dissector.compared_place {
+            Some(expr) => places.read(expr.value(scope, &mut None)).map_or(Place::NOWHERE, |read| read.0),
+            None if dissector.is_placed => place,
+            None => Place::NOWHERE,
+        };
+        hashes.clear();
+        hashes.push(0);
+        record::start(&mut out.bytes, dissector.is_timed.then_some(span), joined_place);
+        for (key, case) in &dissector.keys {
+            let holder = &mut None;
+            let key = key.value(scope, holder);
+            hash_key(key, *case, hashes)?;
+            out.leaf(b"", key);
+        }
+        let can_match = dissector.write_slots(out, scope, original)?;
+        record::finish(&mut out.bytes, record_at, hashes);
+        let is_lost = dissector.is_placed && joined_place.is_nowhere();
+        if !can_match
+            || hashes.is_empty()
+            || is_lost
+            || is_dropped
+            || dissector.guard.as_ref().is_some_and(|guard| !guard.holds(scope))
+        {
+            record::mark(&mut out.bytes, record_at, if is_dropped { RETIRED } else { UNMATCHABLE });
+        }
+        Ok(())
+    }
+}
+
+/// Extends each of `hashes` by each of the key's items. A null key leaves none.
+#[inline(always)]
+fn hash_key(key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), String> {
+    match &mut hashes[..] {
+        [only] if key.kind != Kind::Array && !key.is_null() => *only = mix(*only, equality::hash(key, case)),
+        _ => *hashes = combinations(key, case, hashes)?,
+    }
+    Ok(())
+}
+
+fn combinations(key: Value, case: Case, hashes: &[u64]) -> Result<Vec<u64>, String> {
+    let mut items = Vec::new();
+    key.each_item(|item| items.extend((!item.is_null()).then(|| equality::hash(item, case))));
+    items.sort_unstable();
+    items.dedup();
+    if hashes.len() * items.len() > MAX_KEY_COMBINATIONS {
+        return Err("its keys have more than the limit of 100,000 combinations".into());
+    }
+    Ok(hashes.iter().flat_map(|&hash| items.iter().map(move |&item| mix(hash, item))).collect())
+}

@@ -1,0 +1,213 @@
+//! Streaming SQL: a script's text in, a job out.
+
+mod from;
+mod group;
+mod names;
+mod order;
+mod parser;
+mod relation;
+mod select;
+mod settings;
+mod syntax;
+
+use crate::connect::url;
+use crate::error::{Error, Result, suggestion};
+use crate::expr::{Parsed, SyntaxError};
+use crate::plan::{self, Edge, Feed, Job, JobInput, Operation, OutputOptions, Step};
+use names::Names;
+use relation::{Column, Flow, Relation};
+use std::path::PathBuf;
+use syntax::{Name, Statement};
+
+/// Rows go from step to step by plain calls, so their number bounds the stack.
+const MAX_STEPS: usize = 200;
+const TIME_HINT: &str = "give each source WITH (time = 'PATH') or (arrival_time = true)";
+
+fn refuse<T>(at: usize, message: impl Into<String>) -> Parsed<T> {
+    Err(SyntaxError { at, message: message.into() })
+}
+
+pub struct Script {
+    /// What messages call it.
+    pub name: String,
+    pub text: String,
+    /// What its files are relative to.
+    pub folder: PathBuf,
+}
+
+/// A script's job, and what its author should know of it.
+pub struct Compiled {
+    pub job: Job,
+    pub has_bare_select: bool,
+    pub notes: Vec<String>,
+}
+
+impl Script {
+    /// `job` has no steps yet, and `output` is for the bare `SELECT`.
+    pub fn compile(&self, job: Job, output: OutputOptions) -> Result<Compiled> {
+        let (output, declarations) = (Some(output), Vec::new());
+        let planner = Planner { script: self, job, output, declarations };
+        planner.plan().map_err(|error| self.point_at(&error))
+    }
+
+    /// The line that `at` is in, the part of it before `at`, and `file:line:column`.
+    fn locate(&self, at: usize) -> (&str, &str, String) {
+        let start = self.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+        let (line, before) = (self.text[start..].lines().next().unwrap_or_default(), &self.text[start..at]);
+        let number = self.text[..start].matches('\n').count() + 1;
+        (line, before, format!("{}:{number}:{}", self.name, before.chars().count() + 1))
+    }
+
+    fn point_at(&self, error: &SyntaxError) -> Error {
+        const SHOWN_CHARS: usize = 100;
+        let (line, before, place) = self.locate(error.at);
+        let (line, column) = (url::masked(line).replace('\t', " "), before.chars().count());
+        let skipped = column.saturating_sub(SHOWN_CHARS);
+        let excerpt = [line.chars().skip(skipped).take(2 * SHOWN_CHARS).collect(), " ".repeat(column - skipped) + "^"];
+        Error {
+            excerpt: Some(Box::new(excerpt)),
+            ..Error::new(format!("{place}: error: {}", url::masked(&error.message)))
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Declared {
+    Stream(Relation),
+    Table(Box<JobInput>, Vec<Column>),
+}
+
+struct Declaration {
+    name: Name,
+    declared: Declared,
+    is_used: bool,
+}
+
+struct Planner<'s> {
+    script: &'s Script,
+    job: Job,
+    /// Until the bare `SELECT` takes it.
+    output: Option<OutputOptions>,
+    declarations: Vec<Declaration>,
+}
+
+impl Planner<'_> {
+    fn plan(mut self) -> Parsed<Compiled> {
+        parser::script(&self.script.text)?.into_iter().try_for_each(|statement| self.statement(statement))?;
+        if self.job.outputs().next().is_none() {
+            let end = self.script.text.trim_end().len();
+            return refuse(end, "the script writes nothing; end it with a SELECT, or give a stream WITH (sink = '…')");
+        }
+        plan::simplify(&mut self.job);
+        for input in &self.job.inputs {
+            let declaration = self.declarations.iter().find(|declaration| declaration.name.text == input.role);
+            plan::check_input(&self.job, input)
+                .or_else(|why| refuse(declaration.map_or(0, |found| found.name.at), why))?;
+        }
+        // An input's counts stand under its name, beside the job's own.
+        let mut taken = vec!["rows".to_string(), "peak_state_bytes".into()];
+        for input in &mut self.job.inputs {
+            let mut names =
+                (1..).map(|nth| if nth == 1 { input.role.clone() } else { format!("{}_{nth}", input.role) });
+            input.role = names.find(|name| !taken.contains(name)).unwrap_or_default();
+            taken.push(input.role.clone());
+        }
+        let unused = self.declarations.iter().filter(|declaration| !declaration.is_used);
+        let notes = unused
+            .map(|Declaration { name, .. }| format!("{}: nothing uses {}", self.script.locate(name.at).2, name.text));
+        Ok(Compiled { notes: notes.collect(), has_bare_select: self.output.is_none(), job: self.job })
+    }
+
+    fn statement(&mut self, statement: Statement) -> Parsed<()> {
+        let (name, declared, is_used) = match statement {
+            Statement::Query(query) => {
+                let (relation, at) = (self.query(&query)?, query.first.at);
+                let Some(output) = self.output.take() else {
+                    return refuse(
+                        at,
+                        "a script has one bare SELECT; write the others with CREATE STREAM name WITH (sink = '…') AS SELECT …",
+                    );
+                };
+                return self.write(&relation, output, at);
+            }
+            Statement::Derived { name, settings, query } => {
+                let (sink, relation) = (settings::sink(&settings, &self.script.folder)?, self.query(&query)?);
+                let is_written = sink.map(|sink| self.write(&relation, sink, name.at)).transpose()?.is_some();
+                (name, Declared::Stream(relation), is_written)
+            }
+            Statement::Source { name, is_table, columns: listed, settings } => {
+                let (input, mut columns) =
+                    (settings::source(&name, &settings, &self.script.folder)?, vec![Column::document()]);
+                for (Name { text, at }, cast) in listed {
+                    if columns.iter().any(|column| column.name.as_ref() == Some(&text)) {
+                        return refuse(at, format!("{text} is listed twice"));
+                    }
+                    columns.push(Column::named(&text, cast));
+                }
+                let declared = if is_table {
+                    Declared::Table(Box::new(input), columns)
+                } else {
+                    Declared::Stream(self.add_input(input, columns))
+                };
+                (name, declared, false)
+            }
+        };
+        if self.declarations.iter().any(|known| known.name.text.eq_ignore_ascii_case(&name.text)) {
+            return refuse(name.at, format!("{} is declared twice; choose another name", name.text));
+        }
+        self.declarations.push(Declaration { name, declared, is_used });
+        Ok(())
+    }
+
+    fn find(&mut self, name: &Name) -> Parsed<Declared> {
+        if let Some(found) = self.declarations.iter_mut().find(|known| known.name.text.eq_ignore_ascii_case(&name.text))
+        {
+            found.is_used = true;
+            return Ok(found.declared.clone());
+        }
+        let hint = suggestion(&name.text, self.declarations.iter().map(|known| known.name.text.as_str()));
+        let hint = if hint.is_empty() {
+            format!("; declare it before this, with CREATE STREAM {} …", name.text)
+        } else {
+            hint
+        };
+        refuse(name.at, format!("there is no stream or table {}{hint}", name.text))
+    }
+
+    fn add_input(&mut self, input: JobInput, columns: Vec<Column>) -> Relation {
+        let mut flow = Flow::new(Edge::of_input(self.job.inputs.len(), &input.options));
+        // A span's row may count from later than it says.
+        let is_instant = input.options.from.is_none() && !flow.edge.has_spans;
+        if let Some(time) = input.options.time.clone().filter(|_| is_instant) {
+            let casts =
+                columns.iter().map(|column| &column.value).filter(|value| value.parts() == std::slice::from_ref(&time));
+            flow.clocks = casts.cloned().chain([time.clone()]).collect();
+        }
+        self.job.inputs.push(input);
+        Relation { flow, columns }
+    }
+
+    fn add_step(&mut self, operation: Operation, edges: Vec<Edge>, at: usize) -> Parsed<Feed> {
+        if self.job.steps.len() == MAX_STEPS {
+            return refuse(
+                at,
+                format!("the script is past the limit of {MAX_STEPS} joins, groupings, sorts and outputs"),
+            );
+        }
+        self.job.steps.push(Step { operation, edges, output: None });
+        Ok(Feed::Step(self.job.steps.len() - 1))
+    }
+
+    fn write(&mut self, relation: &Relation, output: OutputOptions, at: usize) -> Parsed<()> {
+        if output.target.is_none() && self.job.outputs().any(|earlier| earlier.target.is_none()) {
+            return refuse(at, "two streams would go to standard output; give one a file");
+        }
+        let key = output.key.as_ref().map(|key| Names::of(relation, None, false).plain(key, at, "a key"));
+        let key = key.transpose().or_else(|error| refuse(at, format!("the output key: {}", error.message)))?;
+        self.add_step(Operation::Pass, vec![relation.flow.edge.clone()], at)?;
+        if let Some(step) = self.job.steps.last_mut() {
+            step.output = Some(OutputOptions { key, select: relation.select(), ..output });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,229 @@
+//! What the names in a query stand for.
+
+use super::refuse;
+use super::relation::{self, Column, Relation};
+use super::syntax::Name;
+use crate::error::suggestion;
+use crate::expr::{Expr, Fact, Op, Parsed, Path, Step};
+
+/// Columns are put in place where they are used, so a few lines could otherwise make an expression of any size.
+const MAX_PARTS: usize = 100_000;
+const MAX_HEIGHT: usize = 400;
+
+pub const ROWTIME: &str = "ROWTIME";
+pub const WINDOW_EDGES: [&str; 2] = ["WINDOWSTART", "WINDOWEND"];
+
+/// Whether `path` is just this word, in any case.
+pub fn is_word(path: &Path, word: &str) -> bool {
+    matches!(&path.clone().into_steps()[..], [Step::Name(name)] if name.eq_ignore_ascii_case(word))
+}
+
+/// One source in a `FROM`.
+#[derive(Debug, Clone)]
+pub struct Member {
+    /// An `UNNEST` has none.
+    pub name: Option<String>,
+    /// Whether its name is an alias, which alone stands for its whole row.
+    pub is_alias: bool,
+    pub columns: Vec<Column>,
+    pub row: Expr,
+    pub time: Option<Expr>,
+    may_be_absent: bool,
+}
+
+impl Member {
+    pub fn new(name: Option<&str>, is_alias: bool, columns: Vec<Column>, is_timed: bool) -> Self {
+        let (row, time) = (relation::row(&columns), is_timed.then(|| Expr::fact(Fact::Time)));
+        Self { name: name.map(String::from), is_alias, columns, row, time, may_be_absent: false }
+    }
+
+    fn column(&self, name: &str) -> Option<&Expr> {
+        let is_keyword = [ROWTIME].iter().chain(&WINDOW_EDGES).any(|word| word.eq_ignore_ascii_case(name));
+        let is_it = |known: &str| known == name || (is_keyword && known.eq_ignore_ascii_case(name));
+        self.columns.iter().find(|column| column.name.as_deref().is_some_and(is_it)).map(|column| &column.value)
+    }
+
+    fn pass_through(&mut self, side: usize, may_be_absent: bool) {
+        self.may_be_absent |= may_be_absent;
+        let values =
+            self.columns.iter_mut().map(|column| &mut column.value).chain([&mut self.row]).chain(&mut self.time);
+        values.for_each(|value| *value = relation::from_side(value.clone(), side, may_be_absent));
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Names {
+    pub members: Vec<Member>,
+    pub is_timed: bool,
+    /// `WINDOWSTART` and `WINDOWEND`, where each row has its own.
+    pub window: Option<[Expr; 2]>,
+}
+
+impl Names {
+    pub fn of(relation: &Relation, name: Option<&str>, is_alias: bool) -> Self {
+        let is_timed = relation.flow.edge.is_timed;
+        Self { members: vec![Member::new(name, is_alias, relation.columns.clone(), is_timed)], is_timed, window: None }
+    }
+
+    /// The same names, over pairs that have these rows on `side`.
+    pub fn on_side(mut self, side: usize, may_be_absent: bool) -> Self {
+        self.members.iter_mut().for_each(|member| member.pass_through(side, may_be_absent));
+        self
+    }
+
+    pub fn add(&mut self, others: Vec<Member>, at: usize) -> Parsed<()> {
+        for member in others {
+            if let Some(name) = member.name.as_ref().filter(|name| self.member(name).is_some()) {
+                return refuse(
+                    at,
+                    format!("two sources are called {name}; give each an alias, as in {name} a JOIN {name} b"),
+                );
+            }
+            self.members.push(member);
+        }
+        Ok(())
+    }
+
+    fn member(&self, name: &str) -> Option<&Member> {
+        self.members.iter().find(|member| member.name.as_deref() == Some(name))
+    }
+
+    /// What `*` stands for. A join's sources keep apart, each under its name.
+    pub fn all(&self) -> Vec<Column> {
+        let is_join = self.members.iter().filter(|member| member.name.is_some()).count() > 1;
+        let columns = |member: &Member| match &member.name {
+            Some(name) if is_join => vec![Column { is_row: true, ..Column::named(name, member.row.clone()) }],
+            _ => member.columns.clone(),
+        };
+        self.members.iter().flat_map(columns).collect()
+    }
+
+    /// What `x.*` stands for.
+    pub fn fields_of(&self, expr: &Expr, at: usize) -> Parsed<Vec<Column>> {
+        let as_object = |value: Expr| Column::fields_of(Expr::call("::object", vec![Expr::NULL, value]));
+        let member =
+            if let Expr::Path(path) = expr { path.first_name().filter(|_| path.steps.len() == 1) } else { None };
+        let Some(Member { columns, may_be_absent, .. }) = member.and_then(|name| self.member(name)) else {
+            return Ok(vec![as_object(self.plain(expr, at, ".*")?)]);
+        };
+        let present = |column: &Column| {
+            if *may_be_absent && column.name.is_none() { as_object(column.value.clone()) } else { column.clone() }
+        };
+        Ok(columns.iter().map(present).collect())
+    }
+
+    /// An expression of one row. `place` names the clause that it stands in.
+    pub fn plain(&self, expr: &Expr, at: usize, place: &str) -> Parsed<Expr> {
+        if let Some(call) = expr.calls().first() {
+            let (name, instead) =
+                (call.function.name().to_uppercase(), if call.over.is_some() { "QUALIFY" } else { "HAVING" });
+            let hint = if place == "WHERE" {
+                format!("use {instead}")
+            } else {
+                "work it out in a stream of its own first".into()
+            };
+            return refuse(call.at.0, format!("{name}() cannot stand in {place}; {hint}"));
+        }
+        self.resolve(expr, at)
+    }
+
+    pub fn resolve(&self, expr: &Expr, at: usize) -> Parsed<Expr> {
+        let (mut expr, mut room) = (expr.clone(), MAX_PARTS);
+        self.substitute(&mut expr, 0, &mut room).map_err(|mut error| {
+            error.at = if room == 0 { at } else { error.at };
+            error
+        })?;
+        Ok(expr)
+    }
+
+    fn substitute(&self, expr: &mut Expr, height: usize, room: &mut usize) -> Parsed<()> {
+        let Expr::Path(path) = expr else {
+            if let Expr::Apply(op, parts) = expr
+                && !matches!(op, Op::Call(_) | Op::IsNull | Op::Case)
+                && let Some(Name { text, at }) = parts.iter().find_map(|part| self.whole_row(part))
+            {
+                return refuse(at, format!("{text} is a whole row here; its field of that name is {text}.{text}"));
+            }
+            return expr.parts_across_mut().into_iter().try_for_each(|part| self.substitute(part, height + 1, room));
+        };
+        *expr = self.path(path)?;
+        if fits(expr, height, room) {
+            return Ok(());
+        }
+        *room = 0;
+        refuse(
+            0,
+            "with the streams that it uses put in place, this expression is past the limit of 100,000 parts or 400 levels",
+        )
+    }
+
+    fn whole_row(&self, expr: &Expr) -> Option<Name> {
+        let Expr::Path(path) = expr else { return None };
+        let name = path.first_name().filter(|_| path.steps.len() == 1)?;
+        let is_column = self.members.iter().any(|member| member.column(name).is_some());
+        self.member(name)
+            .filter(|member| member.is_alias && !is_column)
+            .map(|_| Name { text: name.into(), at: path.at.0 })
+    }
+
+    fn path(&self, path: &Path) -> Parsed<Expr> {
+        let (at, steps) = (path.at.0, path.clone().into_steps());
+        match &steps[..] {
+            [] => Ok(relation::row(&self.all())),
+            [Step::Name(name)] if let Some(edge) = WINDOW_EDGES.iter().position(|word| is_word(path, word)) => {
+                match &self.window {
+                    Some(window) => Ok(window[edge].clone()),
+                    None if self.members.iter().any(|member| member.column(name).is_some()) => {
+                        self.field(&self.members, None, &steps, at)
+                    }
+                    None => refuse(at, format!("{name} is known only after a WINDOW, in SELECT, HAVING and QUALIFY")),
+                }
+            }
+            [Step::Name(name), rest @ ..] if let Some(member) = self.member(name) => match rest {
+                [] if self.whole_row(&Expr::Path(path.clone())).is_some() => Ok(member.row.clone()),
+                [Step::Name(_), ..] => self.field(std::slice::from_ref(member), member.time.clone(), rest, at),
+                _ => self.field(&self.members, None, &steps, at),
+            },
+            _ => self.field(&self.members, self.is_timed.then(|| Expr::fact(Fact::Time)), &steps, at),
+        }
+    }
+
+    fn field(&self, members: &[Member], time: Option<Expr>, steps: &[Step], at: usize) -> Parsed<Expr> {
+        let [Step::Name(name), rest @ ..] = steps else { return refuse(at, "a path starts with a name") };
+        let naming: Vec<&Member> = members.iter().filter(|member| member.column(name).is_some()).collect();
+        let open: Vec<&Member> = members.iter().filter(|member| relation::is_open(&member.columns)).collect();
+        match (&naming[..], &open[..]) {
+            ([member], _) if let Some(value) = member.column(name) => Ok(value.clone().follow(rest)),
+            ([], _) if rest.is_empty() && name.eq_ignore_ascii_case(ROWTIME) => match time {
+                Some(time) => Ok(time),
+                None => refuse(at, format!("these rows have no ROWTIME; {}", super::TIME_HINT)),
+            },
+            ([], [member]) => Ok(relation::unnamed_field(&member.columns, steps)),
+            ([], []) => {
+                let known =
+                    members.iter().flat_map(|member| &member.columns).filter_map(|column| column.name.as_deref());
+                let known: Vec<&str> = known.collect();
+                refuse(
+                    at,
+                    format!(
+                        "there is no column {name} among {}{}",
+                        known.join(", "),
+                        suggestion(name, known.iter().copied())
+                    ),
+                )
+            }
+            ([], candidates) | (candidates, _) => {
+                let owners = || candidates.iter().filter_map(|member| member.name.as_deref());
+                let choices: Vec<String> = owners().map(|owner| format!("{owner}.{name}")).collect();
+                let slip = if rest.is_empty() { String::new() } else { suggestion(name, owners()) };
+                refuse(at, format!("say whose {name} is: {}{slip}", choices.join(" or ")))
+            }
+        }
+    }
+}
+
+/// Takes the expression's parts from `room`.
+fn fits(expr: &Expr, height: usize, room: &mut usize) -> bool {
+    *room = room.saturating_sub(1);
+    *room > 0 && height < MAX_HEIGHT && expr.parts().iter().all(|part| fits(part, height + 1, room))
+}

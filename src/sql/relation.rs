@@ -1,0 +1,112 @@
+//! What a query gives. A derived stream is no step of its own: its columns are put in place where they are used.
+
+use crate::expr::{Expr, Fact, Item, Path, Step};
+use crate::join::LEFT;
+use crate::plan::{Edge, Select};
+
+pub const SIDES: [&str; 2] = ["left", "right"];
+
+#[derive(Debug, Clone)]
+pub struct Column {
+    /// With none, it stands for all the fields of its value, which only the data knows.
+    pub name: Option<String>,
+    pub value: Expr,
+    /// Its value is a source's whole row.
+    pub is_row: bool,
+}
+
+impl Column {
+    pub fn named(name: &str, value: Expr) -> Self {
+        Self { name: Some(name.into()), value, is_row: false }
+    }
+
+    pub fn fields_of(value: Expr) -> Self {
+        Self { name: None, value, is_row: false }
+    }
+
+    pub fn document() -> Self {
+        Self::fields_of(Expr::Path(Path::default()))
+    }
+}
+
+/// All the columns, as one value.
+pub fn row(columns: &[Column]) -> Expr {
+    let member = |column: &Column| [column.name.as_deref().map_or(Expr::NULL, Expr::text), column.value.clone()];
+    match columns {
+        [Column { name: None, value, .. }] => value.clone(),
+        _ => Expr::call("::object", columns.iter().flat_map(member).collect()),
+    }
+}
+
+pub fn is_open(columns: &[Column]) -> bool {
+    columns.iter().any(|column| column.name.is_none())
+}
+
+/// The value at `steps` among the fields that no column names.
+pub fn unnamed_field(columns: &[Column], steps: &[Step]) -> Expr {
+    row(&columns.iter().filter(|column| column.name.is_none()).cloned().collect::<Vec<_>>()).follow(steps)
+}
+
+/// One side's value as a pair sees it. If the pair may lack that side, the value is null there.
+pub fn from_side(value: Expr, side: usize, may_be_absent: bool) -> Expr {
+    let is_null_by_itself = matches!(value, Expr::Path(_));
+    let value = value.qualified(SIDES[side]);
+    if !may_be_absent || is_null_by_itself { value } else { Expr::when(has_side(side), value, Expr::NULL) }
+}
+
+pub fn has_side(side: usize) -> Expr {
+    Expr::fact(Fact::Present).qualified(SIDES[side])
+}
+
+/// Rows, without their columns. Its expressions are over what the edge's feed gives.
+#[derive(Debug, Clone)]
+pub struct Flow {
+    pub edge: Edge,
+    /// Where the order of arrival is no source's own, what orders the rows of one time.
+    pub position: Option<Vec<Expr>>,
+    /// Values beside `ROWTIME` that decide the row's time, and rise with it.
+    pub clocks: Vec<Expr>,
+}
+
+impl Flow {
+    pub fn new(edge: Edge) -> Self {
+        Self { edge, position: None, clocks: Vec::new() }
+    }
+
+    pub fn is_clock(&self, value: &Expr) -> bool {
+        self.edge.is_timed && (*value == Expr::fact(Fact::Time) || self.clocks.contains(value))
+    }
+
+    /// Its clocks, as the rows of a step that keeps its times see them.
+    pub fn clocks_from_left(&self) -> Vec<Expr> {
+        let clocks = self.clocks.iter().cloned().chain([Expr::fact(Fact::Time)]);
+        clocks.map(|clock| clock.qualified(SIDES[LEFT])).collect()
+    }
+
+    /// A row's place in this flow, as a pair sees it.
+    pub fn position_from(&self, side: usize) -> Vec<Expr> {
+        match &self.position {
+            None => vec![Expr::fact(Fact::Sequence(side))],
+            Some(position) => position.iter().map(|value| value.clone().qualified(SIDES[side])).collect(),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Relation {
+    pub flow: Flow,
+    pub columns: Vec<Column>,
+}
+
+impl Relation {
+    pub fn select(&self) -> Select {
+        let item = |column: &Column| {
+            Some(Item { expr: column.value.clone(), alias: column.name.clone(), text: column.name.clone()? })
+        };
+        match self.columns.iter().map(item).collect() {
+            None => Select::Whole(row(&self.columns)),
+            Some(items) if self.columns.iter().any(|column| column.is_row) => Select::Nested(items),
+            Some(items) => Select::Fields(items),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! A query, clause by clause.
+
+use super::from::Joining;
+use super::group::Grouper;
+use super::names::Names;
+use super::relation::{Column, Flow, Relation};
+use super::syntax::{Clause, Query, Select, Selected};
+use super::{Planner, TIME_HINT, refuse};
+use crate::document::Datum;
+use crate::expr::{Expr, Fact, Item, Parsed, Path, Root, SortKey};
+use crate::plan::{Edge, Operation};
+use crate::window::Window;
+
+/// The expressions of a query that outlast each of its steps.
+#[derive(Default)]
+pub struct Outputs {
+    pub columns: Vec<Column>,
+    pub qualify: Option<Expr>,
+    pub order: Vec<SortKey<Expr>>,
+}
+
+impl Outputs {
+    pub fn values(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let (columns, keys) =
+            (self.columns.iter_mut().map(|column| &mut column.value), self.order.iter_mut().map(|by| &mut by.key));
+        columns.chain(&mut self.qualify).chain(keys)
+    }
+}
+
+fn items(select: &Select) -> impl Iterator<Item = &Item> {
+    select.items.iter().filter_map(|item| if let Selected::Item(item) = &item.0 { Some(item) } else { None })
+}
+
+/// Puts select items in place of their aliases. With `prefers_input`, `SUM(ms) AS ms` leaves `ms` the input's.
+fn expand_aliases(expr: &mut Expr, select: &Select, prefers_input: bool) {
+    let Expr::Path(path) = expr else {
+        // An aggregate's arguments are the input's, unless it runs over rows that are already grouped.
+        let is_over_input = matches!(expr, Expr::Across(call) if call.over.is_none());
+        return expr
+            .parts_across_mut()
+            .into_iter()
+            .for_each(|part| expand_aliases(part, select, prefers_input || is_over_input));
+    };
+    let name = path.first_name().filter(|_| path.root == Root::Document);
+    let Some(item) = items(select).find(|item| item.alias.is_some() && item.alias.as_deref() == name) else { return };
+    let mut own = item.expr.clone();
+    if path.steps.len() == 1 && !(prefers_input && mentions(&mut own, item.name())) {
+        *expr = own;
+    }
+}
+
+fn mentions(expr: &mut Expr, name: &str) -> bool {
+    match expr {
+        Expr::Path(path) => path.last_name() == Some(name),
+        _ => expr.parts_across_mut().into_iter().any(|part| mentions(part, name)),
+    }
+}
+
+/// The number in `GROUP BY 2` or `ORDER BY 2`, from zero.
+fn ordinal((expr, at): (&Expr, usize), count: usize) -> Parsed<Option<usize>> {
+    let Expr::Literal(literal) = expr else { return Ok(None) };
+    match literal.value().to_text().and_then(|text| text.parse::<usize>().ok()) {
+        Some(number) if (1..=count).contains(&number) => Ok(Some(number - 1)),
+        _ => refuse(
+            at,
+            format!("a constant here is a column's number, from 1 to {count}; a name has no 'single quotes'"),
+        ),
+    }
+}
+
+/// A key of `GROUP BY` or `ORDER BY`, in the input's names.
+fn key(select: &Select, (expr, at): (&Expr, usize), prefers_input: bool) -> Parsed<Expr> {
+    match ordinal((expr, at), select.items.len())?.map(|index| &select.items[..=index]) {
+        Some([.., (Selected::Item(item), _)]) if items(select).count() == select.items.len() => Ok(item.expr.clone()),
+        Some(_) => refuse(at, "columns have no numbers beside *; use a name"),
+        None => Ok(expanded(select, expr, prefers_input)),
+    }
+}
+
+fn expanded(select: &Select, expr: &Expr, prefers_input: bool) -> Expr {
+    let mut expr = expr.clone();
+    expand_aliases(&mut expr, select, prefers_input);
+    expr
+}
+
+fn is_grouped(select: &Select, order: &[(SortKey<Expr>, usize)]) -> bool {
+    let mut exprs = items(select)
+        .map(|item| &item.expr)
+        .chain(select.qualify.iter().map(|clause| &clause.0))
+        .chain(order.iter().map(|by| &by.0.key));
+    !select.group_by.is_empty()
+        || select.having.is_some()
+        || exprs.any(|expr| expr.calls().iter().any(|call| call.over.is_none()))
+}
+
+/// Gives each row its tumbling window, and returns that window's size.
+fn own_windows(names: &mut Names, window: Window, at: usize) -> Parsed<i64> {
+    match window {
+        Window::Hopping { size_us, advance_us } if size_us == advance_us => {
+            let number = |number: i64| Expr::Literal(Datum::int(number));
+            let edge =
+                |later_us: i64| Expr::call("::window", vec![Expr::fact(Fact::Time), number(size_us), number(later_us)]);
+            names.window = Some([edge(0), edge(size_us)]);
+            Ok(size_us)
+        }
+        _ => refuse(at, "a hopping or session WINDOW needs an aggregate, such as COUNT(*), or a GROUP BY"),
+    }
+}
+
+impl Planner<'_> {
+    pub fn query(&mut self, query: &Query) -> Parsed<Relation> {
+        let (own_order, at) = (if query.others.is_empty() { &query.order[..] } else { &[] }, query.first.at);
+        let mut relation = self.select(&query.first, own_order)?;
+        for select in &query.others {
+            let other = self.select(select, &[])?;
+            relation = self.union([relation, other], select.at)?;
+        }
+        if own_order.len() < query.order.len() {
+            let names = Names::of(&relation, None, false);
+            let resolve = |(by, at): &(SortKey<Expr>, usize)| match ordinal((&by.key, *at), relation.columns.len())? {
+                Some(index) => Ok(SortKey { key: relation.columns[index].value.clone(), ..*by }),
+                None => Ok(SortKey { key: names.plain(&by.key, *at, "a union's ORDER BY")?, ..*by }),
+            };
+            let order = query.order.iter().map(resolve).collect::<Parsed<_>>()?;
+            relation = self.order_by(relation.flow, Outputs { columns: relation.columns, qualify: None, order }, at)?;
+        }
+        let Some(limit) = query.limit else { return Ok(relation) };
+        if relation.flow.position.is_some() {
+            relation = self.sorted(&relation, at)?;
+        }
+        let feed = self.add_step(Operation::Limit(limit), vec![relation.flow.edge.clone()], at)?;
+        relation.flow.edge = Edge { feed, selection: Vec::new(), ..relation.flow.edge };
+        Ok(relation)
+    }
+
+    fn select(&mut self, select: &Select, order: &[(SortKey<Expr>, usize)]) -> Parsed<Relation> {
+        let Joining { mut flow, mut names, .. } = self.from(select)?;
+        if let Some((_, at)) = select.window.filter(|_| !flow.edge.is_timed) {
+            return refuse(at, format!("a WINDOW needs each row's time; {TIME_HINT}"));
+        }
+        if let Some((condition, at)) = &select.condition {
+            flow.edge.selection.extend(names.plain(condition, *at, "WHERE")?.into_conjuncts());
+        }
+        let (mut outputs, mut window_us) = (Outputs::default(), None);
+        if is_grouped(select, order) {
+            flow = self.group(select, order, flow, &names, &mut outputs)?;
+        } else {
+            window_us = select.window.map(|(window, at)| own_windows(&mut names, window, at)).transpose()?;
+            outputs = resolve_outputs(select, order, Some(&names), &mut |expr, at| names.resolve(expr, at))?;
+            let reads_window = |expr: &mut Expr| names.window.iter().flatten().any(|edge| contains(expr, edge));
+            if let Some((_, at)) = select.window.filter(|_| !outputs.values().any(reads_window)) {
+                return refuse(at, "nothing uses this WINDOW; add an aggregate, such as COUNT(*), or use WINDOWSTART");
+            }
+        }
+        flow = self.over(flow, &mut outputs, window_us.zip(names.window), select.at)?;
+        flow.edge.selection.extend(outputs.qualify.take().into_iter().flat_map(Expr::into_conjuncts));
+        self.order_by(flow, outputs, select.at)
+    }
+
+    fn group(
+        &mut self,
+        select: &Select,
+        order: &[(SortKey<Expr>, usize)],
+        flow: Flow,
+        names: &Names,
+        outputs: &mut Outputs,
+    ) -> Parsed<Flow> {
+        let keys = select.group_by.iter().map(|(expr, at)| Ok((key(select, (expr, *at), true)?, *at)));
+        let mut grouper = Grouper::new(select, &keys.collect::<Parsed<Vec<Clause>>>()?, names, self.job.case)?;
+        *outputs = resolve_outputs(select, order, None, &mut |expr, at| grouper.lift(expr, at))?;
+        let having = select
+            .having
+            .as_ref()
+            .map(|(having, at)| grouper.lift(&expanded(select, having, false), *at))
+            .transpose()?;
+        if let Some(call) = having.as_ref().and_then(|having| having.calls().first().copied()) {
+            return refuse(call.at.0, "a function with OVER cannot stand in HAVING; use QUALIFY");
+        }
+        let mut flow = grouper.finish(self, flow, select.at)?;
+        flow.edge.selection.extend(having.into_iter().flat_map(Expr::into_conjuncts));
+        Ok(flow)
+    }
+}
+
+fn contains(expr: &mut Expr, part: &Expr) -> bool {
+    expr == part || expr.parts_across_mut().into_iter().any(|inner| contains(inner, part))
+}
+
+/// `*` needs `names`, which grouped rows no longer have.
+fn resolve_outputs(
+    select: &Select,
+    order: &[(SortKey<Expr>, usize)],
+    names: Option<&Names>,
+    resolve: &mut dyn FnMut(&Expr, usize) -> Parsed<Expr>,
+) -> Parsed<Outputs> {
+    let mut outputs = Outputs::default();
+    for (selected, at) in &select.items {
+        let columns = match (selected, names) {
+            (Selected::Item(item), _) => vec![Column::named(item.name(), resolve(&item.expr, *at)?)],
+            (Selected::All, Some(names)) => names.all(),
+            (Selected::FieldsOf(expr), Some(names)) => names.fields_of(expr, *at)?,
+            _ => return refuse(*at, "* cannot be selected from groups; list the keys and aggregates"),
+        };
+        for column in columns {
+            if let Some(name) =
+                column.name.as_ref().filter(|_| outputs.columns.iter().any(|known| known.name == column.name))
+            {
+                return refuse(*at, format!("two columns are named {name}; rename one with AS"));
+            }
+            outputs.columns.push(column);
+        }
+    }
+    let prefers_input = names.is_some();
+    outputs.qualify =
+        select.qualify.as_ref().map(|(expr, at)| resolve(&expanded(select, expr, prefers_input), *at)).transpose()?;
+    for (by, at) in order {
+        let named =
+            |path: &Path| items(select).find(|item| path.steps.len() == 1 && path.first_name() == Some(item.name()));
+        let own = if let Expr::Path(path) = &by.key { named(path).map(|item| item.expr.clone()) } else { None };
+        let expr = own.map_or_else(|| key(select, (&by.key, *at), prefers_input), Ok)?;
+        outputs.order.push(SortKey { key: resolve(&expr, *at)?, ..*by });
+    }
+    Ok(outputs)
+}

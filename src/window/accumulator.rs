@@ -1,0 +1,204 @@
+//! An aggregate's running state. Rows are added, taken out oldest first, or merged in, each at a constant cost.
+
+use super::keyed::Keyed;
+use super::sum::{Spread, Sum};
+use crate::document::equality::{Case, sort_order};
+use crate::document::number::{self, Number};
+use crate::document::{Builder, Datum, Kind, Value};
+use crate::expr::Function;
+use std::cmp::Ordering;
+use std::collections::VecDeque;
+
+/// `K` is an expression, and once planned a slot.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Aggregate<K = usize> {
+    pub function: Function,
+    pub arguments: Vec<K>,
+}
+
+/// A row that is, or may become, the least or greatest.
+#[derive(Debug, Clone)]
+pub struct Contender {
+    row: u64,
+    by: Datum<'static>,
+    number: Option<Number>,
+    /// What `ARG_MIN` and `ARG_MAX` give.
+    value: Datum<'static>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Accumulator {
+    Count(i64),
+    /// How often each value is there, and how many are.
+    Distinct(Box<Keyed<i64>>, i64),
+    Sum(Sum),
+    Spread(Box<Spread>),
+    /// The best first. Only a sliding window keeps the runners-up.
+    Best(VecDeque<Contender>),
+    List(VecDeque<(u64, Datum<'static>)>),
+}
+
+#[inline(always)]
+fn compare(a: (Value, Option<Number>), b: (Value, Option<Number>)) -> Ordering {
+    match (a.1, b.1) {
+        (Some(Number::Int(a)), Some(Number::Int(b))) => a.cmp(&b),
+        (Some(x), Some(y)) if x.to_f64() != y.to_f64() => x.to_f64().total_cmp(&y.to_f64()),
+        _ if a.0 == b.0 => Ordering::Equal,
+        _ => sort_order(a.0, b.0),
+    }
+}
+
+#[inline(always)]
+fn is_null(value: Value) -> bool {
+    value.is_null() || (value.kind == Kind::Bson && value.plain().value().is_null())
+}
+
+#[inline(always)]
+fn each_item<'a>(value: Value<'a>, mut visit: impl FnMut(Value<'a>)) {
+    if value.kind == Kind::Array { value.each_item(visit) } else { visit(value) }
+}
+
+impl Aggregate {
+    pub fn start(&self) -> Accumulator {
+        match self.function {
+            Function::CountDistinct => Accumulator::Distinct(Box::default(), 0),
+            Function::Sum | Function::Avg => Accumulator::Sum(Sum::default()),
+            Function::Stddev => Accumulator::Spread(Box::default()),
+            Function::Min | Function::Max | Function::ArgMin | Function::ArgMax => Accumulator::Best(VecDeque::new()),
+            Function::ArrayAgg => Accumulator::List(VecDeque::new()),
+            _ => Accumulator::Count(0),
+        }
+    }
+
+    fn better(&self) -> Ordering {
+        if matches!(self.function, Function::Min | Function::ArgMin) { Ordering::Less } else { Ordering::Greater }
+    }
+
+    /// The first argument, which is all that taking a row out needs.
+    #[inline(always)]
+    pub fn subject<'a>(&self, values: &[Value<'a>]) -> Value<'a> {
+        self.arguments.first().map_or(Value::bool(true), |&slot| values[slot])
+    }
+
+    /// Adds row number `row`. Returns roughly how many bytes that takes.
+    #[inline(always)]
+    pub fn add(&self, accumulator: &mut Accumulator, row: u64, values: &[Value], slides: bool) -> usize {
+        let subject = self.subject(values);
+        match accumulator {
+            _ if is_null(subject) => 0,
+            Accumulator::Best(contenders) => {
+                let (by, value) = self.arguments.get(1).map_or((subject, Value::NULL), |&slot| (values[slot], subject));
+                each_item(by, |by| self.contend(contenders, row, by, value, slides));
+                0
+            }
+            Accumulator::List(items) => {
+                items.push_back((row, Datum::from(subject).into_owned()));
+                size_of::<(u64, Datum)>() + subject.data.len()
+            }
+            _ => Self::count(accumulator, subject, 1),
+        }
+    }
+
+    #[inline(always)]
+    fn contend(&self, contenders: &mut VecDeque<Contender>, row: u64, by: Value, value: Value, slides: bool) {
+        if is_null(by) {
+            return;
+        }
+        let number = Number::of(by);
+        let is_beaten = |last: &Contender| compare((by, number), (last.by.value(), last.number)) == self.better();
+        while contenders.back().is_some_and(is_beaten) {
+            contenders.pop_back();
+        }
+        if slides || contenders.is_empty() {
+            contenders.reserve_exact(usize::from(!slides));
+            let [by, value] = [by, value].map(|value| Datum::from(value).into_owned());
+            contenders.push_back(Contender { row, by, number, value });
+        }
+    }
+
+    #[inline(always)]
+    fn count(accumulator: &mut Accumulator, subject: Value, sign: i64) -> usize {
+        match accumulator {
+            Accumulator::Count(count) => *count += sign,
+            Accumulator::Sum(sum) => {
+                each_item(subject, |item| Number::of(item).into_iter().for_each(|term| sum.add(term, sign)))
+            }
+            Accumulator::Spread(spread) => {
+                each_item(subject, |item| Number::of(item).into_iter().for_each(|term| spread.add(term, sign)))
+            }
+            Accumulator::Distinct(seen, distinct) => {
+                let before_bytes = seen.memory_bytes();
+                let number = seen.find(&[subject], Case::Exact, || 0);
+                let times = seen.entry(number).1;
+                *distinct += i64::from(*times + sign > 0) - i64::from(*times > 0);
+                *times += sign;
+                return seen.memory_bytes() - before_bytes;
+            }
+            Accumulator::Best(_) | Accumulator::List(_) => {}
+        }
+        0
+    }
+
+    /// Takes out the oldest row, which was added as number `row` with this subject.
+    pub fn remove(accumulator: &mut Accumulator, row: u64, subject: Value) {
+        match accumulator {
+            _ if is_null(subject) => {}
+            Accumulator::Best(contenders) => while contenders.pop_front_if(|first| first.row == row).is_some() {},
+            Accumulator::List(items) => drop(items.pop_front()),
+            _ => drop(Self::count(accumulator, subject, -1)),
+        }
+        if let Accumulator::Distinct(seen, _) = accumulator {
+            seen.sweep(|times| *times > 0);
+        }
+    }
+
+    pub fn merge(&self, into: &mut Accumulator, from: &Accumulator) {
+        match (into, from) {
+            (Accumulator::Count(count), Accumulator::Count(more)) => *count += more,
+            (Accumulator::Sum(sum), Accumulator::Sum(more)) => sum.merge(more),
+            (Accumulator::Spread(spread), Accumulator::Spread(more)) => spread.merge(more),
+            (Accumulator::List(items), Accumulator::List(more)) => items.extend(more.iter().cloned()),
+            (into, Accumulator::Distinct(more, _)) => {
+                more.iter().for_each(|(mut keys, times)| _ = Self::count(into, keys.next_value(), *times));
+            }
+            (Accumulator::Best(own), Accumulator::Best(other)) => {
+                let wins = |rival: &&Contender| {
+                    own.front().is_none_or(|best| {
+                        let order = compare((rival.by.value(), rival.number), (best.by.value(), best.number));
+                        order == self.better() || (order.is_eq() && rival.row < best.row)
+                    })
+                };
+                if other.front().filter(wins).is_some() {
+                    own.clone_from(other);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn result<'a>(&self, accumulator: &'a Accumulator) -> Datum<'a> {
+        let number = match accumulator {
+            Accumulator::Count(count) | Accumulator::Distinct(_, count) => Some(Number::Int(*count)),
+            Accumulator::Sum(sum) if self.function == Function::Avg => sum.mean(),
+            Accumulator::Sum(sum) => sum.total(),
+            Accumulator::Spread(spread) => spread.deviation(),
+            Accumulator::Best(contenders) => {
+                return contenders.front().map_or(Datum::NULL, |best| match best.by.value() {
+                    _ if self.arguments.len() > 1 => best.value.value().into(),
+                    by if best.number.is_some() && matches!(by.kind, Kind::Text | Kind::Object) => {
+                        number::spelt(by).unwrap_or(Datum::NULL)
+                    }
+                    by => by.into(),
+                });
+            }
+            Accumulator::List(items) if items.is_empty() => None,
+            Accumulator::List(items) => {
+                let (mut items, mut array) = (Vec::from_iter(items), Builder::default());
+                items.sort_by_key(|item| item.0);
+                items.iter().for_each(|item| array.leaf(b"", item.1.value()));
+                return Datum::owned(Kind::Array, array.bytes);
+            }
+        };
+        number.map_or(Datum::NULL, Number::datum)
+    }
+}

@@ -1,0 +1,56 @@
+//! Operators over many rows: groups in windows, sessions, and whatever needs rows in time order.
+//!
+//! Each takes records, and gives rows whose right side holds its results.
+
+mod accumulator;
+mod groups;
+mod keyed;
+mod ordered;
+mod rank;
+mod sessions;
+mod slide;
+mod sum;
+
+pub use accumulator::Aggregate;
+pub use groups::{Grouping, Groups, Window};
+pub use ordered::{Analytic, Ordered, Ordering, Release};
+pub use sessions::Sessions;
+
+use crate::document::geometry::Place;
+use crate::document::record::{self, Record};
+use crate::document::time::Span;
+use crate::document::{Value, pack};
+use smallvec::SmallVec;
+
+type Values<'a> = SmallVec<[Value<'a>; 8]>;
+
+#[inline(always)]
+fn values(record: Record<'_>) -> Values<'_> {
+    record.slots().map(|slot| slot.1).collect()
+}
+
+#[inline(always)]
+fn pick<'a>(values: &[Value<'a>], slots: &[usize]) -> SmallVec<[Value<'a>; 4]> {
+    slots.iter().map(|&slot| values[slot]).collect()
+}
+
+/// The record of a row's results.
+#[derive(Debug, Default)]
+pub struct Results(Vec<u8>);
+
+impl Results {
+    /// With no time of their own, the row has its left side's.
+    pub fn start(&mut self, time_us: Option<i64>) {
+        self.0.clear();
+        record::start(&mut self.0, time_us.map(|time_us| Span { start_us: time_us, end_us: time_us }), Place::NOWHERE);
+    }
+
+    pub fn add(&mut self, value: Value) {
+        pack(&mut self.0, b"", value);
+    }
+
+    pub fn finish(&mut self) -> Record<'_> {
+        record::finish(&mut self.0, 0, &[]);
+        Record::at(&self.0, 0)
+    }
+}

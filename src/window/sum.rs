@@ -1,0 +1,186 @@
+//! Sums with no rounding error. They are the same in any order, and a term can be taken out again.
+
+use crate::document::number::Number;
+use smallvec::SmallVec;
+
+/// Doubles that share no bit, the smallest first. Their sum is exact (Shewchuk, 1997).
+#[derive(Debug, Clone, Default)]
+struct Expansion(SmallVec<[f64; 3]>);
+
+impl Expansion {
+    #[inline]
+    fn add(&mut self, mut term: f64) {
+        let mut kept = 0;
+        for index in 0..self.0.len() {
+            let part = self.0[index];
+            let rounded = term + part;
+            let taken = rounded - term;
+            let error = (term - (rounded - taken)) + (part - taken);
+            self.0[kept] = error;
+            kept += usize::from(error != 0.0);
+            term = rounded;
+        }
+        self.0.truncate(kept);
+        self.0.push(term);
+    }
+
+    fn add_product(&mut self, a: f64, b: f64) {
+        self.add(a * b);
+        self.add(a.mul_add(b, -(a * b)));
+    }
+
+    fn add_all(&mut self, other: &Self) {
+        other.0.iter().for_each(|&part| self.add(part));
+    }
+
+    fn of_int(mut int: i128) -> Self {
+        let mut sum = Self::default();
+        while int != 0 {
+            sum.add(int as f64);
+            int -= int as f64 as i128;
+        }
+        sum
+    }
+
+    /// The nearest double.
+    fn rounded(&self) -> f64 {
+        let (mut parts, mut sum) = (self.0.iter().rev().filter(|part| **part != 0.0), 0.0);
+        while let Some(&part) = parts.next() {
+            let before = sum;
+sum += part;
+            let error = part - (sum - before);
+            if error != 0.0 {
+                // Halfway between two doubles, the parts below break the tie.
+                let is_halfway = (sum + 2.0 * error) - sum == 2.0 * error;
+                let leans_on = parts.next().is_some_and(|next| next.signum() == error.signum());
+                return if is_halfway && leans_on { sum + 2.0 * error } else { sum };
+            }
+        }
+        sum
+    }
+}
+
+/// Terms this large are kept apart and scaled down, so that no partial sum overflows.
+const HUGE: f64 = 1e280;
+const SCALE: f64 = (1u128 << 100) as f64;
+
+#[derive(Debug, Clone, Default)]
+pub struct Sum {
+    terms: i64,
+    /// How many of the terms are doubles, and how many of those are infinite.
+    doubles: i64,
+    infinite: i64,
+    ints: i128,
+    ordinary: Expansion,
+    huge: Option<Box<Expansion>>,
+}
+
+impl Sum {
+    /// A `sign` of -1 takes the term out.
+    #[inline]
+    pub fn add(&mut self, term: Number, sign: i64) {
+        self.terms += sign;
+        let double = match term {
+            Number::Int(int) => return self.ints += i128::from(int) * i128::from(sign),
+            Number::Float(double) => double * sign as f64,
+        };
+        self.doubles += sign;
+        match double.abs() {
+            ..HUGE => self.ordinary.add(double),
+            f64::INFINITY => self.infinite += sign,
+            _ => self.huge.get_or_insert_default().add(double / SCALE),
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.terms += other.terms;
+        self.doubles += other.doubles;
+        self.infinite += other.infinite;
+        self.ints += other.ints;
+        self.ordinary.add_all(&other.ordinary);
+        other.huge.iter().for_each(|huge| self.huge.get_or_insert_default().add_all(huge));
+    }
+
+    fn exact(&self) -> Expansion {
+        let mut all = Expansion::of_int(self.ints);
+        all.add_all(&self.ordinary);
+        all
+    }
+
+    fn over(&self, divisor: f64) -> Option<Number> {
+        let huge = self.huge.as_ref().map_or(0.0, |huge| huge.rounded() / divisor * SCALE);
+        (self.terms > 0 && self.infinite == 0).then(|| Number::Float(huge + self.exact().rounded() / divisor))
+    }
+
+    pub fn total(&self) -> Option<Number> {
+        let int = i64::try_from(self.ints).ok().filter(|_| self.doubles == 0 && self.terms > 0);
+        int.map(Number::Int).or_else(|| self.over(1.0))
+    }
+
+    pub fn mean(&self) -> Option<Number> {
+        self.over(self.terms as f64)
+    }
+}
+
+/// What a sample's standard deviation needs.
+#[derive(Debug, Clone, Default)]
+pub struct Spread {
+    sum: Sum,
+    squares: Expansion,
+    /// How many terms are too large to square.
+    unsquared: i64,
+}
+
+impl Spread {
+    pub fn add(&mut self, term: Number, sign: i64) {
+        if term.to_f64().abs() > 1e130 {
+            return self.unsquared += sign;
+        }
+        self.sum.add(term, sign);
+        let high = term.to_f64();
+        let low = if let Number::Int(int) = term { (i128::from(int) - high as i128) as f64 } else { 0.0 };
+        for [a, b] in [[high, high], [2.0 * high, low], [low, low]].into_iter().filter(|pair| pair[1] != 0.0) {
+            self.squares.add_product(a * sign as f64, b);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.sum.merge(&other.sum);
+        self.squares.add_all(&other.squares);
+        self.unsquared += other.unsquared;
+    }
+
+    pub fn deviation(&self) -> Option<Number> {
+        let (count, sum, mut scatter) = (self.sum.terms as f64, self.sum.exact(), Expansion::default());
+        self.squares.0.iter().for_each(|&part| scatter.add_product(count, part));
+        sum.0.iter().for_each(|&a| sum.0.iter().for_each(|&b| scatter.add_product(-a, b)));
+        let variance = scatter.rounded().max(0.0) / (count * (count - 1.0));
+        (count > 1.0 && self.unsquared == 0).then(|| Number::Float(variance.sqrt()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sum_is_the_nearest_double_to_the_true_one() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..5000 {
+            // Whole numbers of few bits at many scales make ties common, and i128 holds their sum exactly.
+            let terms: Vec<i128> = (0..random.usize(1..8)).map(|_| random.i128(-3..4) << random.u32(..110)).collect();
+            let mut sum = Sum::default();
+            sum.add(Number::Float(1e300), 1);
+            terms.iter().for_each(|&term| sum.add(Number::Float(term as f64), 1));
+            sum.add(Number::Float(1e300), -1);
+            assert_eq!(sum.total(), Some(Number::Float(terms.iter().sum::<i128>() as f64)), "{terms:?}");
+        }
+    }
+
+    #[test]
+    fn a_small_spread_far_from_zero_is_not_lost() {
+        let mut spread = Spread::default();
+        (1..=3).for_each(|step| spread.add(Number::Int((1 << 60) + step), 1));
+        assert_eq!(spread.deviation(), Some(Number::Float(1.0)));
+    }
+}
