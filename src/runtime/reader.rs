@@ -107,7 +107,8 @@ impl<'r> Reader<'r> {
         let mut from = 0;
         if let Some(guess) = guess.take().filter(|_| !waits) {
             from = guess.start;
-            self.append(&bytes[..from], count_newlines(&bytes[..from]));
+            // BSON has no lines.
+            self.append(&bytes[..from], count_newlines(&bytes[..from]).min(*newlines));
             if self.has_pending() {
                 self.scan_pending(Ending::Record, worker, deliver)?;
             }

@@ -16,7 +16,7 @@ pub use store::Store;
 
 /// One hash that one of a group of probes asks for.
 #[derive(Debug, Clone, Copy)]
-struct Lookup {
+pub struct Lookup {
     probe: u32,
     hash: u32,
     /// Where it has got to.

@@ -47,7 +47,7 @@ impl Expansion {
         let (mut parts, mut sum) = (self.0.iter().rev().filter(|part| **part != 0.0), 0.0);
         while let Some(&part) = parts.next() {
             let before = sum;
-sum += part;
+            sum += part;
             let error = part - (sum - before);
             if error != 0.0 {
                 // Halfway between two doubles, the parts below break the tie.

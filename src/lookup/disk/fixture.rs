@@ -48,6 +48,5 @@ fn what_is_written_is_still_version_1() {
     (0..100).for_each(|number| builder.add(Record::at(&record(number), 0)).unwrap());
     let (mut file, mut written) = (builder.finish("kept".into()).unwrap(), Vec::new());
     file.rewind().and_then(|()| file.read_to_end(&mut written)).unwrap();
-    std::fs::write("tests/fixtures/table-v1.index", &written).unwrap(); // ONCE
     assert!(written == VERSION_1, "the format has changed: raise its version, and add a fixture");
 }

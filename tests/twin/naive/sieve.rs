@@ -58,7 +58,9 @@ pub fn run<'a>(case: &Case, side: &'a Side) -> (Vec<Passed<'a>>, Counts) {
         match side.dedup.is_on().then(|| originals.iter().position(is_repeated)).flatten() {
             Some(first) => {
                 counts.duplicates += 1;
-                if side.dedup.prefer_last {
+                // A span can come after the window's end, when the first document has gone on.
+                let is_held = |window_us| originals[first].doc.time_us + window_us >= before_us;
+                if side.dedup.prefer_last && side.dedup.window_us.is_none_or(is_held) {
                     passed[first] = doc;
                 }
             }
