@@ -23,7 +23,7 @@ fn parse<Flags: Parser>(options: impl IntoIterator<Item = impl Into<OsString>>) 
 }
 
 impl Job {
-    /// A join of two inputs. `options` are the flags of `docjoin join`, other than `-o`, `--output-key`, `--stats` and `--explain`.
+    /// A join of two inputs. `options` are the flags of `docjoin join`, other than `-o`, `--output-key`, `--stats`, `--serve` and `--explain`.
     pub fn join(
         left: Input,
         right: Input,

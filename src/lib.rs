@@ -26,6 +26,8 @@ mod api;
 mod bench;
 mod cli;
 mod connect;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 mod document;
 mod error;
 mod expr;

@@ -1,6 +1,7 @@
 //! Runs a job as the program does: to stdout or a file, with signals, stats and an exit status.
 
 use super::console::{self, Console};
+use super::serve::Served;
 use super::shared::ProgramFlags;
 use super::{Outcome, print};
 use crate::connect::{Location, OutputFile, url};
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
-    let run = Run::prepare(job)?;
+    let mut run = Run::prepare(job)?;
     if flags.explain {
         return print(run.explain()?.as_bytes());
     }
@@ -24,6 +25,12 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
         bail!("BSON is not text; write it to a file with -o, or pipe it on");
     }
     refuse_overwriting(job, flags, &run)?;
+    let served = Served::start(flags.serve.as_deref(), job, &mut run)?;
+    let outcome = execute(job, flags, &run, &served, to_stdout.is_some());
+    served.finish(outcome)
+}
+
+fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdout: bool) -> Result<Outcome> {
     if run.locations().any(|location| matches!(location, Location::Stdin)) && std::io::stdin().is_terminal() {
         console::say("note", "reading documents from the terminal; Ctrl-D ends them");
     }
@@ -31,8 +38,9 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
     let mut targets =
         job.outputs().map(|output| Target::open(output, job, run.is_live())).collect::<Result<Vec<_>>>()?;
     let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, false)).transpose()?;
-    let mut console = Console::new(to_stdout.is_some());
-    let outcome = run.execute(targets.iter_mut().map(Target::writer).collect(), &mut console, &stop);
+    let mut console = Console::new(to_stdout);
+    let outcome = served
+        .watch(&mut console, |observer| run.execute(targets.iter_mut().map(Target::writer).collect(), observer, &stop));
     // A live job has no end but an interruption or a closed pipe, so its counts are kept then too.
     let counted =
         console.stats.as_ref().filter(|_| outcome.as_ref().err().is_none_or(|error| error.cause != Cause::Fault));

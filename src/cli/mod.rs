@@ -11,6 +11,7 @@ pub mod join;
 mod patterns;
 pub mod run;
 mod semi_stream;
+mod serve;
 mod shared;
 mod usage;
 

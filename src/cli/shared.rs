@@ -108,6 +108,10 @@ pub struct ProgramFlags {
     /// Write the counts here, as JSON
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
+    /// Serve a read-only dashboard at / and Prometheus metrics at /metrics, on loopback unless a host is given.
+    /// Port 0 picks a free one
+    #[arg(long, value_name = "[HOST:]PORT", help_heading = "Running")]
+    pub serve: Option<String>,
     /// Print the plan and stop
     #[arg(long, help_heading = "Running")]
     pub explain: bool,

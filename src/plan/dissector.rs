@@ -26,6 +26,14 @@ pub enum Slot {
     Fragment(Fragment),
 }
 
+/// Which places records carry only to be seen on a map.
+#[derive(Debug, Clone, Copy)]
+pub enum Shown {
+    Nothing,
+    Points,
+    Places,
+}
+
 #[derive(Debug)]
 pub struct Dissector {
     pub scope: Scope<'static>,
@@ -39,6 +47,7 @@ pub struct Dissector {
     /// Whether the record carries its span, and its place.
     pub is_timed: bool,
     pub is_placed: bool,
+    pub shown: Shown,
     /// The place that a `--where` distance compares, instead of `place`.
     pub compared_place: Option<Expr>,
     /// A `WHERE`. Unlike `keep`, it has no say in what is late or a duplicate.
@@ -84,6 +93,7 @@ impl Dissector {
             dedup_keys: Vec::new(),
             is_timed: false,
             is_placed: false,
+            shown: Shown::Nothing,
             compared_place: None,
             selection: None,
             has_successors: false,
@@ -205,6 +215,7 @@ impl<'d> Recorder<'d> {
         let joined_place = match &dissector.compared_place {
             Some(expr) => places.read(expr.value(scope, &mut None)).map_or(Place::NOWHERE, |read| read.0),
             None if dissector.is_placed => place,
+            None if matches!((dissector.shown, place), (Shown::Places, _) | (Shown::Points, Place::Point(_))) => place,
             None => Place::NOWHERE,
         };
         hashes.clear();

@@ -15,7 +15,7 @@ mod source;
 mod timing;
 
 pub use dissect::{Batch, Dissection};
-pub use dissector::{Dissector, Recorder};
+pub use dissector::{Dissector, Recorder, Shown};
 pub use explain::explain;
 pub use input::{INPUT_OPTIONS, InputOption, InputOptions, switch};
 pub use job::{Edge, Feed, Job, JobInput, JoinOptions, Operation, OutputOptions, Select, Step, TableOptions, Tuning};

@@ -85,6 +85,7 @@ impl Enriching<'_, '_, '_> {
     }
 
     fn set_table(&mut self, table: Store) -> Result<()> {
+        self.emit.outlet.tap.iter_mut().for_each(|tap| tap.places(RIGHT, table.iter().map(|entry| entry.1)));
         self.join.set_table(table, &mut self.emit)
     }
 }

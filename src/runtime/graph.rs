@@ -71,6 +71,7 @@ pub(super) fn push(
     let records = offsets.iter().map(|&offset| Record::at(batch, offset));
     let Some(first) = records.clone().next() else { return Ok(()) };
     stage.outlet.introduce(port.side, Some(first))?;
+    stage.outlet.tap.iter_mut().for_each(|tap| tap.places(port.side, records.clone()));
     let is_looked_up =
         with_table(stages, port.node, report, |enricher, enriching| enricher.look_up(records.clone(), enriching))?;
     let (Stage { machine, witness, outlet, .. }, later) = split(stages, port.node);
@@ -182,6 +183,7 @@ impl Downstream for Graph<'_> {
     }
 
     fn tick(&mut self, streams: &[Stream], report: &mut Report) -> Result<()> {
+        super::watch::show(self, streams, report);
         diagnosis::warn_of_stall(streams, self, report);
         if streams.iter().all(|stream| stream.size_bytes.is_some() || stream.has_ended) {
             return Ok(());

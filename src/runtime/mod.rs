@@ -16,11 +16,18 @@ mod schedule;
 mod stats;
 mod stream;
 mod table;
+#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
+mod watch;
 
 pub use report::{Observer, printable};
 pub use sample::{describe_reading, scan_whole};
 pub use sampler::{Bounds, Cut, Inspector, Sampled, sample};
 pub use stats::{Counts, Progress, Stats};
+#[cfg(feature = "dashboard")]
+pub use {
+    report::Spot,
+    watch::{Samples, Snapshot},
+};
 
 use crate::connect::Location;
 use crate::error::{Result, bail};
@@ -97,9 +104,11 @@ impl<'j> Run<'j> {
         let streamed = (0..job.inputs.len()).filter(|&input| !job.inputs[input].is_table);
         let mut streams: Vec<Stream> = streamed.enumerate().map(|(lane, input)| stream(input, lane)).collect();
         diagnosis::warn_of_growth(&streams, plan, &mut report);
+        watch::show(&mut graph, &streams, &mut report);
         let outcome = graph.open(&mut report).and_then(|()| drive(context, &mut streams, &mut graph, &mut report));
         // Rows and rejects that are final are written however the run ends.
         let written = graph.finish(outcome.is_ok() || self.is_live(), outcome.is_ok());
+        watch::show(&mut graph, &streams, &mut report);
         let mut inputs: Vec<&Stream> = streams.iter().chain(graph.tables()).collect();
         inputs.sort_by_key(|input| input.source.number);
         if outcome.is_ok() && (graph.rows() == 0 || streams.iter().all(|stream| stream.has_ended)) {

@@ -2,6 +2,7 @@
 
 use super::graph::{self, Stage};
 use super::report::Report;
+use super::watch::Tap;
 use crate::document::Builder;
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
@@ -108,6 +109,8 @@ pub struct Outlet<'r> {
     pub node: &'r Node,
     pub sink: Option<Sink<'r>>,
     pub once: Option<Dedup>,
+    /// Present while the run is watched.
+    pub tap: Option<Box<Tap>>,
     feeders: Vec<Feeder<'r>>,
     /// No row that is yet to come has an earlier time.
     pub watermark_us: i64,
@@ -121,7 +124,7 @@ impl<'r> Outlet<'r> {
             Feeder { consumer, recorder: Recorder::new(&consumer.dissector), records, offsets, sequence: 0 }
         });
         let once = node.once.as_ref().map(|once| Dedup::new(once.tolerances));
-        Self { node, sink, once, feeders: feeders.collect(), watermark_us: i64::MIN, scratch: Vec::new() }
+        Self { node, sink, once, tap: None, feeders: feeders.collect(), watermark_us: i64::MIN, scratch: Vec::new() }
     }
 
     /// Gives CSV its columns, from a side's first record or from its end.
@@ -187,6 +190,9 @@ impl Rows for Emit<'_, '_, '_> {
         }
         if let Some(sink) = &mut self.outlet.sink {
             sink.write(&self.outlet.node.view, pair)?;
+        }
+        if let Some(tap) = &mut self.outlet.tap {
+            tap.row(self.outlet.node, pair);
         }
         if self.outlet.feeders.is_empty() { Ok(()) } else { self.feed(pair) }
     }

@@ -1,6 +1,7 @@
 //! Tells of what did not become a row: warnings, `--rejects` and `--duplicates`.
 
 use super::reader::Stretch;
+use super::watch::Snapshot;
 use super::{Progress, Stats};
 use crate::connect::{OutputFile, Part};
 use crate::error::{Error, Result};
@@ -26,6 +27,16 @@ pub trait Observer {
     }
 
     fn progress(&mut self, _progress: &Progress) {}
+
+    /// Whether it wants a [`Snapshot`] at every tick.
+    fn watches(&self) -> bool {
+        false
+    }
+
+    fn snapshot(&mut self, _snapshot: Snapshot) {}
+
+    /// Hears of every rejected or late document.
+    fn rejected(&mut self, _spot: &Spot, _fault: &Fault, _raw: &[u8]) {}
 
     /// Called however the run ends.
     fn counted(&mut self, _stats: &Stats) {}
@@ -194,6 +205,7 @@ impl<'r> Report<'r> {
             }
             self.told.extend((self.told.len() < 1 << 16).then_some((key, (input, 1))));
         }
+        self.observer.rejected(spot, fault, raw);
         if let Some(ledger) = &mut self.rejects {
             let fields = [("reason", fault.reason.name().into()), ("message", fault.message.clone().into())];
             ledger.write(spot, fields.into_iter().chain(fault.truncated.then(|| ("truncated", true.into()))), raw)?;

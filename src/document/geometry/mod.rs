@@ -2,9 +2,13 @@
 //!
 //! On the globe `x` is longitude and `y` latitude, in degrees; on a floor plan both are metres.
 
+#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
+mod outline;
 mod polygon;
 mod space;
 
+#[cfg(feature = "dashboard")]
+pub use outline::Outline;
 pub use space::{Bounds, EARTH_RADIUS_M, Point, Radius, Space};
 
 use super::{Kind, Members, Value, pack, word};

@@ -12,9 +12,9 @@ const STARTS_AT: usize = 6;
 const ON_EDGE: f64 = 1e-12;
 
 #[derive(Debug, Clone, Copy)]
-struct Edge {
-    from: [f64; 2],
-    to: [f64; 2],
+pub(super) struct Edge {
+    pub from: [f64; 2],
+    pub to: [f64; 2],
 }
 
 impl Edge {
@@ -137,7 +137,7 @@ impl<'a> Polygon<'a> {
             .map(|edge| Edge { from: [float(edge, 0), float(edge, 1)], to: [float(edge, 2), float(edge, 3)] })
     }
 
-    fn all_edges(self) -> impl Iterator<Item = Edge> + 'a {
+    pub fn all_edges(self) -> impl Iterator<Item = Edge> + 'a {
         self.edges(f64::NEG_INFINITY, f64::INFINITY)
     }
 

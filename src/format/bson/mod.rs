@@ -140,7 +140,7 @@ pub(super) fn guess_start(block: &[u8]) -> Option<usize> {
 }
 
 /// One whole document, packed; `None` if it is not valid.
-#[cfg(feature = "mongodb")]
+#[cfg(any(feature = "dashboard", feature = "mongodb"))]
 pub fn unpack(document: &[u8]) -> Option<crate::document::Builder> {
     let mut packer = super::packer::Packer::default();
     parse(document, Some(Want::WHOLE), &mut packer).ok().map(|_| packer.builder)

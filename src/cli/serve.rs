@@ -1,0 +1,49 @@
+//! `--serve`, around a run.
+
+use crate::error::Result;
+use crate::plan::Job;
+use crate::runtime::{Observer, Run};
+
+#[cfg(feature = "dashboard")]
+pub struct Served(Option<crate::dashboard::Dashboard>);
+
+#[cfg(feature = "dashboard")]
+impl Served {
+    pub fn start(address: Option<&str>, job: &Job, run: &mut Run) -> Result<Self> {
+        let dashboard = address.map(|address| crate::dashboard::Dashboard::start(address, job, run)).transpose()?;
+        dashboard.iter().for_each(|served| super::console::say("note", &format!("the dashboard is at {}", served.url)));
+        Ok(Self(dashboard))
+    }
+
+    /// Calls `work` with an observer that tells `console`, and the dashboard if there is one.
+    pub fn watch<T>(&self, console: &mut dyn Observer, work: impl FnOnce(&mut dyn Observer) -> T) -> T {
+        match &self.0 {
+            Some(dashboard) => work(&mut dashboard.beside(console)),
+            None => work(console),
+        }
+    }
+
+    pub fn finish<T>(self, outcome: Result<T>) -> Result<T> {
+        self.0.into_iter().for_each(|dashboard| dashboard.finish(outcome.as_ref().err()));
+        outcome
+    }
+}
+
+#[cfg(not(feature = "dashboard"))]
+pub struct Served;
+
+#[cfg(not(feature = "dashboard"))]
+impl Served {
+    pub fn start(address: Option<&str>, _: &Job, _: &mut Run) -> Result<Self> {
+        let lacks = "this docjoin was built without --serve; build it again with --features dashboard";
+        address.map_or(Ok(Self), |_| Err(crate::Error::new(lacks)))
+    }
+
+    pub fn watch<T>(&self, console: &mut dyn Observer, work: impl FnOnce(&mut dyn Observer) -> T) -> T {
+        work(console)
+    }
+
+    pub fn finish<T>(self, outcome: Result<T>) -> Result<T> {
+        outcome
+    }
+}

@@ -1,0 +1,87 @@
+//! `/metrics`, in Prometheus's text format.
+
+use super::board::{Board, seconds_between};
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
+
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// Made anew for each scrape, so a value that is no longer known is left out.
+struct Families(Registry);
+
+impl Families {
+    fn counter(&self, name: &str, labels: &[&str], help: &str) -> Result<CounterVec> {
+        let family = CounterVec::new(Opts::new(name, help).namespace("docjoin"), labels)?;
+        self.0.register(Box::new(family.clone())).map(|()| family)
+    }
+
+    fn gauge(&self, name: &str, labels: &[&str], help: &str) -> Result<GaugeVec> {
+        let family = GaugeVec::new(Opts::new(name, help).namespace("docjoin"), labels)?;
+        self.0.register(Box::new(family.clone())).map(|()| family)
+    }
+
+    fn set(&self, name: &str, value: f64, help: &str) -> Result<()> {
+        self.gauge(name, &[], help)?.get_metric_with_label_values::<&str>(&[]).map(|gauge| gauge.set(value))
+    }
+}
+
+fn add_inputs(families: &Families, board: &Board, now_us: i64) -> Result<()> {
+    let read = families.counter("documents_read_total", &["input"], "Documents read.")?;
+    let judged =
+        families.counter("documents_total", &["input", "outcome"], "Documents by what the filter made of them.")?;
+    let bytes = families.counter("read_bytes_total", &["input"], "Bytes read, after decompression.")?;
+    let newest = families.gauge("event_timestamp_seconds", &["input"], "The greatest event time read.")?;
+    let watermark =
+        families.gauge("watermark_timestamp_seconds", &["input"], "Documents before this time are late.")?;
+    let lag = families.gauge("watermark_lag_seconds", &["input"], "How far the watermark is behind the clock.")?;
+    let ended = families.gauge("input_ended", &["input"], "1 once the input has been read to its end.")?;
+    for (input, now) in board.layout.inputs.iter().zip(&board.snapshot.inputs) {
+        let role = input.role.as_str();
+        read.get_metric_with_label_values(&[role])?.inc_by(now.counts.read as f64);
+        bytes.get_metric_with_label_values(&[role])?.inc_by(now.read_bytes as f64);
+        for (outcome, count) in now.counts.named().into_iter().filter(|count| count.0 != "read") {
+            judged.get_metric_with_label_values(&[role, outcome])?.inc_by(count as f64);
+        }
+        for (family, value) in [
+            (&newest, now.newest_us.map(|time_us| seconds_between(0, time_us))),
+            (&watermark, now.watermark_us.map(|time_us| seconds_between(0, time_us))),
+            (&lag, now.watermark_us.map(|time_us| seconds_between(time_us, now_us))),
+            (&ended, Some(now.has_ended.into())),
+        ] {
+            if let Some(value) = value {
+                family.get_metric_with_label_values(&[role])?.set(value);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn add_steps(families: &Families, board: &Board) -> Result<()> {
+    let rows = families.counter("rows_total", &["output"], "Rows written.")?;
+    let matches = families.counter("matches_total", &["step"], "Pairs that a join has found.")?;
+    for (number, (step, now)) in (1..).zip(board.layout.steps.iter().zip(&board.snapshot.steps)) {
+        if let Some(output) = &step.output {
+            rows.get_metric_with_label_values(&[&output.name])?.inc_by(now.rows as f64);
+        }
+        if let Some(count) = now.matches {
+            matches.get_metric_with_label_values(&[format!("{number}")])?.inc_by(count as f64);
+        }
+    }
+    Ok(())
+}
+
+pub fn encode(board: &Board, now_us: i64) -> Result<String> {
+    let families = Families(Registry::new());
+    add_inputs(&families, board, now_us)?;
+    add_steps(&families, board)?;
+    families.set("state_bytes", board.snapshot.state_bytes as f64, "What the operators hold in memory.")?;
+    families.set("start_time_seconds", seconds_between(0, board.started_us), "When the job started.")?;
+    let heard_s = seconds_between(0, board.heard_us);
+    families.set(
+        "heartbeat_timestamp_seconds",
+        heard_s,
+        "When the job last reported. It stands still while the job is blocked.",
+    )?;
+    let build = families.gauge("build_info", &["version"], "Always 1.")?;
+    build.get_metric_with_label_values(&[env!("CARGO_PKG_VERSION")])?.set(1.0);
+    TextEncoder::new().encode_to_string(&families.0.gather())
+}

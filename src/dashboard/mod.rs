@@ -1,0 +1,101 @@
+//! `--serve`: a page and metrics about a running job.
+//!
+//! The job drops what it sees into an inbox. One other thread empties that onto a [`Board`], and answers
+//! requests from the board. They share nothing else, so no client can hold the job up.
+
+mod address;
+mod board;
+mod cells;
+mod history;
+mod inbox;
+mod layout;
+mod map;
+mod metrics;
+mod routes;
+mod server;
+
+use crate::error::{Cause, Error, Result};
+use crate::format::Fault;
+use crate::plan::Job;
+use crate::runtime::{Observer, Progress, Run, Snapshot, Spot, Stats};
+use board::Board;
+use inbox::{Ending, Reject, SharedInbox};
+use layout::Layout;
+use std::thread::JoinHandle;
+
+pub struct Dashboard {
+    pub url: String,
+    inbox: SharedInbox,
+    server: JoinHandle<()>,
+}
+
+impl Dashboard {
+    /// `address` is `[HOST:]PORT`.
+    pub fn start(address: &str, job: &Job, run: &mut Run) -> Result<Self> {
+        let (listener, hosts) = address::listen(address)?;
+        let failed = |error| Error::io(format!("--serve {address}"), &error);
+        let url = format!("http://{}/", listener.local_addr().map_err(failed)?);
+        let (layout, inbox) = (Layout::new(job, run.watched_plan()), SharedInbox::default());
+        let server = server::start(listener, hosts, Board::new(layout, now_us()), inbox.clone()).map_err(failed)?;
+        Ok(Self { url, inbox, server })
+    }
+
+    /// An observer that tells both the dashboard and `inner`.
+    pub fn beside<'o>(&'o self, inner: &'o mut dyn Observer) -> impl Observer + 'o {
+        Watcher { inbox: &self.inbox, inner }
+    }
+
+    /// Tells the open pages how the job ended, and stops serving.
+    pub fn finish(self, error: Option<&Error>) {
+        self.inbox.lock().ending = Some(match error {
+            None => Ending::Finished,
+            Some(error) if error.cause == Cause::Fault => Ending::Failed(error.message.clone()),
+            Some(_) => Ending::Stopped,
+        });
+        // The job's outcome stands, whatever became of the server.
+        let _ = self.server.join();
+    }
+}
+
+struct Watcher<'o> {
+    inbox: &'o SharedInbox,
+    inner: &'o mut dyn Observer,
+}
+
+impl Observer for Watcher<'_> {
+    fn warning(&mut self, message: &str) {
+        self.inbox.lock().add_message("warning", message);
+        self.inner.warning(message);
+    }
+
+    fn note(&mut self, message: &str) {
+        self.inbox.lock().add_message("note", message);
+        self.inner.note(message);
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        self.inbox.lock().progress = Some(*progress);
+        self.inner.progress(progress);
+    }
+
+    fn counted(&mut self, stats: &Stats) {
+        self.inner.counted(stats);
+    }
+
+    fn watches(&self) -> bool {
+        true
+    }
+
+    fn snapshot(&mut self, snapshot: Snapshot) {
+        self.inbox.lock().add_snapshot(snapshot);
+    }
+
+    fn rejected(&mut self, spot: &Spot, fault: &Fault, raw: &[u8]) {
+        let reject = Reject::new(spot, fault, raw);
+        self.inbox.lock().rejects.push(reject);
+    }
+}
+
+fn now_us() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}

@@ -1,0 +1,120 @@
+//! A request in, a response out.
+
+use super::address::Hosts;
+use super::board::Board;
+use super::history::SPANS;
+use super::{metrics, now_us};
+use foldhash::HashMap;
+use hyper::header::{self, HeaderName, HeaderValue};
+use hyper::{Method, Request, Response, StatusCode};
+use std::time::{Duration, Instant};
+
+const TEXT: &str = "text/plain; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
+macro_rules! file {
+    ($name:literal, $kind:expr) => {
+        ($name, $kind, include_str!(concat!("page/", $name)))
+    };
+}
+
+const FILES: &[(&str, &str, &str)] = &[
+    file!("index.html", "text/html; charset=utf-8"),
+    file!("style.css", "text/css; charset=utf-8"),
+    file!("icon.svg", "image/svg+xml"),
+    file!("main.js", SCRIPT),
+    file!("chart.js", SCRIPT),
+    file!("dom.js", SCRIPT),
+    file!("format.js", SCRIPT),
+    file!("funnel.js", SCRIPT),
+    file!("map.js", SCRIPT),
+    file!("tables.js", SCRIPT),
+    file!("trends.js", SCRIPT),
+];
+
+/// Trusted types make the browser refuse to take any text for markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+
+const HEADERS: [(&str, &str); 6] = [
+    ("content-security-policy", POLICY),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+    ("allow", "GET, HEAD"),
+];
+
+/// A page that has not asked for this long is taken to be closed.
+const PAGE_SILENCE: Duration = Duration::from_secs(5);
+const MAX_PAGES: usize = 64;
+/// However many ask, the state is written out no more often than this.
+const STATE_AGE: Duration = Duration::from_millis(200);
+
+pub struct Site {
+    hosts: Hosts,
+    pub board: Board,
+    /// For each span, the last state written, when, and whether the job had ended.
+    states: [Option<(String, Instant, bool)>; SPANS.len()],
+    /// The open pages that have yet to hear of the job's end, and when each last asked.
+    pages: HashMap<u32, Instant>,
+}
+
+fn respond(status: StatusCode, kind: &'static str, body: impl Into<String>) -> Response<String> {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    let headers = HEADERS.into_iter().chain([("content-type", kind)]);
+    let headers = headers.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
+    response.headers_mut().extend(headers);
+    response
+}
+
+impl Site {
+    pub fn new(hosts: Hosts, board: Board) -> Self {
+        Self { hosts, board, states: Default::default(), pages: HashMap::default() }
+    }
+
+    pub fn has_pages_to_tell(&self) -> bool {
+        self.pages.values().any(|asked| asked.elapsed() < PAGE_SILENCE)
+    }
+
+    pub fn answer<Body>(&mut self, request: &Request<Body>) -> Response<String> {
+        let hosts: Vec<_> = request.headers().get_all(header::HOST).iter().collect();
+        if !matches!(hosts[..], [host] if self.hosts.admit(host.as_bytes())) {
+            let why =
+                "This Host is not served. Use localhost, the server's IP address, or the name given to --serve.\n";
+            return respond(StatusCode::FORBIDDEN, TEXT, why);
+        }
+        if ![Method::GET, Method::HEAD].contains(request.method()) {
+            return respond(StatusCode::METHOD_NOT_ALLOWED, TEXT, "The dashboard is read-only.\n");
+        }
+        let name = request.uri().path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("index.html");
+        if let Some(&(_, kind, text)) = FILES.iter().find(|file| file.0 == name) {
+            return respond(StatusCode::OK, kind, text);
+        }
+        if let Some(span) = SPANS.iter().position(|span| name.strip_prefix("state/") == Some(span.name)) {
+            self.note_page(request.uri().query());
+            return respond(StatusCode::OK, "application/json", self.state(span));
+        }
+        match (name == "metrics").then(|| metrics::encode(&self.board, now_us())) {
+            Some(Ok(text)) => respond(StatusCode::OK, metrics::CONTENT_TYPE, text),
+            Some(Err(error)) => respond(StatusCode::INTERNAL_SERVER_ERROR, TEXT, error.to_string()),
+            None => respond(StatusCode::NOT_FOUND, TEXT, "The dashboard is at / and the metrics at /metrics.\n"),
+        }
+    }
+
+    fn state(&mut self, span: usize) -> String {
+        let has_ended = self.board.ending.is_some();
+        self.states[span].take_if(|state| state.1.elapsed() > STATE_AGE || state.2 != has_ended);
+        let write = || (self.board.to_json(span).to_string(), Instant::now(), has_ended);
+        self.states[span].get_or_insert_with(write).0.clone()
+    }
+
+    fn note_page(&mut self, query: Option<&str>) {
+        let Some(page) = query.and_then(|query| query.strip_prefix("page=")?.parse().ok()) else { return };
+        self.pages.retain(|&other, asked| other != page && asked.elapsed() < PAGE_SILENCE);
+        if self.board.ending.is_none() && self.pages.len() < MAX_PAGES {
+            self.pages.insert(page, Instant::now());
+        }
+    }
+}

@@ -1,0 +1,113 @@
+// Drives the page in Chromium, on jobs of its own. `docjoin` and `chromium` are taken from the PATH.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { after, test } from "node:test";
+import { chromium } from "playwright-core";
+
+const browser = await chromium.launch({
+  executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
+  chromiumSandbox: process.getuid?.() !== 0,
+  args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
+});
+after(() => browser.close());
+
+/**
+ * Starts a job and opens its page. The test fails on any error in the page, or request for something else.
+ * @param {import("node:test").TestContext} context
+ * @param {string} options
+ * @param {object[]} documents What the job reads before the page opens.
+ * @param {import("playwright-core").BrowserContextOptions} [device]
+ */
+async function open(context, options, documents, device) {
+  const job = spawn("docjoin", [...options.split(" "), "--serve", "0"], { stdio: ["pipe", "ignore", "pipe"] });
+  context.after(() => job.kill("SIGKILL"));
+  const [note] = await once(createInterface(job.stderr), "line");
+  const url = note.slice(note.indexOf("http://"));
+  /** @param {object} document */
+  const send = (document) => job.stdin.write(`${JSON.stringify(document)}\n`);
+  documents.forEach(send);
+
+  const page = await browser.newPage(device);
+  page.setDefaultTimeout(60_000);
+  /** @type {string[]} */
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("dialog", (dialog) => faults.push(dialog.message()));
+  page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
+  page.on("console", (message) => message.text().includes("net::ERR_") || faults.push(message.text()));
+  context.after(() => page.close().then(() => assert.deepEqual(faults, [])));
+  await page.goto(url);
+  /** @param {string} title */
+  const card = (title) => page.locator("section", { has: page.getByRole("heading", { name: title, exact: true }) });
+  /** @param {string} text */
+  const status = (text) => page.getByRole("status").getByText(text).waitFor();
+  return { job, page, send, card, status };
+}
+
+test("a document's markup stays text", async (context) => {
+  const [script, image] = ["<script>alert(1)</script>", "<img src=x onerror=alert(2)>"];
+  const documents = [
+    { t: 1, text: script, [image]: 5 },
+    { t: image, text: script },
+  ];
+  const { page, card } = await open(context, "filter --time t", documents);
+  await card("Latest rows").getByRole("cell", { name: script }).waitFor();
+  await card("Latest rows").getByText(image).waitFor();
+  await card("Numeric columns").getByText(image).waitFor();
+  await card("Latest rejects").getByText(script).waitFor();
+  await card("Warnings and notes").getByText(image).waitFor();
+  assert.equal(await page.locator("main script, main img").count(), 0);
+});
+
+test("it follows a join to its end, in the dark on a phone", async (context) => {
+  writeFileSync("shops.ndjson", '{"shop":"bakery","at":[179.9995,10]}');
+  const options = "enrich - shops.ndjson --left-place at --right-place at --near 500m --time t --lateness 5s";
+  const device = /** @type {const} */ ({ colorScheme: "dark", viewport: { width: 360, height: 740 } });
+  const { job, page, send, card, status } = await open(context, options, [{ t: 100, at: [-179.9995, 10] }], device);
+  await status("Running");
+  await card("Latest rows").getByText("bakery").waitFor();
+  send({ t: 1, at: [0, 0] });
+  await card("Stages").getByText("−1 late").waitFor();
+  for (const title of ["Rates", "Watermark lag", "State"]) await card(title).locator("circle").first().waitFor();
+
+  const matchWidthPx = await page.locator("canvas").evaluate((/** @type {HTMLCanvasElement} */ canvas) => {
+    const pixels = canvas.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
+    const columns = new Set();
+    for (let at = 0; at < pixels.length; at += 4) {
+      const [red = 0, green = 0, blue = 0] = pixels.slice(at, at + 3);
+      if (green > red + 100 && green > blue) columns.add((at / 4) % canvas.width);
+    }
+    return columns.size;
+  });
+  assert.ok(matchWidthPx > 200, `the match across the antimeridian is ${matchWidthPx} pixels wide`);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), "rgb(14, 17, 23)");
+
+  job.stdin.end();
+  await status("Finished");
+  await card("Latest rows").getByText("bakery").waitFor();
+});
+
+test("it says why a job failed", async (context) => {
+  const { page, send, status } = await open(context, "filter --time t --strict", []);
+  await status("Running");
+  send({ t: "noon" });
+  await status("Failed");
+  await page.getByRole("alert").getByText("stopped by --strict").waitFor();
+});
+
+for (const [signal, text] of /** @type {const} */ ([
+  ["SIGTERM", "Stopped"],
+  ["SIGKILL", "Gone away"],
+])) {
+  test(`after ${signal} it says ${text}`, async (context) => {
+    const { job, status } = await open(context, "filter", []);
+    await status("Running");
+    job.kill(signal);
+    await status(text);
+  });
+}

@@ -1,0 +1,69 @@
+//! A served job, and HTTP by hand, so that requests can be wrong.
+
+use crate::harness::{Folder, Live};
+use serde_json::Value;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+/// Only keeps a failure from hanging.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Served {
+    pub job: Live,
+    /// `HOST:PORT`
+    pub address: String,
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub head: String,
+    pub body: String,
+}
+
+impl Served {
+    pub fn start(folder: &Folder, arguments: &str) -> Self {
+        let mut job = folder.start(&format!("{arguments} --serve 0"));
+        let note = job.says("the dashboard is at");
+        Self { address: note.split("http://").nth(1).unwrap().trim_end_matches('/').into(), job }
+    }
+
+    /// Sends `bytes`, and reads nothing.
+    pub fn open(&self, bytes: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.write_all(bytes.as_bytes()).unwrap();
+        stream
+    }
+
+    pub fn send(&self, request: &str) -> Reply {
+        let mut text = String::new();
+        self.open(request).read_to_string(&mut text).unwrap();
+        let (head, body) = text.split_once("\r\n\r\n").unwrap();
+        Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        self.send(&format!("GET {path} HTTP/1.1\r\nHost: {}\r\n\r\n", self.address))
+    }
+
+    /// Asks until the body is as awaited.
+    #[track_caller]
+    pub fn body_when(&self, path: &str, is_awaited: impl Fn(&str) -> bool) -> String {
+        let started = Instant::now();
+        loop {
+            let body = self.get(path).body;
+            if is_awaited(&body) {
+                return body;
+            }
+            assert!(started.elapsed() < PATIENCE, "still {body}");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    #[track_caller]
+    pub fn state_when(&self, is_awaited: impl Fn(&Value) -> bool) -> Value {
+        let parse = |body: &str| serde_json::from_str(body).unwrap();
+        parse(&self.body_when("/state/5min", |body| is_awaited(&parse(body))))
+    }
+}

@@ -1,0 +1,31 @@
+//! `--serve`, through the program. The tests that need Chromium or promtool are run by `scripts/test-servers`.
+
+#![cfg(unix)]
+
+#[allow(dead_code, reason = "the tests in tests/cli use the rest")]
+#[path = "../cli/harness.rs"]
+mod harness;
+
+#[cfg(feature = "dashboard")]
+mod access;
+#[cfg(feature = "dashboard")]
+mod client;
+#[cfg(feature = "dashboard")]
+mod metrics;
+#[cfg(feature = "dashboard")]
+mod state;
+
+#[cfg(feature = "dashboard")]
+#[test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+fn the_page_works_in_a_browser() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/dashboard/browser.js");
+    let outcome = harness::Folder::with(&[]).run(&format!("node '{script}'"));
+    assert_eq!(outcome.status, 0, "{}{}", outcome.stdout, outcome.stderr);
+}
+
+#[cfg(not(feature = "dashboard"))]
+#[test]
+fn a_build_without_it_says_how_to_get_it() {
+    harness::Folder::with(&[]).run("docjoin filter --serve 0").gives(2, "").says("--features dashboard");
+}

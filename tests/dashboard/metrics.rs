@@ -1,0 +1,59 @@
+//! `/metrics`
+
+use crate::client::Served;
+use crate::harness::Folder;
+
+/// After one document of each outcome, to an output whose name needs escaping.
+fn scrape(folder: &Folder) -> String {
+    let arguments = r#"join - people.ndjson --on id --left-time t --left-lateness 10s --left-keep 'id > 0' \
+        --left-dedup-key id -o 'a"b\c.ndjson'"#;
+    let mut served = Served::start(folder, arguments);
+    for line in
+        [r#"{"id":1,"t":100}"#, r#"{"id":1,"t":101}"#, r#"{"id":0,"t":102}"#, r#"{"id":2,"t":5}"#, r#"{"id":3}"#]
+    {
+        served.job.send(line);
+    }
+    assert!(served.get("/metrics").head.contains("content-type: text/plain; version=0.0.4"));
+    let awaited = ["documents_read_total{input=\"left\"} 5\n", "input_ended{input=\"right\"} 1\n"];
+    served.body_when("/metrics", |body| awaited.iter().all(|line| body.contains(line)))
+}
+
+const PEOPLE: [(&str, &str); 1] = [("people.ndjson", "{\"id\":1}\n{\"id\":1}\n")];
+
+#[test]
+fn they_give_the_jobs_counts_and_times() {
+    let text = scrape(&Folder::with(&PEOPLE));
+    let value = |name: &str| {
+        let line = text.lines().find_map(|line| line.strip_prefix(&format!("docjoin_{name} ")));
+        line.map(|value| value.parse::<f64>().unwrap())
+    };
+    for outcome in ["rejected", "filtered", "late", "duplicates", "passed"] {
+        assert_eq!(value(&format!(r#"documents_total{{input="left",outcome="{outcome}"}}"#)), Some(1.0), "{text}");
+    }
+    for (name, expected) in [
+        (r#"rows_total{output="a\"b\\c.ndjson"}"#, Some(2.0)),
+        (r#"matches_total{step="1"}"#, Some(2.0)),
+        (r#"read_bytes_total{input="right"}"#, Some(18.0)),
+        (r#"event_timestamp_seconds{input="left"}"#, Some(101.0)),
+        (r#"watermark_timestamp_seconds{input="left"}"#, Some(91.0)),
+        (r#"watermark_lag_seconds{input="right"}"#, None),
+        (r#"input_ended{input="left"}"#, Some(0.0)),
+    ] {
+        assert_eq!(value(name), expected, "{name} in {text}");
+    }
+    assert!(value(r#"watermark_lag_seconds{input="left"}"#).unwrap() + 92.0 > value("start_time_seconds").unwrap());
+    assert!(value("state_bytes").unwrap() > 0.0);
+
+    let manual = include_str!("../../docs/dashboard.md");
+    for name in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
+        assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
+    }
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn prometheus_finds_no_fault_with_them() {
+    let folder = Folder::with(&PEOPLE);
+    std::fs::write(folder.path("scraped"), scrape(&folder)).unwrap();
+    folder.run("promtool check metrics < scraped").gives(0, "").says_nothing();
+}
