@@ -140,18 +140,22 @@ impl Witness {
     }
 }
 
-/// Every path in `value`, with the names along it.
-fn collect_paths(value: Value, path: &mut Path, all: &mut BTreeMap<String, Vec<String>>) {
+/// A path that the first documents have.
+struct Known {
+    /// In lower case, with no prefix.
+    names: Vec<String>,
+    is_list: bool,
+}
+
+fn collect_paths(value: Value, path: &mut Path, all: &mut BTreeMap<String, Known>) {
     const MAX_PATHS: usize = 5000;
     value.each_item(|item| {
         for (name, member) in item.members().filter(|_| path.steps.len() < 12).collect::<Vec<_>>() {
             path.steps.push(Step::Name(String::from_utf8_lossy(name).into()));
             if all.len() < MAX_PATHS {
-                all.entry(path.to_string()).or_insert_with(|| {
-                    path.names()
-                        .map(|name| String::from_utf8_lossy(local_name(name.as_bytes())).to_lowercase())
-                        .collect()
-                });
+                let plain = |name: &str| String::from_utf8_lossy(local_name(name.as_bytes())).to_lowercase();
+                let known = || Known { names: path.names().map(plain).collect(), is_list: false };
+                all.entry(path.to_string()).or_insert_with(known).is_list |= member.kind == Kind::Array;
                 collect_paths(member, path, all);
             }
             path.steps.pop();
@@ -160,7 +164,7 @@ fn collect_paths(value: Value, path: &mut Path, all: &mut BTreeMap<String, Vec<S
 }
 
 /// The paths in the first documents of a stream, and of their envelope.
-fn sampled_paths(stream: &Stream) -> BTreeMap<String, Vec<String>> {
+fn sampled_paths(stream: &Stream) -> BTreeMap<String, Known> {
     let mut all = BTreeMap::new();
     if let Some((format, bytes)) = &stream.sample
         && let Some(reading) = &stream.hint().readings[*format as usize]
@@ -173,9 +177,9 @@ fn sampled_paths(stream: &Stream) -> BTreeMap<String, Vec<String>> {
     all
 }
 
-fn top_fields(known: &BTreeMap<String, Vec<String>>) -> String {
+fn top_fields(known: &BTreeMap<String, Known>) -> String {
     const SHOWN: usize = 12;
-    let top = known.iter().filter(|entry| entry.1.len() == 1).map(|entry| entry.0.as_str());
+    let top = known.iter().filter(|entry| entry.1.names.len() == 1).map(|entry| entry.0.as_str());
     let mut names: Vec<&str> = top.collect();
     names.sort_by_key(|name| name.starts_with("$parent"));
     let more = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
@@ -195,7 +199,7 @@ fn is_compared(stream: &Stream, path: &Path) -> bool {
 
 /// One large document is more often an envelope whose records the job gave no way to find.
 fn lone_envelope(stream: &Stream) -> Option<String> {
-    const LARGE_BYTES: u64 = 64 << 10;
+    const LARGE_BYTES: u64 = 16 << 10;
     let is_unguided = stream.source.dissector.watched.is_empty() && stream.input.options.record.is_none();
     (is_unguided && stream.counts.read == 1 && stream.counts.passed == 1 && stream.reader.read_bytes > LARGE_BYTES)
         .then(|| {
@@ -216,7 +220,7 @@ fn unresolved_paths(stream: &Stream) -> Vec<String> {
         let last = last_name.trim_start_matches('@').to_lowercase();
         let same_end = known
             .iter()
-            .filter(|(_, names)| names.last() == Some(&last))
+            .filter(|(_, known)| known.names.last() == Some(&last))
             .map(|entry| entry.0.as_str())
             .min_by_key(|known| strsim::levenshtein(known, &spelt));
         let (name, flag) = (stream.input.input.name(), |option| stream.input.flag(option));
@@ -224,9 +228,13 @@ fn unresolved_paths(stream: &Stream) -> Vec<String> {
             return format!("{name}: no document is itself a place; see {}; {}", flag("place"), top_fields(&known));
         }
         let is_sided = stream.input.role != "input" && matches!(path.first_name(), Some("left" | "right"));
+        // The path may have been meant for the items of a list.
+        let holder = same_end.and_then(|near| near.rsplitn(path.steps.len() + 1, '.').nth(path.steps.len()));
+        let list = holder.filter(|holder| !holder.starts_with('$') && known.get(*holder).is_some_and(|it| it.is_list));
+        let or_record = list.map(|list| format!("; for a record per item, give {} {list}", flag("record")));
         let hint = match same_end.or_else(|| nearest(&spelt, known.keys().map(String::as_str))) {
             _ if is_sided => "an input's options take plain paths; for one side, write --left-X or --right-X".into(),
-            Some(near) => format!("the nearest that does is {near}"),
+            Some(near) => format!("the nearest that does is {near}{}", or_record.unwrap_or_default()),
             None if known.is_empty() => format!("see {}", flag("record")),
             None if is_compared(stream, path) => format!("if it is text, write '{last_name}'; {}", top_fields(&known)),
             None => top_fields(&known),

@@ -9,7 +9,6 @@ mod outlet;
 mod pump;
 mod reader;
 mod report;
-mod sample;
 mod sampler;
 mod scan;
 mod schedule;
@@ -20,8 +19,7 @@ mod table;
 mod watch;
 
 pub use report::{Observer, printable};
-pub use sample::{describe_reading, scan_whole};
-pub use sampler::{Bounds, Cut, Inspector, Sampled, sample};
+pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, scan_whole};
 pub use stats::{Counts, Progress, Stats};
 #[cfg(feature = "dashboard")]
 pub use {

@@ -1,16 +1,16 @@
-//! Shows an input's whole documents in order, outside any run, until a bound is met.
+//! Looks at the start of an input, outside any run.
 
 use super::report::Spot;
 use super::scan::count_newlines;
 use crate::connect::{self, Body, Location, Part, read_at};
-use crate::document::Value;
+use crate::document::{Value, Want};
 use crate::error::{Error, Result};
 use crate::format::{Ending, Fault, Format, Found, Frame, Reading, Receiver, SAMPLE_BYTES, Scanner};
-use crate::plan::InputOptions;
+use crate::plan::{InputOptions, JobInput, Source};
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -59,13 +59,12 @@ enum Piece {
     End,
 }
 
-/// Sends one file or stream. Fails once nobody listens.
-fn pump(location: &Location, options: &InputOptions, pieces: &SyncSender<Result<Piece>>) -> Result<()> {
-    let send = |piece| pieces.send(Ok(piece)).map_err(|_| Error::interrupted());
+/// Offers one file or stream for as long as `take` wants more. Returns whether it still does.
+fn pump(location: &Location, options: &InputOptions, take: &mut dyn FnMut(Piece) -> bool) -> Result<bool> {
     let (part, mut body) = connect::open(location, options.format, options.encoding)?;
-    send(Piece::Start(part.clone(), location.size_bytes().is_none()))?;
+    let mut wants_more = take(Piece::Start(part.clone(), location.size_bytes().is_none()));
     let mut buffer = vec![0; CHUNK_BYTES];
-    loop {
+    while wants_more {
         let read = match &mut body {
             Body::File(file, range) => {
                 let (offset, length) = (range.start, range.end.saturating_sub(range.start).min(CHUNK_BYTES as u64));
@@ -75,12 +74,13 @@ fn pump(location: &Location, options: &InputOptions, pieces: &SyncSender<Result<
             Body::Stream(stream) => stream.read(&mut buffer),
         };
         match read {
-            Ok(0) => return send(Piece::End),
-            Ok(length) => send(Piece::Bytes(buffer[..length].to_vec()))?,
+            Ok(0) => return Ok(take(Piece::End)),
+            Ok(length) => wants_more = take(Piece::Bytes(buffer[..length].to_vec())),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => return Err(Error::new(format!("{}: {error}", part.name))),
         }
     }
+    Ok(false)
 }
 
 /// The file or stream being read.
@@ -108,6 +108,7 @@ struct Tally<'t> {
     sampled: Sampled,
     /// The faults of the scan under way that are to be named.
     faults: Vec<Fault>,
+    notes: Vec<String>,
 }
 
 impl Receiver for Tally<'_> {
@@ -130,9 +131,7 @@ impl Receiver for Tally<'_> {
     }
 
     fn note(&mut self, message: String) {
-        if self.sampled.notes.len() < NAMED && !self.sampled.notes.contains(&message) {
-            self.sampled.notes.push(message);
-        }
+        self.notes.push(message);
     }
 }
 
@@ -166,8 +165,12 @@ impl Sampler<'_> {
         progress.pending.drain(..length);
         progress.stalled_bytes = progress.pending.len();
         if ending == Ending::End && self.tally.sampled.documents == progress.documents_before {
-            self.tally.note(format!("{} holds no records at {}", progress.spot.part.name, reading.records.in_words()));
+            self.tally.note(format!("it holds no records at {}", reading.records.in_words()));
         }
+        let notes = &mut self.tally.sampled.notes;
+        notes.extend(self.tally.notes.drain(..).map(|note| format!("{}: {note}", progress.spot.part.name)));
+        notes.dedup();
+        notes.truncate(NAMED);
         Ok(())
     }
 
@@ -246,13 +249,15 @@ pub fn sample(
     let ((sender, pieces), options) = (sync_channel(4), options.clone());
     // Never joined: a thread that waits on a quiet pipe cannot be woken.
     let spawned = std::thread::Builder::new().name("read".into()).spawn(move || {
-        if let Err(error) = locations.iter().try_for_each(|location| pump(location, &options, &sender)) {
+        let mut outcomes =
+            locations.iter().map(|location| pump(location, &options, &mut |piece| sender.send(Ok(piece)).is_ok()));
+        if let Some(Err(error)) = outcomes.find(|outcome| !matches!(outcome, Ok(true))) {
             let _ = sender.send(Err(error));
         }
     });
     spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
     let max_documents = bounds.map_or(u64::MAX, |bounds| bounds.documents);
-    let tally = Tally { inspector, max_documents, sampled: Sampled::default(), faults: Vec::new() };
+    let tally = Tally { inspector, max_documents, sampled: Sampled::default(), faults: Vec::new(), notes: Vec::new() };
     let mut sampler = Sampler { tally, scanners: Default::default(), progress: None };
     let outcome = sampler.run(&pieces, bounds, stop);
     match (outcome, sampler.tally.sampled) {
@@ -260,4 +265,42 @@ pub fn sample(
         (Err(error), Sampled { documents: 0, .. }) => Err(error),
         (Err(error), sampled) => Ok(Sampled { cut: Some(Cut::Fault), failure: Some(error), ..sampled }),
     }
+}
+
+/// An input's format and records, in words. A live input is left unread.
+pub fn describe_reading(input: &JobInput, source: &Source, locations: &[Location]) -> Result<String> {
+    let Some(first) =
+        locations.first().filter(|first| first.size_bytes().is_some() && !matches!(first, Location::MongoDb { .. }))
+    else {
+        return Ok(source
+            .named_records(Format::Xml)
+            .map_or("found when the first documents come".into(), |records| records.to_string()));
+    };
+    let (mut format, mut start, mut ending) = (Format::Json, Vec::new(), Ending::More);
+    pump(first, &input.options, &mut |piece| {
+        match piece {
+            Piece::Start(part, _) => format = part.format,
+            Piece::Bytes(bytes) => start.extend(bytes),
+            Piece::End => ending = Ending::End,
+        }
+        start.len() < SAMPLE_BYTES
+    })?;
+    Ok(format!("{}, {}", format.name(), source.records(format, &start, ending).unwrap_or_default().in_words()))
+}
+
+/// Shows each whole document in `bytes`, and the fields of its envelope.
+pub fn scan_whole(reading: &Reading, bytes: &[u8], visit: impl FnMut(Value, Value)) {
+    struct Visitor<F>(F);
+    impl<F: FnMut(Value, Value)> Receiver for Visitor<F> {
+        fn document(&mut self, found: &Found) {
+            self.0(found.value, found.parents);
+        }
+
+        fn fault(&mut self, _: Fault) {}
+
+        fn note(&mut self, _: String) {}
+    }
+    let reading =
+        Reading { want: Want::WHOLE.clone(), parent_want: Want::WHOLE.clone(), shortcuts: None, ..reading.clone() };
+    Scanner::default().scan(&reading, &mut Frame::new(reading.format), bytes, Ending::End, &mut Visitor(visit));
 }

@@ -103,7 +103,8 @@ fn significance(a: &Candidate, b: &Candidate, likeness: f64) -> f64 {
     if a.is_time || b.is_time {
         0.25
     } else if !is_numeric(a.field) && !is_numeric(b.field) {
-        1.0
+        // An id goes ahead of a title or a link that is just as unique.
+        0.9 + 0.05 * identifiers
     } else if has_fractions(a.field) || has_fractions(b.field) {
         0.05 + 0.15 * likeness + 0.2 * identifiers
     } else if is_long(a.field) && is_long(b.field) && sparseness > 0.9 {

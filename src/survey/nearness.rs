@@ -23,11 +23,13 @@ pub struct Condition {
     pub is_guess: bool,
 }
 
-/// The least of `steps` within which half of the gaps lie.
-fn step_above(mut gaps: Vec<f64>, steps: &[(&'static str, f64)]) -> Option<&'static str> {
+/// The least of `steps` within which half would have a partner. `gaps` are to the nearest in a `share` of the partners.
+fn step_above(mut gaps: Vec<f64>, share: f64, steps: &[(&'static str, f64)]) -> Option<&'static str> {
     gaps.sort_by(f64::total_cmp);
-    let median = *gaps.get(gaps.len().checked_sub(1)? / 2)?;
-    steps.iter().find(|step| step.1 >= median).map(|step| step.0)
+    // If half have no partner among all, then this many have none among the share.
+    let alone = 0.5f64.powf(share);
+    let gap = *gaps.get((gaps.len().checked_sub(1)? as f64 * (1.0 - alone)) as usize)?;
+    steps.iter().find(|step| step.1 >= gap).map(|step| step.0)
 }
 
 pub fn by_place(surveys: [&Survey; 2]) -> Option<Condition> {
@@ -46,21 +48,19 @@ pub fn by_place(surveys: [&Survey; 2]) -> Option<Condition> {
         return (inside > 0.0 || !is_all).then_some(Condition { paths, flag, reason, score, is_guess: false });
     }
     let (radius, score) = if places[0].has_areas { ("0m", 0.15) } else { (radius(surveys, places)?, 0.3) };
-    let reason = if places[0].has_areas { "both have areas".into() } else { format!("places lie within {radius}") };
+    let reason = if places[0].has_areas { "both have areas".into() } else { format!("partners within {radius}") };
     Some(Condition { paths, flag: ("--near".into(), Some(radius.into())), reason, score, is_guess: true })
 }
 
 fn radius(surveys: [&Survey; 2], places: [&Whereabouts; 2]) -> Option<&'static str> {
     let few = usize::from(surveys[0].census.records > surveys[1].census.records);
-    // Among all the records, the nearest is nearer than among the specimens.
-    let scale = surveys[1 - few].specimens.share().sqrt();
     let gaps_m = places[few].sites.iter().take(PROBES).map(|site| {
         let others = places[1 - few].sites.iter();
         let distances_m =
             others.filter_map(|other| site.place().distance_m(other.place(), Space::Globe, f64::INFINITY));
-        scale * distances_m.fold(f64::INFINITY, f64::min)
+        distances_m.fold(f64::INFINITY, f64::min)
     });
-    step_above(gaps_m.collect(), &RADII_M)
+    step_above(gaps_m.collect(), surveys[1 - few].specimens.share(), &RADII_M)
 }
 
 pub fn by_time(surveys: [&Survey; 2]) -> Option<Condition> {
@@ -91,7 +91,7 @@ pub fn by_time(surveys: [&Survey; 2]) -> Option<Condition> {
     Some(Condition {
         paths,
         flag: within(window),
-        reason: format!("times lie within {window}"),
+        reason: format!("partners within {window}"),
         score: 0.2,
         is_guess: true,
     })
@@ -99,13 +99,11 @@ pub fn by_time(surveys: [&Survey; 2]) -> Option<Condition> {
 
 fn window(surveys: [&Survey; 2], times: [&Timed; 2]) -> Option<&'static str> {
     let few = usize::from(surveys[0].census.records > surveys[1].census.records);
-    let (others_us, scale) = (&times[1 - few].times_us, surveys[1 - few].specimens.share());
+    let others_us = &times[1 - few].times_us;
     let gaps_s = times[few].times_us.iter().map(|time_us| {
         let after = others_us.partition_point(|other_us| other_us < time_us);
         let beside_us = others_us[after.saturating_sub(1)..].iter().take(2);
-        let gap_s = beside_us.map(|other_us| other_us.abs_diff(*time_us)).min().unwrap_or(u64::MAX) as f64 / 1e6;
-        // More records would fill the gaps between specimens, but not reach much beyond them.
-        if (1..others_us.len()).contains(&after) { gap_s * scale } else { gap_s }
+        beside_us.map(|other_us| other_us.abs_diff(*time_us)).min().unwrap_or(u64::MAX) as f64 / 1e6
     });
-    step_above(gaps_s.collect(), &WINDOWS_S)
+    step_above(gaps_s.collect(), surveys[1 - few].specimens.share(), &WINDOWS_S)
 }

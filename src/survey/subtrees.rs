@@ -60,9 +60,15 @@ fn subtrees(census: &Census) -> impl Iterator<Item = (usize, &Field)> {
     census.nameable().filter(|(_, field)| field.count(Type::Object) > 0).take(MAX_SUBTREES)
 }
 
+/// Whether hardly a value comes twice, among too many for that to be chance.
+fn is_unique(field: &Field) -> bool {
+    field.scalars >= 20 && 10 * field.distinct_values() >= 9 * field.scalars
+}
+
 /// How well `leaves`, which are those of `pattern`, fit `subject`; and the names of those that do.
 fn fit(pattern: &Field, leaves: &[Leaf], census: &Census, subject: &Field) -> Option<(f64, Vec<String>)> {
     let (mut shared, mut met_records, mut looks) = (Vec::new(), 0, 0.0f64);
+    let mut has_key = false;
     for leaf in leaves {
         let other = leaf.names.iter().try_fold(subject, |field, name| {
             field.children.iter().map(|&id| &census.fields[id]).find(|child| local_name(&child.name) == *name)
@@ -77,6 +83,7 @@ fn fit(pattern: &Field, leaves: &[Leaf], census: &Census, subject: &Field) -> Op
             continue;
         }
         shared.push(String::from_utf8_lossy(&leaf.names.join(&b'.')).into());
+        has_key |= is_unique(leaf.field) && is_unique(other);
         // A pattern has ranges, lists of choices and leaves left out, where its subject has plain values.
         let is_list = leaf.field.count(Type::Array) > 0 && other.count(Type::Array) == 0;
         let is_optional = share(leaf.field.records, pattern.records) < 0.9 * share(other.records, subject.records);
@@ -90,6 +97,8 @@ fn fit(pattern: &Field, leaves: &[Leaf], census: &Census, subject: &Field) -> Op
     }
     let coverage = share(met_records, leaves.iter().map(|leaf| leaf.field.records).sum());
     let count = shared.len() as f64;
+    // Two copies of one record fit each other too, and are better joined by the leaf that tells records apart.
+    let looks = if has_key { 0.0 } else { looks };
     (count >= 2.0 || looks == 1.0).then(|| (coverage * count / (count + 0.4) * (0.4 + 0.6 * looks), shared))
 }
 

@@ -67,7 +67,7 @@ fn patterns(census: &Census) -> Vec<[String; 3]> {
             let optional = marked("", first, &everywhere).join(" ");
             format!("{} path(s){}{optional}", first.len(), if optional.is_empty() { "" } else { ", with " })
         } else {
-            format!("the first {}", [marked("+", leaves, first), marked("-", first, leaves)].concat().join(" "))
+            format!("as the first, {}", [marked("+", leaves, first), marked("-", first, leaves)].concat().join(" "))
         };
         rows.push(row(*records, text));
     }

@@ -16,6 +16,13 @@ fn a_path_that_never_resolved_is_named_with_the_nearest_that_did() {
 }
 
 #[test]
+fn a_path_meant_for_the_items_of_a_list_gets_their_record() {
+    let folder = Folder::with(&[("in", r#"{"now":5,"planes":[{"hex":"a"},{"hex":"b"}]}"#)]);
+    folder.run("docjoin filter in --time now --select hex").says("is planes.hex").says("give --record planes");
+    folder.run("docjoin filter in --time now --select hex --record planes").says("is $parent.now");
+}
+
+#[test]
 fn keys_that_nearly_meet_are_shown() {
     no_match(r#"{"k":"KJFK"}"#, r#"{"k":"kjfk"}"#, "--on k").says("KJFK").says("--ignore-case");
     no_match(r#"{"k":"a "}"#, r#"{"k":"a"}"#, "--on k").says("trim");

@@ -6,6 +6,7 @@ mod diagnoses;
 mod files;
 mod harness;
 mod live;
+mod patterns;
 mod samples;
 mod statuses;
 #[cfg(target_os = "linux")]

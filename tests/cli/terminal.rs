@@ -26,6 +26,16 @@ fn progress_shows_while_a_job_runs() {
 }
 
 #[test]
+fn patterns_are_tables_that_the_data_cannot_steer() {
+    let folder = Folder::with(&[("in", r#"{"id":1,"a\u001b[2J":"\u001b[2J"} {"id":2}"#)]);
+    let screen = on_terminal(&folder, "docjoin patterns in").stdout;
+    let words = screen.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("present distinct example id number 100% 2 1") && !screen.contains('\x1b'), "{screen}");
+    let screen = on_terminal(&folder, "docjoin patterns samples/events.bson samples/visitors.bson").stdout;
+    assert!(screen.contains("\ndocjoin join samples/events.bson samples/visitors.bson --match Target=Profile\r\n"));
+}
+
+#[test]
 fn bson_is_not_written_to_a_terminal() {
     let outcome = on_terminal(&Folder::with(&[]), "docjoin filter samples/events.xml --to bson");
     assert!(outcome.status == 2 && outcome.stdout.contains("with -o"), "{}", outcome.stdout);
