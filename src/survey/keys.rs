@@ -93,9 +93,12 @@ fn name_likeness(a: &Candidate, b: &Candidate) -> f64 {
     names::likeness(&a.words, &b.words).max(as_identifiers)
 }
 
+fn is_numeric(field: &Field) -> bool {
+    2 * field.numbers > field.scalars
+}
+
 /// How much it means that values of this kind are equal, from 0 to 1.
 fn significance(a: &Candidate, b: &Candidate, likeness: f64) -> f64 {
-    let is_numeric = |field: &Field| 2 * field.numbers > field.scalars;
     let has_fractions = |field: &Field| 10 * field.fractions > field.scalars;
     let is_long = |field: &Field| field.range.is_some_and(|[least, _]| least >= 100_000.0);
     let identifiers = f64::from(u8::from(a.is_identifier) + u8::from(b.is_identifier));
@@ -127,7 +130,9 @@ fn score(a: &Candidate, b: &Candidate, shared: u64, is_cut: bool) -> f64 {
     let variety = ((fewer.max(1) as f64).log10() / 3.0).min(1.0);
     let selectivity = 0.6 * a.uniqueness().max(b.uniqueness()) + 0.4 * variety;
     let presence = (a.presence * b.presence).powf(0.25);
-    overlap * selectivity.sqrt() * significance(a, b, likeness) * (0.75 + 0.25 * likeness) * presence
+    // Texts are seldom equal by chance, so they need less support from their names.
+    let doubt = if is_numeric(a.field) || is_numeric(b.field) { 0.25 } else { 0.08 };
+    overlap * selectivity.sqrt() * significance(a, b, likeness) * (1.0 - doubt * (1.0 - likeness)) * presence
 }
 
 /// The best first.

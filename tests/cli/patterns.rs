@@ -87,10 +87,10 @@ fn the_samples_are_joined_by_their_subtrees_and_areas() {
 
 #[test]
 fn a_key_is_found_by_its_values_under_another_name() {
-    let report = |n| format!("<obs><site>S{n}X</site><height>{}</height></obs>", n % 30);
+    let report = |n| format!("<obs><site>S{n}X</site><height>{}</height></obs>", n % 20);
     let folder = Folder::with(&[
         ("a.xml", &format!("<reply><took>3</took><data>{}</data></reply>", each(0..40, "", report))),
-        ("b.json", &each(10..90, "\n", |n| format!(r#"{{"callsign":"S{n}X","height":{}}}"#, n % 30))),
+        ("b.json", &each(10..90, "\n", |n| format!(r#"{{"callsign":"S{n}X","height":{}}}"#, n % 20))),
     ]);
     first_suggests(&folder, "a.xml b.json", "--on site=callsign", 30);
 }
