@@ -6,7 +6,7 @@ use crate::program::{Live, keyed, run, wait_until, write_lines};
 use bson::{Bson, doc};
 
 /// So that the driver's own wait does not hide an absence from docjoin.
-const HASTY: &str = "?serverSelectionTimeoutMS=1000";
+const HASTY: &str = "?serverSelectionTimeoutMS=2000";
 const SHUTDOWN_IN_PROGRESS: i32 = 91;
 
 fn await_warnings(live: &Live, count: usize) {
@@ -168,7 +168,9 @@ fn a_failed_lookup_is_never_a_miss() {
     // More than one of the server's batches, so that a cursor can fail half way.
     server.insert("t", (0..9000).map(|id| doc! { "k": 1, "name": format!("item {id}") }));
     let start = |patience| {
-        let job = format!("enrich - {} --on k --select right.name --retry-for {patience}", server.address("t"));
+        // A server that only pretends to shut down is looked at again at the next heartbeat.
+        let table = server.address("t") + "?heartbeatFrequencyMS=500";
+        let job = format!("enrich - {table} --on k --select right.name --retry-for {patience}");
         let mut live = Live::start(server.home(), &job);
         live.ask(0);
         live

@@ -148,7 +148,7 @@ fn keys_in_arrays_views_and_converted_xml() {
     write_stream(&server);
     let values = || KEYS.split_whitespace().map(stored);
     server.insert("nested", numbered(values().map(|key| doc! { "a": [{ "k": key }, 7, { "k": "tea" }] })));
-    assert_as_dump(&server, "s.json", "nested", "--on k=a.k --select left.k,right.a.k[0]");
+    assert_as_dump(&server, "s.json", "nested", "--on k=a.k --select right._id,right.a.k[0]");
     server.insert("deep", [doc! { "k": [[34], 1] }, doc! { "k": 34 }]);
     assert_as_dump(&server, "s.json", "deep", "--on k");
     server.insert("xml", [doc! { "@k": "34" }, doc! { "c:k": "tea" }, doc! { "k": { "@unit": "kg", "#text": "1.5" } }]);

@@ -19,7 +19,8 @@ pub struct Mongod {
 }
 
 fn connect(port: u16, query: &str) -> Client {
-    Client::with_uri_str(format!("mongodb://127.0.0.1:{port}/?directConnection=true&journal=true&{query}")).unwrap()
+    let address = format!("mongodb://127.0.0.1:{port}/?directConnection=true&journal=true&{query}");
+    Client::with_uri_str(address.trim_end_matches('&')).unwrap()
 }
 
 /// Below the ports that systems give to outgoing connections, so that it is still free at a restart.

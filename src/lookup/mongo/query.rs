@@ -21,8 +21,8 @@ pub(super) struct Wanted {
     texts: Vec<Bson>,
     /// Ranges of such text: a number with more zeros, a time with any fraction.
     ranges: Vec<(String, String)>,
-    /// Values that `$in` would not take literally.
-    others: Vec<Bson>,
+    /// Conditions for what `$in` cannot ask for, or would not take literally.
+    others: Vec<Document>,
     /// Objects are equal in any order of fields, so one field is asked for; with none to use, every object.
     by_member: BTreeMap<String, Wanted>,
     any_object: bool,
@@ -41,6 +41,16 @@ fn plain_spelling(number: Decimal) -> Option<String> {
     })
 }
 
+fn date(time_us: i64) -> Bson {
+    bson::DateTime::from_millis(time_us / 1000).into()
+}
+
+/// The ObjectId that equals this text.
+fn object_id(text: &str) -> Option<Bson> {
+    let id = bson::oid::ObjectId::parse_str(text).ok()?;
+    (!text.bytes().any(|byte| byte.is_ascii_uppercase())).then(|| id.into())
+}
+
 impl Wanted {
     pub fn new(may_order_digits: bool) -> Self {
         Self { may_order_digits, ..Self::default() }
@@ -57,9 +67,13 @@ impl Wanted {
             Kind::Missing | Kind::Null | Kind::Array => {}
             Kind::Object | Kind::Columns => self.add_object(value),
             Kind::Bool => self.add(Value::text(if value.data == [1] { "true" } else { "false" })),
+            // Every date past the range of microseconds reads as its end.
+            Kind::Time if value.int() == i64::MAX => self.others.push(doc! { "$gt": date(i64::MAX) }),
+            Kind::Time if value.int() == i64::MIN => self.others.push(doc! { "$lt": date(i64::MIN) }),
             Kind::Time => {
                 self.add_date(value.int());
-                let second = time::to_text(value.int() - value.int().rem_euclid(1_000_000)).replace('Z', "");
+                let second =
+                    time::to_text(value.int().saturating_sub(value.int().rem_euclid(1_000_000))).replace('Z', "");
                 self.ranges
                     .extend([second.clone(), second.replace('T', "t")].map(|second| (second.clone(), second + LAST)));
             }
@@ -67,8 +81,7 @@ impl Wanted {
                 let text = value.as_str();
                 self.values.push(text.into());
                 self.values.extend(text.parse::<bool>().ok().map(Bson::from));
-                let is_hex = text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-                self.values.extend(bson::oid::ObjectId::parse_str(text).ok().filter(|_| is_hex).map(Bson::from));
+                self.values.extend(object_id(text));
                 time::parse_utc_text(value.data).into_iter().for_each(|time_us| self.add_date(time_us));
                 Decimal::plain(value.data).into_iter().for_each(|number| self.add_number(number));
             }
@@ -82,6 +95,7 @@ impl Wanted {
                             Some((whole, _)) => format!("{whole}.{LAST}"),
                             None => format!("{padded}1"),
                         };
+                        self.values.extend(object_id(&spelling));
                         self.texts.push(spelling.into());
                         self.ranges.push((padded, end));
                     }
@@ -92,7 +106,7 @@ impl Wanted {
     }
 
     fn add_date(&mut self, time_us: i64) {
-        self.values.extend((time_us % 1000 == 0).then(|| bson::DateTime::from_millis(time_us / 1000).into()));
+        self.values.extend((time_us % 1000 == 0).then(|| date(time_us)));
     }
 
     /// The server compares numbers of all types exactly; here a double stands for its shortest decimal.
@@ -121,10 +135,13 @@ impl Wanted {
             && let Ok(typed) = Bson::try_from(json::write::tree(object))
             && typed.as_document().is_none()
         {
-            return if matches!(typed, Bson::Binary(_) | Bson::Timestamp(_)) {
-                self.values.push(typed)
-            } else {
-                self.others.push(typed)
+            return match typed {
+                // Stored, it reads as null, and the server refuses to compare with it.
+                Bson::Undefined => {}
+                // A collation refuses to compare with a symbol.
+                Bson::Symbol(_) => self.others.push(doc! { "$type": "symbol" }),
+                Bson::Binary(_) | Bson::Timestamp(_) => self.values.push(typed),
+                _ => self.others.push(doc! { "$eq": typed }),
             };
         }
         let usable = |(name, member): &(&[u8], Value)| {
@@ -145,7 +162,7 @@ impl Wanted {
         clauses.extend(
             self.ranges.iter().filter(|_| has_text).map(|(from, to)| doc! { name: { "$gte": from, "$lt": to } }),
         );
-        clauses.extend(self.others.iter().map(|value| doc! { name: { "$eq": value } }));
+        clauses.extend(self.others.iter().map(|condition| doc! { name: condition }));
         clauses.extend(self.any_object.then(|| doc! { name: { "$type": "object" } }));
         self.by_member.iter().for_each(|(member, wanted)| wanted.clauses(&format!("{name}.{member}"), true, clauses));
     }
