@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 /// Packed values have 28 bits for the length of a name.
 pub(super) const LARGEST_DOCUMENT_BYTES: usize = 255 << 20;
+pub(super) const BLOCK_BYTES: usize = 256 << 10;
 
 /// The flags of a job of one step.
 #[derive(Debug, Args)]
@@ -87,7 +88,7 @@ pub struct JobFlags {
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = units::duration_us, help_heading = "Running")]
     retry_for: i64,
     /// How much input a thread takes at a time
-    #[arg(long, value_name = "SIZE", default_value = "256KiB", value_parser = units::size_bytes, hide = true)]
+    #[arg(long, value_name = "SIZE", default_value_t = BLOCK_BYTES, value_parser = units::size_bytes, hide = true)]
     block_size: usize,
     /// Read every document with the library parsers
     #[arg(long, hide = true)]

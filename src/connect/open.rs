@@ -55,9 +55,9 @@ pub(super) fn stdin_file() -> io::Result<File> {
 }
 
 /// Reads at a position of its own, so that one open file can serve several readers.
-struct Positioned(Arc<File>, u64);
+struct Positioned<F>(F, u64);
 
-impl Read for Positioned {
+impl<F: std::ops::Deref<Target = File>> Read for Positioned<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         #[cfg(unix)]
         let length = std::os::unix::fs::FileExt::read_at(&*self.0, buffer, self.1)?;
@@ -68,8 +68,8 @@ impl Read for Positioned {
     }
 }
 
-pub fn read_at(file: &Arc<File>, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    Positioned(file.clone(), offset).read_exact(buffer).map_err(|error| match error.kind() {
+pub fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    Positioned(file, offset).read_exact(buffer).map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => io::Error::other("the file shrank while it was read"),
         _ => error,
     })

@@ -19,9 +19,7 @@ impl<'a> Value<'a> {
     fn unwrapped(self) -> Datum<'a> {
         match self.kind {
             Kind::Date => Datum::time(self.int().saturating_mul(1000)),
-            Kind::ObjectId => {
-                Datum::text(bson::oid::ObjectId::from_bytes(self.data.try_into().unwrap_or_default()).to_hex())
-            }
+            Kind::ObjectId => Datum::owned(Kind::Text, hex(self.data)),
             Kind::Bson => plain_bson(self),
             _ => {
                 self.extended_json().or_else(|| self.element_text().map(Value::plain)).unwrap_or(Datum::Borrowed(self))
@@ -40,7 +38,7 @@ impl<'a> Value<'a> {
         let mut members = self.members();
         let (name, inner) = members.next().filter(|member| member.0.starts_with(b"$") && members.next().is_none())?;
         match (name, inner.kind) {
-            (b"$oid", Kind::Text) if inner.data.len() == 24 && inner.data.iter().all(u8::is_ascii_hexdigit) => {
+            (b"$oid", Kind::Text) if inner.data.len() == 24 && is_hex(inner.data) => {
                 Some(Datum::owned(Kind::Text, inner.data.to_ascii_lowercase()))
             }
             (b"$numberInt" | b"$numberLong" | b"$numberDouble" | b"$numberDecimal", Kind::Text | Kind::Number) => {
@@ -75,6 +73,16 @@ impl<'a> Value<'a> {
             }
         }
     }
+}
+
+fn hex(bytes: &[u8]) -> Vec<u8> {
+    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+    bytes.iter().map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect::<Vec<_>>().into_flattened()
+}
+
+/// With no branch, since whether a random id has a digit or a letter next cannot be predicted.
+fn is_hex(text: &[u8]) -> bool {
+    text.iter().fold(true, |all, byte| all & ((byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 6)))
 }
 
 /// Without an exponent, so that the text still equals the number.

@@ -17,6 +17,7 @@ use cache::Cache;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 /// One key to look up.
@@ -50,6 +51,31 @@ fn entries(mut found: &[u8]) -> impl Iterator<Item = (u64, Record<'_>)> {
 fn add_entry(found: &mut Vec<u8>, number: u64, record: Record) {
     found.extend_from_slice(&number.to_le_bytes());
     found.extend_from_slice(record.bytes());
+}
+
+/// Does `work` for each share, on up to `threads` threads that each take the next. The results are in order.
+fn share_out<S: Sync, T: Send, E: Send>(
+    shares: &[S],
+    threads: usize,
+    work: impl Fn(&S) -> std::result::Result<T, E> + Sync,
+) -> std::result::Result<Vec<T>, E> {
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let taken = numbers.map_while(|number| Some((number, shares.get(number)?)));
+        taken.map(|(number, share)| Ok((number, work(share)?))).collect::<std::result::Result<Vec<_>, E>>()
+    };
+    std::thread::scope(|scope| {
+        // The shares of a thread that cannot be had fall to the others.
+        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, take_turns).ok();
+        let others: Vec<_> = (1..threads.min(shares.len())).filter_map(spawn).collect();
+        let mut done = take_turns()?;
+        for other in others {
+            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        done.sort_unstable_by_key(|entry| entry.0);
+        Ok(done.into_iter().map(|entry| entry.1).collect())
+    })
 }
 
 /// What a table has to tell while it is looked up in.

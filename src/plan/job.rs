@@ -92,7 +92,7 @@ pub struct TableOptions {
 
 impl Default for TableOptions {
     fn default() -> Self {
-        Self { memory_bytes: 1 << 30, index_folder: None, batch: 8192, caches: true }
+        Self { memory_bytes: 1 << 30, index_folder: None, batch: 16_384, caches: true }
     }
 }
 

@@ -141,7 +141,7 @@ impl<'r> Enricher<'r> {
         self.table.reader.hint.readings[Format::Bson as usize] =
             Some(Arc::new(source.reading(Format::Bson, Default::default())));
         let mut table = MongoTable::new(server, source, fields, self.staleness(), self.options.memory_bytes);
-        enriching.meet(&mut table.sample(), true)?;
+        enriching.meet(&mut table.sample().iter().map(|entry| entry.1), true)?;
         self.table.reader.hint.resolved = table.resolved();
         self.table.is_looked_up = true;
         self.look_up_in(Box::new(table), self.options.memory_bytes / 2);

@@ -34,8 +34,10 @@ struct Loader<'l> {
 
 impl Loader<'_> {
     fn add(&mut self, record: Record) -> io::Result<()> {
+        // A growing store is held twice while it is copied.
         // Under `--latest-by` a record's end is known only once all are in, so those stay in memory.
-        let fits = self.memory_bytes() + record.bytes().len() + INDEX_BYTES <= self.budget_bytes
+        let fits = self.memory_bytes() + self.store.bytes.len() + record.bytes().len() + INDEX_BYTES
+            <= self.budget_bytes
             || self.conditions.latest_by[RIGHT].is_some();
         if self.disk.is_none() && !fits {
             let draft = self.home.draft()?;

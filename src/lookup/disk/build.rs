@@ -11,7 +11,6 @@ use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
-use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// (address, place)
@@ -23,7 +22,7 @@ pub struct Builder {
     addresses: Addresses,
     entries: Vec<Entry>,
     /// Sorted runs of entries, end to end, and where each is.
-    spill: Arc<File>,
+    spill: File,
     runs: Vec<Range<u64>>,
     budget_bytes: usize,
 }
@@ -40,7 +39,7 @@ struct Run {
 }
 
 impl Run {
-    fn next(&mut self, spill: &Arc<File>, buffer_bytes: u64) -> io::Result<Option<Entry>> {
+    fn next(&mut self, spill: &File, buffer_bytes: u64) -> io::Result<Option<Entry>> {
         if self.at == self.buffer.len() {
             self.buffer.resize(buffer_bytes.min(self.left.end - self.left.start) as usize, 0);
             read_at(spill, self.left.start, &mut self.buffer)?;
@@ -62,15 +61,7 @@ impl Builder {
             Addresses::resume(conditions, 0, 0),
             Vec::with_capacity((budget_bytes / 4 / ENTRY_BYTES).clamp(64, 1 << 20)),
         );
-        Ok(Self {
-            output,
-            written_bytes: HEAD.len() as u64,
-            addresses,
-            entries,
-            spill: Arc::new(spill),
-            runs: Vec::new(),
-            budget_bytes,
-        })
+        Ok(Self { output, written_bytes: HEAD.len() as u64, addresses, entries, spill, runs: Vec::new(), budget_bytes })
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -97,7 +88,7 @@ impl Builder {
         self.entries.sort_unstable();
         let start = self.runs.last().map_or(0, |run| run.end);
         self.runs.push(start..start + (self.entries.len() * ENTRY_BYTES) as u64);
-        let mut spill = BufWriter::new(&*self.spill);
+        let mut spill = BufWriter::new(&self.spill);
         self.entries.drain(..).try_for_each(|entry| spill.write_all(&entry_bytes(&entry)))?;
         spill.flush()
     }

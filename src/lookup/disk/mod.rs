@@ -12,6 +12,7 @@
 
 mod address;
 mod build;
+mod fences;
 #[cfg(test)]
 mod fixture;
 mod home;
@@ -20,19 +21,19 @@ pub use address::is_selective;
 pub use build::Builder;
 pub use home::Home;
 
-use super::{Ask, Fetched, Found, Listener, Table, add_entry};
+use super::{Ask, Fetched, Found, Listener, Table, add_entry, share_out};
 use crate::connect::read_at;
 use crate::document::record::Record;
 use crate::document::{Value, word};
 use crate::error::{Error, Result};
 use crate::join::{Conditions, Offer, RIGHT};
 use address::Addresses;
+use fences::Fences;
 use smallvec::SmallVec;
 use std::fs::File;
 use std::io;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Change the last word with the layout of this file or of a record, or with any hash that is stored.
@@ -44,14 +45,13 @@ const LENGTH_BITS: u32 = 20;
 const LONG: u64 = (1 << LENGTH_BITS) - 1;
 
 pub struct DiskTable {
-    file: Arc<File>,
+    file: File,
     /// Removed if it turns out to be damaged, so that the next run builds it again.
     path: Option<PathBuf>,
     entries_at: u64,
     entry_count: u64,
     page_entries: u64,
-    firsts: Vec<u64>,
-    checksums: Vec<u64>,
+    fences: Fences,
     addresses: Addresses,
     /// What the builder was given to keep.
     pub note: serde_json::Value,
@@ -70,7 +70,7 @@ impl DiskTable {
         budget_bytes: usize,
         threads: usize,
     ) -> Option<Self> {
-        let (size, file) = (file.metadata().ok()?.len(), Arc::new(file));
+        let size = file.metadata().ok()?.len();
         let read = |at: u64, length: u64| {
             let mut bytes =
                 vec![0; usize::try_from(length).ok().filter(|&length| length <= budget_bytes.max(1 << 16) / 2)?];
@@ -87,8 +87,7 @@ impl DiskTable {
             .filter(|checked| xxh3_64(checked) == word(&tail, 8))?;
         let fences = checked.get(..summary_at.checked_sub(fences_at)? as usize)?.as_chunks::<16>().0;
         Some(Self {
-            firsts: fences.iter().map(|fence| word(fence, 0)).collect(),
-            checksums: fences.iter().map(|fence| word(fence, 8)).collect(),
+            fences: Fences::new(fences),
             addresses: Addresses::resume(conditions, number("levels")?, summary["longest_us"].as_i64()?),
             note: summary["note"].clone(),
             matched: conditions.join_type.writes_unmatched(RIGHT).then(|| vec![0; (entries_at / 16 / 64 + 1) as usize]),
@@ -117,13 +116,12 @@ impl DiskTable {
 
     /// Adds the places of the records whose address is in `range`.
     fn locate(&self, range: RangeInclusive<u64>, buffer: &mut Vec<u8>, places: &mut Vec<u64>) -> Result<()> {
-        let first = self.firsts.partition_point(|first| first < range.start()).saturating_sub(1);
-        for page in (first..self.firsts.len()).take_while(|&page| self.firsts[page] <= *range.end()) {
+        for page in self.fences.pages(range.clone()) {
             let start = page as u64 * self.page_entries;
             buffer.resize(self.page_entries.min(self.entry_count - start) as usize * ENTRY_BYTES, 0);
             read_at(&self.file, self.entries_at + start * ENTRY_BYTES as u64, buffer)
                 .map_err(|error| self.failure(&error))?;
-            self.verify(xxh3_64(buffer) == self.checksums[page])?;
+            self.verify(xxh3_64(buffer) == self.fences.checksums[page])?;
             let entries = buffer.as_chunks::<ENTRY_BYTES>().0.iter();
             places.extend(entries.filter(|entry| range.contains(&word(*entry, 0))).map(|entry| word(entry, 8)));
         }
@@ -184,23 +182,15 @@ impl Table for DiskTable {
 
     fn fetch(&mut self, asks: &[Ask], _: bool, _: &mut dyn Listener) -> Result<Fetched> {
         /// Fewer are not worth a thread.
-        const SHARE: usize = 256;
-        let mut shares = asks.chunks(asks.len().div_ceil(self.threads).max(SHARE));
-        let (table, share_bytes) = (&*self, self.budget_bytes / 4 / shares.len());
-        std::thread::scope(|scope| {
-            let own = shares.next().unwrap_or_default();
-            let others: Vec<_> =
-                shares.map(|share| scope.spawn(move || table.fetch_some(share, share_bytes))).collect();
-            let mut all = table.fetch_some(own, share_bytes)?;
-            for other in others {
-                all.extend(other.join().map_err(|_| Error::new("a lookup thread failed"))??);
-            }
-            Ok(Fetched::Each(all))
-        })
+        const SHARE: usize = 128;
+        let shares: Vec<&[Ask]> = asks.chunks(SHARE).collect();
+        let share_bytes = self.budget_bytes / 4 / shares.len().max(1);
+        let found = share_out(&shares, self.threads, |share| self.fetch_some(share, share_bytes))?;
+        Ok(Fetched::Each(found.into_iter().flatten().collect()))
     }
 
     fn search(&self, record: Record, offer: Offer) -> Result<()> {
-        let Some(ranges) = self.addresses.ranges(record, &self.firsts) else { return self.each(offer) };
+        let Some(ranges) = self.addresses.ranges(record, &self.fences.firsts) else { return self.each(offer) };
         let (mut buffer, mut places) = (Vec::new(), Vec::new());
         ranges.into_iter().try_for_each(|range| self.locate(range, &mut buffer, &mut places))?;
         places.sort_unstable();
@@ -231,6 +221,6 @@ impl Table for DiskTable {
     }
 
     fn memory_bytes(&self) -> usize {
-        8 * (2 * self.firsts.len() + self.matched.as_ref().map_or(0, Vec::len))
+        self.fences.memory_bytes() + 8 * self.matched.as_ref().map_or(0, Vec::len)
     }
 }

@@ -5,7 +5,7 @@ mod fields;
 mod query;
 mod reply;
 
-use super::{Ask, Fetched, Found, Listener, Table, add_entry};
+use super::{Ask, Fetched, Found, Listener, Table, add_entry, share_out};
 use crate::connect::mongo::{Attempt, Server};
 use crate::document::equality::{self, Case};
 use crate::document::record::Record;
@@ -14,21 +14,23 @@ use crate::error::{Error, Result};
 use crate::format::{Ending, Fault, Format, Frame, Reading, Records, Scanner};
 use crate::join::Offer;
 use crate::plan::{Batch, Dissection, Source};
+use crate::state::Store;
 use bson::doc;
 use changes::Changes;
 pub use fields::Fields;
 use foldhash::HashMap;
 use reply::Reply;
 use smallvec::SmallVec;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How many queries are in flight at once.
 const IN_FLIGHT: usize = 4;
 /// The keys of one query. A key may be asked for in several spellings, and a command is capped at 16 MiB.
-const QUERY_KEYS: usize = 1000;
+const QUERY_KEYS: usize = 4096;
 const QUERY_BYTES: usize = 2 << 20;
+/// Fewer keys are not worth a query of their own.
+const LEAST_QUERY_KEYS: usize = 250;
 
 pub struct MongoTable<'p> {
     server: Server,
@@ -40,8 +42,18 @@ pub struct MongoTable<'p> {
     refresh: Duration,
     /// What one batch's documents may take.
     budget_bytes: usize,
-    scanner: Scanner,
-    batch: Batch,
+    /// Kept between queries, with the shapes that they have learnt.
+    spare: Mutex<Vec<(Scanner, Batch)>>,
+    resolved: u64,
+}
+
+/// What one query found for each of its keys, and what became of the documents.
+struct Answer {
+    found: Vec<Option<Found>>,
+    passed: u64,
+    filtered: u64,
+    rejected: Vec<(Fault, Vec<u8>)>,
+    resolved: u64,
 }
 
 impl<'p> MongoTable<'p> {
@@ -58,25 +70,34 @@ impl<'p> MongoTable<'p> {
             changes,
             refresh,
             budget_bytes: (memory_bytes / 4).max(1 << 20),
-            scanner: Scanner::default(),
-            batch: Batch::default(),
+            spare: Mutex::default(),
+            resolved: 0,
         }
     }
 
-    /// Dissects documents into `batch`.
-    fn dissect(&mut self, documents: &[u8]) {
-        self.batch.reset(self.batch.resolved);
+    fn dissect<T>(&self, documents: &[u8], take: impl FnOnce(&Batch) -> T) -> T {
+        let spare = || self.spare.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut scanner, mut batch) = spare().pop().unwrap_or_default();
+        batch.reset(self.resolved);
         let now_us = jiff::Timestamp::now().as_microsecond();
         let mut dissection =
-            Dissection::new(&self.source.dissector, &self.reading, self.origin.value(), now_us, &mut self.batch);
-        self.scanner.scan(&self.reading, &mut Frame::new(Format::Bson), documents, Ending::End, &mut dissection);
+            Dissection::new(&self.source.dissector, &self.reading, self.origin.value(), now_us, &mut batch);
+        scanner.scan(&self.reading, &mut Frame::new(Format::Bson), documents, Ending::End, &mut dissection);
+        let taken = take(&batch);
+        spare().push((scanner, batch));
+        taken
     }
 
     /// The records of the documents that were sampled.
-    pub fn sample(&mut self) -> impl Iterator<Item = Record<'_>> {
-        let documents = std::mem::take(&mut self.fields.sample);
-        self.dissect(&documents);
-        self.batch.candidates.iter().map(|entry| Record::at(&self.batch.records.bytes, entry.0.record_at))
+    pub fn sample(&mut self) -> Store {
+        let (documents, mut store) = (std::mem::take(&mut self.fields.sample), Store::default());
+        self.resolved = self.dissect(&documents, |batch| {
+            for (candidate, _) in &batch.candidates {
+                store.push(Record::at(&batch.records.bytes, candidate.record_at));
+            }
+            batch.resolved
+        });
+        store
     }
 
     /// Every document that may equal one of the keys, each once; `None` if they take more than `most_bytes`.
@@ -90,7 +111,7 @@ impl<'p> MongoTable<'p> {
         let has_text =
             wanted.has_spellings() && collection.find_one(any_text).projection(doc! { "_id": 1 }).run()?.is_some();
         let Some(filter) = wanted.filter(names, has_text) else { return Ok(Some(reply)) };
-        let mut find = collection.find(filter).batch_size(8 * QUERY_KEYS as u32);
+        let mut find = collection.find(filter).batch_size(2 * QUERY_KEYS as u32);
         if self.fields.has_record_ids {
             find = find.show_record_id(true);
         }
@@ -104,47 +125,19 @@ impl<'p> MongoTable<'p> {
         Ok(Some(reply))
     }
 
-    fn query_all(&self, shares: &[&[Ask]], most_bytes: usize) -> Attempt<Vec<Option<Reply>>> {
-        if let [only] = shares {
-            return Ok(vec![self.query(only, most_bytes)?]);
-        }
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-                .take_while(|&number| number < shares.len());
-            numbers
-                .map(|number| Ok((number, self.query(shares[number], most_bytes / shares.len())?)))
-                .collect::<Attempt<Vec<_>>>()
-        };
-        let mut replies = vec![None; shares.len()];
-        std::thread::scope(|scope| {
-            for thread in (0..IN_FLIGHT.min(shares.len())).map(|_| scope.spawn(work)).collect::<Vec<_>>() {
-                let done = thread.join().map_err(|_| mongodb::error::Error::custom("a lookup thread failed"))??;
-                done.into_iter().for_each(|(number, reply)| replies[number] = reply);
-            }
-            Ok(replies)
-        })
-    }
-
     /// Gives each key the records that equal it here: the server's idea of equal is looser under a collation.
-    fn distribute(&mut self, asks: &[Ask], reply: &Reply, listener: &mut dyn Listener) -> Result<Vec<Option<Found>>> {
-        let documents = &reply.documents;
-        self.dissect(documents);
-        let rejected: Vec<(Fault, Vec<u8>)> =
-            self.batch.faults.iter().map(|fault| (fault.clone(), documents[fault.range.clone()].into())).collect();
-        listener.fetched(self.batch.candidates.len() as u64, self.batch.filtered, &rejected)?;
+    fn distribute(&self, asks: &[Ask], reply: &Reply, batch: &Batch) -> Answer {
         let mut by_hash: HashMap<u64, SmallVec<[usize; 1]>> = HashMap::default();
         asks.iter().enumerate().for_each(|(place, ask)| by_hash.entry(ask.hash).or_default().push(place));
         let mut found = vec![(Vec::new(), usize::MAX); asks.len()];
-        let mut candidates: Vec<_> = self
-            .batch
+        let mut candidates: Vec<_> = batch
             .candidates
             .iter()
             .map(|(candidate, range)| (reply.number_at(range.start), candidate, range))
             .collect();
         candidates.sort_by_key(|candidate| reply::record_id_in(candidate.0));
         for (number, candidate, range) in candidates {
-            let record = Record::at(&self.batch.records.bytes, candidate.record_at);
+            let record = Record::at(&batch.records.bytes, candidate.record_at);
             record.slot(self.fields.key).each_item(|key| {
                 for &place in by_hash.get(&equality::hash(key, Case::Exact)).into_iter().flatten() {
                     if std::mem::replace(&mut found[place].1, range.start) != range.start {
@@ -153,7 +146,14 @@ impl<'p> MongoTable<'p> {
                 }
             });
         }
-        Ok(found.into_iter().map(|found| Some(found.0.into())).collect())
+        let with_raw = |fault: &Fault| (fault.clone(), reply.documents[fault.range.clone()].into());
+        Answer {
+            found: found.into_iter().map(|found| Some(found.0.into())).collect(),
+            passed: batch.candidates.len() as u64,
+            filtered: batch.filtered,
+            rejected: batch.faults.iter().map(with_raw).collect(),
+            resolved: batch.resolved,
+        }
     }
 }
 
@@ -170,7 +170,7 @@ impl Table for MongoTable<'_> {
 
     fn fetch(&mut self, asks: &[Ask], is_divisible: bool, listener: &mut dyn Listener) -> Result<Fetched> {
         let (most, mut shares, mut rest) =
-            (asks.len().div_ceil(IN_FLIGHT).clamp(QUERY_KEYS / 4, QUERY_KEYS), Vec::new(), asks);
+            (asks.len().div_ceil(IN_FLIGHT).clamp(LEAST_QUERY_KEYS, QUERY_KEYS), Vec::new(), asks);
         while !rest.is_empty() {
             let sizes = rest.iter().take(most).scan(0, |bytes, ask| {
                 *bytes += ask.value.data.len();
@@ -178,13 +178,19 @@ impl Table for MongoTable<'_> {
             });
             shares.extend(rest.split_off(..sizes.take_while(|&bytes| bytes <= QUERY_BYTES).count().max(1)));
         }
-        let most_bytes = if is_divisible { self.budget_bytes } else { usize::MAX };
-        let replies =
-            self.server.persist(&mut |message| listener.waiting(message), || self.query_all(&shares, most_bytes))?;
-        let Some(replies) = replies.into_iter().collect::<Option<Vec<_>>>() else { return Ok(Fetched::TooMuch) };
+        let most_bytes = if is_divisible { self.budget_bytes / shares.len() } else { usize::MAX };
+        let answer = |share: &&[Ask]| {
+            let reply = self.query(share, most_bytes)?;
+            Ok(reply.map(|reply| self.dissect(&reply.documents, |batch| self.distribute(share, &reply, batch))))
+        };
+        let answers =
+            self.server.persist(&mut |message| listener.waiting(message), || share_out(&shares, IN_FLIGHT, answer))?;
+        let Some(answers) = answers.into_iter().collect::<Option<Vec<_>>>() else { return Ok(Fetched::TooMuch) };
         let mut found = Vec::with_capacity(asks.len());
-        for (share, reply) in shares.iter().zip(replies) {
-            found.extend(self.distribute(share, &reply, listener)?);
+        for answer in answers {
+            listener.fetched(answer.passed, answer.filtered, &answer.rejected)?;
+            self.resolved |= answer.resolved;
+            found.extend(answer.found);
         }
         Ok(Fetched::Each(found))
     }
@@ -202,7 +208,7 @@ impl Table for MongoTable<'_> {
     }
 
     fn resolved(&self) -> u64 {
-        self.batch.resolved
+        self.resolved
     }
 
     fn memory_bytes(&self) -> usize {

@@ -24,7 +24,7 @@ pub(super) fn record_id_in(number: u64) -> u64 {
     number >> TAG_BITS
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Reply {
     pub documents: Vec<u8>,
     /// Where each document starts, and its number.
