@@ -1,7 +1,9 @@
 //! `docjoin generate`
 
 use super::Outcome;
-use crate::bench::generate::{self, Delivery, KINDS, REPEAT_WINDOW_MS, Settings, StreamKind, most_duplicates};
+use crate::bench::generate::{
+    self, Delivery, KINDS, REPEAT_WINDOW_MS, Settings, StreamKind, USUAL_USERS, most_duplicates,
+};
 use crate::connect::OutputFile;
 use crate::document::{time, units};
 use crate::error::{Result, bail};
@@ -19,6 +21,7 @@ Examples:
   docjoin join events.xml visitors.ndjson --on Message=Heard
 
   docjoin generate events -n 100000 --duplicate-ratio 90% --skew 1.2 -o noisy.bson
+  docjoin generate taxi --duration 1h -o trips.csv
   docjoin generate visitors --pace 50 --start now | docjoin filter --keep 'Profile.Age < 18'
 
 The same options give the same documents in every format. Streams with the same --seed and --venues share a town.";
@@ -45,20 +48,21 @@ pub struct Arguments {
     /// Another seed gives other documents
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    /// The share of documents that repeat the Id before them, within 25m and 5s [default: events 0.5, visitors 0]
+    /// The share of documents that repeat the Id before them, within 25m and 5s [default: events 0.5, others 0]
     #[arg(long, value_name = "RATIO", value_parser = ratio)]
     duplicate_ratio: Option<f64>,
     /// The share of visitors that an event's Target accepts [default: 0.04], or whose Heard is an event's Message
-    /// [default: 0.5]
+    /// [default: 0.5]; or of clicks whose user is known [default: 0.95]
     #[arg(long, value_name = "RATIO", value_parser = ratio)]
     match_ratio: Option<f64>,
-    /// The Zipf exponent of venues and heard messages: 0 is even, 1 is typical, 3 makes one hot key
+    /// The Zipf exponent of venues, users and heard messages: 0 is even, 1 is typical, 3 makes one hot key
     #[arg(long, value_name = "EXPONENT", default_value = "0", value_parser = |text: &str| number(text, 0.0..=100.0))]
     skew: f64,
     /// How far out of order the times may be
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = units::duration_us)]
     disorder: i64,
-    /// Documents in a second of event time [default: events 80, visitors 200; with --start now, the pace]
+    /// Documents in a second of event time [default: events 80, visitors 200, clicks 10, users 20, taxi 5; with
+    /// --start now, the pace]
     #[arg(long, value_name = "N", value_parser = per_second)]
     rate: Option<f64>,
     /// The first event time: a date, an RFC 3339 time, or now [default: 2026-09-21T14:13:20Z]
@@ -67,6 +71,9 @@ pub struct Arguments {
     /// How many venues the town has
     #[arg(long, value_name = "N", default_value_t = 2000, value_parser = value_parser!(u64).range(1..))]
     venues: u64,
+    /// How many users click, or drive a cab
+    #[arg(long, value_name = "N", default_value_t = USUAL_USERS, value_parser = value_parser!(u64).range(1..=1 << 32))]
+    users: u64,
     /// How many events there are for visitors to have heard [default: 2 for every 5 visitors]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     messages: Option<u64>,
@@ -156,6 +163,7 @@ impl Arguments {
             match_ratio: self.match_ratio.unwrap_or(usual.match_ratio),
             skew: self.skew,
             venues: self.venues,
+            users: self.users,
             messages: self.messages.unwrap_or(usual.messages),
             padding_bytes: self.padding.unwrap_or(0),
         };

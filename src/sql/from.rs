@@ -130,7 +130,8 @@ impl Planner<'_> {
         let columns = results.map(|(index, name)| Column::named(&name.text, Expr::fact(Fact::Result(index))));
         let mut names = names.on_side(LEFT, false);
         names.add(vec![Member::new(None, false, columns.collect(), false)], at)?;
-        let (position, clocks) = (flow.position.as_ref().map(|_| flow.position_from(LEFT)), flow.clocks_from_left());
+        let position = flow.position.as_ref().map(|_| [flow.position_from(LEFT), vec![Expr::fact(Fact::Result(1))]]);
+        let (position, clocks) = (position.map(|parts| parts.concat()), flow.clocks_from_left());
         Ok(Joining { flow: Flow { edge: merged_edge(feed, &[&flow.edge], at)?, position, clocks }, names, table: None })
     }
 

@@ -39,6 +39,10 @@ impl Draft {
         self.0.leaf(name.as_bytes(), Value::new(Kind::Int32, &int.to_le_bytes()));
     }
 
+    pub fn long(&mut self, name: &str, long: i64) {
+        self.0.leaf(name.as_bytes(), Datum::int(long).value());
+    }
+
     pub fn double(&mut self, name: &str, double: f64) {
         self.0.leaf(name.as_bytes(), Datum::double(double).value());
     }

@@ -1,7 +1,9 @@
 //! Seeded streams of documents. A new kind of stream is one file with a [`StreamKind`], listed in [`KINDS`].
 
+mod clickstream;
 mod draft;
 mod events;
+mod taxi;
 mod timeline;
 mod visitors;
 mod world;
@@ -19,7 +21,9 @@ use std::time::{Duration, Instant};
 use timeline::{Moment, Timeline};
 use writer::Writer;
 
-pub static KINDS: [&StreamKind; 2] = [&EVENTS, &VISITORS];
+pub static KINDS: [&StreamKind; 5] = [&EVENTS, &VISITORS, &clickstream::CLICKS, &clickstream::USERS, &taxi::TAXI];
+/// As many as a minute of `users` has.
+pub const USUAL_USERS: u64 = 1_200;
 
 /// How much a thread renders at a time, going by the size of a typical document and its padding.
 const BATCH_BYTES: usize = 2 << 20;
@@ -57,6 +61,8 @@ pub struct Settings {
     /// The exponent of the power law that keys are drawn by; 0 is uniform.
     pub skew: f64,
     pub venues: u64,
+    /// How many users click, or drive a cab.
+    pub users: u64,
     /// How many event messages there are to refer to.
     pub messages: u64,
     pub padding_bytes: usize,
@@ -75,6 +81,7 @@ impl Settings {
             match_ratio: kind.match_ratio,
             skew: 0.0,
             venues: 2_000,
+            users: USUAL_USERS,
             messages: ((count as f64 * EVENTS.rate_per_s / VISITORS.rate_per_s) as u64).max(1),
             padding_bytes: 0,
         }

@@ -27,8 +27,12 @@ pub struct Spot {
 
 impl Spot {
     pub fn of_venue(settings: &Settings, venue: u64) -> Self {
-        let mut rng = Rng::with_seed(xxh3_64_with_seed(&venue.to_le_bytes(), settings.seed));
-        TOWN.around(&mut rng, TOWN_REACH_MICRODEGREES)
+        TOWN.venue(settings, venue, TOWN_REACH_MICRODEGREES)
+    }
+
+    /// Where a venue is, in a town with this middle.
+    pub fn venue(self, settings: &Settings, venue: u64, reach_microdegrees: i32) -> Self {
+        self.around(&mut Rng::with_seed(xxh3_64_with_seed(&venue.to_le_bytes(), settings.seed)), reach_microdegrees)
     }
 
     pub fn around(self, rng: &mut Rng, reach_microdegrees: i32) -> Self {
