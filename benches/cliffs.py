@@ -37,6 +37,17 @@ def show(subset: str, name: str, figure: str, target: str, verdict: str, detail:
     print(f"{subset:9}{name:48}{figure:>11}{target:>12}  {verdict:6}{detail}".rstrip(), flush=True)
 
 
+def report(subsets: Iterable[tuple[str, Iterable[Check]]]) -> int:
+    """Prints the checks as they are made, and returns the exit status."""
+    show("subset", "measurement", "figure", "target", "", "from")
+    misses = 0
+    for subset, checks in subsets:
+        for check in checks:
+            show(subset, check.name, check.figure_text(), check.target_text(), check.verdict(), check.detail)
+            misses += check.verdict() == "MISS"
+    return 1 if misses else 0
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="where to keep the generated inputs")
@@ -62,13 +73,7 @@ def main() -> int:
     args = parse_arguments()
     args.folder.mkdir(parents=True, exist_ok=True)
     rig = Rig(args.docjoin, args.folder, args.scale, args.runs, args.timeout, args.areas)
-    show("subset", "measurement", "figure", "target", "", "from")
-    misses = 0
-    for subset in args.subsets or SUBSETS:
-        for check in SUBSETS[subset](rig):
-            show(subset, check.name, check.figure_text(), check.target_text(), check.verdict(), check.detail)
-            misses += check.verdict() == "MISS"
-    return 1 if misses else 0
+    return report((name, SUBSETS[name](rig)) for name in args.subsets or SUBSETS)
 
 
 if __name__ == "__main__":

@@ -143,6 +143,7 @@ fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> 
             bail!("{flag} would overwrite the input {}", path.display());
         }
         if let Some((earlier, _)) = outputs[..index].iter().find(|earlier| earlier.1 == *path) {
+            let flag = if flag == earlier { &"another" } else { flag };
             bail!("{earlier} and {flag} name the same file, {}", path.display());
         }
     }

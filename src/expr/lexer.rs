@@ -97,6 +97,7 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
                 )
             }
             _ if let length @ 1.. = word_bytes(rest) => (Class::Word, length),
+            '-' if rest.starts_with("->") => return Err(fail("write a.b, not a->b".into())),
             _ if PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Class::Symbol, 2),
             _ if "()[],.;+-*/%<>=".contains(first) => (Class::Symbol, 1),
             '&' => return Err(fail("write AND, not &".into())),

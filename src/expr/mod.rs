@@ -3,6 +3,7 @@
 mod aggregate;
 mod arithmetic;
 mod eval;
+mod foreign;
 mod functions;
 mod lexer;
 mod operand;

@@ -1,9 +1,8 @@
 //! The grammar of expressions.
 
 use super::lexer::{self, Class, SyntaxError, Token};
-use super::{At, Expr, Function, Item, Op, Path, Step, functions};
+use super::{At, Expr, Function, Item, Op, Path, Step, foreign, functions};
 use crate::document::{Datum, Kind, Value, units};
-use crate::error::suggestion;
 use std::cmp::Ordering;
 
 pub type Parsed<T> = Result<T, SyntaxError>;
@@ -380,12 +379,7 @@ impl<'t> Parser<'t> {
                 name.into()
             };
             let function = functions::find(&name.to_ascii_lowercase());
-            let function = function.ok_or_else(|| {
-                fail(format!(
-                    "there is no function {name}{}",
-                    suggestion(&name, functions::names().chain(Function::names()))
-                ))
-            })?;
+            let function = function.ok_or_else(|| fail(foreign::no_function(&name, self.is_script)))?;
             let arguments = if self.sees(")") { Vec::new() } else { self.list(Self::expression)? };
             function.check(&arguments).map_err(fail)?;
             Expr::Apply(Op::Call(function), arguments)

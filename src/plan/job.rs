@@ -28,10 +28,15 @@ impl JobInput {
     /// How to type an option for this input alone.
     pub fn flag(&self, name: &str) -> String {
         match self.role.as_str() {
-            _ if self.is_in_script => format!("the option {} =", name.replace('-', "_")),
+            _ if self.is_in_script => format!("the option {}", name.replace('-', "_")),
             "input" => format!("--{name}"),
             role => format!("--{role}-{name}"),
         }
+    }
+
+    /// How to type an option that takes a path.
+    pub fn path_flag(&self, name: &str) -> String {
+        self.flag(name) + if self.is_in_script { " = 'PATH'" } else { " PATH" }
     }
 
     /// Makes it the table of a join.

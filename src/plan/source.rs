@@ -164,13 +164,13 @@ pub fn check(job: &Job, input: &JobInput) -> Result<(), String> {
     let option = |name: &str| if input.is_in_script { name.replace('-', "_") } else { format!("--{name}") };
     match timed.iter().find(|option| option.1) {
         Some((name, _)) if !options.is_timed() => {
-            bail!("{} needs each document's time; name it with {} PATH", option(name), input.flag("time"))
+            bail!("{} needs each document's time; name it with {}", option(name), input.path_flag("time"))
         }
         _ if options.time.is_some() && options.arrival_time => {
             bail!("give {} or {}, not both", input.flag("time"), input.flag("arrival-time"))
         }
         _ if options.dedup_radius_m.is_some() && options.place.is_empty() => {
-            bail!("{} needs each document's place; name it with {} PATH", option("dedup-radius"), input.flag("place"))
+            bail!("{} needs each document's place; name it with {}", option("dedup-radius"), input.path_flag("place"))
         }
         _ if options.prefer_last.is_some() && !others.iter().any(|input| input.options.dedups()) => {
             let [prefer, key, radius, window] =

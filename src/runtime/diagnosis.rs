@@ -289,14 +289,18 @@ fn times_never_meet(streams: &[&Stream], conditions: &Conditions) -> Option<Stri
     })
 }
 
-/// At the end of a run: paths that never resolved, and if nothing matched, the likely reasons.
-pub fn explain_outcome(streams: &[&Stream], graph: &Graph, report: &mut Report) {
+/// Warns of the paths that no document read so far has had.
+pub fn warn_of_paths(streams: &[&Stream], report: &mut Report) {
     let scanned = streams.iter().copied().filter(|stream| {
         stream.counts.read > 0
             || (stream.is_looked_up && stream.sample.as_ref().is_some_and(|sample| !sample.1.is_empty()))
     });
-    let unresolved: Vec<String> = scanned.flat_map(unresolved_paths).collect();
-    unresolved.iter().for_each(|message| report.warn(message));
+    scanned.flat_map(unresolved_paths).for_each(|message| report.warn(&message));
+}
+
+/// At the end of a run: paths that never resolved, and if nothing matched, the likely reasons.
+pub fn explain_outcome(streams: &[&Stream], graph: &Graph, report: &mut Report) {
+    warn_of_paths(streams, report);
     streams.iter().copied().filter_map(lone_envelope).for_each(|message| report.note(&message));
     let mut reasons: Vec<String> = streams.iter().copied().filter_map(nothing_passed).collect();
     // The first join with no match is why any after it has none.

@@ -65,7 +65,24 @@ fn locate(job: &Job, input: &crate::plan::JobInput) -> Result<Vec<Location>> {
 impl<'j> Run<'j> {
     pub fn prepare(job: &'j Job) -> Result<Self> {
         let plan = Plan::compile(job)?;
-        Ok(Self { job, plan, locations: job.inputs.iter().map(|input| locate(job, input)).collect::<Result<_>>()? })
+        let locations = job.inputs.iter().map(|input| locate(job, input)).collect::<Result<_>>()?;
+        let run = Self { job, plan, locations };
+        run.refuse_shared_pipes().map(|()| run)
+    }
+
+    /// A table is read by itself, so it would leave nothing in a pipe for the next reader.
+    fn refuse_shared_pipes(&self) -> Result<()> {
+        let is_pipe = |location: &&Location| match location {
+            Location::Path(_) => location.size_bytes().is_none(),
+            other => matches!(other, Location::Stdin),
+        };
+        let tables = self.locations.iter().zip(&self.job.inputs).filter(|entry| entry.1.is_table);
+        for name in tables.flat_map(|entry| entry.0).filter(is_pipe).map(Location::name) {
+            if self.locations().filter(is_pipe).filter(|other| other.name() == name).count() > 1 {
+                bail!("{name} can be read only once, and a table needs it to itself for each join; save it to a file");
+            }
+        }
+        Ok(())
     }
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
@@ -111,6 +128,8 @@ impl<'j> Run<'j> {
         inputs.sort_by_key(|input| input.source.number);
         if outcome.is_ok() && (graph.rows() == 0 || streams.iter().all(|stream| stream.has_ended)) {
             diagnosis::explain_outcome(&inputs, &graph, &mut report);
+        } else if outcome.is_ok() {
+            diagnosis::warn_of_paths(&inputs, &mut report);
         }
         let stats = Stats {
             inputs: inputs.iter().map(|input| input.counts).collect(),

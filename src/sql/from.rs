@@ -4,9 +4,10 @@ use super::names::{Member, Names};
 use super::relation::{self, Column, Flow, Relation, SIDES};
 use super::syntax::{Clause, Joined, Name, Origin, Pairing, Select};
 use super::{Declared, Planner, TIME_HINT, refuse};
-use crate::expr::{Expr, Fact, Parsed, SyntaxError};
+use crate::expr::{Expr, Fact, Op, Parsed, SyntaxError};
 use crate::join::{Choice, JoinType, LEFT, RIGHT};
 use crate::plan::{Edge, Feed, JoinOptions, Operation};
+use std::cmp::Ordering;
 
 /// Past this many values in a position, the rows are put in order instead.
 const MAX_POSITION: usize = 32;
@@ -104,6 +105,14 @@ impl Planner<'_> {
         };
         let candidates = both([false; 2], true)?;
         options.condition = pairing.on.as_ref().map(|(on, at)| candidates.plain(on, *at, "ON")).transpose()?;
+        if let Some(((_, at), on)) = pairing.on.as_ref().zip(options.condition.as_ref()).filter(|_| choice.is_some())
+            && looks_ahead(on, [&left.flow, &right.flow])
+        {
+            return refuse(
+                *at,
+                "ASOF takes the latest row at or before the left's time; looking ahead is not supported",
+            );
+        }
         let absent = [RIGHT, LEFT].map(|other| options.join_type.writes_unmatched(other));
         let is_timed = left.flow.edge.is_timed && if has_table { !absent[LEFT] } else { right.flow.edge.is_timed };
         let names = Names { is_timed, ..both(absent, join_type.writes_pairs())? };
@@ -164,6 +173,21 @@ impl Planner<'_> {
         let edge = merged_edge(feed, &[&left.flow.edge, &right.flow.edge], at)?;
         Ok(Relation { flow: Flow { edge, position, clocks: Vec::new() }, columns })
     }
+}
+
+/// Whether the condition wants the right row no earlier than the left, which to other engines turns an as-of join round.
+fn looks_ahead(on: &Expr, flows: [&Flow; 2]) -> bool {
+    let is_clock = |value: &Expr, side: usize| {
+        let mut clocks = flows[side].clocks.iter().cloned().chain([Expr::fact(Fact::Time)]);
+        clocks.any(|clock| clock.qualified(SIDES[side]) == *value)
+    };
+    on.clone().into_conjuncts().iter().any(|part| match (part, part.parts()) {
+        (Expr::Apply(Op::Compare(Ordering::Less, _), _), [earlier, later])
+        | (Expr::Apply(Op::Compare(Ordering::Greater, _), _), [later, earlier]) => {
+            is_clock(earlier, LEFT) && is_clock(later, RIGHT)
+        }
+        _ => false,
+    })
 }
 
 /// The edge from a step whose rows keep the times and spans of `edges`.

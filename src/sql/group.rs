@@ -72,6 +72,9 @@ impl<'n> Grouper<'n> {
             Expr::Path(path) if is_word(path, ROWTIME) && self.is_timed() => Ok(Expr::fact(Fact::Time)),
             Expr::Path(path) => match resolved? {
                 constant if constant.paths().is_empty() => Ok(constant),
+                _ if let Some(word) = WINDOW_EDGES.iter().find(|word| is_word(path, &word.replace("OW", "OW_"))) => {
+                    refuse(path.at.0, format!("{path} is no key of the groups; did you mean {word}?"))
+                }
                 _ => refuse(
                     path.at.0,
                     format!(

@@ -17,13 +17,19 @@ const KEYWORDS: [&str; 23] = [
 ];
 
 /// SQL that others have, and what to write instead.
-const UNSUPPORTED: [(&str, &str); 21] = [
+const UNSUPPORTED: [(&str, &str); 27] = [
     ("WITH", "name a query with CREATE STREAM name AS SELECT …"),
     ("INSERT", "merge streams with UNION ALL, and write one with CREATE STREAM name WITH (sink = '…') AS SELECT …"),
     ("UPDATE", "a script only reads its sources"),
     ("DELETE", "a script only reads its sources"),
     ("DROP", "a declaration lasts only as long as its script"),
     ("ALTER", "a declaration lasts only as long as its script"),
+    ("OR REPLACE", "a declaration lasts only as long as its script"),
+    ("IF NOT EXISTS", "a declaration lasts only as long as its script"),
+    ("SHOW", "`docjoin patterns FILE` shows what a source has"),
+    ("DESCRIBE", "`docjoin patterns FILE` shows what a source has"),
+    ("EXCLUDE (", "list the columns to keep"),
+    ("REPLACE (", "list the columns"),
     ("SET", "give options in WITH (…) or as flags"),
     ("EXPLAIN", "add the flag --explain"),
     ("DISTINCT", "use GROUP BY, or the source's dedup_key"),
@@ -67,7 +73,9 @@ pub fn script(text: &str) -> Parsed<Vec<Statement>> {
 
 fn refuse_unsupported(parser: &Parser) -> Parsed<()> {
     match UNSUPPORTED.iter().find(|entry| parser.sees(entry.0)) {
-        Some((words, hint)) => Err(parser.error(format!("{words} is not supported here; {hint}"))),
+        Some((words, hint)) => {
+            Err(parser.error(format!("{} is not supported here; {hint}", words.trim_end_matches(" ("))))
+        }
         None => Ok(()),
     }
 }
@@ -101,7 +109,11 @@ fn statement(parser: &mut Parser) -> Parsed<Statement> {
         return Err(parser.error("views are not supported; name a query with CREATE STREAM name AS SELECT …"));
     }
     if !parser.eat("STREAM") && !parser.eat("TABLE") {
+        refuse_unsupported(parser)?;
         return Err(parser.expected("STREAM or TABLE"));
+    }
+    if parser.sees("IF NOT") {
+        refuse_unsupported(parser)?;
     }
     let declared = name(parser)?;
     let columns = if parser.sees("(") { in_parentheses(parser, |parser| parser.list(column))? } else { Vec::new() };
@@ -149,7 +161,9 @@ fn query(parser: &mut Parser) -> Parsed<Query> {
         Ok((parser.sort_key()?, at))
     };
     let order = optional(parser, "ORDER BY", |parser| parser.list(key))?.unwrap_or_default();
-    emit(parser, others.last_mut().unwrap_or(&mut first))?;
+    if !order.is_empty() {
+        emit(parser, others.last_mut().unwrap_or(&mut first))?;
+    }
     let limit = optional(parser, "LIMIT", |parser| parser.whole_number())?;
     Ok(Query { first, others, order, limit })
 }
@@ -179,6 +193,7 @@ fn select(parser: &mut Parser) -> Parsed<Select> {
     }
     let items = parser.list(selected)?;
     if !parser.eat("FROM") {
+        refuse_unsupported(parser)?;
         return Err(parser.expected("a comma or FROM"));
     }
     let mut select = Select { items, ..Select::all_of(origin(parser)?, at) };

@@ -31,21 +31,20 @@ fn items(select: &Select) -> impl Iterator<Item = &Item> {
     select.items.iter().filter_map(|item| if let Selected::Item(item) = &item.0 { Some(item) } else { None })
 }
 
-/// Puts select items in place of their aliases. With `prefers_input`, `SUM(ms) AS ms` leaves `ms` the input's.
+/// Puts select items in place of their aliases. With `prefers_input`, a name that any item reads stays the input's.
 fn expand_aliases(expr: &mut Expr, select: &Select, prefers_input: bool) {
     let Expr::Path(path) = expr else {
         // An aggregate's arguments are the input's, unless it runs over rows that are already grouped.
-        let is_over_input = matches!(expr, Expr::Across(call) if call.over.is_none());
-        return expr
-            .parts_across_mut()
-            .into_iter()
-            .for_each(|part| expand_aliases(part, select, prefers_input || is_over_input));
+        if !matches!(expr, Expr::Across(call) if call.over.is_none()) {
+            expr.parts_across_mut().into_iter().for_each(|part| expand_aliases(part, select, prefers_input));
+        }
+        return;
     };
     let name = path.first_name().filter(|_| path.root == Root::Document);
     let Some(item) = items(select).find(|item| item.alias.is_some() && item.alias.as_deref() == name) else { return };
-    let mut own = item.expr.clone();
-    if path.steps.len() == 1 && !(prefers_input && mentions(&mut own, item.name())) {
-        *expr = own;
+    let is_input = || items(select).any(|other| mentions(&mut other.expr.clone(), item.name()));
+    if path.steps.len() == 1 && !(prefers_input && is_input()) {
+        *expr = item.expr.clone();
     }
 }
 

@@ -81,6 +81,10 @@ pub fn sink(settings: &[Setting], folder: &Path) -> Parsed<Option<OutputOptions>
     if target.is_none() {
         return refuse(name.at, format!("{} is for a sink; add sink = '…'", name.text));
     }
-    let output = OutputOptions::new(target, format, key).map_err(|message| SyntaxError { at: value.at, message })?;
+    let in_script_words = |message: String| {
+        let message = message.replace("--output-key", "output_key").replace("--to", "format").replace("-o ", "sink ");
+        SyntaxError { at: value.at, message }
+    };
+    let output = OutputOptions::new(target, format, key).map_err(in_script_words)?;
     Ok(Some(OutputOptions { csv_raw, ..output }))
 }

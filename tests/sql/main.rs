@@ -6,3 +6,7 @@
 #[path = "../cli/harness.rs"]
 mod harness;
 mod judge;
+mod live;
+mod mistakes;
+mod samples;
+mod scripts;

@@ -113,7 +113,8 @@ impl Draw {
         }
         left.table = self.table(&format!(
             "SELECT {}, {}, max(coalesce(l.rt, {alias}.rt), coalesce({alias}.rt, l.rt)) AS rt, \
-            coalesce(l.pos, '~') || coalesce({alias}.pos, '~') AS pos FROM {} l {} {name} {alias} ON {judged}",
+            printf('%04d', row_number() OVER (ORDER BY l.pos NULLS LAST, {alias}.pos NULLS LAST)) AS pos \
+            FROM {} l {} {name} {alias} ON {judged}",
             left.columns(),
             renamed(alias),
             left.table,

@@ -1,0 +1,137 @@
+//! What a wrong script is told.
+
+use crate::harness::{Folder, Outcome};
+
+const HEAD: &str =
+    "CREATE STREAM c WITH (source = 'c.json', time = 't'); CREATE STREAM plain WITH (source = 'c.json');";
+
+fn run(script: &str) -> Outcome {
+    Folder::with(&[("job.sql", script), ("c.json", "{\"k\":1,\"t\":1}\n")]).run("docjoin run job.sql")
+}
+
+/// Each line is a statement with `^` before the place at fault, then `=>` and words of the message.
+#[track_caller]
+fn assert_refused(cases: &str) {
+    for case in cases.trim().lines() {
+        let (marked, words) = case.trim().split_once(" => ").unwrap();
+        let (column, statement) = (marked.split('^').next().unwrap().chars().count(), marked.replace('^', ""));
+        let outcome = run(&format!("{HEAD}\n{statement}\n"));
+        outcome.gives(2, "").says(&format!("job.sql:2:{}: error: ", column + 1)).says(words);
+        let lines: Vec<&str> = outcome.stderr.lines().collect();
+        let indent = lines[1].strip_suffix(&statement).expect(&outcome.stderr);
+        assert_eq!(lines[2].find('^'), Some(indent.len() + column), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_mistake_gets_its_line_its_column_and_a_hint() {
+    assert_refused(
+        "^SELEC k FROM c => did you mean SELECT
+        SELECT 'é' AS é FROM ^plane => did you mean plain
+        SELECT k, ^FROM c => expected a value
+        SELECT ^lowr(k) FROM c => did you mean lower
+        SELECT k FROM c WHERE k = ^'one => never closed
+        SELECT ^k, COUNT(*) FROM c => add it to GROUP BY
+        SELECT k FROM c WHERE ^COUNT(*) > 1 => use HAVING
+        SELECT ^k FROM c a JOIN c b ON a.k = b.k => a.k or b.k
+        SELECT a.k, ^b.k FROM c a JOIN c b ON a.k = b.k => rename one with AS
+        SELECT ^totl FROM (SELECT SUM(k) AS total FROM c) => did you mean total
+        SELECT COUNT(*) FROM c GROUP BY k ^WINDOW TUMBLING (SIZE 1 MINUTE) => the order is
+        SELECT COUNT(*) FROM c WINDOW TUMBLING (SIZE ^5) => needs a unit
+        SELECT COUNT(*) FROM c WINDOW ^TUMBLING (SIZE 0 SECONDS) => more than zero
+        SELECT COUNT(*) FROM plain ^WINDOW TUMBLING (SIZE 1 MINUTE) => time = 'PATH'
+        SELECT ^window_start, COUNT(*) FROM c WINDOW SESSION (1 HOUR) => did you mean WINDOWSTART
+        SELECT c.k FROM c ^JOIN plain WITHIN 1 HOUR ON c.k = plain.k => plain has none
+        SELECT k FROM c UNION ALL ^SELECT k, t FROM c => has 2 column(s)
+        SELECT k FROM c; ^SELECT t FROM c => one bare SELECT
+        SELECT a^->b FROM c => write a.b
+        CREATE STREAM ^C AS SELECT k FROM c => declared twice
+        CREATE STREAM x WITH (source = 'c.json', ^latenes = '5s') => did you mean lateness
+        CREATE STREAM x WITH (source = 'c.json', lateness = ^'5m') => 5min
+        CREATE STREAM x WITH (source = ^'${DOCJOIN_UNSET}') => no DOCJOIN_UNSET
+        CREATE STREAM ^x WITH (source = 'c.json', lateness = '5s'); SELECT k FROM x => time = 'PATH'
+        CREATE STREAM x WITH (sink = ^'x.csv', output_key = 'k') AS SELECT k FROM c => output_key is the _id",
+    );
+}
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    assert_refused(
+        "SELECT ^DISTINCT k FROM c => DISTINCT is not supported
+        ^WITH x AS (SELECT k FROM c) SELECT k FROM x => WITH is not supported
+        ^INSERT INTO c SELECT k FROM c => INSERT is not supported
+        CREATE ^OR REPLACE STREAM x AS SELECT k FROM c => OR REPLACE is not supported
+        CREATE STREAM ^IF NOT EXISTS x AS SELECT k FROM c => IF NOT EXISTS is not supported
+        CREATE ^TABLE x AS SELECT k FROM c => AS is not supported
+        CREATE ^VIEW x AS SELECT k FROM c => views are not supported
+        CREATE STREAM x (k INT ^KEY) WITH (source = 'c.json') => constraints are not supported
+        SELECT * ^EXCLUDE (k) FROM c => EXCLUDE is not supported
+        SELECT k FROM c ^UNION SELECT k FROM c => without ALL
+        SELECT k FROM c ^EXCEPT SELECT k FROM c => use ANTI JOIN
+        SELECT k FROM c LIMIT 1 ^OFFSET 1 => OFFSET is not supported
+        SELECT k FROM c WHERE k IN (^SELECT k FROM c) => subquery is not supported
+        SELECT a.k FROM c a JOIN c b ^USING (k) => USING is not supported
+        SELECT a.k FROM c a ASOF JOIN c b ON ^a.k = b.k AND a.t <= b.t => looking ahead is not supported
+        SELECT a.k FROM c a ASOF JOIN c b ON ^b.ROWTIME > a.ROWTIME => looking ahead is not supported
+        SELECT COUNT(*) FROM c GROUP BY ^ROLLUP (k) => ROLLUP is not supported
+        SELECT COUNT(*) FROM c WINDOW TUMBLING (SIZE 1 HOUR, ^GRACE PERIOD 1 HOUR) => lateness
+        SELECT COUNT(*) FROM c WINDOW SESSION (1 HOUR) ^EMIT CHANGES => SESSION
+        SELECT COUNT(*) FROM c EMIT FINAL ^EMIT CHANGES => found EMIT
+        SELECT k FROM c ^WINDOW TUMBLING (SIZE 1 HOUR) => nothing uses this WINDOW
+        SELECT ^SUM(DISTINCT k) FROM c => only COUNT takes DISTINCT
+        SELECT SUM(k) OVER (ROWS 1 ^FOLLOWING) FROM c => FOLLOWING is not supported
+        SELECT ^SUM(k) OVER (ORDER BY k) FROM c => time order alone
+        SELECT ^LATEST_BY_OFFSET(k) FROM c => ARG_MAX(x, ROWTIME)
+        SELECT ^explode(k) FROM c => CROSS JOIN UNNEST",
+    );
+}
+
+#[test]
+fn an_excerpt_shows_no_password() {
+    let source = "source = 'mongodb://me:hunter2@localhost/shop.users?tlsCertificateKeyFilePassword=hunter2'";
+    for script in [
+        format!("CREATE TABLE u WITH ({source}, refrsh = '1s');"),
+        format!("CREATE TABLE u WITH ({});", source.trim_end_matches('\'')),
+        format!("CREATE TABLE u WITH ({});", source.replace('\'', "\"")),
+        format!("CREATE TABLE u WITH ({});", source.replace('\'', "")),
+        format!("CREATE TABLE u WITH ({});", source.replace(" =", "")),
+        format!("CREATE TABLE u WITH ({});", source.replace("source", "format")),
+        format!("CREATE TABLE u WITH ({});", source.replace("source", "time")),
+    ] {
+        let outcome = run(&script);
+        outcome.gives(2, "").says("job.sql:1:").says("mongodb://");
+        assert!(!outcome.stderr.contains("hunter2"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_misspelt_field_is_named_even_when_a_limit_stops_the_reading() {
+    run("CREATE STREAM c WITH (source = 'c.json'); SELECT K FROM c LIMIT 1")
+        .gives(0, r#"{"K":null}"#)
+        .says("the path K never resolved; the nearest that does is k");
+}
+
+#[test]
+fn no_damage_to_a_script_makes_a_panic() {
+    let script = "CREATE STREAM c (k INT) WITH (source = 'c.json', time = 't', lateness = '1s'); \
+        CREATE STREAM j AS SELECT a.*, x FROM c a FULL JOIN c b WITHIN (1 SECOND, 2 SECONDS) ON a.k = b.k \
+        CROSS JOIN UNNEST(a.xs) WITH ORDINALITY AS x WHERE b.t > 0 UNION ALL SELECT * FROM c; \
+        SELECT k, WINDOWSTART, SUM(t) FILTER (WHERE k > 0) AS n, LAG(k, 2) OVER (PARTITION BY k) FROM j \
+        WINDOW HOPPING (SIZE 2 SECONDS, ADVANCE BY 1 SECOND) GROUP BY 1 HAVING COUNT(*) > 0 \
+        QUALIFY RANK() OVER (PARTITION BY WINDOWSTART ORDER BY n DESC) = 1 ORDER BY ROWTIME, 2 LIMIT 5";
+    let folder = Folder::with(&[("c.json", "{\"k\":1,\"t\":1,\"xs\":[1,2]}\n{\"k\":1,\"t\":2}\n")]);
+    let (mut rng, mut runs) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..3000 {
+        let mut words: Vec<&str> = script.split(' ').collect();
+        let (at, other) = (rng.usize(..words.len()), rng.usize(..words.len()));
+        match rng.u32(..3) {
+            0 => drop(words.drain(at..words.len().min(at + rng.usize(1..8)))),
+            1 => words[at] = words[other],
+            _ => words.insert(at, words[other]),
+        }
+        let text = words.join(" ").replace("c.json", folder.path("c.json").to_str().unwrap());
+        let outcome = docjoin::Job::sql(&text, ["--threads", "1"]).and_then(|job| job.run(Vec::new()));
+        runs += u32::from(outcome.is_ok());
+    }
+    assert!(runs > 50, "only {runs} damaged scripts ran");
+}
