@@ -12,11 +12,11 @@ CREATE STREAM recent WITH (sink = 'recent.csv') AS
          round(AVG(fare_amount) OVER (ROWS UNBOUNDED PRECEDING), 2) AS mean_fare
   FROM trips;
 
--- Cells are about 500 m square, and numbered east and south from 1.1.
+-- Cells are about 500 m square, and numbered east and south from 1/1.
 CREATE STREAM routes AS
-  SELECT floor((pickup_longitude + 74.916578) / 0.005986 + 1) || '.' ||
+  SELECT floor((pickup_longitude + 74.916578) / 0.005986 + 1) || '/' ||
          floor((41.477183 - pickup_latitude) / 0.004491556 + 1) AS origin,
-         floor((dropoff_longitude + 74.916578) / 0.005986 + 1) || '.' ||
+         floor((dropoff_longitude + 74.916578) / 0.005986 + 1) || '/' ||
          floor((41.477183 - dropoff_latitude) / 0.004491556 + 1) AS destination
   FROM trips
   WHERE pickup_latitude > 40 AND dropoff_latitude > 40; -- A lost fix is written as 0.

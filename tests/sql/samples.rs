@@ -84,7 +84,7 @@ fn taxi() {
     );
     let cell = |end: &str| {
         format!(
-            "CAST(({end}_longitude + 74.916578) / 0.005986 + 1 AS INT) || '.' || \
+            "CAST(({end}_longitude + 74.916578) / 0.005986 + 1 AS INT) || '/' || \
             CAST((41.477183 - {end}_latitude) / 0.004491556 + 1 AS INT)"
         )
     };
@@ -92,7 +92,7 @@ fn taxi() {
         &judge,
         "SELECT unixepoch(since), origin, destination, trips FROM busiest",
         &format!(
-            "SELECT since, a + 0, b + 0, n FROM (SELECT *, row_number() OVER (PARTITION BY since ORDER BY n DESC, a + 0, b + 0) \
+            "SELECT since, a, b, n FROM (SELECT *, row_number() OVER (PARTITION BY since ORDER BY n DESC, a, b) \
             AS place FROM (SELECT unixepoch(dropoff_datetime) / 1800 * 1800 AS since, {} AS a, {} AS b, count(*) AS n \
             FROM trips GROUP BY 1, 2, 3)) WHERE place <= 10",
             cell("pickup"),
