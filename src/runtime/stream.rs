@@ -39,6 +39,8 @@ pub struct Stream<'r> {
     /// The input's time when it last fell silent.
     idle_from_us: Option<i64>,
     pub sample: Option<(Format, Vec<u8>)>,
+    /// How many documents had been read when the present file began.
+    read_before_part: u64,
 }
 
 pub struct Judge<'r> {
@@ -96,6 +98,7 @@ impl<'r> Stream<'r> {
             is_settled: true,
             idle_from_us: None,
             sample: None,
+            read_before_part: 0,
         }
     }
 
@@ -116,6 +119,9 @@ impl<'r> Stream<'r> {
         report: &mut Report,
     ) -> Result<()> {
         let block = &scanned.block;
+        if block.offset == 0 {
+            self.read_before_part = self.counts.read;
+        }
         let (_, sample) = self.sample.get_or_insert((block.part.format, Vec::new()));
         if sample.len() as u64 == block.offset && self.reader.read_bytes == block.offset {
             sample.extend(block.bytes().iter().take(SAMPLE_BYTES.saturating_sub(sample.len())));
@@ -130,6 +136,9 @@ impl<'r> Stream<'r> {
             self.scanned = Instant::now();
         }
         self.announce(report);
+        if scanned.block.is_last && self.counts.read == self.read_before_part {
+            self.note_barren(&scanned.block.part, report);
+        }
         self.advance(downstream, report)
     }
 
@@ -166,6 +175,16 @@ impl<'r> Stream<'r> {
                 self.input.input.name(),
                 self.input.flag("record")
             ));
+        }
+    }
+
+    /// The first file chose the records, and a later one may be laid out otherwise.
+    fn note_barren(&self, part: &Part, report: &mut Report) {
+        let reading = self.hint().readings[part.format as usize].as_ref();
+        let is_chosen = self.locations.len() > 1 && self.source.named_records(part.format).is_none();
+        if let Some(records) = reading.map(|reading| &reading.records).filter(|records| is_chosen && !records.is_top())
+        {
+            report.note(&format!("{} has no records at {}, so it gives no rows", part.name, records.in_words()));
         }
     }
 

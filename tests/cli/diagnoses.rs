@@ -23,6 +23,15 @@ fn a_path_meant_for_the_items_of_a_list_gets_their_record() {
 }
 
 #[test]
+fn a_file_that_lacks_the_records_which_the_first_chose_is_named() {
+    let files =
+        [("1.json", r#"{"data":[{"id":1}]}"#), ("2.json", r#"[{"id":2}]"#), ("3.json", r#"{"data":[{"id":3}]}"#)];
+    let outcome = Folder::with(&files).run("docjoin filter '*.json' --select id");
+    outcome.gives(0, r#"{"id":1} {"id":3}"#).says("2.json has no records at data");
+    assert_eq!(outcome.stderr.matches("no records").count(), 1);
+}
+
+#[test]
 fn keys_that_nearly_meet_are_shown() {
     no_match(r#"{"k":"KJFK"}"#, r#"{"k":"kjfk"}"#, "--on k").says("KJFK").says("--ignore-case");
     no_match(r#"{"k":"a "}"#, r#"{"k":"a"}"#, "--on k").says("trim");
