@@ -10,6 +10,7 @@ in the folder for the next run.
 """
 
 import argparse
+import os
 import random
 import shlex
 import shutil
@@ -79,6 +80,8 @@ def indexed_file(rig: Rig) -> Iterable[Check]:
     index_mb = sum(path.stat().st_size for path in indexes.iterdir()) / 1e6
     yield Check("first run, which builds the index", time.perf_counter() - start_s, " s", f"{index_mb:.0f} MB on disk")
     yield Check("its peak memory", first_mb, " MB", most=128)
+    # Writing the new index out would compete with the lookups.
+    os.sync()
     [time_s] = rig.seconds(job)
     yield Check("lookups a second", count / time_s / 1e3, "k", f"{count} in {time_s:.3f} s", least=500)
     yield Check("peak memory", rig.peak_mb(job) * MB_PER_MIB, " MB", most=128)

@@ -202,7 +202,7 @@ impl<'t> Lookups<'t> {
             numbers.drain(..).for_each(|number| self.table.matched(number));
         }
         for (ask, found) in missing.iter().zip(fetched) {
-            found.into_iter().for_each(|found| self.cache.insert(cache::key(ask), found, asked));
+            found.into_iter().for_each(|found| self.cache.offer(cache::key(ask), found, asked));
         }
         Ok(true)
     }

@@ -54,7 +54,7 @@ pub(super) fn report(bench: &SemiStream, all: &[Measured]) -> Report {
         .iter()
         .map(|&count| match count {
             ..1000 => count.to_string(),
-            ..1_000_000 => format!("{}k", count as f64 / 1e3),
+            1000..1_000_000 => format!("{}k", count as f64 / 1e3),
             _ => format!("{}M", count as f64 / 1e6),
         })
         .collect();

@@ -31,6 +31,13 @@ impl Fences {
         (below.saturating_sub(1)..self.firsts.len()).take_while(move |&page| self.firsts[page] <= *addresses.end())
     }
 
+    /// Loads what [`Self::pages`] will need. Done for many addresses in a row, their cache misses overlap.
+    #[inline]
+    pub fn prefetch(&self, address: u64) {
+        let page = self.pages_below[(address >> self.trailing_bits) as usize] as usize;
+        std::hint::black_box([self.firsts.get(page).copied(), self.checksums.get(page).copied()]);
+    }
+
     pub fn memory_bytes(&self) -> usize {
         16 * self.firsts.len() + 4 * self.pages_below.len()
     }

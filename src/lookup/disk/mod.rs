@@ -154,6 +154,7 @@ impl DiskTable {
 
     fn fetch_some(&self, asks: &[Ask], mut left_bytes: usize) -> Result<Vec<Option<Found>>> {
         let (mut buffer, mut places, mut found) = (Vec::new(), Vec::new(), Vec::new());
+        asks.iter().for_each(|ask| self.fences.prefetch(ask.hash));
         let fetch = |ask: &Ask| {
             places.clear();
             self.locate(ask.hash..=ask.hash, &mut buffer, &mut places)?;
