@@ -186,6 +186,7 @@ impl Edge {
 
 /// The rows of `Pass` and `Limit` are their input's. The others' are pairs, read as `left.…` and `right.…`.
 #[derive(Debug, Clone)]
+#[allow(clippy::large_enum_variant, reason = "a job has few steps")]
 pub enum Operation {
     Pass,
     Limit(u64),
