@@ -64,7 +64,7 @@ fn a_scan_goes_on_where_it_was() {
     // Three of the server's batches, with `_id`s of three types in their order.
     let id = |number: i32| match number {
         ..1000 => Bson::from(number),
-        ..3000 => format!("k{number}").into(),
+        1000..3000 => format!("k{number}").into(),
         _ => doc! { "n": number }.into(),
     };
     let item = |number| doc! { "_id": id(number), "name": format!("item {number}"), "pad": "x".repeat(10_000) };
