@@ -6,6 +6,7 @@ use super::inbox::{Ending, Inbox, Latest, Messages, Reject, Rejects};
 use super::layout::Layout;
 use super::map::{Layer, rounded};
 use crate::format::{Format, bson, json};
+use crate::plan::Port;
 use crate::runtime::{Progress, Samples, Snapshot};
 use serde_json::{Value, json};
 
@@ -26,6 +27,7 @@ pub struct Board {
     pub heard_us: i64,
     pub snapshot: Snapshot,
     pub ending: Option<Ending>,
+    has_counts: bool,
     now_us: i64,
     progress: Option<Progress>,
     history: History,
@@ -86,6 +88,7 @@ impl Board {
             heard_us: now_us,
             snapshot: Snapshot { inputs, steps, ..Snapshot::default() },
             ending: None,
+            has_counts: false,
             now_us,
             progress: None,
             history: History::default(),
@@ -104,6 +107,10 @@ impl Board {
             self.heard_us = now_us;
         }
         if let Some(snapshot) = news.snapshot {
+            // Counts need not start from zero, and the step up to them is no rate.
+            if !std::mem::replace(&mut self.has_counts, true) {
+                self.history = History::default();
+            }
             self.snapshot = snapshot;
         }
         (self.progress, self.ending) = (news.progress.or(self.progress), news.ending);
@@ -160,7 +167,6 @@ impl Board {
                 "is_table": input.is_table,
                 "has_ended": now.has_ended,
                 "counts": now.counts.named().into_iter().collect::<Value>(),
-                "places": self.samples[input.port.node].layers[input.port.side].to_json(),
             })
         });
         inputs.collect()
@@ -188,6 +194,7 @@ impl Board {
             Some(Ending::Failed(message)) => ("failed", Some(excerpt(message, 1000))),
         };
         let share = |progress: Progress| Some(progress.read_bytes as f64 / progress.total_bytes?.max(1) as f64);
+        let layer = |(name, port): &(String, Port)| self.samples[port.node].layers[port.side].to_json(name);
         let messages = self.messages.0.iter().rev().map(|(level, text)| json!({ "level": level, "text": text }));
         json!({
             "status": status,
@@ -201,6 +208,7 @@ impl Board {
             "history": self.history.to_json(span),
             "series": self.series.iter().map(|(step, column)| json!({ "step": step, "column": column })).collect::<Value>(),
             "is_planar": self.layout.is_planar,
+            "layers": self.layout.layers.iter().map(layer).collect::<Value>(),
             "matches": self.matches.0,
             "rejects": self.rejects.0.iter().rev().map(reject_to_json).collect::<Value>(),
             "messages": messages.collect::<Value>(),

@@ -9,6 +9,8 @@ use crate::plan::{Feed, Job, Node, Plan, Port};
 pub struct Layout {
     pub inputs: Vec<Input>,
     pub steps: Vec<Step>,
+    /// Where places are sampled: at each input, in order, then between steps.
+    pub layers: Vec<(String, Port)>,
     pub is_planar: bool,
 }
 
@@ -17,7 +19,6 @@ pub struct Input {
     pub role: String,
     pub name: String,
     pub is_table: bool,
-    pub port: Port,
 }
 
 pub struct Step {
@@ -46,11 +47,10 @@ fn title(node: &Node) -> String {
 
 impl Layout {
     pub fn new(job: &Job, plan: &Plan) -> Self {
-        let inputs = job.inputs.iter().zip(&plan.sources).map(|(input, source)| Input {
+        let inputs = job.inputs.iter().map(|input| Input {
             role: input.role.clone(),
             name: input.input.name(),
             is_table: input.is_table,
-            port: source.port,
         });
         let feed_name = |feed: &Feed| match feed {
             Feed::Input(input) => job.inputs[*input].role.clone(),
@@ -64,7 +64,12 @@ impl Layout {
                 reader: RowReader::new(row),
             }),
         });
+        let read = plan.sources.iter().map(|source| (Feed::Input(source.number), source.port));
+        let made = plan.nodes.iter().enumerate().flat_map(|(step, node)| {
+            node.consumers.iter().map(move |consumer| (Feed::Step(step), consumer.port))
+        });
+        let layers = read.chain(made).map(|(feed, port)| (feed_name(&feed), port)).collect();
         let is_planar = plan.nodes.iter().any(|node| node.view.scope.space == Space::Plane);
-        Self { inputs: inputs.collect(), steps: steps.collect(), is_planar }
+        Self { inputs: inputs.collect(), steps: steps.collect(), layers, is_planar }
     }
 }

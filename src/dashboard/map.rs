@@ -1,4 +1,4 @@
-//! The latest places of one input, made small enough to send every second.
+//! The latest places of one side of a step, made small enough to send every second.
 
 use crate::document::geometry::{Bounds, Outline, Place};
 use serde_json::{Value, json};
@@ -72,8 +72,9 @@ impl Layer {
         }
     }
 
-    pub fn to_json(&self) -> Value {
+    pub fn to_json(&self, name: &str) -> Value {
         json!({
+            "name": name,
             "discs": self.marks.iter().flat_map(|mark| &mark.discs).collect::<Vec<_>>(),
             "edges": self.marks.iter().flat_map(|mark| &mark.edges).collect::<Vec<_>>(),
         })

@@ -10,6 +10,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use std::time::{Duration, Instant};
 
 const TEXT: &str = "text/plain; charset=utf-8";
+const STYLE: &str = "text/css; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 macro_rules! file {
@@ -20,7 +21,8 @@ macro_rules! file {
 
 const FILES: &[(&str, &str, &str)] = &[
     file!("index.html", "text/html; charset=utf-8"),
-    file!("style.css", "text/css; charset=utf-8"),
+    file!("colours.css", STYLE),
+    file!("style.css", STYLE),
     file!("icon.svg", "image/svg+xml"),
     file!("main.js", SCRIPT),
     file!("chart.js", SCRIPT),

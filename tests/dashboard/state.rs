@@ -64,9 +64,22 @@ fn the_map_has_points_areas_and_matches() {
     let mut served = Served::start(&folder, "enrich - zones.ndjson --left-place at --right-place at --planar --inside");
     served.job.send(r#"{"at":{"x":10,"y":20}}"#).send(r#"{"at":{"x":900,"y":20}}"#);
     let state = served.state_when(|state| state["steps"][0]["rows"] == 2);
-    assert_eq!(state["inputs"][0]["places"]["discs"], json!([[10.0, 20.0, 0.0], [900.0, 20.0, 0.0]]));
-    assert_eq!(length(&state["inputs"][1]["places"]["edges"]), 3);
+    assert_eq!(state["layers"][0]["discs"], json!([[10.0, 20.0, 0.0], [900.0, 20.0, 0.0]]));
+    assert_eq!(length(&state["layers"][1]["edges"]), 3);
     assert_eq!([&state["matches"], &state["is_planar"]], [&json!([[[10.0, 20.0], [200.0, 100.0]]]), &json!(true)]);
+}
+
+#[test]
+fn the_map_has_places_that_a_step_computes() {
+    let script = "CREATE STREAM cars WITH (source = '-'); CREATE TABLE shops WITH (source = 'shops.ndjson');
+        SELECT s.name FROM (SELECT id, LATEST_BY_OFFSET(at) AS at FROM cars GROUP BY id EMIT CHANGES) c
+        JOIN shops s ON distance(c.at, s.at) <= 500;";
+    let folder = Folder::with(&[("job.sql", script), ("shops.ndjson", r#"{"name":"bakery","at":[4,51]}"#)]);
+    let mut served = Served::start(&folder, "run job.sql");
+    served.job.send(r#"{"id":1,"at":[4,51.001]}"#).writes(r#"{"name":"bakery"}"#);
+    let state = served.state_when(|state| length(&state["matches"]) == 1);
+    let discs = state["layers"].as_array().unwrap().iter().flat_map(|layer| layer["discs"].as_array().unwrap().clone());
+    assert_eq!(discs.collect::<Value>(), json!([[4.0, 51.0, 0.0], [4.0, 51.001, 0.0]]));
 }
 
 #[test]
@@ -76,7 +89,7 @@ fn places_that_nothing_compares_are_on_the_map_too() {
         let mut served = Served::start(&folder, &format!("{command} --place at"));
         served.job.send(r#"{"id":1,"at":[4.5,52]}"#);
         let state = served.state_when(|state| state["steps"][0]["rows"] == 1);
-        assert_eq!(state["inputs"][0]["places"]["discs"], json!([[4.5, 52.0, 0.0]]), "{command}");
+        assert_eq!(state["layers"][0]["discs"], json!([[4.5, 52.0, 0.0]]), "{command}");
     }
 }
 
@@ -90,7 +103,7 @@ fn what_is_kept_is_bounded_and_the_latest() {
         served.job.send(&format!(r#"{{"at":"nowhere {number}","more":"{}"}}"#, "x".repeat(1000)));
     }
     let state = served.state_when(|state| state["inputs"][0]["counts"]["read"] == 6000);
-    let (table, places) = (&state["steps"][0]["output"]["table"], &state["inputs"][0]["places"]["discs"]);
+    let (table, places) = (&state["steps"][0]["output"]["table"], &state["layers"][0]["discs"]);
     assert_eq!([&table["rows"], &state["rejects"], places, &state["series"]].map(length), [20, 20, 400, 8]);
     assert_eq!([&state["rejects"][0]["spot"], &state["rejects"][0]["reason"]], ["stdin:6000", "place"]);
     assert!(state["rejects"][0]["document"].as_str().unwrap().starts_with(r#"{"at":"nowhere 2999""#));

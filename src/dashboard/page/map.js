@@ -9,9 +9,9 @@ import { METRES, measure, multiples, roundStep } from "./format.js";
 const METRES_PER_DEGREE = 111195;
 
 /** @param {State} state @returns {Point[]} */
-function allPoints({ inputs, matches, is_planar: isPlanar }) {
-  const corners = inputs.flatMap(({ places }) =>
-    places.discs.flatMap(([x, y, radiusM]) => {
+function allPoints({ layers, matches, is_planar: isPlanar }) {
+  const corners = layers.flatMap((layer) =>
+    layer.discs.flatMap(([x, y, radiusM]) => {
       const reach = radiusM / (isPlanar ? 1 : METRES_PER_DEGREE);
       return /** @type {Point[]} */ ([
         [x - reach, y - reach],
@@ -19,7 +19,7 @@ function allPoints({ inputs, matches, is_planar: isPlanar }) {
       ]);
     }),
   );
-  return [...corners, ...inputs.flatMap(({ places }) => places.edges.flat()), ...matches.flat()];
+  return [...corners, ...layers.flatMap((layer) => layer.edges.flat()), ...matches.flat()];
 }
 
 /** @param {number[]} values @returns {[low: number, high: number]} */
@@ -44,7 +44,7 @@ function fit(points, isPlanar, widthPx, heightPx) {
 }
 
 /** @param {HTMLCanvasElement} canvas @param {State} state @param {View} view */
-function paint(canvas, { inputs, matches, is_planar: isPlanar }, view) {
+function paint(canvas, { layers, matches, is_planar: isPlanar }, view) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   const pen = canvas.getContext("2d");
@@ -90,24 +90,26 @@ function paint(canvas, { inputs, matches, is_planar: isPlanar }, view) {
   for (const y of ys) join([0, at([0, y])[1]], [width, at([0, y])[1]]);
   pen.stroke();
 
-  inputs.forEach(({ places }, index) => {
-    use(inputTone(index), 0.7);
-    for (const [x, y, radiusM] of places.discs)
-      if (radiusM === 0) ring(at([x, y]), places.discs.length > 100 ? 2.2 : 3.5);
+  layers.forEach((layer, index) => {
+    // The first layer's dots are larger, so that they show around those drawn over them.
+    const dotPx = (layer.discs.length > 100 ? 2 : 3) + (index === 0 && layers.length > 1 ? 2 : 0);
+    use(inputTone(index), 0.85);
+    for (const [x, y, radiusM] of layer.discs)
+      if (radiusM === 0) ring(at([x, y]), dotPx);
     pen.fill();
     pen.beginPath();
-    for (const [x, y, radiusM] of places.discs) {
+    for (const [x, y, radiusM] of layer.discs) {
       if (radiusM > 0)
         ring(at([x, y]), Math.max(2, radiusM / metresPerPx), squeeze(view.y, isPlanar) / squeeze(y, isPlanar));
     }
-    places.edges.forEach(segment);
+    layer.edges.forEach(segment);
     pen.stroke();
   });
   pen.lineWidth = 1.5;
   matches.forEach((match, index) => {
-    use("tone-rows", 0.2 + 0.8 * ((index + 1) / matches.length) ** 2);
+    use("tone-rows", 0.06 + 0.94 * ((index + 1) / matches.length) ** 6);
     segment(match);
-    ring(at(match[0]), 4.5);
+    ring(at(match[0]), 8);
     pen.stroke();
   });
 
@@ -178,6 +180,7 @@ export function map() {
   const controls = html(
     "div",
     "controls",
+    legend,
     button("+", "Zoom in", (view) => ({ ...view, perPx: view.perPx / 2 })),
     button("−", "Zoom out", (view) => ({ ...view, perPx: view.perPx * 2 })),
     button("Fit", "Fit all places", () => undefined),
@@ -190,7 +193,7 @@ export function map() {
       perPx,
     }));
   });
-  const element = card("Places", "a sample of the latest", html("div", "map", canvas, controls), legend);
+  const element = card("Places", "a sample of the latest", html("div", "map", canvas), controls);
   new ResizeObserver(draw).observe(canvas);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 
@@ -198,8 +201,8 @@ export function map() {
     element,
     show(latest) {
       state = latest;
-      const keys = state.inputs.map(({ role, places }, index) =>
-        places.discs.length + places.edges.length ? key(inputTone(index), role) : "",
+      const keys = state.layers.map((layer, index) =>
+        layer.discs.length + layer.edges.length ? key(inputTone(index), layer.name) : "",
       );
       legend.replaceChildren(...keys, state.matches.length ? key("tone-rows hollow", "match") : "");
       draw();

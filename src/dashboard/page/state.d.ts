@@ -13,6 +13,8 @@ export interface State {
   history: Moment[];
   series: { step: number; column: string }[];
   is_planar: boolean;
+  /** The inputs' places, in order, then those that steps make. */
+  layers: Layer[];
   matches: Segment[];
   rejects: { spot: string; reason: string; message: string; document: string }[];
   messages: { level: string; text: string }[];
@@ -27,7 +29,12 @@ export interface Input {
   is_table: boolean;
   has_ended: boolean;
   counts: Record<"read" | "rejected" | "filtered" | "late" | "duplicates" | "passed", number>;
-  places: { discs: [x: number, y: number, radius_m: number][]; edges: Segment[] };
+}
+
+export interface Layer {
+  name: string;
+  discs: [x: number, y: number, radius_m: number][];
+  edges: Segment[];
 }
 
 export interface Step {
