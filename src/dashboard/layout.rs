@@ -65,9 +65,11 @@ impl Layout {
             }),
         });
         let read = plan.sources.iter().map(|source| (Feed::Input(source.number), source.port));
-        let made = plan.nodes.iter().enumerate().flat_map(|(step, node)| {
-            node.consumers.iter().map(move |consumer| (Feed::Step(step), consumer.port))
-        });
+        let made = plan
+            .nodes
+            .iter()
+            .enumerate()
+            .flat_map(|(step, node)| node.consumers.iter().map(move |consumer| (Feed::Step(step), consumer.port)));
         let layers = read.chain(made).map(|(feed, port)| (feed_name(&feed), port)).collect();
         let is_planar = plan.nodes.iter().any(|node| node.view.scope.space == Space::Plane);
         Self { inputs: inputs.collect(), steps: steps.collect(), layers, is_planar }

@@ -72,11 +72,10 @@ fn the_map_has_points_areas_and_matches() {
 #[test]
 fn the_map_has_places_that_a_step_computes() {
     let script = "CREATE STREAM cars WITH (source = '-'); CREATE TABLE shops WITH (source = 'shops.ndjson');
-        SELECT s.name FROM (SELECT id, LATEST_BY_OFFSET(at) AS at FROM cars GROUP BY id EMIT CHANGES) c
-        JOIN shops s ON distance(c.at, s.at) <= 500;";
+        SELECT s.name FROM cars c CROSS JOIN UNNEST(c.stops) AS stop JOIN shops s ON distance(stop, s.at) <= 500;";
     let folder = Folder::with(&[("job.sql", script), ("shops.ndjson", r#"{"name":"bakery","at":[4,51]}"#)]);
     let mut served = Served::start(&folder, "run job.sql");
-    served.job.send(r#"{"id":1,"at":[4,51.001]}"#).writes(r#"{"name":"bakery"}"#);
+    served.job.send(r#"{"stops":[[4,51.001]]}"#).writes(r#"{"name":"bakery"}"#);
     let state = served.state_when(|state| length(&state["matches"]) == 1);
     let discs = state["layers"].as_array().unwrap().iter().flat_map(|layer| layer["discs"].as_array().unwrap().clone());
     assert_eq!(discs.collect::<Value>(), json!([[4.0, 51.0, 0.0], [4.0, 51.001, 0.0]]));

@@ -94,8 +94,7 @@ function paint(canvas, { layers, matches, is_planar: isPlanar }, view) {
     // The first layer's dots are larger, so that they show around those drawn over them.
     const dotPx = (layer.discs.length > 100 ? 2 : 3) + (index === 0 && layers.length > 1 ? 2 : 0);
     use(inputTone(index), 0.85);
-    for (const [x, y, radiusM] of layer.discs)
-      if (radiusM === 0) ring(at([x, y]), dotPx);
+    for (const [x, y, radiusM] of layer.discs) if (radiusM === 0) ring(at([x, y]), dotPx);
     pen.fill();
     pen.beginPath();
     for (const [x, y, radiusM] of layer.discs) {
