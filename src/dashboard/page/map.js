@@ -115,6 +115,7 @@ function paint(canvas, { layers, matches, is_planar: isPlanar }, view) {
   pen.font = `11px ${style.fontFamily}`;
   /** @param {string} text @param {number} x @param {number} y */
   const write = (text, x, y) => {
+    if (y < 11 || x + pen.measureText(text).width > width) return;
     use("inset", 0.85);
     pen.fillRect(x - 2, y - 11, pen.measureText(text).width + 4, 14);
     use("muted");
