@@ -33,8 +33,9 @@ pub enum Accumulator {
     Distinct(Box<Keyed<i64>>, i64),
     Sum(Sum),
     Spread(Box<Spread>),
-    /// The best first. Only a sliding window keeps the runners-up.
-    Best(VecDeque<Contender>),
+    /// The best first. Only a sliding window keeps the runners-up. Elsewhere, a whole number that the best is known to
+    /// match or beat turns most rows away with no visit to the heap.
+    Best(VecDeque<Contender>, Option<i64>),
     List(VecDeque<(u64, Datum<'static>)>),
 }
 
@@ -64,7 +65,9 @@ impl Aggregate {
             Function::CountDistinct => Accumulator::Distinct(Box::default(), 0),
             Function::Sum | Function::Avg => Accumulator::Sum(Sum::default()),
             Function::Stddev => Accumulator::Spread(Box::default()),
-            Function::Min | Function::Max | Function::ArgMin | Function::ArgMax => Accumulator::Best(VecDeque::new()),
+            Function::Min | Function::Max | Function::ArgMin | Function::ArgMax => {
+                Accumulator::Best(VecDeque::new(), None)
+            }
             Function::ArrayAgg => Accumulator::List(VecDeque::new()),
             _ => Accumulator::Count(0),
         }
@@ -86,8 +89,17 @@ impl Aggregate {
         let subject = self.subject(values);
         match accumulator {
             _ if is_null(subject) => 0,
-            Accumulator::Best(contenders) => {
+            Accumulator::Best(contenders, bar) => {
                 let (by, value) = self.arguments.get(1).map_or((subject, Value::NULL), |&slot| (values[slot], subject));
+                if !slides
+                    && by.kind != Kind::Array
+                    && let Some(Number::Int(int)) = Number::of(by)
+                {
+                    if bar.is_some_and(|bar| int.cmp(&bar) != self.better()) {
+                        return 0;
+                    }
+                    *bar = Some(int);
+                }
                 each_item(by, |by| self.contend(contenders, row, by, value, slides));
                 0
             }
@@ -120,6 +132,11 @@ impl Aggregate {
     fn count(accumulator: &mut Accumulator, subject: Value, sign: i64) -> usize {
         match accumulator {
             Accumulator::Count(count) => *count += sign,
+            Accumulator::Sum(sum) if subject.kind != Kind::Array => {
+                if let Some(term) = Number::of(subject) {
+                    sum.add(term, sign);
+                }
+            }
             Accumulator::Sum(sum) => {
                 each_item(subject, |item| Number::of(item).into_iter().for_each(|term| sum.add(term, sign)))
             }
@@ -134,7 +151,7 @@ impl Aggregate {
                 *times += sign;
                 return seen.memory_bytes() - before_bytes;
             }
-            Accumulator::Best(_) | Accumulator::List(_) => {}
+            Accumulator::Best(..) | Accumulator::List(_) => {}
         }
         0
     }
@@ -143,7 +160,7 @@ impl Aggregate {
     pub fn remove(accumulator: &mut Accumulator, row: u64, subject: Value) {
         match accumulator {
             _ if is_null(subject) => {}
-            Accumulator::Best(contenders) => while contenders.pop_front_if(|first| first.row == row).is_some() {},
+            Accumulator::Best(contenders, _) => while contenders.pop_front_if(|first| first.row == row).is_some() {},
             Accumulator::List(items) => drop(items.pop_front()),
             _ => drop(Self::count(accumulator, subject, -1)),
         }
@@ -161,7 +178,7 @@ impl Aggregate {
             (into, Accumulator::Distinct(more, _)) => {
                 more.iter().for_each(|(mut keys, times)| _ = Self::count(into, keys.next_value(), *times));
             }
-            (Accumulator::Best(own), Accumulator::Best(other)) => {
+            (Accumulator::Best(own, _), Accumulator::Best(other, _)) => {
                 let wins = |rival: &&Contender| {
                     own.front().is_none_or(|best| {
                         let order = compare((rival.by.value(), rival.number), (best.by.value(), best.number));
@@ -182,7 +199,7 @@ impl Aggregate {
             Accumulator::Sum(sum) if self.function == Function::Avg => sum.mean(),
             Accumulator::Sum(sum) => sum.total(),
             Accumulator::Spread(spread) => spread.deviation(),
-            Accumulator::Best(contenders) => {
+            Accumulator::Best(contenders, _) => {
                 return contenders.front().map_or(Datum::NULL, |best| match best.by.value() {
                     _ if self.arguments.len() > 1 => best.value.value().into(),
                     by if best.number.is_some() && matches!(by.kind, Kind::Text | Kind::Object) => {

@@ -48,7 +48,11 @@ impl Grouping {
     /// Returns roughly how many bytes the row takes.
     #[inline(always)]
     pub(super) fn add(&self, group: &mut [Accumulator], row: u64, values: &[Value]) -> usize {
-        self.aggregates.iter().zip(group).map(|(aggregate, into)| aggregate.add(into, row, values, false)).sum()
+        let mut added_bytes = 0;
+        for (aggregate, into) in self.aggregates.iter().zip(group) {
+            added_bytes += aggregate.add(into, row, values, false);
+        }
+        added_bytes
     }
 
     pub(super) fn merge(&self, group: &mut [Accumulator], other: &[Accumulator]) {

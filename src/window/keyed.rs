@@ -1,7 +1,7 @@
 //! A map from a few values, in the order that they were first seen. Here null equals null.
 
 use crate::document::equality::{self, Case, equal_whole, mix};
-use crate::document::{Members, Value, pack};
+use crate::document::{Members, Value, pack, same_bytes};
 use crate::state::{Chains, Visit};
 
 #[derive(Debug, Clone)]
@@ -44,9 +44,14 @@ impl<T> Keyed<T> {
     /// The number of the entry for `keys`, which `new` makes if there is none.
     #[inline(always)]
     pub fn find(&mut self, keys: &[Value], case: Case, new: impl FnOnce() -> T) -> usize {
-        let hash = keys.iter().fold(0, |sum, key| mix(sum, equality::hash(*key, case)));
+        let mut hash = 0;
+        for key in keys {
+            hash = mix(hash, equality::hash(*key, case));
+        }
         let same = |a: Value, b: Value| {
-            equal_whole(a, b, case) || (a.plain().value().is_null() && b.plain().value().is_null())
+            (a.kind == b.kind && same_bytes(a.data, b.data))
+                || equal_whole(a, b, case)
+                || (a.plain().value().is_null() && b.plain().value().is_null())
         };
         let mut found = None;
         self.index.probe(hash, &mut |number| {

@@ -24,14 +24,24 @@ use smallvec::SmallVec;
 
 type Values<'a> = SmallVec<[Value<'a>; 8]>;
 
+/// `collect` is not inlined, and then copies the whole buffer.
 #[inline(always)]
-fn values(record: Record<'_>) -> Values<'_> {
-    record.slots().map(|slot| slot.1).collect()
+fn gather<'a>(items: impl Iterator<Item = Value<'a>>) -> Values<'a> {
+    let mut all = Values::new();
+    for item in items {
+        all.push(item);
+    }
+    all
 }
 
 #[inline(always)]
-fn pick<'a>(values: &[Value<'a>], slots: &[usize]) -> SmallVec<[Value<'a>; 4]> {
-    slots.iter().map(|&slot| values[slot]).collect()
+fn values(record: Record<'_>) -> Values<'_> {
+    gather(record.slots().map(|slot| slot.1))
+}
+
+#[inline(always)]
+fn pick<'a>(values: &[Value<'a>], slots: &[usize]) -> Values<'a> {
+    gather(slots.iter().map(|&slot| values[slot]))
 }
 
 /// The record of a row's results.
