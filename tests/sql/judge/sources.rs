@@ -19,7 +19,8 @@ impl Draw {
 
     /// Writes the rows, and returns the options that read them.
     fn store(&mut self, name: &str, rows: &[Value], is_csv: bool, is_pipe: bool) -> String {
-        let cell = |value: &Value| value.to_string().replace("null", "");
+        // As text, 7.0 and 7 would be two values.
+        let cell = |value: &Value| value.to_string().trim_end_matches(".0").replace("null", "");
         let text: String = match is_csv {
             true => {
                 let lines = rows.iter().map(|row| ["id", "k", "v", "t"].map(|name| cell(&row[name])).join(",") + "\n");
