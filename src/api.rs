@@ -1,5 +1,6 @@
 //! The library's face. Its options are the program's flags, so the two cannot drift apart.
 
+use crate::connect::Writer;
 use crate::runtime::Run;
 use crate::{Error, Input, Stats, cli, plan, sql};
 use clap::Parser;
@@ -68,8 +69,8 @@ impl Job {
     }
 
     /// Runs until the inputs end, writing rows to `output` as they become final.
-    pub fn run(mut self, mut output: impl Write) -> Result<Stats, Error> {
-        Run::prepare(&self.job)?.execute(vec![&mut output], &mut self.listener, &AtomicBool::new(false))
+    pub fn run(mut self, output: impl Write) -> Result<Stats, Error> {
+        Run::prepare(&self.job)?.execute(vec![&mut Writer(output)], &mut self.listener, &AtomicBool::new(false))
     }
 }
 

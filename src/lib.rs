@@ -31,6 +31,7 @@ mod dashboard;
 mod document;
 mod error;
 mod expr;
+mod files;
 mod filter;
 mod format;
 mod join;

@@ -5,6 +5,7 @@ use crate::document::{Datum, Kind};
 use crate::error::Result;
 use crate::filter::ENDED_US;
 use crate::join::{Conditions, Join, LEFT, Rows};
+use crate::state::{Disk, Spill, Tape};
 use crate::window::{Grouping, Groups, Ordered, Ordering, Results, Sessions, Window};
 
 #[derive(Debug)]
@@ -68,6 +69,27 @@ impl<'p> Machine<'p> {
             Self::Groups(groups) => groups.memory_bytes(),
             Self::Sessions(sessions) => sessions.memory_bytes(),
             Self::Ordered(ordered) => ordered.memory_bytes(),
+        }
+    }
+
+    pub fn spill(&mut self, disk: &Disk, what: Spill) {
+        match self {
+            Self::Pass | Self::Unnest(_) | Self::Limit(_) => {}
+            Self::Join(join) => join.spill(disk, what),
+            Self::Groups(groups) => groups.spill(disk),
+            Self::Sessions(sessions) => sessions.spill(disk),
+            Self::Ordered(ordered) => ordered.spill(disk),
+        }
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape, has_table: bool) -> Result<()> {
+        match self {
+            Self::Pass | Self::Unnest(_) => Ok(()),
+            Self::Limit(room) => tape.value(room),
+            Self::Join(join) => join.keep(tape, has_table),
+            Self::Groups(groups) => groups.keep(tape),
+            Self::Sessions(sessions) => sessions.keep(tape),
+            Self::Ordered(ordered) => ordered.keep(tape),
         }
     }
 

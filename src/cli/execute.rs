@@ -4,7 +4,7 @@ use super::console::{self, Console};
 use super::serve::Served;
 use super::shared::ProgramFlags;
 use super::{Outcome, print};
-use crate::connect::{Location, OutputFile, url};
+use crate::connect::{Appears, Location, Output, OutputFile, Writer, url};
 use crate::error::{Cause, Error, Result, bail};
 use crate::format::Format;
 use crate::plan::{Job, OutputOptions};
@@ -25,6 +25,7 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
         bail!("BSON is not text; write it to a file with -o, or pipe it on");
     }
     refuse_overwriting(job, flags, &run)?;
+    run.lock_state()?;
     let served = Served::start(flags.serve.as_deref(), job, &mut run)?;
     let outcome = execute(job, flags, &run, &served, to_stdout.is_some());
     served.finish(outcome)
@@ -36,11 +37,12 @@ fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdou
     }
     let stop = stop_on_signals()?;
     let mut targets =
-        job.outputs().map(|output| Target::open(output, job, run.is_live())).collect::<Result<Vec<_>>>()?;
-    let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, false)).transpose()?;
+        job.outputs().map(|output| open_output(output, job, run.is_live())).collect::<Result<Vec<_>>>()?;
+    let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, Appears::Whole)).transpose()?;
     let mut console = Console::new(to_stdout);
-    let outcome = served
-        .watch(&mut console, |observer| run.execute(targets.iter_mut().map(Target::writer).collect(), observer, &stop));
+    let outcome = served.watch(&mut console, |observer| {
+        run.execute(targets.iter_mut().map(|target| &mut **target).collect(), observer, &stop)
+    });
     // A live job has no end but an interruption or a closed pipe, so its counts are kept then too.
     let counted =
         console.stats.as_ref().filter(|_| outcome.as_ref().err().is_none_or(|error| error.cause != Cause::Fault));
@@ -51,7 +53,7 @@ fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdou
         console.summarise();
     }
     let stats = outcome?;
-    targets.into_iter().try_for_each(Target::finish)?;
+    targets.into_iter().try_for_each(Output::finish)?;
     if stats.dropped() == 0 || job.rejects.is_some() {
         return Ok(Outcome::Clean);
     }
@@ -62,34 +64,17 @@ fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdou
     Ok(Outcome::Lossy)
 }
 
-enum Target {
-    File(OutputFile),
-    Other(Box<dyn Write>),
-}
-
-impl Target {
-    fn open(output: &OutputOptions, job: &Job, is_live: bool) -> Result<Self> {
-        let Some(path) = &output.target else { return Ok(Self::Other(Box::new(std::io::stdout().lock()))) };
-        match path.to_str().filter(|text| url::is_mongodb(text)) {
-            Some(address) => open_collection(address, output.key.is_some(), job).map(Self::Other),
-            None => OutputFile::create(path, is_live).map(Self::File),
-        }
+fn open_output(output: &OutputOptions, job: &Job, is_live: bool) -> Result<Box<dyn Output>> {
+    let Some(path) = &output.target else { return Ok(Box::new(Writer(std::io::stdout().lock()))) };
+    if let Some(address) = path.to_str().filter(|text| url::is_mongodb(text)) {
+        return open_collection(address, output.key.is_some(), job);
     }
-
-    fn writer(&mut self) -> &mut dyn Write {
-        match self {
-            Self::File(file) => file,
-            Self::Other(other) => other,
-        }
-    }
-
-    fn finish(self) -> Result<()> {
-        if let Self::File(file) = self { file.finish() } else { Ok(()) }
-    }
+    let whole = if job.state.is_some() { Appears::WholeAtLast } else { Appears::Whole };
+    Ok(Box::new(OutputFile::create(path, if is_live { Appears::AsWritten } else { whole })?))
 }
 
 #[cfg(feature = "mongodb")]
-fn open_collection(address: &str, upserts: bool, job: &Job) -> Result<Box<dyn Write>> {
+fn open_collection(address: &str, upserts: bool, job: &Job) -> Result<Box<dyn Output>> {
     use crate::connect::mongo::{Server, Sink};
     // A scan would meet the rows that it has itself led to, perhaps for ever.
     let is_scanned = |input: &crate::plan::JobInput| input.input.name() == url::redacted(address);
@@ -97,11 +82,11 @@ fn open_collection(address: &str, upserts: bool, job: &Job) -> Result<Box<dyn Wr
         bail!("{} is both an input and the output; write to another collection", url::redacted(address));
     }
     let server = Server::connect(address, job.tuning.patience)?;
-    Ok(Box::new(Sink::new(server, upserts, |message| console::say("warning", message))))
+    Ok(Box::new(Writer(Sink::new(server, upserts, |message| console::say("warning", message)))))
 }
 
 #[cfg(not(feature = "mongodb"))]
-fn open_collection(_: &str, _: bool, _: &Job) -> Result<Box<dyn Write>> {
+fn open_collection(_: &str, _: bool, _: &Job) -> Result<Box<dyn Output>> {
     Err(url::lacks_mongodb())
 }
 
@@ -128,10 +113,12 @@ fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> 
         let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file()) || path.starts_with("/dev");
         path.canonicalize().or_else(|_| std::path::absolute(path)).ok().filter(|_| !is_device)
     };
-    let inputs: Vec<PathBuf> = run
-        .locations()
-        .filter_map(|location| if let Location::Path(path) = location { identify(path) } else { None })
-        .collect();
+    let inputs: Vec<PathBuf> =
+        run.locations()
+            .filter_map(|location| {
+                if let Location::Path(path) | Location::Followed(path) = location { identify(path) } else { None }
+            })
+            .collect();
     let is_script = job.inputs.iter().any(|input| input.is_in_script);
     let rows_flag = if is_script { "a sink" } else { "-o" };
     let others = [("--rejects", &job.rejects), ("--duplicates", &job.duplicates), ("--stats", &flags.stats)];
@@ -139,7 +126,11 @@ fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> 
     let outputs: Vec<(&str, PathBuf)> =
         outputs.filter_map(|(flag, path)| Some((flag, identify(path.as_ref()?)?))).collect();
     for (index, (flag, path)) in outputs.iter().enumerate() {
-        if inputs.contains(path) && (*flag != rows_flag || run.is_live()) {
+        let is_beside = |location: &Location| matches!(location, Location::Followed(folder) if folder.canonicalize().ok().as_deref() == path.parent());
+        if run.locations().any(is_beside) {
+            bail!("{flag} {} is in the folder that is followed, and would be read in turn", path.display());
+        }
+        if inputs.contains(path) && (*flag != rows_flag || run.is_live() || job.state.is_some()) {
             bail!("{flag} would overwrite the input {}", path.display());
         }
         if let Some((earlier, _)) = outputs[..index].iter().find(|earlier| earlier.1 == *path) {

@@ -40,7 +40,12 @@ pub struct Flags {
 
 impl Flags {
     pub fn job(self, input: Input, output: Option<&ProgramFlags>) -> Result<Job> {
-        self.job.job(vec![JobInput::new("input", input, self.inputs.options("input")?)], Operation::Pass, output)
+        self.job.job(
+            vec![JobInput::new("input", input, self.inputs.options("input")?)],
+            Operation::Pass,
+            Default::default(),
+            output,
+        )
     }
 }
 

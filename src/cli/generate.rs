@@ -4,7 +4,7 @@ use super::Outcome;
 use crate::bench::generate::{
     self, Delivery, KINDS, REPEAT_WINDOW_MS, Settings, StreamKind, USUAL_USERS, most_duplicates,
 };
-use crate::connect::OutputFile;
+use crate::connect::{Appears, OutputFile};
 use crate::document::{time, units};
 use crate::error::{Result, bail};
 use crate::format::Format;
@@ -190,7 +190,8 @@ impl Arguments {
         let delivery = Delivery { format, delimiter, pace_per_s: self.pace };
         match path {
             Some(path) => {
-                let mut file = OutputFile::create(path, self.pace.is_some())?;
+                let mut file =
+                    OutputFile::create(path, if self.pace.is_some() { Appears::AsWritten } else { Appears::Whole })?;
                 generate::write(&settings, delivery, &mut file)?;
                 file.finish()?;
             }

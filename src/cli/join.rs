@@ -163,7 +163,7 @@ impl Flags {
         if table.is_some() {
             inputs[1].make_table(&join)?;
         }
-        Ok(Job { table: table.unwrap_or_default(), ..self.job.job(inputs, Operation::Join(join), output)? })
+        self.job.job(inputs, Operation::Join(join), table.unwrap_or_default(), output)
     }
 }
 

@@ -13,6 +13,7 @@ pub mod run;
 mod semi_stream;
 mod serve;
 mod shared;
+mod state;
 mod usage;
 
 use crate::error::{Cause, Error, Result};

@@ -91,7 +91,7 @@ impl Arguments {
             _ => {}
         }
         // A missing file or a bad option is told before the other input is waited for.
-        let options = inputs.iter().zip(ROLES).map(|(input, role)| input.expand().and(self.inputs.options(role)));
+        let options = inputs.iter().zip(ROLES).map(|(input, role)| input.expand(false).and(self.inputs.options(role)));
         let options = options.collect::<Result<Vec<_>>>()?;
         let (settings, stop) =
             (Settings { reads_all: self.all, case, max_document_bytes }, execute::stop_on_signals()?);

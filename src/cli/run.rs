@@ -5,7 +5,7 @@ use super::{Outcome, console, execute};
 use crate::error::{Error, Result, bail};
 
 use crate::format::Transcoder;
-use crate::plan::Job;
+
 use crate::sql::{Compiled, Script};
 use clap::{Args, Parser};
 use std::io::Read;
@@ -51,7 +51,7 @@ impl Flags {
     pub fn compile(self, script: &Script, program: Option<&ProgramFlags>) -> Result<Compiled> {
         let (output, shapes_output) = (self.job.output(program)?, self.job.shapes_output());
         let has_target = output.target.is_some();
-        let compiled = script.compile(Job { table: self.table.options(), ..self.job.job()? }, output)?;
+        let compiled = script.compile(self.job.job(self.table.options(), program)?, output)?;
         if !compiled.has_bare_select && (shapes_output || has_target) {
             bail!(
                 "-o, --to and --csv-raw are for a bare SELECT, and {} has none; a sink takes them in its WITH",

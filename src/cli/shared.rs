@@ -28,10 +28,7 @@ pub struct StepFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Table")]
 pub struct TableFlags {
-    /// A file that needs more than this is indexed on disk; it also bounds the cache
-    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::size_bytes)]
-    memory: usize,
-    /// Where such indexes are kept [default: docjoin in the user's cache folder]
+    /// Where the index of a table larger than --memory is kept [default: docjoin in the user's cache folder]
     #[arg(long, value_name = "DIR")]
     index_dir: Option<PathBuf>,
     /// How many documents are looked up together, at most
@@ -45,7 +42,7 @@ pub struct TableFlags {
 impl TableFlags {
     pub fn options(self) -> TableOptions {
         TableOptions {
-            memory_bytes: self.memory,
+            memory_bytes: TableOptions::default().memory_bytes,
             index_folder: self.index_dir,
             batch: self.lookup_batch as usize,
             caches: !self.no_cache,
@@ -81,6 +78,9 @@ pub struct JobFlags {
     /// Reject documents larger than this
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = units::size_bytes, help_heading = "Running")]
     max_document: usize,
+    /// Keep state beyond this on disk; the rows are the same [default: no limit; for a table, 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = units::size_bytes, help_heading = "Running")]
+    memory: Option<usize>,
     /// How many threads to use [default: one for each core, up to 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), help_heading = "Running")]
     threads: Option<u16>,
@@ -116,10 +116,18 @@ pub struct ProgramFlags {
     /// Print the plan and stop
     #[arg(long, help_heading = "Running")]
     pub explain: bool,
+    #[command(flatten)]
+    state: super::state::StateFlags,
 }
 
 impl StepFlags {
-    pub fn job(self, inputs: Vec<JobInput>, operation: Operation, program: Option<&ProgramFlags>) -> Result<Job> {
+    pub fn job(
+        self,
+        inputs: Vec<JobInput>,
+        operation: Operation,
+        table: TableOptions,
+        program: Option<&ProgramFlags>,
+    ) -> Result<Job> {
         let explain = |select: &str, why: String| match select.split(',').any(|item| item.trim_end().ends_with('*')) {
             true => "--select has no *; a whole document is left or right, or in a filter '. AS name'".into(),
             false => format!("--select: {why}"),
@@ -132,7 +140,11 @@ impl StepFlags {
         let output =
             OutputOptions { select: items.map_or(Select::Documents, Select::Fields), ..self.job.output(program)? };
         let edges = inputs.iter().enumerate().map(|(number, input)| Edge::of_input(number, &input.options)).collect();
-        Ok(Job { inputs, steps: vec![Step { operation, edges, output: Some(output) }], ..self.job.job()? })
+        Ok(Job {
+            inputs,
+            steps: vec![Step { operation, edges, output: Some(output) }],
+            ..self.job.job(table, program)?
+        })
     }
 }
 
@@ -150,7 +162,7 @@ impl JobFlags {
     }
 
     /// A job with no inputs or steps yet.
-    pub fn job(self) -> Result<Job> {
+    pub fn job(self, table: TableOptions, program: Option<&ProgramFlags>) -> Result<Job> {
         if self.max_document > LARGEST_DOCUMENT_BYTES || self.block_size > 64 << 20 {
             bail!("--max-document is at most {}, and --block-size 64 MiB", units::size_text(LARGEST_DOCUMENT_BYTES));
         }
@@ -159,7 +171,8 @@ impl JobFlags {
         Ok(Job {
             inputs: Vec::new(),
             steps: Vec::new(),
-            table: TableOptions::default(),
+            state: program.and_then(|program| program.state.options()),
+            table: TableOptions { memory_bytes: self.memory.unwrap_or(table.memory_bytes), ..table },
             case: if self.ignore_case { Case::Fold } else { Case::Exact },
             arrays,
             rejects,
@@ -171,6 +184,7 @@ impl JobFlags {
                 by_shape: !self.no_shapes,
                 patience: std::time::Duration::from_micros(self.retry_for as u64),
                 strict,
+                memory_bytes: self.memory,
             },
         })
     }

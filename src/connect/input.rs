@@ -5,7 +5,6 @@ use crate::error::{Error, Result, bail};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 /// Where a job reads documents from.
 #[derive(Debug, Clone)]
@@ -22,11 +21,12 @@ pub enum Location {
     Stdin,
     Path(PathBuf),
     Reader(String, Handed),
-    /// `follows` goes on with its changes; `patience` is how long a server that goes away is waited for.
+    /// A file, folder or glob under `--follow`.
+    Followed(PathBuf),
+    /// One that `follows` goes on with its changes.
     MongoDb {
         address: String,
         follows: bool,
-        patience: Duration,
     },
 }
 
@@ -40,21 +40,34 @@ impl Location {
     pub fn name(&self) -> String {
         match self {
             Self::Stdin => "stdin".into(),
-            Self::Path(path) => url::redacted(&path.to_string_lossy()),
+            Self::Path(path) | Self::Followed(path) => url::redacted(&path.to_string_lossy()),
             Self::MongoDb { address, .. } => url::redacted(address),
             Self::Reader(name, _) => name.clone(),
         }
     }
 
+    /// Of a regular file that is read to its present end.
+    pub fn metadata(&self) -> Option<std::fs::Metadata> {
+        let metadata = match self {
+            Self::Stdin => super::open::stdin_file().and_then(|file| file.metadata()),
+            Self::Path(path) => path.metadata(),
+            _ => return None,
+        };
+        metadata.ok().filter(std::fs::Metadata::is_file)
+    }
+
     /// `None` for anything live.
     pub fn size_bytes(&self) -> Option<u64> {
-        let metadata = match self {
-            Self::Stdin => super::open::stdin_file().and_then(|file| file.metadata()).ok()?,
-            Self::Path(path) => path.metadata().ok()?,
-            Self::Reader(..) => return None,
-            Self::MongoDb { follows, .. } => return (!follows).then_some(UNKNOWN_BYTES),
-        };
-        metadata.is_file().then_some(metadata.len())
+        if let Self::MongoDb { follows: false, .. } = self {
+            Some(UNKNOWN_BYTES)
+        } else {
+            self.metadata().map(|metadata| metadata.len())
+        }
+    }
+
+    /// Whether its bytes can be read only once.
+    pub fn is_pipe(&self) -> bool {
+        matches!(self, Self::Stdin | Self::Path(_) | Self::Reader(..)) && self.metadata().is_none()
     }
 }
 
@@ -91,15 +104,29 @@ impl Input {
         matches!(self.0[..], [Location::Stdin])
     }
 
-    /// Each file in order, with folders and globs expanded.
-    pub(crate) fn expand(&self) -> Result<Vec<Location>> {
+    /// Each file in order, with folders and globs expanded unless it `follows` them.
+    pub(crate) fn expand(&self, follows: bool) -> Result<Vec<Location>> {
+        if follows && self.0.len() > 1 {
+            bail!(
+                "--follow reads one file, folder or collection; for several files, give their folder or a glob in quotes"
+            );
+        }
+        let is_followed = |path: &Path| {
+            follows
+                && !path.to_string_lossy().contains("://")
+                && !path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+        };
         let mut all = Vec::new();
         for location in &self.0 {
             match location {
                 Location::Path(path) if let Some(address) = path.to_str().filter(|text| url::is_mongodb(text)) => {
-                    all.push(Location::MongoDb { address: address.into(), follows: false, patience: Duration::ZERO });
+                    all.push(Location::MongoDb { address: address.into(), follows })
                 }
+                Location::Path(path) if is_followed(path) => all.push(Location::Followed(path.clone())),
                 Location::Path(path) => all.extend(expand(path)?.into_iter().map(Location::Path)),
+                Location::Stdin if follows && !location.is_pipe() => {
+                    bail!("--follow needs the file's name, and not its content on standard input")
+                }
                 other => all.push(other.clone()),
             }
         }
@@ -107,7 +134,21 @@ impl Input {
     }
 }
 
+fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}
+
 fn expand(path: &Path) -> Result<Vec<PathBuf>> {
+    let (text, files) = (path.to_string_lossy(), present_files(path)?);
+    match path.metadata() {
+        Err(_) if files.is_empty() && is_glob(&text) => bail!("{text}: no file matches"),
+        Err(error) if files.is_empty() => Err(Error::io(&text, &error)),
+        _ => Ok(files),
+    }
+}
+
+/// The files that a path stands for at present, in name order.
+pub(super) fn present_files(path: &Path) -> Result<Vec<PathBuf>> {
     let text = path.to_string_lossy();
     let fail = |error: std::io::Error| Error::io(&text, &error);
     let mut files = match path.metadata() {
@@ -131,16 +172,15 @@ fn expand(path: &Path) -> Result<Vec<PathBuf>> {
         Err(_) if let Some((scheme, _)) = text.split_once("://") => {
             bail!("docjoin cannot read {scheme}:// addresses; pipe the data in, and name - as the input")
         }
-        Err(_) if text.contains(['*', '?', '[']) => {
+        Err(_) if is_glob(&text) => {
             let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
             let matches = glob::glob_with(&text, options).map_err(|error| format!("{text}: {error}"))?;
             let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
             files.retain(|file| !file.is_dir());
-            if files.is_empty() {
-                bail!("{text}: no file matches");
-            }
+
             files
         }
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
         Err(error) => return Err(fail(error)),
     };
     files.sort();

@@ -1,12 +1,17 @@
-//! Where bytes come from and go: files, folders, pipes, MongoDB.
+//! Where bytes come from and go: files, folders, pipes and servers.
 
+mod follow;
 mod input;
+mod intake;
 #[cfg(feature = "mongodb")]
 pub mod mongo;
 mod open;
 mod output;
+mod pour;
 pub mod url;
 
 pub use input::{Input, Location, UNKNOWN_BYTES};
-pub use open::{Body, Part, open, origin, read_at};
-pub use output::OutputFile;
+pub use intake::{Block, Bookmark, Intake, Message, Messages, Plain, Pouring, Receipt};
+pub use open::{Body, Part, open, origin};
+pub use output::{Appears, Output, OutputFile, Resuming, Writer, can_be_cut};
+pub use pour::pour;

@@ -1,18 +1,20 @@
 //! Opens one file or stream, and undoes its compression and encoding.
 
-use super::Location;
+use super::{Location, Pouring};
 use crate::document::{Builder, Kind, Value};
 use crate::error::{Error, Result};
+use crate::files::Positioned;
 use crate::format::{self, Compression, Format};
-use encoding_rs::Encoding;
+use serde::{Deserialize, Serialize};
+
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 /// One file or stream of an input.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(from = "(String, Format)", into = "(String, Format)")]
 pub struct Part {
     pub name: String,
     pub format: Format,
@@ -26,6 +28,18 @@ pub fn origin(name: &str) -> Builder {
     origin.leaf(b"$file", Value::text(name));
     origin.close();
     origin
+}
+
+impl From<(String, Format)> for Part {
+    fn from((name, format): (String, Format)) -> Self {
+        Self::new(name, format)
+    }
+}
+
+impl From<Part> for (String, Format) {
+    fn from(part: Part) -> Self {
+        (part.name, part.format)
+    }
 }
 
 impl Part {
@@ -52,27 +66,6 @@ pub(super) fn stdin_file() -> io::Result<File> {
 #[cfg(windows)]
 pub(super) fn stdin_file() -> io::Result<File> {
     std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned().map(File::from)
-}
-
-/// Reads at a position of its own, so that one open file can serve several readers.
-struct Positioned<F>(F, u64);
-
-impl<F: std::ops::Deref<Target = File>> Read for Positioned<F> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        #[cfg(unix)]
-        let length = std::os::unix::fs::FileExt::read_at(&*self.0, buffer, self.1)?;
-        #[cfg(windows)]
-        let length = std::os::windows::fs::FileExt::seek_read(&*self.0, buffer, self.1)?;
-        self.1 += length as u64;
-        Ok(length)
-    }
-}
-
-pub fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    Positioned(file, offset).read_exact(buffer).map_err(|error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => io::Error::other("the file shrank while it was read"),
-        _ => error,
-    })
 }
 
 /// A stream with its first bytes in hand.
@@ -116,7 +109,7 @@ fn connect(location: &Location) -> io::Result<Body> {
     let mut file = match location {
         Location::Stdin => stdin_file()?,
         Location::Path(path) => File::open(path)?,
-        Location::MongoDb { .. } => return Err(io::ErrorKind::Unsupported.into()),
+        Location::MongoDb { .. } | Location::Followed(_) => return Err(io::ErrorKind::Unsupported.into()),
         Location::Reader(_, reader) => {
             return reader
                 .lock()
@@ -138,55 +131,62 @@ fn connect(location: &Location) -> io::Result<Body> {
 }
 
 #[cfg(feature = "mongodb")]
-fn scan_collection(address: &str, follows: bool, patience: Duration) -> Result<Box<dyn Read + Send>> {
+fn scan_collection(address: &str, how: &Pouring) -> Result<Box<dyn Read + Send>> {
     use super::mongo::{Scan, Server};
-    Ok(Box::new(Scan::start(Server::connect(address, patience)?, follows)?))
+    Ok(Box::new(Scan::start(Server::connect(address, how.patience)?, how.follows, None)?))
 }
 
 #[cfg(not(feature = "mongodb"))]
-fn scan_collection(_: &str, _: bool, _: Duration) -> Result<Box<dyn Read + Send>> {
+fn scan_collection(_: &str, _: &Pouring) -> Result<Box<dyn Read + Send>> {
     Err(super::url::lacks_mongodb())
 }
 
 /// Blocks until a live input has shown its first bytes.
-pub fn open(
-    location: &Location,
-    format: Option<Format>,
-    encoding: Option<&'static Encoding>,
-) -> Result<(Arc<Part>, Body)> {
+pub fn open(location: &Location, how: &Pouring) -> Result<(Arc<Part>, Body)> {
     let name = location.name();
-    if let Location::MongoDb { address, follows, patience } = location {
-        return scan_collection(address, *follows, *patience)
-            .map(|scan| (Arc::new(Part::new(name, Format::Bson)), Body::Stream(scan)));
+    if let Location::MongoDb { address, .. } = location {
+        return scan_collection(address, how).map(|scan| (Arc::new(Part::new(name, Format::Bson)), Body::Stream(scan)));
     }
+    let (direct, stream): (_, Box<dyn Read + Send>) =
+        match connect(location).map_err(|error| Error::io(&name, &error))? {
+            Body::File(file, range) => {
+                (Some(Body::File(file.clone(), range.clone())), Box::new(Positioned(file, range.start)))
+            }
+            Body::Stream(stream) => (None, stream),
+        };
+    let (part, is_plain, stream) = decode(&name, stream, direct.is_none(), how)?;
+    Ok((part, direct.filter(|_| is_plain).unwrap_or(Body::Stream(stream))))
+}
+
+/// Also returns whether the bytes needed no decoding.
+pub(super) fn decode(
+    name: &str,
+    stream: Box<dyn Read + Send>,
+    is_live: bool,
+    how: &Pouring,
+) -> Result<(Arc<Part>, bool, Box<dyn Read + Send>)> {
     let (fail, refuse) =
-        (|error: io::Error| Error::io(&name, &error), |why: String| Error::new(format!("{name}: {why}")));
-    let (mut direct, stream): (_, Box<dyn Read + Send>) = match connect(location).map_err(fail)? {
-        Body::File(file, range) => {
-            (Some(Body::File(file.clone(), range.clone())), Box::new(Positioned(file, range.start)))
-        }
-        Body::Stream(stream) => (None, stream),
-    };
-    let is_live = direct.is_none();
+        (|error: io::Error| Error::io(name, &error), |why: String| Error::new(format!("{name}: {why}")));
+    let (mut is_plain, format, encoding) = (true, how.format, how.encoding);
     let mut peeked = Peeked::new(stream, is_live).map_err(fail)?;
     if let Some(compression) = Compression::of(&peeked.head) {
         let plain: Box<dyn Read + Send> = match compression {
             Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(peeked.whole())),
             Compression::Zstd => Box::new(zstd::Decoder::new(peeked.whole()).map_err(fail)?),
         };
-        (direct, peeked) = (None, Peeked::new(plain, is_live).map_err(fail)?);
+        (is_plain, peeked) = (false, Peeked::new(plain, is_live).map_err(fail)?);
     }
     format::refuse_foreign(&peeked.head).map_err(refuse)?;
-    let format = format.or(Format::of_file(&name));
+    let format = format.or(Format::of_file(name));
     if format.unwrap_or_else(|| format::sniff(&peeked.head)) != Format::Bson {
         let encoding =
             if encoding.is_some() { encoding } else { format::sniff_encoding(&peeked.head).map_err(refuse)? };
         // UTF-8 passes as it is, so that a bad byte rejects its document instead of being replaced.
         if let Some(encoding) = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8) {
             let text = format::Transcoder::new(encoding, peeked.whole());
-            (direct, peeked) = (None, Peeked::new(Box::new(text), is_live).map_err(fail)?);
+            (is_plain, peeked) = (false, Peeked::new(Box::new(text), is_live).map_err(fail)?);
         }
     }
-    let part = Part::new(name.clone(), format.unwrap_or_else(|| format::sniff(&peeked.head)));
-    Ok((Arc::new(part), direct.unwrap_or_else(|| Body::Stream(peeked.whole()))))
+    let part = Part::new(name.into(), format.unwrap_or_else(|| format::sniff(&peeked.head)));
+    Ok((Arc::new(part), is_plain, peeked.whole()))
 }

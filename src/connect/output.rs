@@ -1,17 +1,80 @@
-//! A file that a job writes.
+//! Where rows go.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
+use crate::files::read_at;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A file's length, and a hash of its last bytes.
+pub type Extent = (u64, u64);
+
+/// What becomes of the rows that a file has beyond its checkpoint.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Resuming {
+    /// They will be made again.
+    Cut,
+    Append,
+}
+
+pub trait Output: Write {
+    /// Returns once a server has acknowledged all that was written.
+    fn settle(&mut self) -> io::Result<()> {
+        self.flush()
+    }
+
+    /// The file, if a checkpoint can count on its length.
+    fn file(&mut self) -> Option<&mut OutputFile> {
+        None
+    }
+
+    /// The job has finished.
+    fn finish(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Any writer, as an output.
+pub struct Writer<W>(pub W);
+
+impl<W: Write> Write for Writer<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl<W: Write> Output for Writer<W> {}
+
+/// `/dev/stdout` may lead to a file that the shell has open, and that must be neither replaced nor emptied.
+fn is_device(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_file())
+        || path.starts_with("/dev/fd")
+        || path.parent() == Some(Path::new("/dev"))
+}
+
+/// Whether an output can be cut back to a checkpoint.
+pub fn can_be_cut(target: &Path) -> bool {
+    !target.to_string_lossy().contains("://") && !is_device(target)
+}
 
 #[derive(Debug)]
 enum Target {
     /// Takes the path's place when finished; dropped, it leaves nothing.
     Whole(NamedTempFile),
     /// Emptied only at the first write, so a job that fails to start leaves it as it was.
-    Growing { file: File, has_old_content: bool },
+    /// With a `draft`'s path, it takes the path's place when finished, and until then stays for the next run.
+    Growing {
+        file: File,
+        has_old_content: bool,
+        draft: Option<PathBuf>,
+    },
+    Device(File),
 }
 
 #[derive(Debug)]
@@ -20,65 +83,143 @@ pub struct OutputFile {
     target: Target,
 }
 
+/// When a file can be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Appears {
+    AsWritten,
+    Whole,
+    /// Whole, however many runs it takes.
+    WholeAtLast,
+}
+
 impl OutputFile {
-    /// A file that `grows` can be read as it is written. Any other appears whole or not at all.
     /// Devices and FIFOs are always written directly.
-    pub fn create(path: &Path, grows: bool) -> Result<Self> {
-        Self::try_create(path, grows).map_err(|error| Error::io(path.display(), &error))
+    pub fn create(path: &Path, appears: Appears) -> Result<Self> {
+        Self::try_create(path, appears).map_err(|error| Error::io(path.display(), &error))
     }
 
-    fn try_create(path: &Path, grows: bool) -> io::Result<Self> {
-        let existing = path.metadata().ok();
-        // `/dev/stdout` may lead to a file that the shell has open, and that must be neither replaced nor emptied.
-        let is_device = existing.as_ref().is_some_and(|metadata| !metadata.is_file())
-            || path.starts_with("/dev/fd")
-            || path.parent() == Some(Path::new("/dev"));
-        if grows || is_device {
-            let file = OpenOptions::new().append(true).create(true).open(path)?;
-            return Ok(Self { path: path.into(), target: Target::Growing { file, has_old_content: !is_device } });
+    fn try_create(path: &Path, appears: Appears) -> io::Result<Self> {
+        if is_device(path) {
+            return Ok(Self {
+                path: path.into(),
+                target: Target::Device(OpenOptions::new().append(true).create(true).open(path)?),
+            });
+        }
+        let growing = |path: &Path, draft| {
+            let file = OpenOptions::new().read(true).append(true).create(true).open(path)?;
+            io::Result::Ok(Target::Growing { file, has_old_content: true, draft })
+        };
+        if appears == Appears::AsWritten {
+            return Ok(Self { path: path.into(), target: growing(path, None)? });
         }
         // Through a link, so that the link stays one.
         let path = path.canonicalize().unwrap_or(path.into());
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         folder.metadata()?;
-        let draft = builder.prefix(".docjoin-").tempfile_in(folder)?;
-        if let Some(existing) = existing {
-            draft.as_file().set_permissions(existing.permissions())?;
+        let target = if appears == Appears::WholeAtLast {
+            let draft =
+                folder.join(format!(".{}.docjoin-draft", path.file_name().unwrap_or_default().to_string_lossy()));
+            growing(&draft, Some(draft.clone()))?
+        } else {
+            let mut builder = tempfile::Builder::new();
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+            Target::Whole(builder.prefix(".docjoin-").tempfile_in(folder)?)
+        };
+        if let Ok(existing) = path.metadata() {
+            target.file().set_permissions(existing.permissions())?;
         }
-        Ok(Self { path, target: Target::Whole(draft) })
+        Ok(Self { path, target })
     }
 
     pub fn finish(mut self) -> Result<()> {
-        let finished = match self.target {
+        let finished = self.ready().map(drop).and_then(|()| match self.target {
             Target::Whole(draft) => draft.persist(&self.path).map(drop).map_err(|error| error.error),
-            Target::Growing { .. } => self.file().map(drop),
-        };
+            Target::Growing { draft: Some(draft), .. } => std::fs::rename(draft, &self.path),
+            _ => Ok(()),
+        });
         finished.map_err(|error| Error::io(self.path.display(), &error))
     }
 
-    fn file(&mut self) -> io::Result<&File> {
-        match &mut self.target {
-            Target::Whole(draft) => Ok(draft.as_file()),
-            Target::Growing { file, has_old_content } => {
-                if std::mem::take(has_old_content) {
-                    file.set_len(0)?;
-                }
-                Ok(file)
-            }
+    fn ready(&mut self) -> io::Result<&File> {
+        if let Target::Growing { file, has_old_content, .. } = &mut self.target
+            && std::mem::take(has_old_content)
+        {
+            file.set_len(0)?;
+        }
+        Ok(self.target.file())
+    }
+
+    /// The file, for making sure that it has reached the disk.
+    pub fn handle(&self) -> Option<File> {
+        if let Target::Growing { file, .. } = &self.target { file.try_clone().ok() } else { None }
+    }
+
+    pub fn extent(&mut self) -> Result<Option<Extent>> {
+        if !matches!(self.target, Target::Growing { .. }) {
+            return Ok(None);
+        }
+        let extent = self.ready().and_then(|file| extent_at(file, file.metadata()?.len()));
+        extent.map(Some).map_err(|error| Error::io(self.path.display(), &error))
+    }
+
+    /// Goes back to where it was at a checkpoint.
+    pub fn resume(&mut self, extent: Extent, resuming: Resuming) -> Result<()> {
+        let Target::Growing { file, has_old_content, draft } = &mut self.target else { return Ok(()) };
+        let (fits, fail) = (
+            |file: &File| extent_at(file, extent.0).is_ok_and(|found| found == extent),
+            |error| Error::io(self.path.display(), &error),
+        );
+        if !fits(file) {
+            // A run that finished has published its draft.
+            let Some(mut published) = draft.as_ref().and_then(|_| File::open(&self.path).ok()).filter(fits) else {
+                draft
+                    .iter()
+                    .filter(|_| file.metadata().is_ok_and(|metadata| metadata.len() == 0))
+                    .for_each(|empty| _ = std::fs::remove_file(empty));
+                bail!(
+                    "the output {} is gone or has changed since the checkpoint; put it back, or remove the --state folder to start again",
+                    self.path.display()
+                );
+            };
+            file.set_len(0).and_then(|()| io::copy(&mut published, file)).map_err(fail)?;
+        }
+        *has_old_content = false;
+        if resuming == Resuming::Cut { file.set_len(extent.0).map_err(fail) } else { Ok(()) }
+    }
+}
+
+fn extent_at(file: &File, length: u64) -> io::Result<Extent> {
+    let mut last = vec![0; length.min(4096) as usize];
+    read_at(file, length - last.len() as u64, &mut last).map(|()| (length, xxh3_64(&last)))
+}
+
+impl Target {
+    fn file(&self) -> &File {
+        match self {
+            Self::Whole(draft) => draft.as_file(),
+            Self::Growing { file, .. } | Self::Device(file) => file,
         }
     }
 }
 
 impl Write for OutputFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file().and_then(|mut file| file.write(bytes));
+        let written = self.ready().and_then(|mut file| file.write(bytes));
         written.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.path.display())))
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+impl Output for OutputFile {
+    fn file(&mut self) -> Option<&mut OutputFile> {
+        Some(self)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Self::finish(*self)
     }
 }

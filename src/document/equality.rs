@@ -111,6 +111,7 @@ pub fn hash(value: Value, case: Case) -> u64 {
     match (value.kind, value.data.first()) {
         // Text that starts so is no number and no time.
         (Kind::Text, Some(b':'..)) if case == Case::Exact => xxh3_64(value.data),
+        (Kind::Opaque, _) => xxh3_64(value.data),
         (Kind::Int32 | Kind::Int64, _) => hash_int(value.int()),
         (Kind::Number, _) if let Some(int) = short_int(value.data) => hash_int(int),
         _ => hash_any(value, case),

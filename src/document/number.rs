@@ -1,6 +1,7 @@
 //! Numbers: exact decimals for equality, and 64-bit integers or doubles for arithmetic.
 
 use super::{Datum, Kind, Value};
+use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 
 /// The length of the JSON number that `bytes` starts with, if it starts with one.
@@ -145,7 +146,7 @@ pub fn short_int(text: &[u8]) -> Option<i64> {
 }
 
 /// A number as arithmetic sees it.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Number {
     Int(i64),
     Float(f64),

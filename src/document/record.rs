@@ -38,6 +38,12 @@ impl<'a> Record<'a> {
         Self(&bytes[offset..offset + word(bytes, offset) as u32 as usize])
     }
 
+    /// `bytes` are those of one record.
+    #[inline(always)]
+    pub fn whole(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
     #[inline]
     pub fn bytes(self) -> &'a [u8] {
         self.0
@@ -140,6 +146,15 @@ pub fn all(bytes: &[u8]) -> impl Iterator<Item = (usize, Record<'_>)> {
         next += entry.1.bytes().len();
         Some(entry)
     })
+}
+
+/// A record that is nothing but retired.
+pub fn retired() -> Vec<u8> {
+    let mut bytes = Vec::new();
+    start(&mut bytes, None, Place::NOWHERE);
+    finish(&mut bytes, 0, &[]);
+    mark(&mut bytes, 0, RETIRED);
+    bytes
 }
 
 /// Starts a record at the end of `out`. Append its slots, then [`finish`] it.

@@ -4,11 +4,12 @@
 //! array's data is its members. Being plain bytes, a value is stored or sent by copying it.
 
 use super::{same_bytes, word};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::borrow::Cow;
 
 pub(super) const HEAD_BYTES: usize = 8;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[repr(u8)]
 pub enum Kind {
     /// No such path. It differs from null only as a pattern.
@@ -248,6 +249,18 @@ pub enum Datum<'a> {
     Borrowed(Value<'a>),
     Word(Kind, [u8; 8]),
     Owned(Kind, Box<[u8]>),
+}
+
+impl Serialize for Datum<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.value().kind, self.value().data).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Datum<'static> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Deserialize::deserialize(deserializer).map(|(kind, data)| Self::owned(kind, data))
+    }
 }
 
 impl<'a> Datum<'a> {

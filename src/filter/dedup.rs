@@ -5,7 +5,8 @@ use crate::document::geometry::{Place, Radius, Space};
 use crate::document::record::{self, Record};
 use crate::document::time::{FOREVER_US, Span};
 use crate::document::{Datum, Kind, Value, pack, word};
-use crate::state::{Index, Layout, Query, Store, Structure, Visit};
+use crate::error::Result;
+use crate::state::{Disk, Index, Layout, Query, Spill, Store, Structure, Tape, Visit};
 use smallvec::SmallVec;
 
 #[derive(Debug, Clone, Copy)]
@@ -75,7 +76,22 @@ impl Dedup {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.store.bytes.len() + self.index.memory_bytes()
+        self.store.memory_bytes() + self.index.memory_bytes()
+    }
+
+    pub fn spill(&mut self, disk: &Disk, what: Spill) {
+        self.store.spill(disk);
+        if what == Spill::Everything {
+            self.index.spill(disk);
+        }
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        self.store.keep(tape)?;
+        if tape.is_reading() {
+            self.index.rebuild(&self.store);
+        }
+        Ok(())
     }
 
     /// Returns the note of the earliest record that `identity` repeats; failing that, remembers it with `note`.
@@ -94,31 +110,32 @@ impl Dedup {
                 && earlier.slots().zip(identity.slots()).take(keys).all(|(a, b)| equal_whole(a.1, b.1, case))
                 && self.radius.as_ref().is_none_or(|radius| earlier.place().is_near(identity.place(), radius, space))
         };
-        let mut earliest = usize::MAX;
+        let mut earliest = None::<(usize, [u64; 2])>;
         self.index.probe(
             Query { record: identity, window, margin_m: self.tolerances.radius_m.unwrap_or(0.0) },
             &self.store,
             |offset| {
-                if offset < earliest && agrees(self.store.get(offset)) {
-                    earliest = offset;
+                if earliest.is_none_or(|earliest| offset < earliest.0)
+                    && let held = self.store.get(offset)
+                    && agrees(held.record())
+                {
+                    let note = held.record().slot(keys).data;
+                    earliest = Some((offset, [word(note, 0), word(note, 8)]));
                 }
                 Visit::Next
             },
         );
-        if earliest != usize::MAX {
-            let note = self.store.get(earliest).slot(keys).data;
-            return Some([word(note, 0), word(note, 8)]);
+        if let Some((_, note)) = earliest {
+            return Some(note);
         }
-        let offset = self.store.push(identity);
-        pack(&mut self.store.bytes, b"", Value::new(Kind::Opaque, note.map(u64::to_le_bytes).as_flattened()));
-        record::finish(&mut self.store.bytes, offset, &[identity.first_hash()]);
-        record::set_timing(
-            &mut self.store.bytes,
-            offset,
-            Span { start_us: time_us, end_us: window.end_us.max(lifetime.end_us) },
-            0,
-        );
-        self.index.insert(self.store.get(offset), offset);
+        let offset = self.store.push_with(|bytes| {
+            let at = bytes.len();
+            bytes.extend_from_slice(identity.bytes());
+            pack(bytes, b"", Value::new(Kind::Opaque, note.map(u64::to_le_bytes).as_flattened()));
+            record::finish(bytes, at, &[identity.first_hash()]);
+            record::set_timing(bytes, at, Span { start_us: time_us, end_us: window.end_us.max(lifetime.end_us) }, 0);
+        });
+        self.index.insert(self.store.get(offset).record(), offset);
         None
     }
 
@@ -128,8 +145,7 @@ impl Dedup {
             && self.store.is_due_for_sweep()
             && self.store.sweep(|record| record.span().end_us >= watermark_us)
         {
-            self.index.clear();
-            self.store.iter().for_each(|(offset, record)| self.index.insert(record, offset));
+            self.index.rebuild(&self.store);
         }
     }
 }

@@ -8,7 +8,10 @@ pub use schema::Schema;
 
 use crate::document::record::{self, Record};
 use crate::document::time::{FOREVER_US, Span};
-use std::collections::VecDeque;
+use crate::error::Result;
+use crate::state::{Disk, Kept, Sorted, Spill, Tape, keep};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// The watermark of an input that has ended.
 pub const ENDED_US: i64 = i64::MAX;
@@ -42,13 +45,19 @@ pub enum Verdict {
     Duplicate(u64),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Held {
-    record: Box<[u8]>,
+    record: Vec<u8>,
     /// Once the watermark is past this, nothing can stand in for it.
     until_us: i64,
     /// The watermark when it came. Nothing behind it in the queue starts earlier.
     floor_us: i64,
+}
+
+impl Kept for Held {
+    fn heap_bytes(&self) -> usize {
+        self.record.len()
+    }
 }
 
 #[derive(Debug)]
@@ -58,8 +67,11 @@ pub struct Sieve {
     watermark_us: i64,
     passed: u64,
     dedup: Option<Dedup>,
-    held: VecDeque<Held>,
-    held_bytes: usize,
+    /// By sequence.
+    held: Sorted<1, Held>,
+    /// Where an input has partitions, the greatest time of each; and those that its watermark waits for.
+    partitions: BTreeMap<u32, i64>,
+    awaited: Vec<u32>,
 }
 
 impl Sieve {
@@ -71,8 +83,9 @@ impl Sieve {
             watermark_us: i64::MIN,
             passed: 0,
             dedup,
-            held: VecDeque::new(),
-            held_bytes: 0,
+            held: Sorted::default(),
+            partitions: BTreeMap::new(),
+            awaited: Vec::new(),
         }
     }
 
@@ -80,27 +93,50 @@ impl Sieve {
         self.greatest_us
     }
 
-    /// What documents are judged against.
-    pub fn watermark_us(&self) -> i64 {
-        self.watermark_us
+    /// What a document is judged against.
+    #[inline]
+    pub fn watermark_us(&self, partition: Option<u32>) -> i64 {
+        let own_us = partition
+            .and_then(|partition| Some(self.partitions.get(&partition)?.saturating_sub(self.rules.lateness_us?)));
+        own_us.map_or(self.watermark_us, |own_us| own_us.max(self.watermark_us))
     }
 
     /// No record that is yet to go on starts before this.
     pub fn output_watermark_us(&self) -> i64 {
-        self.held.front().map_or(self.watermark_us, |held| held.floor_us)
+        self.held.first().and_then(|first| self.held.read(first, |held| held.floor_us)).unwrap_or(self.watermark_us)
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.dedup.as_ref().map_or(0, Dedup::memory_bytes) + self.held_bytes
+        self.dedup.as_ref().map_or(0, Dedup::memory_bytes) + self.held.memory_bytes()
+    }
+
+    pub fn spill(&mut self, disk: &Disk, what: Spill) {
+        self.dedup.iter_mut().for_each(|dedup| dedup.spill(disk, what));
+        self.held.spill(disk);
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.greatest_us, self.watermark_us, self.passed, self.partitions, self.awaited);
+        self.dedup.take_if(|_| self.watermark_us == ENDED_US);
+        self.dedup.iter_mut().try_for_each(|dedup| dedup.keep(tape))?;
+        self.held.keep(tape)
     }
 
     /// The input's time has reached this.
     #[inline]
     pub fn reach(&mut self, time_us: i64) {
         self.greatest_us = self.greatest_us.max(time_us);
-        if let Some(lateness_us) = self.rules.lateness_us {
-            self.watermark_us = self.greatest_us.saturating_sub(lateness_us);
+        if let Some(lateness_us) = self.rules.lateness_us.filter(|_| self.awaited.is_empty()) {
+            self.watermark_us = self.watermark_us.max(self.greatest_us.saturating_sub(lateness_us));
         }
+    }
+
+    /// Moves the watermark up to that of the slowest of the `awaited` partitions, or of those named before.
+    pub fn await_partitions(&mut self, awaited: Option<Vec<u32>>) {
+        awaited.into_iter().for_each(|awaited| self.awaited = awaited);
+        let slowest_us = self.awaited.iter().map(|&partition| self.watermark_us(Some(partition))).min();
+        self.watermark_us = slowest_us.unwrap_or(self.watermark_us);
+        self.reach(i64::MIN);
     }
 
     pub fn end(&mut self) {
@@ -110,16 +146,21 @@ impl Sieve {
 
     /// Judges the next document, and stamps its record in `batch` with its final span and its sequence.
     #[inline]
-    pub fn judge(&mut self, candidate: &Candidate, batch: &mut [u8], position: u64) -> Verdict {
-        let watermark_us = self.watermark_us;
+    pub fn judge(&mut self, candidate: &Candidate, batch: &mut [u8], position: u64, partition: Option<u32>) -> Verdict {
+        let watermarks_us = [self.watermark_us(partition), self.watermark_us];
+        let watermark_us = watermarks_us[0];
         self.reach(candidate.time_us);
+        if let Some(partition) = partition {
+            let greatest_us = self.partitions.entry(partition).or_insert(i64::MIN);
+            *greatest_us = candidate.time_us.max(*greatest_us);
+        }
         if candidate.span.end_us < watermark_us {
             return Verdict::Late;
         }
         let span = Span { start_us: candidate.span.start_us.max(watermark_us), ..candidate.span };
         record::set_timing(batch, candidate.record_at, span, self.passed);
         if self.dedup.is_some() {
-            return self.deduplicate(candidate, span, batch, position, watermark_us);
+            return self.deduplicate(candidate, span, batch, position, watermarks_us[1]);
         }
         self.passed += 1;
         Verdict::Passed
@@ -139,15 +180,16 @@ impl Sieve {
             dedup.admit(Record::at(batch, at), lifetime, watermark_us, [self.passed, position])
         });
         if let Some([sequence, position]) = repeated {
-            let place = self.held.len().checked_sub((self.passed - sequence) as usize);
-            if let Some(held) =
-                place.and_then(|place| self.held.get_mut(place)).filter(|held| held.until_us >= watermark_us)
-            {
-                record::set_timing(batch, candidate.record_at, span, sequence);
-                let stand_in = Record::at(batch, candidate.record_at).bytes();
-                self.held_bytes =
-                    self.held_bytes + stand_in.len() - std::mem::replace(&mut held.record, stand_in.into()).len();
-            }
+            self.held.update(
+                [sequence as i64],
+                || None,
+                |held| {
+                    if held.until_us >= watermark_us {
+                        record::set_timing(batch, candidate.record_at, span, sequence);
+                        held.record = Record::at(batch, candidate.record_at).bytes().into();
+                    }
+                },
+            );
             return Verdict::Duplicate(position);
         }
         self.passed += 1;
@@ -158,17 +200,18 @@ impl Sieve {
         let until_us = candidate
             .identity_at
             .map_or(i64::MIN, |_| window_us.map_or(FOREVER_US, |window_us| candidate.time_us + window_us));
-        let record: Box<[u8]> = Record::at(batch, candidate.record_at).bytes().into();
-        self.held_bytes += record.len();
-        self.held.push_back(Held { record, until_us, floor_us: watermark_us });
+        let record = Record::at(batch, candidate.record_at).bytes().into();
+        self.held.insert([self.passed as i64 - 1], Held { record, until_us, floor_us: watermark_us });
         Verdict::Held
     }
 
     /// The next held record that can go on.
-    pub fn release(&mut self) -> Option<Box<[u8]>> {
-        let held = self.held.pop_front_if(|held| held.until_us < self.watermark_us.max(i64::MIN + 1))?;
-        self.held_bytes -= held.record.len();
-        Some(held.record)
+    pub fn release(&mut self) -> Option<Vec<u8>> {
+        let first = self.held.first()?;
+        self.held
+            .read(first, |held| held.until_us)
+            .filter(|until_us| *until_us < self.watermark_us.max(i64::MIN + 1))?;
+        self.held.remove(first).map(|held| held.record)
     }
 
     /// Forgets what the watermark has passed.

@@ -21,8 +21,9 @@ pub use sniff::{Compression, refuse_foreign, sniff, sniff_encoding};
 pub use transcode::Transcoder;
 
 use crate::error::{bail, suggestion};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub enum Format {
     #[default]
     Json,

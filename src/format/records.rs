@@ -1,8 +1,9 @@
 //! Which values or elements of an input are its records.
 
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordPath {
     /// `*` stands for any name.
     pub steps: Vec<String>,
@@ -28,7 +29,7 @@ impl RecordPath {
 }
 
 /// Empty for the top level: JSON's top-level values, or each XML root.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Records(pub Vec<RecordPath>);
 
 impl Records {

@@ -7,6 +7,7 @@ use super::packer::Packer;
 use super::shape::Shapes;
 use super::{Flaw, Format, RecordPath, Records, bson, csv, json, xml};
 use crate::document::{Builder, Kind, Reached, Shortcuts, Value, Want};
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// How to read one input in one format.
@@ -86,7 +87,7 @@ pub trait Receiver {
 }
 
 /// All that a scan must remember of the bytes before.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Frame {
     Json(json::Frame),
     Xml(xml::Frame),

@@ -1,10 +1,11 @@
 //! As-of and nearest joins: a left record waits until no better match can come, then chooses one.
 
 use super::{Choice, Join, JoinType, LEFT, RIGHT, Rows};
-use crate::document::record::{self, MATCHED, RETIRED, Record};
+use crate::document::equality::Case;
+use crate::document::record::{MATCHED, RETIRED, Record};
+use crate::document::{Kind, Value};
 use crate::error::Result;
-use crate::state::{Structure, Visit};
-use foldhash::HashMap;
+use crate::state::{Keyed, Sorted, Structure, Visit};
 use std::cmp::Reverse;
 
 /// Less is better: the gap in microseconds or the bits of a distance, then the last in the right input.
@@ -23,7 +24,7 @@ impl Join {
             }
             RIGHT if deadline_us < self.sides[LEFT].floor_us() => self.give_up(side, record, rows),
             _ => {
-                self.sides[side].keep(record, deadline_us, false);
+                self.sides[side].hold(record, deadline_us, false);
                 Ok(())
             }
         }
@@ -32,7 +33,8 @@ impl Join {
     /// Writes the row of a left record that is due, unless a nearer match may still come.
     pub(super) fn decide_stored(&mut self, offset: usize, rows: &mut impl Rows) -> Result<()> {
         let store = std::mem::take(&mut self.sides[LEFT].store);
-        let (record, watermark_us) = (store.get(offset), self.sides[RIGHT].watermark_us);
+        let held = store.get(offset);
+        let (record, watermark_us) = (held.record(), self.sides[RIGHT].watermark_us);
         let (best, start_us) = (self.choose(record), record.span().start_us);
         let mut final_us = self.conditions.window(LEFT, record.span()).end_us;
         if let (Some(Choice::NearestTime), Some((gap_us, _))) = (self.conditions.choice, best) {
@@ -42,7 +44,7 @@ impl Join {
         let left = &mut self.sides[LEFT];
         left.store = store;
         if written.is_some() {
-            record::mark(&mut left.store.bytes, offset, RETIRED);
+            left.store.mark(offset, RETIRED);
         } else {
             // Doubling the wait keeps the looks at any one record few.
             let pause_us = if left.scheduled() < CLOSELY_WATCHED { 0 } else { watermark_us - start_us };
@@ -55,11 +57,11 @@ impl Join {
         let Some((_, Reverse((_, offset)))) = best else { return self.give_up(LEFT, left, rows) };
         self.matches += 1;
         let store = &mut self.sides[RIGHT].store;
-        record::mark(&mut store.bytes, offset, MATCHED);
+        store.mark(offset, MATCHED);
         match self.conditions.join_type {
             JoinType::Anti => Ok(()),
             JoinType::Semi => rows.row([Some(left), None]),
-            _ => rows.row([Some(left), Some(store.get(offset))]),
+            _ => rows.row([Some(left), Some(store.get(offset).record())]),
         }
     }
 
@@ -69,18 +71,20 @@ impl Join {
         let mut query = conditions.query(LEFT, left);
         let mut best: Option<Rank> = None;
         // Returns whether nothing further off need be looked at.
-        let consider = |best: &mut Option<Rank>, offset: usize, gap: u64| {
-            let rank = (gap, Reverse((store.get(offset).sequence(), offset)));
+        let consider = |best: &mut Option<Rank>, offset: usize, stored: Record, gap: u64| {
+            let rank = (gap, Reverse((stored.sequence(), offset)));
             if best.is_some_and(|best| best < rank) {
                 return true;
             }
-            let matches = !store.get(offset).has(RETIRED) && conditions.hold(left, store.get(offset));
+            let matches = !stored.has(RETIRED) && conditions.hold(left, stored);
             *best = if matches { Some(rank) } else { *best };
             matches
         };
         if conditions.choice != Some(Choice::NearestPlace) {
-            let mut by_time =
-                |offset| consider(&mut best, offset, store.get(offset).span().start_us.abs_diff(start_us));
+            let mut by_time = |offset| {
+                let held = store.get(offset);
+                consider(&mut best, offset, held.record(), held.record().span().start_us.abs_diff(start_us))
+            };
             if right.index.structure() == Structure::Timeline {
                 right.index.walk_outwards(query, start_us, by_time);
             } else {
@@ -97,9 +101,9 @@ impl Join {
         loop {
             let mut limit_m = if query.margin_m < widest_m { query.margin_m } else { f64::INFINITY };
             right.index.probe(query, store, |offset| {
-                if let Some(distance_m) = left.place().distance_m(store.get(offset).place(), conditions.space, limit_m)
-                {
-                    consider(&mut best, offset, distance_m.abs().to_bits());
+                let held = store.get(offset);
+                if let Some(distance_m) = left.place().distance_m(held.record().place(), conditions.space, limit_m) {
+                    consider(&mut best, offset, held.record(), distance_m.abs().to_bits());
                     limit_m = best.map_or(limit_m, |best| f64::from_bits(best.0));
                 }
                 Visit::Next
@@ -114,19 +118,34 @@ impl Join {
 
     /// Of the right records at or before `floor_us`, retires all but each key's latest.
     pub(super) fn retire_superseded(&mut self, floor_us: i64, rows: &mut impl Rows) -> Result<()> {
-        let (mut latest, mut superseded) = (HashMap::default(), Vec::new());
-        for (offset, record) in self.sides[RIGHT].store.iter().filter(|entry| entry.1.span().start_us <= floor_us) {
+        let (store, keys) = (std::mem::take(&mut self.sides[RIGHT].store), self.conditions.keys.len());
+        let (mut latest, mut superseded) = (Keyed::default(), Sorted::<1>::default());
+        store.each(|offset, record| {
+            if record.span().start_us > floor_us {
+                return;
+            }
+            // As bytes, since equal keys that are spelt differently may match different keys.
             let mut after_keys = record.slots();
-            after_keys.by_ref().take(self.conditions.keys.len()).for_each(drop);
-            let keys = &record.slots().0[..record.slots().0.len() - after_keys.0.len()];
+            after_keys.by_ref().take(keys).for_each(drop);
+            let keys = Value::new(Kind::Opaque, &record.slots().0[..record.slots().0.len() - after_keys.0.len()]);
             let entry = (record.span().start_us, record.sequence(), offset);
-            let kept = latest.entry(keys).or_insert(entry);
-            superseded.extend((*kept != entry).then(|| entry.min(*kept).2));
+            let number = latest.find(&[keys], Case::Exact, || entry);
+            let kept = latest.entry(number).1;
+            if *kept != entry {
+                superseded.insert([entry.min(*kept).2 as i64], ());
+            }
             *kept = entry.max(*kept);
-        }
-        for offset in superseded {
-            self.give_up(RIGHT, self.sides[RIGHT].store.get(offset), rows)?;
-            record::mark(&mut self.sides[RIGHT].store.bytes, offset, RETIRED);
+            if let Some(disk) =
+                store.disk().filter(|disk| disk.is_tight(latest.memory_bytes() + superseded.memory_bytes()))
+            {
+                latest.spill(disk);
+                superseded.spill(disk);
+            }
+        });
+        self.sides[RIGHT].store = store;
+        while let Some(([offset], ())) = superseded.pop_first_if(|_| true) {
+            self.give_up(RIGHT, self.sides[RIGHT].store.get(offset as usize).record(), rows)?;
+            self.sides[RIGHT].store.mark(offset as usize, RETIRED);
         }
         Ok(())
     }

@@ -9,10 +9,10 @@ mod succession;
 pub use answer::Offer;
 pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, RIGHT};
 
-use crate::document::record::{self, MATCHED, RETIRED, Record, UNMATCHABLE};
+use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
 use crate::error::Result;
 use crate::filter::ENDED_US;
-use crate::state::{Query, Store, Visit};
+use crate::state::{Disk, Query, Spill, Store, Tape, Visit, keep};
 use foldhash::HashSet;
 use side::Side;
 use smallvec::SmallVec;
@@ -61,6 +61,35 @@ impl Join {
             + self.succession.as_ref().map_or(0, Succession::memory_bytes)
     }
 
+    pub fn spill(&mut self, disk: &Disk, what: Spill) {
+        self.sides.iter_mut().for_each(|side| side.spill(disk, what));
+        self.succession.iter_mut().for_each(|succession| succession.spill(disk));
+    }
+
+    /// A table is loaded again, so it is kept only where its unmatched records are to be written.
+    pub fn keep(&mut self, tape: &mut Tape, has_table: bool) -> Result<()> {
+        keep!(tape, self.matches, self.search_m);
+        if has_table && !self.conditions.join_type.writes_unmatched(RIGHT) {
+            return tape.value(&mut self.sides[LEFT].watermark_us);
+        }
+        self.sides.iter_mut().try_for_each(|side| side.keep(tape))?;
+        self.succession.iter_mut().try_for_each(|succession| succession.keep(tape))?;
+        if tape.is_reading() {
+            for side in [LEFT, RIGHT] {
+                let store = std::mem::take(&mut self.sides[side].store);
+                self.make_ready_for(&store);
+                self.sides[side].store = store;
+            }
+            self.sides.iter_mut().for_each(Side::reindex);
+        }
+        Ok(())
+    }
+
+    /// Readies the indexes for any areas in `store`.
+    fn make_ready_for(&mut self, store: &Store) {
+        store.each(|_, record| self.sides.iter_mut().for_each(|side| side.index.make_ready_for(record, &side.store)));
+    }
+
     /// No row that is yet to come has an earlier time.
     pub fn output_watermark_us(&mut self) -> i64 {
         self.sides[LEFT].floor_us().min(self.sides[RIGHT].floor_us())
@@ -71,11 +100,9 @@ impl Join {
         let left_watermark_us = self.sides[LEFT].watermark_us;
         *self = Self { matches: self.matches, ..Self::new(self.conditions.clone()) };
         if let Some(succession) = &mut self.succession {
-            table.iter().for_each(|(_, record)| succession.hold(RIGHT, record));
+            table.each(|_, record| succession.hold(RIGHT, record));
         } else {
-            if let Some((_, area)) = table.iter().find(|entry| entry.1.has_shapes()) {
-                self.sides.iter_mut().for_each(|side| side.index.make_ready_for(area, &side.store));
-            }
+            self.make_ready_for(&table);
             self.sides[RIGHT].adopt(table, &self.conditions);
         }
         self.advance(RIGHT, ENDED_US, rows)?;
@@ -91,7 +118,7 @@ impl Join {
         }
         for group in offsets.chunks(GROUP) {
             let records = group.iter().map(|&offset| Record::at(batch, offset));
-            if self.sides[1 - side].store.bytes.is_empty() {
+            if self.sides[1 - side].store.is_empty() {
                 self.sides[side].index.warm(records.clone());
             } else if self.match_group(side, records.clone().filter(|record| !record.has(UNMATCHABLE))) {
                 self.take_matched(side, records, rows)?;
@@ -109,15 +136,16 @@ impl Join {
         let Side { index, store, .. } = &mut sides[1 - side];
         let records: SmallVec<[Record; 128]> = records.collect();
         let needs_all = conditions.choice.is_none() && conditions.join_type.writes_pairs();
-        if !needs_all || !index.gather(records.iter().map(|&record| conditions.query(side, record)), pairs) {
+        let Some(stored) = store.resident().filter(|_| needs_all) else { return false };
+        if !index.gather(records.iter().map(|&record| conditions.query(side, record)), pairs) {
             return false;
         }
-        let byte = |at: usize| store.bytes.get(at).copied().unwrap_or(0);
+        let byte = |at: usize| stored.get(at).copied().unwrap_or(0);
         std::hint::black_box(
             pairs.iter().fold(0, |sum, pair| sum ^ byte(pair.1) ^ byte(pair.1 + 60) ^ byte(pair.1 + 120)),
         );
         pairs.retain(|&(probe, offset)| {
-            let (record, stored) = (records[probe as usize], store.get(offset));
+            let (record, stored) = (records[probe as usize], Record::at(stored, offset));
             let (left, right) = if side == LEFT { (record, stored) } else { (stored, record) };
             !stored.has(RETIRED) && conditions.hold(left, right)
         });
@@ -176,18 +204,19 @@ impl Join {
         }
         let other = &mut self.sides[1 - side];
         for &offset in &self.found {
-            let stored = Some(other.store.get(offset));
+            let held = other.store.get(offset);
+            let stored = Some(held.record());
             match join_type {
                 JoinType::Anti => {}
                 JoinType::Semi => rows.row([stored, None])?,
                 _ => rows.row(if side == LEFT { [Some(record), stored] } else { [stored, Some(record)] })?,
             }
             if join_type != JoinType::Inner {
-                record::mark(&mut other.store.bytes, offset, if join_type.writes_pairs() { MATCHED } else { RETIRED });
+                other.store.mark(offset, if join_type.writes_pairs() { MATCHED } else { RETIRED });
             }
         }
         if window.end_us >= other.watermark_us {
-            self.sides[side].keep(record, window.end_us, matched);
+            self.sides[side].hold(record, window.end_us, matched);
         } else if !matched {
             self.give_up(side, record, rows)?;
         }
@@ -200,7 +229,7 @@ impl Join {
         let Self { conditions, found, sides, .. } = self;
         let Side { index, store, .. } = &mut sides[1 - side];
         found.clear();
-        if store.bytes.is_empty() {
+        if store.is_empty() {
             return;
         }
         // Semi and anti joins need only a left record's first match, and are done with it then.
@@ -211,7 +240,8 @@ impl Join {
         };
         let mut seen = query.record.has_several_keys().then(HashSet::default);
         index.probe(query, store, |offset| {
-            let stored = store.get(offset);
+            let held = store.get(offset);
+            let stored = held.record();
             let (left, right) = if side == LEFT { (query.record, stored) } else { (stored, query.record) };
             if stored.has(RETIRED) {
                 Visit::Remove
@@ -241,12 +271,14 @@ impl Join {
         match &mut self.succession {
             None => self.sides[side].watermark_us = watermark_us,
             Some(succession) => {
-                let (steps, watermarks_us) = succession.advance(side, watermark_us);
-                for step in steps {
-                    match step {
-                        Step::Take { side, record } => self.take(side, Record::at(&record, 0), rows)?,
-                        Step::End { side, sequence, end_us } => {
-                            self.sides[side].cut_short(sequence, end_us, &self.conditions)
+                let watermarks_us = succession.advance(side, watermark_us);
+                while let Some(steps) = self.succession.as_mut().and_then(Succession::next_steps) {
+                    for step in steps {
+                        match step {
+                            Step::Take { side, record } => self.take(side, Record::at(&record, 0), rows)?,
+                            Step::End { side, sequence, end_us } => {
+                                self.sides[side].cut_short(sequence, end_us, &self.conditions)
+                            }
                         }
                     }
                 }
@@ -263,20 +295,22 @@ impl Join {
     /// Finishes with the records of `side` that no partner starting from `floor_us` can match.
     fn settle(&mut self, side: usize, floor_us: i64, rows: &mut impl Rows) -> Result<()> {
         let is_over = floor_us == ENDED_US;
-        let due: Vec<usize> = match is_over {
-            true if self.sides[side].writes_later => self.sides[side].store.iter().map(|entry| entry.0).collect(),
-            true => Vec::new(),
-            false => std::iter::from_fn(|| self.sides[side].pop_due(floor_us)).collect(),
-        };
-        for offset in due {
-            if self.sides[side].store.get(offset).has(RETIRED) {
+        let (end, mut next) = (if self.sides[side].writes_later { self.sides[side].store.end() } else { 0 }, 0);
+        // One that is put off is due at the floor or later, so it does not come up again here.
+        while let Some(offset) = if is_over { (next < end).then_some(next) } else { self.sides[side].pop_due(floor_us) }
+        {
+            let held = self.sides[side].store.get(offset);
+            next = offset + held.record().bytes().len();
+            if held.record().has(RETIRED) {
                 continue;
             }
             if self.conditions.choice.is_some() && side == LEFT {
                 self.decide_stored(offset, rows)?;
             } else {
-                self.give_up(side, self.sides[side].store.get(offset), rows)?;
-                record::mark(&mut self.sides[side].store.bytes, offset, RETIRED);
+                self.give_up(side, held.record(), rows)?;
+                if !is_over {
+                    self.sides[side].store.mark(offset, RETIRED);
+                }
             }
         }
         if is_over {

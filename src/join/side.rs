@@ -3,13 +3,11 @@
 use super::{Choice, Conditions, JoinType, LEFT};
 use crate::document::record::{self, MATCHED, RETIRED, Record, UNMATCHABLE};
 use crate::document::time::{FOREVER_US, Span};
-use crate::state::{Index, Store};
-use foldhash::HashMap;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use crate::error::Result;
+use crate::state::{Disk, Index, Sorted, Spill, Store, Tape, keep};
 
-/// Offsets, the earliest time first. Entries of retired records are dropped as they come up.
-type Agenda = BinaryHeap<Reverse<(i64, usize)>>;
+/// Times and offsets. Entries of retired records are dropped as they come up.
+type Agenda = Sorted<2>;
 
 #[derive(Debug)]
 pub(super) struct Side {
@@ -28,7 +26,7 @@ pub(super) struct Side {
     due: Agenda,
     starts: Agenda,
     /// Under `--latest-by`, each record's offset by its sequence.
-    by_sequence: Option<HashMap<u64, usize>>,
+    by_sequence: Option<Sorted<1, u64>>,
 }
 
 impl Side {
@@ -44,47 +42,78 @@ impl Side {
             is_indexed: !chooses,
             due_at_start: chooses && conditions.choice == Some(Choice::NearestTime),
             is_timed: conditions.uses_time(),
-            due: Agenda::new(),
-            starts: Agenda::new(),
-            by_sequence: conditions.latest_by[side].map(|_| HashMap::default()),
+            due: Agenda::default(),
+            starts: Agenda::default(),
+            by_sequence: conditions.latest_by[side].map(|_| Sorted::default()),
         }
     }
 
     pub fn memory_bytes(&self) -> usize {
-        let entries = self.due.len() + self.starts.len() + self.by_sequence.as_ref().map_or(0, HashMap::len);
-        self.store.bytes.len() + self.index.memory_bytes() + 16 * entries
+        self.store.memory_bytes() + self.index.memory_bytes() + self.lists_bytes()
+    }
+
+    fn lists_bytes(&self) -> usize {
+        self.due.memory_bytes() + self.starts.memory_bytes() + self.by_sequence.as_ref().map_or(0, Sorted::memory_bytes)
+    }
+
+    pub fn spill(&mut self, disk: &Disk, what: Spill) {
+        self.store.spill(disk);
+        if what == Spill::Everything {
+            self.index.spill(disk);
+            self.spill_lists(disk);
+        }
+    }
+
+    fn spill_lists(&mut self, disk: &Disk) {
+        self.due.spill(disk);
+        self.starts.spill(disk);
+        self.by_sequence.iter_mut().for_each(|offsets| offsets.spill(disk));
+    }
+
+    /// Call [`Self::reindex`] after reading.
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.watermark_us);
+        self.store.keep(tape)?;
+        self.due.keep(tape)?;
+        self.starts.keep(tape)?;
+        self.by_sequence.iter_mut().try_for_each(|offsets| offsets.keep(tape))
+    }
+
+    pub fn reindex(&mut self) {
+        if self.is_indexed {
+            self.index.rebuild(&self.store);
+        }
     }
 
     /// Stores a record that partners starting up to `deadline_us` can match.
     #[inline]
-    pub fn keep(&mut self, record: Record, deadline_us: i64, matched: bool) {
+    pub fn hold(&mut self, record: Record, deadline_us: i64, matched: bool) {
         let offset = self.store.push(record);
         if matched {
-            record::mark(&mut self.store.bytes, offset, MATCHED);
+            self.store.mark(offset, MATCHED);
         }
-        self.file(offset, deadline_us);
-    }
-
-    #[inline]
-    fn file(&mut self, offset: usize, deadline_us: i64) {
-        let record = self.store.get(offset);
         if self.is_indexed && !record.has(UNMATCHABLE) {
             self.index.insert(record, offset);
         }
+        self.list(record, offset, deadline_us, matched);
+    }
+
+    #[inline]
+    fn list(&mut self, record: Record, offset: usize, deadline_us: i64, matched: bool) {
         if let Some(by_sequence) = &mut self.by_sequence {
-            by_sequence.insert(record.sequence(), offset);
+            by_sequence.insert([record.sequence() as i64], offset as u64);
         }
-        if self.writes_later && !record.has(MATCHED) && (self.is_timed || self.starts.is_empty()) {
+        if self.writes_later && !matched && (self.is_timed || self.starts.len() == 0) {
             let start_us = record.span().start_us;
             // An untimed join settles nothing before the end, so it holds the watermark back altogether.
-            self.starts.push(Reverse((if self.is_timed { start_us } else { i64::MIN }, offset)));
+            self.starts.insert([if self.is_timed { start_us } else { i64::MIN }, offset as i64], ());
             self.schedule(offset, if self.due_at_start { deadline_us.min(start_us) } else { deadline_us });
         }
     }
 
     pub fn schedule(&mut self, offset: usize, due_us: i64) {
         if due_us < FOREVER_US {
-            self.due.push(Reverse((due_us, offset)));
+            self.due.insert([due_us, offset as i64], ());
         }
     }
 
@@ -93,32 +122,31 @@ impl Side {
     }
 
     pub fn pop_due(&mut self, floor_us: i64) -> Option<usize> {
-        self.due.peek().filter(|first| first.0.0 < floor_us)?;
-        self.due.pop().map(|first| first.0.1)
+        self.due.pop_first_if(|[due_us, _]| due_us < floor_us).map(|([_, offset], ())| offset as usize)
     }
 
     /// No record of this side that is yet to come, or yet to be written, starts before this.
     pub fn floor_us(&mut self) -> i64 {
-        while self.is_timed && self.starts.peek().is_some_and(|first| self.store.get(first.0.1).has(RETIRED | MATCHED))
-        {
-            self.starts.pop();
-        }
-        self.starts.peek().map_or(self.watermark_us, |first| first.0.0.min(self.watermark_us))
+        let is_done = |[_, offset]: [i64; 2]| self.is_timed && self.store.has(offset as usize, RETIRED | MATCHED);
+        while self.starts.pop_first_if(is_done).is_some() {}
+        self.starts.first().map_or(self.watermark_us, |[start_us, _]| start_us.min(self.watermark_us))
     }
 
     /// Ends a stored record's span, now that its successor has come.
     pub fn cut_short(&mut self, sequence: u64, end_us: i64, conditions: &Conditions) {
-        let Some(offset) = self.by_sequence.as_mut().and_then(|offsets| offsets.remove(&sequence)) else { return };
-        let span = self.store.get(offset).span();
+        let Some(offset) = self.by_sequence.as_mut().and_then(|offsets| offsets.remove([sequence as i64])) else {
+            return;
+        };
+        let (offset, span) = (offset as usize, self.store.get(offset as usize).record().span());
         let span = Span { end_us: span.end_us.min(end_us), ..span };
-        record::set_timing(&mut self.store.bytes, offset, span, sequence);
+        self.store.edit(offset, |bytes| record::set_timing(bytes, 0, span, sequence));
         if self.writes_later {
             self.schedule(offset, conditions.window(self.side, span).end_us);
         }
     }
 
     pub fn forget_all(&mut self, conditions: &Conditions) {
-        if !self.store.bytes.is_empty() {
+        if !self.store.is_empty() {
             *self = Self { watermark_us: self.watermark_us, ..Self::new(conditions, self.side) };
         }
     }
@@ -137,16 +165,17 @@ impl Side {
     }
 
     fn refile(&mut self, conditions: &Conditions) {
-        self.index.clear();
-        self.due.clear();
-        self.starts.clear();
-        self.by_sequence.iter_mut().for_each(HashMap::clear);
-        let mut offset = 0;
-        while offset < self.store.bytes.len() {
-            let record = self.store.get(offset);
-            let length = record.bytes().len();
-            self.file(offset, conditions.window(self.side, record.span()).end_us);
-            offset += length;
+        self.reindex();
+        (self.due, self.starts) = Default::default();
+        self.by_sequence.iter_mut().for_each(|offsets| *offsets = Sorted::default());
+        if !self.writes_later && self.by_sequence.is_none() {
+            return;
         }
+        let store = std::mem::take(&mut self.store);
+        store.each(|offset, record| {
+            self.list(record, offset, conditions.window(self.side, record.span()).end_us, record.has(MATCHED));
+            store.disk().filter(|disk| disk.is_tight(self.lists_bytes())).inspect(|disk| self.spill_lists(disk));
+        });
+        self.store = store;
     }
 }

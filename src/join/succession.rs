@@ -4,18 +4,20 @@
 //! start. A record whose successor is still unknown therefore lasts at least as long as any partner seen so far.
 
 use super::Conditions;
-use crate::document::Datum;
-use crate::document::equality::{self, Case};
+use crate::document::equality::Case;
 use crate::document::record::{self, Record, UNMATCHABLE};
 use crate::document::time::Span;
+use crate::error::Result;
+use crate::state::{Disk, Keyed, Sorted, Tape, keep};
 use foldhash::HashMap;
-use smallvec::SmallVec;
-use std::collections::BTreeMap;
+
+/// Records go on in batches of about this size, so that a backlog on disk is never in memory at once.
+const BATCH_BYTES: usize = 256 << 10;
 
 pub(super) enum Step {
     Take {
         side: usize,
-        record: Box<[u8]>,
+        record: Vec<u8>,
     },
     /// A record taken earlier turns out to end here.
     End {
@@ -26,39 +28,37 @@ pub(super) enum Step {
 }
 
 #[derive(Debug)]
-struct Current {
-    key: Datum<'static>,
-    sequence: u64,
-}
-
-#[derive(Debug)]
 pub(super) struct Succession {
     slots: [Option<usize>; 2],
     case: Case,
     watermarks_us: [i64; 2],
     /// By (start, side, sequence).
-    held: BTreeMap<(i64, usize, u64), Box<[u8]>>,
-    held_bytes: usize,
-    /// The record in force for each side and key hash.
-    current: HashMap<(usize, u64), SmallVec<[Current; 1]>>,
+    held: Sorted<3, Vec<u8>>,
+    /// For each side and key, the sequence of the record in force.
+    current: [Keyed<Option<u64>>; 2],
 }
 
 impl Succession {
     pub fn new(conditions: &Conditions) -> Option<Self> {
         let (slots, case) = (conditions.latest_by, conditions.case);
-        let succession = Self {
-            slots,
-            case,
-            watermarks_us: [i64::MIN; 2],
-            held: BTreeMap::new(),
-            held_bytes: 0,
-            current: HashMap::default(),
-        };
+        let succession =
+            Self { slots, case, watermarks_us: [i64::MIN; 2], held: Sorted::default(), current: Default::default() };
         slots.iter().any(Option::is_some).then_some(succession)
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.held_bytes + 64 * (self.held.len() + self.current.len())
+        self.held.memory_bytes() + self.current.iter().map(Keyed::memory_bytes).sum::<usize>()
+    }
+
+    pub fn spill(&mut self, disk: &Disk) {
+        self.held.spill(disk);
+        self.current.iter_mut().for_each(|current| current.spill(disk));
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.watermarks_us);
+        self.held.keep(tape)?;
+        self.current.iter_mut().try_for_each(|current| current.keep(tape).map(drop))
     }
 
     /// Whether every successor is known and gone on, so that nothing more has to wait.
@@ -67,22 +67,26 @@ impl Succession {
     }
 
     pub fn hold(&mut self, side: usize, record: Record) {
-        self.held_bytes += record.bytes().len();
-        self.held.insert((record.span().start_us, side, record.sequence()), record.bytes().into());
+        self.held.insert([record.span().start_us, side as i64, record.sequence() as i64], record.bytes().into());
     }
 
-    /// What the join can now do, and the watermarks that hold once it has.
-    pub fn advance(&mut self, side: usize, watermark_us: i64) -> (Vec<Step>, [i64; 2]) {
+    /// No successor can start before this.
+    fn known_us(&self) -> i64 {
+        (0..2).filter(|&side| self.slots[side].is_some()).map(|side| self.watermarks_us[side]).min().unwrap_or(i64::MIN)
+    }
+
+    /// Returns the watermarks that hold once the join has taken every step.
+    pub fn advance(&mut self, side: usize, watermark_us: i64) -> [i64; 2] {
         self.watermarks_us[side] = watermark_us;
-        let known_us = (0..2)
-            .filter(|&side| self.slots[side].is_some())
-            .map(|side| self.watermarks_us[side])
-            .min()
-            .unwrap_or(i64::MIN);
-        let (mut ends, mut takes, mut taken_at) = (Vec::new(), Vec::<(usize, Box<[u8]>)>::new(), HashMap::default());
-        while let Some(first) = self.held.first_entry().filter(|first| first.key().0 < known_us) {
-            let ((start_us, side, sequence), record) = first.remove_entry();
-            self.held_bytes -= record.len();
+        self.watermarks_us.map(|watermark_us| watermark_us.min(self.known_us()))
+    }
+
+    /// What the join can do next. Records of one start go together, since one may end another.
+    pub fn next_steps(&mut self) -> Option<Vec<Step>> {
+        let (mut ends, mut takes, mut taken_at) = (Vec::new(), Vec::<(usize, Vec<u8>)>::new(), HashMap::default());
+        let (mut limit_us, mut bytes) = (self.known_us(), 0);
+        while let Some(([start_us, side, _], record)) = self.held.pop_first_if(|key| key[0] < limit_us) {
+            let (side, sequence) = (side as usize, Record::at(&record, 0).sequence());
             if let Some(replaced) = self.replace(side, Record::at(&record, 0)) {
                 match taken_at.remove(&(side, replaced)) {
                     Some(at) => cut_short(&mut takes[at as usize].1, start_us - 1),
@@ -92,24 +96,19 @@ impl Succession {
             if self.slots[side].is_some() {
                 taken_at.insert((side, sequence), takes.len() as u64);
             }
+            bytes += record.len();
+            limit_us = if bytes > BATCH_BYTES { start_us + 1 } else { limit_us };
             takes.push((side, record));
         }
         ends.extend(takes.into_iter().map(|(side, record)| Step::Take { side, record }));
-        (ends, self.watermarks_us.map(|watermark_us| watermark_us.min(known_us)))
+        Some(ends).filter(|steps| !steps.is_empty())
     }
 
     /// Puts a record in force, and returns the sequence of the one that it replaces.
     fn replace(&mut self, side: usize, record: Record) -> Option<u64> {
-        let key = Some(record.slot(self.slots[side]?)).filter(|key| !key.is_null())?;
-        let alike = self.current.entry((side, equality::hash(key, self.case))).or_default();
-        let new = Current { key: Datum::from(key).into_owned(), sequence: record.sequence() };
-        match alike.iter_mut().find(|current| equality::equal_whole(current.key.value(), key, self.case)) {
-            Some(current) => Some(std::mem::replace(current, new).sequence),
-            None => {
-                alike.push(new);
-                None
-            }
-        }
+        let key = Some(record.slot(self.slots[side]?)).filter(|key| !key.plain().value().is_null())?;
+        let number = self.current[side].find(&[key], self.case, || None);
+        self.current[side].entry(number).1.replace(record.sequence())
     }
 }
 

@@ -103,6 +103,11 @@ pub trait Table {
 
     fn matched(&mut self, _number: u64) {}
 
+    /// Which records have matched.
+    fn keep(&mut self, _tape: &mut crate::state::Tape) -> Result<()> {
+        Ok(())
+    }
+
     /// Offers the records that never matched.
     fn unmatched(&self, _offer: Offer) -> Result<()> {
         Ok(())

@@ -49,6 +49,7 @@ pub struct Dissection<'a> {
     copies: bool,
     now_us: i64,
     places: PlaceReader,
+    message_start: Option<usize>,
 }
 
 impl<'a> Dissection<'a> {
@@ -61,7 +62,17 @@ impl<'a> Dissection<'a> {
     ) -> Self {
         let scope = Scope { origin, xml: reading.format == Format::Xml, ..dissector.scope };
         let (recorder, places) = (Recorder::new(dissector), PlaceReader::new(scope.space));
-        Self { recorder, batch, scope, copies: dissector.copies(reading), now_us, places }
+        Self { recorder, batch, scope, copies: dissector.copies(reading), now_us, places, message_start: None }
+    }
+
+    /// What is scanned next starts at `start` in its block, and came from `origin`. Nothing in it can spoil the next.
+    pub fn start_message(&mut self, start: usize, origin: Value<'a>) {
+        (self.message_start, self.scope.origin) = (Some(start), origin);
+    }
+
+    fn in_block(&self, range: &Range<usize>) -> Range<usize> {
+        let start = self.message_start.unwrap_or(0);
+        start + range.start..start + range.end
     }
 
     /// `None` if the document is filtered.
@@ -100,7 +111,7 @@ impl<'a> Dissection<'a> {
             false => Err(why),
         })
         .map_err(|why| (Reason::Place, format!("{} is unreadable: {why}", subject("place", &dissector.place[0]))))?;
-        batch.off_globe.extend(off_globe.then_some(found.range.start));
+        batch.off_globe.extend(off_globe.then_some(self.message_start.unwrap_or(0) + found.range.start));
 
         let (record_at, out) = (batch.records.bytes.len(), &mut batch.records);
         scope.time_us = Some(span.start_us);
@@ -117,7 +128,10 @@ impl Receiver for Dissection<'_> {
     fn document(&mut self, found: &Found) {
         let written_bytes = self.batch.records.bytes.len();
         match self.dissect(found) {
-            Ok(Some(candidate)) => self.batch.candidates.push((candidate, found.range.clone())),
+            Ok(Some(candidate)) => {
+                let range = self.in_block(&found.range);
+                self.batch.candidates.push((candidate, range))
+            }
             Ok(None) => self.batch.filtered += 1,
             Err((reason, message)) => {
                 self.batch.records.bytes.truncate(written_bytes);
@@ -127,7 +141,8 @@ impl Receiver for Dissection<'_> {
     }
 
     fn fault(&mut self, fault: Fault) {
-        self.batch.faults.push(fault);
+        let (range, fatal) = (self.in_block(&fault.range), fault.fatal && self.message_start.is_none());
+        self.batch.faults.push(Fault { range, fatal, ..fault });
     }
 
     fn note(&mut self, message: String) {

@@ -13,6 +13,8 @@ use crate::filter::{Schema, Tolerances};
 use crate::pattern;
 use crate::render::{Encoding, Field, Fragment, Original};
 
+use std::sync::LazyLock;
+
 const MAX_KEY_COMBINATIONS: usize = 100_000;
 
 #[derive(Debug)]
@@ -207,9 +209,8 @@ impl<'d> Recorder<'d> {
         let (Self { dissector, places, hashes }, record_at) = (self, out.bytes.len());
         let is_dropped = dissector.selection.as_ref().is_some_and(|selection| !selection.holds(scope));
         if is_dropped && !dissector.has_successors {
-            record::start(&mut out.bytes, None, Place::NOWHERE);
-            record::finish(&mut out.bytes, record_at, &[]);
-            record::mark(&mut out.bytes, record_at, RETIRED);
+            static DROPPED: LazyLock<Vec<u8>> = LazyLock::new(record::retired);
+            out.bytes.extend_from_slice(&DROPPED);
             return Ok(());
         }
         let joined_place = match &dissector.compared_place {

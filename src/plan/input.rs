@@ -1,5 +1,6 @@
 //! The options of one input. One table serves every way of spelling them.
 
+use crate::connect::{Bookmark, Pouring};
 use crate::document::time::{self, TimeFormat};
 use crate::document::units;
 use crate::error::bail;
@@ -42,6 +43,19 @@ pub struct InputOptions {
 impl InputOptions {
     pub fn is_timed(&self) -> bool {
         self.time.is_some() || self.arrival_time
+    }
+
+    /// How to read it once, from its start.
+    pub fn pouring(&self) -> Pouring {
+        Pouring {
+            format: self.format,
+            encoding: self.encoding,
+            follows: false,
+            idle: None,
+            patience: Default::default(),
+            twin: 0,
+            from: Bookmark::START,
+        }
     }
 
     pub fn dedups(&self) -> bool {
@@ -176,7 +190,7 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         "follow",
         "",
         follow = switch,
-        "After a MongoDB collection's documents, go on with its inserts and updates"
+        "Wait for more: as tail -F does, for new files in a folder, or for a collection's inserts and updates"
     ),
     option!(
         "refresh",

@@ -213,12 +213,23 @@ pub struct Tuning {
     pub max_document_bytes: usize,
     pub by_shape: bool,
     pub strict: bool,
+    /// State beyond this goes to disk.
+    pub memory_bytes: Option<usize>,
     /// How long a server that goes away is waited for.
     pub patience: std::time::Duration,
 }
 
+#[derive(Debug, Clone)]
+pub struct StateOptions {
+    pub folder: PathBuf,
+    pub every: Option<std::time::Duration>,
+    /// Differs between any two jobs that could not go on from each other's checkpoints.
+    pub identity: String,
+}
+
 #[derive(Debug)]
 pub struct Job {
+    pub state: Option<StateOptions>,
     pub inputs: Vec<JobInput>,
     pub steps: Vec<Step>,
     pub table: TableOptions,

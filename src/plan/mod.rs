@@ -18,7 +18,9 @@ pub use dissect::{Batch, Dissection};
 pub use dissector::{Dissector, Recorder, Shown};
 pub use explain::explain;
 pub use input::{INPUT_OPTIONS, InputOption, InputOptions, switch};
-pub use job::{Edge, Feed, Job, JobInput, JoinOptions, Operation, OutputOptions, Select, Step, TableOptions, Tuning};
+pub use job::{
+    Edge, Feed, Job, JobInput, JoinOptions, Operation, OutputOptions, Select, StateOptions, Step, TableOptions, Tuning,
+};
 pub use rewrite::simplify;
 pub use source::{Source, check as check_input};
 

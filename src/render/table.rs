@@ -4,14 +4,15 @@ use super::Encoding;
 use crate::document::{Kind, Members};
 use crate::error::bail;
 use crate::format::csv::write::Style;
-use foldhash::HashMap;
+use crate::state::{Tape, keep};
+use std::collections::HashMap;
 
 #[derive(Debug)]
 pub struct Table {
     style: Style,
     /// The leaves of each side's first document, which give the columns of a side that the first row lacks.
     firsts: Vec<(String, Option<Vec<u8>>)>,
-    columns: Option<HashMap<Vec<u8>, usize>>,
+    columns: Option<HashMap<Vec<u8>, usize, foldhash::fast::RandomState>>,
     /// Rows that came before their columns were known.
     waiting: Vec<Vec<u8>>,
 }
@@ -24,6 +25,11 @@ impl Table {
             columns: None,
             waiting: Vec::new(),
         }
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> crate::error::Result<()> {
+        keep!(tape, self.firsts, self.columns, self.waiting);
+        Ok(())
     }
 
     /// A side's first document, or with no leaves, its end.

@@ -33,6 +33,8 @@ pub struct Witness {
     has_areas: bool,
     /// Only a sample of the right side was seen.
     pub is_partial: bool,
+    /// Nothing from before a checkpoint was seen.
+    pub is_resumed: bool,
 }
 
 #[derive(Default)]
@@ -311,7 +313,7 @@ pub fn explain_outcome(streams: &[&Stream], graph: &Graph, report: &mut Report) 
         let is_surprising = is_lone && streams.iter().all(|stream| stream.reader.read_bytes > 0);
         return reasons.iter().filter(|_| is_surprising).for_each(|message| report.note(message));
     };
-    if reasons.is_empty() {
+    if reasons.is_empty() && !witness.is_resumed {
         let input = |feed: &Feed| if let Feed::Input(input) = feed { Some(streams[*input]) } else { None };
         let sides = outlet.node.feeds.iter().zip(["left", "right"]).zip(&witness.sides).take(if witness.is_partial {
             1

@@ -3,6 +3,7 @@
 //! Any thread reads and scans blocks. The calling thread takes them in one order and hands their records on;
 //! when no block is ready, it scans one too.
 
+use super::budget::{Budget, Spiller};
 use super::lanes::{self, Lanes, Next};
 use super::report::Report;
 use super::scan::Worker;
@@ -11,12 +12,13 @@ use super::stream::Stream;
 use super::{Progress, TICK, pump};
 use crate::error::{Error, Result};
 use crate::plan::{Job, Plan, Port, Source};
+use crate::state::{Disk, Spill};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 /// Where records go once they have passed stage 1.
-pub trait Downstream {
+pub trait Downstream: Spiller {
     /// Takes the records at `offsets` in `batch`, in order.
     fn push(&mut self, port: Port, batch: &[u8], offsets: &[usize], report: &mut Report) -> Result<()>;
 
@@ -49,26 +51,70 @@ pub struct Context<'r> {
     pub job: &'r Job,
     pub plan: &'r Plan,
     pub stop: &'r AtomicBool,
+    /// Present under `--memory`.
+    pub disk: Option<&'r Disk>,
 }
 
 impl Context<'_> {
+    pub fn check_disk(&self) -> Result<()> {
+        self.disk.map_or(Ok(()), Disk::check)
+    }
+
     pub fn check_stop(&self) -> Result<()> {
         if self.stop.load(Ordering::Relaxed) { Err(Error::interrupted()) } else { Ok(()) }
     }
 }
 
-pub fn drive(
+/// A point between blocks, where every document taken has gone as far as it can.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    Busy,
+    /// Nothing has come for a moment.
+    Quiet,
+    /// The input has ended, or the run was asked to stop.
+    Last,
+}
+
+/// All the state of a run.
+struct Held<'h, 'r>(&'h mut [Stream<'r>], &'h mut dyn Downstream);
+
+impl Spiller for Held<'_, '_> {
+    fn state_bytes(&self) -> usize {
+        self.1.state_bytes() + self.0.iter().map(|stream| stream.sieve.memory_bytes()).sum::<usize>()
+    }
+
+    fn spill(&mut self, disk: &Disk, what: Spill) {
+        self.0.iter_mut().for_each(|stream| stream.sieve.spill(disk, what));
+        self.1.spill(disk, what);
+    }
+}
+
+fn hold_budget(disk: &Disk, budget: &mut Budget, mut held: Held, report: &mut Report) -> Result<()> {
+    // The rest is for what the next block adds.
+    let left_bytes = budget.hold(disk, disk.budget_bytes() / 8 * 7, &mut held);
+    if left_bytes.is_some_and(|left_bytes| left_bytes > disk.budget_bytes().max(1 << 20))
+        && report.tally(0, "beyond memory", 1) == 0
+    {
+        report.warn("the index of areas, spans, radii or patterns is past --memory by itself, and cannot go to disk; a time condition with --lateness bounds it");
+    }
+    disk.check()
+}
+
+/// `rest` is called at each moment between blocks.
+pub fn drive<D: Downstream>(
     context: Context,
     streams: &mut [Stream],
-    downstream: &mut dyn Downstream,
+    downstream: &mut D,
     report: &mut Report,
+    mut rest: impl FnMut(&mut [Stream], &mut D, &mut Report, Moment) -> Result<()>,
 ) -> Result<()> {
     let lanes = Arc::new(Lanes::new(context.job, streams.len()));
     let _closing = lanes::Closing(&lanes);
-    let shared = pump::start(streams, &lanes)?;
+    let shared = pump::start(context.job, streams, &lanes)?;
+    streams.iter().enumerate().for_each(|(lane, stream)| lanes.set_hint(lane, stream.hint()));
     report.expect_repeats(shared);
     let sources: Vec<&Source> = streams.iter().map(|stream| stream.source).collect();
-    std::thread::scope(|scope| {
+    let outcome = std::thread::scope(|scope| {
         let _closing = lanes::Closing(&lanes);
         for _ in 1..context.job.tuning.threads {
             let helper = std::thread::Builder::new().name("scan".into()).stack_size(lanes::STACK_BYTES);
@@ -78,12 +124,16 @@ pub fn drive(
         }
         let (mut schedule, mut worker, mut ticked) =
             (Schedule::new(context.plan, shared > 1), Worker::new(&sources), Instant::now());
+        let mut budget = Budget::default();
         let is_live = streams.iter().any(|stream| stream.size_bytes.is_none());
         while streams.iter().any(|stream| !stream.has_ended) && !downstream.is_done() {
-            context.check_stop()?;
+            if let Err(stopped) = context.check_stop() {
+                return rest(streams, downstream, report, Moment::Last).and(Err(stopped));
+            }
             let is_quiet = match lanes.next(schedule.choose(streams), &mut worker)? {
                 Next::Block(lane, mut scanned) => {
                     streams[lane].take(&mut scanned, &mut worker, downstream, report)?;
+                    budget.taken_bytes += scanned.block.length;
                     lanes.recycle(lane, *scanned, streams[lane].hint());
                     false
                 }
@@ -98,6 +148,9 @@ pub fn drive(
             report.note_state(
                 downstream.memory_bytes() + streams.iter().map(|stream| stream.sieve.memory_bytes()).sum::<usize>(),
             );
+            if let Some(disk) = context.disk {
+                hold_budget(disk, &mut budget, Held(streams, downstream), report)?;
+            }
             if is_due {
                 ticked = Instant::now();
                 tick(&lanes, streams, downstream, report)?;
@@ -106,12 +159,16 @@ pub fn drive(
                 downstream.flush()?;
                 report.flush()?;
             }
+            rest(streams, downstream, report, if is_quiet { Moment::Quiet } else { Moment::Busy })?;
         }
-        Ok(())
-    })
+        rest(streams, downstream, report, Moment::Last)
+    });
+    lanes.take_warnings().iter().for_each(|message| report.warn(message));
+    outcome
 }
 
 fn tick(lanes: &Lanes, streams: &mut [Stream], downstream: &mut dyn Downstream, report: &mut Report) -> Result<()> {
+    lanes.take_warnings().iter().for_each(|message| report.warn(message));
     let latest_us = streams.iter().map(|stream| stream.sieve.greatest_us()).max().unwrap_or(i64::MIN);
     for (_, stream) in streams.iter_mut().enumerate().filter(|entry| lanes.is_drained(entry.0)) {
         stream.follow_clock(latest_us, downstream, report)?;

@@ -9,12 +9,12 @@ use super::stream::Stream;
 use super::table::{self, Loaded};
 use crate::connect::{Location, Part};
 use crate::document::record::Record;
-use crate::error::{Cause, Result};
+use crate::error::{Cause, Result, bail};
 use crate::format::{Fault, Format};
 use crate::join::{Conditions, RIGHT, Rows};
 use crate::lookup::{Listener, Lookups, Table};
 use crate::plan::TableOptions;
-use crate::state::Store;
+use crate::state::{Store, Tape};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -69,7 +69,7 @@ impl Listener for Relay<'_, '_, '_, '_> {
             ..Counts::default()
         });
         rejected.iter().try_for_each(|(fault, raw)| {
-            let spot = Spot { part: Arc::new(Part::new(self.table.input.input.name(), Format::Bson)), position: 0 };
+            let spot = Spot::at(Arc::new(Part::new(self.table.input.input.name(), Format::Bson)), 0);
             self.emit.report.reject(self.table.source.number, &spot, fault, raw)
         })
     }
@@ -85,7 +85,7 @@ impl Enriching<'_, '_, '_> {
     }
 
     fn set_table(&mut self, table: Store) -> Result<()> {
-        self.emit.outlet.tap.iter_mut().for_each(|tap| tap.places(RIGHT, table.iter().map(|entry| entry.1)));
+        self.emit.outlet.tap.iter_mut().for_each(|tap| tap.places(RIGHT, table.resident_records()));
         self.join.set_table(table, &mut self.emit)
     }
 }
@@ -141,7 +141,7 @@ impl<'r> Enricher<'r> {
         self.table.reader.hint.readings[Format::Bson as usize] =
             Some(Arc::new(source.reading(Format::Bson, Default::default())));
         let mut table = MongoTable::new(server, source, fields, self.staleness(), self.options.memory_bytes);
-        enriching.meet(&mut table.sample().iter().map(|entry| entry.1), true)?;
+        enriching.meet(&mut table.sample().resident_records(), true)?;
         self.table.reader.hint.resolved = table.resolved();
         self.table.is_looked_up = true;
         self.look_up_in(Box::new(table), self.options.memory_bytes / 2);
@@ -165,13 +165,13 @@ impl<'r> Enricher<'r> {
         (self.lookups, self.loaded) = (None, Instant::now());
         match loaded {
             Loaded::Memory(store) => {
-                enriching.meet(&mut store.iter().map(|entry| entry.1), false)?;
+                enriching.meet(&mut store.resident_records(), false)?;
                 enriching.set_table(store)
             }
             Loaded::Disk(table) => {
                 let mut first = Store::default();
                 table.each(&mut |_, record| Ok(first.push(record) < 1 << 16))?;
-                enriching.meet(&mut first.iter().map(|entry| entry.1), true)?;
+                enriching.meet(&mut first.resident_records(), true)?;
                 self.look_up_in(table, (self.options.memory_bytes / 2).min(DISK_CACHE_BYTES));
                 enriching.set_table(Store::default())
             }
@@ -232,6 +232,22 @@ impl<'r> Enricher<'r> {
         Ok(true)
     }
 
+    /// A table is loaded again, and may have changed, unless its unmatched records are still to be written.
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        if self.conditions.join_type.writes_unmatched(RIGHT) {
+            super::keeper::keep_stamps(&self.table, tape)?;
+            let is_in_memory = self.lookups.is_none();
+            if tape.pass(is_in_memory)? != is_in_memory {
+                bail!(
+                    "a right or full join's table must stay in memory or on disk as it was at the checkpoint; give the same --memory"
+                );
+            }
+            self.lookups.iter_mut().try_for_each(|lookups| lookups.table.keep(tape))?;
+        }
+        self.table.counts.keep(tape)?;
+        tape.pass(self.table.reader.hint.resolved).map(|resolved| self.table.reader.hint.resolved |= resolved)
+    }
+
     /// The stream has ended.
     pub fn end(&mut self, enriching: &mut Enriching) -> Result<()> {
         let Some(lookups) = &self.lookups else { return Ok(()) };
@@ -249,7 +265,7 @@ impl<'r> Enricher<'r> {
         }
         self.looked = Instant::now();
         // A table that is gone for a moment is being replaced.
-        match super::locate(self.context.job, self.table.input) {
+        match self.table.input.input.expand(false) {
             Ok(locations) if self.is_outdated(&locations) => self.reload(locations, enriching),
             _ => Ok(()),
         }

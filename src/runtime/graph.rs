@@ -1,18 +1,20 @@
 //! The plan's operators at work. Records and watermarks go from each to the later ones by plain calls.
 
+use super::budget::{Budget, Spiller};
 use super::diagnosis::{self, Witness};
 use super::engine::{Context, Downstream};
 use super::enrich::Enricher;
 use super::outlet::{Emit, Outlet, Sink};
 use super::report::Report;
 use super::stream::Stream;
+use crate::connect::{Output, Resuming};
 use crate::document::record::{RETIRED, Record};
 use crate::error::Result;
 use crate::filter::{Dedup, ENDED_US};
 use crate::join::{Join, LEFT, RIGHT};
 use crate::operator::Machine;
 use crate::plan::Port;
-use std::io::Write;
+use crate::state::{Disk, Spill, Tape, keep};
 
 pub struct Stage<'r> {
     number: usize,
@@ -24,6 +26,32 @@ pub struct Stage<'r> {
     watermarks_us: [i64; 2],
     /// For each side, whether retired records come that must not reach the operator.
     sifts: [bool; 2],
+    /// One block can make any number of rows, so a stage that they come to has a limit of its own.
+    budget: Option<(&'r Disk, Budget)>,
+}
+
+impl Spiller for Stage<'_> {
+    fn state_bytes(&self) -> usize {
+        let own_bytes = if self.enricher.is_none() { self.machine.memory_bytes() } else { 0 };
+        own_bytes + self.outlet.once.as_ref().map_or(0, Dedup::memory_bytes)
+    }
+
+    fn spill(&mut self, disk: &Disk, what: Spill) {
+        if self.enricher.is_none() {
+            self.machine.spill(disk, what);
+        }
+        self.outlet.once.iter_mut().for_each(|once| once.spill(disk, what));
+    }
+}
+
+impl Spiller for Graph<'_> {
+    fn state_bytes(&self) -> usize {
+        self.stages.iter().map(Stage::state_bytes).sum()
+    }
+
+    fn spill(&mut self, disk: &Disk, what: Spill) {
+        self.stages.iter_mut().for_each(|stage| stage.spill(disk, what));
+    }
 }
 
 /// A join with a table, and what it writes to.
@@ -64,6 +92,11 @@ pub(super) fn push(
     report: &mut Report,
 ) -> Result<()> {
     let (stage, _) = split(stages, port.node);
+    if let Some((disk, mut budget)) = stage.budget.take() {
+        budget.hold(disk, disk.budget_bytes(), stage);
+        budget.taken_bytes += batch.len();
+        stage.budget = Some((disk, budget));
+    }
     let is_selected = |offset: &usize| !Record::at(batch, *offset).has(RETIRED);
     let selected: Option<Vec<usize>> =
         stage.sifts[port.side].then(|| offsets.iter().copied().filter(is_selected).collect());
@@ -106,12 +139,12 @@ impl<'r> Graph<'r> {
     /// `outputs` are in the order of the nodes that write, and `table` gives an input that is a table.
     pub fn new<'w: 'r>(
         context: Context<'r>,
-        outputs: Vec<&'r mut (dyn Write + 'w)>,
+        outputs: Vec<&'r mut (dyn Output + 'w)>,
         table: impl Fn(usize) -> Stream<'r>,
     ) -> Self {
         let (plan, mut outputs) = (context.plan, outputs.into_iter());
         let stages = plan.nodes.iter().enumerate().map(|(number, node)| {
-            let sink = node.row.as_ref().and_then(|row| Some(Sink::new(row, outputs.next()?)));
+            let sink = node.row.as_ref().and_then(|row| Some(Sink::new(row, outputs.next()?, context.disk)));
             let enricher = node
                 .table
                 .zip(node.conditions())
@@ -129,6 +162,7 @@ impl<'r> Graph<'r> {
                 outlet: Outlet::new(node, sink),
                 watermarks_us: [i64::MIN, if has_right_stream { i64::MIN } else { ENDED_US }],
                 sifts,
+                budget: context.disk.map(|disk| (disk, Budget::default())),
             }
         });
         Self { stages: stages.collect() }
@@ -145,6 +179,28 @@ impl<'r> Graph<'r> {
 
     fn sinks(&mut self) -> impl Iterator<Item = &mut Sink<'r>> {
         self.stages.iter_mut().flat_map(|stage| &mut stage.outlet.sink)
+    }
+
+    pub fn settle(&mut self) -> Result<()> {
+        self.sinks().try_for_each(Sink::settle)
+    }
+
+    pub fn files(&mut self) -> impl Iterator<Item = std::fs::File> {
+        self.sinks().filter_map(|sink| sink.output.file()?.handle())
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        self.stages.iter_mut().try_for_each(|stage| {
+            keep!(tape, stage.watermarks_us);
+            stage.witness.is_resumed |= tape.is_reading();
+            stage.enricher.iter_mut().try_for_each(|enricher| enricher.keep(tape))?;
+            stage.machine.keep(tape, stage.enricher.is_some())?;
+            stage.outlet.keep(tape)
+        })
+    }
+
+    pub fn keep_outputs(&mut self, tape: &mut Tape, resuming: Resuming) -> Result<()> {
+        self.sinks().try_for_each(|sink| sink.keep_output(tape, resuming))
     }
 
     pub fn finish(&mut self, closes: bool, is_complete: bool) -> Result<()> {

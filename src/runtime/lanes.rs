@@ -1,14 +1,15 @@
 //! The queues between the threads: one lane for each input, with a bound on everything in it.
 
 use super::TICK;
-use super::scan::{Block, Hint, Scanned, Worker};
+use super::scan::{Hint, Scanned, Worker};
 use super::schedule::Choice;
-use crate::connect::{Part, read_at};
+use crate::connect::{Block, Bookmark, Plain};
 use crate::error::{Error, Result};
+use crate::files::read_at;
 use crate::plan::{Batch, Job};
 use std::collections::VecDeque;
 use std::fs::File;
-use std::ops::Range;
+
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 /// Parsers recurse once for each level of a document.
@@ -17,8 +18,8 @@ pub const STACK_BYTES: usize = 16 << 20;
 const MAX_PIECES: usize = 8;
 
 pub enum Piece {
-    /// A plain file, which is cut into blocks at fixed offsets. The second field is where its content starts.
-    File(Arc<Part>, u64, Arc<File>, Range<u64>),
+    /// It is cut into blocks at fixed offsets.
+    Plain(Plain),
     Block(Block),
     /// The input has no more, or has failed.
     Last(Result<()>),
@@ -42,6 +43,7 @@ struct Queues {
     spare_batches: Vec<Batch>,
     /// How many threads wait on each condition; a wake-up is a system call, so none is made for nobody.
     waiting: [usize; 3],
+    warnings: Vec<String>,
     closed: bool,
 }
 
@@ -128,8 +130,21 @@ impl Lanes {
         self.lock().spare_buffers.pop().unwrap_or_else(|| vec![0; self.block_bytes])
     }
 
-    /// Queues a piece, waiting for room. Returns false if the run is over.
-    pub fn push(&self, lane: usize, piece: Piece, may_merge: bool) -> bool {
+    /// Fails once the run is over.
+    pub fn check(&self) -> Result<()> {
+        if self.lock().closed { Err(Error::interrupted()) } else { Ok(()) }
+    }
+
+    pub fn warn(&self, message: String) {
+        self.lock().warnings.push(message);
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.lock().warnings)
+    }
+
+    /// Queues a piece, waiting for room. Fails once the run is over.
+    pub fn push(&self, lane: usize, piece: Piece) -> Result<()> {
         let mut queues = self.lock();
         while queues.lanes[lane].pieces.len() >= MAX_PIECES && !queues.closed {
             queues = self.wait(queues, Role::Pump).0;
@@ -138,23 +153,26 @@ impl Lanes {
         match (pieces.back_mut(), piece) {
             // Small reads that pile up are scanned as one.
             (Some(Piece::Block(last)), Piece::Block(block))
-                if may_merge && !last.is_last && last.length + block.length <= self.block_bytes / 2 =>
+                if block.messages.is_none()
+                    && !last.is_last
+                    && block.offset > 0
+                    && last.length + block.length <= self.block_bytes / 2 =>
             {
                 last.buffer.truncate(last.length);
                 last.buffer.extend_from_slice(block.bytes());
-                (last.length, last.is_last) = (last.buffer.len(), block.is_last);
+                (last.length, last.is_last, last.bookmark) = (last.buffer.len(), block.is_last, block.bookmark);
             }
             (_, piece) => pieces.push_back(piece),
         }
         self.wake(&queues, if queues.waiting[Role::Sequencer as usize] > 0 { Role::Sequencer } else { Role::Worker });
-        !queues.closed
+        if queues.closed { Err(Error::interrupted()) } else { Ok(()) }
     }
 
     fn claim(&self, queues: &mut Queues) -> Option<Task> {
         let has_work = |lane: &Lane| {
             // Until a block shows how records start, scanning ahead would be in vain.
             let depth = if lane.hint.is_known() { self.depth } else { 1 };
-            lane.slots.len() < depth && matches!(lane.pieces.front(), Some(Piece::File(..) | Piece::Block(_)))
+            lane.slots.len() < depth && matches!(lane.pieces.front(), Some(Piece::Plain(_) | Piece::Block(_)))
         };
         let index = queues
             .wanted
@@ -164,21 +182,20 @@ impl Lanes {
             .min_by_key(|&lane| queues.lanes[lane].slots.len())?;
         let lane = &mut queues.lanes[index];
         let (block, file) = match lane.pieces.pop_front()? {
-            Piece::File(part, first, file, range) => {
-                let length = (range.end - range.start).min(self.block_bytes as u64);
-                let is_last = range.start + length == range.end;
+            Piece::Plain(plain) => {
+                let (start, end) =
+                    (plain.unread.start, plain.unread.end.min(plain.unread.start + self.block_bytes as u64));
+                let (is_last, offset, length) = (end == plain.unread.end, start - plain.start, (end - start) as usize);
                 if !is_last {
-                    lane.pieces.push_front(Piece::File(
-                        part.clone(),
-                        first,
-                        file.clone(),
-                        range.start + length..range.end,
-                    ));
+                    lane.pieces.push_front(Piece::Plain(Plain { unread: end..plain.unread.end, ..plain.clone() }));
                 }
-                let buffer = queues.spare_buffers.pop().unwrap_or_default();
+                let (buffer, bookmark) = (
+                    queues.spare_buffers.pop().unwrap_or_default(),
+                    Bookmark::in_parts(plain.number, end - plain.start, is_last),
+                );
                 (
-                    Block { part, offset: range.start - first, buffer, length: length as usize, is_last },
-                    Some((file, range.start)),
+                    Block { part: plain.part, offset, buffer, length, is_last, bookmark, messages: None },
+                    Some((plain.file, start)),
                 )
             }
             Piece::Block(block) => (block, None),

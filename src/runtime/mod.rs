@@ -1,9 +1,11 @@
 //! Runs a plan: threads, back-pressure and the clock live here and nowhere below.
 
+mod budget;
 mod diagnosis;
 mod engine;
 mod enrich;
 mod graph;
+mod keeper;
 mod lanes;
 mod outlet;
 mod pump;
@@ -15,6 +17,7 @@ mod schedule;
 mod stats;
 mod stream;
 mod table;
+mod vault;
 #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 mod watch;
 
@@ -27,13 +30,14 @@ pub use {
     watch::{Samples, Snapshot},
 };
 
-use crate::connect::Location;
-use crate::error::{Result, bail};
+use crate::connect::{Location, Output};
+use crate::error::{Cause, Result, bail};
 use crate::plan::{Job, Plan};
+use crate::state::Disk;
 use engine::{Context, Downstream, drive};
 use graph::Graph;
+use keeper::Keeper;
 use report::Report;
-use std::io::Write;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use stream::Stream;
@@ -47,26 +51,15 @@ pub struct Run<'j> {
     plan: Plan,
     /// Each input's files.
     locations: Vec<Vec<Location>>,
-}
-
-/// An input's files, or its collection with how to read that.
-fn locate(job: &Job, input: &crate::plan::JobInput) -> Result<Vec<Location>> {
-    let mut locations = input.input.expand()?;
-    for location in &mut locations {
-        if let Location::MongoDb { follows, patience, .. } = location {
-            (*follows, *patience) = (input.options.follow, job.tuning.patience);
-        } else if input.options.follow && location.size_bytes().is_some() {
-            bail!("--follow is for MongoDB collections; to follow {0}, pipe in `tail -F -n +1 {0}`", location.name());
-        }
-    }
-    Ok(locations)
+    lock: Option<std::fs::File>,
 }
 
 impl<'j> Run<'j> {
     pub fn prepare(job: &'j Job) -> Result<Self> {
         let plan = Plan::compile(job)?;
-        let locations = job.inputs.iter().map(|input| locate(job, input)).collect::<Result<_>>()?;
-        let run = Self { job, plan, locations };
+        let locations =
+            job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
+        let run = Self { job, plan, locations, lock: None };
         run.refuse_shared_pipes().map(|()| run)
     }
 
@@ -83,6 +76,11 @@ impl<'j> Run<'j> {
             }
         }
         Ok(())
+    }
+
+    /// Takes the `--state` folder, so that no other run of the job touches that or the outputs.
+    pub fn lock_state(&mut self) -> Result<()> {
+        self.job.state.as_ref().map(|state| vault::lock(&state.folder)).transpose().map(|lock| self.lock = lock)
     }
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
@@ -106,11 +104,15 @@ impl<'j> Run<'j> {
     /// `outputs` stand for the job's, in order. Once `stop` is set, writes the rows that are final and returns an error.
     pub fn execute(
         &self,
-        outputs: Vec<&mut (dyn Write + '_)>,
+        outputs: Vec<&mut (dyn Output + '_)>,
         observer: &mut dyn Observer,
         stop: &AtomicBool,
     ) -> Result<Stats> {
-        let (Self { job, plan, locations }, context) = (self, Context { job: self.job, plan: &self.plan, stop });
+        let Self { job, plan, locations, .. } = self;
+        let scratch = || job.state.as_ref().map_or_else(std::env::temp_dir, |state| state.folder.clone());
+        let disk = job.tuning.memory_bytes.map(|budget_bytes| Disk::new(scratch(), budget_bytes));
+        let context = Context { job, plan, stop, disk: disk.as_ref() };
+        let outputs = outputs.into_iter().map(|output| output as &mut dyn Output).collect();
         let stream = |input: usize, lane: usize| {
             Stream::new(&job.inputs[input], &plan.sources[input], locations[input].clone(), lane)
         };
@@ -120,9 +122,20 @@ impl<'j> Run<'j> {
         let mut streams: Vec<Stream> = streamed.enumerate().map(|(lane, input)| stream(input, lane)).collect();
         diagnosis::warn_of_growth(&streams, plan, &mut report);
         watch::show(&mut graph, &streams, &mut report);
-        let outcome = graph.open(&mut report).and_then(|()| drive(context, &mut streams, &mut graph, &mut report));
-        // Rows and rejects that are final are written however the run ends.
-        let written = graph.finish(outcome.is_ok() || self.is_live(), outcome.is_ok());
+        let mut keeper = Keeper::new(context, &mut report)?;
+        let started = keeper.start(&mut streams, &mut graph, &mut report);
+        if job.state.is_some() {
+            // The outputs are still as the run before left them.
+            started.clone()?;
+        }
+        let rest = |streams: &mut [Stream], graph: &mut Graph, report: &mut Report, moment| {
+            keeper.rest(streams, graph, report, moment)
+        };
+        let outcome = started.and_then(|()| drive(context, &mut streams, &mut graph, &mut report, rest));
+        let outcome = context.check_disk().and(outcome);
+        // Rows and rejects that are final are written however the run ends. Only a checkpoint can undo a file's closing.
+        let is_stopped = outcome.as_ref().is_err_and(|error| job.state.is_none() || error.cause == Cause::Interrupted);
+        let written = graph.finish(outcome.is_ok() || (self.is_live() && is_stopped), outcome.is_ok());
         watch::show(&mut graph, &streams, &mut report);
         let mut inputs: Vec<&Stream> = streams.iter().chain(graph.tables()).collect();
         inputs.sort_by_key(|input| input.source.number);

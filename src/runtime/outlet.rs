@@ -1,8 +1,9 @@
 //! Where a node's rows go: to its sink, and as records to the nodes that read it.
 
 use super::graph::{self, Stage};
-use super::report::Report;
+use super::report::{Report, keep_extent};
 use super::watch::Tap;
+use crate::connect::{Output, Resuming};
 use crate::document::Builder;
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
@@ -12,14 +13,16 @@ use crate::filter::{Dedup, ENDED_US};
 use crate::join::Rows;
 use crate::plan::{Consumer, Node, Recorder};
 use crate::render::{Encoding, Piece, RowShape, Table, View};
-use std::io::Write;
+use crate::state::{Disk, Tape, keep};
 
 const BUFFER_BYTES: usize = 128 << 10;
 
 /// Rows gather here, and leave in large writes.
 pub struct Sink<'r> {
     row: &'r RowShape,
-    output: &'r mut dyn Write,
+    pub output: &'r mut dyn Output,
+    /// No row leaves once it has failed.
+    disk: Option<&'r Disk>,
     table: Option<Table>,
     buffer: Vec<u8>,
     scratch: Vec<u8>,
@@ -27,12 +30,12 @@ pub struct Sink<'r> {
 }
 
 impl<'r> Sink<'r> {
-    pub fn new(row: &'r RowShape, output: &'r mut dyn Write) -> Self {
+    pub fn new(row: &'r RowShape, output: &'r mut dyn Output, disk: Option<&'r Disk>) -> Self {
         let mut buffer = Vec::new();
         row.encoding.start_file(&mut buffer, &row.names);
         let sides = if row.is_pair { &row.names[..] } else { &[] };
         let table = if let Encoding::CsvLeaves(style) = row.encoding { Some(Table::new(style, sides)) } else { None };
-        Self { row, output, table, buffer, scratch: Vec::new(), rows: 0 }
+        Self { row, output, disk, table, buffer, scratch: Vec::new(), rows: 0 }
     }
 
     #[inline(always)]
@@ -55,9 +58,22 @@ impl<'r> Sink<'r> {
         if self.buffer.is_empty() {
             return Ok(());
         }
+        self.disk.map_or(Ok(()), Disk::check)?;
         let written = self.output.write_all(&self.buffer).and_then(|()| self.output.flush());
         self.buffer.clear();
         written.map_err(|error| Error::io("cannot write the rows", &error))
+    }
+
+    /// Returns once every row so far has been taken.
+    pub fn settle(&mut self) -> Result<()> {
+        self.send()?;
+        self.output.settle().map_err(|error| Error::io("cannot write the rows", &error))
+    }
+
+    pub fn keep_output(&mut self, tape: &mut Tape, resuming: Resuming) -> Result<()> {
+        // The header is there already.
+        self.buffer.clear();
+        keep_extent(self.output.file(), tape, resuming)
     }
 
     /// A header alone waits, so that a job which fails to start has written nothing.
@@ -70,7 +86,7 @@ impl<'r> Sink<'r> {
         if closes {
             self.row.encoding.end_file(&mut self.buffer);
         }
-        if is_complete { self.send() } else { self.flush() }
+        if is_complete { self.settle() } else { self.flush() }
     }
 }
 
@@ -125,6 +141,15 @@ impl<'r> Outlet<'r> {
         });
         let once = node.once.as_ref().map(|once| Dedup::new(once.tolerances));
         Self { node, sink, once, tap: None, feeders: feeders.collect(), watermark_us: i64::MIN, scratch: Vec::new() }
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.watermark_us);
+        self.feeders.iter_mut().try_for_each(|feeder| tape.value(&mut feeder.sequence))?;
+        self.once.iter_mut().try_for_each(|once| once.keep(tape))?;
+        let Some(sink) = &mut self.sink else { return Ok(()) };
+        keep!(tape, sink.rows);
+        sink.table.iter_mut().try_for_each(|table| table.keep(tape))
     }
 
     /// Gives CSV its columns, from a side's first record or from its end.

@@ -1,99 +1,89 @@
 //! A thread for each input, which opens its files in turn and reads those that can only be read in order.
 
 use super::lanes::{Lanes, Piece};
-use super::scan::Block;
 use super::stream::Stream;
-use crate::connect::{self, Body, Location, Part};
+use crate::connect::{self, Block, Intake, Location, Plain, Pouring};
 use crate::error::{Error, Result, bail};
-use crate::format::Format;
-use encoding_rs::Encoding;
-use std::io::{ErrorKind, Read};
+use crate::plan::Job;
 use std::sync::Arc;
+use std::time::Duration;
 
 struct Pump {
     lanes: Arc<Lanes>,
-    /// Several, if one stream feeds several inputs.
-    targets: Vec<usize>,
-    format: Option<Format>,
-    encoding: Option<&'static Encoding>,
+    lane: usize,
+    /// The other inputs that the same pipe feeds.
+    twins: Vec<usize>,
 }
 
 /// Starts the pumps, and returns how many inputs read the same bytes, at most.
 ///
 /// They are never joined: one that waits on a quiet pipe cannot be woken, and ends at its next read.
-pub fn start(streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize> {
+pub fn start(job: &Job, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize> {
     let names = |stream: &Stream| stream.locations.iter().map(Location::name).collect::<Vec<_>>();
-    let how = |stream: &Stream| (stream.input.options.format, stream.input.options.encoding);
+    let decoding = |stream: &Stream| (stream.input.options.format, stream.input.options.encoding);
     let mut readers = 1;
-    for (lane, stream) in streams.iter().enumerate() {
+    for (lane, stream) in streams.iter().enumerate().filter(|entry| !entry.1.has_ended) {
         let is_handed = stream.locations.iter().any(|location| matches!(location, Location::Reader(..)));
         let is_alike = |other: &usize| *other == lane || (!is_handed && names(&streams[*other]) == names(stream));
         let alike: Vec<usize> = (0..streams.len()).filter(is_alike).collect();
+        let (twin, is_pipe) =
+            (alike.partition_point(|&other| other < lane), stream.locations.iter().any(Location::is_pipe));
         readers = readers.max(alike.len());
-        let targets = if stream.size_bytes.is_none() { alike } else { vec![lane] };
-        if targets.iter().any(|&other| how(&streams[other]) != how(stream)) {
+        if is_pipe && twin > 0 {
+            continue;
+        }
+        let twins = if is_pipe { alike[1..].to_vec() } else { Vec::new() };
+        if twins.iter().any(|&other| decoding(&streams[other]) != decoding(stream)) {
             bail!("one stream has one format and encoding; give --format and --encoding for both sides alike");
         }
-        if targets[0] == lane {
-            let ((format, encoding), locations) = (how(stream), stream.locations.clone());
-            let pump = Pump { lanes: lanes.clone(), targets, format, encoding };
-            let spawned = std::thread::Builder::new().name("read".into()).spawn(move || pump.run(&locations));
-            spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
-        }
+        let (options, locations) = (&stream.input.options, stream.locations.clone());
+        let idle = options.idle_us.map(|idle_us| Duration::from_micros(idle_us as u64));
+        let from = stream.reader.bookmark.clone();
+        let how =
+            Pouring { follows: options.follow, idle, patience: job.tuning.patience, twin, from, ..options.pouring() };
+        let pump = Arc::new(Pump { lanes: lanes.clone(), lane, twins });
+        let spawned = std::thread::Builder::new().name("read".into()).spawn(move || pump.run(&locations, &how));
+        spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
     }
     Ok(readers)
 }
 
 impl Pump {
-    fn run(&self, locations: &[Location]) {
+    fn run(self: Arc<Self>, locations: &[Location], how: &Pouring) {
         // A caller's reader may panic, and the run must still end.
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            locations.iter().try_for_each(|location| self.part(location))
-        }));
+        let intake: Arc<dyn Intake> = self.clone();
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connect::pour(locations, how, &intake)));
         let outcome = outcome.unwrap_or_else(|_| Err(Error::new("reading an input failed")));
-        let _ = self.send(false, |_| Piece::Last(outcome.clone()));
+        let _ = self.each_lane().try_for_each(|lane| self.lanes.push(lane, Piece::Last(outcome.clone())));
     }
 
-    /// `piece` is told whether it is asked for the last time.
-    fn send(&self, may_merge: bool, mut piece: impl FnMut(bool) -> Piece) -> Result<()> {
-        let is_open =
-            self.targets.iter().all(|lane| self.lanes.push(*lane, piece(Some(lane) == self.targets.last()), may_merge));
-        if is_open { Ok(()) } else { Err(Error::interrupted()) }
+    fn each_lane(&self) -> impl Iterator<Item = usize> {
+        [self.lane].into_iter().chain(self.twins.iter().copied())
+    }
+}
+
+impl Intake for Pump {
+    fn buffer(&self) -> Vec<u8> {
+        self.lanes.buffer()
     }
 
-    fn part(&self, location: &Location) -> Result<()> {
-        match connect::open(location, self.format, self.encoding)? {
-            (part, Body::File(file, range)) => {
-                self.send(false, |_| Piece::File(part.clone(), range.start, file.clone(), range.clone()))
-            }
-            (part, Body::Stream(mut stream)) => self.stream(&part, &mut stream, location.size_bytes().is_none()),
+    fn send(&self, block: Block) -> Result<()> {
+        for &twin in &self.twins {
+            let (part, buffer, bookmark) = (block.part.clone(), block.bytes().to_vec(), block.bookmark.clone());
+            self.lanes.push(twin, Piece::Block(Block { part, buffer, bookmark, messages: None, ..block }))?;
         }
+        self.lanes.push(self.lane, Piece::Block(block))
     }
 
-    /// A live stream's bytes go on as they come. Any other is cut at fixed offsets, as a file is.
-    fn stream(&self, part: &Arc<Part>, stream: &mut dyn Read, is_live: bool) -> Result<()> {
-        let (mut buffer, mut offset) = (self.lanes.buffer(), 0);
-        loop {
-            let (mut length, mut is_last, mut failure) = (0, false, None);
-            while !is_last && failure.is_none() && length < buffer.len() && !(is_live && length > 0) {
-                match stream.read(&mut buffer[length..]) {
-                    Ok(read) => (length, is_last) = (length + read, read == 0),
-                    Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                    Err(error) => failure = Some(Error::new(format!("{}: {error}", part.name))),
-                }
-            }
-            self.send(is_live, |is_only_copy| {
-                let buffer = if is_only_copy && length > buffer.len() / 8 {
-                    std::mem::replace(&mut buffer, self.lanes.buffer())
-                } else {
-                    buffer[..length].to_vec()
-                };
-                Piece::Block(Block { part: part.clone(), offset, buffer, length, is_last })
-            })?;
-            offset += length as u64;
-            if is_last || failure.is_some() {
-                return failure.map_or(Ok(()), Err);
-            }
-        }
+    fn send_plain(&self, plain: Plain) -> Result<()> {
+        self.each_lane().try_for_each(|lane| self.lanes.push(lane, Piece::Plain(plain.clone())))
+    }
+
+    fn warn(&self, message: String) {
+        self.lanes.warn(message);
+    }
+
+    fn check(&self) -> Result<()> {
+        self.lanes.check()
     }
 }

@@ -1,16 +1,18 @@
 //! Puts one input's blocks back together: checks each guess, and scans what lies between them.
 
 use super::scan::{Hint, Scanned, Worker, count_newlines};
-use crate::connect::Part;
+use crate::connect::{Block, Bookmark, Message, Messages, Part};
 use crate::error::Result;
-use crate::format::{Anchor, Ending, Format, Frame, Records};
+use crate::format::{Anchor, Ending, Format, Frame, Reading, Records};
 use crate::plan::{Batch, Source};
+use crate::state::{Tape, keep};
 use std::sync::Arc;
 
 /// Scanned bytes, and where they lie in their part.
 pub struct Stretch<'a> {
     pub part: &'a Arc<Part>,
     pub bytes: &'a [u8],
+    messages: Option<&'a Messages>,
     offset: u64,
     /// The line that follows the last byte.
     end_line: u64,
@@ -19,6 +21,12 @@ pub struct Stretch<'a> {
 }
 
 impl Stretch<'_> {
+    /// The message that the byte at `at` is in.
+    #[inline]
+    pub fn message(&self, at: usize) -> Option<&Message> {
+        self.messages?.around(at)
+    }
+
     /// The line of the byte at `at`, or in BSON its offset. Counted only when asked for, from the last answer.
     pub fn position(&mut self, at: usize) -> u64 {
         if self.part.format == Format::Bson {
@@ -52,6 +60,8 @@ pub struct Reader<'r> {
     batch: Batch,
     pub hint: Hint,
     pub read_bytes: u64,
+    /// Where the input goes on after the bytes that have been taken.
+    pub bookmark: Bookmark,
     /// Records below the top level that were found unasked, and not announced yet.
     pub discovered: Option<Records>,
 }
@@ -70,8 +80,29 @@ impl<'r> Reader<'r> {
             batch,
             hint,
             read_bytes: 0,
+            bookmark: Bookmark::START,
             discovered: None,
         }
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(
+            tape,
+            self.bookmark,
+            self.frame,
+            self.pending,
+            self.end,
+            self.stalled_bytes,
+            self.read_bytes,
+            self.hint.resolved
+        );
+        let chosen = tape.pass(
+            self.hint.readings.each_ref().map(|reading| reading.as_ref().map(|reading| reading.records.clone())),
+        )?;
+        for (format, records) in Format::ALL.into_iter().zip(chosen).filter(|_| tape.is_reading()) {
+            self.hint.readings[format as usize] = records.map(|records| Arc::new(self.source.reading(format, records)));
+        }
+        Ok(())
     }
 
     pub fn has_pending(&self) -> bool {
@@ -86,14 +117,17 @@ impl<'r> Reader<'r> {
         worker: &mut Worker,
         deliver: &mut Deliver,
     ) -> Result<()> {
-        let Scanned { block, newlines, guess, batch } = scanned;
+        let Scanned { block, newlines, guess, is_scanned, batch } = scanned;
         let (bytes, part) = (block.bytes(), &block.part);
+        (self.part, self.bookmark) = (Some(part.clone()), block.bookmark.clone());
+        self.read_bytes += bytes.len() as u64;
+        if block.messages.is_some() {
+            return self.take_messages(block, batch, *is_scanned, worker, deliver);
+        }
         if block.offset == 0 {
-            (self.part, self.frame, self.end, self.stalled_bytes) =
-                (Some(part.clone()), Frame::new(part.format), (0, 1), 0);
+            (self.frame, self.end, self.stalled_bytes) = (Frame::new(part.format), (0, 1), 0);
             self.pending.clear();
         }
-        self.read_bytes += bytes.len() as u64;
         let block_end = (self.end.0 + bytes.len() as u64, self.end.1 + *newlines);
         let limit_bytes = self.hint.readings[part.format as usize]
             .as_ref()
@@ -115,7 +149,17 @@ impl<'r> Reader<'r> {
             if !self.has_pending() && guess.assumed.is_none_or(|anchor| anchor.frame == self.frame) {
                 let (bytes, offset) = (&bytes[from..], self.end.0);
                 self.learn(part.format, guess.anchor, batch);
-                deliver(batch, &mut Stretch { part, bytes, offset, end_line: block_end.1, cursor: (0, self.end.1) })?;
+                deliver(
+                    batch,
+                    &mut Stretch {
+                        part,
+                        bytes,
+                        messages: None,
+                        offset,
+                        end_line: block_end.1,
+                        cursor: (0, self.end.1),
+                    },
+                )?;
                 self.pending.extend_from_slice(&block.bytes()[guess.end..]);
                 (self.frame, self.end, self.stalled_bytes) = (guess.frame, block_end, self.pending.len());
                 return Ok(());
@@ -123,6 +167,38 @@ impl<'r> Reader<'r> {
         }
         self.append(&bytes[from..], block_end.1 - self.end.1);
         if waits { Ok(()) } else { self.scan_pending(block.ending(), worker, deliver) }
+    }
+
+    /// How to read a format, once `start` has shown where its records are.
+    fn reading(&mut self, format: Format, start: &[u8], ending: Ending) -> Option<Arc<Reading>> {
+        let reading = &mut self.hint.readings[format as usize];
+        // An empty file says nothing of where the next one's records are.
+        if reading.is_none() && !(if format == Format::Bson { start } else { start.trim_ascii() }).is_empty() {
+            let records = self.source.records(format, start, ending);
+            self.discovered =
+                records.clone().filter(|records| !records.is_top() && self.source.named_records(format).is_none());
+            *reading = records.map(|records| Arc::new(self.source.reading(format, records)));
+        }
+        reading.clone()
+    }
+
+    fn take_messages(
+        &mut self,
+        block: &Block,
+        batch: &mut Batch,
+        is_scanned: bool,
+        worker: &mut Worker,
+        deliver: &mut Deliver,
+    ) -> Result<()> {
+        let (part, bytes, messages) = (&block.part, block.bytes(), block.messages.as_deref());
+        let mut unscanned = messages.filter(|_| !is_scanned).into_iter().flat_map(|messages| &messages.all);
+        if let Some(reading) =
+            unscanned.find_map(|message| self.reading(part.format, &bytes[message.range.clone()], Ending::End))
+        {
+            worker.scan_messages(self.lane, block, &reading, batch);
+        }
+        self.learn(part.format, None, batch);
+        deliver(batch, &mut Stretch { part, bytes, messages, offset: 0, end_line: 1, cursor: (0, 1) })
     }
 
     fn append(&mut self, bytes: &[u8], newlines: u64) {
@@ -140,18 +216,10 @@ impl<'r> Reader<'r> {
     pub fn scan_pending(&mut self, ending: Ending, worker: &mut Worker, deliver: &mut Deliver) -> Result<()> {
         let Some(part) = self.part.clone() else { return Ok(()) };
         self.stalled_bytes = self.pending.len();
-        let reading = &mut self.hint.readings[part.format as usize];
-        // An empty file says nothing of where the next one's records are.
-        if reading.is_none()
-            && (part.format == Format::Bson || !self.pending.trim_ascii().is_empty())
-            && !self.pending.is_empty()
-        {
-            let records = self.source.records(part.format, &self.pending, ending);
-            self.discovered =
-                records.clone().filter(|records| !records.is_top() && self.source.named_records(part.format).is_none());
-            *reading = records.map(|records| Arc::new(self.source.reading(part.format, records)));
-        }
-        let Some(reading) = reading.clone() else { return Ok(()) };
+        let pending = std::mem::take(&mut self.pending);
+        let reading = self.reading(part.format, &pending, ending);
+        self.pending = pending;
+        let Some(reading) = reading else { return Ok(()) };
         let mut batch = std::mem::take(&mut self.batch);
         batch.reset(self.hint.resolved);
         let (length, anchor) =
@@ -164,6 +232,7 @@ impl<'r> Reader<'r> {
             &mut Stretch {
                 part: &part,
                 bytes,
+                messages: None,
                 offset: end_offset - bytes.len() as u64,
                 end_line,
                 cursor: (bytes.len(), end_line),

@@ -3,13 +3,16 @@
 use super::reader::Stretch;
 use super::watch::Snapshot;
 use super::{Progress, Stats};
-use crate::connect::{OutputFile, Part};
+use crate::connect::{Appears, OutputFile, Part, Resuming};
 use crate::error::{Error, Result};
 use crate::format::{Fault, Format, Reason};
 use crate::plan::Job;
+use crate::state::{Tape, keep};
 use base64::Engine;
-use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
 use serde_json::{Map, Value};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
 use std::sync::Arc;
@@ -49,27 +52,56 @@ impl<F: FnMut(&str)> Observer for F {
 }
 
 /// A document's place in an input.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Spot {
     pub part: Arc<Part>,
-    /// A line, or in BSON a byte offset.
+    /// A line; in BSON a byte offset; from a broker, the message's offset or number.
     pub position: u64,
+    /// From a broker, the message's partition, if it has one.
+    pub message: Option<Option<u32>>,
 }
 
 impl Spot {
+    pub fn at(part: Arc<Part>, position: u64) -> Self {
+        Self { part, position, message: None }
+    }
+
     pub fn new(stretch: &mut Stretch, at: usize) -> Self {
-        Self { part: stretch.part.clone(), position: stretch.position(at) }
+        match stretch.message(at) {
+            Some(message) => {
+                Self { part: stretch.part.clone(), position: message.offset, message: Some(message.partition) }
+            }
+            None => Self::at(stretch.part.clone(), stretch.position(at)),
+        }
     }
 
     fn to_json(&self) -> Map<String, Value> {
-        let unit = if self.part.format == Format::Bson { "offset" } else { "line" };
-        Map::from_iter([("input".into(), self.part.name.clone().into()), (unit.into(), self.position.into())])
+        let unit = if self.part.format == Format::Bson || self.message.is_some() { "offset" } else { "line" };
+        let partition = self.message.flatten().map(|partition| ("partition".into(), partition.into()));
+        [("input".into(), self.part.name.clone().into())]
+            .into_iter()
+            .chain(partition)
+            .chain([(unit.into(), self.position.into())])
+            .collect()
     }
 }
 
 impl std::fmt::Display for Spot {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}{}", self.part.name, if self.part.format == Format::Bson { "byte " } else { "" }, self.position)
+        let Self { part, position, .. } = self;
+        match self.message {
+            Some(Some(partition)) => write!(f, "{}:partition {partition}, offset {position}", part.name),
+            Some(None) => write!(f, "{}:message {position}", part.name),
+            None => write!(f, "{}:{}{position}", part.name, if part.format == Format::Bson { "byte " } else { "" }),
+        }
+    }
+}
+
+/// Writes how far a file has got, or takes it back there.
+pub(super) fn keep_extent(file: Option<&mut OutputFile>, tape: &mut Tape, resuming: Resuming) -> Result<()> {
+    match file {
+        Some(file) if tape.is_reading() => tape.pass(None)?.map_or(Ok(()), |extent| file.resume(extent, resuming)),
+        file => tape.pass(file.map(OutputFile::extent).transpose()?.flatten()).map(drop),
     }
 }
 
@@ -78,7 +110,7 @@ struct Ledger(BufWriter<OutputFile>);
 
 impl Ledger {
     fn create(path: Option<&std::path::Path>) -> Result<Option<Self>> {
-        path.map(|path| OutputFile::create(path, true).map(|file| Self(BufWriter::new(file)))).transpose()
+        path.map(|path| OutputFile::create(path, Appears::AsWritten).map(|file| Self(BufWriter::new(file)))).transpose()
     }
 
     fn write(
@@ -111,11 +143,11 @@ pub struct Report<'r> {
     rejects: Option<Ledger>,
     duplicates: Option<Ledger>,
     /// How many documents of each input were dropped for each reason.
-    tallies: BTreeMap<(usize, &'static str), u64>,
+    tallies: BTreeMap<(usize, Cow<'static, str>), u64>,
     /// How many inputs read the same bytes, at most.
     readers: usize,
     /// The faults that one of those has told, with who told it and how many have met it.
-    told: HashMap<(String, u64), (usize, usize)>,
+    told: BTreeMap<(String, Option<u32>, u64), (usize, usize)>,
     notes: u64,
     pub peak_state_bytes: usize,
 }
@@ -137,7 +169,7 @@ impl<'r> Report<'r> {
             duplicates,
             tallies: BTreeMap::new(),
             readers: 1,
-            told: HashMap::default(),
+            told: BTreeMap::new(),
             peak_state_bytes: 0,
             notes: 0,
         })
@@ -171,7 +203,7 @@ impl<'r> Report<'r> {
 
     /// Counts `more` under a heading, and returns how many there were before.
     pub fn tally(&mut self, input: usize, heading: &'static str, more: u64) -> u64 {
-        let tally = self.tallies.entry((input, heading)).or_default();
+        let tally = self.tallies.entry((input, heading.into())).or_default();
         std::mem::replace(tally, *tally + more)
     }
 
@@ -186,7 +218,9 @@ impl<'r> Report<'r> {
     }
 
     pub fn duplicate(&mut self, spot: &Spot, raw: &[u8], of: &Spot) -> Result<()> {
-        let elsewhere = (!Arc::ptr_eq(&spot.part, &of.part)).then(|| ("of_input", of.part.name.clone().into()));
+        let elsewhere = (spot.part.name != of.part.name).then(|| ("of_input", of.part.name.clone().into()));
+        let elsewhere =
+            elsewhere.into_iter().chain(of.message.flatten().map(|partition| ("of_partition", partition.into())));
         self.duplicates
             .as_mut()
             .map_or(Ok(()), |ledger| ledger.write(spot, [("of", of.position.into())].into_iter().chain(elsewhere), raw))
@@ -198,7 +232,7 @@ impl<'r> Report<'r> {
             return Err(Error::new(printable(&format!("{spot}: {}", fault.message))));
         }
         if self.readers > 1 && matches!(fault.reason, Reason::Malformed | Reason::Limit) {
-            let key = (spot.part.name.clone(), spot.position);
+            let key = (spot.part.name.clone(), spot.message.flatten(), spot.position);
             if let Some((teller, met)) = self.told.remove(&key).filter(|told| told.0 != input) {
                 self.told.extend((met + 1 < self.readers).then_some((key, (teller, met + 1))));
                 return Ok(());
@@ -222,6 +256,26 @@ impl<'r> Report<'r> {
         Ok(())
     }
 
+    /// Nothing that `work` reports is saved.
+    pub fn without_ledgers<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let ledgers = (self.rejects.take(), self.duplicates.take());
+        let outcome = work(self);
+        (self.rejects, self.duplicates) = ledgers;
+        outcome
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = std::fs::File> {
+        self.rejects.iter().chain(&self.duplicates).filter_map(|ledger| ledger.0.get_ref().handle())
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape, resuming: Resuming) -> Result<()> {
+        keep!(tape, self.tallies, self.told, self.peak_state_bytes);
+        self.rejects
+            .iter_mut()
+            .chain(&mut self.duplicates)
+            .try_for_each(|ledger| keep_extent(Some(ledger.0.get_mut()), tape, resuming))
+    }
+
     pub fn flush(&mut self) -> Result<()> {
         self.rejects.iter_mut().chain(&mut self.duplicates).try_for_each(Ledger::flush)
     }
@@ -229,7 +283,7 @@ impl<'r> Report<'r> {
     pub fn finish(mut self, stats: &Stats) -> Result<()> {
         for ((input, heading), count) in std::mem::take(&mut self.tallies) {
             let name = self.job.inputs[input].input.name();
-            match heading {
+            match &*heading {
                 "off the globe" if count > 1 => self.warn(&format!("{name}: {count} places in all were off the globe")),
                 "late" if count > NAMED => self.warn(&format!(
                     "{name}: {count} documents in all were late; without --lateness, any order is taken"

@@ -2,9 +2,10 @@
 
 use super::report::Spot;
 use super::scan::count_newlines;
-use crate::connect::{self, Body, Location, Part, read_at};
+use crate::connect::{self, Body, Location, Part};
 use crate::document::{Value, Want};
 use crate::error::{Error, Result};
+use crate::files::read_at;
 use crate::format::{Ending, Fault, Format, Found, Frame, Reading, Receiver, SAMPLE_BYTES, Scanner};
 use crate::plan::{InputOptions, JobInput, Source};
 use std::io::{ErrorKind, Read};
@@ -61,7 +62,7 @@ enum Piece {
 
 /// Offers one file or stream for as long as `take` wants more. Returns whether it still does.
 fn pump(location: &Location, options: &InputOptions, take: &mut dyn FnMut(Piece) -> bool) -> Result<bool> {
-    let (part, mut body) = connect::open(location, options.format, options.encoding)?;
+    let (part, mut body) = connect::open(location, &options.pouring())?;
     let mut wants_more = take(Piece::Start(part.clone(), location.size_bytes().is_none()));
     let mut buffer = vec![0; CHUNK_BYTES];
     while wants_more {
@@ -98,7 +99,7 @@ impl Progress {
     fn spot_at(&self, at: usize) -> Spot {
         let is_bson = self.spot.part.format == Format::Bson;
         let further = if is_bson { at as u64 } else { count_newlines(&self.pending[..at]) };
-        Spot { part: self.spot.part.clone(), position: self.spot.position + further }
+        Spot::at(self.spot.part.clone(), self.spot.position + further)
     }
 }
 
@@ -179,7 +180,7 @@ impl Sampler<'_> {
             (Piece::Start(part, _), _) => {
                 self.progress = Some(Progress {
                     frame: Frame::new(part.format),
-                    spot: Spot { position: u64::from(part.format != Format::Bson), part },
+                    spot: Spot::at(part.clone(), u64::from(part.format != Format::Bson)),
                     pending: Vec::new(),
                     stalled_bytes: 0,
                     documents_before: self.tally.sampled.documents,

@@ -1,28 +1,9 @@
 //! The parallel step: scans a block before the blocks ahead of it are done, from a guess at a record's start.
 
-use crate::connect::Part;
+use crate::connect::{Block, Part};
 use crate::format::{Anchor, Ending, Format, Frame, Reading, Scanner};
 use crate::plan::{Batch, Dissection, Source};
 use std::sync::Arc;
-
-/// Bytes of one part, cut with no regard for documents.
-pub struct Block {
-    pub part: Arc<Part>,
-    pub offset: u64,
-    pub buffer: Vec<u8>,
-    pub length: usize,
-    pub is_last: bool,
-}
-
-impl Block {
-    pub fn bytes(&self) -> &[u8] {
-        &self.buffer[..self.length]
-    }
-
-    pub fn ending(&self) -> Ending {
-        if self.is_last { Ending::End } else { Ending::More }
-    }
-}
 
 /// What the blocks so far say of how to scan those to come.
 #[derive(Clone, Default)]
@@ -54,6 +35,8 @@ pub struct Scanned {
     pub block: Block,
     pub newlines: u64,
     pub guess: Option<Guess>,
+    /// It holds messages, and they have been scanned.
+    pub is_scanned: bool,
     /// What the guess found, with ranges from its start.
     pub batch: Batch,
 }
@@ -88,7 +71,30 @@ impl<'p> Worker<'p> {
         self.scanners[lane][reading.format as usize].scan(reading, frame, bytes, ending, &mut dissection)
     }
 
+    /// Each message is scanned as a file of its own would be, so nothing has to be guessed.
+    pub fn scan_messages(&mut self, lane: usize, block: &Block, reading: &Reading, batch: &mut Batch) {
+        let Some(messages) = &block.messages else { return };
+        let (scanner, dissector) = (&mut self.scanners[lane][reading.format as usize], &self.sources[lane].dissector);
+        let mut dissection = Dissection::new(dissector, reading, block.part.origin(), super::now_us(), batch);
+        for message in &messages.all {
+            dissection.start_message(message.range.start, messages.origin(message));
+            scanner.scan(
+                reading,
+                &mut Frame::new(reading.format),
+                &block.buffer[message.range.clone()],
+                Ending::End,
+                &mut dissection,
+            );
+        }
+    }
+
     pub fn scan_ahead(&mut self, lane: usize, block: Block, hint: &Hint, mut batch: Batch) -> Scanned {
+        batch.reset(hint.resolved);
+        if block.messages.is_some() {
+            let reading = hint.readings[block.part.format as usize].as_ref();
+            let is_scanned = reading.map(|reading| self.scan_messages(lane, &block, reading, &mut batch)).is_some();
+            return Scanned { block, newlines: 0, guess: None, is_scanned, batch };
+        }
         let (format, bytes) = (block.part.format, block.bytes());
         let start = match &hint.anchor {
             _ if block.offset == 0 => Some((0, None)),
@@ -97,13 +103,18 @@ impl<'p> Worker<'p> {
             }
             _ => None,
         };
-        batch.reset(hint.resolved);
         let guess = start.zip(hint.readings[format as usize].as_ref()).map(|((start, assumed), reading)| {
             let mut frame = assumed.as_ref().map_or(Frame::new(format), |anchor| anchor.frame.clone());
             let (length, anchor) =
                 self.scan((lane, &block.part), reading, &mut frame, &bytes[start..], block.ending(), &mut batch);
             Guess { start, assumed, frame, end: start + length, anchor }
         });
-        Scanned { newlines: if format == Format::Bson { 0 } else { count_newlines(bytes) }, block, guess, batch }
+        Scanned {
+            newlines: if format == Format::Bson { 0 } else { count_newlines(bytes) },
+            block,
+            guess,
+            is_scanned: false,
+            batch,
+        }
     }
 }

@@ -1,5 +1,9 @@
 //! What a run counts.
 
+use crate::error::Result;
+use crate::state::{Tape, keep};
+use serde::{Deserialize, Serialize};
+
 /// What became of one input's documents: `read` is the sum of the other five.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -28,6 +32,11 @@ impl Counts {
         self.passed += more.passed;
     }
 
+    pub(crate) fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.read, self.rejected, self.filtered, self.late, self.duplicates, self.passed);
+        Ok(())
+    }
+
     pub(crate) fn named(self) -> [(&'static str, u64); 6] {
         let Self { read, rejected, filtered, late, duplicates, passed } = self;
         [
@@ -42,7 +51,7 @@ impl Counts {
 }
 
 /// The times that an input has had.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Times {
     pub least_us: i64,
     pub greatest_us: i64,

@@ -6,15 +6,17 @@ use super::report::{Report, Spot};
 use super::scan::{Hint, Scanned, Worker};
 use super::stats::Times;
 use super::{Counts, TICK, now_us};
-use crate::connect::{Location, Part, UNKNOWN_BYTES};
+use crate::connect::{Location, Part, Receipt, UNKNOWN_BYTES};
 use crate::document::time::{self, Span};
 use crate::document::units::rough_duration_text;
 use crate::error::Result;
 use crate::filter::{Candidate, Sieve, Verdict};
 use crate::format::{Ending, Fault, Format, Reason};
 use crate::plan::{Batch, JobInput, Source};
+use crate::state::{Tape, keep};
+use std::cell::OnceCell;
 use std::ops::{Deref, DerefMut, Range};
-use std::sync::Arc;
+
 use std::time::{Duration, Instant};
 
 /// How much of an input's start is kept, to look for the path that a slip was meant to be.
@@ -41,6 +43,10 @@ pub struct Stream<'r> {
     pub sample: Option<(Format, Vec<u8>)>,
     /// How many documents had been read when the present file began.
     read_before_part: u64,
+    /// For the latest block from a broker, until that block is safe.
+    pub receipt: Option<Receipt>,
+    /// What its files were like when the run began.
+    pub stamps: OnceCell<Vec<(String, Option<(u64, Duration)>)>>,
 }
 
 pub struct Judge<'r> {
@@ -52,7 +58,7 @@ pub struct Judge<'r> {
     /// The document that has the greatest time.
     leader: Option<Spot>,
     /// The parts so far, while duplicates are saved: a position's top bits say which it is in.
-    parts: Vec<Arc<Part>>,
+    parts: Vec<Spot>,
     /// Where the records of the present batch that go on are.
     passed: Vec<usize>,
 }
@@ -99,7 +105,17 @@ impl<'r> Stream<'r> {
             idle_from_us: None,
             sample: None,
             read_before_part: 0,
+            receipt: None,
+            stamps: OnceCell::new(),
         }
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        let Judge { sieve, counts, times, leader, parts, .. } = &mut self.judge;
+        keep!(tape, self.has_ended, self.stride_us, self.read_before_part, *times, *leader, *parts);
+        counts.keep(tape)?;
+        self.reader.keep(tape)?;
+        sieve.keep(tape)
     }
 
     pub fn hint(&self) -> &Hint {
@@ -126,11 +142,19 @@ impl<'r> Stream<'r> {
         if sample.len() as u64 == block.offset && self.reader.read_bytes == block.offset {
             sample.extend(block.bytes().iter().take(SAMPLE_BYTES.saturating_sub(sample.len())));
         }
-        (self.heard, self.is_settled, self.idle_from_us) = (Instant::now(), false, None);
+        self.is_settled = false;
+        if block.length > 0 {
+            (self.heard, self.idle_from_us) = (Instant::now(), None);
+        }
         let is_urgent = self.size_bytes.is_none() && self.heard - self.scanned > TICK;
         let (before_us, judge) = (self.times.greatest_us, &mut self.judge);
         self.reader
             .take(scanned, is_urgent, worker, &mut |batch, stretch| judge.batch(batch, stretch, downstream, report))?;
+        if let Some(messages) = &mut scanned.block.messages {
+            self.receipt = messages.receipt.take().or(self.receipt.take());
+            let awaited = messages.awaited.take().filter(|_| !self.input.options.arrival_time);
+            self.sieve.await_partitions(awaited);
+        }
         self.stride_us = self.times.greatest_us.saturating_sub(before_us.max(self.times.least_us)).max(0);
         if is_urgent {
             self.scanned = Instant::now();
@@ -181,7 +205,8 @@ impl<'r> Stream<'r> {
     /// The first file chose the records, and a later one may be laid out otherwise.
     fn note_barren(&self, part: &Part, report: &mut Report) {
         let reading = self.hint().readings[part.format as usize].as_ref();
-        let is_chosen = self.locations.len() > 1 && self.source.named_records(part.format).is_none();
+        let is_chosen =
+            (self.locations.len() > 1 || self.input.options.follow) && self.source.named_records(part.format).is_none();
         if let Some(records) = reading.map(|reading| &reading.records).filter(|records| is_chosen && !records.is_top())
         {
             report.note(&format!("{} has no records at {}, so it gives no rows", part.name, records.in_words()));
@@ -256,9 +281,6 @@ impl Judge<'_> {
         self.counts.filtered += batch.filtered;
         self.counts.read += batch.filtered;
         let saves_duplicates = report.saves_duplicates() && self.source.rules.dedup.is_some();
-        if saves_duplicates && self.parts.last().is_none_or(|part| !Arc::ptr_eq(part, stretch.part)) {
-            self.parts.push(stretch.part.clone());
-        }
         let arrival_us = self.input.options.arrival_time.then(|| now_us().max(self.sieve.greatest_us()));
         let (mut faults, mut leader_at) = (batch.faults.iter().peekable(), None);
         let records = &mut batch.records.bytes;
@@ -269,14 +291,12 @@ impl Judge<'_> {
             if let Some(arrival_us) = arrival_us {
                 restamp(candidate, arrival_us);
             }
-            let (watermark_us, greatest_us) = (self.sieve.watermark_us(), self.sieve.greatest_us());
-            let position = if saves_duplicates {
-                (self.parts.len() as u64 - 1) << POSITION_BITS | stretch.position(range.start)
-            } else {
-                0
-            };
+            let partition =
+                stretch.message(range.start).and_then(|message| message.partition).filter(|_| arrival_us.is_none());
+            let (watermark_us, greatest_us) = (self.sieve.watermark_us(partition), self.sieve.greatest_us());
+            let position = if saves_duplicates { self.abridge(Spot::new(stretch, range.start)) } else { 0 };
             self.counts.read += 1;
-            match self.sieve.judge(candidate, records, position) {
+            match self.sieve.judge(candidate, records, position, partition) {
                 Verdict::Passed => {
                     self.counts.passed += 1;
                     self.passed.push(candidate.record_at);
@@ -285,7 +305,7 @@ impl Judge<'_> {
                 Verdict::Duplicate(of) => {
                     self.counts.duplicates += 1;
                     if let Some(part) = self.parts.get((of >> POSITION_BITS) as usize) {
-                        let of = Spot { part: part.clone(), position: of & ((1 << POSITION_BITS) - 1) };
+                        let of = Spot { position: of & ((1 << POSITION_BITS) - 1), ..part.clone() };
                         report.duplicate(&Spot::new(stretch, range.start), &stretch.bytes[range.clone()], &of)?;
                     }
                 }
@@ -303,6 +323,19 @@ impl Judge<'_> {
             self.leader = Some(Spot::new(stretch, at));
         }
         faults.try_for_each(|fault| self.reject(fault, stretch, report))
+    }
+
+    /// A spot as one number.
+    fn abridge(&mut self, spot: Spot) -> u64 {
+        // A file never comes again, but a broker's partitions take turns.
+        let mut recent = self.parts.iter().enumerate().rev().take(if spot.message.is_some() { usize::MAX } else { 1 });
+        let is_same = |known: &Spot| {
+            (&known.part.name, known.part.format, known.message) == (&spot.part.name, spot.part.format, spot.message)
+        };
+        let (number, position) =
+            (recent.find(|entry| is_same(entry.1)).map_or(self.parts.len(), |entry| entry.0), spot.position);
+        self.parts.extend((number == self.parts.len()).then_some(spot));
+        (number as u64) << POSITION_BITS | position
     }
 
     #[cold]
@@ -327,7 +360,10 @@ impl Judge<'_> {
         report: &mut Report,
     ) -> Result<()> {
         self.counts.late += 1;
-        let leader = self.leader.as_ref().map_or("the clock".into(), Spot::to_string);
+        let (leader, greatest_us) = match stretch.message(range.start).and_then(|message| message.partition) {
+            Some(_) => ("an earlier message".into(), watermark_us + self.source.rules.lateness_us.unwrap_or(0)),
+            None => (self.leader.as_ref().map_or("the clock".into(), Spot::to_string), greatest_us),
+        };
         let (time, behind) =
             (time::to_text(candidate.span.end_us), rough_duration_text(watermark_us - candidate.span.end_us));
         let message = format!(

@@ -1,6 +1,7 @@
 //! Loads a table: into memory while it fits, onto disk once it does not, or from the index of an earlier run.
 
 use super::Counts;
+use super::budget::Spiller;
 use super::engine::{Context, Downstream, drive};
 use super::report::Report;
 use super::stream::Stream;
@@ -11,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::join::{Conditions, RIGHT};
 use crate::lookup::disk::{self, Builder, DiskTable, Home};
 use crate::plan::Port;
-use crate::state::Store;
+use crate::state::{Disk, Spill, Store};
 use std::io;
 use tempfile::NamedTempFile;
 
@@ -36,7 +37,7 @@ impl Loader<'_> {
     fn add(&mut self, record: Record) -> io::Result<()> {
         // A growing store is held twice while it is copied.
         // Under `--latest-by` a record's end is known only once all are in, so those stay in memory.
-        let fits = self.memory_bytes() + self.store.bytes.len() + record.bytes().len() + INDEX_BYTES
+        let fits = self.memory_bytes() + self.store.memory_bytes() + record.bytes().len() + INDEX_BYTES
             <= self.budget_bytes
             || self.conditions.latest_by[RIGHT].is_some();
         if self.disk.is_none() && !fits {
@@ -47,7 +48,7 @@ impl Loader<'_> {
                 self.conditions,
                 self.budget_bytes,
             )?;
-            std::mem::take(&mut self.store).iter().try_for_each(|entry| builder.add(entry.1))?;
+            std::mem::take(&mut self.store).try_each(|_, record| builder.add(record))?;
             self.disk = Some((builder, draft));
         }
         match &mut self.disk {
@@ -66,6 +67,14 @@ fn unwritable(home: &Home, error: &io::Error) -> Error {
     ))
 }
 
+impl Spiller for Loader<'_> {
+    fn state_bytes(&self) -> usize {
+        0
+    }
+
+    fn spill(&mut self, _: &Disk, _: Spill) {}
+}
+
 impl Downstream for Loader<'_> {
     fn push(&mut self, _: Port, batch: &[u8], offsets: &[usize], _: &mut Report) -> Result<()> {
         offsets
@@ -79,7 +88,7 @@ impl Downstream for Loader<'_> {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.disk.as_ref().map_or(self.store.bytes.len() + self.count * INDEX_BYTES, |disk| disk.0.memory_bytes())
+        self.disk.as_ref().map_or(self.store.memory_bytes() + self.count * INDEX_BYTES, |disk| disk.0.memory_bytes())
     }
 }
 
@@ -131,7 +140,7 @@ pub fn load(context: Context, stream: &mut Stream, conditions: &Conditions, repo
         count: 0,
         disk: None,
     };
-    drive(context, std::slice::from_mut(stream), &mut loader, report)?;
+    drive(context, std::slice::from_mut(stream), &mut loader, report, |_, _, _, _| Ok(()))?;
     let Some((builder, draft)) = loader.disk else {
         if loader.memory_bytes() > table.memory_bytes {
             report.warn(&format!(

@@ -125,7 +125,7 @@ fn input_counts(stream: &Stream) -> InputCounts {
         counts: stream.counts,
         read_bytes: stream.reader.read_bytes,
         newest_us: known(stream.times.greatest_us),
-        watermark_us: known(stream.sieve.watermark_us()),
+        watermark_us: known(stream.sieve.watermark_us(None)),
         has_ended: stream.has_ended,
     }
 }

@@ -12,7 +12,7 @@ mod syntax;
 
 use crate::connect::url;
 use crate::error::{Error, Result, suggestion};
-use crate::expr::{Parsed, SyntaxError};
+use crate::expr::{Class, Parsed, Parser, SyntaxError};
 use crate::plan::{self, Edge, Feed, Job, JobInput, Operation, OutputOptions, Step};
 use names::Names;
 use relation::{Column, Flow, Relation};
@@ -111,6 +111,14 @@ impl Planner<'_> {
                 (1..).map(|nth| if nth == 1 { input.role.clone() } else { format!("{}_{nth}", input.role) });
             input.role = names.find(|name| !taken.contains(name)).unwrap_or_default();
             taken.push(input.role.clone());
+        }
+        if let Some(state) = &mut self.job.state {
+            // By its words, so that comments and spacing may change. What `${NAME}` gave shows in the names of the files.
+            let mut words = Parser::new(&self.script.text)?;
+            while words.peek().class != Class::End {
+                state.identity += &format!("{}\0", url::redacted(&words.advance().content()));
+            }
+            self.job.inputs.iter().for_each(|input| state.identity += &format!("{}\0", input.input.name()));
         }
         let unused = self.declarations.iter().filter(|declaration| !declaration.is_used);
         let notes = unused

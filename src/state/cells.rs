@@ -75,6 +75,13 @@ impl Cells {
         self.used = 0;
     }
 
+    /// Every (hash, offset).
+    pub fn entries(&self) -> impl Iterator<Item = (u32, usize)> {
+        self.runs.iter().flat_map(|run| {
+            self.entries[run.start as usize..][..run.length as usize].iter().map(|entry| (run.hash, entry.offset))
+        })
+    }
+
     pub fn memory_bytes(&self) -> usize {
         size_of_val(&self.runs[..]) + size_of_val(&self.entries[..])
     }

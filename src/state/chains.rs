@@ -35,6 +35,11 @@ impl Chains {
         self.links.clear();
     }
 
+    /// Every (hash, offset).
+    pub fn entries(&self) -> impl Iterator<Item = (u32, usize)> {
+        self.links.iter().filter(|link| link.offset != REMOVED).map(|link| (link.hash, link.offset))
+    }
+
     pub fn memory_bytes(&self) -> usize {
         size_of_val(&self.heads[..]) + size_of_val(&self.links[..])
     }

@@ -5,7 +5,8 @@ use super::cells::{Cells, Reach};
 use super::chains::Chains;
 use super::grid::Grid;
 use super::patterns::Patterns;
-use super::{Lookup, Store, Visit};
+use super::shelf::Shelf;
+use super::{Disk, Lookup, Sorted, Store, Visit};
 use crate::document::equality::mix;
 use crate::document::geometry::{Bounds, Space};
 use crate::document::number::to_f64;
@@ -13,7 +14,6 @@ use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::time::Span;
 use crate::pattern;
 use smallvec::SmallVec;
-use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Structure {
@@ -61,9 +61,11 @@ pub struct Index {
     /// The hash of a job with no place, and of one with.
     chains: Chains,
     marked: Cells,
+    /// What either has moved to disk, by hash and offset.
+    shelf: Option<Shelf<2>>,
     boxes: Boxes,
-    /// (key and cell, start, sequence, offset)
-    timeline: BTreeSet<(u64, i64, u64, usize)>,
+    /// By key and cell, start, sequence and offset.
+    timeline: Sorted<4>,
     patterns: Patterns,
     cells: Vec<u64>,
     lookups: Vec<Lookup>,
@@ -87,7 +89,8 @@ impl Index {
             chains: Chains::default(),
             marked: Cells::default(),
             boxes: Boxes::default(),
-            timeline: BTreeSet::new(),
+            shelf: None,
+            timeline: Sorted::default(),
             patterns: Patterns::default(),
             cells: vec![0],
             lookups: Vec::new(),
@@ -103,15 +106,38 @@ impl Index {
         self.chains.memory_bytes()
             + self.marked.memory_bytes()
             + self.boxes.memory_bytes()
-            + self.timeline.len() * 48
+            + self.timeline.memory_bytes()
             + self.patterns.memory_bytes()
     }
 
-    pub fn clear(&mut self) {
+    /// Trees and pattern leaves stay in memory.
+    pub fn spill(&mut self, disk: &Disk) {
+        let mut entries: Vec<(u32, usize)> = self.chains.entries().chain(self.marked.entries()).collect();
+        (self.chains, self.marked) = Default::default();
+        if !entries.is_empty() {
+            entries.sort_unstable();
+            let keys = entries.into_iter().map(|(hash, offset)| ([hash.into(), offset as i64], []));
+            self.shelf.get_or_insert_with(|| Shelf::new(disk)).extend(keys);
+        }
+        self.timeline.spill(disk);
+    }
+
+    /// Files the store's records anew.
+    pub fn rebuild(&mut self, store: &Store) {
+        self.clear();
+        store.each(|offset, record| {
+            if !record.has(UNMATCHABLE) {
+                self.insert(record, offset);
+            }
+            store.disk().filter(|disk| disk.is_tight(self.memory_bytes())).inspect(|disk| self.spill(disk));
+        });
+    }
+
+    fn clear(&mut self) {
         self.chains.clear();
         self.marked.clear();
         self.boxes.clear();
-        self.timeline.clear();
+        (self.shelf, self.timeline) = Default::default();
         self.patterns = Patterns::default();
     }
 
@@ -119,12 +145,8 @@ impl Index {
     #[inline]
     pub fn make_ready_for(&mut self, record: Record, store: &Store) {
         if record.has_shapes() && self.layout.space.is_some() && self.layout.structure != Structure::Tree {
-            self.clear();
             self.layout.structure = Structure::Tree;
-            store
-                .iter()
-                .filter(|entry| !entry.1.has(UNMATCHABLE))
-                .for_each(|(offset, record)| self.insert(record, offset));
+            self.rebuild(store);
         }
     }
 
@@ -219,9 +241,12 @@ impl Index {
             Structure::Leaves => self.patterns.insert_subject(record.slot(slot).data, time, offset),
             Structure::Timeline => {
                 let cell = self.cell(record);
-                self.timeline.extend(
-                    record.hashes().map(|hash| (hash ^ cell, record.span().start_us, record.sequence(), offset)),
-                );
+                for hash in record.hashes() {
+                    self.timeline.insert(
+                        [(hash ^ cell) as i64, record.span().start_us, record.sequence() as i64, offset as i64],
+                        (),
+                    );
+                }
             }
             Structure::Hash | Structure::Tree => {
                 let margin_m = self.layout.radius_slot.and_then(|slot| to_f64(record.slot(slot))).unwrap_or(0.0);
@@ -251,7 +276,7 @@ impl Index {
         self.lookups.clear();
         self.reaches.clear();
         for (probe, query) in (0..).zip(queries) {
-            if self.layout.structure != Structure::Hash || !query.record.is_usual() {
+            if self.layout.structure != Structure::Hash || !query.record.is_usual() || self.shelf.is_some() {
                 return false;
             }
             let (buckets, reach) = self.aim(query);
@@ -295,11 +320,27 @@ impl Index {
                         self.cells.iter().all(|&cell| self.marked.probe(address(hash, cell, bucket), reach, &mut visit))
                     }
                 };
-                if !goes_on {
+                if !goes_on || (self.shelf.is_some() && !self.probe_shelf(hash, bucket, &mut visit)) {
                     return;
                 }
             }
         }
+    }
+
+    /// Returns whether to go on.
+    #[cold]
+    fn probe_shelf(&mut self, hash: u64, bucket: i64, visit: &mut dyn FnMut(usize) -> Visit) -> bool {
+        let Some(shelf) = &mut self.shelf else { return true };
+        for address in self.cells.iter().map(|&cell| i64::from(address(hash, cell, bucket) as u32)) {
+            for (key, _) in shelf.entries([address, 0]..=[address, i64::MAX]) {
+                match visit(key[1] as usize) {
+                    Visit::Next => {}
+                    Visit::Remove => drop(shelf.remove(key)),
+                    Visit::Stop => return false,
+                }
+            }
+        }
+        true
     }
 
     fn probe_unhashed(&mut self, query: Query, store: &Store, mut visit: &mut dyn FnMut(usize) -> Visit) {
@@ -309,9 +350,9 @@ impl Index {
             Structure::Leaves if of_patterns => self.patterns.probe_patterns(query.record.slot(slot).data, time, visit),
             Structure::Leaves => {
                 let mut patterns = std::mem::take(&mut self.patterns);
-                let stored = store
-                    .iter()
-                    .map(|(offset, record)| (record.slot(slot).data, self.stored_time_axis(record), offset));
+                let stored = |file: &mut dyn FnMut(&[u8], Option<[f64; 2]>, usize)| {
+                    store.each(|offset, record| file(record.slot(slot).data, self.stored_time_axis(record), offset));
+                };
                 patterns.probe_subjects(query.record.slot(slot).data, time, stored, visit);
                 self.patterns = patterns;
             }
@@ -329,16 +370,14 @@ impl Index {
         self.find_cells(query.record);
         let Span { start_us, end_us } = query.window;
         for line in query.record.hashes().flat_map(|hash| self.cells.iter().map(move |cell| hash ^ cell)) {
-            let between = |from_us: i64, to_us: i64| {
-                (from_us <= to_us)
-                    .then(|| self.timeline.range((line, from_us, 0, 0)..=(line, to_us, u64::MAX, usize::MAX)))
-                    .into_iter()
-                    .flatten()
-            };
-            between(start_us, time_us.min(end_us)).rev().any(|entry| is_done(entry.3));
+            let between =
+                |from_us: i64, to_us: i64| [line as i64, from_us, 0, 0]..=[line as i64, to_us, i64::MAX, i64::MAX];
+            let mut walk =
+                |from_us, to_us| self.timeline.downwards(between(from_us, to_us)).any(|key| is_done(key[3] as usize));
+            walk(start_us, time_us.min(end_us));
             let mut from_us = start_us.max(time_us + 1);
-            while let Some(&(_, next_us, ..)) = between(from_us, end_us).next()
-                && !between(next_us, next_us).rev().any(|entry| is_done(entry.3))
+            while let Some([_, next_us, ..]) = self.timeline.first_in(between(from_us, end_us))
+                && !walk(next_us, next_us)
             {
                 from_us = next_us + 1;
             }

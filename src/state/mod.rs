@@ -1,22 +1,34 @@
 //! What operators remember: records in the order they came, and indexes over them.
 //!
 //! Only the records are state. An index is worked out from them, and rebuilt whenever they are swept.
+//! Operators keep all that grows in a [`Store`], a [`Sorted`] or a [`Keyed`], since those can go to a [`Disk`] and
+//! onto a [`Tape`].
 
 mod boxes;
 mod cells;
 mod chains;
+mod disk;
 mod grid;
 mod index;
+mod keyed;
 mod patterns;
+mod shelf;
+mod sorted;
 mod store;
+mod tape;
 
-pub use chains::Chains;
+use chains::Chains;
+pub use disk::{Disk, Spill};
 pub use index::{Index, Layout, Query, Structure};
+pub use keyed::Keyed;
+pub use sorted::{Kept, Sorted};
 pub use store::Store;
+pub use tape::Tape;
+pub(crate) use tape::keep;
 
 /// One hash that one of a group of probes asks for.
 #[derive(Debug, Clone, Copy)]
-pub struct Lookup {
+struct Lookup {
     probe: u32,
     hash: u32,
     /// Where it has got to.

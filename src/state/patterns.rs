@@ -144,19 +144,21 @@ impl Patterns {
         });
     }
 
-    /// `stored` are all the subjects so far, which are filed under the pattern's signature if that is new.
-    pub fn probe_subjects<'s>(
+    /// `stored` shows all the subjects so far, which are filed under the pattern's signature if that is new.
+    pub fn probe_subjects(
         &mut self,
         pattern: &[u8],
         time: Time,
-        stored: impl Iterator<Item = (&'s [u8], Time, usize)>,
+        stored: impl FnOnce(&mut dyn FnMut(&[u8], Time, usize)),
         mut visit: &mut dyn FnMut(usize) -> Visit,
     ) {
         let (signature, is_new, hashes, extent) = self.place(pattern, time);
-        for (terms, time, offset) in is_new.then_some(stored).into_iter().flatten() {
-            signature.locate(terms, time, |hash, extent| {
-                self.boxes.insert(hash, extent, offset);
-                true
+        if is_new {
+            stored(&mut |terms, time, offset| {
+                signature.locate(terms, time, |hash, extent| {
+                    self.boxes.insert(hash, extent, offset);
+                    true
+                });
             });
         }
         hashes.into_iter().all(|hash| self.boxes.probe(hash, extent, &mut visit));

@@ -1,56 +1,242 @@
-//! Records, end to end in one buffer. A record is known by its offset until the next sweep.
+//! Records, end to end. A record is known by its offset until the next sweep. The oldest may be in a file.
 
+use super::tape::CHUNK_BYTES;
+use super::{Disk, Tape, keep};
 use crate::document::record::{self, RETIRED, Record};
+use crate::document::word;
+use crate::error::Result;
+use crate::files::{read_at, write_at};
+use std::borrow::Cow;
+use std::fs::File;
+
+/// Most records are read in one call of this size.
+const USUAL_BYTES: usize = 1024;
+/// Only a record's flags and timing ever change, and they lie within this.
+const HEAD_BYTES: usize = 40;
+
+/// A record in memory, or a copy of one on disk.
+pub struct Stored<'s>(Cow<'s, [u8]>);
+
+impl Stored<'_> {
+    #[inline(always)]
+    pub fn record(&self) -> Record<'_> {
+        Record::whole(&self.0)
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct Store {
-    pub bytes: Vec<u8>,
+    /// The records from `cold_bytes` on.
+    hot: Vec<u8>,
+    cold_bytes: usize,
+    cold: Option<(File, Disk)>,
     /// How much the last sweep kept.
     kept_bytes: usize,
 }
 
 impl Store {
+    pub fn memory_bytes(&self) -> usize {
+        self.hot.len()
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.end() == 0
+    }
+
+    /// The offset of the next record.
+    #[inline(always)]
+    pub fn end(&self) -> usize {
+        self.cold_bytes + self.hot.len()
+    }
+
+    /// All its records, if none is on disk.
+    #[inline(always)]
+    pub fn resident(&self) -> Option<&[u8]> {
+        (self.cold_bytes == 0).then_some(&self.hot)
+    }
+
+    /// The records of a store that never spills.
+    pub fn resident_records(&self) -> impl Iterator<Item = Record<'_>> {
+        record::all(&self.hot).map(|entry| entry.1)
+    }
+
+    pub fn disk(&self) -> Option<&Disk> {
+        self.cold.as_ref().map(|cold| &cold.1)
+    }
+
     #[inline]
     pub fn push(&mut self, record: Record) -> usize {
-        let offset = self.bytes.len();
-        self.bytes.extend_from_slice(record.bytes());
+        self.push_with(|bytes| bytes.extend_from_slice(record.bytes()))
+    }
+
+    /// `write` appends one record.
+    #[inline]
+    pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> usize {
+        let offset = self.end();
+        write(&mut self.hot);
         offset
     }
 
     #[inline(always)]
-    pub fn get(&self, offset: usize) -> Record<'_> {
-        Record::at(&self.bytes, offset)
+    pub fn get(&self, offset: usize) -> Stored<'_> {
+        Stored(match offset.checked_sub(self.cold_bytes) {
+            Some(at) => Cow::Borrowed(Record::at(&self.hot, at).bytes()),
+            None => Cow::Owned(self.read_record(offset)),
+        })
     }
 
-    /// The records that are not retired, with their offsets.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, Record<'_>)> {
-        record::all(&self.bytes).filter(|entry| !entry.1.has(RETIRED))
+    #[inline(always)]
+    pub fn has(&self, offset: usize, flags: u8) -> bool {
+        self.get(offset).record().has(flags)
+    }
+
+    fn read(&self, offset: usize, length: usize) -> Option<Vec<u8>> {
+        let (file, disk) = self.cold.as_ref().filter(|cold| cold.1.check().is_ok())?;
+        let mut bytes = vec![0; length.min(self.cold_bytes - offset)];
+        disk.attempt(read_at(file, offset as u64, &mut bytes)).map(|()| bytes)
+    }
+
+    fn write(&self, offset: usize, bytes: &[u8]) -> Option<()> {
+        self.cold.as_ref().and_then(|(file, disk)| disk.attempt(write_at(file, offset as u64, bytes)))
+    }
+
+    /// The whole records among the next `length` bytes on disk; one at least.
+    fn read_records(&self, offset: usize, length: usize) -> Option<Vec<u8>> {
+        let (mut bytes, mut end) = (self.read(offset, length)?, 0);
+        while let Some(next) = bytes.get(end..end + 8).map(|head| end + word(head, 0) as u32 as usize) {
+            match next <= bytes.len() {
+                true => end = next,
+                false if end == 0 => return self.read(offset, next),
+                false => break,
+            }
+        }
+        bytes.truncate(end);
+        Some(bytes)
+    }
+
+    /// If the disk fails, a retired record stands in.
+    #[cold]
+    fn read_record(&self, offset: usize) -> Vec<u8> {
+        let mut bytes = self.read_records(offset, USUAL_BYTES).unwrap_or_else(record::retired);
+        bytes.truncate(Record::at(&bytes, 0).bytes().len());
+        bytes
+    }
+
+    /// Changes a record's flags or timing.
+    #[inline(always)]
+    pub fn edit(&mut self, offset: usize, change: impl FnOnce(&mut [u8])) {
+        match offset.checked_sub(self.cold_bytes) {
+            Some(at) => change(&mut self.hot[at..]),
+            None => {
+                let mut bytes = self.read_record(offset);
+                change(&mut bytes);
+                self.write(offset, &bytes[..bytes.len().min(HEAD_BYTES)]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn mark(&mut self, offset: usize, flags: u8) {
+        self.edit(offset, |bytes| record::mark(bytes, 0, flags));
+    }
+
+    /// Shows the records that are not retired, with their offsets, until `visit` fails.
+    pub fn try_each<E>(&self, mut visit: impl FnMut(usize, Record) -> Result<(), E>) -> Result<(), E> {
+        let mut show = |start: usize, bytes: &[u8]| {
+            record::all(bytes)
+                .filter(|entry| !entry.1.has(RETIRED))
+                .try_for_each(|(at, record)| visit(start + at, record))
+        };
+        let mut offset = 0;
+        while let Some(bytes) = (offset < self.cold_bytes).then(|| self.read_records(offset, CHUNK_BYTES)).flatten() {
+            show(offset, &bytes)?;
+            offset += bytes.len();
+        }
+        show(self.cold_bytes, &self.hot)
+    }
+
+    pub fn each(&self, mut visit: impl FnMut(usize, Record)) {
+        let Ok(()) = self.try_each(|offset, record| {
+            visit(offset, record);
+            Ok::<_, std::convert::Infallible>(())
+        });
     }
 
     /// Sweeping only after the store has doubled makes it a constant cost per record.
     pub fn is_due_for_sweep(&self) -> bool {
-        self.bytes.len() > 2 * self.kept_bytes + 4096
+        self.end() > 2 * self.kept_bytes + 4096
     }
 
     /// Drops the retired records and those that `keep` refuses. Returns whether any offset changed.
     pub fn sweep(&mut self, keep: impl Fn(Record) -> bool) -> bool {
-        let (mut from, mut to) = (0, 0);
-        while from < self.bytes.len() {
-            let record = self.get(from);
-            let length = record.bytes().len();
-            if !record.has(RETIRED) && keep(record) {
-                if from != to {
-                    self.bytes.copy_within(from..from + length, to);
-                }
-                to += length;
+        let (before_bytes, mut from, mut to) = (self.end(), 0, 0);
+        while let Some(mut bytes) = (from < self.cold_bytes).then(|| self.read_records(from, CHUNK_BYTES)).flatten() {
+            from += bytes.len();
+            compact(&mut bytes, &keep);
+            if to + bytes.len() < from {
+                self.write(to, &bytes);
             }
-            from += length;
+            to += bytes.len();
         }
-        self.bytes.truncate(to);
-        self.kept_bytes = to;
-        if self.bytes.capacity() > 8 * to.max(1 << 20) {
-            self.bytes.shrink_to(2 * to);
+        self.cold_bytes = to;
+        self.cold = self.cold.take().filter(|(file, disk)| to > 0 && disk.attempt(file.set_len(to as u64)).is_some());
+        compact(&mut self.hot, &keep);
+        if self.hot.capacity() > 8 * self.hot.len().max(1 << 20) {
+            self.hot.shrink_to(2 * self.hot.len());
         }
-        from != to
+        self.kept_bytes = self.end();
+        before_bytes != self.end()
     }
+
+    pub fn spill(&mut self, disk: &Disk) {
+        if self.cold.is_none() && !self.hot.is_empty() {
+            self.cold = disk.file().map(|file| (file, disk.clone()));
+        }
+        if self.write(self.cold_bytes, &self.hot).is_some() {
+            self.cold_bytes += std::mem::take(&mut self.hot).len();
+        }
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        let length = tape.pass(self.end())?;
+        if tape.is_reading() {
+            *self = Self::default();
+            let disk = tape.disk().filter(|disk| disk.is_tight(length)).cloned();
+            for start in (0..length).step_by(CHUNK_BYTES) {
+                tape.read(CHUNK_BYTES.min(length - start), &mut self.hot)?;
+                disk.iter().try_for_each(|disk| {
+                    self.spill(disk);
+                    disk.check()
+                })?;
+            }
+        } else {
+            // A store that has only grown then starts with the same chunks as before.
+            if length >= CHUNK_BYTES {
+                tape.cut()?;
+            }
+            for start in (0..self.cold_bytes).step_by(CHUNK_BYTES) {
+                tape.write(&self.read(start, CHUNK_BYTES).unwrap_or_default())?;
+            }
+            tape.write(&self.hot)?;
+        }
+        keep!(tape, self.kept_bytes);
+        Ok(())
+    }
+}
+
+fn compact(bytes: &mut Vec<u8>, keep: impl Fn(Record) -> bool) {
+    let (mut from, mut to) = (0, 0);
+    while from < bytes.len() {
+        let record = Record::at(bytes, from);
+        let length = record.bytes().len();
+        if !record.has(RETIRED) && keep(record) {
+            if from != to {
+                bytes.copy_within(from..from + length, to);
+            }
+            to += length;
+        }
+        from += length;
+    }
+    bytes.truncate(to);
 }

@@ -93,7 +93,7 @@ impl Survey {
         let (census, specimens) = (Census::new(settings.case), Specimens::new());
         let mut surveyor = Surveyor { options, settings, layouts: Vec::new(), census, specimens };
         let bounds = (!settings.reads_all).then_some(SAMPLE);
-        let sampled = runtime::sample(input.expand()?, options, bounds, stop, &mut surveyor)?;
+        let sampled = runtime::sample(input.expand(false)?, options, bounds, stop, &mut surveyor)?;
         let Surveyor { layouts, census, specimens, .. } = surveyor;
         let (times, place) = (Times::find(&census, &specimens), Whereabouts::find(&census, &specimens));
         Ok(Self { name: input.name(), sampled, layouts, census, specimens, times, place })

@@ -1,11 +1,12 @@
 //! An aggregate's running state. Rows are added, taken out oldest first, or merged in, each at a constant cost.
 
-use super::keyed::Keyed;
 use super::sum::{Spread, Sum};
 use crate::document::equality::{Case, sort_order};
 use crate::document::number::{self, Number};
 use crate::document::{Builder, Datum, Kind, Value};
 use crate::expr::Function;
+use crate::state::Keyed;
+use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
@@ -17,7 +18,7 @@ pub struct Aggregate<K = usize> {
 }
 
 /// A row that is, or may become, the least or greatest.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Contender {
     row: u64,
     by: Datum<'static>,
@@ -26,7 +27,7 @@ pub struct Contender {
     value: Datum<'static>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Accumulator {
     Count(i64),
     /// How often each value is there, and how many are.
@@ -176,7 +177,7 @@ impl Aggregate {
             (Accumulator::Spread(spread), Accumulator::Spread(more)) => spread.merge(more),
             (Accumulator::List(items), Accumulator::List(more)) => items.extend(more.iter().cloned()),
             (into, Accumulator::Distinct(more, _)) => {
-                more.iter().for_each(|(mut keys, times)| _ = Self::count(into, keys.next_value(), *times));
+                more.each(|mut keys, times| _ = Self::count(into, keys.next_value(), *times));
             }
             (Accumulator::Best(own, _), Accumulator::Best(other, _)) => {
                 let wins = |rival: &&Contender| {

@@ -1,7 +1,6 @@
 //! `GROUP BY`, over the whole input or in tumbling and hopping windows.
 
 use super::accumulator::{Accumulator, Aggregate};
-use super::keyed::Keyed;
 use super::{Results, pick, values};
 use crate::document::equality::Case;
 use crate::document::record::Record;
@@ -9,6 +8,7 @@ use crate::document::{Datum, Members, Value};
 use crate::error::Result;
 use crate::filter::ENDED_US;
 use crate::join::Rows;
+use crate::state::{Disk, Keyed, Tape, keep};
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -118,6 +118,28 @@ impl<'p> Groups<'p> {
         self.held_bytes
     }
 
+    pub fn spill(&mut self, disk: &Disk) {
+        for bucket in self.buckets.values_mut() {
+            bucket.groups.spill(disk);
+            bucket.held_bytes = 0;
+        }
+        self.held_bytes = 0;
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.next_start_us, self.rows);
+        for start_us in tape.pass(self.buckets.keys().copied().collect::<Vec<i64>>())? {
+            let bucket = self.buckets.entry(start_us).or_default();
+            let read_bytes = bucket.groups.keep(tape)?;
+            if tape.is_reading() {
+                bucket.held_bytes = read_bytes + bucket.groups.memory_bytes();
+                self.held_bytes += bucket.held_bytes;
+                tape.disk().filter(|disk| disk.is_tight(self.held_bytes)).inspect(|disk| self.spill(disk));
+            }
+        }
+        Ok(())
+    }
+
     #[inline]
     pub fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
         let (values, time_us) = (values(record), record.span().start_us);
@@ -165,13 +187,17 @@ impl<'p> Groups<'p> {
             (self.grouping, self.buckets.range(times_us[0]..times_us[1]).map(|pane| &pane.1.groups));
         let mut merged = Keyed::default();
         let lone = panes.clone().next().filter(|_| panes.clone().nth(1).is_none());
-        for (keys, group) in panes.filter(|_| lone.is_none()).flat_map(Keyed::iter) {
-            let keys: super::Values = keys.map(|key| key.1).collect();
-            let number = merged.find(&keys, grouping.case, || grouping.start());
-            grouping.merge(merged.entry(number).1, group);
+        let disk = panes.clone().find_map(Keyed::disk);
+        for pane in panes.filter(|_| lone.is_none()) {
+            pane.each(|keys, group| {
+                let keys: super::Values = keys.map(|key| key.1).collect();
+                let number = merged.find(&keys, grouping.case, || grouping.start());
+                grouping.merge(merged.entry(number).1, group);
+                disk.filter(|disk| disk.is_tight(merged.memory_bytes() + merged.len() * grouping.start_bytes()))
+                    .inspect(|disk| merged.spill(disk));
+            });
         }
-        let mut groups = lone.unwrap_or(&merged).iter();
-        groups.try_for_each(|(keys, group)| grouping.write(&mut self.results, times_us, (keys, group), rows))
+        lone.unwrap_or(&merged).try_each(|keys, group| grouping.write(&mut self.results, times_us, (keys, group), rows))
     }
 
     pub fn advance(&mut self, watermark_us: i64, rows: &mut impl Rows) -> Result<()> {

@@ -4,7 +4,7 @@
 
 mod accumulator;
 mod groups;
-mod keyed;
+
 mod ordered;
 mod rank;
 mod sessions;

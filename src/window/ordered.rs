@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::expr::{Frame, SortKey};
 use crate::filter::ENDED_US;
 use crate::join::Rows;
-use std::collections::BTreeMap;
+use crate::state::{Disk, Sorted, Tape};
 
 /// A function with its `OVER`. `LAG`'s frame is the rows back to the one that it gives.
 #[derive(Debug, Clone, PartialEq)]
@@ -46,8 +46,7 @@ pub struct Ordering<K = usize> {
 pub struct Ordered<'p> {
     ordering: &'p Ordering,
     /// The records of each time, end to end.
-    waiting: BTreeMap<i64, Vec<u8>>,
-    waiting_bytes: usize,
+    waiting: Sorted<1, Vec<u8>>,
     /// One for each analytic; a rank's stays empty.
     slides: Vec<Slide>,
     results: Results,
@@ -56,19 +55,32 @@ pub struct Ordered<'p> {
 impl<'p> Ordered<'p> {
     pub fn new(ordering: &'p Ordering) -> Self {
         let slides = ordering.analytics.iter().map(|_| Slide::default()).collect();
-        Self { ordering, waiting: BTreeMap::new(), waiting_bytes: 0, slides, results: Results::default() }
+        Self { ordering, waiting: Sorted::default(), slides, results: Results::default() }
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.waiting_bytes + 48 * self.waiting.len() + self.slides.iter().map(Slide::memory_bytes).sum::<usize>()
+        self.waiting.memory_bytes() + self.slides.iter().map(Slide::memory_bytes).sum::<usize>()
+    }
+
+    pub fn spill(&mut self, disk: &Disk) {
+        self.waiting.spill(disk);
+        self.slides.iter_mut().for_each(|slide| slide.spill(disk));
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        self.waiting.keep(tape)?;
+        self.slides.iter_mut().try_for_each(|slide| slide.keep(tape))
     }
 
     pub fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
         if self.ordering.release == Release::AtOnce {
             return self.write(vec![record], rows);
         }
-        self.waiting.entry(record.span().start_us).or_default().extend_from_slice(record.bytes());
-        self.waiting_bytes += record.bytes().len();
+        self.waiting.update(
+            [record.span().start_us],
+            || Some(Vec::new()),
+            |peers| peers.extend_from_slice(record.bytes()),
+        );
         Ok(())
     }
 
@@ -85,14 +97,14 @@ impl<'p> Ordered<'p> {
         let mut batch = Vec::new();
         loop {
             while (is_one_batch || batch.len() < BATCH_BYTES)
-                && let Some(first) = self.waiting.first_entry().filter(|first| *first.key() < watermark_us)
+                && let Some((_, peers)) = self.waiting.pop_first_if(|[time_us]| time_us < watermark_us)
             {
-                batch.extend_from_slice(&first.remove());
+                batch.extend_from_slice(&peers);
             }
             if batch.is_empty() {
                 break;
             }
-            self.waiting_bytes -= batch.len();
+
             self.write(record::all(&batch).map(|entry| entry.1).collect(), rows)?;
             batch.clear();
         }

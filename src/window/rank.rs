@@ -1,11 +1,11 @@
 //! `RANK`, `DENSE_RANK` and `ROW_NUMBER`.
 
-use super::keyed::Keyed;
 use super::{Analytic, pick, values};
 use crate::document::Value;
 use crate::document::equality::{Case, sort_order};
 use crate::document::record::Record;
 use crate::expr::{Function, SortKey};
+use crate::state::Keyed;
 use std::cmp::Ordering;
 
 fn compare(key: &SortKey<usize>, a: Value, b: Value) -> Ordering {

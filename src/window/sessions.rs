@@ -1,16 +1,15 @@
 //! Session windows: rows of one key that are at most a gap apart.
 
 use super::accumulator::Accumulator;
-use super::keyed::Keyed;
 use super::{Grouping, Results, pick, values};
 use crate::document::Members;
 use crate::document::record::Record;
 use crate::error::Result;
 use crate::join::Rows;
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use crate::state::{Disk, Kept, Keyed, Sorted, Tape, keep};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Session {
     start_us: i64,
     end_us: i64,
@@ -23,106 +22,120 @@ struct Session {
     held_bytes: usize,
 }
 
+impl Kept for Session {
+    fn heap_bytes(&self) -> usize {
+        self.held_bytes
+    }
+}
+
 #[derive(Debug)]
 pub struct Sessions<'p> {
     grouping: &'p Grouping,
     gap_us: i64,
     /// A number for each key that has an open session.
-    owners: Keyed<u64>,
+    owners: Keyed<i64>,
     /// By owner, and by a time within the session.
-    open: BTreeMap<(u64, i64), Session>,
+    open: Sorted<2, Session>,
     /// Times and owners. An entry that no session is due at is dropped when it comes up.
-    agenda: BinaryHeap<Reverse<(i64, u64)>>,
+    agenda: Sorted<2>,
     rows: u64,
-    held_bytes: usize,
     results: Results,
 }
 
 impl<'p> Sessions<'p> {
     pub fn new(grouping: &'p Grouping, gap_us: i64) -> Self {
         let (owners, open, agenda, results) = Default::default();
-        Self { grouping, gap_us, owners, open, agenda, rows: 0, held_bytes: 0, results }
+        Self { grouping, gap_us, owners, open, agenda, rows: 0, results }
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.held_bytes + self.owners.memory_bytes() + 16 * self.agenda.len()
+        self.owners.memory_bytes() + self.open.memory_bytes() + self.agenda.memory_bytes()
+    }
+
+    pub fn spill(&mut self, disk: &Disk) {
+        self.owners.spill(disk);
+        self.open.spill(disk);
+        self.agenda.spill(disk);
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.rows);
+        self.owners.keep(tape)?;
+        self.open.keep(tape)?;
+        self.agenda.keep(tape)
     }
 
     /// The keys of the owner's sessions on either side of `time_us` that come within `reach_us` of it.
-    fn around(&self, owner: u64, time_us: i64, reach_us: i64) -> [Option<(u64, i64)>; 2] {
-        let (before, after) =
-            (self.open.range(..=(owner, time_us)).next_back(), self.open.range((owner, time_us + 1)..).next());
-        [before, after].map(|entry| {
-            let is_near =
-                |session: &Session| (session.start_us - reach_us..=session.end_us + reach_us).contains(&time_us);
-            entry.filter(|(key, session)| key.0 == owner && is_near(session)).map(|entry| *entry.0)
-        })
+    fn around(&self, owner: i64, time_us: i64, reach_us: i64) -> [Option<[i64; 2]>; 2] {
+        let before = self.open.downwards([owner, i64::MIN]..=[owner, time_us]).next();
+        let is_near = |session: &Session| (session.start_us - reach_us..=session.end_us + reach_us).contains(&time_us);
+        [before, self.open.first_in([owner, time_us + 1]..=[owner, i64::MAX])]
+            .map(|key| key.filter(|key| self.open.read(*key, is_near) == Some(true)))
     }
 
     pub fn take(&mut self, record: Record) {
         let (grouping, values, time_us) = (self.grouping, values(record), record.span().start_us);
         self.rows += 1;
-        let number = self.owners.find(&pick(&values, &grouping.keys), grouping.case, || self.rows);
+        let number = self.owners.find(&pick(&values, &grouping.keys), grouping.case, || self.rows as i64);
         let owner = *self.owners.entry(number).1;
         let [before, after] = self.around(owner, time_us, self.gap_us);
-        let absorbed = after.filter(|_| before.is_some()).and_then(|after| self.open.remove(&after));
-        let session = self.open.entry(before.or(after).unwrap_or((owner, time_us))).or_insert_with(|| {
+        let absorbed = after.filter(|_| before.is_some()).and_then(|after| self.open.remove(after));
+        let new = || {
             let keys: Box<[u8]> = self.owners.entry(number).0.0.into();
-            let held_bytes = size_of::<Session>() + keys.len() + grouping.start_bytes();
-            self.held_bytes += held_bytes;
-            self.agenda.push(Reverse((time_us, owner)));
+            let (held_bytes, group) = (keys.len() + grouping.start_bytes(), grouping.start());
+            self.agenda.insert([time_us, owner], ());
             let (start_us, end_us, due_us) = (time_us, time_us, time_us);
-            Session {
-                start_us,
-                end_us,
-                due_us,
-                first_row: self.rows,
-                rows: 0,
-                keys,
-                group: grouping.start(),
-                held_bytes,
+            Some(Session { start_us, end_us, due_us, first_row: self.rows, rows: 0, keys, group, held_bytes })
+        };
+        self.open.update(before.or(after).unwrap_or([owner, time_us]), new, |session| {
+            if let Some(mut other) = absorbed {
+                // The smaller goes into the larger, so that no row is moved often.
+                if other.rows > session.rows {
+                    std::mem::swap(&mut other.group, &mut session.group);
+                }
+                grouping.merge(&mut session.group, &other.group);
+                (session.end_us, session.first_row) = (other.end_us, session.first_row.min(other.first_row));
+                session.rows += other.rows;
+                session.held_bytes += other.held_bytes;
             }
+            (session.start_us, session.end_us) = (session.start_us.min(time_us), session.end_us.max(time_us));
+            session.held_bytes += grouping.add(&mut session.group, self.rows, &values);
+            session.rows += 1;
         });
-        if let Some(mut other) = absorbed {
-            // The smaller goes into the larger, so that no row is moved often.
-            if other.rows > session.rows {
-                std::mem::swap(&mut other.group, &mut session.group);
-            }
-            grouping.merge(&mut session.group, &other.group);
-            (session.end_us, session.first_row) = (other.end_us, session.first_row.min(other.first_row));
-            session.rows += other.rows;
-            session.held_bytes += other.held_bytes;
-        }
-        (session.start_us, session.end_us) = (session.start_us.min(time_us), session.end_us.max(time_us));
-        let added_bytes = grouping.add(&mut session.group, self.rows, &values);
-        session.rows += 1;
-        session.held_bytes += added_bytes;
-        self.held_bytes += added_bytes;
+    }
+
+    /// Writes sessions that end together, in the order that they began.
+    fn write(&mut self, closed: &mut Vec<Session>, rows: &mut impl Rows) -> Result<()> {
+        closed.sort_by_key(|session| session.first_row);
+        closed.drain(..).try_for_each(|Session { start_us, end_us, keys, group, .. }| {
+            self.grouping.write(&mut self.results, [start_us, end_us, end_us], (Members(&keys), &group), rows)
+        })
     }
 
     /// Returns the watermark of its rows.
     pub fn advance(&mut self, watermark_us: i64, rows: &mut impl Rows) -> Result<i64> {
-        let (limit_us, mut closed) = (watermark_us.saturating_sub(self.gap_us), Vec::new());
-        while let Some(&Reverse((due_us, owner))) = self.agenda.peek() {
+        let (limit_us, mut closed) = (watermark_us.saturating_sub(self.gap_us), Vec::<Session>::new());
+        while let Some([due_us, owner]) = self.agenda.first() {
+            if closed.first().is_some_and(|first| first.end_us < due_us) {
+                self.write(&mut closed, rows)?;
+            }
             let [before, after] = self.around(owner, due_us, 0);
-            let entry = before.or(after).and_then(|key| Some((key, self.open.get_mut(&key)?)));
-            match entry.filter(|entry| entry.1.due_us == due_us) {
+            let end_us = |key| {
+                Some((key, self.open.read(key, |session| (session.due_us == due_us).then_some(session.end_us))??))
+            };
+            match before.or(after).and_then(end_us) {
                 None => {}
-                Some((_, session)) if session.end_us > due_us => {
-                    session.due_us = session.end_us;
-                    self.agenda.push(Reverse((session.end_us, owner)));
+                Some((key, end_us)) if end_us > due_us => {
+                    self.open.update(key, || None, |session| session.due_us = end_us);
+                    self.agenda.insert([end_us, owner], ());
                 }
-                Some((key, _)) if due_us < limit_us => closed.extend(self.open.remove(&key)),
+                Some((key, _)) if due_us < limit_us => closed.extend(self.open.remove(key)),
                 Some(_) => break,
             }
-            self.agenda.pop();
+            self.agenda.remove([due_us, owner]);
         }
-        closed.sort_by_key(|session| (session.end_us, session.first_row));
-        for Session { start_us, end_us, keys, group, held_bytes, .. } in closed {
-            self.held_bytes -= held_bytes;
-            self.grouping.write(&mut self.results, [start_us, end_us, end_us], (Members(&keys), &group), rows)?;
-        }
-        self.owners.sweep(|&owner| self.open.range((owner, i64::MIN)..=(owner, i64::MAX)).next().is_some());
-        Ok(self.agenda.peek().map_or(watermark_us, |first| first.0.0.min(watermark_us)))
+        self.write(&mut closed, rows)?;
+        self.owners.sweep(|&owner| self.open.first_in([owner, i64::MIN]..=[owner, i64::MAX]).is_some());
+        Ok(self.agenda.first().map_or(watermark_us, |[due_us, _]| due_us.min(watermark_us)))
     }
 }

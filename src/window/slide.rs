@@ -1,16 +1,18 @@
 //! One function over a sliding frame. Each row is added once and taken out once, however long the frame.
 
 use super::accumulator::Accumulator;
-use super::keyed::Keyed;
 use super::{Aggregate, Analytic, pick, values};
 use crate::document::equality::Case;
 use crate::document::record::Record;
 use crate::document::{Datum, Value};
+use crate::error::Result;
 use crate::expr::{Frame, Function};
+use crate::state::{Disk, Keyed, Tape, keep};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Framed {
     time_us: i64,
     row: u64,
@@ -23,7 +25,7 @@ impl Framed {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Partition {
     /// Empty where no row ever leaves.
     frame: VecDeque<Framed>,
@@ -40,6 +42,17 @@ pub(super) struct Slide {
 impl Slide {
     pub fn memory_bytes(&self) -> usize {
         self.partitions.memory_bytes() + self.held_bytes
+    }
+
+    pub fn spill(&mut self, disk: &Disk) {
+        self.partitions.spill(disk);
+        self.held_bytes = 0;
+    }
+
+    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.rows);
+        self.held_bytes += self.partitions.keep(tape)?;
+        Ok(())
     }
 
     /// Adds a row, and returns the number of its partition.
@@ -65,7 +78,7 @@ impl Slide {
             })
         {
             Aggregate::remove(accumulator, left.row, left.subject.value());
-            self.held_bytes -= left.bytes();
+            self.held_bytes = self.held_bytes.saturating_sub(left.bytes());
         }
         number
     }
@@ -98,7 +111,8 @@ impl Slide {
         let Frame::RangeUs(Some(range_us)) = analytic.frame else { return };
         self.partitions.sweep(|Partition { frame, .. }| {
             let is_in_reach = frame.back().is_some_and(|last| last.time_us + range_us >= watermark_us);
-            self.held_bytes -= if is_in_reach { 0 } else { frame.iter().map(Framed::bytes).sum() };
+            let freed_bytes = if is_in_reach { 0 } else { frame.iter().map(Framed::bytes).sum() };
+            self.held_bytes = self.held_bytes.saturating_sub(freed_bytes);
             is_in_reach
         });
     }

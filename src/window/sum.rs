@@ -1,10 +1,11 @@
 //! Sums with no rounding error. They are the same in any order, and a term can be taken out again.
 
 use crate::document::number::Number;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// Doubles that share no bit, the smallest first. Their sum is exact (Shewchuk, 1997).
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 struct Expansion(SmallVec<[f64; 3]>);
 
 impl Expansion {
@@ -64,7 +65,7 @@ impl Expansion {
 const HUGE: f64 = 1e280;
 const SCALE: f64 = (1u128 << 100) as f64;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Sum {
     terms: i64,
     /// How many of the terms are doubles, and how many of those are infinite.
@@ -123,7 +124,7 @@ impl Sum {
 }
 
 /// What a sample's standard deviation needs.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Spread {
     sum: Sum,
     squares: Expansion,

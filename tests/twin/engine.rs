@@ -28,6 +28,7 @@ pub struct Plan {
     pub threads: u32,
     block_size_bytes: Option<usize>,
     no_shapes: bool,
+    memory_bytes: Option<usize>,
 }
 
 pub struct Outcome {
@@ -39,7 +40,7 @@ pub struct Outcome {
 
 impl Plan {
     pub fn files(threads: u32, block_size_bytes: Option<usize>) -> Plan {
-        Plan { deliveries: [Delivery::File; 2], threads, block_size_bytes, no_shapes: false }
+        Plan { deliveries: [Delivery::File; 2], threads, block_size_bytes, no_shapes: false, memory_bytes: None }
     }
 
     /// With `live`, at least one input is a reader.
@@ -58,6 +59,7 @@ impl Plan {
                 *delivery = Delivery::Live { max_piece_bytes: size_bytes(rng), yield_percent: pick(rng, &[0, 2, 20]) };
             }
         }
+        plan.memory_bytes = chance(rng, 35).then(|| pick(rng, &[1, 3000, 20_000]));
         plan
     }
 
@@ -65,6 +67,7 @@ impl Plan {
         let mut flags = case.flags();
         flags.push(format!("--threads={}", self.threads));
         flags.extend(self.block_size_bytes.map(|bytes| format!("--block-size={bytes}")));
+        flags.extend(self.memory_bytes.map(|bytes| format!("--memory={bytes}")));
         flags.extend(self.no_shapes.then(|| "--no-shapes".into()));
         flags
     }
@@ -145,6 +148,7 @@ fn run_library(case: &Case, plan: &Plan, folder: &Path, table_flags: &[String]) 
 pub fn run_enrichments(case: &Case, plan: &Plan) -> Result<Vec<Outcome>, String> {
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
     let index_dir = format!("--index-dir={}", folder.path().join("indexes").display());
+    let plan = &Plan { memory_bytes: None, ..*plan };
     let run = |memory: &str| run_library(case, plan, folder.path(), &[format!("--memory={memory}"), index_dir.clone()]);
     let outcomes =
         catch_unwind(AssertUnwindSafe(|| ["1GiB", "1KiB", "1KiB"].map(run))).map_err(|_| "enrich panicked")?;

@@ -4,7 +4,7 @@ mod plot;
 
 pub use plot::{Panel, Series};
 
-use crate::connect::OutputFile;
+use crate::connect::{Appears, OutputFile};
 use crate::error::{Error, Result};
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::{Value, json};
@@ -137,7 +137,7 @@ impl Report {
     pub fn save(&self, folder: &Path) -> Result<()> {
         let files = [("json", format!("{:#}\n", self.to_json())), ("svg", plot::svg(&self.title, &self.panels)?)];
         files.into_iter().try_for_each(|(extension, text)| {
-            let mut file = OutputFile::create(&folder.join(self.name).with_extension(extension), false)?;
+            let mut file = OutputFile::create(&folder.join(self.name).with_extension(extension), Appears::Whole)?;
             file.write_all(text.as_bytes()).map_err(|error| Error::new(error.to_string()))?;
             file.finish()
         })

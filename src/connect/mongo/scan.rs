@@ -1,13 +1,16 @@
 //! A collection as a stream of BSON: its documents, and when followed, its inserts and updates.
 
 use super::{Attempt, Server, if_allowed, is_passing};
+use crate::connect::{Block, Bookmark, Intake, Part, Pouring};
 use crate::error::{Result, bail};
+use crate::format::Format;
 use bson::{Bson, RawDocumentBuf, doc};
 use foldhash::HashSet;
 use mongodb::change_stream::event::ResumeToken;
 use mongodb::options::Hint;
 use mongodb::sync::{ChangeStream, Cursor};
 use std::io::{self, Read};
+use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -17,6 +20,14 @@ struct Follow {
     token: Option<ResumeToken>,
     /// What the scan gave. Changes made meanwhile come again as events, until those have caught up.
     scanned: HashSet<u64>,
+}
+
+/// How far a scan has got.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Place {
+    last: Option<RawDocumentBuf>,
+    is_scanned: bool,
+    token: Option<ResumeToken>,
 }
 
 pub struct Scan {
@@ -31,17 +42,23 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn start(server: Server, follows: bool) -> Result<Self> {
+    /// `from` is what [`Self::place`] gave.
+    pub fn start(server: Server, follows: bool, from: Option<&[u8]>) -> Result<Self> {
+        let from = from
+            .map(bson::deserialize_from_slice::<Place>)
+            .transpose()
+            .map_err(|error| format!("{}: {error}", server.name))?;
+        let Place { last, is_scanned, token } = from.unwrap_or_default();
         if !follows {
             server.check_exists()?;
         }
-        let watch = || match follows.then(|| server.watch(None)).transpose() {
+        let watch = || match follows.then(|| server.watch(token.clone())).transpose() {
             Err(error) if !is_passing(&error) => Ok(Err(error)),
             other => other.map(Ok),
         };
         let follow = match server.persist(&mut |_| Ok(()), watch)? {
             Ok(changes) => changes.map(|changes| Follow {
-                token: changes.resume_token(),
+                token: changes.resume_token().or(token),
                 changes: Some(changes),
                 scanned: HashSet::default(),
             }),
@@ -49,15 +66,19 @@ impl Scan {
         };
         let indexes = server.persist(&mut |_| Ok(()), || if_allowed(server.collection.list_index_names().run()))?;
         let is_ordered = indexes.is_some_and(|names| names.iter().any(|name| name == "_id_"));
-        Ok(Self {
-            server,
-            cursor: None,
-            is_ordered,
-            last: None,
-            is_scanned: false,
-            follow,
-            ready: io::Cursor::default(),
-        })
+        if !is_ordered && !is_scanned && last.is_some() {
+            bail!("{}: a view's scan cannot be resumed; remove the --state folder to start again", server.name);
+        }
+        Ok(Self { server, cursor: None, is_ordered, last, is_scanned, follow, ready: io::Cursor::default() })
+    }
+
+    fn place(&self) -> Result<Vec<u8>> {
+        let (last, token) = (
+            self.last.clone().filter(|_| !self.is_scanned),
+            self.follow.as_ref().and_then(|follow| follow.token.clone()),
+        );
+        bson::serialize_to_vec(&Place { last, is_scanned: self.is_scanned, token })
+            .map_err(|error| format!("{}: {error}", self.server.name).into())
     }
 
     fn open_cursor(&self) -> Attempt<Cursor<RawDocumentBuf>> {
@@ -129,6 +150,31 @@ impl Scan {
             }
         }
         Ok(())
+    }
+}
+
+/// Each block ends with a document, so that the server can go on from there.
+pub fn pour(address: &str, how: &Pouring, intake: &dyn Intake) -> Result<()> {
+    let from = if let Bookmark::Server(place) = &how.from { Some(&place[..]) } else { None };
+    let mut scan = Scan::start(Server::connect(address, how.patience)?, how.follows, from)?;
+    let (part, mut offset) = (Arc::new(Part::new(scan.server.name.clone(), Format::Bson)), 0);
+    loop {
+        scan.refill()?;
+        let (buffer, bookmark) = (std::mem::take(scan.ready.get_mut()), Bookmark::Server(scan.place()?));
+        let length = buffer.len();
+        intake.send(Block {
+            part: part.clone(),
+            offset,
+            buffer,
+            length,
+            is_last: length == 0,
+            bookmark,
+            messages: None,
+        })?;
+        offset += length as u64;
+        if length == 0 {
+            return Ok(());
+        }
     }
 }
 

@@ -9,10 +9,11 @@ use super::Flaw;
 use super::scanner::{Anchor, Progress, Scan};
 use super::shape::BsonLexer;
 use crate::document::{Kind, Members, Value, Want};
+use serde::{Deserialize, Serialize};
 
 const WITHIN: &str = "a BSON file";
 
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Frame {
     /// What is left of a document that is too large to hold.
     skipping_bytes: usize,

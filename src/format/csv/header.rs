@@ -4,10 +4,11 @@ use super::row::{self, Cell, Dialect};
 use crate::format::scanner::Scan;
 use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, SAMPLE_BYTES};
 use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
 
 const SAMPLE_ROWS: usize = 50;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Header {
     pub dialect: Dialect,
     /// Empty where the header has none; a repeated name is numbered.

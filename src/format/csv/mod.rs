@@ -12,9 +12,10 @@ use super::{BYTE_ORDER_MARK, Flaw, Utf8Runs};
 use crate::document::{Kind, Value};
 use header::Header;
 use row::Cell;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Frame {
     header: Option<Arc<Header>>,
     skipping_line: bool,

@@ -1,9 +1,10 @@
 //! Splits one CSV row into cells.
 
 use crate::format::Flaw;
+use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Dialect {
     pub delimiter: u8,
     /// `\n`, with or without `\r` before it; or `\r` in a file that has no `\n`.

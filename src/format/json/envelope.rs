@@ -5,10 +5,11 @@ use super::parse::parse_limited;
 use crate::document::{MAX_DEPTH, Want};
 use crate::format::scanner::{Progress, set_field};
 use crate::format::{Flaw, skip_space};
+use serde::{Deserialize, Serialize};
 
 pub(super) const WITHIN: &str = "a JSON array or envelope";
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 enum Expect {
     /// A first member, or the end.
     First,
@@ -19,7 +20,7 @@ enum Expect {
     CommaOrEnd,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Level {
     is_array: bool,
     /// Whether it is an array of records.

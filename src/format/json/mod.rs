@@ -10,8 +10,9 @@ pub(super) use parse::{is_feature_collection, parse};
 use super::scanner::{Anchor, Progress, Scan};
 use super::shape::JsonLexer;
 use super::{Flaw, Utf8Runs, skip_space};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Frame {
     /// A top-level value has had a line to itself, so a line is a safe place to go on from.
     lines: bool,

@@ -2,16 +2,17 @@
 
 use crate::format::Flaw;
 use encoding_rs::{Encoding, UTF_8};
+use serde::{Deserialize, Serialize};
 
 /// The stream's encoding, and what the present document says of its own.
-#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 pub struct Charset {
     /// `None` until the first document has shown it.
     stream: Option<&'static Encoding>,
     doubt: Option<Doubt>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Doubt {
     /// The document declares another encoding, so only ASCII is safe.
     Declared,

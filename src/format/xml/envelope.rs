@@ -9,6 +9,7 @@ use crate::format::scanner::{Anchor, Progress, Scan, set_field};
 use crate::format::shape::XmlLexer;
 use crate::format::{BYTE_ORDER_MARK, Flaw, Utf8Runs, skip_space};
 use quick_xml::events::{BytesStart, Event};
+
 use std::sync::Arc;
 
 struct Walker<'s, 'a> {

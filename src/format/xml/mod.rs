@@ -14,9 +14,10 @@ pub use namespaces::Bindings;
 pub(super) use parse::{parse_root, root_holds_a_list};
 pub(super) use text::{Expansion, decode, ends_name, text_value};
 
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Frame {
     /// The envelope's open elements.
     levels: Vec<Level>,
@@ -31,7 +32,7 @@ pub struct Frame {
     charset: charset::Charset,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Level {
     name: String,
     /// Its `xmlns` attributes, as (name, value).

@@ -4,15 +4,16 @@
 use super::Frame;
 use super::text::{ends_name, may_start_name};
 use crate::format::{Reading, is_space, skip_space};
+use serde::{Deserialize, Serialize};
 
 /// Longer names are not recognised while searching, so the search never has to hold much.
 const MAX_NAME_BYTES: usize = 1024;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Recovery {
     broken: Option<String>,
     /// What ends the comment, CDATA section or processing instruction that the search is in.
-    inside: Option<&'static str>,
+    inside: Option<String>,
     /// Elements opened meanwhile that share a name with the envelope's.
     shadows: usize,
     /// The last thing passed was the broken record's end tag.
@@ -42,7 +43,7 @@ impl Recovery {
     pub fn search(&mut self, bytes: &[u8], frame: &Frame, reading: &Reading, is_last: bool) -> (usize, bool) {
         let mut at = 0;
         loop {
-            if let Some(closing) = self.inside {
+            if let Some(closing) = self.inside.clone() {
                 match memchr::memmem::find(&bytes[at..], closing.as_bytes()) {
                     Some(length) => (at, self.inside) = (at + length + closing.len(), None),
                     None => return (if is_last { bytes.len() } else { at.max(bytes.len().saturating_sub(2)) }, false),
@@ -59,7 +60,7 @@ impl Recovery {
                 return (tag_at, false);
             }
             let name_bytes = section.map_or(name_bytes.unwrap_or(0), |section| section.0);
-            self.inside = section.map(|section| section.1);
+            self.inside = section.map(|section| section.1.into());
             let name = str::from_utf8(&name[..name_bytes]).unwrap_or_default();
             if !std::mem::take(&mut self.at_fault) && self.is_safe(name, is_end, frame, reading) {
                 return (tag_at, true);

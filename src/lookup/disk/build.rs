@@ -2,9 +2,9 @@
 
 use super::address::Addresses;
 use super::{CHECKSUM_BYTES, ENTRY_BYTES, HEAD, LENGTH_BITS, LONG};
-use crate::connect::read_at;
 use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::word;
+use crate::files::read_at;
 use crate::join::Conditions;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -22,10 +22,10 @@ pub use build::Builder;
 pub use home::Home;
 
 use super::{Ask, Fetched, Found, Listener, Table, add_entry, share_out};
-use crate::connect::read_at;
 use crate::document::record::Record;
 use crate::document::{Value, word};
 use crate::error::{Error, Result};
+use crate::files::read_at;
 use crate::join::{Conditions, Offer, RIGHT};
 use address::Addresses;
 use fences::Fences;
@@ -208,6 +208,10 @@ impl Table for DiskTable {
         if let Some(bits) = self.matched.as_mut().and_then(|matched| matched.get_mut((offset / 16 / 64) as usize)) {
             *bits |= 1 << (offset / 16 % 64);
         }
+    }
+
+    fn keep(&mut self, tape: &mut crate::state::Tape) -> Result<()> {
+        tape.value(&mut self.matched)
     }
 
     fn unmatched(&self, offer: Offer) -> Result<()> {

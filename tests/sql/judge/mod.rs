@@ -133,8 +133,9 @@ fn check(seed: u64) -> Vec<&'static str> {
     }
     std::fs::write(draw.folder.path("job.sql"), &draw.script).unwrap();
     let (threads, block_bytes) = (draw.pick(&[1, 2, 4]), draw.pick(&[64, 64, 200, 1000, 1 << 20]));
+    let memory = ["1GiB", "1B", "1GiB", "2KB"][seed as usize % 4];
     let command = format!(
-        "docjoin run job.sql --threads {threads} --block-size {block_bytes} --rejects late.json{}",
+        "docjoin run job.sql --memory {memory} --threads {threads} --block-size {block_bytes} --rejects late.json{}",
         draw.redirections
     );
     let (outcome, case) = (draw.folder.run(&command), format!("DOCJOIN_SEED={seed}\n{command}\n{}", draw.script));

@@ -1,0 +1,153 @@
+//! How an input's bytes reach a run, and how the input is told where to go on from.
+
+use super::{Part, follow};
+use crate::document::{Builder, Datum, Kind, Value};
+use crate::error::Result;
+use crate::format::{Ending, Format};
+use encoding_rs::Encoding;
+use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Where an input goes on after a block.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Bookmark {
+    /// Which of its files, and how far into that one's decoded bytes. A pipe cannot go back, so its offset is zero.
+    Parts {
+        number: usize,
+        offset: u64,
+    },
+    Followed(follow::Mark),
+    /// In the server's own terms.
+    Server(Vec<u8>),
+}
+
+impl Bookmark {
+    pub const START: Self = Self::Parts { number: 0, offset: 0 };
+
+    pub fn in_parts(number: usize, offset: u64, is_last: bool) -> Self {
+        if is_last { Self::Parts { number: number + 1, offset: 0 } } else { Self::Parts { number, offset } }
+    }
+}
+
+/// Tells a broker that a block, and all before it, need not be sent again.
+pub struct Receipt {
+    /// It is told whether the run is ending, and so whether it must wait for the broker's answer.
+    pub confirm: Box<dyn FnOnce(bool) + Send>,
+    /// The broker sends only so much before it has one.
+    pub is_urgent: bool,
+}
+
+/// Bytes that hold whole documents, and say where they came from.
+#[derive(Debug, Clone)]
+pub struct Message {
+    /// Within its block.
+    pub range: Range<usize>,
+    origin_at: usize,
+    /// Lateness is judged for each partition by itself.
+    pub partition: Option<u32>,
+    /// Its offset in its partition; without partitions, its number.
+    pub offset: u64,
+}
+
+/// What a block from a broker has beside its bytes.
+#[derive(Default)]
+pub struct Messages {
+    pub all: Vec<Message>,
+    origins: Builder,
+    /// From the end of this block on, the partitions that the watermark waits for.
+    pub awaited: Option<Vec<u32>>,
+    pub receipt: Option<Receipt>,
+}
+
+/// What `$topic`, `$key` and `$timestamp` give.
+#[derive(Debug, Clone, Copy)]
+pub struct Origin<'m> {
+    pub topic: &'m str,
+    pub key: Option<Value<'m>>,
+    pub timestamp_us: Option<i64>,
+}
+
+impl Messages {
+    pub fn add(&mut self, range: Range<usize>, origin: Origin, partition: Option<u32>, offset: u64) {
+        self.all.push(Message { range, origin_at: self.origins.bytes.len(), partition, offset });
+        self.origins.open(b"", Kind::Object);
+        self.origins.leaf(b"$topic", Value::text(origin.topic));
+        origin.key.into_iter().for_each(|key| self.origins.leaf(b"$key", key));
+        origin
+            .timestamp_us
+            .into_iter()
+            .for_each(|time_us| self.origins.leaf(b"$timestamp", Datum::time(time_us).value()));
+        self.origins.close();
+    }
+
+    pub fn origin(&self, message: &Message) -> Value<'_> {
+        Value::unpack(&self.origins.bytes[message.origin_at..])
+    }
+
+    /// The message that the byte at `at` is in.
+    #[inline]
+    pub fn around(&self, at: usize) -> Option<&Message> {
+        self.all.get(self.all.partition_point(|message| message.range.start <= at).checked_sub(1)?)
+    }
+}
+
+/// Bytes of one part: whole messages, or cut with no regard for documents.
+pub struct Block {
+    pub part: Arc<Part>,
+    pub offset: u64,
+    pub buffer: Vec<u8>,
+    pub length: usize,
+    pub is_last: bool,
+    pub bookmark: Bookmark,
+    pub messages: Option<Box<Messages>>,
+}
+
+impl Block {
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[..self.length]
+    }
+
+    pub fn ending(&self) -> Ending {
+        if self.is_last { Ending::End } else { Ending::More }
+    }
+}
+
+/// A plain file, which any thread can read a block of.
+#[derive(Clone)]
+pub struct Plain {
+    pub part: Arc<Part>,
+    /// Which of the input's files it is.
+    pub number: usize,
+    pub file: Arc<File>,
+    /// Where its content starts.
+    pub start: u64,
+    pub unread: Range<u64>,
+}
+
+/// The run's end of an input. Sending waits while the run is behind, and fails once it is over.
+pub trait Intake: Send + Sync {
+    /// A buffer of a block's size.
+    fn buffer(&self) -> Vec<u8>;
+    fn send(&self, block: Block) -> Result<()>;
+    fn send_plain(&self, plain: Plain) -> Result<()>;
+    fn warn(&self, message: String);
+    /// Fails once the run is over. Whoever polls asks this.
+    fn check(&self) -> Result<()>;
+}
+
+/// How to read one input.
+#[derive(Debug, Clone)]
+pub struct Pouring {
+    pub format: Option<Format>,
+    pub encoding: Option<&'static Encoding>,
+    pub follows: bool,
+    pub idle: Option<Duration>,
+    /// How long a server that goes away is waited for.
+    pub patience: Duration,
+    /// How many of the job's inputs before this one have the same address.
+    pub twin: usize,
+    pub from: Bookmark,
+}

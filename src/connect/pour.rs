@@ -1,0 +1,71 @@
+//! Reads an input's files and streams in turn, from a bookmark on.
+
+use super::{Block, Body, Bookmark, Intake, Location, Part, Plain, Pouring, follow, open};
+use crate::error::{Error, Result};
+use std::io::{self, ErrorKind, Read};
+use std::sync::Arc;
+
+pub fn pour(locations: &[Location], how: &Pouring, intake: &Arc<dyn Intake>) -> Result<()> {
+    let (first, offset) = if let Bookmark::Parts { number, offset } = how.from { (number, offset) } else { (0, 0) };
+    locations.iter().enumerate().skip(first).try_for_each(|(number, location)| match location {
+        Location::Followed(path) => follow::pour(path, how, intake),
+        #[cfg(feature = "mongodb")]
+        Location::MongoDb { address, .. } if locations.len() == 1 => super::mongo::pour(address, how, &**intake),
+        _ => part(location, number, if number == first { offset } else { 0 }, how, &**intake),
+    })
+}
+
+fn part(location: &Location, number: usize, offset: u64, how: &Pouring, intake: &dyn Intake) -> Result<()> {
+    match open(location, how)? {
+        (part, Body::File(file, range)) => {
+            let unread = range.end.min(range.start + offset)..range.end;
+            intake.send_plain(Plain { part, number, file, start: range.start, unread })
+        }
+        (part, Body::Stream(mut stream)) => {
+            let is_live = location.size_bytes().is_none();
+            skip(&mut stream, offset).map_err(|error| Error::io(&part.name, &error))?;
+            let bookmark = |_: &[u8], end, is_last| Bookmark::in_parts(number, if is_live { 0 } else { end }, is_last);
+            self::stream((&part, &mut stream), offset, is_live, intake, bookmark)
+        }
+    }
+}
+
+pub(super) fn skip(stream: &mut dyn Read, bytes: u64) -> io::Result<()> {
+    match io::copy(&mut stream.take(bytes), &mut io::sink())? == bytes {
+        true => Ok(()),
+        false => Err(io::Error::other("it is shorter than at the checkpoint")),
+    }
+}
+
+/// A live stream's bytes go on as they come. Any other is cut at fixed offsets, as a file is.
+/// `bookmark` is shown each block's bytes, where they end, and whether they are the last.
+pub(super) fn stream(
+    (part, stream): (&Arc<Part>, &mut dyn Read),
+    mut offset: u64,
+    is_live: bool,
+    intake: &dyn Intake,
+    mut bookmark: impl FnMut(&[u8], u64, bool) -> Bookmark,
+) -> Result<()> {
+    let mut buffer = intake.buffer();
+    loop {
+        let (mut length, mut is_last, mut failure) = (0, false, None);
+        while !is_last && failure.is_none() && length < buffer.len() && !(is_live && length > 0) {
+            match stream.read(&mut buffer[length..]) {
+                Ok(read) => (length, is_last) = (length + read, read == 0),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => failure = Some(Error::new(format!("{}: {error}", part.name))),
+            }
+        }
+        let bookmark = bookmark(&buffer[..length], offset + length as u64, is_last);
+        let bytes = if length > buffer.len() / 8 {
+            std::mem::replace(&mut buffer, intake.buffer())
+        } else {
+            buffer[..length].to_vec()
+        };
+        intake.send(Block { part: part.clone(), offset, buffer: bytes, length, is_last, bookmark, messages: None })?;
+        offset += length as u64;
+        if is_last || failure.is_some() {
+            return failure.map_or(Ok(()), Err);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Holds state within `--memory`.
+
+use crate::state::{Disk, Spill};
+
+/// Whatever holds state that can go to disk.
+pub trait Spiller {
+    /// Not counting tables, which have a way of their own.
+    fn state_bytes(&self) -> usize;
+    fn spill(&mut self, disk: &Disk, what: Spill);
+}
+
+#[derive(Default)]
+pub struct Budget {
+    /// How much has come in since the last spill.
+    pub taken_bytes: usize,
+}
+
+impl Budget {
+    /// Spills if the state is past `limit_bytes`. Returns what is left, if it did.
+    ///
+    /// One huge group comes back whole at its next row. So the further the state is over, the more input must have
+    /// come since the last spill, which keeps the cost of spilling in proportion to the input.
+    pub fn hold(&mut self, disk: &Disk, limit_bytes: usize, spiller: &mut dyn Spiller) -> Option<usize> {
+        let excess_bytes = spiller.state_bytes().checked_sub(limit_bytes)?;
+        if self.taken_bytes.saturating_mul(16) <= excess_bytes {
+            return None;
+        }
+        self.taken_bytes = 0;
+        spiller.spill(disk, Spill::Records);
+        if spiller.state_bytes() > disk.budget_bytes() / 2 {
+            spiller.spill(disk, Spill::Everything);
+        }
+        Some(spiller.state_bytes())
+    }
+}

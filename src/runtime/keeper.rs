@@ -1,0 +1,198 @@
+//! Makes progress safe: takes checkpoints, resumes from one, and tells brokers what they need not send again.
+
+use super::engine::{Context, Downstream, Moment};
+use super::graph::Graph;
+use super::report::Report;
+use super::stream::Stream;
+use super::vault::Vault;
+use crate::connect::{Location, Receipt, Resuming, url};
+use crate::error::{Error, Result, bail};
+use crate::plan::Job;
+use crate::state::Tape;
+use std::fs::File;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+const USUAL_INTERVAL: Duration = Duration::from_secs(5);
+/// Unless told otherwise, the job works at least this many times as long as its checkpoints take.
+const WORK_RATIO: u32 = 20;
+/// With no `--state`, how often brokers hear of the rows that have been written.
+const RECEIPT_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Keeper<'r> {
+    context: Context<'r>,
+    vault: Option<Vault>,
+    last: Instant,
+    /// How long the last checkpoint held the job up.
+    cost: Duration,
+    /// How far the job had got then, so that an idle job writes nothing.
+    progress: Vec<(u64, i64)>,
+    /// The last checkpoint, on its way to the disk.
+    committing: Option<JoinHandle<Result<()>>>,
+}
+
+/// Each file's name, size and time of writing.
+fn stamps(locations: &[Location]) -> Vec<(String, Option<(u64, Duration)>)> {
+    let stamp = |location: &Location| {
+        let metadata = location.metadata()?;
+        Some((metadata.len(), metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default()))
+    };
+    locations.iter().map(|location| (location.name(), stamp(location))).collect()
+}
+
+/// Refuses to go on in files that are not those that were read.
+pub(super) fn keep_stamps(stream: &Stream, tape: &mut Tape) -> Result<()> {
+    let then = tape.pass(stream.stamps.get_or_init(|| stamps(&stream.locations)).clone())?;
+    let now = stream.stamps.get_or_init(Vec::new);
+    match then.iter().find(|stamp| !now.contains(stamp)).or(now.iter().find(|stamp| !then.contains(stamp))) {
+        Some((name, _)) => bail!(
+            "the input {name} has changed since the checkpoint; remove the --state folder to start again. For files that grow or keep coming, give --follow from the start"
+        ),
+        None => Ok(()),
+    }
+}
+
+/// What a crash costs, where that is more than nothing.
+fn promises(job: &Job, streams: &[Stream]) -> Vec<String> {
+    let inputs = streams.iter().flat_map(|stream| &stream.locations).filter_map(|location| match location {
+        _ if location.is_pipe() => Some(format!(
+            "{} cannot be read again, so at most once: after a restart the rows written stay, and documents read since the last checkpoint are forgotten",
+            location.name()
+        )),
+        _ => None,
+    });
+    let outputs = job.outputs().filter_map(|output| {
+        let is_file = output.target.as_ref().is_some_and(|path| crate::connect::can_be_cut(path));
+        let name = output.target.as_ref().map_or("stdout".into(), |path| url::redacted(&path.to_string_lossy()));
+        (!is_file).then(|| {
+            format!("{name} gets each row at least once: after a crash, those since the last checkpoint come again")
+        })
+    });
+    let mut all: Vec<String> = inputs.chain(outputs).map(|promise| format!("--state: {promise}")).collect();
+    all.dedup();
+    all
+}
+
+impl<'r> Keeper<'r> {
+    pub fn new(context: Context<'r>, report: &mut Report) -> Result<Self> {
+        let vault = context
+            .job
+            .state
+            .as_ref()
+            .map(|options| Vault::open(options, &mut |message| report.warn(message)))
+            .transpose()?;
+        Ok(Self { context, vault, last: Instant::now(), cost: Duration::ZERO, progress: Vec::new(), committing: None })
+    }
+
+    /// Loads the tables. Then goes back to the latest checkpoint, or takes the first.
+    pub fn start(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report) -> Result<()> {
+        let (Some(vault), Some(options)) = (&self.vault, &self.context.job.state) else { return graph.open(report) };
+        promises(self.context.job, streams).iter().for_each(|promise| report.note(promise));
+        if !vault.has_checkpoint() {
+            return graph.open(report).and_then(|()| self.save(streams, graph, report, Moment::Busy));
+        }
+        // What the tables have to report is in the files already.
+        report.without_ledgers(|report| graph.open(report))?;
+        vault.load(self.context.disk.cloned(), |tape| keep(tape, false, streams, graph, report))?;
+        let (folder, documents) =
+            (options.folder.display(), streams.iter().map(|stream| stream.counts.read).sum::<u64>());
+        report.note(&match streams.iter().all(|stream| stream.has_ended) {
+            true => format!("the job in --state {folder} had read all its input; remove the folder to run it again"),
+            false => {
+                format!("resuming from --state {folder}, after {documents} document(s) and {} row(s)", graph.rows())
+            }
+        });
+        // So that a crash from here on is not taken for the orderly stop before it.
+        self.save(streams, graph, report, Moment::Busy)
+    }
+
+    /// Called between blocks.
+    pub fn rest(
+        &mut self,
+        streams: &mut [Stream],
+        graph: &mut Graph,
+        report: &mut Report,
+        moment: Moment,
+    ) -> Result<()> {
+        if moment != Moment::Last {
+            if self.committing.as_ref().is_some_and(|committing| !committing.is_finished()) {
+                return Ok(());
+            }
+            self.await_commit()?;
+            let usual =
+                if self.vault.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { RECEIPT_INTERVAL };
+            let interval = self.context.job.state.as_ref().and_then(|options| options.every).unwrap_or(usual);
+            let is_awaited = streams.iter().flat_map(|stream| &stream.receipt).any(|receipt| receipt.is_urgent);
+            if self.last.elapsed()
+                < if is_awaited && moment == Moment::Quiet { self.cost.min(interval) } else { interval }
+            {
+                return Ok(());
+            }
+            if self.progress == progress(streams) && streams.iter().all(|stream| stream.receipt.is_none()) {
+                return Ok(());
+            }
+        }
+        self.save(streams, graph, report, moment)
+    }
+
+    fn save(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report, moment: Moment) -> Result<()> {
+        self.await_commit()?;
+        let (started, is_last) = (Instant::now(), moment == Moment::Last);
+        let receipts: Vec<Receipt> = streams.iter_mut().filter_map(|stream| stream.receipt.take()).collect();
+        if self.vault.is_some() || !receipts.is_empty() {
+            graph.settle().and_then(|()| report.flush())?;
+        }
+        let confirm = move || receipts.into_iter().for_each(|receipt| (receipt.confirm)(is_last));
+        match &mut self.vault {
+            None => confirm(),
+            Some(vault) => {
+                let draft = vault.save(|tape| keep(tape, is_last, streams, graph, report))?;
+                self.context.check_disk()?;
+                let files: Vec<File> = graph.files().chain(report.files()).collect();
+                let commit = std::thread::Builder::new()
+                    .name("checkpoint".into())
+                    .spawn(move || draft.commit(&files).map(|()| confirm()));
+                self.committing = Some(commit.map_err(|error| Error::io("cannot start a thread", &error))?);
+            }
+        }
+        (self.last, self.cost, self.progress) = (Instant::now(), started.elapsed(), progress(streams));
+        if is_last { self.await_commit() } else { Ok(()) }
+    }
+
+    fn await_commit(&mut self) -> Result<()> {
+        self.committing
+            .take()
+            .map_or(Ok(()), |commit| commit.join().unwrap_or_else(|_| Err(Error::new("writing a checkpoint failed"))))
+    }
+}
+
+impl Drop for Keeper<'_> {
+    /// The folder's lock must outlast all writing to it.
+    fn drop(&mut self) {
+        let _ = self.await_commit();
+    }
+}
+
+fn progress(streams: &[Stream]) -> Vec<(u64, i64)> {
+    streams.iter().map(|stream| (stream.reader.read_bytes, stream.sieve.output_watermark_us())).collect()
+}
+
+/// All of a checkpoint. The outputs come last, so that they are cut only once everything else is known to fit.
+fn keep(tape: &mut Tape, is_last: bool, streams: &mut [Stream], graph: &mut Graph, report: &mut Report) -> Result<()> {
+    let was_orderly = tape.pass(is_last)?;
+    streams.iter().try_for_each(|stream| keep_stamps(stream, tape))?;
+    streams.iter_mut().try_for_each(|stream| stream.keep(tape))?;
+    let is_pipe = |stream: &&Stream| stream.locations.iter().any(Location::is_pipe);
+    if let Some(pipe) = streams.iter().filter(is_pipe).find(|pipe| pipe.has_ended && tape.is_reading()) {
+        bail!(
+            "{} had ended at the checkpoint, so the job takes no more from it; remove the --state folder to start again",
+            pipe.input.input.name()
+        );
+    }
+    graph.keep(tape)?;
+    // Rows made from a pipe since the checkpoint cannot be made again.
+    let resuming =
+        if was_orderly || !streams.iter().any(|stream| is_pipe(&stream)) { Resuming::Cut } else { Resuming::Append };
+    report.keep(tape, resuming)?;
+    graph.keep_outputs(tape, resuming)
+}

@@ -1,0 +1,78 @@
+//! Where state goes beyond `--memory`. It is scratch space: its files have no names, and end with the process.
+
+use crate::error::{Error, Result};
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+/// A failure is kept here, and the operation that met it gives nothing. So operators need no error paths of their
+/// own; the runtime calls [`Self::check`] before a row or a checkpoint leaves.
+#[derive(Clone)]
+pub struct Disk(Arc<Shared>);
+
+struct Shared {
+    folder: PathBuf,
+    budget_bytes: usize,
+    /// One transaction that never commits, since nothing has to outlast a crash.
+    tables: OnceLock<Option<(redb::WriteTransaction, redb::Database)>>,
+    names: AtomicU64,
+    failure: OnceLock<Error>,
+}
+
+impl std::fmt::Debug for Disk {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.folder.fmt(f)
+    }
+}
+
+impl Disk {
+    pub fn new(folder: PathBuf, budget_bytes: usize) -> Self {
+        let (tables, names, failure) = Default::default();
+        Self(Arc::new(Shared { folder, budget_bytes, tables, names, failure }))
+    }
+
+    pub fn budget_bytes(&self) -> usize {
+        self.0.budget_bytes
+    }
+
+    /// Whether one structure that is being rebuilt has had its share.
+    pub fn is_tight(&self, bytes: usize) -> bool {
+        bytes > (self.0.budget_bytes / 2).max(4096)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.0.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn attempt<T>(&self, outcome: Result<T, impl std::fmt::Display>) -> Option<T> {
+        let explain = |error| format!("cannot keep state beyond --memory in {}: {error}", self.0.folder.display());
+        outcome.map_err(|error| self.0.failure.set(Error::new(explain(error)))).ok()
+    }
+
+    pub(super) fn file(&self) -> Option<File> {
+        self.attempt(tempfile::tempfile_in(&self.0.folder))
+    }
+
+    pub(super) fn new_name(&self) -> String {
+        self.0.names.fetch_add(1, Ordering::Relaxed).to_string()
+    }
+
+    pub(super) fn tables(&self) -> Option<&redb::WriteTransaction> {
+        let open = || -> Result<_, redb::Error> {
+            let file = redb::backends::FileBackend::new(tempfile::tempfile_in(&self.0.folder)?);
+            let cache_bytes = (self.0.budget_bytes / 4).max(256 << 10);
+            let database = redb::Builder::new().set_cache_size(cache_bytes).create_with_backend(file)?;
+            Ok((database.begin_write()?, database))
+        };
+        let tables = self.0.tables.get_or_init(|| self.attempt(open()));
+        tables.as_ref().filter(|_| self.0.failure.get().is_none()).map(|tables| &tables.0)
+    }
+}
+
+/// What moves to disk. Records go first, since a lookup in an index on disk costs more than reading what it finds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Spill {
+    Records,
+    Everything,
+}
