@@ -38,7 +38,7 @@ fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdou
     let stop = stop_on_signals()?;
     let mut targets =
         job.outputs().map(|output| open_output(output, job, run.is_live())).collect::<Result<Vec<_>>>()?;
-    let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, Appears::Whole)).transpose()?;
+    let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, whole(job))).transpose()?;
     let mut console = Console::new(to_stdout);
     let outcome = served.watch(&mut console, |observer| {
         run.execute(targets.iter_mut().map(|target| &mut **target).collect(), observer, &stop)
@@ -64,13 +64,17 @@ fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdou
     Ok(Outcome::Lossy)
 }
 
+fn whole(job: &Job) -> Appears {
+    if job.state.is_some() { Appears::WholeAtLast } else { Appears::Whole }
+}
+
 fn open_output(output: &OutputOptions, job: &Job, is_live: bool) -> Result<Box<dyn Output>> {
     let Some(path) = &output.target else { return Ok(Box::new(Writer(std::io::stdout().lock()))) };
     if let Some(address) = path.to_str().filter(|text| url::is_mongodb(text)) {
         return open_collection(address, output.key.is_some(), job);
     }
-    let whole = if job.state.is_some() { Appears::WholeAtLast } else { Appears::Whole };
-    Ok(Box::new(OutputFile::create(path, if is_live { Appears::AsWritten } else { whole })?))
+
+    Ok(Box::new(OutputFile::create(path, if is_live { Appears::AsWritten } else { whole(job) })?))
 }
 
 #[cfg(feature = "mongodb")]

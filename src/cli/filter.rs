@@ -25,7 +25,7 @@ pub struct Arguments {
     #[command(flatten)]
     flags: Flags,
     #[command(flatten)]
-    program: ProgramFlags,
+    pub(super) program: ProgramFlags,
 }
 
 /// All that the library takes too.

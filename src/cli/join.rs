@@ -36,7 +36,7 @@ pub struct Arguments {
     #[command(flatten)]
     flags: Flags,
     #[command(flatten)]
-    program: ProgramFlags,
+    pub(super) program: ProgramFlags,
 }
 
 const TYPES: [(&str, JoinType); 6] = [

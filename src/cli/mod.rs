@@ -17,7 +17,7 @@ mod state;
 mod usage;
 
 use crate::error::{Cause, Error, Result};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -86,10 +86,24 @@ fn run(command: Command) -> Result<Outcome> {
     }
 }
 
+fn parse() -> Result<Command, clap::Error> {
+    let matches = Cli::command().try_get_matches()?;
+    let mut command = Cli::from_arg_matches(&matches)?.command;
+    let program = match &mut command {
+        Command::Join(arguments) => &mut arguments.program,
+        Command::Enrich(arguments) => &mut arguments.program,
+        Command::Filter(arguments) => &mut arguments.program,
+        Command::Run(arguments) => &mut arguments.program,
+        _ => return Ok(command),
+    };
+    matches.subcommand().into_iter().for_each(|(name, matches)| program.state.identify(name, matches));
+    Ok(command)
+}
+
 /// The whole of the `docjoin` program.
 pub fn main() -> ExitCode {
-    let command = match Cli::try_parse() {
-        Ok(cli) => cli.command,
+    let command = match parse() {
+        Ok(command) => command,
         Err(error) => return usage::refuse(error),
     };
     match run(command) {

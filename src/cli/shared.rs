@@ -117,7 +117,7 @@ pub struct ProgramFlags {
     #[arg(long, help_heading = "Running")]
     pub explain: bool,
     #[command(flatten)]
-    state: super::state::StateFlags,
+    pub(super) state: super::state::StateFlags,
 }
 
 impl StepFlags {

@@ -4,7 +4,7 @@ use crate::connect::url;
 use crate::document::units;
 use crate::plan::StateOptions;
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use clap::{ArgMatches, Args};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -37,23 +37,18 @@ pub struct StateFlags {
     /// How often [default: 5s, or less often if that would take over 5% of the time]
     #[arg(long, value_name = "DURATION", value_parser = units::duration_us, requires = "state")]
     checkpoint_every: Option<i64>,
-    #[command(flatten)]
-    typed: Typed,
+    #[arg(skip)]
+    identity: String,
 }
 
 impl StateFlags {
     pub fn options(&self) -> Option<StateOptions> {
         let every = self.checkpoint_every.map(|every_us| Duration::from_micros(every_us as u64));
-        self.state.clone().map(|folder| StateOptions { folder, every, identity: self.typed.0.clone() })
+        self.state.clone().map(|folder| StateOptions { folder, every, identity: self.identity.clone() })
     }
-}
 
-/// The command's arguments as they were typed, in the order of their names, and with no secrets.
-#[derive(Debug)]
-struct Typed(String);
-
-impl FromArgMatches for Typed {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+    /// Notes the command and its arguments as they were typed, in the order of their names, and with no secrets.
+    pub fn identify(&mut self, command: &str, matches: &ArgMatches) {
         let is_group = |id: &str| matches.try_get_many::<clap::Id>(id).is_ok();
         let counts = |id: &&str| {
             matches.value_source(id) == Some(ValueSource::CommandLine) && !FREE.contains(id) && !is_group(id)
@@ -64,20 +59,6 @@ impl FromArgMatches for Typed {
         };
         let mut lines: Vec<String> = matches.ids().map(clap::Id::as_str).filter(counts).map(line).collect();
         lines.sort();
-        Ok(Self(lines.concat()))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|typed| *self = typed)
-    }
-}
-
-impl Args for Typed {
-    fn augment_args(command: Command) -> Command {
-        command
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        command
+        self.identity = format!("{command}\n{}", lines.concat());
     }
 }

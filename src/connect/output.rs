@@ -133,10 +133,10 @@ impl OutputFile {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        let finished = self.ready().map(drop).and_then(|()| match self.target {
-            Target::Whole(draft) => draft.persist(&self.path).map(drop).map_err(|error| error.error),
-            Target::Growing { draft: Some(draft), .. } => std::fs::rename(draft, &self.path),
-            _ => Ok(()),
+        let finished = self.ready().map(drop).and_then(|()| match &mut self.target {
+            Target::Whole(draft) => std::fs::rename(draft.path(), &self.path).map(|()| draft.disable_cleanup(true)),
+            Target::Growing { draft, .. } => draft.take().map_or(Ok(()), |draft| std::fs::rename(draft, &self.path)),
+            Target::Device(_) => Ok(()),
         });
         finished.map_err(|error| Error::io(self.path.display(), &error))
     }
@@ -173,10 +173,6 @@ impl OutputFile {
         if !fits(file) {
             // A run that finished has published its draft.
             let Some(mut published) = draft.as_ref().and_then(|_| File::open(&self.path).ok()).filter(fits) else {
-                draft
-                    .iter()
-                    .filter(|_| file.metadata().is_ok_and(|metadata| metadata.len() == 0))
-                    .for_each(|empty| _ = std::fs::remove_file(empty));
                 bail!(
                     "the output {} is gone or has changed since the checkpoint; put it back, or remove the --state folder to start again",
                     self.path.display()
@@ -192,6 +188,17 @@ impl OutputFile {
 fn extent_at(file: &File, length: u64) -> io::Result<Extent> {
     let mut last = vec![0; length.min(4096) as usize];
     read_at(file, length - last.len() as u64, &mut last).map(|()| (length, xxh3_64(&last)))
+}
+
+impl Drop for OutputFile {
+    /// A draft stays for the next run only if it has something in it.
+    fn drop(&mut self) {
+        if let Target::Growing { file, draft: Some(draft), .. } = &self.target
+            && file.metadata().is_ok_and(|metadata| metadata.len() == 0)
+        {
+            let _ = std::fs::remove_file(draft);
+        }
+    }
 }
 
 impl Target {

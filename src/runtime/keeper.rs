@@ -89,7 +89,7 @@ impl<'r> Keeper<'r> {
         let (Some(vault), Some(options)) = (&self.vault, &self.context.job.state) else { return graph.open(report) };
         promises(self.context.job, streams).iter().for_each(|promise| report.note(promise));
         if !vault.has_checkpoint() {
-            return graph.open(report).and_then(|()| self.save(streams, graph, report, Moment::Busy));
+            return graph.open(report).and_then(|()| self.save_first(streams, graph, report));
         }
         // What the tables have to report is in the files already.
         report.without_ledgers(|report| graph.open(report))?;
@@ -102,8 +102,17 @@ impl<'r> Keeper<'r> {
                 format!("resuming from --state {folder}, after {documents} document(s) and {} row(s)", graph.rows())
             }
         });
-        // So that a crash from here on is not taken for the orderly stop before it.
-        self.save(streams, graph, report, Moment::Busy)
+        self.save_first(streams, graph, report)
+    }
+
+    /// A pipe's rows must not be written until a crash would be known for one, or the next run would cut them off.
+    fn save_first(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report) -> Result<()> {
+        self.save(streams, graph, report, Moment::Busy)?;
+        if streams.iter().flat_map(|stream| &stream.locations).any(Location::is_pipe) {
+            self.await_commit()
+        } else {
+            Ok(())
+        }
     }
 
     /// Called between blocks.

@@ -155,6 +155,17 @@ impl Live {
         self
     }
 
+    #[allow(dead_code)]
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    /// `kill -9`. Returns whether it was still running.
+    #[allow(dead_code)]
+    pub fn kill(&mut self) -> bool {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap().code().is_none()
+    }
+
     pub fn close(&mut self) -> &mut Self {
         self.child.stdin = None;
         self

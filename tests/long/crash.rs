@@ -1,0 +1,165 @@
+//! Kills jobs of every kind at random moments. What they leave must be what an unbroken run leaves.
+
+use crate::eventually;
+use crate::harness::Folder;
+use fastrand::Rng;
+use serde_json::Value;
+use std::fs;
+use std::time::Duration;
+
+/// For each job. `DOCJOIN_SEEDS` multiplies it.
+const KILLS: u64 = 14;
+
+const DATA: &str = r#"
+town='--venues 12 --disorder 3s'
+docjoin generate events -n 400 --rate 8 $town -o events.xml
+docjoin generate events -n 400 --rate 8 $town -o events.bson
+docjoin generate visitors -n 700 --rate 14 --messages 400 $town -o visitors.csv
+docjoin generate visitors -n 700 --rate 14 --messages 400 $town | sed '0~97s/}}/}/' > visitors.ndjson
+mkdir polls; split -l 150 visitors.ndjson polls/; gzip polls/ab; iconv -f utf-8 -t utf-16 polls/ad -o ad; mv ad polls/
+(echo '{"at":1,"items":['; docjoin filter events.bson | sed '$!s/$/,/'; echo ']}') > envelope.json
+"#;
+const TIMES: &str = "--left-time Title.Time --right-time Time --lateness 2s";
+const PLACES: &str = "--left-place Title.Location --right-place Current.Location";
+const SOURCES: &str = "
+CREATE STREAM e WITH (source = 'events.bson', time = 'Title.Time', lateness = '2s');
+CREATE STREAM v WITH (source = 'visitors.ndjson', time = 'Time', lateness = '2s');
+CREATE TABLE t WITH (source = 'events.xml');";
+
+/// All that the job wrote. Spill may change the order of rows, and the peak of memory.
+fn results(folder: &Folder, is_ordered: bool) -> Vec<(String, Vec<String>)> {
+    let content = |name: String| {
+        let mut text = String::from_utf8_lossy(&fs::read(folder.path(&name)).unwrap()).into_owned();
+        if name == "out.stats" {
+            let mut stats: Value = serde_json::from_str(&text).unwrap();
+            stats["peak_state_bytes"].take();
+            text = stats.to_string();
+        }
+        let mut lines: Vec<String> = text.lines().map(String::from).collect();
+        if !is_ordered {
+            lines.sort();
+        }
+        (name, lines)
+    };
+    folder.listing().into_iter().filter(|name| name.starts_with("out.")).map(content).collect()
+}
+
+/// Returns whether the job was still running.
+fn kill(folder: &Folder, command: &str, random: &mut Rng) -> bool {
+    let (latest, mut job) = (|| folder.checkpoints().last().map_or(0, |last| last + 1), folder.start(command));
+    let awaited = latest() + random.u64(0..5);
+    eventually(|| latest() >= awaited || job.has_ended());
+    std::thread::sleep(Duration::from_micros(random.u64(..6000)));
+    job.kill()
+}
+
+fn check(job: &str) {
+    let (folder, mut random) = (Folder::with(&[]), Rng::with_seed(job.len() as u64));
+    folder.run(DATA).gives(0, "");
+    let job = format!("{job} --rejects out.rejects --duplicates out.duplicates --stats out.stats --block-size 3KB");
+    assert_eq!(folder.run(&format!("docjoin {job}")).status, 0);
+    let expected = [false, true].map(|is_ordered| results(&folder, is_ordered));
+    assert!(folder.values("out.stats")[0]["rows"].as_u64().unwrap() >= 20, "too few rows to tell");
+
+    let wanted = KILLS * std::env::var("DOCJOIN_SEEDS").map_or(1, |times| times.parse().unwrap());
+    let (mut kills, mut rounds) = (0, 0);
+    while kills < wanted || rounds < 2 {
+        folder.run("rm -rf out.* state").gives(0, "");
+        let spills = rounds % 2 == 0;
+        let command = |random: &mut Rng| {
+            let memory = if spills { ["--memory 1B", "--memory 20KB", ""][random.usize(..3)] } else { "" };
+            // A table stays where it was.
+            let memory = if job.contains("--memory") { "" } else { memory };
+            format!("{job} --state state --checkpoint-every 0s --threads {} {memory}", random.u8(1..=4))
+        };
+        let limit = kills + wanted / 2;
+        while kills < limit && kill(&folder, &command(&mut random), &mut random) {
+            kills += 1;
+        }
+        let last = folder.run(&format!("docjoin {}", command(&mut random)));
+        assert_eq!(last.status, 0, "{}", last.stderr);
+        for (actual, expected) in results(&folder, !spills).iter().zip(&expected[usize::from(!spills)]) {
+            let differs = actual.1.iter().zip(&expected.1).find(|(a, b)| a != b);
+            assert!(
+                actual == expected,
+                "{}: {} lines for {}; {differs:#?}",
+                expected.0,
+                actual.1.len(),
+                expected.1.len()
+            );
+        }
+        assert!(!folder.listing().iter().any(|name| name.starts_with('.')), "a draft is left");
+        rounds += 1;
+    }
+}
+
+macro_rules! jobs {
+    ($($name:ident: $job:literal,)+) => { $(#[test] fn $name() { check(&format!($job)); })+ };
+}
+
+jobs! {
+    full_join_by_key: "join events.xml visitors.ndjson --on Message=Heard --type full -o out.ndjson",
+    outer_join_in_a_window: "join events.bson polls --on Venue=Current.Venue --within 1s {TIMES} --type full -o out.xml",
+    dissection: "join events.xml visitors.ndjson --left-dedup-key Id --left-dedup-radius 25m --left-dedup-window 5s \
+        --match Target=Profile --near 2km --within 20s {TIMES} {PLACES} --select 'left.Id, right.Profile' -o out.bson",
+    patterns_alone: "join envelope.json visitors.ndjson --left-keep '$parent.at = 1' --match Target=Profile --type semi -o out.ndjson",
+    anti_join: "join events.bson visitors.ndjson --on Venue=Current.Venue --within 300ms {TIMES} --type anti -o out.ndjson",
+    as_of: "join events.bson visitors.ndjson --on Venue=Current.Venue --asof {TIMES} --type full -o out.csv",
+    nearest_time: "join events.bson visitors.ndjson --on Venue=Current.Venue --nearest time {TIMES} -o out.ndjson",
+    nearest_place: "join events.bson visitors.ndjson --nearest place --within 3s {TIMES} {PLACES} -o out.ndjson",
+    spans: "join events.bson visitors.ndjson --right-latest-by Current.Venue --on Venue=Current.Venue --within 0s {TIMES} \
+        --type full -o out.ndjson",
+    once: "join events.bson visitors.ndjson --on Venue=Current.Venue --within 5s {TIMES} --once 'left.Id, right.Id' \
+        --select 'left.Id AS event, right.Id' -o out.csv",
+    stand_ins: "filter events.xml --time Title.Time --lateness 2s --dedup-key Id --dedup-window 5s --dedup-prefer last -o out.xml",
+    spreadsheet: "filter visitors.csv --dedup-key '\"Profile.Age\"' -o out.csv",
+    table_in_memory: "enrich events.bson visitors.ndjson --on Message=Heard --type full --memory 1GiB -o out.ndjson",
+    table_on_disk: "enrich events.bson visitors.ndjson --on Message=Heard --type full --memory 9KB --index-dir indexes -o out.ndjson",
+    hopping_windows: "run -o out.csv --index-dir indexes -e \"{SOURCES} SELECT t.Venue, WINDOWSTART, COUNT(DISTINCT v.Profile.Work) AS works, \
+        STDDEV(v.Device.Battery) AS spread, ARG_MAX(v.Id, v.Profile.Age) AS oldest, ARRAY_AGG(v.Id) AS ids \
+        FROM v LEFT JOIN t ON v.Heard = t.Message WINDOW HOPPING (SIZE 10 SECONDS, ADVANCE BY 4 SECONDS) GROUP BY t.Venue \
+        QUALIFY ROW_NUMBER() OVER (PARTITION BY WINDOWSTART ORDER BY works) <= 5\"",
+    sessions_and_changes: "run -o out.ndjson -e \"{SOURCES} CREATE STREAM running WITH (sink = 'out.running.xml') AS \
+        SELECT Profile.Work, SUM(Device.Battery) AS charge FROM v GROUP BY Profile.Work EMIT CHANGES; \
+        SELECT Current.Venue, WINDOWSTART, COUNT(*) AS n FROM v WINDOW SESSION (1 SECOND) GROUP BY Current.Venue\"",
+    sliding_over_a_join: "run -o out.ndjson -e \"{SOURCES} SELECT v.Id, LAG(e.Id) OVER (PARTITION BY e.Venue) AS before, \
+        MAX(e.Seats) OVER (PARTITION BY v.Profile.Sex RANGE INTERVAL '5' SECOND PRECEDING) AS most \
+        FROM e FULL JOIN v WITHIN 1 SECOND ON e.Venue = v.Current.Venue\"",
+    union_unnest_and_limit: "run -o out.ndjson -e \"{SOURCES} SELECT x FROM e CROSS JOIN UNNEST(Tags) AS x \
+        UNION ALL SELECT Id FROM v ORDER BY ROWTIME LIMIT 5000\"",
+}
+
+#[test]
+fn a_followed_file_that_grows_and_rotates_between_kills() {
+    let (folder, mut random) = (Folder::with(&[("feed.ndjson", "")]), Rng::with_seed(7));
+    let job = "filter feed.ndjson --follow --dedup-key k -o out.ndjson --state state --checkpoint-every 0s";
+    let (mut expected, mut number) = (String::new(), 0);
+    for round in 0..40 {
+        let mut live = folder.start(job);
+        let mut text = String::new();
+        for _ in 0..random.u8(1..40) {
+            number += 1;
+            expected += &format!("{{\"k\":{number}}}\n");
+            text += &format!("{{\"k\":{number}}}\n{{\"k\":{},\"again\":true}}\n", random.u32(1..=number));
+        }
+        let (before, after) = text.split_at(random.usize(..text.len()));
+        folder.append("feed.ndjson", before);
+        std::thread::sleep(Duration::from_micros(random.u64(..40_000)));
+        assert!(live.kill(), "{}", live.outcome().stderr);
+        folder.append("feed.ndjson", after);
+        if round % 10 == 9 {
+            // Once it has caught up, so that only one rotation lies between two checkpoints.
+            let last = format!("{{\"k\":-{round}}}\n");
+            folder.append("feed.ndjson", &last);
+            expected += &last;
+            let mut live = folder.start(job);
+            folder.comes_to_hold("out.ndjson", &expected);
+            live.signal("TERM").outcome();
+            fs::rename(folder.path("feed.ndjson"), folder.path(&format!("feed.ndjson.{round}"))).unwrap();
+            folder.append("feed.ndjson", "");
+        }
+    }
+    folder.append("feed.ndjson", "{\"k\":0}\n");
+    let _live = folder.start(job);
+    folder.comes_to_hold("out.ndjson", &(expected + "{\"k\":0}\n"));
+}

@@ -1,0 +1,100 @@
+//! `--follow` on a file and on a folder.
+
+use crate::harness::Folder;
+use std::fs;
+
+#[test]
+fn a_half_written_line_waits_for_its_end() {
+    for (name, start, rest) in
+        [("feed.csv", "a,b\n1,2\n3,4", "5\n"), ("feed.ndjson", "{\"b\":\"2\"}\n{\"b\":\"4", "5\"}\n")]
+    {
+        let folder = Folder::with(&[(name, start)]);
+        let mut live = folder.start(&format!("filter {name} --follow --select b"));
+        live.writes(r#"{"b":"2"}"#);
+        // Long enough for the input to count as quiet.
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        folder.append(name, rest);
+        live.writes(r#"{"b":"45"}"#).signal("TERM").outcome().gives(2, "");
+    }
+}
+
+#[test]
+fn rotation_loses_nothing_that_the_old_file_still_gets() {
+    let folder = Folder::with(&[("feed.csv", "n\n1\n")]);
+    let mut live = folder.start("filter feed.csv --follow");
+    live.writes(r#"{"n":"1"}"#);
+    fs::rename(folder.path("feed.csv"), folder.path("feed.csv.1")).unwrap();
+    folder.append("feed.csv", "");
+    folder.append("feed.csv.1", "2\n3");
+    live.writes(r#"{"n":"2"}"#);
+    folder.append("feed.csv", "m\n4\n");
+    live.writes(r#"{"n":"3"}"#).writes(r#"{"m":"4"}"#);
+}
+
+#[test]
+fn a_file_that_is_written_anew_is_read_from_its_start() {
+    let folder = Folder::with(&[("feed.ndjson", "{\"n\":1}\n{\"n\":2}\n")]);
+    let mut live = folder.start("filter feed.ndjson --follow");
+    live.writes(r#"{"n":1}"#).writes(r#"{"n":2}"#);
+    fs::write(folder.path("feed.ndjson"), "{\"n\":3}\n").unwrap();
+    live.writes(r#"{"n":3}"#).says("truncated");
+    // Longer than before, so its size does not tell.
+    fs::write(folder.path("feed.ndjson"), "{\"n\":4}\n{\"n\":5}\n").unwrap();
+    live.writes(r#"{"n":4}"#).writes(r#"{"n":5}"#);
+}
+
+#[test]
+fn a_file_that_is_not_there_yet_is_waited_for() {
+    let folder = Folder::with(&[]);
+    let mut live = folder.start("filter feed.xml --follow --select n");
+    live.says("feed.xml is not there yet");
+    folder.append("feed.xml", "<rows><row><n>1</n></row>");
+    live.writes(r#"{"n":"1"}"#);
+}
+
+#[test]
+fn a_folder_gives_each_new_file_once_whatever_its_name_becomes() {
+    let folder = Folder::with(&[]);
+    folder.run("mkdir in; echo '{\"n\":1}' > in/m.json; echo '{\"n\":2}' | gzip > in/n.json.gz").gives(0, "");
+    let job = "filter in --follow --select n --state state";
+    let mut live = folder.start(job);
+    live.writes(r#"{"n":1}"#).writes(r#"{"n":2}"#);
+    folder.run("mv in/m.json in/z.json; echo '{\"n\":3}' > in/a.tmp; mv in/a.tmp in/a.json").gives(0, "");
+    live.writes(r#"{"n":3}"#);
+    folder.append("in/z.json", "{\"n\":0}\n");
+    live.says("z.json has changed since a newer file took over");
+    live.signal("TERM").outcome().gives(2, "");
+    folder.append("in/a.json", "{\"n\":4}\n");
+    folder.append("in/b.csv", "n\n5\n");
+    folder.start(job).writes(r#"{"n":4}"#).writes(r#"{"n":"5"}"#);
+}
+
+#[test]
+fn a_restart_finds_the_file_that_was_copied_and_cut_or_compressed_meanwhile() {
+    let job = "filter feed --follow --state state";
+    for rotate in ["cp feed feed.1; : > feed", "mv feed feed.1; gzip feed.1"] {
+        let folder = Folder::with(&[("feed", "{\"n\":1}\n")]);
+        folder.start(job).writes(r#"{"n":1}"#).signal("TERM").outcome();
+        folder.run(&format!("echo '{{\"n\":2}}' >> feed; {rotate}; echo '{{\"n\":3}}' >> feed")).gives(0, "");
+        folder.start(job).writes(r#"{"n":2}"#).writes(r#"{"n":3}"#).signal("TERM").outcome().gives(2, "");
+        folder.run("rm feed*; echo '{\"n\":4}' > feed").gives(0, "");
+        folder.run(&format!("docjoin {job}")).gives(2, "").says("feed has changed since the checkpoint");
+    }
+}
+
+#[test]
+fn idle_lets_a_quiet_file_close_its_windows() {
+    let folder = Folder::with(&[("feed.ndjson", "{\"t\":100}\n")]);
+    let script = "CREATE STREAM s WITH (source = 'feed.ndjson', follow = true, time = 't', lateness = '0s', idle = '10ms'); \
+        SELECT COUNT(*) AS n FROM s WINDOW TUMBLING (SIZE 50 MILLISECONDS)";
+    folder.start(&format!("run -e \"{script}\"")).writes(r#"{"n":1}"#);
+}
+
+#[test]
+fn what_cannot_be_followed_is_refused() {
+    let folder = Folder::with(&[("a", "{}"), ("b", "{}")]);
+    folder.run("docjoin filter a b --follow").gives(2, "").says("a glob in quotes");
+    folder.run("docjoin filter --follow < a").gives(2, "").says("needs the file's name");
+    folder.run("docjoin filter a --follow -o a").gives(2, "").says("would overwrite the input");
+    folder.run("mkdir in; docjoin filter in --follow -o in/rows").gives(2, "").says("in the folder that is followed");
+}
