@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cliff import areas, crowds, latency, scaling, scanning
+from cliff import areas, crowds, keeping, latency, scaling, scanning
 from cliff.rig import Check, Rig
 
 SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
@@ -30,6 +30,8 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "threads": scaling.threads,
     "latency": latency.latency,
     "areas": areas.areas,
+    "state": keeping.checkpoints,
+    "spill": keeping.spill,
 }
 
 

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 # A child's peak memory starts from its parent's, so a bare interpreter starts docjoin in place of this one.
@@ -57,6 +57,7 @@ class Job:
     through_pipe: bool = False
     rows: int | None = None
     """How many it must write, so that a job that matches nothing cannot pass for a fast one."""
+    prepare: Callable[[], None] = field(default=lambda: None)
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ class Rig:
     def _seconds_once(self, job: Job) -> float:
         stats = self.folder / "stats.json"
         argv = [*self.argv(job), "--stats", str(stats)]
+        job.prepare()
         with ExitStack() as stack:
             stdin = stack.enter_context(job.stdin.open("rb")) if job.stdin else None
             start_s = time.perf_counter()

@@ -68,11 +68,35 @@ pub struct Patterns {
     /// Signatures by their first path, so that a subject meets only those it might satisfy. Zero for none.
     by_path: HashMap<u64, Vec<Signature>>,
     values: HashMap<u64, HashSet<u64>>,
+    /// The least and greatest bound of each path's ranges.
+    hulls: HashMap<u64, [f64; 2]>,
 }
 
 impl Patterns {
     pub fn memory_bytes(&self) -> usize {
         self.boxes.memory_bytes() + self.known.len() * 2 * size_of::<Signature>()
+    }
+
+    /// Leaves two ranges at most, in the order of their paths. A wide one beside a narrow one would only cut the tree
+    /// into slices that every probe has to visit.
+    fn keep_narrowest(&mut self, ranges: &mut Vec<Leaf>) {
+        for leaf in ranges.iter() {
+            let [low, high] = self.hulls.entry(leaf.path).or_insert([f64::INFINITY, f64::NEG_INFINITY]);
+            for bound in leaf.range().into_iter().flatten().filter(|bound| bound.is_finite()) {
+                (*low, *high) = (low.min(bound), high.max(bound));
+            }
+        }
+        let share = |leaf: &Leaf| {
+            let Some(([min, max], &[low, high])) = leaf.range().zip(self.hulls.get(&leaf.path)) else { return 1.0 };
+            ((max.min(high) - min.max(low)) / (high - low)).clamp(1e-12, 1.0).min(1.0)
+        };
+        ranges.sort_by(|a, b| share(a).total_cmp(&share(b)));
+        ranges.truncate(if matches!(&ranges[..], [first, second, ..] if share(second) <= share(first).sqrt()) {
+            2
+        } else {
+            1
+        });
+        ranges.sort_by_key(|leaf| leaf.path);
     }
 
     /// A pattern's signature, whether that is new, and its hashes and box.
@@ -95,8 +119,7 @@ impl Patterns {
             combinations <= MAX_COMBINATIONS
         });
         equalities.truncate(affordable.count().max(1));
-        ranges.sort_by_key(|leaf| leaf.path);
-        ranges.truncate(2);
+        self.keep_narrowest(&mut ranges);
         let signature_of = |equalities: &[Leaf], ranges: &[Leaf]| {
             let mut paths: SmallVec<[u64; 3]> = equalities.iter().map(|leaf| leaf.path).collect();
             paths.sort_unstable();
