@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// Where an input goes on after a block.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -150,4 +150,6 @@ pub struct Pouring {
     /// How many of the job's inputs before this one have the same address.
     pub twin: usize,
     pub from: Bookmark,
+    /// When the checkpoint that has that bookmark was taken.
+    pub checkpointed: Option<SystemTime>,
 }

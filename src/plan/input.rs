@@ -55,6 +55,7 @@ impl InputOptions {
             patience: Default::default(),
             twin: 0,
             from: Bookmark::START,
+            checkpointed: None,
         }
     }
 

@@ -39,8 +39,15 @@ pub fn start(job: &Job, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize>
         let (options, locations) = (&stream.input.options, stream.locations.clone());
         let idle = options.idle_us.map(|idle_us| Duration::from_micros(idle_us as u64));
         let from = stream.reader.bookmark.clone();
-        let how =
-            Pouring { follows: options.follow, idle, patience: job.tuning.patience, twin, from, ..options.pouring() };
+        let how = Pouring {
+            follows: options.follow,
+            idle,
+            patience: job.tuning.patience,
+            twin,
+            from,
+            checkpointed: stream.checkpointed,
+            ..options.pouring()
+        };
         let pump = Arc::new(Pump { lanes: lanes.clone(), lane, twins });
         let spawned = std::thread::Builder::new().name("read".into()).spawn(move || pump.run(&locations, &how));
         spawned.map_err(|error| Error::io("cannot start a thread", &error))?;

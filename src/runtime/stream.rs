@@ -17,7 +17,7 @@ use crate::state::{Tape, keep};
 use std::cell::OnceCell;
 use std::ops::{Deref, DerefMut, Range};
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 /// How much of an input's start is kept, to look for the path that a slip was meant to be.
 const SAMPLE_BYTES: usize = 128 << 10;
@@ -45,6 +45,8 @@ pub struct Stream<'r> {
     read_before_part: u64,
     /// For the latest block from a broker, until that block is safe.
     pub receipt: Option<Receipt>,
+    /// When the checkpoint that it resumed from was taken.
+    pub checkpointed: Option<SystemTime>,
     /// What its files were like when the run began.
     pub stamps: OnceCell<Vec<(String, Option<(u64, Duration)>)>>,
 }
@@ -106,6 +108,7 @@ impl<'r> Stream<'r> {
             sample: None,
             read_before_part: 0,
             receipt: None,
+            checkpointed: None,
             stamps: OnceCell::new(),
         }
     }
@@ -113,6 +116,8 @@ impl<'r> Stream<'r> {
     pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
         let Judge { sieve, counts, times, leader, parts, .. } = &mut self.judge;
         keep!(tape, self.has_ended, self.stride_us, self.read_before_part, *times, *leader, *parts);
+        let taken = UNIX_EPOCH + Duration::from_micros(tape.pass(now_us())?.max(0) as u64);
+        self.checkpointed = Some(taken).filter(|_| tape.is_reading());
         counts.keep(tape)?;
         self.reader.keep(tape)?;
         sieve.keep(tape)

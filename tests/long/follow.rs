@@ -83,6 +83,16 @@ fn a_restart_finds_the_file_that_was_copied_and_cut_or_compressed_meanwhile() {
 }
 
 #[test]
+fn a_file_that_came_and_went_between_two_runs_is_named() {
+    let (folder, job) = (Folder::with(&[]), "filter feed --follow --state state");
+    let mut live = folder.start(job);
+    live.says("not there yet");
+    live.signal("TERM").outcome();
+    folder.run("sleep 0.05; echo '{}' > feed; mv feed feed.1").gives(0, "");
+    folder.start(job).says("feed.1 is not read");
+}
+
+#[test]
 fn idle_lets_a_quiet_file_close_its_windows() {
     let folder = Folder::with(&[("feed.ndjson", "{\"t\":100}\n")]);
     let script = "CREATE STREAM s WITH (source = 'feed.ndjson', follow = true, time = 't', lateness = '0s', idle = '10ms'); \

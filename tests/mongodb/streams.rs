@@ -52,6 +52,48 @@ fn following_gives_the_documents_and_then_inserts_and_updates_across_a_restart()
 
 #[test]
 #[ignore = "needs mongod"]
+fn a_followed_collection_goes_on_from_its_checkpoint_after_each_kill() {
+    let server = Mongod::replica_set();
+    stock(&server, 20_000);
+    let job =
+        format!("filter {} --follow --select name --state state --checkpoint-every 0s -o rows", server.address("t"));
+    let rows = || {
+        std::fs::read_to_string(server.path("rows")).unwrap_or_default().lines().map(String::from).collect::<Vec<_>>()
+    };
+    for enough in [1, 7000, 20_000] {
+        let _killed = Live::start(server.home(), &job);
+        wait_until("rows come", || rows().len() >= enough);
+    }
+    for id in 20_000..20_003 {
+        let _killed = Live::start(server.home(), &job);
+        wait_until("the scan is over", || rows().len() >= id as usize);
+        server.insert("t", [doc! { "_id": id, "name": format!("item {id}") }]);
+        wait_until("the insert comes", || rows().last() == names([id]).last());
+    }
+    let mut written = rows();
+    // An insert made while a scan is repeated comes from both the scan and the change stream, unless one run saw both.
+    written.dedup();
+    assert!(written[..20_000] == names(0..20_000) && names(20_000..20_003).iter().all(|row| written.contains(row)));
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn a_script_reads_looks_up_in_and_writes_collections() {
+    let server = Mongod::standalone();
+    stock(&server, 50);
+    let (table, pairs) = (server.address("t"), server.address("pairs"));
+    let script = [
+        format!("CREATE STREAM s WITH (source = '{table}'); CREATE TABLE t WITH (source = '{table}');"),
+        format!("CREATE STREAM p WITH (sink = '{pairs}', output_key = 'n') AS"),
+        "SELECT s._id AS n, t.name FROM s JOIN t ON s._id * 20 = t._id;".into(),
+    ];
+    write_lines(server.path("job.sql"), script);
+    run(server.home(), "run job.sql").rows();
+    assert_eq!(run(server.home(), &format!("filter {pairs} --select name")).rows(), names([0, 20, 40]));
+}
+
+#[test]
+#[ignore = "needs mongod"]
 fn rows_are_inserted_with_their_types() {
     let server = Mongod::standalone();
     let typed = |id: i32| {

@@ -5,7 +5,7 @@ use crate::error::Result;
 use serde::{Deserialize, Serialize};
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 /// An inode's number is used again, but not with the same time of birth. A device's may change at a restart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,6 +29,20 @@ pub struct Listed {
     pub path: PathBuf,
     pub id: FileId,
     pub metadata: Metadata,
+}
+
+impl Listed {
+    /// When it was last written or renamed.
+    pub fn changed(&self) -> SystemTime {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            UNIX_EPOCH
+                + std::time::Duration::new(self.metadata.ctime().max(0) as u64, self.metadata.ctime_nsec() as u32)
+        }
+        #[cfg(not(unix))]
+        self.metadata.modified().unwrap_or(UNIX_EPOCH)
+    }
 }
 
 fn listed(paths: impl IntoIterator<Item = PathBuf>) -> Vec<Listed> {

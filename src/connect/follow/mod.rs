@@ -205,8 +205,18 @@ pub(super) fn pour(path: &Path, how: &Pouring, intake: &Arc<dyn Intake>) -> Resu
             );
         };
         follower.pour(reading)?;
-    } else if !path.exists() && files.is_empty() {
-        intake.warn(format!("{} is not there yet; waiting for it", path.display()));
+    } else {
+        let was_rotated = |file: &Listed| how.checkpointed.is_some_and(|checkpointed| file.changed() > checkpointed);
+        for missed in listing::rotations(path).into_iter().filter(was_rotated) {
+            intake.warn(format!(
+                "{} was rotated before a checkpoint knew of it, and {} is not read",
+                path.display(),
+                missed.path.display()
+            ));
+        }
+        if !path.exists() && files.is_empty() {
+            intake.warn(format!("{} is not there yet; waiting for it", path.display()));
+        }
     }
     loop {
         let (name, file) = follower.next()?;

@@ -106,7 +106,8 @@ impl DiskTable {
             .path
             .as_ref()
             .map_or("the table's index".into(), |path| format!("the table's index {}", path.display()));
-        let is_removed = self.path.as_ref().is_some_and(|path| std::fs::remove_file(path).is_ok());
+        // Another thread may have met the damage first.
+        let is_removed = self.path.as_ref().is_some_and(|path| std::fs::remove_file(path).is_ok() || !path.exists());
         Error::new(format!("{name}: {error}{}", if is_removed { "; it has been removed, so run again" } else { "" }))
     }
 
