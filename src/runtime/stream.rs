@@ -117,7 +117,7 @@ impl<'r> Stream<'r> {
         let Judge { sieve, counts, times, leader, parts, .. } = &mut self.judge;
         keep!(tape, self.has_ended, self.stride_us, self.read_before_part, *times, *leader, *parts);
         let taken = UNIX_EPOCH + Duration::from_micros(tape.pass(now_us())?.max(0) as u64);
-        self.checkpointed = Some(taken).filter(|_| tape.is_reading());
+        self.checkpointed = Some(taken).filter(|_| tape.is_reading()).or(self.checkpointed);
         counts.keep(tape)?;
         self.reader.keep(tape)?;
         sieve.keep(tape)

@@ -10,7 +10,7 @@ use std::{env, fs};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Only keeps a failure from hanging.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub const FAIR: &str = "--left-time Title.Time --left-place Title.Location --left-dedup-key Target \
     --left-dedup-radius 25m --left-dedup-window 5s --right-time Time --right-place Current.Location \
