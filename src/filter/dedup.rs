@@ -53,6 +53,8 @@ pub struct Dedup {
     /// Each record's span runs from its time to when it is forgotten.
     store: Store,
     index: Index,
+    /// Whether any place has been more than a point.
+    has_shapes: bool,
 }
 
 impl Dedup {
@@ -72,6 +74,7 @@ impl Dedup {
             radius: radius_m.map(|radius_m| Radius::new(radius_m, space)),
             store: Store::default(),
             index,
+            has_shapes: false,
         }
     }
 
@@ -82,6 +85,9 @@ impl Dedup {
     pub fn spill(&mut self, disk: &Disk, what: Spill) {
         self.store.spill(disk);
         if what == Spill::Everything {
+            if !self.has_shapes {
+                self.index.flatten(&self.store);
+            }
             self.index.spill(disk);
         }
     }
@@ -89,6 +95,7 @@ impl Dedup {
     pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
         self.store.keep(tape)?;
         if tape.is_reading() {
+            self.store.each(|_, record| self.has_shapes |= record.has_shapes());
             self.index.rebuild(&self.store);
         }
         Ok(())
@@ -99,6 +106,8 @@ impl Dedup {
     pub fn admit(&mut self, identity: Record, lifetime: Span, watermark_us: i64, note: [u64; 2]) -> Option<[u64; 2]> {
         let Tolerances { keys, case, space, window_us, .. } = self.tolerances;
         let time_us = lifetime.start_us;
+        self.has_shapes |= identity.has_shapes();
+        self.index.make_ready_for(identity, &self.store);
         let window = window_us.map_or(Span { start_us: i64::MIN, end_us: FOREVER_US }, |window_us| Span {
             start_us: time_us - window_us,
             end_us: time_us + window_us,

@@ -122,6 +122,14 @@ impl Index {
         self.timeline.spill(disk);
     }
 
+    /// Turns a tree of instants and lone points, probed at the layout's radius, into a grid, which can go to disk.
+    pub fn flatten(&mut self, store: &Store) {
+        if self.layout.structure == Structure::Tree {
+            self.layout.structure = Structure::Hash;
+            self.rebuild(store);
+        }
+    }
+
     /// Files the store's records anew.
     pub fn rebuild(&mut self, store: &Store) {
         self.clear();

@@ -59,7 +59,7 @@ impl Plan {
                 *delivery = Delivery::Live { max_piece_bytes: size_bytes(rng), yield_percent: pick(rng, &[0, 2, 20]) };
             }
         }
-        plan.memory_bytes = chance(rng, 35).then(|| pick(rng, &[1, 3000, 20_000]));
+        plan.memory_bytes = chance(rng, 15).then(|| pick(rng, &[1, 3000, 20_000]).max(100 * (least_bytes - 1)));
         plan
     }
 
