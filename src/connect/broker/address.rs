@@ -1,0 +1,154 @@
+//! A broker's URL, taken apart.
+
+use crate::connect::url;
+use crate::error::{Result, bail};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Protocol {
+    Kafka,
+    Mqtt,
+}
+
+impl Protocol {
+    pub fn of(text: &str) -> Option<Self> {
+        match text.split_once("://")?.0 {
+            "kafka" => Some(Self::Kafka),
+            "mqtt" | "mqtts" => Some(Self::Mqtt),
+            _ => None,
+        }
+    }
+}
+
+/// It holds secrets, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Address {
+    pub protocol: Protocol,
+    /// As it may be shown.
+    pub name: String,
+    pub(super) hosts: String,
+    pub(super) topic: String,
+    /// A user and a password.
+    pub(super) login: Option<(String, String)>,
+    pub(super) settings: Vec<(String, String)>,
+}
+
+impl Address {
+    /// `None` if the text names no broker. A `#` is a wildcard here, and starts no fragment.
+    pub fn parse(text: &str) -> Result<Option<Self>> {
+        let (Some(protocol), Some((scheme, rest))) = (Protocol::of(text), text.split_once("://")) else {
+            return Ok(None);
+        };
+        let name = url::redacted(text);
+        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (authority, topic) = place.split_once('/').unwrap_or((place, ""));
+        let (login, hosts) = authority.rsplit_once('@').map_or((None, authority), |split| (Some(split.0), split.1));
+        let unclear = || {
+            format!(
+                "{name}: the address should be {scheme}://[user:password@]host[:port]/topic[?name=value&…]; inside any part, write @ / ? & % as %40 %2F %3F %26 %25"
+            )
+        };
+        // What is shown must be what is used, or a part of a password could be taken for a host.
+        if hosts.is_empty() || topic.is_empty() || name != format!("{scheme}://{hosts}/{topic}") {
+            return Err(unclear().into());
+        }
+        let decode = |part: &str| {
+            let decoded = percent_encoding::percent_decode_str(part).decode_utf8().ok();
+            decoded.filter(|text| !text.contains('\0') && text.len() <= 0xffff).map(String::from).ok_or_else(unclear)
+        };
+        let both = |(first, second)| Ok::<_, String>((decode(first)?, decode(second)?));
+        let login = login.map(|login| both(login.split_once(':').unwrap_or((login, "")))).transpose()?;
+        let pairs = query.split('&').filter(|pair| !pair.is_empty());
+        let settings = pairs.map(|pair| both(pair.split_once('=').ok_or_else(unclear)?)).collect::<Result<_, _>>()?;
+        let address = Self { protocol, hosts: hosts.into(), topic: decode(topic)?, login, settings, name };
+        address.check().map(|()| Some(address))
+    }
+
+    fn check(&self) -> Result<()> {
+        match self.protocol {
+            #[cfg(feature = "kafka")]
+            Protocol::Kafka => super::kafka::check(self),
+            #[cfg(feature = "mqtt")]
+            Protocol::Mqtt => super::mqtt::check(self),
+            #[allow(unreachable_patterns)]
+            protocol => Err(super::lacks(protocol)),
+        }
+    }
+
+    pub(super) fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.iter().rfind(|setting| setting.0 == name).map(|setting| &*setting.1)
+    }
+
+    /// Whether the broker would take the two for one client.
+    pub fn is_twin(&self, other: &Self) -> bool {
+        let share = |name| self.setting(name).is_some() && self.setting(name) == other.setting(name);
+        self.hosts == other.hosts && (share("client_id") || (share("group") && self.topic == other.topic))
+    }
+
+    /// Whether reading this gives what is written to `topic`. Kafka's names have none of MQTT's wildcards.
+    pub(super) fn covers(&self, topic: &str) -> bool {
+        let shared = self.topic.strip_prefix("$share/").and_then(|rest| rest.split_once('/'));
+        let mut levels = topic.split('/');
+        for wanted in shared.map_or(&*self.topic, |shared| shared.1).split('/') {
+            match levels.next() {
+                _ if wanted == "#" => return true,
+                Some(level) if wanted == "+" || wanted == level => {}
+                _ => return false,
+            }
+        }
+        levels.next().is_none()
+    }
+
+    /// Refuses an input that cannot go with this output.
+    pub fn check_apart(&self, input: &Self) -> Result<()> {
+        if (self.protocol, &self.hosts) == (input.protocol, &input.hosts) && input.covers(&self.topic) {
+            bail!("the rows written to {} would be read again from {}; write to another topic", self.name, input.name);
+        }
+        if self.is_twin(input) {
+            bail!("{} and {} have one client_id, and would disconnect each other", self.name, input.name);
+        }
+        Ok(())
+    }
+
+    /// A table is read whole, at every start.
+    pub fn check_table(&self, follows: bool) -> Result<()> {
+        if self.protocol == Protocol::Mqtt || follows {
+            bail!("{} never ends, so it cannot be a table; use `docjoin join` with --latest-by", self.name);
+        }
+        if self.setting("group").is_some() {
+            bail!("{} is a table, which is read whole at every start; leave out group=", self.name);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(all(test, feature = "mqtt"))]
+mod tests {
+    use super::Address;
+
+    fn parse(text: &str) -> Address {
+        Address::parse(text).ok().flatten().expect(text)
+    }
+
+    #[test]
+    fn parts_are_decoded() {
+        let address = parse("mqtts://m%40e:p@ss%2F@host:1/a/+/%3F/#?client_id=x%26y");
+        assert_eq!(address.login, Some(("m@e".into(), "p@ss/".into())));
+        assert_eq!((&*address.hosts, &*address.topic), ("host:1", "a/+/?/#"));
+        assert_eq!(address.setting("client_id"), Some("x&y"));
+    }
+
+    #[test]
+    fn an_unclear_password_is_refused_and_not_shown() {
+        for text in ["mqtt://me:1/secret@host/t", "mqtt://me:secret?x@host/t", "mqtt://me:secret@host"] {
+            let message = Address::parse(text).err().expect(text).to_string();
+            assert!(!message.contains("secret"), "{message}");
+        }
+    }
+
+    #[test]
+    fn wildcards_cover_levels() {
+        let covers = |filter: &str, topic| parse(&format!("mqtt://host/{filter}")).covers(topic);
+        assert!(covers("a/#", "a") && covers("a/#", "a/b/c") && covers("+/b", "/b") && covers("$share/g/a/+", "a/b"));
+        assert!(!covers("a/+", "a") && !covers("a/+", "a/b/c") && !covers("a", "ab"));
+    }
+}

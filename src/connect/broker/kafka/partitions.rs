@@ -1,0 +1,101 @@
+//! How far each partition has been read, and which of them the watermark waits for.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// The next offset of each partition: an input's place in a checkpoint.
+pub type Offsets = BTreeMap<i32, i64>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    Behind,
+    CaughtUp(Instant),
+    Idle,
+    Ended,
+}
+
+pub struct Partitions {
+    pub next: Offsets,
+    /// Those that this member has, or had when the group last changed.
+    held: BTreeMap<i32, Pace>,
+    /// Where each ended when it was first given. Without `--follow`, reading stops there.
+    ends: Offsets,
+    follows: bool,
+    idle: Option<Duration>,
+}
+
+impl Partitions {
+    pub fn new(next: Offsets, follows: bool, idle: Option<Duration>) -> Self {
+        Self { next, held: BTreeMap::new(), ends: Offsets::new(), follows, idle }
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = i32> {
+        self.held.keys().copied()
+    }
+
+    pub fn was_held(&self, partition: i32) -> bool {
+        self.ends.contains_key(&partition)
+    }
+
+    /// Takes up these alone: each with where to start, and its present end.
+    pub fn hold(&mut self, places: &[(i32, i64, i64)]) {
+        self.held.clear();
+        for &(partition, start, end) in places {
+            let end = *self.ends.entry(partition).or_insert(end);
+            self.next.insert(partition, start);
+            self.held.insert(partition, if !self.follows && start >= end { Pace::Ended } else { Pace::Behind });
+        }
+    }
+
+    /// While the broker is out of touch, silence says nothing of a partition.
+    pub fn doubt(&mut self) {
+        self.held.values_mut().filter(|pace| **pace != Pace::Ended).for_each(|pace| *pace = Pace::Behind);
+    }
+
+    /// Whether a message is new, and before the end. Its partition is awaited from now on.
+    pub fn admits(&mut self, partition: i32, offset: i64) -> bool {
+        let Some(pace) = self.held.get_mut(&partition) else { return false };
+        let is_past = !self.follows && (*pace == Pace::Ended || Some(&offset) >= self.ends.get(&partition));
+        *pace = if is_past { Pace::Ended } else { Pace::Behind };
+        !is_past && Some(&offset) >= self.next.get(&partition)
+    }
+
+    pub fn is_idle(&self, partition: i32) -> bool {
+        self.held.get(&partition) == Some(&Pace::Idle)
+    }
+
+    /// The broker has no more of it at present. An end is found this way too, as its last offsets may be no messages.
+    pub fn catch_up(&mut self, partition: i32) {
+        if let Some(pace @ Pace::Behind) = self.held.get_mut(&partition) {
+            *pace = if self.follows { Pace::CaughtUp(Instant::now()) } else { Pace::Ended };
+        }
+    }
+
+    /// The broker answers again, and this is the partition's present end.
+    pub fn compare(&mut self, partition: i32, end: i64) {
+        if self.next.get(&partition) >= Some(&end) {
+            self.catch_up(partition);
+        }
+    }
+
+    pub fn note_silence(&mut self) {
+        for pace in self.held.values_mut() {
+            if matches!((*pace, self.idle), (Pace::CaughtUp(since), Some(idle)) if since.elapsed() >= idle) {
+                *pace = Pace::Idle;
+            }
+        }
+    }
+
+    pub fn awaited(&self) -> Vec<u32> {
+        let awaited = self.held.iter().filter(|held| !matches!(held.1, Pace::Idle | Pace::Ended));
+        awaited.map(|held| *held.0 as u32).collect()
+    }
+
+    pub fn keep_only(&mut self, partitions: &[i32]) {
+        self.held.retain(|partition, _| partitions.contains(partition));
+    }
+
+    pub fn have_more(&self) -> bool {
+        self.follows || self.held.values().any(|pace| *pace != Pace::Ended)
+    }
+}

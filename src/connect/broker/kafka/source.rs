@@ -1,0 +1,364 @@
+//! A member of a consumer group. It decides itself where each partition starts, and commits only what is safe.
+
+use super::super::outage::Outage;
+use super::super::packer::Packer;
+use super::super::relay::{Subscription, resumed};
+use super::super::{fresh_name, twin_name};
+use super::client::{ANSWER, Listener, reach};
+use super::partitions::{Offsets, Partitions};
+use super::{Address, settings};
+use crate::connect::intake::Origin;
+use crate::connect::{Intake, Pouring};
+use crate::document::{Datum, Kind};
+use crate::error::{Error, Result, bail};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::message::{BorrowedMessage, Message};
+use rdkafka::{Offset, TopicPartitionList};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const WAIT: Duration = Duration::from_millis(20);
+const PROBE_INTERVAL: Duration = Duration::from_millis(500);
+/// A group waits for a member that crashed, but not usually for this long.
+const JOINING: Duration = Duration::from_secs(60);
+
+const USUAL: [(&str, &str); 7] = [
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("enable.partition.eof", "true"),
+    ("session.timeout.ms", "10000"),
+    ("queued.max.messages.kbytes", "16384"),
+    ("fetch.queue.backoff.ms", "10"),
+    ("topic.metadata.refresh.interval.ms", "30000"),
+];
+
+pub struct Source {
+    address: Address,
+    consumer: Arc<BaseConsumer<Listener>>,
+    /// `None` where the URL names none. Such a group is made up, and nothing is committed to it.
+    group: Option<String>,
+    partitions: Partitions,
+    /// How many the topic had at the start; zero until then.
+    partition_count: usize,
+    /// What the run was last told that the watermark waits for.
+    awaited: Vec<u32>,
+    /// Since when the group has given this member nothing to do.
+    joining: Option<Instant>,
+    /// When to ask again whether the broker answers, after a fault.
+    probe: Option<Instant>,
+    /// What the last receipt was for.
+    safe: Offsets,
+    has_missed_commit: bool,
+    has_ended: bool,
+    outage: Outage,
+}
+
+/// Whether librdkafka gets over it. After others, such as a batch that it cannot read, it would skip messages.
+fn is_passing(code: Code) -> bool {
+    use Code::*;
+    matches!(
+        code,
+        BrokerTransportFailure | AllBrokersDown | Resolve | SSL | Authentication | OperationTimedOut | TimedOutQueue
+    ) || matches!(code, RequestTimedOut | NetworkException | BrokerNotAvailable | ReplicaNotAvailable | PollExceeded)
+        || matches!(code, LeaderNotAvailable | NotLeaderForPartition | UnknownTopicOrPartition | UnknownPartition)
+        || matches!(code, CoordinatorLoadInProgress | CoordinatorNotAvailable | NotCoordinator | WaitingForCoordinator)
+        || matches!(code, RebalanceInProgress | UnknownMemberId | IllegalGeneration)
+}
+
+impl Source {
+    pub fn new(address: &Address, how: &Pouring, intake: Arc<dyn Intake>) -> Result<Self> {
+        let group = address.setting("group").map(|group| twin_name(group, how.twin));
+        let mut config = settings::config(address, &USUAL);
+        // librdkafka would jump over a gap in silence.
+        config.set("group.id", group.clone().unwrap_or_else(fresh_name)).set("auto.offset.reset", "error");
+        let consumer = config.create_with_context(Listener::default());
+        Ok(Self {
+            address: address.clone(),
+            consumer: Arc::new(consumer.map_err(|error| settings::describe(address, &error))?),
+            group,
+            partitions: Partitions::new(resumed(address, how)?.unwrap_or_default(), how.follows, how.idle),
+            partition_count: 0,
+            awaited: Vec::new(),
+            joining: None,
+            probe: None,
+            safe: Offsets::new(),
+            has_missed_commit: false,
+            has_ended: false,
+            outage: Outage::new(&address.name, how.patience, move |message| intake.warn(message)),
+        })
+    }
+
+    fn failure(&self, error: &KafkaError) -> Error {
+        settings::describe(&self.address, error).into()
+    }
+
+    fn list(&self, places: impl IntoIterator<Item = (i32, Offset)>) -> KafkaResult<TopicPartitionList> {
+        let mut list = TopicPartitionList::new();
+        let add = |(partition, offset)| list.add_partition_offset(&self.address.topic, partition, offset);
+        places.into_iter().try_for_each(add).map(|()| list)
+    }
+
+    fn seal(&mut self, packer: &mut Packer) {
+        // Until the group has said otherwise, the watermark stays where it is.
+        if self.joining.is_none() && self.partition_count > 0 {
+            self.awaited = self.partitions.awaited();
+        }
+        packer.seal(postcard::to_stdvec(&self.partitions.next).unwrap_or_default(), Some(self.awaited.clone()));
+    }
+
+    fn subscribe(&mut self) -> Result<()> {
+        let poll = || drop(self.consumer.poll(Duration::from_millis(1)));
+        self.partition_count = match reach(self.consumer.client(), &self.address, poll)? {
+            Ok(partitions) => partitions.len().max(1),
+            Err(Code::UnknownTopicOrPartition) => bail!("{}: there is no such topic", self.address.name),
+            Err(code) if is_passing(code) => 1,
+            Err(code) => bail!("{}: {code}", self.address.name),
+        };
+        self.joining = Some(Instant::now());
+        self.consumer.subscribe(&[&self.address.topic]).map_err(|error| self.failure(&error))
+    }
+
+    /// For each partition: the group's offset, and the first and last that the broker has.
+    fn survey(&self, partitions: &[i32]) -> KafkaResult<Vec<(Option<i64>, (i64, i64))>> {
+        let mut list = self.list(partitions.iter().map(|&partition| (partition, Offset::Invalid)))?;
+        if self.group.is_some() && !partitions.is_empty() {
+            list = self.consumer.committed_offsets(list, ANSWER)?;
+        }
+        let survey = |&partition: &i32| {
+            let element = list.find_partition(&self.address.topic, partition);
+            let committed = element.map(|element| element.error().map(|()| element.offset())).transpose()?;
+            let committed = if let Some(Offset::Offset(offset)) = committed { Some(offset) } else { None };
+            Ok((committed, self.consumer.fetch_watermarks(&self.address.topic, partition, ANSWER)?))
+        };
+        partitions.iter().map(survey).collect()
+    }
+
+    fn endure(&mut self, error: &KafkaError) -> Result<()> {
+        if error.rdkafka_error_code().is_some_and(|code| !is_passing(code)) {
+            return Err(self.failure(error));
+        }
+        self.probe = Some(Instant::now() + PROBE_INTERVAL);
+        self.outage.endure(&self.consumer.context().cause(&self.address, &error.to_string())?)
+    }
+
+    /// Starts to read the partitions that the group has given.
+    fn take_up(&mut self, offered: &[i32]) -> Result<()> {
+        let surveyed = match self.survey(offered) {
+            Ok(surveyed) => surveyed,
+            Err(error) => return self.endure(&error),
+        };
+        let mut places = Vec::new();
+        for (&partition, (committed, (first, end))) in offered.iter().zip(surveyed) {
+            let own = self.partitions.next.get(&partition).copied();
+            // The checkpoint is the authority at the start. Later, another member may have gone further.
+            let known = if self.partitions.was_held(partition) { own.max(committed) } else { own.or(committed) };
+            let start = known.unwrap_or(if settings::starts_at_end(&self.address) { end } else { first });
+            if start > end {
+                bail!(
+                    "{}: partition {partition} ends at offset {end}, but was read up to {start}; if the topic was made anew, start again with a new group and --state folder",
+                    self.address.name
+                );
+            }
+            if start < first {
+                let last = first - 1;
+                self.outage.warn(&format!("partition {partition}: offsets {start} to {last} were deleted unread"));
+            }
+            places.push((partition, start.max(first), end));
+        }
+        self.consumer.context().news().offered = None;
+        let starts = self.list(places.iter().map(|place| (place.0, Offset::Offset(place.1))));
+        starts.and_then(|starts| self.consumer.assign(&starts)).map_err(|error| self.failure(&error))?;
+        if let Some(group) = &self.group
+            && offered.len() < self.partition_count
+        {
+            let (own, all) = (offered.len(), self.partition_count);
+            self.outage.warn(&format!("the group {group} has other members, so this run reads {own} of {all} partitions"));
+        }
+        self.partitions.hold(&places);
+        (self.joining, self.probe) = (None, None);
+        self.outage.end();
+        self.commit(CommitMode::Async);
+        Ok(())
+    }
+
+    /// After a fault, finds out whether every partition can be read again.
+    fn probe(&mut self) -> Result<()> {
+        let mut asked: Vec<i32> = self.partitions.held().collect();
+        asked.extend(asked.is_empty().then_some(0));
+        for partition in asked {
+            match self.consumer.fetch_watermarks(&self.address.topic, partition, ANSWER) {
+                Ok((_, end)) => self.partitions.compare(partition, end),
+                Err(error) => return self.endure(&error),
+            }
+        }
+        (self.probe, self.consumer.context().news().trouble) = (None, None);
+        if self.joining.is_none_or(|since| since.elapsed() < JOINING) {
+            self.outage.end();
+            self.commit(CommitMode::Async);
+        }
+        Ok(())
+    }
+
+    /// Acts on what the callbacks have heard.
+    fn attend(&mut self) -> Result<()> {
+        let mut news = self.consumer.context().news();
+        let (offered, commit) = (news.offered.clone(), news.uncommitted.take());
+        if std::mem::take(&mut news.is_revoked) {
+            self.joining = Some(Instant::now());
+        }
+        drop(news);
+        // A commit that fails while the group or the broker changes is made again after that.
+        if let Some(error) = commit.filter(|error| !error.rdkafka_error_code().is_some_and(is_passing))
+            && !std::mem::replace(&mut self.has_missed_commit, true)
+        {
+            self.outage.warn(&format!("the group's offsets were not committed: {error}"));
+        }
+        match offered {
+            _ if self.probe.is_some_and(|due| Instant::now() < due) => Ok(()),
+            Some(offered) => self.take_up(&offered),
+            None if self.probe.is_some() => self.probe(),
+            None if self.joining.is_some_and(|since| since.elapsed() >= JOINING) => {
+                self.outage.endure("the consumer group has not let this run join")
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn take(&mut self, message: &BorrowedMessage, packer: &mut Packer) {
+        let (partition, offset) = (message.partition(), message.offset());
+        let was_idle = self.partitions.is_idle(partition);
+        if !self.partitions.admits(partition, offset) {
+            return;
+        }
+        let payload = packer.decode(message.payload());
+        if was_idle || packer.turns_away(&payload) {
+            self.seal(packer);
+        }
+        let key = message.key().map(|key| match str::from_utf8(key) {
+            Ok(text) => Datum::text(text),
+            // BSON's binary: its type, length and subtype, then the bytes.
+            Err(_) => Datum::owned(Kind::Bson, [&[5][..], &(key.len() as u32).to_le_bytes(), &[0], key].concat()),
+        });
+        let time = message.timestamp().to_millis().and_then(|time_ms| jiff::Timestamp::from_millisecond(time_ms).ok());
+        let (key, timestamp_us) = (key.as_ref().map(Datum::value), time.map(jiff::Timestamp::as_microsecond));
+        let origin = Origin { topic: &self.address.topic, key, timestamp_us };
+        packer.add(payload, origin, Some(partition as u32), offset as u64);
+        self.partitions.next.insert(partition, offset + 1);
+    }
+
+    fn heed(&mut self, error: &KafkaError) -> Result<()> {
+        match error {
+            KafkaError::PartitionEOF(partition) => self.partitions.catch_up(*partition),
+            // The offset is gone. Starting again from the same places says how much is.
+            KafkaError::MessageConsumption(Code::AutoOffsetReset) => {
+                if self.joining.is_none() {
+                    self.consumer.context().news().offered.get_or_insert(self.partitions.held().collect());
+                }
+            }
+            KafkaError::MessageConsumption(code) if is_passing(*code) => {
+                self.partitions.doubt();
+                self.probe.get_or_insert_with(Instant::now);
+            }
+            _ => return Err(self.failure(error)),
+        }
+        Ok(())
+    }
+
+    /// Only partitions that this member has are committed, since another may be further on in the others.
+    fn commit(&mut self, mode: CommitMode) -> Option<KafkaError> {
+        let safe = |partition| Some((partition, Offset::Offset(*self.safe.get(&partition)?)));
+        let list = self.list(self.partitions.held().filter_map(safe)).ok().filter(|list| list.count() > 0)?;
+        self.group.as_ref().and_then(|_| self.consumer.commit(&list, mode).err())
+    }
+
+    /// A group that is changing takes no commit, so the last one waits for it a little.
+    fn commit_last(&mut self) {
+        let started = Instant::now();
+        self.has_ended = true;
+        while let Some(error) = self.commit(CommitMode::Sync) {
+            if started.elapsed() >= 3 * ANSWER {
+                return self.outage.warn(&format!("the group's offsets were not committed: {error}"));
+            }
+            (0..10).for_each(|_| {
+                self.stand_by();
+                std::thread::sleep(WAIT);
+            });
+        }
+    }
+}
+
+impl Subscription for Source {
+    fn gather(&mut self, packer: &mut Packer) -> Result<bool> {
+        if self.partition_count == 0 && self.awaited.is_empty() {
+            // No such partition ever speaks, so `--idle` cannot pass over a backlog while the group forms.
+            self.awaited = vec![u32::MAX];
+            self.seal(packer);
+            return Ok(true);
+        } else if self.partition_count == 0 {
+            self.subscribe()?;
+        }
+        let (consumer, mut wait, mut has_drained) = (self.consumer.clone(), WAIT, false);
+        while !has_drained && !packer.has_enough() {
+            match consumer.poll(std::mem::take(&mut wait)) {
+                Some(Ok(message)) => self.take(&message, packer),
+                Some(Err(error)) => {
+                    self.heed(&error)?;
+                    has_drained = self.probe.is_some();
+                }
+                None => has_drained = true,
+            }
+            has_drained |= self.joining.is_none() && !self.partitions.have_more();
+        }
+        let was_joining = self.joining.is_some();
+        self.attend()?;
+        if has_drained && self.probe.is_none() {
+            self.partitions.note_silence();
+        }
+        let is_member = self.joining.is_none();
+        if !packer.is_empty() || (is_member && (was_joining || self.awaited != self.partitions.awaited())) {
+            self.seal(packer);
+        }
+        self.has_ended = is_member && !self.partitions.have_more();
+        Ok(!self.has_ended)
+    }
+
+    /// While the run is behind, librdkafka's own threads keep the membership alive. After the end, the group's
+    /// changes are still answered, so that the last commit counts.
+    fn stand_by(&mut self) {
+        if !self.has_ended {
+            return;
+        }
+        let _ = self.consumer.poll(Duration::ZERO);
+        let offered = self.consumer.context().news().offered.take();
+        if let Some(offered) = offered {
+            let ends = self.list(offered.iter().map(|&partition| (partition, Offset::End)));
+            let _ = ends.and_then(|ends| self.consumer.assign(&ends).and_then(|()| self.consumer.pause(&ends)));
+            self.partitions.keep_only(&offered);
+        }
+    }
+
+    fn confirm(&mut self, mark: &[u8], is_last: bool) {
+        self.safe = postcard::from_bytes(mark).unwrap_or_default();
+        if is_last {
+            self.commit_last();
+        } else if self.joining.is_none() {
+            self.commit(CommitMode::Async);
+        }
+    }
+
+    fn is_urgent(&self) -> bool {
+        false
+    }
+}
+
+impl Drop for Source {
+    /// Leaving the group waits for every offer to be answered.
+    fn drop(&mut self) {
+        let mut news = self.consumer.context().news();
+        news.is_closing = true;
+        if news.offered.take().is_some() {
+            let _ = self.consumer.unassign();
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Message brokers, as inputs and as outputs.
+#![cfg_attr(not(all(feature = "kafka", feature = "mqtt")), allow(dead_code, unused_variables))]
+
+mod address;
+#[cfg(feature = "kafka")]
+mod kafka;
+#[cfg(feature = "mqtt")]
+mod mqtt;
+mod outage;
+mod packer;
+mod relay;
+
+pub use address::{Address, Protocol};
+
+use super::{Intake, Output, Pouring};
+use crate::error::{Error, Result};
+use std::sync::Arc;
+use std::time::Duration;
+
+fn lacks(protocol: Protocol) -> Error {
+    let (name, feature) = if protocol == Protocol::Kafka { ("Kafka", "kafka") } else { ("MQTT", "mqtt") };
+    Error::new(format!("this docjoin was built without {name}; build it again with --features {feature}"))
+}
+
+pub fn pour(address: &Address, how: &Pouring, intake: &Arc<dyn Intake>) -> Result<()> {
+    match address.protocol {
+        #[cfg(feature = "kafka")]
+        Protocol::Kafka => relay::pour(kafka::Source::new(address, how, intake.clone())?, address, how, intake),
+        #[cfg(feature = "mqtt")]
+        Protocol::Mqtt => relay::pour(mqtt::Source::new(address, how, intake.clone())?, address, how, intake),
+        #[allow(unreachable_patterns)]
+        protocol => Err(lacks(protocol)),
+    }
+}
+
+/// It takes whole rows, framed as [`crate::render::messages`] reads them.
+pub fn open_sink(address: &Address, patience: Duration, warn: fn(&str)) -> Result<Box<dyn Output>> {
+    match address.protocol {
+        #[cfg(feature = "kafka")]
+        Protocol::Kafka => Ok(Box::new(kafka::Sink::new(address, patience, warn)?)),
+        #[cfg(feature = "mqtt")]
+        Protocol::Mqtt => Ok(Box::new(mqtt::Sink::new(address, patience, warn)?)),
+        #[allow(unreachable_patterns)]
+        protocol => Err(lacks(protocol)),
+    }
+}
+
+/// A name that no other client has, within the 23 letters and digits that every MQTT broker takes.
+fn fresh_name() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("docjoin{:016x}", RandomState::new().hash_one(std::process::id()))
+}
+
+/// Two inputs under one name would each get a part of the messages.
+fn twin_name(name: &str, twin: usize) -> String {
+    if twin == 0 { name.into() } else { format!("{name}-{}", twin + 1) }
+}

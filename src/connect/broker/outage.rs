@@ -1,0 +1,40 @@
+//! How long a broker that has gone away is waited for.
+
+use crate::document::units::duration_text;
+use crate::error::{Result, bail};
+use std::time::{Duration, Instant};
+
+pub struct Outage {
+    name: String,
+    patience: Duration,
+    since: Option<Instant>,
+    warn: Box<dyn Fn(String) + Send>,
+}
+
+impl Outage {
+    pub fn new(name: &str, patience: Duration, warn: impl Fn(String) + Send + 'static) -> Self {
+        Self { name: name.into(), patience, since: None, warn: Box::new(warn) }
+    }
+
+    pub fn warn(&self, message: &str) {
+        (self.warn)(format!("{}: {message}", self.name));
+    }
+
+    /// Warns when it begins, and fails once it has lasted too long.
+    pub fn endure(&mut self, cause: &str) -> Result<()> {
+        let (is_new, patience) = (self.since.is_none(), duration_text(self.patience.as_micros() as i64));
+        if self.since.get_or_insert_with(Instant::now).elapsed() >= self.patience {
+            bail!("{}: {cause}; gave up after {patience} (--retry-for)", self.name);
+        }
+        if is_new {
+            self.warn(&format!("{cause}; trying again for up to {patience}"));
+        }
+        Ok(())
+    }
+
+    pub fn end(&mut self) {
+        if self.since.take().is_some() {
+            self.warn("the broker is back");
+        }
+    }
+}

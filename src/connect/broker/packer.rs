@@ -1,0 +1,116 @@
+//! Gathers messages into blocks of one format.
+
+use crate::connect::intake::Origin;
+use crate::connect::{Block, Bookmark, Messages, Part, Pouring};
+use crate::format::{self, Format, Transcoder};
+use encoding_rs::Encoding;
+use std::borrow::Cow;
+use std::io::Read;
+use std::sync::Arc;
+
+const BLOCK_BYTES: usize = 256 << 10;
+const BLOCK_MESSAGES: usize = 4096;
+
+/// A message's content, as BSON or UTF-8.
+pub struct Payload<'p> {
+    /// `None` if any will do, since it is not to be scanned.
+    format: Option<Format>,
+    bytes: Cow<'p, [u8]>,
+    flaw: Option<String>,
+}
+
+pub struct Packer {
+    /// By format.
+    parts: [Arc<Part>; Format::ALL.len()],
+    named_format: Option<Format>,
+    encoding: Option<&'static Encoding>,
+    /// Of the open block.
+    format: Format,
+    buffer: Vec<u8>,
+    messages: Messages,
+    pub sealed: std::collections::VecDeque<Block>,
+}
+
+impl Packer {
+    pub fn new(name: &str, how: &Pouring) -> Self {
+        Self {
+            parts: Format::ALL.map(|format| Arc::new(Part::new(name.into(), format))),
+            named_format: how.format,
+            encoding: how.encoding,
+            format: how.format.unwrap_or_default(),
+            buffer: Vec::new(),
+            messages: Messages::default(),
+            sealed: Default::default(),
+        }
+    }
+
+    /// `None` is a tombstone.
+    pub fn decode<'p>(&self, bytes: Option<&'p [u8]>) -> Payload<'p> {
+        let flawed = |why: String| Payload { format: None, bytes: bytes.unwrap_or_default().into(), flaw: Some(why) };
+        let Some(bytes) = bytes else { return flawed("the message is a tombstone, with no document".into()) };
+        if bytes.trim_ascii().is_empty() {
+            return flawed("the message is empty".into());
+        }
+        if self.named_format.unwrap_or_else(|| format::sniff(head(bytes))) == Format::Bson {
+            return Payload { format: Some(Format::Bson), bytes: bytes.into(), flaw: None };
+        }
+        let text = match self.encoding.map_or_else(|| format::sniff_encoding(head(bytes)), |named| Ok(Some(named))) {
+            Ok(Some(encoding)) if encoding != encoding_rs::UTF_8 => {
+                let mut text = Vec::new();
+                if let Err(error) = Transcoder::new(encoding, bytes).read_to_end(&mut text) {
+                    return flawed(error.to_string());
+                }
+                Cow::Owned(text)
+            }
+            Ok(_) => Cow::Borrowed(bytes),
+            Err(why) => return flawed(why),
+        };
+        // Any stray text would pass for a CSV header, and so be neither a row nor a fault.
+        let sniffed = || if format::sniff(head(&text)) == Format::Xml { Format::Xml } else { Format::Json };
+        Payload { format: Some(self.named_format.unwrap_or_else(sniffed)), bytes: text, flaw: None }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.messages.all.is_empty()
+    }
+
+    /// Whether the open block must be sealed first.
+    pub fn turns_away(&self, payload: &Payload) -> bool {
+        !self.is_empty() && payload.format.is_some_and(|format| format != self.format)
+    }
+
+    /// Whether there is enough to hand on.
+    pub fn has_enough(&self) -> bool {
+        self.buffer.len() >= BLOCK_BYTES || self.messages.all.len() >= BLOCK_MESSAGES || !self.sealed.is_empty()
+    }
+
+    pub fn add(&mut self, payload: Payload, origin: Origin, partition: Option<u32>, offset: u64) {
+        let start = self.buffer.len();
+        self.format = payload.format.unwrap_or(self.format);
+        self.buffer.extend_from_slice(&payload.bytes);
+        self.messages.add(start..self.buffer.len(), origin, (partition, offset), payload.flaw);
+        // So that every place in a message, its end too, belongs to no other.
+        self.buffer.push(b'\n');
+    }
+
+    /// `mark` is where to go on after it. A block with no messages carries that and `awaited` alone.
+    pub fn seal(&mut self, mark: Vec<u8>, awaited: Option<Vec<u32>>) {
+        let (buffer, mut messages) = (std::mem::take(&mut self.buffer), std::mem::take(&mut self.messages));
+        messages.awaited = awaited;
+        self.sealed.push_back(Block {
+            part: self.parts[self.format as usize].clone(),
+            offset: 0,
+            length: buffer.len(),
+            buffer,
+            is_last: false,
+            bookmark: Bookmark::Server(mark),
+            messages: Some(Box::new(messages)),
+        });
+    }
+}
+
+/// Enough to sniff. A leading brace settles the format and the encoding, and is the usual case.
+fn head(bytes: &[u8]) -> &[u8] {
+    let is_json = bytes.starts_with(b"{\"") && bytes.get(3).is_some_and(|&byte| byte >= b' ');
+    &bytes[..bytes.len().min(if is_json { 1 } else { 4096 })]
+}

@@ -1,0 +1,93 @@
+//! Keeps a broker's client on a thread of its own, so that it takes receipts and stays connected while the run is
+//! behind, and after the input has ended.
+
+use super::Address;
+use super::packer::Packer;
+use crate::connect::{Block, Bookmark, Intake, Pouring, Receipt};
+use crate::error::{Error, Result, bail};
+use serde::de::DeserializeOwned;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender, TrySendError};
+use std::time::Duration;
+
+/// How soon room in the run's queue is noticed.
+const PAUSE: Duration = Duration::from_millis(2);
+/// How long the end of a run waits for a broker to take the last receipt.
+const FAREWELL: Duration = Duration::from_secs(10);
+
+pub trait Subscription: Send + 'static {
+    /// Seals what has come, waiting only a moment and only for the first. Returns whether more may come.
+    fn gather(&mut self, packer: &mut Packer) -> Result<bool>;
+    /// Called in place of `gather` while the run has no room, and after the end.
+    fn stand_by(&mut self);
+    /// All up to the block with this mark is safe.
+    fn confirm(&mut self, mark: &[u8], is_last: bool);
+    fn is_urgent(&self) -> bool;
+}
+
+/// A block's mark; at the end of the run, also what to drop when done.
+type Confirmation = (Vec<u8>, Option<Sender<()>>);
+
+/// What the checkpoint holds for this input, if there is one.
+pub fn resumed<Mark: DeserializeOwned>(address: &Address, how: &Pouring) -> Result<Option<Mark>> {
+    let Bookmark::Server(mark) = &how.from else { return Ok(None) };
+    let Ok(mark) = postcard::from_bytes(mark) else { bail!("{}: its place in --state is unreadable", address.name) };
+    Ok(Some(mark))
+}
+
+pub fn pour(source: impl Subscription, address: &Address, how: &Pouring, intake: &Arc<dyn Intake>) -> Result<()> {
+    let ((blocks, arrivals), (confirmer, confirmations)) = (mpsc::sync_channel(2), mpsc::channel());
+    let (packer, is_urgent, run) = (Packer::new(&address.name, how), source.is_urgent(), intake.clone());
+    let relay = move || relay(source, packer, &*run, &blocks, &confirmations);
+    let spawned = std::thread::Builder::new().name("broker".into()).spawn(relay);
+    spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
+    while let Some(mut block) = arrivals.recv().map_err(|_| format!("{}: reading it failed", address.name))?? {
+        if let (Bookmark::Server(mark), Some(messages)) = (&block.bookmark, &mut block.messages) {
+            let (mark, confirmer, run, name) = (mark.clone(), confirmer.clone(), intake.clone(), address.name.clone());
+            let confirm = move |is_last: bool| {
+                let (done, answer) = mpsc::channel();
+                let _ = confirmer.send((mark.clone(), is_last.then_some(done)));
+                if is_last && answer.recv_timeout(FAREWELL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    run.warn(format!("{name}: the broker did not answer at the end, and may send some messages again"));
+                }
+            };
+            messages.receipt = Some(Receipt { confirm: Arc::new(confirm), is_urgent });
+        }
+        intake.send(block)?;
+    }
+    Ok(())
+}
+
+fn relay(
+    mut source: impl Subscription,
+    mut packer: Packer,
+    run: &dyn Intake,
+    blocks: &SyncSender<Result<Option<Block>>>,
+    confirmations: &Receiver<Confirmation>,
+) {
+    let (mut waiting, mut ending, mut is_open) = (None, None, true);
+    while run.check().is_ok() {
+        while let Some(next) =
+            waiting.take().or_else(|| packer.sealed.pop_front().map(|block| Ok(Some(block)))).or_else(|| ending.take())
+        {
+            if let Err(TrySendError::Full(next)) = blocks.try_send(next) {
+                waiting = Some(next);
+                break;
+            }
+        }
+        let gathers = is_open && waiting.is_none();
+        let first = if gathers { None } else { confirmations.recv_timeout(PAUSE).ok() };
+        for (mark, done) in first.into_iter().chain(confirmations.try_iter()) {
+            source.confirm(&mark, done.is_some());
+            if done.is_some() {
+                // The client says goodbye before the run hears that it may go.
+                return drop(source);
+            }
+        }
+        if !gathers {
+            source.stand_by();
+        } else if let outcome @ (Ok(false) | Err(_)) = source.gather(&mut packer) {
+            (is_open, ending) = (false, Some(outcome.map(|_| None)));
+        }
+    }
+}
