@@ -4,11 +4,11 @@ use super::console::{self, Console};
 use super::serve::Served;
 use super::shared::ProgramFlags;
 use super::{Outcome, print};
-use crate::connect::{Appears, Location, Output, OutputFile, Writer, url};
+use crate::connect::{Appears, Location, Output, OutputFile, Writer, broker, url};
 use crate::error::{Cause, Error, Result, bail};
 use crate::format::Format;
 use crate::plan::{Job, OutputOptions};
-use crate::runtime::{Run, Stats};
+use crate::runtime::{Run, Stats, printable};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -37,7 +37,7 @@ fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdou
     }
     let stop = stop_on_signals()?;
     let mut targets =
-        job.outputs().map(|output| open_output(output, job, run.is_live())).collect::<Result<Vec<_>>>()?;
+        job.outputs().map(|output| open_output(output, job, run)).collect::<Result<Vec<_>>>()?;
     let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, whole(job))).transpose()?;
     let mut console = Console::new(to_stdout);
     let outcome = served.watch(&mut console, |observer| {
@@ -68,13 +68,16 @@ fn whole(job: &Job) -> Appears {
     if job.state.is_some() { Appears::WholeAtLast } else { Appears::Whole }
 }
 
-fn open_output(output: &OutputOptions, job: &Job, is_live: bool) -> Result<Box<dyn Output>> {
+fn open_output(output: &OutputOptions, job: &Job, run: &Run) -> Result<Box<dyn Output>> {
     let Some(path) = &output.target else { return Ok(Box::new(Writer(std::io::stdout().lock()))) };
     if let Some(address) = path.to_str().filter(|text| url::is_mongodb(text)) {
         return open_collection(address, output.key.is_some(), job);
     }
-
-    Ok(Box::new(OutputFile::create(path, if is_live { Appears::AsWritten } else { whole(job) })?))
+    if let Some(address) = broker::Address::parse(&path.to_string_lossy())? {
+        run.locations().filter_map(Location::broker).try_for_each(|input| address.check_apart(input))?;
+        return broker::open_sink(&address, job.tuning.patience, |message| console::say("warning", &printable(message)));
+    }
+    Ok(Box::new(OutputFile::create(path, if run.is_live() { Appears::AsWritten } else { whole(job) })?))
 }
 
 #[cfg(feature = "mongodb")]
@@ -114,7 +117,7 @@ pub(super) fn stop_on_signals() -> Result<Arc<AtomicBool>> {
 /// Only a finite job's `-o` may be one of its inputs, since that is replaced after all has been read.
 fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> {
     let identify = |path: &Path| -> Option<PathBuf> {
-        let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file()) || path.starts_with("/dev");
+        let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file()) || path.starts_with("/dev") || path.to_string_lossy().contains("://");
         path.canonicalize().or_else(|_| std::path::absolute(path)).ok().filter(|_| !is_device)
     };
     let inputs: Vec<PathBuf> =

@@ -29,7 +29,7 @@ Durations: 500ms 10s 5min 2h 1d. Distances: 25m 1.5km 3mi 2nmi. All bounds are i
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A file, folder, quoted glob, pipe or mongodb://host/database.collection; - is standard input
+    /// A file, folder, quoted glob, pipe, or mongodb://, kafka:// or mqtt:// URL; - is standard input
     left: PathBuf,
     /// The same; `- -` reads one mixed stream
     right: PathBuf,

@@ -99,11 +99,11 @@ pub struct JobFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct ProgramFlags {
-    /// Write the rows to a file or to mongodb://host/database.collection. A finite job's file appears whole
+    /// Write the rows to a file, or to a mongodb://, kafka:// or mqtt:// URL. A finite job's file appears whole
     /// or not at all; a live job's grows
     #[arg(short, long, value_name = "FILE|URL")]
     pub output: Option<PathBuf>,
-    /// In MongoDB, upsert each row under this _id instead of inserting it
+    /// Each Kafka message's key; in MongoDB, the _id to upsert each row under
     #[arg(long, value_name = "EXPR")]
     pub output_key: Option<String>,
     /// Write the counts here, as JSON

@@ -1,6 +1,6 @@
 //! An input as the user names it.
 
-use super::url;
+use super::{broker, url};
 use crate::error::{Error, Result, bail};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -28,6 +28,7 @@ pub enum Location {
         address: String,
         follows: bool,
     },
+    Broker(Arc<broker::Address>),
 }
 
 impl std::fmt::Debug for Location {
@@ -42,6 +43,7 @@ impl Location {
             Self::Stdin => "stdin".into(),
             Self::Path(path) | Self::Followed(path) => url::redacted(&path.to_string_lossy()),
             Self::MongoDb { address, .. } => url::redacted(address),
+            Self::Broker(address) => address.name.clone(),
             Self::Reader(name, _) => name.clone(),
         }
     }
@@ -65,6 +67,10 @@ impl Location {
         }
     }
 
+    pub fn broker(&self) -> Option<&broker::Address> {
+        if let Self::Broker(address) = self { Some(address) } else { None }
+    }
+
     /// Whether its bytes can be read only once.
     pub fn is_pipe(&self) -> bool {
         matches!(self, Self::Stdin | Self::Path(_) | Self::Reader(..)) && self.metadata().is_none()
@@ -72,7 +78,7 @@ impl Location {
 }
 
 impl Input {
-    /// A file, a pipe, a folder, a glob or a `mongodb://` address; `-` is standard input.
+    /// A file, a pipe, a folder, a glob or a `mongodb://`, `kafka://` or `mqtt://` address; `-` is standard input.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Self::paths([path.into()])
     }
@@ -121,6 +127,12 @@ impl Input {
             match location {
                 Location::Path(path) if let Some(address) = path.to_str().filter(|text| url::is_mongodb(text)) => {
                     all.push(Location::MongoDb { address: address.into(), follows })
+                }
+                Location::Path(path) if let Some(address) = broker::Address::parse(&path.to_string_lossy())? => {
+                    if self.0.len() > 1 {
+                        bail!("{} is an input by itself; to merge it with others, use UNION ALL in `docjoin run`", address.name);
+                    }
+                    all.push(Location::Broker(Arc::new(address)))
                 }
                 Location::Path(path) if is_followed(path) => all.push(Location::Followed(path.clone())),
                 Location::Path(path) => all.extend(expand(path)?.into_iter().map(Location::Path)),

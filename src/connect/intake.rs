@@ -33,9 +33,10 @@ impl Bookmark {
 }
 
 /// Tells a broker that a block, and all before it, need not be sent again.
+#[derive(Clone)]
 pub struct Receipt {
-    /// It is told whether the run is ending, and so whether it must wait for the broker's answer.
-    pub confirm: Box<dyn FnOnce(bool) + Send>,
+    /// It is told whether the run is ending. If so, it also leaves the broker, and waits for that.
+    pub confirm: Arc<dyn Fn(bool) + Send + Sync>,
     /// The broker sends only so much before it has one.
     pub is_urgent: bool,
 }
@@ -50,6 +51,8 @@ pub struct Message {
     pub partition: Option<u32>,
     /// Its offset in its partition; without partitions, its number.
     pub offset: u64,
+    /// Why it is rejected unscanned.
+    pub flaw: Option<String>,
 }
 
 /// What a block from a broker has beside its bytes.
@@ -71,8 +74,8 @@ pub struct Origin<'m> {
 }
 
 impl Messages {
-    pub fn add(&mut self, range: Range<usize>, origin: Origin, partition: Option<u32>, offset: u64) {
-        self.all.push(Message { range, origin_at: self.origins.bytes.len(), partition, offset });
+    pub fn add(&mut self, range: Range<usize>, origin: Origin, (partition, offset): (Option<u32>, u64), flaw: Option<String>) {
+        self.all.push(Message { range, origin_at: self.origins.bytes.len(), partition, offset, flaw });
         self.origins.open(b"", Kind::Object);
         self.origins.leaf(b"$topic", Value::text(origin.topic));
         origin.key.into_iter().for_each(|key| self.origins.leaf(b"$key", key));
@@ -147,8 +150,9 @@ pub struct Pouring {
     pub idle: Option<Duration>,
     /// How long a server that goes away is waited for.
     pub patience: Duration,
-    /// How many of the job's inputs before this one have the same address.
+    /// How many of the job's inputs before this one a broker would take for the same client.
     pub twin: usize,
+    pub has_state: bool,
     pub from: Bookmark,
     /// When the checkpoint that has that bookmark was taken.
     pub checkpointed: Option<SystemTime>,

@@ -1,5 +1,6 @@
 //! Where bytes come from and go: files, folders, pipes and servers.
 
+pub mod broker;
 mod follow;
 mod input;
 mod intake;

@@ -1,6 +1,6 @@
 //! Reads an input's files and streams in turn, from a bookmark on.
 
-use super::{Block, Body, Bookmark, Intake, Location, Part, Plain, Pouring, follow, open};
+use super::{Block, Body, Bookmark, Intake, Location, Part, Plain, Pouring, broker, follow, open};
 use crate::error::{Error, Result};
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
@@ -9,6 +9,7 @@ pub fn pour(locations: &[Location], how: &Pouring, intake: &Arc<dyn Intake>) -> 
     let (first, offset) = if let Bookmark::Parts { number, offset } = how.from { (number, offset) } else { (0, 0) };
     locations.iter().enumerate().skip(first).try_for_each(|(number, location)| match location {
         Location::Followed(path) => follow::pour(path, how, intake),
+        Location::Broker(address) => broker::pour(address, how, intake),
         #[cfg(feature = "mongodb")]
         Location::MongoDb { address, .. } if locations.len() == 1 => super::mongo::pour(address, how, &**intake),
         _ => part(location, number, if number == first { offset } else { 0 }, how, &**intake),

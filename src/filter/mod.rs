@@ -139,6 +139,10 @@ impl Sieve {
         self.reach(i64::MIN);
     }
 
+    pub fn awaits_partitions(&self) -> bool {
+        !self.awaited.is_empty()
+    }
+
     pub fn end(&mut self) {
         self.watermark_us = ENDED_US;
         self.dedup = None;

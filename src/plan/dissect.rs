@@ -70,6 +70,19 @@ impl<'a> Dissection<'a> {
         (self.message_start, self.scope.origin) = (Some(start), origin);
     }
 
+    /// How many documents the batch has met.
+    pub fn count(&self) -> u64 {
+        (self.batch.candidates.len() + self.batch.faults.len()) as u64 + self.batch.filtered
+    }
+
+    /// Counts a message that holds no record, so that none goes unaccounted for.
+    pub fn pass_over(&mut self, reading: &Reading) {
+        self.batch.filtered += 1;
+        if self.batch.notes.is_empty() {
+            self.note(format!("a message has no records at {}, and counts as filtered", reading.records.in_words()));
+        }
+    }
+
     fn in_block(&self, range: &Range<usize>) -> Range<usize> {
         let start = self.message_start.unwrap_or(0);
         start + range.start..start + range.end

@@ -54,6 +54,7 @@ impl InputOptions {
             idle: None,
             patience: Default::default(),
             twin: 0,
+            has_state: false,
             from: Bookmark::START,
             checkpointed: None,
         }
@@ -191,7 +192,7 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         "follow",
         "",
         follow = switch,
-        "Wait for more: as tail -F does, for new files in a folder, or for a collection's inserts and updates"
+        "Wait for more: as tail -F does, for new files in a folder, for a collection's changes, or past a Kafka topic's end"
     ),
     option!(
         "refresh",

@@ -1,6 +1,7 @@
 //! What was asked, as plain settings.
 
 use super::InputOptions;
+use crate::connect::broker::Protocol;
 use crate::connect::{Input, url};
 use crate::document::equality::Case;
 use crate::error::bail;
@@ -118,7 +119,8 @@ pub enum Select {
 pub struct OutputOptions {
     /// A file or an address; `None` for standard output, or the library's writer.
     pub target: Option<PathBuf>,
-    /// The `_id` that each row is upserted under.
+    pub is_broker: bool,
+    /// A Kafka message's key, or the `_id` that each row is upserted under.
     pub key: Option<Expr>,
     pub select: Select,
     pub format: Format,
@@ -132,8 +134,15 @@ impl OutputOptions {
         let target = target.filter(|target| target.as_os_str() != "-");
         let name = target.as_ref().map(|path| path.to_string_lossy().to_ascii_lowercase()).unwrap_or_default();
         let is_collection = url::is_mongodb(&name);
-        if key.is_some() && !is_collection {
-            bail!("--output-key is the _id to upsert under, so it needs -o mongodb://host/database.collection");
+        let broker = target.as_ref().and_then(|target| Protocol::of(&target.to_string_lossy()));
+        if key.is_some() && !is_collection && broker != Some(Protocol::Kafka) {
+            bail!("--output-key is a message's key or the _id to upsert under, so it needs -o kafka://broker/topic or -o mongodb://host/database.collection");
+        }
+        if broker.is_some() {
+            if format == Some(Format::Csv) {
+                bail!("a message is one row with no header, so it cannot be CSV; give --to ndjson, xml or bson");
+            }
+            return Ok(Self { target, is_broker: true, key, format: format.unwrap_or_default(), ..Self::default() });
         }
         if is_collection && format.is_some_and(|format| format != Format::Bson) {
             bail!("a collection holds BSON; leave out --to");

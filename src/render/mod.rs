@@ -4,12 +4,15 @@
 //! *fragment*. Writing a row is then copying its fragments, and a join stores nothing else of a document.
 
 mod encoding;
+mod message;
 mod table;
 
 pub use encoding::{Encoding, Field, Fragment, Original};
+#[cfg(any(feature = "kafka", feature = "mqtt"))]
+pub use message::messages;
 pub use table::Table;
 
-use crate::document::Members;
+use crate::document::{Datum, Members};
 use crate::document::record::{Record, TIMED};
 use crate::document::time::Span;
 use crate::error::bail;
@@ -56,8 +59,10 @@ pub enum Piece {
 #[derive(Debug, Clone)]
 pub struct RowShape {
     pub encoding: Encoding,
-    /// Goes before each BSON row, as the `_id` of a document of its own.
+    /// A message's key. Otherwise it goes before each BSON row, as the `_id` of a document of its own.
     pub key: Option<Expr>,
+    /// Each row is a broker's message, with no file around it.
+    pub is_message: bool,
     pub pieces: Vec<Piece>,
     /// The one piece is a whole row: a document alone.
     pub alone: bool,
@@ -83,9 +88,26 @@ fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), String>
 impl RowShape {
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), String> {
+        if self.is_message {
+            return self.write_message(out, view, pair);
+        }
         if let Some(key) = &self.key {
             write_key(out, key, &view.scope(pair))?;
         }
+        self.write_fields(out, view, pair)
+    }
+
+    #[inline(never)]
+    fn write_message(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), String> {
+        let scope = view.scope(pair);
+        let key = self.key.as_ref().map_or(Datum::NULL, |key| key.eval(&scope));
+        let start = message::start(out, key.value());
+        self.write_fields(out, view, pair).map(|()| message::end(out, start, self.encoding != Encoding::Bson))
+    }
+
+    /// The row alone, with no key or frame.
+    #[inline(always)]
+    pub fn write_fields(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), String> {
         let (start, slots) = (out.len(), view.slots(pair));
         if !self.alone {
             self.encoding.start_row(out);

@@ -5,6 +5,7 @@ use super::graph::Graph;
 use super::report::Report;
 use super::stream::Stream;
 use super::vault::Vault;
+use crate::connect::broker::Protocol;
 use crate::connect::{Location, Receipt, Resuming, url};
 use crate::error::{Error, Result, bail};
 use crate::plan::Job;
@@ -58,6 +59,10 @@ fn promises(job: &Job, streams: &[Stream]) -> Vec<String> {
         _ if location.is_pipe() => Some(format!(
             "{} cannot be read again, so at most once: after a restart the rows written stay, and documents read since the last checkpoint are forgotten",
             location.name()
+        )),
+        Location::Broker(address) if address.protocol == Protocol::Mqtt => Some(format!(
+            "{} gives each message at least once: after a crash, the last few may come again. Those published at QoS 0, or past the broker's queue limit, can be lost",
+            address.name
         )),
         _ => None,
     });
@@ -132,9 +137,8 @@ impl<'r> Keeper<'r> {
                 if self.vault.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { RECEIPT_INTERVAL };
             let interval = self.context.job.state.as_ref().and_then(|options| options.every).unwrap_or(usual);
             let is_awaited = streams.iter().flat_map(|stream| &stream.receipt).any(|receipt| receipt.is_urgent);
-            if self.last.elapsed()
-                < if is_awaited && moment == Moment::Quiet { self.cost.min(interval) } else { interval }
-            {
+            let soonest = self.cost * if moment == Moment::Quiet { 1 } else { WORK_RATIO };
+            if self.last.elapsed() < if is_awaited { soonest.min(interval) } else { interval } {
                 return Ok(());
             }
             if self.progress == progress(streams) && streams.iter().all(|stream| stream.receipt.is_none()) {
@@ -147,7 +151,7 @@ impl<'r> Keeper<'r> {
     fn save(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report, moment: Moment) -> Result<()> {
         self.await_commit()?;
         let (started, is_last) = (Instant::now(), moment == Moment::Last);
-        let receipts: Vec<Receipt> = streams.iter_mut().filter_map(|stream| stream.receipt.take()).collect();
+        let receipts: Vec<Receipt> = streams.iter_mut().filter_map(|stream| stream.take_receipt(is_last)).collect();
         if self.vault.is_some() || !receipts.is_empty() {
             graph.settle().and_then(|()| report.flush())?;
         }

@@ -32,7 +32,9 @@ pub struct Sink<'r> {
 impl<'r> Sink<'r> {
     pub fn new(row: &'r RowShape, output: &'r mut dyn Output, disk: Option<&'r Disk>) -> Self {
         let mut buffer = Vec::new();
-        row.encoding.start_file(&mut buffer, &row.names);
+        if !row.is_message {
+            row.encoding.start_file(&mut buffer, &row.names);
+        }
         let sides = if row.is_pair { &row.names[..] } else { &[] };
         let table = if let Encoding::CsvLeaves(style) = row.encoding { Some(Table::new(style, sides)) } else { None };
         Self { row, output, disk, table, buffer, scratch: Vec::new(), rows: 0 }
@@ -78,15 +80,22 @@ impl<'r> Sink<'r> {
 
     /// A header alone waits, so that a job which fails to start has written nothing.
     pub fn flush(&mut self) -> Result<()> {
-        if self.rows > 0 { self.send() } else { Ok(()) }
+        match self.rows {
+            // A broker's client must hear of faults while no rows come, too.
+            _ if self.row.is_message && self.buffer.is_empty() => {
+                self.output.flush().map_err(|error| Error::io("cannot write the rows", &error))
+            }
+            0 => Ok(()),
+            _ => self.send(),
+        }
     }
 
     /// A file that `closes` gets its last bytes; one cut short by a fault is left visibly so.
     pub fn finish(&mut self, closes: bool, is_complete: bool) -> Result<()> {
-        if closes {
+        if closes && !self.row.is_message {
             self.row.encoding.end_file(&mut self.buffer);
         }
-        if is_complete { self.settle() } else { self.flush() }
+        if is_complete || self.row.is_message { self.settle() } else { self.flush() }
     }
 }
 

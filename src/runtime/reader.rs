@@ -1,5 +1,6 @@
 //! Puts one input's blocks back together: checks each guess, and scans what lies between them.
 
+use super::sampler::scan_whole;
 use super::scan::{Hint, Scanned, Worker, count_newlines};
 use crate::connect::{Block, Bookmark, Message, Messages, Part};
 use crate::error::Result;
@@ -191,10 +192,21 @@ impl<'r> Reader<'r> {
         deliver: &mut Deliver,
     ) -> Result<()> {
         let (part, bytes, messages) = (&block.part, block.bytes(), block.messages.as_deref());
-        let mut unscanned = messages.filter(|_| !is_scanned).into_iter().flat_map(|messages| &messages.all);
-        if let Some(reading) =
-            unscanned.find_map(|message| self.reading(part.format, &bytes[message.range.clone()], Ending::End))
-        {
+        if let Some(messages) = messages.filter(|messages| !is_scanned && !messages.all.is_empty()) {
+            let sound = messages.all.iter().filter(|message| message.flaw.is_none());
+            let mut contents = sound.map(|message| &bytes[message.range.clone()]);
+            // A message with no whole document says nothing of where the records are, but must still be rejected.
+            let mut reading = Arc::new(self.source.reading(part.format, Records::default()));
+            let is_whole = |content: &&[u8]| {
+                let mut is_whole = false;
+                scan_whole(&reading, content, |_, _| is_whole = true);
+                is_whole
+            };
+            let first = match self.source.named_records(part.format) {
+                Some(_) => contents.next(),
+                None => contents.find(is_whole),
+            };
+            reading = self.reading(part.format, first.unwrap_or_default(), Ending::End).unwrap_or(reading);
             worker.scan_messages(self.lane, block, &reading, batch);
         }
         self.learn(part.format, None, batch);

@@ -1,7 +1,7 @@
 //! The parallel step: scans a block before the blocks ahead of it are done, from a guess at a record's start.
 
 use crate::connect::{Block, Part};
-use crate::format::{Anchor, Ending, Format, Frame, Reading, Scanner};
+use crate::format::{Anchor, Ending, Fault, Format, Frame, Reading, Reason, Receiver, Scanner};
 use crate::plan::{Batch, Dissection, Source};
 use std::sync::Arc;
 
@@ -78,13 +78,16 @@ impl<'p> Worker<'p> {
         let mut dissection = Dissection::new(dissector, reading, block.part.origin(), super::now_us(), batch);
         for message in &messages.all {
             dissection.start_message(message.range.start, messages.origin(message));
-            scanner.scan(
-                reading,
-                &mut Frame::new(reading.format),
-                &block.buffer[message.range.clone()],
-                Ending::End,
-                &mut dissection,
-            );
+            let (bytes, before) = (&block.buffer[message.range.clone()], dissection.count());
+            if let Some(message) = message.flaw.clone() {
+                let (range, reason) = (0..bytes.len(), Reason::Malformed);
+                dissection.fault(Fault { range, truncated: false, reason, message, fatal: false });
+            } else {
+                scanner.scan(reading, &mut Frame::new(reading.format), bytes, Ending::End, &mut dissection);
+            }
+            if dissection.count() == before {
+                dissection.pass_over(reading);
+            }
         }
     }
 

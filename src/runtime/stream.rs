@@ -45,6 +45,7 @@ pub struct Stream<'r> {
     read_before_part: u64,
     /// For the latest block from a broker, until that block is safe.
     pub receipt: Option<Receipt>,
+    last_receipt: Option<Receipt>,
     /// When the checkpoint that it resumed from was taken.
     pub checkpointed: Option<SystemTime>,
     /// What its files were like when the run began.
@@ -108,6 +109,7 @@ impl<'r> Stream<'r> {
             sample: None,
             read_before_part: 0,
             receipt: None,
+            last_receipt: None,
             checkpointed: None,
             stamps: OnceCell::new(),
         }
@@ -121,6 +123,12 @@ impl<'r> Stream<'r> {
         counts.keep(tape)?;
         self.reader.keep(tape)?;
         sieve.keep(tape)
+    }
+
+    /// At the end of a run the latest is given again, since a broker must be left in order.
+    pub fn take_receipt(&mut self, is_last: bool) -> Option<Receipt> {
+        let fresh = self.receipt.take().inspect(|fresh| self.last_receipt = Some(fresh.clone()));
+        if is_last { self.last_receipt.take() } else { fresh }
     }
 
     pub fn hint(&self) -> &Hint {
@@ -143,6 +151,7 @@ impl<'r> Stream<'r> {
         if block.offset == 0 {
             self.read_before_part = self.counts.read;
         }
+        self.sample.take_if(|sample| sample.1.is_empty());
         let (_, sample) = self.sample.get_or_insert((block.part.format, Vec::new()));
         if sample.len() as u64 == block.offset && self.reader.read_bytes == block.offset {
             sample.extend(block.bytes().iter().take(SAMPLE_BYTES.saturating_sub(sample.len())));
@@ -226,7 +235,7 @@ impl<'r> Stream<'r> {
         }
         if options.arrival_time {
             self.sieve.reach(now_us());
-        } else if options.idle_us.is_some_and(|idle_us| silent_us >= idle_us) && latest_us > i64::MIN {
+        } else if options.idle_us.is_some_and(|idle_us| silent_us >= idle_us) && latest_us > i64::MIN && !self.sieve.awaits_partitions() {
             let own_us = Some(self.sieve.greatest_us()).filter(|&own_us| own_us > i64::MIN);
             let from_us = *self.idle_from_us.get_or_insert(own_us.unwrap_or(latest_us - silent_us));
             self.sieve.reach(from_us + silent_us);

@@ -89,7 +89,7 @@ impl Tap {
         let mut bytes = Vec::new();
         if let Some(row) = &node.row {
             let fits = pair.iter().flatten().map(|record| record.bytes().len()).sum::<usize>() <= MAX_ROW_BYTES;
-            let is_written = fits && row.write(&mut bytes, &node.view, pair).is_ok();
+            let is_written = fits && row.write_fields(&mut bytes, &node.view, pair).is_ok();
             self.samples.rows.push((self.rows, is_written.then(|| bytes.clone())));
         }
         self.row_allowance -= price(bytes.len());
