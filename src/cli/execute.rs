@@ -36,8 +36,7 @@ fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdou
         console::say("note", "reading documents from the terminal; Ctrl-D ends them");
     }
     let stop = stop_on_signals()?;
-    let mut targets =
-        job.outputs().map(|output| open_output(output, job, run)).collect::<Result<Vec<_>>>()?;
+    let mut targets = job.outputs().map(|output| open_output(output, job, run)).collect::<Result<Vec<_>>>()?;
     let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, whole(job))).transpose()?;
     let mut console = Console::new(to_stdout);
     let outcome = served.watch(&mut console, |observer| {
@@ -75,7 +74,9 @@ fn open_output(output: &OutputOptions, job: &Job, run: &Run) -> Result<Box<dyn O
     }
     if let Some(address) = broker::Address::parse(&path.to_string_lossy())? {
         run.locations().filter_map(Location::broker).try_for_each(|input| address.check_apart(input))?;
-        return broker::open_sink(&address, job.tuning.patience, |message| console::say("warning", &printable(message)));
+        return broker::open_sink(&address, job.tuning.patience, |message| {
+            console::say("warning", &printable(message))
+        });
     }
     Ok(Box::new(OutputFile::create(path, if run.is_live() { Appears::AsWritten } else { whole(job) })?))
 }
@@ -117,7 +118,9 @@ pub(super) fn stop_on_signals() -> Result<Arc<AtomicBool>> {
 /// Only a finite job's `-o` may be one of its inputs, since that is replaced after all has been read.
 fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> {
     let identify = |path: &Path| -> Option<PathBuf> {
-        let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file()) || path.starts_with("/dev") || path.to_string_lossy().contains("://");
+        let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file())
+            || path.starts_with("/dev")
+            || path.to_string_lossy().contains("://");
         path.canonicalize().or_else(|_| std::path::absolute(path)).ok().filter(|_| !is_device)
     };
     let inputs: Vec<PathBuf> =

@@ -130,7 +130,10 @@ impl Input {
                 }
                 Location::Path(path) if let Some(address) = broker::Address::parse(&path.to_string_lossy())? => {
                     if self.0.len() > 1 {
-                        bail!("{} is an input by itself; to merge it with others, use UNION ALL in `docjoin run`", address.name);
+                        bail!(
+                            "{} is an input by itself; to merge it with others, use UNION ALL in `docjoin run`",
+                            address.name
+                        );
                     }
                     all.push(Location::Broker(Arc::new(address)))
                 }

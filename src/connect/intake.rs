@@ -74,7 +74,13 @@ pub struct Origin<'m> {
 }
 
 impl Messages {
-    pub fn add(&mut self, range: Range<usize>, origin: Origin, (partition, offset): (Option<u32>, u64), flaw: Option<String>) {
+    pub fn add(
+        &mut self,
+        range: Range<usize>,
+        origin: Origin,
+        (partition, offset): (Option<u32>, u64),
+        flaw: Option<String>,
+    ) {
         self.all.push(Message { range, origin_at: self.origins.bytes.len(), partition, offset, flaw });
         self.origins.open(b"", Kind::Object);
         self.origins.leaf(b"$topic", Value::text(origin.topic));

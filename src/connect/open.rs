@@ -110,9 +110,11 @@ fn connect(location: &Location) -> io::Result<Body> {
         Location::Stdin => stdin_file()?,
         Location::Path(path) => File::open(path)?,
         Location::Broker(_) => {
- return Err(io::Error::other("a broker cannot be sampled; save some of it with `docjoin filter URL -o FILE`, and give that file"));
-}
- Location::MongoDb { .. } | Location::Followed(_) => return Err(io::ErrorKind::Unsupported.into()),
+            return Err(io::Error::other(
+                "a broker cannot be sampled; save some of it with `docjoin filter URL -o FILE`, and give that file",
+            ));
+        }
+        Location::MongoDb { .. } | Location::Followed(_) => return Err(io::ErrorKind::Unsupported.into()),
         Location::Reader(_, reader) => {
             return reader
                 .lock()

@@ -60,8 +60,6 @@ impl RowReader {
             }
         };
         scan_whole(&Reading { format, max_document_bytes: row.len() + 1, ..Reading::default() }, row, |document, _| {
-            // A row's key comes before it, as a document of its own.
-            cells.clear();
             flatten(&mut cells, "", document);
         });
         cells

@@ -136,7 +136,9 @@ impl OutputOptions {
         let is_collection = url::is_mongodb(&name);
         let broker = target.as_ref().and_then(|target| Protocol::of(&target.to_string_lossy()));
         if key.is_some() && !is_collection && broker != Some(Protocol::Kafka) {
-            bail!("--output-key is a message's key or the _id to upsert under, so it needs -o kafka://broker/topic or -o mongodb://host/database.collection");
+            bail!(
+                "--output-key is a message's key or the _id to upsert under, so it needs -o kafka://broker/topic or -o mongodb://host/database.collection"
+            );
         }
         if broker.is_some() {
             if format == Some(Format::Csv) {

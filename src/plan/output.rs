@@ -23,7 +23,15 @@ impl Binder<'_> {
         self.sides.iter_mut().for_each(|side| side.encoding = encoding);
         let key = output.key.clone().map(|key| self.bind(key, true)).transpose();
         let key = key.map_err(|why| format!("--output-key: {why}"))?;
-        let mut row = RowShape { key, is_message: output.is_broker, encoding, pieces: Vec::new(), alone: false, names: Vec::new(), is_pair: false };
+        let mut row = RowShape {
+            key,
+            is_message: output.is_broker,
+            encoding,
+            pieces: Vec::new(),
+            alone: false,
+            names: Vec::new(),
+            is_pair: false,
+        };
         let document = Expr::Path(Path::default());
         match &output.select {
             Select::Fields(items) | Select::Nested(items) => {

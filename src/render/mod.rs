@@ -12,9 +12,9 @@ pub use encoding::{Encoding, Field, Fragment, Original};
 pub use message::messages;
 pub use table::Table;
 
-use crate::document::{Datum, Members};
 use crate::document::record::{Record, TIMED};
 use crate::document::time::Span;
+use crate::document::{Datum, Members};
 use crate::error::bail;
 use crate::expr::{Expr, Scope};
 use crate::format::bson;

@@ -61,7 +61,10 @@ impl<'j> Run<'j> {
             job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
         let run = Self { job, plan, locations, lock: None };
         for (locations, table) in run.locations.iter().zip(&job.inputs).filter(|entry| entry.1.is_table) {
-            locations.iter().filter_map(Location::broker).try_for_each(|address| address.check_table(table.options.follow))?;
+            locations
+                .iter()
+                .filter_map(Location::broker)
+                .try_for_each(|address| address.check_table(table.options.follow))?;
         }
         run.refuse_shared_pipes().map(|()| run)
     }

@@ -41,9 +41,18 @@ pub fn start(job: &Job, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize>
         let from = stream.reader.bookmark.clone();
         let earlier = streams[..lane].iter().flat_map(|other| &other.locations).filter_map(Location::broker);
         let own = locations.first().and_then(Location::broker);
-        let (twin, has_state) = (earlier.filter(|other| own.is_some_and(|own| own.is_twin(other))).count(), job.state.is_some());
-        let how =
-            Pouring { follows: options.follow, idle, patience: job.tuning.patience, twin, has_state, from, checkpointed: stream.checkpointed, ..options.pouring() };
+        let (twin, has_state) =
+            (earlier.filter(|other| own.is_some_and(|own| own.is_twin(other))).count(), job.state.is_some());
+        let how = Pouring {
+            follows: options.follow,
+            idle,
+            patience: job.tuning.patience,
+            twin,
+            has_state,
+            from,
+            checkpointed: stream.checkpointed,
+            ..options.pouring()
+        };
         let pump = Arc::new(Pump { lanes: lanes.clone(), lane, twins });
         let spawned = std::thread::Builder::new().name("read".into()).spawn(move || pump.run(&locations, &how));
         spawned.map_err(|error| Error::io("cannot start a thread", &error))?;

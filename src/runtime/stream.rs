@@ -235,7 +235,10 @@ impl<'r> Stream<'r> {
         }
         if options.arrival_time {
             self.sieve.reach(now_us());
-        } else if options.idle_us.is_some_and(|idle_us| silent_us >= idle_us) && latest_us > i64::MIN && !self.sieve.awaits_partitions() {
+        } else if options.idle_us.is_some_and(|idle_us| silent_us >= idle_us)
+            && latest_us > i64::MIN
+            && !self.sieve.awaits_partitions()
+        {
             let own_us = Some(self.sieve.greatest_us()).filter(|&own_us| own_us > i64::MIN);
             let from_us = *self.idle_from_us.get_or_insert(own_us.unwrap_or(latest_us - silent_us));
             self.sieve.reach(from_us + silent_us);

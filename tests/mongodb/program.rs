@@ -95,6 +95,11 @@ impl Live {
         self.take(1).remove(0)
     }
 
+    #[allow(dead_code, reason = "the brokers' tests use it")]
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn said(&self) -> String {
         fs::read_to_string(self.log.path()).unwrap()
     }

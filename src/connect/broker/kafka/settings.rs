@@ -60,7 +60,8 @@ pub fn check(address: &Address) -> Result<()> {
     }
     for (setting, _) in given(address) {
         // librdkafka takes a topic's settings with this prefix too.
-        let is_among = |starts: &[&str]| starts.iter().any(|start| setting.trim_start_matches("topic.").starts_with(start));
+        let is_among =
+            |starts: &[&str]| starts.iter().any(|start| setting.trim_start_matches("topic.").starts_with(start));
         if is_among(&DANGEROUS) {
             bail!("{name}: {setting} is refused, since it can run a command or load a library");
         }

@@ -47,7 +47,15 @@ impl Sink {
             bail!("{}: {code}", address.name);
         }
         let outage = Outage::new(&address.name, patience, move |message| warn(&message));
-        Ok(Self { address: address.clone(), producer, sent: 0, delivered: 0, moved: Instant::now(), outage, failure: None })
+        Ok(Self {
+            address: address.clone(),
+            producer,
+            sent: 0,
+            delivered: 0,
+            moved: Instant::now(),
+            outage,
+            failure: None,
+        })
     }
 
     fn refusal(&self, error: &KafkaError) -> Error {
@@ -95,7 +103,8 @@ impl Write for Sink {
         self.listen(Duration::ZERO)?;
         for (key, row) in messages(frames) {
             loop {
-                let record = BaseRecord::<[u8], [u8]> { key, payload: Some(row), ..BaseRecord::to(&self.address.topic) };
+                let record =
+                    BaseRecord::<[u8], [u8]> { key, payload: Some(row), ..BaseRecord::to(&self.address.topic) };
                 match self.producer.send(record).map_err(|refused| refused.0) {
                     Ok(()) => break,
                     Err(KafkaError::MessageProduction(Code::QueueFull)) if self.sent > self.delivered => {}

@@ -173,7 +173,8 @@ impl Source {
             && offered.len() < self.partition_count
         {
             let (own, all) = (offered.len(), self.partition_count);
-            self.outage.warn(&format!("the group {group} has other members, so this run reads {own} of {all} partitions"));
+            self.outage
+                .warn(&format!("the group {group} has other members, so this run reads {own} of {all} partitions"));
         }
         self.partitions.hold(&places);
         (self.joining, self.probe) = (None, None);

@@ -39,7 +39,8 @@ fn tls(address: &Address) -> Result<rustls::ClientConfig, String> {
         let all = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         all.map_err(|error| format!("{path}: {error}"))
     };
-    let trusted = address.setting("ca").map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), certificates);
+    let trusted =
+        address.setting("ca").map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), certificates);
     let mut roots = rustls::RootCertStore::empty();
     if roots.add_parsable_certificates(trusted?).0 == 0 {
         bail!("no certificate authority was found; give a PEM file as ?ca=FILE");
@@ -110,7 +111,8 @@ impl Link {
         let network = self.client.network.as_mut()?;
         let outcome = self.runtime.block_on(async {
             // A timer takes a millisecond, however short it is.
-            let pause = async { if wait.is_zero() { tokio::task::yield_now().await } else { tokio::time::sleep(wait).await } };
+            let pause =
+                async { if wait.is_zero() { tokio::task::yield_now().await } else { tokio::time::sleep(wait).await } };
             tokio::select! {
                 biased;
                 outcome = network.read() => Some(outcome),

@@ -1,0 +1,269 @@
+use crate::program::{Ended, Live, keyed, run, wait_until, write_lines};
+use crate::{await_saying, interrupt, lines, sorted};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::mocking::MockCluster;
+use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
+use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use std::time::Duration;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The mock takes about a session's length to change a group.
+const GROUP: &str = "t?group=g&session.timeout.ms=4000&librdkafka.heartbeat.interval.ms=300";
+
+/// It has the topics `t` and `out`, of two partitions each.
+struct Cluster {
+    producer: BaseProducer,
+    mock: MockCluster<'static, DefaultProducerContext>,
+    folder: tempfile::TempDir,
+}
+
+impl Cluster {
+    fn new() -> Self {
+        let mock = MockCluster::new(1).unwrap();
+        ["t", "out"].iter().for_each(|topic| mock.create_topic(topic, 2, 1).unwrap());
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", mock.bootstrap_servers()).set("reconnect.backoff.max.ms", "200");
+        Self {
+            producer: config.set("compression.type", "zstd").create().unwrap(),
+            mock,
+            folder: tempfile::tempdir().unwrap(),
+        }
+    }
+
+    /// `@` stands for the cluster.
+    fn spell(&self, arguments: &str) -> String {
+        arguments.replace('@', &format!("kafka://{}/", self.mock.bootstrap_servers()))
+    }
+
+    fn run(&self, arguments: &str) -> Ended {
+        run(self.folder.path(), &self.spell(arguments))
+    }
+
+    fn start(&self, arguments: &str) -> Live {
+        Live::start(self.folder.path(), &self.spell(arguments))
+    }
+
+    fn send<'r>(&self, records: impl IntoIterator<Item = BaseRecord<'r, [u8], str>>) {
+        records.into_iter().for_each(|record| self.producer.send(record).map_err(|error| error.0).unwrap());
+        self.producer.flush(PATIENCE).unwrap();
+    }
+
+    fn produce(&self, partition: i32, bodies: &[String]) {
+        self.send(bodies.iter().map(|body| BaseRecord::to("t").partition(partition).payload(&**body)));
+    }
+
+    fn consumer(&self) -> BaseConsumer {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", self.mock.bootstrap_servers()).set("group.id", "g");
+        config.set("enable.auto.commit", "false").create().unwrap()
+    }
+
+    fn committed(&self) -> Vec<Offset> {
+        let list = self.consumer().committed_offsets(both("t", Offset::Invalid), PATIENCE).unwrap();
+        list.elements().iter().map(|element| element.offset()).collect()
+    }
+
+    /// The keys and bodies of all that is in `out`.
+    fn written(&self) -> Vec<(Option<Vec<u8>>, Vec<u8>)> {
+        let consumer = self.consumer();
+        let count: i64 = (0..2).map(|partition| consumer.fetch_watermarks("out", partition, PATIENCE).unwrap().1).sum();
+        consumer.assign(&both("out", Offset::Beginning)).unwrap();
+        let messages = consumer.iter().take(count as usize).map(Result::unwrap);
+        let mut all: Vec<_> = messages.map(|it| (it.key().map(Vec::from), it.payload().unwrap().to_vec())).collect();
+        all.sort();
+        all
+    }
+}
+
+fn both(topic: &str, offset: Offset) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    (0..2).for_each(|partition| list.add_partition_offset(topic, partition, offset).unwrap());
+    list
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn a_group_reads_to_the_end_and_the_next_run_goes_on_from_there() {
+    let cluster = Cluster::new();
+    let record = |partition| BaseRecord::to("t").partition(partition).timestamp(1_700_000_000_000);
+    cluster.send([
+        record(1).key(&b"gone"[..]),
+        record(1).payload("{"),
+        record(0).key(&b"a"[..]).payload("<e><k>1</k></e>"),
+    ]);
+    let command = format!("filter @{GROUP} --select k,$key,$topic,$timestamp --rejects rejects");
+    let row = r#"{"k":"1","$key":"a","$topic":"t","$timestamp":"2023-11-14T22:13:20Z"}"#;
+    assert_eq!(cluster.run(&command).rows(), [row]);
+    let rejects = lines(&cluster.folder.path().join("rejects"));
+    assert!(rejects[0].contains(r#""partition":1,"offset":0"#) && rejects[0].contains("tombstone"), "{rejects:?}");
+    assert_eq!((rejects.len(), cluster.committed()), (2, vec![Offset::Offset(1), Offset::Offset(2)]));
+    cluster.produce(0, &keyed(0..3));
+    assert_eq!(cluster.run(&format!("filter @{GROUP}")).rows(), keyed(0..3));
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn a_topic_can_be_both_sides_or_a_table() {
+    let cluster = Cluster::new();
+    cluster.produce(0, &keyed(0..50));
+    cluster.produce(1, &keyed(50..100));
+    assert_eq!(sorted(cluster.run("join @t?group=g @t?group=g --on k --select left.k").rows()), sorted(keyed(0..100)));
+    write_lines(cluster.folder.path().join("in.ndjson"), keyed([7, 70, 700]));
+    assert_eq!(cluster.run("enrich in.ndjson @t --on k --type semi").rows(), keyed([7, 70]));
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn lateness_is_judged_for_each_partition() {
+    let cluster = Cluster::new();
+    cluster.produce(0, &keyed([1000, 1001, 900]));
+    let live = cluster.start("filter @t --follow --time k --lateness 5s --rejects rejects");
+    assert_eq!(live.take(2), keyed([1000, 1001]));
+    cluster.produce(1, &keyed([10, 20, 11, 21]));
+    assert_eq!(live.take(3), keyed([10, 20, 21]));
+    interrupt(live);
+    let rejects = lines(&cluster.folder.path().join("rejects"));
+    let is_late = |line: &String, place| line.contains(place) && line.contains(r#""reason":"late""#);
+    assert!(rejects.len() == 2 && is_late(&rejects[0], r#""partition":0,"offset":2"#), "{rejects:?}");
+    assert!(is_late(&rejects[1], r#""partition":1,"offset":2"#), "{rejects:?}");
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn an_idle_partition_stops_holding_the_watermark_back() {
+    let cluster = Cluster::new();
+    cluster.produce(0, &keyed([10, 100_000]));
+    let live = cluster.start("join @t @out --follow --time k --lateness 1s --within 1s --type anti --idle 300ms");
+    assert_eq!(live.take(1), keyed([10]));
+    assert!(!live.said().contains("late:"), "{}", live.said());
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn a_lost_broker_is_waited_for_within_limits() {
+    let cluster = Cluster::new();
+    let (patient, impatient) =
+        (cluster.start("filter @t --follow"), cluster.start("filter @t --follow --retry-for 1s"));
+    let (mut writer, mut hasty) = (cluster.start("filter -o @out"), cluster.start("filter -o @out --retry-for 1s"));
+    cluster.produce(0, &keyed(0..10));
+    assert_eq!((patient.take(10), impatient.take(10)), (keyed(0..10), keyed(0..10)));
+    [&mut writer, &mut hasty].into_iter().for_each(|live| live.send(&keyed([0])));
+    wait_until("both write", || cluster.written().len() == 2);
+    cluster.mock.broker_down(1).unwrap();
+    [&mut writer, &mut hasty].into_iter().for_each(|live| live.send(&keyed(1..10)));
+    for ended in [impatient.end(), hasty.end()] {
+        ended.assert_failed("gave up after 1s");
+        ended.assert_failed(&cluster.mock.bootstrap_servers());
+    }
+    [&patient, &writer].into_iter().for_each(|live| await_saying(live, "trying again"));
+    cluster.mock.broker_up(1).unwrap();
+    cluster.produce(0, &keyed(10..20));
+    assert_eq!(patient.take(10), keyed(10..20));
+    await_saying(&patient, "the broker is back");
+    assert_eq!((writer.end().status, cluster.written().len()), (0, 11));
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn a_rebalance_repeats_nothing_even_where_no_commit_got_through() {
+    let cluster = Cluster::new();
+    let refusals = [RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED; 100];
+    cluster.mock.request_errors(RDKafkaApiKey::OffsetCommit, &refusals);
+    cluster.produce(0, &keyed(0..10));
+    cluster.produce(1, &keyed(10..20));
+    let live = cluster.start(&format!("filter @{GROUP} --follow"));
+    assert_eq!(sorted(live.take(20)), sorted(keyed(0..20)));
+    await_saying(&live, "offsets were not committed");
+    let other = cluster.start(&format!("filter @{GROUP} --follow"));
+    await_saying(&live, "reads 1 of 2 partitions");
+    drop(other);
+    cluster.produce(0, &keyed(20..30));
+    cluster.produce(1, &keyed(30..40));
+    assert_eq!(sorted(live.take(20)), keyed(20..40));
+    cluster.mock.clear_request_errors(RDKafkaApiKey::OffsetCommit);
+    assert_eq!(interrupt(live).rows, [""; 0]);
+    assert_eq!(cluster.committed(), [Offset::Offset(20); 2]);
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn with_state_each_row_is_in_the_file_once_whatever_is_killed() {
+    let cluster = Cluster::new();
+    let out = cluster.folder.path().join("out.ndjson");
+    let command = "join @t @t --on k --select left.k --follow --state state --checkpoint-every 100ms -o out.ndjson";
+    let mut produced = 0;
+    for round in 1..=4 {
+        let _killed = cluster.start(command);
+        wait_until("rows come", || {
+            cluster.produce(produced / 20 % 2, &keyed(produced..produced + 20));
+            produced += 20;
+            lines(&out).len() as i32 >= (produced - 100).max(round * 200)
+        });
+    }
+    let live = cluster.start(command);
+    cluster.produce(0, &keyed([produced]));
+    wait_until("all rows come", || lines(&out).len() > produced as usize);
+    interrupt(live);
+    assert_eq!(sorted(lines(&out)), sorted(keyed(0..=produced)));
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn the_checkpoint_is_the_authority_and_the_group_hears_only_of_checkpoints() {
+    let cluster = Cluster::new();
+    let out = cluster.folder.path().join("out.ndjson");
+    let command = format!("filter @{GROUP} --follow --state state --checkpoint-every 1h -o out.ndjson");
+    cluster.produce(0, &keyed(0..10));
+    let live = cluster.start(&command);
+    wait_until("rows come", || lines(&out).len() == 10);
+    assert_eq!(cluster.committed(), [Offset::Invalid; 2]);
+    interrupt(live);
+    assert_eq!(cluster.committed(), [Offset::Offset(10), Offset::Offset(0)]);
+    cluster.produce(0, &keyed(10..20));
+    cluster.produce(1, &keyed(20..40));
+    let other = cluster.consumer();
+    other.subscribe(&["t"]).unwrap();
+    wait_until("another member commits", || {
+        other.poll(Duration::ZERO);
+        other.assignment().unwrap().count() == 2
+            && other.commit(&both("t", Offset::Offset(20)), CommitMode::Sync).is_ok()
+    });
+    drop(other);
+    let _live = cluster.start(&command);
+    wait_until("rows come", || lines(&out).len() >= 40);
+    assert_eq!(sorted(lines(&out)), sorted(keyed(0..40)));
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn rows_go_out_under_their_keys() {
+    let cluster = Cluster::new();
+    write_lines(cluster.folder.path().join("in.ndjson"), [r#"{"k":"a"}"#, r#"{"k":2}"#, "{}"]);
+    cluster.run("filter in.ndjson -o @out --output-key k").rows();
+    cluster.run("filter in.ndjson -o @out --output-key 'x' --keep k=2 --to xml").rows();
+    cluster.run("filter in.ndjson -o @out --output-key 'y' --keep k=2 --to bson").rows();
+    let expected: [(Option<&str>, &[u8]); 5] = [
+        (None, b"{}"),
+        (Some("2"), br#"{"k":2}"#),
+        (Some("a"), br#"{"k":"a"}"#),
+        (Some("x"), b"<row><k>2</k></row>"),
+        (Some("y"), b"\x0c\0\0\0\x10k\0\x02\0\0\0\0"),
+    ];
+    assert_eq!(cluster.written(), expected.map(|(key, body)| (key.map(Vec::from), body.to_vec())));
+    cluster.mock.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE]);
+    cluster.run("filter in.ndjson -o @out").assert_failed("message.max.bytes");
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn a_login_goes_over_tls_and_its_password_is_not_shown() {
+    let cluster = Cluster::new();
+    // The mock speaks no TLS, so the handshake fails.
+    let url = format!("kafka://me:hunter2@{}/t", cluster.mock.bootstrap_servers());
+    let ended = run(cluster.folder.path(), &format!("filter {url}"));
+    ended.assert_failed("no broker can be reached");
+    assert!(!ended.said.contains("hunter2"), "{}", ended.said);
+    cluster.mock.topic_error("absent", RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART).unwrap();
+    cluster.run("filter @absent").assert_failed("no such topic");
+}
