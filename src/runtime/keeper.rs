@@ -61,7 +61,7 @@ fn promises(job: &Job, streams: &[Stream]) -> Vec<String> {
             location.name()
         )),
         Location::Broker(address) if address.protocol == Protocol::Mqtt => Some(format!(
-            "{} gives each message at least once: after a crash, the last few may come again. Those published at QoS 0, or past the broker's queue limit, can be lost",
+            "{} gives each message at least once: after a crash, those not yet acknowledged come again. Those published at QoS 0, or past the broker's queue limit, can be lost",
             address.name
         )),
         _ => None,

@@ -56,6 +56,7 @@ impl Cluster {
     fn consumer(&self) -> BaseConsumer {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", self.mock.bootstrap_servers()).set("group.id", "g");
+        config.set("session.timeout.ms", "4000").set("heartbeat.interval.ms", "300");
         config.set("enable.auto.commit", "false").create().unwrap()
     }
 

@@ -3,7 +3,7 @@
 use super::{Address, settings};
 use crate::error::{Result, bail};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList, client::Client};
@@ -24,7 +24,6 @@ pub struct News {
     pub offered: Option<Vec<i32>>,
     pub is_revoked: bool,
     pub is_closing: bool,
-    pub uncommitted: Option<KafkaError>,
     pub delivered: u64,
     pub undelivered: Option<KafkaError>,
 }
@@ -67,10 +66,6 @@ impl ConsumerContext for Listener {
             (news.offered, news.is_revoked) = (None, true);
             let _ = consumer.unassign();
         }
-    }
-
-    fn commit_callback(&self, outcome: KafkaResult<()>, _: &TopicPartitionList) {
-        self.news().uncommitted = outcome.err();
     }
 }
 

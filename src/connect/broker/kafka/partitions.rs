@@ -72,8 +72,8 @@ impl Partitions {
     }
 
     /// The broker answers again, and this is the partition's present end.
-    pub fn compare(&mut self, partition: i32, end: i64) {
-        if self.next.get(&partition) >= Some(&end) {
+    pub fn compare(&mut self, partition: i32, position: Option<i64>, end: i64) {
+        if self.next.get(&partition).copied().max(position) >= Some(end) {
             self.catch_up(partition);
         }
     }

@@ -57,13 +57,12 @@ pub struct Source {
 /// Whether librdkafka gets over it. After others, such as a batch that it cannot read, it would skip messages.
 fn is_passing(code: Code) -> bool {
     use Code::*;
-    matches!(
-        code,
-        BrokerTransportFailure | AllBrokersDown | Resolve | SSL | Authentication | OperationTimedOut | TimedOutQueue
-    ) || matches!(code, RequestTimedOut | NetworkException | BrokerNotAvailable | ReplicaNotAvailable | PollExceeded)
-        || matches!(code, LeaderNotAvailable | NotLeaderForPartition | UnknownTopicOrPartition | UnknownPartition)
-        || matches!(code, CoordinatorLoadInProgress | CoordinatorNotAvailable | NotCoordinator | WaitingForCoordinator)
-        || matches!(code, RebalanceInProgress | UnknownMemberId | IllegalGeneration)
+    let network = [BrokerTransportFailure, AllBrokersDown, DestroyBroker, Resolve, SSL, Authentication];
+    let waits = [OperationTimedOut, TimedOutQueue, RequestTimedOut, NetworkException, BrokerNotAvailable];
+    let leaders = [LeaderNotAvailable, NotLeaderForPartition, ReplicaNotAvailable, UnknownTopicOrPartition];
+    let coordinators = [CoordinatorLoadInProgress, CoordinatorNotAvailable, NotCoordinator, WaitingForCoordinator];
+    let groups = [RebalanceInProgress, UnknownMemberId, IllegalGeneration, PollExceeded, AssignmentLost];
+    [&network[..], &waits, &leaders, &coordinators, &groups, &[UnknownPartition]].concat().contains(&code)
 }
 
 impl Source {
@@ -134,10 +133,8 @@ impl Source {
         partitions.iter().map(survey).collect()
     }
 
+    /// A question that failed can be asked again at no risk.
     fn endure(&mut self, error: &KafkaError) -> Result<()> {
-        if error.rdkafka_error_code().is_some_and(|code| !is_passing(code)) {
-            return Err(self.failure(error));
-        }
         self.probe = Some(Instant::now() + PROBE_INTERVAL);
         self.outage.endure(&self.consumer.context().cause(&self.address, &error.to_string())?)
     }
@@ -179,7 +176,7 @@ impl Source {
         self.partitions.hold(&places);
         (self.joining, self.probe) = (None, None);
         self.outage.end();
-        self.commit(CommitMode::Async);
+        self.commit_or_warn();
         Ok(())
     }
 
@@ -187,16 +184,19 @@ impl Source {
     fn probe(&mut self) -> Result<()> {
         let mut asked: Vec<i32> = self.partitions.held().collect();
         asked.extend(asked.is_empty().then_some(0));
+        // A position also counts the marks of transactions, which are no messages.
+        let positions = self.consumer.position().unwrap_or_default();
         for partition in asked {
+            let position = positions.find_partition(&self.address.topic, partition).and_then(|at| at.offset().to_raw());
             match self.consumer.fetch_watermarks(&self.address.topic, partition, ANSWER) {
-                Ok((_, end)) => self.partitions.compare(partition, end),
+                Ok((_, end)) => self.partitions.compare(partition, position, end),
                 Err(error) => return self.endure(&error),
             }
         }
         (self.probe, self.consumer.context().news().trouble) = (None, None);
         if self.joining.is_none_or(|since| since.elapsed() < JOINING) {
             self.outage.end();
-            self.commit(CommitMode::Async);
+            self.commit_or_warn();
         }
         Ok(())
     }
@@ -204,17 +204,11 @@ impl Source {
     /// Acts on what the callbacks have heard.
     fn attend(&mut self) -> Result<()> {
         let mut news = self.consumer.context().news();
-        let (offered, commit) = (news.offered.clone(), news.uncommitted.take());
+        let offered = news.offered.clone();
         if std::mem::take(&mut news.is_revoked) {
             self.joining = Some(Instant::now());
         }
         drop(news);
-        // A commit that fails while the group or the broker changes is made again after that.
-        if let Some(error) = commit.filter(|error| !error.rdkafka_error_code().is_some_and(is_passing))
-            && !std::mem::replace(&mut self.has_missed_commit, true)
-        {
-            self.outage.warn(&format!("the group's offsets were not committed: {error}"));
-        }
         match offered {
             _ if self.probe.is_some_and(|due| Instant::now() < due) => Ok(()),
             Some(offered) => self.take_up(&offered),
@@ -267,17 +261,27 @@ impl Source {
     }
 
     /// Only partitions that this member has are committed, since another may be further on in the others.
-    fn commit(&mut self, mode: CommitMode) -> Option<KafkaError> {
+    /// It waits, because librdkafka does not tell this client how a commit in the background went.
+    fn commit(&self) -> Option<KafkaError> {
         let safe = |partition| Some((partition, Offset::Offset(*self.safe.get(&partition)?)));
         let list = self.list(self.partitions.held().filter_map(safe)).ok().filter(|list| list.count() > 0)?;
-        self.group.as_ref().and_then(|_| self.consumer.commit(&list, mode).err())
+        self.group.as_ref().and_then(|_| self.consumer.commit(&list, CommitMode::Sync).err())
+    }
+
+    /// One that fails while the group or the broker changes is made again after that.
+    fn commit_or_warn(&mut self) {
+        if let Some(error) = self.commit().filter(|error| !error.rdkafka_error_code().is_some_and(is_passing))
+            && !std::mem::replace(&mut self.has_missed_commit, true)
+        {
+            self.outage.warn(&format!("the group's offsets were not committed: {error}"));
+        }
     }
 
     /// A group that is changing takes no commit, so the last one waits for it a little.
     fn commit_last(&mut self) {
         let started = Instant::now();
         self.has_ended = true;
-        while let Some(error) = self.commit(CommitMode::Sync) {
+        while let Some(error) = self.commit() {
             if started.elapsed() >= 3 * ANSWER {
                 return self.outage.warn(&format!("the group's offsets were not committed: {error}"));
             }
@@ -343,8 +347,8 @@ impl Subscription for Source {
         self.safe = postcard::from_bytes(mark).unwrap_or_default();
         if is_last {
             self.commit_last();
-        } else if self.joining.is_none() {
-            self.commit(CommitMode::Async);
+        } else if self.joining.is_none() && self.probe.is_none() {
+            self.commit_or_warn();
         }
     }
 
