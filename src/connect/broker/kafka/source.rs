@@ -33,6 +33,9 @@ const USUAL: [(&str, &str); 7] = [
     ("topic.metadata.refresh.interval.ms", "30000"),
 ];
 
+/// The group's offset in a partition, and where that begins and ends.
+type Surveyed = (Option<i64>, (i64, i64));
+
 pub struct Source {
     address: Address,
     consumer: Arc<BaseConsumer<Listener>>,
@@ -118,8 +121,7 @@ impl Source {
         self.consumer.subscribe(&[&self.address.topic]).map_err(|error| self.failure(&error))
     }
 
-    /// For each partition: the group's offset, and the first and last that the broker has.
-    fn survey(&self, partitions: &[i32]) -> KafkaResult<Vec<(Option<i64>, (i64, i64))>> {
+    fn survey(&self, partitions: &[i32]) -> KafkaResult<Vec<Surveyed>> {
         let mut list = self.list(partitions.iter().map(|&partition| (partition, Offset::Invalid)))?;
         if self.group.is_some() && !partitions.is_empty() {
             list = self.consumer.committed_offsets(list, ANSWER)?;
