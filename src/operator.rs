@@ -22,6 +22,7 @@ pub enum Operator {
 
 /// An operator at work.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "a job has few operators")]
 pub enum Machine<'p> {
     Pass,
     Unnest(Results),

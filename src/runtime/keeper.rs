@@ -32,8 +32,10 @@ pub struct Keeper<'r> {
     committing: Option<JoinHandle<Result<()>>>,
 }
 
-/// Each file's name, size and time of writing.
-fn stamps(locations: &[Location]) -> Vec<(String, Option<(u64, Duration)>)> {
+/// A file's name, size and time of writing.
+pub(super) type Stamp = (String, Option<(u64, Duration)>);
+
+fn stamps(locations: &[Location]) -> Vec<Stamp> {
     let stamp = |location: &Location| {
         let metadata = location.metadata()?;
         Some((metadata.len(), metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default()))

@@ -49,7 +49,7 @@ pub struct Stream<'r> {
     /// When the checkpoint that it resumed from was taken.
     pub checkpointed: Option<SystemTime>,
     /// What its files were like when the run began.
-    pub stamps: OnceCell<Vec<(String, Option<(u64, Duration)>)>>,
+    pub stamps: OnceCell<Vec<super::keeper::Stamp>>,
 }
 
 pub struct Judge<'r> {

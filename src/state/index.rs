@@ -358,7 +358,8 @@ impl Index {
             Structure::Leaves if of_patterns => self.patterns.probe_patterns(query.record.slot(slot).data, time, visit),
             Structure::Leaves => {
                 let mut patterns = std::mem::take(&mut self.patterns);
-                let stored = |file: &mut dyn FnMut(&[u8], Option<[f64; 2]>, usize)| {
+                type Filer<'f> = dyn FnMut(&[u8], Option<[f64; 2]>, usize) + 'f;
+                let stored = |file: &mut Filer| {
                     store.each(|offset, record| file(record.slot(slot).data, self.stored_time_axis(record), offset));
                 };
                 patterns.probe_subjects(query.record.slot(slot).data, time, stored, visit);

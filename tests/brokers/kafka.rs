@@ -116,6 +116,19 @@ fn a_topic_can_be_both_sides_or_a_table() {
 
 #[test]
 #[ignore = "needs the mock cluster"]
+fn two_topics_can_share_a_group() {
+    let cluster = Cluster::new();
+    cluster.produce(0, &keyed(0..50));
+    write_lines(cluster.folder.path().join("in.ndjson"), keyed(40..60));
+    cluster.run("filter in.ndjson -o @out --output-key k").rows();
+    let ended = cluster.run(&format!("join @{GROUP} @ou{GROUP} --on k --select left.k"));
+    assert_eq!(ended.said, "");
+    assert_eq!(sorted(ended.rows()), keyed(40..50));
+    assert_eq!(cluster.committed(), [Offset::Offset(50), Offset::Offset(0)]);
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
 fn lateness_is_judged_for_each_partition() {
     let cluster = Cluster::new();
     cluster.produce(0, &keyed([1000, 1001, 900]));
