@@ -153,7 +153,11 @@ pub struct Pouring {
     pub format: Option<Format>,
     pub encoding: Option<&'static Encoding>,
     pub follows: bool,
+    #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
     pub idle: Option<Duration>,
+    /// Its documents move a watermark, and nothing else does.
+    #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
+    pub can_stall: bool,
     /// How long a server that goes away is waited for.
     pub patience: Duration,
     /// How many of the job's inputs before this one a broker would take for the same client.

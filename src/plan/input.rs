@@ -52,6 +52,7 @@ impl InputOptions {
             encoding: self.encoding,
             follows: false,
             idle: None,
+            can_stall: self.lateness_us.is_some() && self.idle_us.is_none() && !self.arrival_time,
             patience: Default::default(),
             twin: 0,
             has_state: false,

@@ -136,6 +136,10 @@ fn lateness_is_judged_for_each_partition() {
     assert_eq!(live.take(2), keyed([1000, 1001]));
     cluster.produce(1, &keyed([10, 20, 11, 21]));
     assert_eq!(live.take(3), keyed([10, 20, 21]));
+    wait_until("the silent partition is named", || {
+        cluster.produce(1, &keyed([21]));
+        live.said().contains("partition 0 is silent")
+    });
     interrupt(live);
     let rejects = lines(&cluster.folder.path().join("rejects"));
     let is_late = |line: &String, place| line.contains(place) && line.contains(r#""reason":"late""#);

@@ -86,6 +86,12 @@ impl Partitions {
         }
     }
 
+    /// One that is caught up, and has been silent for so long.
+    pub fn silent_for(&self, length: Duration) -> Option<i32> {
+        let is_silent = |pace: &Pace| matches!(pace, Pace::CaughtUp(since) if since.elapsed() >= length);
+        self.held.iter().find(|held| is_silent(held.1)).map(|held| *held.0)
+    }
+
     pub fn awaited(&self) -> Vec<u32> {
         let awaited = self.held.iter().filter(|held| !matches!(held.1, Pace::Idle | Pace::Ended));
         awaited.map(|held| *held.0 as u32).collect()

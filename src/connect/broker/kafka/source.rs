@@ -22,6 +22,8 @@ const WAIT: Duration = Duration::from_millis(20);
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 /// A group waits for a member that crashed, but not usually for this long.
 const JOINING: Duration = Duration::from_secs(60);
+/// A partition that is silent for this long, while others are not, is named.
+const STALL: Duration = Duration::from_secs(5);
 
 const USUAL: [(&str, &str); 7] = [
     ("enable.auto.commit", "false"),
@@ -54,6 +56,7 @@ pub struct Source {
     safe: Offsets,
     has_missed_commit: bool,
     has_ended: bool,
+    warns_of_stall: bool,
     outage: Outage,
 }
 
@@ -87,6 +90,7 @@ impl Source {
             safe: Offsets::new(),
             has_missed_commit: false,
             has_ended: false,
+            warns_of_stall: how.can_stall,
             outage: Outage::new(&address.name, how.patience, move |message| intake.warn(message)),
         })
     }
@@ -321,6 +325,13 @@ impl Subscription for Source {
         self.attend()?;
         if has_drained && self.probe.is_none() {
             self.partitions.note_silence();
+        }
+        if self.warns_of_stall
+            && !packer.is_empty()
+            && let Some(partition) = self.partitions.silent_for(STALL)
+        {
+            self.warns_of_stall = false;
+            self.outage.warn(&format!("partition {partition} is silent, so the watermark has stalled and rows may be waiting; --idle DURATION lets it advance"));
         }
         let is_member = self.joining.is_none();
         if !packer.is_empty() || (is_member && (was_joining || self.awaited != self.partitions.awaited())) {
