@@ -13,6 +13,8 @@ use std::sync::Arc;
 pub struct Stretch<'a> {
     pub part: &'a Arc<Part>,
     pub bytes: &'a [u8],
+    /// The part ends with them.
+    pub is_last: bool,
     messages: Option<&'a Messages>,
     offset: u64,
     /// The line that follows the last byte.
@@ -155,6 +157,7 @@ impl<'r> Reader<'r> {
                     &mut Stretch {
                         part,
                         bytes,
+                        is_last: block.is_last,
                         messages: None,
                         offset,
                         end_line: block_end.1,
@@ -210,7 +213,7 @@ impl<'r> Reader<'r> {
             worker.scan_messages(self.lane, block, &reading, batch);
         }
         self.learn(part.format, None, batch);
-        deliver(batch, &mut Stretch { part, bytes, messages, offset: 0, end_line: 1, cursor: (0, 1) })
+        deliver(batch, &mut Stretch { part, bytes, is_last: false, messages, offset: 0, end_line: 1, cursor: (0, 1) })
     }
 
     fn append(&mut self, bytes: &[u8], newlines: u64) {
@@ -244,6 +247,7 @@ impl<'r> Reader<'r> {
             &mut Stretch {
                 part: &part,
                 bytes,
+                is_last: ending == Ending::End,
                 messages: None,
                 offset: end_offset - bytes.len() as u64,
                 end_line,

@@ -359,6 +359,15 @@ impl Judge<'_> {
     fn reject(&mut self, fault: &Fault, stretch: &mut Stretch, report: &mut Report) -> Result<()> {
         self.counts.read += 1;
         self.counts.rejected += 1;
+        // Where files keep coming, the next is a safe place to go on from.
+        let goes_on = fault.fatal && stretch.is_last && self.input.options.follow;
+        let rest = goes_on.then(|| Fault {
+            range: fault.range.start..stretch.bytes.len(),
+            truncated: false,
+            fatal: false,
+            ..fault.clone()
+        });
+        let fault = rest.as_ref().unwrap_or(fault);
         report.reject(
             self.source.number,
             &Spot::new(stretch, fault.range.start),

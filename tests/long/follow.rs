@@ -93,6 +93,21 @@ fn a_file_that_came_and_went_between_two_runs_is_named() {
 }
 
 #[test]
+fn a_file_that_ends_too_soon_is_a_reject_and_the_next_is_read() {
+    let folder = Folder::with(&[]);
+    folder
+        .run("mkdir in; printf '<a><b><n>1</n></b><b><n>2' > in/1.xml; echo '<a><b><n>3</n></b></a>' > in/2.xml")
+        .gives(0, "");
+    let mut live = folder.start("filter in --follow --select n --rejects bad");
+    live.writes(r#"{"n":"1"}"#)
+        .writes(r#"{"n":"3"}"#)
+        .signal("TERM")
+        .outcome()
+        .says("in/1.xml:1: the input is cut short");
+    assert_eq!(folder.values("bad")[0]["raw"], "<b><n>2");
+}
+
+#[test]
 fn idle_lets_a_quiet_file_close_its_windows() {
     let folder = Folder::with(&[("feed.ndjson", "{\"t\":100}\n")]);
     let script = "CREATE STREAM s WITH (source = 'feed.ndjson', follow = true, time = 't', lateness = '0s', idle = '10ms'); \
