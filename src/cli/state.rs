@@ -54,7 +54,8 @@ impl StateFlags {
             matches.value_source(id) == Some(ValueSource::CommandLine) && !FREE.contains(id) && !is_group(id)
         };
         let line = |id: &str| {
-            let values = matches.get_raw(id).into_iter().flatten().map(|value| url::redacted(&value.to_string_lossy()));
+            let values =
+                matches.get_raw(id).into_iter().flatten().map(|value| url::without_secrets(&value.to_string_lossy()));
             format!("{id}={}\n", values.collect::<Vec<_>>().join("\0"))
         };
         let mut lines: Vec<String> = matches.ids().map(clap::Id::as_str).filter(counts).map(line).collect();

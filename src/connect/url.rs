@@ -17,6 +17,12 @@ pub fn redacted(text: &str) -> String {
     format!("{scheme}://{shown}")
 }
 
+/// An argument or a script's value, as part of a job's identity: a server's password and settings may change.
+pub fn without_secrets(text: &str) -> String {
+    let is_server = ["mongodb", "kafka", "mqtt", "postgres"].iter().any(|scheme| text.starts_with(scheme));
+    if is_server { redacted(text) } else { text.into() }
+}
+
 /// A line of a script with stars, one for each character, in place of all that could be secret in an address.
 pub fn masked(line: &str) -> String {
     let mask = |part: &str| {

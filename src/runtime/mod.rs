@@ -5,6 +5,7 @@ mod diagnosis;
 mod engine;
 mod enrich;
 mod graph;
+mod judge;
 mod keeper;
 mod lanes;
 mod outlet;

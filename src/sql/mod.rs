@@ -116,7 +116,7 @@ impl Planner<'_> {
             // By its words, so that comments and spacing may change. What `${NAME}` gave shows in the names of the files.
             let mut words = Parser::new(&self.script.text)?;
             while words.peek().class != Class::End {
-                state.identity += &format!("{}\0", url::redacted(&words.advance().content()));
+                state.identity += &format!("{}\0", url::without_secrets(&words.advance().content()));
             }
             self.job.inputs.iter().for_each(|input| state.identity += &format!("{}\0", input.input.name()));
         }

@@ -69,9 +69,9 @@ fn a_script_is_the_same_job_whatever_its_comments() {
         folder
             .run(&format!("docjoin run --state state -o rows -e \"CREATE STREAM s WITH (source = 'feed'); {select}\""))
     };
-    run("SELECT n FROM s").gives(0, "");
-    run("SELECT   n /* the number */ FROM s").gives(0, "").says("had read all its input");
-    run("SELECT n + 1 FROM s").gives(2, "").says("another job's");
+    run("SELECT 'http://a?b' FROM s").gives(0, "");
+    run("SELECT   'http://a?b' /* a link */ FROM s").gives(0, "").says("had read all its input");
+    run("SELECT 'http://a?c' FROM s").gives(2, "").says("another job's");
 }
 
 #[test]
