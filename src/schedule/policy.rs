@@ -1,0 +1,82 @@
+//! Which of the released jobs goes first.
+
+/// `gedf` groups the deadlines that lie within this share of the earliest's remaining time.
+const GROUP_SHARE: f64 = 0.4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Policy {
+    Fifo,
+    Edf,
+    PrioritizedEdf,
+    MaxBenefit,
+    Lookahead,
+    Qoda,
+    Gedf,
+}
+
+pub const POLICIES: [(&str, Policy); 7] = [
+    ("fifo", Policy::Fifo),
+    ("edf", Policy::Edf),
+    ("prioritized-edf", Policy::PrioritizedEdf),
+    ("max-benefit", Policy::MaxBenefit),
+    ("lookahead", Policy::Lookahead),
+    ("qoda", Policy::Qoda),
+    ("gedf", Policy::Gedf),
+];
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Job {
+    pub table: usize,
+    pub version: i64,
+    pub depth: usize,
+    pub release_us: i64,
+    pub deadline_us: i64,
+    /// With what it inherits.
+    pub priority: f64,
+    /// Its own priority and its descendants'.
+    pub popularity: f64,
+    /// The freshness that it would gain.
+    pub gain_us: f64,
+    pub cost_us: f64,
+    pub has_stale_source: bool,
+}
+
+impl Job {
+    fn benefit(&self) -> f64 {
+        self.priority * self.gain_us
+    }
+
+    /// Whether `later` gains more by not waiting for this job than this job loses by waiting for it.
+    fn should_yield_to(&self, later: &Job, now_us: i64) -> bool {
+        let idle_us = (later.release_us - now_us) as f64;
+        later.benefit() * (self.cost_us - idle_us) > self.benefit() * (idle_us + later.cost_us)
+    }
+}
+
+/// Ties go to the earliest deadline, then to the table nearest the base.
+fn greatest<'j>(jobs: impl Iterator<Item = &'j Job>, score: impl Fn(&Job) -> f64) -> Option<Job> {
+    let tie = |job: &Job| (job.deadline_us, job.depth);
+    jobs.min_by(|a, b| score(b).total_cmp(&score(a)).then(tie(a).cmp(&tie(b)))).copied()
+}
+
+impl Policy {
+    /// `None` leaves the track idle.
+    pub(super) fn pick(self, jobs: &[Job], mut upcoming: impl Iterator<Item = Job>, now_us: i64) -> Option<Job> {
+        let (all, benefit_rate) = (jobs.iter(), |job: &Job| job.benefit() / job.cost_us);
+        match self {
+            Self::Fifo => all.min_by_key(|job| (job.release_us, job.depth)).copied(),
+            Self::Edf => greatest(all, |_| 0.0),
+            Self::PrioritizedEdf => greatest(all, |job| job.priority),
+            Self::MaxBenefit => greatest(all, benefit_rate),
+            Self::Lookahead => {
+                greatest(all, benefit_rate).filter(|best| !upcoming.any(|later| best.should_yield_to(&later, now_us)))
+            }
+            Self::Qoda => greatest(all.filter(|job| !job.has_stale_source), |job| job.popularity / job.cost_us),
+            Self::Gedf => {
+                let earliest_us = all.clone().map(|job| job.deadline_us).min()?;
+                let slack_us = GROUP_SHARE * (earliest_us - now_us).max(0) as f64;
+                greatest(all.filter(|job| (job.deadline_us - earliest_us) as f64 <= slack_us), |job| -job.cost_us)
+            }
+        }
+    }
+}

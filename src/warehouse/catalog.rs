@@ -1,0 +1,94 @@
+//! The tables that a script declares.
+
+use crate::document::units::duration_text;
+use crate::schedule::Node;
+
+pub const ROWTIME: &str = "rowtime";
+pub const PARTITION_START: &str = "partition_start";
+/// Names that start so are docjoin's own.
+pub const OWN_PREFIX: &str = "docjoin_";
+
+/// What the script says of a column's values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Type {
+    Any,
+    Integer,
+    Double,
+    Number,
+    Text,
+    Boolean,
+    Time,
+}
+
+#[derive(Debug, Clone)]
+pub struct Base {
+    /// The last is `rowtime`. The store adds `partition_start` after it.
+    pub columns: Vec<(String, Type)>,
+    pub partition_us: i64,
+    pub retain_us: Option<i64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct View {
+    /// In the store's own SQL.
+    pub query: String,
+    /// Whether each of its partitions depends on the same partition of its sources alone.
+    pub is_partitioned: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Content {
+    Base(Base),
+    View(View),
+}
+
+/// In a list of tables, a view comes after its sources.
+#[derive(Debug, Clone)]
+pub struct Table {
+    pub name: String,
+    pub node: Node,
+    pub content: Content,
+}
+
+impl Table {
+    pub fn is_partitioned(&self) -> bool {
+        !matches!(self.content, Content::View(View { is_partitioned: false, .. }))
+    }
+
+    /// How it is kept up to date.
+    pub fn refresh(&self) -> &'static str {
+        match self.content {
+            Content::Base(_) => "load",
+            _ if self.is_partitioned() => "partitions",
+            _ => "full",
+        }
+    }
+}
+
+pub fn nodes(tables: &[Table]) -> Vec<Node> {
+    tables.iter().map(|table| table.node.clone()).collect()
+}
+
+/// A plain name is stored in lower case, where both stores find it without quotes.
+pub fn stored_name(name: &str) -> String {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if is_plain { name.to_ascii_lowercase() } else { name.into() }
+}
+
+/// What `--explain` adds.
+pub fn explain(tables: &[Table]) -> String {
+    let line = |table: &Table| {
+        let sources: Vec<&str> = table.node.sources.iter().map(|&source| tables[source].name.as_str()).collect();
+        let how = match &table.content {
+            Content::Base(base) => format!(
+                "loaded every {}, in partitions of {}",
+                duration_text(table.node.period_us),
+                duration_text(base.partition_us)
+            ),
+            _ if table.is_partitioned() => format!("from {}, refreshed by partition", sources.join(", ")),
+            _ => format!("from {}, refreshed in full", sources.join(", ")),
+        };
+        format!("stored {}: {how}; priority {}\n", table.name, table.node.priority)
+    };
+    tables.iter().map(line).collect()
+}

@@ -1,0 +1,86 @@
+//! The threads that run updates, one for each track, and the scheduler that they share.
+
+use super::catalog::{self, Table};
+use super::now_us;
+use super::store::Session;
+use super::update::Update;
+use crate::error::Error;
+use crate::schedule::{Reading, Scheduler, Settings, Start};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+/// The longest that an idle track sleeps, so that a clock which is set does not strand it.
+const NAP_US: i64 = 1_000_000;
+
+pub struct Desk {
+    pub tables: Arc<[Table]>,
+    scheduler: Mutex<Scheduler>,
+    changed: Condvar,
+    /// The first update that failed.
+    pub(super) failure: OnceLock<Error>,
+}
+
+impl Desk {
+    pub(super) fn new(tables: Arc<[Table]>, settings: Settings, arrived_us: i64) -> Self {
+        let scheduler = Scheduler::new(&catalog::nodes(&tables), settings, arrived_us).into();
+        Self { tables, scheduler, changed: Condvar::new(), failure: OnceLock::new() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Scheduler> {
+        self.scheduler.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn tell(&self, news: impl FnOnce(&mut Scheduler)) {
+        news(&mut self.lock());
+        self.changed.notify_all();
+    }
+
+    /// For each table.
+    pub fn readings(&self) -> Vec<Reading> {
+        self.lock().readings(now_us())
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+
+    pub(super) fn arrive(&self, version: i64, arrived_us: i64, rows: &[u64]) {
+        self.tell(|scheduler| scheduler.arrive(version, arrived_us, rows));
+    }
+
+    pub(super) fn drain(&self) {
+        self.tell(Scheduler::drain);
+    }
+
+    /// `None` once all is done.
+    fn await_job(&self) -> Option<Start> {
+        let mut scheduler = self.lock();
+        while !scheduler.is_drained() {
+            let now_us = now_us();
+            if let Some(start) = scheduler.next(now_us) {
+                self.changed.notify_all();
+                return Some(start);
+            }
+            let nap_us = scheduler.wake_us(now_us).map_or(NAP_US, |wake_us| NAP_US.min(wake_us - now_us));
+            let woken = self.changed.wait_timeout(scheduler, Duration::from_micros(nap_us as u64));
+            scheduler = woken.unwrap_or_else(PoisonError::into_inner).0;
+        }
+        None
+    }
+
+    /// One track's life.
+    pub(super) fn work(&self, mut session: Session) {
+        while let Some(start) = self.await_job() {
+            let (started, waited) = (Instant::now(), session.waited);
+            let reached = Update { tables: &self.tables, index: start.table }.run(&mut session, start.version);
+            let cost_us = started.elapsed().saturating_sub(session.waited - waited).as_micros() as i64;
+            self.tell(|scheduler| match reached {
+                Ok(version) => scheduler.finish(start, version, cost_us, now_us()),
+                Err(error) => {
+                    self.failure.get_or_init(|| error);
+                    scheduler.abandon(start);
+                }
+            });
+        }
+    }
+}

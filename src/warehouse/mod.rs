@@ -1,0 +1,83 @@
+//! Stored tables and the views on them, in SQLite or PostgreSQL.
+//!
+//! Rows enter through the [`Dock`], which commits them in batches with the job's checkpoints. The tracks at the
+//! [`Desk`] then load those batches and refresh the views, in the order that `schedule` picks.
+
+pub mod catalog;
+mod crew;
+mod dock;
+mod rows;
+mod schema;
+pub mod store;
+mod update;
+
+pub use crew::Desk;
+pub use dock::Dock;
+
+use crate::error::{Error, Result, bail};
+use crate::schedule::Settings;
+use catalog::Table;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use store::{Address, Opened, Session};
+
+/// Both stores parse and plan by recursion.
+const STACK_BYTES: usize = 16 << 20;
+
+pub struct Warehouse {
+    pub dock: Dock,
+    pub desk: Arc<Desk>,
+    /// What opening it did that its user should know of.
+    pub notes: Vec<String>,
+    /// Connections for the caller's own queries.
+    pub readers: Vec<Session>,
+    name: String,
+    tracks: Vec<JoinHandle<()>>,
+    _lock: Option<std::fs::File>,
+}
+
+impl Warehouse {
+    /// `identity` differs between any two jobs that could not go on from each other's checkpoints.
+    pub fn open(address: &Address, tables: &[Table], settings: Settings, identity: &str, readers: usize) -> Result<Self> {
+        let name = address.name();
+        let open = || {
+            let Opened { mut sessions, lock } = address.open(1 + readers + settings.tracks)?;
+            let (mut first, mut notes, tables) = (sessions.remove(0), Vec::new(), Arc::<[Table]>::from(tables));
+            let kept = schema::prepare(&mut first, &tables, identity, &mut notes)?;
+            let desk = Arc::new(Desk::new(tables.clone(), settings, kept.arrived_us));
+            let dock = Dock::new(name.clone(), tables, first, kept, desk.clone())?;
+            let readers = sessions.split_off(settings.tracks);
+            let mut warehouse = Self { dock, desk, notes, readers, name: name.clone(), tracks: Vec::new(), _lock: lock };
+            for session in sessions {
+                let (desk, thread) = (warehouse.desk.clone(), std::thread::Builder::new().name("track".into()));
+                let track = thread.stack_size(STACK_BYTES).spawn(move || desk.work(session));
+                warehouse.tracks.push(track.map_err(|error| Error::io("cannot start a thread", &error))?);
+            }
+            Ok(warehouse)
+        };
+        open().map_err(|error: Error| Error::new(format!("--warehouse {name}: {error}")))
+    }
+
+    /// Returns once every table reflects every batch.
+    pub fn finish(&mut self) -> Result<()> {
+        self.desk.drain();
+        if self.tracks.drain(..).map(JoinHandle::join).filter(Result::is_err).count() > 0 {
+            bail!("--warehouse {}: an update ended abnormally", self.name);
+        }
+        match self.desk.failure.get() {
+            Some(error) => bail!("--warehouse {}: {error}; what was read is kept for the next run", self.name),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Warehouse {
+    /// The lock must outlast all writing.
+    fn drop(&mut self) {
+        let _ = self.finish();
+    }
+}
+
+fn now_us() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}

@@ -1,0 +1,194 @@
+//! Makes a store fit a script: creates what is missing, finishes what a crash left, and rebuilds changed views.
+
+use super::catalog::{Content, PARTITION_START, Table, Type};
+use super::store::{Cell, Session, quoted};
+use super::update::{self, Update};
+use super::now_us;
+use crate::error::{Result, bail};
+use crate::runtime::STATE_VERSION;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+/// Raise it with any change to the `docjoin_` tables, or to what a batch holds.
+const FORMAT: i64 = 1;
+
+/// The last checkpoint.
+pub struct Kept {
+    /// Zero before the first.
+    pub version: i64,
+    pub arrived_us: i64,
+    /// Its chunks' hashes, in order.
+    pub manifest: Vec<u8>,
+}
+
+fn create_books(session: &mut Session, identity: &str) -> Result<()> {
+    let dialect = session.dialect;
+    let (bytes, now) = (dialect.bytes_type, dialect.now_us);
+    let freshness = (dialect.from_microseconds)("freshness_us");
+    for statement in [
+        format!(
+            "CREATE TABLE docjoin_job (format BIGINT, state_format BIGINT, identity TEXT, version BIGINT, \
+             arrived_us BIGINT, manifest {bytes})"
+        ),
+        format!("CREATE TABLE docjoin_chunks (hash {bytes} PRIMARY KEY, content {bytes})"),
+        format!("CREATE TABLE docjoin_batches (piece BIGINT PRIMARY KEY, name TEXT, version BIGINT, lines {bytes})"),
+        "CREATE TABLE docjoin_tables (name TEXT PRIMARY KEY, refresh TEXT, definition TEXT, version BIGINT)".into(),
+        "CREATE TABLE docjoin_pending (name TEXT, version BIGINT, since_us BIGINT, arrived_us BIGINT, \
+         PRIMARY KEY (name, version))"
+            .into(),
+        "CREATE TABLE docjoin_changes (name TEXT, version BIGINT, partition_us BIGINT)".into(),
+        format!(
+            "CREATE VIEW docjoin_staleness AS SELECT name, refresh, {freshness} AS freshness, \
+             ({now} - freshness_us) / 1e6 AS age_s, COALESCE(({now} - oldest_us) / 1e6, 0) AS pending_s, \
+             CASE WHEN oldest_us IS NULL THEN 0 ELSE 1 END AS is_stale \
+             FROM (SELECT t.name, t.refresh, COALESCE(MIN(p.since_us), j.arrived_us) AS freshness_us, \
+             MIN(p.arrived_us) AS oldest_us FROM docjoin_job j CROSS JOIN docjoin_tables t \
+             LEFT JOIN docjoin_pending p ON p.name = t.name GROUP BY t.name, t.refresh, j.arrived_us) AS s"
+        ),
+    ] {
+        session.execute(&statement, &[])?;
+    }
+    let job = [FORMAT.into(), (STATE_VERSION as i64).into(), identity.into(), now_us().into()];
+    session.execute("INSERT INTO docjoin_job VALUES ($1, $2, $3, 0, $4, NULL)", &job)
+}
+
+fn read_job(session: &mut Session, identity: &str) -> Result<Kept> {
+    let Some(format) = session.integers("SELECT format FROM docjoin_job", &[])?.pop() else {
+        bail!("docjoin_job has been emptied, so how far the input was read is not known")
+    };
+    if format != FORMAT {
+        bail!("it has format {format}, and this docjoin reads format {FORMAT}; upgrade docjoin");
+    }
+    let job = session.run("SELECT state_format, identity, version, arrived_us, manifest FROM docjoin_job", &[])?.concat();
+    if job[0] != Cell::Integer(STATE_VERSION as i64) {
+        bail!("its checkpoint was written by another version of docjoin; go on with that one");
+    }
+    if job[1].text() != identity {
+        bail!(
+            "it is another job's: the inputs, options, streams or base tables differ. Only views, priorities, periods and retain may change; give this job another warehouse"
+        );
+    }
+    let [version, arrived_us] = [2, 3].map(|at| job[at].integer().unwrap_or(0));
+    Ok(Kept { version, arrived_us, manifest: job[4].bytes().into() })
+}
+
+/// Each table that docjoin creates has this index, so one that a user has put in its place is told apart.
+fn mark(name: &str) -> String {
+    format!("docjoin_{:016x}", xxh3_64(name.as_bytes()))
+}
+
+fn exists(session: &mut Session, name: &str) -> Result<bool> {
+    Ok(!session.run(session.dialect.find_name, &[name.into()])?.is_empty())
+}
+
+fn is_own(session: &mut Session, name: &str) -> Result<bool> {
+    Ok(!session.run(session.dialect.find_index, &[name.into(), mark(name).as_str().into()])?.is_empty())
+}
+
+fn definition(table: &Table) -> &str {
+    if let Content::View(view) = &table.content { &view.query } else { "" }
+}
+
+/// For each table, whether the store has it as the script declares it.
+fn survey(session: &mut Session, tables: &[Table], kept: &Kept) -> Result<Vec<bool>> {
+    let (listed, mut is_current) = (session.run("SELECT name, refresh, definition FROM docjoin_tables", &[])?, Vec::new());
+    for table in tables {
+        let (name, is_own) = (&table.name, is_own(session, &table.name)?);
+        let entry = listed.iter().find(|entry| entry[0].text() == name).filter(|_| is_own);
+        if entry.is_none() && exists(session, name)? {
+            bail!("it has a {name} that docjoin did not create, and will not replace; choose another name");
+        }
+        if entry.is_none() && kept.version > 0 && table.node.sources.is_empty() {
+            bail!("the table {name} is gone, and its rows cannot be made again; give the job another warehouse");
+        }
+        let is_same = entry.is_some_and(|entry| entry[1].text() == table.refresh() && entry[2].text() == definition(table));
+        is_current.push(is_same && table.node.sources.iter().all(|&source| is_current[source]));
+    }
+    Ok(is_current)
+}
+
+fn forget(session: &mut Session, name: &str) -> Result<()> {
+    if is_own(session, name)? {
+        session.execute(&format!("DROP TABLE {}", session.path(name)), &[])?;
+    }
+    let books = ["docjoin_tables", "docjoin_pending", "docjoin_changes"];
+    books.iter().try_for_each(|book| session.execute(&format!("DELETE FROM {book} WHERE name = $1"), &[name.into()]))
+}
+
+fn draft_name(index: usize) -> String {
+    format!("docjoin_draft_{index}")
+}
+
+fn draft(session: &mut Session, tables: &[Table], index: usize, is_current: &[bool]) -> Result<()> {
+    let body = match &tables[index].content {
+        Content::Base(base) => {
+            let columns = base.columns.iter().map(|(name, kind)| (name.as_str(), *kind));
+            let declare = |(name, kind)| format!("{} {}", quoted(name), (session.dialect.column_type)(kind));
+            format!("({})", columns.chain([(PARTITION_START, Type::Time)]).map(declare).collect::<Vec<_>>().join(", "))
+        }
+        Content::View(view) => {
+            let source = |at: usize| session.path(&if is_current[at] { tables[at].name.clone() } else { draft_name(at) });
+            format!("AS {}", update::select(tables, index, view, source))
+        }
+    };
+    session.execute(&format!("CREATE TABLE {} {body}", session.path(&draft_name(index))), &[])
+}
+
+fn publish(session: &mut Session, table: &Table, index: usize) -> Result<()> {
+    forget(session, &table.name)?;
+    let name = quoted(&table.name);
+    session.execute(&format!("ALTER TABLE {} RENAME TO {name}", session.path(&draft_name(index))), &[])?;
+    let key = if table.is_partitioned() { "(partition_start)" } else { "((1 + 0)) WHERE 1 = 0" };
+    session.execute(&format!("CREATE INDEX {} ON {name} {key}", mark(&table.name)), &[])?;
+    let entry = [table.name.as_str().into(), table.refresh().into(), definition(table).into()];
+    session.execute("INSERT INTO docjoin_tables VALUES ($1, $2, $3, 0)", &entry)
+}
+
+/// All the drafts come first, so that the old tables can be read until the last moment.
+fn build(session: &mut Session, tables: &[Table], is_current: &[bool], notes: &mut Vec<String>) -> Result<()> {
+    let outdated = || tables.iter().enumerate().filter(|entry| !is_current[entry.0]);
+    for (index, table) in outdated() {
+        draft(session, tables, index, is_current).map_err(|error| update::named(table, error))?;
+    }
+    for entry in session.run("SELECT name FROM docjoin_tables ORDER BY name", &[])?.concat() {
+        match tables.iter().position(|table| table.name == entry.text()) {
+            Some(index) if is_current[index] => {}
+            Some(_) => notes.push(format!("the view {} has been rebuilt", entry.text())),
+            None => {
+                forget(session, entry.text())?;
+                notes.push(format!("the view {} is no longer declared, and has been dropped", entry.text()));
+            }
+        }
+    }
+    outdated().try_for_each(|(index, table)| publish(session, table, index).map_err(|error| update::named(table, error)))
+}
+
+/// Afterwards every table reflects the last checkpoint.
+pub fn prepare(session: &mut Session, tables: &[Table], identity: &str, notes: &mut Vec<String>) -> Result<Kept> {
+    let identity = format!("{:032x}", xxh3_128(identity.as_bytes()));
+    let (kept, is_current) = session.writing(|session| {
+        if !exists(session, "docjoin_job")? {
+            create_books(session, &identity)?;
+            // In this transaction, so that a script which is refused leaves nothing.
+            let kept = read_job(session, &identity)?;
+            let is_current = survey(session, tables, &kept)?;
+            build(session, tables, &is_current, notes)?;
+        }
+        let kept = read_job(session, &identity)?;
+        // The rows after the checkpoint will be made again.
+        session.execute("DELETE FROM docjoin_batches WHERE version > $1", &[kept.version.into()])?;
+        survey(session, tables, &kept).map(|is_current| (kept, is_current))
+    })?;
+    // A view that is gone or changed misses changes from here on, so it must not be taken for current later.
+    session.writing(|session| {
+        for entry in session.run("SELECT name FROM docjoin_tables WHERE refresh <> 'load'", &[])?.concat() {
+            if !tables.iter().zip(&is_current).any(|(table, is_current)| *is_current && table.name == entry.text()) {
+                session.execute("UPDATE docjoin_tables SET definition = '' WHERE name = $1", &[entry])?;
+            }
+        }
+        Ok(())
+    })?;
+    for index in (0..tables.len()).filter(|&index| is_current[index]) {
+        Update { tables, index }.run(session, kept.version)?;
+    }
+    session.writing(|session| build(session, tables, &is_current, notes)).map(|()| kept)
+}

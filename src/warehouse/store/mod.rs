@@ -1,0 +1,226 @@
+//! SQLite and PostgreSQL behind one face. Statements number their parameters `$1`, `$2`, … in order of first use.
+
+#![cfg_attr(not(all(feature = "sqlite", feature = "postgres")), allow(dead_code))]
+
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use super::catalog::Type;
+use crate::connect::url;
+use crate::document::time;
+use crate::error::{Result, bail};
+use std::borrow::Cow;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+const LOCKED: &str = "it is locked: another docjoin is running with it";
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cell<'c> {
+    Null,
+    Integer(i64),
+    /// Any other number, as it was spelt.
+    Number(&'c str),
+    Boolean(bool),
+    Text(Cow<'c, str>),
+    /// Microseconds since the epoch.
+    Time(i64),
+    Bytes(Cow<'c, [u8]>),
+}
+
+impl Cell<'_> {
+    pub fn integer(&self) -> Option<i64> {
+        if let Self::Integer(integer) = self { Some(*integer) } else { None }
+    }
+
+    pub fn text(&self) -> &str {
+        if let Self::Text(text) = self { text } else { "" }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        if let Self::Bytes(bytes) = self { bytes } else { &[] }
+    }
+}
+
+impl<'c> From<&'c str> for Cell<'c> {
+    fn from(text: &'c str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<i64> for Cell<'_> {
+    fn from(integer: i64) -> Self {
+        Self::Integer(integer)
+    }
+}
+
+/// UTC as SQLite's own functions write it. With no `Z` after the fraction, the order of texts is that of times.
+fn time_text(time_us: i64) -> String {
+    let mut text = time::to_text(time_us).replacen('T', " ", 1);
+    text.pop();
+    text
+}
+
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// What the stores spell differently.
+pub struct Dialect {
+    pub has_one_writer: bool,
+    pub begin_reading: &'static str,
+    pub begin_writing: &'static str,
+    pub bytes_type: &'static str,
+    pub column_type: fn(Type) -> &'static str,
+    /// A time as whole seconds since the epoch.
+    pub to_seconds: fn(&str) -> String,
+    pub from_microseconds: fn(&str) -> String,
+    pub now_us: &'static str,
+    /// Gives a row if anything has the name `$1`.
+    pub find_name: &'static str,
+    /// Gives a row if the table `$1` has the index `$2`.
+    pub find_index: &'static str,
+}
+
+trait Driver: Send {
+    /// Gives back only integers, text and bytes.
+    fn run(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Vec<Cell<'static>>>>;
+
+    /// `cells` holds whole rows of `width` columns.
+    fn insert(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<()>;
+}
+
+/// Lets writers in by order of arrival. SQLite's own waiting is by polling, which a busy writer always wins.
+#[derive(Default)]
+struct Turns {
+    /// The tickets given, and those served.
+    counts: Mutex<(u64, u64)>,
+    served: Condvar,
+}
+
+struct Turn(Arc<Turns>);
+
+impl Turn {
+    fn wait(turns: Arc<Turns>) -> Self {
+        let mut counts = turns.counts.lock().unwrap_or_else(PoisonError::into_inner);
+        let ticket = counts.0;
+        counts.0 += 1;
+        drop(turns.served.wait_while(counts, |counts| counts.1 != ticket));
+        Self(turns)
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.0.counts.lock().unwrap_or_else(PoisonError::into_inner).1 += 1;
+        self.0.served.notify_all();
+    }
+}
+
+/// One connection.
+pub struct Session {
+    driver: Box<dyn Driver>,
+    pub dialect: &'static Dialect,
+    /// Quoted.
+    schema: String,
+    turns: Arc<Turns>,
+    /// How long it has waited for other writers, in all.
+    pub waited: Duration,
+}
+
+impl Session {
+    pub fn run(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Vec<Cell<'static>>>> {
+        self.driver.run(sql, parameters)
+    }
+
+    pub fn execute(&mut self, sql: &str, parameters: &[Cell]) -> Result<()> {
+        self.run(sql, parameters).map(drop)
+    }
+
+    /// The first column, without its nulls.
+    pub fn integers(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<i64>> {
+        Ok(self.run(sql, parameters)?.iter().filter_map(|row| row.first()?.integer()).collect())
+    }
+
+    pub fn insert(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<()> {
+        self.driver.insert(&self.path(table), width, cells)
+    }
+
+    /// A table's name with its schema, which nothing in a query can hide.
+    pub fn path(&self, table: &str) -> String {
+        format!("{}.{}", self.schema, quoted(table))
+    }
+
+    /// All of `work` sees the store as it was at one moment.
+    pub fn reading<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.transaction(self.dialect.begin_reading, work)
+    }
+
+    pub fn writing<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let asked = Instant::now();
+        let _turn = self.dialect.has_one_writer.then(|| Turn::wait(self.turns.clone()));
+        self.waited += asked.elapsed();
+        self.transaction(self.dialect.begin_writing, work)
+    }
+
+    fn transaction<T>(&mut self, begin: &str, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.execute(begin, &[])?;
+        let outcome = work(self).and_then(|value| self.execute("COMMIT", &[]).map(|()| value));
+        // The store may have rolled back by itself, and the first error is the one to tell.
+        outcome.inspect_err(|_| _ = self.execute("ROLLBACK", &[]))
+    }
+}
+
+/// Where a warehouse is.
+#[derive(Clone)]
+pub struct Address {
+    /// A file, or a URL that may hold a password.
+    pub location: String,
+    /// In PostgreSQL, the schema to use instead of the connection's own.
+    pub schema: Option<String>,
+    /// How long a store that another program holds is waited for.
+    pub patience: Duration,
+}
+
+/// Connections to one store, and what keeps other processes out of it.
+pub struct Opened {
+    /// The first one's commits outlast the machine. Another's may be lost with all that follow it.
+    pub sessions: Vec<Session>,
+    pub lock: Option<std::fs::File>,
+}
+
+impl Address {
+    pub fn name(&self) -> String {
+        url::redacted(&self.location)
+    }
+
+    pub fn is_server(&self) -> bool {
+        ["postgres://", "postgresql://"].iter().any(|scheme| self.location.starts_with(scheme))
+    }
+
+    #[cfg_attr(not(any(feature = "sqlite", feature = "postgres")), allow(unused_variables))]
+    pub fn open(&self, count: usize) -> Result<Opened> {
+        if self.is_server() {
+            #[cfg(feature = "postgres")]
+            return postgres::open(self, count);
+            #[cfg(not(feature = "postgres"))]
+            bail!("this docjoin was built without PostgreSQL; build it again with --features postgres");
+        }
+        if self.location.contains("://") {
+            bail!("a warehouse is a SQLite file or postgres://host/database");
+        }
+        #[cfg(feature = "sqlite")]
+        return sqlite::open(self, count);
+        #[cfg(not(feature = "sqlite"))]
+        bail!("this docjoin was built without SQLite; build it again with --features sqlite");
+    }
+}
+
+fn sessions(drivers: Vec<Box<dyn Driver>>, dialect: &'static Dialect, schema: &str) -> Vec<Session> {
+    let turns = Arc::<Turns>::default();
+    let session =
+        |driver| Session { driver, dialect, schema: quoted(schema), turns: turns.clone(), waited: Duration::ZERO };
+    drivers.into_iter().map(session).collect()
+}

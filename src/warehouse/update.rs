@@ -1,0 +1,149 @@
+//! One table's update. Its rows and the record of how far it has got change in one transaction.
+
+use super::catalog::{Base, Content, Table, View};
+use super::store::{Cell, Session, quoted};
+use super::{now_us, rows};
+use crate::error::{Error, Result};
+use std::collections::BTreeSet;
+
+/// Where SQLite works out a view's new rows, before it takes its turn to write.
+const DRAFT: &str = "temp.docjoin_draft";
+
+pub fn named(table: &Table, error: Error) -> Error {
+    let kind = if matches!(table.content, Content::Base(_)) { "table" } else { "view" };
+    Error::new(format!("the {kind} {} failed: {error}", table.name))
+}
+
+/// A view's query, with `source` giving what each of its sources' names stands for.
+pub fn select(tables: &[Table], index: usize, view: &View, source: impl Fn(usize) -> String) -> String {
+    let define = |&at: &usize| format!("{} AS NOT MATERIALIZED (SELECT * FROM {})", quoted(&tables[at].name), source(at));
+    let sources: Vec<String> = tables[index].node.sources.iter().map(define).collect();
+    format!("WITH {} SELECT * FROM ({}) AS docjoin_query", sources.join(", "), view.query)
+}
+
+pub struct Update<'t> {
+    pub tables: &'t [Table],
+    pub index: usize,
+}
+
+/// A view's step forward.
+struct Step {
+    version: i64,
+    partitions_us: BTreeSet<i64>,
+}
+
+impl Update<'_> {
+    /// Loads a base table up to `version`, or brings a view to where its sources are. Returns the version reached.
+    pub fn run(&self, session: &mut Session, version: i64) -> Result<i64> {
+        let reached = match &self.table().content {
+            Content::Base(base) => session.writing(|session| self.load(session, base, version)),
+            Content::View(view) => self.refresh(session, view),
+        };
+        reached.map_err(|error| named(self.table(), error))
+    }
+
+    fn table(&self) -> &Table {
+        &self.tables[self.index]
+    }
+
+    fn name(&self) -> Cell<'_> {
+        self.table().name.as_str().into()
+    }
+
+    fn load(&self, session: &mut Session, base: &Base, version: i64) -> Result<i64> {
+        let (until, mut partitions_us) = ([self.name(), version.into()], BTreeSet::new());
+        let batches = "FROM docjoin_batches WHERE name = $1 AND version <= $2";
+        let latest = session.integers(&format!("SELECT MAX(version) {batches}"), &until)?.pop();
+        for piece in session.integers(&format!("SELECT piece {batches} ORDER BY piece"), &until)? {
+            for row in session.run("SELECT lines FROM docjoin_batches WHERE piece = $1", &[piece.into()])? {
+                let cells = rows::cells(row[0].bytes(), base, &mut partitions_us)?;
+                session.insert(&self.table().name, base.columns.len() + 1, &cells)?;
+            }
+        }
+        session.execute(&format!("DELETE {batches}"), &until)?;
+        if let Some(latest) = latest {
+            partitions_us.extend(self.drop_old(session, base)?);
+            self.record(session, &Step { version: latest, partitions_us })?;
+        }
+        Ok(version)
+    }
+
+    /// Goes by the newest partition, so that old data can be loaded; but never by one ahead of the clock.
+    fn drop_old(&self, session: &mut Session, base: &Base) -> Result<Vec<i64>> {
+        let Some(retain_us) = base.retain_us else { return Ok(Vec::new()) };
+        let (table, seconds) = (session.path(&self.table().name), session.dialect.to_seconds);
+        let newest = format!("SELECT {} FROM {table} WHERE partition_start <= $1", seconds("MAX(partition_start)"));
+        let Some(newest_s) = session.integers(&newest, &[Cell::Time(now_us())])?.pop() else { return Ok(Vec::new()) };
+        let old = format!("FROM {table} WHERE partition_start <= $1");
+        let limit = [Cell::Time(newest_s * 1_000_000 - retain_us - base.partition_us)];
+        let dropped_s = session.integers(&format!("SELECT DISTINCT {} {old}", seconds("partition_start")), &limit)?;
+        session.execute(&format!("DELETE {old}"), &limit)?;
+        Ok(dropped_s.into_iter().map(|start_s| start_s * 1_000_000).collect())
+    }
+
+    fn refresh(&self, session: &mut Session, view: &View) -> Result<i64> {
+        let (table, is_drafted) = (session.path(&self.table().name), session.dialect.has_one_writer);
+        let source = |at: usize| {
+            let path = session.path(&self.tables[at].name);
+            if view.is_partitioned { path + " WHERE partition_start = $1" } else { path }
+        };
+        let query = select(self.tables, self.index, view, source);
+        let fill = format!("INSERT INTO {} {query}", if is_drafted { DRAFT } else { &table });
+        let clear = format!("DELETE FROM {table}{}", if view.is_partitioned { " WHERE partition_start = $1" } else { "" });
+        let for_each_part = |session: &mut Session, step: &Step, sql: &str| match view.is_partitioned {
+            true => step.partitions_us.iter().try_for_each(|&start_us| session.execute(sql, &[Cell::Time(start_us)])),
+            false => session.execute(sql, &[]),
+        };
+        let step = session.reading(|session| {
+            let Some(step) = self.step(session)? else { return Ok(None) };
+            if is_drafted {
+                session.execute(&format!("CREATE TABLE {DRAFT} AS SELECT * FROM {table} WHERE 0"), &[])?;
+            } else {
+                for_each_part(session, &step, &clear)?;
+                self.record(session, &step)?;
+            }
+            for_each_part(session, &step, &fill).map(|()| Some(step))
+        })?;
+        if let Some(step) = step.as_ref().filter(|_| is_drafted) {
+            let written = session.writing(|session| {
+                for_each_part(session, step, &clear)?;
+                session.execute(&format!("INSERT INTO {table} SELECT * FROM {DRAFT}"), &[])?;
+                self.record(session, step)
+            });
+            written.and(session.execute(&format!("DROP TABLE {DRAFT}"), &[]))?;
+        }
+        Ok(step.map_or(0, |step| step.version))
+    }
+
+    /// `None` if there is nothing new, or if one source has moved on without the others since the job was picked.
+    fn step(&self, session: &mut Session) -> Result<Option<Step>> {
+        let (mut version, mut first_lacked) = (0, i64::MAX);
+        for &source in &self.table().node.sources {
+            let name = [self.tables[source].name.as_str().into()];
+            let reflected = session.integers("SELECT version FROM docjoin_tables WHERE name = $1", &name)?;
+            let lacked = session.integers("SELECT MIN(version) FROM docjoin_pending WHERE name = $1", &name)?;
+            version = reflected.into_iter().fold(version, i64::max);
+            first_lacked = lacked.into_iter().fold(first_lacked, i64::min);
+        }
+        let own = session.integers("SELECT MIN(version) FROM docjoin_pending WHERE name = $1", &[self.name()])?;
+        if first_lacked <= version || own.iter().all(|&lacked| lacked > version) {
+            return Ok(None);
+        }
+        let changed = session.integers("SELECT partition_us FROM docjoin_changes WHERE name = $1", &[self.name()])?;
+        Ok(Some(Step { version, partitions_us: changed.into_iter().collect() }))
+    }
+
+    fn record(&self, session: &mut Session, step: &Step) -> Result<()> {
+        let until = [self.name(), step.version.into()];
+        session.execute("DELETE FROM docjoin_pending WHERE name = $1 AND version <= $2", &until)?;
+        session.execute("DELETE FROM docjoin_changes WHERE name = $1 AND version <= $2", &until)?;
+        session.execute("UPDATE docjoin_tables SET version = $1 WHERE name = $2", &[step.version.into(), self.name()])?;
+        let readers = self.tables.iter().filter(|view| view.is_partitioned() && view.node.sources.contains(&self.index));
+        let mut changes = Vec::new();
+        for view in readers {
+            let change = |&start_us: &i64| [view.name.as_str().into(), step.version.into(), start_us.into()];
+            changes.extend(step.partitions_us.iter().flat_map(change));
+        }
+        if changes.is_empty() { Ok(()) } else { session.insert("docjoin_changes", 3, &changes) }
+    }
+}
