@@ -1,0 +1,178 @@
+//! `CREATE TABLE … AS` and `CREATE MATERIALIZED VIEW`: the warehouse's tables.
+
+use super::relation::Column;
+use super::syntax::{Name, Query, Setting, Statement, ViewText};
+use super::{Planner, locality, reads, refuse, settings, types};
+use crate::document::units;
+use crate::error::suggestion;
+use crate::expr::{Class, Expr, Fact, Parsed, Parser, Token};
+use crate::plan::OutputOptions;
+use crate::schedule::Node;
+use crate::warehouse::catalog::{Base, Content, OWN_PREFIX, PARTITION_START, ROWTIME, Table, Type, View, stored_name};
+
+const SECOND_US: i64 = 1_000_000;
+/// PostgreSQL would cut a longer name short.
+const MAX_NAME_BYTES: usize = 63;
+const MAX_TABLES: usize = 500;
+
+/// A view that has yet to find its sources, which may be declared after it.
+pub struct Unplaced {
+    name: Name,
+    priority: f64,
+    query: ViewText,
+}
+
+fn checked_name(name: &str, at: usize) -> Parsed<String> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0') {
+        return refuse(at, format!("a stored name has 1 to {MAX_NAME_BYTES} bytes; rename {name} with AS"));
+    }
+    Ok(stored_name(name))
+}
+
+fn priority(text: &str) -> Result<f64, String> {
+    let priority = text.parse().ok().filter(|priority| (1e-6..=1e9).contains(priority));
+    priority.ok_or_else(|| format!("'{text}' is not a number from 0.000001 to 1000000000"))
+}
+
+fn period_us(text: &str) -> Result<i64, String> {
+    units::duration_us(text).and_then(|period_us| if period_us < 1000 { Err("the least is 1ms".into()) } else { Ok(period_us) })
+}
+
+fn partition_us(text: &str) -> Result<i64, String> {
+    let is_whole = |size_us: i64| size_us > 0 && size_us % SECOND_US == 0;
+    units::duration_us(text).and_then(|size_us| if is_whole(size_us) { Ok(size_us) } else { Err("it must be whole seconds".into()) })
+}
+
+fn tokens<'t>(text: &'t str, query: &ViewText) -> Parsed<Vec<Token<'t>>> {
+    // From the statement's start, where the lexer learns that this is another dialect.
+    let mut parser = Parser::new(&text[query.statement_at..query.span.end])?;
+    let all = std::iter::from_fn(|| Some(parser.advance()).filter(|token| token.class != Class::End));
+    let placed = all.map(|token| Token { at: token.at + query.statement_at, ..token });
+    Ok(placed.filter(|token| token.at >= query.span.start).collect())
+}
+
+impl Planner<'_> {
+    fn table_name(&self, name: &Name) -> Parsed<String> {
+        let stored = checked_name(&name.text, name.at)?;
+        let mut taken = self.tables.iter().map(|table| &table.name).chain(self.views.iter().map(|view| &view.name.text));
+        if taken.any(|other| other.eq_ignore_ascii_case(&stored)) {
+            return refuse(name.at, format!("{} is declared twice; choose another name", name.text));
+        }
+        if stored.to_ascii_lowercase().starts_with(OWN_PREFIX) {
+            return refuse(name.at, format!("names that start with {OWN_PREFIX} are docjoin's own"));
+        }
+        if self.tables.len() + self.views.len() == MAX_TABLES {
+            return refuse(name.at, format!("the script is past the limit of {MAX_TABLES} stored tables and views"));
+        }
+        if self.job.state.as_ref().is_none_or(|state| state.warehouse.is_none()) {
+            return refuse(name.at, format!("{} is stored in a warehouse; add --warehouse FILE or postgres://…", name.text));
+        }
+        Ok(stored)
+    }
+
+    /// `script` has the statements before this one.
+    pub fn base_table(&mut self, name: &Name, options: &[Setting], query: &Query, script: &[Statement]) -> Parsed<()> {
+        let (stored, mut relation) = (self.table_name(name)?, self.query(query)?);
+        let mut node = Node { sources: Vec::new(), priority: 1.0, period_us: SECOND_US };
+        let mut base = Base { columns: Vec::new(), partition_us: 3600 * SECOND_US, retain_us: None };
+        settings::each(options, ["period", "partition", "retain", "priority"], |option, value| match option {
+            "period" => Some(period_us(value).map(|parsed| node.period_us = parsed)),
+            "partition" => Some(partition_us(value).map(|parsed| base.partition_us = parsed)),
+            "retain" => Some(units::duration_us(value).map(|parsed| base.retain_us = Some(parsed))),
+            "priority" => Some(priority(value).map(|parsed| node.priority = parsed)),
+            _ => None,
+        })?;
+        let is_rowtime = |column: &Column| {
+            column.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(ROWTIME)) && relation.flow.is_clock(&column.value)
+        };
+        relation.columns = relation.columns.iter().filter(|column| !is_rowtime(column)).cloned().collect();
+        let mut known = types::Known::new(script);
+        for column in &relation.columns {
+            let Some(written) = &column.name else {
+                return refuse(query.first.at, "a stored table needs its columns' names, which * leaves to the data; list them");
+            };
+            let stored = checked_name(written, query.first.at)?;
+            let mut taken = base.columns.iter().map(|known| known.0.as_str()).chain([ROWTIME, PARTITION_START]);
+            if taken.any(|other| other.eq_ignore_ascii_case(&stored)) {
+                return refuse(query.first.at, format!("{} would have two columns named {stored}; rename one with AS", name.text));
+            }
+            base.columns.push((stored, known.of_column(query, written)));
+        }
+        let time = if relation.flow.edge.is_timed { Expr::fact(Fact::Time) } else { Expr::call("now", Vec::new()) };
+        relation.columns.push(Column::named(ROWTIME, time));
+        base.columns.push((ROWTIME.into(), Type::Time));
+        let target = Some(format!("table {stored}").into());
+        self.write(&relation, OutputOptions { target, stored: Some(self.tables.len()), ..Default::default() }, name.at)?;
+        if let Some(state) = &mut self.job.state {
+            state.identity += &format!("{}\0", base.partition_us);
+        }
+        self.tables.push(Table { name: stored, node, content: Content::Base(base) });
+        Ok(())
+    }
+
+    pub fn view(&mut self, name: &Name, options: &[Setting], query: &ViewText) -> Parsed<()> {
+        let name = Name { text: self.table_name(name)?, at: name.at };
+        let mut view = Unplaced { name, priority: 1.0, query: query.clone() };
+        settings::each(options, ["priority"], |option, value| {
+            (option == "priority").then(|| priority(value).map(|parsed| view.priority = parsed))
+        })?;
+        self.views.push(view);
+        Ok(())
+    }
+
+    /// Puts each view after its sources.
+    pub fn place_views(&mut self) -> Parsed<()> {
+        let views = std::mem::take(&mut self.views);
+        let names = self.tables.iter().map(|table| &table.name).chain(views.iter().map(|view| &view.name.text));
+        let names: Vec<String> = names.cloned().collect();
+        let mut left = Vec::new();
+        for view in &views {
+            let tokens = tokens(&self.script.text, &view.query)?;
+            left.push((view, self.sources(view, &tokens, &names)?, tokens));
+        }
+        while !left.is_empty() {
+            let find = |name: &String| self.tables.iter().position(|table| table.name == *name);
+            let placed = left.iter().enumerate().find_map(|(at, entry)| Some((at, entry.1.iter().map(find).collect::<Option<Vec<_>>>()?)));
+            let Some((at, sources)) = placed else { return refuse_cycle(&left) };
+            let (view, _, tokens) = left.remove(at);
+            let is_partitioned = sources.iter().all(|&source| self.tables[source].is_partitioned()) && locality::holds(&tokens);
+            let content = Content::View(View { query: self.script.text[view.query.span.clone()].into(), is_partitioned });
+            let node = Node { sources, priority: view.priority, period_us: 0 };
+            self.tables.push(Table { name: view.name.text.clone(), node, content });
+        }
+        Ok(())
+    }
+
+    fn sources(&self, view: &Unplaced, tokens: &[Token], names: &[String]) -> Parsed<Vec<String>> {
+        let (mut sources, own) = (Vec::new(), reads::own_names(tokens));
+        for read in reads::tables(tokens)? {
+            let is_read = |name: &str| name.eq_ignore_ascii_case(&read.text);
+            match names.iter().find(|name| is_read(name)) {
+                Some(name) => sources.extend((!sources.contains(name)).then(|| name.clone())),
+                None if own.iter().any(|name| is_read(name)) => {}
+                None => {
+                    let hint = match self.declarations.iter().any(|known| is_read(&known.name.text)) {
+                        true => "; store its rows first, with CREATE TABLE name AS SELECT …".into(),
+                        false => suggestion(&read.text, names.iter().map(String::as_str)),
+                    };
+                    return refuse(read.at, format!("there is no stored table or view {}{hint}", read.text));
+                }
+            }
+        }
+        if sources.is_empty() {
+            return refuse(view.name.at, format!("{} reads no stored table", view.name.text));
+        }
+        Ok(sources)
+    }
+}
+
+/// Each of `left` reads another of them.
+fn refuse_cycle(left: &[(&Unplaced, Vec<String>, Vec<Token>)]) -> Parsed<()> {
+    let (mut path, mut at) = (Vec::new(), 0);
+    while !path.contains(&at) {
+        path.push(at);
+        at = left.iter().position(|other| left[at].1.contains(&other.0.name.text)).unwrap_or(at);
+    }
+    let cycle = path.iter().skip_while(|&&step| step != at).chain([&at]).map(|&step| left[step].0.name.text.as_str());
+    refuse(left[at].0.name.at, format!("views form a cycle: {}", cycle.collect::<Vec<_>>().join(" reads ")))
+}

@@ -1,0 +1,134 @@
+//! The type of a stored column, where the script shows it.
+
+use super::names::{ROWTIME, WINDOW_EDGES};
+use super::syntax::{Joined, Origin, Query, Select, Selected, Statement};
+use crate::document::Kind;
+use crate::expr::{Expr, Function, Op, Step};
+use crate::warehouse::catalog::Type;
+
+const RESULTS: [(Type, &str); 6] = [
+    (Type::Integer, "::integer epoch_ms year month day hour minute length"),
+    (Type::Double, "::double distance sqrt radians degrees"),
+    (Type::Number, "::number round floor ceil abs epoch"),
+    (Type::Text, "::text lower upper trim substr concat replace strftime"),
+    (Type::Boolean, "::boolean inside matches"),
+    (Type::Time, "timestamp now date_trunc"),
+];
+/// Streams may be built on each other without end, so following one column is given up after this many steps.
+const MAX_STEPS: usize = 300;
+
+fn common(types: impl Iterator<Item = Type>) -> Type {
+    let both = |a, b| match (a, b) {
+        _ if a == b => a,
+        _ if is_numeric(a) && is_numeric(b) => Type::Number,
+        _ => Type::Any,
+    };
+    types.reduce(both).unwrap_or(Type::Any)
+}
+
+fn is_numeric(kind: Type) -> bool {
+    matches!(kind, Type::Integer | Type::Double | Type::Number)
+}
+
+pub struct Known<'s> {
+    script: &'s [Statement],
+    steps: usize,
+}
+
+impl<'s> Known<'s> {
+    pub fn new(script: &'s [Statement]) -> Self {
+        Self { script, steps: 0 }
+    }
+
+    pub fn of_column(&mut self, query: &Query, column: &str) -> Type {
+        self.steps = 0;
+        self.in_query(query, column).unwrap_or(Type::Any)
+    }
+
+    /// `None` if the query does not name the column. A union's columns go by position.
+    fn in_query(&mut self, query: &Query, column: &str) -> Option<Type> {
+        let is_it = |item: &(Selected, usize)| matches!(&item.0, Selected::Item(item) if item.name() == column);
+        let Some(at) = query.first.items.iter().position(is_it) else {
+            let is_all = matches!(query.first.items[..], [(Selected::All, _)]) && query.first.joins.is_empty();
+            return (is_all && query.others.is_empty()).then(|| self.in_origin(&query.first.from, column))?;
+        };
+        let of_select = |select: &Select| match select.items.get(at) {
+            Some((Selected::Item(item), _)) => self.of(&item.expr, Some(select)),
+            _ => Type::Any,
+        };
+        Some(common([&query.first].into_iter().chain(&query.others).map(of_select)))
+    }
+
+    fn in_origin(&mut self, origin: &Origin, column: &str) -> Option<Type> {
+        self.steps += 1;
+        let wanted = match origin {
+            _ if self.steps > MAX_STEPS => return None,
+            Origin::Query { query, .. } => return self.in_query(query, column),
+            Origin::Named { name, .. } => &name.text,
+        };
+        self.script.iter().find_map(|statement| match statement {
+            Statement::Derived { name, query, .. } if name.text.eq_ignore_ascii_case(wanted) => self.in_query(query, column),
+            Statement::Source { name, columns, .. } if name.text.eq_ignore_ascii_case(wanted) => {
+                columns.iter().find(|listed| listed.0.text == column).map(|listed| self.of(&listed.1, None))
+            }
+            _ => None,
+        })
+    }
+
+    fn in_select(&mut self, select: &Select, steps: &[Step]) -> Option<Type> {
+        let (qualifier, column) = match steps {
+            [Step::Name(column)] => (None, column),
+            [Step::Name(qualifier), Step::Name(column)] => (Some(qualifier), column),
+            _ => return None,
+        };
+        let is_meant = |origin: &&Origin| match origin {
+            Origin::Named { alias: Some(name), .. } | Origin::Query { alias: Some(name), .. } | Origin::Named { name, .. } => {
+                qualifier.is_none_or(|qualifier| *qualifier == name.text)
+            }
+            Origin::Query { .. } => qualifier.is_none(),
+        };
+        let joined = select.joins.iter().filter_map(|join| if let Joined::Pair(pair) = &join.0 { Some(&pair.with) } else { None });
+        let mut origins = [&select.from].into_iter().chain(joined).filter(is_meant).peekable();
+        let is_time = [ROWTIME].iter().chain(&WINDOW_EDGES).any(|word| word.eq_ignore_ascii_case(column));
+        let time = (is_time && origins.peek().is_some()).then_some(Type::Time);
+        origins.find_map(|origin| self.in_origin(origin, column)).or(time)
+    }
+
+    fn of_all<'e>(&mut self, exprs: impl Iterator<Item = &'e Expr>, select: Option<&Select>) -> Type {
+        common(exprs.filter(|expr| **expr != Expr::NULL).map(|expr| self.of(expr, select)))
+    }
+
+    fn of(&mut self, expr: &Expr, select: Option<&Select>) -> Type {
+        match expr {
+            Expr::Literal(literal) => match literal.value().kind {
+                Kind::Number | Kind::Int32 | Kind::Int64 | Kind::Double => Type::Number,
+                Kind::Text => Type::Text,
+                Kind::Bool => Type::Boolean,
+                _ => Type::Any,
+            },
+            Expr::Path(path) => select.and_then(|select| self.in_select(select, &path.clone().into_steps())).unwrap_or(Type::Any),
+            Expr::Slot { .. } | Expr::Follow(..) => Type::Any,
+            // A time, too, can be added to.
+            Expr::Apply(Op::Arithmetic(b'+' | b'-'), parts) if !is_numeric(self.of_all(parts.iter(), select)) => Type::Any,
+            Expr::Apply(Op::Arithmetic(_), _) => Type::Number,
+            Expr::Apply(Op::Case, arms) => self.of_all(arms.iter().skip(1).step_by(2).chain(arms.last()), select),
+            Expr::Apply(Op::Call(function), parts) if function.name() == "coalesce" => self.of_all(parts.iter(), select),
+            Expr::Apply(Op::Call(function), _) => {
+                let entry = RESULTS.iter().find(|entry| entry.1.split(' ').any(|name| name == function.name()));
+                entry.map_or(Type::Any, |entry| entry.0)
+            }
+            Expr::Apply(..) => Type::Boolean,
+            Expr::Across(call) => match call.function {
+                Function::Count | Function::CountDistinct | Function::Rank | Function::DenseRank | Function::RowNumber => Type::Integer,
+                Function::Sum => Type::Number,
+                Function::Avg | Function::Stddev => Type::Double,
+                // These turn numeric text into numbers.
+                Function::Min | Function::Max => {
+                    Some(self.of_all(call.arguments.iter(), select)).filter(|kind| *kind != Type::Text).unwrap_or(Type::Any)
+                }
+                Function::ArgMin | Function::ArgMax | Function::Lag => self.of_all(call.arguments.iter().step_by(2), select),
+                Function::ArrayAgg => Type::Any,
+            },
+        }
+    }
+}
