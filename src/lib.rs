@@ -41,9 +41,11 @@ mod pattern;
 mod plan;
 mod render;
 mod runtime;
+mod schedule;
 mod sql;
 mod state;
 mod survey;
+mod warehouse;
 mod window;
 
 pub use api::Job;

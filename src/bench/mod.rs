@@ -4,6 +4,7 @@ pub mod generate;
 pub mod report;
 pub mod selectivity;
 pub mod semi_stream;
+pub mod staleness;
 
 use crate::error::Result;
 use std::time::Instant;

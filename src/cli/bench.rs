@@ -2,7 +2,7 @@
 
 use super::generate::{check_duplicates, ratio};
 use super::inputs::InputFlags;
-use super::{Outcome, console, filter, print, semi_stream};
+use super::{Outcome, console, filter, print, semi_stream, staleness};
 use crate::bench::report::Report;
 use crate::bench::selectivity::sweep::Sweep;
 use crate::bench::selectivity::tolerances::{Tolerances, Typed};
@@ -36,6 +36,8 @@ enum Bench {
     Selectivity(Box<Selectivity>),
     /// What lookups in master data cost, by its structure and by how they are made
     SemiStream(semi_stream::Arguments),
+    /// How stale each schedule leaves a warehouse's tables, under steady load and in bursts
+    Staleness(staleness::Arguments),
     /// One of semi-stream's runs
     #[command(hide = true)]
     Trial { arguments: Vec<std::ffi::OsString> },
@@ -150,6 +152,7 @@ impl Arguments {
             Bench::Selectivity(flags) if flags.paths.is_empty() => flags.sweep()?,
             Bench::Selectivity(flags) => flags.tolerances()?,
             Bench::SemiStream(flags) => flags.run()?,
+            Bench::Staleness(flags) => flags.run()?,
             Bench::Trial { arguments } => return print(Trial::perform(&arguments)?.as_bytes()),
         };
         if cfg!(debug_assertions) {

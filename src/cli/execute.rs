@@ -3,12 +3,14 @@
 use super::console::{self, Console};
 use super::serve::Served;
 use super::shared::ProgramFlags;
+use super::warehouse::{self, Wanted};
 use super::{Outcome, print};
 use crate::connect::{Appears, Location, Output, OutputFile, Writer, broker, url};
 use crate::error::{Cause, Error, Result, bail};
 use crate::format::Format;
 use crate::plan::{Job, OutputOptions};
 use crate::runtime::{Run, Stats, printable};
+use crate::warehouse::{Dock, catalog};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -16,9 +18,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
+    stored_job(job, flags, None)
+}
+
+pub(super) fn stored_job(job: &Job, flags: &ProgramFlags, wanted: Option<Wanted>) -> Result<Outcome> {
     let mut run = Run::prepare(job)?;
     if flags.explain {
-        return print(run.explain()?.as_bytes());
+        return print((run.explain()? + &catalog::explain(wanted.map_or(&[], |wanted| wanted.tables))).as_bytes());
     }
     let to_stdout = job.outputs().find(|output| output.target.is_none());
     if to_stdout.is_some_and(|output| output.format == Format::Bson) && std::io::stdout().is_terminal() {
@@ -26,17 +32,24 @@ pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
     }
     refuse_overwriting(job, flags, &run)?;
     run.lock_state()?;
-    let served = Served::start(flags.serve.as_deref(), job, &mut run)?;
-    let outcome = execute(job, flags, &run, &served, to_stdout.is_some());
-    served.finish(outcome)
+    let store = wanted.map_or(Ok(None), |wanted| wanted.open(job))?;
+    let dock = store.as_ref().map(|store| store.dock.clone());
+    dock.iter().for_each(|dock| run.keep_in(Box::new(dock.clone())));
+    let served = Served::start(flags.serve.as_deref(), job, &mut run, store.as_ref())?;
+    let outcome = execute(job, flags, &run, &served, to_stdout.is_some(), dock.as_ref());
+    served.finish(warehouse::finish(store, outcome))
 }
 
-fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdout: bool) -> Result<Outcome> {
+fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdout: bool, dock: Option<&Dock>) -> Result<Outcome> {
     if run.locations().any(|location| matches!(location, Location::Stdin)) && std::io::stdin().is_terminal() {
         console::say("note", "reading documents from the terminal; Ctrl-D ends them");
     }
     let stop = stop_on_signals()?;
-    let mut targets = job.outputs().map(|output| open_output(output, job, run)).collect::<Result<Vec<_>>>()?;
+    let open = |output: &OutputOptions| match dock.zip(output.stored) {
+        Some((dock, table)) => Ok(dock.output(table)),
+        None => open_output(output, job, run),
+    };
+    let mut targets = job.outputs().map(open).collect::<Result<Vec<_>>>()?;
     let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, whole(job))).transpose()?;
     let mut console = Console::new(to_stdout);
     let outcome = served.watch(&mut console, |observer| {
@@ -132,7 +145,9 @@ fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> 
     let is_script = job.inputs.iter().any(|input| input.is_in_script);
     let rows_flag = if is_script { "a sink" } else { "-o" };
     let others = [("--rejects", &job.rejects), ("--duplicates", &job.duplicates), ("--stats", &flags.stats)];
-    let outputs = job.outputs().map(|output| (rows_flag, &output.target)).chain(others);
+    let store = job.state.iter().flat_map(|state| &state.warehouse).find(|name| !name.contains("://")).map(PathBuf::from);
+    let files = job.outputs().filter(|output| output.stored.is_none());
+    let outputs = files.map(|output| (rows_flag, &output.target)).chain(others).chain([("--warehouse", &store)]);
     let outputs: Vec<(&str, PathBuf)> =
         outputs.filter_map(|(flag, path)| Some((flag, identify(path.as_ref()?)?))).collect();
     for (index, (flag, path)) in outputs.iter().enumerate() {

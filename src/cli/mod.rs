@@ -13,8 +13,10 @@ pub mod run;
 mod semi_stream;
 mod serve;
 mod shared;
+mod staleness;
 mod state;
 mod usage;
+mod warehouse;
 
 use crate::error::{Cause, Error, Result};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};

@@ -1,6 +1,7 @@
 //! `docjoin run`
 
 use super::shared::{JobFlags, ProgramFlags, TableFlags};
+use super::warehouse::{Wanted, WarehouseFlags};
 use super::{Outcome, console, execute};
 use crate::error::{Error, Result, bail};
 
@@ -35,6 +36,8 @@ pub struct Arguments {
     flags: Flags,
     #[command(flatten)]
     pub(super) program: ProgramFlags,
+    #[command(flatten)]
+    warehouse: WarehouseFlags,
 }
 
 /// All that the library takes too.
@@ -48,10 +51,18 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn compile(self, script: &Script, program: Option<&ProgramFlags>) -> Result<Compiled> {
+    pub fn compile(self, script: &Script, program: Option<(&ProgramFlags, &WarehouseFlags)>) -> Result<Compiled> {
+        let (program, warehouse) = program.unzip();
         let (output, shapes_output) = (self.job.output(program)?, self.job.shapes_output());
         let has_target = output.target.is_some();
-        let compiled = script.compile(self.job.job(self.table.options(), program)?, output)?;
+        let mut job = self.job.job(self.table.options(), program)?;
+        if let Some((program, warehouse)) = program.zip(warehouse) {
+            warehouse.adopt(&mut job, program.state.identity());
+        }
+        let compiled = script.compile(job, output)?;
+        if compiled.tables.is_empty() && warehouse.is_some_and(WarehouseFlags::is_given) {
+            bail!("--warehouse is for CREATE TABLE name AS SELECT …, and {} has none", script.name);
+        }
         if !compiled.has_bare_select && (shapes_output || has_target) {
             bail!(
                 "-o, --to and --csv-raw are for a bare SELECT, and {} has none; a sink takes them in its WITH",
@@ -80,8 +91,8 @@ impl Arguments {
             Some(path) => read(path)?,
             None => Script { name: "-e".into(), text: self.sql.unwrap_or_default(), folder: PathBuf::new() },
         };
-        let Compiled { job, notes, .. } = self.flags.compile(&script, Some(&self.program))?;
+        let Compiled { job, notes, tables, .. } = self.flags.compile(&script, Some((&self.program, &self.warehouse)))?;
         notes.iter().for_each(|note| console::say("note", note));
-        execute::job(&job, &self.program)
+        execute::stored_job(&job, &self.program, Some(Wanted { flags: &self.warehouse, tables: &tables }))
     }
 }

@@ -3,14 +3,16 @@
 use crate::error::Result;
 use crate::plan::Job;
 use crate::runtime::{Observer, Run};
+use crate::warehouse::Warehouse;
 
 #[cfg(feature = "dashboard")]
 pub struct Served(Option<crate::dashboard::Dashboard>);
 
 #[cfg(feature = "dashboard")]
 impl Served {
-    pub fn start(address: Option<&str>, job: &Job, run: &mut Run) -> Result<Self> {
-        let dashboard = address.map(|address| crate::dashboard::Dashboard::start(address, job, run)).transpose()?;
+    pub fn start(address: Option<&str>, job: &Job, run: &mut Run, warehouse: Option<&Warehouse>) -> Result<Self> {
+        let desk = warehouse.map(|warehouse| warehouse.desk.clone());
+        let dashboard = address.map(|address| crate::dashboard::Dashboard::start(address, job, run, desk)).transpose()?;
         dashboard.iter().for_each(|served| super::console::say("note", &format!("the dashboard is at {}", served.url)));
         Ok(Self(dashboard))
     }
@@ -34,7 +36,7 @@ pub struct Served;
 
 #[cfg(not(feature = "dashboard"))]
 impl Served {
-    pub fn start(address: Option<&str>, _: &Job, _: &mut Run) -> Result<Self> {
+    pub fn start(address: Option<&str>, _: &Job, _: &mut Run, _: Option<&Warehouse>) -> Result<Self> {
         let lacks = "this docjoin was built without --serve; build it again with --features dashboard";
         address.map_or(Ok(Self), |_| Err(crate::Error::new(lacks)))
     }

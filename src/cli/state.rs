@@ -9,7 +9,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 /// Arguments that may differ from one run of a job to the next. A script counts by its text instead.
-const FREE: [&str; 16] = [
+const FREE: &[&str] = &[
+    "warehouse",
+    "tracks",
+    "schedule",
+    "partition_tracks",
+    "inherit",
     "state",
     "checkpoint_every",
     "threads",
@@ -44,7 +49,11 @@ pub struct StateFlags {
 impl StateFlags {
     pub fn options(&self) -> Option<StateOptions> {
         let every = self.checkpoint_every.map(|every_us| Duration::from_micros(every_us as u64));
-        self.state.clone().map(|folder| StateOptions { folder, every, identity: self.identity.clone() })
+        self.state.clone().map(|folder| StateOptions { folder, every, identity: self.identity().into(), warehouse: None })
+    }
+
+    pub fn identity(&self) -> &str {
+        &self.identity
     }
 
     /// Notes the command and its arguments as they were typed, in the order of their names, and with no secrets.

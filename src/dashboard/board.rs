@@ -5,6 +5,7 @@ use super::history::{History, Moment};
 use super::inbox::{Ending, Inbox, Latest, Messages, Reject, Rejects};
 use super::layout::Layout;
 use super::map::{Layer, rounded};
+use super::stored::Stored;
 use crate::format::{Format, bson, json};
 use crate::plan::Port;
 use crate::runtime::{Progress, Samples, Snapshot};
@@ -22,6 +23,7 @@ struct StepSamples {
 
 pub struct Board {
     pub layout: Layout,
+    pub stored: Stored,
     pub started_us: i64,
     /// When the job last had time to tell of itself.
     pub heard_us: i64,
@@ -78,12 +80,13 @@ impl StepSamples {
 }
 
 impl Board {
-    pub fn new(layout: Layout, now_us: i64) -> Self {
+    pub fn new(layout: Layout, stored: Stored, now_us: i64) -> Self {
         let (inputs, steps) =
             (vec![Default::default(); layout.inputs.len()], vec![Default::default(); layout.steps.len()]);
         let mut board = Self {
             samples: layout.steps.iter().map(|_| StepSamples::default()).collect(),
             layout,
+            stored,
             started_us: now_us,
             heard_us: now_us,
             snapshot: Snapshot { inputs, steps, ..Snapshot::default() },
@@ -128,6 +131,7 @@ impl Board {
             dropped: inputs.map(|input| input.counts.rejected + input.counts.late).sum(),
             rows: written.map(|step| step.1.rows).sum(),
             state_bytes: self.snapshot.state_bytes,
+            staleness_s: self.stored.staleness_s(),
         });
     }
 
@@ -205,6 +209,7 @@ impl Board {
             "share_read": self.progress.and_then(share),
             "inputs": self.inputs_to_json(),
             "steps": self.steps_to_json(),
+            "stored": self.stored.to_json(),
             "history": self.history.to_json(span),
             "series": self.series.iter().map(|(step, column)| json!({ "step": step, "column": column })).collect::<Value>(),
             "is_planar": self.layout.is_planar,

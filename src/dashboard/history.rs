@@ -23,6 +23,8 @@ pub struct Moment {
     pub dropped: u64,
     pub rows: u64,
     pub state_bytes: u64,
+    /// For each stored table.
+    pub staleness_s: Vec<f64>,
 }
 
 /// A numeric column's values between two points.
@@ -41,6 +43,8 @@ struct Tier {
     points: Latest<(Moment, Spreads), { POINTS + 1 }>,
     /// Since the last point.
     spreads: Spreads,
+    /// The greatest since then, as it falls to zero at each update.
+    staleness_s: Vec<f64>,
 }
 
 #[derive(Default)]
@@ -64,8 +68,11 @@ impl History {
         for (tier, span) in self.tiers.iter_mut().zip(&SPANS) {
             // A clock that was set back must not draw lines backwards.
             tier.points.0.retain(|point| point.0.time_us <= now.time_us);
+            tier.staleness_s.resize(now.staleness_s.len(), 0.0);
+            tier.staleness_s.iter_mut().zip(&now.staleness_s).for_each(|(peak_s, now_s)| *peak_s = peak_s.max(*now_s));
             if tier.points.0.back().is_none_or(|last| now.time_us - last.0.time_us >= span.step_s * 1_000_000) {
-                tier.points.push((now.clone(), std::mem::take(&mut tier.spreads)));
+                let staleness_s = std::mem::take(&mut tier.staleness_s);
+                tier.points.push((Moment { staleness_s, ..now.clone() }, std::mem::take(&mut tier.spreads)));
             }
         }
         self.now = now;
@@ -85,6 +92,7 @@ impl History {
                 "dropped": moment.dropped,
                 "rows": moment.rows,
                 "state_bytes": moment.state_bytes,
+                "staleness_s": moment.staleness_s,
                 "series": spreads.iter().map(|entry| entry.map(spread)).collect::<Vec<_>>(),
             })
         };

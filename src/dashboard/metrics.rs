@@ -69,10 +69,32 @@ fn add_steps(families: &Families, board: &Board) -> Result<()> {
     Ok(())
 }
 
+fn add_stored(families: &Families, board: &Board) -> Result<()> {
+    let gauge = |name, help| families.gauge(name, &["table"], help);
+    let freshness = gauge("table_freshness_timestamp_seconds", "The table reflects all that had arrived by this time.")?;
+    let age = gauge("table_age_seconds", "How far its freshness is behind the clock.")?;
+    let staleness = gauge("table_staleness_seconds", "Since the oldest batch that it lacks arrived; else 0.")?;
+    let stale = gauge("table_stale", "1 while it lacks a batch.")?;
+    let updates = families.counter("table_updates_total", &["table"], "Loads or refreshes.")?;
+    for (table, now) in board.stored.readings() {
+        updates.get_metric_with_label_values(&[&table.name])?.inc_by(now.updates as f64);
+        for (family, value) in [
+            (&freshness, seconds_between(0, now.freshness_us)),
+            (&age, seconds_between(0, now.age_us)),
+            (&staleness, seconds_between(0, now.pending_us.unwrap_or(0))),
+            (&stale, now.pending_us.is_some().into()),
+        ] {
+            family.get_metric_with_label_values(&[&table.name])?.set(value);
+        }
+    }
+    Ok(())
+}
+
 pub fn encode(board: &Board, now_us: i64) -> Result<String> {
     let families = Families(Registry::new());
     add_inputs(&families, board, now_us)?;
     add_steps(&families, board)?;
+    add_stored(&families, board)?;
     families.set("state_bytes", board.snapshot.state_bytes as f64, "What the operators hold in memory.")?;
     families.set("start_time_seconds", seconds_between(0, board.started_us), "When the job started.")?;
     let heard_s = seconds_between(0, board.heard_us);

@@ -13,14 +13,17 @@ mod map;
 mod metrics;
 mod routes;
 mod server;
+mod stored;
 
 use crate::error::{Cause, Error, Result};
 use crate::format::Fault;
 use crate::plan::Job;
 use crate::runtime::{Observer, Progress, Run, Snapshot, Spot, Stats};
+use crate::warehouse::Desk;
 use board::Board;
 use inbox::{Ending, Reject, SharedInbox};
 use layout::Layout;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 pub struct Dashboard {
@@ -31,12 +34,12 @@ pub struct Dashboard {
 
 impl Dashboard {
     /// `address` is `[HOST:]PORT`.
-    pub fn start(address: &str, job: &Job, run: &mut Run) -> Result<Self> {
+    pub fn start(address: &str, job: &Job, run: &mut Run, desk: Option<Arc<Desk>>) -> Result<Self> {
         let (listener, hosts) = address::listen(address)?;
         let failed = |error| Error::io(format!("--serve {address}"), &error);
         let url = format!("http://{}/", listener.local_addr().map_err(failed)?);
         let (layout, inbox) = (Layout::new(job, run.watched_plan()), SharedInbox::default());
-        let server = server::start(listener, hosts, Board::new(layout, now_us()), inbox.clone()).map_err(failed)?;
+        let server = server::start(listener, hosts, Board::new(layout, stored::Stored(desk), now_us()), inbox.clone()).map_err(failed)?;
         Ok(Self { url, inbox, server })
     }
 

@@ -30,6 +30,7 @@ const FILES: &[(&str, &str, &str)] = &[
     file!("format.js", SCRIPT),
     file!("funnel.js", SCRIPT),
     file!("map.js", SCRIPT),
+    file!("stored.js", SCRIPT),
     file!("tables.js", SCRIPT),
     file!("trends.js", SCRIPT),
 ];

@@ -68,6 +68,8 @@ pub(super) fn quoted_bytes(text: &str) -> Option<usize> {
 pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
     const PAIRS: [&str; 7] = ["<=", ">=", "<>", "!=", "==", "||", "::"];
     let (mut tokens, mut rest) = (Vec::new(), source);
+    // A view's query is in the store's SQL, which has other symbols and numbers.
+    let mut is_foreign = false;
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         let at = source.len() - rest.len();
@@ -89,6 +91,7 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
                 let length = quoted_bytes(rest).ok_or_else(|| fail(format!("this {first} is never closed")))?;
                 (if first == '\'' { Class::Text } else { Class::Quoted }, length)
             }
+            '0'..='9' if is_foreign => (Class::Number, rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())),
             '0'..='9' => {
                 let length = json_number_bytes(rest.as_bytes());
                 (
@@ -97,6 +100,7 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
                 )
             }
             _ if let length @ 1.. = word_bytes(rest) => (Class::Word, length),
+            _ if is_foreign && !PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Class::Symbol, first.len_utf8()),
             '-' if rest.starts_with("->") => return Err(fail("write a.b, not a->b".into())),
             _ if PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Class::Symbol, 2),
             _ if "()[],.;+-*/%<>=".contains(first) => (Class::Symbol, 1),
@@ -110,6 +114,8 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
             }
         };
         tokens.push(Token { class, text: &rest[..length], at });
+        let starts_view = |a: &Token, b: &Token| a.text.eq_ignore_ascii_case("CREATE") && b.text.eq_ignore_ascii_case("MATERIALIZED");
+        is_foreign = first != ';' && (is_foreign || matches!(&tokens[..], [.., a, b] if starts_view(a, b)));
         rest = &rest[length..];
     }
 }

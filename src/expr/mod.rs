@@ -12,7 +12,7 @@ mod path;
 
 pub use aggregate::{Call, Frame, Function, Over, SortKey};
 pub use eval::Scope;
-pub use lexer::{Class, SyntaxError};
+pub use lexer::{Class, SyntaxError, Token};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};
 pub use parser::{Parsed, Parser};
 pub use path::{At, Fact, Path, Root, Step};

@@ -126,6 +126,8 @@ pub struct OutputOptions {
     pub format: Format,
     pub delimiter: u8,
     pub csv_raw: bool,
+    /// Which of the warehouse's tables takes the rows. `target` then only names it.
+    pub stored: Option<usize>,
 }
 
 impl OutputOptions {
@@ -236,6 +238,8 @@ pub struct StateOptions {
     pub every: Option<std::time::Duration>,
     /// Differs between any two jobs that could not go on from each other's checkpoints.
     pub identity: String,
+    /// The warehouse that keeps the checkpoints, as it may be shown. `folder` then has only what `--memory` puts there.
+    pub warehouse: Option<String>,
 }
 
 #[derive(Debug)]

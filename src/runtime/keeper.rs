@@ -1,5 +1,6 @@
 //! Makes progress safe: takes checkpoints, resumes from one, and tells brokers what they need not send again.
 
+use super::depot::{Depot, Home};
 use super::engine::{Context, Downstream, Moment};
 use super::graph::Graph;
 use super::report::Report;
@@ -22,7 +23,7 @@ const RECEIPT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Keeper<'r> {
     context: Context<'r>,
-    vault: Option<Vault>,
+    vault: Option<Home<'r>>,
     last: Instant,
     /// How long the last checkpoint held the job up.
     cost: Duration,
@@ -75,19 +76,19 @@ fn promises(job: &Job, streams: &[Stream]) -> Vec<String> {
             format!("{name} gets each row at least once: after a crash, those since the last checkpoint come again")
         })
     });
-    let mut all: Vec<String> = inputs.chain(outputs).map(|promise| format!("--state: {promise}")).collect();
+    let flag = if job.outputs().any(|output| output.stored.is_some()) { "--warehouse" } else { "--state" };
+    let mut all: Vec<String> = inputs.chain(outputs).map(|promise| format!("{flag}: {promise}")).collect();
     all.dedup();
     all
 }
 
 impl<'r> Keeper<'r> {
-    pub fn new(context: Context<'r>, report: &mut Report) -> Result<Self> {
-        let vault = context
-            .job
-            .state
-            .as_ref()
-            .map(|options| Vault::open(options, &mut |message| report.warn(message)))
-            .transpose()?;
+    pub fn new(context: Context<'r>, depot: Option<&'r dyn Depot>, report: &mut Report) -> Result<Self> {
+        let open = |options| match depot {
+            Some(depot) => Ok(Home::Store(depot)),
+            None => Vault::open(options, &mut |message| report.warn(message)).map(Home::Folder),
+        };
+        let vault = context.job.state.as_ref().map(open).transpose()?;
         Ok(Self { context, vault, last: Instant::now(), cost: Duration::ZERO, progress: Vec::new(), committing: None })
     }
 
@@ -101,12 +102,15 @@ impl<'r> Keeper<'r> {
         // What the tables have to report is in the files already.
         report.without_ledgers(|report| graph.open(report))?;
         vault.load(self.context.disk.cloned(), |tape| keep(tape, false, streams, graph, report))?;
-        let (folder, documents) =
-            (options.folder.display(), streams.iter().map(|stream| stream.counts.read).sum::<u64>());
+        let documents = streams.iter().map(|stream| stream.counts.read).sum::<u64>();
+        let (home, hint) = match &options.warehouse {
+            Some(name) => (format!("--warehouse {name}"), ""),
+            None => (format!("--state {}", options.folder.display()), "; remove the folder to run it again"),
+        };
         report.note(&match streams.iter().all(|stream| stream.has_ended) {
-            true => format!("the job in --state {folder} had read all its input; remove the folder to run it again"),
+            true => format!("the job in {home} had read all its input{hint}"),
             false => {
-                format!("resuming from --state {folder}, after {documents} document(s) and {} row(s)", graph.rows())
+                format!("resuming from {home}, after {documents} document(s) and {} row(s)", graph.rows())
             }
         });
         self.save_first(streams, graph, report)
@@ -131,13 +135,18 @@ impl<'r> Keeper<'r> {
         moment: Moment,
     ) -> Result<()> {
         if moment != Moment::Last {
+            let depot = self.vault.as_ref().and_then(Home::depot);
+            if depot.is_some_and(Depot::has_failed) {
+                bail!("the warehouse has failed");
+            }
+            let period = depot.map(Depot::interval);
             if self.committing.as_ref().is_some_and(|committing| !committing.is_finished()) {
                 return Ok(());
             }
             self.await_commit()?;
             let usual =
                 if self.vault.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { RECEIPT_INTERVAL };
-            let interval = self.context.job.state.as_ref().and_then(|options| options.every).unwrap_or(usual);
+            let interval = self.context.job.state.as_ref().and_then(|options| options.every).or(period).unwrap_or(usual);
             let is_awaited = streams.iter().flat_map(|stream| &stream.receipt).any(|receipt| receipt.is_urgent);
             let soonest = self.cost * if moment == Moment::Quiet { 1 } else { WORK_RATIO };
             if self.last.elapsed() < if is_awaited { soonest.min(interval) } else { interval } {
@@ -166,7 +175,7 @@ impl<'r> Keeper<'r> {
                 let files: Vec<File> = graph.files().chain(report.files()).collect();
                 let commit = std::thread::Builder::new()
                     .name("checkpoint".into())
-                    .spawn(move || draft.commit(&files).map(|()| confirm()));
+                    .spawn(move || draft(&files).map(|()| confirm()));
                 self.committing = Some(commit.map_err(|error| Error::io("cannot start a thread", &error))?);
             }
         }

@@ -1,6 +1,7 @@
 //! Runs a plan: threads, back-pressure and the clock live here and nowhere below.
 
 mod budget;
+mod depot;
 mod diagnosis;
 mod engine;
 mod enrich;
@@ -22,6 +23,8 @@ mod vault;
 #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 mod watch;
 
+pub use depot::{Commit, Depot};
+pub use vault::VERSION as STATE_VERSION;
 pub use report::{Observer, printable};
 pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, scan_whole};
 pub use stats::{Counts, Progress, Stats};
@@ -53,6 +56,7 @@ pub struct Run<'j> {
     /// Each input's files.
     locations: Vec<Vec<Location>>,
     lock: Option<std::fs::File>,
+    depot: Option<Box<dyn Depot>>,
 }
 
 impl<'j> Run<'j> {
@@ -60,7 +64,7 @@ impl<'j> Run<'j> {
         let plan = Plan::compile(job)?;
         let locations =
             job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
-        let run = Self { job, plan, locations, lock: None };
+        let run = Self { job, plan, locations, lock: None, depot: None };
         for (locations, table) in run.locations.iter().zip(&job.inputs).filter(|entry| entry.1.is_table) {
             locations
                 .iter()
@@ -87,7 +91,13 @@ impl<'j> Run<'j> {
 
     /// Takes the `--state` folder, so that no other run of the job touches that or the outputs.
     pub fn lock_state(&mut self) -> Result<()> {
-        self.job.state.as_ref().map(|state| vault::lock(&state.folder)).transpose().map(|lock| self.lock = lock)
+        let own = self.job.state.as_ref().filter(|state| state.warehouse.is_none());
+        own.map(|state| vault::lock(&state.folder)).transpose().map(|lock| self.lock = lock)
+    }
+
+    /// Has checkpoints kept there, instead of in a folder.
+    pub fn keep_in(&mut self, depot: Box<dyn Depot>) {
+        self.depot = Some(depot);
     }
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
@@ -129,7 +139,7 @@ impl<'j> Run<'j> {
         let mut streams: Vec<Stream> = streamed.enumerate().map(|(lane, input)| stream(input, lane)).collect();
         diagnosis::warn_of_growth(&streams, plan, &mut report);
         watch::show(&mut graph, &streams, &mut report);
-        let mut keeper = Keeper::new(context, &mut report)?;
+        let mut keeper = Keeper::new(context, self.depot.as_deref(), &mut report)?;
         let started = keeper.start(&mut streams, &mut graph, &mut report);
         if job.state.is_some() {
             // The outputs are still as the run before left them.

@@ -24,7 +24,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 const MAGIC: &[u8; 8] = b"docjoinS";
 /// Raise it with any change to what a `keep` method writes, to a record's layout or slots, or to a stored hash.
-const VERSION: u64 = 1;
+pub const VERSION: u64 = 1;
 const PREFIX: &str = "checkpoint-";
 const DRAFT: &str = "checkpoint-draft";
 const LOCK: &str = "lock";

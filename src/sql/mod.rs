@@ -2,18 +2,23 @@
 
 mod from;
 mod group;
+mod locality;
 mod names;
 mod order;
 mod parser;
+mod reads;
 mod relation;
 mod select;
 mod settings;
+mod stored;
 mod syntax;
+mod types;
 
 use crate::connect::url;
 use crate::error::{Error, Result, suggestion};
 use crate::expr::{Class, Parsed, Parser, SyntaxError};
 use crate::plan::{self, Edge, Feed, Job, JobInput, Operation, OutputOptions, Step};
+use crate::warehouse::catalog::Table;
 use names::Names;
 use relation::{Column, Flow, Relation};
 use std::path::PathBuf;
@@ -40,13 +45,15 @@ pub struct Compiled {
     pub job: Job,
     pub has_bare_select: bool,
     pub notes: Vec<String>,
+    /// What it keeps in a warehouse.
+    pub tables: Vec<Table>,
 }
 
 impl Script {
     /// `job` has no steps yet, and `output` is for the bare `SELECT`.
     pub fn compile(&self, job: Job, output: OutputOptions) -> Result<Compiled> {
         let (output, declarations) = (Some(output), Vec::new());
-        let planner = Planner { script: self, job, output, declarations };
+        let planner = Planner { script: self, job, output, declarations, tables: Vec::new(), views: Vec::new() };
         planner.plan().map_err(|error| self.point_at(&error))
     }
 
@@ -89,11 +96,15 @@ struct Planner<'s> {
     /// Until the bare `SELECT` takes it.
     output: Option<OutputOptions>,
     declarations: Vec<Declaration>,
+    tables: Vec<Table>,
+    views: Vec<stored::Unplaced>,
 }
 
 impl Planner<'_> {
     fn plan(mut self) -> Parsed<Compiled> {
-        parser::script(&self.script.text)?.into_iter().try_for_each(|statement| self.statement(statement))?;
+        let statements = parser::script(&self.script.text)?;
+        (0..statements.len()).try_for_each(|nth| self.statement(&statements[nth], &statements[..nth]))?;
+        self.place_views()?;
         if self.job.outputs().next().is_none() {
             let end = self.script.text.trim_end().len();
             return refuse(end, "the script writes nothing; end it with a SELECT, or give a stream WITH (sink = '…')");
@@ -115,21 +126,34 @@ impl Planner<'_> {
         if let Some(state) = &mut self.job.state {
             // By its words, so that comments and spacing may change. What `${NAME}` gave shows in the names of the files.
             let mut words = Parser::new(&self.script.text)?;
-            while words.peek().class != Class::End {
-                state.identity += &format!("{}\0", url::without_secrets(&words.advance().content()));
+            // Views, and how tables are scheduled, may change too.
+            let free = statements.iter().filter_map(|statement| match statement {
+                Statement::View { query, .. } => Some(query.statement_at..query.span.end),
+                Statement::Stored { settings_span, .. } => Some(settings_span.clone()),
+                _ => None,
+            });
+            let free: Vec<_> = free.collect();
+            while let word = words.advance()
+                && word.class != Class::End
+            {
+                if (word.text != ";" || free.is_empty()) && !free.iter().any(|span| span.contains(&word.at)) {
+                    state.identity += &format!("{}\0", url::without_secrets(&word.content()));
+                }
             }
             self.job.inputs.iter().for_each(|input| state.identity += &format!("{}\0", input.input.name()));
         }
         let unused = self.declarations.iter().filter(|declaration| !declaration.is_used);
         let notes = unused
             .map(|Declaration { name, .. }| format!("{}: nothing uses {}", self.script.locate(name.at).2, name.text));
-        Ok(Compiled { notes: notes.collect(), has_bare_select: self.output.is_none(), job: self.job })
+        Ok(Compiled { notes: notes.collect(), has_bare_select: self.output.is_none(), job: self.job, tables: self.tables })
     }
 
-    fn statement(&mut self, statement: Statement) -> Parsed<()> {
+    fn statement(&mut self, statement: &Statement, earlier: &[Statement]) -> Parsed<()> {
         let (name, declared, is_used) = match statement {
+            Statement::Stored { name, settings, query, .. } => return self.base_table(name, settings, query, earlier),
+            Statement::View { name, settings, query } => return self.view(name, settings, query),
             Statement::Query(query) => {
-                let (relation, at) = (self.query(&query)?, query.first.at);
+                let (relation, at) = (self.query(query)?, query.first.at);
                 let Some(output) = self.output.take() else {
                     return refuse(
                         at,
@@ -139,20 +163,20 @@ impl Planner<'_> {
                 return self.write(&relation, output, at);
             }
             Statement::Derived { name, settings, query } => {
-                let (sink, relation) = (settings::sink(&settings, &self.script.folder)?, self.query(&query)?);
+                let (sink, relation) = (settings::sink(settings, &self.script.folder)?, self.query(query)?);
                 let is_written = sink.map(|sink| self.write(&relation, sink, name.at)).transpose()?.is_some();
                 (name, Declared::Stream(relation), is_written)
             }
             Statement::Source { name, is_table, columns: listed, settings } => {
                 let (input, mut columns) =
-                    (settings::source(&name, &settings, &self.script.folder)?, vec![Column::document()]);
+                    (settings::source(name, settings, &self.script.folder)?, vec![Column::document()]);
                 for (Name { text, at }, cast) in listed {
-                    if columns.iter().any(|column| column.name.as_ref() == Some(&text)) {
-                        return refuse(at, format!("{text} is listed twice"));
+                    if columns.iter().any(|column| column.name.as_ref() == Some(text)) {
+                        return refuse(*at, format!("{text} is listed twice"));
                     }
-                    columns.push(Column::named(&text, cast));
+                    columns.push(Column::named(text, cast.clone()));
                 }
-                let declared = if is_table {
+                let declared = if *is_table {
                     Declared::Table(Box::new(input), columns)
                 } else {
                     Declared::Stream(self.add_input(input, columns))
@@ -163,7 +187,7 @@ impl Planner<'_> {
         if self.declarations.iter().any(|known| known.name.text.eq_ignore_ascii_case(&name.text)) {
             return refuse(name.at, format!("{} is declared twice; choose another name", name.text));
         }
-        self.declarations.push(Declaration { name, declared, is_used });
+        self.declarations.push(Declaration { name: name.clone(), declared, is_used });
         Ok(())
     }
 
@@ -172,6 +196,9 @@ impl Planner<'_> {
         {
             found.is_used = true;
             return Ok(found.declared.clone());
+        }
+        if self.tables.iter().any(|table| table.name.eq_ignore_ascii_case(&name.text)) {
+            return refuse(name.at, format!("{} is stored, so only a MATERIALIZED VIEW can read it", name.text));
         }
         let hint = suggestion(&name.text, self.declarations.iter().map(|known| known.name.text.as_str()));
         let hint = if hint.is_empty() {

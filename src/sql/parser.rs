@@ -1,7 +1,7 @@
 //! The grammar of statements. Expressions are those of the flags.
 
 use super::refuse;
-use super::syntax::{Clause, Joined, Name, Origin, Pairing, Query, Select, Selected, Setting, Statement};
+use super::syntax::{Clause, Joined, Name, Origin, Pairing, Query, Select, Selected, Setting, Statement, ViewText};
 use crate::error::suggestion;
 use crate::expr::{Class, Expr, Parsed, Parser, Path, Step};
 use crate::join::JoinType;
@@ -101,12 +101,16 @@ fn in_parentheses<T>(parser: &mut Parser, rule: impl FnOnce(&mut Parser) -> Pars
 }
 
 fn statement(parser: &mut Parser) -> Parsed<Statement> {
+    let statement_at = parser.peek().at;
     if !parser.eat("CREATE") {
         return query(parser).map(Statement::Query);
     }
-    let (at, is_table) = (parser.peek().at, parser.sees("TABLE"));
-    if parser.sees("MATERIALIZED VIEW") || parser.sees("VIEW") {
-        return Err(parser.error("views are not supported; name a query with CREATE STREAM name AS SELECT …"));
+    let is_table = parser.sees("TABLE");
+    if parser.eat("MATERIALIZED VIEW") {
+        return view(parser, statement_at);
+    }
+    if parser.sees("VIEW") {
+        return Err(parser.error("plain views are not supported; write CREATE STREAM … AS, or CREATE MATERIALIZED VIEW"));
     }
     if !parser.eat("STREAM") && !parser.eat("TABLE") {
         refuse_unsupported(parser)?;
@@ -117,14 +121,35 @@ fn statement(parser: &mut Parser) -> Parsed<Statement> {
     }
     let declared = name(parser)?;
     let columns = if parser.sees("(") { in_parentheses(parser, |parser| parser.list(column))? } else { Vec::new() };
-    let settings = optional(parser, "WITH", |parser| in_parentheses(parser, |parser| parser.list(setting)))?;
-    let settings = settings.unwrap_or_default();
+    let (settings_at, settings) = (parser.peek().at, settings(parser)?);
+    let settings_span = settings_at..parser.peek().at;
     match (parser.eat("AS"), columns.first()) {
         (false, _) => Ok(Statement::Source { name: declared, is_table, columns, settings }),
-        (true, _) if is_table => refuse(at, "CREATE TABLE … AS is not supported; write CREATE STREAM … AS"),
         (true, Some((first, _))) => refuse(first.at, "a column list is for a source; in a SELECT, use CAST and AS"),
+        (true, None) if is_table => Ok(Statement::Stored { name: declared, settings, settings_span, query: query(parser)? }),
         (true, None) => Ok(Statement::Derived { name: declared, settings, query: query(parser)? }),
     }
+}
+
+fn view(parser: &mut Parser, statement_at: usize) -> Parsed<Statement> {
+    if parser.sees("IF NOT") {
+        refuse_unsupported(parser)?;
+    }
+    let (name, settings) = (name(parser)?, settings(parser)?);
+    parser.expect("AS")?;
+    if !parser.sees("SELECT") && !parser.sees("WITH") {
+        return Err(parser.expected("SELECT"));
+    }
+    let mut span = parser.peek().at..0;
+    while parser.peek().class != Class::End && !parser.sees(";") && !parser.sees("CREATE") {
+        let token = parser.advance();
+        span.end = token.at + token.text.len();
+    }
+    Ok(Statement::View { name, settings, query: ViewText { statement_at, span } })
+}
+
+fn settings(parser: &mut Parser) -> Parsed<Vec<Setting>> {
+    optional(parser, "WITH", |parser| in_parentheses(parser, |parser| parser.list(setting))).map(Option::unwrap_or_default)
 }
 
 fn column(parser: &mut Parser) -> Parsed<(Name, Expr)> {

@@ -92,8 +92,8 @@ impl Planner<'_> {
                 return refuse(query.first.at, "a stored table needs its columns' names, which * leaves to the data; list them");
             };
             let stored = checked_name(written, query.first.at)?;
-            let mut taken = base.columns.iter().map(|known| known.0.as_str()).chain([ROWTIME, PARTITION_START]);
-            if taken.any(|other| other.eq_ignore_ascii_case(&stored)) {
+            let taken = base.columns.iter().map(|known| known.0.as_str()).chain([ROWTIME, PARTITION_START]);
+            if taken.into_iter().any(|other| other.eq_ignore_ascii_case(&stored)) {
                 return refuse(query.first.at, format!("{} would have two columns named {stored}; rename one with AS", name.text));
             }
             base.columns.push((stored, known.of_column(query, written)));

@@ -3,6 +3,7 @@
 use crate::expr::{Expr, Item, SortKey};
 use crate::join::JoinType;
 use crate::window::Window;
+use std::ops::Range;
 
 #[derive(Debug, Clone)]
 pub struct Name {
@@ -32,7 +33,27 @@ pub enum Statement {
         settings: Vec<Setting>,
         query: Query,
     },
+    /// `CREATE TABLE … AS`
+    Stored {
+        name: Name,
+        settings: Vec<Setting>,
+        /// Where its `WITH` stands.
+        settings_span: Range<usize>,
+        query: Query,
+    },
+    View {
+        name: Name,
+        settings: Vec<Setting>,
+        query: ViewText,
+    },
     Query(Query),
+}
+
+/// Where a view's query stands. The store parses it.
+#[derive(Debug, Clone)]
+pub struct ViewText {
+    pub statement_at: usize,
+    pub span: Range<usize>,
 }
 
 #[derive(Debug)]

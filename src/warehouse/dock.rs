@@ -111,10 +111,6 @@ impl Dock {
 }
 
 impl Depot for Dock {
-    fn name(&self) -> String {
-        format!("--warehouse {}", self.0.name)
-    }
-
     fn interval(&self) -> Duration {
         let bases = self.0.tables.iter().filter(|table| table.node.sources.is_empty());
         Duration::from_micros(bases.map(|table| table.node.period_us).min().unwrap_or(0) as u64)
@@ -131,11 +127,11 @@ impl Depot for Dock {
     fn load(&self, disk: Option<Disk>, keep: &mut dyn FnMut(&mut Tape) -> Result<()>) -> Result<()> {
         let mut hashes = locked(&self.0.intake).manifest.clone().into_iter();
         let mut fill = |chunk: &mut Vec<u8>| {
-            let Some(hash) = hashes.next() else { bail!("{}: the checkpoint ends too soon for this job", self.name()) };
+            let Some(hash) = hashes.next() else { bail!("--warehouse {}: the checkpoint ends too soon for this job", self.0.name) };
             let found = locked(&self.0.session).run("SELECT content FROM docjoin_chunks WHERE hash = $1", &[bytes(&hash)]);
             *chunk = found?.iter().flatten().next().map_or(&[][..], Cell::bytes).into();
             if xxh3_128(chunk).to_le_bytes() != hash {
-                bail!("{}: the checkpoint in docjoin_chunks is damaged", self.name());
+                bail!("--warehouse {}: the checkpoint in docjoin_chunks is damaged", self.0.name);
             }
             Ok(())
         };

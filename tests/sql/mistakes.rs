@@ -62,7 +62,7 @@ fn what_is_not_supported_is_refused_by_name() {
         ^INSERT INTO c SELECT k FROM c => INSERT is not supported
         CREATE ^OR REPLACE STREAM x AS SELECT k FROM c => OR REPLACE is not supported
         CREATE STREAM ^IF NOT EXISTS x AS SELECT k FROM c => IF NOT EXISTS is not supported
-        CREATE ^TABLE x AS SELECT k FROM c => AS is not supported
+        CREATE TABLE ^x AS SELECT k FROM c => add --warehouse
         CREATE ^VIEW x AS SELECT k FROM c => views are not supported
         CREATE STREAM x (k INT ^KEY) WITH (source = 'c.json') => constraints are not supported
         SELECT * ^EXCLUDE (k) FROM c => EXCLUDE is not supported

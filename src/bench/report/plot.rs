@@ -7,6 +7,8 @@ use plotters::prelude::*;
 const PANEL_PX: (u32, u32) = (560, 400);
 const TITLE_PX: u32 = 44;
 const LEGEND_LINE_PX: u32 = 20;
+/// With more ticks than this, only some are named and none has a dot.
+const MAX_LABELS: usize = 14;
 const FONT: &str = "sans-serif";
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
 const COLOURS: [RGBColor; 7] = [
@@ -31,7 +33,7 @@ pub struct Series {
 
 #[derive(Debug)]
 pub struct Panel {
-    pub title: &'static str,
+    pub title: String,
     pub x_label: &'static str,
     pub y_label: &'static str,
     /// The settings measured, evenly spaced.
@@ -81,7 +83,7 @@ fn draw_chart(area: &Area, panel: &Panel) -> Drawn {
         false => short(*at),
     };
     let mut chart = ChartBuilder::on(area)
-        .caption(panel.title, (FONT, 20))
+        .caption(&panel.title, (FONT, 20))
         .margin(12)
         .x_label_area_size(46)
         .y_label_area_size(72)
@@ -91,7 +93,7 @@ fn draw_chart(area: &Area, panel: &Panel) -> Drawn {
         .disable_x_mesh()
         .max_light_lines(0)
         .bold_line_style(BLACK.mix(0.12))
-        .x_labels(panel.ticks.len().max(1))
+        .x_labels(panel.ticks.len().clamp(1, MAX_LABELS))
         .y_labels(y_ticks)
         .x_label_formatter(&x_text)
         .y_label_formatter(&y_text)
@@ -99,8 +101,9 @@ fn draw_chart(area: &Area, panel: &Panel) -> Drawn {
         .y_desc(panel.y_label)
         .label_style((FONT, 16))
         .draw()?;
+    let point_px = if panel.ticks.len() > MAX_LABELS { 0 } else { 3 };
     for (series, colour) in panel.series.iter().zip(COLOURS.iter().cycle()) {
-        chart.draw_series(LineSeries::new(points(series), colour.filled().stroke_width(2)).point_size(3))?;
+        chart.draw_series(LineSeries::new(points(series), colour.filled().stroke_width(2)).point_size(point_px))?;
     }
     Ok(())
 }

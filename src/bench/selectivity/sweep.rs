@@ -142,8 +142,8 @@ impl Sweep {
     }
 
     fn panels(&self, rows: &[Vec<Cell>]) -> Vec<Panel> {
-        let panel = |title, y_label, logarithmic, lines: &[(&str, &str)]| Panel {
-            title,
+        let panel = |title: &str, y_label, logarithmic, lines: &[(&str, &str)]| Panel {
+            title: title.into(),
             x_label: "duplicates among the events",
             y_label,
             ticks: self.duplicate_ratios.iter().copied().map(percent).collect(),

@@ -111,7 +111,7 @@ impl Tolerances {
             let values: Vec<f64> = column(rows, key).iter().map(|value| value * scale).collect();
             let series = values.chunks(ticks.len().max(1)).enumerate();
             let series = series.map(|(line, values)| Series { name: name(line), values: values.into() }).collect();
-            Panel { title, x_label, y_label, ticks: ticks.clone(), logarithmic: false, series }
+            Panel { title: String::from(title), x_label, y_label, ticks: ticks.clone(), logarithmic: false, series }
         };
         vec![
             panel("What the filter lets through", "% of the documents read", "pass_ratio", 100.0),

@@ -58,8 +58,8 @@ pub(super) fn report(bench: &SemiStream, all: &[Measured]) -> Report {
             _ => format!("{}M", count as f64 / 1e6),
         })
         .collect();
-    let panel = |title, y_label, series| Panel {
-        title,
+    let panel = |title: &str, y_label, series| Panel {
+        title: title.into(),
         x_label: "stream documents",
         y_label,
         ticks: ticks.clone(),

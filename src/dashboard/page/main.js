@@ -4,13 +4,23 @@ import { html } from "./dom.js";
 import { clock, duration } from "./format.js";
 import { funnel } from "./funnel.js";
 import { map } from "./map.js";
+import { staleness, views } from "./stored.js";
 import { messages, rejects, rows } from "./tables.js";
 import { columns, health, totals } from "./trends.js";
 
 /** @import { State } from "./state.js" */
 
 /** The page from top to bottom. Sections in one list stand side by side where there is room. */
-const LAYOUT = [[totals()], [funnel(), map()], [health()], [columns()], [rows()], [rejects()], [messages()]];
+const LAYOUT = [
+  [totals()],
+  [views(), staleness()],
+  [funnel(), map()],
+  [health()],
+  [columns()],
+  [rows()],
+  [rejects()],
+  [messages()],
+];
 
 const ASK_EVERY_MS = 1000;
 const PATIENCE_MS = 10_000;

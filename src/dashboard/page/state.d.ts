@@ -10,6 +10,8 @@ export interface State {
   share_read: number | null;
   inputs: Input[];
   steps: Step[];
+  /** The warehouse's tables. A view comes after its sources. */
+  stored: Stored[];
   history: Moment[];
   series: { step: number; column: string }[];
   is_planar: boolean;
@@ -29,6 +31,17 @@ export interface Input {
   is_table: boolean;
   has_ended: boolean;
   counts: Record<"read" | "rejected" | "filtered" | "late" | "duplicates" | "passed", number>;
+}
+
+export interface Stored {
+  name: string;
+  sources: number[];
+  priority: number;
+  refresh: "load" | "partitions" | "full";
+  freshness_ms: number;
+  /** Null while it lacks no batch. */
+  staleness_s: number | null;
+  is_updating: boolean;
 }
 
 export interface Layer {
@@ -59,6 +72,8 @@ export interface Moment {
   dropped: number;
   rows: number;
   state_bytes: number;
+  /** By `State.stored`: the greatest since the moment before. */
+  staleness_s: number[];
   series: ([least: number, mean: number, greatest: number] | null)[];
 }
 

@@ -191,18 +191,18 @@ pub struct Opened {
     pub lock: Option<std::fs::File>,
 }
 
+pub fn is_server(location: &str) -> bool {
+    ["postgres://", "postgresql://"].iter().any(|scheme| location.starts_with(scheme))
+}
+
 impl Address {
     pub fn name(&self) -> String {
         url::redacted(&self.location)
     }
 
-    pub fn is_server(&self) -> bool {
-        ["postgres://", "postgresql://"].iter().any(|scheme| self.location.starts_with(scheme))
-    }
-
     #[cfg_attr(not(any(feature = "sqlite", feature = "postgres")), allow(unused_variables))]
     pub fn open(&self, count: usize) -> Result<Opened> {
-        if self.is_server() {
+        if is_server(&self.location) {
             #[cfg(feature = "postgres")]
             return postgres::open(self, count);
             #[cfg(not(feature = "postgres"))]

@@ -4,7 +4,7 @@ use super::{Address, Cell, Dialect, Driver, LOCKED, Opened, sessions, time_text}
 use crate::error::{Error, Result, bail};
 use crate::warehouse::catalog::Type;
 use rusqlite::config::DbConfig;
-use rusqlite::types::{ToSqlOutput, Value, ValueRef};
+use rusqlite::types::{Assign, Value};
 use rusqlite::{Connection, ToSql, params_from_iter};
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -74,20 +74,20 @@ fn connect(path: &Path, patience: Duration, synchronous: &str) -> Result<Box<dyn
 }
 
 impl ToSql for Cell<'_> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(match self {
-            Cell::Null => ValueRef::Null,
-            Cell::Integer(integer) => ValueRef::Integer(*integer),
-            Cell::Boolean(truth) => ValueRef::Integer((*truth).into()),
+    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+        match self {
+            Cell::Null => place.assign_null(),
+            Cell::Integer(integer) => place.assign_int(*integer),
+            Cell::Boolean(truth) => place.assign_int((*truth).into()),
             // A number that a double would spoil, such as a long identifier, stays as it was spelt.
             Cell::Number(spelling) => match spelling.parse::<f64>() {
-                Ok(real) if real.is_finite() && spelling.contains(['.', 'e', 'E']) => ValueRef::Real(real),
-                _ => ValueRef::Text(spelling.as_bytes()),
+                Ok(real) if real.is_finite() && spelling.contains(['.', 'e', 'E']) => place.assign_real(real),
+                _ => place.assign_transient_text(spelling),
             },
-            Cell::Text(text) => ValueRef::Text(text.as_bytes()),
-            Cell::Bytes(bytes) => ValueRef::Blob(bytes),
-            Cell::Time(time_us) => return Ok(ToSqlOutput::Owned(Value::Text(time_text(*time_us)))),
-        }))
+            Cell::Text(text) => place.assign_transient_text(text),
+            Cell::Bytes(bytes) => place.assign_transient_blob(bytes),
+            Cell::Time(time_us) => place.assign_transient_text(time_text(*time_us)),
+        }
     }
 }
 

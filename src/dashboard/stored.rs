@@ -1,0 +1,35 @@
+//! How fresh the warehouse's tables are. The scheduler is asked directly, since updates go on while the job is blocked.
+
+use super::board::seconds_between;
+use crate::schedule::Reading;
+use crate::warehouse::Desk;
+use crate::warehouse::catalog::Table;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+pub struct Stored(pub Option<Arc<Desk>>);
+
+impl Stored {
+    pub fn readings(&self) -> impl Iterator<Item = (&Table, Reading)> {
+        self.0.iter().flat_map(|desk| desk.tables.iter().zip(desk.readings()))
+    }
+
+    pub fn staleness_s(&self) -> Vec<f64> {
+        self.readings().map(|(_, now)| seconds_between(0, now.pending_us.unwrap_or(0))).collect()
+    }
+
+    pub fn to_json(&self) -> Value {
+        let tables = self.readings().map(|(table, now)| {
+            json!({
+                "name": table.name,
+                "sources": table.node.sources,
+                "priority": table.node.priority,
+                "refresh": table.refresh(),
+                "freshness_ms": now.freshness_us / 1000,
+                "staleness_s": now.pending_us.map(|pending_us| seconds_between(0, pending_us)),
+                "is_updating": now.is_updating,
+            })
+        });
+        tables.collect()
+    }
+}
