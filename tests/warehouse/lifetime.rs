@@ -1,0 +1,126 @@
+//! A warehouse from one run to the next, and beside its other users.
+
+use crate::store::Server;
+
+on_both_stores!(
+    views_are_rebuilt_and_failures_lose_nothing,
+    what_docjoin_did_not_create_is_left_alone,
+    a_reader_keeps_its_snapshot_and_a_second_process_is_refused,
+    names_and_values_pass_unchanged,
+    only_changed_partitions_are_refreshed,
+);
+
+const ROWS: (&str, &str) = ("s.ndjson", "{\"t\":10,\"v\":1}\n{\"t\":4000,\"v\":2}\n");
+const JOB: &str = "CREATE STREAM s (v INT) WITH (source = 's.ndjson', time = 't');
+    CREATE TABLE t WITH (period = '5ms') AS SELECT v FROM s;";
+
+fn followed(views: &str) -> String {
+    JOB.replace("time = 't'", "time = 't', follow = true") + views
+}
+
+fn views_are_rebuilt_and_failures_lose_nothing(server: &Server) {
+    let store = server.store(&[ROWS]);
+    let with = |value: &str| {
+        format!("{JOB} CREATE MATERIALIZED VIEW w AS SELECT {value} AS v FROM t; CREATE MATERIALIZED VIEW top AS SELECT MAX(v) AS v FROM w")
+    };
+    // It overflows only once there are rows.
+    store.run(&with("abs(-9223372036854775807 - v * v / v / v)")).gives(2, "").says("the view w failed");
+    assert_eq!(store.rows("SELECT v FROM t"), ["1", "2"]);
+    store.run(&with("v * 10")).gives(0, "").says("the view top has been rebuilt");
+    assert_eq!(store.rows("SELECT v FROM top"), ["20"]);
+    store.run(&with("nothing_known")).gives(2, "").says("the view w failed").says("nothing_known");
+    assert_eq!(store.rows("SELECT v FROM top"), ["20"]);
+    store.run(JOB).gives(0, "").says("the view w is no longer declared");
+    store.run(&JOB.replace("SELECT v", "SELECT v + 1 AS v")).gives(2, "").says("another job's");
+    assert_eq!(store.rows("SELECT v FROM t"), ["1", "2"]);
+    store.rows("UPDATE docjoin_job SET format = 2");
+    store.run(JOB).gives(2, "").says("format 2");
+}
+
+fn what_docjoin_did_not_create_is_left_alone(server: &Server) {
+    let (store, job) = (server.store(&[ROWS]), format!("{JOB} CREATE MATERIALIZED VIEW mine AS SELECT v FROM t"));
+    for _ in 0..2 {
+        store.rows("CREATE TABLE mine AS SELECT 7 AS v");
+        store.run(&job).gives(2, "").says("mine that docjoin did not create");
+        assert_eq!(store.rows("SELECT v FROM mine"), ["7"]);
+        store.rows("DROP TABLE mine");
+        store.run(&job).gives(0, "");
+        assert_eq!(store.rows("SELECT v FROM mine"), ["1", "2"]);
+        store.rows("DROP TABLE mine");
+    }
+}
+
+fn a_reader_keeps_its_snapshot_and_a_second_process_is_refused(server: &Server) {
+    let job = followed("CREATE MATERIALIZED VIEW total AS SELECT SUM(v) AS v FROM t");
+    let store = server.store(&[ROWS, ("job.sql", &job)]);
+    let mut live = store.folder.start(&store.arguments());
+    store.awaits("SELECT v FROM total", "3");
+    store.run(&job).gives(2, "").says("another docjoin is running");
+    store.append("s.ndjson", "{\"t\":20,\"v\":4}\n");
+    store.awaits("SELECT v FROM total", "7");
+    store.rows(if matches!(server, Server::Sqlite) { "BEGIN" } else { "BEGIN ISOLATION LEVEL REPEATABLE READ" });
+    assert_eq!(store.rows("SELECT v FROM total"), ["7"]);
+    // The bad line's warning shows that the one before it has been read.
+    store.append("s.ndjson", "{\"t\":30,\"v\":8}\n{\"v\":0}\n");
+    live.says("s.ndjson:5");
+    live.signal("TERM").outcome().says("interrupted");
+    assert_eq!(store.rows("SELECT v FROM total"), ["7"]);
+    store.rows("COMMIT");
+    assert_eq!(store.rows("SELECT v FROM total"), ["15"]);
+}
+
+fn names_and_values_pass_unchanged(server: &Server) {
+    let line = r#"{"t":"1969-12-31T23:59:59.5Z","x":"a'\t\\N\n\"é","id":123456789012345678901234,"o":{"p":[1]},"d":{"$oid":"0123456789abcdef01234567"}}"#;
+    let store = server.store(&[("s.ndjson", line)]);
+    let job = r#"CREATE STREAM s WITH (source = 's.ndjson', time = 't');
+        CREATE TABLE "a""; --b" AS SELECT x AS "x"")", id AS userId, o, d, gone, ROWTIME FROM s;
+        CREATE MATERIALIZED VIEW Copy AS SELECT *, 6 & 3 AS bits FROM "a""; --b" -- the end"#;
+    store.run(job).gives(0, "");
+    let row = "a'\t\\N\n\"é|123456789012345678901234|{\"p\":[1]}|0123456789abcdef01234567|null|1969-12-31 23:59:59.5|1969-12-31 23:00:00|2";
+    assert_eq!(store.rows("SELECT * FROM Copy WHERE userId IS NOT NULL"), [row]);
+}
+
+fn only_changed_partitions_are_refreshed(server: &Server) {
+    let job = followed("CREATE MATERIALIZED VIEW hours AS SELECT partition_start, SUM(v) AS v FROM t GROUP BY 1");
+    let store = server.store(&[ROWS, ("job.sql", &job)]);
+    let _live = store.folder.start(&store.arguments());
+    store.awaits("SELECT SUM(v) FROM hours", "3");
+    // A mark that a refresh of the second hour would wipe out.
+    store.rows("UPDATE hours SET v = 100 WHERE v = 2");
+    store.append("s.ndjson", "{\"t\":20,\"v\":4}\n");
+    store.awaits("SELECT SUM(v) FROM hours", "105");
+}
+
+/// The fixture was killed with a batch not yet loaded, and a window open.
+#[test]
+fn a_warehouse_of_format_1_resumes() {
+    let job = include_str!("../fixtures/warehouse-v1/job.sql");
+    let store = Server::Sqlite.store(&[("job.sql", job), ("s.ndjson", "")]);
+    rusqlite::Connection::open(store.folder.path("w.db")).unwrap().execute_batch(include_str!("../fixtures/warehouse-v1/dump.sql")).unwrap();
+    let mut live = store.folder.start(&store.arguments());
+    live.send(r#"{"t":25,"v":8}"#).close().outcome().gives(0, "").says("resuming");
+    assert_eq!(store.rows("SELECT v FROM t"), ["1", "12", "2"]);
+    assert_eq!(store.rows("SELECT v FROM hours"), ["15"]);
+}
+
+#[cfg(feature = "dashboard")]
+#[test]
+fn freshness_is_served() {
+    use std::io::{Read, Write};
+    let job = followed("CREATE MATERIALIZED VIEW total AS SELECT SUM(v) AS v FROM t");
+    let store = Server::Sqlite.store(&[ROWS, ("job.sql", &job.replace("5ms'", "1h') AS SELECT v FROM s; CREATE TABLE quick WITH (period = '5ms'"))]);
+    let mut live = store.folder.start(&format!("{} --serve 0", store.arguments()));
+    let said = live.says("the dashboard is at");
+    let get = |path: &str| {
+        let mut socket = std::net::TcpStream::connect(said.split('/').nth(2).unwrap()).unwrap();
+        write!(socket, "GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        let mut reply = String::new();
+        socket.read_to_string(&mut reply).map(|_| reply).unwrap()
+    };
+    store.awaits("SELECT v FROM total", "3");
+    store.append("s.ndjson", "{\"t\":20,\"v\":4}\n");
+    store.awaits("SELECT COUNT(*) FROM quick", "3");
+    assert_eq!(store.rows("SELECT name, is_stale FROM docjoin_staleness"), ["quick|0", "t|1", "total|1"]);
+    assert!(get("/metrics").contains("docjoin_table_stale{table=\"total\"} 1\n"));
+    assert!(get("/state/5min").contains(r#"{"name":"total","sources":[0],"priority":1.0,"refresh":"full""#));
+}

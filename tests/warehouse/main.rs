@@ -1,0 +1,32 @@
+//! `--warehouse`, through the program. Each test runs on SQLite and, by `scripts/test-servers`, on PostgreSQL.
+
+#![cfg(all(unix, feature = "sqlite", feature = "postgres"))]
+
+#[allow(dead_code, reason = "the tests in tests/cli use the rest")]
+#[path = "../cli/harness.rs"]
+mod harness;
+
+/// Makes two tests of each function that takes a store.
+macro_rules! on_both_stores {
+    ($($name:ident),+ $(,)?) => {
+        mod sqlite {
+            $(#[test]
+            fn $name() {
+                super::$name(&crate::store::Server::Sqlite);
+            })+
+        }
+        mod postgres {
+            $(#[test]
+            #[ignore = "needs PostgreSQL"]
+            fn $name() {
+                super::$name(&crate::store::Server::postgres());
+            })+
+        }
+    };
+}
+
+mod bench;
+mod lifetime;
+mod random;
+mod scripts;
+mod store;
