@@ -41,12 +41,16 @@ export function views() {
       const boxes = arrange(stored);
       const width = Math.max(...boxes.map(({ x }) => x)) + WIDTH_PX + 1;
       const height = Math.max(...boxes.map(({ y }) => y)) + HEIGHT_PX + 1;
-      const picture = svg("svg", { width, height, role: "img", "aria-label": "The graph of tables and views" });
+      // It shrinks a little to fit, and past that it scrolls.
+      const scale = Math.min(1, Math.max(0.75, box.clientWidth / width));
+      const size = { width: Math.floor(width * scale), height: height * scale, viewBox: `0 0 ${width} ${height}` };
+      const picture = svg("svg", { ...size, role: "img", "aria-label": "The graph of tables and views" });
       for (const { table, x, y } of boxes) {
         for (const from of table.sources.flatMap((source) => boxes[source] ?? [])) {
           const [startX, startY, endY] = [from.x + WIDTH_PX, from.y + HEIGHT_PX / 2, y + HEIGHT_PX / 2];
           const bendX = x - GAP_X_PX / 2;
-          picture.append(svg("path", { d: `M${startX},${startY} C${bendX},${startY} ${bendX},${endY} ${x},${endY}` }));
+          const bend = `C${bendX},${startY} ${bendX},${endY} ${x},${endY}`;
+          picture.append(svg("path", { d: `M${startX},${startY} H${x - GAP_X_PX} ${bend}` }));
         }
       }
       boxes.forEach(({ table, x, y }, index) => {
