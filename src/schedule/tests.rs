@@ -182,7 +182,7 @@ fn under_overload_a_view_reads_its_sources_at_one_version_and_all_catch_up() {
             }
             for start in running.extract_if(.., |_| rng.bool()) {
                 shown[start.table] = read[start.table];
-                scheduler.finish(start, start.version, rng.i64(1..3 * MS), step * MS);
+                scheduler.finish(start, start.version, 1 + step * 37 % (3 * MS), step * MS);
             }
             while let Some(start) = scheduler.next(step * MS) {
                 read[start.table] = sent[start.version as usize].map(Some);
