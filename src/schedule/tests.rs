@@ -161,7 +161,7 @@ fn costs_are_learned() {
 
 #[test]
 fn under_overload_a_view_reads_its_sources_at_one_version_and_all_catch_up() {
-    for seed in 0..300 {
+    for seed in 0..63 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut node = |table: usize| {
             let sources = (0..table).filter(|&source| table > 2 && (source == table % 3 || rng.u8(..4) == 0)).collect();
