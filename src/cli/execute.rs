@@ -40,7 +40,14 @@ pub(super) fn stored_job(job: &Job, flags: &ProgramFlags, wanted: Option<Wanted>
     served.finish(warehouse::finish(store, outcome))
 }
 
-fn execute(job: &Job, flags: &ProgramFlags, run: &Run, served: &Served, to_stdout: bool, dock: Option<&Dock>) -> Result<Outcome> {
+fn execute(
+    job: &Job,
+    flags: &ProgramFlags,
+    run: &Run,
+    served: &Served,
+    to_stdout: bool,
+    dock: Option<&Dock>,
+) -> Result<Outcome> {
     if run.locations().any(|location| matches!(location, Location::Stdin)) && std::io::stdin().is_terminal() {
         console::say("note", "reading documents from the terminal; Ctrl-D ends them");
     }
@@ -145,7 +152,8 @@ fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> 
     let is_script = job.inputs.iter().any(|input| input.is_in_script);
     let rows_flag = if is_script { "a sink" } else { "-o" };
     let others = [("--rejects", &job.rejects), ("--duplicates", &job.duplicates), ("--stats", &flags.stats)];
-    let store = job.state.iter().flat_map(|state| &state.warehouse).find(|name| !name.contains("://")).map(PathBuf::from);
+    let store =
+        job.state.iter().flat_map(|state| &state.warehouse).find(|name| !name.contains("://")).map(PathBuf::from);
     let files = job.outputs().filter(|output| output.stored.is_none());
     let outputs = files.map(|output| (rows_flag, &output.target)).chain(others).chain([("--warehouse", &store)]);
     let outputs: Vec<(&str, PathBuf)> =

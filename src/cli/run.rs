@@ -91,7 +91,8 @@ impl Arguments {
             Some(path) => read(path)?,
             None => Script { name: "-e".into(), text: self.sql.unwrap_or_default(), folder: PathBuf::new() },
         };
-        let Compiled { job, notes, tables, .. } = self.flags.compile(&script, Some((&self.program, &self.warehouse)))?;
+        let Compiled { job, notes, tables, .. } =
+            self.flags.compile(&script, Some((&self.program, &self.warehouse)))?;
         notes.iter().for_each(|note| console::say("note", note));
         execute::stored_job(&job, &self.program, Some(Wanted { flags: &self.warehouse, tables: &tables }))
     }

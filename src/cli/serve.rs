@@ -12,7 +12,8 @@ pub struct Served(Option<crate::dashboard::Dashboard>);
 impl Served {
     pub fn start(address: Option<&str>, job: &Job, run: &mut Run, warehouse: Option<&Warehouse>) -> Result<Self> {
         let desk = warehouse.map(|warehouse| warehouse.desk.clone());
-        let dashboard = address.map(|address| crate::dashboard::Dashboard::start(address, job, run, desk)).transpose()?;
+        let dashboard =
+            address.map(|address| crate::dashboard::Dashboard::start(address, job, run, desk)).transpose()?;
         dashboard.iter().for_each(|served| super::console::say("note", &format!("the dashboard is at {}", served.url)));
         Ok(Self(dashboard))
     }

@@ -2,7 +2,9 @@
 
 use super::{console, execute, join};
 use crate::bench::report::Report;
-use crate::bench::staleness::{CYCLE_TICKS, HIERARCHIES, Hierarchy, LOADS, Load, MEASURES, Measure, SIMULATED_ROWS, Stage, Staleness};
+use crate::bench::staleness::{
+    CYCLE_TICKS, HIERARCHIES, Hierarchy, LOADS, Load, MEASURES, Measure, SIMULATED_ROWS, Stage, Staleness,
+};
 use crate::document::units;
 use crate::error::{Error, Result, bail};
 use crate::schedule::{INHERITANCES, Inheritance, PARTITIONINGS, POLICIES, Partitioning, Policy, Settings};
@@ -85,7 +87,12 @@ impl Arguments {
         for policy in or_else(self.schedule, POLICIES.map(|entry| entry.1)) {
             for &partitioning in &partitionings {
                 let tracks = self.tracks.into();
-                schedules.extend(inheritances.iter().map(|&inheritance| Settings { tracks, policy, partitioning, inheritance }));
+                schedules.extend(inheritances.iter().map(|&inheritance| Settings {
+                    tracks,
+                    policy,
+                    partitioning,
+                    inheritance,
+                }));
             }
         }
         let bench = Staleness {

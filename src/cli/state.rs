@@ -49,7 +49,12 @@ pub struct StateFlags {
 impl StateFlags {
     pub fn options(&self) -> Option<StateOptions> {
         let every = self.checkpoint_every.map(|every_us| Duration::from_micros(every_us as u64));
-        self.state.clone().map(|folder| StateOptions { folder, every, identity: self.identity().into(), warehouse: None })
+        self.state.clone().map(|folder| StateOptions {
+            folder,
+            every,
+            identity: self.identity().into(),
+            warehouse: None,
+        })
     }
 
     pub fn identity(&self) -> &str {

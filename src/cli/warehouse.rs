@@ -45,7 +45,12 @@ impl WarehouseFlags {
     /// Makes the store the home of the job's checkpoints. `identity` is of the command's arguments.
     pub fn adopt(&self, job: &mut Job, identity: &str) {
         if let Some(location) = &self.warehouse {
-            let own = || StateOptions { folder: std::env::temp_dir(), every: None, identity: identity.into(), warehouse: None };
+            let own = || StateOptions {
+                folder: std::env::temp_dir(),
+                every: None,
+                identity: identity.into(),
+                warehouse: None,
+            };
             job.state.get_or_insert_with(own).warehouse = Some(url::redacted(location));
         }
     }

@@ -71,7 +71,8 @@ fn add_steps(families: &Families, board: &Board) -> Result<()> {
 
 fn add_stored(families: &Families, board: &Board) -> Result<()> {
     let gauge = |name, help| families.gauge(name, &["table"], help);
-    let freshness = gauge("table_freshness_timestamp_seconds", "The table reflects all that had arrived by this time.")?;
+    let freshness =
+        gauge("table_freshness_timestamp_seconds", "The table reflects all that had arrived by this time.")?;
     let age = gauge("table_age_seconds", "How far its freshness is behind the clock.")?;
     let staleness = gauge("table_staleness_seconds", "Since the oldest batch that it lacks arrived; else 0.")?;
     let stale = gauge("table_stale", "1 while it lacks a batch.")?;

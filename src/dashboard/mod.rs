@@ -39,7 +39,8 @@ impl Dashboard {
         let failed = |error| Error::io(format!("--serve {address}"), &error);
         let url = format!("http://{}/", listener.local_addr().map_err(failed)?);
         let (layout, inbox) = (Layout::new(job, run.watched_plan()), SharedInbox::default());
-        let server = server::start(listener, hosts, Board::new(layout, stored::Stored(desk), now_us()), inbox.clone()).map_err(failed)?;
+        let server = server::start(listener, hosts, Board::new(layout, stored::Stored(desk), now_us()), inbox.clone())
+            .map_err(failed)?;
         Ok(Self { url, inbox, server })
     }
 

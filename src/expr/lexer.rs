@@ -114,7 +114,8 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
             }
         };
         tokens.push(Token { class, text: &rest[..length], at });
-        let starts_view = |a: &Token, b: &Token| a.text.eq_ignore_ascii_case("CREATE") && b.text.eq_ignore_ascii_case("MATERIALIZED");
+        let starts_view =
+            |a: &Token, b: &Token| a.text.eq_ignore_ascii_case("CREATE") && b.text.eq_ignore_ascii_case("MATERIALIZED");
         is_foreign = first != ';' && (is_foreign || matches!(&tokens[..], [.., a, b] if starts_view(a, b)));
         rest = &rest[length..];
     }

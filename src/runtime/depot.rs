@@ -52,7 +52,9 @@ impl Home<'_> {
 
     pub fn save(&mut self, mut keep: impl FnMut(&mut Tape) -> Result<()>) -> Result<Commit> {
         match self {
-            Self::Folder(vault) => vault.save(keep).map(|draft| Box::new(|files: &[File]| draft.commit(files)) as Commit),
+            Self::Folder(vault) => {
+                vault.save(keep).map(|draft| Box::new(|files: &[File]| draft.commit(files)) as Commit)
+            }
             Self::Store(depot) => depot.save(&mut keep),
         }
     }

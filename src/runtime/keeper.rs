@@ -146,7 +146,8 @@ impl<'r> Keeper<'r> {
             self.await_commit()?;
             let usual =
                 if self.vault.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { RECEIPT_INTERVAL };
-            let interval = self.context.job.state.as_ref().and_then(|options| options.every).or(period).unwrap_or(usual);
+            let interval =
+                self.context.job.state.as_ref().and_then(|options| options.every).or(period).unwrap_or(usual);
             let is_awaited = streams.iter().flat_map(|stream| &stream.receipt).any(|receipt| receipt.is_urgent);
             let soonest = self.cost * if moment == Moment::Quiet { 1 } else { WORK_RATIO };
             if self.last.elapsed() < if is_awaited { soonest.min(interval) } else { interval } {

@@ -24,10 +24,10 @@ mod vault;
 mod watch;
 
 pub use depot::{Commit, Depot};
-pub use vault::VERSION as STATE_VERSION;
 pub use report::{Observer, printable};
 pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, scan_whole};
 pub use stats::{Counts, Progress, Stats};
+pub use vault::VERSION as STATE_VERSION;
 #[cfg(feature = "dashboard")]
 pub use {
     report::Spot,

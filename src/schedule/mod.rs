@@ -209,13 +209,16 @@ impl Scheduler {
         let mut jobs: Vec<Job> = jobs.into_iter().filter(|job| job.release_us <= now_us || self.is_draining).collect();
         let waiting: Vec<usize> = jobs.iter().map(|job| job.table).collect();
         let track_for = |job: &Job| tracks.find(job.table, job.cost_us, &waiting);
-        self.levelling.take_if(|(view, version)| self.tables[*view].is_abandoned || !self.tables[*view].lacks(*version));
+        self.levelling
+            .take_if(|(view, version)| self.tables[*view].is_abandoned || !self.tables[*view].lacks(*version));
         if let Some((view, version)) = self.levelling {
             let members: Vec<usize> = self.tables[view].ancestors.iter().copied().chain([view]).collect();
-            let is_ready = |job: &Job| self.is_level(job.table) && self.sources(job.table).all(|from| !from.lacks(version));
+            let is_ready =
+                |job: &Job| self.is_level(job.table) && self.sources(job.table).all(|from| !from.lacks(version));
             let steps = members.iter().filter_map(|&table| self.job_until(table, version)).filter(is_ready);
             // Jobs that are held back do not claim their tracks.
-            if let Some((job, track)) = { steps }.find_map(|job| Some((job, tracks.find(job.table, job.cost_us, &[])?))) {
+            if let Some((job, track)) = { steps }.find_map(|job| Some((job, tracks.find(job.table, job.cost_us, &[])?)))
+            {
                 self.levelling.take_if(|_| job.table == view);
                 return Some(self.start(job, track, now_us));
             }

@@ -54,7 +54,8 @@ impl Paper {
 /// | D | 40 | 640 | 5 | 20 | 10 | 2.5 | 0.25 |
 /// | E, on A | A's end | + 1000 | 12 | 10 | 40 | 48 | 1.2 |
 fn five_tables(settings: Settings) -> String {
-    let rows: [Row; 5] = [(&[], 1.0, 1000, 50), (&[], 1.0, 500, 40), (&[], 9.0, 2000, 90), (&[], 5.0, 600, 20), (&[0], 12.0, 0, 10)];
+    let rows: [Row; 5] =
+        [(&[], 1.0, 1000, 50), (&[], 1.0, 500, 40), (&[], 9.0, 2000, 90), (&[], 5.0, 600, 20), (&[0], 12.0, 0, 10)];
     let mut paper = Paper::new(&rows, settings);
     (0..4).for_each(|table| paper.arrive(10 + 10 * table as i64, &[table]));
     paper.run(100, 9)
@@ -78,7 +79,9 @@ fn each_policy_has_its_own_order() {
 #[test]
 fn lookahead_idles_only_for_a_job_that_is_near() {
     // A's next batch is due at 200. B takes 80, so it would hold A up from 190, but not from 115.
-    for (policy, now_ms, order) in [(Policy::MaxBenefit, 190, "B"), (Policy::Lookahead, 190, ""), (Policy::Lookahead, 115, "B")] {
+    for (policy, now_ms, order) in
+        [(Policy::MaxBenefit, 190, "B"), (Policy::Lookahead, 190, ""), (Policy::Lookahead, 115, "B")]
+    {
         let mut paper = Paper::new(&[(&[], 100.0, 100, 10), (&[], 1.0, 100, 80)], one_track(policy));
         paper.arrive(100, &[0]);
         assert_eq!(paper.run(100, 9), "A");
@@ -102,7 +105,8 @@ fn qoda_leaves_a_view_until_its_source_is_fresh() {
 
 #[test]
 fn fifo_goes_breadth_first_and_refreshes_a_diamonds_top_once() {
-    let rows: [Row; 5] = [(&[], 1.0, 100, 5), (&[0], 1.0, 0, 5), (&[1], 1.0, 0, 5), (&[0], 1.0, 0, 5), (&[0, 2, 3], 1.0, 0, 5)];
+    let rows: [Row; 5] =
+        [(&[], 1.0, 100, 5), (&[0], 1.0, 0, 5), (&[1], 1.0, 0, 5), (&[0], 1.0, 0, 5), (&[0, 2, 3], 1.0, 0, 5)];
     let mut paper = Paper::new(&rows, one_track(Policy::Fifo));
     paper.arrive(100, &[0]);
     assert_eq!(paper.run(100, 9), "ABDCE");
@@ -120,7 +124,8 @@ fn sources_inherit_priority() {
 fn partitioning_keeps_a_track_from_long_jobs_and_lends_theirs() {
     let started = |partitioning, (period_ms, cost_ms), released: [usize; 2]| {
         let (short, long): (Row, Row) = ((&[], 1.0, 100, 20), (&[], 1.0, period_ms, cost_ms));
-        let mut paper = Paper::new(&[short, short, long, long], Settings { tracks: 2, partitioning, ..one_track(Policy::Edf) });
+        let mut paper =
+            Paper::new(&[short, short, long, long], Settings { tracks: 2, partitioning, ..one_track(Policy::Edf) });
         paper.arrive(100, &released);
         std::iter::from_fn(|| paper.scheduler.next(100 * MS)).count()
     };
@@ -169,7 +174,8 @@ fn under_overload_a_view_reads_its_sources_at_one_version_and_all_catch_up() {
         };
         let nodes: Vec<Node> = (0..9).map(&mut node).collect();
         let (policy, partitioning) = (POLICIES[seed as usize % 7].1, PARTITIONINGS[seed as usize % 3].1);
-        let settings = Settings { tracks: rng.usize(1..4), policy, partitioning, inheritance: INHERITANCES[rng.usize(..4)].1 };
+        let settings =
+            Settings { tracks: rng.usize(1..4), policy, partitioning, inheritance: INHERITANCES[rng.usize(..4)].1 };
         let (mut scheduler, mut running) = (Scheduler::new(&nodes, settings, 0), Vec::<Start>::new());
         // For each table, how many batches of each base table it shows. `sent` has the same for each version.
         let (mut shown, mut sent, mut read) = ([[None; 3]; 9], vec![[0; 3]], [[None; 3]; 9]);
@@ -187,7 +193,9 @@ fn under_overload_a_view_reads_its_sources_at_one_version_and_all_catch_up() {
             while let Some(start) = scheduler.next(step * MS) {
                 read[start.table] = sent[start.version as usize].map(Some);
                 for &source in &nodes[start.table].sources {
-                    for base in (0..3).filter(|base| *base == source || scheduler.tables[source].ancestors.contains(base)) {
+                    for base in
+                        (0..3).filter(|base| *base == source || scheduler.tables[source].ancestors.contains(base))
+                    {
                         assert_eq!(shown[source][base].or(Some(0)), read[start.table][base], "seed {seed}");
                     }
                 }

@@ -93,7 +93,8 @@ impl From {
         let equates = |conjunct: &Tokens| match conjunct {
             [a, a_dot, a_key, equals, b, b_dot, b_key] if [a_dot.text, equals.text, b_dot.text] == [".", "=", "."] => {
                 let links = |new: &Token, old: &Token| {
-                    name(new).as_deref() == Some(alias) && self.0.iter().any(|known| Some(&known.0) == name(old).as_ref())
+                    name(new).as_deref() == Some(alias)
+                        && self.0.iter().any(|known| Some(&known.0) == name(old).as_ref())
                 };
                 is_key(a_key) && is_key(b_key) && (links(a, b) || links(b, a))
             }
@@ -110,7 +111,9 @@ impl From {
     fn is_partition(&self, tokens: Tokens) -> bool {
         match tokens {
             [key] => is_key(key),
-            [table, dot, key] => dot.text == "." && is_key(key) && name(table).is_some_and(|table| self.0.contains(&(table, true))),
+            [table, dot, key] => {
+                dot.text == "." && is_key(key) && name(table).is_some_and(|table| self.0.contains(&(table, true)))
+            }
             _ => false,
         }
     }
@@ -134,7 +137,10 @@ fn has_window(call: Tokens) -> bool {
 fn select(tokens: Tokens) -> Option<Option<usize>> {
     let (first, tokens) = tokens.split_first()?;
     let is_distinct = is(tokens.first(), "DISTINCT");
-    if !is(Some(first), "SELECT") || is_distinct && is(tokens.get(1), "ON") || tokens.iter().any(|token| is(Some(token), "SELECT")) {
+    if !is(Some(first), "SELECT")
+        || is_distinct && is(tokens.get(1), "ON")
+        || tokens.iter().any(|token| is(Some(token), "SELECT"))
+    {
         return None;
     }
     let (items, rest) = tokens[usize::from(is_distinct)..].split_at(find(&tokens[usize::from(is_distinct)..], "FROM")?);
@@ -148,7 +154,8 @@ fn select(tokens: Tokens) -> Option<Option<usize>> {
     };
     let is_grouped = match find(rest, "GROUP") {
         Some(at) => {
-            let is_ordinal = |key: Tokens| matches!(key, [number] if column.is_some() && number.text.parse().ok() == column);
+            let is_ordinal =
+                |key: Tokens| matches!(key, [number] if column.is_some() && number.text.parse().ok() == column);
             let keys = split(before(rest.get(at + 2..)?, "HAVING ORDER"), ",");
             keys.into_iter().any(|key| from.is_partition(key) || is_ordinal(key)).then_some(true)?
         }
@@ -157,8 +164,12 @@ fn select(tokens: Tokens) -> Option<Option<usize>> {
     let is_local = |(at, token): (usize, &Token)| {
         let after = &tokens[at + 1..];
         if is(Some(token), "OVER") {
-            let keys = bracketed(after).filter(|window| is(window.0.first(), "PARTITION")).and_then(|window| window.0.get(2..));
-            return keys.is_some_and(|keys| split(before(keys, "ORDER ROWS RANGE GROUPS"), ",").iter().any(|key| from.is_partition(key)));
+            let keys = bracketed(after)
+                .filter(|window| is(window.0.first(), "PARTITION"))
+                .and_then(|window| window.0.get(2..));
+            return keys.is_some_and(|keys| {
+                split(before(keys, "ORDER ROWS RANGE GROUPS"), ",").iter().any(|key| from.is_partition(key))
+            });
         }
         let is_call = is_name(token) && is(after.first(), "(");
         // With no argument, SQLite's time functions read the clock.

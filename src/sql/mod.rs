@@ -145,7 +145,12 @@ impl Planner<'_> {
         let unused = self.declarations.iter().filter(|declaration| !declaration.is_used);
         let notes = unused
             .map(|Declaration { name, .. }| format!("{}: nothing uses {}", self.script.locate(name.at).2, name.text));
-        Ok(Compiled { notes: notes.collect(), has_bare_select: self.output.is_none(), job: self.job, tables: self.tables })
+        Ok(Compiled {
+            notes: notes.collect(),
+            has_bare_select: self.output.is_none(),
+            job: self.job,
+            tables: self.tables,
+        })
     }
 
     fn statement(&mut self, statement: &Statement, earlier: &[Statement]) -> Parsed<()> {

@@ -110,7 +110,9 @@ fn statement(parser: &mut Parser) -> Parsed<Statement> {
         return view(parser, statement_at);
     }
     if parser.sees("VIEW") {
-        return Err(parser.error("plain views are not supported; write CREATE STREAM … AS, or CREATE MATERIALIZED VIEW"));
+        return Err(
+            parser.error("plain views are not supported; write CREATE STREAM … AS, or CREATE MATERIALIZED VIEW")
+        );
     }
     if !parser.eat("STREAM") && !parser.eat("TABLE") {
         refuse_unsupported(parser)?;
@@ -126,7 +128,9 @@ fn statement(parser: &mut Parser) -> Parsed<Statement> {
     match (parser.eat("AS"), columns.first()) {
         (false, _) => Ok(Statement::Source { name: declared, is_table, columns, settings }),
         (true, Some((first, _))) => refuse(first.at, "a column list is for a source; in a SELECT, use CAST and AS"),
-        (true, None) if is_table => Ok(Statement::Stored { name: declared, settings, settings_span, query: query(parser)? }),
+        (true, None) if is_table => {
+            Ok(Statement::Stored { name: declared, settings, settings_span, query: query(parser)? })
+        }
         (true, None) => Ok(Statement::Derived { name: declared, settings, query: query(parser)? }),
     }
 }
@@ -149,7 +153,8 @@ fn view(parser: &mut Parser, statement_at: usize) -> Parsed<Statement> {
 }
 
 fn settings(parser: &mut Parser) -> Parsed<Vec<Setting>> {
-    optional(parser, "WITH", |parser| in_parentheses(parser, |parser| parser.list(setting))).map(Option::unwrap_or_default)
+    optional(parser, "WITH", |parser| in_parentheses(parser, |parser| parser.list(setting)))
+        .map(Option::unwrap_or_default)
 }
 
 fn column(parser: &mut Parser) -> Parsed<(Name, Expr)> {

@@ -16,9 +16,12 @@ pub fn is_name(token: &Token) -> bool {
 /// The names that the query defines for itself: `name [(columns)] AS (…)`.
 pub fn own_names(tokens: &[Token]) -> Vec<String> {
     let is_defined = |&at: &usize| {
-        let columns = if is(tokens.get(at + 1), "(") { tokens[at..].iter().position(|token| token.text == ")") } else { None };
+        let columns =
+            if is(tokens.get(at + 1), "(") { tokens[at..].iter().position(|token| token.text == ")") } else { None };
         let after = at + 1 + columns.unwrap_or(0);
-        is(tokens.get(at - 1), "WITH RECURSIVE ,") && is(tokens.get(after), "AS") && is(tokens.get(after + 1), "( NOT MATERIALIZED")
+        is(tokens.get(at - 1), "WITH RECURSIVE ,")
+            && is(tokens.get(after), "AS")
+            && is(tokens.get(after + 1), "( NOT MATERIALIZED")
     };
     (1..tokens.len()).filter(is_defined).map(|at| tokens[at].content()).collect()
 }

@@ -35,12 +35,14 @@ fn priority(text: &str) -> Result<f64, String> {
 }
 
 fn period_us(text: &str) -> Result<i64, String> {
-    units::duration_us(text).and_then(|period_us| if period_us < 1000 { Err("the least is 1ms".into()) } else { Ok(period_us) })
+    units::duration_us(text)
+        .and_then(|period_us| if period_us < 1000 { Err("the least is 1ms".into()) } else { Ok(period_us) })
 }
 
 fn partition_us(text: &str) -> Result<i64, String> {
     let is_whole = |size_us: i64| size_us > 0 && size_us % SECOND_US == 0;
-    units::duration_us(text).and_then(|size_us| if is_whole(size_us) { Ok(size_us) } else { Err("it must be whole seconds".into()) })
+    units::duration_us(text)
+        .and_then(|size_us| if is_whole(size_us) { Ok(size_us) } else { Err("it must be whole seconds".into()) })
 }
 
 fn tokens<'t>(text: &'t str, query: &ViewText) -> Parsed<Vec<Token<'t>>> {
@@ -54,7 +56,8 @@ fn tokens<'t>(text: &'t str, query: &ViewText) -> Parsed<Vec<Token<'t>>> {
 impl Planner<'_> {
     fn table_name(&self, name: &Name) -> Parsed<String> {
         let stored = checked_name(&name.text, name.at)?;
-        let mut taken = self.tables.iter().map(|table| &table.name).chain(self.views.iter().map(|view| &view.name.text));
+        let mut taken =
+            self.tables.iter().map(|table| &table.name).chain(self.views.iter().map(|view| &view.name.text));
         if taken.any(|other| other.eq_ignore_ascii_case(&stored)) {
             return refuse(name.at, format!("{} is declared twice; choose another name", name.text));
         }
@@ -65,7 +68,10 @@ impl Planner<'_> {
             return refuse(name.at, format!("the script is past the limit of {MAX_TABLES} stored tables and views"));
         }
         if self.job.state.as_ref().is_none_or(|state| state.warehouse.is_none()) {
-            return refuse(name.at, format!("{} is stored in a warehouse; add --warehouse FILE or postgres://…", name.text));
+            return refuse(
+                name.at,
+                format!("{} is stored in a warehouse; add --warehouse FILE or postgres://…", name.text),
+            );
         }
         Ok(stored)
     }
@@ -83,18 +89,25 @@ impl Planner<'_> {
             _ => None,
         })?;
         let is_rowtime = |column: &Column| {
-            column.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(ROWTIME)) && relation.flow.is_clock(&column.value)
+            column.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(ROWTIME))
+                && relation.flow.is_clock(&column.value)
         };
         relation.columns = relation.columns.iter().filter(|column| !is_rowtime(column)).cloned().collect();
         let mut known = types::Known::new(script);
         for column in &relation.columns {
             let Some(written) = &column.name else {
-                return refuse(query.first.at, "a stored table needs its columns' names, which * leaves to the data; list them");
+                return refuse(
+                    query.first.at,
+                    "a stored table needs its columns' names, which * leaves to the data; list them",
+                );
             };
             let stored = checked_name(written, query.first.at)?;
             let taken = base.columns.iter().map(|known| known.0.as_str()).chain([ROWTIME, PARTITION_START]);
             if taken.into_iter().any(|other| other.eq_ignore_ascii_case(&stored)) {
-                return refuse(query.first.at, format!("{} would have two columns named {stored}; rename one with AS", name.text));
+                return refuse(
+                    query.first.at,
+                    format!("{} would have two columns named {stored}; rename one with AS", name.text),
+                );
             }
             base.columns.push((stored, known.of_column(query, written)));
         }
@@ -102,7 +115,11 @@ impl Planner<'_> {
         relation.columns.push(Column::named(ROWTIME, time));
         base.columns.push((ROWTIME.into(), Type::Time));
         let target = Some(format!("table {stored}").into());
-        self.write(&relation, OutputOptions { target, stored: Some(self.tables.len()), ..Default::default() }, name.at)?;
+        self.write(
+            &relation,
+            OutputOptions { target, stored: Some(self.tables.len()), ..Default::default() },
+            name.at,
+        )?;
         if let Some(state) = &mut self.job.state {
             state.identity += &format!("{}\0", base.partition_us);
         }
@@ -132,11 +149,16 @@ impl Planner<'_> {
         }
         while !left.is_empty() {
             let find = |name: &String| self.tables.iter().position(|table| table.name == *name);
-            let placed = left.iter().enumerate().find_map(|(at, entry)| Some((at, entry.1.iter().map(find).collect::<Option<Vec<_>>>()?)));
+            let placed = left
+                .iter()
+                .enumerate()
+                .find_map(|(at, entry)| Some((at, entry.1.iter().map(find).collect::<Option<Vec<_>>>()?)));
             let Some((at, sources)) = placed else { return refuse_cycle(&left) };
             let (view, _, tokens) = left.remove(at);
-            let is_partitioned = sources.iter().all(|&source| self.tables[source].is_partitioned()) && locality::holds(&tokens);
-            let content = Content::View(View { query: self.script.text[view.query.span.clone()].into(), is_partitioned });
+            let is_partitioned =
+                sources.iter().all(|&source| self.tables[source].is_partitioned()) && locality::holds(&tokens);
+            let content =
+                Content::View(View { query: self.script.text[view.query.span.clone()].into(), is_partitioned });
             let node = Node { sources, priority: view.priority, period_us: 0 };
             self.tables.push(Table { name: view.name.text.clone(), node, content });
         }

@@ -67,7 +67,9 @@ impl<'s> Known<'s> {
             Origin::Named { name, .. } => &name.text,
         };
         self.script.iter().find_map(|statement| match statement {
-            Statement::Derived { name, query, .. } if name.text.eq_ignore_ascii_case(wanted) => self.in_query(query, column),
+            Statement::Derived { name, query, .. } if name.text.eq_ignore_ascii_case(wanted) => {
+                self.in_query(query, column)
+            }
             Statement::Source { name, columns, .. } if name.text.eq_ignore_ascii_case(wanted) => {
                 columns.iter().find(|listed| listed.0.text == column).map(|listed| self.of(&listed.1, None))
             }
@@ -82,12 +84,15 @@ impl<'s> Known<'s> {
             _ => return None,
         };
         let is_meant = |origin: &&Origin| match origin {
-            Origin::Named { alias: Some(name), .. } | Origin::Query { alias: Some(name), .. } | Origin::Named { name, .. } => {
-                qualifier.is_none_or(|qualifier| *qualifier == name.text)
-            }
+            Origin::Named { alias: Some(name), .. }
+            | Origin::Query { alias: Some(name), .. }
+            | Origin::Named { name, .. } => qualifier.is_none_or(|qualifier| *qualifier == name.text),
             Origin::Query { .. } => qualifier.is_none(),
         };
-        let joined = select.joins.iter().filter_map(|join| if let Joined::Pair(pair) = &join.0 { Some(&pair.with) } else { None });
+        let joined = select
+            .joins
+            .iter()
+            .filter_map(|join| if let Joined::Pair(pair) = &join.0 { Some(&pair.with) } else { None });
         let mut origins = [&select.from].into_iter().chain(joined).filter(is_meant).peekable();
         let is_time = [ROWTIME].iter().chain(&WINDOW_EDGES).any(|word| word.eq_ignore_ascii_case(column));
         let time = (is_time && origins.peek().is_some()).then_some(Type::Time);
@@ -106,27 +111,39 @@ impl<'s> Known<'s> {
                 Kind::Bool => Type::Boolean,
                 _ => Type::Any,
             },
-            Expr::Path(path) => select.and_then(|select| self.in_select(select, &path.clone().into_steps())).unwrap_or(Type::Any),
+            Expr::Path(path) => {
+                select.and_then(|select| self.in_select(select, &path.clone().into_steps())).unwrap_or(Type::Any)
+            }
             Expr::Slot { .. } | Expr::Follow(..) => Type::Any,
             // A time, too, can be added to.
-            Expr::Apply(Op::Arithmetic(b'+' | b'-'), parts) if !is_numeric(self.of_all(parts.iter(), select)) => Type::Any,
+            Expr::Apply(Op::Arithmetic(b'+' | b'-'), parts) if !is_numeric(self.of_all(parts.iter(), select)) => {
+                Type::Any
+            }
             Expr::Apply(Op::Arithmetic(_), _) => Type::Number,
             Expr::Apply(Op::Case, arms) => self.of_all(arms.iter().skip(1).step_by(2).chain(arms.last()), select),
-            Expr::Apply(Op::Call(function), parts) if function.name() == "coalesce" => self.of_all(parts.iter(), select),
+            Expr::Apply(Op::Call(function), parts) if function.name() == "coalesce" => {
+                self.of_all(parts.iter(), select)
+            }
             Expr::Apply(Op::Call(function), _) => {
                 let entry = RESULTS.iter().find(|entry| entry.1.split(' ').any(|name| name == function.name()));
                 entry.map_or(Type::Any, |entry| entry.0)
             }
             Expr::Apply(..) => Type::Boolean,
             Expr::Across(call) => match call.function {
-                Function::Count | Function::CountDistinct | Function::Rank | Function::DenseRank | Function::RowNumber => Type::Integer,
+                Function::Count
+                | Function::CountDistinct
+                | Function::Rank
+                | Function::DenseRank
+                | Function::RowNumber => Type::Integer,
                 Function::Sum => Type::Number,
                 Function::Avg | Function::Stddev => Type::Double,
                 // These turn numeric text into numbers.
-                Function::Min | Function::Max => {
-                    Some(self.of_all(call.arguments.iter(), select)).filter(|kind| *kind != Type::Text).unwrap_or(Type::Any)
+                Function::Min | Function::Max => Some(self.of_all(call.arguments.iter(), select))
+                    .filter(|kind| *kind != Type::Text)
+                    .unwrap_or(Type::Any),
+                Function::ArgMin | Function::ArgMax | Function::Lag => {
+                    self.of_all(call.arguments.iter().step_by(2), select)
                 }
-                Function::ArgMin | Function::ArgMax | Function::Lag => self.of_all(call.arguments.iter().step_by(2), select),
                 Function::ArrayAgg => Type::Any,
             },
         }

@@ -91,7 +91,13 @@ impl Inner {
 }
 
 impl Dock {
-    pub(super) fn new(name: String, tables: Arc<[Table]>, mut session: Session, kept: Kept, desk: Arc<Desk>) -> Result<Self> {
+    pub(super) fn new(
+        name: String,
+        tables: Arc<[Table]>,
+        mut session: Session,
+        kept: Kept,
+        desk: Arc<Desk>,
+    ) -> Result<Self> {
         let hashes = session.run("SELECT hash FROM docjoin_chunks", &[])?.concat();
         let intake = Intake {
             held: tables.iter().map(|_| Held::default()).collect(),
@@ -127,8 +133,11 @@ impl Depot for Dock {
     fn load(&self, disk: Option<Disk>, keep: &mut dyn FnMut(&mut Tape) -> Result<()>) -> Result<()> {
         let mut hashes = locked(&self.0.intake).manifest.clone().into_iter();
         let mut fill = |chunk: &mut Vec<u8>| {
-            let Some(hash) = hashes.next() else { bail!("--warehouse {}: the checkpoint ends too soon for this job", self.0.name) };
-            let found = locked(&self.0.session).run("SELECT content FROM docjoin_chunks WHERE hash = $1", &[bytes(&hash)]);
+            let Some(hash) = hashes.next() else {
+                bail!("--warehouse {}: the checkpoint ends too soon for this job", self.0.name)
+            };
+            let found =
+                locked(&self.0.session).run("SELECT content FROM docjoin_chunks WHERE hash = $1", &[bytes(&hash)]);
             *chunk = found?.iter().flatten().next().map_or(&[][..], Cell::bytes).into();
             if xxh3_128(chunk).to_le_bytes() != hash {
                 bail!("--warehouse {}: the checkpoint in docjoin_chunks is damaged", self.0.name);

@@ -38,7 +38,13 @@ pub struct Warehouse {
 
 impl Warehouse {
     /// `identity` differs between any two jobs that could not go on from each other's checkpoints.
-    pub fn open(address: &Address, tables: &[Table], settings: Settings, identity: &str, readers: usize) -> Result<Self> {
+    pub fn open(
+        address: &Address,
+        tables: &[Table],
+        settings: Settings,
+        identity: &str,
+        readers: usize,
+    ) -> Result<Self> {
         let name = address.name();
         let open = || {
             let Opened { mut sessions, lock } = address.open(1 + readers + settings.tracks)?;
@@ -47,7 +53,8 @@ impl Warehouse {
             let desk = Arc::new(Desk::new(tables.clone(), settings, kept.arrived_us));
             let dock = Dock::new(name.clone(), tables, first, kept, desk.clone())?;
             let readers = sessions.split_off(settings.tracks);
-            let mut warehouse = Self { dock, desk, notes, readers, name: name.clone(), tracks: Vec::new(), _lock: lock };
+            let mut warehouse =
+                Self { dock, desk, notes, readers, name: name.clone(), tracks: Vec::new(), _lock: lock };
             for session in sessions {
                 let (desk, thread) = (warehouse.desk.clone(), std::thread::Builder::new().name("track".into()));
                 let track = thread.stack_size(STACK_BYTES).spawn(move || desk.work(session));

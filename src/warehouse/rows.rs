@@ -37,7 +37,9 @@ fn cell<'l>(parser: &mut Jiter<'l>, line: &'l str, column: Type) -> Result<Cell<
     let cell = match peek {
         Peek::Null => Cell::Null,
         Peek::True | Peek::False => Cell::Boolean(peek == Peek::True),
-        Peek::String if json.contains('\\') => Cell::Text(serde_json::from_str::<String>(json).map_err(damaged)?.into()),
+        Peek::String if json.contains('\\') => {
+            Cell::Text(serde_json::from_str::<String>(json).map_err(damaged)?.into())
+        }
         Peek::String => json[1..json.len() - 1].into(),
         Peek::Array | Peek::Object => container(json),
         _ => number(json),

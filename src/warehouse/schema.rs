@@ -1,9 +1,9 @@
 //! Makes a store fit a script: creates what is missing, finishes what a crash left, and rebuilds changed views.
 
 use super::catalog::{Content, PARTITION_START, Table, Type};
+use super::now_us;
 use super::store::{Cell, Session, quoted};
 use super::update::{self, Update};
-use super::now_us;
 use crate::error::{Result, bail};
 use crate::runtime::STATE_VERSION;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -58,7 +58,8 @@ fn read_job(session: &mut Session, identity: &str) -> Result<Kept> {
     if format != FORMAT {
         bail!("it has format {format}, and this docjoin reads format {FORMAT}; upgrade docjoin");
     }
-    let job = session.run("SELECT state_format, identity, version, arrived_us, manifest FROM docjoin_job", &[])?.concat();
+    let job =
+        session.run("SELECT state_format, identity, version, arrived_us, manifest FROM docjoin_job", &[])?.concat();
     if job[0] != Cell::Integer(STATE_VERSION as i64) {
         bail!("its checkpoint was written by another version of docjoin; go on with that one");
     }
@@ -90,7 +91,8 @@ fn definition(table: &Table) -> &str {
 
 /// For each table, whether the store has it as the script declares it.
 fn survey(session: &mut Session, tables: &[Table], kept: &Kept) -> Result<Vec<bool>> {
-    let (listed, mut is_current) = (session.run("SELECT name, refresh, definition FROM docjoin_tables", &[])?, Vec::new());
+    let (listed, mut is_current) =
+        (session.run("SELECT name, refresh, definition FROM docjoin_tables", &[])?, Vec::new());
     for table in tables {
         let (name, is_own) = (&table.name, is_own(session, &table.name)?);
         let entry = listed.iter().find(|entry| entry[0].text() == name).filter(|_| is_own);
@@ -100,7 +102,8 @@ fn survey(session: &mut Session, tables: &[Table], kept: &Kept) -> Result<Vec<bo
         if entry.is_none() && kept.version > 0 && table.node.sources.is_empty() {
             bail!("the table {name} is gone, and its rows cannot be made again; give the job another warehouse");
         }
-        let is_same = entry.is_some_and(|entry| entry[1].text() == table.refresh() && entry[2].text() == definition(table));
+        let is_same =
+            entry.is_some_and(|entry| entry[1].text() == table.refresh() && entry[2].text() == definition(table));
         is_current.push(is_same && table.node.sources.iter().all(|&source| is_current[source]));
     }
     Ok(is_current)
@@ -126,7 +129,8 @@ fn draft(session: &mut Session, tables: &[Table], index: usize, is_current: &[bo
             format!("({})", columns.chain([(PARTITION_START, Type::Time)]).map(declare).collect::<Vec<_>>().join(", "))
         }
         Content::View(view) => {
-            let source = |at: usize| session.path(&if is_current[at] { tables[at].name.clone() } else { draft_name(at) });
+            let source =
+                |at: usize| session.path(&if is_current[at] { tables[at].name.clone() } else { draft_name(at) });
             format!("AS {}", update::select(tables, index, view, source))
         }
     };
@@ -159,7 +163,8 @@ fn build(session: &mut Session, tables: &[Table], is_current: &[bool], notes: &m
             }
         }
     }
-    outdated().try_for_each(|(index, table)| publish(session, table, index).map_err(|error| update::named(table, error)))
+    outdated()
+        .try_for_each(|(index, table)| publish(session, table, index).map_err(|error| update::named(table, error)))
 }
 
 /// Afterwards every table reflects the last checkpoint.

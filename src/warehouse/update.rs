@@ -16,7 +16,8 @@ pub fn named(table: &Table, error: Error) -> Error {
 
 /// A view's query, with `source` giving what each of its sources' names stands for.
 pub fn select(tables: &[Table], index: usize, view: &View, source: impl Fn(usize) -> String) -> String {
-    let define = |&at: &usize| format!("{} AS NOT MATERIALIZED (SELECT * FROM {})", quoted(&tables[at].name), source(at));
+    let define =
+        |&at: &usize| format!("{} AS NOT MATERIALIZED (SELECT * FROM {})", quoted(&tables[at].name), source(at));
     let sources: Vec<String> = tables[index].node.sources.iter().map(define).collect();
     format!("WITH {} SELECT * FROM ({}) AS docjoin_query", sources.join(", "), view.query)
 }
@@ -89,7 +90,8 @@ impl Update<'_> {
         };
         let query = select(self.tables, self.index, view, source);
         let fill = format!("INSERT INTO {} {query}", if is_drafted { DRAFT } else { &table });
-        let clear = format!("DELETE FROM {table}{}", if view.is_partitioned { " WHERE partition_start = $1" } else { "" });
+        let clear =
+            format!("DELETE FROM {table}{}", if view.is_partitioned { " WHERE partition_start = $1" } else { "" });
         let for_each_part = |session: &mut Session, step: &Step, sql: &str| match view.is_partitioned {
             true => step.partitions_us.iter().try_for_each(|&start_us| session.execute(sql, &[Cell::Time(start_us)])),
             false => session.execute(sql, &[]),
@@ -137,8 +139,10 @@ impl Update<'_> {
         let until = [self.name(), step.version.into()];
         session.execute("DELETE FROM docjoin_pending WHERE name = $1 AND version <= $2", &until)?;
         session.execute("DELETE FROM docjoin_changes WHERE name = $1 AND version <= $2", &until)?;
-        session.execute("UPDATE docjoin_tables SET version = $1 WHERE name = $2", &[step.version.into(), self.name()])?;
-        let readers = self.tables.iter().filter(|view| view.is_partitioned() && view.node.sources.contains(&self.index));
+        session
+            .execute("UPDATE docjoin_tables SET version = $1 WHERE name = $2", &[step.version.into(), self.name()])?;
+        let readers =
+            self.tables.iter().filter(|view| view.is_partitioned() && view.node.sources.contains(&self.index));
         let mut changes = Vec::new();
         for view in readers {
             let change = |&start_us: &i64| [view.name.as_str().into(), step.version.into(), start_us.into()];

@@ -21,11 +21,13 @@ fn it_measures_a_real_store(server: &Server) {
 #[test]
 fn a_simulation_repeats_and_max_benefit_beats_fifo_in_bursts() {
     let folder = Folder::with(&[]);
-    let command = "docjoin bench staleness --simulate --load bursts --schedule max-benefit --periods 40 --runs 2 --out .";
+    let command =
+        "docjoin bench staleness --simulate --load bursts --schedule max-benefit --periods 40 --runs 2 --out .";
     let printed = folder.run(command).stdout;
     assert!(printed.contains("simulated") && printed == folder.run(command).stdout, "{printed}");
     let report = &folder.values("staleness.json")[0];
-    let shares: Vec<f64> = report["rows"].as_array().unwrap().iter().map(|row| row["of_fifo"].as_f64().unwrap()).collect();
+    let shares: Vec<f64> =
+        report["rows"].as_array().unwrap().iter().map(|row| row["of_fifo"].as_f64().unwrap()).collect();
     assert!(shares.len() == 3 && shares.iter().all(|&share| share < 1.0), "{shares:?}");
     assert!(folder.read("staleness.svg").contains("nested, bursts"));
 }

@@ -21,7 +21,9 @@ fn followed(views: &str) -> String {
 fn views_are_rebuilt_and_failures_lose_nothing(server: &Server) {
     let store = server.store(&[ROWS]);
     let with = |value: &str| {
-        format!("{JOB} CREATE MATERIALIZED VIEW w AS SELECT {value} AS v FROM t; CREATE MATERIALIZED VIEW top AS SELECT MAX(v) AS v FROM w")
+        format!(
+            "{JOB} CREATE MATERIALIZED VIEW w AS SELECT {value} AS v FROM t; CREATE MATERIALIZED VIEW top AS SELECT MAX(v) AS v FROM w"
+        )
     };
     // It overflows only once there are rows.
     store.run(&with("abs(-9223372036854775807 - v * v / v / v)")).gives(2, "").says("the view w failed");
@@ -96,7 +98,10 @@ fn only_changed_partitions_are_refreshed(server: &Server) {
 fn a_warehouse_of_format_1_resumes() {
     let job = include_str!("../fixtures/warehouse-v1/job.sql");
     let store = Server::Sqlite.store(&[("job.sql", job), ("s.ndjson", "")]);
-    rusqlite::Connection::open(store.folder.path("w.db")).unwrap().execute_batch(include_str!("../fixtures/warehouse-v1/dump.sql")).unwrap();
+    rusqlite::Connection::open(store.folder.path("w.db"))
+        .unwrap()
+        .execute_batch(include_str!("../fixtures/warehouse-v1/dump.sql"))
+        .unwrap();
     let mut live = store.folder.start(&store.arguments());
     live.send(r#"{"t":25,"v":8}"#).close().outcome().gives(0, "").says("resuming");
     assert_eq!(store.rows("SELECT v FROM t"), ["1", "12", "2"]);
@@ -108,7 +113,10 @@ fn a_warehouse_of_format_1_resumes() {
 fn freshness_is_served() {
     use std::io::{Read, Write};
     let job = followed("CREATE MATERIALIZED VIEW total AS SELECT SUM(v) AS v FROM t");
-    let store = Server::Sqlite.store(&[ROWS, ("job.sql", &job.replace("5ms'", "1h') AS SELECT v FROM s; CREATE TABLE quick WITH (period = '5ms'"))]);
+    let store = Server::Sqlite.store(&[
+        ROWS,
+        ("job.sql", &job.replace("5ms'", "1h') AS SELECT v FROM s; CREATE TABLE quick WITH (period = '5ms'")),
+    ]);
     let mut live = store.folder.start(&format!("{} --serve 0", store.arguments()));
     let said = live.says("the dashboard is at");
     let get = |path: &str| {
@@ -120,7 +128,7 @@ fn freshness_is_served() {
     store.awaits("SELECT v FROM total", "3");
     store.append("s.ndjson", "{\"t\":20,\"v\":4}\n");
     store.awaits("SELECT COUNT(*) FROM quick", "3");
-    assert_eq!(store.rows("SELECT name, is_stale FROM docjoin_staleness"), ["quick|0", "t|1", "total|1"]);
+    assert_eq!(store.rows("SELECT name, is_stale FROM docjoin_staleness"), ["quick|0", "total|1", "t|1"]);
     assert!(get("/metrics").contains("docjoin_table_stale{table=\"total\"} 1\n"));
     assert!(get("/state/5min").contains(r#"{"name":"total","sources":[0],"priority":1.0,"refresh":"full""#));
 }

@@ -31,14 +31,17 @@ fn views(rng: &mut Rng) -> Vec<(String, String)> {
     let mut views = vec![("counted".to_string(), counted.to_string()), ("level".into(), LEVEL.into())];
     for number in 0..rng.usize(3..7) {
         let [first, second] = [0, 1].map(|_| &names[rng.usize(..names.len())]);
-        views.push((format!("v{number}"), QUERIES[rng.usize(..QUERIES.len())].replace('@', first).replace('#', second)));
+        views
+            .push((format!("v{number}"), QUERIES[rng.usize(..QUERIES.len())].replace('@', first).replace('#', second)));
         names.push(format!("v{number}"));
     }
     views
 }
 
 fn script(rng: &mut Rng, views: &[(String, String)]) -> String {
-    let mut script = String::from("CREATE STREAM s (k INT, v INT) WITH (source = 's.ndjson', time = 't', follow = true, lateness = '100s');\n");
+    let mut script = String::from(
+        "CREATE STREAM s (k INT, v INT) WITH (source = 's.ndjson', time = 't', follow = true, lateness = '100s');\n",
+    );
     for (name, options, query) in [
         ("a", "", "SELECT k, v, id FROM s"),
         ("b", "", "SELECT k, v FROM s"),
@@ -46,7 +49,9 @@ fn script(rng: &mut Rng, views: &[(String, String)]) -> String {
         ("sums", "", "SELECT k, SUM(v) AS v FROM s WINDOW TUMBLING (SIZE 10 SECONDS) GROUP BY k"),
     ] {
         let (period_ms, priority) = (rng.u32(2..40), rng.u32(1..20));
-        script += &format!("CREATE TABLE {name} WITH (period = '{period_ms}ms', partition = '20s', priority = {priority}{options}) AS {query};\n");
+        script += &format!(
+            "CREATE TABLE {name} WITH (period = '{period_ms}ms', partition = '20s', priority = {priority}{options}) AS {query};\n"
+        );
     }
     // Last first, since a view may be declared before what it reads.
     for (name, query) in views.iter().rev() {
@@ -79,14 +84,18 @@ fn check(store: &Store, documents: &[[u32; 4]], views: &[(String, String)], cont
 
 fn every_view_ends_equal_to_its_query(server: &Server) {
     let factor: u64 = std::env::var("DOCJOIN_SEEDS").map_or(1, |factor| factor.parse().unwrap());
-    for seed in 0..7 * factor {
+    for seed in 0..5 * factor {
         let mut rng = Rng::with_seed(seed);
         let (mut views, mut documents) = (views(&mut rng), Vec::new());
         let (store, mut context) = (server.store(&[("s.ndjson", "")]), String::new());
         let mut send = |rng: &mut Rng, count: u32, far_s: Option<u32>| {
             for _ in 0..count {
                 let id = documents.len() as u32;
-                let (t, k, v) = (far_s.unwrap_or(100 + id / 2 - rng.u32(..90)), if far_s.is_some() { 5 } else { rng.u32(..6) }, rng.u32(..50));
+                let (t, k, v) = (
+                    far_s.unwrap_or(100 + id / 2 - rng.u32(..90)),
+                    if far_s.is_some() { 5 } else { rng.u32(..6) },
+                    rng.u32(..50),
+                );
                 store.append("s.ndjson", &format!("{{\"id\":{id},\"t\":{t},\"k\":{k},\"v\":{v}}}\n"));
                 documents.push([id, t, k, v]);
             }

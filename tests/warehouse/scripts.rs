@@ -7,7 +7,8 @@ fn explain(statements: &str) -> Outcome {
         "CREATE STREAM s WITH (source = 's.ndjson', time = 't');
         CREATE TABLE a AS SELECT k, v FROM s; CREATE TABLE b AS SELECT k, v FROM s; {statements}"
     );
-    Folder::with(&[("s.ndjson", "{\"t\":1,\"k\":1,\"v\":1}"), ("job.sql", &job)]).run("docjoin run job.sql --warehouse w.db --explain")
+    Folder::with(&[("s.ndjson", "{\"t\":1,\"k\":1,\"v\":1}"), ("job.sql", &job)])
+        .run("docjoin run job.sql --warehouse w.db --explain")
 }
 
 #[test]
@@ -36,7 +37,12 @@ fn a_view_is_refreshed_by_partition_only_where_that_is_right() {
         WITH c(n) AS (SELECT extract(hour FROM rowtime) FROM b) SELECT n AS a FROM c => b, refreshed in full";
     for (query, expected) in cases.lines().map(|case| case.split_once(" => ").unwrap()) {
         let outcome = explain(&format!("CREATE MATERIALIZED VIEW w AS {}", query.replace('@', "partition_start")));
-        assert!(outcome.stdout.contains(&format!("stored w: from {expected}")), "{query}\n{}{}", outcome.stdout, outcome.stderr);
+        assert!(
+            outcome.stdout.contains(&format!("stored w: from {expected}")),
+            "{query}\n{}{}",
+            outcome.stdout,
+            outcome.stderr
+        );
     }
 }
 

@@ -44,7 +44,8 @@ impl Server {
             return store;
         };
         let schema = format!("s{}", fastrand::u64(..));
-        let location = format!("postgres://tester:{PASSWORD}@127.0.0.1:{port}/postgres?options=-csearch_path%3D{schema}");
+        let location =
+            format!("postgres://tester:{PASSWORD}@127.0.0.1:{port}/postgres?options=-csearch_path%3D{schema}");
         let mut client = postgres::Client::connect(&location, postgres::NoTls).unwrap();
         client.batch_execute(&format!("CREATE SCHEMA {schema}; SET TIME ZONE 'UTC'")).unwrap();
         Store { folder, location, client: Client::Postgres(Box::new(client)).into() }
@@ -100,9 +101,9 @@ impl Store {
             Client::Postgres(client) => {
                 let messages = client.simple_query(sql).map_err(|error| format!("{error:?}"))?;
                 let cells = |message| match message {
-                    postgres::SimpleQueryMessage::Row(row) => {
-                        Some((0..row.len()).map(|at| row.get(at).unwrap_or("null").trim_end_matches("+00").into()).collect())
-                    }
+                    postgres::SimpleQueryMessage::Row(row) => Some(
+                        (0..row.len()).map(|at| row.get(at).unwrap_or("null").trim_end_matches("+00").into()).collect(),
+                    ),
                     _ => None,
                 };
                 messages.into_iter().filter_map(cells).collect()

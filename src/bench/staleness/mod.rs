@@ -75,7 +75,11 @@ impl Staleness {
             Cell::new("least", "least", Figure::Seconds(tally.least)),
             Cell::new("greatest", "greatest", Figure::Seconds(tally.greatest)),
             Cell::new("variance", "variance", Figure::Seconds(tally.variance())),
-            Cell::new("weighted", "weighted\ntotal", Figure::Seconds(tally.weighted / self.seeds.clone().count() as f64)),
+            Cell::new(
+                "weighted",
+                "weighted\ntotal",
+                Figure::Seconds(tally.weighted / self.seeds.clone().count() as f64),
+            ),
             Cell::new("of_fifo", "of\nfifo's", Figure::Factor(tally.weighted / fifo)),
             Cell::new("query_median_ms", "query ms\nmedian", response_ms(responses_s.len() / 2)),
             Cell::new("query_p95_ms", "query ms\n95%", response_ms(responses_s.len() * 95 / 100)),
@@ -84,14 +88,17 @@ impl Staleness {
 
     /// A schedule's name, by the settings in which the schedules differ.
     fn label(&self, settings: Settings) -> String {
-        let differs = |&at: &usize| at == 0 || self.schedules.iter().any(|other| names(*other)[at] != names(settings)[at]);
+        let differs =
+            |&at: &usize| at == 0 || self.schedules.iter().any(|other| names(*other)[at] != names(settings)[at]);
         (0..3).filter(differs).map(|at| names(settings)[at]).collect::<Vec<_>>().join(", ")
     }
 
     /// `progress` hears of each trial before it starts, and may stop the run.
     pub fn run(&self, progress: &mut dyn FnMut(&str) -> Result<()>) -> Result<Report> {
         let (mut rows, mut panels) = (Vec::new(), Vec::new());
-        for (&hierarchy, &load) in self.hierarchies.iter().flat_map(|one| self.loads.iter().map(move |load| (one, load))) {
+        for (&hierarchy, &load) in
+            self.hierarchies.iter().flat_map(|one| self.loads.iter().map(move |load| (one, load)))
+        {
             let workload = [name(&HIERARCHIES, hierarchy), name(&LOADS, load)];
             let mut trial = |settings: Settings| {
                 progress(&format!("{}: {}", workload.join(", "), names(settings).join(", ")))?;
@@ -108,14 +115,17 @@ impl Staleness {
             };
             let results = || self.schedules.iter().copied().zip(&tallies);
             rows.extend(results().map(|(settings, tally)| self.row(workload, settings, tally, fifo)));
-            let time_s = |point: usize| (i64::from(self.ticks) * self.tick_us * point as i64 / POINTS as i64) as f64 / 1e6;
+            let time_s =
+                |point: usize| (i64::from(self.ticks) * self.tick_us * point as i64 / POINTS as i64) as f64 / 1e6;
             panels.push(Panel {
                 title: workload.join(", "),
                 x_label: "seconds",
                 y_label: "staleness, weighted by priority",
                 ticks: (0..POINTS).map(|point| time_s(point).to_string()).collect(),
                 logarithmic: false,
-                series: results().map(|(settings, tally)| Series { name: self.label(settings), values: tally.line() }).collect(),
+                series: results()
+                    .map(|(settings, tally)| Series { name: self.label(settings), values: tally.line() })
+                    .collect(),
             });
         }
         let (stage, place) = match self.stage {
@@ -137,11 +147,20 @@ impl Staleness {
                 if self.measure == Measure::Binary { "" } else { ", in seconds" }
             ),
         ];
-        notes.extend(matches!(self.stage, Stage::Simulated).then(|| "The times of updates and queries are modelled.".into()));
+        notes.extend(
+            matches!(self.stage, Stage::Simulated).then(|| "The times of updates and queries are modelled.".into()),
+        );
         let settings = json!({
             "stage": stage, "staleness": measure, "tracks": tracks, "periods": self.ticks,
             "period_s": self.tick_us as f64 / 1e6, "rows": self.rows, "seeds": self.seeds.clone().collect::<Vec<_>>(),
         });
-        Ok(Report { name: "staleness", title: format!("Staleness by schedule, {place}"), settings, rows, notes, panels })
+        Ok(Report {
+            name: "staleness",
+            title: format!("Staleness by schedule, {place}"),
+            settings,
+            rows,
+            notes,
+            panels,
+        })
     }
 }

@@ -25,10 +25,14 @@ fn tables(workload: &Workload) -> Vec<Table> {
             Content::Base(Base { columns, partition_us: PARTITION_US, retain_us: None })
         }
         [a] => view(format!("SELECT partition_start, k, SUM(v) AS v FROM t{a} GROUP BY partition_start, k")),
-        [a, b, ..] => view(format!("SELECT partition_start, k, a.v + b.v AS v FROM t{a} a JOIN t{b} b USING (partition_start, k)")),
+        [a, b, ..] => view(format!(
+            "SELECT partition_start, k, a.v + b.v AS v FROM t{a} a JOIN t{b} b USING (partition_start, k)"
+        )),
     };
     let nodes = workload.nodes.iter().enumerate();
-    nodes.map(|(at, node)| Table { name: format!("t{at}"), node: node.clone(), content: content(&node.sources) }).collect()
+    nodes
+        .map(|(at, node)| Table { name: format!("t{at}"), node: node.clone(), content: content(&node.sources) })
+        .collect()
 }
 
 fn sleep_until(started: Instant, time_us: i64) {
@@ -78,7 +82,8 @@ fn measure(workload: &Workload, settings: Settings, address: &Address, tally: &m
 
 /// In a scratch schema on the server, or else in a temporary file.
 pub fn run(workload: &Workload, settings: Settings, server: Option<&str>, tally: &mut Tally) -> Result<()> {
-    let address = |location: &str, schema| Address { location: location.into(), schema, patience: Duration::from_secs(30) };
+    let address =
+        |location: &str, schema| Address { location: location.into(), schema, patience: Duration::from_secs(30) };
     let Some(server) = server else {
         let folder = tempfile::tempdir().map_err(|error| Error::io("cannot make a temporary folder", &error))?;
         return measure(workload, settings, &address(&folder.path().join("trial.db").to_string_lossy(), None), tally);

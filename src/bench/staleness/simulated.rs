@@ -24,7 +24,10 @@ fn costs(workload: &Workload, rng: &mut Rng) -> Vec<(f64, f64)> {
     let shares: Vec<f64> = ancestors(&workload.nodes).into_iter().enumerate().map(share).collect();
     let drawn: Vec<(f64, f64)> = shares.iter().map(|_| (0.25 + 0.75 * rng.f64(), 0.5 + rng.f64())).collect();
     let work: f64 = shares.iter().zip(&drawn).map(|(share, cost)| share * cost.1 * ROWS as f64).sum();
-    drawn.into_iter().map(|(alpha, beta)| (alpha * OVERHEAD_TICKS * tick_us, beta / work * ROW_TRACKS * tick_us)).collect()
+    drawn
+        .into_iter()
+        .map(|(alpha, beta)| (alpha * OVERHEAD_TICKS * tick_us, beta / work * ROW_TRACKS * tick_us))
+        .collect()
 }
 
 /// Goes on after the last batch until every table is fresh, so that no backlog goes uncounted.

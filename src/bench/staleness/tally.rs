@@ -13,7 +13,8 @@ pub enum Measure {
     Binary,
 }
 
-pub const MEASURES: [(&str, Measure); 3] = [("pending", Measure::Pending), ("age", Measure::Age), ("binary", Measure::Binary)];
+pub const MEASURES: [(&str, Measure); 3] =
+    [("pending", Measure::Pending), ("age", Measure::Age), ("binary", Measure::Binary)];
 
 impl Measure {
     fn of(self, reading: &Reading) -> f64 {
@@ -45,7 +46,18 @@ impl Tally {
     pub fn new(measure: Measure) -> Self {
         let (sampled_us, table_seconds, sum, sum_of_squares, greatest, weighted, responses_s) = Default::default();
         let (least, stretches) = (f64::INFINITY, [(0.0, 0.0); POINTS]);
-        Self { measure, sampled_us, table_seconds, sum, sum_of_squares, least, greatest, weighted, stretches, responses_s }
+        Self {
+            measure,
+            sampled_us,
+            table_seconds,
+            sum,
+            sum_of_squares,
+            least,
+            greatest,
+            weighted,
+            stretches,
+            responses_s,
+        }
     }
 
     /// Another seed's trial follows, from time zero.

@@ -64,7 +64,11 @@ impl Workload {
         rng.shuffle(&mut priorities);
         rng.shuffle(&mut periods);
         rng.shuffle(&mut volumes);
-        let node = |(table, priority)| Node { sources: hierarchy.sources(table), priority, period_us: periods[table % 4] * tick_us };
+        let node = |(table, priority)| Node {
+            sources: hierarchy.sources(table),
+            priority,
+            period_us: periods[table % 4] * tick_us,
+        };
         let nodes: Vec<Node> = priorities.into_iter().enumerate().map(node).collect();
         let volume = |table: usize| if nodes[table].sources.is_empty() { volumes[table % 4] } else { 0.0 };
         let mean_factor = 1.0 + (BURST_FACTOR - 1.0) * BURST_TICKS.len() as f64 / f64::from(CYCLE_TICKS);
@@ -75,7 +79,9 @@ impl Workload {
                 Load::Bursts if BURST_TICKS.contains(&(tick % CYCLE_TICKS)) => BURST_FACTOR / mean_factor,
                 Load::Bursts => 1.0 / mean_factor,
             };
-            (0..nodes.len()).map(|table| (unit * volume(table) * factor * (0.8 + 0.4 * rng.f64())).ceil() as u64).collect()
+            (0..nodes.len())
+                .map(|table| (unit * volume(table) * factor * (0.8 + 0.4 * rng.f64())).ceil() as u64)
+                .collect()
         };
         let batches = (0..ticks).map(batch).collect();
         let mut queries: Vec<(i64, usize)> =
