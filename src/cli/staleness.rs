@@ -55,7 +55,7 @@ pub struct Arguments {
     /// How many periods a trial lasts. A burst takes 8 in every 40 [default: 40; simulated, 160]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
     periods: Option<u32>,
-    /// The mean number of rows in a period. Simulated, 10000 keep about 1.7 tracks busy [default: 30000; simulated, 10000]
+    /// The mean number of rows in a period. Simulated, 10000 keep about 1.7 tracks busy [default: 10000]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=10_000_000))]
     rows: Option<u64>,
     /// Another seed deals out other priorities, periods and volumes
@@ -75,7 +75,7 @@ impl Arguments {
         let (stage, (tick_us, ticks, rows, runs)) = match self.postgres {
             Some(url) if !store::is_server(&url) => bail!("--postgres takes postgres://host/database"),
             _ if self.simulate => (Stage::Simulated, (1_000_000, 4 * CYCLE_TICKS, SIMULATED_ROWS, 10)),
-            server => (server.map_or(Stage::Sqlite, Stage::Postgres), (100_000, CYCLE_TICKS, 30_000, 1)),
+            server => (server.map_or(Stage::Sqlite, Stage::Postgres), (100_000, CYCLE_TICKS, 10_000, 1)),
         };
         let tick_us = self.period.unwrap_or(tick_us);
         if !(1000..=3_600_000_000).contains(&tick_us) {
