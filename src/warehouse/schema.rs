@@ -131,7 +131,7 @@ fn draft(session: &mut Session, tables: &[Table], index: usize, is_current: &[bo
         Content::View(view) => {
             let source =
                 |at: usize| session.path(&if is_current[at] { tables[at].name.clone() } else { draft_name(at) });
-            format!("AS {}", update::select(tables, index, view, source))
+            format!("AS {}", update::select(session.dialect, tables, index, view, source))
         }
     };
     session.execute(&format!("CREATE TABLE {} {body}", session.path(&draft_name(index))), &[])

@@ -1,7 +1,7 @@
 //! One table's update. Its rows and the record of how far it has got change in one transaction.
 
-use super::catalog::{Base, Content, Table, View};
-use super::store::{Cell, Session, quoted};
+use super::catalog::{Base, Content, PARTITION_START, Table, View};
+use super::store::{Cell, Dialect, Session, quoted};
 use super::{now_us, rows};
 use crate::error::{Error, Result};
 use std::collections::BTreeSet;
@@ -14,10 +14,22 @@ pub fn named(table: &Table, error: Error) -> Error {
     Error::new(format!("the {kind} {} failed: {error}", table.name))
 }
 
+/// SQLite takes a partition for a few rows, and would join two by nested loops. Copies get an index on the join's keys.
+fn copies_sources(dialect: &Dialect, view: &View) -> bool {
+    let query = view.query.to_ascii_lowercase();
+    dialect.guesses_sizes && query.contains("join") && query.contains(PARTITION_START)
+}
+
 /// A view's query, with `source` giving what each of its sources' names stands for.
-pub fn select(tables: &[Table], index: usize, view: &View, source: impl Fn(usize) -> String) -> String {
-    let define =
-        |&at: &usize| format!("{} AS NOT MATERIALIZED (SELECT * FROM {})", quoted(&tables[at].name), source(at));
+pub fn select(
+    dialect: &Dialect,
+    tables: &[Table],
+    index: usize,
+    view: &View,
+    source: impl Fn(usize) -> String,
+) -> String {
+    let how = if copies_sources(dialect, view) { "MATERIALIZED" } else { "NOT MATERIALIZED" };
+    let define = |&at: &usize| format!("{} AS {how} (SELECT * FROM {})", quoted(&tables[at].name), source(at));
     let sources: Vec<String> = tables[index].node.sources.iter().map(define).collect();
     format!("WITH {} SELECT * FROM ({}) AS docjoin_query", sources.join(", "), view.query)
 }
@@ -86,9 +98,13 @@ impl Update<'_> {
         let (table, is_drafted) = (session.path(&self.table().name), session.dialect.has_one_writer);
         let source = |at: usize| {
             let path = session.path(&self.tables[at].name);
-            if view.is_partitioned { path + " WHERE partition_start = $1" } else { path }
+            match (view.is_partitioned, copies_sources(session.dialect, view)) {
+                (true, true) => path + " WHERE likelihood(partition_start = $1, 0.01)",
+                (true, false) => path + " WHERE partition_start = $1",
+                (false, _) => path,
+            }
         };
-        let query = select(self.tables, self.index, view, source);
+        let query = select(session.dialect, self.tables, self.index, view, source);
         let fill = format!("INSERT INTO {} {query}", if is_drafted { DRAFT } else { &table });
         let clear =
             format!("DELETE FROM {table}{}", if view.is_partitioned { " WHERE partition_start = $1" } else { "" });

@@ -70,6 +70,8 @@ pub fn quoted(name: &str) -> String {
 /// What the stores spell differently.
 pub struct Dialect {
     pub has_one_writer: bool,
+    /// Whether it plans queries with no statistics.
+    pub guesses_sizes: bool,
     pub begin_reading: &'static str,
     pub begin_writing: &'static str,
     pub bytes_type: &'static str,

@@ -15,6 +15,7 @@ const LOCK_TIME: Duration = Duration::from_secs(3);
 
 const DIALECT: Dialect = Dialect {
     has_one_writer: false,
+    guesses_sizes: false,
     begin_reading: "BEGIN ISOLATION LEVEL REPEATABLE READ",
     begin_writing: "BEGIN ISOLATION LEVEL READ COMMITTED",
     bytes_type: "BYTEA",

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 const DIALECT: Dialect = Dialect {
     has_one_writer: true,
+    guesses_sizes: true,
     begin_reading: "BEGIN",
     begin_writing: "BEGIN IMMEDIATE",
     bytes_type: "BLOB",
