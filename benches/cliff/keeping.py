@@ -22,7 +22,8 @@ def checkpoints(rig: Rig) -> Iterator[Check]:
     for name in FLAGS:
         plain = replace(race_job(rig, name, rig.size(VISITORS), f"-o '{rows}'"), prepare=clear)
         usual, often = (
-            replace(plain, flags=f"{plain.flags} --state '{state}' {every}") for every in ("", "--checkpoint-every 0.1s")
+            replace(plain, flags=f"{plain.flags} --state '{state}' {every}")
+            for every in ("", "--checkpoint-every 0.1s")
         )
         usual_s, often_s, plain_s = rig.seconds(usual, often, plain)
         yield Check(f"{name}: time with --state", usual_s / plain_s, "x", against(usual_s, plain_s), most=1.1)
