@@ -22,9 +22,24 @@
 //! # Ok::<(), docjoin::Error>(())
 //! ```
 
+// The core has hooks that only an optional part uses. A build with the default parts still finds what nothing does.
+#![cfg_attr(
+    not(all(
+        feature = "cluster",
+        feature = "dashboard",
+        feature = "mongodb",
+        feature = "mqtt",
+        feature = "postgres",
+        feature = "sqlite"
+    )),
+    allow(dead_code, unused_imports)
+)]
+
 mod api;
 mod bench;
 mod cli;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod connect;
 #[cfg(feature = "dashboard")]
 mod dashboard;

@@ -66,7 +66,7 @@ impl Flags {
 impl Arguments {
     pub(super) fn run(self) -> Result<Outcome> {
         execute::job(
-            &self.flags.job(Input::path(self.stream), Input::path(self.table), Some(&self.program))?,
+            self.flags.job(Input::path(self.stream), Input::path(self.table), Some(&self.program))?,
             &self.program,
         )
     }

@@ -1,5 +1,6 @@
 //! Runs a job as the program does: to stdout or a file, with signals, stats and an exit status.
 
+use super::cluster::{self, Claim};
 use super::console::{self, Console};
 use super::serve::Served;
 use super::shared::ProgramFlags;
@@ -17,11 +18,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub(super) fn job(job: &Job, flags: &ProgramFlags) -> Result<Outcome> {
+pub(super) fn job(job: Job, flags: &ProgramFlags) -> Result<Outcome> {
     stored_job(job, flags, None)
 }
 
-pub(super) fn stored_job(job: &Job, flags: &ProgramFlags, wanted: Option<Wanted>) -> Result<Outcome> {
+pub(super) fn stored_job(mut job: Job, flags: &ProgramFlags, wanted: Option<Wanted>) -> Result<Outcome> {
+    let mut stats_path = flags.stats.clone();
+    cluster::adapt(&mut job, &mut stats_path);
+    let (job, stats_path) = (&job, &stats_path);
     let mut run = Run::prepare(job)?;
     if flags.explain {
         return print((run.explain()? + &catalog::explain(wanted.map_or(&[], |wanted| wanted.tables))).as_bytes());
@@ -30,19 +34,21 @@ pub(super) fn stored_job(job: &Job, flags: &ProgramFlags, wanted: Option<Wanted>
     if to_stdout.is_some_and(|output| output.format == Format::Bson) && std::io::stdout().is_terminal() {
         bail!("BSON is not text; write it to a file with -o, or pipe it on");
     }
-    refuse_overwriting(job, flags, &run)?;
+    let files = refuse_overwriting(job, stats_path, &run)?;
     run.lock_state()?;
+    let _claims =
+        files.iter().filter(|_| job.cluster.is_some()).map(|path| Claim::new(path)).collect::<Result<Vec<_>>>()?;
     let store = wanted.map_or(Ok(None), |wanted| wanted.open(job))?;
     let dock = store.as_ref().map(|store| store.dock.clone());
     dock.iter().for_each(|dock| run.keep_in(Box::new(dock.clone())));
     let served = Served::start(flags.serve.as_deref(), job, &mut run, store.as_ref())?;
-    let outcome = execute(job, flags, &run, &served, to_stdout.is_some(), dock.as_ref());
+    let outcome = execute(job, stats_path.as_deref(), &run, &served, to_stdout.is_some(), dock.as_ref());
     served.finish(warehouse::finish(store, outcome))
 }
 
 fn execute(
     job: &Job,
-    flags: &ProgramFlags,
+    stats_path: Option<&Path>,
     run: &Run,
     served: &Served,
     to_stdout: bool,
@@ -57,7 +63,7 @@ fn execute(
         None => open_output(output, job, run),
     };
     let mut targets = job.outputs().map(open).collect::<Result<Vec<_>>>()?;
-    let stats_file = flags.stats.as_deref().map(|path| OutputFile::create(path, whole(job))).transpose()?;
+    let stats_file = stats_path.map(|path| OutputFile::create(path, whole(job))).transpose()?;
     let mut console = Console::new(to_stdout);
     let outcome = served.watch(&mut console, |observer| {
         run.execute(targets.iter_mut().map(|target| &mut **target).collect(), observer, &stop)
@@ -136,7 +142,8 @@ pub(super) fn stop_on_signals() -> Result<Arc<AtomicBool>> {
 }
 
 /// Only a finite job's `-o` may be one of its inputs, since that is replaced after all has been read.
-fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> {
+/// Returns the files that the job writes.
+fn refuse_overwriting(job: &Job, stats_path: &Option<PathBuf>, run: &Run) -> Result<Vec<PathBuf>> {
     let identify = |path: &Path| -> Option<PathBuf> {
         let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file())
             || path.starts_with("/dev")
@@ -151,7 +158,7 @@ fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> 
             .collect();
     let is_script = job.inputs.iter().any(|input| input.is_in_script);
     let rows_flag = if is_script { "a sink" } else { "-o" };
-    let others = [("--rejects", &job.rejects), ("--duplicates", &job.duplicates), ("--stats", &flags.stats)];
+    let others = [("--rejects", &job.rejects), ("--duplicates", &job.duplicates), ("--stats", stats_path)];
     let store =
         job.state.iter().flat_map(|state| &state.warehouse).find(|name| !name.contains("://")).map(PathBuf::from);
     let files = job.outputs().filter(|output| output.stored.is_none());
@@ -163,7 +170,9 @@ fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> 
         if run.locations().any(is_beside) {
             bail!("{flag} {} is in the folder that is followed, and would be read in turn", path.display());
         }
-        if inputs.contains(path) && (*flag != rows_flag || run.is_live() || job.state.is_some()) {
+        if inputs.contains(path)
+            && (*flag != rows_flag || run.is_live() || job.state.is_some() || job.cluster.is_some())
+        {
             bail!("{flag} would overwrite the input {}", path.display());
         }
         if let Some((earlier, _)) = outputs[..index].iter().find(|earlier| earlier.1 == *path) {
@@ -171,5 +180,5 @@ fn refuse_overwriting(job: &Job, flags: &ProgramFlags, run: &Run) -> Result<()> 
             bail!("{earlier} and {flag} name the same file, {}", path.display());
         }
     }
-    Ok(())
+    Ok(outputs.into_iter().map(|output| output.1).collect())
 }

@@ -51,6 +51,6 @@ impl Flags {
 
 impl Arguments {
     pub(super) fn run(self) -> Result<Outcome> {
-        execute::job(&self.flags.job(Input::paths(self.paths), Some(&self.program))?, &self.program)
+        execute::job(self.flags.job(Input::paths(self.paths), Some(&self.program))?, &self.program)
     }
 }

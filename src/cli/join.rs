@@ -170,7 +170,7 @@ impl Flags {
 impl Arguments {
     pub(super) fn run(self) -> Result<Outcome> {
         execute::job(
-            &self.flags.job(Input::path(self.left), Input::path(self.right), Some(&self.program))?,
+            self.flags.job(Input::path(self.left), Input::path(self.right), Some(&self.program))?,
             &self.program,
         )
     }

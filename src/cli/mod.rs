@@ -1,6 +1,7 @@
 //! The command line: flags in, a job out; then progress, a summary and an exit status.
 
 mod bench;
+mod cluster;
 mod console;
 pub mod enrich;
 mod execute;

@@ -56,9 +56,7 @@ impl Flags {
         let (output, shapes_output) = (self.job.output(program)?, self.job.shapes_output());
         let has_target = output.target.is_some();
         let mut job = self.job.job(self.table.options(), program)?;
-        if let Some((program, warehouse)) = program.zip(warehouse) {
-            warehouse.adopt(&mut job, program.state.identity());
-        }
+        warehouse.iter().for_each(|warehouse| warehouse.adopt(&mut job));
         let compiled = script.compile(job, output)?;
         if compiled.tables.is_empty() && warehouse.is_some_and(WarehouseFlags::is_given) {
             bail!("--warehouse is for CREATE TABLE name AS SELECT …, and {} has none", script.name);
@@ -94,6 +92,6 @@ impl Arguments {
         let Compiled { job, notes, tables, .. } =
             self.flags.compile(&script, Some((&self.program, &self.warehouse)))?;
         notes.iter().for_each(|note| console::say("note", note));
-        execute::stored_job(&job, &self.program, Some(Wanted { flags: &self.warehouse, tables: &tables }))
+        execute::stored_job(job, &self.program, Some(Wanted { flags: &self.warehouse, tables: &tables }))
     }
 }

@@ -88,8 +88,8 @@ pub struct JobFlags {
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = units::duration_us, help_heading = "Running")]
     retry_for: i64,
     /// How much input a thread takes at a time
-    #[arg(long, value_name = "SIZE", default_value_t = BLOCK_BYTES, value_parser = units::size_bytes, hide = true)]
-    block_size: usize,
+    #[arg(long, value_name = "SIZE", value_parser = units::size_bytes, hide = true)]
+    block_size: Option<usize>,
     /// Read every document with the library parsers
     #[arg(long, hide = true)]
     no_shapes: bool,
@@ -118,6 +118,8 @@ pub struct ProgramFlags {
     pub explain: bool,
     #[command(flatten)]
     pub(super) state: super::state::StateFlags,
+    #[command(flatten)]
+    cluster: super::cluster::ClusterFlags,
 }
 
 impl StepFlags {
@@ -163,7 +165,7 @@ impl JobFlags {
 
     /// A job with no inputs or steps yet.
     pub fn job(self, table: TableOptions, program: Option<&ProgramFlags>) -> Result<Job> {
-        if self.max_document > LARGEST_DOCUMENT_BYTES || self.block_size > 64 << 20 {
+        if self.max_document > LARGEST_DOCUMENT_BYTES || self.block_size > Some(64 << 20) {
             bail!("--max-document is at most {}, and --block-size 64 MiB", units::size_text(LARGEST_DOCUMENT_BYTES));
         }
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
@@ -171,6 +173,8 @@ impl JobFlags {
         Ok(Job {
             inputs: Vec::new(),
             steps: Vec::new(),
+            identity: program.map_or("", |program| program.state.identity()).into(),
+            cluster: program.map_or(Ok(None), |program| program.cluster.options())?,
             state: program.and_then(|program| program.state.options()),
             table: TableOptions { memory_bytes: self.memory.unwrap_or(table.memory_bytes), ..table },
             case: if self.ignore_case { Case::Fold } else { Case::Exact },
@@ -179,7 +183,7 @@ impl JobFlags {
             duplicates,
             tuning: Tuning {
                 threads: self.threads.map_or(cores, usize::from),
-                block_bytes: self.block_size,
+                block_bytes: self.block_size.unwrap_or(BLOCK_BYTES),
                 max_document_bytes: self.max_document,
                 by_shape: !self.no_shapes,
                 patience: std::time::Duration::from_micros(self.retry_for as u64),

@@ -31,7 +31,11 @@ const FREE: &[&str] = &[
     "max_document",
     "script",
     "sql",
+    "cluster",
+    "rank",
 ];
+/// Each process of a cluster may give these its own value.
+const OWN: &[&str] = &["output", "rejects", "duplicates"];
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Running")]
@@ -49,12 +53,7 @@ pub struct StateFlags {
 impl StateFlags {
     pub fn options(&self) -> Option<StateOptions> {
         let every = self.checkpoint_every.map(|every_us| Duration::from_micros(every_us as u64));
-        self.state.clone().map(|folder| StateOptions {
-            folder,
-            every,
-            identity: self.identity().into(),
-            warehouse: None,
-        })
+        self.state.clone().map(|folder| StateOptions { folder, every, warehouse: None })
     }
 
     pub fn identity(&self) -> &str {
@@ -68,8 +67,8 @@ impl StateFlags {
             matches.value_source(id) == Some(ValueSource::CommandLine) && !FREE.contains(id) && !is_group(id)
         };
         let line = |id: &str| {
-            let values =
-                matches.get_raw(id).into_iter().flatten().map(|value| url::without_secrets(&value.to_string_lossy()));
+            let values = matches.get_raw(id).filter(|_| !(matches.contains_id("cluster") && OWN.contains(&id)));
+            let values = values.into_iter().flatten().map(|value| url::without_secrets(&value.to_string_lossy()));
             format!("{id}={}\n", values.collect::<Vec<_>>().join("\0"))
         };
         let mut lines: Vec<String> = matches.ids().map(clap::Id::as_str).filter(counts).map(line).collect();

@@ -42,15 +42,10 @@ impl WarehouseFlags {
         self.warehouse.is_some()
     }
 
-    /// Makes the store the home of the job's checkpoints. `identity` is of the command's arguments.
-    pub fn adopt(&self, job: &mut Job, identity: &str) {
+    /// Makes the store the home of the job's checkpoints.
+    pub fn adopt(&self, job: &mut Job) {
         if let Some(location) = &self.warehouse {
-            let own = || StateOptions {
-                folder: std::env::temp_dir(),
-                every: None,
-                identity: identity.into(),
-                warehouse: None,
-            };
+            let own = || StateOptions { folder: std::env::temp_dir(), every: None, warehouse: None };
             job.state.get_or_insert_with(own).warehouse = Some(url::redacted(location));
         }
     }
@@ -68,7 +63,7 @@ impl Wanted<'_> {
             inheritance: self.flags.inherit.unwrap_or(usual.inheritance),
         };
         let address = Address { location: location.clone(), schema: None, patience: job.tuning.patience };
-        let warehouse = Warehouse::open(&address, self.tables, settings, &state.identity, 0)?;
+        let warehouse = Warehouse::open(&address, self.tables, settings, &job.identity, 0)?;
         warehouse.notes.iter().for_each(|note| console::say("note", note));
         Ok(Some(warehouse))
     }

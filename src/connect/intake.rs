@@ -1,15 +1,19 @@
 //! How an input's bytes reach a run, and how the input is told where to go on from.
 
-use super::{Part, follow};
+use super::{Part, Portion, follow};
 use crate::document::{Builder, Datum, Kind, Value};
 use crate::error::Result;
 use crate::format::{Ending, Format};
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
+
+/// The next offset of each partition of a topic.
+pub type Offsets = BTreeMap<i32, i64>;
 
 /// Where an input goes on after a block.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -29,6 +33,19 @@ impl Bookmark {
 
     pub fn in_parts(number: usize, offset: u64, is_last: bool) -> Self {
         if is_last { Self::Parts { number: number + 1, offset: 0 } } else { Self::Parts { number, offset } }
+    }
+
+    /// Of two bookmarks of a topic, each partition's later offset.
+    pub fn with_offsets_of(&self, other: &Self) -> Self {
+        let offsets = |bookmark: &Self| match bookmark {
+            Self::Server(bytes) => postcard::from_bytes::<Offsets>(bytes).unwrap_or_default(),
+            _ => Offsets::new(),
+        };
+        let mut all = offsets(self);
+        for (partition, offset) in offsets(other) {
+            all.entry(partition).and_modify(|known| *known = offset.max(*known)).or_insert(offset);
+        }
+        Self::Server(postcard::to_stdvec(&all).unwrap_or_default())
     }
 }
 
@@ -134,6 +151,28 @@ pub struct Plain {
     /// Where its content starts.
     pub start: u64,
     pub unread: Range<u64>,
+    pub portion: Portion,
+}
+
+impl Plain {
+    /// Which of the blocks that are dealt out has a file's byte. Each file starts one further on.
+    pub fn block_number(file_number: usize, offset: u64, block_bytes: usize) -> usize {
+        file_number + (offset / block_bytes as u64) as usize
+    }
+
+    /// Where the first unread block ends.
+    pub fn block_end(&self, block_bytes: usize) -> u64 {
+        let past_bytes = (self.unread.start - self.start) % block_bytes as u64;
+        self.unread.end.min(self.unread.start - past_bytes + block_bytes as u64)
+    }
+
+    /// Passes over the blocks of other processes. `None` if it has no more of its own.
+    pub fn at_own_block(mut self, block_bytes: usize) -> Option<Self> {
+        while !self.portion.has(Self::block_number(self.number, self.unread.start - self.start, block_bytes)) {
+            self.unread.start = Some(self.block_end(block_bytes)).filter(|&end| end < self.unread.end)?;
+        }
+        Some(self)
+    }
 }
 
 /// The run's end of an input. Sending waits while the run is behind, and fails once it is over.
@@ -163,6 +202,7 @@ pub struct Pouring {
     /// How many of the job's inputs before this one a broker would take for the same client.
     pub twin: usize,
     pub has_state: bool,
+    pub portion: Portion,
     pub from: Bookmark,
     /// When the checkpoint that has that bookmark was taken.
     pub checkpointed: Option<SystemTime>,

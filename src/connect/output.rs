@@ -92,7 +92,16 @@ pub enum Appears {
     WholeAtLast,
 }
 
+fn draft_of(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.docjoin-draft", path.file_name().unwrap_or_default().display()))
+}
+
 impl OutputFile {
+    /// Whether a run has left the file, or a draft of it.
+    pub fn was_begun(path: &Path) -> bool {
+        path.exists() || draft_of(path).exists()
+    }
+
     /// Devices and FIFOs are always written directly.
     pub fn create(path: &Path, appears: Appears) -> Result<Self> {
         Self::try_create(path, appears).map_err(|error| Error::io(path.display(), &error))
@@ -117,9 +126,7 @@ impl OutputFile {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         folder.metadata()?;
         let target = if appears == Appears::WholeAtLast {
-            let draft =
-                folder.join(format!(".{}.docjoin-draft", path.file_name().unwrap_or_default().to_string_lossy()));
-            growing(&draft, Some(draft.clone()))?
+            growing(&draft_of(&path), Some(draft_of(&path)))?
         } else {
             let mut builder = tempfile::Builder::new();
             #[cfg(unix)]
@@ -148,6 +155,12 @@ impl OutputFile {
             file.set_len(0)?;
         }
         Ok(self.target.file())
+    }
+
+    /// Where it is, and whether it is written under another name until it is finished.
+    pub fn whereabouts(&self) -> (PathBuf, bool) {
+        let is_draft = matches!(self.target, Target::Growing { draft: Some(_), .. });
+        (std::path::absolute(&self.path).unwrap_or(self.path.clone()), is_draft)
     }
 
     /// The file, for making sure that it has reached the disk.

@@ -20,8 +20,9 @@ fn part(location: &Location, number: usize, offset: u64, how: &Pouring, intake: 
     match open(location, how)? {
         (part, Body::File(file, range)) => {
             let unread = range.end.min(range.start + offset)..range.end;
-            intake.send_plain(Plain { part, number, file, start: range.start, unread })
+            intake.send_plain(Plain { part, number, file, start: range.start, unread, portion: how.portion })
         }
+        (_, Body::Stream(_)) if !how.portion.has(number) => Ok(()),
         (part, Body::Stream(mut stream)) => {
             let is_live = location.size_bytes().is_none();
             skip(&mut stream, offset).map_err(|error| Error::io(&part.name, &error))?;

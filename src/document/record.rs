@@ -24,6 +24,8 @@ pub const UNMATCHABLE: u8 = 16;
 pub const MATCHED: u8 = 32;
 /// Finished with, or dropped by a `WHERE`: it only waits for its space to be reclaimed.
 pub const RETIRED: u8 = 64;
+/// Other shards of a cluster have it too.
+pub const COPIED: u8 = 128;
 
 const FLAGS_AT: usize = 4;
 const SPAN_AT: usize = 16;

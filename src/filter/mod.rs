@@ -69,6 +69,8 @@ pub struct Sieve {
     dedup: Option<Dedup>,
     /// By sequence.
     held: Sorted<1, Held>,
+    /// That of the first of those.
+    floor_us: Option<i64>,
     /// Where an input has partitions, the greatest time of each; and those that its watermark waits for.
     partitions: BTreeMap<u32, i64>,
     awaited: Vec<u32>,
@@ -84,6 +86,7 @@ impl Sieve {
             passed: 0,
             dedup,
             held: Sorted::default(),
+            floor_us: None,
             partitions: BTreeMap::new(),
             awaited: Vec::new(),
         }
@@ -103,7 +106,16 @@ impl Sieve {
 
     /// No record that is yet to go on starts before this.
     pub fn output_watermark_us(&self) -> i64 {
-        self.held.first().and_then(|first| self.held.read(first, |held| held.floor_us)).unwrap_or(self.watermark_us)
+        self.floor_us.unwrap_or(self.watermark_us)
+    }
+
+    fn find_floor(&mut self) {
+        self.floor_us = self.held.first().and_then(|first| self.held.read(first, |held| held.floor_us));
+    }
+
+    /// From now on, a duplicate passes.
+    pub fn give_up_dedup(&mut self) {
+        self.dedup = None;
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -119,7 +131,15 @@ impl Sieve {
         keep!(tape, self.greatest_us, self.watermark_us, self.passed, self.partitions, self.awaited);
         self.dedup.take_if(|_| self.watermark_us == ENDED_US);
         self.dedup.iter_mut().try_for_each(|dedup| dedup.keep(tape))?;
-        self.held.keep(tape)
+        self.held.keep(tape)?;
+        self.find_floor();
+        Ok(())
+    }
+
+    /// All but the documents that it remembers.
+    pub fn keep_clock(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.greatest_us, self.watermark_us, self.passed, self.partitions, self.awaited, self.floor_us);
+        Ok(())
     }
 
     /// The input's time has reached this.
@@ -139,8 +159,8 @@ impl Sieve {
         self.reach(i64::MIN);
     }
 
-    pub fn awaits_partitions(&self) -> bool {
-        !self.awaited.is_empty()
+    pub fn awaited(&self) -> &[u32] {
+        &self.awaited
     }
 
     pub fn end(&mut self) {
@@ -206,6 +226,7 @@ impl Sieve {
             .map_or(i64::MIN, |_| window_us.map_or(FOREVER_US, |window_us| candidate.time_us + window_us));
         let record = Record::at(batch, candidate.record_at).bytes().into();
         self.held.insert([self.passed as i64 - 1], Held { record, until_us, floor_us: watermark_us });
+        self.floor_us.get_or_insert(watermark_us);
         Verdict::Held
     }
 
@@ -215,7 +236,9 @@ impl Sieve {
         self.held
             .read(first, |held| held.until_us)
             .filter(|until_us| *until_us < self.watermark_us.max(i64::MIN + 1))?;
-        self.held.remove(first).map(|held| held.record)
+        let released = self.held.remove(first);
+        self.find_floor();
+        released.map(|held| held.record)
     }
 
     /// Forgets what the watermark has passed.

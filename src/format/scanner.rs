@@ -107,7 +107,7 @@ impl Frame {
 }
 
 /// How to guess where a record starts in a block further on, and the frame to expect there.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Anchor {
     pub frame: Frame,
     /// The bytes around a record's start, which lies `lead_bytes` into them.

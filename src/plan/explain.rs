@@ -1,6 +1,6 @@
 //! `--explain`: the plan in words.
 
-use super::{Feed, Job, JobInput, Node, Plan, Port, Source};
+use super::{Division, Feed, Job, JobInput, Node, Plan, Port, Readers, Route, Source};
 use crate::connect::url;
 use crate::document::units::{duration_text, size_text};
 use crate::expr::Expr;
@@ -11,19 +11,63 @@ use crate::state::Structure;
 use crate::window::{Grouping, Ordering, Release, Window};
 
 /// `readings` says of each input what its format and records are.
-pub fn explain(job: &Job, plan: &Plan, readings: &[String]) -> String {
+pub fn explain(job: &Job, plan: &Plan, readings: &[String], division: Option<&Division>) -> String {
     let sources = plan
         .sources
         .iter()
         .zip(&job.inputs)
         .zip(readings)
         .map(|((source, input), reading)| describe_source(source, input, reading));
-    sources.chain((0..plan.nodes.len()).map(|number| describe_node(job, plan, number))).collect()
+    let nodes = (0..plan.nodes.len()).map(|number| describe_node(job, plan, number));
+    sources.chain(nodes).chain(division.map(|division| describe_division(job, plan, division))).collect()
+}
+
+fn describe_division(job: &Job, plan: &Plan, division: &Division) -> String {
+    let one_owner = |why: &str| format!("one owner, rank 0: {why}");
+    let mut lines = Vec::new();
+    for ((input, source), readers) in job.inputs.iter().zip(&plan.sources).zip(&division.readers) {
+        lines.push((
+            input.role.clone(),
+            match readers {
+                Readers::Blocks => {
+                    "read in blocks, dealt out in turn; a compressed or transcoded file is dealt whole".into()
+                }
+                Readers::Partitions => "read by partition".into(),
+                Readers::First(why) => one_owner(why),
+                Readers::All => "a table, which every process that joins with it has whole".into(),
+            },
+        ));
+        if let Some(dedup) = source.rules.dedup.filter(|_| !input.is_table && !source.rules.prefer_last) {
+            let chain = || one_owner("with no key, each document depends on those before it");
+            lines.push(("  dedup".into(), if dedup.keys > 0 { "divided by key".into() } else { chain() }));
+        }
+    }
+    let (is_script, sides) = (job.inputs.iter().any(|input| input.is_in_script), ["left", "right"]);
+    for (number, route) in division.routes.iter().enumerate() {
+        let flags_label = if plan.nodes[number].conditions().is_some() { "join" } else { "rows" };
+        lines.push((
+            if is_script { format!("step {}", number + 1) } else { flags_label.into() },
+            match route {
+                Route::Here | Route::Union => "in whichever process has the document".into(),
+                Route::One(why) => one_owner(why),
+                Route::Keys | Route::Slots(..) => "divided by key".into(),
+                Route::Cells { copied, .. } => {
+                    format!(
+                        "divided by cell; a {} document near a border also goes to the cells across it",
+                        sides[*copied]
+                    )
+                }
+                Route::Copy(copied) => format!("the {} side is copied to all, and the other divided", sides[*copied]),
+            },
+        ));
+    }
+    let lines = lines.iter().map(|(label, text)| (label.as_str(), text.clone())).collect();
+    section(format!("cluster: {} process(es)", job.portion().hosts), lines)
 }
 
 fn section(title: String, lines: Vec<(&str, String)>) -> String {
     let lines =
-        lines.into_iter().filter(|line| !line.1.is_empty()).map(|(label, text)| format!("  {label:<11}{text}\n"));
+        lines.into_iter().filter(|line| !line.1.is_empty()).map(|(label, text)| format!("  {label:<10} {text}\n"));
     format!("{title}\n{}", lines.collect::<String>())
 }
 

@@ -1,6 +1,6 @@
 //! The options of one input. One table serves every way of spelling them.
 
-use crate::connect::{Bookmark, Pouring};
+use crate::connect::{Bookmark, Portion, Pouring};
 use crate::document::time::{self, TimeFormat};
 use crate::document::units;
 use crate::error::bail;
@@ -56,6 +56,7 @@ impl InputOptions {
             patience: Default::default(),
             twin: 0,
             has_state: false,
+            portion: Portion::WHOLE,
             from: Bookmark::START,
             checkpointed: None,
         }

@@ -2,7 +2,7 @@
 
 use super::InputOptions;
 use crate::connect::broker::Protocol;
-use crate::connect::{Input, url};
+use crate::connect::{Input, Portion, url};
 use crate::document::equality::Case;
 use crate::error::bail;
 use crate::expr::{Expr, Item};
@@ -236,15 +236,23 @@ pub struct Tuning {
 pub struct StateOptions {
     pub folder: PathBuf,
     pub every: Option<std::time::Duration>,
-    /// Differs between any two jobs that could not go on from each other's checkpoints.
-    pub identity: String,
     /// The warehouse that keeps the checkpoints, as it may be shown. `folder` then has only what `--memory` puts there.
     pub warehouse: Option<String>,
 }
 
+#[derive(Debug, Clone)]
+pub struct ClusterOptions {
+    /// Each process's `host:port`, by rank.
+    pub hosts: Vec<String>,
+    pub rank: usize,
+}
+
 #[derive(Debug)]
 pub struct Job {
+    /// Differs between any two jobs that could not go on from each other's checkpoints, or be one cluster.
+    pub identity: String,
     pub state: Option<StateOptions>,
+    pub cluster: Option<ClusterOptions>,
     pub inputs: Vec<JobInput>,
     pub steps: Vec<Step>,
     pub table: TableOptions,
@@ -257,6 +265,11 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn portion(&self) -> Portion {
+        let portion = |cluster: &ClusterOptions| Portion { rank: cluster.rank, hosts: cluster.hosts.len() };
+        self.cluster.as_ref().map_or(Portion::WHOLE, portion)
+    }
+
     pub fn outputs(&self) -> impl Iterator<Item = &OutputOptions> {
         self.steps.iter().flat_map(|step| &step.output)
     }

@@ -5,6 +5,7 @@ mod binder;
 mod compile;
 mod dissect;
 mod dissector;
+mod division;
 mod explain;
 mod input;
 mod job;
@@ -16,10 +17,12 @@ mod timing;
 
 pub use dissect::{Batch, Dissection};
 pub use dissector::{Dissector, Recorder, Shown};
+pub use division::{Division, Readers, Route, shard_of};
 pub use explain::explain;
 pub use input::{INPUT_OPTIONS, InputOption, InputOptions, switch};
 pub use job::{
-    Edge, Feed, Job, JobInput, JoinOptions, Operation, OutputOptions, Select, StateOptions, Step, TableOptions, Tuning,
+    ClusterOptions, Edge, Feed, Job, JobInput, JoinOptions, Operation, OutputOptions, Select, StateOptions, Step,
+    TableOptions, Tuning,
 };
 pub use rewrite::simplify;
 pub use source::{Source, check as check_input};
@@ -106,6 +109,16 @@ impl Plan {
             Feed::Input(input) => Some(&self.sources[*input].dissector),
             Feed::Step(node) => {
                 self.nodes[*node].consumers.iter().find(|consumer| consumer.port == port).map(|found| &found.dissector)
+            }
+        }
+    }
+
+    fn dissector_mut(&mut self, port: Port) -> Option<&mut Dissector> {
+        match *self.nodes[port.node].feeds.get(port.side)? {
+            Feed::Input(input) => Some(&mut self.sources[input].dissector),
+            Feed::Step(node) => {
+                let mut consumers = self.nodes[node].consumers.iter_mut();
+                consumers.find(|consumer| consumer.port == port).map(|found| &mut found.dissector)
             }
         }
     }

@@ -15,6 +15,7 @@ use crate::format::{Format, json};
 use crate::join::{Conditions, LEFT, RIGHT};
 use crate::plan::{Feed, Node, Plan};
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ const KEYS: usize = 2048;
 const STALL: Duration = Duration::from_secs(10);
 
 /// What a join's records have looked like.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Witness {
     sides: [Seen; 2],
     keys_meet: bool,
@@ -35,9 +36,11 @@ pub struct Witness {
     pub is_partial: bool,
     /// Nothing from before a checkpoint was seen.
     pub is_resumed: bool,
+    /// In a cluster, another process or an earlier run has found a match.
+    pub is_moot: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Seen {
     matchable: u64,
     hashes: HashSet<u64>,
@@ -95,6 +98,23 @@ impl Witness {
             own.loosely.entry(loose).or_insert_with(|| spell(record, keys));
             own.example.get_or_insert_with(|| spell(record, keys));
         }
+    }
+
+    /// Takes in what another process has seen. It has `None` if it has found a match.
+    pub fn merge(&mut self, other: Option<Self>) {
+        let Some(other) = other else { return self.is_moot = true };
+        for (own, theirs) in self.sides.iter_mut().zip(other.sides) {
+            own.matchable += theirs.matchable;
+            own.loosely.extend(theirs.loosely);
+            own.example = own.example.take().or(theirs.example);
+            own.bounds = own.bounds.into_iter().chain(theirs.bounds).reduce(Bounds::with);
+        }
+        let [left, right] = &self.sides;
+        let met = left.loosely.iter().filter_map(|(hash, key)| Some([key.clone(), right.loosely.get(hash)?.clone()]));
+        self.near_miss = self.near_miss.take().or(other.near_miss).or(met.min());
+        self.keys_meet |= other.keys_meet;
+        self.has_areas |= other.has_areas;
+        self.is_moot |= other.is_moot;
     }
 
     fn reasons(&self, conditions: &Conditions) -> Vec<String> {
@@ -306,10 +326,10 @@ pub fn explain_outcome(streams: &[&Stream], graph: &Graph, report: &mut Report) 
     streams.iter().copied().filter_map(lone_envelope).for_each(|message| report.note(&message));
     let mut reasons: Vec<String> = streams.iter().copied().filter_map(nothing_passed).collect();
     // The first join with no match is why any after it has none.
-    let barren =
-        graph.stages.iter().find_map(|stage| Some((stage, stage.machine.join().filter(|join| join.matches == 0)?)));
-    let Some((Stage { witness, outlet, .. }, join)) = barren else {
-        let is_lone = graph.stages.iter().all(|stage| stage.machine.join().is_none());
+    let barren = graph.stages.iter().find(|stage| stage.matches() == Some(0) && !stage.witness.is_moot);
+    let barren = barren.and_then(|stage| Some((stage, stage.outlet.node.conditions()?)));
+    let Some((Stage { witness, outlet, .. }, conditions)) = barren else {
+        let is_lone = graph.stages.iter().all(|stage| stage.matches().is_none());
         let is_surprising = is_lone && streams.iter().all(|stream| stream.reader.read_bytes > 0);
         return reasons.iter().filter(|_| is_surprising).for_each(|message| report.note(message));
     };
@@ -327,10 +347,8 @@ pub fn explain_outcome(streams: &[&Stream], graph: &Graph, report: &mut Report) 
             )
         }));
         let inputs: Option<Vec<&Stream>> = outlet.node.feeds.iter().map(input).collect();
-        reasons.extend(
-            inputs.filter(|_| !witness.is_partial).and_then(|inputs| times_never_meet(&inputs, join.conditions())),
-        );
-        reasons.extend(witness.reasons(join.conditions()));
+        reasons.extend(inputs.filter(|_| !witness.is_partial).and_then(|inputs| times_never_meet(&inputs, conditions)));
+        reasons.extend(witness.reasons(conditions));
     }
     if reasons.is_empty() {
         reasons

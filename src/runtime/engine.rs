@@ -4,12 +4,13 @@
 //! when no block is ready, it scans one too.
 
 use super::budget::{Budget, Spiller};
+use super::graph::Graph;
 use super::lanes::{self, Lanes, Next};
 use super::report::Report;
 use super::scan::Worker;
 use super::schedule::Schedule;
 use super::stream::Stream;
-use super::{Progress, TICK, pump};
+use super::{Progress, Stats, TICK, pump};
 use crate::error::{Error, Result};
 use crate::plan::{Job, Plan, Port, Source};
 use crate::state::{Disk, Spill};
@@ -80,18 +81,83 @@ struct Held<'h, 'r>(&'h mut [Stream<'r>], &'h mut dyn Downstream);
 
 impl Spiller for Held<'_, '_> {
     fn state_bytes(&self) -> usize {
-        self.1.state_bytes() + self.0.iter().map(|stream| stream.sieve.memory_bytes()).sum::<usize>()
+        self.1.state_bytes() + self.0.iter().map(|stream| stream.state_bytes()).sum::<usize>()
     }
 
     fn spill(&mut self, disk: &Disk, what: Spill) {
-        self.0.iter_mut().for_each(|stream| stream.sieve.spill(disk, what));
+        self.0.iter_mut().for_each(|stream| stream.spill(disk, what));
         self.1.spill(disk, what);
     }
 }
 
-fn hold_budget(disk: &Disk, budget: &mut Budget, mut held: Held, report: &mut Report) -> Result<()> {
+/// All that a run works on.
+pub struct Works<'w, 'r, 'o> {
+    pub streams: &'w mut [Stream<'r>],
+    pub graph: &'w mut Graph<'r>,
+    pub report: &'w mut Report<'o>,
+}
+
+/// What takes a job from its start to its end: by itself, or as one process of a cluster.
+pub trait Driver<'r> {
+    /// Loads the tables, and goes back to any checkpoint.
+    fn start(&mut self, works: &mut Works<'_, 'r, '_>) -> Result<()>;
+
+    fn drive(&mut self, works: &mut Works<'_, 'r, '_>) -> Result<()>;
+
+    /// Adds what the inputs and sinks have not counted themselves. If it is for this process to explain the job's
+    /// outcome, returns the rows of all, and leaves all that was counted and seen in `works`.
+    fn account(&mut self, stats: &mut Stats, _works: &mut Works<'_, 'r, '_>) -> Option<u64> {
+        Some(stats.rows)
+    }
+}
+
+/// The threads that read and scan, as the thread that takes their blocks sees them.
+pub struct Supply<'s> {
+    pub lanes: &'s Lanes,
+    pub worker: Worker<'s>,
+    pub schedule: Schedule,
+}
+
+/// Reads the streams for as long as `work` goes on.
+pub fn supply<'r, 'o>(
+    context: Context,
+    streams: &mut [Stream<'r>],
+    report: &mut Report<'o>,
+    work: impl FnOnce(Supply, &mut [Stream<'r>], &mut Report<'o>) -> Result<()>,
+) -> Result<()> {
+    let lanes = Arc::new(Lanes::new(context.job, streams.len()));
+    let _closing = lanes::Closing(&lanes);
+    let shared = pump::start(context.job, streams, &lanes)?;
+    streams.iter().enumerate().for_each(|(lane, stream)| lanes.set_hint(lane, stream.hint()));
+    report.expect_repeats(shared);
+    let sources: Vec<&Source> = streams.iter().map(|stream| stream.source).collect();
+    let outcome = std::thread::scope(|scope| {
+        let _closing = lanes::Closing(&lanes);
+        for _ in 1..context.job.tuning.threads {
+            let helper = std::thread::Builder::new().name("scan".into()).stack_size(lanes::STACK_BYTES);
+            helper
+                .spawn_scoped(scope, || lanes.work(&mut Worker::new(&sources)))
+                .map_err(|error| Error::io("cannot start a thread", &error))?;
+        }
+        let (worker, schedule) = (Worker::new(&sources), Schedule::new(context.plan, shared > 1));
+        work(Supply { lanes: &lanes, worker, schedule }, streams, report)
+    });
+    lanes.take_warnings().iter().for_each(|message| report.warn(message));
+    outcome
+}
+
+/// Notes the size of the state, and holds it within `--memory`.
+pub fn weigh(
+    context: Context,
+    budget: &mut Budget,
+    streams: &mut [Stream],
+    downstream: &mut dyn Downstream,
+    report: &mut Report,
+) -> Result<()> {
+    report.note_state(downstream.memory_bytes() + streams.iter().map(|stream| stream.state_bytes()).sum::<usize>());
+    let Some(disk) = context.disk else { return Ok(()) };
     // The rest is for what the next block adds.
-    let left_bytes = budget.hold(disk, disk.budget_bytes() / 8 * 7, &mut held);
+    let left_bytes = budget.hold(disk, disk.budget_bytes() / 8 * 7, &mut Held(streams, downstream));
     if left_bytes.is_some_and(|left_bytes| left_bytes > disk.budget_bytes().max(1 << 20))
         && report.tally(0, "beyond memory", 1) == 0
     {
@@ -108,23 +174,8 @@ pub fn drive<D: Downstream>(
     report: &mut Report,
     mut rest: impl FnMut(&mut [Stream], &mut D, &mut Report, Moment) -> Result<()>,
 ) -> Result<()> {
-    let lanes = Arc::new(Lanes::new(context.job, streams.len()));
-    let _closing = lanes::Closing(&lanes);
-    let shared = pump::start(context.job, streams, &lanes)?;
-    streams.iter().enumerate().for_each(|(lane, stream)| lanes.set_hint(lane, stream.hint()));
-    report.expect_repeats(shared);
-    let sources: Vec<&Source> = streams.iter().map(|stream| stream.source).collect();
-    let outcome = std::thread::scope(|scope| {
-        let _closing = lanes::Closing(&lanes);
-        for _ in 1..context.job.tuning.threads {
-            let helper = std::thread::Builder::new().name("scan".into()).stack_size(lanes::STACK_BYTES);
-            helper
-                .spawn_scoped(scope, || lanes.work(&mut Worker::new(&sources)))
-                .map_err(|error| Error::io("cannot start a thread", &error))?;
-        }
-        let (mut schedule, mut worker, mut ticked) =
-            (Schedule::new(context.plan, shared > 1), Worker::new(&sources), Instant::now());
-        let mut budget = Budget::default();
+    supply(context, streams, report, |Supply { lanes, mut worker, mut schedule }, streams, report| {
+        let (mut budget, mut ticked) = (Budget::default(), Instant::now());
         let is_live = streams.iter().any(|stream| stream.size_bytes.is_none());
         while streams.iter().any(|stream| !stream.has_ended) && !downstream.is_done() {
             if let Err(stopped) = context.check_stop() {
@@ -145,15 +196,14 @@ pub fn drive<D: Downstream>(
                 stream.settle_if_quiet(&mut worker, downstream, report, lanes.is_drained(lane))?;
                 lanes.set_hint(lane, stream.hint());
             }
-            report.note_state(
-                downstream.memory_bytes() + streams.iter().map(|stream| stream.sieve.memory_bytes()).sum::<usize>(),
-            );
-            if let Some(disk) = context.disk {
-                hold_budget(disk, &mut budget, Held(streams, downstream), report)?;
-            }
+            weigh(context, &mut budget, streams, downstream, report)?;
             if is_due {
                 ticked = Instant::now();
-                tick(&lanes, streams, downstream, report)?;
+                let latest_us = latest_us(streams);
+                for (_, stream) in streams.iter_mut().enumerate().filter(|entry| lanes.is_drained(entry.0)) {
+                    stream.follow_clock(latest_us, downstream, report)?;
+                }
+                tick(lanes, streams, downstream, report)?;
             }
             if is_live {
                 downstream.flush()?;
@@ -162,17 +212,16 @@ pub fn drive<D: Downstream>(
             rest(streams, downstream, report, if is_quiet { Moment::Quiet } else { Moment::Busy })?;
         }
         rest(streams, downstream, report, Moment::Last)
-    });
-    lanes.take_warnings().iter().for_each(|message| report.warn(message));
-    outcome
+    })
 }
 
-fn tick(lanes: &Lanes, streams: &mut [Stream], downstream: &mut dyn Downstream, report: &mut Report) -> Result<()> {
+/// The job's time.
+pub fn latest_us(streams: &[Stream]) -> i64 {
+    streams.iter().map(|stream| stream.sieve.greatest_us()).max().unwrap_or(i64::MIN)
+}
+
+pub fn tick(lanes: &Lanes, streams: &[Stream], downstream: &mut dyn Downstream, report: &mut Report) -> Result<()> {
     lanes.take_warnings().iter().for_each(|message| report.warn(message));
-    let latest_us = streams.iter().map(|stream| stream.sieve.greatest_us()).max().unwrap_or(i64::MIN);
-    for (_, stream) in streams.iter_mut().enumerate().filter(|entry| lanes.is_drained(entry.0)) {
-        stream.follow_clock(latest_us, downstream, report)?;
-    }
     downstream.tick(streams, report)?;
     report.observer.progress(&Progress {
         read_bytes: streams.iter().map(|stream| stream.reader.read_bytes).sum(),

@@ -5,6 +5,7 @@ use super::diagnosis::{self, Witness};
 use super::engine::{Context, Downstream};
 use super::enrich::Enricher;
 use super::outlet::{Emit, Outlet, Sink};
+use super::post::Post;
 use super::report::Report;
 use super::stream::Stream;
 use crate::connect::{Output, Resuming};
@@ -18,28 +19,50 @@ use crate::state::{Disk, Spill, Tape, keep};
 
 pub struct Stage<'r> {
     number: usize,
-    pub machine: Machine<'r>,
+    /// One for each of this process's shards. Outside a cluster, that is one.
+    pub machines: Vec<Machine<'r>>,
+    /// In a cluster, what records and watermarks go to instead, unless any process can take them at once.
+    pub post: Option<Post<'r>>,
     /// What a join's records looked like, gathered only while nothing has matched.
     pub witness: Witness,
     pub enricher: Option<Enricher<'r>>,
     pub outlet: Outlet<'r>,
-    watermarks_us: [i64; 2],
+    pub watermarks_us: [i64; 2],
     /// For each side, whether retired records come that must not reach the operator.
     sifts: [bool; 2],
     /// One block can make any number of rows, so a stage that they come to has a limit of its own.
     budget: Option<(&'r Disk, Budget)>,
 }
 
+impl Stage<'_> {
+    /// Only a join has them.
+    pub fn matches(&self) -> Option<u64> {
+        self.outlet
+            .node
+            .conditions()
+            .map(|_| self.machines.iter().filter_map(Machine::join).map(|join| join.matches).sum())
+    }
+
+    fn machine_bytes(&self) -> usize {
+        self.machines.iter().map(Machine::memory_bytes).sum()
+    }
+
+    fn outlet_bytes(&self) -> usize {
+        self.outlet.once.as_ref().map_or(0, Dedup::memory_bytes)
+            + self.outlet.screen.as_ref().map_or(0, |screen| screen.state_bytes())
+    }
+}
+
 impl Spiller for Stage<'_> {
     fn state_bytes(&self) -> usize {
-        let own_bytes = if self.enricher.is_none() { self.machine.memory_bytes() } else { 0 };
-        own_bytes + self.outlet.once.as_ref().map_or(0, Dedup::memory_bytes)
+        self.outlet_bytes() + if self.enricher.is_none() { self.machine_bytes() } else { 0 }
     }
 
     fn spill(&mut self, disk: &Disk, what: Spill) {
         if self.enricher.is_none() {
-            self.machine.spill(disk, what);
+            self.machines.iter_mut().for_each(|machine| machine.spill(disk, what));
         }
+        self.outlet.screen.iter_mut().for_each(|screen| screen.spill(disk, what));
         self.outlet.once.iter_mut().for_each(|once| once.spill(disk, what));
     }
 }
@@ -62,7 +85,7 @@ pub struct Enriching<'e, 'r, 'o> {
 }
 
 /// The stage of `node`, and those after it.
-fn split<'s, 'r>(stages: &'s mut [Stage<'r>], node: usize) -> (&'s mut Stage<'r>, &'s mut [Stage<'r>]) {
+pub(super) fn split<'s, 'r>(stages: &'s mut [Stage<'r>], node: usize) -> (&'s mut Stage<'r>, &'s mut [Stage<'r>]) {
     let (until, later) = stages.split_at_mut(node + 1 - stages[0].number);
     (&mut until[until.len() - 1], later)
 }
@@ -74,11 +97,8 @@ fn with_table<'r, T: Default>(
     report: &mut Report,
     work: impl FnOnce(&mut Enricher<'r>, &mut Enriching<'_, 'r, '_>) -> Result<T>,
 ) -> Result<T> {
-    let (Stage { machine: Machine::Join(join), witness, enricher: Some(enricher), outlet, .. }, later) =
-        split(stages, node)
-    else {
-        return Ok(T::default());
-    };
+    let (Stage { machines, witness, enricher, outlet, .. }, later) = split(stages, node);
+    let (Some(Machine::Join(join)), Some(enricher)) = (machines.first_mut(), enricher) else { return Ok(T::default()) };
     let mut enriching = Enriching { join, witness, emit: Emit { outlet, later, report } };
     let outcome = work(enricher, &mut enriching)?;
     enriching.emit.send().map(|()| outcome)
@@ -92,23 +112,41 @@ pub(super) fn push(
     report: &mut Report,
 ) -> Result<()> {
     let (stage, _) = split(stages, port.node);
+    let is_selected = |offset: &usize| !Record::at(batch, *offset).has(RETIRED);
+    let selected: Option<Vec<usize>> =
+        stage.sifts[port.side].then(|| offsets.iter().copied().filter(is_selected).collect());
+    let offsets = selected.as_deref().unwrap_or(offsets);
+    match &mut stage.post {
+        Some(post) => post.add(port.side, batch, offsets),
+        None => deliver(stages, port, 0, batch, offsets, report)?,
+    }
+    Ok(())
+}
+
+/// Has one of a stage's machines take records.
+pub(super) fn deliver(
+    stages: &mut [Stage],
+    port: Port,
+    own: usize,
+    batch: &[u8],
+    offsets: &[usize],
+    report: &mut Report,
+) -> Result<()> {
+    let (stage, _) = split(stages, port.node);
     if let Some((disk, mut budget)) = stage.budget.take() {
         budget.hold(disk, disk.budget_bytes(), stage);
         budget.taken_bytes += batch.len();
         stage.budget = Some((disk, budget));
     }
-    let is_selected = |offset: &usize| !Record::at(batch, *offset).has(RETIRED);
-    let selected: Option<Vec<usize>> =
-        stage.sifts[port.side].then(|| offsets.iter().copied().filter(is_selected).collect());
-    let offsets = selected.as_deref().unwrap_or(offsets);
     let records = offsets.iter().map(|&offset| Record::at(batch, offset));
     let Some(first) = records.clone().next() else { return Ok(()) };
     stage.outlet.introduce(port.side, Some(first))?;
     stage.outlet.tap.iter_mut().for_each(|tap| tap.places(port.side, records.clone()));
     let is_looked_up =
         with_table(stages, port.node, report, |enricher, enriching| enricher.look_up(records.clone(), enriching))?;
-    let (Stage { machine, witness, outlet, .. }, later) = split(stages, port.node);
-    let mut emit = Emit { outlet, later, report };
+    let (Stage { machines, witness, outlet, .. }, later) = split(stages, port.node);
+    outlet.screen.iter_mut().for_each(|screen| screen.machine = own);
+    let (machine, mut emit) = (&mut machines[own], Emit { outlet, later, report });
     if !is_looked_up {
         machine.push(port.side, batch, offsets, &mut emit)?;
     }
@@ -120,15 +158,36 @@ pub(super) fn push(
 }
 
 pub(super) fn advance(stages: &mut [Stage], port: Port, watermark_us: i64, report: &mut Report) -> Result<()> {
+    if let Some(post) = &mut split(stages, port.node).0.post {
+        post.watermarks_us[port.side] = Some(watermark_us);
+        return Ok(());
+    }
+    let output_us = reach(stages, port, watermark_us, report)?;
+    emit(stages, port.node, report).advance(output_us)
+}
+
+pub(super) fn emit<'e, 'r, 'o>(
+    stages: &'e mut [Stage<'r>],
+    node: usize,
+    report: &'e mut Report<'o>,
+) -> Emit<'e, 'r, 'o> {
+    let (stage, later) = split(stages, node);
+    Emit { outlet: &mut stage.outlet, later, report }
+}
+
+/// Has a stage's machines take a watermark, and returns that of their rows.
+pub(super) fn reach(stages: &mut [Stage], port: Port, watermark_us: i64, report: &mut Report) -> Result<i64> {
     if watermark_us == ENDED_US {
         split(stages, port.node).0.outlet.introduce(port.side, None)?;
         with_table(stages, port.node, report, |enricher, enriching| enricher.end(enriching))?;
     }
-    let (Stage { machine, outlet, watermarks_us, .. }, later) = split(stages, port.node);
+    let (Stage { machines, outlet, watermarks_us, .. }, later) = split(stages, port.node);
     let mut emit = Emit { outlet, later, report };
     watermarks_us[port.side] = watermark_us;
-    let output_us = machine.advance(port.side, *watermarks_us, &mut emit)?;
-    emit.advance(output_us)
+    machines.iter_mut().enumerate().try_fold(ENDED_US, |least_us, (own, machine)| {
+        emit.outlet.screen.iter_mut().for_each(|screen| screen.machine = own);
+        Ok(least_us.min(machine.advance(port.side, *watermarks_us, &mut emit)?))
+    })
 }
 
 pub struct Graph<'r> {
@@ -156,7 +215,8 @@ impl<'r> Graph<'r> {
             });
             Stage {
                 number,
-                machine: Machine::new(&node.operator),
+                machines: vec![Machine::new(&node.operator)],
+                post: None,
                 witness: Witness::default(),
                 enricher,
                 outlet: Outlet::new(node, sink),
@@ -177,7 +237,7 @@ impl<'r> Graph<'r> {
         self.stages.iter().flat_map(|stage| &stage.enricher).map(|enricher| &enricher.table)
     }
 
-    fn sinks(&mut self) -> impl Iterator<Item = &mut Sink<'r>> {
+    pub fn sinks(&mut self) -> impl Iterator<Item = &mut Sink<'r>> {
         self.stages.iter_mut().flat_map(|stage| &mut stage.outlet.sink)
     }
 
@@ -194,7 +254,7 @@ impl<'r> Graph<'r> {
             keep!(tape, stage.watermarks_us);
             stage.witness.is_resumed |= tape.is_reading();
             stage.enricher.iter_mut().try_for_each(|enricher| enricher.keep(tape))?;
-            stage.machine.keep(tape, stage.enricher.is_some())?;
+            stage.machines.iter_mut().try_for_each(|machine| machine.keep(tape, stage.enricher.is_some()))?;
             stage.outlet.keep(tape)
         })
     }
@@ -219,9 +279,7 @@ impl Downstream for Graph<'_> {
 
     fn memory_bytes(&self) -> usize {
         let bytes = |stage: &Stage| {
-            stage.machine.memory_bytes()
-                + stage.outlet.once.as_ref().map_or(0, Dedup::memory_bytes)
-                + stage.enricher.as_ref().map_or(0, Enricher::memory_bytes)
+            stage.machine_bytes() + stage.outlet_bytes() + stage.enricher.as_ref().map_or(0, Enricher::memory_bytes)
         };
         self.stages.iter().map(bytes).sum()
     }

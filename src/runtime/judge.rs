@@ -1,23 +1,27 @@
 //! Stage 1 for one input, in the input's order: every document is counted here, once.
 
+use super::budget::Spiller;
 use super::engine::Downstream;
 use super::reader::Stretch;
+use super::referral::Referrals;
 use super::report::{Report, Spot};
 use super::stats::Times;
 use super::{Counts, now_us};
 use crate::document::time::{self, Span};
 use crate::document::units::rough_duration_text;
 use crate::error::Result;
-use crate::filter::{Candidate, Sieve, Verdict};
+use crate::filter::{Candidate, Dedup, Sieve, Verdict};
 use crate::format::{Fault, Reason};
 use crate::plan::{Batch, JobInput, Source};
-use crate::state::{Tape, keep};
+use crate::state::{Disk, Spill, Tape, keep};
 use std::ops::Range;
 
 pub struct Judge<'r> {
     pub input: &'r JobInput,
     pub source: &'r Source,
     pub sieve: Sieve,
+    /// In a cluster, these find the duplicates instead of the sieve.
+    pub referrals: Option<Referrals>,
     pub counts: Counts,
     pub times: Times,
     /// The document that has the greatest time.
@@ -30,16 +34,43 @@ pub struct Judge<'r> {
 
 const POSITION_BITS: u32 = 44;
 
+impl Spiller for Judge<'_> {
+    fn state_bytes(&self) -> usize {
+        let shards = self.referrals.iter().flat_map(|referrals| &referrals.shards);
+        self.sieve.memory_bytes() + shards.map(Dedup::memory_bytes).sum::<usize>()
+    }
+
+    fn spill(&mut self, disk: &Disk, what: Spill) {
+        self.sieve.spill(disk, what);
+        self.referrals.iter_mut().flat_map(|referrals| &mut referrals.shards).for_each(|shard| shard.spill(disk, what));
+    }
+}
+
 impl<'r> Judge<'r> {
     pub fn new(input: &'r JobInput, source: &'r Source) -> Self {
         let (sieve, counts) = (Sieve::new(source.rules.clone()), Counts::default());
-        Self { input, source, sieve, counts, times: Times::NONE, leader: None, parts: Vec::new(), passed: Vec::new() }
+        Self {
+            input,
+            source,
+            sieve,
+            referrals: None,
+            counts,
+            times: Times::NONE,
+            leader: None,
+            parts: Vec::new(),
+            passed: Vec::new(),
+        }
     }
 
     pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
         keep!(tape, self.times, self.leader, self.parts);
         self.counts.keep(tape)?;
         self.sieve.keep(tape)
+    }
+
+    pub fn keep_clock(&mut self, tape: &mut Tape) -> Result<()> {
+        keep!(tape, self.times, self.leader, self.parts);
+        self.sieve.keep_clock(tape)
     }
 
     /// The input's time has reached this with no document.
@@ -99,17 +130,22 @@ impl<'r> Judge<'r> {
                 stretch.message(range.start).and_then(|message| message.partition).filter(|_| arrival_us.is_none());
             let (watermark_us, greatest_us) = (self.sieve.watermark_us(partition), self.sieve.greatest_us());
             let position = if saves_duplicates { self.abridge(Spot::new(stretch, range.start)) } else { 0 };
+            let input_watermark_us = self.sieve.watermark_us(None);
             self.counts.read += 1;
             match self.sieve.judge(candidate, records, position, partition) {
                 Verdict::Passed => {
                     self.counts.passed += 1;
                     self.passed.push(candidate.record_at);
+                    if let Some(referrals) = &mut self.referrals {
+                        referrals.refer(candidate, records, input_watermark_us, position);
+                        let original = || (Spot::new(stretch, range.start), stretch.bytes[range.clone()].to_vec());
+                        referrals.originals.extend(saves_duplicates.then(original));
+                    }
                 }
                 Verdict::Held => self.counts.passed += 1,
                 Verdict::Duplicate(of) => {
                     self.counts.duplicates += 1;
-                    if let Some(part) = self.parts.get((of >> POSITION_BITS) as usize) {
-                        let of = Spot { position: of & ((1 << POSITION_BITS) - 1), ..part.clone() };
+                    if let Some(of) = self.spot_at(of) {
                         report.duplicate(&Spot::new(stretch, range.start), &stretch.bytes[range.clone()], &of)?;
                     }
                 }
@@ -127,6 +163,12 @@ impl<'r> Judge<'r> {
             self.leader = Some(Spot::new(stretch, at));
         }
         faults.try_for_each(|fault| self.reject(fault, stretch, report))
+    }
+
+    /// What [`Self::abridge`] was given. `None` unless duplicates are saved.
+    pub fn spot_at(&self, abridged: u64) -> Option<Spot> {
+        let part = self.parts.get((abridged >> POSITION_BITS) as usize)?;
+        Some(Spot { position: abridged & ((1 << POSITION_BITS) - 1), ..part.clone() })
     }
 
     /// A spot as one number.

@@ -1,36 +1,53 @@
 //! Makes progress safe: takes checkpoints, resumes from one, and tells brokers what they need not send again.
 
 use super::depot::{Depot, Home};
-use super::engine::{Context, Downstream, Moment};
+use super::engine::{Context, Downstream, Driver, Moment, Works, drive};
 use super::graph::Graph;
+use super::pace::Pace;
 use super::report::Report;
 use super::stream::Stream;
 use super::vault::Vault;
 use crate::connect::broker::Protocol;
 use crate::connect::{Location, Receipt, Resuming, url};
 use crate::error::{Error, Result, bail};
-use crate::plan::Job;
+use crate::plan::{Job, StateOptions};
 use crate::state::Tape;
 use std::fs::File;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-const USUAL_INTERVAL: Duration = Duration::from_secs(5);
-/// Unless told otherwise, the job works at least this many times as long as its checkpoints take.
-const WORK_RATIO: u32 = 20;
-/// With no `--state`, how often brokers hear of the rows that have been written.
-const RECEIPT_INTERVAL: Duration = Duration::from_secs(1);
-
 pub struct Keeper<'r> {
     context: Context<'r>,
     vault: Option<Home<'r>>,
-    last: Instant,
-    /// How long the last checkpoint held the job up.
-    cost: Duration,
-    /// How far the job had got then, so that an idle job writes nothing.
-    progress: Vec<(u64, i64)>,
-    /// The last checkpoint, on its way to the disk.
-    committing: Option<JoinHandle<Result<()>>>,
+    pace: Pace,
+    committing: Committing,
+}
+
+/// The last checkpoint, on its way to the disk.
+#[derive(Default)]
+pub(super) struct Committing(Option<JoinHandle<Result<()>>>);
+
+impl Committing {
+    pub fn start(&mut self, commit: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+        let thread = std::thread::Builder::new().name("checkpoint".into()).spawn(commit);
+        thread.map(|thread| self.0 = Some(thread)).map_err(|error| Error::io("cannot start a thread", &error))
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        self.0.as_ref().is_some_and(|thread| !thread.is_finished())
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        let failed = |_| Err(Error::new("writing a checkpoint failed"));
+        self.0.take().map_or(Ok(()), |thread| thread.join().unwrap_or_else(failed))
+    }
+}
+
+impl Drop for Committing {
+    /// The folder's lock must outlast all writing to it.
+    fn drop(&mut self) {
+        let _ = self.finish();
+    }
 }
 
 /// A file's name, size and time of writing.
@@ -57,7 +74,7 @@ pub(super) fn keep_stamps(stream: &Stream, tape: &mut Tape) -> Result<()> {
 }
 
 /// What a crash costs, where that is more than nothing.
-fn promises(job: &Job, streams: &[Stream]) -> Vec<String> {
+pub(super) fn promises(job: &Job, streams: &[Stream]) -> Vec<String> {
     let inputs = streams.iter().flat_map(|stream| &stream.locations).filter_map(|location| match location {
         _ if location.is_pipe() => Some(format!(
             "{} cannot be read again, so at most once: after a restart the rows written stay, and documents read since the last checkpoint are forgotten",
@@ -84,16 +101,17 @@ fn promises(job: &Job, streams: &[Stream]) -> Vec<String> {
 
 impl<'r> Keeper<'r> {
     pub fn new(context: Context<'r>, depot: Option<&'r dyn Depot>, report: &mut Report) -> Result<Self> {
-        let open = |options| match depot {
+        let open = |options: &StateOptions| match depot {
             Some(depot) => Ok(Home::Store(depot)),
-            None => Vault::open(options, &mut |message| report.warn(message)).map(Home::Folder),
+            None => Vault::open(options.folder.clone(), &context.job.identity, &mut |message| report.warn(message))
+                .map(Home::Folder),
         };
         let vault = context.job.state.as_ref().map(open).transpose()?;
-        Ok(Self { context, vault, last: Instant::now(), cost: Duration::ZERO, progress: Vec::new(), committing: None })
+        Ok(Self { context, vault, pace: Pace::new(), committing: Committing::default() })
     }
 
     /// Loads the tables. Then goes back to the latest checkpoint, or takes the first.
-    pub fn start(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report) -> Result<()> {
+    fn begin(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report) -> Result<()> {
         let (Some(vault), Some(options)) = (&self.vault, &self.context.job.state) else { return graph.open(report) };
         promises(self.context.job, streams).iter().for_each(|promise| report.note(promise));
         if !vault.has_checkpoint() {
@@ -120,40 +138,25 @@ impl<'r> Keeper<'r> {
     fn save_first(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report) -> Result<()> {
         self.save(streams, graph, report, Moment::Busy)?;
         if streams.iter().flat_map(|stream| &stream.locations).any(Location::is_pipe) {
-            self.await_commit()
+            self.committing.finish()
         } else {
             Ok(())
         }
     }
 
     /// Called between blocks.
-    pub fn rest(
-        &mut self,
-        streams: &mut [Stream],
-        graph: &mut Graph,
-        report: &mut Report,
-        moment: Moment,
-    ) -> Result<()> {
+    fn rest(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report, moment: Moment) -> Result<()> {
         if moment != Moment::Last {
             let depot = self.vault.as_ref().and_then(Home::depot);
             if depot.is_some_and(Depot::has_failed) {
                 bail!("the warehouse has failed");
             }
             let period = depot.map(Depot::interval);
-            if self.committing.as_ref().is_some_and(|committing| !committing.is_finished()) {
+            if self.committing.is_under_way() {
                 return Ok(());
             }
-            self.await_commit()?;
-            let usual =
-                if self.vault.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { RECEIPT_INTERVAL };
-            let interval =
-                self.context.job.state.as_ref().and_then(|options| options.every).or(period).unwrap_or(usual);
-            let is_awaited = streams.iter().flat_map(|stream| &stream.receipt).any(|receipt| receipt.is_urgent);
-            let soonest = self.cost * if moment == Moment::Quiet { 1 } else { WORK_RATIO };
-            if self.last.elapsed() < if is_awaited { soonest.min(interval) } else { interval } {
-                return Ok(());
-            }
-            if self.progress == progress(streams) && streams.iter().all(|stream| stream.receipt.is_none()) {
+            self.committing.finish()?;
+            if !self.pace.is_due(self.context.job, streams, period, moment) {
                 return Ok(());
             }
         }
@@ -161,7 +164,7 @@ impl<'r> Keeper<'r> {
     }
 
     fn save(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report, moment: Moment) -> Result<()> {
-        self.await_commit()?;
+        self.committing.finish()?;
         let (started, is_last) = (Instant::now(), moment == Moment::Last);
         let receipts: Vec<Receipt> = streams.iter_mut().filter_map(|stream| stream.take_receipt(is_last)).collect();
         if self.vault.is_some() || !receipts.is_empty() {
@@ -174,32 +177,24 @@ impl<'r> Keeper<'r> {
                 let draft = vault.save(|tape| keep(tape, is_last, streams, graph, report))?;
                 self.context.check_disk()?;
                 let files: Vec<File> = graph.files().chain(report.files()).collect();
-                let commit = std::thread::Builder::new()
-                    .name("checkpoint".into())
-                    .spawn(move || draft(&files).map(|()| confirm()));
-                self.committing = Some(commit.map_err(|error| Error::io("cannot start a thread", &error))?);
+                self.committing.start(move || draft(&files).map(|()| confirm()))?;
             }
         }
-        (self.last, self.cost, self.progress) = (Instant::now(), started.elapsed(), progress(streams));
-        if is_last { self.await_commit() } else { Ok(()) }
-    }
-
-    fn await_commit(&mut self) -> Result<()> {
-        self.committing
-            .take()
-            .map_or(Ok(()), |commit| commit.join().unwrap_or_else(|_| Err(Error::new("writing a checkpoint failed"))))
+        self.pace.note(started, streams);
+        if is_last { self.committing.finish() } else { Ok(()) }
     }
 }
 
-impl Drop for Keeper<'_> {
-    /// The folder's lock must outlast all writing to it.
-    fn drop(&mut self) {
-        let _ = self.await_commit();
+impl<'r> Driver<'r> for Keeper<'r> {
+    fn start(&mut self, works: &mut Works<'_, 'r, '_>) -> Result<()> {
+        self.begin(works.streams, works.graph, works.report)
     }
-}
 
-fn progress(streams: &[Stream]) -> Vec<(u64, i64)> {
-    streams.iter().map(|stream| (stream.reader.read_bytes, stream.sieve.output_watermark_us())).collect()
+    fn drive(&mut self, works: &mut Works<'_, 'r, '_>) -> Result<()> {
+        drive(self.context, works.streams, works.graph, works.report, |streams, graph, report, moment| {
+            self.rest(streams, graph, report, moment)
+        })
+    }
 }
 
 /// All of a checkpoint. The outputs come last, so that they are cut only once everything else is known to fit.

@@ -47,6 +47,22 @@ struct Queues {
     closed: bool,
 }
 
+impl Queues {
+    fn ready(&mut self, lanes: &[usize]) -> Result<Next> {
+        for &index in lanes {
+            let lane = &mut self.lanes[index];
+            if let Some(scanned) = lane.slots.pop_front_if(|slot| slot.is_some()).flatten() {
+                lane.taken += 1;
+                return scanned.map(|scanned| Next::Block(index, Box::new(scanned)));
+            }
+            if let (true, Some(Piece::Last(outcome))) = (lane.slots.is_empty(), lane.pieces.front()) {
+                return outcome.clone().map(|()| Next::End(index));
+            }
+        }
+        if self.closed { Err(Error::new("a scanning thread failed")) } else { Ok(Next::Quiet) }
+    }
+}
+
 /// Who waits, and so for what.
 #[derive(Clone, Copy)]
 enum Role {
@@ -183,11 +199,11 @@ impl Lanes {
         let lane = &mut queues.lanes[index];
         let (block, file) = match lane.pieces.pop_front()? {
             Piece::Plain(plain) => {
-                let (start, end) =
-                    (plain.unread.start, plain.unread.end.min(plain.unread.start + self.block_bytes as u64));
+                let (start, end) = (plain.unread.start, plain.block_end(self.block_bytes));
                 let (is_last, offset, length) = (end == plain.unread.end, start - plain.start, (end - start) as usize);
-                if !is_last {
-                    lane.pieces.push_front(Piece::Plain(Plain { unread: end..plain.unread.end, ..plain.clone() }));
+                let rest = (!is_last).then(|| Plain { unread: end..plain.unread.end, ..plain.clone() });
+                if let Some(rest) = rest.and_then(|rest| rest.at_own_block(self.block_bytes)) {
+                    lane.pieces.push_front(Piece::Plain(rest));
                 }
                 let (buffer, bookmark) = (
                     queues.spare_buffers.pop().unwrap_or_default(),
@@ -214,12 +230,13 @@ impl Lanes {
         self.wake(&queues, Role::Worker);
         drop(queues);
         let Task { lane, number, mut block, file, hint, batch } = task;
+        let is_plain = file.is_some();
         let read = file.map_or(Ok(()), |(file, offset)| {
             block.buffer.resize(self.block_bytes, 0);
             read_at(&file, offset, &mut block.buffer[..block.length])
                 .map_err(|error| Error::io(&block.part.name, &error))
         });
-        let scanned = read.map(|()| worker.scan_ahead(lane, block, &hint, batch));
+        let scanned = read.map(|()| Scanned { is_plain, ..worker.scan_ahead(lane, block, &hint, batch) });
         let mut queues = self.lock();
         let lane = &mut queues.lanes[lane];
         lane.slots[number - lane.taken] = Some(scanned);
@@ -246,18 +263,8 @@ impl Lanes {
         let mut queues = self.lock();
         queues.wanted.clone_from(&choice.soon);
         loop {
-            for &index in &choice.now {
-                let lane = &mut queues.lanes[index];
-                if let Some(scanned) = lane.slots.pop_front_if(|slot| slot.is_some()).flatten() {
-                    lane.taken += 1;
-                    return scanned.map(|scanned| Next::Block(index, Box::new(scanned)));
-                }
-                if let (true, Some(Piece::Last(outcome))) = (lane.slots.is_empty(), lane.pieces.front()) {
-                    return outcome.clone().map(|()| Next::End(index));
-                }
-            }
-            if queues.closed {
-                return Err(Error::new("a scanning thread failed"));
+            if let next @ (Next::Block(..) | Next::End(_)) = queues.ready(&choice.now)? {
+                return Ok(next);
             }
             let timed_out;
             (queues, timed_out) = match self.claim(&mut queues) {
@@ -268,6 +275,24 @@ impl Lanes {
                 return Ok(Next::Quiet);
             }
         }
+    }
+
+    /// The same for `lanes`, with no scanning or waiting.
+    pub fn ready(&self, lanes: &[usize]) -> Result<Next> {
+        self.lock().ready(lanes)
+    }
+
+    /// Says which lanes are worth scanning ahead.
+    pub fn want(&self, choice: &Choice) {
+        let mut queues = self.lock();
+        queues.wanted.clone_from(&choice.soon);
+        self.wake(&queues, Role::Worker);
+    }
+
+    /// Scans a block ahead. Returns false if none was waiting.
+    pub fn help(&self, worker: &mut Worker) -> bool {
+        let mut queues = self.lock();
+        self.claim(&mut queues).map(|task| drop(self.perform(queues, task, worker))).is_some()
     }
 
     /// Takes back a block's buffers, with what it showed of how to scan those after it.

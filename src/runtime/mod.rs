@@ -3,6 +3,8 @@
 mod budget;
 mod depot;
 mod diagnosis;
+#[cfg(feature = "cluster")]
+mod divided;
 mod engine;
 mod enrich;
 mod graph;
@@ -10,8 +12,11 @@ mod judge;
 mod keeper;
 mod lanes;
 mod outlet;
+mod pace;
+mod post;
 mod pump;
 mod reader;
+mod referral;
 mod report;
 mod sampler;
 mod scan;
@@ -19,8 +24,8 @@ mod schedule;
 mod stats;
 mod stream;
 mod table;
+mod tally;
 mod vault;
-#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 mod watch;
 
 pub use depot::{Commit, Depot};
@@ -36,9 +41,9 @@ pub use {
 
 use crate::connect::{Location, Output};
 use crate::error::{Cause, Result, bail};
-use crate::plan::{Job, Plan};
+use crate::plan::{Division, Job, Plan};
 use crate::state::Disk;
-use engine::{Context, Downstream, drive};
+use engine::{Context, Downstream, Driver, Works};
 use graph::Graph;
 use keeper::Keeper;
 use report::Report;
@@ -55,16 +60,19 @@ pub struct Run<'j> {
     plan: Plan,
     /// Each input's files.
     locations: Vec<Vec<Location>>,
+    /// Present in a cluster.
+    division: Option<Division>,
     lock: Option<std::fs::File>,
     depot: Option<Box<dyn Depot>>,
 }
 
 impl<'j> Run<'j> {
     pub fn prepare(job: &'j Job) -> Result<Self> {
-        let plan = Plan::compile(job)?;
-        let locations =
+        let mut plan = Plan::compile(job)?;
+        let locations: Vec<_> =
             job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
-        let run = Self { job, plan, locations, lock: None, depot: None };
+        let division = job.cluster.as_ref().map(|_| Division::new(job, &mut plan, &locations)).transpose()?;
+        let run = Self { job, plan, locations, division, lock: None, depot: None };
         for (locations, table) in run.locations.iter().zip(&job.inputs).filter(|entry| entry.1.is_table) {
             locations
                 .iter()
@@ -92,7 +100,11 @@ impl<'j> Run<'j> {
     /// Takes the `--state` folder, so that no other run of the job touches that or the outputs.
     pub fn lock_state(&mut self) -> Result<()> {
         let own = self.job.state.as_ref().filter(|state| state.warehouse.is_none());
-        own.map(|state| vault::lock(&state.folder)).transpose().map(|lock| self.lock = lock)
+        let lock = own.map(|state| match &self.job.cluster {
+            Some(cluster) => vault::lock_seat(&state.folder, cluster.rank),
+            None => vault::lock(&state.folder),
+        });
+        lock.transpose().map(|lock| self.lock = lock)
     }
 
     /// Has checkpoints kept there, instead of in a folder.
@@ -115,7 +127,19 @@ impl<'j> Run<'j> {
         let readings = inputs
             .map(|((input, source), locations)| describe_reading(input, source, locations))
             .collect::<Result<Vec<_>>>()?;
-        Ok(crate::plan::explain(self.job, &self.plan, &readings))
+        Ok(crate::plan::explain(self.job, &self.plan, &readings, self.division.as_ref()))
+    }
+
+    fn driver<'r>(&'r self, context: Context<'r>, report: &mut Report) -> Result<Box<dyn Driver<'r> + 'r>> {
+        match self.job.cluster.as_ref().zip(self.division.as_ref()) {
+            None => Ok(Box::new(Keeper::new(context, self.depot.as_deref(), report)?)),
+            #[cfg(feature = "cluster")]
+            Some((cluster, division)) => {
+                Ok(Box::new(divided::Member::join(context, cluster, division, &self.locations)?))
+            }
+            #[cfg(not(feature = "cluster"))]
+            Some(_) => bail!("this docjoin was built without --cluster; build it with the cargo feature `cluster`"),
+        }
     }
 
     /// `outputs` stand for the job's, in order. Once `stop` is set, writes the rows that are final and returns an error.
@@ -139,38 +163,46 @@ impl<'j> Run<'j> {
         let mut streams: Vec<Stream> = streamed.enumerate().map(|(lane, input)| stream(input, lane)).collect();
         diagnosis::warn_of_growth(&streams, plan, &mut report);
         watch::show(&mut graph, &streams, &mut report);
-        let mut keeper = Keeper::new(context, self.depot.as_deref(), &mut report)?;
-        let started = keeper.start(&mut streams, &mut graph, &mut report);
+        let mut driver = self.driver(context, &mut report)?;
+        let mut works = Works { streams: &mut streams, graph: &mut graph, report: &mut report };
+        let started = driver.start(&mut works);
         if job.state.is_some() {
             // The outputs are still as the run before left them.
             started.clone()?;
         }
-        let rest = |streams: &mut [Stream], graph: &mut Graph, report: &mut Report, moment| {
-            keeper.rest(streams, graph, report, moment)
-        };
-        let outcome = started.and_then(|()| drive(context, &mut streams, &mut graph, &mut report, rest));
+        let outcome = started.and_then(|()| driver.drive(&mut works));
         let outcome = context.check_disk().and(outcome);
         // Rows and rejects that are final are written however the run ends. Only a checkpoint can undo a file's closing.
         let is_stopped = outcome.as_ref().is_err_and(|error| job.state.is_none() || error.cause == Cause::Interrupted);
         let written = graph.finish(outcome.is_ok() || (self.is_live() && is_stopped), outcome.is_ok());
         watch::show(&mut graph, &streams, &mut report);
-        let mut inputs: Vec<&Stream> = streams.iter().chain(graph.tables()).collect();
-        inputs.sort_by_key(|input| input.source.number);
-        if outcome.is_ok() && (graph.rows() == 0 || streams.iter().all(|stream| stream.has_ended)) {
-            diagnosis::explain_outcome(&inputs, &graph, &mut report);
-        } else if outcome.is_ok() {
-            diagnosis::warn_of_paths(&inputs, &mut report);
-        }
-        let stats = Stats {
+        let inputs = all_inputs(&streams, &graph);
+        let mut stats = Stats {
             inputs: inputs.iter().map(|input| input.counts).collect(),
             rows: graph.rows(),
-            peak_state_bytes: report.peak_state_bytes as u64,
+            peak_state_bytes: report.past.peak_state_bytes as u64,
             roles: job.inputs.iter().map(|input| input.role.clone()).collect(),
             times: inputs.iter().map(|input| input.times).collect(),
         };
+        let rows =
+            driver.account(&mut stats, &mut Works { streams: &mut streams, graph: &mut graph, report: &mut report });
+        match rows.filter(|_| outcome.is_ok()) {
+            Some(rows) if rows == 0 || streams.iter().all(|stream| stream.has_ended) => {
+                diagnosis::explain_outcome(&all_inputs(&streams, &graph), &graph, &mut report)
+            }
+            Some(_) => diagnosis::warn_of_paths(&all_inputs(&streams, &graph), &mut report),
+            None => {}
+        }
         let reported = report.finish(&stats);
         outcome.and(written).and(reported).map(|()| stats)
     }
+}
+
+/// Streams and tables, in the job's order.
+fn all_inputs<'a, 'r>(streams: &'a [Stream<'r>], graph: &'a Graph<'r>) -> Vec<&'a Stream<'r>> {
+    let mut inputs: Vec<&Stream> = streams.iter().chain(graph.tables()).collect();
+    inputs.sort_by_key(|input| input.source.number);
+    inputs
 }
 
 fn now_us() -> i64 {

@@ -2,8 +2,9 @@
 
 use super::graph::{self, Stage};
 use super::report::{Report, keep_extent};
+use super::tally::Screen;
 use super::watch::Tap;
-use crate::connect::{Output, Resuming};
+use crate::connect::{Output, Portion, Resuming};
 use crate::document::Builder;
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
@@ -72,9 +73,21 @@ impl<'r> Sink<'r> {
         self.output.settle().map_err(|error| Error::io("cannot write the rows", &error))
     }
 
-    pub fn keep_output(&mut self, tape: &mut Tape, resuming: Resuming) -> Result<()> {
-        // The header is there already.
+    /// A run before this one has written it.
+    pub fn omit_header(&mut self) {
         self.buffer.clear();
+    }
+
+    pub fn footer(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if !self.row.is_message {
+            self.row.encoding.end_file(&mut bytes);
+        }
+        bytes
+    }
+
+    pub fn keep_output(&mut self, tape: &mut Tape, resuming: Resuming) -> Result<()> {
+        self.omit_header();
         keep_extent(self.output.file(), tape, resuming)
     }
 
@@ -92,8 +105,8 @@ impl<'r> Sink<'r> {
 
     /// A file that `closes` gets its last bytes; one cut short by a fault is left visibly so.
     pub fn finish(&mut self, closes: bool, is_complete: bool) -> Result<()> {
-        if closes && !self.row.is_message {
-            self.row.encoding.end_file(&mut self.buffer);
+        if closes {
+            self.buffer.extend(self.footer());
         }
         if is_complete || self.row.is_message { self.settle() } else { self.flush() }
     }
@@ -106,6 +119,8 @@ struct Feeder<'r> {
     records: Builder,
     offsets: Vec<usize>,
     sequence: u64,
+    /// More than one where other processes number rows too.
+    stride: u64,
 }
 
 impl Feeder<'_> {
@@ -117,7 +132,7 @@ impl Feeder<'_> {
             .write(&mut self.records, &view.scope(pair), (span, Place::NOWHERE), None)
             .map_err(|why| format!("a row cannot go on: {why}"))?;
         record::set_timing(&mut self.records.bytes, offset, span, self.sequence);
-        self.sequence += 1;
+        self.sequence += self.stride;
         self.offsets.push(offset);
         Ok(())
     }
@@ -136,6 +151,8 @@ pub struct Outlet<'r> {
     pub once: Option<Dedup>,
     /// Present while the run is watched.
     pub tap: Option<Box<Tap>>,
+    /// Present where several shards can find one row.
+    pub screen: Option<Box<Screen<'r>>>,
     feeders: Vec<Feeder<'r>>,
     /// No row that is yet to come has an earlier time.
     pub watermark_us: i64,
@@ -146,10 +163,19 @@ impl<'r> Outlet<'r> {
     pub fn new(node: &'r Node, sink: Option<Sink<'r>>) -> Self {
         let feeders = node.consumers.iter().map(|consumer| {
             let (records, offsets) = Default::default();
-            Feeder { consumer, recorder: Recorder::new(&consumer.dissector), records, offsets, sequence: 0 }
+            Feeder { consumer, recorder: Recorder::new(&consumer.dissector), records, offsets, sequence: 0, stride: 1 }
         });
         let once = node.once.as_ref().map(|once| Dedup::new(once.tolerances));
-        Self { node, sink, once, tap: None, feeders: feeders.collect(), watermark_us: i64::MIN, scratch: Vec::new() }
+        Self {
+            node,
+            sink,
+            once,
+            tap: None,
+            screen: None,
+            feeders: feeders.collect(),
+            watermark_us: i64::MIN,
+            scratch: Vec::new(),
+        }
     }
 
     pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
@@ -159,6 +185,14 @@ impl<'r> Outlet<'r> {
         let Some(sink) = &mut self.sink else { return Ok(()) };
         keep!(tape, sink.rows);
         sink.table.iter_mut().try_for_each(|table| table.keep(tape))
+    }
+
+    /// Numbers the next rows from `least` or later, with numbers that are this process's alone.
+    pub fn number_from(&mut self, least: u64, portion: Portion) {
+        for feeder in &mut self.feeders {
+            feeder.stride = portion.hosts as u64;
+            feeder.sequence = feeder.sequence.max(least.next_multiple_of(feeder.stride) + portion.rank as u64);
+        }
     }
 
     /// Gives CSV its columns, from a side's first record or from its end.
@@ -219,6 +253,9 @@ impl Emit<'_, '_, '_> {
 impl Rows for Emit<'_, '_, '_> {
     #[inline(always)]
     fn row(&mut self, pair: [Option<Record>; 2]) -> Result<()> {
+        if self.outlet.screen.as_mut().is_some_and(|screen| !screen.admits(pair)) {
+            return Ok(());
+        }
         if self.outlet.once.is_some() && self.outlet.is_repeat(pair) {
             return Ok(());
         }

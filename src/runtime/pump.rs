@@ -23,6 +23,7 @@ pub fn start(job: &Job, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize>
     let decoding = |stream: &Stream| (stream.input.options.format, stream.input.options.encoding);
     let mut readers = 1;
     for (lane, stream) in streams.iter().enumerate().filter(|entry| !entry.1.has_ended) {
+        let Some(portion) = stream.portion else { continue };
         let is_handed = stream.locations.iter().any(|location| matches!(location, Location::Reader(..)));
         let is_alike = |other: &usize| *other == lane || (!is_handed && names(&streams[*other]) == names(stream));
         let alike: Vec<usize> = (0..streams.len()).filter(is_alike).collect();
@@ -49,6 +50,7 @@ pub fn start(job: &Job, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize>
             patience: job.tuning.patience,
             twin,
             has_state,
+            portion,
             from,
             checkpointed: stream.checkpointed,
             ..options.pouring()
@@ -88,6 +90,7 @@ impl Intake for Pump {
     }
 
     fn send_plain(&self, plain: Plain) -> Result<()> {
+        let Some(plain) = plain.at_own_block(self.lanes.block_bytes) else { return Ok(()) };
         self.each_lane().try_for_each(|lane| self.lanes.push(lane, Piece::Plain(plain.clone())))
     }
 

@@ -103,7 +103,9 @@ impl<'r> Reader<'r> {
             self.hint.readings.each_ref().map(|reading| reading.as_ref().map(|reading| reading.records.clone())),
         )?;
         for (format, records) in Format::ALL.into_iter().zip(chosen).filter(|_| tape.is_reading()) {
-            self.hint.readings[format as usize] = records.map(|records| Arc::new(self.source.reading(format, records)));
+            if let (reading @ None, Some(records)) = (&mut self.hint.readings[format as usize], records) {
+                *reading = Some(Arc::new(self.source.reading(format, records)));
+            }
         }
         Ok(())
     }
@@ -120,7 +122,7 @@ impl<'r> Reader<'r> {
         worker: &mut Worker,
         deliver: &mut Deliver,
     ) -> Result<()> {
-        let Scanned { block, newlines, guess, is_scanned, batch } = scanned;
+        let Scanned { block, newlines, guess, is_scanned, batch, .. } = scanned;
         let (bytes, part) = (block.bytes(), &block.part);
         (self.part, self.bookmark) = (Some(part.clone()), block.bookmark.clone());
         self.read_bytes += bytes.len() as u64;

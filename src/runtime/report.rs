@@ -137,19 +137,26 @@ impl Ledger {
     }
 }
 
+/// What a report remembers from one run to the next.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Recollection {
+    /// How many documents of each input were dropped for each reason.
+    tallies: BTreeMap<(usize, Cow<'static, str>), u64>,
+    /// The faults that one of several inputs of the same bytes has told, with who told it and how many have met it.
+    told: BTreeMap<(String, Option<u32>, u64), (usize, usize)>,
+    pub peak_state_bytes: usize,
+}
+
 pub struct Report<'r> {
     pub observer: &'r mut dyn Observer,
     job: &'r Job,
     rejects: Option<Ledger>,
     duplicates: Option<Ledger>,
-    /// How many documents of each input were dropped for each reason.
-    tallies: BTreeMap<(usize, Cow<'static, str>), u64>,
+    pub past: Recollection,
     /// How many inputs read the same bytes, at most.
     readers: usize,
-    /// The faults that one of those has told, with who told it and how many have met it.
-    told: BTreeMap<(String, Option<u32>, u64), (usize, usize)>,
     notes: u64,
-    pub peak_state_bytes: usize,
+    is_silent: bool,
 }
 
 /// Text from a document must not be able to steer a terminal.
@@ -167,10 +174,9 @@ impl<'r> Report<'r> {
             job,
             rejects,
             duplicates,
-            tallies: BTreeMap::new(),
+            past: Recollection::default(),
             readers: 1,
-            told: BTreeMap::new(),
-            peak_state_bytes: 0,
+            is_silent: false,
             notes: 0,
         })
     }
@@ -181,7 +187,7 @@ impl<'r> Report<'r> {
     }
 
     pub fn note_state(&mut self, bytes: usize) {
-        self.peak_state_bytes = self.peak_state_bytes.max(bytes);
+        self.past.peak_state_bytes = self.past.peak_state_bytes.max(bytes);
     }
 
     /// Whether a count of rejected documents is not enough.
@@ -190,20 +196,22 @@ impl<'r> Report<'r> {
     }
 
     pub fn warn(&mut self, message: &str) {
-        self.observer.warning(&printable(message));
+        if !self.is_silent {
+            self.observer.warning(&printable(message));
+        }
     }
 
     /// A folder of like files would give the same note for each, so there is a limit.
     pub fn note(&mut self, message: &str) {
         self.notes += 1;
-        if self.notes <= 2 * NAMED {
+        if self.notes <= 2 * NAMED && !self.is_silent {
             self.observer.note(&printable(message));
         }
     }
 
     /// Counts `more` under a heading, and returns how many there were before.
     pub fn tally(&mut self, input: usize, heading: &'static str, more: u64) -> u64 {
-        let tally = self.tallies.entry((input, heading.into())).or_default();
+        let tally = self.past.tallies.entry((input, heading.into())).or_default();
         std::mem::replace(tally, *tally + more)
     }
 
@@ -233,11 +241,11 @@ impl<'r> Report<'r> {
         }
         if self.readers > 1 && matches!(fault.reason, Reason::Malformed | Reason::Limit) {
             let key = (spot.part.name.clone(), spot.message.flatten(), spot.position);
-            if let Some((teller, met)) = self.told.remove(&key).filter(|told| told.0 != input) {
-                self.told.extend((met + 1 < self.readers).then_some((key, (teller, met + 1))));
+            if let Some((teller, met)) = self.past.told.remove(&key).filter(|told| told.0 != input) {
+                self.past.told.extend((met + 1 < self.readers).then_some((key, (teller, met + 1))));
                 return Ok(());
             }
-            self.told.extend((self.told.len() < 1 << 16).then_some((key, (input, 1))));
+            self.past.told.extend((self.past.told.len() < 1 << 16).then_some((key, (input, 1))));
         }
         self.observer.rejected(spot, fault, raw);
         if let Some(ledger) = &mut self.rejects {
@@ -264,16 +272,26 @@ impl<'r> Report<'r> {
         outcome
     }
 
+    /// Nor is it counted or shown.
+    pub fn in_silence<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let tallies = self.past.tallies.clone();
+        self.is_silent = true;
+        let outcome = self.without_ledgers(work);
+        (self.is_silent, self.past.tallies) = (false, tallies);
+        outcome
+    }
+
+    pub fn ledgers(&mut self) -> impl Iterator<Item = &mut OutputFile> {
+        self.rejects.iter_mut().chain(&mut self.duplicates).map(|ledger| ledger.0.get_mut())
+    }
+
     pub fn files(&self) -> impl Iterator<Item = std::fs::File> {
         self.rejects.iter().chain(&self.duplicates).filter_map(|ledger| ledger.0.get_ref().handle())
     }
 
     pub fn keep(&mut self, tape: &mut Tape, resuming: Resuming) -> Result<()> {
-        keep!(tape, self.tallies, self.told, self.peak_state_bytes);
-        self.rejects
-            .iter_mut()
-            .chain(&mut self.duplicates)
-            .try_for_each(|ledger| keep_extent(Some(ledger.0.get_mut()), tape, resuming))
+        keep!(tape, self.past.tallies, self.past.told, self.past.peak_state_bytes);
+        self.ledgers().try_for_each(|ledger| keep_extent(Some(ledger), tape, resuming))
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -281,7 +299,7 @@ impl<'r> Report<'r> {
     }
 
     pub fn finish(mut self, stats: &Stats) -> Result<()> {
-        for ((input, heading), count) in std::mem::take(&mut self.tallies) {
+        for ((input, heading), count) in std::mem::take(&mut self.past.tallies) {
             let name = self.job.inputs[input].input.name();
             match &*heading {
                 "off the globe" if count > 1 => self.warn(&format!("{name}: {count} places in all were off the globe")),

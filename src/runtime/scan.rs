@@ -33,6 +33,8 @@ pub struct Guess {
 
 pub struct Scanned {
     pub block: Block,
+    /// Any thread or process could have read it.
+    pub is_plain: bool,
     pub newlines: u64,
     pub guess: Option<Guess>,
     /// It holds messages, and they have been scanned.
@@ -96,7 +98,7 @@ impl<'p> Worker<'p> {
         if block.messages.is_some() {
             let reading = hint.readings[block.part.format as usize].as_ref();
             let is_scanned = reading.map(|reading| self.scan_messages(lane, &block, reading, &mut batch)).is_some();
-            return Scanned { block, newlines: 0, guess: None, is_scanned, batch };
+            return Scanned { block, is_plain: false, newlines: 0, guess: None, is_scanned, batch };
         }
         let (format, bytes) = (block.part.format, block.bytes());
         let start = match &hint.anchor {
@@ -115,6 +117,7 @@ impl<'p> Worker<'p> {
         Scanned {
             newlines: if format == Format::Bson { 0 } else { count_newlines(bytes) },
             block,
+            is_plain: false,
             guess,
             is_scanned: false,
             batch,

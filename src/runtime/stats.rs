@@ -37,6 +37,15 @@ impl Counts {
         Ok(())
     }
 
+    /// In the order of [`Self::named`].
+    pub(crate) fn from_numbers([read, rejected, filtered, late, duplicates, passed]: [u64; 6]) -> Self {
+        Self { read, rejected, filtered, late, duplicates, passed }
+    }
+
+    pub(crate) fn numbers(self) -> [u64; 6] {
+        self.named().map(|count| count.1)
+    }
+
     pub(crate) fn named(self) -> [(&'static str, u64); 6] {
         let Self { read, rejected, filtered, late, duplicates, passed } = self;
         [

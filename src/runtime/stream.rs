@@ -6,7 +6,7 @@ use super::reader::Reader;
 use super::report::Report;
 use super::scan::{Hint, Scanned, Worker};
 use super::{TICK, now_us};
-use crate::connect::{Location, Part, Receipt, UNKNOWN_BYTES};
+use crate::connect::{Location, Part, Portion, Receipt, UNKNOWN_BYTES};
 use crate::error::Result;
 use crate::format::{Ending, Format};
 use crate::plan::{JobInput, Source};
@@ -26,6 +26,8 @@ pub struct Stream<'r> {
     /// `None` if it is live.
     pub size_bytes: Option<u64>,
     pub locations: Vec<Location>,
+    /// What this process reads of it, if anything.
+    pub portion: Option<Portion>,
     /// It is a table of which only the documents asked for are read.
     pub is_looked_up: bool,
     pub has_ended: bool,
@@ -35,7 +37,7 @@ pub struct Stream<'r> {
     scanned: Instant,
     is_settled: bool,
     /// The input's time when it last fell silent.
-    idle_from_us: Option<i64>,
+    pub idle_from_us: Option<i64>,
     pub sample: Option<(Format, Vec<u8>)>,
     /// How many documents had been read when the present file began.
     read_before_part: u64,
@@ -69,6 +71,7 @@ impl<'r> Stream<'r> {
             judge: Judge::new(input, source),
             size_bytes: locations.iter().map(Location::size_bytes).sum(),
             locations,
+            portion: Some(Portion::WHOLE),
             is_looked_up: false,
             has_ended: false,
             stride_us: 0,
@@ -92,6 +95,19 @@ impl<'r> Stream<'r> {
 
         self.reader.keep(tape)?;
         self.judge.keep(tape)
+    }
+
+    /// What another process needs to take the next block: all but the counts, and the documents that dedup remembers.
+    pub fn keep_place(&mut self, tape: &mut Tape) -> Result<()> {
+        let read_bytes = self.reader.read_bytes;
+        keep!(tape, self.has_ended, self.stride_us, self.idle_from_us, self.reader.hint.anchor);
+        self.read_before_part =
+            self.counts.read.wrapping_sub(tape.pass(self.counts.read.wrapping_sub(self.read_before_part))?);
+        self.reader.keep(tape)?;
+        if self.reader.read_bytes > read_bytes {
+            self.heard = Instant::now();
+        }
+        self.judge.keep_clock(tape)
     }
 
     /// At the end of a run the latest is given again, since a broker must be left in order.
@@ -135,8 +151,8 @@ impl<'r> Stream<'r> {
             .take(scanned, is_urgent, worker, &mut |batch, stretch| judge.batch(batch, stretch, downstream, report))?;
         if let Some(messages) = &mut scanned.block.messages {
             self.receipt = messages.receipt.take().or(self.receipt.take());
-            let awaited = messages.awaited.take().filter(|_| !self.input.options.arrival_time);
-            self.sieve.await_partitions(awaited);
+            let awaited = messages.awaited.take();
+            self.await_partitions(awaited);
         }
         self.stride_us = self.times.greatest_us.saturating_sub(before_us.max(self.times.least_us)).max(0);
         if is_urgent {
@@ -147,6 +163,14 @@ impl<'r> Stream<'r> {
             self.note_barren(&scanned.block.part, report);
         }
         self.advance(downstream, report)
+    }
+
+    /// Of this process's partitions, has the watermark wait for these, or for the same as before.
+    pub fn await_partitions(&mut self, own: Option<Vec<u32>>) {
+        let is_foreign = |partition: &u32| self.portion.is_some_and(|portion| !portion.has(*partition as usize));
+        let foreign = self.sieve.awaited().iter().copied().filter(is_foreign);
+        let all = own.filter(|_| !self.input.options.arrival_time).map(|own| foreign.chain(own).collect());
+        self.sieve.await_partitions(all);
     }
 
     /// Once a live input pauses, makes what can be made of the bytes in hand.
@@ -206,7 +230,7 @@ impl<'r> Stream<'r> {
             self.sieve.reach(now_us());
         } else if options.idle_us.is_some_and(|idle_us| silent_us >= idle_us)
             && latest_us > i64::MIN
-            && !self.sieve.awaits_partitions()
+            && self.sieve.awaited().is_empty()
         {
             let own_us = Some(self.sieve.greatest_us()).filter(|&own_us| own_us > i64::MIN);
             let from_us = *self.idle_from_us.get_or_insert(own_us.unwrap_or(latest_us - silent_us));

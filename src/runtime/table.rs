@@ -110,8 +110,18 @@ pub fn version(locations: &[Location]) -> Option<String> {
     locations.iter().map(stamp).collect()
 }
 
-/// Reads `stream` to its end, unless an index of it is at hand.
+/// Every process of a cluster loads the table, and only the first counts and reports its documents.
 pub fn load(context: Context, stream: &mut Stream, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
+    if context.job.portion().rank == 0 {
+        return read(context, stream, conditions, report);
+    }
+    let loaded = report.in_silence(|report| read(context, stream, conditions, report));
+    stream.counts = Counts::default();
+    loaded
+}
+
+/// Reads `stream` to its end, unless an index of it is at hand.
+fn read(context: Context, stream: &mut Stream, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
     let (job, options, name) = (context.job, &stream.input.options, stream.input.input.name());
     let (table, threads) = (&job.table, job.tuning.threads);
     let before = version(&stream.locations);
@@ -149,9 +159,8 @@ pub fn load(context: Context, stream: &mut Stream, conditions: &Conditions, repo
         }
         return Ok(Loaded::Memory(loader.store));
     };
-    let counts: Vec<u64> = stream.counts.named().iter().map(|count| count.1).collect();
     let file = builder
-        .finish(serde_json::json!({ "counts": counts, "resolved": stream.hint().resolved }))
+        .finish(serde_json::json!({ "counts": stream.counts.numbers(), "resolved": stream.hint().resolved }))
         .map_err(|error| unwritable(&home, &error))?;
     let is_kept = is_reusable && version(&stream.locations) == before;
     if is_kept {
@@ -173,7 +182,7 @@ pub fn load(context: Context, stream: &mut Stream, conditions: &Conditions, repo
 /// Gives the stream the counts that building the index had. `None` if the documents themselves are needed.
 fn recall(table: &DiskTable, stream: &mut Stream, report: &mut Report) -> Option<()> {
     let numbers: Vec<u64> = table.note["counts"].as_array()?.iter().filter_map(|count| count.as_u64()).collect();
-    let [read, rejected, filtered, late, duplicates, passed] = numbers[..] else { return None };
+    let counts @ Counts { rejected, late, duplicates, .. } = Counts::from_numbers(numbers.try_into().ok()?);
     if (rejected + late > 0 && report.needs_each_reject()) || (duplicates > 0 && report.saves_duplicates()) {
         return None;
     }
@@ -185,6 +194,6 @@ fn recall(table: &DiskTable, stream: &mut Stream, report: &mut Report) -> Option
         ));
     }
     stream.reader.hint.resolved = table.note["resolved"].as_u64()?;
-    stream.counts = Counts { read, rejected, filtered, late, duplicates, passed };
+    stream.counts = counts;
     Some(())
 }

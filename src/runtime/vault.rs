@@ -8,11 +8,11 @@
 //! | tail | the manifest's length and its xxh3, 8 little-endian bytes each |
 //!
 //! A file gets its name only once it is on the disk. The last two checkpoints are kept, with the files that they use.
+//! A cluster's folder has one such folder for each rank.
 
 use crate::document::word;
 use crate::error::{Error, Result, bail};
 use crate::files::read_at;
-use crate::plan::StateOptions;
 use crate::state::{Disk, Tape};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,7 @@ const MAGIC: &[u8; 8] = b"docjoinS";
 pub const VERSION: u64 = 1;
 const PREFIX: &str = "checkpoint-";
 const DRAFT: &str = "checkpoint-draft";
+const SEAT_PREFIX: &str = "rank-";
 const LOCK: &str = "lock";
 /// A smaller chunk is written again, which costs less than keeping a file for it.
 const SHARED_BYTES: usize = 16 << 10;
@@ -64,8 +65,31 @@ fn path_of(folder: &Path, number: u64) -> PathBuf {
     folder.join(format!("{PREFIX}{number}"))
 }
 
+/// The folder of one of a cluster's processes.
+pub fn seat_folder(folder: &Path, rank: usize) -> PathBuf {
+    folder.join(format!("{SEAT_PREFIX}{rank}"))
+}
+
+/// The ranks that have one.
+pub fn seats(folder: &Path) -> Vec<usize> {
+    names(folder).iter().flatten().filter_map(|name| name.strip_prefix(SEAT_PREFIX)?.parse().ok()).collect()
+}
+
+pub fn lock_seat(folder: &Path, rank: usize) -> Result<File> {
+    if numbers(folder).is_ok_and(|numbers| !numbers.is_empty()) {
+        bail!(
+            "--state {} was written with no --cluster, so its state is not divided; resume it that way, or give the cluster another folder",
+            folder.display()
+        );
+    }
+    lock(&seat_folder(folder, rank))
+}
+
 /// Makes the folder if need be, and holds it for as long as the file lives.
 pub fn lock(folder: &Path) -> Result<File> {
+    if !seats(folder).is_empty() {
+        bail!("--state {} is a cluster's; resume it with --cluster, whose file may have one host", folder.display());
+    }
     let fail = |error: io::Error| Error::io(format!("--state {}", folder.display()), &error);
     fs::create_dir_all(folder).map_err(fail)?;
     let is_foreign =
@@ -90,7 +114,9 @@ pub struct Vault {
     /// The latest sound checkpoint and its number.
     last: Option<(u64, Manifest)>,
     identity: u128,
-    next_number: u64,
+    pub next_number: u64,
+    /// Those that the folder had when it was opened, sound or not.
+    pub numbers: BTreeSet<u64>,
 }
 
 /// A checkpoint that is written, but not yet sure to outlast the machine.
@@ -102,29 +128,45 @@ pub struct Draft {
 }
 
 impl Vault {
-    /// Finds the latest sound checkpoint. `warn` hears of each that is passed over.
-    pub fn open(options: &StateOptions, warn: &mut dyn FnMut(&str)) -> Result<Self> {
-        let (folder, identity, shown) =
-            (options.folder.clone(), xxh3_128(options.identity.as_bytes()), options.folder.display());
-        let numbers = numbers(&folder).map_err(|error| Error::io(&shown, &error))?;
-        let mut vault = Self { folder, last: None, identity, next_number: numbers.last().map_or(0, |last| last + 1) };
-        for &number in numbers.iter().rev() {
-            match vault.manifest(number)? {
-                Some(manifest) if manifest.identity != identity => bail!(
-                    "--state {shown} is another job's: the inputs, outputs, options or script differ. Run that job's command, or give this one another folder"
-                ),
-                Some(manifest) if manifest.chunks.iter().all(|chunk| vault.read(chunk, &mut Vec::new()).is_ok()) => {
-                    vault.last = Some((number, manifest));
-                    return Ok(vault);
-                }
-                _ => warn(&format!(
-                    "{} is torn or damaged, so the checkpoint before it is tried",
-                    path_of(&vault.folder, number).display()
-                )),
+    /// With no checkpoint chosen yet.
+    pub fn new(folder: PathBuf, identity: &str) -> Result<Self> {
+        let numbers = numbers(&folder).map_err(|error| Error::io(folder.display(), &error))?;
+        let (identity, next_number) = (xxh3_128(identity.as_bytes()), numbers.last().map_or(0, |last| last + 1));
+        Ok(Self { folder, last: None, identity, next_number, numbers })
+    }
+
+    /// Makes a checkpoint the one to go on from. Returns false if it is not sound, and then `warn` hears of that.
+    pub fn choose(&mut self, number: u64, warn: &mut dyn FnMut(&str)) -> Result<bool> {
+        match self.manifest(number)? {
+            Some(manifest) if manifest.identity != self.identity => bail!(
+                "--state {} is another job's: the inputs, outputs, options or script differ. Run that job's command, or give this one another folder",
+                self.folder.display()
+            ),
+            Some(manifest) if manifest.chunks.iter().all(|chunk| self.read(chunk, &mut Vec::new()).is_ok()) => {
+                self.last = Some((number, manifest));
+                return Ok(true);
+            }
+            _ => warn(&format!(
+                "{} is torn or damaged, so the checkpoint before it is tried",
+                path_of(&self.folder, number).display()
+            )),
+        }
+        Ok(false)
+    }
+
+    /// Finds the latest sound checkpoint.
+    pub fn open(folder: PathBuf, identity: &str, warn: &mut dyn FnMut(&str)) -> Result<Self> {
+        let mut vault = Self::new(folder, identity)?;
+        for number in vault.numbers.clone().into_iter().rev() {
+            if vault.choose(number, warn)? {
+                return Ok(vault);
             }
         }
-        if !numbers.is_empty() {
-            bail!("every checkpoint in --state {shown} is damaged; remove the folder to start again");
+        if !vault.numbers.is_empty() {
+            bail!(
+                "every checkpoint in --state {} is damaged; remove the folder to start again",
+                vault.folder.display()
+            );
         }
         Ok(vault)
     }

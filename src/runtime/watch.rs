@@ -3,6 +3,7 @@
 //! Samples are copied as bytes, and paid for from allowances that each tick tops up. So a slow stream or a short
 //! burst is seen whole, and a fast one costs the same at any speed.
 
+use super::budget::Spiller;
 use super::engine::Downstream;
 use super::graph::{Graph, Stage};
 use super::report::Report;
@@ -132,11 +133,9 @@ fn input_counts(stream: &Stream) -> InputCounts {
 
 fn step(stage: &mut Stage) -> (StepCounts, Samples) {
     let written = stage.outlet.sink.as_ref().map(|sink| sink.rows);
+    let matches = stage.matches();
     let tap = stage.outlet.tap.get_or_insert_with(|| Box::new(Tap::new(written.unwrap_or(0))));
-    (
-        StepCounts { rows: written.unwrap_or(tap.rows), matches: stage.machine.join().map(|join| join.matches) },
-        tap.take(),
-    )
+    (StepCounts { rows: written.unwrap_or(tap.rows), matches }, tap.take())
 }
 
 /// Does nothing unless the observer watches. The first call starts the sampling.
@@ -147,7 +146,7 @@ pub fn show(graph: &mut Graph, streams: &[Stream], report: &mut Report) {
     let (steps, samples) = graph.stages.iter_mut().map(step).unzip();
     let numbered = |stream: &Stream| (stream.source.number, input_counts(stream));
     let inputs: BTreeMap<_, _> = streams.iter().map(numbered).chain(graph.tables().map(numbered)).collect();
-    let state_bytes = graph.memory_bytes() + streams.iter().map(|stream| stream.sieve.memory_bytes()).sum::<usize>();
+    let state_bytes = graph.memory_bytes() + streams.iter().map(|stream| stream.state_bytes()).sum::<usize>();
     let inputs = inputs.into_values().collect();
     report.observer.snapshot(Snapshot { inputs, steps, samples, state_bytes: state_bytes as u64 });
 }

@@ -123,7 +123,7 @@ impl Planner<'_> {
             input.role = names.find(|name| !taken.contains(name)).unwrap_or_default();
             taken.push(input.role.clone());
         }
-        if let Some(state) = &mut self.job.state {
+        if self.job.state.is_some() || self.job.cluster.is_some() {
             // By its words, so that comments and spacing may change. What `${NAME}` gave shows in the names of the files.
             let mut words = Parser::new(&self.script.text)?;
             // Views, and how tables are scheduled, may change too.
@@ -137,10 +137,10 @@ impl Planner<'_> {
                 && word.class != Class::End
             {
                 if (word.text != ";" || free.is_empty()) && !free.iter().any(|span| span.contains(&word.at)) {
-                    state.identity += &format!("{}\0", url::without_secrets(&word.content()));
+                    self.job.identity += &format!("{}\0", url::without_secrets(&word.content()));
                 }
             }
-            self.job.inputs.iter().for_each(|input| state.identity += &format!("{}\0", input.input.name()));
+            self.job.inputs.iter().for_each(|input| self.job.identity += &format!("{}\0", input.input.name()));
         }
         let unused = self.declarations.iter().filter(|declaration| !declaration.is_used);
         let notes = unused

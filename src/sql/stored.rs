@@ -120,9 +120,7 @@ impl Planner<'_> {
             OutputOptions { target, stored: Some(self.tables.len()), ..Default::default() },
             name.at,
         )?;
-        if let Some(state) = &mut self.job.state {
-            state.identity += &format!("{}\0", base.partition_us);
-        }
+        self.job.identity += &format!("{}\0", base.partition_us);
         self.tables.push(Table { name: stored, node, content: Content::Base(base) });
         Ok(())
     }

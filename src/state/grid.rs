@@ -1,4 +1,4 @@
-//! Cells for a fixed radius, each about twice the radius across, so that a probe meets four at most.
+//! Cells for a fixed radius, each at least twice the radius across, so that a probe meets four at most.
 
 use super::cells::{Mark, Reach};
 use crate::document::geometry::{Bounds, EARTH_RADIUS_M, Place, Point, Space};
@@ -23,13 +23,13 @@ fn floor(value: f64) -> i64 {
 }
 
 impl Grid {
-    pub fn new(radius_m: f64, space: Space) -> Self {
+    pub fn new(radius_m: f64, width_radii: f64, space: Space) -> Self {
         let (reach, finest) = match space {
             Space::Globe => ((radius_m / EARTH_RADIUS_M).to_degrees(), 1e-7),
             Space::Plane => (radius_m, 1e-3),
         };
         let reach = reach * (1.0 + 1e-9) + 1e-9;
-        let height = (2.0 * reach).max(finest);
+        let height = (width_radii * reach).max(finest);
         Self { space, radius_m, reach, rows_per_unit: 1.0 / height, quadrants_per_row: height / 90.0 }
     }
 

@@ -82,7 +82,7 @@ impl Index {
     pub fn new(layout: Layout) -> Self {
         Self {
             layout,
-            grid: layout.space.map(|space| Grid::new(layout.radius_m, space)),
+            grid: layout.space.map(|space| Grid::new(layout.radius_m, 2.0, space)),
             bucket_shift: layout
                 .window_us
                 .map(|window_us| (64 - window_us.leading_zeros() + u32::from(layout.space.is_some())).min(62)),

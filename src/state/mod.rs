@@ -19,6 +19,7 @@ mod tape;
 
 use chains::Chains;
 pub use disk::{Disk, Spill};
+pub use grid::Grid;
 pub use index::{Index, Layout, Query, Structure};
 pub use keyed::Keyed;
 pub use sorted::{Kept, Sorted};

@@ -42,6 +42,27 @@ impl<'t> Tape<'t> {
         Self { direction: Direction::Reading(fill), chunk: Vec::new(), read_bytes: 0, scratch: Vec::new(), disk }
     }
 
+    /// What `keep` writes, in one piece.
+    pub fn record(keep: impl FnOnce(&mut Tape) -> Result<()>) -> Result<Vec<u8>> {
+        let mut all = Vec::new();
+        let mut take = |bytes: &[u8]| {
+            all.extend_from_slice(bytes);
+            Ok(())
+        };
+        let mut tape = Tape::writing(&mut take);
+        keep(&mut tape).and_then(|()| tape.cut()).map(|()| all)
+    }
+
+    /// Has `keep` read what [`Self::record`] gave.
+    pub fn play(bytes: Vec<u8>, keep: impl FnOnce(&mut Tape) -> Result<()>) -> Result<()> {
+        let mut bytes = Some(bytes);
+        let mut fill = |chunk: &mut Vec<u8>| {
+            *chunk = bytes.take().ok_or_else(|| unreadable(postcard::Error::DeserializeUnexpectedEnd))?;
+            Ok(())
+        };
+        keep(&mut Tape::reading(&mut fill, None))
+    }
+
     pub fn is_reading(&self) -> bool {
         matches!(self.direction, Direction::Reading(_))
     }

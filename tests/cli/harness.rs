@@ -1,6 +1,10 @@
 //! Runs shell commands in a folder of their own, with `docjoin` on the PATH.
 
+#[path = "hosts.rs"]
+pub mod hosts;
+
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -71,6 +75,30 @@ impl Folder {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (rows, messages) = (lines_of(child.stdout.take().unwrap()), lines_of(child.stderr.take().unwrap()));
         Live { child, rows, messages }
+    }
+
+    /// Starts the same job as each process of a new cluster.
+    #[allow(dead_code)]
+    pub fn start_cluster(&self, count: usize, arguments: &str) -> Vec<Live> {
+        fs::write(self.path("hosts"), hosts::hosts(count)).unwrap();
+        (0..count).map(|rank| self.start(&format!("{arguments} --cluster hosts --rank {rank}"))).collect()
+    }
+
+    #[allow(dead_code)]
+    pub fn run_cluster(&self, count: usize, arguments: &str) -> Vec<Outcome> {
+        self.start_cluster(count, arguments).iter_mut().map(Live::outcome).collect()
+    }
+
+    /// Adds the counts of a `--stats` file to `sums`.
+    #[allow(dead_code)]
+    pub fn add_counts(&self, name: &str, sums: &mut BTreeMap<String, u64>) {
+        let stats = self.values(name).remove(0);
+        *sums.entry("rows".into()).or_default() += stats["rows"].as_u64().unwrap();
+        for (input, counts) in stats.as_object().unwrap() {
+            for (fate, count) in counts.as_object().into_iter().flatten() {
+                *sums.entry(format!("{input} {fate}")).or_default() += count.as_u64().unwrap();
+            }
+        }
     }
 
     /// Makes a named pipe, and holds it open. Opening both ends does not wait for another process.

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod cluster;
 mod diagnoses;
 mod files;
 mod harness;

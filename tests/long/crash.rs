@@ -10,7 +10,7 @@ use std::time::Duration;
 /// For each job. `DOCJOIN_SEEDS` multiplies it.
 const KILLS: u64 = 14;
 
-const DATA: &str = r#"
+pub const DATA: &str = r#"
 town='--venues 12 --disorder 3s'
 docjoin generate events -n 400 --rate 8 $town -o events.xml
 docjoin generate events -n 400 --rate 8 $town -o events.bson
@@ -94,7 +94,14 @@ fn check(job: &str) {
 }
 
 macro_rules! jobs {
-    ($($name:ident: $job:literal,)+) => { $(#[test] fn $name() { check(&format!($job)); })+ };
+    ($($name:ident: $job:literal,)+) => {
+        $(#[test] fn $name() { check(&format!($job)); })+
+
+        mod in_a_cluster {
+            use super::*;
+            $(#[test] fn $name() { crate::cluster::check(&format!($job)); })+
+        }
+    };
 }
 
 jobs! {

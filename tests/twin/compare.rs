@@ -24,8 +24,10 @@ pub fn outcome(case: &Case, answer: &Answer, outcome: &Outcome) -> Result<(), St
     let expected: Vec<_> = answer.rows.iter().map(|row| canonical(render(case, row))).collect();
     match &case.join {
         Some(join) if !join.once.is_empty() => once(case, join, &answer.rows, &expected, &written),
-        Some(_) => same_multiset(&expected, &written),
-        None => same_multiset(&expected, &written).and_then(|()| same_order(&expected, &written)),
+        None if !outcome.is_divided => {
+            same_multiset(&expected, &written).and_then(|()| same_order(&expected, &written))
+        }
+        _ => same_multiset(&expected, &written),
     }
 }
 

@@ -31,7 +31,10 @@ pub struct Plan {
     memory_bytes: Option<usize>,
 }
 
+#[derive(Default)]
 pub struct Outcome {
+    /// The output is several processes', so its order says nothing.
+    pub is_divided: bool,
     pub output: Vec<u8>,
     pub rows: u64,
     pub counts: Vec<Counts>,
@@ -141,7 +144,13 @@ fn run_library(case: &Case, plan: &Plan, folder: &Path, table_flags: &[String]) 
         duplicates: input.duplicates,
         passed: input.passed,
     });
-    Ok(Outcome { output, rows: stats.rows, counts: counts.collect(), peak_state_bytes: stats.peak_state_bytes })
+    Ok(Outcome {
+        is_divided: false,
+        output,
+        rows: stats.rows,
+        counts: counts.collect(),
+        peak_state_bytes: stats.peak_state_bytes,
+    })
 }
 
 /// Runs a join as an enrichment: with the table in memory, indexed on disk, and from that index again.
@@ -177,23 +186,63 @@ fn run_binary(case: &Case, plan: &Plan, stream: &[u8], folder: &Path) -> Fallibl
     }
     fed?;
 
-    let stats: Value = serde_json::from_slice(&fs::read(stats_path)?)?;
-    let number =
-        |pointer: &str| stats.pointer(pointer).and_then(Value::as_u64).ok_or(format!("no {pointer} in {stats}"));
-    let mut counts = Vec::new();
-    for side in &case.sides {
-        let count = |name: &str| number(&format!("/{}/{name}", side.name));
-        counts.push(Counts {
-            read: count("read")?,
-            rejected: count("rejected")?,
-            filtered: count("filtered")?,
-            late: count("late")?,
-            duplicates: count("duplicates")?,
-            passed: count("passed")?,
-        });
+    let mut outcome = Outcome { output: done.stdout, ..Outcome::default() };
+    outcome.add_stats(case, &stats_path)?;
+    if done.status.success() != outcome.counts.iter().all(|counts| counts.rejected + counts.late == 0) {
+        return Err(format!("{:?} do not fit {ending}", outcome.counts).into());
     }
-    if done.status.success() != counts.iter().all(|counts| counts.rejected + counts.late == 0) {
-        return Err(format!("{counts:?} do not fit {ending}").into());
+    Ok(outcome)
+}
+
+impl Outcome {
+    fn add_stats(&mut self, case: &Case, path: &Path) -> Fallible<()> {
+        let stats: Value = serde_json::from_slice(&fs::read(path)?)?;
+        let number =
+            |pointer: &str| stats.pointer(pointer).and_then(Value::as_u64).ok_or(format!("no {pointer} in {stats}"));
+        self.counts.resize_with(case.sides.len(), Counts::default);
+        for (side, counts) in case.sides.iter().zip(&mut self.counts) {
+            let count = |name: &str| number(&format!("/{}/{name}", side.name));
+            counts.read += count("read")?;
+            counts.rejected += count("rejected")?;
+            counts.filtered += count("filtered")?;
+            counts.late += count("late")?;
+            counts.duplicates += count("duplicates")?;
+            counts.passed += count("passed")?;
+        }
+        self.rows += number("/rows")?;
+        self.peak_state_bytes += number("/peak_state_bytes")?;
+        Ok(())
     }
-    Ok(Outcome { output: done.stdout, rows: number("/rows")?, counts, peak_state_bytes: number("/peak_state_bytes")? })
+}
+
+/// Runs `command` as `count` real processes, and adds up what they give.
+pub fn run_cluster(case: &Case, plan: &Plan, command: &str, count: usize) -> Fallible<Outcome> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("hosts"), crate::hosts::hosts(count))?;
+    case.sides.iter().try_for_each(|side| fs::write(folder.path().join(side.file_name()), &side.bytes))?;
+    // Every block is a round of messages, so thousands would only make it slow.
+    let least_bytes = case.sides.iter().map(|side| side.bytes.len()).sum::<usize>() / 60;
+    let plan = Plan { block_size_bytes: plan.block_size_bytes.map(|bytes| bytes.max(least_bytes)), ..*plan };
+    let start = |rank: usize| {
+        Command::new(env!("CARGO_BIN_EXE_docjoin"))
+            .arg(command)
+            .args(case.sides.iter().map(|side| side.file_name()))
+            .args(plan.flags(case))
+            .args(["--cluster=hosts", &format!("--rank={rank}"), "--stats=stats-{rank}", "--output=rows-{rank}"])
+            .current_dir(folder.path())
+            .env("XDG_CACHE_HOME", folder.path())
+            .stderr(Stdio::piped())
+            .spawn()
+    };
+    let processes = (0..count).map(start).collect::<io::Result<Vec<_>>>()?;
+    let endings = processes.into_iter().map(|process| process.wait_with_output()).collect::<io::Result<Vec<_>>>()?;
+    let mut outcome = Outcome::default();
+    for (rank, ending) in endings.iter().enumerate() {
+        if !matches!(ending.status.code(), Some(0 | 1)) {
+            return Err(format!("{}, saying: {}", ending.status, String::from_utf8_lossy(&ending.stderr)).into());
+        }
+        outcome.output.extend(fs::read(folder.path().join(format!("rows-{rank}")))?);
+        outcome.add_stats(case, &folder.path().join(format!("stats-{rank}")))?;
+    }
+    Ok(Outcome { is_divided: true, ..outcome })
 }

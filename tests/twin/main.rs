@@ -7,6 +7,8 @@ mod draw;
 mod engine;
 mod formats;
 mod geometry;
+#[path = "../cli/hosts.rs"]
+mod hosts;
 mod model;
 mod naive;
 mod property;

@@ -62,6 +62,17 @@ fn check_seed(name: &str, seed: u64, wanted: &[Feature]) -> Answer {
             compared.unwrap_or_else(|problem| fail(&plan, &format!("as enrich, run {run}: {problem}")));
         }
     }
+    if case.mixed.is_none() {
+        let command = match case.join {
+            Some(_) if seed.is_multiple_of(5) && !case.sides[LEFT].latest_by => "enrich",
+            Some(_) => "join",
+            None => "filter",
+        };
+        let (plan, count) = (Plan::draw(rng, &case, false), rng.usize(2..=3));
+        let outcome = engine::run_cluster(&case, &plan, command, count).map_err(|error| error.to_string());
+        let compared = outcome.and_then(|outcome| compare::outcome(&case, &answer, &outcome));
+        compared.unwrap_or_else(|problem| fail(&plan, &format!("as {command} on {count} processes: {problem}")));
+    }
     answer.rows = Vec::new();
     answer
 }

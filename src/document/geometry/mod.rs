@@ -2,7 +2,6 @@
 //!
 //! On the globe `x` is longitude and `y` latitude, in degrees; on a floor plan both are metres.
 
-#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 mod outline;
 mod polygon;
 mod space;

@@ -22,7 +22,7 @@ pub struct Point {
 }
 
 /// Never crosses the antimeridian.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Bounds {
     pub low: [f64; 2],
     pub high: [f64; 2],

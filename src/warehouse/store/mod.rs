@@ -1,7 +1,5 @@
 //! SQLite and PostgreSQL behind one face. Statements number their parameters `$1`, `$2`, … in order of first use.
 
-#![cfg_attr(not(all(feature = "sqlite", feature = "postgres")), allow(dead_code))]
-
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]

@@ -1,4 +1,5 @@
-//! Draws random scripts, and has SQLite work out each of their streams as a table.
+//! Draws random scripts, and has SQLite work out each of their streams as a table. Each script with no pipe also runs
+//! as a cluster.
 //!
 //! `DOCJOIN_SEEDS=20` runs twenty times as many seeds. `DOCJOIN_SEED=N` runs only the one that a failure printed.
 
@@ -126,7 +127,7 @@ fn check(seed: u64) -> Vec<&'static str> {
         draw.script += &format!("CREATE STREAM {name} AS {query};\n");
         if left == 0 || !stream.is_timed || draw.one_in(4) {
             let select = format!("SELECT id, k, v, x{time} FROM {name}");
-            draw.script += &format!("CREATE STREAM out_{name} WITH (sink = '{name}.json') AS {select};\n");
+            draw.script += &format!("CREATE STREAM out_{name} WITH (sink = '{name}-{{rank}}.json') AS {select};\n");
             written.push(stream.clone());
         }
         draw.streams.push(stream);
@@ -135,15 +136,30 @@ fn check(seed: u64) -> Vec<&'static str> {
     let (threads, block_bytes) = (draw.pick(&[1, 2, 4]), draw.pick(&[64, 64, 200, 1000, 1 << 20]));
     let memory = ["1GiB", "1B", "1GiB", "2KB"][seed as usize % 4];
     let command = format!(
-        "docjoin run job.sql --memory {memory} --threads {threads} --block-size {block_bytes} --rejects late.json{}",
+        "run job.sql --memory {memory} --threads {threads} --block-size {block_bytes} --rejects late-{{rank}}.json{}",
         draw.redirections
     );
-    let (outcome, case) = (draw.folder.run(&command), format!("DOCJOIN_SEED={seed}\n{command}\n{}", draw.script));
+    let case = format!("DOCJOIN_SEED={seed}\ndocjoin {command}\n{}", draw.script);
+    let outcome = draw.folder.run(&format!("docjoin {command}"));
     assert_eq!(outcome.status, 0, "{case}{}", outcome.stderr);
-    for stream in &written {
-        let mut actual: Vec<String> = draw.folder.values(&format!("{}.json", stream.name)).iter().map(spelt).collect();
-        let mut expected = draw.expected(stream);
-        if stream.order != Order::Arrival {
+    compare(&draw, &written, &["{rank}"], &case);
+    if draw.redirections.is_empty() {
+        let (count, case) = (draw.rng.usize(2..=3), format!("in a cluster\n{case}"));
+        for outcome in draw.folder.run_cluster(count, &command) {
+            assert_eq!(outcome.status, 0, "{case}{}", outcome.stderr);
+        }
+        compare(&draw, &written, &["0", "1", "2"][..count], &case);
+    }
+    let with_rows = written.iter().filter(|stream| draw.count(&stream.name) > 0);
+    with_rows.flat_map(|stream| stream.features.clone()).collect()
+}
+
+/// `ranks` are what stands for the rank in the names of the files.
+fn compare(draw: &Draw, written: &[Stream], ranks: &[&str], case: &str) {
+    for stream in written {
+        let rows = ranks.iter().flat_map(|rank| draw.folder.values(&format!("{}-{rank}.json", stream.name)));
+        let (mut actual, mut expected) = (rows.map(|row| spelt(&row)).collect::<Vec<_>>(), draw.expected(stream));
+        if stream.order != Order::Arrival || ranks.len() > 1 {
             actual.sort();
             expected.sort();
         }
@@ -151,8 +167,6 @@ fn check(seed: u64) -> Vec<&'static str> {
         let [actual, expected] = [&actual, &expected].map(|rows| (rows.len(), &rows[same..rows.len().min(same + 4)]));
         assert_eq!(actual, expected, "{}: the count, and the rows from number {same}\n{case}", stream.name);
     }
-    let with_rows = written.iter().filter(|stream| draw.count(&stream.name) > 0);
-    with_rows.flat_map(|stream| stream.features.clone()).collect()
 }
 
 #[test]

@@ -1,10 +1,8 @@
 //! How far each partition has been read, and which of them the watermark waits for.
 
+use crate::connect::intake::Offsets;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
-
-/// The next offset of each partition: an input's place in a checkpoint.
-pub type Offsets = BTreeMap<i32, i64>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Pace {
@@ -20,7 +18,7 @@ pub struct Partitions {
     held: BTreeMap<i32, Pace>,
     /// Where each ended when it was first given. Without `--follow`, reading stops there.
     ends: Offsets,
-    follows: bool,
+    pub follows: bool,
     idle: Option<Duration>,
 }
 

@@ -1,14 +1,16 @@
 //! A member of a consumer group. It decides itself where each partition starts, and commits only what is safe.
+//!
+//! A process of a cluster joins no group: it takes its partitions by their numbers, and only commits to the group.
 
 use super::super::outage::Outage;
 use super::super::packer::Packer;
 use super::super::relay::{Subscription, resumed};
 use super::super::{fresh_name, twin_name};
 use super::client::{ANSWER, Listener, reach};
-use super::partitions::{Offsets, Partitions};
+use super::partitions::Partitions;
 use super::{Address, settings};
-use crate::connect::intake::Origin;
-use crate::connect::{Intake, Pouring};
+use crate::connect::intake::{Offsets, Origin};
+use crate::connect::{Intake, Portion, Pouring};
 use crate::document::{Datum, Kind};
 use crate::error::{Error, Result, bail};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
@@ -24,6 +26,8 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 const JOINING: Duration = Duration::from_secs(60);
 /// A partition that is silent for this long, while others are not, is named.
 const STALL: Duration = Duration::from_secs(5);
+/// How often a process of a cluster looks for new partitions.
+const LIST_INTERVAL: Duration = Duration::from_secs(30);
 
 const USUAL: [(&str, &str); 7] = [
     ("enable.auto.commit", "false"),
@@ -44,6 +48,9 @@ pub struct Source {
     /// `None` where the URL names none. Such a group is made up, and nothing is committed to it.
     group: Option<String>,
     partitions: Partitions,
+    portion: Portion,
+    /// When to look for new partitions, where no group does.
+    listing: Option<Instant>,
     /// How many the topic had at the start; zero until then.
     partition_count: usize,
     /// What the run was last told that the watermark waits for.
@@ -83,6 +90,8 @@ impl Source {
             consumer: Arc::new(consumer.map_err(|error| settings::describe(address, &error))?),
             group,
             partitions: Partitions::new(resumed(address, how)?.unwrap_or_default(), how.follows, how.idle),
+            portion: how.portion,
+            listing: None,
             partition_count: 0,
             awaited: Vec::new(),
             joining: None,
@@ -122,7 +131,28 @@ impl Source {
             Err(code) => bail!("{}: {code}", self.address.name),
         };
         self.joining = Some(Instant::now());
-        self.consumer.subscribe(&[&self.address.topic]).map_err(|error| self.failure(&error))
+        if self.portion == Portion::WHOLE {
+            return self.consumer.subscribe(&[&self.address.topic]).map_err(|error| self.failure(&error));
+        }
+        // A count that is only a guess would leave partitions unread.
+        self.listing = Some(Instant::now());
+        Ok(())
+    }
+
+    /// Offers itself its own partitions, if they are not those that it has.
+    fn list_own(&mut self) -> Result<()> {
+        self.listing = Some(Instant::now() + PROBE_INTERVAL);
+        let metadata = match self.consumer.fetch_metadata(Some(&self.address.topic), ANSWER) {
+            Ok(metadata) => metadata,
+            Err(error) => return self.endure(&error),
+        };
+        let Some(topic) = metadata.topics().first().filter(|topic| topic.error().is_none()) else { return Ok(()) };
+        let own: Vec<i32> = self.portion.of(topic.partitions().len()).map(|partition| partition as i32).collect();
+        if self.joining.is_some() || !self.partitions.held().eq(own.iter().copied()) {
+            self.consumer.context().news().offered = Some(own);
+        }
+        self.listing = self.partitions.follows.then(|| Instant::now() + LIST_INTERVAL);
+        Ok(())
     }
 
     fn survey(&self, partitions: &[i32]) -> KafkaResult<Vec<Surveyed>> {
@@ -174,6 +204,7 @@ impl Source {
         starts.and_then(|starts| self.consumer.assign(&starts)).map_err(|error| self.failure(&error))?;
         if let Some(group) = &self.group
             && offered.len() < self.partition_count
+            && self.portion == Portion::WHOLE
         {
             let (own, all) = (offered.len(), self.partition_count);
             self.outage
@@ -209,6 +240,9 @@ impl Source {
 
     /// Acts on what the callbacks have heard.
     fn attend(&mut self) -> Result<()> {
+        if self.listing.is_some_and(|due| due <= Instant::now()) {
+            self.list_own()?;
+        }
         let mut news = self.consumer.context().news();
         let offered = news.offered.clone();
         if std::mem::take(&mut news.is_revoked) {
@@ -302,8 +336,8 @@ impl Source {
 impl Subscription for Source {
     fn gather(&mut self, packer: &mut Packer) -> Result<bool> {
         if self.partition_count == 0 && self.awaited.is_empty() {
-            // No such partition ever speaks, so `--idle` cannot pass over a backlog while the group forms.
-            self.awaited = vec![u32::MAX];
+            // So `--idle` cannot pass over a backlog while the group forms.
+            self.awaited = vec![self.portion.mute_partition()];
             self.seal(packer);
             return Ok(true);
         } else if self.partition_count == 0 {

@@ -1,0 +1,12 @@
+//! The processes of a cluster, joined by timely dataflow. It knows nothing of documents.
+
+mod handshake;
+mod link;
+mod mesh;
+
+pub use mesh::{Letter, Mesh};
+
+/// How a process is named in messages.
+pub fn name(hosts: &[String], rank: usize) -> String {
+    format!("rank {rank} ({})", hosts[rank])
+}

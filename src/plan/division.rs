@@ -1,0 +1,236 @@
+//! How a cluster divides a job: who reads each input, and which shard each record goes to.
+
+use super::{Feed, Job, Node, Operation, Plan, Port};
+use crate::connect::Location;
+use crate::connect::broker::Protocol;
+use crate::document::equality::{self, Case, mix};
+use crate::document::record::Record;
+use crate::error::{Result, bail};
+use crate::expr::{Expr, Fact};
+use crate::join::{Conditions, JoinType, LEFT, Near, RIGHT};
+use crate::operator::Operator;
+use crate::render::Encoding;
+use crate::state::Grid;
+
+/// A cell's width in radii. A wider one has fewer records near its border, and spreads a crowd less evenly.
+const CELL_RADII: f64 = 16.0;
+
+/// Who reads an input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Readers {
+    /// Each takes every so many blocks of a plain file, and every so many of the other files whole.
+    Blocks,
+    Partitions,
+    /// Rank 0 alone, and why.
+    First(&'static str),
+    /// A table, which each has whole.
+    All,
+}
+
+/// Where a node's records go.
+#[derive(Debug)]
+pub enum Route {
+    /// It keeps nothing between records, so it runs wherever they are.
+    Here,
+    /// The same, but its two inputs must first be brought into step.
+    Union,
+    /// It has one shard, and why.
+    One(&'static str),
+    /// By a join's keys.
+    Keys,
+    /// By the values in these slots.
+    Slots(Vec<usize>, Case),
+    /// By cell. A record of the `copied` side also goes to every cell within its reach.
+    Cells { grid: Grid, copied: usize },
+    /// This side goes to every shard, and the other to any.
+    Copy(usize),
+}
+
+/// Stored state rests on this, and on the hashes that it is given.
+pub fn shard_of(hash: u64, shards: usize) -> usize {
+    // Mixed again, or a shard's hash index would have only a part of its buckets in use.
+    ((u128::from(mix(hash, 0x5851_f42d_4c95_7f2d)) * shards as u128) >> 64) as usize
+}
+
+impl Route {
+    pub fn is_local(&self) -> bool {
+        matches!(self, Self::Here | Self::Union)
+    }
+
+    /// Fills `homes` with the shards that must see a record, in order. With none, any one will do.
+    #[inline]
+    pub fn homes(&self, side: usize, record: Record, shards: usize, homes: &mut Vec<u64>) {
+        homes.clear();
+        match self {
+            Self::Here | Self::Union | Self::One(_) => return,
+            Self::Keys => homes.extend(record.hashes()),
+            Self::Slots(slots, case) => {
+                homes.push(slots.iter().fold(0, |sum, &slot| mix(sum, equality::hash(record.slot(slot), *case))))
+            }
+            Self::Cells { grid, copied } => match record.point() {
+                Some(point) if side == *copied => grid.cells_near(point, homes),
+                Some(point) => homes.push(grid.cell(point)),
+                None => return homes.extend(0..shards as u64),
+            },
+            Self::Copy(copied) => return homes.extend((0..shards as u64).filter(|_| side == *copied)),
+        }
+        homes.iter_mut().for_each(|hash| *hash = shard_of(*hash, shards) as u64);
+        if homes.len() > 1 {
+            homes.sort_unstable();
+            homes.dedup();
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Division {
+    /// In the order of the job's inputs.
+    pub readers: Vec<Readers>,
+    /// In the order of the plan's nodes.
+    pub routes: Vec<Route>,
+}
+
+fn readers(job: &Job, plan: &Plan, input: usize, locations: &[Location]) -> Result<Readers> {
+    if let Some(pipe) = locations.iter().find(|location| location.is_pipe() || matches!(location, Location::Stdin)) {
+        bail!(
+            "{} can be read by one process only, so a cluster cannot divide it; give files that all can see, or Kafka",
+            pipe.name()
+        );
+    }
+    let is_all = |test: fn(&Location) -> bool| locations.iter().all(test);
+    Ok(match () {
+        () if job.inputs[input].is_table => Readers::All,
+        () if plan.sources[input].rules.prefer_last => Readers::First("it prefers the last duplicate"),
+        () if is_all(|location| matches!(location, Location::Path(_))) => Readers::Blocks,
+        () if is_all(|location| location.broker().is_some_and(|address| address.protocol == Protocol::Kafka)) => {
+            Readers::Partitions
+        }
+        () => Readers::First("it has no blocks or partitions to share"),
+    })
+}
+
+/// Whether a record's row depends on what all its shards have found.
+fn needs_verdict(conditions: &Conditions, side: usize) -> bool {
+    let is_picky = conditions.choice.is_some() || conditions.join_type == JoinType::Semi;
+    conditions.join_type.writes_unmatched(side) || (side == LEFT && is_picky)
+}
+
+/// `sizes` are those of its two sides, if both are files.
+fn join_route(node: &Node, conditions: &Conditions, sizes: Option<[u64; 2]>) -> Route {
+    let (succeeds, keeps_right) =
+        (conditions.latest_by.map(|slot| slot.is_some()), conditions.join_type.writes_unmatched(RIGHT));
+    let own_radius_side = if let Some(Near::Own { side, .. }) = conditions.near { Some(side) } else { None };
+    let smaller = sizes.map(|sizes| if sizes[LEFT] < sizes[RIGHT] { LEFT } else { RIGHT });
+    let copied = conditions.choice.map(|_| RIGHT).or(smaller).or(conditions.pattern_side).or(own_radius_side);
+    match conditions.near {
+        _ if node.once.is_some() => Route::One("--once depends on the order of all rows"),
+        _ if succeeds[LEFT] && (succeeds[RIGHT] || node.table.is_some()) => Route::One("each side must be seen whole"),
+        _ if keeps_right && (node.table.is_some() || conditions.choice.is_some()) => {
+            Route::One("a right document is unmatched only if no process has matched it")
+        }
+        _ if node.table.is_some() => Route::Here,
+        _ if succeeds[LEFT] || succeeds[RIGHT] => Route::Copy(if succeeds[LEFT] { LEFT } else { RIGHT }),
+        _ if !conditions.keys.is_empty() => Route::Keys,
+        Some(Near::Fixed(radius)) if !conditions.inside => Route::Cells {
+            grid: Grid::new(radius.metres, CELL_RADII, conditions.space),
+            copied: copied.unwrap_or(RIGHT),
+        },
+        _ => Route::Copy(copied.unwrap_or(RIGHT)),
+    }
+}
+
+/// Whether the order in which records come can change a node's rows.
+fn heeds_order(node: &Node) -> bool {
+    match &node.operator {
+        Operator::Pass | Operator::Unnest => false,
+        Operator::Limit(_) | Operator::Order(_) => true,
+        Operator::Join(conditions) => conditions.choice.is_some() || conditions.latest_by != [None; 2],
+        Operator::Group(grouping) => {
+            grouping.emits_changes || grouping.aggregates.iter().any(|call| call.function.depends_on_order())
+        }
+    }
+}
+
+/// The slots that every `OVER` of a node is partitioned by. A sort by time is a rank partitioned by the time.
+fn common_partition(operation: &Operation, operator: &Operator) -> Vec<usize> {
+    let (Operation::Order(asked), Operator::Order(planned)) = (operation, operator) else { return Vec::new() };
+    let first = asked.analytics.iter().zip(&planned.analytics).take(1);
+    let keys = first.flat_map(|(asked, planned)| asked.partition.iter().zip(&planned.partition));
+    let is_common = |slot: &usize| planned.analytics.iter().all(|analytic| analytic.partition.contains(slot));
+    keys.filter(|key| *key.0 != Expr::fact(Fact::Time)).map(|key| *key.1).filter(is_common).collect()
+}
+
+impl Division {
+    /// Also has records carry their sequence where that tells them apart.
+    pub fn new(job: &Job, plan: &mut Plan, locations: &[Vec<Location>]) -> Result<Self> {
+        if job.outputs().any(|output| output.stored.is_some()) {
+            bail!(
+                "a --warehouse, in SQLite or PostgreSQL, has one writer, so a cluster cannot divide it; have the cluster write to Kafka or files, and load those"
+            );
+        }
+        if plan.nodes.iter().flat_map(|node| &node.row).any(|row| matches!(row.encoding, Encoding::CsvLeaves(_))) {
+            bail!(
+                "CSV takes its columns from the first document, which differs between a cluster's processes; name them with --select"
+            );
+        }
+        let readers = locations.iter().enumerate().map(|(input, locations)| readers(job, plan, input, locations));
+        let readers = readers.collect::<Result<Vec<_>>>()?;
+        let size = |feed: &Feed| match feed {
+            Feed::Input(input) => locations[*input].iter().map(Location::size_bytes).sum(),
+            Feed::Step(_) => None,
+        };
+        let (mut routes, mut is_order_heeded) = (Vec::new(), vec![false; plan.nodes.len()]);
+        for (number, node) in plan.nodes.iter().enumerate().rev() {
+            is_order_heeded[number] = node.consumers.iter().map(|consumer| consumer.port.node).any(|later| {
+                let passes_it_on = !matches!(plan.nodes[later].operator, Operator::Group(_));
+                heeds_order(&plan.nodes[later]) || (passes_it_on && is_order_heeded[later])
+            });
+            let by = |slots: Vec<usize>, case: Case, otherwise| match () {
+                () if slots.is_empty() => Route::One(otherwise),
+                () if is_order_heeded[number] => Route::One("a later step needs its rows in order"),
+                () => Route::Slots(slots, case),
+            };
+            routes.push(match &node.operator {
+                Operator::Pass if node.feeds.len() > 1 => Route::Union,
+                Operator::Pass | Operator::Unnest => Route::Here,
+                Operator::Limit(_) => Route::One("it counts all rows"),
+                Operator::Group(grouping) => by(grouping.keys.clone(), grouping.case, "it has no GROUP BY"),
+                Operator::Order(ordering) => by(
+                    common_partition(&job.steps[number].operation, &node.operator),
+                    ordering.case,
+                    "it puts all rows in one order",
+                ),
+                Operator::Join(conditions) => {
+                    join_route(node, conditions, size(&node.feeds[LEFT]).zip(size(&node.feeds[RIGHT])).map(Into::into))
+                }
+            });
+        }
+        routes.reverse();
+        let division = Self { readers, routes };
+        for node in 0..plan.nodes.len() {
+            for side in [LEFT, RIGHT].into_iter().filter(|_| division.has_tally(&*plan, node)).collect::<Vec<_>>() {
+                plan.dissector_mut(Port { node, side }).into_iter().for_each(|dissector| dissector.is_timed = true);
+            }
+        }
+        Ok(division)
+    }
+
+    /// Whether a join's shards vote on the rows of records that went to several.
+    pub fn has_tally(&self, plan: &Plan, node: usize) -> bool {
+        plan.nodes[node].conditions().is_some_and(|conditions| match self.routes[node] {
+            Route::Keys | Route::Cells { .. } => needs_verdict(conditions, LEFT) || needs_verdict(conditions, RIGHT),
+            Route::Copy(side) => needs_verdict(conditions, side),
+            _ => false,
+        })
+    }
+
+    /// Whether a feed has the same watermark in every process, so that none need hear the others'.
+    pub fn is_in_step(&self, plan: &Plan, feed: Feed) -> bool {
+        let mut in_step = Vec::<bool>::new();
+        let is_in_step = |feed: &Feed, known: &[bool]| if let Feed::Step(node) = feed { known[*node] } else { true };
+        for (node, route) in plan.nodes.iter().zip(&self.routes) {
+            in_step.push(route.is_local() && node.feeds.iter().all(|feed| is_in_step(feed, &in_step)));
+        }
+        is_in_step(&feed, &in_step)
+    }
+}
