@@ -6,6 +6,7 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use timely::communication::allocator::zero_copy::stream::Stream;
+use timely::communication::networking::MessageHeader;
 
 /// A host that acknowledges nothing for this long is gone. A process that dies is noticed at once.
 const SILENCE: Duration = Duration::from_secs(15);
@@ -57,7 +58,12 @@ impl Read for Link {
 
 impl Write for Link {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.is_empty() { Ok(0) } else { or_halt(&self.ends.writing, || self.socket.write(bytes)) }
+        // Timely's goodbye would have the peer wait for the socket's end before it hands on the letters that came with
+        // it, and a link never reports that end. No write is partial, so each begins with a header.
+        if MessageHeader::try_read(bytes).is_some_and(|header| header.length == 0) || bytes.is_empty() {
+            return Ok(bytes.len());
+        }
+        or_halt(&self.ends.writing, || self.socket.write_all(bytes).map(|()| bytes.len()))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -99,7 +99,8 @@ impl<Head: ExchangeData + Clone> Mesh<Head> {
         Ok(Self { worker, channels, rank: options.rank, peers })
     }
 
-    /// The channel must not be closed for that turn. One sender's letters arrive in order.
+    /// No process may have taken that turn yet. One sender's letters arrive in order, but may stay here until the
+    /// channel is closed further.
     pub fn send(&mut self, channel: usize, to: usize, turn: u64, head: Head, body: Vec<u8>) {
         self.channels[channel].input.send(Letter { to, from: self.rank, turn, head, body });
     }
@@ -125,7 +126,6 @@ impl<Head: ExchangeData + Clone> Mesh<Head> {
     pub fn step(&mut self, wait: Duration) -> Vec<usize> {
         let mut gone: Vec<_> = self.peers.0.iter().filter_map(|peer| Some((*peer.1.reading.get()?, peer.0))).collect();
         gone.sort();
-        self.channels.iter_mut().for_each(|channel| channel.input.flush());
         self.worker.step_or_park(Some(wait));
         // The first has a process's own progress come back to it.
         self.worker.step();

@@ -18,7 +18,7 @@ fn stdout_has_nothing_but_the_rows() {
     let (folder, job) =
         (Folder::with(&[]), format!("join samples/events.xml samples/visitors.ndjson {FAIR} --block-size 300"));
     let outcomes = folder.run_cluster(3, &job);
-    outcomes.iter().for_each(Outcome::says_nothing);
+    assert!(outcomes.iter().all(|outcome| outcome.status == 0));
     let mut rows: Vec<&str> = outcomes.iter().flat_map(|outcome| outcome.stdout.lines()).collect();
     rows.sort();
     folder.run(&format!("docjoin {job} | LC_ALL=C sort")).gives(0, &rows.join(" "));

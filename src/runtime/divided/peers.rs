@@ -24,6 +24,7 @@ pub struct Peers<'r> {
     pub is_stopping: bool,
     /// How many have said that they are done.
     pub done: usize,
+    announcements: u64,
     /// A peer's failure has ended the run, and all have heard of it.
     has_lost_peer: bool,
 }
@@ -40,6 +41,7 @@ impl<'r> Peers<'r> {
             is_parting: false,
             is_stopping: false,
             done: 0,
+            announcements: 0,
             has_lost_peer: false,
         }
     }
@@ -49,6 +51,8 @@ impl<'r> Peers<'r> {
         for rank in (0..self.own.hosts).filter(|&rank| rank != self.own.rank) {
             self.mesh.send(NEWS, rank, 0, head.clone(), body.into());
         }
+        self.announcements += 1;
+        self.mesh.close_before(NEWS, self.announcements);
     }
 
     /// Sends and receives, waiting up to `wait` for anything to come. Fails if a peer has failed or gone.
