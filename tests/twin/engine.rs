@@ -201,7 +201,8 @@ impl Outcome {
             |pointer: &str| stats.pointer(pointer).and_then(Value::as_u64).ok_or(format!("no {pointer} in {stats}"));
         self.counts.resize_with(case.sides.len(), Counts::default);
         for (side, counts) in case.sides.iter().zip(&mut self.counts) {
-            let count = |name: &str| number(&format!("/{}/{name}", side.name));
+            let input = if case.join.is_some() { side.name } else { "input" };
+            let count = |name: &str| number(&format!("/{input}/{name}"));
             counts.read += count("read")?;
             counts.rejected += count("rejected")?;
             counts.filtered += count("filtered")?;
