@@ -226,6 +226,56 @@ fn with_state_each_row_is_in_the_file_once_whatever_is_killed() {
     assert_eq!(sorted(lines(&out)), sorted(keyed(0..=produced)));
 }
 
+#[cfg(feature = "cluster")]
+impl Cluster {
+    fn start_processes(&self, count: usize, arguments: &str) -> Vec<Live> {
+        std::fs::write(self.folder.path().join("hosts"), crate::hosts::hosts(count)).unwrap();
+        (0..count).map(|rank| self.start(&format!("{arguments} --cluster hosts --rank {rank}"))).collect()
+    }
+}
+
+#[test]
+#[cfg(feature = "cluster")]
+#[ignore = "needs the mock cluster"]
+fn processes_share_the_partitions_and_judge_lateness_for_each() {
+    let cluster = Cluster::new();
+    cluster.produce(0, &keyed((1000..1050).chain([900])));
+    cluster.produce(1, &keyed((0..50).chain([1000, 1001])));
+    let job = "filter @t --time k --lateness 5s --dedup-key k";
+    let expected = sorted(cluster.run(job).rows);
+    assert_eq!(expected, sorted(keyed((0..50).chain(1000..1050))));
+    for count in 2..=3 {
+        let endings: Vec<Ended> = cluster.start_processes(count, job).into_iter().map(Live::end).collect();
+        assert!(endings[..2].iter().all(|ended| ended.rows.len() >= 48), "{}", endings[0].said);
+        assert_eq!(sorted(endings.into_iter().flat_map(|ended| ended.rows).collect()), expected);
+    }
+}
+
+#[test]
+#[cfg(feature = "cluster")]
+#[ignore = "needs the mock cluster"]
+fn killed_processes_resume_on_any_number_with_each_row_once() {
+    let cluster = Cluster::new();
+    let rows = || Vec::from_iter((0..3).flat_map(|rank| lines(&cluster.folder.path().join(format!("{rank}.ndjson")))));
+    let command = "join @t @t --on k --select left.k --follow --state state --checkpoint-every 100ms -o {rank}.ndjson";
+    let mut produced = 0;
+    for (round, count) in (1..).zip([2, 3, 1, 2]) {
+        let _killed = cluster.start_processes(count, command);
+        let least = rows().len() + 200;
+        wait_until("rows come", || {
+            cluster.produce(produced / 20 % 2, &keyed(produced..produced + 20));
+            produced += 20;
+            rows().len() >= least.max(round * 200)
+        });
+    }
+    let mut processes = cluster.start_processes(3, command);
+    cluster.produce(0, &keyed([produced]));
+    wait_until("all rows come", || rows().len() > produced as usize);
+    interrupt(processes.remove(1));
+    processes.into_iter().for_each(|process| process.end().assert_failed("interrupted"));
+    assert_eq!(sorted(rows()), sorted(keyed(0..=produced)));
+}
+
 #[test]
 #[ignore = "needs the mock cluster"]
 fn the_checkpoint_is_the_authority_and_the_group_hears_only_of_checkpoints() {

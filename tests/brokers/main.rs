@@ -2,6 +2,9 @@
 #![cfg(feature = "mqtt")]
 
 mod addresses;
+#[cfg(all(feature = "kafka", feature = "cluster"))]
+#[path = "../cli/hosts.rs"]
+mod hosts;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod mosquitto;
