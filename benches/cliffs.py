@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cliff import areas, crowds, keeping, latency, scaling, scanning
+from cliff import areas, cluster, crowds, keeping, latency, scaling, scanning
 from cliff.rig import Check, Rig
 
 SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
@@ -32,6 +32,8 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "areas": areas.areas,
     "state": keeping.checkpoints,
     "spill": keeping.spill,
+    "cluster": cluster.costs,
+    "stall": cluster.stall,
 }
 
 
