@@ -22,6 +22,7 @@ mod warehouse;
 use crate::error::{Cause, Error, Result};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 const EXAMPLES: &str = "\
@@ -58,6 +59,8 @@ enum Command {
     Bench(Box<bench::Arguments>),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder, such as ~/.local/share/man/man1
+    Man { folder: PathBuf },
 }
 
 /// How a command that finished went.
@@ -86,6 +89,10 @@ fn run(command: Command) -> Result<Outcome> {
             clap_complete::generate(shell, &mut Cli::command(), "docjoin", &mut script);
             print(&script)
         }
+        Command::Man { folder } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .map(|()| Outcome::Clean)
+            .map_err(|error| Error::io(folder.display(), &error)),
     }
 }
 

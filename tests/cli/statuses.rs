@@ -84,3 +84,20 @@ fn every_command_has_examples_in_its_help() {
         assert!(help.status == 0 && help.stdout.contains(&format!("Examples:\n  docjoin {command}")), "{command}");
     }
 }
+
+#[test]
+fn man_pages_and_completions_have_every_option_of_the_help() {
+    let folder = Folder::with(&[]);
+    folder.run("docjoin man pages/man1").gives(0, "").says_nothing();
+    let scripts = ["bash", "zsh"].map(|shell| folder.run(&format!("docjoin completions {shell}")).stdout);
+    for command in ["join", "enrich", "filter", "run", "patterns"] {
+        let help = folder.run(&format!("docjoin {command} --help")).stdout;
+        let page = folder.read(&format!("pages/man1/docjoin-{command}.1")).replace("\\-", "-");
+        let options = help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+        let options: Vec<String> = options.map(|name| format!("--{name}")).collect();
+        assert!(options.len() > 3, "{help}");
+        for option in &options {
+            assert!(page.contains(option) && scripts.iter().all(|script| script.contains(option)), "{option}");
+        }
+    }
+}
