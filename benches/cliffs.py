@@ -33,6 +33,7 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "state": keeping.checkpoints,
     "spill": keeping.spill,
     "cluster": cluster.costs,
+    "shares": cluster.shares,
     "stall": cluster.stall,
 }
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from race.race import FLAGS
@@ -74,13 +74,21 @@ def costs(rig: Rig) -> Iterator[Check]:
             sys.exit(f"{name}: the counts differ with the number of processes")
         least, detail = 1.5 if name in ("window", "near") else None, against(two.wall_s, alone.wall_s)
         yield Check(f"{name}: speed of two processes over one", alone.wall_s / two.wall_s, "x", detail, least=least)
-        share, detail = max(four.state_bytes) / sum(four.state_bytes), f"{four.state_bytes}, {alone.state_bytes} alone"
-        yield Check(f"{name}: largest share of the state, of four", 100 * share, "%", detail, most=35)
         for count, one in zip(counts, best, strict=True):
             detail = f"{one.network_bytes / one.documents:.0f} network bytes, {one.peak_mb:.0f} MB a process"
             yield Check(
                 f"{name}: CPU a document, {max(count, 1)} of them", 1e6 * one.cpu_s / one.documents, " us", detail
             )
+
+
+def shares(rig: Rig) -> Iterator[Check]:
+    """With no --lateness, so that the state is large beside a block."""
+    for name in FLAGS:
+        job = race_job(rig, name, rig.size(VISITORS), "--threads 1")
+        job = replace(job, flags=job.flags.replace("--lateness 2s", ""))
+        (whole_bytes,), most_bytes = run(rig, job, 0).state_bytes, max(run(rig, job, 4).state_bytes)
+        detail = f"{most_bytes / 1e6:.1f} MB against {whole_bytes / 1e6:.1f} MB"
+        yield Check(f"{name}: most state of four, over one's", 100 * most_bytes / whole_bytes, "%", detail, most=35)
 
 
 def stall(rig: Rig) -> Iterator[Check]:

@@ -74,7 +74,12 @@ impl Route {
             },
             Self::Copy(copied) => return homes.extend((0..shards as u64).filter(|_| side == *copied)),
         }
-        homes.iter_mut().for_each(|hash| *hash = shard_of(*hash, shards) as u64);
+        // The cells of a row are numbered in order, so dealing them round shares a small town more evenly than chance.
+        let deal = |name: u64| match self {
+            Self::Cells { .. } => name % shards as u64,
+            _ => shard_of(name, shards) as u64,
+        };
+        homes.iter_mut().for_each(|home| *home = deal(*home));
         if homes.len() > 1 {
             homes.sort_unstable();
             homes.dedup();
@@ -121,7 +126,9 @@ fn join_route(node: &Node, conditions: &Conditions, sizes: Option<[u64; 2]>) -> 
         (conditions.latest_by.map(|slot| slot.is_some()), conditions.join_type.writes_unmatched(RIGHT));
     let own_radius_side = if let Some(Near::Own { side, .. }) = conditions.near { Some(side) } else { None };
     let smaller = sizes.map(|sizes| if sizes[LEFT] < sizes[RIGHT] { LEFT } else { RIGHT });
-    let copied = conditions.choice.map(|_| RIGHT).or(smaller).or(conditions.pattern_side).or(own_radius_side);
+    let copied = |file: Option<usize>| {
+        conditions.choice.map(|_| RIGHT).or(file).or(conditions.pattern_side).or(own_radius_side).unwrap_or(RIGHT)
+    };
     match conditions.near {
         _ if node.once.is_some() => Route::One("--once depends on the order of all rows"),
         _ if succeeds[LEFT] && (succeeds[RIGHT] || node.table.is_some()) => Route::One("each side must be seen whole"),
@@ -133,9 +140,10 @@ fn join_route(node: &Node, conditions: &Conditions, sizes: Option<[u64; 2]>) -> 
         _ if !conditions.keys.is_empty() => Route::Keys,
         Some(Near::Fixed(radius)) if !conditions.inside => Route::Cells {
             grid: Grid::new(radius.metres, CELL_RADII, conditions.space),
-            copied: copied.unwrap_or(RIGHT),
+            // The larger file is never stored, so its copies add nothing to the state.
+            copied: copied(smaller.map(|side| 1 - side)),
         },
-        _ => Route::Copy(copied.unwrap_or(RIGHT)),
+        _ => Route::Copy(copied(smaller)),
     }
 }
 

@@ -28,6 +28,12 @@ pub struct Post<'r> {
     rotor: usize,
 }
 
+/// Takes a bag, and leaves one with room for about as much, so that it is not copied as it grows.
+fn renew(bag: &mut Vec<u8>) -> Vec<u8> {
+    let room_bytes = bag.len().min(BAG_BYTES) / 4 * 5;
+    std::mem::replace(bag, Vec::with_capacity(room_bytes))
+}
+
 impl<'r> Post<'r> {
     pub fn new(route: &'r Route, node: &'r Node, shards: usize, rank: usize) -> Self {
         let (open, conditions) = ([LEFT, RIGHT].map(|_| vec![Vec::new(); shards]), node.conditions());
@@ -63,7 +69,7 @@ impl<'r> Post<'r> {
                     record::mark(bag, at, COPIED);
                 }
                 if bag.len() >= BAG_BYTES {
-                    self.full.push(Bag { shard, side, records: std::mem::take(bag) });
+                    self.full.push(Bag { shard, side, records: renew(bag) });
                 }
             }
         }
@@ -73,7 +79,7 @@ impl<'r> Post<'r> {
     pub fn collect(&mut self) -> Vec<Bag> {
         for (side, bags) in self.open.iter_mut().enumerate() {
             let filled = bags.iter_mut().enumerate().filter(|bag| !bag.1.is_empty());
-            self.full.extend(filled.map(|(shard, bag)| Bag { shard, side, records: std::mem::take(bag) }));
+            self.full.extend(filled.map(|(shard, bag)| Bag { shard, side, records: renew(bag) }));
         }
         self.rotor = (self.rotor + usize::from(!self.full.is_empty())) % self.shards;
         std::mem::take(&mut self.full)
