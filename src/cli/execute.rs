@@ -26,6 +26,10 @@ pub(super) fn stored_job(mut job: Job, flags: &ProgramFlags, wanted: Option<Want
     let mut stats_path = flags.stats.clone();
     cluster::adapt(&mut job, &mut stats_path);
     let (job, stats_path) = (&job, &stats_path);
+    if job.tuning.memory_bytes.is_some() {
+        // What a spill frees must go back to the system at once, or the process holds its budget twice.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    }
     let mut run = Run::prepare(job)?;
     if flags.explain {
         return print((run.explain()? + &catalog::explain(wanted.map_or(&[], |wanted| wanted.tables))).as_bytes());
