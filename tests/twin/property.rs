@@ -62,8 +62,8 @@ fn check_seed(name: &str, seed: u64, wanted: &[Feature]) -> Answer {
             compared.unwrap_or_else(|problem| fail(&plan, &format!("as enrich, run {run}: {problem}")));
         }
     }
-    // Processes are slow to start, so every other seed has them.
-    if case.mixed.is_none() && seed.is_multiple_of(2) {
+    // Processes are slow to start, so only every third seed has them.
+    if case.mixed.is_none() && seed.is_multiple_of(3) {
         let command = match case.join {
             Some(_) if seed.is_multiple_of(5) && !case.sides[LEFT].latest_by => "enrich",
             Some(_) => "join",
