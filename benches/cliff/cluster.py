@@ -67,9 +67,9 @@ def run(rig: Rig, job: Job, count: int, stall_s: float = 0) -> Run:
 
 def costs(rig: Rig) -> Iterator[Check]:
     for name in FLAGS:
-        job, counts = race_job(rig, name, rig.size(VISITORS), "--threads 1"), (0, 2, 4)
+        job, counts = race_job(rig, name, rig.size(VISITORS), "--threads 1"), (0, 2, 4, 8)
         rounds = [[run(rig, job, count) for count in counts] for _ in range(rig.runs)]
-        alone, two, four = best = [min(runs, key=lambda one: one.wall_s) for runs in zip(*rounds, strict=True)]
+        alone, two, *_ = best = [min(runs, key=lambda one: one.wall_s) for runs in zip(*rounds, strict=True)]
         if len({(one.rows, one.documents) for runs in rounds for one in runs}) > 1:
             sys.exit(f"{name}: the counts differ with the number of processes")
         least, detail = 1.5 if name in ("window", "near") else None, against(two.wall_s, alone.wall_s)

@@ -73,7 +73,8 @@ impl<Head: ExchangeData + Clone> Mesh<Head> {
         let builder = builders.pop().ok_or_else(|| Error::new("cannot join the cluster"))?;
         // Spinning would take a core from the threads that carry the letters.
         let config = WorkerConfig::default().idle_spin(Duration::ZERO);
-        let mut worker = Worker::new(config, Allocator::Tcp(builder.build()), None);
+        // A worker with no clock never parks.
+        let mut worker = Worker::new(config, Allocator::Tcp(builder.build()), Some(Instant::now()));
         let channels = worker.dataflow(|scope| {
             let channel = |_| {
                 let (input, letters) = scope.new_input::<Vec<Letter<Head>>>();
