@@ -62,6 +62,10 @@ impl Partitions {
         self.held.get(&partition) == Some(&Pace::Idle)
     }
 
+    pub fn has_ended(&self, partition: i32) -> bool {
+        self.held.get(&partition) == Some(&Pace::Ended)
+    }
+
     /// The broker has no more of it at present. An end is found this way too, as its last offsets may be no messages.
     pub fn catch_up(&mut self, partition: i32) {
         if let Some(pace @ Pace::Behind) = self.held.get_mut(&partition) {

@@ -260,10 +260,22 @@ impl Source {
         }
     }
 
+    /// A message past the end is new only if the end has moved past it too. Some brokers give too early an end.
+    fn check_end(&mut self, partition: i32, offset: i64) {
+        if let Ok((_, end)) = self.consumer.fetch_watermarks(&self.address.topic, partition, ANSWER)
+            && end <= offset
+        {
+            self.outage.warn(&format!("partition {partition}: the broker gave a wrong end offset, so messages from offset {offset} on were not read; --follow reads them all"));
+        }
+    }
+
     fn take(&mut self, message: &BorrowedMessage, packer: &mut Packer) {
         let (partition, offset) = (message.partition(), message.offset());
-        let was_idle = self.partitions.is_idle(partition);
+        let (was_idle, had_ended) = (self.partitions.is_idle(partition), self.partitions.has_ended(partition));
         if !self.partitions.admits(partition, offset) {
+            if !had_ended && self.partitions.has_ended(partition) {
+                self.check_end(partition, offset);
+            }
             return;
         }
         let payload = packer.decode(message.payload());
