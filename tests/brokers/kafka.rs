@@ -325,6 +325,20 @@ fn rows_go_out_under_their_keys() {
 
 #[test]
 #[ignore = "needs the mock cluster"]
+fn a_run_that_fails_amid_tls_handshakes_exits_with_its_status() {
+    let cluster = Cluster::new();
+    let (folder, arguments) =
+        (cluster.folder.path(), format!("filter kafka://me:x@{}/t", cluster.mock.bootstrap_servers()));
+    // Many at once, since the exit races with the client's threads.
+    std::thread::scope(|scope| {
+        for _ in 0..40 {
+            scope.spawn(|| run(folder, &arguments).assert_failed("no broker can be reached"));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
 fn a_login_goes_over_tls_and_its_password_is_not_shown() {
     let cluster = Cluster::new();
     // The mock speaks no TLS, so the handshake fails.

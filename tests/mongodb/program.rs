@@ -49,7 +49,8 @@ impl Ended {
 pub fn run(folder: &Path, arguments: &str) -> Ended {
     let output = command(folder, arguments).output().unwrap();
     let rows = output.stdout.lines().map(Result::unwrap).collect();
-    Ended { status: output.status.code().unwrap(), rows, said: String::from_utf8(output.stderr).unwrap() }
+    let status = output.status.code().unwrap_or_else(|| panic!("{}", output.status));
+    Ended { status, rows, said: String::from_utf8(output.stderr).unwrap() }
 }
 
 pub fn write_lines(path: PathBuf, lines: impl IntoIterator<Item = impl AsRef<str>>) {

@@ -81,6 +81,8 @@ pub fn starts_at_end(address: &Address) -> bool {
 
 /// The URL's settings win over `usual`.
 pub fn config(address: &Address, usual: &[(&str, &str)]) -> ClientConfig {
+    // Started by librdkafka, OpenSSL would free itself at exit, under a failed run's threads that still use it.
+    openssl_sys::init();
     let mut all = vec![
         ("bootstrap.servers", &*address.hosts),
         ("client.id", "docjoin"),
