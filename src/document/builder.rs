@@ -1,7 +1,7 @@
 //! Packs values as a scanner meets them.
 
 use super::value::{HEAD_BYTES, head};
-use super::{Kind, Members, Value, same_bytes, word};
+use super::{Kind, Members, Value, same_bytes};
 use foldhash::HashMap;
 
 /// Appends one member.
@@ -12,6 +12,62 @@ pub fn pack(out: &mut Vec<u8>, name: &[u8], value: Value) {
         out.extend_from_slice(name);
     }
     out.extend_from_slice(value.data);
+}
+
+/// Appends a nameless, opaque member, whose data is what `write` appends.
+#[inline(always)]
+pub fn pack_opaque<R>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> R) -> R {
+    let at = out.len();
+    out.extend_from_slice(&[0; HEAD_BYTES]);
+    let written = write(out);
+    let head = head(Kind::Opaque, 0, out.len() - at - HEAD_BYTES);
+    out[at..at + HEAD_BYTES].copy_from_slice(&head);
+    written
+}
+
+const SHORT_BYTES: usize = 32;
+
+/// Appends the first `length` of `bytes`. Copying a fixed amount and taking some back is quicker than a call.
+#[inline(always)]
+pub fn append_start(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
+    let (Some(start), ..=SHORT_BYTES) = (bytes.first_chunk::<SHORT_BYTES>(), length) else {
+        return append_long(out, &bytes[..length]);
+    };
+    let end = out.len() + length;
+    out.extend_from_slice(start);
+    out.truncate(end);
+}
+
+/// Not inlined, or the compiler merges both ways into one call of `memcpy`.
+#[inline(never)]
+fn append_long(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.extend_from_slice(bytes);
+}
+
+/// Constant bytes, kept so that a fixed amount can be copied.
+#[derive(Debug, Clone)]
+pub struct Padded {
+    start: [u8; SHORT_BYTES],
+    bytes: Box<[u8]>,
+}
+
+impl Padded {
+    pub fn new(bytes: &[u8]) -> Self {
+        Self { start: std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)), bytes: bytes.into() }
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline(always)]
+    pub fn append_to(&self, out: &mut Vec<u8>) {
+        match self.bytes.len() {
+            length @ ..=SHORT_BYTES => append_start(out, &self.start, length),
+            _ => append_long(out, &self.bytes),
+        }
+    }
 }
 
 #[derive(Debug, Default, Clone)]
@@ -42,6 +98,25 @@ impl Builder {
         pack(&mut self.bytes, name, value);
     }
 
+    /// [`Self::leaf`] for the first `data_bytes` of `data`, in one step. Returns false if it or the name is too long.
+    #[inline(always)]
+    pub fn short_leaf(&mut self, name: &Padded, kind: Kind, data: &[u8], data_bytes: usize) -> bool {
+        const MOST_BYTES: usize = HEAD_BYTES + 2 * SHORT_BYTES;
+        let (at, name_bytes) = (self.bytes.len(), name.bytes.len());
+        let (Some(data), ..=SHORT_BYTES, ..=SHORT_BYTES) = (data.first_chunk::<SHORT_BYTES>(), name_bytes, data_bytes)
+        else {
+            return false;
+        };
+        self.bytes.extend_from_slice(&[0; MOST_BYTES]);
+        if let Some(member) = self.bytes.last_chunk_mut::<MOST_BYTES>() {
+            member[..HEAD_BYTES].copy_from_slice(&head(kind, name_bytes, data_bytes));
+            member[HEAD_BYTES..][..SHORT_BYTES].copy_from_slice(&name.start);
+            member[HEAD_BYTES + name_bytes..][..SHORT_BYTES].copy_from_slice(data);
+        }
+        self.bytes.truncate(at + HEAD_BYTES + name_bytes + data_bytes);
+        true
+    }
+
     /// Starts a member whose data is whatever is appended until [`Self::close`].
     #[inline(always)]
     pub fn open(&mut self, name: &[u8], kind: Kind) {
@@ -49,19 +124,21 @@ impl Builder {
         pack(&mut self.bytes, name, Value::new(kind, &[]));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn close(&mut self) {
         self.seal();
     }
 
     /// Sets the length of the innermost open member, and returns where its data starts.
-    #[inline]
+    #[inline(always)]
     fn seal(&mut self) -> usize {
         let Some(at) = self.open.pop() else { return self.bytes.len() };
-        let data_at = at + HEAD_BYTES + (word(&self.bytes, at) as u32 >> 4) as usize;
+        let end = self.bytes.len();
+        let Some(head) = self.bytes[at..].first_chunk_mut() else { return end };
+        let kind_and_name = u64::from_le_bytes(*head) as u32;
+        let data_at = at + HEAD_BYTES + (kind_and_name >> 4) as usize;
         // The whole word, since reading one that was written in halves stalls the processor.
-        let head = word(&self.bytes, at) as u32 as u64 | ((self.bytes.len() - data_at) as u64) << 32;
-        self.bytes[at..at + HEAD_BYTES].copy_from_slice(&head.to_le_bytes());
+        *head = (u64::from(kind_and_name) | ((end - data_at) as u64) << 32).to_le_bytes();
         data_at
     }
 

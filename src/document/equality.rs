@@ -119,7 +119,7 @@ pub fn hash(value: Value, case: Case) -> u64 {
 }
 
 #[inline]
-fn hash_int(int: i64) -> u64 {
+pub fn hash_int(int: i64) -> u64 {
     mix(int as u64, 1)
 }
 

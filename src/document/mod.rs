@@ -13,7 +13,7 @@ pub mod units;
 mod value;
 mod want;
 
-pub use builder::{Builder, pack};
+pub use builder::{Builder, Padded, append_start, pack, pack_opaque};
 pub use plain::bson_as_json;
 pub use shortcut::{Landing, Landings, Reached, Shortcuts};
 pub use value::{Datum, Kind, Members, Value, local_name};
@@ -25,7 +25,7 @@ pub const MAX_DEPTH: usize = 256;
 /// The little-endian word at `at`; zero past the end.
 #[inline(always)]
 pub fn word(bytes: &[u8], at: usize) -> u64 {
-    bytes.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |chunk| u64::from_le_bytes(*chunk))
+    bytes.get(at..at.wrapping_add(8)).and_then(<[u8]>::first_chunk).map_or(0, |chunk| u64::from_le_bytes(*chunk))
 }
 
 /// Slice equality without a call to `memcmp`, which costs more than comparing a short name or key.

@@ -133,16 +133,22 @@ fn without_last_zeros(digits: &[u8]) -> &[u8] {
 }
 
 /// Reads up to 18 digits with an optional minus: the common case, which needs no [`Decimal`].
-#[inline]
+#[inline(always)]
 pub fn short_int(text: &[u8]) -> Option<i64> {
     let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
     if digits.is_empty() || digits.len() > 18 {
         return None;
     }
-    digits
-        .iter()
-        .try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0')))
-        .map(|size| sign * size)
+    whole_number(digits).map(|size| sign * size)
+}
+
+#[inline(always)]
+fn whole_number(digits: &[u8]) -> Option<i64> {
+    let mut size = 0;
+    for digit in digits.iter().map(|digit| digit.wrapping_sub(b'0')) {
+        size = size * 10 + i64::from(Some(digit).filter(|digit| *digit <= 9)?);
+    }
+    Some(size)
 }
 
 /// A number as arithmetic sees it.
@@ -217,28 +223,31 @@ pub fn spelt(value: Value) -> Option<Datum<'static>> {
 /// A coordinate or other measure: [`Number::of`] as a double, in one pass over text.
 #[inline(always)]
 pub fn to_f64(value: Value) -> Option<f64> {
-    if value.kind == Kind::Number {
-        return short_decimal(value.data).or_else(|| fast_float2::parse(value.data).ok());
+    match value.kind {
+        Kind::Number | Kind::Text if let Some(decimal) = short_decimal(value.data) => Some(decimal),
+        Kind::Number if let Some(int) = short_int(value.data).filter(|&int| int != 0) => Some(int as f64),
+        Kind::Number => fast_float2::parse(value.data).ok(),
+        _ => Number::of(value).map(Number::to_f64),
     }
-    Number::of(value).map(Number::to_f64)
 }
 
-/// A JSON number of 8 to 16 bytes with a point and no exponent, as coordinates are. Its digits and their scale
+/// A number of 8 to 16 bytes with a point and no exponent, as coordinates are. Its digits and their scale
 /// are exact as doubles, so one division rounds as a full parser would.
 #[inline(always)]
 fn short_decimal(text: &[u8]) -> Option<f64> {
     const ZEROS: u64 = u64::MAX / 255 * b'0' as u64;
     const SCALES: [f64; 9] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8];
     let last = u64::from_le_bytes(*text.last_chunk().filter(|_| text.len() <= 16)?) ^ ZEROS;
-    let places = (last.wrapping_add(u64::MAX / 255 * 0x76) & (u64::MAX / 255 * 0x80)).leading_zeros() as usize / 8;
+    let places =
+        ((last.wrapping_add(u64::MAX / 255 * 0x76) | last) & (u64::MAX / 255 * 0x80)).leading_zeros() as usize / 8;
     let (b'.', whole) = text[..text.len() - places].split_last().filter(|_| places > 0)? else { return None };
     // Eight digits at once: pairs, then fours, then all.
     let digits = last & u64::MAX << (64 - 8 * places);
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fraction =
         ((pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32;
-    let size = (short_int(whole)?.abs() as f64 * SCALES[places] + fraction as f64) / SCALES[places];
-    Some(if text[0] == b'-' { -size } else { size })
+    let (sign, whole) = if let [b'-', whole @ ..] = whole { (-1.0, whole) } else { (1.0, whole) };
+    Some(sign * (whole_number(whole)? as f64 * SCALES[places] + fraction as i64 as f64) / SCALES[places])
 }
 
 /// Orders two plain values as numbers. Where doubles cannot tell them apart, their digits do.
@@ -262,7 +271,10 @@ mod tests {
         let (mut random, mut taken) = (fastrand::Rng::with_seed(5), 0);
         for _ in 0..100_000 {
             let size = (random.f64() - 0.5) * 10f64.powi(random.i32(-3..12));
-            let text = format!("{size:.*}{}", random.usize(..12), ["", "", "", "e5", "E-12"][random.usize(..5)]);
+            let mut text = format!("{size:.*}{}", random.usize(..12), ["", "", "", "e5", "E-12"][random.usize(..5)]);
+            if random.u8(..8) == 0 {
+                text.insert(random.usize(..=text.len()), ['é', '-', '.', ' ', ':', '/'][random.usize(..6)]);
+            }
             if let Some(quick) = short_decimal(text.as_bytes()) {
                 assert_eq!(quick.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
                 taken += 1;

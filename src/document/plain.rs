@@ -1,6 +1,7 @@
 //! What a value stands for once its wrapping is off: Extended JSON, BSON's types, an XML element's attributes.
 
 use super::number::{Decimal, Number};
+use super::value::HEAD_BYTES;
 use super::{Builder, Datum, Kind, Value, time};
 use bson::spec::ElementType;
 use std::borrow::Cow;
@@ -8,10 +9,12 @@ use std::borrow::Cow;
 impl<'a> Value<'a> {
     /// The same value as one of `Missing`, `Null`, `Bool`, `Number`, `Text`, `Int32`, `Int64`, `Double`, `Time`
     /// or a container.
-    #[inline]
+    #[inline(always)]
     pub fn plain(self) -> Datum<'a> {
         match self.kind {
-            Kind::Object | Kind::Date | Kind::ObjectId | Kind::Bson => self.unwrapped(),
+            // A wrapping shows in the first byte of the first name.
+            Kind::Object if matches!(self.data.get(HEAD_BYTES), Some(b'$' | b'@' | b'#')) => self.unwrapped(),
+            Kind::Date | Kind::ObjectId | Kind::Bson => self.unwrapped(),
             _ => Datum::Borrowed(self),
         }
     }

@@ -68,15 +68,23 @@ pub enum Landing {
 
 #[derive(Debug, Clone, Default)]
 pub struct Landings {
-    pub all: [Landing; MAX_NODES],
+    all: [Landing; MAX_NODES],
     /// A bit for each node that the document has.
     pub present: u32,
+}
+
+impl Landings {
+    #[inline(always)]
+    pub fn set(&mut self, end: u8, landing: Landing) {
+        self.all[usize::from(end) % MAX_NODES] = landing;
+    }
 }
 
 /// One document's values, by shortcut.
 #[derive(Debug, Clone, Copy)]
 pub struct Reached<'a> {
     pub landings: &'a Landings,
+    /// The bytes from the document's start on.
     pub raw: &'a [u8],
     pub packed: &'a [u8],
 }

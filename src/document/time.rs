@@ -172,38 +172,40 @@ pub fn instant_us(value: Value) -> Option<i64> {
 /// `YYYY-MM-DDTHH:MM:SS[.fraction]Z`, which nearly every stream uses. Any other text is left to the library.
 #[inline(never)]
 fn parse_zulu(text: &[u8]) -> Option<i64> {
+    /// Byte n is the number that the digits at n and n + 1 spell, if `bytes` has digits where `form` has zeros,
+    /// and is the same elsewhere.
+    #[inline(always)]
+    fn pairs(bytes: &[u8], form: &[u8; 8]) -> Option<[u32; 8]> {
+        let digits = u64::from_le_bytes(*bytes.first_chunk()?) ^ u64::from_le_bytes(*form);
+        let room = u64::from_le_bytes(form.map(|byte| if byte == b'0' { 0x7f - 9 } else { 0x7f }));
+        ((digits.wrapping_add(room) | digits) & (u64::MAX / 255 * 0x80) == 0)
+            .then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(u32::from))
+    }
     let (head, tail) = text.split_first_chunk::<19>()?;
-    let (b'Z', fraction) = tail.split_last()? else { return None };
-    let marks = [head[4], head[7], head[10], head[13], head[16]];
-    // Anything but two digits comes out as 100 or more.
-    let pair = |at: usize| {
-        let (tens, ones) = (head[at].wrapping_sub(b'0'), head[at + 1].wrapping_sub(b'0'));
-        i64::from(tens) * 10 + if ones > 9 { 100 } else { i64::from(ones) }
+    let [century, _, year, _, _, month, ..] = pairs(head, b"0000-00-")?;
+    let [day, _, _, hour, _, _, minute, _] = pairs(&head[8..], b"00T00:00")?;
+    let (second, fraction_us) = if tail.len() == 5 {
+        let [_, second, _, _, hundredths, _, thousandths, _] = pairs(&text[16..], b":00.000Z")?;
+        (second, i64::from(hundredths * 10_000 + thousandths * 100))
+    } else {
+        let fraction_us = match tail {
+            b"Z" => 0,
+            [b'.', digits @ .., b'Z'] if (1..=6).contains(&digits.len()) && digits[0] != b'-' => {
+                short_int(digits)? * [100_000, 10_000, 1000, 100, 10, 1][digits.len() - 1]
+            }
+            _ => return None,
+        };
+        (pairs(&head[11..], b"00:00:00")?[6], fraction_us)
     };
-    let (century, year, month, day, hour, minute, second) =
-        (pair(0), pair(2), pair(5), pair(8), pair(11), pair(14), pair(17));
-    if marks != *b"--T::" || year > 99 {
-        return None;
-    }
     let year = century * 100 + year;
-    let month_days = if month == 2 { 28 } else { 30 + (month + month / 8) % 2 };
-    if !(1..9999).contains(&year) || !(1..=12).contains(&month) || !(1..=month_days).contains(&day) {
+    let month_days = *[0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(month as usize)?;
+    if !(1..9999).contains(&year) || !(1..=month_days).contains(&day) || hour > 23 || minute > 59 || second > 59 {
         return None;
     }
-    if hour > 23 || minute > 59 || second > 59 {
-        return None;
-    }
-    let fraction_us = match fraction {
-        [] => 0,
-        [b'.', digits @ ..] if (1..=6).contains(&digits.len()) && digits[0] != b'-' => {
-            short_int(digits)? * [100_000, 10_000, 1000, 100, 10, 1][digits.len() - 1]
-        }
-        _ => return None,
-    };
     // Counted from March, a year's leap day is its last.
-    let (year, month) = if month > 2 { (year as u32, month as u32 - 3) } else { (year as u32 - 1, month as u32 + 9) };
-    let days = i64::from(year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5) + day - 719_469;
-    Some((days * 86_400 + hour * 3600 + minute * 60 + second) * 1_000_000 + fraction_us)
+    let (year, month) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
+    let days = i64::from(year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day) - 719_469;
+    Some((days * 86_400 + i64::from(hour * 3600 + minute * 60 + second)) * 1_000_000 + fraction_us)
 }
 
 fn floor_us(time: Timestamp) -> i64 {

@@ -4,10 +4,9 @@ use crate::document::equality::{self, Case, equal_whole, mix};
 use crate::document::geometry::{Place, Radius, Space};
 use crate::document::record::{self, Record};
 use crate::document::time::{FOREVER_US, Span};
-use crate::document::{Datum, Kind, Value, pack, word};
+use crate::document::{Kind, Value, pack, word};
 use crate::error::Result;
 use crate::state::{Disk, Index, Layout, Query, Spill, Store, Structure, Tape, Visit};
-use smallvec::SmallVec;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Tolerances {
@@ -21,26 +20,23 @@ pub struct Tolerances {
 
 impl Tolerances {
     /// Appends the record that dedup compares, and returns where it starts; `None` if a key or the place is lacking.
-    #[inline]
+    #[inline(always)]
     pub fn write_identity<'v>(
         &self,
         out: &mut Vec<u8>,
-        keys: impl Iterator<Item = Datum<'v>>,
+        keys: impl Iterator<Item = Value<'v>> + Clone,
         place: Place,
     ) -> Option<usize> {
-        let keys: SmallVec<[Datum; 4]> = keys.collect();
         let place = if self.radius_m.is_some() {
             Some(place.first()).filter(|place| !place.is_nowhere())?
         } else {
             Place::NOWHERE
         };
-        let hash = keys
-            .iter()
-            .map(Datum::value)
-            .try_fold(0, |sum, key| (!key.is_null()).then(|| mix(sum, equality::hash(key, self.case))))?;
+        let hash =
+            keys.clone().try_fold(0, |sum, key| (!key.is_null()).then(|| mix(sum, equality::hash(key, self.case))))?;
         let at = out.len();
         record::start(out, Some(Span::default()), place);
-        keys.iter().for_each(|key| pack(out, b"", key.value()));
+        keys.for_each(|key| pack(out, b"", key));
         record::finish(out, at, &[hash]);
         Some(at)
     }

@@ -161,8 +161,8 @@ impl Scanner {
     }
 
     #[cfg(any(test, fuzzing))]
-    pub(super) fn shape_hits(&self) -> u64 {
-        self.shapes.walked()
+    pub(super) fn shapes(&mut self) -> &mut Shapes {
+        &mut self.shapes
     }
 }
 
@@ -210,12 +210,12 @@ impl<'a> Scan<'a> {
     }
 
     /// Hands on the document just packed, and moves past it.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&mut self, end: usize, context: Option<&xml::Frame>) {
         let (raw, parents) = (&self.bytes[self.at..end], Value::new(Kind::Array, &self.parents.bytes));
         let by_shortcut = std::mem::take(&mut self.packer.by_shortcut);
         let Packer { builder, landings, .. } = &*self.packer;
-        let reached = by_shortcut.then_some(Reached { landings, raw, packed: &builder.bytes });
+        let reached = by_shortcut.then_some(Reached { landings, raw: &self.bytes[self.at..], packed: &builder.bytes });
         let value = if by_shortcut { Value::MISSING } else { builder.value() };
         self.receiver.document(&Found { range: self.at..end, raw, value, reached, parents, context });
         self.at = end;

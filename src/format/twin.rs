@@ -207,10 +207,13 @@ pub fn check(format: Format, lesson: &[u8], bytes: &[u8], seed: u64) -> Coverage
     let plain = draw_reading(format, bytes, random);
     let expected = read_whole(&mut Scanner::default(), &plain, bytes);
     let (reading, scanner) = (&Reading { by_shape: true, ..plain }, &mut Scanner::default());
+    if seed.is_multiple_of(3) {
+        scanner.shapes().keep_to_baseline();
+    }
     scanner.scan(reading, &mut Frame::new(format), lesson, Ending::End, &mut Writers);
-    let (lesson_hits, mut good_guesses) = (scanner.shape_hits(), 0);
+    let (lesson_hits, mut good_guesses) = (scanner.shapes().walked(), 0);
     assert_same(&expected, &read_whole(scanner, reading, bytes), "by shape", reading, bytes);
-    let shape_hits = scanner.shape_hits() - lesson_hits;
+    let shape_hits = scanner.shapes().walked() - lesson_hits;
     let start = || Progress::new(reading, bytes);
     assert_same(&expected, &read_cut(scanner, start(), Ending::More, None, random), "in blocks", reading, bytes);
     let guessed = read_cut(scanner, start(), Ending::More, Some(&mut good_guesses), random);

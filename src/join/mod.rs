@@ -15,8 +15,10 @@ use crate::filter::ENDED_US;
 use crate::state::{Disk, Query, Spill, Store, Tape, Visit, keep};
 use foldhash::HashSet;
 use side::Side;
-use smallvec::SmallVec;
 use succession::{Step, Succession};
+
+/// How many records probe together, so that their cache misses overlap.
+const GROUP: usize = 128;
 
 /// Takes a join's rows. It may block, which is how a slow reader slows the job.
 pub trait Rows {
@@ -111,7 +113,6 @@ impl Join {
 
     /// Takes the records at `offsets` in `batch`, in order.
     pub fn push(&mut self, side: usize, batch: &[u8], offsets: &[usize], rows: &mut impl Rows) -> Result<()> {
-        const GROUP: usize = 128;
         if let Some(succession) = self.succession.as_mut().filter(|succession| !succession.is_over()) {
             offsets.iter().for_each(|&offset| succession.hold(side, Record::at(batch, offset)));
             return Ok(());
@@ -134,7 +135,9 @@ impl Join {
     fn match_group<'r>(&mut self, side: usize, records: impl Iterator<Item = Record<'r>>) -> bool {
         let Self { conditions, pairs, sides, .. } = self;
         let Side { index, store, .. } = &mut sides[1 - side];
-        let records: SmallVec<[Record; 128]> = records.collect();
+        let mut group = [Record::whole(&[]); GROUP];
+        let count = group.iter_mut().zip(records).map(|(place, record)| *place = record).count();
+        let records = &group[..count];
         let needs_all = conditions.choice.is_none() && conditions.join_type.writes_pairs();
         let Some(stored) = store.resident().filter(|_| needs_all) else { return false };
         if !index.gather(records.iter().map(|&record| conditions.query(side, record)), pairs) {

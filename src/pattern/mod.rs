@@ -18,7 +18,7 @@ fn range(object: Value<'_>) -> Option<[Value<'_>; 2]> {
     let mut bounds = [Value::NULL; 2];
     for (name, bound) in object.members() {
         let bound = if is_wildcard(bound) { Value::NULL } else { bound };
-        match local_name(name) {
+        match if name.len() == 3 { name } else { local_name(name) } {
             b"min" => bounds[0] = bound,
             b"max" => bounds[1] = bound,
             _ => return None,

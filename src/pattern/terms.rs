@@ -6,7 +6,7 @@
 
 use super::{is_wildcard, range};
 use crate::document::equality::{self, Case, mix};
-use crate::document::number::{Number, to_f64};
+use crate::document::number::{Number, short_int, to_f64};
 use crate::document::{Kind, Value, local_name, word};
 
 #[derive(Debug, Clone, Copy)]
@@ -82,27 +82,31 @@ pub fn clashes(terms: &[u8], is_pattern: bool) -> u32 {
 }
 
 /// Blind to prefixes, case and outer spaces, as a step may be.
-#[inline]
+#[inline(always)]
 fn descend(path: u64, name: &[u8]) -> u64 {
-    let fold = |sum: u64, byte: u8| sum.rotate_left(7) ^ u64::from(byte | 0x20);
     // Nearly every name is only letters, and needs one pass.
-    let (folded, is_plain) =
-        name.iter().fold((0, true), |(sum, is_plain), &byte| (fold(sum, byte), is_plain & (byte as i8 > b'@' as i8)));
-    if is_plain {
-        return mix(path, folded);
-    }
+    let letters = name.iter().try_fold(0, |sum, &byte| (byte as i8 > b'@' as i8).then(|| fold(sum, byte)));
+    mix(path, letters.unwrap_or_else(|| fold_any(name)))
+}
+
+#[inline(always)]
+fn fold(sum: u64, byte: u8) -> u64 {
+    sum.rotate_left(7) ^ u64::from(byte | 0x20)
+}
+
+#[inline(never)]
+fn fold_any(name: &[u8]) -> u64 {
     let name = local_name(name).trim_ascii();
-    let folded = if name.is_ascii() {
+    if name.is_ascii() {
         name.iter().copied().fold(0, fold)
     } else {
         String::from_utf8_lossy(name).to_lowercase().bytes().fold(0, fold)
-    };
-    mix(path, folded)
+    }
 }
 
-#[inline]
+#[inline(always)]
 fn push<const COUNT: usize>(out: &mut Vec<u8>, words: [u64; COUNT]) {
-    words.iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
+    out.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
 }
 
 pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: Case) {
@@ -126,6 +130,8 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
                 pattern.members().for_each(|(name, inner)| write_pattern_terms(out, inner, descend(path, name), case))
             }
         }
+    } else if pattern.kind != Kind::Array {
+        push(out, [path, 1, equality::hash(pattern, case)]);
     } else if pattern.items().all(is_value) {
         push(out, [path, pattern.items().count() as u64]);
         pattern.items().for_each(|choice| push(out, [equality::hash(choice, case)]));
@@ -139,6 +145,9 @@ pub fn write_subject_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: C
     match subject.kind {
         Kind::Text if subject.data.first().is_some_and(u8::is_ascii_alphabetic) => {
             push(out, [path, equality::hash(subject, case), f64::NAN.to_bits()])
+        }
+        Kind::Number if let Some(int) = short_int(subject.data) => {
+            push(out, [path, equality::hash_int(int), (int as f64).to_bits()])
         }
         Kind::Text | Kind::Number | Kind::Int32 | Kind::Int64 | Kind::Double | Kind::Bool | Kind::Time => {
             push(

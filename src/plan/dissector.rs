@@ -7,7 +7,7 @@ use crate::document::number::to_f64;
 use crate::document::place::PlaceReader;
 use crate::document::record::{self, RETIRED, UNMATCHABLE};
 use crate::document::time::Span;
-use crate::document::{Builder, Datum, Kind, Value};
+use crate::document::{Builder, Datum, Kind, Value, pack, pack_opaque};
 use crate::expr::{Expr, Path, Scope};
 use crate::filter::{Schema, Tolerances};
 use crate::pattern;
@@ -155,10 +155,7 @@ impl Dissector {
         for slot in &self.slots {
             match slot {
                 Slot::Fragment(fragment) => {
-                    out.open(b"", Kind::Opaque);
-                    let rendered = self.encoding.fragment(&mut out.bytes, fragment, scope, original);
-                    out.close();
-                    rendered?;
+                    pack_opaque(&mut out.bytes, |out| self.encoding.fragment(out, fragment, scope, original))?
                 }
                 Slot::Value(expr) => out.leaf(b"", expr.value(scope, &mut None)),
                 Slot::Radius(expr) => {
@@ -167,22 +164,30 @@ impl Dissector {
                     out.leaf(b"", radius_m.map_or(Datum::NULL, Datum::double).value());
                 }
                 Slot::Pattern(expr) | Slot::Subject(expr) => {
-                    let holder = &mut None;
+                    let (holder, is_pattern) = (&mut None, matches!(slot, Slot::Pattern(_)));
                     let subtree = expr.value(scope, holder);
-                    out.open(b"", Kind::Opaque);
-                    if matches!(slot, Slot::Pattern(_)) {
-                        can_match &= subtree.kind != Kind::Missing;
-                        pattern::write_pattern_terms(&mut out.bytes, subtree, 0, scope.case);
-                    } else {
-                        pattern::write_subject_terms(&mut out.bytes, subtree, 0, scope.case);
-                    }
-                    out.close();
-                    out.leaf(b"", subtree);
+                    can_match &= !is_pattern || subtree.kind != Kind::Missing;
+                    write_subtree(&mut out.bytes, subtree, is_pattern, scope.case);
                 }
             }
         }
         Ok(can_match)
     }
+
+    /// What a record carries of its document's own place.
+    #[inline(always)]
+    pub(super) fn carried<'p>(&self, place: Place<'p>) -> Place<'p> {
+        let is_shown = matches!((self.shown, place), (Shown::Places, _) | (Shown::Points, Place::Point(_)));
+        if self.is_placed || is_shown { place } else { Place::NOWHERE }
+    }
+}
+
+/// The two slots of a pattern or a subject.
+#[inline(never)]
+pub(super) fn write_subtree(out: &mut Vec<u8>, subtree: Value, is_pattern: bool, case: Case) {
+    let write_terms = if is_pattern { pattern::write_pattern_terms } else { pattern::write_subject_terms };
+    pack_opaque(out, |out| write_terms(out, subtree, 0, case));
+    pack(out, b"", subtree);
 }
 
 /// A dissector, with the buffers that it writes records by.
@@ -215,9 +220,7 @@ impl<'d> Recorder<'d> {
         }
         let joined_place = match &dissector.compared_place {
             Some(expr) => places.read(expr.value(scope, &mut None)).map_or(Place::NOWHERE, |read| read.0),
-            None if dissector.is_placed => place,
-            None if matches!((dissector.shown, place), (Shown::Places, _) | (Shown::Points, Place::Point(_))) => place,
-            None => Place::NOWHERE,
+            None => dissector.carried(place),
         };
         hashes.clear();
         hashes.push(0);

@@ -20,6 +20,12 @@ pub struct Timing {
 }
 
 impl Timing {
+    /// The time, if a span is that instant and nothing else is asked of it.
+    pub(super) fn plain_time(&self) -> Option<&Expr> {
+        let is_plain = self.from.is_none() && self.until.is_none() && !self.open_ended && self.max_ahead_us.is_none();
+        self.time.as_ref().filter(|_| is_plain)
+    }
+
     #[inline(always)]
     fn read(&self, option: &str, expr: &Option<Expr>, scope: &Scope) -> Result<Option<i64>, Refusal> {
         let Some(expr) = expr else { return Ok(None) };

@@ -1,6 +1,6 @@
 //! How each output format spells a field, a row and a file.
 
-use crate::document::{Kind, Value, pack};
+use crate::document::{Kind, Padded, Value, pack};
 use crate::error::bail;
 use crate::expr::{Expr, Scope};
 use crate::format::xml::Bindings;
@@ -22,8 +22,8 @@ pub enum Encoding {
 pub struct Field {
     pub name: String,
     pub expr: Expr,
-    /// What comes before the value in JSON, comma first; then padding for [`append_start`].
-    json_prefix: Vec<u8>,
+    /// What comes before the value in JSON, comma first.
+    pub json_prefix: Padded,
 }
 
 impl Field {
@@ -31,27 +31,13 @@ impl Field {
         let mut json_prefix = vec![b','];
         json::write::string(&mut json_prefix, name.as_bytes());
         json_prefix.push(b':');
-        json_prefix.extend([0; SHORT_BYTES]);
-        Self { name, expr, json_prefix }
+        Self { name, expr, json_prefix: Padded::new(&json_prefix) }
     }
 
     /// Whether it is the document itself, whose own bytes can be copied into its own format.
     pub fn is_document(&self) -> bool {
         self.expr.is_document()
     }
-}
-
-const SHORT_BYTES: usize = 32;
-
-/// Appends the first `length` of `bytes`. Copying a fixed amount and taking some back is quicker than a call.
-#[inline(always)]
-fn append_start(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
-    let end = out.len() + length;
-    match bytes.first_chunk::<SHORT_BYTES>() {
-        Some(start) if length <= SHORT_BYTES => out.extend_from_slice(start),
-        _ => out.extend_from_slice(&bytes[..length]),
-    }
-    out.truncate(end);
 }
 
 /// What is rendered from one document into one slot.
@@ -225,18 +211,16 @@ impl Encoding {
 
     #[inline(always)]
     fn field(self, out: &mut Vec<u8>, field: &Field, scope: &Scope, original: Option<&Original>) -> Result<(), String> {
-        let (source, holder) = (original.filter(|original| original.can_copy), &mut None);
-        let copy = source.filter(|_| field.is_document()).map(|original| original.found.raw);
+        let holder = &mut None;
+        let copy =
+            original.filter(|original| original.can_copy && field.is_document()).map(|original| original.found.raw);
         if !matches!(self, Self::Json) {
             return self.other_field(out, field, field.expr.value(scope, holder), copy, original);
         }
-        append_start(out, &field.json_prefix, field.json_prefix.len() - SHORT_BYTES);
-        match (copy, field.expr.shortcut(), scope.reached.filter(|_| source.is_some())) {
-            (Some(raw), ..) => json::write::verbatim(out, raw),
-            (_, Some(end), Some(reached)) if let Some((spelling, length)) = reached.spelt(end) => {
-                append_start(out, spelling, length)
-            }
-            _ => json::write::value(out, field.expr.value(scope, holder)),
+        field.json_prefix.append_to(out);
+        match copy {
+            Some(raw) => json::write::verbatim(out, raw),
+            None => json::write::value(out, field.expr.value(scope, holder)),
         }
         Ok(())
     }

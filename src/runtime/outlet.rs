@@ -5,16 +5,17 @@ use super::report::{Report, keep_extent};
 use super::tally::Screen;
 use super::watch::Tap;
 use crate::connect::{Output, Portion, Resuming};
-use crate::document::Builder;
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
 use crate::document::time::Span;
+use crate::document::{Builder, Datum};
 use crate::error::{Error, Result};
 use crate::filter::{Dedup, ENDED_US};
 use crate::join::Rows;
 use crate::plan::{Consumer, Node, Recorder};
 use crate::render::{Encoding, Piece, RowShape, Table, View};
 use crate::state::{Disk, Tape, keep};
+use smallvec::SmallVec;
 
 const BUFFER_BYTES: usize = 128 << 10;
 
@@ -206,9 +207,9 @@ impl<'r> Outlet<'r> {
         let (Some(once), Some(dedup)) = (&self.node.once, &mut self.once) else { return false };
         let (scope, time_us) = (self.node.view.scope(pair), View::span(pair).start_us);
         self.scratch.clear();
-        let values = once.values.iter().map(|value| value.eval(&scope));
+        let values: SmallVec<[Datum; 4]> = once.values.iter().map(|value| value.eval(&scope)).collect();
         let instant = Span { start_us: time_us, end_us: time_us };
-        once.tolerances.write_identity(&mut self.scratch, values, Place::NOWHERE).is_some()
+        once.tolerances.write_identity(&mut self.scratch, values.iter().map(Datum::value), Place::NOWHERE).is_some()
             && dedup.admit(Record::at(&self.scratch, 0), instant, i64::MIN, [0; 2]).is_some()
     }
 }

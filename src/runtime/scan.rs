@@ -44,7 +44,7 @@ pub struct Scanned {
 }
 
 pub fn count_newlines(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
+    bytecount::count(bytes, b'\n') as u64
 }
 
 /// One thread's scanners: one for each input and format, since what they learn holds for one reading.

@@ -2,6 +2,11 @@
 //! refuses most of them without a branch and without reading their records.
 
 use super::{Lookup, Visit};
+use std::hint::black_box;
+use wide::{f32x4, i32x4};
+
+/// A smaller table stays in the processor's cache.
+const CACHE_BYTES: usize = 512 << 10;
 
 /// Where and when a record is, to within what [`Reach`] allows for. Each wraps around.
 #[derive(Debug, Clone, Copy, Default)]
@@ -24,28 +29,48 @@ pub struct Reach {
     pub time_width: u32,
 }
 
-impl Reach {
-    #[inline(always)]
-    fn holds(&self, mark: Mark) -> bool {
-        let x = mark.x.wrapping_sub(self.centre.x) as f32 * self.x_scale;
-        let y = mark.y.wrapping_sub(self.centre.y) as f32;
-        (x * x + y * y <= self.radius_squared)
-            & (mark.time.wrapping_sub(self.centre.time) as u32 <= self.time_width)
-            & (mark.clashes & self.centre.clashes == 0)
-    }
+/// The marks of four entries, field by field, so that one instruction serves them all.
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(align(64))]
+struct Quad {
+    x: [i32; 4],
+    y: [i32; 4],
+    time: [i32; 4],
+    clashes: [i32; 4],
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-struct Entry {
-    mark: Mark,
-    offset: usize,
+impl Quad {
+    fn get(&self, lane: usize) -> Mark {
+        Mark { x: self.x[lane], y: self.y[lane], time: self.time[lane], clashes: self.clashes[lane] as u32 }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, lane: usize, Mark { x, y, time, clashes }: Mark) {
+        (self.x[lane], self.y[lane], self.time[lane], self.clashes[lane]) = (x, y, time, clashes as i32);
+    }
+
+    /// A bit for each of its first `count` marks that is within reach.
+    #[inline(always)]
+    fn within(&self, reach: &Reach, count: u32) -> u32 {
+        let from = |marks: [i32; 4], centre: i32| i32x4::from(marks) - i32x4::splat(centre);
+        let x = from(self.x, reach.centre.x).round_float() * f32x4::splat(reach.x_scale);
+        let y = from(self.y, reach.centre.y).round_float();
+        let near = (x * x + y * y).simd_le(f32x4::splat(reach.radius_squared));
+        // With the top bits turned over, a signed comparison orders them as unsigned.
+        let untimely =
+            from(self.time, reach.centre.time ^ i32::MIN).simd_gt(i32x4::splat(reach.time_width as i32 ^ i32::MIN));
+        let fits = (i32x4::from(self.clashes) & i32x4::splat(reach.centre.clashes as i32)).simd_eq(i32x4::ZERO);
+        near.to_bitmask() & (fits & !untimely).to_bitmask() & [0, 1, 3, 7, 15][count.min(4) as usize]
+    }
 }
 
 /// Empty while its capacity is zero.
 #[derive(Debug, Clone, Copy, Default)]
 struct Run {
     hash: u32,
+    /// Its first quad.
     start: u32,
+    /// In entries, as is the capacity.
     length: u32,
     capacity: u32,
 }
@@ -56,12 +81,16 @@ pub struct Cells {
     runs: Vec<Run>,
     used: usize,
     /// A run that fills up moves to the end, with twice the room.
-    entries: Vec<Entry>,
+    quads: Vec<Quad>,
+    /// Four for each quad.
+    offsets: Vec<usize>,
+    /// The quads that a group of probes has reached into: a probe's number, a quad's, and which of its marks.
+    reached: Vec<(u32, u32, u32)>,
 }
 
 impl Default for Cells {
     fn default() -> Self {
-        Self { runs: vec![Run::default(); 16], used: 0, entries: Vec::new() }
+        Self { runs: vec![Run::default(); 16], used: 0, quads: Vec::new(), offsets: Vec::new(), reached: Vec::new() }
     }
 }
 
@@ -71,27 +100,31 @@ impl Cells {
             *self = Self::default();
         }
         self.runs.fill(Run::default());
-        self.entries.clear();
+        self.quads.clear();
+        self.offsets.clear();
         self.used = 0;
     }
 
     /// Every (hash, offset).
     pub fn entries(&self) -> impl Iterator<Item = (u32, usize)> {
         self.runs.iter().flat_map(|run| {
-            self.entries[run.start as usize..][..run.length as usize].iter().map(|entry| (run.hash, entry.offset))
+            self.offsets[4 * run.start as usize..][..run.length as usize].iter().map(|&offset| (run.hash, offset))
         })
     }
 
     pub fn memory_bytes(&self) -> usize {
-        size_of_val(&self.runs[..]) + size_of_val(&self.entries[..])
+        size_of_val(&self.runs[..]) + size_of_val(&self.quads[..]) + size_of_val(&self.offsets[..])
     }
 
     /// The run of `hash`, or the empty one where it would go.
     #[inline(always)]
     fn find(runs: &[Run], hash: u32) -> usize {
-        let mut slot = hash as usize & (runs.len() - 1);
-        while (runs[slot].hash != hash) & (runs[slot].capacity != 0) {
-            slot = (slot + 1) & (runs.len() - 1);
+        let mask = runs.len() - 1;
+        let is_taken = |slot: usize| (runs[slot].hash ^ hash).min(runs[slot].capacity) != 0;
+        // The first step is too common for a branch.
+        let mut slot = (hash as usize + usize::from(is_taken(hash as usize & mask))) & mask;
+        while is_taken(slot) {
+            slot = (slot + 1) & mask;
         }
         slot
     }
@@ -105,12 +138,21 @@ impl Cells {
         let run = &mut self.runs[slot];
         if run.length == run.capacity {
             self.used += usize::from(run.capacity == 0);
-            let (start, capacity) = (self.entries.len(), (2 * run.capacity).max(2));
-            self.entries.extend_from_within(run.start as usize..(run.start + run.length) as usize);
-            self.entries.resize(start + capacity as usize, Entry::default());
+            let (start, capacity) = (self.quads.len(), (2 * run.capacity).max(4));
+            if run.length > 0 {
+                let old = run.start as usize..(run.start + run.length / 4) as usize;
+                self.offsets.extend_from_within(4 * old.start..4 * old.end);
+                self.quads.extend_from_within(old);
+            }
+            for _ in run.length / 4..capacity / 4 {
+                self.quads.push(Quad::default());
+                self.offsets.extend_from_slice(&[0; 4]);
+            }
             *run = Run { hash: hash as u32, start: start as u32, capacity, ..*run };
         }
-        self.entries[(run.start + run.length) as usize] = Entry { mark, offset };
+        let entry = 4 * run.start as usize + run.length as usize;
+        self.quads[entry / 4].set(entry % 4, mark);
+        self.offsets[entry] = offset;
         run.length += 1;
     }
 
@@ -126,45 +168,52 @@ impl Cells {
 
     /// Lists the entries within reach for many hashes, each with its probe's number. Returns false if there are
     /// over `limit`. One step at a time for all, so that their cache misses overlap.
-    #[inline]
+    #[inline(never)]
     pub fn gather(
-        &self,
+        &mut self,
         lookups: &mut [Lookup],
         reaches: &[Reach],
         found: &mut Vec<(u32, usize)>,
         limit: usize,
     ) -> bool {
-        let (runs, mask) = (&self.runs[..], self.runs.len() - 1);
-        let touched = lookups.iter().fold(0, |sum, lookup| sum ^ runs[lookup.hash as usize & mask].start);
+        let (runs, quads) = (&self.runs[..], &self.quads[..]);
+        lookups.iter_mut().for_each(|lookup| lookup.cursor = Self::find(runs, lookup.hash) as u32);
         let (mut occupied, mut total) = (0, 0);
         for index in 0..lookups.len() {
-            let slot = Self::find(runs, lookups[index].hash);
-            lookups[occupied] = Lookup { cursor: slot as u32, ..lookups[index] };
-            occupied += usize::from(runs[slot].length > 0);
-            total += runs[slot].length as usize;
+            let lookup = lookups[index];
+            let length = runs[lookup.cursor as usize].length;
+            lookups[occupied] = lookup;
+            occupied += usize::from(length > 0);
+            total += length as usize;
         }
         if total > limit {
             return false;
         }
-        let entries = |lookup: &Lookup| {
-            let run = runs[lookup.cursor as usize];
-            &self.entries[run.start as usize..][..run.length as usize]
-        };
-        let ends = lookups[..occupied]
-            .iter()
-            .map(entries)
-            .map(|run| run[0].mark.x ^ run[run.len() / 2].mark.x ^ run[run.len() - 1].mark.x);
-        std::hint::black_box(ends.fold(touched as i32, |sum, x| sum ^ x));
-        let mut count = 0;
-        found.resize(total, (0, 0));
+        if self.memory_bytes() > CACHE_BYTES {
+            let ends = lookups[..occupied]
+                .iter()
+                .map(|lookup| runs[lookup.cursor as usize])
+                .map(|run| quads[run.start as usize].x[0] ^ quads[(run.start + (run.length - 1) / 4) as usize].x[0]);
+            black_box(ends.fold(0, |sum, x| sum ^ x));
+        }
+        self.reached.resize(self.reached.len().max(total), (0, 0, 0));
+        let (reached, mut count) = (&mut self.reached[..], 0);
         for lookup in &lookups[..occupied] {
-            let reach = reaches[lookup.probe as usize];
-            for entry in entries(lookup) {
-                found[count] = (lookup.probe, entry.offset);
-                count += usize::from(reach.holds(entry.mark));
+            let (reach, run) = (&reaches[lookup.probe as usize], runs[lookup.cursor as usize]);
+            let (mut quad, mut left) = (run.start, run.length);
+            while left > 0 {
+                let lanes = quads[quad as usize].within(reach, left);
+                reached[count] = (lookup.probe, quad, lanes);
+                count += usize::from(lanes != 0);
+                (quad, left) = (quad + 1, left.saturating_sub(4));
             }
         }
-        found.truncate(count);
+        for &(probe, quad, mut lanes) in &reached[..count] {
+            while lanes != 0 {
+                found.push((probe, self.offsets[4 * quad as usize + lanes.trailing_zeros() as usize]));
+                lanes &= lanes - 1;
+            }
+        }
         true
     }
 
@@ -174,24 +223,23 @@ impl Cells {
         let slot = Self::find(&self.runs, hash as u32);
         let run = &mut self.runs[slot];
         // From the newest, so that the entry which takes a removed one's place has been seen.
-        let mut end = run.length as usize;
-        while end > 0 {
-            let (first, entries) = (end.saturating_sub(64), &mut self.entries[run.start as usize..]);
-            let mut near =
-                entries[first..end].iter().fold(0u64, |bits, entry| bits << 1 | u64::from(reach.holds(entry.mark)));
-            while near != 0 {
-                let index = end - 1 - near.trailing_zeros() as usize;
-                near &= near - 1;
-                match visit(entries[index].offset) {
+        for number in (0..run.length.div_ceil(4)).rev() {
+            let quad = (run.start + number) as usize;
+            let mut lanes = self.quads[quad].within(reach, run.length - 4 * number);
+            while let Some(lane) = lanes.checked_ilog2().map(|lane| lane as usize) {
+                lanes ^= 1 << lane;
+                match visit(self.offsets[4 * quad + lane]) {
                     Visit::Next => {}
                     Visit::Stop => return false,
                     Visit::Remove => {
                         run.length -= 1;
-                        entries[index] = entries[run.length as usize];
+                        let last = 4 * run.start as usize + run.length as usize;
+                        let mark = self.quads[last / 4].get(last % 4);
+                        self.quads[quad].set(lane, mark);
+                        self.offsets[4 * quad + lane] = self.offsets[last];
                     }
                 }
             }
-            end = first;
         }
         true
     }

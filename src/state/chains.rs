@@ -1,6 +1,7 @@
 //! A hash multimap with no allocation per key: each entry links to the one before it in its slot.
 
 use super::{Lookup, Visit};
+use std::hint::black_box;
 
 /// Links are numbered from one, so that a fresh table is zeroed memory.
 const END: u32 = 0;
@@ -78,14 +79,18 @@ impl Chains {
     /// All chains go one link at a time and with no branch, so that their cache misses overlap.
     #[inline]
     pub fn gather(&self, lookups: &mut [Lookup], found: &mut Vec<(u32, usize)>, limit: usize) -> bool {
+        lookups.iter_mut().for_each(|lookup| lookup.cursor = self.head(lookup.hash.into()));
         let mut open = 0;
         for index in 0..lookups.len() {
-            lookups[open] = Lookup { cursor: self.head(lookups[index].hash.into()), ..lookups[index] };
-            open += usize::from(lookups[open].cursor != END);
+            let lookup = lookups[index];
+            lookups[open] = lookup;
+            open += usize::from(lookup.cursor != END);
         }
         while open > 0 && found.len() <= limit {
             let (mut count, level) = (found.len(), std::mem::take(&mut open));
             found.resize(count + level, (0, 0));
+            // The stores below go where earlier loads say, which would make each miss wait for the one before.
+            black_box(lookups[..level].iter().fold(0, |sum, lookup| sum ^ self.links[lookup.cursor as usize - 1].hash));
             for index in 0..level {
                 let lookup = lookups[index];
                 let link = self.links[lookup.cursor as usize - 1];

@@ -15,11 +15,18 @@ pub struct Grid {
     quadrants_per_row: f64,
 }
 
+/// Added to a number under 2^51 in size, it rounds that to a whole one, which is then in the sum's lowest bits.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+
 /// Rounds down, without the library call that `floor` is on a baseline x86-64.
 #[inline(always)]
 fn floor(value: f64) -> i64 {
-    let whole = value as i64;
-    whole.saturating_sub(i64::from((whole as f64) > value))
+    if value.abs() >= 1e15 {
+        std::hint::cold_path();
+        return value.floor() as i64;
+    }
+    let sum = value + ROUNDER;
+    sum.to_bits().wrapping_sub(ROUNDER.to_bits()) as i64 - i64::from(sum - ROUNDER > value)
 }
 
 impl Grid {
@@ -58,7 +65,7 @@ impl Grid {
     /// In 1,024ths of a row. Rounding is made up for by [`Self::reach`].
     #[inline(always)]
     pub fn mark(&self, point: Point, time: i32, clashes: u32) -> Mark {
-        let steps = |side: f64| (side * (STEPS * self.rows_per_unit)) as i64 as i32;
+        let steps = |side: f64| (side * (STEPS * self.rows_per_unit) + ROUNDER).to_bits() as i32;
         Mark { x: steps(point.x), y: steps(point.y), time, clashes }
     }
 
@@ -90,23 +97,25 @@ impl Grid {
     /// Adds every cell that has a point within the radius.
     #[inline(always)]
     pub fn cells_near(&self, point: Point, cells: &mut Vec<u64>) {
-        let mut add = |bounds: Bounds| {
-            for row in floor(bounds.low[1] * self.rows_per_unit)..floor(bounds.high[1] * self.rows_per_unit) + 1 {
-                let scale = self.columns_per_unit(row);
-                for column in floor(bounds.low[0] * scale)..floor(bounds.high[0] * scale) + 1 {
-                    cells.push(Self::name(row, column));
-                }
-            }
-        };
-        if let Some(narrowest) = self.narrowest(point) {
-            let width = self.reach / narrowest;
-            return add(Bounds {
-                low: [point.x - width, point.y - self.reach],
-                high: [point.x + width, point.y + self.reach],
-            });
-        }
-        Place::Point(point).cover(self.space, self.radius_m, add);
+        let Some(narrowest) = self.narrowest(point) else { return self.cells_at_edge(point, cells) };
+        let (Point { x, y, .. }, width) = (point, self.reach / narrowest);
+        self.cells_in(Bounds { low: [x - width, y - self.reach], high: [x + width, y + self.reach] }, cells);
+    }
+
+    #[inline(never)]
+    fn cells_at_edge(&self, point: Point, cells: &mut Vec<u64>) {
+        Place::Point(point).cover(self.space, self.radius_m, |bounds| self.cells_in(bounds, cells));
         cells.sort_unstable();
         cells.dedup();
+    }
+
+    #[inline(always)]
+    fn cells_in(&self, bounds: Bounds, cells: &mut Vec<u64>) {
+        for row in floor(bounds.low[1] * self.rows_per_unit)..floor(bounds.high[1] * self.rows_per_unit) + 1 {
+            let scale = self.columns_per_unit(row);
+            for column in floor(bounds.low[0] * scale)..floor(bounds.high[0] * scale) + 1 {
+                cells.push(Self::name(row, column));
+            }
+        }
     }
 }

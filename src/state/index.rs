@@ -287,16 +287,11 @@ impl Index {
             if self.layout.structure != Structure::Hash || !query.record.is_usual() || self.shelf.is_some() {
                 return false;
             }
-            let (buckets, reach) = self.aim(query);
+            let ((buckets, reach), key) = (self.aim(query), query.record.first_hash());
             self.reaches.extend(reach);
             for bucket in buckets {
-                for &cell in &self.cells {
-                    self.lookups.push(Lookup {
-                        probe,
-                        hash: address(query.record.first_hash(), cell, bucket) as u32,
-                        cursor: 0,
-                    });
-                }
+                let lookup = |&cell| Lookup { probe, hash: address(key, cell, bucket) as u32, cursor: 0 };
+                self.lookups.extend(self.cells.iter().map(lookup));
             }
         }
         match self.grid {

@@ -74,6 +74,10 @@ impl Store {
     #[inline]
     pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> usize {
         let offset = self.end();
+        // Growing is copying into new pages, while room that is never used costs only addresses.
+        if self.hot.capacity() - self.hot.len() < USUAL_BYTES && (1 << 20..1 << 26).contains(&self.hot.len()) {
+            self.hot.reserve(7 * self.hot.len());
+        }
         write(&mut self.hot);
         offset
     }

@@ -49,13 +49,20 @@ impl Walker<'_, '_> {
     /// Checks and packs the record at hand, and returns its length.
     #[inline]
     fn record(&mut self) -> Result<usize, Flaw> {
-        let (reading, rest, is_last) = (self.scan.reading, self.scan.rest(), self.scan.is_last());
-        if rest[0] == b'{'
-            && let Some(length) =
-                self.scan.shapes.scan(JsonLexer, reading, self.text.from(self.scan.at).as_bytes(), self.scan.packer)
-        {
-            return Ok(length);
+        self.record_by_shape().map_or_else(|| self.record_by_library(), Ok)
+    }
+
+    #[inline(always)]
+    fn record_by_shape(&mut self) -> Option<usize> {
+        if self.scan.bytes.get(self.scan.at) != Some(&b'{') {
+            return None;
         }
+        let text = self.text.from(self.scan.at).as_bytes();
+        self.scan.shapes.scan(JsonLexer, self.scan.reading, text, self.scan.packer)
+    }
+
+    fn record_by_library(&mut self) -> Result<usize, Flaw> {
+        let (reading, rest, is_last) = (self.scan.reading, self.scan.rest(), self.scan.is_last());
         self.scan.shapes.parse(rest, self.scan.packer, |packer| {
             let length = parse::parse_limited(rest, reading.max_document_bytes, is_last, Some(&reading.want), packer)?;
             // The top level judges these by more than their syntax, so they must always come this way.

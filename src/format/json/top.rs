@@ -48,26 +48,28 @@ impl Walker<'_, '_> {
         Some(())
     }
 
-    #[inline]
     fn top_record(&mut self) -> Progress {
-        let (rest, walked) = (self.scan.rest(), self.scan.shapes.walked());
-        let parsed = self.record();
-        let by_shape = parsed.is_ok() && self.scan.shapes.walked() != walked;
-        if let Ok(length) = parsed
-            && by_shape
-            && self.frame.lines
-            && rest.get(length) == Some(&b'\n')
-        {
-            self.scan.deliver(self.scan.at + length, None);
-            return Some(());
-        }
+        // Line after line of known shapes, with none of the judging that other values need.
+        let by_shape = loop {
+            let length = self.record_by_shape();
+            let Some(end) = length.map(|length| self.scan.at + length).filter(|_| self.frame.lines) else {
+                break length;
+            };
+            let Some(&[b'\n', next]) = self.scan.bytes.get(end..end + 2) else { break length };
+            self.scan.deliver(end, None);
+            if next != b'{' || self.scan.wants_anchor(0) {
+                return Some(());
+            }
+            self.scan.at += 1;
+        };
+        let (rest, parsed) = (self.scan.rest(), by_shape.map_or_else(|| self.record_by_library(), Ok));
         let seen = match &parsed {
             Ok(length) | Err(Flaw::Malformed(length, _) | Flaw::Limit(length @ 1.., _)) => {
                 &rest[..rest.len().min(*length).min(SAMPLE_BYTES)]
             }
             Err(_) => &rest[..rest.len().min(self.scan.reading.max_document_bytes).min(SAMPLE_BYTES)],
         };
-        if !by_shape && is_feature_collection(seen) {
+        if by_shape.is_none() && is_feature_collection(seen) {
             return self.top_container();
         }
         match self.judge(parsed)? {

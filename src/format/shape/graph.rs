@@ -1,31 +1,33 @@
 //! The graph of learnt shapes, and the walk through it.
 
 use super::harvest::{Harvest, Hit, Route};
-use super::vector::{LANES, Lanes};
+use super::lex::{Ahead, HEAD_BYTES, Scanned, WINDOW_BYTES};
+use super::vector::{Instructions, LANES, Work};
 use super::{Class, Hole, Lexer, Trace};
 use crate::document::Shortcuts;
 use foldhash::HashMap;
 
 const MAX_EDGES: usize = 4096;
 const MAX_LITERAL_BYTES: usize = 4096;
-/// A literal's head and the start of its value, bounds-checked once.
-pub(super) const WINDOW_BYTES: usize = 4 * LANES;
-const NONE: u16 = u16::MAX;
+const NONE: u32 = u32::MAX;
 
-/// All that a walk reads of an edge, in one cache line.
-#[repr(align(64))]
+/// All that a walk reads of an edge with a short literal is in one cache line.
+#[repr(C, align(64))]
 struct Edge {
     /// The literal's first bytes, and a bit for each of them.
-    head: [Lanes; 2],
-    head_bits: [u16; 2],
-    literal_bytes: u16,
+    head: [u8; LANES],
+    head_bits: u32,
     /// The first edge of the node that this one leads to.
-    next: u16,
+    next: u32,
     /// The next edge to try from the same node.
-    sibling: u16,
-    class: Class,
+    sibling: u32,
+    literal_bytes: u16,
     /// Whether the job wants anything of it.
     yields: bool,
+    class: Class,
+    /// The same as `head_bits` and `head`, for the bytes after those.
+    neck_bits: u32,
+    neck: [u8; LANES],
     literal: Box<[u8]>,
 }
 
@@ -36,7 +38,7 @@ pub(super) struct Graph {
     /// One for each edge.
     pub harvests: Vec<Harvest>,
     /// Each node's first edge, by its context.
-    nodes: HashMap<Vec<u8>, u16>,
+    nodes: HashMap<Vec<u8>, u32>,
 }
 
 pub(super) struct Walk {
@@ -56,45 +58,6 @@ impl Graph {
         self.edges.len() >= MAX_EDGES
     }
 
-    /// Checks the document that `bytes` starts with, and lists the edges that yield something.
-    /// Never inlined, so that the loop has the registers to itself.
-    #[inline(never)]
-    pub fn walk(&self, mut lexer: impl Lexer, bytes: &[u8], hits: &mut Vec<Hit>) -> Result<Walk, Miss> {
-        let (edges, mut rest, mut index, mut detours) = (&self.edges[..], bytes, 0, 0);
-        hits.clear();
-        loop {
-            let Some(window) = rest.first_chunk::<WINDOW_BYTES>() else { return Err(Miss::NearEnd) };
-            let Some(edge) = edges.get(usize::from(index)) else {
-                return Err(if rest.len() < 2 * WINDOW_BYTES && !edges.is_empty() {
-                    Miss::NearEnd
-                } else {
-                    Miss::Unknown
-                });
-            };
-            let (lanes, literal_bytes) = (window.as_chunks::<LANES>().0, usize::from(edge.literal_bytes));
-            let agrees =
-                |half: usize| !Lanes::new(&lanes[half]).same(edge.head[half]).bits() as u16 & edge.head_bits[half] == 0;
-            let scanned = match literal_bytes {
-                _ if !agrees(0) => None,
-                ..=LANES => lexer.scan(edge.class, rest, window, literal_bytes),
-                ..=32 if agrees(1) => lexer.scan(edge.class, rest, window, literal_bytes),
-                _ => after_long_literal(&mut lexer, edge, rest),
-            };
-            let Some((end, is_plain)) = scanned else {
-                (index, detours) = (edge.sibling, detours + 1);
-                continue;
-            };
-            if edge.yields {
-                let at = bytes.len() - rest.len();
-                hits.push(Hit { edge: index, is_plain, start: (at + literal_bytes) as u32, end: (at + end) as u32 });
-                if edge.class == Class::Done {
-                    return Ok(Walk { length: at + end, detours });
-                }
-            }
-            (rest, index) = (rest.get(end..).ok_or(Miss::NearEnd)?, edge.next);
-        }
-    }
-
     pub fn learn(&mut self, trace: Trace, document: &[u8], shortcuts: Option<&Shortcuts>) {
         let done = document.len()..document.len();
         let last = Hole { range: done, class: Class::Done, name: None, actions: trace.actions, context: Vec::new() };
@@ -104,13 +67,13 @@ impl Graph {
             if self.is_full() || literal.len() > MAX_LITERAL_BYTES {
                 return;
             }
-            let new = self.edges.len() as u16;
+            let new = self.edges.len() as u32;
             let first = *self.nodes.entry(context).or_insert(new);
-            if let Some(edge) = self.edges.get_mut(usize::from(from)) {
+            if let Some(edge) = self.edges.get_mut(from as usize) {
                 edge.next = first;
             }
             from = first;
-            while let Some(edge) = self.edges.get_mut(usize::from(from))
+            while let Some(edge) = self.edges.get_mut(from as usize)
                 && (edge.class != hole.class || *edge.literal != *literal)
             {
                 if edge.sibling == NONE {
@@ -129,30 +92,97 @@ impl Graph {
     }
 }
 
-#[cold]
-#[inline(never)]
-fn after_long_literal(lexer: &mut impl Lexer, edge: &Edge, rest: &[u8]) -> Option<(usize, bool)> {
-    // The window keeps the literal's last byte, which a lexer may look back at.
-    let lead_bytes = edge.literal.len().checked_sub(1).filter(|_| rest.starts_with(&edge.literal))?;
-    let rest = &rest[lead_bytes..];
-    lexer.scan(edge.class, rest, rest.first_chunk()?, 1).map(|(end, is_plain)| (lead_bytes + end, is_plain))
+/// Checks the document that `bytes` starts with, and lists the edges that yield something.
+pub(super) struct Walking<'w, L> {
+    pub graph: &'w Graph,
+    pub lexer: L,
+    pub bytes: &'w [u8],
+    pub hits: &'w mut Vec<Hit>,
+}
+
+impl<L: Lexer> Work for Walking<'_, L> {
+    type Output = Result<Walk, Miss>;
+
+    #[inline(always)]
+    fn run(self, instructions: impl Instructions) -> Self::Output {
+        let Self { graph, mut lexer, bytes, hits } = self;
+        let (edges, mut rest, mut index, mut detours) = (&graph.edges[..], bytes, 0, 0);
+        hits.clear();
+        loop {
+            let Some(window) = rest.first_chunk() else { return Err(Miss::NearEnd) };
+            let Some(edge) = edges.get(index) else {
+                let is_near_end = rest.len() < 2 * WINDOW_BYTES && !edges.is_empty();
+                return Err(if is_near_end { Miss::NearEnd } else { Miss::Unknown });
+            };
+            let Some((end, is_plain)) = edge.follow(&mut lexer, Ahead { instructions, bytes: rest, window }) else {
+                (index, detours) = (edge.sibling as usize, detours + 1);
+                continue;
+            };
+            if edge.yields {
+                let at = bytes.len() - rest.len();
+                let start = (at + usize::from(edge.literal_bytes)) as u32;
+                hits.push(Hit { edge: index as u16, is_plain, start, end: (at + end) as u32 });
+                if edge.class == Class::Done {
+                    return Ok(Walk { length: at + end, detours });
+                }
+            }
+            (rest, index) = (rest.get(end..).ok_or(Miss::NearEnd)?, edge.next as usize);
+        }
+    }
 }
 
 impl Edge {
     fn new(literal: &[u8], class: Class, yields: bool) -> Self {
-        let mut head = [[0; LANES]; 2];
-        let head_bytes = literal.len().min(2 * LANES);
-        head.as_flattened_mut()[..head_bytes].copy_from_slice(&literal[..head_bytes]);
-        let bits = (1u64 << head_bytes) - 1;
+        let mut start = [[0; LANES]; 2];
+        let start_bytes = literal.len().min(HEAD_BYTES);
+        start.as_flattened_mut()[..start_bytes].copy_from_slice(&literal[..start_bytes]);
+        let bits = (1u128 << start_bytes) - 1;
         Self {
-            head: [Lanes::new(&head[0]), Lanes::new(&head[1])],
-            head_bits: [bits as u16, (bits >> LANES) as u16],
+            head: start[0],
+            head_bits: bits as u32,
             literal_bytes: literal.len() as u16,
             next: NONE,
             sibling: NONE,
             class,
             yields,
+            neck_bits: (bits >> LANES) as u32,
+            neck: start[1],
             literal: literal.into(),
         }
+    }
+
+    /// Compares the literal, and scans the value after it.
+    #[inline(always)]
+    fn follow(&self, lexer: &mut impl Lexer, ahead: Ahead<impl Instructions>) -> Scanned {
+        let at = usize::from(self.literal_bytes);
+        if !ahead.lanes(0).same(&self.head).bits() & self.head_bits != 0 {
+            return None;
+        }
+        if at > LANES {
+            if !ahead.lanes(LANES).same(&self.neck).bits() & self.neck_bits != 0 {
+                return None;
+            }
+            if at > HEAD_BYTES {
+                return ahead.instructions.run(LongLiteral(self, lexer, ahead.bytes));
+            }
+        }
+        lexer.scan(self.class, ahead, at)
+    }
+}
+
+/// [`Edge::follow`] for a literal that no window has room for.
+struct LongLiteral<'l, L>(&'l Edge, &'l mut L, &'l [u8]);
+
+impl<L: Lexer> Work for LongLiteral<'_, L> {
+    type Output = Scanned;
+
+    #[inline(always)]
+    fn run(self, instructions: impl Instructions) -> Scanned {
+        let Self(edge, lexer, bytes) = self;
+        // The window keeps the literal's last byte, which a lexer may look back at.
+        let lead_bytes = edge.literal.len().checked_sub(1).filter(|_| bytes.starts_with(&edge.literal))?;
+        let bytes = &bytes[lead_bytes..];
+        let (end, is_plain) = lexer.scan(edge.class, Ahead { instructions, bytes, window: bytes.first_chunk()? }, 1)?;
+        Some((lead_bytes + end, is_plain))
     }
 }

@@ -1,7 +1,7 @@
 //! Takes the wanted values from a walk: by shortcut where every one is found by its plain name, else by packing.
 
 use super::{Action, Class, Lexer};
-use crate::document::{Builder, Kind, Landing, Shortcuts, Value};
+use crate::document::{Builder, Kind, Landing, Padded, Shortcuts, Value};
 use crate::format::packer::Packer;
 
 /// An edge that a walk took, and its value's bytes.
@@ -19,7 +19,7 @@ pub(super) struct Harvest {
     class: Class,
     actions: Vec<Action>,
     /// The value's name, if it is wanted.
-    name: Option<Box<[u8]>>,
+    name: Option<Padded>,
     /// The shortcuts' nodes that it enters; all bits if shortcuts cannot express it.
     nodes: u64,
     /// The actions at or below an end, each with the end that it starts, if any.
@@ -29,6 +29,7 @@ pub(super) struct Harvest {
 
 /// Where a member stands among the shortcuts.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(u8)]
 enum Role {
     /// The document, or a node on the way to an end.
     Above(Option<u8>),
@@ -80,17 +81,25 @@ impl<'s> Route<'s> {
             };
             self.open.extend(matches!(action, Action::Open(..)).then_some(role));
             match role {
-                Role::End(end) => inner_actions.push((action.clone(), Some(end))),
+                Role::End(end) => inner_actions.push((action.nameless(), Some(end))),
                 Role::Below => inner_actions.push((action.clone(), None)),
                 Role::Above(_) | Role::Astray => {}
             }
         }
         let value = name.as_ref().map_or(Role::Astray, |name| self.role(name, Kind::Text, &mut nodes));
-        Harvest { class, actions, name, nodes, inner_actions, value }
+        Harvest { class, actions, name: name.as_deref().map(Padded::new), nodes, inner_actions, value }
     }
 }
 
 impl Action {
+    /// An end is found by its number, so its name need not be packed.
+    fn nameless(&self) -> Self {
+        match self {
+            Self::Open(_, kind) => Self::Open(Box::default(), *kind),
+            other => other.clone(),
+        }
+    }
+
     #[inline(always)]
     fn apply(&self, builder: &mut Builder, arrays: &[String]) {
         match self {
@@ -112,7 +121,7 @@ pub(super) fn reap<L: Lexer>(harvests: &[Harvest], hits: &[Hit], bytes: &[u8], p
 }
 
 /// Gives up at anything astray, or at a node that comes twice.
-#[inline(always)]
+#[inline(never)]
 fn take_shortcuts<L: Lexer>(
     harvests: &[Harvest],
     hits: &[Hit],
@@ -120,7 +129,6 @@ fn take_shortcuts<L: Lexer>(
     packer: &mut Packer,
     arrays: &[String],
 ) -> bool {
-    let Packer { builder, scratch, landings, .. } = packer;
     let mut seen = 1 << 63;
     for hit in hits {
         let harvest = &harvests[usize::from(hit.edge)];
@@ -128,26 +136,41 @@ fn take_shortcuts<L: Lexer>(
             return false;
         }
         seen |= harvest.nodes;
-        for (action, end) in &harvest.inner_actions {
-            if let Some(end) = end {
-                landings.all[usize::from(*end)] = Landing::Packed(builder.bytes.len() as u32);
-            }
-            action.apply(builder, arrays);
+        if !harvest.inner_actions.is_empty() {
+            act(harvest, packer, arrays);
         }
         match (harvest.value, &harvest.name) {
-            (Role::End(end), _) if let Some(kind) = L::plain_kind(harvest.class, hit, bytes) => {
-                landings.all[usize::from(end)] = Landing::Raw(kind, hit.start, hit.end)
+            (Role::End(end), _) if let Some((kind, start, stop)) = L::plain(harvest.class, hit, bytes) => {
+                packer.landings.set(end, Landing::Raw(kind, start, stop))
             }
-            (Role::End(end), _) => {
-                landings.all[usize::from(end)] = Landing::Packed(builder.bytes.len() as u32);
-                builder.leaf(b"", L::value(harvest.class, hit, bytes, scratch));
-            }
-            (Role::Below, Some(name)) => builder.leaf(name, L::value(harvest.class, hit, bytes, scratch)),
+            (Role::Below, Some(name))
+                if let Some((kind, start, stop)) = L::plain(harvest.class, hit, bytes)
+                    && packer.builder.short_leaf(name, kind, &bytes[start as usize..], (stop - start) as usize) => {}
+            (Role::End(_) | Role::Below, _) => pack_value::<L>(harvest, hit, bytes, packer),
             _ => {}
         }
     }
-    landings.present = seen as u32;
+    packer.landings.present = seen as u32;
     true
+}
+
+#[inline(always)]
+fn act(harvest: &Harvest, Packer { builder, landings, .. }: &mut Packer, arrays: &[String]) {
+    for (action, end) in &harvest.inner_actions {
+        if let Some(end) = end {
+            landings.set(*end, Landing::Packed(builder.bytes.len() as u32));
+        }
+        action.apply(builder, arrays);
+    }
+}
+
+#[inline(never)]
+fn pack_value<L: Lexer>(harvest: &Harvest, hit: &Hit, bytes: &[u8], packer: &mut Packer) {
+    let Packer { builder, scratch, landings, .. } = packer;
+    if let Role::End(end) = harvest.value {
+        landings.set(end, Landing::Packed(builder.bytes.len() as u32));
+    }
+    builder.leaf(harvest.name.as_ref().map_or(b"", Padded::bytes), L::value(harvest.class, hit, bytes, scratch));
 }
 
 fn pack<L: Lexer>(harvests: &[Harvest], hits: &[Hit], bytes: &[u8], packer: &mut Packer, arrays: &[String]) {
@@ -157,7 +180,7 @@ fn pack<L: Lexer>(harvests: &[Harvest], hits: &[Hit], bytes: &[u8], packer: &mut
         let harvest = &harvests[usize::from(hit.edge)];
         harvest.actions.iter().for_each(|action| action.apply(builder, arrays));
         if let Some(name) = &harvest.name {
-            builder.leaf(name, L::value(harvest.class, hit, bytes, scratch));
+            builder.leaf(name.bytes(), L::value(harvest.class, hit, bytes, scratch));
         }
     }
 }

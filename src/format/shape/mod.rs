@@ -18,8 +18,9 @@ pub(super) use lex::{BsonLexer, Class, JsonLexer, Lexer, XmlLexer};
 use super::packer::Packer;
 use super::{Flaw, Reading};
 use crate::document::{Kind, Shortcuts};
-use graph::{Graph, Miss};
+use graph::{Graph, Miss, Walking};
 use std::ops::Range;
+use vector::Processor;
 
 /// What to pack on the way along an edge.
 #[derive(Debug, Clone)]
@@ -72,6 +73,7 @@ impl Trace {
 /// A graph, and an account of whether it pays.
 pub(super) struct Shapes {
     graph: Graph,
+    processor: Processor,
     hits: Vec<harvest::Hit>,
     /// Hits earn it and misses spend it; at zero the graph rests.
     credit: u32,
@@ -82,6 +84,7 @@ pub(super) struct Shapes {
     curious: bool,
     /// The reading's, kept for learning.
     shortcuts: Option<Shortcuts>,
+    #[cfg(any(test, fuzzing))]
     walked: u64,
 }
 
@@ -93,12 +96,14 @@ impl Default for Shapes {
     fn default() -> Self {
         Self {
             graph: Graph::default(),
+            processor: Processor::default(),
             hits: Vec::new(),
             shortcuts: None,
             credit: MAX_CREDIT,
             resting: 0,
             next_rest: 1024,
             curious: false,
+            #[cfg(any(test, fuzzing))]
             walked: 0,
         }
     }
@@ -107,14 +112,15 @@ impl Default for Shapes {
 impl Shapes {
     /// Checks and packs the document that `bytes` starts with, if its shape is known. Returns its length.
     /// For JSON and XML, `bytes` must be UTF-8.
-    #[inline]
+    #[inline(always)]
     pub fn scan<L: Lexer>(&mut self, lexer: L, reading: &Reading, bytes: &[u8], packer: &mut Packer) -> Option<usize> {
         (self.curious, packer.by_shortcut) = (false, false);
         if self.resting > 0 || !reading.by_shape {
             self.resting = self.resting.saturating_sub(1);
             return None;
         }
-        match self.graph.walk(lexer, &bytes[..bytes.len().min(u32::MAX as usize)], &mut self.hits) {
+        let bytes = &bytes[..bytes.len().min(u32::MAX as usize)];
+        match self.processor.run(Walking { graph: &self.graph, lexer, bytes, hits: &mut self.hits }) {
             Ok(walk) if walk.length > reading.max_document_bytes => None,
             Ok(walk) => {
                 // A walk that tries many edges for each value is slower than the library.
@@ -123,7 +129,8 @@ impl Shapes {
                 } else {
                     self.credit = MAX_CREDIT.min(self.credit + 1);
                 }
-                self.walked += 1;
+                #[cfg(any(test, fuzzing))]
+                (self.walked += 1);
                 harvest::reap::<L>(&self.graph.harvests, &self.hits, bytes, packer, &reading.arrays);
                 Some(walk.length)
             }
@@ -140,8 +147,15 @@ impl Shapes {
     }
 
     /// How many documents have been scanned by shape.
+    #[cfg(any(test, fuzzing))]
     pub fn walked(&self) -> u64 {
         self.walked
+    }
+
+    /// From now on, as on a processor with no wide vectors.
+    #[cfg(any(test, fuzzing))]
+    pub fn keep_to_baseline(&mut self) {
+        self.processor = Processor::Baseline;
     }
 
     fn spend(&mut self) {

@@ -1,97 +1,256 @@
-//! Sixteen bytes at a time, with the instructions that every x86-64 and aarch64 processor has.
+//! Thirty-two bytes at a time: with AVX2 where the processor has it, and else with what every processor has.
+//!
+//! This is the one module with `unsafe` code. Every use rests on one fact: an [`avx2::Avx2`] is only made once the
+//! processor has been found to have those instructions.
 
-use wide::u8x16;
+use wide::u8x32;
 
-pub const LANES: usize = 16;
+pub const LANES: usize = 32;
 
+/// A set of instructions. Holding a value of it proves that the processor has them.
+pub trait Instructions: Copy {
+    type Vector: Copy;
+
+    /// Never inlined, so that the work has the registers to itself.
+    fn run<W: Work>(self, work: W) -> W::Output;
+    fn load(self, bytes: &[u8; LANES]) -> Self::Vector;
+    /// All ones in each lane that is equal.
+    fn equal(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn min(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// Each lane's top bit; the first lane's is the lowest.
+    fn bits(self, a: Self::Vector) -> u32;
+}
+
+/// Work that is compiled once for each set of instructions. All that it calls must be `#[inline(always)]` to gain.
+pub trait Work {
+    type Output;
+
+    fn run(self, instructions: impl Instructions) -> Self::Output;
+}
+
+/// The instructions to work with. By default, the best that the processor has.
 #[derive(Debug, Clone, Copy)]
-pub struct Lanes(u8x16);
+pub enum Processor {
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+}
 
-/// A yes or no for each lane.
-#[derive(Debug, Clone, Copy)]
-pub struct Marks(u8x16);
-
-impl Lanes {
-    #[inline(always)]
-    pub fn new(bytes: &[u8; LANES]) -> Self {
-        Self(u8x16::from_array(*bytes))
-    }
-
-    #[inline(always)]
-    pub fn same(self, other: Self) -> Marks {
-        Marks(self.0.simd_eq(other.0))
-    }
-
-    #[inline(always)]
-    pub fn equal(self, byte: u8) -> Marks {
-        Marks(self.0.simd_eq(u8x16::splat(byte)))
-    }
-
-    #[inline(always)]
-    pub fn at_most(self, byte: u8) -> Marks {
-        Marks(self.0.min(u8x16::splat(byte)).simd_eq(self.0))
-    }
-
-    #[inline(always)]
-    pub fn digits(self) -> Marks {
-        Self(self.0 - u8x16::splat(b'0')).at_most(9)
-    }
-
-    /// A bit for each byte that is not ASCII.
-    #[inline(always)]
-    pub fn high_bits(self) -> u32 {
-        self.0.to_bitmask()
+impl Default for Processor {
+    fn default() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = avx2::Avx2::detect() {
+            return Self::Avx2(avx2);
+        }
+        Self::Baseline
     }
 }
 
-impl Marks {
-    /// The first lane is the lowest bit.
+impl Processor {
+    #[inline(always)]
+    pub fn run<W: Work>(self, work: W) -> W::Output {
+        match self {
+            Self::Baseline => Baseline.run(work),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(avx2) => avx2.run(work),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Baseline;
+
+impl Instructions for Baseline {
+    type Vector = u8x32;
+
+    #[inline(never)]
+    fn run<W: Work>(self, work: W) -> W::Output {
+        work.run(self)
+    }
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8; LANES]) -> u8x32 {
+        u8x32::from(*bytes)
+    }
+
+    #[inline(always)]
+    fn equal(self, a: u8x32, b: u8x32) -> u8x32 {
+        a.simd_eq(b)
+    }
+
+    #[inline(always)]
+    fn min(self, a: u8x32, b: u8x32) -> u8x32 {
+        a.min(b)
+    }
+
+    #[inline(always)]
+    fn or(self, a: u8x32, b: u8x32) -> u8x32 {
+        a | b
+    }
+
+    #[inline(always)]
+    fn xor(self, a: u8x32, b: u8x32) -> u8x32 {
+        a ^ b
+    }
+
+    #[inline(always)]
+    fn bits(self, a: u8x32) -> u32 {
+        a.to_bitmask()
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod avx2 {
+    use super::{Instructions, LANES, Work};
+    use std::arch::x86_64::{self as arch, __m256i};
+
+    /// Its field is private, so only [`Self::detect`] makes one.
+    #[derive(Debug, Clone, Copy)]
+    pub struct Avx2(());
+
+    impl Avx2 {
+        pub fn detect() -> Option<Self> {
+            (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2"))
+                .then_some(Self(()))
+        }
+    }
+
+    impl Instructions for Avx2 {
+        type Vector = __m256i;
+
+        #[inline(always)]
+        fn run<W: Work>(self, work: W) -> W::Output {
+            #[inline(never)]
+            #[target_feature(enable = "avx2,bmi1,bmi2")]
+            fn enabled<W: Work>(avx2: Avx2, work: W) -> W::Output {
+                work.run(avx2)
+            }
+            // SAFETY: `self` proves that the processor has these three features.
+            unsafe { enabled(self, work) }
+        }
+
+        #[inline(always)]
+        fn load(self, bytes: &[u8; LANES]) -> __m256i {
+            // SAFETY: `self` proves AVX2. The load needs no alignment, and reads the 32 bytes that `bytes` has.
+            unsafe { arch::_mm256_loadu_si256(bytes.as_ptr().cast()) }
+        }
+
+        #[inline(always)]
+        fn equal(self, a: __m256i, b: __m256i) -> __m256i {
+            // SAFETY: `self` proves AVX2.
+            unsafe { arch::_mm256_cmpeq_epi8(a, b) }
+        }
+
+        #[inline(always)]
+        fn min(self, a: __m256i, b: __m256i) -> __m256i {
+            // SAFETY: `self` proves AVX2.
+            unsafe { arch::_mm256_min_epu8(a, b) }
+        }
+
+        #[inline(always)]
+        fn or(self, a: __m256i, b: __m256i) -> __m256i {
+            // SAFETY: `self` proves AVX2.
+            unsafe { arch::_mm256_or_si256(a, b) }
+        }
+
+        #[inline(always)]
+        fn xor(self, a: __m256i, b: __m256i) -> __m256i {
+            // SAFETY: `self` proves AVX2.
+            unsafe { arch::_mm256_xor_si256(a, b) }
+        }
+
+        #[inline(always)]
+        fn bits(self, a: __m256i) -> u32 {
+            // SAFETY: `self` proves AVX2.
+            unsafe { arch::_mm256_movemask_epi8(a) as u32 }
+        }
+    }
+}
+
+/// Bytes; or from a test of them, all ones for yes and zero for no.
+#[derive(Clone, Copy)]
+pub struct Lanes<I: Instructions>(I, I::Vector);
+
+impl<I: Instructions> Lanes<I> {
+    #[inline(always)]
+    pub fn new(instructions: I, bytes: &[u8; LANES]) -> Self {
+        Self(instructions, instructions.load(bytes))
+    }
+
+    #[inline(always)]
+    pub fn same(self, other: &[u8; LANES]) -> Self {
+        Self(self.0, self.0.equal(self.1, self.0.load(other)))
+    }
+
+    #[inline(always)]
+    pub fn equal(self, byte: u8) -> Self {
+        self.same(&[byte; LANES])
+    }
+
+    #[inline(always)]
+    pub fn at_most(self, byte: u8) -> Self {
+        Self(self.0, self.0.equal(self.0.min(self.1, self.0.load(&[byte; LANES])), self.1))
+    }
+
+    /// With these bits of each byte turned over.
+    #[inline(always)]
+    pub fn flipped(self, bits: u8) -> Self {
+        Self(self.0, self.0.xor(self.1, self.0.load(&[bits; LANES])))
+    }
+
+    #[inline(always)]
+    pub fn digits(self) -> Self {
+        self.flipped(b'0').at_most(9)
+    }
+
+    /// A bit for each yes, or for each byte that is not ASCII. The first lane's is the lowest.
     #[inline(always)]
     pub fn bits(self) -> u32 {
-        self.0.to_bitmask()
+        self.0.bits(self.1)
     }
 }
 
-impl std::ops::BitOr for Marks {
+impl<I: Instructions> std::ops::BitOr for Lanes<I> {
     type Output = Self;
 
     #[inline(always)]
     fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        Self(self.0, self.0.or(self.1, other.1))
     }
-}
-
-/// The first byte from `at` that `mark` picks out; `None` if the end comes too near first.
-#[inline(always)]
-pub fn find(bytes: &[u8], mut at: usize, mark: impl Fn(Lanes) -> Marks) -> Option<usize> {
-    // Two vectors at a time: longer values vary in length, and each further round is a branch to mispredict.
-    while let Some([a, b]) = bytes.get(at..at + 2 * LANES).map(|pair| pair.as_chunks().0) {
-        let bits = mark(Lanes::new(a)).bits() | mark(Lanes::new(b)).bits() << LANES;
-        if bits != 0 {
-            return Some(at + bits.trailing_zeros() as usize);
-        }
-        at += 2 * LANES;
-    }
-    None
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    struct Comparison;
+
+    impl Work for Comparison {
+        type Output = ();
+
+        fn run(self, instructions: impl Instructions) {
+            let mut random = fastrand::Rng::with_seed(4);
+            for _ in 0..5000 {
+                let bytes: [u8; LANES] =
+                    std::array::from_fn(|_| if random.bool() { random.u8(..) } else { random.u8(40..60) });
+                let (lanes, probe) = (Lanes::new(instructions, &bytes), bytes[random.usize(..LANES)]);
+                let slow = |test: &dyn Fn(u8) -> bool| {
+                    (0..LANES).map(|lane| u32::from(test(bytes[lane])) << lane).sum::<u32>()
+                };
+                assert_eq!(lanes.equal(probe).bits(), slow(&|byte| byte == probe));
+                assert_eq!(lanes.at_most(probe).bits(), slow(&|byte| byte <= probe));
+                assert_eq!((lanes.digits() | lanes.equal(probe)).bits(), slow(&|b| b.is_ascii_digit() || b == probe));
+                assert_eq!(lanes.bits(), slow(&|byte| !byte.is_ascii()));
+            }
+        }
+    }
+
     #[test]
     fn lanes_agree_with_single_bytes() {
-        let mut random = fastrand::Rng::with_seed(4);
-        for _ in 0..5000 {
-            let bytes: [u8; LANES] =
-                std::array::from_fn(|_| if random.bool() { random.u8(..) } else { random.u8(40..60) });
-            let (lanes, probe) = (Lanes::new(&bytes), bytes[random.usize(..LANES)]);
-            let slow =
-                |test: &dyn Fn(u8) -> bool| (0..LANES).map(|lane| u32::from(test(bytes[lane])) << lane).sum::<u32>();
-            assert_eq!(lanes.equal(probe).bits(), slow(&|byte| byte == probe));
-            assert_eq!(lanes.at_most(probe).bits(), slow(&|byte| byte <= probe));
-            assert_eq!(lanes.digits().bits(), slow(&|byte| byte.is_ascii_digit()));
-            assert_eq!(lanes.high_bits(), slow(&|byte| !byte.is_ascii()));
-        }
+        Processor::Baseline.run(Comparison);
+        Processor::default().run(Comparison);
     }
 }

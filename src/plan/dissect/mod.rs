@@ -1,17 +1,23 @@
 //! Dissection: from a scanned document to the record that operators see. It needs no other document, so it
 //! runs on any thread.
 
+mod stencil;
+#[cfg(test)]
+mod tests;
+
 use super::timing::{Refusal, subject};
 use super::{Dissector, Recorder};
 use crate::document::geometry::Place;
 use crate::document::place::{PlaceReader, has_place_fields};
 use crate::document::time::Span;
-use crate::document::{Builder, Kind, Value};
+use crate::document::{Builder, Datum, Kind, Value};
 use crate::expr::Scope;
 use crate::filter::Candidate;
 use crate::format::{Fault, Format, Found, Reading, Reason, Receiver};
 use crate::render::Original;
+use smallvec::SmallVec;
 use std::ops::Range;
+use stencil::Stencil;
 
 /// What one scan of some bytes came to. Ranges are into those bytes.
 #[derive(Debug, Default)]
@@ -47,6 +53,9 @@ pub struct Dissection<'a> {
     batch: &'a mut Batch,
     scope: Scope<'a>,
     copies: bool,
+    stencil: Option<Stencil<'a>>,
+    /// Whether the job filters, or a watched path has yet to resolve.
+    screens: bool,
     now_us: i64,
     places: PlaceReader,
     message_start: Option<usize>,
@@ -62,7 +71,9 @@ impl<'a> Dissection<'a> {
     ) -> Self {
         let scope = Scope { origin, xml: reading.format == Format::Xml, ..dissector.scope };
         let (recorder, places) = (Recorder::new(dissector), PlaceReader::new(scope.space));
-        Self { recorder, batch, scope, copies: dissector.copies(reading), now_us, places, message_start: None }
+        let copies = dissector.copies(reading);
+        let stencil = Stencil::of(dissector, copies);
+        Self { recorder, batch, scope, copies, stencil, screens: true, now_us, places, message_start: None }
     }
 
     /// What is scanned next starts at `start` in its block, and came from `origin`. Nothing in it can spoil the next.
@@ -88,14 +99,13 @@ impl<'a> Dissection<'a> {
         start + range.start..start + range.end
     }
 
-    /// `None` if the document is filtered.
-    #[inline(always)]
-    fn dissect(&mut self, found: &Found) -> Result<Option<Candidate>, Refusal> {
+    /// Whether the job wants the document. Notes the watched paths that resolve in it.
+    #[inline(never)]
+    fn screen(&mut self, found: &Found) -> bool {
         let Self { recorder, batch, places: own_place, .. } = self;
-        let dissector = recorder.dissector;
-        let (document, reached, parents) = (found.value, found.reached.as_ref(), found.parents);
-        let scope = &mut Scope { document, reached, parents, ..self.scope };
-        if batch.resolved.count_ones() as usize != dissector.watched.len() {
+        let (dissector, scope) = (recorder.dissector, &scope_of(found, &self.scope));
+        let watches = batch.resolved.count_ones() as usize != dissector.watched.len();
+        if watches {
             for (bit, path) in dissector.watched.iter().enumerate() {
                 let mut resolves = || match path.is_document() {
                     true => own_place.finds_place(found.value),
@@ -104,12 +114,17 @@ impl<'a> Dissection<'a> {
                 batch.resolved |= u64::from(batch.resolved >> bit & 1 == 0 && resolves()) << bit;
             }
         }
-        if dissector.keep.as_ref().is_some_and(|keep| !keep.holds(scope))
-            || dissector.require.iter().any(|required| required.eval(scope).value().is_null())
-            || dissector.schema.as_ref().is_some_and(|schema| !schema.accepts(found.value))
-        {
-            return Ok(None);
-        }
+        let Dissector { keep, require, schema, .. } = dissector;
+        self.screens = watches || keep.is_some() || !require.is_empty() || schema.is_some();
+        keep.as_ref().is_none_or(|keep| keep.holds(scope))
+            && require.iter().all(|required| !required.eval(scope).value().is_null())
+            && schema.as_ref().is_none_or(|schema| schema.accepts(found.value))
+    }
+
+    #[inline(always)]
+    fn dissect(&mut self, found: &Found) -> Result<Candidate, Refusal> {
+        let Self { recorder, batch, places: own_place, .. } = self;
+        let (dissector, scope) = (recorder.dissector, &mut scope_of(found, &self.scope));
         let (time_us, span) = match &dissector.timing {
             Some(timing) => timing.span(scope, self.now_us)?,
             None => (0, Span::default()),
@@ -131,25 +146,47 @@ impl<'a> Dissection<'a> {
         let original = Original::new(found, self.copies);
         recorder.write(out, scope, (span, place), Some(&original)).map_err(|why| (Reason::Limit, why))?;
         let identity_at = dissector.dedup.and_then(|tolerances| {
-            tolerances.write_identity(&mut out.bytes, dissector.dedup_keys.iter().map(|key| key.eval(scope)), place)
+            let keys: SmallVec<[Datum; 4]> = dissector.dedup_keys.iter().map(|key| key.eval(scope)).collect();
+            tolerances.write_identity(&mut out.bytes, keys.iter().map(Datum::value), place)
         });
-        Ok(Some(Candidate { time_us, span, record_at, identity_at }))
+        Ok(Candidate { time_us, span, record_at, identity_at })
     }
-}
 
-impl Receiver for Dissection<'_> {
-    fn document(&mut self, found: &Found) {
+    /// The way for any document and any job.
+    #[inline(never)]
+    fn take(&mut self, found: &Found) {
         let written_bytes = self.batch.records.bytes.len();
         match self.dissect(found) {
-            Ok(Some(candidate)) => {
-                let range = self.in_block(&found.range);
-                self.batch.candidates.push((candidate, range))
-            }
-            Ok(None) => self.batch.filtered += 1,
+            Ok(candidate) => self.pass(candidate, found),
             Err((reason, message)) => {
                 self.batch.records.bytes.truncate(written_bytes);
                 self.fault(Fault { range: found.range.clone(), truncated: false, reason, message, fatal: false });
             }
+        }
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, candidate: Candidate, found: &Found) {
+        let range = self.in_block(&found.range);
+        self.batch.candidates.push((candidate, range))
+    }
+}
+
+#[inline(always)]
+fn scope_of<'f>(found: &'f Found, outer: &Scope<'f>) -> Scope<'f> {
+    Scope { document: found.value, reached: found.reached.as_ref(), parents: found.parents, ..*outer }
+}
+
+impl Receiver for Dissection<'_> {
+    fn document(&mut self, found: &Found) {
+        if self.screens && !self.screen(found) {
+            self.batch.filtered += 1;
+            return;
+        }
+        let (records, places) = (&mut self.batch.records, &mut self.places);
+        match self.stencil.as_ref().and_then(|stencil| stencil.fill(found, places, records)) {
+            Some(candidate) => self.pass(candidate, found),
+            None => self.take(found),
         }
     }
 
