@@ -114,3 +114,14 @@ fn an_envelope_read_as_one_document_points_to_record() {
     folder.run("docjoin filter in | grep -c .").gives(0, "1").says("--record");
     folder.run("docjoin filter in --record items | grep -c .").gives(0, "10001").says_nothing();
 }
+
+#[test]
+fn kml_coordinates_draw_a_warning_whose_advice_works() {
+    let kml = "<kml><Placemark><Point><coordinates>10.5,50.2,0</coordinates></Point></Placemark></kml>";
+    let folder = Folder::with(&[("pins.kml", kml), ("here.json", r#"{"p":"50.2,10.5"}"#)]);
+    let job = "docjoin join pins.kml here.json --right-place p --near 1m --select right.p";
+    let outcome = folder.run(&format!("{job} --left-place Point.coordinates"));
+    outcome.gives(0, "").says("KML puts the longitude first");
+    let advice = outcome.stderr.lines().find_map(|line| line.split_once("for points, write ")).unwrap().1;
+    folder.run(&format!("{job} {advice}")).gives(0, r#"{"p":"50.2,10.5"}"#);
+}

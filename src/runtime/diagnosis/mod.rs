@@ -1,0 +1,176 @@
+//! Says why a run has found nothing, or is holding on to everything.
+
+mod paths;
+mod witness;
+
+pub use witness::Witness;
+
+use super::graph::{Graph, Stage};
+use super::report::Report;
+use super::stream::Stream;
+use crate::document::time::{self, FOREVER_US, Span};
+use crate::expr::Expr;
+use crate::format::Format;
+use crate::join::{Conditions, LEFT, RIGHT};
+use crate::plan::{Feed, Node, Plan};
+use std::time::Duration;
+
+/// A live input that is silent this long while another goes on has stalled.
+const STALL: Duration = Duration::from_secs(10);
+
+/// One large document is more often an envelope whose records the job gave no way to find.
+fn lone_envelope(stream: &Stream) -> Option<String> {
+    const LARGE_BYTES: u64 = 16 << 10;
+    let is_unguided = stream.source.dissector.watched.is_empty() && stream.input.options.record.is_none();
+    (is_unguided && stream.counts.read == 1 && stream.counts.passed == 1 && stream.reader.read_bytes > LARGE_BYTES)
+        .then(|| {
+            let (name, flag) = (stream.input.input.name(), stream.input.flag("record"));
+            format!(
+                "{name} was read as one document; for records inside it, give {flag}; `docjoin patterns` finds them"
+            )
+        })
+}
+
+fn nothing_passed(stream: &Stream) -> Option<String> {
+    let (counts, name) = (stream.counts, stream.input.input.name());
+    let format = stream.sample.as_ref().filter(|sample| !sample.1.is_empty()).map_or(Format::Csv, |sample| sample.0);
+    match stream.source.named_records(format).filter(|records| !records.is_top()) {
+        _ if counts.passed > 0 || stream.is_looked_up => None,
+        Some(records) if counts.read == 0 => {
+            Some(format!("{name} has no record at {records}; `docjoin patterns {name}` shows what it has"))
+        }
+        _ if counts.read == 0 => Some(format!("{name} has no documents")),
+        _ => {
+            let fates = counts
+                .named()
+                .into_iter()
+                .skip(1)
+                .filter(|fate| fate.1 > 0)
+                .map(|(fate, count)| format!("{count} {fate}"));
+            Some(format!("no document of {name} passed the filter: {}", fates.collect::<Vec<_>>().join(", ")))
+        }
+    }
+}
+
+fn times_never_meet(streams: &[&Stream], conditions: &Conditions) -> Option<String> {
+    let [left, right] = [LEFT, RIGHT].map(|side| Span {
+        start_us: streams[side].times.earliest_start_us,
+        end_us: streams[side].times.latest_end_us,
+    });
+    let reach = |side: usize, span: Span| {
+        conditions.window(side, Span { start_us: span.end_us.min(i64::MAX / 2), ..span }).end_us
+    };
+    let spell = |span: Span| {
+        format!(
+            "{} to {}",
+            time::to_text(span.start_us),
+            if span.end_us == FOREVER_US { "for ever".into() } else { time::to_text(span.end_us) }
+        )
+    };
+    (conditions.uses_time() && (reach(LEFT, left) < right.start_us || reach(RIGHT, right) < left.start_us)).then(|| {
+        format!(
+            "the times never meet: the left runs from {}, and the right from {}; see --timezone and --time-format",
+            spell(left),
+            spell(right)
+        )
+    })
+}
+
+/// Warns of the paths that no document read so far has had.
+pub fn warn_of_paths(streams: &[&Stream], report: &mut Report) {
+    let scanned = streams.iter().copied().filter(|stream| {
+        stream.counts.read > 0
+            || (stream.is_looked_up && stream.sample.as_ref().is_some_and(|sample| !sample.1.is_empty()))
+    });
+    scanned.flat_map(paths::unresolved).for_each(|message| report.warn(&message));
+}
+
+/// At the end of a run: paths that never resolved, and if nothing matched, the likely reasons.
+pub fn explain_outcome(streams: &[&Stream], graph: &Graph, report: &mut Report) {
+    warn_of_paths(streams, report);
+    streams.iter().copied().filter_map(lone_envelope).for_each(|message| report.note(&message));
+    let mut reasons: Vec<String> = streams.iter().copied().filter_map(nothing_passed).collect();
+    reasons.dedup();
+    // The first join with no match is why any after it has none.
+    let barren = graph.stages.iter().find(|stage| stage.matches() == Some(0) && !stage.witness.is_moot);
+    let barren = barren.and_then(|stage| Some((stage, stage.outlet.node.conditions()?)));
+    let Some((Stage { witness, outlet, .. }, conditions)) = barren else {
+        let is_lone = graph.stages.iter().all(|stage| stage.matches().is_none());
+        let is_surprising = is_lone && streams.iter().all(|stream| stream.reader.read_bytes > 0);
+        return reasons.iter().filter(|_| is_surprising).for_each(|message| report.note(message));
+    };
+    if reasons.is_empty() && !witness.is_resumed {
+        let input = |feed: &Feed| if let Feed::Input(input) = feed { Some(streams[*input]) } else { None };
+        let sides = outlet.node.feeds.iter().zip(["left", "right"]).zip(witness.lacks_matchable());
+        reasons.extend(sides.filter(|entry| entry.1).map(|((feed, side), _)| {
+            format!(
+                "no {} document has all that the join compares",
+                input(feed).map_or(side, |stream| &stream.input.role)
+            )
+        }));
+        let inputs: Option<Vec<&Stream>> = outlet.node.feeds.iter().map(input).collect();
+        reasons.extend(inputs.filter(|_| !witness.is_partial).and_then(|inputs| times_never_meet(&inputs, conditions)));
+        reasons.extend(witness.reasons(conditions));
+    }
+    if reasons.is_empty() {
+        reasons
+            .push("no pair meets all the conditions at once; loosen one at a time to see which is in the way".into());
+    }
+    reasons.iter().for_each(|reason| report.warn(&format!("no match: {reason}")));
+}
+
+/// KML spells a place `lon,lat`, which as text is read the other way round.
+pub fn warn_of_kml(stream: &Stream, start: &[u8], report: &mut Report) {
+    if let [Expr::Path(path)] = &stream.source.dissector.place[..]
+        && path.last_name() == Some("coordinates")
+        && memchr::memmem::find(&start[..start.len().min(1024)], b"<kml").is_some()
+        && report.tally(stream.source.number, "kml", 1) == 0
+    {
+        let (name, flag) = (stream.input.input.name(), stream.input.flag("place"));
+        report.warn(&format!("{name}: KML puts the longitude first, but text is read as lat,lon; for points, write {flag} \"(point(split_part({path}, ',', 2), split_part({path}, ',', 1)))\""));
+    }
+}
+
+/// At the start: a live, timed job that can forget nothing.
+pub fn warn_of_growth(streams: &[Stream], plan: &Plan, report: &mut Report) {
+    if let Some(live) =
+        streams.iter().find(|stream| stream.size_bytes.is_none()).filter(|_| plan.nodes.iter().any(Node::waits_for_end))
+    {
+        report.note(&format!(
+            "{} is live, and a grouping or sort with no WINDOW waits for its end; see WINDOW and EMIT CHANGES",
+            live.input.input.name()
+        ));
+    }
+    let waits = plan.nodes.iter().any(Node::waits_for_watermark);
+    let forgets = |stream: &&Stream| {
+        (waits && stream.input.options.is_timed())
+            || stream.source.rules.dedup.is_some_and(|dedup| dedup.window_us.is_some())
+    };
+    if let Some(stream) = streams
+        .iter()
+        .filter(forgets)
+        .find(|stream| stream.size_bytes.is_none() && stream.source.rules.lateness_us.is_none())
+    {
+        let name = stream.input.input.name();
+        report.note(&format!("{name} is live and has no --lateness, so nothing is forgotten, and rows that wait for a watermark wait for its end"));
+    }
+}
+
+/// While running: one live input's silence keeps a join's state and rows waiting.
+pub fn warn_of_stall(streams: &[Stream], graph: &Graph, report: &mut Report) {
+    let is_waiting = graph.stages.iter().any(|stage| stage.outlet.node.waits_for_watermark());
+    for stream in streams.iter().filter(|stream| is_waiting && stream.heard.elapsed() >= STALL) {
+        let options = &stream.input.options;
+        let is_stalled = stream.size_bytes.is_none()
+            && !stream.has_ended
+            && options.lateness_us.is_some()
+            && options.idle_us.is_none()
+            && !options.arrival_time;
+        let others_went_on =
+            streams.len() == 1 || streams.iter().any(|other| other.times.greatest_us > stream.times.greatest_us);
+        if is_stalled && others_went_on && report.tally(stream.source.number, "stalled", 1) == 0 {
+            let (name, flag) = (stream.input.input.name(), stream.input.flag("idle"));
+            report.warn(&format!("{name} has been silent for {}s, so its watermark has stalled and rows may be waiting; {flag} DURATION lets its time advance", STALL.as_secs()));
+        }
+    }
+}
