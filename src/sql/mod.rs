@@ -14,7 +14,7 @@ mod stored;
 mod syntax;
 mod types;
 
-use crate::connect::url;
+use crate::connect::{can_be_cut, url};
 use crate::error::{Error, Result, suggestion};
 use crate::expr::{Class, Parsed, Parser, SyntaxError};
 use crate::plan::{self, Edge, Feed, Job, JobInput, Operation, OutputOptions, Step};
@@ -113,6 +113,7 @@ impl Planner<'_> {
         for input in &self.job.inputs {
             let declaration = self.declarations.iter().find(|declaration| declaration.name.text == input.role);
             plan::check_input(&self.job, input)
+                .and_then(|()| input.input.expand(input.options.follow).map(drop).map_err(|error| error.message))
                 .or_else(|why| refuse(declaration.map_or(0, |found| found.name.at), why))?;
         }
         // An input's counts stand under its name, beside the job's own.
@@ -241,6 +242,16 @@ impl Planner<'_> {
     fn write(&mut self, relation: &Relation, output: OutputOptions, at: usize) -> Parsed<()> {
         if output.target.is_none() && self.job.outputs().any(|earlier| earlier.target.is_none()) {
             return refuse(at, "two streams would go to standard output; give one a file");
+        }
+        let file =
+            |output: &OutputOptions| std::path::absolute(output.target.as_ref().filter(|path| can_be_cut(path))?).ok();
+        if let Some(file) =
+            file(&output).filter(|own| self.job.outputs().any(|other| file(other).as_ref() == Some(own)))
+        {
+            return refuse(
+                at,
+                format!("two streams would go to the same file, {}; merge them with UNION ALL", file.display()),
+            );
         }
         let key = output.key.as_ref().map(|key| Names::of(relation, None, false).plain(key, at, "a key"));
         let key = key.transpose().or_else(|error| refuse(at, format!("the output key: {}", error.message)))?;

@@ -28,6 +28,8 @@ fn a_mistake_gets_its_line_its_column_and_a_hint() {
     assert_refused(
         "^SELEC k FROM c => did you mean SELECT
         SELECT 'é' AS é FROM ^plane => did you mean plain
+        CREATE STREAM ^gone WITH (source = 'gone.json'); SELECT k FROM gone => gone.json: No such file
+        CREATE STREAM a WITH (sink = 'o') AS SELECT k FROM c; CREATE STREAM ^b WITH (sink = './o') AS SELECT t FROM c => same file
         SELECT k, ^FROM c => expected a value
         SELECT ^lowr(k) FROM c => did you mean lower
         SELECT k FROM c WHERE k = ^'one => never closed
