@@ -10,15 +10,20 @@ use std::time::{Duration, Instant};
 /// A job that ends sooner never shows a bar.
 const PATIENCE: Duration = Duration::from_millis(300);
 
-pub fn say(level: &str, message: &str) {
+/// In one write, so that the messages of two processes in a pipe do not mix.
+pub fn tell(text: &str) {
     // With stderr gone there is nobody left to tell.
-    let _ = writeln!(stderr(), "docjoin: {level}: {}", printable(message));
+    let _ = stderr().write_all(text.as_bytes());
+}
+
+pub fn say(level: &str, message: &str) {
+    tell(&format!("docjoin: {level}: {}\n", printable(message)));
 }
 
 pub fn fail(error: &Error) {
     match &error.excerpt {
         // The place comes first, as editors expect.
-        Some(lines) => _ = writeln!(stderr(), "{}\n{}\n{}", printable(&error.message), printable(&lines[0]), lines[1]),
+        Some(lines) => tell(&format!("{}\n{}\n{}\n", printable(&error.message), printable(&lines[0]), lines[1])),
         None => say("error", &error.message),
     }
 }
@@ -63,11 +68,10 @@ impl Console {
             }
         }
         let (rows, seconds) = (HumanCount(stats.rows), self.started.elapsed().as_secs_f64());
-        let _ = writeln!(
-            stderr(),
-            "{summary}{rows} row(s) in {seconds:.2} s, with at most {} of state",
+        tell(&format!(
+            "{summary}{rows} row(s) in {seconds:.2} s, with at most {} of state\n",
             HumanBytes(stats.peak_state_bytes)
-        );
+        ));
     }
 }
 

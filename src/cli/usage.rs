@@ -1,8 +1,8 @@
 //! Usage errors: what to type instead, and never a password.
 
+use super::console;
 use crate::connect::url;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use std::io::Write;
 use std::process::ExitCode;
 
 const JOINS: &[&str] = &["join", "enrich"];
@@ -68,6 +68,6 @@ pub fn refuse(mut error: clap::Error) -> ExitCode {
     }
     let message =
         addresses.iter().fold(error.to_string(), |message, address| message.replace(address, &url::redacted(address)));
-    let _ = std::io::stderr().write_all(message.as_bytes());
+    console::tell(&message);
     ExitCode::from(2)
 }
