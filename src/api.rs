@@ -24,7 +24,8 @@ fn parse<Flags: Parser>(options: impl IntoIterator<Item = impl Into<OsString>>) 
 }
 
 impl Job {
-    /// A join of two inputs. `options` are the flags of `docjoin join`, other than `-o`, `--output-key`, `--stats`, `--serve` and `--explain`.
+    /// A join of two inputs. `options` are the flags of `docjoin join`, other than those that are the program's own:
+    /// `-o`, `--output-key`, `--stats`, `--serve`, `--explain`, and those of checkpoints, clusters and warehouses.
     pub fn join(
         left: Input,
         right: Input,

@@ -55,6 +55,14 @@ fn an_index_is_reused_until_the_file_changes() {
 }
 
 #[test]
+fn an_index_that_read_the_clock_is_not_reused() {
+    let folder = folder(&[("s.json", "{\"k\":7}\n"), ("t.json", &table(3000, "item"))]);
+    let job = ON_DISK.replace("right.name", "concat(right.name,now())");
+    let [first, second] = [run(&folder, &job).1, run(&folder, &job).1];
+    assert!(first.contains("item 7") && first != second, "{first} {second}");
+}
+
+#[test]
 fn a_damaged_index_is_never_believed() {
     let stream: String = (0..3000).map(|k| format!("{{\"k\":{k}}}\n")).collect();
     let folder = folder(&[("s.json", &stream), ("t.json", &table(3000, "item"))]);

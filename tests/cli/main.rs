@@ -7,6 +7,8 @@ mod diagnoses;
 mod files;
 mod harness;
 mod live;
+#[cfg(feature = "cluster")]
+mod pairs;
 mod patterns;
 mod samples;
 mod statuses;
