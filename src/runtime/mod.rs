@@ -161,6 +161,7 @@ impl<'j> Run<'j> {
             (Graph::new(context, outputs, |input| stream(input, 0)), Report::new(job, observer)?);
         let streamed = (0..job.inputs.len()).filter(|&input| !job.inputs[input].is_table);
         let mut streams: Vec<Stream> = streamed.enumerate().map(|(lane, input)| stream(input, lane)).collect();
+        diagnosis::warn_of_idle_spans(job, plan, &mut report);
         diagnosis::warn_of_growth(&streams, plan, &mut report);
         watch::show(&mut graph, &streams, &mut report);
         let mut driver = self.driver(context, &mut report)?;

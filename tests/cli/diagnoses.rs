@@ -125,3 +125,13 @@ fn kml_coordinates_draw_a_warning_whose_advice_works() {
     let advice = outcome.stderr.lines().find_map(|line| line.split_once("for points, write ")).unwrap().1;
     folder.run(&format!("{job} {advice}")).gives(0, r#"{"p":"50.2,10.5"}"#);
 }
+
+#[test]
+fn a_span_that_no_condition_compares_draws_a_warning() {
+    let folder = Folder::with(&[("a.json", r#"{"k":1,"t":10,"end":20}"#), ("b.json", r#"{"k":1,"t":30}"#)]);
+    for command in ["join", "enrich --type inner"] {
+        let job = format!("docjoin {command} a.json b.json --on k --time t --left-until end --select right.t");
+        folder.run(&job).gives(0, r#"{"t":30}"#).says("add --within 0s");
+        assert!(!folder.run(&format!("{job} --within 0s")).gives(0, "").stderr.contains("spans"));
+    }
+}

@@ -12,7 +12,8 @@ use crate::document::time::{self, FOREVER_US, Span};
 use crate::expr::Expr;
 use crate::format::Format;
 use crate::join::{Conditions, LEFT, RIGHT};
-use crate::plan::{Feed, Node, Plan};
+use crate::operator::Operator;
+use crate::plan::{Feed, Job, Node, Plan};
 use std::time::Duration;
 
 /// A live input that is silent this long while another goes on has stalled.
@@ -128,6 +129,20 @@ pub fn warn_of_kml(stream: &Stream, start: &[u8], report: &mut Report) {
     {
         let (name, flag) = (stream.input.input.name(), stream.input.flag("place"));
         report.warn(&format!("{name}: KML puts the longitude first, but text is read as lat,lon; for points, write {flag} \"(point(split_part({path}, ',', 2), split_part({path}, ',', 1)))\""));
+    }
+}
+
+/// At the start: a join that was given spans, and compares no times.
+pub fn warn_of_idle_spans(job: &Job, plan: &Plan, report: &mut Report) {
+    if let [Node { operator: Operator::Join(conditions), .. }] = &plan.nodes[..]
+        && !conditions.uses_time()
+        && let Some(input) =
+            job.inputs.iter().find(|input| input.options.from.is_some() || input.options.until.is_some())
+    {
+        let name = input.input.name();
+        report.warn(&format!(
+            "{name}: no condition compares times, so its spans limit nothing; for overlap, add --within 0s"
+        ));
     }
 }
 
