@@ -100,6 +100,14 @@ impl<'a> Reached<'a> {
             .then(|| (&self.raw[(start - quote) as usize..], (stop - start + 2 * quote) as usize))
     }
 
+    /// For text that stands in the document as it is, the bytes from it on, and how many of them it is.
+    #[inline(always)]
+    pub fn text(&self, end: u8) -> Option<(&'a [u8], usize)> {
+        let end = usize::from(end) % MAX_NODES;
+        let Landing::Raw(Kind::Text, start, stop) = self.landings.all[end] else { return None };
+        (self.landings.present >> end & 1 != 0).then(|| (&self.raw[start as usize..], (stop - start) as usize))
+    }
+
     #[inline(always)]
     pub fn value(&self, end: u8) -> Value<'a> {
         let end = usize::from(end) % MAX_NODES;

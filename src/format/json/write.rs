@@ -1,7 +1,8 @@
 //! Values as compact JSON. BSON's types become relaxed Extended JSON.
 
-use crate::document::{Kind, Value, bson_as_json, time};
+use crate::document::{Kind, Value, append_start, bson_as_json, time};
 use std::io::Write;
+use wide::u8x32;
 
 /// Whether any byte is a control character, `"` or `\`.
 #[inline(always)]
@@ -34,6 +35,23 @@ pub fn string(out: &mut Vec<u8>, text: &[u8]) {
         out.extend_from_slice(text);
         out.push(b'"');
     }
+}
+
+/// [`string`] for the first `length` of `bytes`. With room to read past them, it has no loop.
+#[inline(always)]
+pub fn string_start(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
+    let is_plain = bytes.first_chunk::<32>().is_some_and(|start| {
+        let lanes = u8x32::from(*start);
+        let equal = |byte| lanes.simd_eq(u8x32::splat(byte));
+        let stops = lanes.min(u8x32::splat(0x1f)).simd_eq(lanes) | equal(b'"') | equal(b'\\');
+        stops.to_bitmask().trailing_zeros() as usize >= length
+    });
+    if !is_plain {
+        return string(out, &bytes[..length]);
+    }
+    out.push(b'"');
+    append_start(out, bytes, length);
+    out.push(b'"');
 }
 
 #[inline(always)]

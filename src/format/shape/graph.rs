@@ -9,6 +9,8 @@ use foldhash::HashMap;
 
 const MAX_EDGES: usize = 4096;
 const MAX_LITERAL_BYTES: usize = 4096;
+/// A block does not fit the nearest cache, and each step of a walk waits for the load before it.
+const FETCH_AHEAD_BYTES: usize = 512;
 const NONE: u32 = u32::MAX;
 
 /// All that a walk reads of an edge with a short literal is in one cache line.
@@ -110,6 +112,7 @@ impl<L: Lexer> Work for Walking<'_, L> {
         hits.clear();
         loop {
             let Some(window) = rest.first_chunk() else { return Err(Miss::NearEnd) };
+            instructions.fetch(rest, FETCH_AHEAD_BYTES);
             let Some(edge) = edges.get(index) else {
                 let is_near_end = rest.len() < 2 * WINDOW_BYTES && !edges.is_empty();
                 return Err(if is_near_end { Miss::NearEnd } else { Miss::Unknown });

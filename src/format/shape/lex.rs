@@ -361,5 +361,14 @@ impl Lexer for BsonLexer {
 
 #[inline(never)]
 fn is_bson_text(bytes: &[u8]) -> bool {
-    bytes.last() == Some(&0) && (bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok())
+    // Under this length the library goes byte by byte.
+    let mut padded = [0; 64];
+    let text = match padded.get_mut(..bytes.len()) {
+        Some(start) => {
+            start.copy_from_slice(bytes);
+            &padded
+        }
+        None => bytes,
+    };
+    bytes.last() == Some(&0) && simdutf8::basic::from_utf8(text).is_ok()
 }

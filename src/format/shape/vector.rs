@@ -21,6 +21,9 @@ pub trait Instructions: Copy {
     fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// Each lane's top bit; the first lane's is the lowest.
     fn bits(self, a: Self::Vector) -> u32;
+    /// Starts to bring the bytes at this distance into the nearest cache. They need not exist.
+    #[inline(always)]
+    fn fetch(self, _bytes: &[u8], _at: usize) {}
 }
 
 /// Work that is compiled once for each set of instructions. All that it calls must be `#[inline(always)]` to gain.
@@ -166,6 +169,12 @@ mod avx2 {
         fn bits(self, a: __m256i) -> u32 {
             // SAFETY: `self` proves AVX2.
             unsafe { arch::_mm256_movemask_epi8(a) as u32 }
+        }
+
+        #[inline(always)]
+        fn fetch(self, bytes: &[u8], at: usize) {
+            // SAFETY: a prefetch is a hint, which neither faults nor reads, whatever the address.
+            unsafe { arch::_mm_prefetch::<{ arch::_MM_HINT_T0 }>(bytes.as_ptr().wrapping_add(at).cast()) }
         }
     }
 }

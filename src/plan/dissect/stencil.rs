@@ -76,6 +76,9 @@ impl<'d> Content<'d> {
                 append_start(out, spelling, length)
             }
             Self::Spelt(end) => return write_value(out, Way(end, None), reached),
+            Self::Value(Way(end, None)) if let Some((text, length)) = reached.text(end) => {
+                json::write::string_start(out, text, length)
+            }
             Self::Value(way) => return write_value(out, way, reached),
             Self::Document => json::write::verbatim(out, raw),
         }
