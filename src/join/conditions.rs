@@ -201,25 +201,23 @@ impl Conditions {
 
     #[inline(always)]
     fn values_agree(&self, left: Record, right: Record) -> bool {
-        let all = [left.slots(), right.slots()];
-        let mut slots = all;
-        let mut next = || [slots[LEFT].next_value(), slots[RIGHT].next_value()];
+        let (mut lefts, mut rights) = (left.slots(), right.slots());
         for &case in &self.keys {
-            let [a, b] = next();
-            if !equality::equal(a, b, case) {
+            if !equality::equal(lefts.next_value(), rights.next_value(), case) {
                 return false;
             }
         }
         if let Some(side) = self.pattern_side {
-            let (terms, values) = (next(), next());
-            if !pattern::may_accept(terms[side].data, terms[1 - side].data)
-                || !pattern::accepts(values[side], values[1 - side], self.case)
+            let (mut patterns, mut subjects) = if side == LEFT { (lefts, rights) } else { (rights, lefts) };
+            if !pattern::may_accept(patterns.next_value().data, subjects.next_value().data)
+                || !pattern::accepts(patterns.next_value(), subjects.next_value(), self.case)
             {
                 return false;
             }
         }
         self.residual.as_ref().is_none_or(|residual| {
-            residual.holds(&Scope { slots: all, space: self.space, case: self.case, ..Scope::EMPTY })
+            let slots = [left.slots(), right.slots()];
+            residual.holds(&Scope { slots, space: self.space, case: self.case, ..Scope::EMPTY })
         })
     }
 }
