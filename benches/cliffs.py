@@ -28,13 +28,13 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "patterns": crowds.patterns,
     "length": scaling.length,
     "threads": scaling.threads,
-    "latency": latency.latency,
     "areas": areas.areas,
     "state": keeping.checkpoints,
     "spill": keeping.spill,
     "cluster": cluster.costs,
     "shares": cluster.shares,
     "stall": cluster.stall,
+    "latency": latency.latency,  # Last, since the memory that it takes would count as a cluster's.
 }
 
 

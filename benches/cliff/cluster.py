@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shlex
 import signal
 import subprocess
@@ -94,5 +95,8 @@ def shares(rig: Rig) -> Iterator[Check]:
 def stall(rig: Rig) -> Iterator[Check]:
     job = race_job(rig, "window", rig.size(VISITORS), "--threads 1")
     steady, stalled = run(rig, job, 3), run(rig, job, 3, stall_s=3)
+    # A child's peak memory starts from its parent's.
+    if steady.peak_mb <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:
+        sys.exit("stall: this script's own memory hides docjoin's; run this subset alone")
     detail = f"{stalled.peak_mb:.0f} MB against {steady.peak_mb:.0f} MB"
     yield Check("memory with one of three stopped for 3 s", stalled.peak_mb / steady.peak_mb, "x", detail, most=1.5)
