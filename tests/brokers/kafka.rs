@@ -1,4 +1,5 @@
 use crate::program::{Ended, Live, keyed, run, wait_until, write_lines};
+use crate::stopped::StoppedJob;
 use crate::{await_saying, interrupt, lines, sorted};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::mocking::MockCluster;
@@ -301,6 +302,20 @@ fn the_checkpoint_is_the_authority_and_the_group_hears_only_of_checkpoints() {
     let _live = cluster.start(&command);
     wait_until("rows come", || lines(&out).len() >= 40);
     assert_eq!(sorted(lines(&out)), sorted(keyed(0..40)));
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn offsets_of_format_1_resume() {
+    let cluster = Cluster::new();
+    cluster.mock.create_topic("scans", 4, 1).unwrap();
+    let job = StoppedJob::new("kafka", &cluster.mock.bootstrap_servers());
+    for (partition, name) in [(0, "partition-0"), (0, "partition-0.rest"), (1, "partition-1"), (1, "partition-1.rest")]
+    {
+        let bodies = job.lines(name);
+        cluster.send(bodies.iter().map(|body| BaseRecord::to("scans").partition(partition).payload(&**body)));
+    }
+    assert_eq!(sorted(job.resume()), sorted(job.expected()));
 }
 
 #[test]

@@ -12,6 +12,8 @@ mod mqtt;
 #[allow(dead_code)]
 #[path = "../mongodb/program.rs"]
 mod program;
+#[path = "../mongodb/stopped.rs"]
+mod stopped;
 
 use std::path::Path;
 

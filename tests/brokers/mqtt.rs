@@ -1,5 +1,6 @@
 use crate::mosquitto::{Mosquitto, free_port};
 use crate::program::{Live, keyed, run, wait_until, write_lines};
+use crate::stopped::StoppedJob;
 use crate::{await_saying, interrupt, lines, sorted};
 use std::collections::BTreeSet;
 
@@ -87,6 +88,19 @@ fn with_state_no_message_is_lost_to_kills_or_a_restart() {
     let _live = Live::start(broker.folder(), &command);
     wait_until("one more row comes", || lines(&out).last() == keyed([-1]).first());
     assert_eq!(lines(&out).len(), rows.len() + 1);
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_session_of_format_1_resumes() {
+    let broker = Mosquitto::started();
+    let job = StoppedJob::new("mqtt", &format!("127.0.0.1:{}", broker.port));
+    // The session that the job left behind. Only a client with its id gets what is published meanwhile.
+    let client_id = job.lines("client-id").concat();
+    broker.tool(&format!("mosquitto_sub -h 127.0.0.1 -p {} -c -i {client_id} -q 1 -t scans -E", broker.port));
+    broker.publish_each("scans", &job.lines("messages.rest"));
+    assert_eq!(job.resume(), job.expected());
+    assert_eq!(broker.logged("Sending SUBACK"), 1, "the job knows that it is subscribed");
 }
 
 #[test]

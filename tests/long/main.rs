@@ -4,6 +4,7 @@
 
 mod cluster;
 mod crash;
+mod fixtures;
 mod follow;
 #[allow(dead_code)]
 #[path = "../cli/harness.rs"]

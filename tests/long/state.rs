@@ -1,7 +1,7 @@
 //! What `--state` refuses, survives and promises.
 
 use crate::eventually;
-use crate::harness::{Folder, Live};
+use crate::harness::Folder;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
@@ -171,35 +171,4 @@ fn a_pipe_and_stdout_say_what_they_promise_and_a_pipes_rows_stay() {
         .gives(0, r#"{"n":"1"} {"n":"2"} {"n":"3"}"#);
     folder.run(&format!("echo '{{\"n\":4}}' | docjoin {job}")).gives(2, "").says("stdin had ended");
     folder.run("docjoin filter rows.xml --state other").says("stdout gets each row at least once");
-}
-
-/// Every kind of state is in a fixture's checkpoint, which was taken halfway through its inputs.
-fn resume(fixture: &str, start: impl Fn(&Folder, &str) -> Vec<Live>) {
-    let (folder, fixtures) = (Folder::with(&[]), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"));
-    let append = "for rest in *.rest; do cat $rest >> ${rest%.rest}; done";
-    folder.run(&format!("cp -r '{fixtures}/{fixture}'/* . && {append}")).gives(0, "");
-    let mut processes = start(&folder, folder.read("arguments").trim());
-    processes.iter_mut().for_each(|process| drop(process.says("resuming")));
-    for name in folder.listing().iter().filter_map(|name| name.strip_suffix(".expected")) {
-        // A cluster's files begin with their ranks.
-        let sorted = |name: &str| {
-            let texts = folder.listing().into_iter().filter(|file| file.ends_with(name)).map(|file| folder.read(&file));
-            let mut lines: Vec<String> = texts.collect::<String>().lines().map(String::from).collect();
-            lines.sort();
-            lines
-        };
-        let expected = sorted(&format!("{name}.expected"));
-        eventually(|| sorted(name).len() >= expected.len());
-        assert_eq!(sorted(name), expected, "{name}");
-    }
-}
-
-#[test]
-fn state_of_format_1_resumes() {
-    resume("state-v1", |folder, arguments| vec![folder.start(arguments)]);
-}
-
-#[test]
-fn a_cluster_s_state_of_format_1_resumes_on_any_number() {
-    (1..=3).for_each(|count| resume("cluster-v1", |folder, arguments| folder.start_cluster(count, arguments)));
 }

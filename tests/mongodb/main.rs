@@ -8,4 +8,5 @@ mod keys;
 mod lookups;
 mod mongod;
 mod program;
+mod stopped;
 mod streams;

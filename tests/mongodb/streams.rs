@@ -3,6 +3,7 @@
 use crate::lookups::{names, stock};
 use crate::mongod::Mongod;
 use crate::program::{Live, keyed, run, wait_until, write_lines};
+use crate::stopped::StoppedJob;
 use bson::{Document, doc};
 
 #[test]
@@ -74,6 +75,31 @@ fn a_followed_collection_goes_on_from_its_checkpoint_after_each_kill() {
     // An insert made while a scan is repeated comes from both the scan and the change stream, unless one run saw both.
     written.dedup();
     assert!(written[..20_000] == names(0..20_000) && names(20_000..20_003).iter().all(|row| written.contains(row)));
+}
+
+fn scans(ids: std::ops::Range<i32>) -> impl Iterator<Item = Document> {
+    ids.map(|id| doc! { "_id": id, "k": id % 3 })
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn a_scan_of_format_1_resumes() {
+    let server = Mongod::standalone();
+    let job = StoppedJob::new("mongodb-scan", &server.host());
+    server.insert("scans", scans(0..12));
+    assert_eq!(job.resume(), job.expected());
+}
+
+/// A replica set gives all its changes for a token from before it began.
+#[test]
+#[ignore = "needs mongod"]
+fn a_change_stream_of_format_1_resumes() {
+    let server = Mongod::replica_set();
+    let job = StoppedJob::new("mongodb-changes", &server.host());
+    server.insert("scans", scans(6..12));
+    // So that a new scan cannot stand in for the changes.
+    server.collection("scans").delete_one(doc! { "_id": 7 }).run().unwrap();
+    assert_eq!(job.resume(), job.expected());
 }
 
 #[test]
