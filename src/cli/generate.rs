@@ -119,7 +119,7 @@ pub(super) fn ratio(text: &str) -> Result<f64, String> {
 }
 
 fn start(text: &str) -> Result<Start, String> {
-    match time::parse_iso(text.as_bytes(), &jiff::tz::TimeZone::UTC).map(|time_us| time_us.div_euclid(1000)) {
+    match time::parse_iso(text.as_bytes()).map(|time_us| time_us.div_euclid(1000)) {
         Some(time_ms) if TIMES_MS.contains(&time_ms) => Ok(Start::At { time_ms }),
         None if text == "now" => Ok(Start::Now),
         _ => bail!("write now, or a time in the years 1000 to 8999 such as 2026-05-16 or 2026-05-16T14:00:00Z"),

@@ -3,12 +3,12 @@
 use super::shared::{JobFlags, ProgramFlags, TableFlags};
 use super::warehouse::{Wanted, WarehouseFlags};
 use super::{Outcome, console, execute};
+use crate::document::time::parse_zone;
 use crate::error::{Error, Result, bail};
-
 use crate::format::Transcoder;
-
 use crate::sql::{Compiled, Script};
 use clap::{Args, Parser};
+use jiff::tz::TimeZone;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -48,6 +48,9 @@ pub struct Flags {
     job: JobFlags,
     #[command(flatten)]
     table: TableFlags,
+    /// The zone of literals, casts, parts such as hour(t), and sources that name none [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = parse_zone)]
+    timezone: Option<TimeZone>,
 }
 
 impl Flags {
@@ -56,6 +59,7 @@ impl Flags {
         let (output, shapes_output) = (self.job.output(program)?, self.job.shapes_output());
         let has_target = output.target.is_some();
         let mut job = self.job.job(self.table.options(), program)?;
+        job.zone = self.timezone;
         warehouse.iter().for_each(|warehouse| warehouse.adopt(&mut job));
         let compiled = script.compile(job, output)?;
         if compiled.tables.is_empty() && warehouse.is_some_and(WarehouseFlags::is_given) {

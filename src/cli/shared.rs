@@ -178,6 +178,7 @@ impl JobFlags {
             state: program.and_then(|program| program.state.options()),
             table: TableOptions { memory_bytes: self.memory.unwrap_or(table.memory_bytes), ..table },
             case: if self.ignore_case { Case::Fold } else { Case::Exact },
+            zone: None,
             arrays,
             rejects,
             duplicates,

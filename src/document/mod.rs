@@ -1,21 +1,32 @@
-//! The one model that every format is read into: values, their equality, times and places.
+//! The one model that every format is read into, and the one place that decides what a value means.
+//!
+//! Keys, patterns, conditions, sorts, aggregates, indexes and lookups all ask [`equality`] and [`order`]. What only
+//! an input can tell, such as its zone or its decimal mark, is attached to the value as a [`Sense`] when it is scanned.
 
 mod builder;
+pub mod column;
 pub mod equality;
+pub mod exact;
 pub mod geometry;
 pub mod number;
+pub mod order;
 pub mod place;
 mod plain;
 pub mod record;
+pub mod separators;
 mod shortcut;
+mod spelt;
 pub mod time;
 pub mod units;
+mod uuid;
 mod value;
 mod want;
 
 pub use builder::{Builder, Padded, append_start, pack, pack_opaque};
 pub use plain::bson_as_json;
 pub use shortcut::{Landing, Landings, Reached, Shortcuts};
+pub use spelt::{Sense, Spelt};
+pub use uuid::parse_uuid;
 pub use value::{Datum, Kind, Members, Value, local_name};
 pub use want::Want;
 

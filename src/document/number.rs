@@ -1,6 +1,6 @@
 //! Numbers: exact decimals for equality, and 64-bit integers or doubles for arithmetic.
 
-use super::{Datum, Kind, Value};
+use super::{Datum, Kind, Sense, Value};
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 
@@ -176,7 +176,7 @@ impl Number {
             let mut items = value.items();
             return items.next().filter(|_| items.next().is_none()).and_then(Self::of);
         }
-        let plain = value.plain();
+        let plain = meant(value)?.plain();
         Some(plain.value()).filter(|plain| !plain.is_container()).and_then(Self::of)
     }
 
@@ -212,9 +212,19 @@ impl Number {
     }
 }
 
+/// What has the number, if there is one. An epoch stays the number that it is spelt as.
+fn meant(value: Value) -> Option<Value> {
+    match value.sense() {
+        Some(Sense::Time(_)) => Some(value.spelling()),
+        Some(Sense::Unreadable | Sense::Ambiguous) => None,
+        _ => Some(value),
+    }
+}
+
 /// A number or numeric text as a number, with every digit that it was spelt with.
 pub fn spelt(value: Value) -> Option<Datum<'static>> {
-    match value.to_text()? {
+    let plain = meant(value)?.plain();
+    match plain.value().to_text()? {
         text if Decimal::json(text.as_bytes()).is_some() => Some(Datum::owned(Kind::Number, text.as_bytes().into())),
         _ => Number::of(value).map(Number::datum),
     }
@@ -250,12 +260,14 @@ fn short_decimal(text: &[u8]) -> Option<f64> {
     Some(sign * (whole_number(whole)? as f64 * SCALES[places] + fraction as i64 as f64) / SCALES[places])
 }
 
-/// Orders two plain values as numbers. Where doubles cannot tell them apart, their digits do.
+/// Orders two values as numbers. Where doubles cannot tell them apart, their digits do.
 pub fn compare(a: Value, b: Value) -> Option<Ordering> {
     match (Number::of(a)?, Number::of(b)?) {
         (Number::Int(x), Number::Int(y)) => Some(x.cmp(&y)),
         (x, y) => x.to_f64().partial_cmp(&y.to_f64()).map(|rough| {
             rough.then_with(|| {
+                let (a, b) = (a.plain(), b.plain());
+                let (a, b) = (a.value(), b.value());
                 Decimal::with(a, |x| Decimal::with(b, |y| x.zip(y).map_or(Ordering::Equal, |(x, y)| x.compare(&y))))
             })
         }),

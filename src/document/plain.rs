@@ -2,7 +2,7 @@
 
 use super::number::{Decimal, Number};
 use super::value::HEAD_BYTES;
-use super::{Builder, Datum, Kind, Value, time};
+use super::{Builder, Datum, Kind, Sense, Spelt, Value, time, uuid};
 use bson::spec::ElementType;
 use std::borrow::Cow;
 
@@ -23,11 +23,20 @@ impl<'a> Value<'a> {
         match self.kind {
             Kind::Date => Datum::time(self.int().saturating_mul(1000)),
             Kind::ObjectId => Datum::owned(Kind::Text, hex(self.data)),
-            Kind::Bson => plain_bson(self),
+            Kind::Bson => match self.spelt() {
+                Some(Spelt { sense: Sense::Time(time_us), .. }) => Datum::time(time_us),
+                Some(Spelt { sense: Sense::Number(digits), .. }) => Value::new(Kind::Text, digits).into(),
+                Some(Spelt { spelling, .. }) => spelling.plain(),
+                None => self.uuid_text().unwrap_or_else(|| plain_bson(self)),
+            },
             _ => {
                 self.extended_json().or_else(|| self.element_text().map(Value::plain)).unwrap_or(Datum::Borrowed(self))
             }
         }
+    }
+
+    fn uuid_text(self) -> Option<Datum<'a>> {
+        uuid::wrapped(self).map(|uuid| Datum::text(uuid.to_string()))
     }
 
     /// The text of an element that has only attributes beside it.
@@ -39,15 +48,17 @@ impl<'a> Value<'a> {
     /// The value that an Extended JSON wrapper stands for.
     pub fn extended_json(self) -> Option<Datum<'a>> {
         let mut members = self.members();
-        let (name, inner) = members.next().filter(|member| member.0.starts_with(b"$") && members.next().is_none())?;
+        let (name, inner) = members.next().filter(|member| member.0.starts_with(b"$"))?;
         match (name, inner.kind) {
+            (b"$uuid" | b"$binary", _) => self.uuid_text(),
+            _ if members.next().is_some() => None,
             (b"$oid", Kind::Text) if inner.data.len() == 24 && is_hex(inner.data) => {
                 Some(Datum::owned(Kind::Text, inner.data.to_ascii_lowercase()))
             }
             (b"$numberInt" | b"$numberLong" | b"$numberDouble" | b"$numberDecimal", Kind::Text | Kind::Number) => {
                 spelt_number(inner.data)
             }
-            (b"$date", Kind::Text) => match time::parse_iso(inner.data, &jiff::tz::TimeZone::UTC) {
+            (b"$date", Kind::Text) => match time::parse_iso(inner.data) {
                 Some(time_us) => Some(Datum::time(time_us)),
                 None => Decimal::plain(inner.data)?.floor_scaled(3).map(Datum::time),
             },
@@ -61,7 +72,7 @@ impl<'a> Value<'a> {
 
     /// A scalar as text, the way XML and CSV spell it. `None` for null and containers.
     pub fn to_text(self) -> Option<Cow<'a, str>> {
-        match self.plain() {
+        match self.spelling().plain() {
             Datum::Borrowed(value) if matches!(value.kind, Kind::Text | Kind::Number) => Some(value.as_str().into()),
             plain => {
                 let value = plain.value();
@@ -111,9 +122,14 @@ fn plain_bson(value: Value) -> Datum<'static> {
     if value.data.first() == Some(&(ElementType::Undefined as u8)) {
         return Datum::NULL;
     }
+    bson_as_wrapper(value).value().plain().into_owned()
+}
+
+/// A value of kind `Bson` as the object that Extended JSON has for it.
+pub(super) fn bson_as_wrapper(value: Value) -> Builder {
     let mut builder = Builder::default();
     builder.json(b"", &bson_as_json(value));
-    builder.value().plain().into_owned()
+    builder
 }
 
 /// A value of kind `Bson` as relaxed Extended JSON.

@@ -206,6 +206,11 @@ pub fn mark(bytes: &mut [u8], offset: usize, flags: u8) {
     bytes[offset + FLAGS_AT] |= flags;
 }
 
+/// Rewrites the hash of the record that `bytes` starts with.
+pub fn set_hash(bytes: &mut [u8], hash: u64) {
+    bytes[8..16].copy_from_slice(&hash.to_le_bytes());
+}
+
 /// Rewrites a timed record's span and sequence. Does nothing to an untimed one.
 #[inline]
 pub fn set_timing(bytes: &mut [u8], offset: usize, span: Span, sequence: u64) {

@@ -33,7 +33,7 @@ pub enum Kind {
     /// A BSON date: milliseconds since the epoch.
     Date,
     ObjectId,
-    /// Any other BSON value: its type byte, then its bytes.
+    /// A type byte, then bytes: any other BSON value, or a [`super::Spelt`] one.
     Bson,
     /// Bytes that only the operator that asked for them understands.
     Opaque,

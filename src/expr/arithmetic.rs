@@ -1,31 +1,42 @@
 //! Arithmetic on numbers and times. What cannot be computed is null.
 
 use crate::document::number::Number;
-use crate::document::{Datum, Value, time};
+use crate::document::{Datum, Kind, Value, exact, time};
+use jiff::tz::TimeZone;
 
-pub(super) fn apply(symbol: u8, a: Value, b: Value) -> Datum<'static> {
+/// `zone` is for times that name none.
+pub(super) fn apply(symbol: u8, a: Value, b: Value, zone: &TimeZone) -> Datum<'static> {
+    let is_time = |value: Value| value.plain().value().kind == Kind::Time;
     let result = match (Number::of(a), Number::of(b)) {
-        (Some(a), Some(b)) => Some(on_numbers(symbol, a, b).datum()),
-        // A time, less a time, is seconds; a number beside a time is seconds too.
-        (None, None) if symbol == b'-' => {
-            time::instant_us(a).zip(time::instant_us(b)).map(|(a_us, b_us)| seconds(a_us - b_us))
+        // A time, less a time, is seconds, even where they are spelt as epochs.
+        (x, y) if symbol == b'-' && (x.is_none() || is_time(a)) && (y.is_none() || is_time(b)) => {
+            difference(a, b, zone)
         }
+        (Some(x), Some(y)) => exact::apply(symbol, a, b).or_else(|| Some(on_numbers(symbol, x, y).datum())),
         (None, Some(seconds)) if matches!(symbol, b'+' | b'-') => {
-            shifted(a, if symbol == b'+' { 1.0 } else { -1.0 } * seconds.to_f64())
+            shifted(a, if symbol == b'+' { 1.0 } else { -1.0 } * seconds.to_f64(), zone)
         }
-        (Some(seconds), None) if symbol == b'+' => shifted(b, seconds.to_f64()),
+        (Some(seconds), None) if symbol == b'+' => shifted(b, seconds.to_f64(), zone),
         _ => None,
     };
     result.unwrap_or(Datum::NULL)
+}
+
+/// The seconds between two times, or two clocks.
+fn difference(a: Value, b: Value, zone: &TimeZone) -> Option<Datum<'static>> {
+    let clock_us = |value: Value| time::clock_us(value.plain().value().data);
+    let (a_us, b_us) =
+        time::instant_us(a, zone).zip(time::instant_us(b, zone)).or_else(|| clock_us(a).zip(clock_us(b)))?;
+    Some(seconds(a_us - b_us))
 }
 
 pub(super) fn seconds(duration_us: i64) -> Datum<'static> {
     on_numbers(b'/', Number::Int(duration_us), Number::Int(1_000_000)).datum()
 }
 
-fn shifted(time: Value, seconds: f64) -> Option<Datum<'static>> {
-    let shifted = Datum::time(time::instant_us(time)?.checked_add((seconds * 1e6).round() as i64)?);
-    time::instant_us(shifted.value()).map(Datum::time)
+fn shifted(time: Value, seconds: f64, zone: &TimeZone) -> Option<Datum<'static>> {
+    let shifted = Datum::time(time::instant_us(time, zone)?.checked_add((seconds * 1e6).round() as i64)?);
+    time::instant_us(shifted.value(), zone).map(Datum::time)
 }
 
 pub fn on_numbers(symbol: u8, a: Number, b: Number) -> Number {

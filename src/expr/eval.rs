@@ -1,10 +1,12 @@
 //! Runs expressions, with SQL's three-valued logic.
 
-use super::{Expr, Fact, Op, Path, arithmetic, path};
+use super::{Expr, Fact, Interpreter, Op, Path, arithmetic, path};
 use crate::document::equality::{self, Case};
 use crate::document::geometry::Space;
 use crate::document::number::Number;
-use crate::document::{Datum, Kind, Members, Reached, Value};
+use crate::document::order::order;
+use crate::document::{Datum, Kind, Members, Reached, Value, time};
+use jiff::tz::TimeZone;
 use smallvec::SmallVec;
 
 /// What an expression can see.
@@ -25,6 +27,10 @@ pub struct Scope<'a> {
     pub space: Space,
     /// For patterns; `=` is always exact.
     pub case: Case,
+    /// For times that name none, and for their parts.
+    pub zone: &'a TimeZone,
+    /// Present while a source's documents are dissected.
+    pub interpreter: Option<&'a Interpreter<'a>>,
 }
 
 impl Scope<'static> {
@@ -39,6 +45,8 @@ impl Scope<'static> {
         sequences: [None; 2],
         space: Space::Globe,
         case: Case::Exact,
+        zone: &time::UTC,
+        interpreter: None,
     };
 }
 
@@ -87,7 +95,8 @@ impl Expr {
         self.truth(scope) == Some(true)
     }
 
-    fn truth(&self, scope: &Scope) -> Option<bool> {
+    /// `None` is unknown.
+    pub fn truth(&self, scope: &Scope) -> Option<bool> {
         truth_of(self.eval(scope).value())
     }
 }
@@ -132,6 +141,18 @@ fn any_item(value: Value, mut test: impl FnMut(Value) -> Option<bool>) -> Option
     (found || !unknown).then_some(found)
 }
 
+/// Whether `time` is a time, and `text` is any spelling of it. A key beside a time is read so when it is scanned.
+#[inline]
+fn spells_time(text: Value, time: Value, zone: &TimeZone) -> bool {
+    !matches!(time.kind, Kind::Text | Kind::Number)
+        && time.plain().value().kind == Kind::Time
+        && text.any_item(&mut |text| {
+            text.plain().value().kind == Kind::Text
+                && Number::of(text).is_none()
+                && order(time, text, zone).is_some_and(|order| order.is_eq())
+        })
+}
+
 fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
     let argument = |index: usize| arguments.get(index).map_or(Datum::NULL, |argument| argument.eval(scope));
     Datum::truth(match op {
@@ -143,18 +164,21 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
             let a = argument(0);
             any((1..arguments.len()).map(argument).map(|b| {
                 let (a, b) = (a.value(), b.value());
-                (!a.is_null() && !b.is_null()).then(|| equality::equal(a, b, Case::Exact))
+                let is_time = |time: Value, text: Value| spells_time(text, time, scope.zone);
+                (!a.is_null() && !b.is_null())
+                    .then(|| equality::equal(a, b, Case::Exact) || is_time(a, b) || is_time(b, a))
             }))
         }
         Op::Compare(wanted, or_equal) => {
             let (a, b) = (argument(0), argument(1));
-            let holds =
-                |a: Value, b: Value| equality::order(a, b).map(|order| order == wanted || (or_equal && order.is_eq()));
+            let holds = |a: Value, b: Value| {
+                order(a, b, scope.zone).map(|order| order == wanted || (or_equal && order.is_eq()))
+            };
             any_item(a.value(), |a| any_item(b.value(), |b| holds(a, b)))
         }
         Op::Between => {
             let (low, high) = (argument(1), argument(2));
-            let above = |a: Value, b: Value| equality::order(a, b).map(|order| order.is_gt());
+            let above = |a: Value, b: Value| order(a, b, scope.zone).map(|order| order.is_gt());
             any_item(argument(0).value(), |item| not(any([above(low.value(), item), above(item, high.value())])))
         }
         Op::Like(fold) => {
@@ -171,7 +195,13 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
                 })
             })
         }
-        Op::Arithmetic(symbol) => return arithmetic::apply(symbol, argument(0).value(), argument(1).value()),
+        Op::Arithmetic(symbol) => {
+            return arithmetic::apply(symbol, argument(0).value(), argument(1).value(), scope.zone);
+        }
+        Op::Read(column) => {
+            let value = argument(0);
+            return scope.interpreter.and_then(|interpreter| interpreter.read(column, value.value())).unwrap_or(value);
+        }
         Op::Case => {
             let chosen = (0..arguments.len() / 2).find(|arm| arguments[2 * arm].holds(scope));
             return argument(chosen.map_or(arguments.len() - 1, |arm| 2 * arm + 1));

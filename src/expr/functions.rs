@@ -1,17 +1,18 @@
 //! The functions that expressions can call. Returning `None` gives null.
 
-use super::{Expr, Scope, arithmetic, eval};
+use super::casts::{self, int, whole};
+use super::{Expr, Scope, arithmetic, eval, times};
+use crate::document::column::Need;
 use crate::document::equality::{self, Case};
 use crate::document::geometry::Place;
-use crate::document::number::{self, Decimal, Number};
+use crate::document::number::Number;
+use crate::document::order::Rank;
 use crate::document::place::PlaceReader;
-use crate::document::time::{self, TimeFormat, TimeReader};
-use crate::document::{Builder, Datum, Kind, Value, units};
+use crate::document::{Builder, Datum, Kind, Value, time};
 use crate::error::bail;
 use crate::pattern;
-use jiff::{Timestamp, civil, tz::TimeZone};
+use jiff::Timestamp;
 use std::borrow::Cow;
-use std::cmp::Ordering;
 
 type Outcome = Option<Datum<'static>>;
 
@@ -20,8 +21,13 @@ pub struct Function {
     names: &'static str,
     /// The fewest and most arguments.
     arity: [usize; 2],
-    pub(super) body: fn(&[Value], &Scope) -> Outcome,
+    /// What its first arguments must be.
+    needs: &'static [Option<Need>],
+    pub gives_time: bool,
+    pub(super) body: Body,
 }
+
+type Body = fn(&[Value], &Scope) -> Outcome;
 
 /// By name alone, so that it is the same in every run.
 impl std::fmt::Debug for Function {
@@ -41,6 +47,23 @@ impl Function {
         self.names.split(' ').next().unwrap_or_default()
     }
 
+    /// What it needs of the argument at `at`.
+    pub fn need(&self, arguments: &[Expr], at: usize) -> Option<Need> {
+        let size = |expr: &Expr| u8::try_from(int(expr.eval(&Scope::EMPTY).value())?).ok();
+        match (self.name(), arguments) {
+            // With a format or a zone, it reads the spelling itself.
+            ("timestamp", [_, _, ..]) => None,
+            ("::decimal", [_, precision, scale]) => {
+                Some(Need::Decimal { precision: size(precision)?, scale: size(scale)? })
+            }
+            _ => self.needs.get(at).copied().flatten(),
+        }
+    }
+
+    const fn giving_time(self) -> Self {
+        Self { gives_time: true, ..self }
+    }
+
     pub(super) fn check(&self, arguments: &[Expr]) -> Result<(), String> {
         let (name, count) = (self.name(), arguments.len());
         match self.arity {
@@ -51,12 +74,14 @@ impl Function {
         }
         // A slip in one of these would otherwise make every result null.
         let constant = |index: usize| match arguments.get(index) {
-            Some(Expr::Literal(text)) => Some(text.value().as_str()),
+            Some(Expr::Literal(text)) => Some(text.value().spelling().as_str()),
             _ => None,
         };
         match (name, constant(0)) {
-            ("timestamp", _) => time_reader(constant(1), constant(2)).map(drop),
-            ("date_trunc", Some(unit)) if truncate(unit, 0).is_none() => bail!("'{unit}' is not a unit of time"),
+            ("timestamp", _) => times::reader(constant(1), constant(2), &time::UTC).map(drop),
+            ("date_trunc", Some(unit)) if times::truncate_us(unit, 0, &time::UTC).is_none() => {
+                bail!("'{unit}' is not a unit of time")
+            }
             _ => Ok(()),
         }
     }
@@ -74,8 +99,20 @@ const MANY: usize = usize::MAX;
 /// Longer text could not be stored, so it cannot be computed.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
-const fn function(names: &'static str, arity: [usize; 2], body: fn(&[Value], &Scope) -> Outcome) -> Function {
-    Function { names, arity, body }
+const fn function(names: &'static str, arity: [usize; 2], body: Body) -> Function {
+    Function { names, arity, needs: &[], gives_time: false, body }
+}
+
+const fn of_numbers(names: &'static str, arity: [usize; 2], body: Body) -> Function {
+    Function { needs: &[Some(Need::Number); 2], ..function(names, arity, body) }
+}
+
+const fn of_time(names: &'static str, arity: [usize; 2], body: Body) -> Function {
+    Function { needs: &[Some(Need::Time)], ..function(names, arity, body) }
+}
+
+const fn of_places(names: &'static str, arity: [usize; 2], body: Body) -> Function {
+    Function { needs: &[Some(Need::Place); 2], ..function(names, arity, body) }
 }
 
 static FUNCTIONS: &[Function] = &[
@@ -120,89 +157,68 @@ static FUNCTIONS: &[Function] = &[
         a.iter().find(|value| !value.is_null()).and_then(|value| copy(*value))
     }),
     function("nullif", [2, 2], |a, _| copy(a[0]).filter(|_| !equality::equal(a[0], a[1], Case::Exact))),
-    function("greatest", [1, MANY], |a, _| extreme(a, Ordering::Greater)),
-    function("least", [1, MANY], |a, _| extreme(a, Ordering::Less)),
-    function("abs", [1, 1], |a, _| match Number::of(a[0])? {
-        Number::Int(int) if int != i64::MIN => Some(Datum::int(int.abs())),
-        other => float(other.to_f64().abs()),
+    function("greatest", [1, MANY], |a, scope| extreme(a, true, scope)),
+    function("least", [1, MANY], |a, scope| extreme(a, false, scope)),
+    of_numbers("abs", [1, 1], |a, _| casts::abs(a[0])),
+    of_numbers("sign", [1, 1], |a, _| Some(Datum::int(double(a[0])?.partial_cmp(&0.0)? as i64))),
+    of_numbers("floor", [1, 1], |a, _| whole(a[0], f64::floor)),
+    of_numbers("ceil ceiling", [1, 1], |a, _| whole(a[0], f64::ceil)),
+    of_numbers("trunc", [1, 1], |a, _| whole(a[0], f64::trunc)),
+    of_numbers("round", [1, 2], |a, _| casts::round(a[0], a.get(1).map_or(Some(0), |places| int(*places))?)),
+    of_numbers("mod", [2, 2], |a, scope| Some(arithmetic::apply(b'%', a[0], a[1], scope.zone))),
+    of_numbers("pow power", [2, 2], |a, _| float(double(a[0])?.powf(double(a[1])?))),
+    of_numbers("sqrt", [1, 1], |a, _| float(double(a[0])?.sqrt())),
+    of_numbers("exp", [1, 1], |a, _| float(double(a[0])?.exp())),
+    of_numbers("ln", [1, 1], |a, _| float(double(a[0])?.ln())),
+    of_numbers("log10", [1, 1], |a, _| float(double(a[0])?.log10())),
+    of_numbers("sin", [1, 1], |a, _| float(double(a[0])?.sin())),
+    of_numbers("cos", [1, 1], |a, _| float(double(a[0])?.cos())),
+    of_numbers("atan2", [2, 2], |a, _| float(double(a[0])?.atan2(double(a[1])?))),
+    of_numbers("radians", [1, 1], |a, _| float(double(a[0])?.to_radians())),
+    of_numbers("degrees", [1, 1], |a, _| float(double(a[0])?.to_degrees())),
+    of_time("timestamp", [1, 3], |a, scope| times::timestamp_us(a, scope).map(Datum::time)).giving_time(),
+    function("now", [0, 0], |_, _| Some(Datum::time(Timestamp::now().as_microsecond()))).giving_time(),
+    of_time("epoch", [1, 1], |a, scope| time::instant_us(a[0], scope.zone).map(arithmetic::seconds)),
+    of_time("epoch_ms", [1, 1], |a, scope| Some(Datum::int(time::instant_us(a[0], scope.zone)?.div_euclid(1000)))),
+    of_time("year", [1, 2], |a, scope| part(times::local(a, scope)?.year())),
+    of_time("month", [1, 2], |a, scope| part(times::local(a, scope)?.month())),
+    of_time("day", [1, 2], |a, scope| part(times::local(a, scope)?.day())),
+    of_time("hour", [1, 2], |a, scope| part(times::local(a, scope)?.hour())),
+    of_time("minute", [1, 2], |a, scope| part(times::local(a, scope)?.minute())),
+    of_time("second", [1, 2], |a, scope| part(times::local(a, scope)?.second())),
+    of_time("dayofweek dow", [1, 2], |a, scope| part(times::local(a, scope)?.weekday().to_sunday_zero_offset())),
+    of_time("date", [1, 1], |a, scope| truncated("day", a[0], scope)).giving_time(),
+    Function {
+        needs: &[None, Some(Need::Time)],
+        ..function("date_trunc", [2, 2], |a, scope| truncated(&a[0].to_text()?, a[1], scope)).giving_time()
+    },
+    of_time("strftime", [2, 3], |a, scope| {
+        text(jiff::fmt::strtime::format(a[1].to_text()?.as_bytes(), &times::zoned(a[0], a.get(2), scope)?).ok()?)
     }),
-    function("sign", [1, 1], |a, _| Some(Datum::int(double(a[0])?.partial_cmp(&0.0)? as i64))),
-    function("floor", [1, 1], |a, _| whole(a[0], f64::floor)),
-    function("ceil ceiling", [1, 1], |a, _| whole(a[0], f64::ceil)),
-    function("trunc", [1, 1], |a, _| whole(a[0], f64::trunc)),
-    function("round", [1, 2], |a, _| match (a.get(1).map_or(Some(0), |places| int(*places))?, Number::of(a[0])?) {
-        (0, _) | (1.., Number::Int(_)) => whole(a[0], f64::round),
-        (places @ 1.., number) => {
-            let scale = 10f64.powi(places.min(300) as i32);
-            float((number.to_f64() * scale).round() / scale)
-                .filter(|rounded| !rounded.value().is_null())
-                .or(Some(number.datum()))
-        }
-        (places, number) => {
-            let unit = 10f64.powi(places.unsigned_abs().min(300) as i32);
-            whole(Datum::double((number.to_f64() / unit).round() * unit).value(), f64::round)
-        }
-    }),
-    function("mod", [2, 2], |a, _| Some(arithmetic::apply(b'%', a[0], a[1]))),
-    function("pow power", [2, 2], |a, _| float(double(a[0])?.powf(double(a[1])?))),
-    function("sqrt", [1, 1], |a, _| float(double(a[0])?.sqrt())),
-    function("exp", [1, 1], |a, _| float(double(a[0])?.exp())),
-    function("ln", [1, 1], |a, _| float(double(a[0])?.ln())),
-    function("log10", [1, 1], |a, _| float(double(a[0])?.log10())),
-    function("sin", [1, 1], |a, _| float(double(a[0])?.sin())),
-    function("cos", [1, 1], |a, _| float(double(a[0])?.cos())),
-    function("atan2", [2, 2], |a, _| float(double(a[0])?.atan2(double(a[1])?))),
-    function("radians", [1, 1], |a, _| float(double(a[0])?.to_radians())),
-    function("degrees", [1, 1], |a, _| float(double(a[0])?.to_degrees())),
-    function("timestamp", [1, 3], |a, _| {
-        let option = |index: usize| a.get(index).filter(|value| !value.is_null()).map(|value| value.as_str());
-        time_reader(option(1), option(2)).ok()?.read_us(a[0]).ok()?.map(Datum::time)
-    }),
-    function("now", [0, 0], |_, _| Some(Datum::time(Timestamp::now().as_microsecond()))),
-    function("epoch", [1, 1], |a, _| time::instant_us(a[0]).map(arithmetic::seconds)),
-    function("epoch_ms", [1, 1], |a, _| Some(Datum::int(time::instant_us(a[0])?.div_euclid(1000)))),
-    function("year", [1, 2], |a, _| Some(Datum::int(local(a)?.year().into()))),
-    function("month", [1, 2], |a, _| Some(Datum::int(local(a)?.month().into()))),
-    function("day", [1, 2], |a, _| Some(Datum::int(local(a)?.day().into()))),
-    function("hour", [1, 2], |a, _| Some(Datum::int(local(a)?.hour().into()))),
-    function("minute", [1, 2], |a, _| Some(Datum::int(local(a)?.minute().into()))),
-    function("second", [1, 2], |a, _| Some(Datum::int(local(a)?.second().into()))),
-    function("dayofweek dow", [1, 2], |a, _| Some(Datum::int(local(a)?.weekday().to_sunday_zero_offset().into()))),
-    function("date", [1, 1], |a, _| truncate("day", time::instant_us(a[0])?).map(Datum::time)),
-    function("date_trunc", [2, 2], |a, _| truncate(&a[0].to_text()?, time::instant_us(a[1])?).map(Datum::time)),
-    function("strftime", [2, 3], |a, _| {
-        let time = Timestamp::from_microsecond(time::instant_us(a[0])?).ok()?.to_zoned_datetime(zone(a.get(2))?);
-        text(jiff::fmt::strtime::format(a[1].to_text()?.as_bytes(), &time).ok()?)
-    }),
-    function("point", [2, 2], |a, scope| {
+    of_places("point", [2, 2], |a, scope| {
         let Place::Point(point) = PlaceReader::new(scope.space).read_pair(a[0], a[1]).ok()?.0 else { return None };
         let mut pair = Builder::default();
         [point.x, point.y].into_iter().for_each(|side| pair.leaf(b"", Datum::double(side).value()));
         Some(Datum::owned(Kind::Array, pair.bytes))
     }),
-    function("distance", [2, 2], |a, scope| {
+    of_places("distance", [2, 2], |a, scope| {
         on_places(a, scope, |a, b| float(a.distance_m(b, scope.space, f64::INFINITY)?))
     }),
-    function("inside", [2, 2], |a, scope| on_places(a, scope, |a, b| truth(a.is_inside(b, scope.space)))),
+    of_places("inside", [2, 2], |a, scope| on_places(a, scope, |a, b| truth(a.is_inside(b, scope.space)))),
     function("matches", [2, 2], |a, scope| {
         truth(a[0].kind != Kind::Missing && pattern::accepts(a[0], a[1], scope.case))
     }),
-    function("::integer", [1, 1], |a, _| {
-        let exact = Decimal::with(a[0].plain().value(), |decimal| decimal?.to_int());
-        exact
-            .or_else(|| int(a[0]))
-            .or_else(|| eval::truth_of(a[0]).filter(|_| double(a[0]).is_none()).map(i64::from))
-            .map(Datum::int)
-    }),
-    function("::double", [1, 1], |a, _| float(double(a[0])?)),
-    function("::number", [1, 1], |a, _| number::spelt(a[0])),
+    of_numbers("::integer", [1, 1], |a, _| casts::integer(a[0])),
+    of_numbers("::double", [1, 1], |a, _| float(double(a[0])?)),
+    of_numbers("::decimal", [1, 3], |a, _| casts::decimal(a)),
     function("::object", [0, MANY], |a, _| Some(object(a))),
     // The start of the tumbling window of this size that a time is in, moved later.
-    function("::window", [3, 3], |a, _| {
-        let (time_us, size_us) = (time::instant_us(a[0])?, int(a[1])?);
+    function("::window", [3, 3], |a, scope| {
+        let (time_us, size_us) = (time::instant_us(a[0], scope.zone)?, int(a[1])?);
         Some(Datum::time(time_us - time_us.checked_rem_euclid(size_us)? + int(a[2])?))
-    }),
-    function("::text", [1, 1], |a, _| text(a[0].to_text()?)),
+    })
+    .giving_time(),
+    function("::text", [1, 1], |a, _| casts::text(a[0])),
     function("::boolean", [1, 1], |a, _| truth(eval::truth_of(a[0])?)),
 ];
 
@@ -263,21 +279,6 @@ fn double(value: Value) -> Option<f64> {
     Number::of(value).map(Number::to_f64)
 }
 
-/// Towards zero.
-fn int(value: Value) -> Option<i64> {
-    match Number::of(value)? {
-        Number::Int(int) => Some(int),
-        Number::Float(float) => (float.abs() < i64::MAX as f64).then_some(float as i64),
-    }
-}
-
-fn whole(value: Value, round: fn(f64) -> f64) -> Outcome {
-    match Number::of(value)? {
-        Number::Float(float) if float.abs() < i64::MAX as f64 => Some(Datum::int(round(float) as i64)),
-        already_whole => Some(already_whole.datum()),
-    }
-}
-
 /// Changes text, or each item of an array, so that `lower(tags) = 'x'` still means any item.
 fn each_text(value: Value, change: impl Fn(&str) -> String) -> Outcome {
     if value.kind != Kind::Array {
@@ -312,34 +313,17 @@ fn substring(a: &[Value]) -> Outcome {
     text(whole.chars().take(end.max(0) as usize).skip(start.max(0) as usize).collect::<String>())
 }
 
-fn extreme(a: &[Value], wanted: Ordering) -> Outcome {
-    let mut known = a.iter().copied().filter(|value| !value.is_null());
-    let first = known.next()?;
-    copy(known.try_fold(first, |best, next| Some(if equality::order(next, best)? == wanted { next } else { best }))?)
+fn extreme(a: &[Value], is_greatest: bool, scope: &Scope) -> Outcome {
+    let ranked = a.iter().map(|value| (Rank::of(*value, scope.zone), *value)).filter(|entry| !entry.0.is_missing());
+    copy(ranked.min_by(|a, b| a.0.sort(&b.0, is_greatest))?.1)
 }
 
-fn time_reader(format: Option<&str>, zone: Option<&str>) -> Result<TimeReader, String> {
-    let format = format.filter(|format| !format.is_empty()).map_or(Ok(TimeFormat::Any), TimeFormat::parse)?;
-    Ok(TimeReader { format, zone: zone.map_or(Ok(TimeZone::UTC), time::parse_zone)? })
+fn part(part: impl Into<i64>) -> Outcome {
+    Some(Datum::int(part.into()))
 }
 
-fn zone(name: Option<&Value>) -> Option<TimeZone> {
-    name.map_or(Some(TimeZone::UTC), |name| time::parse_zone(name.as_str()).ok())
-}
-
-fn local(a: &[Value]) -> Option<civil::DateTime> {
-    Some(zone(a.get(1))?.to_datetime(Timestamp::from_microsecond(time::instant_us(a[0])?).ok()?))
-}
-
-fn truncate(unit: &str, time_us: i64) -> Option<i64> {
-    let date = TimeZone::UTC.to_datetime(Timestamp::from_microsecond(time_us).ok()?).date();
-    let first = match unit.to_ascii_lowercase().as_str() {
-        "year" => date.first_of_year(),
-        "month" => date.first_of_month(),
-        "week" => date.tomorrow().ok()?.nth_weekday(-1, civil::Weekday::Monday).ok()?,
-        unit => return Some(time_us - time_us.rem_euclid(units::time_unit_us(unit)?)),
-    };
-    Some(TimeZone::UTC.to_timestamp(first.into()).ok()?.as_microsecond())
+fn truncated(unit: &str, value: Value, scope: &Scope) -> Outcome {
+    times::truncate_us(unit, time::instant_us(value, scope.zone)?, scope.zone).map(Datum::time)
 }
 
 fn on_places(a: &[Value], scope: &Scope, then: impl FnOnce(Place, Place) -> Outcome) -> Outcome {

@@ -2,16 +2,20 @@
 
 mod aggregate;
 mod arithmetic;
+mod casts;
 mod eval;
 mod foreign;
 mod functions;
+mod interpreter;
 mod lexer;
 mod operand;
 mod parser;
 mod path;
+mod times;
 
 pub use aggregate::{Call, Frame, Function, Over, SortKey};
 pub use eval::Scope;
+pub use interpreter::{Finding, Interpreter};
 pub use lexer::{Class, SyntaxError, Token};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};
 pub use parser::{Parsed, Parser};
@@ -54,6 +58,24 @@ pub enum Op {
     /// Condition, result, condition, result, …, then the result otherwise.
     Case,
     Call(&'static functions::Function),
+    /// A source's path, read as the column of this number. Planning puts it in.
+    Read(usize),
+}
+
+impl Op {
+    /// Whether the argument at `at`, of `count`, may come out as it went in.
+    pub fn passes_on(self, at: usize, count: usize) -> bool {
+        match self {
+            Self::Case => at % 2 == 1 || at + 1 == count,
+            Self::Call(function) => function.name() == "coalesce" || self.orders(),
+            _ => false,
+        }
+    }
+
+    /// Whether it picks an argument by its order.
+    pub fn orders(self) -> bool {
+        matches!(self, Self::Call(function) if matches!(function.name(), "greatest" | "least"))
+    }
 }
 
 impl Expr {

@@ -2,7 +2,7 @@
 
 use super::lexer::{self, Class, SyntaxError, Token};
 use super::{At, Expr, Function, Item, Op, Path, Step, foreign, functions};
-use crate::document::{Datum, Kind, Value, units};
+use crate::document::{Datum, Kind, Sense, Value, order, time, units};
 use std::cmp::Ordering;
 
 pub type Parsed<T> = Result<T, SyntaxError>;
@@ -173,6 +173,9 @@ impl<'t> Parser<'t> {
             arguments.push(self.sum()?);
         } else if matches!(op, Op::Like(_)) && self.eat("ESCAPE") {
             arguments.push(self.primary()?);
+        }
+        if matches!(op, Op::Compare(..) | Op::Between) {
+            arguments.iter_mut().for_each(compare_by_letters);
         }
         Ok(if negated { not(Expr::Apply(op, arguments)) } else { Expr::Apply(op, arguments) })
     }
@@ -349,7 +352,7 @@ impl<'t> Parser<'t> {
         let function = match self.peek().text.to_ascii_uppercase().as_str() {
             "INT" | "INTEGER" | "BIGINT" | "SMALLINT" => "::integer",
             "DOUBLE" | "FLOAT" | "REAL" => "::double",
-            "DECIMAL" | "NUMERIC" | "NUMBER" => "::number",
+            "DECIMAL" | "NUMERIC" | "NUMBER" => "::decimal",
             "TEXT" | "VARCHAR" | "STRING" => "::text",
             "BOOLEAN" | "BOOL" => "::boolean",
             "TIMESTAMP" | "DATETIME" => "timestamp",
@@ -358,10 +361,27 @@ impl<'t> Parser<'t> {
         };
         self.advance();
         self.eat("PRECISION");
-        if self.sees("(") {
-            return Err(self.error("a type takes no size here; use round() or substr()"));
+        match self.sees("(") {
+            false => Ok(Expr::call(function, vec![value])),
+            true if function == "::decimal" => {
+                Ok(Expr::call(function, [value].into_iter().chain(self.decimal_size()?).collect()))
+            }
+            true => Err(self.error("only DECIMAL takes a size; use round() or substr()")),
         }
-        Ok(Expr::call(function, vec![value]))
+    }
+
+    /// `(precision)` or `(precision, scale)`.
+    fn decimal_size(&mut self) -> Parsed<[Expr; 2]> {
+        const MAX_PRECISION: u64 = 38;
+        let at = self.advance().at;
+        let (precision, scale) = (self.whole_number()?, if self.eat(",") { self.whole_number()? } else { 0 });
+        if !(scale.max(1)..=MAX_PRECISION).contains(&precision) {
+            let message = format!(
+                "in DECIMAL(p, s), p counts all digits, from 1 to {MAX_PRECISION}, and s those after the point"
+            );
+            return Err(SyntaxError { at, message });
+        }
+        self.expect(")").map(|()| [precision, scale].map(|size| Expr::Literal(Datum::int(size as i64))))
     }
 
     fn call(&mut self, name: &str) -> Parsed<Expr> {
@@ -390,6 +410,16 @@ impl<'t> Parser<'t> {
 
 fn literal(value: Value) -> Expr {
     Expr::Literal(Datum::from(value).into_owned())
+}
+
+/// Quoted text that spells no number or time asks for the order of letters, as in `name < 'M'`.
+fn compare_by_letters(operand: &mut Expr) {
+    if let Expr::Literal(text) = operand
+        && text.value().kind == Kind::Text
+        && order::Class::of(text.value(), &time::UTC) == order::Class::Text
+    {
+        *text = Sense::Text.given_to(text.value());
+    }
 }
 
 fn not(inner: Expr) -> Expr {

@@ -6,7 +6,7 @@ use crate::document::record::{self, Record};
 use crate::document::time::{FOREVER_US, Span};
 use crate::document::{Kind, Value, pack, word};
 use crate::error::Result;
-use crate::state::{Disk, Index, Layout, Query, Spill, Store, Structure, Tape, Visit};
+use crate::state::{Disk, Index, Layout, Query, Spill, Store, Structure, Tape, Visit, format_1};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Tolerances {
@@ -19,6 +19,11 @@ pub struct Tolerances {
 }
 
 impl Tolerances {
+    /// The hash of an identity's keys as they are spelt, if that is another than its own.
+    pub fn spelling_hash(&self, identity: Record) -> Option<u64> {
+        equality::spelling_hash_of_all(identity.slots().take(self.keys).map(|key| key.1), self.case)
+    }
+
     /// Appends the record that dedup compares, and returns where it starts; `None` if a key or the place is lacking.
     #[inline(always)]
     pub fn write_identity<'v>(
@@ -51,6 +56,8 @@ pub struct Dedup {
     index: Index,
     /// Whether any place has been more than a point.
     has_shapes: bool,
+    /// Whether it came from a checkpoint, and so may have keys under the hash of their spelling.
+    is_resumed: bool,
 }
 
 impl Dedup {
@@ -71,6 +78,7 @@ impl Dedup {
             store: Store::default(),
             index,
             has_shapes: false,
+            is_resumed: false,
         }
     }
 
@@ -90,7 +98,11 @@ impl Dedup {
 
     pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
         self.store.keep(tape)?;
+        if tape.version() == 1 {
+            format_1::rehash(&mut self.store, self.tolerances.keys);
+        }
         if tape.is_reading() {
+            self.is_resumed = true;
             self.store.each(|_, record| self.has_shapes |= record.has_shapes());
             self.index.rebuild(&self.store);
         }
@@ -116,10 +128,14 @@ impl Dedup {
                 && self.radius.as_ref().is_none_or(|radius| earlier.place().is_near(identity.place(), radius, space))
         };
         let mut earliest = None::<(usize, [u64; 2])>;
-        self.index.probe(
-            Query { record: identity, window, margin_m: self.tolerances.radius_m.unwrap_or(0.0) },
-            &self.store,
-            |offset| {
+        let as_spelt = self.is_resumed.then(|| self.tolerances.spelling_hash(identity)).flatten().map(|hash| {
+            let mut bytes = identity.bytes().to_vec();
+            record::set_hash(&mut bytes, hash);
+            bytes
+        });
+        for record in [identity].into_iter().chain(as_spelt.as_deref().map(Record::whole)) {
+            let query = Query { record, window, margin_m: self.tolerances.radius_m.unwrap_or(0.0) };
+            self.index.probe(query, &self.store, |offset| {
                 if earliest.is_none_or(|earliest| offset < earliest.0)
                     && let held = self.store.get(offset)
                     && agrees(held.record())
@@ -128,8 +144,8 @@ impl Dedup {
                     earliest = Some((offset, [word(note, 0), word(note, 8)]));
                 }
                 Visit::Next
-            },
-        );
+            });
+        }
         if let Some((_, note)) = earliest {
             return Some(note);
         }

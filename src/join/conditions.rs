@@ -67,6 +67,8 @@ pub struct Conditions {
     pub inside: bool,
     pub space: Space,
     pub residual: Option<Expr>,
+    /// The zone that `residual` works in.
+    pub zone: Option<jiff::tz::TimeZone>,
     pub choice: Option<Choice>,
     /// For each side, the slot of its `--latest-by` key.
     pub latest_by: [Option<usize>; 2],
@@ -217,7 +219,8 @@ impl Conditions {
         }
         self.residual.as_ref().is_none_or(|residual| {
             let slots = [left.slots(), right.slots()];
-            residual.holds(&Scope { slots, space: self.space, case: self.case, ..Scope::EMPTY })
+            let zone = self.zone.as_ref().unwrap_or(Scope::EMPTY.zone);
+            residual.holds(&Scope { slots, space: self.space, case: self.case, zone, ..Scope::EMPTY })
         })
     }
 }

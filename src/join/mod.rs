@@ -12,7 +12,7 @@ pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, RIGHT};
 use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
 use crate::error::Result;
 use crate::filter::ENDED_US;
-use crate::state::{Disk, Query, Spill, Store, Tape, Visit, keep};
+use crate::state::{Disk, Query, Spill, Store, Tape, Visit, format_1, keep};
 use foldhash::HashSet;
 use side::Side;
 use succession::{Step, Succession};
@@ -78,7 +78,10 @@ impl Join {
         self.succession.iter_mut().try_for_each(|succession| succession.keep(tape))?;
         if tape.is_reading() {
             for side in [LEFT, RIGHT] {
-                let store = std::mem::take(&mut self.sides[side].store);
+                let mut store = std::mem::take(&mut self.sides[side].store);
+                if tape.version() == 1 {
+                    format_1::rehash(&mut store, self.conditions.keys.len());
+                }
                 self.make_ready_for(&store);
                 self.sides[side].store = store;
             }

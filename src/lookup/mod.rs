@@ -84,6 +84,8 @@ pub trait Listener {
     fn waiting(&mut self, message: &str) -> Result<()>;
     /// Documents were fetched, and these went on, were filtered and were rejected.
     fn fetched(&mut self, passed: u64, filtered: u64, rejected: &[(Fault, Vec<u8>)]) -> Result<()>;
+    /// Some of those had values that count as null.
+    fn unreadable(&mut self, unreadable: &crate::plan::Unreadable);
 }
 
 pub trait Table {

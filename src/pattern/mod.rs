@@ -5,7 +5,8 @@ mod terms;
 pub use terms::{Leaf, clashes, may_accept, pattern_leaves, subject_terms, write_pattern_terms, write_subject_terms};
 
 use crate::document::equality::{self, Case};
-use crate::document::{Kind, Value, local_name, number};
+use crate::document::order::order;
+use crate::document::{Kind, Value, local_name, time};
 use std::cmp::Ordering;
 
 /// Whether a pattern accepts anything at all, a missing subject too.
@@ -30,7 +31,7 @@ fn range(object: Value<'_>) -> Option<[Value<'_>; 2]> {
 /// The definition of a match. [`may_accept`] and the index only save calls to it.
 pub fn accepts(pattern: Value, subject: Value, case: Case) -> bool {
     let plain = pattern.plain();
-    let pattern = plain.value();
+    let (spelt, pattern) = (pattern, plain.value());
     if is_wildcard(pattern) {
         return true;
     }
@@ -38,7 +39,7 @@ pub fn accepts(pattern: Value, subject: Value, case: Case) -> bool {
         return pattern.items().any(|choice| accepts(choice, subject, case));
     }
     if !pattern.is_object() {
-        return equality::equal(pattern, subject, case);
+        return equality::equal(spelt, subject, case);
     }
     match range(pattern) {
         Some([min, max]) if min.is_null() && max.is_null() => true,
@@ -52,8 +53,10 @@ pub fn accepts(pattern: Value, subject: Value, case: Case) -> bool {
 }
 
 fn is_within(item: Value, bound: Value, outside: Ordering) -> bool {
+    let is_quantity = || crate::document::order::Class::of(bound, &time::UTC).is_quantity();
     bound.is_null()
-        || number::compare(item.plain().value(), bound.plain().value()).is_some_and(|order| order != outside)
+        || (order(item, bound, &time::UTC).is_some_and(|order| order != outside)
+            && (bound.kind == Kind::Number || is_quantity()))
 }
 
 fn member_accepts(name: &[u8], pattern: Value, subject: Value, case: Case) -> bool {

@@ -111,7 +111,7 @@ fn push<const COUNT: usize>(out: &mut Vec<u8>, words: [u64; COUNT]) {
 
 pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: Case) {
     let plain = pattern.plain();
-    let pattern = plain.value();
+    let (spelt, pattern) = (pattern, plain.value());
     let is_value = |choice: Value| {
         let plain = choice.plain();
         !is_wildcard(plain.value()) && !plain.value().is_container()
@@ -121,7 +121,10 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
     }
     if pattern.is_object() {
         match range(pattern) {
-            Some([min, max]) if min.is_null() && max.is_null() => {}
+            // A range of times or clocks has no numbers to be indexed by.
+            Some(bounds)
+                if bounds.iter().all(|bound| bound.is_null())
+                    || bounds.iter().any(|it| !it.is_null() && to_f64(*it).is_none()) => {}
             Some([min, max]) => {
                 let bounds = [to_f64(min).unwrap_or(f64::NEG_INFINITY), to_f64(max).unwrap_or(f64::INFINITY)];
                 push(out, [path, 0, bounds[0].to_bits(), bounds[1].to_bits()]);
@@ -130,11 +133,13 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
                 pattern.members().for_each(|(name, inner)| write_pattern_terms(out, inner, descend(path, name), case))
             }
         }
-    } else if pattern.kind != Kind::Array {
-        push(out, [path, 1, equality::hash(pattern, case)]);
-    } else if pattern.items().all(is_value) {
-        push(out, [path, pattern.items().count() as u64]);
-        pattern.items().for_each(|choice| push(out, [equality::hash(choice, case)]));
+    } else if pattern.kind != Kind::Array || pattern.items().all(is_value) {
+        let choices = if pattern.kind == Kind::Array { pattern } else { spelt };
+        let at = out.len();
+        push(out, [path, 0]);
+        choices.items().flat_map(|choice| equality::hashes(choice, case)).for_each(|hash| push(out, [hash]));
+        let count = (out.len() - at) as u64 / 8 - 2;
+        out[at + 8..at + 16].copy_from_slice(&count.to_le_bytes());
     } else if let [only] = pattern.items().take(2).collect::<smallvec::SmallVec<[_; 2]>>()[..] {
         write_pattern_terms(out, only, path, case);
     }
@@ -143,6 +148,10 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
 #[inline(always)]
 pub fn write_subject_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: Case) {
     match subject.kind {
+        Kind::Text | Kind::Bson if equality::is_respelt(subject) => {
+            let number = to_f64(subject).unwrap_or(f64::NAN).to_bits();
+            equality::hashes(subject, case).for_each(|hash| push(out, [path, hash, number]));
+        }
         Kind::Text if subject.data.first().is_some_and(u8::is_ascii_alphabetic) => {
             push(out, [path, equality::hash(subject, case), f64::NAN.to_bits()])
         }

@@ -5,8 +5,9 @@
 
 use super::binder::Binder;
 use super::dissector::Slot;
-use super::{Consumer, Dissector, Feed, Job, Node, Operation, Plan, Port, Source, Step, join, source};
+use super::{Consumer, Dissector, Feed, Job, Node, Operation, Plan, Port, Source, Step, join, needs, source};
 use crate::document::geometry::Space;
+use crate::document::time::shared_zone;
 use crate::error::{Result, bail};
 use crate::expr::{Expr, Root, Scope, SortKey};
 use crate::join::{LEFT, RIGHT};
@@ -19,7 +20,7 @@ fn slots(side: &mut Dissector, values: &[Expr]) -> Vec<usize> {
 }
 
 fn aggregate(side: &mut Dissector, call: &Aggregate<Expr>) -> Aggregate {
-    Aggregate { function: call.function, arguments: slots(side, &call.arguments) }
+    Aggregate { function: call.function, arguments: slots(side, &call.arguments), zone: side.scope.zone }
 }
 
 fn analytic(side: &mut Dissector, call: &Analytic<Expr>) -> Analytic {
@@ -71,7 +72,10 @@ fn node(job: &Job, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
         Some(&Feed::Input(input)) if job.inputs[input].is_table => Some(input),
         _ => None,
     };
-    let view = View { absent: Default::default(), scope: sides[LEFT].scope };
+    let view = View {
+        absent: Default::default(),
+        scope: Scope { zone: shared_zone(job.session_zone()), ..sides[LEFT].scope },
+    };
     Ok(Node { operator, feeds, table, view, once, row, consumers: Vec::new() })
 }
 
@@ -88,7 +92,8 @@ fn reads_times(node: &Node) -> bool {
 impl Plan {
     pub fn compile(job: &Job) -> Result<Self> {
         let space = if job.inputs.iter().any(|input| input.options.planar) { Space::Plane } else { Space::Globe };
-        let blank = || Dissector::new(Scope { space, case: job.case, ..Scope::EMPTY });
+        let zone = shared_zone(job.session_zone());
+        let blank = || Dissector::new(Scope { space, case: job.case, zone, ..Scope::EMPTY });
         let (mut sources, mut nodes, mut all_sides) = (Vec::new(), Vec::new(), Vec::new());
         for (number, step) in job.steps.iter().enumerate() {
             let mut sides = Vec::new();
@@ -139,6 +144,8 @@ impl Plan {
             }
         }
         source::finish(job, &mut sources);
-        Ok(Self { sources, nodes })
+        let mut plan = Self { sources, nodes };
+        needs::trace(job, &mut plan)?;
+        Ok(plan)
     }
 }

@@ -1,11 +1,14 @@
 //! What one side of an operator takes from each document or row, and the record that it makes of that.
 
+use super::FrontEnd;
 use super::timing::Timing;
+use crate::document::column::Column;
 use crate::document::equality::{self, Case, mix};
 use crate::document::geometry::Place;
 use crate::document::number::to_f64;
 use crate::document::place::PlaceReader;
 use crate::document::record::{self, RETIRED, UNMATCHABLE};
+use crate::document::separators::DecimalMark;
 use crate::document::time::Span;
 use crate::document::{Builder, Datum, Kind, Value, pack, pack_opaque};
 use crate::expr::{Expr, Path, Scope};
@@ -26,6 +29,13 @@ pub enum Slot {
     Pattern(Expr),
     Subject(Expr),
     Fragment(Fragment),
+}
+
+impl Slot {
+    /// How many of a record's slots it takes.
+    pub(super) fn width(&self) -> usize {
+        1 + usize::from(matches!(self, Self::Pattern(_) | Self::Subject(_)))
+    }
 }
 
 /// Which places records carry only to be seen on a map.
@@ -66,6 +76,12 @@ pub struct Dissector {
     pub encoding: Encoding,
     /// The paths to warn of if they never resolve.
     pub watched: Vec<Path>,
+    /// The paths whose values must be numbers, times or the like.
+    pub columns: Vec<Column>,
+    pub decimal: Option<DecimalMark>,
+    pub front_end: FrontEnd,
+    /// Whether the run must outlast any one document.
+    pub is_followed: bool,
 }
 
 /// The expressions that decide what becomes of a document, by shared or by unique reference.
@@ -105,6 +121,10 @@ impl Dissector {
             selected: Vec::new(),
             encoding: Encoding::Json,
             watched: Vec::new(),
+            columns: Vec::new(),
+            decimal: None,
+            front_end: FrontEnd::default(),
+            is_followed: false,
         }
     }
 
@@ -135,8 +155,7 @@ impl Dissector {
         let is_same = |known: &Slot| matches!((known, &slot), (Slot::Value(known), Slot::Value(new)) if known == new);
         let place = self.slots.iter().position(is_same).unwrap_or(self.slots.len());
         self.slots.extend((place == self.slots.len()).then_some(slot));
-        let doubles = self.slots[..place].iter().filter(|slot| matches!(slot, Slot::Pattern(_) | Slot::Subject(_)));
-        self.keys.len() + place + doubles.count()
+        self.keys.len() + self.slots[..place].iter().map(Slot::width).sum::<usize>()
     }
 
     /// The slots of a side that a row lacks.
@@ -246,11 +265,16 @@ impl<'d> Recorder<'d> {
     }
 }
 
+#[inline(always)]
+pub(super) fn has_one_hash(key: Value) -> bool {
+    key.kind != Kind::Array && !key.is_null() && !equality::is_respelt(key)
+}
+
 /// Extends each of `hashes` by each of the key's items. A null key leaves none.
 #[inline(always)]
 fn hash_key(key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), String> {
     match &mut hashes[..] {
-        [only] if key.kind != Kind::Array && !key.is_null() => *only = mix(*only, equality::hash(key, case)),
+        [only] if has_one_hash(key) => *only = mix(*only, equality::hash(key, case)),
         _ => *hashes = combinations(key, case, hashes)?,
     }
     Ok(())
@@ -258,7 +282,7 @@ fn hash_key(key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), String>
 
 fn combinations(key: Value, case: Case, hashes: &[u64]) -> Result<Vec<u64>, String> {
     let mut items = Vec::new();
-    key.each_item(|item| items.extend((!item.is_null()).then(|| equality::hash(item, case))));
+    key.each_item(|item| items.extend(equality::hashes(item, case).filter(|_| !item.is_null())));
     items.sort_unstable();
     items.dedup();
     if hashes.len() * items.len() > MAX_KEY_COMBINATIONS {

@@ -46,6 +46,15 @@ pub enum Route {
     Copy(usize),
 }
 
+/// Which hash of its keys picks a group's or a duplicate's shard. A job keeps the way that it began with, since its
+/// state is in those shards.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Placing {
+    /// That of state format 1.
+    BySpelling,
+    ByMeaning,
+}
+
 /// Stored state rests on this, and on the hashes that it is given.
 pub fn shard_of(hash: u64, shards: usize) -> usize {
     // Mixed again, or a shard's hash index would have only a part of its buckets in use.
@@ -59,13 +68,14 @@ impl Route {
 
     /// Fills `homes` with the shards that must see a record, in order. With none, any one will do.
     #[inline]
-    pub fn homes(&self, side: usize, record: Record, shards: usize, homes: &mut Vec<u64>) {
+    pub fn homes(&self, side: usize, record: Record, shards: usize, placing: Placing, homes: &mut Vec<u64>) {
         homes.clear();
         match self {
             Self::Here | Self::Union | Self::One(_) => return,
             Self::Keys => homes.extend(record.hashes()),
             Self::Slots(slots, case) => {
-                homes.push(slots.iter().fold(0, |sum, &slot| mix(sum, equality::hash(record.slot(slot), *case))))
+                let hash = if placing == Placing::ByMeaning { equality::hash } else { equality::spelling_hash };
+                homes.push(slots.iter().fold(0, |sum, &slot| mix(sum, hash(record.slot(slot), *case))))
             }
             Self::Cells { grid, copied } => match record.point() {
                 Some(point) if side == *copied => grid.cells_near(point, homes),

@@ -1,7 +1,8 @@
 //! The options of one input. One table serves every way of spelling them.
 
 use crate::connect::{Bookmark, Portion, Pouring};
-use crate::document::time::{self, TimeFormat};
+use crate::document::separators::DecimalMark;
+use crate::document::time::{self, TimeFormat, TimeReader};
 use crate::document::units;
 use crate::error::bail;
 use crate::expr::{Expr, Step, parse_operand, parse_steps, split_outside_quotes};
@@ -14,6 +15,7 @@ pub struct InputOptions {
     pub format: Option<Format>,
     pub encoding: Option<&'static Encoding>,
     pub delimiter: Option<u8>,
+    pub decimal: Option<DecimalMark>,
     pub columns: Option<Vec<String>>,
     pub record: Option<RecordPath>,
     pub time: Option<Expr>,
@@ -43,6 +45,13 @@ pub struct InputOptions {
 impl InputOptions {
     pub fn is_timed(&self) -> bool {
         self.time.is_some() || self.arrival_time
+    }
+
+    pub fn time_reader(&self) -> TimeReader {
+        TimeReader {
+            format: self.time_format.clone().unwrap_or_default(),
+            zone: self.timezone.clone().unwrap_or(TimeZone::UTC),
+        }
     }
 
     /// How to read it once, from its start.
@@ -80,7 +89,7 @@ impl InputOption {
     pub fn reaches_table(&self, has_time_condition: bool) -> bool {
         match self.name {
             "schema" | "require" | "keep" | "lateness" | "max-ahead" | "idle" | "follow" => false,
-            "time" | "time-format" | "timezone" | "arrival-time" | "from" | "until" | "latest-by" => has_time_condition,
+            "time" | "time-format" | "arrival-time" | "from" | "until" | "latest-by" => has_time_condition,
             name => !name.starts_with("dedup-"),
         }
     }
@@ -129,6 +138,12 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         delimiter = delimiter,
         "What sets CSV cells apart [default: found from the first rows]"
     ),
+    option!(
+        "decimal",
+        ".|,",
+        decimal = DecimalMark::parse,
+        "What stands before a number's fraction in text; the other sets thousands apart [default: in CSV, what the values show]"
+    ),
     option!("columns", "NAMES", columns = columns, "Column names, such as a,b,c, for a CSV file with no header"),
     option!(
         "record",
@@ -141,13 +156,13 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         "time-format",
         "FORMAT",
         time_format = TimeFormat::parse,
-        "A strptime pattern, or the unit of epoch numbers: s, ms, us or ns"
+        "A strptime pattern; s, ms, us or ns for epoch numbers; or excel for serial dates"
     ),
     option!(
         "timezone",
         "ZONE",
         timezone = time::parse_zone,
-        "The zone of times that have none, such as Europe/Paris [default: UTC]"
+        "The zone of times that name none, and of parts such as hour(t): Europe/Paris [default: UTC]"
     ),
     option!("arrival-time", "", arrival_time = switch, "Use the clock as each document's time"),
     option!("from", "PATH", from = parse_operand, "When the document starts to count [default: its time]"),

@@ -1,6 +1,6 @@
 //! What was asked, as plain settings.
 
-use super::InputOptions;
+use super::{FrontEnd, InputOptions};
 use crate::connect::broker::Protocol;
 use crate::connect::{Input, Portion, url};
 use crate::document::equality::Case;
@@ -9,6 +9,7 @@ use crate::expr::{Expr, Item};
 use crate::format::Format;
 use crate::join::{Choice, JoinType};
 use crate::window::{Grouping, Ordering};
+use jiff::tz::TimeZone;
 use std::path::PathBuf;
 
 #[derive(Debug, Clone)]
@@ -24,6 +25,15 @@ pub struct JobInput {
 impl JobInput {
     pub fn new(role: &str, input: Input, options: InputOptions) -> Self {
         Self { role: role.into(), is_in_script: false, is_table: false, input, options }
+    }
+
+    pub fn front_end(&self) -> FrontEnd {
+        if self.is_in_script { FrontEnd::Script } else { FrontEnd::Flags }
+    }
+
+    /// Whether it is a table that a server may be asked for key by key.
+    pub fn is_looked_up(&self) -> bool {
+        self.is_table && url::is_mongodb(&self.input.name())
     }
 
     /// How to type an option for this input alone.
@@ -257,6 +267,8 @@ pub struct Job {
     pub steps: Vec<Step>,
     pub table: TableOptions,
     pub case: Case,
+    /// The zone of a script's sources that name none.
+    pub zone: Option<TimeZone>,
     /// The XML children that are arrays even when alone.
     pub arrays: Vec<String>,
     pub rejects: Option<PathBuf>,
@@ -268,6 +280,12 @@ impl Job {
     pub fn portion(&self) -> Portion {
         let portion = |cluster: &ClusterOptions| Portion { rank: cluster.rank, hosts: cluster.hosts.len() };
         self.cluster.as_ref().map_or(Portion::WHOLE, portion)
+    }
+
+    /// The zone of expressions that read no one input.
+    pub fn session_zone(&self) -> &TimeZone {
+        let mut zones = self.zone.iter().chain(self.inputs.iter().flat_map(|input| &input.options.timezone));
+        zones.next().unwrap_or(&crate::document::time::UTC)
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = &OutputOptions> {

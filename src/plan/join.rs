@@ -29,6 +29,7 @@ pub(super) fn compile(
         inside: options.inside,
         space: if spaces.contains(&Space::Plane) { Space::Plane } else { Space::Globe },
         choice: options.choice,
+        zone: Some(job.session_zone().clone()),
         ..Conditions::default()
     };
     let flagged = |edge: &Edge| {

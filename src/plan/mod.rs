@@ -7,18 +7,21 @@ mod dissect;
 mod dissector;
 mod division;
 mod explain;
+mod front_end;
 mod input;
 mod job;
 mod join;
+mod needs;
 mod output;
 mod rewrite;
 mod source;
 mod timing;
 
-pub use dissect::{Batch, Dissection};
+pub use dissect::{Background, Batch, Conventions, Dissection, Survey, Unreadable};
 pub use dissector::{Dissector, Recorder, Shown};
-pub use division::{Division, Readers, Route, shard_of};
+pub use division::{Division, Placing, Readers, Route, shard_of};
 pub use explain::explain;
+pub use front_end::FrontEnd;
 pub use input::{INPUT_OPTIONS, InputOption, InputOptions, switch};
 pub use job::{
     ClusterOptions, Edge, Feed, Job, JobInput, JoinOptions, Operation, OutputOptions, Select, StateOptions, Step,

@@ -4,7 +4,7 @@ use super::timing::Timing;
 use super::{Dissector, Job, JobInput, Operation, Port};
 use crate::document::geometry::Space;
 use crate::document::place::PlaceReader;
-use crate::document::time::TimeReader;
+use crate::document::time::shared_zone;
 use crate::document::{Kind, Shortcuts, Value};
 use crate::error::bail;
 use crate::expr::{Expr, Path, Root, Scope, Step};
@@ -33,7 +33,7 @@ impl Source {
     pub(super) fn compile(job: &Job, number: usize, port: Port) -> Result<Self, String> {
         let input = &job.inputs[number];
         check(job, input)?;
-        let options = input.options.clone();
+        let (options, reader) = (input.options.clone(), input.options.time_reader());
         let space = if options.planar { Space::Plane } else { Space::Globe };
         let (radius_m, window_us) = (options.dedup_radius_m, options.dedup_window_us);
         let dedups = options.dedups();
@@ -44,10 +44,9 @@ impl Source {
             from: options.from,
             until: options.until,
             open_ended: options.latest_by.is_some(),
-            reader: TimeReader {
-                format: options.time_format.unwrap_or_default(),
-                zone: options.timezone.unwrap_or(jiff::tz::TimeZone::UTC),
-            },
+            reader: reader.clone(),
+            lateness_us: options.lateness_us,
+            front_end: input.front_end(),
             max_ahead_us: options.max_ahead_us,
         });
         let schema =
@@ -60,7 +59,10 @@ impl Source {
             place: options.place,
             dedup,
             dedup_keys: options.dedup_keys,
-            ..Dissector::new(Scope { space, case: job.case, ..Scope::EMPTY })
+            decimal: options.decimal,
+            front_end: input.front_end(),
+            is_followed: options.follow,
+            ..Dissector::new(Scope { space, case: job.case, zone: shared_zone(&reader.zone), ..Scope::EMPTY })
         };
         let reading = Reading {
             arrays: job.arrays.clone(),
@@ -131,6 +133,7 @@ impl Source {
             .chain(dissector.fields().filter(|field| !(copies && field.is_document())).map(|field| &field.expr));
         let paths: Vec<&Path> = read.flat_map(Expr::paths).collect();
         let has_shortcuts = reading.arrays.is_empty()
+            && dissector.decimal.is_none()
             && paths.iter().all(|path| path.root != Root::Document || path.shortcut.is_some());
         reading.shortcuts = reading.shortcuts.filter(|_| has_shortcuts);
         for path in paths {
@@ -161,7 +164,7 @@ pub fn check(job: &Job, input: &JobInput) -> Result<(), String> {
         ("idle", options.idle_us.is_some()),
     ];
     let others = if input.is_in_script { std::slice::from_ref(input) } else { &job.inputs };
-    let option = |name: &str| if input.is_in_script { name.replace('-', "_") } else { format!("--{name}") };
+    let option = |name: &str| input.front_end().name(name);
     match timed.iter().find(|option| option.1) {
         Some((name, _)) if !options.is_timed() => {
             bail!("{} needs each document's time; name it with {}", option(name), input.path_flag("time"))

@@ -1,7 +1,9 @@
 //! When a document is.
 
-use crate::document::time::{self, FOREVER_US, Span, TimeReader};
-use crate::document::units;
+use super::FrontEnd;
+use crate::document::column::is_mark;
+use crate::document::time::{self, FOREVER_US, Instants, Notation, Span, TimeFault, TimeReader};
+use crate::document::{Value, units};
 use crate::expr::{Expr, Scope};
 use crate::format::Reason;
 
@@ -17,6 +19,8 @@ pub struct Timing {
     pub open_ended: bool,
     pub reader: TimeReader,
     pub max_ahead_us: Option<i64>,
+    pub lateness_us: Option<i64>,
+    pub front_end: FrontEnd,
 }
 
 impl Timing {
@@ -26,31 +30,61 @@ impl Timing {
         self.time.as_ref().filter(|_| is_plain)
     }
 
-    #[inline(always)]
-    fn read(&self, option: &str, expr: &Option<Expr>, scope: &Scope) -> Result<Option<i64>, Refusal> {
-        let Some(expr) = expr else { return Ok(None) };
-        self.reader
-            .read_us(expr.value(scope, &mut None))
-            .map_err(|why| (Reason::Time, format!("{} is unreadable: {why}", subject(option, expr))))
+    /// Whether a local time can be in an hour that comes twice.
+    pub(super) fn has_clock_changes(&self) -> bool {
+        self.time.is_some() && self.reader.zone.to_fixed_offset().is_err()
     }
 
     #[inline(always)]
-    pub(super) fn span(&self, scope: &Scope, now_us: i64) -> Result<(i64, Span), Refusal> {
-        let time_us = match (self.read("time", &self.time, scope)?, &self.time) {
-            (Some(time_us), _) => time_us,
+    fn read(
+        &self,
+        option: &str,
+        expr: &Option<Expr>,
+        scope: &Scope,
+        notation: Notation,
+    ) -> Result<Option<Instants>, Refusal> {
+        let Some(expr) = expr else { return Ok(None) };
+        let holder = &mut None;
+        let value = expr.value(scope, holder);
+        self.reader.read(value, notation).or_else(|fault| self.unreadable(option, expr, value, &fault, scope))
+    }
+
+    /// A mark such as `---` at an end of the span counts as null. Anything else may be a time that must not be lost.
+    #[cold]
+    fn unreadable(
+        &self,
+        option: &str,
+        expr: &Expr,
+        value: Value,
+        fault: &TimeFault,
+        scope: &Scope,
+    ) -> Result<Option<Instants>, Refusal> {
+        if option != "time" && is_mark(value) {
+            scope.interpreter.inspect(|interpreter| interpreter.note_unreadable(expr, value));
+            return Ok(None);
+        }
+        let [with_format, with_zone] =
+            ["time-format", "timezone"].map(|name| move |value: &str| self.front_end.option(name, value));
+        let subject = subject(&if option == "time" { option.into() } else { self.front_end.name(option) }, expr);
+        Err((Reason::Time, format!("{subject} is unreadable: {}", fault.explain(value, &with_format, &with_zone))))
+    }
+
+    #[inline(always)]
+    pub(super) fn span(&self, scope: &Scope, notation: Notation, now_us: i64) -> Result<(i64, Span), Refusal> {
+        let time_us = match (self.read("time", &self.time, scope, notation)?, &self.time) {
+            (Some(instants), _) => instants.nearest_us(scope.interpreter.map_or(i64::MIN, |it| it.time_us())),
             (None, Some(expr)) => return Err((Reason::Time, format!("{} is missing", subject("time", expr)))),
             (None, None) => now_us,
         };
         if let Some(max_ahead_us) = self.max_ahead_us.filter(|max_ahead_us| time_us > now_us + max_ahead_us) {
-            let (time, limit) = (time::to_text(time_us), units::duration_text(max_ahead_us));
-            return Err((Reason::Time, format!("the time {time} is further past the clock than --max-ahead {limit}")));
+            let (time, limit) =
+                (time::to_text(time_us), self.front_end.option("max-ahead", &units::duration_text(max_ahead_us)));
+            return Err((Reason::Time, format!("the time {time} is further past the clock than {limit}")));
         }
-        let start_us = self.read("--from", &self.from, scope)?.unwrap_or(time_us);
-        let end_us = self.read("--until", &self.until, scope)?.unwrap_or(if self.until.is_some() || self.open_ended {
-            FOREVER_US
-        } else {
-            start_us
-        });
+        let start_us = self.read("from", &self.from, scope, notation)?.map_or(time_us, |from| from.nearest_us(time_us));
+        let no_end_us = if self.until.is_some() || self.open_ended { FOREVER_US } else { start_us };
+        let end_us =
+            self.read("until", &self.until, scope, notation)?.map_or(no_end_us, |until| until.first_since_us(start_us));
         if end_us < start_us {
             return Err((
                 Reason::Time,

@@ -59,6 +59,11 @@ impl Listener for Relay<'_, '_, '_, '_> {
         self.context.check_stop()
     }
 
+    fn unreadable(&mut self, crate::plan::Unreadable { path, count, example, .. }: &crate::plan::Unreadable) {
+        let example = || format!("{}: {example}", self.table.input.input.name());
+        self.emit.report.count_unreadable(self.table.source.number, path, *count, example);
+    }
+
     fn fetched(&mut self, passed: u64, filtered: u64, rejected: &[(Fault, Vec<u8>)]) -> Result<()> {
         let count = rejected.len() as u64;
         self.table.counts.add(Counts {

@@ -302,6 +302,7 @@ impl Downstream for Graph<'_> {
         if streams.iter().all(|stream| stream.size_bytes.is_some() || stream.has_ended) {
             return Ok(());
         }
+        report.warn_of_unreadable(false);
         self.flush()?;
         (0..self.stages.len()).try_for_each(|node| with_table(&mut self.stages, node, report, Enricher::refresh))
     }

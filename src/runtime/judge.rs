@@ -113,6 +113,11 @@ impl<'r> Judge<'r> {
         let (number, is_timed) = (self.source.number, self.source.dissector.timing.is_some());
         batch.notes.iter().for_each(|note| report.note(&format!("{}: {note}", stretch.part.name)));
         report.off_globe(number, batch.off_globe.len(), || Spot::new(stretch, batch.off_globe[0]));
+        for it in &batch.unreadable {
+            report.count_unreadable(number, &it.path, it.count, || {
+                format!("{}: {}", Spot::new(stretch, it.at), it.example)
+            });
+        }
         self.counts.filtered += batch.filtered;
         self.counts.read += batch.filtered;
         let saves_duplicates = report.saves_duplicates() && self.source.rules.dedup.is_some();

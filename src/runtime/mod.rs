@@ -25,6 +25,7 @@ mod stats;
 mod stream;
 mod table;
 mod tally;
+mod unreadable;
 mod vault;
 mod watch;
 
@@ -32,7 +33,6 @@ pub use depot::{Commit, Depot};
 pub use report::{Observer, printable};
 pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, scan_whole};
 pub use stats::{Counts, Progress, Stats};
-pub use vault::VERSION as STATE_VERSION;
 #[cfg(feature = "dashboard")]
 pub use {
     report::Spot,
@@ -180,6 +180,7 @@ impl<'j> Run<'j> {
         let inputs = all_inputs(&streams, &graph);
         let mut stats = Stats {
             inputs: inputs.iter().map(|input| input.counts).collect(),
+            unreadable: (0..inputs.len()).map(|input| report.past.unreadable(input)).collect(),
             rows: graph.rows(),
             peak_state_bytes: report.past.peak_state_bytes as u64,
             roles: job.inputs.iter().map(|input| input.role.clone()).collect(),

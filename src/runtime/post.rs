@@ -2,7 +2,7 @@
 
 use crate::document::record::{self, COPIED, RETIRED, Record, UNMATCHABLE};
 use crate::join::{Conditions, LEFT, RIGHT};
-use crate::plan::{Node, Route};
+use crate::plan::{Node, Placing, Route};
 
 /// A bag that is fuller is put aside, so that the shard's memory is looked at between one and the next.
 const BAG_BYTES: usize = 256 << 10;
@@ -18,6 +18,7 @@ pub struct Post<'r> {
     route: &'r Route,
     conditions: Option<&'r Conditions>,
     pub shards: usize,
+    placing: Placing,
     /// For each side, by shard.
     open: [Vec<Vec<u8>>; 2],
     full: Vec<Bag>,
@@ -35,12 +36,13 @@ fn renew(bag: &mut Vec<u8>) -> Vec<u8> {
 }
 
 impl<'r> Post<'r> {
-    pub fn new(route: &'r Route, node: &'r Node, shards: usize, rank: usize) -> Self {
+    pub fn new(route: &'r Route, node: &'r Node, shards: usize, placing: Placing, rank: usize) -> Self {
         let (open, conditions) = ([LEFT, RIGHT].map(|_| vec![Vec::new(); shards]), node.conditions());
         Self {
             route,
             conditions,
             shards,
+            placing,
             open,
             full: Vec::new(),
             watermarks_us: [None; 2],
@@ -56,7 +58,7 @@ impl<'r> Post<'r> {
             match record.has(UNMATCHABLE | RETIRED) && !is_whole {
                 true if is_kept => self.homes.clear(),
                 true => continue,
-                false => self.route.homes(side, record, self.shards, &mut self.homes),
+                false => self.route.homes(side, record, self.shards, self.placing, &mut self.homes),
             }
             if self.homes.is_empty() {
                 self.homes.push(self.rotor as u64);

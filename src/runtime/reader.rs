@@ -4,8 +4,8 @@ use super::sampler::scan_whole;
 use super::scan::{Hint, Scanned, Worker, count_newlines};
 use crate::connect::{Block, Bookmark, Message, Messages, Part};
 use crate::error::Result;
-use crate::format::{Anchor, Ending, Format, Frame, Reading, Records};
-use crate::plan::{Batch, Source};
+use crate::format::{Anchor, Ending, Format, Frame, Reading, Records, SAMPLE_BYTES};
+use crate::plan::{Batch, Conventions, Source};
 use crate::state::{Tape, keep};
 use std::sync::Arc;
 
@@ -52,6 +52,7 @@ pub type Deliver<'d> = dyn FnMut(&mut Batch, &mut Stretch) -> Result<()> + 'd;
 pub struct Reader<'r> {
     source: &'r Source,
     lane: usize,
+    is_live: bool,
     part: Option<Arc<Part>>,
     frame: Frame,
     /// The bytes that no scan has finished with.
@@ -70,11 +71,13 @@ pub struct Reader<'r> {
 }
 
 impl<'r> Reader<'r> {
-    pub fn new(source: &'r Source, lane: usize) -> Self {
-        let (frame, batch, hint) = (Frame::new(Format::Json), Batch::default(), Hint::default());
+    pub fn new(source: &'r Source, lane: usize, is_live: bool) -> Self {
+        let (frame, batch) = (Frame::new(Format::Json), Batch::default());
+        let hint = Hint { is_unsettled: !Conventions::default().is_settled(&source.dissector), ..Hint::default() };
         Self {
             source,
             lane,
+            is_live,
             part: None,
             frame,
             pending: Vec::new(),
@@ -107,7 +110,16 @@ impl<'r> Reader<'r> {
                 *reading = Some(Arc::new(self.source.reading(format, records)));
             }
         }
+        if tape.version() > 1 {
+            keep!(tape, self.hint.background.conventions, self.hint.background.recent);
+            self.hint.is_unsettled = !self.hint.background.conventions.is_settled(&self.source.dissector);
+        }
         Ok(())
+    }
+
+    fn adopt(&mut self, conventions: Conventions) {
+        self.hint.is_unsettled = !conventions.is_settled(&self.source.dissector);
+        self.hint.background.conventions = Arc::new(conventions);
     }
 
     pub fn has_pending(&self) -> bool {
@@ -212,7 +224,16 @@ impl<'r> Reader<'r> {
                 None => contents.find(is_whole),
             };
             reading = self.reading(part.format, first.unwrap_or_default(), Ending::End).unwrap_or(reading);
-            worker.scan_messages(self.lane, block, &reading, batch);
+            if self.hint.is_unsettled {
+                let mut conventions = Conventions::clone(&self.hint.background.conventions);
+                for message in messages.all.iter().filter(|message| message.flaw.is_none()) {
+                    let (start, bytes) = ((&*reading, Frame::new(part.format)), &bytes[message.range.clone()]);
+                    worker.survey(self.lane, messages.origin(message), start, bytes, Ending::End, &mut conventions);
+                }
+                self.adopt(conventions);
+            }
+            batch.reset(self.hint.resolved);
+            worker.scan_messages(self.lane, block, (&reading, &self.hint.background), batch);
         }
         self.learn(part.format, None, batch);
         deliver(batch, &mut Stretch { part, bytes, is_last: false, messages, offset: 0, end_line: 1, cursor: (0, 1) })
@@ -225,6 +246,7 @@ impl<'r> Reader<'r> {
 
     fn learn(&mut self, format: Format, anchor: Option<Anchor>, batch: &Batch) {
         self.hint.resolved |= batch.resolved;
+        self.hint.background.recent.extend(&batch.recent);
         if let Some(anchor) = anchor {
             self.hint.anchor = Some((format, Arc::new(anchor)));
         }
@@ -237,10 +259,33 @@ impl<'r> Reader<'r> {
         let reading = self.reading(part.format, &pending, ending);
         self.pending = pending;
         let Some(reading) = reading else { return Ok(()) };
+        if self.hint.is_unsettled {
+            let mut conventions = Conventions::clone(&self.hint.background.conventions);
+            worker.survey(
+                self.lane,
+                part.origin(),
+                (&reading, self.frame.clone()),
+                &self.pending,
+                ending,
+                &mut conventions,
+            );
+            // A file shows all that it will before any of it is read. A live input's rows cannot wait for that.
+            let is_early = ending == Ending::More && !self.is_live && self.pending.len() < SAMPLE_BYTES;
+            if is_early && !conventions.is_settled(&self.source.dissector) {
+                return Ok(());
+            }
+            self.adopt(conventions);
+        }
         let mut batch = std::mem::take(&mut self.batch);
         batch.reset(self.hint.resolved);
-        let (length, anchor) =
-            worker.scan((self.lane, &part), &reading, &mut self.frame, &self.pending, ending, &mut batch);
+        let (length, anchor) = worker.scan(
+            (self.lane, &part),
+            (&reading, &self.hint.background),
+            &mut self.frame,
+            &self.pending,
+            ending,
+            &mut batch,
+        );
         // A few bytes between guesses show less than the block before them did.
         self.learn(part.format, anchor.filter(|_| ending != Ending::Record), &batch);
         let (bytes, (end_offset, end_line)) = (&self.pending[..], self.end);

@@ -6,7 +6,7 @@ use crate::document::record::Record;
 use crate::document::time::Span;
 use crate::document::word;
 use crate::filter::{Candidate, Dedup, ENDED_US, Tolerances};
-use crate::plan::shard_of;
+use crate::plan::{Placing, shard_of};
 
 /// A question is the document's number in its turn, its time, its end, the watermark and its position, in 8
 /// little-endian bytes each, then its identity. An answer is a duplicate's number, and the position that it repeats.
@@ -14,6 +14,7 @@ const QUESTION_BYTES: usize = 40;
 
 pub struct Referrals {
     pub tolerances: Tolerances,
+    placing: Placing,
     /// How many documents have passed in this turn.
     pub count: usize,
     /// Each of those as it came, while duplicates are saved.
@@ -26,10 +27,10 @@ pub struct Referrals {
 
 impl Referrals {
     /// With no key, one document can suppress any other, so one shard has them all.
-    pub fn new(tolerances: Tolerances, shards: usize, portion: Portion) -> Self {
+    pub fn new(tolerances: Tolerances, shards: usize, placing: Placing, portion: Portion) -> Self {
         let shards = if tolerances.keys == 0 { 1 } else { shards };
         let own = portion.of(shards).map(|_| Dedup::new(tolerances)).collect();
-        Self { tolerances, count: 0, originals: Vec::new(), questions: vec![Vec::new(); shards], shards: own }
+        Self { tolerances, placing, count: 0, originals: Vec::new(), questions: vec![Vec::new(); shards], shards: own }
     }
 
     /// `watermark_us` is the input's just before the document.
@@ -37,7 +38,9 @@ impl Referrals {
     pub fn refer(&mut self, candidate: &Candidate, batch: &[u8], watermark_us: i64, position: u64) {
         if let Some(identity) = candidate.identity_at.map(|at| Record::at(batch, at)) {
             let words = [self.count as i64, candidate.time_us, candidate.span.end_us, watermark_us, position as i64];
-            let shard = shard_of(identity.first_hash(), self.questions.len());
+            let as_spelt =
+                (self.placing == Placing::BySpelling).then(|| self.tolerances.spelling_hash(identity)).flatten();
+            let shard = shard_of(as_spelt.unwrap_or(identity.first_hash()), self.questions.len());
             self.questions[shard].extend_from_slice(words.map(i64::to_le_bytes).as_flattened());
             self.questions[shard].extend_from_slice(identity.bytes());
         }

@@ -1,6 +1,7 @@
 //! Tells of what did not become a row: warnings, `--rejects` and `--duplicates`.
 
 use super::reader::Stretch;
+use super::unreadable::Examples;
 use super::watch::Snapshot;
 use super::{Progress, Stats};
 use crate::connect::{Appears, OutputFile, Part, Resuming};
@@ -141,7 +142,7 @@ impl Ledger {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Recollection {
     /// How many documents of each input were dropped for each reason.
-    tallies: BTreeMap<(usize, Cow<'static, str>), u64>,
+    pub(super) tallies: BTreeMap<(usize, Cow<'static, str>), u64>,
     /// The faults that one of several inputs of the same bytes has told, with who told it and how many have met it.
     told: BTreeMap<(String, Option<u32>, u64), (usize, usize)>,
     pub peak_state_bytes: usize,
@@ -153,10 +154,11 @@ pub struct Report<'r> {
     rejects: Option<Ledger>,
     duplicates: Option<Ledger>,
     pub past: Recollection,
+    pub(super) examples: Examples,
     /// How many inputs read the same bytes, at most.
     readers: usize,
     notes: u64,
-    is_silent: bool,
+    pub(super) is_silent: bool,
 }
 
 /// Text from a document must not be able to steer a terminal.
@@ -175,6 +177,7 @@ impl<'r> Report<'r> {
             rejects,
             duplicates,
             past: Recollection::default(),
+            examples: Examples::default(),
             readers: 1,
             is_silent: false,
             notes: 0,
@@ -210,7 +213,7 @@ impl<'r> Report<'r> {
     }
 
     /// Counts `more` under a heading, and returns how many there were before.
-    pub fn tally(&mut self, input: usize, heading: &'static str, more: u64) -> u64 {
+    pub fn tally(&mut self, input: usize, heading: impl Into<Cow<'static, str>>, more: u64) -> u64 {
         let tally = self.past.tallies.entry((input, heading.into())).or_default();
         std::mem::replace(tally, *tally + more)
     }
@@ -299,6 +302,7 @@ impl<'r> Report<'r> {
     }
 
     pub fn finish(mut self, stats: &Stats) -> Result<()> {
+        self.warn_of_unreadable(true);
         for ((input, heading), count) in std::mem::take(&mut self.past.tallies) {
             let name = self.job.inputs[input].input.name();
             match &*heading {

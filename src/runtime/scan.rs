@@ -1,8 +1,9 @@
 //! The parallel step: scans a block before the blocks ahead of it are done, from a guess at a record's start.
 
 use crate::connect::{Block, Part};
+use crate::document::Value;
 use crate::format::{Anchor, Ending, Fault, Format, Frame, Reading, Reason, Receiver, Scanner};
-use crate::plan::{Batch, Dissection, Source};
+use crate::plan::{Background, Batch, Conventions, Dissection, Source, Survey};
 use std::sync::Arc;
 
 /// What the blocks so far say of how to scan those to come.
@@ -13,11 +14,14 @@ pub struct Hint {
     pub anchor: Option<(Format, Arc<Anchor>)>,
     /// The watched paths that need no more watching.
     pub resolved: u64,
+    pub background: Background,
+    /// Whether the conventions may still change, so that no block can be scanned before its turn.
+    pub is_unsettled: bool,
 }
 
 impl Hint {
     pub fn is_known(&self) -> bool {
-        self.readings.iter().any(Option::is_some)
+        !self.is_unsettled && self.readings.iter().any(Option::is_some)
     }
 }
 
@@ -58,26 +62,47 @@ impl<'p> Worker<'p> {
         Self { sources, scanners: sources.iter().map(|_| Default::default()).collect() }
     }
 
+    /// Adds what the documents in `bytes` show to `conventions`.
+    pub fn survey(
+        &mut self,
+        lane: usize,
+        origin: Value,
+        (reading, mut frame): (&Reading, Frame),
+        bytes: &[u8],
+        ending: Ending,
+        conventions: &mut Conventions,
+    ) {
+        let mut survey = Survey::new(&self.sources[lane].dissector, reading.format == Format::Xml, origin, conventions);
+        self.scanners[lane][reading.format as usize].scan(reading, &mut frame, bytes, ending, &mut survey);
+    }
+
     /// Scans and dissects `bytes` into `batch`. Returns how many are done with, and the best anchor met.
     pub fn scan(
         &mut self,
         (lane, part): (usize, &Part),
-        reading: &Reading,
+        (reading, background): (&Reading, &Background),
         frame: &mut Frame,
         bytes: &[u8],
         ending: Ending,
         batch: &mut Batch,
     ) -> (usize, Option<Anchor>) {
         let mut dissection =
-            Dissection::new(&self.sources[lane].dissector, reading, part.origin(), super::now_us(), batch);
+            Dissection::new(&self.sources[lane].dissector, reading, background, part.origin(), super::now_us(), batch);
         self.scanners[lane][reading.format as usize].scan(reading, frame, bytes, ending, &mut dissection)
     }
 
     /// Each message is scanned as a file of its own would be, so nothing has to be guessed.
-    pub fn scan_messages(&mut self, lane: usize, block: &Block, reading: &Reading, batch: &mut Batch) {
+    pub fn scan_messages(
+        &mut self,
+        lane: usize,
+        block: &Block,
+        (reading, background): (&Reading, &Background),
+        batch: &mut Batch,
+    ) {
         let Some(messages) = &block.messages else { return };
         let (scanner, dissector) = (&mut self.scanners[lane][reading.format as usize], &self.sources[lane].dissector);
-        let mut dissection = Dissection::new(dissector, reading, block.part.origin(), super::now_us(), batch);
+        let mut dissection =
+            Dissection::new(dissector, reading, background, block.part.origin(), super::now_us(), batch);
         for message in &messages.all {
             dissection.start_message(message.range.start, messages.origin(message));
             let (bytes, before) = (&block.buffer[message.range.clone()], dissection.count());
@@ -95,9 +120,11 @@ impl<'p> Worker<'p> {
 
     pub fn scan_ahead(&mut self, lane: usize, block: Block, hint: &Hint, mut batch: Batch) -> Scanned {
         batch.reset(hint.resolved);
+        let reading = hint.readings[block.part.format as usize].as_deref().filter(|_| !hint.is_unsettled);
+        let reading = reading.map(|reading| (reading, &hint.background));
         if block.messages.is_some() {
-            let reading = hint.readings[block.part.format as usize].as_ref();
-            let is_scanned = reading.map(|reading| self.scan_messages(lane, &block, reading, &mut batch)).is_some();
+            let is_scanned = reading.map(|reading| self.scan_messages(lane, &block, reading, &mut batch)).is_some()
+                && !batch.needs_recent;
             return Scanned { block, is_plain: false, newlines: 0, guess: None, is_scanned, batch };
         }
         let (format, bytes) = (block.part.format, block.bytes());
@@ -108,7 +135,7 @@ impl<'p> Worker<'p> {
             }
             _ => None,
         };
-        let guess = start.zip(hint.readings[format as usize].as_ref()).map(|((start, assumed), reading)| {
+        let guess = start.zip(reading).map(|((start, assumed), reading)| {
             let mut frame = assumed.as_ref().map_or(Frame::new(format), |anchor| anchor.frame.clone());
             let (length, anchor) =
                 self.scan((lane, &block.part), reading, &mut frame, &bytes[start..], block.ending(), &mut batch);
@@ -118,7 +145,8 @@ impl<'p> Worker<'p> {
             newlines: if format == Format::Bson { 0 } else { count_newlines(bytes) },
             block,
             is_plain: false,
-            guess,
+            // The times that came just before the block are not known yet.
+            guess: guess.filter(|_| !batch.needs_recent),
             is_scanned: false,
             batch,
         }

@@ -87,6 +87,8 @@ pub struct Stats {
     /// For a join, the left input's and the right's; for a filter, its one input's; for a script, its
     /// sources' in the order of their declaration, with a table's where it is used.
     pub inputs: Vec<Counts>,
+    /// For each input, how many documents had no number, time or place at a path where one was needed.
+    pub unreadable: Vec<std::collections::BTreeMap<String, u64>>,
     /// How many rows were written.
     pub rows: u64,
     /// The most that the operators held in memory at once, indexes included.
@@ -98,8 +100,14 @@ pub struct Stats {
 impl Stats {
     /// What `--stats` writes.
     pub(crate) fn to_json(&self) -> serde_json::Value {
-        let counts = |counts: &Counts| counts.named().into_iter().collect::<serde_json::Value>();
-        let inputs = self.roles.iter().zip(&self.inputs).map(|(role, input)| (role.as_str(), counts(input)));
+        let counts = |input: usize| {
+            let unreadable = Some(&self.unreadable[input]).filter(|paths| !paths.is_empty());
+            let counts = self.inputs[input].named().map(|(name, count)| (name, count.into())).into_iter();
+            counts
+                .chain(unreadable.map(|paths| ("unreadable", serde_json::json!(paths))))
+                .collect::<serde_json::Value>()
+        };
+        let inputs = self.roles.iter().enumerate().map(|(input, role)| (role.as_str(), counts(input)));
         inputs.chain([("rows", self.rows.into()), ("peak_state_bytes", self.peak_state_bytes.into())]).collect()
     }
 

@@ -67,7 +67,7 @@ impl DerefMut for Stream<'_> {
 impl<'r> Stream<'r> {
     pub fn new(input: &'r JobInput, source: &'r Source, locations: Vec<Location>, lane: usize) -> Self {
         Self {
-            reader: Reader::new(source, lane),
+            reader: Reader::new(source, lane, locations.iter().any(|location| location.size_bytes().is_none())),
             judge: Judge::new(input, source),
             size_bytes: locations.iter().map(Location::size_bytes).sum(),
             locations,

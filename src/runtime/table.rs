@@ -159,8 +159,9 @@ fn read(context: Context, stream: &mut Stream, conditions: &Conditions, report: 
         }
         return Ok(Loaded::Memory(loader.store));
     };
+    let (counts, unreadable) = (stream.counts.numbers(), report.past.unreadable(stream.source.number));
     let file = builder
-        .finish(serde_json::json!({ "counts": stream.counts.numbers(), "resolved": stream.hint().resolved }))
+        .finish(serde_json::json!({ "counts": counts, "resolved": stream.hint().resolved, "unreadable": unreadable }))
         .map_err(|error| unwritable(&home, &error))?;
     let is_kept = is_reusable && version(&stream.locations) == before;
     if is_kept {
@@ -192,6 +193,11 @@ fn recall(table: &DiskTable, stream: &mut Stream, report: &mut Report) -> Option
             stream.input.input.name(),
             rejected + late
         ));
+    }
+    for (path, count) in table.note["unreadable"].as_object()? {
+        let example =
+            || format!("{}: {path} was unreadable when it was indexed, and counts as null", stream.input.input.name());
+        report.count_unreadable(stream.source.number, path, count.as_u64()?, example);
     }
     stream.reader.hint.resolved = table.note["resolved"].as_u64()?;
     stream.counts = counts;

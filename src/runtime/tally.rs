@@ -61,7 +61,7 @@ impl<'r> Screen<'r> {
     }
 
     fn homes(&mut self, side: usize, record: Record) -> &[u64] {
-        self.route.homes(side, record, self.votes.len(), &mut self.homes[side]);
+        self.route.homes(side, record, self.votes.len(), crate::plan::Placing::ByMeaning, &mut self.homes[side]);
         &self.homes[side]
     }
 

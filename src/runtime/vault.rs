@@ -13,7 +13,7 @@
 use crate::document::word;
 use crate::error::{Error, Result, bail};
 use crate::files::read_at;
-use crate::state::{Disk, Tape};
+use crate::state::{Disk, Tape, VERSION};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -23,8 +23,6 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 const MAGIC: &[u8; 8] = b"docjoinS";
-/// Raise it with any change to what a `keep` method writes, to a record's layout or slots, or to a stored hash.
-pub const VERSION: u64 = 1;
 const PREFIX: &str = "checkpoint-";
 const DRAFT: &str = "checkpoint-draft";
 const SEAT_PREFIX: &str = "rank-";
@@ -44,6 +42,9 @@ struct Chunk {
 struct Manifest {
     identity: u128,
     chunks: Vec<Chunk>,
+    /// From the file's head.
+    #[serde(skip)]
+    version: u64,
 }
 
 fn create_private(path: &Path) -> io::Result<File> {
@@ -186,8 +187,8 @@ impl Vault {
             bytes.resize(length as usize, 0);
             read_at(&file, start, &mut bytes).ok().map(|()| bytes)
         };
-        match read(16, 16).filter(|head| head.starts_with(MAGIC)).map(|head| word(&head, 8)) {
-            Some(VERSION) => {}
+        let version = match read(16, 16).filter(|head| head.starts_with(MAGIC)).map(|head| word(&head, 8)) {
+            Some(version @ 1..=VERSION) => version,
             Some(version @ ..=0xffff) if version > VERSION => {
                 bail!(
                     "{} has state format {version}, which is newer than this docjoin's ({VERSION}); upgrade docjoin",
@@ -195,10 +196,12 @@ impl Vault {
                 )
             }
             _ => return Ok(None),
-        }
+        };
         let manifest = read(size, 16)
             .and_then(|tail| read(size - 16, word(&tail, 0)).filter(|bytes| xxh3_64(bytes) == word(&tail, 8)));
-        Ok(manifest.and_then(|bytes| postcard::from_bytes(&bytes).ok()))
+        Ok(manifest
+            .and_then(|bytes| postcard::from_bytes(&bytes).ok())
+            .map(|manifest| Manifest { version, ..manifest }))
     }
 
     fn read(&self, chunk: &Chunk, bytes: &mut Vec<u8>) -> io::Result<()> {
@@ -214,7 +217,7 @@ impl Vault {
             let chunk = chunks.next().ok_or_else(|| io::Error::other("the checkpoint ends too soon for this job"));
             chunk.and_then(|chunk| self.read(chunk, bytes)).map_err(|error| Error::io(self.folder.display(), &error))
         };
-        keep(&mut Tape::reading(&mut fill, disk))
+        keep(&mut Tape::reading(&mut fill, disk, self.last.as_ref().map_or(VERSION, |last| last.1.version)))
     }
 
     /// The last checkpoint's chunks by hash, but for those in files that have little else of use.
@@ -235,7 +238,8 @@ impl Vault {
         let (number, shareable, fail) = (self.next_number, self.shareable(), |error| unwritable(&self.folder, &error));
         let file = create_private(&self.folder.join(DRAFT)).map_err(fail)?;
         let mut draft = Draft { folder: self.folder.clone(), file, number, needed: BTreeSet::from([number]) };
-        let (mut manifest, mut offset) = (Manifest { identity: self.identity, chunks: Vec::new() }, 16);
+        let (mut manifest, mut offset) =
+            (Manifest { identity: self.identity, chunks: Vec::new(), version: VERSION }, 16);
         draft.file.write_all(&[*MAGIC, VERSION.to_le_bytes()].concat()).map_err(fail)?;
         let mut take = |bytes: &[u8]| {
             let (hash, length) = (xxh3_128(bytes), bytes.len());

@@ -174,8 +174,9 @@ impl Planner<'_> {
                 (name, Declared::Stream(relation), is_written)
             }
             Statement::Source { name, is_table, columns: listed, settings } => {
-                let (input, mut columns) =
+                let (mut input, mut columns) =
                     (settings::source(name, settings, &self.script.folder)?, vec![Column::document()]);
+                input.options.timezone = input.options.timezone.or(self.job.zone.clone());
                 for (Name { text, at }, cast) in listed {
                     if columns.iter().any(|column| column.name.as_ref() == Some(text)) {
                         return refuse(*at, format!("{text} is listed twice"));

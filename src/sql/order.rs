@@ -39,7 +39,7 @@ fn analytic(call: &Call, over: &Over, flow: &Flow, windows: &OwnWindows) -> Pars
             let release =
                 if is_instant { Release::ByWatermark } else { window_us.map_or(Release::AtEnd, Release::ByWindow) };
             return Ok((
-                Analytic { aggregate: Aggregate { function, arguments }, partition, order, frame: Frame::Rows(None) },
+                Analytic { aggregate: Aggregate::new(function, arguments), partition, order, frame: Frame::Rows(None) },
                 release,
             ));
         }
@@ -78,7 +78,7 @@ fn analytic(call: &Call, over: &Over, flow: &Flow, windows: &OwnWindows) -> Pars
         },
     };
     let analytic = Analytic {
-        aggregate: Aggregate { function, arguments },
+        aggregate: Aggregate::new(function, arguments),
         partition: over.partition.clone(),
         order: Vec::new(),
         frame,
@@ -155,7 +155,7 @@ impl Planner<'_> {
             flow = Flow { position, ..Flow::new(Edge::new(feed, false)) };
             (Vec::new(), Release::AtEnd)
         };
-        let aggregate = Aggregate { function: Function::RowNumber, arguments: Vec::new() };
+        let aggregate = Aggregate::new(Function::RowNumber, Vec::new());
         let rank = (!order.is_empty()).then_some(Analytic { aggregate, partition, order, frame: Frame::Rows(None) });
         outputs.values().for_each(|value| after(value, &[]));
         Ok(Relation { flow: self.add_order(&flow, rank.into_iter().collect(), release, at)?, columns: outputs.columns })

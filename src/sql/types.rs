@@ -9,7 +9,7 @@ use crate::warehouse::catalog::Type;
 const RESULTS: [(Type, &str); 6] = [
     (Type::Integer, "::integer epoch_ms year month day hour minute length"),
     (Type::Double, "::double distance sqrt radians degrees"),
-    (Type::Number, "::number round floor ceil abs epoch"),
+    (Type::Number, "::decimal floor ceil epoch"),
     (Type::Text, "::text lower upper trim substr concat replace strftime"),
     (Type::Boolean, "::boolean inside matches"),
     (Type::Time, "timestamp now date_trunc"),
@@ -20,6 +20,7 @@ const MAX_STEPS: usize = 300;
 fn common(types: impl Iterator<Item = Type>) -> Type {
     let both = |a, b| match (a, b) {
         _ if a == b => a,
+        (Type::Decimal, Type::Integer | Type::Number) | (Type::Integer | Type::Number, Type::Decimal) => Type::Decimal,
         _ if is_numeric(a) && is_numeric(b) => Type::Number,
         _ => Type::Any,
     };
@@ -27,7 +28,7 @@ fn common(types: impl Iterator<Item = Type>) -> Type {
 }
 
 fn is_numeric(kind: Type) -> bool {
-    matches!(kind, Type::Integer | Type::Double | Type::Number)
+    matches!(kind, Type::Integer | Type::Double | Type::Number | Type::Decimal)
 }
 
 pub struct Known<'s> {
@@ -103,6 +104,11 @@ impl<'s> Known<'s> {
         common(exprs.filter(|expr| **expr != Expr::NULL).map(|expr| self.of(expr, select)))
     }
 
+    /// The type of a number that is worked out from `parts`, exactly if any of them is exact.
+    fn of_number(&mut self, parts: &[Expr], select: Option<&Select>) -> Type {
+        if parts.iter().any(|part| self.of(part, select) == Type::Decimal) { Type::Decimal } else { Type::Number }
+    }
+
     fn of(&mut self, expr: &Expr, select: Option<&Select>) -> Type {
         match expr {
             Expr::Literal(literal) => match literal.value().kind {
@@ -115,11 +121,20 @@ impl<'s> Known<'s> {
                 select.and_then(|select| self.in_select(select, &path.clone().into_steps())).unwrap_or(Type::Any)
             }
             Expr::Slot { .. } | Expr::Follow(..) => Type::Any,
-            // A time, too, can be added to.
-            Expr::Apply(Op::Arithmetic(b'+' | b'-'), parts) if !is_numeric(self.of_all(parts.iter(), select)) => {
-                Type::Any
+            Expr::Apply(Op::Arithmetic(b'+' | b'-'), parts) => match self.of_all(parts.iter(), select) {
+                Type::Decimal => Type::Decimal,
+                kind if is_numeric(kind) => Type::Number,
+                // A time, too, can be added to.
+                _ => Type::Any,
+            },
+            Expr::Apply(Op::Arithmetic(b'/'), _) => Type::Number,
+            Expr::Apply(Op::Arithmetic(_), parts) => self.of_number(parts, select),
+            Expr::Apply(Op::Call(function), parts) if function.name() == "::decimal" && parts.len() > 1 => {
+                Type::Decimal
             }
-            Expr::Apply(Op::Arithmetic(_), _) => Type::Number,
+            Expr::Apply(Op::Call(function), parts) if matches!(function.name(), "round" | "abs") => {
+                self.of_number(parts, select)
+            }
             Expr::Apply(Op::Case, arms) => self.of_all(arms.iter().skip(1).step_by(2).chain(arms.last()), select),
             Expr::Apply(Op::Call(function), parts) if function.name() == "coalesce" => {
                 self.of_all(parts.iter(), select)
@@ -135,7 +150,7 @@ impl<'s> Known<'s> {
                 | Function::Rank
                 | Function::DenseRank
                 | Function::RowNumber => Type::Integer,
-                Function::Sum => Type::Number,
+                Function::Sum => self.of_number(&call.arguments, select),
                 Function::Avg | Function::Stddev => Type::Double,
                 // These turn numeric text into numbers.
                 Function::Min | Function::Max => Some(self.of_all(call.arguments.iter(), select))

@@ -4,7 +4,7 @@
 
 use super::shelf::{Shelf, all_keys};
 use super::sorted::{decode, encode};
-use super::{Chains, Disk, Tape, Visit, keep};
+use super::{Chains, Disk, Tape, Visit, format_1, keep};
 use crate::document::equality::{self, Case, equal_whole, mix};
 use crate::document::{Members, Value, pack, same_bytes};
 use crate::error::Result;
@@ -94,16 +94,27 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
         for key in keys {
             hash = mix(hash, equality::hash(*key, case));
         }
+        self.search(hash, keys, case).or_else(|| self.search_as_spelt(keys, case)).unwrap_or_else(|| {
+            keys.iter().for_each(|key| pack(&mut self.keys, b"", *key));
+            self.serials += 1;
+            self.push(hash, self.serials - 1, new())
+        })
+    }
+
+    #[inline(always)]
+    fn search(&mut self, hash: u64, keys: &[Value], case: Case) -> Option<usize> {
         let mut found = None;
         self.index.probe(hash, &mut |number| {
             found = agree(keys_of(&self.keys, &self.entries, number), keys, case).then_some(number);
             if found.is_some() { Visit::Stop } else { Visit::Next }
         });
-        found.or_else(|| self.fetch(hash, keys, case)).unwrap_or_else(|| {
-            keys.iter().for_each(|key| pack(&mut self.keys, b"", *key));
-            self.serials += 1;
-            self.push(hash, self.serials - 1, new())
-        })
+        found.or_else(|| self.fetch(hash, keys, case))
+    }
+
+    /// Finds an entry whose keys are only spelt as these are.
+    #[inline(never)]
+    fn search_as_spelt(&mut self, keys: &[Value], case: Case) -> Option<usize> {
+        self.search(equality::spelling_hash_of_all(keys.iter().copied(), case)?, keys, case)
     }
 
     #[inline(never)]
@@ -218,7 +229,10 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
         let mut held_bytes = 0;
         if tape.is_reading() {
             *self = Self::default();
-            while let Some(([serial], loose)) = tape.next_entry()? {
+            while let Some(([serial], mut loose)) = tape.next_entry::<1, Loose<T>>()? {
+                if tape.version() == 1 {
+                    loose.0 = format_1::new_hash(Members(&loose.1), usize::MAX, loose.0).unwrap_or(loose.0);
+                }
                 self.adopt(serial, loose);
                 held_bytes += SWELLING * tape.last_bytes();
                 if let Some(disk) = tape.disk().filter(|disk| disk.is_tight(self.memory_bytes() + held_bytes)) {

@@ -8,6 +8,7 @@ mod boxes;
 mod cells;
 mod chains;
 mod disk;
+pub mod format_1;
 mod grid;
 mod index;
 mod keyed;
@@ -24,8 +25,8 @@ pub use index::{Index, Layout, Query, Structure};
 pub use keyed::Keyed;
 pub use sorted::{Kept, Sorted};
 pub use store::Store;
-pub use tape::Tape;
 pub(crate) use tape::keep;
+pub use tape::{Tape, VERSION};
 
 /// One hash that one of a group of probes asks for.
 #[derive(Debug, Clone, Copy)]

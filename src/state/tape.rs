@@ -10,6 +10,14 @@ use crate::error::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+/// Raise it with any change to what a `keep` method writes, to a record's layout or slots, or to a stored hash.
+///
+/// Format 2 adds values, which their `keep` methods pass over in format 1, and fields at the ends of values, which
+/// format 1 gives as zeros.
+pub const VERSION: u64 = 2;
+/// More than the fields that any one value has gained.
+const ADDED_BYTES: usize = 64;
+
 pub const CHUNK_BYTES: usize = 256 << 10;
 /// One entry in this many ends a chunk.
 const ENTRIES_PER_CHUNK: u64 = 2048;
@@ -26,6 +34,7 @@ pub struct Tape<'t> {
     read_bytes: usize,
     scratch: Vec<u8>,
     disk: Option<Disk>,
+    version: u64,
 }
 
 fn unreadable(error: postcard::Error) -> Error {
@@ -34,12 +43,26 @@ fn unreadable(error: postcard::Error) -> Error {
 
 impl<'t> Tape<'t> {
     pub fn writing(take: &'t mut dyn FnMut(&[u8]) -> Result<()>) -> Self {
-        Self { direction: Direction::Writing(take), chunk: Vec::new(), read_bytes: 0, scratch: Vec::new(), disk: None }
+        Self {
+            direction: Direction::Writing(take),
+            chunk: Vec::new(),
+            read_bytes: 0,
+            scratch: Vec::new(),
+            disk: None,
+            version: VERSION,
+        }
     }
 
     /// What is too large for memory goes to `disk` as it is read.
-    pub fn reading(fill: &'t mut dyn FnMut(&mut Vec<u8>) -> Result<()>, disk: Option<Disk>) -> Self {
-        Self { direction: Direction::Reading(fill), chunk: Vec::new(), read_bytes: 0, scratch: Vec::new(), disk }
+    pub fn reading(fill: &'t mut dyn FnMut(&mut Vec<u8>) -> Result<()>, disk: Option<Disk>, version: u64) -> Self {
+        Self {
+            direction: Direction::Reading(fill),
+            chunk: Vec::new(),
+            read_bytes: 0,
+            scratch: Vec::new(),
+            disk,
+            version,
+        }
     }
 
     /// What `keep` writes, in one piece.
@@ -60,11 +83,16 @@ impl<'t> Tape<'t> {
             *chunk = bytes.take().ok_or_else(|| unreadable(postcard::Error::DeserializeUnexpectedEnd))?;
             Ok(())
         };
-        keep(&mut Tape::reading(&mut fill, None))
+        keep(&mut Tape::reading(&mut fill, None, VERSION))
     }
 
     pub fn is_reading(&self) -> bool {
         matches!(self.direction, Direction::Reading(_))
+    }
+
+    /// The format that it was written in.
+    pub fn version(&self) -> u64 {
+        self.version
     }
 
     pub fn disk(&self) -> Option<&Disk> {
@@ -122,6 +150,7 @@ impl<'t> Tape<'t> {
         bytes.clear();
         self.read(4, &mut bytes)?;
         self.read(bytes.first_chunk().map_or(0, |length| u32::from_le_bytes(*length) as usize), &mut bytes)?;
+        bytes.resize(bytes.len() + if self.version < VERSION { ADDED_BYTES } else { 0 }, 0);
         self.scratch = bytes;
         postcard::from_bytes(&self.scratch[4..]).map_err(unreadable)
     }

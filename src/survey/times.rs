@@ -3,7 +3,7 @@
 use super::census::{Census, Field};
 use super::names::has_word;
 use super::specimens::Specimens;
-use crate::document::time::{TimeReader, instant_us};
+use crate::document::time::{TimeReader, UTC, instant_us};
 
 const TIMES: [&str; 12] =
     ["time", "timestamp", "datetime", "date", "ts", "t", "at", "epoch", "now", "sent", "when", "stamp"];
@@ -56,7 +56,7 @@ fn read(census: &Census, id: usize, specimens: &Specimens) -> Option<Timed> {
     // Any number or string of digits can be read as an epoch.
     let is_epoch = 2 * field.numbers > field.scalars || example.data.iter().all(u8::is_ascii_digit);
     let is_named = [&TIMES[..], &UPDATES, &STARTS, &ENDS].iter().any(|words| has_word(&field.name, words));
-    if !is_named && (is_epoch || instant_us(example).is_none()) {
+    if !is_named && (is_epoch || instant_us(example, &UTC).is_none()) {
         return None;
     }
     let (path, reader) = (census.path(id), TimeReader::default());

@@ -15,6 +15,8 @@ pub enum Type {
     Integer,
     Double,
     Number,
+    /// `DECIMAL(p, s)`, whose every digit counts.
+    Decimal,
     Text,
     Boolean,
     Time,

@@ -38,6 +38,8 @@ struct Intake {
     version: i64,
     arrived_us: i64,
     manifest: Vec<Hash>,
+    /// That of the checkpoint which the run began with.
+    state_format: u64,
     /// The chunks in the store, once that checkpoint is.
     stored: BTreeSet<Hash>,
 }
@@ -103,6 +105,7 @@ impl Dock {
             held: tables.iter().map(|_| Held::default()).collect(),
             version: kept.version,
             arrived_us: kept.arrived_us,
+            state_format: kept.state_format,
             manifest: kept.manifest.as_chunks().0.into(),
             stored: hashes.iter().filter_map(|hash| hash.bytes().try_into().ok()).collect(),
         };
@@ -144,7 +147,8 @@ impl Depot for Dock {
             }
             Ok(())
         };
-        keep(&mut Tape::reading(&mut fill, disk))
+        let state_format = locked(&self.0.intake).state_format;
+        keep(&mut Tape::reading(&mut fill, disk, state_format))
     }
 
     fn save(&self, keep: &mut dyn FnMut(&mut Tape) -> Result<()>) -> Result<Commit> {
@@ -184,8 +188,16 @@ impl Depot for Dock {
                 put_chunks(session, &chunks)?;
                 let drop_chunk = "DELETE FROM docjoin_chunks WHERE hash = $1";
                 unused.iter().try_for_each(|hash| session.execute(drop_chunk, &[bytes(hash)]))?;
-                let job = [version.into(), arrived_us.into(), bytes(manifest.as_flattened())];
-                session.execute("UPDATE docjoin_job SET version = $1, arrived_us = $2, manifest = $3", &job)
+                let job = [
+                    version.into(),
+                    arrived_us.into(),
+                    bytes(manifest.as_flattened()),
+                    (crate::state::VERSION as i64).into(),
+                ];
+                session.execute(
+                    "UPDATE docjoin_job SET version = $1, arrived_us = $2, manifest = $3, state_format = $4",
+                    &job,
+                )
             })?;
             inner.desk.arrive(version, arrived_us, &rows);
             Ok(())

@@ -2,6 +2,7 @@
 
 use super::catalog::{Base, Type};
 use super::store::Cell;
+use crate::document::number::Decimal;
 use crate::document::{Value, time};
 use crate::error::{Error, Result};
 use jiter::{Jiter, Peek};
@@ -45,7 +46,16 @@ fn cell<'l>(parser: &mut Jiter<'l>, line: &'l str, column: Type) -> Result<Cell<
         _ => number(json),
     };
     Ok(match &cell {
-        Cell::Text(text) if column == Type::Time => time::instant_us(Value::text(text)).map_or(cell, Cell::Time),
+        Cell::Text(text) if column == Type::Time => {
+            time::instant_us(Value::text(text), &time::UTC).map_or(cell, Cell::Time)
+        }
+        // SQLite keeps a fraction as a double, which is sure of only so many digits.
+        Cell::Number(digits)
+            if column == Type::Decimal
+                && Decimal::json(digits.as_bytes()).is_some_and(|it| it.digit_count() > f64::DIGITS as usize) =>
+        {
+            (*digits).into()
+        }
         _ => cell,
     })
 }

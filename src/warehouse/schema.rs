@@ -5,7 +5,7 @@ use super::now_us;
 use super::store::{Cell, Session, quoted};
 use super::update::{self, Update};
 use crate::error::{Result, bail};
-use crate::runtime::STATE_VERSION;
+use crate::state::VERSION as STATE_VERSION;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 /// Raise it with any change to the `docjoin_` tables, or to what a batch holds.
@@ -16,6 +16,7 @@ pub struct Kept {
     /// Zero before the first.
     pub version: i64,
     pub arrived_us: i64,
+    pub state_format: u64,
     /// Its chunks' hashes, in order.
     pub manifest: Vec<u8>,
 }
@@ -60,8 +61,11 @@ fn read_job(session: &mut Session, identity: &str) -> Result<Kept> {
     }
     let job =
         session.run("SELECT state_format, identity, version, arrived_us, manifest FROM docjoin_job", &[])?.concat();
-    if job[0] != Cell::Integer(STATE_VERSION as i64) {
-        bail!("its checkpoint was written by another version of docjoin; go on with that one");
+    let state_format = job[0].integer().unwrap_or(0) as u64;
+    if !(1..=STATE_VERSION).contains(&state_format) {
+        bail!(
+            "its checkpoint has state format {state_format}, which is newer than this docjoin's ({STATE_VERSION}); upgrade docjoin"
+        );
     }
     if job[1].text() != identity {
         bail!(
@@ -69,7 +73,7 @@ fn read_job(session: &mut Session, identity: &str) -> Result<Kept> {
         );
     }
     let [version, arrived_us] = [2, 3].map(|at| job[at].integer().unwrap_or(0));
-    Ok(Kept { version, arrived_us, manifest: job[4].bytes().into() })
+    Ok(Kept { version, arrived_us, state_format, manifest: job[4].bytes().into() })
 }
 
 /// Each table that docjoin creates has this index, so one that a user has put in its place is told apart.

@@ -1,11 +1,13 @@
 //! An aggregate's running state. Rows are added, taken out oldest first, or merged in, each at a constant cost.
 
-use super::sum::{Spread, Sum};
-use crate::document::equality::{Case, sort_order};
+use super::sum::{ExactSum, Spread, Sum};
+use crate::document::equality::Case;
 use crate::document::number::{self, Number};
-use crate::document::{Builder, Datum, Kind, Value};
+use crate::document::order::Rank;
+use crate::document::{Builder, Datum, Kind, Sense, Value, exact, time};
 use crate::expr::Function;
 use crate::state::Keyed;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 use std::collections::VecDeque;
@@ -15,6 +17,14 @@ use std::collections::VecDeque;
 pub struct Aggregate<K = usize> {
     pub function: Function,
     pub arguments: Vec<K>,
+    /// For ordering times that name none.
+    pub zone: &'static TimeZone,
+}
+
+impl<K> Aggregate<K> {
+    pub fn new(function: Function, arguments: Vec<K>) -> Self {
+        Self { function, arguments, zone: &time::UTC }
+    }
 }
 
 /// A row that is, or may become, the least or greatest.
@@ -38,16 +48,14 @@ pub enum Accumulator {
     /// match or beat turns most rows away with no visit to the heap.
     Best(VecDeque<Contender>, Option<i64>),
     List(VecDeque<(u64, Datum<'static>)>),
+    /// What a `Sum` becomes at its first `DECIMAL`.
+    ExactSum(Box<ExactSum>),
 }
 
+/// A number that nothing but its size can rank.
 #[inline(always)]
-fn compare(a: (Value, Option<Number>), b: (Value, Option<Number>)) -> Ordering {
-    match (a.1, b.1) {
-        (Some(Number::Int(a)), Some(Number::Int(b))) => a.cmp(&b),
-        (Some(x), Some(y)) if x.to_f64() != y.to_f64() => x.to_f64().total_cmp(&y.to_f64()),
-        _ if a.0 == b.0 => Ordering::Equal,
-        _ => sort_order(a.0, b.0),
-    }
+fn bare_number(value: Value) -> Option<Number> {
+    Number::of(value).filter(|_| value.kind != Kind::Bson)
 }
 
 #[inline(always)]
@@ -58,6 +66,26 @@ fn is_null(value: Value) -> bool {
 #[inline(always)]
 fn each_item<'a>(value: Value<'a>, mut visit: impl FnMut(Value<'a>)) {
     if value.kind == Kind::Array { value.each_item(visit) } else { visit(value) }
+}
+
+impl Accumulator {
+    /// The sum that it is, ready for decimals.
+    fn exact_sum(&mut self) -> Option<&mut ExactSum> {
+        if let Self::Sum(sum) = self {
+            *self = Self::ExactSum(Box::new(ExactSum::from(std::mem::take(sum))));
+        }
+        if let Self::ExactSum(sum) = self { Some(sum) } else { None }
+    }
+
+    #[inline(never)]
+    fn add_term(&mut self, term: Value, sign: i64) {
+        match (exact::is_exact(term).then(|| exact::digits(term)).flatten(), Number::of(term), self) {
+            (Some(decimal), _, own) => own.exact_sum().into_iter().for_each(|sum| sum.add(&decimal, sign)),
+            (None, Some(number), Self::Sum(sum)) => sum.add(number, sign),
+            (None, Some(number), Self::ExactSum(sum)) => sum.others.add(number, sign),
+            _ => {}
+        }
+    }
 }
 
 impl Aggregate {
@@ -74,8 +102,19 @@ impl Aggregate {
         }
     }
 
-    fn better(&self) -> Ordering {
-        if matches!(self.function, Function::Min | Function::ArgMin) { Ordering::Less } else { Ordering::Greater }
+    fn is_greatest(&self) -> bool {
+        matches!(self.function, Function::Max | Function::ArgMax)
+    }
+
+    /// `Less` if `a` is the better.
+    #[inline(always)]
+    fn compare(&self, a: (Value, Option<Number>), b: &Contender) -> Ordering {
+        let order = match (a.1, b.number) {
+            (Some(Number::Int(a)), Some(Number::Int(b))) => a.cmp(&b),
+            (Some(x), Some(y)) if x.to_f64() != y.to_f64() => x.to_f64().total_cmp(&y.to_f64()),
+            _ => return Rank::of(a.0, self.zone).sort(&Rank::of(b.by.value(), self.zone), self.is_greatest()),
+        };
+        if self.is_greatest() { order.reverse() } else { order }
     }
 
     /// The first argument, which is all that taking a row out needs.
@@ -94,9 +133,9 @@ impl Aggregate {
                 let (by, value) = self.arguments.get(1).map_or((subject, Value::NULL), |&slot| (values[slot], subject));
                 if !slides
                     && by.kind != Kind::Array
-                    && let Some(Number::Int(int)) = Number::of(by)
+                    && let Some(Number::Int(int)) = bare_number(by)
                 {
-                    if bar.is_some_and(|bar| int.cmp(&bar) != self.better()) {
+                    if bar.is_some_and(|bar| if self.is_greatest() { int <= bar } else { int >= bar }) {
                         return 0;
                     }
                     *bar = Some(int);
@@ -114,11 +153,11 @@ impl Aggregate {
 
     #[inline(always)]
     fn contend(&self, contenders: &mut VecDeque<Contender>, row: u64, by: Value, value: Value, slides: bool) {
-        if is_null(by) {
+        let number = bare_number(by);
+        if number.is_none() && Rank::of(by, self.zone).is_missing() {
             return;
         }
-        let number = Number::of(by);
-        let is_beaten = |last: &Contender| compare((by, number), (last.by.value(), last.number)) == self.better();
+        let is_beaten = |last: &Contender| self.compare((by, number), last).is_lt();
         while contenders.back().is_some_and(is_beaten) {
             contenders.pop_back();
         }
@@ -133,13 +172,13 @@ impl Aggregate {
     fn count(accumulator: &mut Accumulator, subject: Value, sign: i64) -> usize {
         match accumulator {
             Accumulator::Count(count) => *count += sign,
-            Accumulator::Sum(sum) if subject.kind != Kind::Array => {
+            Accumulator::Sum(sum) if !matches!(subject.kind, Kind::Array | Kind::Bson | Kind::Object) => {
                 if let Some(term) = Number::of(subject) {
                     sum.add(term, sign);
                 }
             }
-            Accumulator::Sum(sum) => {
-                each_item(subject, |item| Number::of(item).into_iter().for_each(|term| sum.add(term, sign)))
+            Accumulator::Sum(_) | Accumulator::ExactSum(_) => {
+                each_item(subject, |item| accumulator.add_term(item, sign))
             }
             Accumulator::Spread(spread) => {
                 each_item(subject, |item| Number::of(item).into_iter().for_each(|term| spread.add(term, sign)))
@@ -174,6 +213,8 @@ impl Aggregate {
         match (into, from) {
             (Accumulator::Count(count), Accumulator::Count(more)) => *count += more,
             (Accumulator::Sum(sum), Accumulator::Sum(more)) => sum.merge(more),
+            (Accumulator::ExactSum(sum), Accumulator::Sum(more)) => sum.others.merge(more),
+            (into, Accumulator::ExactSum(more)) => into.exact_sum().into_iter().for_each(|sum| sum.merge(more)),
             (Accumulator::Spread(spread), Accumulator::Spread(more)) => spread.merge(more),
             (Accumulator::List(items), Accumulator::List(more)) => items.extend(more.iter().cloned()),
             (into, Accumulator::Distinct(more, _)) => {
@@ -182,8 +223,8 @@ impl Aggregate {
             (Accumulator::Best(own, _), Accumulator::Best(other, _)) => {
                 let wins = |rival: &&Contender| {
                     own.front().is_none_or(|best| {
-                        let order = compare((rival.by.value(), rival.number), (best.by.value(), best.number));
-                        order == self.better() || (order.is_eq() && rival.row < best.row)
+                        let order = self.compare((rival.by.value(), rival.number), best);
+                        order.is_lt() || (order.is_eq() && rival.row < best.row)
                     })
                 };
                 if other.front().filter(wins).is_some() {
@@ -199,12 +240,22 @@ impl Aggregate {
             Accumulator::Count(count) | Accumulator::Distinct(_, count) => Some(Number::Int(*count)),
             Accumulator::Sum(sum) if self.function == Function::Avg => sum.mean(),
             Accumulator::Sum(sum) => sum.total(),
+            Accumulator::ExactSum(sum) if self.function == Function::Avg => sum.mean(),
+            Accumulator::ExactSum(sum) => return sum.total(),
             Accumulator::Spread(spread) => spread.deviation(),
             Accumulator::Best(contenders, _) => {
                 return contenders.front().map_or(Datum::NULL, |best| match best.by.value() {
                     _ if self.arguments.len() > 1 => best.value.value().into(),
-                    by if best.number.is_some() && matches!(by.kind, Kind::Text | Kind::Object) => {
-                        number::spelt(by).unwrap_or(Datum::NULL)
+                    by if by.sense() == Some(Sense::Text) || exact::is_exact(by) => by.into(),
+                    // Numeric text comes out as a number. An epoch stays the time that it is.
+                    by if matches!(by.spelling().kind, Kind::Text | Kind::Object)
+                        && let Some(number) = Number::of(by).and_then(|_| number::spelt(by)) =>
+                    {
+                        if let Some(sense @ Sense::Time(_)) = by.sense() {
+                            sense.given_to(number.value())
+                        } else {
+                            number
+                        }
                     }
                     by => by.into(),
                 });

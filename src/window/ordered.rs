@@ -3,8 +3,10 @@
 use super::slide::Slide;
 use super::{Aggregate, Results, rank};
 use crate::document::Datum;
-use crate::document::equality::{Case, sort_order};
+use crate::document::equality::Case;
+use crate::document::order::Rank;
 use crate::document::record::{self, Record};
+use crate::document::time::UTC;
 use crate::error::Result;
 use crate::expr::{Frame, SortKey};
 use crate::filter::ENDED_US;
@@ -119,7 +121,9 @@ impl<'p> Ordered<'p> {
         let is_peer = |a: &Record, b: &Record| a.span().start_us == b.span().start_us;
         for peers in batch.chunk_by_mut(is_peer).filter(|_| !position.is_empty()) {
             peers.sort_by(|a, b| {
-                let mut orders = position.iter().map(|&slot| sort_order(a.slot(slot), b.slot(slot)));
+                let mut orders = position
+                    .iter()
+                    .map(|&slot| Rank::of(a.slot(slot), &UTC).sort(&Rank::of(b.slot(slot), &UTC), false));
                 orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
             });
         }

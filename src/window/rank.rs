@@ -1,16 +1,16 @@
 //! `RANK`, `DENSE_RANK` and `ROW_NUMBER`.
 
 use super::{Analytic, pick, values};
-use crate::document::Value;
-use crate::document::equality::{Case, sort_order};
+use crate::document::equality::Case;
+use crate::document::order::Rank;
 use crate::document::record::Record;
 use crate::expr::{Function, SortKey};
 use crate::state::Keyed;
 use std::cmp::Ordering;
 
-fn compare(key: &SortKey<usize>, a: Value, b: Value) -> Ordering {
-    let reverses = if a.is_null() || b.is_null() { key.nulls_first } else { key.descends };
-    if reverses { sort_order(b, a) } else { sort_order(a, b) }
+fn compare(key: &SortKey<usize>, a: &Rank, b: &Rank) -> Ordering {
+    let missing_first = if key.nulls_first { b.is_missing().cmp(&a.is_missing()) } else { Ordering::Equal };
+    missing_first.then_with(|| a.sort(b, key.descends))
 }
 
 /// Each record's rank. `batch` has the whole of each partition that it has any of.
@@ -21,8 +21,13 @@ pub(super) fn ranks(analytic: &Analytic, case: Case, batch: &[Record]) -> Vec<i6
         .enumerate()
         .map(|(turn, record)| (partitions.find(&pick(&values(*record), &analytic.partition), case, || ()), turn));
     let mut entries: Vec<(usize, usize)> = numbered.collect();
+    let keys = batch
+        .iter()
+        .flat_map(|record| analytic.order.iter().map(|by| Rank::of(record.slot(by.key), analytic.aggregate.zone)));
+    let (keys, width): (Vec<Rank>, _) = (keys.collect(), analytic.order.len());
     let order = |a: &(usize, usize), b: &(usize, usize)| {
-        let mut orders = analytic.order.iter().map(|by| compare(by, batch[a.1].slot(by.key), batch[b.1].slot(by.key)));
+        let pairs = keys[a.1 * width..].iter().zip(&keys[b.1 * width..]);
+        let mut orders = analytic.order.iter().zip(pairs).map(|(by, (a, b))| compare(by, a, b));
         a.0.cmp(&b.0).then_with(|| orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal))
     };
     entries.sort_by(order);

@@ -1,6 +1,8 @@
 //! Sums with no rounding error. They are the same in any order, and a term can be taken out again.
 
 use crate::document::number::Number;
+use crate::document::{Datum, exact};
+use bigdecimal::{BigDecimal, ToPrimitive};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -120,6 +122,61 @@ impl Sum {
 
     pub fn mean(&self) -> Option<Number> {
         self.over(self.terms as f64)
+    }
+}
+
+/// A sum that has `DECIMAL` terms.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ExactSum {
+    terms: i64,
+    decimals: BigDecimal,
+    pub others: Sum,
+}
+
+impl From<Sum> for ExactSum {
+    fn from(others: Sum) -> Self {
+        Self { others, ..Self::default() }
+    }
+}
+
+impl ExactSum {
+    pub fn add(&mut self, term: &BigDecimal, sign: i64) {
+        self.terms += sign;
+        self.add_decimals(&if sign < 0 { -term } else { term.clone() });
+    }
+
+    /// The sum keeps the most places that any term has had.
+    fn add_decimals(&mut self, more: &BigDecimal) {
+        let places = self.decimals.fractional_digit_count().max(more.fractional_digit_count());
+        self.decimals = (&self.decimals + more).with_scale(places);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.terms += other.terms;
+        self.add_decimals(&other.decimals);
+        self.others.merge(&other.others);
+    }
+
+    /// Exact, unless a term is a double.
+    pub fn total(&self) -> Datum<'static> {
+        match self.terms {
+            0 => self.others.total().map_or(Datum::NULL, Number::datum),
+            _ if self.others.doubles == 0 => {
+                let mut all = self.clone();
+                all.add_decimals(&self.others.ints.into());
+                exact::datum(&all.decimals)
+            }
+            _ => self.over(1).map_or(Datum::NULL, Number::datum),
+        }
+    }
+
+    fn over(&self, divisor: i64) -> Option<Number> {
+        let others = if self.others.terms > 0 { self.others.over(divisor as f64)?.to_f64() } else { 0.0 };
+        Some(Number::Float((&self.decimals / BigDecimal::from(divisor)).to_f64()? + others))
+    }
+
+    pub fn mean(&self) -> Option<Number> {
+        self.over(Some(self.terms + self.others.terms).filter(|terms| *terms > 0)?)
     }
 }
 

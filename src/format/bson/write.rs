@@ -65,6 +65,7 @@ fn payload(out: &mut Vec<u8>, value: Value) -> Result<u8, String> {
             out.push(0);
             Ok(ElementType::String as u8)
         }
+        Kind::Bson if let Some(spelt) = value.spelt() => payload(out, spelt.spelling),
         Kind::Bson => {
             out.extend_from_slice(value.data.get(1..).unwrap_or_default());
             Ok(value.data.first().copied().unwrap_or(ElementType::Null as u8))

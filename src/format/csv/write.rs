@@ -21,7 +21,10 @@ pub fn cell(out: &mut Vec<u8>, value: Value, style: Style) {
     let text = text.as_deref().map_or(&as_json[..], str::as_bytes);
     let starts_formula = matches!(text.trim_ascii_start().first(), Some(b'=' | b'+' | b'-' | b'@'))
         || matches!(text.first(), Some(b'\t' | b'\r'));
-    let is_formula = starts_formula && !style.raw && Number::parse(text).is_none() && value.kind != Kind::Double;
+    let is_formula = starts_formula
+        && !style.raw
+        && Number::parse(text).or(Number::of(value).filter(|_| value.kind != Kind::Array)).is_none()
+        && value.kind != Kind::Double;
     // A spreadsheet in another locale splits at the other delimiters, which would start a cell inside this one.
     let quoted =
         text.iter().any(|&byte| matches!(byte, b'"' | b'\n' | b'\r' | b',' | b';' | b'\t') || byte == style.delimiter);

@@ -89,7 +89,7 @@ impl Writer<'_> {
     }
 
     fn element(&mut self, name: &str, value: Value) -> Result<(), String> {
-        let (name, outer) = (legal_name(name), self.scope.len());
+        let (name, outer, value) = (legal_name(name), self.scope.len(), value.spelling());
         let plain =
             if value.kind == Kind::Object { value.extended_json().unwrap_or(value.into()) } else { value.plain() };
         let value = plain.value();

@@ -53,6 +53,7 @@ struct Answer {
     passed: u64,
     filtered: u64,
     rejected: Vec<(Fault, Vec<u8>)>,
+    unreadable: Vec<crate::plan::Unreadable>,
     resolved: u64,
 }
 
@@ -80,8 +81,14 @@ impl<'p> MongoTable<'p> {
         let (mut scanner, mut batch) = spare().pop().unwrap_or_default();
         batch.reset(self.resolved);
         let now_us = jiff::Timestamp::now().as_microsecond();
-        let mut dissection =
-            Dissection::new(&self.source.dissector, &self.reading, self.origin.value(), now_us, &mut batch);
+        let mut dissection = Dissection::new(
+            &self.source.dissector,
+            &self.reading,
+            &Default::default(),
+            self.origin.value(),
+            now_us,
+            &mut batch,
+        );
         scanner.scan(&self.reading, &mut Frame::new(Format::Bson), documents, Ending::End, &mut dissection);
         let taken = take(&batch);
         spare().push((scanner, batch));
@@ -152,6 +159,7 @@ impl<'p> MongoTable<'p> {
             passed: batch.candidates.len() as u64,
             filtered: batch.filtered,
             rejected: batch.faults.iter().map(with_raw).collect(),
+            unreadable: batch.unreadable.clone(),
             resolved: batch.resolved,
         }
     }
@@ -163,7 +171,12 @@ impl Table for MongoTable<'_> {
         let can_be_stored =
             |value: Value| !value.is_null() && (value.data.len() < 16 << 20 || value.kind != Kind::Text);
         record.slot(self.fields.key).each_item(|value| {
-            asks.extend(can_be_stored(value).then(|| Ask { hash: equality::hash(value, Case::Exact), value }))
+            // What is only spelt as the key is has a hash of its own, and so an ask of its own.
+            let spelling = value.spelt().map(|spelt| spelt.spelling);
+            let ask = |value: Value<'a>| Ask { hash: equality::hash(value, Case::Exact), value };
+            let (own, spelt) = (ask(value), spelling.map(ask));
+            let spelt = spelt.filter(|spelt| spelt.hash != own.hash);
+            asks.extend([own].into_iter().chain(spelt).filter(|ask| can_be_stored(ask.value)))
         });
         true
     }
@@ -189,6 +202,7 @@ impl Table for MongoTable<'_> {
         let mut found = Vec::with_capacity(asks.len());
         for answer in answers {
             listener.fetched(answer.passed, answer.filtered, &answer.rejected)?;
+            answer.unreadable.iter().for_each(|unreadable| listener.unreadable(unreadable));
             self.resolved |= answer.resolved;
             found.extend(answer.found);
         }

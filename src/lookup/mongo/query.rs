@@ -4,7 +4,7 @@
 
 use super::fields::is_plain_name;
 use crate::document::number::Decimal;
-use crate::document::{Datum, Kind, Value, time};
+use crate::document::{Datum, Kind, Value, parse_uuid, time};
 use crate::format::json;
 use bson::{Bson, Document, doc};
 use std::collections::BTreeMap;
@@ -82,6 +82,9 @@ impl Wanted {
                 self.values.push(text.into());
                 self.values.extend(text.parse::<bool>().ok().map(Bson::from));
                 self.values.extend(object_id(text));
+                let spellings =
+                    |uuid: bson::Uuid| [uuid.into(), uuid.to_string().into(), uuid.to_string().to_uppercase().into()];
+                self.values.extend(parse_uuid(value.data).into_iter().flat_map::<[Bson; 3], _>(spellings));
                 time::parse_utc_text(value.data).into_iter().for_each(|time_us| self.add_date(time_us));
                 Decimal::plain(value.data).into_iter().for_each(|number| self.add_number(number));
             }

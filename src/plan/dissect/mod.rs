@@ -1,17 +1,23 @@
 //! Dissection: from a scanned document to the record that operators see. It needs no other document, so it
 //! runs on any thread.
 
+mod conventions;
+mod findings;
 mod stencil;
 #[cfg(test)]
 mod tests;
+
+pub use conventions::{Conventions, Survey};
+pub use findings::Unreadable;
 
 use super::timing::{Refusal, subject};
 use super::{Dissector, Recorder};
 use crate::document::geometry::Place;
 use crate::document::place::{PlaceReader, has_place_fields};
-use crate::document::time::Span;
+use crate::document::separators::DecimalMark;
+use crate::document::time::{Notation, Recent, Span};
 use crate::document::{Builder, Datum, Kind, Value};
-use crate::expr::Scope;
+use crate::expr::{Interpreter, Scope};
 use crate::filter::Candidate;
 use crate::format::{Fault, Format, Found, Reading, Reason, Receiver};
 use crate::render::Original;
@@ -31,6 +37,18 @@ pub struct Batch {
     pub off_globe: Vec<usize>,
     /// A bit for each watched path that has resolved, here or before.
     pub resolved: u64,
+    pub unreadable: Vec<Unreadable>,
+    /// Its own last times, if the input's zone changes its clocks.
+    pub recent: Recent,
+    /// Whether a time was in the hour that comes twice, so that the batch holds only after the times that it was told of.
+    pub needs_recent: bool,
+}
+
+/// What the documents before a batch say of how to read it.
+#[derive(Debug, Clone, Default)]
+pub struct Background {
+    pub conventions: std::sync::Arc<Conventions>,
+    pub recent: Recent,
 }
 
 impl Batch {
@@ -59,12 +77,17 @@ pub struct Dissection<'a> {
     now_us: i64,
     places: PlaceReader,
     message_start: Option<usize>,
+    interpreter: Interpreter<'a>,
+    notation: Notation,
+    /// The input's last times, if its zone changes its clocks.
+    recent: Option<Recent>,
 }
 
 impl<'a> Dissection<'a> {
     pub fn new(
         dissector: &'a Dissector,
         reading: &Reading,
+        background: &Background,
         origin: Value<'a>,
         now_us: i64,
         batch: &'a mut Batch,
@@ -73,7 +96,21 @@ impl<'a> Dissection<'a> {
         let (recorder, places) = (Recorder::new(dissector), PlaceReader::new(scope.space));
         let copies = dissector.copies(reading);
         let stencil = Stencil::of(dissector, copies);
-        Self { recorder, batch, scope, copies, stencil, screens: true, now_us, places, message_start: None }
+        let Background { conventions, recent } = background;
+        Self {
+            recorder,
+            batch,
+            scope,
+            copies,
+            stencil,
+            screens: true,
+            now_us,
+            places,
+            message_start: None,
+            interpreter: Interpreter::new(&dissector.columns, conventions.of_columns(dissector)),
+            notation: conventions.notation(),
+            recent: dissector.timing.as_ref().filter(|timing| timing.has_clock_changes()).map(|_| recent.clone()),
+        }
     }
 
     /// What is scanned next starts at `start` in its block, and came from `origin`. Nothing in it can spoil the next.
@@ -103,7 +140,8 @@ impl<'a> Dissection<'a> {
     #[inline(never)]
     fn screen(&mut self, found: &Found) -> bool {
         let Self { recorder, batch, places: own_place, .. } = self;
-        let (dissector, scope) = (recorder.dissector, &scope_of(found, &self.scope));
+        let (dissector, scope) =
+            (recorder.dissector, &Scope { interpreter: Some(&self.interpreter), ..scope_of(found, &self.scope) });
         let watches = batch.resolved.count_ones() as usize != dissector.watched.len();
         if watches {
             for (bit, path) in dissector.watched.iter().enumerate() {
@@ -124,9 +162,10 @@ impl<'a> Dissection<'a> {
     #[inline(always)]
     fn dissect(&mut self, found: &Found) -> Result<Candidate, Refusal> {
         let Self { recorder, batch, places: own_place, .. } = self;
-        let (dissector, scope) = (recorder.dissector, &mut scope_of(found, &self.scope));
+        let (dissector, scope) =
+            (recorder.dissector, &mut Scope { interpreter: Some(&self.interpreter), ..scope_of(found, &self.scope) });
         let (time_us, span) = match &dissector.timing {
-            Some(timing) => timing.span(scope, self.now_us)?,
+            Some(timing) => timing.span(scope, self.notation, self.now_us)?,
             None => (0, Span::default()),
         };
         let (place, off_globe) = match &dissector.place[..] {
@@ -165,6 +204,59 @@ impl<'a> Dissection<'a> {
         }
     }
 
+    /// Places the document's time in the input's run of times. A filtered document shows where that is going too.
+    #[inline(never)]
+    fn follow_clock(&mut self, found: &Found) -> Option<()> {
+        let (timing, recent) = (self.recorder.dissector.timing.as_ref()?, self.recent.as_mut()?);
+        let time = timing.time.as_ref()?.eval(&scope_of(found, &self.scope));
+        let instants = timing.reader.read(time.value(), self.notation).ok()??;
+        let time_us = instants.only_us().unwrap_or_else(|| {
+            self.batch.needs_recent = true;
+            recent.choose_us(instants, timing.lateness_us)
+        });
+        [recent, &mut self.batch.recent].into_iter().for_each(|recent| recent.push(time_us, 1));
+        self.interpreter.set_time(time_us);
+        Some(())
+    }
+
+    /// Takes the document with the numbers in its text read, as `--decimal` says they are written.
+    #[inline(never)]
+    fn take_with_decimals(&mut self, found: &Found, mark: DecimalMark) {
+        let [document, parents] = [found.value, found.parents].map(|value| {
+            let mut read = Builder::default();
+            mark.read_all(b"", value, &mut read);
+            read
+        });
+        self.take_document(&Found {
+            value: document.value(),
+            parents: parents.value(),
+            range: found.range.clone(),
+            reached: None,
+            ..*found
+        });
+    }
+
+    #[inline(always)]
+    fn take_document(&mut self, found: &Found) {
+        let before = (self.batch.candidates.len(), self.batch.filtered, self.batch.faults.len());
+        if self.recent.is_some() {
+            self.follow_clock(found);
+        }
+        if self.screens && !self.screen(found) {
+            self.batch.filtered += 1;
+        } else {
+            let (records, places, reading) =
+                (&mut self.batch.records, &mut self.places, (&self.interpreter, self.notation));
+            match self.stencil.as_ref().and_then(|stencil| stencil.fill(found, reading, places, records)) {
+                Some(candidate) => self.pass(candidate, found),
+                None => self.take(found),
+            }
+        }
+        if self.interpreter.has_findings() {
+            self.heed_findings(found, before);
+        }
+    }
+
     #[inline(always)]
     fn pass(&mut self, candidate: Candidate, found: &Found) {
         let range = self.in_block(&found.range);
@@ -179,14 +271,9 @@ fn scope_of<'f>(found: &'f Found, outer: &Scope<'f>) -> Scope<'f> {
 
 impl Receiver for Dissection<'_> {
     fn document(&mut self, found: &Found) {
-        if self.screens && !self.screen(found) {
-            self.batch.filtered += 1;
-            return;
-        }
-        let (records, places) = (&mut self.batch.records, &mut self.places);
-        match self.stencil.as_ref().and_then(|stencil| stencil.fill(found, places, records)) {
-            Some(candidate) => self.pass(candidate, found),
-            None => self.take(found),
+        match self.recorder.dissector.decimal {
+            None => self.take_document(found),
+            Some(mark) => self.take_with_decimals(found, mark),
         }
     }
 

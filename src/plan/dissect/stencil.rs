@@ -6,12 +6,12 @@
 use crate::document::equality::{self, Case, mix};
 use crate::document::geometry::Place;
 use crate::document::place::PlaceReader;
-use crate::document::time::{Span, TimeReader};
-use crate::document::{Builder, Kind, Padded, Reached, Value, append_start, pack_opaque, record};
-use crate::expr::{self, Expr};
+use crate::document::time::{Notation, Span, TimeReader};
+use crate::document::{Builder, Datum, Kind, Padded, Reached, Value, append_start, pack_opaque, record};
+use crate::expr::{self, Expr, Interpreter, Op};
 use crate::filter::Candidate;
 use crate::format::{Found, json};
-use crate::plan::dissector::{Dissector, Slot, write_subtree};
+use crate::plan::dissector::{Dissector, Slot, has_one_hash, write_subtree};
 use crate::render::{Encoding, Field, Fragment};
 
 /// A shortcut's end, and any name after it.
@@ -43,6 +43,8 @@ impl<'d> Way<'d> {
 /// One slot after the keys, or a subtree's two.
 enum Step<'d> {
     Value(Way<'d>),
+    /// A value, read as the column of this number.
+    Column(Way<'d>, usize),
     Subtree {
         way: Way<'d>,
         is_pattern: bool,
@@ -115,6 +117,7 @@ impl<'d> Stencil<'d> {
         let is_json = dissector.encoding == Encoding::Json;
         for slot in &dissector.slots {
             steps.push(match slot {
+                Slot::Value(Expr::Apply(Op::Read(column), path)) => Step::Column(Way::of(path.first()?)?, *column),
                 Slot::Value(expr) => Step::Value(Way::of(expr)?),
                 Slot::Pattern(expr) | Slot::Subject(expr) => {
                     Step::Subtree { way: Way::of(expr)?, is_pattern: matches!(slot, Slot::Pattern(_)) }
@@ -134,10 +137,16 @@ impl<'d> Stencil<'d> {
 
     /// Appends the document's record, or nothing.
     #[inline(always)]
-    pub fn fill(&self, found: &Found, places: &mut PlaceReader, out: &mut Builder) -> Option<Candidate> {
+    pub fn fill(
+        &self,
+        found: &Found,
+        (interpreter, notation): (&Interpreter, Notation),
+        places: &mut PlaceReader,
+        out: &mut Builder,
+    ) -> Option<Candidate> {
         let (dissector, reached) = (self.dissector, found.reached.as_ref()?);
         let time_us = match self.time {
-            Some((way, reader)) => reader.read_us(way.value(reached)?).ok()??,
+            Some((way, reader)) => reader.read(way.value(reached)?, notation).ok()??.only_us()?,
             None => 0,
         };
         let (place, off_globe) = match self.place[..] {
@@ -150,7 +159,7 @@ impl<'d> Stencil<'d> {
         }
         let (span, record_at) = (Span { start_us: time_us, end_us: time_us }, out.bytes.len());
         record::start(&mut out.bytes, dissector.is_timed.then_some(span), dissector.carried(place));
-        let Some(hash) = self.write_slots(reached, found.raw, out) else {
+        let Some(hash) = self.write_slots(reached, found.raw, interpreter, out) else {
             out.bytes.truncate(record_at);
             return None;
         };
@@ -163,11 +172,11 @@ impl<'d> Stencil<'d> {
 
     /// Returns the hash of the keys.
     #[inline(always)]
-    fn write_slots(&self, reached: &Reached, raw: &[u8], out: &mut Builder) -> Option<u64> {
+    fn write_slots(&self, reached: &Reached, raw: &[u8], interpreter: &Interpreter, out: &mut Builder) -> Option<u64> {
         let mut hash = 0;
         for &(way, case) in &self.keys {
             let key = way.value(reached)?;
-            if key.kind == Kind::Array || key.is_null() {
+            if !has_one_hash(key) {
                 return None;
             }
             hash = mix(hash, equality::hash(key, case));
@@ -182,6 +191,10 @@ impl<'d> Stencil<'d> {
                     })
                 })?,
                 Step::Value(way) => out.leaf(b"", way.value(reached)?),
+                Step::Column(way, column) => {
+                    let value = way.value(reached)?;
+                    out.leaf(b"", interpreter.read(*column, value).as_ref().map_or(value, Datum::value));
+                }
                 Step::Subtree { way, is_pattern } => {
                     let subtree = way.value(reached).filter(|subtree| subtree.kind != Kind::Missing)?;
                     write_subtree(&mut out.bytes, subtree, *is_pattern, self.dissector.scope.case);

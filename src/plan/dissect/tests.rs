@@ -46,6 +46,7 @@ const JOBS: &[&str] = &[
     "--time t --within 1s --where left.a<right.b --select left.t,right.a",
     "--time t --place p --near 1km --within 1s --dedup-key a --dedup-radius 1m --select left.a",
     "--place p.lat,p.lon --near 1km --match a=b --select right.b.x",
+    "--time t --timezone Europe/Berlin --within 1s --where left.t-right.t<left.a*right.b --select left.a",
     "--place p --dedup-radius 1m --match b=a --ignore-case",
 ];
 
@@ -73,9 +74,11 @@ struct Twins<'a> {
 
 impl Receiver for Twins<'_> {
     fn document(&mut self, found: &Found) {
-        let (Dissection { stencil, places, batch, .. }, mut quick) = (&mut self.dissection, Builder::default());
+        let (Dissection { stencil, places, batch, interpreter, notation, .. }, mut quick) =
+            (&mut self.dissection, Builder::default());
         batch.reset(0);
-        let Some(candidate) = stencil.as_ref().unwrap().fill(found, places, &mut quick) else {
+        let Some(candidate) = stencil.as_ref().unwrap().fill(found, (interpreter, *notation), places, &mut quick)
+        else {
             return assert!(quick.bytes.is_empty());
         };
         let (general, document) = (self.dissection.dissect(found).unwrap(), found.raw.escape_ascii());
@@ -103,7 +106,8 @@ fn a_stencil_writes_what_the_general_way_does() {
             let (bytes, mut batch) = (documents(format, random), Batch::default());
             let records: Records = source.records(format, &bytes, Ending::End).unwrap();
             let reading = source.reading(format, records);
-            let dissection = Dissection::new(&source.dissector, &reading, Value::MISSING, 0, &mut batch);
+            let dissection =
+                Dissection::new(&source.dissector, &reading, &Background::default(), Value::MISSING, 0, &mut batch);
             if dissection.stencil.is_none() {
                 assert!(format != Format::Json && !options.contains("--select"), "{options} from {format:?}");
                 continue;

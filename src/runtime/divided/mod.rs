@@ -90,7 +90,7 @@ impl<'r> Member<'r> {
 
     fn begin(&mut self, works: &mut Works<'_, 'r, '_>) -> Result<()> {
         self.saver.open(&mut self.peers, works.report)?;
-        self.saver.shards.install(self.context.plan, self.division, self.peers.own, works);
+        self.saver.shards.install(self.context.plan, self.division, self.saver.placing, self.peers.own, works);
         if self.context.job.state.is_some() {
             keeper::promises(self.context.job, works.streams).iter().for_each(|promise| works.report.note(promise));
         }

@@ -11,7 +11,7 @@ use super::shards::{Handover, Shards, keep_undivided};
 use super::turns::Turns;
 use crate::connect::{Portion, Receipt};
 use crate::error::{Error, Result, bail};
-use crate::plan::Division;
+use crate::plan::{Division, Placing};
 use crate::runtime::engine::{Context, Moment, Works};
 use crate::runtime::keeper::{Committing, Stamp, keep_stamps};
 use crate::runtime::pace::Pace;
@@ -30,6 +30,7 @@ pub struct Label {
     pub shards: Shards,
     /// In all the job's runs.
     pub turns: u64,
+    placing: Placing,
 }
 
 /// What one process finds in the folders of its own rank, and of the departed ranks that it stands in for.
@@ -49,6 +50,7 @@ pub struct Saver<'r> {
     /// The checkpoint that the run goes on from.
     pub origin: Option<(u64, Label)>,
     pub shards: Shards,
+    pub placing: Placing,
     /// Those of departed ranks.
     pub carried: Vec<Seat>,
     pace: Pace,
@@ -71,6 +73,7 @@ impl<'r> Saver<'r> {
             vault: None,
             origin: None,
             shards,
+            placing: Placing::ByMeaning,
             carried,
             pace,
             begun: 0,
@@ -118,7 +121,7 @@ impl<'r> Saver<'r> {
         // Nothing is read until all have the first checkpoint, so a part of that one is worth nothing.
         let partial = found.iter().filter(|found| found.2.turns > 0).max_by_key(|found| found.0);
         match (self.origin, partial) {
-            (Some((_, label)), _) => self.shards = label.shards,
+            (Some((_, label)), _) => (self.shards, self.placing) = (label.shards, label.placing),
             (None, Some(&&(number, _, label))) => bail!(
                 "--state {} has no sound checkpoint {number} of rank {}. To resume on another number of processes, all must see one folder; to start again, remove it on every host",
                 folder.display(),
@@ -139,7 +142,7 @@ impl<'r> Saver<'r> {
     }
 
     fn label(&self, turns: u64) -> Label {
-        Label { hosts: self.own.hosts, shards: self.shards, turns }
+        Label { hosts: self.own.hosts, shards: self.shards, turns, placing: self.placing }
     }
 
     /// Goes back to the checkpoint. The files come last, so that they are cut only once all else is known to fit.

@@ -97,7 +97,12 @@ impl Seat {
 
     pub fn add_to(&self, stats: &mut Stats, works: &Works) {
         for (stream, counts) in works.streams.iter().zip(&self.counts) {
-            stats.inputs[stream.source.number].add(Counts::from_numbers(*counts));
+            let input = stream.source.number;
+            stats.inputs[input].add(Counts::from_numbers(*counts));
+            self.past
+                .unreadable(input)
+                .into_iter()
+                .for_each(|(path, count)| *stats.unreadable[input].entry(path).or_default() += count);
         }
         stats.rows += self.rows.iter().sum::<u64>();
     }

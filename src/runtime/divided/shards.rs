@@ -5,7 +5,7 @@ use crate::connect::Portion;
 use crate::error::Result;
 use crate::filter::Dedup;
 use crate::operator::Machine;
-use crate::plan::{Division, Plan, Route};
+use crate::plan::{Division, Placing, Plan, Route};
 use crate::runtime::engine::Works;
 use crate::runtime::graph::Stage;
 use crate::runtime::post::Post;
@@ -40,15 +40,22 @@ impl Shards {
     }
 
     /// Gives the streams and stages this process's shards.
-    pub fn install<'r>(self, plan: &'r Plan, division: &'r Division, own: Portion, works: &mut Works<'_, 'r, '_>) {
+    pub fn install<'r>(
+        self,
+        plan: &'r Plan,
+        division: &'r Division,
+        placing: Placing,
+        own: Portion,
+        works: &mut Works<'_, 'r, '_>,
+    ) {
         for stream in works.streams.iter_mut().filter(|stream| is_referred(plan, division, stream.source.number)) {
             stream.sieve.give_up_dedup();
             stream.referrals =
-                stream.source.rules.dedup.map(|tolerances| Referrals::new(tolerances, self.divided, own));
+                stream.source.rules.dedup.map(|tolerances| Referrals::new(tolerances, self.divided, placing, own));
         }
         for ((stage, node), route) in works.graph.stages.iter_mut().zip(&plan.nodes).zip(&division.routes) {
             let count = self.of(route);
-            stage.post = (!matches!(route, Route::Here)).then(|| Post::new(route, node, count, own.rank));
+            stage.post = (!matches!(route, Route::Here)).then(|| Post::new(route, node, count, placing, own.rank));
             if !route.is_local() {
                 stage.machines = own.of(count).map(|_| Machine::new(&node.operator)).collect();
                 let screened = node.conditions().filter(|_| count > 1);

@@ -23,7 +23,7 @@ const DIALECT: Dialect = Dialect {
         Type::Any | Type::Text => "TEXT",
         Type::Integer => "BIGINT",
         Type::Double => "DOUBLE PRECISION",
-        Type::Number => "NUMERIC",
+        Type::Number | Type::Decimal => "NUMERIC",
         Type::Boolean => "BOOLEAN",
         Type::Time => "TIMESTAMPTZ",
     },

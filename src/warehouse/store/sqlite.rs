@@ -17,7 +17,8 @@ const DIALECT: Dialect = Dialect {
     begin_writing: "BEGIN IMMEDIATE",
     bytes_type: "BLOB",
     column_type: |column| match column {
-        Type::Any => "",
+        // NUMERIC would turn a long decimal into a double.
+        Type::Any | Type::Decimal => "",
         Type::Integer | Type::Boolean => "INTEGER",
         Type::Double => "REAL",
         Type::Number => "NUMERIC",

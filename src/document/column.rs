@@ -1,0 +1,224 @@
+//! What the values at one path mean, given what the job needs of them and what the input's first documents show.
+
+use super::number::Number;
+use super::order::Class;
+use super::time::{self, BareNumbers, DateOrder, Notation, TimeFault, TimeFormat, TimeReader};
+use super::{Datum, Kind, Sense, Value, exact};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// What a job does with a value. Where it does several things, the last of these counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// It is a key beside a time, and so a time if it spells one.
+    TimeKey,
+    /// It is sorted or compared, as whatever it is.
+    Order,
+    /// A number, a time or a clock.
+    Quantity,
+    Place,
+    Time,
+    Number,
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+}
+
+/// A column of numbers has only a few marks for those that are missing, such as `MM` and `---`.
+const MAX_MARKS: usize = 3;
+
+/// What a column's first values show.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    quantities: u32,
+    texts: u32,
+    /// The hashes of the first few different texts.
+    marks: Vec<u64>,
+    /// The first number of a calendar stamp's length, and how many such numbers look like it and do not.
+    first_number: Option<i64>,
+    stamps: u32,
+    epochs: u32,
+    has_day_first: bool,
+    has_month_first: bool,
+}
+
+impl Evidence {
+    /// Notes how a value spells a time, if it is one.
+    pub fn observe_notation(&mut self, value: Value) {
+        match Number::of(value) {
+            // All nines is a mark for a missing one.
+            Some(Number::Int(number @ 10_000_000..)) if !(number as u64 + 1).is_multiple_of(10_000_000) => {
+                self.first_number.get_or_insert(number);
+                *(if time::calendar_stamp(number).is_some() { &mut self.stamps } else { &mut self.epochs }) += 1;
+            }
+            Some(_) => {}
+            None => {
+                let order = time::date_order(value.plain().value().data);
+                self.has_day_first |= order == Some(DateOrder::DayFirst);
+                self.has_month_first |= order == Some(DateOrder::MonthFirst);
+            }
+        }
+    }
+
+    /// Notes whether a value is text, or a number or time.
+    pub fn observe_class(&mut self, value: Value) {
+        let plain = value.plain();
+        match Class::of(value, &time::UTC) {
+            Class::Other | Class::Null => {}
+            Class::Text if time::date_order(plain.value().data).is_none() => {
+                let hash = xxh3_64(plain.value().data);
+                self.texts += 1;
+                self.marks.extend((self.marks.len() <= MAX_MARKS && !self.marks.contains(&hash)).then_some(hash));
+            }
+            _ => self.quantities += 1,
+        }
+    }
+
+    pub fn notation(&self) -> Notation {
+        // About one epoch in a hundred looks like a stamp, and hardly any stamp does not.
+        let stamp =
+            self.first_number.map(|first| time::calendar_stamp(first).filter(|_| self.stamps >= 4 * self.epochs));
+        let numbers =
+            stamp.map_or(BareNumbers::Unknown, |stamp| stamp.map_or(BareNumbers::Epochs, BareNumbers::Stamps));
+        let dates = match (self.has_day_first, self.has_month_first) {
+            (true, false) => DateOrder::DayFirst,
+            (false, true) => DateOrder::MonthFirst,
+            _ => DateOrder::Unknown,
+        };
+        Notation { numbers, dates }
+    }
+
+    pub fn convention(&self) -> Convention {
+        let has_few_marks = self.marks.len() <= MAX_MARKS;
+        let content = match self.quantities {
+            1.. if has_few_marks || self.quantities >= 10 * self.texts => Content::Quantities,
+            _ if !has_few_marks && self.texts > self.quantities => Content::Text,
+            _ => Content::Unknown,
+        };
+        Convention { content, notation: self.notation() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+enum Content {
+    #[default]
+    Unknown,
+    Quantities,
+    Text,
+}
+
+/// What follows from a column's [`Evidence`].
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Convention {
+    content: Content,
+    pub notation: Notation,
+}
+
+/// What is wrong with a value.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Defect {
+    /// It is not what is needed, and so counts as null.
+    Unreadable,
+    /// It could be either of two numbers.
+    Separator,
+    /// It could be either of two times.
+    Time(TimeFault),
+}
+
+#[derive(Debug, Clone)]
+pub struct Column {
+    /// Its path, as messages and `--stats` give it.
+    pub name: String,
+    pub need: Need,
+    /// Whether it is the input's `--time`, `--from` or `--until`.
+    pub is_time: bool,
+    pub times: TimeReader,
+}
+
+/// Whether it is text with no digit, as marks for a missing value are.
+pub fn is_mark(value: Value) -> bool {
+    let plain = value.plain();
+    plain.value().kind == Kind::Text && !plain.value().data.iter().any(u8::is_ascii_digit)
+}
+
+impl Column {
+    /// Whether [`Self::read`] leaves every bare number as it is.
+    pub fn passes_numbers(&self, convention: Convention) -> bool {
+        let is_label = self.need == Need::Order && convention.content == Content::Text;
+        !self.is_time && !is_label && !matches!(self.need, Need::Time | Need::Decimal { .. })
+    }
+
+    /// A scalar with its sense, or `None` if it is right as it is. `near_us` is its document's time.
+    pub fn read(&self, value: Value, convention: Convention, near_us: i64) -> Result<Option<Datum<'static>>, Defect> {
+        if value.sense() == Some(Sense::Ambiguous) && !matches!(self.need, Need::TimeKey | Need::Place) {
+            return Err(Defect::Separator);
+        }
+        let plain = value.plain();
+        let Value { kind, data } = plain.value();
+        if plain.value().is_null() || kind == Kind::Time {
+            return Ok(None);
+        }
+        if kind == Kind::Text && data.trim_ascii().is_empty() {
+            // An empty value is plainly missing, so nobody need hear of it.
+            let is_missing = self.need > Need::Order || convention.content == Content::Quantities;
+            return Ok(is_missing.then(|| Sense::Unreadable.given_to(value)));
+        }
+        let is_number = Number::of(value).is_some();
+        match self.need {
+            Need::Place => return if is_mark(value) { Err(Defect::Unreadable) } else { Ok(None) },
+            _ if self.is_time => {}
+            Need::Decimal { precision, scale } => {
+                return exact::cast(value, precision.into(), scale.into()).map(|_| None).ok_or(Defect::Unreadable);
+            }
+            Need::Number => return if is_number || kind == Kind::Bool { Ok(None) } else { Err(Defect::Unreadable) },
+            Need::Order if convention.content == Content::Text => {
+                let is_label = value.sense().is_none() && Class::of(value, &self.times.zone).is_quantity();
+                return Ok(is_label.then(|| Sense::Label.given_to(value)));
+            }
+            Need::TimeKey | Need::Order | Need::Quantity if is_number || time::clock_us(data).is_some() => {
+                return Ok(None);
+            }
+            Need::TimeKey | Need::Order | Need::Quantity | Need::Time => {}
+        }
+        match self.time(value, is_number, convention.notation) {
+            // Only the input's own time is more than a number where it is spelt as one.
+            Ok(_) if is_number && !self.is_time => Ok(None),
+            Ok(instants) => Ok(instants.map(|instants| Sense::Time(instants.nearest_us(near_us)).given_to(value))),
+            Err(_) if self.need == Need::TimeKey => Ok(None),
+            Err(fault) if fault.is_ambiguity() => Err(Defect::Time(fault)),
+            Err(_)
+                if self.need == Need::Order
+                    && !self.is_time
+                    && !(convention.content == Content::Quantities && is_mark(value)) =>
+            {
+                Ok(None)
+            }
+            Err(_) => Err(Defect::Unreadable),
+        }
+    }
+
+    /// An input's other times are tried in its pattern first, since one file seldom has two.
+    fn time(&self, value: Value, is_number: bool, notation: Notation) -> Result<Option<time::Instants>, TimeFault> {
+        let unaided = || TimeReader::unaided(&self.times.zone).read(value, notation);
+        match self.times.format {
+            _ if self.is_time => self.times.read(value, notation),
+            TimeFormat::Pattern(_) if !is_number && !is_mark(value) => {
+                self.times.read(value, notation).or_else(|_| unaided())
+            }
+            _ => unaided(),
+        }
+    }
+
+    /// What an unreadable value is not.
+    pub fn expectation(&self) -> String {
+        match self.need {
+            Need::Place => "a place".into(),
+            Need::Decimal { precision, scale } => format!("a DECIMAL({precision}, {scale})"),
+            _ if self.is_time => "a time".into(),
+            Need::Time | Need::TimeKey => "a time".into(),
+            Need::Number => "a number".into(),
+            Need::Order | Need::Quantity => "a number or a time".into(),
+        }
+    }
+}

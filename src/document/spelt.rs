@@ -1,0 +1,96 @@
+//! A value together with what its input makes of it, such as text that is a time in that input's format.
+//!
+//! Comparisons and sums see the sense, and output and text functions the spelling. The pair travels through slots,
+//! groups and checkpoints like any other value: a tag past those of BSON's types, the spelling packed, then the rest.
+
+use super::{Datum, Kind, Members, Value, pack, word};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sense<'a> {
+    Time(i64),
+    /// A number with a decimal comma or thousands separators. This is how a clean file would spell it.
+    Number(&'a [u8]),
+    /// `DECIMAL`: a number that sums and products keep exact.
+    Exact,
+    /// `TEXT`: it is ordered by its letters, whatever they spell.
+    Text,
+    /// A number or time in a column that is mostly text, and so has no claim to come before that text.
+    Label,
+    /// No number or time, where one is needed.
+    Unreadable,
+    /// A number such as `1,250`, in a file that does not show what its commas and points are.
+    Ambiguous,
+}
+
+const FIRST_TAG: u8 = 0x80;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Spelt<'a> {
+    pub sense: Sense<'a>,
+    pub spelling: Value<'a>,
+}
+
+impl Sense<'_> {
+    /// `value` with this sense, in place of any that it had.
+    pub fn given_to(self, value: Value) -> Datum<'static> {
+        let time;
+        let (tag, rest): (u8, &[u8]) = match self {
+            Self::Time(time_us) => {
+                time = time_us.to_le_bytes();
+                (0, &time)
+            }
+            Self::Number(digits) => (1, digits),
+            Self::Exact => (2, &[]),
+            Self::Text => (3, &[]),
+            Self::Label => (4, &[]),
+            Self::Unreadable => (5, &[]),
+            Self::Ambiguous => (6, &[]),
+        };
+        let spelling = value.spelling();
+        let mut data = Vec::with_capacity(1 + super::value::HEAD_BYTES + spelling.data.len() + rest.len());
+        data.push(FIRST_TAG + tag);
+        pack(&mut data, b"", spelling);
+        data.extend_from_slice(rest);
+        Datum::owned(Kind::Bson, data)
+    }
+}
+
+impl<'a> Value<'a> {
+    #[inline(always)]
+    pub fn spelt(self) -> Option<Spelt<'a>> {
+        if self.kind == Kind::Bson { unpack(self.data) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn sense(self) -> Option<Sense<'a>> {
+        self.spelt().map(|spelt| spelt.sense)
+    }
+
+    /// The value as its document has it.
+    #[inline(always)]
+    pub fn spelling(self) -> Value<'a> {
+        self.spelt().map_or(self, |spelt| spelt.spelling)
+    }
+
+    /// Its start in quotes, for a message.
+    pub fn excerpt(self) -> String {
+        format!("'{}'", self.to_text().unwrap_or("{…}".into()).chars().take(60).collect::<String>())
+    }
+}
+
+fn unpack(data: &[u8]) -> Option<Spelt<'_>> {
+    let (tag, packed) = data.split_first()?;
+    let (tag, mut members) = (tag.checked_sub(FIRST_TAG)?, Members(packed));
+    let spelling = members.next()?.1;
+    let sense = match tag {
+        0 => Sense::Time(word(members.0, 0) as i64),
+        1 => Sense::Number(members.0),
+        2 => Sense::Exact,
+        3 => Sense::Text,
+        4 => Sense::Label,
+        5 => Sense::Unreadable,
+        6 => Sense::Ambiguous,
+        _ => return None,
+    };
+    Some(Spelt { sense, spelling })
+}

@@ -1,0 +1,97 @@
+//! Gives the values at an input's paths their sense as its documents are scanned, and notes those that have none.
+
+use crate::document::column::{Column, Convention, Defect, Need};
+use crate::document::{Builder, Datum, Kind, Sense, Value};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+/// A value that is not what its column needs.
+#[derive(Debug)]
+pub struct Finding {
+    pub column: usize,
+    pub defect: Defect,
+    pub value: Datum<'static>,
+}
+
+/// One thread uses it at a time. It has locks and atomics only because a plan's scopes are shared between threads.
+#[derive(Debug)]
+pub struct Interpreter<'p> {
+    columns: &'p [Column],
+    /// For each column, its convention and whether it leaves numbers as they are.
+    conventions: Vec<(Convention, bool)>,
+    time_us: AtomicI64,
+    has_findings: AtomicBool,
+    findings: Mutex<Vec<Finding>>,
+}
+
+impl<'p> Interpreter<'p> {
+    pub fn new(columns: &'p [Column], conventions: impl Iterator<Item = Convention>) -> Self {
+        let conventions = columns.iter().zip(conventions).map(|(column, it)| (it, column.passes_numbers(it))).collect();
+        let (has_findings, findings) = Default::default();
+        Self { columns, conventions, time_us: AtomicI64::new(i64::MIN), has_findings, findings }
+    }
+
+    /// The present document's time, where that is needed to place others in the hour that comes twice.
+    pub fn time_us(&self) -> i64 {
+        self.time_us.load(Relaxed)
+    }
+
+    pub fn set_time(&self, time_us: i64) {
+        self.time_us.store(time_us, Relaxed);
+    }
+
+    /// The value with its sense, or `None` if it is right as it is.
+    #[inline(always)]
+    pub fn read(&self, column: usize, value: Value) -> Option<Datum<'static>> {
+        match value.kind {
+            Kind::Number | Kind::Int32 | Kind::Int64 | Kind::Double if self.conventions[column].1 => None,
+            _ => self.read_any(column, value),
+        }
+    }
+
+    fn read_any(&self, column: usize, value: Value) -> Option<Datum<'static>> {
+        let is_place = self.columns[column].need == Need::Place;
+        if value.kind == Kind::Array && !is_place {
+            let (mut items, mut is_changed) = (Builder::default(), false);
+            for item in value.items() {
+                let read = self.read(column, item);
+                is_changed |= read.is_some();
+                items.leaf(b"", read.as_ref().map_or(item, Datum::value));
+            }
+            return is_changed.then(|| Datum::owned(Kind::Array, items.bytes));
+        }
+        self.columns[column].read(value, self.conventions[column].0, self.time_us()).unwrap_or_else(|defect| {
+            self.note(column, defect, value);
+            Some(if is_place { Datum::NULL } else { Sense::Unreadable.given_to(value) })
+        })
+    }
+
+    /// For a path that a reader of its own has found a mark at.
+    pub fn note_unreadable(&self, expr: &super::Expr, value: Value) {
+        let name = expr.paths().first().map(ToString::to_string);
+        let column = self.columns.iter().position(|column| Some(&column.name) == name.as_ref());
+        column.into_iter().for_each(|column| self.note(column, Defect::Unreadable, value));
+    }
+
+    /// A path counts once for a document, however often it is read.
+    #[cold]
+    fn note(&self, column: usize, defect: Defect, value: Value) {
+        let mut findings = self.findings.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_known =
+            |known: &Finding| self.columns[known.column].name == self.columns[column].name && known.defect == defect;
+        if !findings.iter().any(is_known) {
+            findings.push(Finding { column, defect, value: Datum::from(value).into_owned() });
+        }
+        self.has_findings.store(true, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn has_findings(&mut self) -> bool {
+        *self.has_findings.get_mut()
+    }
+
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        *self.has_findings.get_mut() = false;
+        std::mem::take(self.findings.get_mut().unwrap_or_else(PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,90 @@
+//! What becomes of a document with a value that is not what the job needs, and what the user is told.
+
+use super::Dissection;
+use crate::document::column::{Column, Defect, Need};
+use crate::document::time::{TimeFault, TimeReader};
+use crate::expr::Finding;
+use crate::format::{Fault, Found, Reason};
+use crate::plan::FrontEnd;
+
+/// The documents of one batch whose value at one path counts as null.
+#[derive(Debug, Clone)]
+pub struct Unreadable {
+    pub path: String,
+    pub count: u64,
+    /// Where the first of them starts, and what it had.
+    pub at: usize,
+    pub example: String,
+}
+
+/// How to have a column's times read.
+fn time_advice(column: &Column, fault: &TimeFault, finding: &Finding, front_end: FrontEnd) -> String {
+    let with_format = |format: &str| match column.is_time {
+        true => front_end.option("time-format", format),
+        false => format!("timestamp({}, '{format}')", column.name),
+    };
+    fault.explain(finding.value.value(), &with_format, &|zone| front_end.option("timezone", zone))
+}
+
+fn example(column: &Column, finding: &Finding, front_end: FrontEnd) -> String {
+    let (value, name) = (finding.value.value(), &column.name);
+    let has_digits = value.to_text().is_some_and(|text| text.contains(|c: char| c.is_ascii_digit()));
+    let mark = crate::document::separators::Marks::of(value.spelling().data);
+    let advice = match (column.need, TimeReader::default().read_us(value)) {
+        (Need::Time, Err(fault)) if has_digits => format!("; {}", time_advice(column, &fault, finding, front_end)),
+        (Need::Order, _) => format!("; to order it as text, write CAST({name} AS TEXT)"),
+        (Need::Quantity | Need::Number | Need::Decimal { .. }, _)
+            if value.sense().is_none()
+                && let Some(mark) = mark.likeliest()
+                && crate::document::number::Number::of(value).is_none() =>
+        {
+            format!("; to read its separators, give {}", front_end.option("decimal", mark.symbol()))
+        }
+        _ => String::new(),
+    };
+    format!("{name} is {}, which is not {} and counts as null{advice}", value.excerpt(), column.expectation())
+}
+
+impl Dissection<'_> {
+    /// Counts the document's unreadable values. One that could mean two things takes the document back, since a guess
+    /// could give a wrong row. `before` is how many candidates, filtered documents and faults the batch had without it.
+    #[cold]
+    pub(super) fn heed_findings(&mut self, found: &Found, before: (usize, u64, usize)) {
+        let (dissector, findings) = (self.recorder.dissector, self.interpreter.take_findings());
+        let front_end = dissector.front_end;
+        let ambiguity = findings.iter().find_map(|finding| {
+            let column = &dissector.columns[finding.column];
+            match &finding.defect {
+                Defect::Unreadable => None,
+                Defect::Time(fault) => Some((Reason::Time, format!("at {}, {}", column.name, time_advice(column, fault, finding, front_end)))),
+                Defect::Separator => {
+                    let [comma, point] = [",", "."].map(|mark| front_end.option("decimal", mark));
+                    let (name, value) = (&column.name, finding.value.value().excerpt());
+                    let doubt = "and the file does not show whether that has a fraction or thousands";
+                    Some((Reason::Malformed, format!("{name} is {value}, {doubt}; say which with {comma} for a decimal comma, or {point} for a point")))
+                }
+            }
+        });
+        if let Some((reason, message)) = ambiguity {
+            self.batch.candidates.truncate(before.0);
+            self.batch.filtered = before.1;
+            self.batch.faults.truncate(before.2);
+            let fault =
+                Fault { range: found.range.clone(), truncated: false, reason, message, fatal: !dissector.is_followed };
+            return crate::format::Receiver::fault(self, fault);
+        }
+        let at = self.in_block(&found.range).start;
+        for finding in &findings {
+            let column = &dissector.columns[finding.column];
+            match self.batch.unreadable.iter_mut().find(|known| known.path == column.name) {
+                Some(known) => known.count += 1,
+                None => self.batch.unreadable.push(Unreadable {
+                    path: column.name.clone(),
+                    count: 1,
+                    at,
+                    example: example(column, finding, front_end),
+                }),
+            }
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! How a message tells the user what to type.
+
+/// Where an input's options were given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum FrontEnd {
+    #[default]
+    Flags,
+    Script,
+}
+
+impl FrontEnd {
+    /// An input's option by itself, such as `--time-format`.
+    pub fn name(self, name: &str) -> String {
+        if self == Self::Script { name.replace('-', "_") } else { format!("--{name}") }
+    }
+
+    /// The option with a value, ready to be pasted.
+    pub fn option(self, name: &str, value: &str) -> String {
+        match self {
+            Self::Script => format!("{} = '{value}'", self.name(name)),
+            Self::Flags if value.contains(['%', ' ']) => format!("--{name} '{value}'"),
+            Self::Flags => format!("--{name} {value}"),
+        }
+    }
+}
