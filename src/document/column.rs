@@ -166,7 +166,7 @@ impl Column {
         }
         let is_number = Number::of(value).is_some();
         match self.need {
-            Need::Place => return if is_mark(value) { Err(Defect::Unreadable) } else { Ok(None) },
+            Need::Place => return Ok(None),
             _ if self.is_time => {}
             Need::Decimal { precision, scale } => {
                 return exact::cast(value, precision.into(), scale.into()).map(|_| None).ok_or(Defect::Unreadable);

@@ -20,6 +20,8 @@ pub struct Scope<'a> {
     /// An object with `$file` and its like.
     pub origin: Value<'a>,
     pub xml: bool,
+    /// An XML document as it is written, which alone has its own name.
+    pub markup: &'a [u8],
     pub slots: [Members<'a>; 2],
     /// `None` where there is no row.
     pub time_us: Option<i64>,
@@ -40,6 +42,7 @@ impl Scope<'static> {
         parents: Value::MISSING,
         origin: Value::MISSING,
         xml: false,
+        markup: &[],
         slots: [Members(&[]); 2],
         time_us: None,
         sequences: [None; 2],
@@ -205,6 +208,12 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
         Op::Case => {
             let chosen = (0..arguments.len() / 2).find(|arm| arguments[2 * arm].holds(scope));
             return argument(chosen.map_or(arguments.len() - 1, |arm| 2 * arm + 1));
+        }
+        Op::Call(function) if function.takes_places() => {
+            let places = [argument(0), argument(1)];
+            let contexts = [0, 1].map(|index| arguments[index].packed_place_context(places[index].value(), scope));
+            let values = [&places[0], &places[1], &contexts[0], &contexts[1]].map(Datum::value);
+            return (function.body)(&values, scope).unwrap_or(Datum::NULL);
         }
         Op::Call(function) => {
             let data: SmallVec<[Datum; 3]> = (0..arguments.len()).map(argument).collect();

@@ -7,11 +7,12 @@ use crate::document::equality::{self, Case};
 use crate::document::geometry::Place;
 use crate::document::number::Number;
 use crate::document::order::Rank;
-use crate::document::place::PlaceReader;
+use crate::document::place::{Context, PlaceReader};
 use crate::document::{Builder, Datum, Kind, Value, time};
 use crate::error::bail;
 use crate::pattern;
 use jiff::Timestamp;
+use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 use std::borrow::Cow;
 
 type Outcome = Option<Datum<'static>>;
@@ -64,6 +65,11 @@ impl Function {
         Self { gives_time: true, ..self }
     }
 
+    /// Its two arguments are places, and it is given the context of each after them.
+    pub fn takes_places(&self) -> bool {
+        matches!(self.names, "distance" | "inside")
+    }
+
     pub(super) fn check(&self, arguments: &[Expr]) -> Result<(), String> {
         let (name, count) = (self.name(), arguments.len());
         match self.arity {
@@ -81,6 +87,9 @@ impl Function {
             ("timestamp", _) => times::reader(constant(1), constant(2), &time::UTC).map(drop),
             ("date_trunc", Some(unit)) if times::truncate_us(unit, 0, &time::UTC).is_none() => {
                 bail!("'{unit}' is not a unit of time")
+            }
+            ("normalize", _) if constant(1).is_some_and(|form| normalizer(form).is_none()) => {
+                bail!("normalize() takes the form 'NFC', 'NFD', 'NFKC' or 'NFKD'")
             }
             _ => Ok(()),
         }
@@ -118,6 +127,10 @@ const fn of_places(names: &'static str, arity: [usize; 2], body: Body) -> Functi
 static FUNCTIONS: &[Function] = &[
     function("lower lcase", [1, 1], |a, _| each_text(a[0], str::to_lowercase)),
     function("upper ucase", [1, 1], |a, _| each_text(a[0], str::to_uppercase)),
+    function("normalize", [1, 2], |a, _| {
+        let normalize = normalizer(a.get(1).map_or("NFC", |form| form.as_str()))?;
+        each_text(a[0], |text| normalize(text).into())
+    }),
     function("trim", [1, 2], |a, _| trimmed(a, true, true)),
     function("ltrim", [1, 2], |a, _| trimmed(a, true, false)),
     function("rtrim", [1, 2], |a, _| trimmed(a, false, true)),
@@ -195,7 +208,7 @@ static FUNCTIONS: &[Function] = &[
     of_time("strftime", [2, 3], |a, scope| {
         text(jiff::fmt::strtime::format(a[1].to_text()?.as_bytes(), &times::zoned(a[0], a.get(2), scope)?).ok()?)
     }),
-    of_places("point", [2, 2], |a, scope| {
+    of_numbers("point", [2, 2], |a, scope| {
         let Place::Point(point) = PlaceReader::new(scope.space).read_pair(a[0], a[1]).ok()?.0 else { return None };
         let mut pair = Builder::default();
         [point.x, point.y].into_iter().for_each(|side| pair.leaf(b"", Datum::double(side).value()));
@@ -291,6 +304,17 @@ fn each_text(value: Value, change: impl Fn(&str) -> String) -> Outcome {
     Some(Datum::owned(Kind::Array, changed.bytes))
 }
 
+/// What puts text into the Unicode normalisation form of this name.
+fn normalizer(form: &str) -> Option<fn(&str) -> Cow<'_, str>> {
+    Some(match form.to_ascii_uppercase().as_str() {
+        "NFC" => |text| ComposingNormalizerBorrowed::new_nfc().normalize(text),
+        "NFKC" => |text| ComposingNormalizerBorrowed::new_nfkc().normalize(text),
+        "NFD" => |text| DecomposingNormalizerBorrowed::new_nfd().normalize(text),
+        "NFKD" => |text| DecomposingNormalizerBorrowed::new_nfkd().normalize(text),
+        _ => return None,
+    })
+}
+
 fn trimmed(a: &[Value], start: bool, end: bool) -> Outcome {
     let listed = match a.get(1) {
         Some(characters) => Some(characters.to_text()?),
@@ -328,6 +352,7 @@ fn truncated(unit: &str, value: Value, scope: &Scope) -> Outcome {
 
 fn on_places(a: &[Value], scope: &Scope, then: impl FnOnce(Place, Place) -> Outcome) -> Outcome {
     let (mut first, mut second) = (PlaceReader::new(scope.space), PlaceReader::new(scope.space));
-    let (first, second) = (first.read(a[0]).ok()?.0, second.read(a[1]).ok()?.0);
+    let first = first.read(a[0], || Context::unpack(a[2].data)).ok()?.0;
+    let second = second.read(a[1], || Context::unpack(a[3].data)).ok()?.0;
     if first.is_nowhere() || second.is_nowhere() { None } else { then(first, second) }
 }

@@ -1,6 +1,7 @@
 //! Gives the values at an input's paths their sense as its documents are scanned, and notes those that have none.
 
 use crate::document::column::{Column, Convention, Defect, Need};
+use crate::document::place::missing_mark;
 use crate::document::{Builder, Datum, Kind, Sense, Value};
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -50,8 +51,10 @@ impl<'p> Interpreter<'p> {
     }
 
     fn read_any(&self, column: usize, value: Value) -> Option<Datum<'static>> {
-        let is_place = self.columns[column].need == Need::Place;
-        if value.kind == Kind::Array && !is_place {
+        if self.columns[column].need == Need::Place {
+            return missing_mark(value).map(|mark| self.note(column, Defect::Unreadable, mark)).map(|()| Datum::NULL);
+        }
+        if value.kind == Kind::Array {
             let (mut items, mut is_changed) = (Builder::default(), false);
             for item in value.items() {
                 let read = self.read(column, item);
@@ -62,15 +65,25 @@ impl<'p> Interpreter<'p> {
         }
         self.columns[column].read(value, self.conventions[column].0, self.time_us()).unwrap_or_else(|defect| {
             self.note(column, defect, value);
-            Some(if is_place { Datum::NULL } else { Sense::Unreadable.given_to(value) })
+            Some(Sense::Unreadable.given_to(value))
         })
     }
 
-    /// For a path that a reader of its own has found a mark at.
-    pub fn note_unreadable(&self, expr: &super::Expr, value: Value) {
+    /// For a path that a reader of its own has found a defect at.
+    pub fn note_at(&self, expr: &super::Expr, defect: Defect, value: Value) {
         let name = expr.paths().first().map(ToString::to_string);
-        let column = self.columns.iter().position(|column| Some(&column.name) == name.as_ref());
-        column.into_iter().for_each(|column| self.note(column, Defect::Unreadable, value));
+        if let Some(column) = self.columns.iter().position(|column| Some(&column.name) == name.as_ref()) {
+            self.note(column, defect, value);
+        }
+    }
+
+    /// Notes a value that gave no place, if it is a mark for a missing one or a number in doubt. Returns whether it is.
+    pub fn note_place(&self, expr: &super::Expr, value: Value) -> bool {
+        let defect = match missing_mark(value) {
+            _ if value.sense() == Some(Sense::Ambiguous) => Some((Defect::Separator, value)),
+            mark => mark.map(|mark| (Defect::Unreadable, mark)),
+        };
+        defect.map(|(defect, value)| self.note_at(expr, defect, value)).is_some()
     }
 
     /// A path counts once for a document, however often it is read.

@@ -11,6 +11,7 @@ mod lexer;
 mod operand;
 mod parser;
 mod path;
+mod place;
 mod times;
 
 pub use aggregate::{Call, Frame, Function, Over, SortKey};
@@ -112,6 +113,15 @@ impl Expr {
     /// `then` where `condition` holds, and `otherwise` elsewhere.
     pub fn when(condition: Expr, then: Expr, otherwise: Expr) -> Self {
         Self::Apply(Op::Case, vec![condition, then, otherwise])
+    }
+
+    /// The path that it is, whether or not that is read as a column.
+    pub fn as_path(&self) -> Option<&Path> {
+        match self {
+            Self::Path(path) => Some(path),
+            Self::Apply(Op::Read(_), path) => path.first()?.as_path(),
+            _ => None,
+        }
     }
 
     pub fn is_document(&self) -> bool {

@@ -52,7 +52,7 @@ impl Format {
     pub fn of_file(name: &str) -> Option<Self> {
         let mut extensions = name.rsplit('.').take(name.matches('.').count()).map(str::to_ascii_lowercase);
         match extensions.find(|extension| !matches!(extension.as_str(), "gz" | "zst" | "zstd"))?.as_str() {
-            "atom" | "rss" | "gpx" | "cap" | "kml" | "osm" => Some(Self::Xml),
+            "atom" | "rss" | "gpx" | "cap" | "kml" | "gml" | "osm" => Some(Self::Xml),
             other => Self::parse(other).ok(),
         }
     }

@@ -88,8 +88,18 @@ impl<'p> Binder<'p> {
                 for part in expr.parts_mut() {
                     *part = self.bind(part.clone(), in_row)?;
                 }
+                self.read_as_places(expr.place_arguments());
                 expr
             }
         })
+    }
+
+    /// Tells the sides which of their slots are these places, which are bound.
+    pub fn read_as_places(&mut self, places: Vec<&Expr>) {
+        for place in places {
+            if let Expr::Slot { side, index } = *place {
+                self.side(side).read_as_place(index);
+            }
+        }
     }
 }

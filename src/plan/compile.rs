@@ -132,6 +132,7 @@ impl Plan {
                             }
                         });
                         outcome?;
+                        binder.read_as_places(dissector.place_arguments());
                         let consumer = Consumer {
                             port: Port { node: number, side },
                             dissector,

@@ -1,6 +1,7 @@
 //! What one side of an operator takes from each document or row, and the record that it makes of that.
 
 use super::FrontEnd;
+use super::projections::Projections;
 use super::timing::Timing;
 use crate::document::column::Column;
 use crate::document::equality::{self, Case, mix};
@@ -23,6 +24,8 @@ const MAX_KEY_COMBINATIONS: usize = 100_000;
 #[derive(Debug)]
 pub enum Slot {
     Value(Expr),
+    /// A value that is read as a place later. Its context goes along as the slot's name.
+    Place(Expr),
     /// A distance in metres; a document without one matches nothing.
     Radius(Expr),
     /// Two slots: the terms, then the subtree.
@@ -54,6 +57,7 @@ pub struct Dissector {
     pub schema: Option<Schema>,
     pub timing: Option<Timing>,
     pub place: Vec<Expr>,
+    pub projections: Projections,
     pub dedup: Option<Tolerances>,
     pub dedup_keys: Vec<Expr>,
     /// Whether the record carries its span, and its place.
@@ -90,7 +94,7 @@ macro_rules! conditions {
         let Dissector { keep, require, timing, place, dedup_keys, compared_place, selection, guard, keys, slots, .. } = $self;
         let times = timing.into_iter().flat_map(|Timing { time, from, until, .. }| [time, from, until]);
         let slots = slots.into_iter().filter_map(|slot| match slot {
-            Slot::Value(expr) | Slot::Radius(expr) | Slot::Pattern(expr) | Slot::Subject(expr) => Some(expr),
+            Slot::Value(expr) | Slot::Place(expr) | Slot::Radius(expr) | Slot::Pattern(expr) | Slot::Subject(expr) => Some(expr),
             Slot::Fragment(_) => None,
         });
         let optional = [keep, compared_place, selection, guard].into_iter().chain(times).flatten();
@@ -107,6 +111,7 @@ impl Dissector {
             schema: None,
             timing: None,
             place: Vec::new(),
+            projections: Projections::default(),
             dedup: None,
             dedup_keys: Vec::new(),
             is_timed: false,
@@ -152,9 +157,23 @@ impl Dissector {
 
     /// Adds a slot, unless it has that value already, and returns its index.
     pub fn add(&mut self, slot: Slot) -> usize {
-        let is_same = |known: &Slot| matches!((known, &slot), (Slot::Value(known), Slot::Value(new)) if known == new);
+        let is_same = |known: &Slot| matches!((known, &slot), (Slot::Value(known) | Slot::Place(known), Slot::Value(new)) if known == new);
         let place = self.slots.iter().position(is_same).unwrap_or(self.slots.len());
         self.slots.extend((place == self.slots.len()).then_some(slot));
+        self.index_of(place)
+    }
+
+    /// Has the slot at `index` carry what is needed to read its value as a place.
+    pub(super) fn read_as_place(&mut self, index: usize) {
+        if let Some(place) = (0..self.slots.len()).find(|&place| self.index_of(place) == index)
+            && let Slot::Value(expr) = &self.slots[place]
+        {
+            self.slots[place] = Slot::Place(expr.clone());
+        }
+    }
+
+    /// Where a record has the slot that is at `place` in the list.
+    fn index_of(&self, place: usize) -> usize {
         self.keys.len() + self.slots[..place].iter().map(Slot::width).sum::<usize>()
     }
 
@@ -177,6 +196,11 @@ impl Dissector {
                     pack_opaque(&mut out.bytes, |out| self.encoding.fragment(out, fragment, scope, original))?
                 }
                 Slot::Value(expr) => out.leaf(b"", expr.value(scope, &mut None)),
+                Slot::Place(expr) => {
+                    let holder = &mut None;
+                    let value = expr.value(scope, holder);
+                    out.leaf(&expr.place_context(scope).pack(value), value);
+                }
                 Slot::Radius(expr) => {
                     let radius_m = to_f64(expr.value(scope, &mut None)).filter(|radius_m| *radius_m >= 0.0);
                     can_match &= radius_m.is_some();
@@ -238,7 +262,9 @@ impl<'d> Recorder<'d> {
             return Ok(());
         }
         let joined_place = match &dissector.compared_place {
-            Some(expr) => places.read(expr.value(scope, &mut None)).map_or(Place::NOWHERE, |read| read.0),
+            Some(expr) => places
+                .read(expr.value(scope, &mut None), || expr.place_context(scope))
+                .map_or(Place::NOWHERE, |read| read.0),
             None => dissector.carried(place),
         };
         hashes.clear();

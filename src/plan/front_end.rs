@@ -14,6 +14,11 @@ impl FrontEnd {
         if self == Self::Script { name.replace('-', "_") } else { format!("--{name}") }
     }
 
+    /// An option that is only turned on.
+    pub fn switch(self, name: &str) -> String {
+        if self == Self::Script { self.option(name, "true") } else { self.name(name) }
+    }
+
     /// The option with a value, ready to be pasted.
     pub fn option(self, name: &str, value: &str) -> String {
         match self {

@@ -13,6 +13,7 @@ mod job;
 mod join;
 mod needs;
 mod output;
+mod projections;
 mod rewrite;
 mod source;
 mod timing;

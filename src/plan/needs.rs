@@ -221,7 +221,7 @@ impl Dissector {
         let slots = self.slots.iter_mut().filter_map(move |slot| {
             let index = keys + next;
             next += slot.width();
-            if let Slot::Value(expr) = slot { Some((index, expr)) } else { None }
+            if let Slot::Value(expr) | Slot::Place(expr) = slot { Some((index, expr)) } else { None }
         });
         self.keys.iter_mut().map(|key| &mut key.0).enumerate().chain(slots)
     }
@@ -247,7 +247,7 @@ impl Dissector {
         computed.extend(timing.iter_mut().flat_map(|it| [&mut it.time, &mut it.from, &mut it.until]).flatten());
         for slot in slots {
             match slot {
-                Slot::Value(_) => {}
+                Slot::Value(_) | Slot::Place(_) => {}
                 Slot::Radius(expr) => others.push((expr, Some(Need::Number))),
                 Slot::Pattern(expr) | Slot::Subject(expr) => others.push((expr, None)),
                 Slot::Fragment(fragment) => {

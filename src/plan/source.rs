@@ -1,9 +1,10 @@
 //! The plan of one input: how to read it, and stage 1.
 
+use super::projections::Projections;
 use super::timing::Timing;
 use super::{Dissector, Job, JobInput, Operation, Port};
 use crate::document::geometry::Space;
-use crate::document::place::PlaceReader;
+use crate::document::place::{Context, PlaceReader};
 use crate::document::time::shared_zone;
 use crate::document::{Kind, Shortcuts, Value};
 use crate::error::bail;
@@ -116,7 +117,7 @@ impl Source {
         let resolves = |document: Value| {
             let scope = Scope { document, xml: format == Format::Xml, ..self.dissector.scope };
             let found = self.landmarks.iter().map(|path| path.resolve(&scope).value().kind != Kind::Missing);
-            let placed = is_place && PlaceReader::new(scope.space).finds_place(document);
+            let placed = is_place && PlaceReader::new(scope.space).finds_place(document, Context::NONE);
             found.chain([placed]).fold(0, |bits, found| bits << 1 | u64::from(found))
         };
         let has_paths = is_place || !self.landmarks.is_empty();
@@ -143,6 +144,7 @@ impl Source {
                 Root::Origin | Root::Fact(_) => {}
             }
         }
+        dissector.add_place_declarations(&mut reading);
         if dissector.schema.is_some() {
             reading.want.take_whole();
             reading.shortcuts = None;
@@ -245,6 +247,7 @@ pub(super) fn finish(job: &Job, sources: &mut [Source]) {
             dissector.watched.push(Path::default());
         }
         source.reading.shortcuts = Some(dissector.number_paths());
+        dissector.projections = Projections::of(dissector);
     }
     let mut mixed: Vec<&mut Source> =
         sources.iter_mut().filter(|source| job.inputs[source.number].input.is_stdin()).collect();

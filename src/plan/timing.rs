@@ -1,7 +1,7 @@
 //! When a document is.
 
 use super::FrontEnd;
-use crate::document::column::is_mark;
+use crate::document::column::{Defect, is_mark};
 use crate::document::time::{self, FOREVER_US, Instants, Notation, Span, TimeFault, TimeReader};
 use crate::document::{Value, units};
 use crate::expr::{Expr, Scope};
@@ -60,7 +60,7 @@ impl Timing {
         scope: &Scope,
     ) -> Result<Option<Instants>, Refusal> {
         if option != "time" && is_mark(value) {
-            scope.interpreter.inspect(|interpreter| interpreter.note_unreadable(expr, value));
+            scope.interpreter.inspect(|interpreter| interpreter.note_at(expr, Defect::Unreadable, value));
             return Ok(None);
         }
         let [with_format, with_zone] =

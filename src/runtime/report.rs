@@ -220,7 +220,7 @@ impl<'r> Report<'r> {
 
     pub fn off_globe(&mut self, input: usize, count: usize, first: impl FnOnce() -> Spot) {
         if count > 0 && self.tally(input, "off the globe", count as u64) == 0 {
-            self.warn(&format!("{}: a place beyond ±90 latitude or ±180 longitude counts as missing; if many are, the axes may be swapped", first()));
+            self.warn(&format!("{}: a place beyond ±90 latitude, or -180 to 360 longitude, counts as missing; if many are, the axes may be swapped", first()));
         }
     }
 

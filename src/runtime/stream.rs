@@ -5,7 +5,7 @@ use super::judge::Judge;
 use super::reader::Reader;
 use super::report::Report;
 use super::scan::{Hint, Scanned, Worker};
-use super::{TICK, diagnosis, now_us};
+use super::{TICK, now_us};
 use crate::connect::{Location, Part, Portion, Receipt, UNKNOWN_BYTES};
 use crate::error::Result;
 use crate::format::{Ending, Format};
@@ -135,7 +135,6 @@ impl<'r> Stream<'r> {
         let block = &scanned.block;
         if block.offset == 0 {
             self.read_before_part = self.counts.read;
-            diagnosis::warn_of_kml(self, block.bytes(), report);
         }
         self.sample.take_if(|sample| sample.1.is_empty());
         let (_, sample) = self.sample.get_or_insert((block.part.format, Vec::new()));

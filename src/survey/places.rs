@@ -4,7 +4,7 @@ use super::census::{Census, Field, RECORD, Type};
 use super::names::{LATITUDES, LONGITUDES, has_word, words};
 use super::specimens::Specimens;
 use crate::document::geometry::{Place, Point, Space};
-use crate::document::place::PlaceReader;
+use crate::document::place::{PlaceReader, is_geometry_element};
 use crate::expr::{Path, Step};
 
 const PLACES: [&str; 15] = [
@@ -25,6 +25,8 @@ const PLACES: [&str; 15] = [
     "wkt",
 ];
 const LATITUDE_FIRST: [&str; 3] = ["latlng", "latlon", "latlong"];
+/// How WKT, a `geo:` URI and the hex EWKB of a point or an area begin.
+const TEXT_STARTS: [&str; 8] = ["POINT", "POLYGON", "MULTIPO", "SRID=", "geo:", "01010000", "01030000", "01060000"];
 const MAX_CANDIDATES: usize = 32;
 
 /// A [`Place`] that owns its bytes.
@@ -66,9 +68,10 @@ impl Whereabouts {
 
     fn read(paths: Vec<Path>, specimens: &Specimens) -> Option<Self> {
         let (mut reader, mut sites, mut unreadable) = (PlaceReader::new(Space::Globe), Vec::new(), 0);
-        for (first, last) in specimens.values(paths.first()?).zip(specimens.values(paths.last()?)) {
+        for scope in specimens.scopes() {
+            let (first, last) = (paths.first()?.resolve(&scope), paths.last()?.resolve(&scope));
             let read = if paths.len() == 1 {
-                reader.read(first.value())
+                reader.read(first.value(), || paths[0].place_context(&scope))
             } else {
                 reader.read_pair(first.value(), last.value())
             };
@@ -96,8 +99,8 @@ fn candidates(census: &Census, id: usize, field: &Field) -> Vec<Vec<Path>> {
     let child =
         |names: &[&str]| children.iter().find(|child| matches!(&child.1[..], [only] if names.contains(&&**only)));
     let is_named = has_word(&field.name, &PLACES);
-    let is_wkt =
-        ["POINT", "POLYGON", "MULTIPO", "SRID="].iter().any(|start| field.example().as_str().starts_with(start));
+    let is_spelt_out = TEXT_STARTS.iter().any(|start| field.example().as_str().starts_with(start));
+    let is_markup = field.children.iter().any(|&child| is_geometry_element(&census.fields[child].name));
     let is_geojson = child(&["type"]).and(child(&["coordinates", "geometries"])).is_some();
     let is_holder = child(&LATITUDES).and(child(&LONGITUDES)).or(child(&["polygon", "circle"])).is_some();
     let mut found = Vec::new();
@@ -106,7 +109,9 @@ fn candidates(census: &Census, id: usize, field: &Field) -> Vec<Vec<Path>> {
             |index| Path { steps: [census.path(id).steps, vec![Step::Index(index)]].concat(), ..census.path(id) };
         found.push(vec![item(0), item(1)]);
     } else if is_geojson
-        || is_wkt
+        || is_spelt_out
+        || (is_markup && !field.name.ends_with(b"boundedBy"))
+        || child(&["rings"]).is_some()
         || (is_holder && (id != RECORD || child(&["polygon"]).and(child(&["circle"])).is_some()))
         || (field.scalars > 0 && (is_named || has_word(&field.name, &LATITUDE_FIRST)))
     {

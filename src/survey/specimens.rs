@@ -40,11 +40,15 @@ impl Specimens {
         super::share(self.records.len() as u64, self.offered)
     }
 
-    /// What each has at `path`.
-    pub fn values<'s>(&'s self, path: &'s Path) -> impl Iterator<Item = Datum<'s>> {
+    pub fn scopes(&self) -> impl Iterator<Item = Scope<'_>> {
         self.records.iter().map(|record| {
             let mut members = Members(record);
-            path.resolve(&Scope { document: members.next_value(), parents: members.next_value(), ..Scope::EMPTY })
+            Scope { document: members.next_value(), parents: members.next_value(), ..Scope::EMPTY }
         })
+    }
+
+    /// What each has at `path`.
+    pub fn values<'s>(&'s self, path: &'s Path) -> impl Iterator<Item = Datum<'s>> {
+        self.scopes().map(|scope| path.resolve(&scope))
     }
 }

@@ -116,17 +116,6 @@ fn an_envelope_read_as_one_document_points_to_record() {
 }
 
 #[test]
-fn kml_coordinates_draw_a_warning_whose_advice_works() {
-    let kml = "<kml><Placemark><Point><coordinates>10.5,50.2,0</coordinates></Point></Placemark></kml>";
-    let folder = Folder::with(&[("pins.kml", kml), ("here.json", r#"{"p":"50.2,10.5"}"#)]);
-    let job = "docjoin join pins.kml here.json --right-place p --near 1m --select right.p";
-    let outcome = folder.run(&format!("{job} --left-place Point.coordinates"));
-    outcome.gives(0, "").says("KML puts the longitude first");
-    let advice = outcome.stderr.lines().find_map(|line| line.split_once("for points, write ")).unwrap().1;
-    folder.run(&format!("{job} {advice}")).gives(0, r#"{"p":"50.2,10.5"}"#);
-}
-
-#[test]
 fn a_span_that_no_condition_compares_draws_a_warning() {
     let folder = Folder::with(&[("a.json", r#"{"k":1,"t":10,"end":20}"#), ("b.json", r#"{"k":1,"t":30}"#)]);
     for command in ["join", "enrich --type inner"] {

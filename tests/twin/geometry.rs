@@ -9,7 +9,8 @@ pub struct Point {
     pub y: f64,
 }
 
-/// Closed: the last point repeats the first.
+/// Closed: the last point repeats the first. Longitudes are not wrapped, so they run on past ±180; a ring round a
+/// pole ends a whole turn from where it began.
 pub type Ring = Vec<Point>;
 /// The outer ring, then any holes.
 pub type Polygon = Vec<Ring>;
@@ -75,15 +76,17 @@ impl Area {
     }
 }
 
+/// Counts the edges between the point and the far pole, which no area here reaches.
 fn encloses(ring: &[Point], point: Point) -> bool {
-    let crosses = |edge: &&[Point]| {
+    let crosses = |edge: &[Point], x: f64| {
         let (a, b) = (edge[0], edge[1]);
-        (a.y > point.y) != (b.y > point.y) && point.x < a.x + (point.y - a.y) / (b.y - a.y) * (b.x - a.x)
+        (a.x > x) != (b.x > x) && (a.y + (x - a.x) / (b.x - a.x) * (b.y - a.y) < point.y) == (ring[0].y > 0.0)
     };
-    ring.windows(2).filter(crosses).count() % 2 == 1
+    let turns = (-2..=2).map(|turn| point.x + 360.0 * f64::from(turn));
+    turns.flat_map(|x| ring.windows(2).filter(move |edge| crosses(edge, x))).count() % 2 == 1
 }
 
-/// Ternary search: edges here are short and far from the poles, so the distance along one has a single minimum.
+/// Ternary search: edges here are short or turn little, so the distance along one has a single minimum.
 fn to_edge_m(point: Point, a: Point, b: Point) -> f64 {
     let at = |share: f64| haversine_m(point, Point { x: a.x + share * (b.x - a.x), y: a.y + share * (b.y - a.y) });
     let (mut low, mut high) = (0.0, 1.0);

@@ -2,6 +2,7 @@
 //!
 //! On the globe `x` is longitude and `y` latitude, in degrees; on a floor plan both are metres.
 
+mod antimeridian;
 mod outline;
 mod polygon;
 mod space;
@@ -39,8 +40,12 @@ pub fn pack_circle(out: &mut Vec<u8>, centre: Point, radius_m: Option<f64>) {
 }
 
 /// Appends a polygon, given its outer ring and its holes, to packed shapes.
-pub fn pack_polygon(out: &mut Vec<u8>, rings: &[Vec<[f64; 2]>]) {
-    pack(out, b"", Value::new(Kind::Opaque, &polygon::encode(rings)));
+pub fn pack_polygon(out: &mut Vec<u8>, rings: &[Vec<[f64; 2]>], space: Space) {
+    let edges = match space {
+        Space::Globe => antimeridian::edges_on_map(rings),
+        Space::Plane => rings.iter().flat_map(|ring| polygon::ring_edges(ring)).collect(),
+    };
+    pack(out, b"", Value::new(Kind::Opaque, &polygon::encode(&edges)));
 }
 
 impl<'a> Shape<'a> {
@@ -156,7 +161,7 @@ impl<'a> Place<'a> {
         for shape in self.shapes() {
             match shape.disc() {
                 Ok((centre, radius_m)) => space.grow(Bounds::at(centre), radius_m + margin_m, &mut visit),
-                Err(polygon) => space.grow(polygon.bounds(), margin_m, &mut visit),
+                Err(polygon) => polygon.boxes(space).for_each(|bounds| space.grow(bounds, margin_m, &mut visit)),
             }
         }
     }

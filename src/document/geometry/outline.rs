@@ -1,6 +1,6 @@
 //! A place as something to draw.
 
-use super::{Place, Shape, pack_circle};
+use super::{Place, Shape, Space, pack_circle};
 
 pub enum Outline {
     /// `x`, `y` and a radius in metres, which is zero for a point.
@@ -27,11 +27,14 @@ impl Place<'_> {
         })
     }
 
-    /// The middle of its first shape.
+    /// The middle of its first shape, or of one side of a shape that lies across the antimeridian.
     pub fn middle(self) -> Option<[f64; 2]> {
         Some(match Shape::disc(self.shapes().next()?) {
             Ok((centre, _)) => [centre.x, centre.y],
-            Err(polygon) => [0, 1].map(|axis| polygon.bounds().low[axis].midpoint(polygon.bounds().high[axis])),
+            Err(polygon) => {
+                let bounds = polygon.boxes(Space::Globe).next()?;
+                [0, 1].map(|axis| bounds.low[axis].midpoint(bounds.high[axis]))
+            }
         })
     }
 }

@@ -87,12 +87,11 @@ fn slab_of(y: f64, south: f64, slabs_per_y: f64, slabs: usize) -> usize {
     (((y - south) * slabs_per_y) as usize).min(slabs - 1)
 }
 
-pub(super) fn encode(rings: &[Vec<[f64; 2]>]) -> Vec<u8> {
-    let ring_edges = |ring: &Vec<[f64; 2]>| {
-        let next = ring.iter().cycle().skip(1);
-        ring.iter().zip(next).map(|(&from, &to)| Edge { from, to }).collect::<Vec<_>>()
-    };
-    let edges: Vec<Edge> = rings.iter().flat_map(ring_edges).collect();
+pub(super) fn ring_edges(ring: &[[f64; 2]]) -> impl Iterator<Item = Edge> {
+    ring.iter().zip(ring.iter().cycle().skip(1)).map(|(&from, &to)| Edge { from, to })
+}
+
+pub(super) fn encode(edges: &[Edge]) -> Vec<u8> {
     let bounds = edges.iter().fold(Bounds::EMPTY, |bounds, edge| bounds.with(edge.bounds()));
     let (south, height) = (bounds.low[1], (bounds.high[1] - bounds.low[1]).max(SLACK));
     let touched = |edge: &Edge, slabs: usize| {
@@ -123,6 +122,24 @@ impl<'a> Polygon<'a> {
     #[inline]
     pub fn bounds(self) -> Bounds {
         Bounds { low: [float(self.0, 0), float(self.0, 1)], high: [float(self.0, 2), float(self.0, 3)] }
+    }
+
+    /// Its box; or if it lies across the antimeridian, one for each side, so that an index is not given the whole band.
+    #[inline]
+    pub fn boxes(self, space: Space) -> impl Iterator<Item = Bounds> {
+        let bounds = self.bounds();
+        let is_across = space == Space::Globe && bounds.low[0] <= -180.0 && bounds.high[0] >= 180.0;
+        let sides = is_across.then(|| self.hemispheres()).flatten();
+        sides.unwrap_or([bounds, Bounds::EMPTY]).into_iter().filter(|bounds| *bounds != Bounds::EMPTY)
+    }
+
+    /// The boxes of its western and eastern parts. `None` if it meets the prime meridian.
+    fn hemispheres(self) -> Option<[Bounds; 2]> {
+        self.all_edges().try_fold([Bounds::EMPTY; 2], |mut sides, edge| {
+            let side = &mut sides[usize::from(edge.from[0] > 0.0)];
+            *side = side.with(edge.bounds());
+            (edge.from[0] * edge.to[0] > 0.0).then_some(sides)
+        })
     }
 
     /// The edges that reach into these `y`, and a few more; one that is in several slabs comes again.

@@ -70,6 +70,13 @@ impl Space {
         if self == Self::Globe { 2.1e7 } else { 3e15 }
     }
 
+    /// A longitude from 180 to 360 as the same one from -180 to 0.
+    #[inline]
+    pub fn wrapped(self, x: f64) -> f64 {
+        // The rounding makes 349.9 the very number that -10.1 is.
+        if self == Self::Globe && x > 180.0 && x <= 360.0 { ((x - 360.0) * 1e12).round() / 1e12 } else { x }
+    }
+
     /// `None` off the globe, or too far out on a plane for squares to be finite.
     #[inline]
     pub fn point(self, x: f64, y: f64) -> Option<Point> {

@@ -10,14 +10,14 @@ mod tests;
 pub use conventions::{Conventions, Survey};
 pub use findings::Unreadable;
 
-use super::timing::{Refusal, subject};
+use super::timing::Refusal;
 use super::{Dissector, Recorder};
 use crate::document::geometry::Place;
-use crate::document::place::{PlaceReader, has_place_fields};
+use crate::document::place::{PlaceError, PlaceReader, has_place_fields};
 use crate::document::separators::DecimalMark;
 use crate::document::time::{Notation, Recent, Span};
 use crate::document::{Builder, Datum, Kind, Value};
-use crate::expr::{Interpreter, Scope};
+use crate::expr::{Expr, Interpreter, Scope};
 use crate::filter::Candidate;
 use crate::format::{Fault, Format, Found, Reading, Reason, Receiver};
 use crate::render::Original;
@@ -138,7 +138,7 @@ impl<'a> Dissection<'a> {
 
     /// Whether the job wants the document. Notes the watched paths that resolve in it.
     #[inline(never)]
-    fn screen(&mut self, found: &Found) -> bool {
+    fn screen(&mut self, found: &Found) -> Result<bool, Refusal> {
         let Self { recorder, batch, places: own_place, .. } = self;
         let (dissector, scope) =
             (recorder.dissector, &Scope { interpreter: Some(&self.interpreter), ..scope_of(found, &self.scope) });
@@ -146,17 +146,21 @@ impl<'a> Dissection<'a> {
         if watches {
             for (bit, path) in dissector.watched.iter().enumerate() {
                 let mut resolves = || match path.is_document() {
-                    true => own_place.finds_place(found.value),
+                    true => own_place.finds_place(found.value, path.place_context(scope)),
                     false => path.resolve(scope).value().kind != Kind::Missing,
                 };
                 batch.resolved |= u64::from(batch.resolved >> bit & 1 == 0 && resolves()) << bit;
             }
         }
-        let Dissector { keep, require, schema, .. } = dissector;
-        self.screens = watches || keep.is_some() || !require.is_empty() || schema.is_some();
-        keep.as_ref().is_none_or(|keep| keep.holds(scope))
+        let Dissector { keep, require, schema, projections, .. } = dissector;
+        self.screens = watches || keep.is_some() || !require.is_empty() || schema.is_some() || !projections.is_empty();
+        let is_wanted = keep.as_ref().is_none_or(|keep| keep.holds(scope))
             && require.iter().all(|required| !required.eval(scope).value().is_null())
-            && schema.as_ref().is_none_or(|schema| schema.accepts(found.value))
+            && schema.as_ref().is_none_or(|schema| schema.accepts(found.value));
+        if is_wanted || projections.decide_keeping {
+            projections.check(scope, own_place)?;
+        }
+        Ok(is_wanted)
     }
 
     #[inline(always)]
@@ -169,15 +173,17 @@ impl<'a> Dissection<'a> {
             None => (0, Span::default()),
         };
         let (place, off_globe) = match &dissector.place[..] {
-            [whole] => own_place.read(whole.value(scope, &mut None)),
+            [whole] => own_place.read(whole.value(scope, &mut None), || whole.place_context(scope)),
             [first, second] => own_place.read_pair(first.value(scope, &mut None), second.value(scope, &mut None)),
             _ => Ok((Place::NOWHERE, false)),
         }
-        .or_else(|why| match dissector.is_own_place() && !has_place_fields(found.value) {
-            true => Ok((Place::NOWHERE, false)),
-            false => Err(why),
-        })
-        .map_err(|why| (Reason::Place, format!("{} is unreadable: {why}", subject("place", &dissector.place[0]))))?;
+        .or_else(|error| match error {
+            PlaceError::Unreadable(_) if dissector.is_own_place() && !has_place_fields(found.value) => {
+                Ok((Place::NOWHERE, false))
+            }
+            PlaceError::Unreadable(_) if is_noted(&dissector.place, scope) => Ok((Place::NOWHERE, false)),
+            _ => Err(dissector.projections.refusal(&dissector.place[0], error)),
+        })?;
         batch.off_globe.extend(off_globe.then_some(self.message_start.unwrap_or(0) + found.range.start));
 
         let (record_at, out) = (batch.records.bytes.len(), &mut batch.records);
@@ -197,9 +203,9 @@ impl<'a> Dissection<'a> {
         let written_bytes = self.batch.records.bytes.len();
         match self.dissect(found) {
             Ok(candidate) => self.pass(candidate, found),
-            Err((reason, message)) => {
+            Err(refusal) => {
                 self.batch.records.bytes.truncate(written_bytes);
-                self.fault(Fault { range: found.range.clone(), truncated: false, reason, message, fatal: false });
+                self.refuse(found, refusal);
             }
         }
     }
@@ -242,19 +248,24 @@ impl<'a> Dissection<'a> {
         if self.recent.is_some() {
             self.follow_clock(found);
         }
-        if self.screens && !self.screen(found) {
-            self.batch.filtered += 1;
-        } else {
-            let (records, places, reading) =
-                (&mut self.batch.records, &mut self.places, (&self.interpreter, self.notation));
-            match self.stencil.as_ref().and_then(|stencil| stencil.fill(found, reading, places, records)) {
-                Some(candidate) => self.pass(candidate, found),
-                None => self.take(found),
+        match if self.screens { self.screen(found) } else { Ok(true) } {
+            Ok(true) => {
+                let (records, places, reading) = (&mut self.batch.records, &mut self.places, (&self.interpreter, self.notation));
+                match self.stencil.as_ref().and_then(|stencil| stencil.fill(found, reading, places, records)) {
+                    Some(candidate) => self.pass(candidate, found),
+                    None => self.take(found),
+                }
             }
+            Ok(false) => self.batch.filtered += 1,
+            Err(refusal) => self.refuse(found, refusal),
         }
         if self.interpreter.has_findings() {
             self.heed_findings(found, before);
         }
+    }
+
+    fn refuse(&mut self, found: &Found, (reason, message): Refusal) {
+        self.fault(Fault { range: found.range.clone(), truncated: false, reason, message, fatal: false });
     }
 
     #[inline(always)]
@@ -264,9 +275,16 @@ impl<'a> Dissection<'a> {
     }
 }
 
+/// Whether a coordinate is a mark such as `MM`, or a number in doubt. The interpreter then says what becomes of it.
+#[cold]
+fn is_noted(place: &[Expr], scope: &Scope) -> bool {
+    place.iter().filter(|expr| scope.interpreter.is_some_and(|it| it.note_place(expr, expr.eval(scope).value()))).count() > 0
+}
+
 #[inline(always)]
 fn scope_of<'f>(found: &'f Found, outer: &Scope<'f>) -> Scope<'f> {
-    Scope { document: found.value, reached: found.reached.as_ref(), parents: found.parents, ..*outer }
+    let markup = if found.context.is_some() { found.raw } else { &[] };
+    Scope { document: found.value, reached: found.reached.as_ref(), parents: found.parents, markup, ..*outer }
 }
 
 impl Receiver for Dissection<'_> {

@@ -3,9 +3,10 @@
 //! It leaves out the expressions' machinery, and writes the same bytes as [`super::Recorder`]. Like a shape, it can
 //! only accept: a document with anything amiss is left to the general way, which says what.
 
+use super::scope_of;
 use crate::document::equality::{self, Case, mix};
 use crate::document::geometry::Place;
-use crate::document::place::PlaceReader;
+use crate::document::place::{Context, PlaceReader};
 use crate::document::time::{Notation, Span, TimeReader};
 use crate::document::{Builder, Datum, Kind, Padded, Reached, Value, append_start, pack_opaque, record};
 use crate::expr::{self, Expr, Interpreter, Op};
@@ -45,6 +46,7 @@ enum Step<'d> {
     Value(Way<'d>),
     /// A value, read as the column of this number.
     Column(Way<'d>, usize),
+    Place(Way<'d>, &'d Expr),
     Subtree {
         way: Way<'d>,
         is_pattern: bool,
@@ -119,6 +121,7 @@ impl<'d> Stencil<'d> {
             steps.push(match slot {
                 Slot::Value(Expr::Apply(Op::Read(column), path)) => Step::Column(Way::of(path.first()?)?, *column),
                 Slot::Value(expr) => Step::Value(Way::of(expr)?),
+                Slot::Place(expr) => Step::Place(Way::of(expr)?, expr),
                 Slot::Pattern(expr) | Slot::Subject(expr) => {
                     Step::Subtree { way: Way::of(expr)?, is_pattern: matches!(slot, Slot::Pattern(_)) }
                 }
@@ -150,7 +153,7 @@ impl<'d> Stencil<'d> {
             None => 0,
         };
         let (place, off_globe) = match self.place[..] {
-            [whole] => places.read(whole.value(reached)?).ok()?,
+            [whole] => places.read(whole.value(reached)?, || self.context(&dissector.place[0], found)).ok()?,
             [first, second] => places.read_pair(first.value(reached)?, second.value(reached)?).ok()?,
             _ => (Place::NOWHERE, false),
         };
@@ -159,7 +162,7 @@ impl<'d> Stencil<'d> {
         }
         let (span, record_at) = (Span { start_us: time_us, end_us: time_us }, out.bytes.len());
         record::start(&mut out.bytes, dissector.is_timed.then_some(span), dissector.carried(place));
-        let Some(hash) = self.write_slots(reached, found.raw, interpreter, out) else {
+        let Some(hash) = self.write_slots(reached, found, interpreter, out) else {
             out.bytes.truncate(record_at);
             return None;
         };
@@ -170,10 +173,14 @@ impl<'d> Stencil<'d> {
         Some(Candidate { time_us, span, record_at, identity_at })
     }
 
+    fn context<'f>(&'f self, place: &'f Expr, found: &'f Found) -> Context<'f> {
+        place.place_context(&scope_of(found, &self.dissector.scope))
+    }
+
     /// Returns the hash of the keys.
     #[inline(always)]
-    fn write_slots(&self, reached: &Reached, raw: &[u8], interpreter: &Interpreter, out: &mut Builder) -> Option<u64> {
-        let mut hash = 0;
+    fn write_slots(&self, reached: &Reached, found: &Found, interpreter: &Interpreter, out: &mut Builder) -> Option<u64> {
+        let (mut hash, raw) = (0, found.raw);
         for &(way, case) in &self.keys {
             let key = way.value(reached)?;
             if !has_one_hash(key) {
@@ -194,6 +201,10 @@ impl<'d> Stencil<'d> {
                 Step::Column(way, column) => {
                     let value = way.value(reached)?;
                     out.leaf(b"", interpreter.read(*column, value).as_ref().map_or(value, Datum::value));
+                }
+                Step::Place(way, expr) => {
+                    let value = way.value(reached)?;
+                    out.leaf(&self.context(expr, found).pack(value), value);
                 }
                 Step::Subtree { way, is_pattern } => {
                     let subtree = way.value(reached).filter(|subtree| subtree.kind != Kind::Missing)?;

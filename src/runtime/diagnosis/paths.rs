@@ -57,7 +57,7 @@ fn top_fields(known: &BTreeMap<String, Known>) -> String {
 fn is_compared(stream: &Stream, path: &Path) -> bool {
     fn within(expr: &Expr, path: &Path) -> bool {
         let Expr::Apply(op, arguments) = expr else { return false };
-        let is_it = |value: &Expr| matches!(value, Expr::Path(value) if value.steps == path.steps);
+        let is_it = |value: &Expr| value.as_path().is_some_and(|value| value.steps == path.steps);
         (matches!(op, Op::Equal | Op::Like(_)) && arguments.iter().skip(1).any(is_it))
             || arguments.iter().any(|argument| within(argument, path))
     }

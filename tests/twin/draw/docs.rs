@@ -146,7 +146,7 @@ impl Author<'_> {
             PlacePath::TwoPaths if unreadable => (vec![("north", json!("up")), ("east", json!(10))], Given::Unreadable),
             PlacePath::TwoPaths => (vec![("north", json!(point.y)), ("east", json!(point.x))], here),
             PlacePath::Field if missing => {
-                let empties = [Value::Null, json!(""), json!("10,190")];
+                let empties = [Value::Null, json!(""), json!("10,370")];
                 (vec![("p", pick(rng, &empties[..if world.planar { 2 } else { 3 }]))], Given::Missing)
             }
             PlacePath::Field if unreadable => (vec![("p", json!("somewhere"))], Given::Unreadable),

@@ -86,7 +86,7 @@ fn rounded(x: f64, y: f64) -> Point {
 }
 
 fn area(rng: &mut Rng, origin: Point) -> Area {
-    while origin.y.abs() < 90.0 && chance(rng, 85) {
+    if origin.y.abs() < 90.0 && chance(rng, 85) {
         let centre = scatter(rng, origin);
         let mut polygons = vec![polygon(rng, centre, 280.0)];
         if chance(rng, 30) {
@@ -94,9 +94,11 @@ fn area(rng: &mut Rng, origin: Point) -> Area {
             let second_centre = step(centre, rng.f64(), 450.0);
             polygons.push(polygon(rng, second_centre, 150.0));
         }
-        if polygons.iter().flatten().flatten().all(|point| point.x.abs() < 180.0) {
-            return Area::Polygons(polygons);
-        }
+        return Area::Polygons(polygons);
+    }
+    if origin.y.abs() == 90.0 && chance(rng, 70) {
+        let reaches_m = [330.0, 150.0].into_iter().take(rng.usize(1..=2));
+        return Area::Polygons(vec![reaches_m.map(|reach_m| ring_round_pole(rng, origin, reach_m)).collect()]);
     }
     Area::Circle { centre: scatter(rng, origin), radius_m: pick(rng, &[125.0, 250.0, 375.0]) }
 }
@@ -119,6 +121,23 @@ fn ring(rng: &mut Rng, centre: Point, reach_m: f64) -> Ring {
     ring
 }
 
+fn ring_round_pole(rng: &mut Rng, pole: Point, reach_m: f64) -> Ring {
+    const CORNERS: u32 = 24;
+    let (first_x, turn) = (360.0 * rng.f64() - 180.0, pick(rng, &[360.0, -360.0]));
+    let corner = |corner: u32| {
+        let from_pole = reach_m * (0.85 + 0.15 * rng.f64()) / METRES_PER_DEGREE;
+        rounded(first_x + turn * f64::from(corner) / f64::from(CORNERS), (90.0 - from_pole).copysign(pole.y))
+    };
+    let mut ring: Ring = (0..CORNERS).map(corner).collect();
+    ring.push(rounded(ring[0].x + turn, ring[0].y));
+    ring
+}
+
+/// With its longitude from -180 to 180, or from 0 to 360.
+fn wrapped(point: Point, least_x: f64) -> Point {
+    rounded((point.x - least_x).rem_euclid(360.0) + least_x, point.y)
+}
+
 pub fn spell(rng: &mut Rng, world: &World, places: &[Place], format: Format) -> Value {
     let mut spell_one = |place: &Place| match *place {
         Place::Site(site) if world.planar => json!({"x": world.sites[site].x, "y": world.sites[site].y}),
@@ -129,7 +148,9 @@ pub fn spell(rng: &mut Rng, world: &World, places: &[Place], format: Format) -> 
                 (false, 2..) => 6,
                 (false, _) => 7,
             };
-            spell_point(world.sites[site], rng.u32(..spellings))
+            let site = world.sites[site];
+            let site = if site.x < 0.0 && chance(rng, 15) { wrapped(site, 0.0) } else { site };
+            if chance(rng, 15) { spell_rarely(site, rng.u32(..3)) } else { spell_point(site, rng.u32(..spellings)) }
         }
         Place::Area(area) => spell_area(rng, &world.areas[area], format),
     };
@@ -151,11 +172,29 @@ fn spell_point(Point { x, y }: Point, spelling: u32) -> Value {
     }
 }
 
+fn spell_rarely(Point { x, y }: Point, spelling: u32) -> Value {
+    let hex = |side: f64| format!("{:016X}", side.to_bits());
+    match spelling {
+        0 => json!(format!("geo:{y},{x},12")),
+        1 => json!(format!(
+            "{}°{} {}°{}",
+            y.abs(),
+            if y < 0.0 { 'S' } else { 'N' },
+            x.abs(),
+            if x < 0.0 { 'W' } else { 'E' }
+        )),
+        _ => json!(format!("0020000001000010E6{}{}", hex(x), hex(y))),
+    }
+}
+
 fn spell_area(rng: &mut Rng, area: &Area, format: Format) -> Value {
     let polygons = match area {
         Area::Circle { centre, radius_m } => return json!(format!("{},{} {}", centre.y, centre.x, radius_m / 1000.0)),
         Area::Polygons(polygons) => polygons,
     };
+    let least_x = pick(rng, &[-180.0, -180.0, 0.0]);
+    let wrap = |ring: &Ring| ring.iter().map(|&point| wrapped(point, least_x)).collect();
+    let polygons: Vec<Polygon> = polygons.iter().map(|rings| rings.iter().map(wrap).collect()).collect();
     let list = |items: Vec<String>| format!("({})", items.join(", "));
     let wkt_ring = |ring: &Ring| list(ring.iter().map(|point| format!("{} {}", point.x, point.y)).collect());
     let wkt = |polygon: &Polygon| list(polygon.iter().map(wkt_ring).collect());

@@ -1,0 +1,94 @@
+//! What a value's surroundings say about how to read it: its name, and what the objects around it declare.
+
+use super::crs::{self, Crs, Order};
+use super::{Reading, markup};
+use crate::document::geometry::Space;
+use crate::document::number::to_f64;
+use crate::document::{Kind, Members, Value, local_name, pack};
+
+/// The members that declare something for all the places inside their object.
+pub const DECLARATIONS: [&str; 5] = ["crs", "spatialReference", "srsName", "srsDimension", "boundedBy"];
+
+#[derive(Debug, Clone, Copy)]
+pub struct Context<'v> {
+    /// The value's own name, and that of the object that it is in.
+    pub(super) name: &'v [u8],
+    pub(super) holder: &'v [u8],
+    /// The nearest declaration of each.
+    crs: Value<'v>,
+    dimension: Value<'v>,
+}
+
+impl<'v> Context<'v> {
+    pub const NONE: Context<'static> =
+        Context { name: b"", holder: b"", crs: Value::MISSING, dimension: Value::MISSING };
+
+    /// The context of a member of the value that this is the context of.
+    #[inline]
+    pub fn member(&self, name: &'v [u8]) -> Self {
+        Self { name, holder: self.name, ..*self }
+    }
+
+    /// With what `object` declares.
+    pub fn within(&self, object: Value<'v>) -> Self {
+        let mut context = *self;
+        for (name, value) in object.members() {
+            match local_name(name) {
+                b"srsName" | b"spatialReference" if !value.is_null() => context.crs = value,
+                // Other things go by this name, such as the codes of British railway stations.
+                b"crs" if crs::is_declaration(value) => context.crs = value,
+                b"srsDimension" => context.dimension = value,
+                // In GML, geometries inherit from the envelope of their feature or collection.
+                b"boundedBy" => context = value.members().fold(context, |context, extent| context.within(extent.1)),
+                _ => {}
+            }
+        }
+        context
+    }
+
+    /// Whether the value is one of the bare numbers of a geometry, or all of them.
+    pub fn is_coordinate(&self) -> bool {
+        matches!(local_name(self.name), b"x" | b"y" | b"X" | b"Y" | b"coordinates")
+    }
+
+    pub(super) fn or_degrees(self) -> Self {
+        if self.crs.is_null() { Self { crs: Value::text("CRS84"), ..self } } else { self }
+    }
+
+    pub(super) fn declares_crs(&self) -> bool {
+        !self.crs.is_null()
+    }
+
+    /// The order of the axes, if it is declared. On the globe, a projection is an error.
+    #[inline]
+    pub(super) fn order(&self, space: Space) -> Reading<Option<Order>> {
+        if self.crs.is_null() { Ok(None) } else { Crs::of(self.crs).order(space) }
+    }
+
+    /// How many numbers make a position, if that is declared.
+    pub(super) fn dimension(&self) -> Option<usize> {
+        to_f64(self.dimension).map(|dimension| dimension as usize)
+    }
+
+    pub(super) fn has_height(&self) -> bool {
+        matches!(Crs::of(self.crs), Crs::Degrees { has_height: true, .. })
+    }
+
+    /// As bytes that can go along with `value`. There are none where they would not change how it is read.
+    pub fn pack(&self, value: Value) -> Vec<u8> {
+        let is_declared = (self.declares_crs() || !self.dimension.is_null()) && value.get(b"type").is_null();
+        let mut packed = Vec::new();
+        if is_declared || markup::reads_by_name(self) {
+            let [name, holder] = [self.name, self.holder].map(|name| Value::new(Kind::Opaque, name));
+            [name, holder, self.crs, self.dimension].into_iter().for_each(|part| pack(&mut packed, b"", part));
+        }
+        packed
+    }
+
+    /// Undoes [`Self::pack`].
+    pub fn unpack(packed: &'v [u8]) -> Self {
+        let mut parts = Members(packed);
+        let [name, holder, crs, dimension] = [(); 4].map(|()| parts.next_value());
+        Self { name: name.data, holder: holder.data, crs, dimension }
+    }
+}

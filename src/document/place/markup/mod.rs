@@ -1,0 +1,183 @@
+//! The geometry elements of KML and GML, and the names by which GeoRSS holds them.
+
+mod positions;
+
+use super::{Context, PlaceReader, Position, Reading};
+use crate::document::{Kind, Value, local_name};
+use crate::error::bail;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Element {
+    /// One point, or each point of a KML track.
+    Points,
+    Ring,
+    Polygon,
+    Envelope,
+    Line,
+    /// It holds other geometries.
+    Collection,
+}
+
+impl Element {
+    fn named(name: &[u8]) -> Option<Self> {
+        Some(match local_name(name) {
+            b"Point" | b"Track" => Self::Points,
+            b"LinearRing" | b"Ring" => Self::Ring,
+            b"Polygon" | b"PolygonPatch" | b"Triangle" | b"Rectangle" => Self::Polygon,
+            b"Envelope" | b"EnvelopeWithTimePeriod" | b"Box" => Self::Envelope,
+            b"LineString" | b"LineStringSegment" | b"Curve" | b"MultiLineString" | b"MultiCurve" => Self::Line,
+            b"MultiGeometry" | b"MultiPoint" | b"MultiPolygon" | b"MultiSurface" | b"MultiTrack" | b"Surface"
+            | b"CompositeSurface" | b"Model" => Self::Collection,
+            _ => return None,
+        })
+    }
+}
+
+pub fn is_geometry_element(name: &[u8]) -> bool {
+    Element::named(name).is_some()
+}
+
+fn prefix(name: &[u8]) -> &[u8] {
+    &name[..name.len() - local_name(name).len()]
+}
+
+fn children(element: Value<'_>) -> impl Iterator<Item = (&[u8], Value<'_>)> {
+    element.members().filter(|member| !member.0.starts_with(b"@"))
+}
+
+fn is_boundary(name: &[u8]) -> bool {
+    matches!(local_name(name), b"outerBoundaryIs" | b"innerBoundaryIs" | b"exterior" | b"interior")
+}
+
+fn is_georss(name: &[u8]) -> bool {
+    prefix(name).ends_with(b":") && matches!(local_name(name), b"point" | b"line" | b"box" | b"where")
+}
+
+/// Whether the member is a feature's property around one GML geometry. Each schema has its own names for these.
+fn is_gml_property(name: &[u8], value: Value) -> bool {
+    let is_gml = |(name, geometry): (&[u8], Value)| {
+        is_geometry_element(name) && (prefix(name).starts_with(b"gml") || !geometry.get(b"@srsName").is_null())
+    };
+    let mut inner = children(value);
+    value.kind == Kind::Object
+        && inner.next().is_some_and(is_gml)
+        && inner.next().is_none()
+        && local_name(name) != b"boundedBy"
+}
+
+/// Whether a member of the object called `holder` is a geometry, or is there to hold some.
+pub fn holds_geometry(holder: &[u8], name: &[u8], value: Value) -> bool {
+    let is_element = value.items().any(|item| item.kind == Kind::Object);
+    match Element::named(holder) {
+        _ if is_element && is_geometry_element(name) => true,
+        Some(Element::Collection) => {
+            let name = local_name(name);
+            is_element && [&b"Member"[..], b"Members", b"atches", b"Location"].iter().any(|end| name.ends_with(end))
+        }
+        Some(_) => false,
+        None => is_georss(name) || (!is_boundary(name) && is_gml_property(name, value)),
+    }
+}
+
+/// As [`holds_geometry`], but not by names such as `Model` and `Surface` alone, which other documents use too.
+pub fn is_surely_geometry(name: &[u8], value: Value) -> bool {
+    let is_distinct = !prefix(name).is_empty() || matches!(name, b"Point" | b"LineString" | b"MultiGeometry");
+    holds_geometry(b"", name, value) && (is_distinct || !is_geometry_element(name))
+}
+
+/// Whether the object is where KML's viewer looks, or the bounds of GML features. It has coordinates, but is no record.
+pub fn is_view_or_extent(object: Value) -> bool {
+    const VIEW: &str =
+        "longitude latitude altitude heading tilt range roll altitudeMode horizFov TimeStamp TimeSpan ViewerOptions";
+    let names = || children(object).map(|child| local_name(child.0));
+    let is_view = names().any(|name| matches!(name, b"tilt" | b"range"))
+        && names().all(|name| VIEW.split(' ').any(|known| known.as_bytes() == name));
+    is_view || (names().count() == 1 && names().all(|name| Element::named(name) == Some(Element::Envelope)))
+}
+
+/// Whether the value is the text of a geometry's numbers. A `pos` or `coordinates` anywhere else is plain text.
+pub fn holds_positions(context: &Context) -> bool {
+    let is_in_geometry = || is_geometry_element(context.holder) || prefix(context.name).starts_with(b"gml");
+    match local_name(context.name) {
+        b"posList" => true,
+        b"pos" | b"lowerCorner" | b"upperCorner" => is_in_geometry() || context.declares_crs(),
+        b"coordinates" if matches!(context.holder, b"Track" | b"Model" | b"Surface") => false,
+        b"coordinates" | b"coord" => is_in_geometry() || matches!(prefix(context.name), b"kml:" | b"gx:"),
+        _ => false,
+    }
+}
+
+/// Whether the value's items are the corners of one ring.
+pub fn lists_one_ring(context: &Context) -> bool {
+    matches!(local_name(context.name), b"pos" | b"coord") && Element::named(context.holder) == Some(Element::Ring)
+}
+
+/// Whether the value would be read otherwise under another name.
+pub fn reads_by_name(context: &Context) -> bool {
+    is_geometry_element(context.name)
+        || holds_positions(context)
+        || matches!(local_name(context.name), b"box" | b"line" | b"circle")
+}
+
+impl PlaceReader {
+    /// `None` if the object is not KML or GML. It holds no other geometry.
+    pub(super) fn markup<'v>(&mut self, object: Value<'v>, context: &Context<'v>) -> Option<Reading> {
+        if holds_positions(context) {
+            return Some(self.markup_positions(object, context));
+        }
+        let has_boundary = || children(object).any(|child| is_boundary(child.0) && child.1.is_container());
+        let element = Element::named(context.name).or_else(|| has_boundary().then_some(Element::Polygon))?;
+        (object.get(b"#text").is_null()).then(|| self.element(element, object, context))
+    }
+
+    fn element<'v>(&mut self, element: Element, object: Value<'v>, context: &Context<'v>) -> Reading {
+        let mut rings = Vec::new();
+        if element == Element::Polygon {
+            for (name, boundaries) in children(object).filter(|child| is_boundary(child.0)) {
+                // Google Earth puts several rings in one boundary, though KML allows one.
+                for (name_of_ring, all) in boundaries.items().flat_map(children) {
+                    let context = context.member(name).member(name_of_ring);
+                    all.items()
+                        .try_for_each(|ring| positions::of(ring, &context, self.space).map(|all| rings.push(all)))?;
+                }
+            }
+        } else if element != Element::Collection {
+            rings.push(positions::of(object, context, self.space)?);
+        }
+        rings.retain(|ring| !ring.is_empty());
+        let is_known = |name: &[u8]| is_boundary(name) || holds_positions(&context.member(name));
+        match &rings[..] {
+            [] if children(object).all(|child| child.1.is_null())
+                || children(object).any(|child| is_known(child.0)) =>
+            {
+                Ok(())
+            }
+            [] => bail!("the {} has no coordinates", String::from_utf8_lossy(local_name(context.name))),
+            [positions] => self.shape(element, positions),
+            _ => self.polygon(&rings),
+        }
+    }
+
+    /// The numbers of a geometry, where a path leads straight to them.
+    pub(super) fn markup_positions<'v>(&mut self, value: Value<'v>, context: &Context<'v>) -> Reading {
+        let positions = positions::of(value, context, self.space)?;
+        let element = match (Element::named(context.holder), &positions[..]) {
+            (_, [] | [_]) => Element::Points,
+            (Some(element @ (Element::Points | Element::Ring | Element::Envelope)), _) => element,
+            (_, [first, .., last]) if first == last => Element::Ring,
+            _ => Element::Line,
+        };
+        self.shape(element, &positions)
+    }
+
+    fn shape(&mut self, element: Element, positions: &[Position]) -> Reading {
+        match (element, positions) {
+            (Element::Points, _) => positions.iter().for_each(|&at| self.circle(at, None)),
+            (Element::Ring | Element::Polygon, _) => self.polygon(&[positions.into()])?,
+            (Element::Envelope, &[lower, upper]) => self.rectangle(lower, upper)?,
+            (Element::Envelope, _) => bail!("a GML envelope needs two corners"),
+            (Element::Line | Element::Collection, _) => bail!("a KML or GML line is neither a point nor an area"),
+        }
+        Ok(())
+    }
+}
