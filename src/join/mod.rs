@@ -114,6 +114,10 @@ impl Join {
         self.advance(LEFT, left_watermark_us, rows)
     }
 
+    pub fn table_records(&self) -> impl Iterator<Item = Record<'_>> {
+        self.sides[RIGHT].store.resident_records()
+    }
+
     /// Takes the records at `offsets` in `batch`, in order.
     pub fn push(&mut self, side: usize, batch: &[u8], offsets: &[usize], rows: &mut impl Rows) -> Result<()> {
         if let Some(succession) = self.succession.as_mut().filter(|succession| !succession.is_over()) {

@@ -10,7 +10,7 @@ pub mod mongo;
 
 use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::{Value, word};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::Fault;
 use crate::join::{Join, Offer, Rows};
 use cache::Cache;
@@ -88,6 +88,19 @@ pub trait Listener {
     fn unreadable(&mut self, unreadable: &crate::plan::Unreadable);
 }
 
+/// Counts nothing, and waits for no server.
+struct Impatient;
+
+impl Listener for Impatient {
+    fn waiting(&mut self, message: &str) -> Result<()> {
+        Err(Error::new(message))
+    }
+
+    fn fetched(&mut self, _: u64, _: u64, _: &[(Fault, Vec<u8>)]) -> Result<()> {
+        Ok(())
+    }
+}
+
 pub trait Table {
     /// Adds a record's keys. Returns false if it has to be answered by [`Self::search`].
     fn asks<'a>(&self, record: Record<'a>, asks: &mut SmallVec<[Ask<'a>; 1]>) -> bool;
@@ -160,6 +173,39 @@ impl<'t> Lookups<'t> {
             }
         }
         Ok(())
+    }
+
+    /// Shows the candidates for the keys of `probes`, and makes no rows. `None` if they cannot be had at once.
+    pub fn peek<'p>(&mut self, probes: impl Iterator<Item = Record<'p>>, mut show: impl FnMut(Record)) -> Option<()> {
+        let (mut asks, mut missing) = (SmallVec::new(), HashMap::default());
+        for probe in probes {
+            self.table.asks(probe, &mut asks);
+            for ask in asks.drain(..) {
+                match self.cache.get(cache::key(&ask)) {
+                    Some((found, _)) => entries(&found).for_each(|entry| show(entry.1)),
+                    None => _ = missing.insert(cache::key(&ask), (ask, probe)),
+                }
+            }
+        }
+        let (asks, probes): (Vec<Ask>, Vec<Record>) = missing.into_values().unzip();
+        if asks.is_empty() {
+            return Some(());
+        }
+        let Fetched::Each(fetched) = self.table.fetch(&asks, true, &mut Impatient).ok()? else { return None };
+        for (found, probe) in fetched.into_iter().zip(probes) {
+            match found {
+                Some(found) => entries(&found).for_each(|entry| show(entry.1)),
+                // The key has more records than fit, and the first tells how it is spelt.
+                None => {
+                    let mut first = |_, record: Record| {
+                        show(record);
+                        Ok(false)
+                    };
+                    self.table.search(probe, &mut first).ok()?
+                }
+            }
+        }
+        Some(())
     }
 
     /// Returns false, with no row written, if the batch has to be smaller.

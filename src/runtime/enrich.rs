@@ -83,10 +83,13 @@ impl Listener for Relay<'_, '_, '_, '_> {
 impl Enriching<'_, '_, '_> {
     /// Shows the table's records: all, or if `is_sample`, the first few.
     fn meet(&mut self, records: &mut dyn Iterator<Item = Record>, is_sample: bool) -> Result<()> {
-        let first = records.next();
+        // Enough for a run that is stopped before its end, when the keys are looked at in earnest.
+        const FIRST_KEYS: usize = 1024;
+        let (first, conditions): (Vec<Record>, _) = (records.take(FIRST_KEYS).collect(), self.join.conditions());
         self.witness.is_partial = is_sample;
-        first.into_iter().chain(records).for_each(|record| self.witness.observe(self.join.conditions(), RIGHT, record));
-        self.emit.outlet.introduce(RIGHT, first)
+        self.witness.keys.observe(conditions, RIGHT, first.iter(), |record| *record);
+        self.witness.observe(conditions, RIGHT, first.iter().copied().chain(records));
+        self.emit.outlet.introduce(RIGHT, first.first().copied())
     }
 
     fn set_table(&mut self, table: Store) -> Result<()> {
@@ -255,7 +258,12 @@ impl<'r> Enricher<'r> {
 
     /// The stream has ended.
     pub fn end(&mut self, enriching: &mut Enriching) -> Result<()> {
-        let Some(lookups) = &self.lookups else { return Ok(()) };
+        let keys = &mut enriching.witness.keys;
+        let Some(lookups) = &mut self.lookups else {
+            keys.observe_table(self.conditions, enriching.join.table_records());
+            return Ok(());
+        };
+        keys.ask_table(self.conditions, lookups);
         lookups.table.unmatched(&mut |_, record| enriching.emit.row([None, Some(record)]).map(|()| true))
     }
 

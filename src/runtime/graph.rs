@@ -18,12 +18,12 @@ use crate::plan::Port;
 use crate::state::{Disk, Spill, Tape, keep};
 
 pub struct Stage<'r> {
-    number: usize,
+    pub number: usize,
     /// One for each of this process's shards. Outside a cluster, that is one.
     pub machines: Vec<Machine<'r>>,
     /// In a cluster, what records and watermarks go to instead, unless any process can take them at once.
     pub post: Option<Post<'r>>,
-    /// What a join's records looked like, gathered only while nothing has matched.
+    /// What a join's records looked like.
     pub witness: Witness,
     pub enricher: Option<Enricher<'r>>,
     pub outlet: Outlet<'r>,
@@ -150,8 +150,11 @@ pub(super) fn deliver(
     if !is_looked_up {
         machine.push(port.side, batch, offsets, &mut emit)?;
     }
-    if let Some(join) = machine.join().filter(|join| join.matches == 0) {
-        records.for_each(|record| witness.observe(join.conditions(), port.side, record));
+    if let Some(join) = machine.join() {
+        witness.keys.observe(join.conditions(), port.side, offsets.iter(), |&offset| Record::at(batch, offset));
+        if join.matches == 0 {
+            witness.observe(join.conditions(), port.side, records);
+        }
     }
     // A limit may have been reached, whatever the watermark.
     if matches!(machine, Machine::Limit(0)) { emit.advance(ENDED_US) } else { emit.send() }
@@ -252,7 +255,9 @@ impl<'r> Graph<'r> {
     pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
         self.stages.iter_mut().try_for_each(|stage| {
             keep!(tape, stage.watermarks_us);
-            stage.witness.is_resumed |= tape.is_reading();
+            if tape.is_reading() {
+                stage.witness.resume();
+            }
             stage.enricher.iter_mut().try_for_each(|enricher| enricher.keep(tape))?;
             stage.machines.iter_mut().try_for_each(|machine| machine.keep(tape, stage.enricher.is_some()))?;
             stage.outlet.keep(tape)

@@ -190,7 +190,7 @@ impl<'j> Run<'j> {
             driver.account(&mut stats, &mut Works { streams: &mut streams, graph: &mut graph, report: &mut report });
         match rows.filter(|_| outcome.is_ok()) {
             Some(rows) if rows == 0 || streams.iter().all(|stream| stream.has_ended) => {
-                diagnosis::explain_outcome(&all_inputs(&streams, &graph), &graph, &mut report)
+                diagnosis::explain_outcome(job, plan, &all_inputs(&streams, &graph), &graph, &mut report)
             }
             Some(_) => diagnosis::warn_of_paths(&all_inputs(&streams, &graph), &mut report),
             None => {}

@@ -7,9 +7,11 @@ mod diagnoses;
 mod files;
 mod harness;
 mod live;
+mod near_misses;
 #[cfg(feature = "cluster")]
 mod pairs;
 mod patterns;
+mod places;
 mod samples;
 mod statuses;
 #[cfg(target_os = "linux")]

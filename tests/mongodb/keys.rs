@@ -120,7 +120,7 @@ fn a_key_is_never_an_operator() {
     );
     // docjoin checks each match again, so only the server can tell that it did not run the key.
     let returned: Vec<i32> = server.lookups("t").iter().map(|query| query.get_i32("nreturned").unwrap()).collect();
-    assert_eq!(returned, [0]);
+    assert_eq!(returned.iter().max(), Some(&0));
 }
 
 #[test]

@@ -88,8 +88,19 @@ fn a_quiet_stream_gets_each_row_and_hits_and_misses_are_cached() {
         assert_eq!([live.ask(1), live.ask(2)], names([1, 2])[..]);
         assert_eq!(live.ask(99), MISS);
     }
-    assert_eq!(live.end().rows(), [""; 0]);
     assert_eq!(server.lookups("t").len(), 3);
+    assert_eq!(live.end().rows(), [""; 0]);
+    assert_eq!(server.lookups("t").len(), 4, "other spellings of the miss are asked for together, at the end");
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn keys_that_the_collection_spells_otherwise_are_pointed_out() {
+    let server = Mongod::standalone();
+    server.insert("t", (0..2000).rev().map(|number| doc! { "k": format!("{number:04}") }));
+    write_lines(server.path("s.json"), [1067, 67, 69].into_iter().map(|key| format!(r#"{{"k":"{key}"}}"#)));
+    let ended = run(server.home(), &format!("enrich s.json {} --on k --type inner", server.address("t")));
+    assert!(ended.said.contains("only in leading zeros"), "{}", ended.said);
 }
 
 #[test]

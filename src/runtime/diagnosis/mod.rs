@@ -1,5 +1,6 @@
-//! Says why a run has found nothing, or is holding on to everything.
+//! Says why a run has found nothing or too little, or is holding on to everything.
 
+mod keys;
 mod paths;
 mod witness;
 
@@ -9,11 +10,10 @@ use super::graph::{Graph, Stage};
 use super::report::Report;
 use super::stream::Stream;
 use crate::document::time::{self, FOREVER_US, Span};
-use crate::expr::Expr;
 use crate::format::Format;
-use crate::join::{Conditions, LEFT, RIGHT};
+use crate::join::{Conditions, JoinType, LEFT, RIGHT};
 use crate::operator::Operator;
-use crate::plan::{Feed, Job, Node, Plan};
+use crate::plan::{Feed, Job, Node, Operation, Plan, Port};
 use std::time::Duration;
 
 /// A live input that is silent this long while another goes on has stalled.
@@ -86,16 +86,37 @@ pub fn warn_of_paths(streams: &[&Stream], report: &mut Report) {
     scanned.flat_map(paths::unresolved).for_each(|message| report.warn(&message));
 }
 
-/// At the end of a run: paths that never resolved, and if nothing matched, the likely reasons.
-pub fn explain_outcome(streams: &[&Stream], graph: &Graph, report: &mut Report) {
+/// What there is to say of a join's keys that nearly match.
+fn near_misses(job: &Job, plan: &Plan, stage: &Stage) -> Option<String> {
+    let (node, conditions) = (stage.outlet.node, stage.outlet.node.conditions()?);
+    let Operation::Join(options) = &job.steps[stage.number].operation else { return None };
+    let is_script = job.inputs.iter().any(|input| input.is_in_script);
+    let wording = keys::Wording {
+        sides: [LEFT, RIGHT].map(|side| plan.dissector(Port { node: stage.number, side })),
+        is_script,
+        can_ignore_case: !is_script && options.condition.is_none(),
+    };
+    // A table is expected to have keys that nothing asks for.
+    let minds_right = conditions.join_type.writes_unmatched(RIGHT)
+        || (conditions.join_type == JoinType::Inner && node.table.is_none());
+    stage.witness.keys.near_misses(conditions, minds_right, &wording)
+}
+
+/// At the end of a run: paths that never resolved, keys that nearly match, and if nothing matched, the likely reasons.
+pub fn explain_outcome(job: &Job, plan: &Plan, streams: &[&Stream], graph: &Graph, report: &mut Report) {
     warn_of_paths(streams, report);
     streams.iter().copied().filter_map(lone_envelope).for_each(|message| report.note(&message));
     let mut reasons: Vec<String> = streams.iter().copied().filter_map(nothing_passed).collect();
     reasons.dedup();
+    let is_barren = |stage: &&Stage| stage.matches() == Some(0) && !stage.witness.is_moot;
+    let matched = graph.stages.iter().filter(|stage| !is_barren(stage));
+    matched
+        .filter_map(|stage| near_misses(job, plan, stage))
+        .for_each(|why| report.warn(&format!("missed matches: {why}")));
     // The first join with no match is why any after it has none.
-    let barren = graph.stages.iter().find(|stage| stage.matches() == Some(0) && !stage.witness.is_moot);
+    let barren = graph.stages.iter().find(is_barren);
     let barren = barren.and_then(|stage| Some((stage, stage.outlet.node.conditions()?)));
-    let Some((Stage { witness, outlet, .. }, conditions)) = barren else {
+    let Some((stage @ Stage { witness, outlet, .. }, conditions)) = barren else {
         let is_lone = graph.stages.iter().all(|stage| stage.matches().is_none());
         let is_surprising = is_lone && streams.iter().all(|stream| stream.reader.read_bytes > 0);
         return reasons.iter().filter(|_| is_surprising).for_each(|message| report.note(message));
@@ -111,25 +132,13 @@ pub fn explain_outcome(streams: &[&Stream], graph: &Graph, report: &mut Report) 
         }));
         let inputs: Option<Vec<&Stream>> = outlet.node.feeds.iter().map(input).collect();
         reasons.extend(inputs.filter(|_| !witness.is_partial).and_then(|inputs| times_never_meet(&inputs, conditions)));
-        reasons.extend(witness.reasons(conditions));
+        reasons.extend(witness.reasons(conditions, near_misses(job, plan, stage)));
     }
     if reasons.is_empty() {
         reasons
             .push("no pair meets all the conditions at once; loosen one at a time to see which is in the way".into());
     }
     reasons.iter().for_each(|reason| report.warn(&format!("no match: {reason}")));
-}
-
-/// KML spells a place `lon,lat`, which as text is read the other way round.
-pub fn warn_of_kml(stream: &Stream, start: &[u8], report: &mut Report) {
-    if let [Expr::Path(path)] = &stream.source.dissector.place[..]
-        && path.last_name() == Some("coordinates")
-        && memchr::memmem::find(&start[..start.len().min(1024)], b"<kml").is_some()
-        && report.tally(stream.source.number, "kml", 1) == 0
-    {
-        let (name, flag) = (stream.input.input.name(), stream.input.flag("place"));
-        report.warn(&format!("{name}: KML puts the longitude first, but text is read as lat,lon; for points, write {flag} \"(point(split_part({path}, ',', 2), split_part({path}, ',', 1)))\""));
-    }
 }
 
 /// At the start: a join that was given spans, and compares no times.

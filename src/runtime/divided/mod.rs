@@ -37,7 +37,7 @@ const GLANCE: Duration = Duration::from_micros(250);
 struct Totals {
     seats: Vec<Seat>,
     /// By stage, where it has no match.
-    witnesses: Vec<Option<Witness>>,
+    witnesses: Vec<Witness>,
 }
 
 pub struct Member<'r> {
@@ -209,8 +209,11 @@ impl<'r> Member<'r> {
     /// No process finishes its files before all have written theirs.
     fn part(&mut self, works: &mut Works) -> Result<()> {
         let seats = [&[Seat::of(self.peers.own.rank, works)?], &self.saver.carried[..]].concat();
-        let witnesses =
-            works.graph.stages.iter().map(|stage| (stage.matches() == Some(0)).then(|| stage.witness.clone()));
+        let witnesses = works.graph.stages.iter().map(|stage| {
+            let mut witness = stage.witness.clone();
+            witness.is_moot |= stage.matches() != Some(0);
+            witness
+        });
         self.peers.is_parting = true;
         self.totals = self.peers.confer(&Totals { seats, witnesses: witnesses.collect() }, self.context)?;
         Ok(())

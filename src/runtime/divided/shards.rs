@@ -95,7 +95,9 @@ impl Handover {
             self.each(questions.len(), shards, || Dedup::new(*tolerances), |shard| shard.keep(tape))?;
         }
         for (stage, route) in works.graph.stages.iter_mut().zip(&division.routes) {
-            stage.witness.is_resumed |= tape.is_reading();
+            if tape.is_reading() {
+                stage.witness.resume();
+            }
             stage.witness.is_moot |=
                 tape.pass(stage.witness.is_moot || stage.matches() > Some(0))? && tape.is_reading();
             // A local stage holds no records, and is told its watermarks again.
