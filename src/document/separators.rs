@@ -22,10 +22,6 @@ impl DecimalMark {
         }
     }
 
-    pub fn symbol(self) -> &'static str {
-        if self == Self::Point { "." } else { "," }
-    }
-
     /// The number as a clean file spells it, if `text` is one with this mark.
     fn digits(self, text: &[u8]) -> Option<Digits> {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };

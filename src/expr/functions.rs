@@ -11,8 +11,8 @@ use crate::document::place::{Context, PlaceReader};
 use crate::document::{Builder, Datum, Kind, Value, time};
 use crate::error::bail;
 use crate::pattern;
-use jiff::Timestamp;
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
+use jiff::Timestamp;
 use std::borrow::Cow;
 
 type Outcome = Option<Datum<'static>>;

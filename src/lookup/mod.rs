@@ -85,7 +85,7 @@ pub trait Listener {
     /// Documents were fetched, and these went on, were filtered and were rejected.
     fn fetched(&mut self, passed: u64, filtered: u64, rejected: &[(Fault, Vec<u8>)]) -> Result<()>;
     /// Some of those had values that count as null.
-    fn unreadable(&mut self, unreadable: &crate::plan::Unreadable);
+    fn unreadable(&mut self, _unreadable: &crate::plan::Unreadable) {}
 }
 
 /// Counts nothing, and waits for no server.

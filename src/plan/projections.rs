@@ -1,8 +1,8 @@
 //! Rejects a document whose place is in a declared projection, wherever the job reads that place.
 
-use super::{Dissector, FrontEnd};
 use super::dissector::Slot;
 use super::timing::{Refusal, subject};
+use super::{Dissector, FrontEnd};
 use crate::document::geometry::Space;
 use crate::document::place::{Context, PlaceError, PlaceReader};
 use crate::expr::{Expr, Scope};

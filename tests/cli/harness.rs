@@ -95,7 +95,7 @@ impl Folder {
         let stats = self.values(name).remove(0);
         *sums.entry("rows".into()).or_default() += stats["rows"].as_u64().unwrap();
         for (input, counts) in stats.as_object().unwrap() {
-            for (fate, count) in counts.as_object().into_iter().flatten() {
+            for (fate, count) in counts.as_object().into_iter().flatten().filter(|count| count.0 != "unreadable") {
                 *sums.entry(format!("{input} {fate}")).or_default() += count.as_u64().unwrap();
             }
         }

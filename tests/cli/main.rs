@@ -8,11 +8,14 @@ mod files;
 mod harness;
 mod live;
 mod near_misses;
+mod numbers;
 #[cfg(feature = "cluster")]
 mod pairs;
 mod patterns;
 mod places;
 mod samples;
+mod spellings;
 mod statuses;
 #[cfg(target_os = "linux")]
 mod terminal;
+mod times;

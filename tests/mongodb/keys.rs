@@ -23,6 +23,7 @@ const KEYS: &str = r##"
     {"x":1,"y":2}  {"y":2,"x":1}  {"y":"2","x":1.0}  {"x":1,"y":2,"z":null}  {"x":[1],"y":2}  {"x":1}  {"x":[1,2]}
     {"x":{"deep":true}}  {}  {"x":null}  {"a.b":1}  {"0":1}  {"x":1.5}  {"x":"1.5000"}
     {"$binary":{"base64":"AAECAwQFBgcICQoLDA0ODw==","subType":"04"}}  {"$binary":{"base64":"AAE=","subType":"00"}}
+    "00010203-0405-0607-0809-0a0b0c0d0e0f"  "00010203-0405-0607-0809-0A0B0C0D0E0F"
     {"$timestamp":{"t":5,"i":1}}  {"$minKey":1}  {"$maxKey":1}  {"$code":"true"}  {"$symbol":"tea"}
     {"$regularExpression":{"pattern":".*","options":""}}  "/.*/"  ".*"  "$k"
 "##;
@@ -31,6 +32,7 @@ const KEYS: &str = r##"
 const PROBES: &str = r##"
     {"$ne":null}  {"$gt":""}  {"$exists":true}  {"$regex":".*"}  {"$regex":".*","$options":"i"}  {"$in":[34]}
     {"$where":"true"}  {"x":{"$gt":0}}  {"x":{"$regularExpression":{"pattern":".*","options":""}}}  {"$undefined":true}
+    {"$uuid":"00010203-0405-0607-0809-0a0b0c0d0e0f"}
     {"$oid":"nonsense"}  {"$date":"never"}  {"$numberLong":"x"}  {"a\u0000b":1}  {"":1}  {"$ref":"a","$id":1}
     [[34],["tea"]]  3.4e1  340e-1  1e400  1e-400  1e99999999999999999999  0.1000000000000000055511151231257827
     123456789012345678901234567890123456789012345  {"@unit":"kg","#text":"34"}  "2026-03-04T05:06:07.000001Z"

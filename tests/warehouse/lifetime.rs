@@ -8,6 +8,7 @@ on_both_stores!(
     a_reader_keeps_its_snapshot_and_a_second_process_is_refused,
     names_and_values_pass_unchanged,
     only_changed_partitions_are_refreshed,
+    decimals_keep_every_digit,
 );
 
 const ROWS: (&str, &str) = ("s.ndjson", "{\"t\":10,\"v\":1}\n{\"t\":4000,\"v\":2}\n");
@@ -131,4 +132,12 @@ fn freshness_is_served() {
     assert_eq!(store.rows("SELECT name, is_stale FROM docjoin_staleness"), ["quick|0", "total|1", "t|1"]);
     assert!(get("/metrics").contains("docjoin_table_stale{table=\"total\"} 1\n"));
     assert!(get("/state/5min").contains(r#"{"name":"total","sources":[0],"priority":1.0,"refresh":"full""#));
+}
+
+fn decimals_keep_every_digit(server: &Server) {
+    let store = server.store(&[("s.csv", "t,v\n1,0.15\n2,0.21\n70,12345678901234567.89\n71,0.02\n")]);
+    let job = "CREATE STREAM s (v DECIMAL(20, 2)) WITH (source = 's.csv', time = 't');
+        CREATE TABLE t AS SELECT SUM(v * 3) AS v FROM s WINDOW TUMBLING (SIZE 1 MINUTE)";
+    store.run(job).gives(0, "");
+    assert_eq!(store.rows("SELECT CAST(v AS TEXT) FROM t"), ["1.08", "37037036703703703.73"]);
 }

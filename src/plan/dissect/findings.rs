@@ -1,7 +1,9 @@
 //! What becomes of a document with a value that is not what the job needs, and what the user is told.
 
 use super::Dissection;
-use crate::document::column::{Column, Defect, Need};
+use crate::document::column::{Column, Defect, Need, is_mark};
+use crate::document::number::Number;
+use crate::document::separators::Marks;
 use crate::document::time::{TimeFault, TimeReader};
 use crate::expr::Finding;
 use crate::format::{Fault, Found, Reason};
@@ -26,20 +28,18 @@ fn time_advice(column: &Column, fault: &TimeFault, finding: &Finding, front_end:
     fault.explain(finding.value.value(), &with_format, &|zone| front_end.option("timezone", zone))
 }
 
+fn decimal_advice(front_end: FrontEnd) -> String {
+    let [comma, point] = [",", "."].map(|mark| front_end.option("decimal", mark));
+    format!("give {comma} for a decimal comma, or {point} for a point")
+}
+
 fn example(column: &Column, finding: &Finding, front_end: FrontEnd) -> String {
     let (value, name) = (finding.value.value(), &column.name);
-    let has_digits = value.to_text().is_some_and(|text| text.contains(|c: char| c.is_ascii_digit()));
-    let mark = crate::document::separators::Marks::of(value.spelling().data);
+    let has_separators = Number::of(value).is_none() && Marks::of(value.plain().value().data) != Marks::Neither;
     let advice = match (column.need, TimeReader::default().read_us(value)) {
-        (Need::Time, Err(fault)) if has_digits => format!("; {}", time_advice(column, &fault, finding, front_end)),
+        (Need::Time, Err(fault)) if !is_mark(value) => format!("; {}", time_advice(column, &fault, finding, front_end)),
         (Need::Order, _) => format!("; to order it as text, write CAST({name} AS TEXT)"),
-        (Need::Quantity | Need::Number | Need::Decimal { .. }, _)
-            if value.sense().is_none()
-                && let Some(mark) = mark.likeliest()
-                && crate::document::number::Number::of(value).is_none() =>
-        {
-            format!("; to read its separators, give {}", front_end.option("decimal", mark.symbol()))
-        }
+        _ if has_separators => format!("; {}", decimal_advice(front_end)),
         _ => String::new(),
     };
     format!("{name} is {}, which is not {} and counts as null{advice}", value.excerpt(), column.expectation())
@@ -56,12 +56,15 @@ impl Dissection<'_> {
             let column = &dissector.columns[finding.column];
             match &finding.defect {
                 Defect::Unreadable => None,
-                Defect::Time(fault) => Some((Reason::Time, format!("at {}, {}", column.name, time_advice(column, fault, finding, front_end)))),
+                Defect::Time(fault) => Some((
+                    Reason::Time,
+                    format!("at {}, {}", column.name, time_advice(column, fault, finding, front_end)),
+                )),
                 Defect::Separator => {
-                    let [comma, point] = [",", "."].map(|mark| front_end.option("decimal", mark));
-                    let (name, value) = (&column.name, finding.value.value().excerpt());
+                    let (name, value, advice) =
+                        (&column.name, finding.value.value().excerpt(), decimal_advice(front_end));
                     let doubt = "and the file does not show whether that has a fraction or thousands";
-                    Some((Reason::Malformed, format!("{name} is {value}, {doubt}; say which with {comma} for a decimal comma, or {point} for a point")))
+                    Some((Reason::Malformed, format!("{name} is {value}, {doubt}; {advice}")))
                 }
             }
         });

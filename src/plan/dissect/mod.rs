@@ -250,7 +250,8 @@ impl<'a> Dissection<'a> {
         }
         match if self.screens { self.screen(found) } else { Ok(true) } {
             Ok(true) => {
-                let (records, places, reading) = (&mut self.batch.records, &mut self.places, (&self.interpreter, self.notation));
+                let (records, places, reading) =
+                    (&mut self.batch.records, &mut self.places, (&self.interpreter, self.notation));
                 match self.stencil.as_ref().and_then(|stencil| stencil.fill(found, reading, places, records)) {
                     Some(candidate) => self.pass(candidate, found),
                     None => self.take(found),
@@ -278,7 +279,11 @@ impl<'a> Dissection<'a> {
 /// Whether a coordinate is a mark such as `MM`, or a number in doubt. The interpreter then says what becomes of it.
 #[cold]
 fn is_noted(place: &[Expr], scope: &Scope) -> bool {
-    place.iter().filter(|expr| scope.interpreter.is_some_and(|it| it.note_place(expr, expr.eval(scope).value()))).count() > 0
+    place
+        .iter()
+        .filter(|expr| scope.interpreter.is_some_and(|it| it.note_place(expr, expr.eval(scope).value())))
+        .count()
+        > 0
 }
 
 #[inline(always)]

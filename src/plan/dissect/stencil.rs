@@ -179,7 +179,13 @@ impl<'d> Stencil<'d> {
 
     /// Returns the hash of the keys.
     #[inline(always)]
-    fn write_slots(&self, reached: &Reached, found: &Found, interpreter: &Interpreter, out: &mut Builder) -> Option<u64> {
+    fn write_slots(
+        &self,
+        reached: &Reached,
+        found: &Found,
+        interpreter: &Interpreter,
+        out: &mut Builder,
+    ) -> Option<u64> {
         let (mut hash, raw) = (0, found.raw);
         for &(way, case) in &self.keys {
             let key = way.value(reached)?;
