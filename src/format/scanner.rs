@@ -27,6 +27,8 @@ pub struct Reading {
     pub forces_encoding: bool,
     pub delimiter: Option<u8>,
     pub columns: Option<Vec<String>>,
+    /// Messages then name options as a script spells them.
+    pub is_in_script: bool,
     pub max_document_bytes: usize,
     pub by_shape: bool,
 }

@@ -233,8 +233,9 @@ fn encoding(label: &str) -> Result<&'static Encoding, String> {
 fn delimiter(text: &str) -> Result<u8, String> {
     match text.as_bytes() {
         b"\\t" | b"tab" => Ok(b'\t'),
-        [byte] if !b"\"\r\n ".contains(byte) => Ok(*byte),
-        _ => bail!("'{text}' is not a delimiter; give one character such as ';', or tab"),
+        b" " | b"space" => Ok(b' '),
+        [byte] if !b"\"\r\n".contains(byte) => Ok(*byte),
+        _ => bail!("'{text}' is not a delimiter; give one character such as ';', or tab or space"),
     }
 }
 

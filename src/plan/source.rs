@@ -70,6 +70,7 @@ impl Source {
             forces_encoding: options.encoding.is_some(),
             delimiter: options.delimiter,
             columns: options.columns,
+            is_in_script: input.is_in_script,
             max_document_bytes: job.tuning.max_document_bytes,
             by_shape: job.tuning.by_shape,
             ..Reading::default()

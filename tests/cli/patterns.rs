@@ -70,7 +70,7 @@ fn bad_input_is_named() {
     let folder = Folder::with(&[("in", "{\"a\":1}\n{\"a\":\n{\"a\":2}\n"), ("bare.csv", "1,2\n3,4\n"), ("empty", "")]);
     folder.run("docjoin patterns in > survey").gives(1, "").says("in:2: ");
     assert_eq!(folder.values("survey")[0]["records"], 2);
-    folder.run("docjoin patterns bare.csv > survey").gives(0, "").says("bare.csv: the header is mostly numbers");
+    folder.run("docjoin patterns bare.csv > survey").gives(0, "").says("bare.csv: the first row is data");
     folder.run("docjoin patterns empty bare.csv > survey").gives(0, "").says("no keys");
     folder.run("docjoin patterns in absent").gives(2, "").says("absent");
 }

@@ -3,6 +3,7 @@
 mod bad_input;
 mod bson_types;
 mod csv;
+mod csv_layout;
 mod files;
 mod harness;
 mod json;

@@ -1,12 +1,14 @@
 //! Works out a CSV file's delimiter and header from its first rows.
 
+use super::comment;
+use super::layout::{Layout, spells};
+use super::outline::Outline;
 use super::row::{self, Cell, Dialect};
+use super::sample::{SAMPLE_ROWS, Sample, terminator};
 use crate::format::scanner::Scan;
-use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, SAMPLE_BYTES};
+use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, Reading, SAMPLE_BYTES};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
-
-const SAMPLE_ROWS: usize = 50;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Header {
@@ -24,165 +26,159 @@ pub(super) fn unnamed(index: usize) -> String {
 }
 
 impl Header {
+    fn new(outline: &Outline, sample: &Sample, reading: &Reading) -> Self {
+        let spelt = match (&reading.columns, &outline.header) {
+            (Some(columns), _) => columns.clone(),
+            (None, Some(_)) => outline.names.iter().map(|name| name.to_string()).collect(),
+            (None, None) => Vec::new(),
+        };
+        let filled_width = sample.rows.iter().map(|row| row.filled_width()).max().unwrap_or(0);
+        let by_position = |at: usize| if at < filled_width { unnamed(at) } else { String::new() };
+        let names = if spelt.is_empty() { (0..sample.width).map(by_position).collect() } else { distinct(&spelt) };
+        // A comment may be typed with spaces that the rows do not have.
+        let header = outline.header.as_ref().filter(|row| !row.bytes.starts_with(b"#"));
+        let first = header.or(sample.rows.iter().find(|row| row.start >= outline.end)).or(outline.header.as_ref());
+        let padded =
+            outline.is_padded || first.is_some_and(|row| comment::is_padded(row.bytes, sample.dialect.delimiter));
+        let dialect = Dialect { padded, max_cells: names.len() + outline.layout.spare_cells, ..sample.dialect };
+        let wanted = (0..names.len()).filter(|&at| {
+            reading.want.column(if names[at].is_empty() { unnamed(at) } else { names[at].clone() }.as_bytes())
+        });
+        Self { dialect, wanted: wanted.collect(), names, spelt }
+    }
+
     #[inline]
     pub fn is_repeated(&self, row: &[u8], cells: &[Cell]) -> bool {
-        let same = |(cell, name): (&Cell, &String)| {
-            cell.text(row, self.dialect).trim_ascii().eq_ignore_ascii_case(name.as_bytes())
-        };
-        cells.len() == self.spelt.len() && cells.iter().zip(&self.spelt).all(same)
+        spells(row, cells, self.dialect, &self.spelt)
+    }
+
+    pub fn is_in_file(&self) -> bool {
+        !self.spelt.is_empty()
     }
 }
 
-struct Row {
-    start: usize,
-    end: usize,
-    cells: Vec<Cell>,
+/// An input option as the user would type it.
+pub(super) fn option(reading: &Reading, name: &str) -> String {
+    if reading.is_in_script { format!("the option {name}") } else { format!("--{name}") }
 }
 
-/// The first rows that are not blank, as one delimiter splits them.
-struct Sample {
-    dialect: Dialect,
-    rows: Vec<Row>,
-    /// The most common number of cells, and how many rows have it.
-    width: usize,
-    agreeing: usize,
+/// The start of a line, for a note.
+pub(super) fn excerpt(text: &str) -> String {
+    let mut letters = text.trim().chars().map(|letter| if letter.is_whitespace() { ' ' } else { letter });
+    letters.by_ref().take(40).collect::<String>() + letters.next().map_or("", |_| "…")
 }
 
-impl Sample {
-    /// `is_settled` takes an open quote for a cut-off line, and not for a cell whose end is yet to come.
-    fn take(bytes: &[u8], dialect: Dialect, is_last: bool, is_settled: bool) -> Self {
-        let (mut rows, mut start) = (Vec::new(), 0);
-        while rows.len() < SAMPLE_ROWS && start < bytes.len() {
-            let (rest, mut cells) = (&bytes[start..], Vec::new());
-            let split = row::split(rest, dialect, is_last, &mut cells);
-            if split == Err(Flaw::Incomplete) && !is_settled {
-                break;
-            }
-            let Some(length) = split.ok().or_else(|| {
-                cells.truncate(1);
-                memchr::memchr(dialect.terminator, rest).map(|at| at + 1)
-            }) else {
-                break;
-            };
-            if !cells.iter().all(|cell| cell.is_blank(rest)) {
-                rows.push(Row { start, end: start + length, cells });
-            }
-            start += length;
+/// The delimiter that a first line such as `sep=;` names for Excel, and that line's length.
+fn declared_delimiter(bytes: &[u8], terminator: u8) -> Option<(u8, usize)> {
+    let length = memchr::memchr(terminator, bytes)? + 1;
+    match super::without_line_end(&bytes[..length]) {
+        [b's', b'e', b'p', b'=', delimiter, ..] | [b'"', b's', b'e', b'p', b'=', delimiter, b'"', ..]
+            if length <= 9 =>
+        {
+            (delimiter.is_ascii() && !b"\"\r\n".contains(delimiter)).then_some((*delimiter, length))
         }
-        let count = |width: usize| rows.iter().filter(|row| row.cells.len() == width).count();
-        let widths = rows.iter().map(|row| (row.cells.len(), count(row.cells.len())));
-        // Titles are one cell wide, and may outnumber the rows of a short table.
-        let last_is_wide = rows.last().is_some_and(|row| row.cells.len() > 1);
-        let rank = |&(width, count): &(usize, usize)| (width > 1 && count > 1 && last_is_wide, count, width > 1);
-        let (width, agreeing) = widths.rev().max_by_key(rank).unwrap_or((1, 0));
-        Self { dialect, rows, width, agreeing }
+        _ => None,
     }
-
-    fn texts(&self, row: &Row, bytes: &[u8]) -> Vec<String> {
-        row.cells
-            .iter()
-            .map(|cell| String::from_utf8_lossy(&cell.text(&bytes[row.start..], self.dialect)).trim().into())
-            .collect()
-    }
-
-    /// The first row as wide as the data and more than half filled. Columns that are empty throughout do not count.
-    fn header(&self, bytes: &[u8]) -> Option<usize> {
-        let filled = |row: &Row, column: usize| {
-            row.cells.len() == self.width && !row.cells[column].is_blank(&bytes[row.start..])
-        };
-        let used = (0..self.width).filter(|&column| self.rows.iter().any(|row| filled(row, column))).count();
-        self.rows.iter().position(|row| 2 * (0..self.width).filter(|&column| filled(row, column)).count() > used)
-    }
-
-    /// Higher for the likelier delimiter. A table of one column is the last resort.
-    fn rank(&self, bytes: &[u8]) -> (bool, usize, bool, usize) {
-        let header = self.header(bytes);
-        let splits_most = self.width > 1 && header.is_some_and(|header| 2 * self.agreeing >= self.rows.len() - header);
-        (splits_most, self.agreeing, header == Some(0), self.width)
-    }
-}
-
-/// `\r` if the first rows have no `\n` outside quotes: old Macintosh files have that only inside cells.
-fn terminator(bytes: &[u8], is_settled: bool) -> Option<u8> {
-    let (mut is_quoted, mut returns, mut before) = (false, 0, b',');
-    for &byte in bytes {
-        match byte {
-            b'"' => is_quoted = !is_quoted && b",;\t|\r\" ".contains(&before),
-            b'\n' if !is_quoted => return Some(b'\n'),
-            _ if returns == SAMPLE_ROWS => return Some(b'\r'),
-            b'\r' if !is_quoted => returns += 1,
-            _ => {}
-        }
-        before = byte;
-    }
-    is_settled.then_some(if returns > 0 { b'\r' } else { b'\n' })
 }
 
 /// Moves past the header. `None` if more rows are needed, or there is no header to find.
-pub(super) fn find(scan: &mut Scan) -> Option<Header> {
+pub(super) fn find(scan: &mut Scan) -> Option<(Header, Layout)> {
     let reading = scan.reading;
     let rest = scan.rest().strip_prefix(BYTE_ORDER_MARK).unwrap_or(scan.rest());
     let mark_bytes = scan.rest().len() - rest.len();
     let bytes = &rest[..rest.len().min(SAMPLE_BYTES)];
     let is_all = scan.is_last() && bytes.len() == rest.len();
-    let is_settled = is_all || bytes.len() == SAMPLE_BYTES || scan.ending == Ending::Quiet;
+    let may_grow = !is_all && bytes.len() < SAMPLE_BYTES;
+    let is_settled = !may_grow || scan.ending == Ending::Quiet;
     let terminator = terminator(bytes, is_settled)?;
-    let candidates = reading.delimiter.map_or(b",;\t|".to_vec(), |delimiter| vec![delimiter]);
-    let samples = candidates.into_iter().map(|delimiter| {
+    let declared = declared_delimiter(bytes, terminator);
+    let (declaration, bytes) = bytes.split_at(declared.map_or(0, |declared| declared.1));
+    let given = reading.delimiter.or(declared.map(|declared| declared.0));
+    let take = |delimiter| {
         Sample::take(bytes, Dialect { delimiter, terminator, padded: true, max_cells: usize::MAX }, is_all, is_settled)
-    });
-    let mut samples: Vec<Sample> = samples.collect();
-    let enough_rows =
-        if scan.ending == Ending::Quiet { 2 - usize::from(reading.columns.is_some()) } else { SAMPLE_ROWS };
-    if !is_all && bytes.len() < SAMPLE_BYTES && samples.iter().any(|sample| sample.rows.len() < enough_rows) {
+    };
+    let mut samples: Vec<Sample> = given.map_or(b",;\t|".to_vec(), |given| vec![given]).into_iter().map(take).collect();
+    let is_short = |sample: &Sample| match scan.ending {
+        // A comment may be the header.
+        Ending::Quiet => sample.rows.len() < 2 - usize::from(reading.columns.is_some() || !sample.comments.is_empty()),
+        _ => sample.rows.len() < SAMPLE_ROWS,
+    };
+    if may_grow && samples.iter().any(is_short) {
         return None;
     }
     let fits_columns = |sample: &Sample| reading.columns.as_ref().is_some_and(|columns| columns.len() == sample.width);
-    samples.sort_by_cached_key(|sample| std::cmp::Reverse((fits_columns(sample), sample.rank(bytes))));
-    let best = samples.first()?;
-    let mut give_up = |cause: &str| scan.abandon(Flaw::Malformed(0, cause.into()), "a CSV header").and(None);
+    samples.sort_by_cached_key(|sample| std::cmp::Reverse((fits_columns(sample), sample.rank())));
+    if given.is_none() && samples[0].width == 1 && !fits_columns(&samples[0]) {
+        let aligned = take(b' ');
+        if may_grow && is_short(&aligned) {
+            return None;
+        }
+        if aligned.is_aligned_table() {
+            samples = vec![aligned];
+        }
+    }
+    let best = &samples[0];
+    let mut give_up = |cause: String| scan.abandon(Flaw::Malformed(0, cause), "a CSV header").and(None);
     if best.rows.is_empty() {
-        return if bytes.iter().all(|byte| b" \r\n\t,;".contains(byte)) && is_all {
-            None
-        } else {
-            give_up("no row ends within the first 1 MiB")
-        };
-    }
-    if best.width > 1 && samples.get(1).is_some_and(|second| second.rank(bytes) == best.rank(bytes)) {
-        return give_up("two delimiters fit equally well; choose one with --delimiter");
-    }
-    let (spelt, first, end) = match (&reading.columns, best.header(bytes)) {
-        (Some(columns), _) => (columns.clone(), &best.rows[0], 0),
-        (None, Some(at))
-            if !str::from_utf8(&bytes[best.rows[at].start..best.rows[at].end]).is_ok_and(|row| !row.contains('\0')) =>
-        {
-            return give_up("the header is not UTF-8; name its encoding, such as --encoding windows-1252");
+        let blank_from = best.comments.last().map_or(0, |line| line.end);
+        if !is_all || !bytes[blank_from..].iter().all(|byte| b" \r\n\t,;".contains(byte)) {
+            return give_up("no row ends within the first 1 MiB".into());
         }
-        (None, Some(at)) => {
-            let spelt = best.texts(&best.rows[at], bytes);
-            if at > 0 {
-                scan.receiver.note(format!("passed over {at} title row(s) above the header"));
-            }
-            if 2 * spelt.iter().filter(|name| name.parse::<f64>().is_ok()).count() > spelt.len() {
-                scan.receiver
-                    .note("the header is mostly numbers; if the file has none, name its columns with --columns".into());
-            }
-            (spelt, &best.rows[at], best.rows[at].end)
+        if blank_from > 0 {
+            scan.receiver.note("it has only comment lines, which start with #".into());
         }
-        (None, None) => return give_up("no row is filled enough to be the header; name the columns with --columns"),
+        scan.at = scan.bytes.len();
+        return None;
+    }
+    if best.width > 1 && samples.get(1).is_some_and(|second| second.rank() == best.rank()) {
+        return give_up(format!("two delimiters fit equally well; choose one with {}", option(reading, "delimiter")));
+    }
+    let outline = match &reading.columns {
+        Some(columns) => Some(Outline::without_header(best, 0, columns.len())),
+        None => Outline::of(bytes, best),
     };
-    let gaps = || bytes[first.start..first.end].split(|&byte| byte == best.dialect.delimiter).skip(1);
-    let dialect = Dialect {
-        padded: gaps().next().is_some() && gaps().all(|gap| gap.starts_with(b" ")),
-        max_cells: spelt.len(),
-        ..best.dialect
+    let Some(outline) = outline else {
+        let columns = option(reading, "columns");
+        return give_up(format!("no row is filled enough to be the header; name the columns with {columns}"));
     };
-    let names = distinct(&spelt);
-    let wanted = (0..names.len()).filter(|&at| {
-        reading.want.column(if names[at].is_empty() { unnamed(at) } else { names[at].clone() }.as_bytes())
-    });
-    scan.at += mark_bytes + end;
-    Some(Header { dialect, wanted: wanted.collect(), names, spelt })
+    if outline.header.as_ref().is_some_and(|row| !str::from_utf8(row.bytes).is_ok_and(|row| !row.contains('\0'))) {
+        let example = if reading.is_in_script { "encoding = 'windows-1252'" } else { "--encoding windows-1252" };
+        return give_up(format!("the header is not UTF-8; name its encoding, such as {example}"));
+    }
+    if may_grow && scan.ending == Ending::Quiet && outline.lacks_data {
+        return None;
+    }
+    notes(&outline, reading).for_each(|note| scan.receiver.note(note));
+    let header = Header::new(&outline, best, reading);
+    let (mut layout, mut cells) = (outline.layout, Vec::new());
+    if !declaration.is_empty() && row::split(declaration, header.dialect, true, &mut cells).is_ok() {
+        layout.labels.push(row::texts(declaration, &cells, header.dialect).into_iter().map(String::from).collect());
+    }
+    scan.at += mark_bytes + declaration.len() + outline.end;
+    Some((header, layout))
+}
+
+fn notes(outline: &Outline, reading: &Reading) -> impl Iterator<Item = String> {
+    let (columns, titles) = (option(reading, "columns"), outline.title_rows);
+    let table = if outline.header.is_some() { "the header" } else { "the data" };
+    let header = || excerpt(&outline.names.join(", "));
+    let notes = [
+        outline.layout.has_comments_above.then(|| format!("passed over the comment lines above {table}")),
+        (titles > 0).then(|| format!("passed over {titles} title row(s) above {table}")),
+        (outline.header.is_none() && reading.columns.is_none()).then(|| {
+            format!("the first row is data, so the columns are column1, column2 and so on; name them with {columns}")
+        }),
+        outline.is_doubtful.then(|| {
+            format!("took '{}' for the header; if the file has none, name its columns with {columns}", header())
+        }),
+        outline.label_rows.as_ref().map(|(first, count)| {
+            let first = excerpt(first);
+            format!(
+                "passed over {count} row(s) of units or labels under the header, from '{first}'; {columns} keeps them"
+            )
+        }),
+    ];
+    notes.into_iter().flatten()
 }
 
 fn distinct(spelt: &[String]) -> Vec<String> {

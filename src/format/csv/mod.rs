@@ -3,14 +3,24 @@
 //! Rows are split here and not by the `csv` crate, which repairs bad quoting in silence: a line cut off inside
 //! quotes would swallow the next and still have the right width.
 
+mod body;
+mod comment;
+mod content;
 mod header;
+mod labels;
+mod layout;
+mod outline;
+mod role;
 mod row;
+mod sample;
+mod tabs;
 pub mod write;
 
 use super::scanner::{Anchor, Progress, Scan};
 use super::{BYTE_ORDER_MARK, Flaw, Utf8Runs};
 use crate::document::{Kind, Value};
 use header::Header;
+use layout::Layout;
 use row::Cell;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -19,16 +29,26 @@ use std::sync::Arc;
 pub struct Frame {
     header: Option<Arc<Header>>,
     skipping_line: bool,
+    layout: Arc<Layout>,
+    has_noted_comments: bool,
+}
+
+impl Frame {
+    fn anchor(&self, terminator: u8) -> Option<Anchor> {
+        let frame = super::Frame::Csv(Self { skipping_line: false, ..self.clone() });
+        Some(Anchor { frame, marker: vec![terminator], lead_bytes: 1, depth: 0 })
+    }
 }
 
 pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
     if frame.header.is_none() {
-        frame.header = Some(Arc::new(header::find(scan)?));
+        let (header, layout) = header::find(scan)?;
+        frame.has_noted_comments = layout.has_comments_above;
+        (frame.header, frame.layout) = (Some(Arc::new(header)), Arc::new(layout));
     }
-    let header = frame.header.clone()?;
-    let (dialect, max_bytes) = (header.dialect, scan.reading.max_document_bytes);
-    let settled = super::Frame::Csv(Frame { header: frame.header.clone(), skipping_line: false });
-    scan.anchor = Some(Anchor { frame: settled, marker: vec![dialect.terminator], lead_bytes: 1, depth: 0 });
+    let (header, layout) = (frame.header.clone()?, frame.layout.clone());
+    let (dialect, width, max_bytes) = (header.dialect, header.names.len(), scan.reading.max_document_bytes);
+    scan.anchor = frame.anchor(dialect.terminator);
     scan.set_parents([].into_iter());
     let (mut text, mut cells) = (Utf8Runs::new(scan.bytes), Vec::new());
     loop {
@@ -41,22 +61,42 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         let rest = Some(scan.rest()).filter(|rest| !rest.is_empty())?;
         let window = &rest[..rest.len().min(max_bytes + 1)];
         let is_all = scan.is_last() && !scan.is_past_limit();
-        let flaw = match row::split(window, dialect, is_all, &mut cells) {
+        if matches!(rest, [b'#', ..] | [b'"', b'#', ..]) && pass_comment(scan, frame, &header, window)? {
+            continue;
+        }
+        let fits = |cells: &[Cell]| layout.fits(rest, cells, width);
+        let split = match dialect.delimiter {
+            b'\t' => tabs::split(window, dialect, is_all, layout.is_quoted, fits, &mut cells),
+            _ => row::split(window, dialect, is_all, &mut cells),
+        };
+        let flaw = match split {
+            Ok(length) if layout.is_label(rest, &cells, dialect) => {
+                scan.at += length;
+                continue;
+            }
             Ok(length) if length > text.from(scan.at).len() => Flaw::not_utf8(0),
             Ok(length) if cells.iter().all(|cell| cell.is_blank(rest)) || header.is_repeated(rest, &cells) => {
                 scan.at += length;
                 continue;
             }
-            Ok(length) if cells.len() == header.names.len() => {
+            Ok(length) if fits(&cells) => {
                 let end = scan.at + length;
                 pack_row(scan, &header, &cells);
                 scan.deliver(scan.at + without_line_end(&rest[..length]).len(), None);
                 scan.at = end;
                 continue;
             }
+            Ok(length) if layout.is_title(rest, &cells, dialect) => {
+                scan.at += length;
+                continue;
+            }
             Ok(_) => {
-                let names = if scan.reading.columns.is_some() { "--columns" } else { "the header" };
-                Flaw::Malformed(0, format!("the row has {} cells, and {names} {}", cells.len(), header.names.len()))
+                let names = match &scan.reading.columns {
+                    Some(_) => header::option(scan.reading, "columns"),
+                    None if header.is_in_file() => "the header".into(),
+                    None => "the table".into(),
+                };
+                Flaw::Malformed(0, format!("the row has {} cells, and {names} {width}", cells.len()))
             }
             Err(Flaw::Incomplete) if scan.is_past_limit() => Flaw::too_large(max_bytes),
             Err(Flaw::Incomplete) if !scan.is_last() => return None,
@@ -65,10 +105,8 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         };
         let may_grow = !scan.is_last() && !scan.is_past_limit();
         let length = match row::split(window, dialect.with_room(), is_all, &mut cells) {
-            Ok(length) if cells.len() == header.names.len() || !swallows_a_row(&rest[..length], &header, is_all) => {
-                Some(length)
-            }
-            Err(Flaw::Incomplete) if may_grow && !swallows_a_row(window, &header, false) => return None,
+            Ok(length) if fits(&cells) || !swallows_a_row(&rest[..length], &header, &layout, is_all) => Some(length),
+            Err(Flaw::Incomplete) if may_grow && !swallows_a_row(window, &header, &layout, false) => return None,
             _ => memchr::memchr(dialect.terminator, window).map(|at| at + 1),
         };
         match length.or(is_all.then_some(rest.len())) {
@@ -85,12 +123,33 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
     }
 }
 
+/// Moves past the line that `window` starts with, if it is a comment. `None` until the line has ended.
+#[cold]
+fn pass_comment(scan: &mut Scan, frame: &mut Frame, header: &Header, window: &[u8]) -> Option<bool> {
+    let (dialect, mut cells) = (header.dialect, Vec::new());
+    let line = match memchr::memchr(dialect.terminator, window) {
+        Some(at) => &window[..=at],
+        None if scan.is_past_limit() => return Some(false),
+        None => scan.is_last().then_some(window)?,
+    };
+    let is_label = row::split(line, dialect, true, &mut cells).is_ok() && frame.layout.is_label(line, &cells, dialect);
+    let is_comment = !is_label && comment::is_comment(line, dialect, header.names.len(), &frame.layout);
+    if is_comment && !std::mem::replace(&mut frame.has_noted_comments, true) {
+        let example = header::excerpt(&String::from_utf8_lossy(line));
+        scan.receiver.note(format!("passed over comment lines, such as '{example}'"));
+        scan.anchor = frame.anchor(dialect.terminator);
+    }
+    scan.at += if is_comment { line.len() } else { 0 };
+    Some(is_comment)
+}
+
 /// Whether a later line of a bad row is a sound row by itself. Its first line is then taken to be cut off.
-fn swallows_a_row(row: &[u8], header: &Header, is_last: bool) -> bool {
+fn swallows_a_row(row: &[u8], header: &Header, layout: &Layout, is_last: bool) -> bool {
     let mut cells = Vec::new();
     let mut later_lines = row.split_inclusive(|&byte| byte == header.dialect.terminator).skip(1);
-    later_lines
-        .any(|line| row::split(line, header.dialect, is_last, &mut cells).is_ok() && cells.len() == header.names.len())
+    later_lines.any(|line| {
+        row::split(line, header.dialect, is_last, &mut cells).is_ok() && layout.fits(line, &cells, header.names.len())
+    })
 }
 
 fn without_line_end(line: &[u8]) -> &[u8] {
@@ -103,7 +162,8 @@ fn pack_row(scan: &mut Scan, header: &Header, cells: &[Cell]) {
     builder.clear();
     builder.open(b"", Kind::Columns);
     for &index in &header.wanted {
-        let (column, text) = (&header.names[index], cells[index].text(row, header.dialect));
+        let Some(cell) = cells.get(index) else { break };
+        let (column, text) = (&header.names[index], cell.text(row, header.dialect));
         match &*text {
             [] if column.is_empty() => {}
             [] => builder.leaf(column.as_bytes(), Value::NULL),

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Dialect {
+    /// A space stands for any run of spaces.
     pub delimiter: u8,
     /// `\n`, with or without `\r` before it; or `\r` in a file that has no `\n`.
     pub terminator: u8,
@@ -34,6 +35,15 @@ impl Cell {
         row[self.start..self.end].iter().all(u8::is_ascii_whitespace)
     }
 
+    /// Whether it may be there only to end the line. The German weather service writes `eor`, for "end of record".
+    pub fn is_filler(self, row: &[u8]) -> bool {
+        matches!(row[self.start..self.end].trim_ascii(), b"" | b"eor")
+    }
+
+    pub fn is_quoted(self) -> bool {
+        self.quoted
+    }
+
     #[inline]
     pub fn text(self, row: &[u8], dialect: Dialect) -> Cow<'_, [u8]> {
         let raw = &row[self.start..self.end];
@@ -44,9 +54,63 @@ impl Cell {
     }
 }
 
+/// The cells' text, trimmed.
+pub(super) fn texts<'r>(row: &'r [u8], cells: &[Cell], dialect: Dialect) -> Vec<Cow<'r, str>> {
+    let text = |cell: &Cell| match cell.text(row, dialect) {
+        Cow::Borrowed(bytes) if let Ok(text) = str::from_utf8(bytes) => text.trim().into(),
+        bytes => String::from_utf8_lossy(&bytes).trim().to_string().into(),
+    };
+    cells.iter().map(text).collect()
+}
+
 /// Fills `cells` from the row that `bytes` starts with, and returns its length with its line end.
 #[inline]
 pub(super) fn split(bytes: &[u8], dialect: Dialect, is_last: bool, cells: &mut Vec<Cell>) -> Result<usize, Flaw> {
+    match dialect.delimiter {
+        b' ' => split_aligned(bytes, dialect.terminator, is_last, cells),
+        _ => split_delimited::<true>(bytes, dialect, is_last, cells),
+    }
+}
+
+/// As [`split`], with every quote taken for text.
+pub(super) fn split_plainly(
+    bytes: &[u8],
+    dialect: Dialect,
+    is_last: bool,
+    cells: &mut Vec<Cell>,
+) -> Result<usize, Flaw> {
+    split_delimited::<false>(bytes, Dialect { max_cells: usize::MAX, ..dialect }, is_last, cells)
+}
+
+/// Runs of spaces set the cells apart. Quotes keep words together, but never lines.
+fn split_aligned(bytes: &[u8], terminator: u8, is_last: bool, cells: &mut Vec<Cell>) -> Result<usize, Flaw> {
+    let line_bytes = memchr::memchr(terminator, bytes).map(|at| at + 1);
+    let line = &bytes[..line_bytes.or(is_last.then_some(bytes.len())).ok_or(Flaw::Incomplete)?];
+    cells.clear();
+    let mut at = 0;
+    while let Some(gap) = line[at..].iter().position(|byte| !byte.is_ascii_whitespace()) {
+        let start = at + gap;
+        let closing = (line[start] == b'"').then(|| closing_quote(line, start + 1)).flatten();
+        let cell = match closing.filter(|end| line.get(end + 1).is_none_or(u8::is_ascii_whitespace)) {
+            Some(end) => Cell { start: start + 1, end, quoted: true },
+            None => {
+                let length = line[start..].iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
+                Cell { start, end: start + length, quoted: false }
+            }
+        };
+        cells.push(cell);
+        at = cell.end + usize::from(cell.quoted);
+    }
+    Ok(line.len())
+}
+
+#[inline]
+fn split_delimited<const QUOTES: bool>(
+    bytes: &[u8],
+    dialect: Dialect,
+    is_last: bool,
+    cells: &mut Vec<Cell>,
+) -> Result<usize, Flaw> {
     let Dialect { delimiter, terminator, padded, max_cells } = dialect;
     let spaces = |from: usize| from + bytes[from..].iter().take_while(|&&byte| byte == b' ').count();
     let spans_lines = |at: usize, stop: usize, cells: &[Cell]| {
@@ -56,7 +120,7 @@ pub(super) fn split(bytes: &[u8], dialect: Dialect, is_last: bool, cells: &mut V
     let mut at = 0;
     loop {
         let first = if padded { spaces(at) } else { at };
-        let stop = if bytes.get(first) == Some(&b'"') {
+        let stop = if QUOTES && bytes.get(first) == Some(&b'"') {
             let end = closing_quote(bytes, first + 1).ok_or(Flaw::Incomplete)?;
             cells.push(Cell { start: first + 1, end, quoted: true });
             let after = spaces(end + 1);

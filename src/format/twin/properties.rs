@@ -43,7 +43,7 @@ fn bson_reads_the_same_in_every_way() {
 
 #[test]
 fn csv_reads_the_same_in_every_way() {
-    explore(Format::Csv, rounds(600) / 8);
+    explore(Format::Csv, rounds(600) / 4);
 }
 
 #[test]

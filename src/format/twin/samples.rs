@@ -98,9 +98,16 @@ pub fn stream(format: Format, random: &mut Rng) -> Vec<u8> {
         (Format::Bson, _) => return all.iter().flat_map(frame).collect(),
         (Format::Csv, layout) => {
             let (delimiter, line_end) =
-                (pick(random, &[",", ";", "\t", ", "]), if layout == 0 { "\r" } else { line_end });
-            let title = if layout == 1 { "Report\n\n" } else { "" };
-            format!("{title}{}{line_end}{}", NAMES[..3].join(delimiter), each(&|value| row(value, delimiter), line_end))
+                (pick(random, &[",", ";", "\t", "\t", ", ", "  "]), if layout == 0 { "\r" } else { line_end });
+            let head = match layout {
+                1 => "Report\n\na,b,c\n",
+                2 => "sep=,\n# made, by, \"hand\na,b,c\nUTC,degC,mm\n",
+                3 => "#a,b,c,\n#s,m,kg,\n",
+                4 => "",
+                _ => "a,b,c\n",
+            };
+            let head = head.replace(',', delimiter).replace('\n', line_end);
+            (head + &each(&|value| row(value, delimiter), line_end) + line_end).repeat(random.usize(1..3))
         }
     };
     text.into_bytes()
@@ -123,7 +130,7 @@ fn tokens(format: Format) -> &'static str {
             "<|>|/|\"|'|&|;|=| |\r\n|<r>|</r>|<b/>|</w>|<!--|-->|--|<![CDATA[|]]>|<?p |?>|&#0;|&#x41;|&e;|\u{fffe}| b='1'|<!DOCTYPE "
         }
         Format::Bson => "\0|\u{1}|\u{2}|\u{3}|\u{4}|\u{5}\0\0\0\0|\u{8}|\n|\u{b}|\u{f}|\u{10}|\u{13}|\u{7f}",
-        Format::Csv => "\"|\"\"|,|;|\t|\n|\r|\r\n| |\u{feff}|a,b,c\n",
+        Format::Csv => "\"|\"\"|,|;|\t|\n|\r|\r\n| |\u{feff}|a,b,c\n|#|\n#|\n# a, b, c\n|\t\"|\n1\t\"2\t3\n",
     }
 }
 
