@@ -129,6 +129,14 @@ impl Builder {
         self.seal();
     }
 
+    /// Makes the innermost open member a null that keeps its data, as an XML element that is nil does.
+    pub fn nullify(&mut self) {
+        if let Some(&at) = self.open.last() {
+            // The kind is the low half of the head's first byte.
+            self.bytes[at] = self.bytes[at] & 0xf0 | Kind::Null as u8;
+        }
+    }
+
     /// Sets the length of the innermost open member, and returns where its data starts.
     #[inline(always)]
     fn seal(&mut self) -> usize {

@@ -15,6 +15,7 @@ pub(super) const HEAD_BYTES: usize = 8;
 pub enum Kind {
     /// No such path. It differs from null only as a pattern.
     Missing,
+    /// No data, unless it is an XML element that is nil, which keeps its members.
     Null,
     /// One byte, 0 or 1.
     Bool,
@@ -155,7 +156,9 @@ impl<'a> Value<'a> {
     /// The members that a path step selects: those of that name under any prefix, else such attributes.
     pub fn children(self, step: &[u8]) -> smallvec::SmallVec<[(&'a [u8], Value<'a>); 2]> {
         let mut found = smallvec::SmallVec::<[(&[u8], Value); 2]>::new();
-        if self.kind == Kind::Columns {
+        if self.kind == Kind::Null && !self.data.is_empty() {
+            return Value::new(Kind::Object, self.data).children(step);
+        } else if self.kind == Kind::Columns {
             let exact = self.members().find(|member| same_bytes(member.0, step));
             found.extend(exact.or_else(|| self.members().find(|member| same_column(member.0, step))));
         } else if self.kind == Kind::Object {

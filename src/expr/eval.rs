@@ -88,7 +88,7 @@ impl Expr {
             Self::Literal(datum) => datum.value().into(),
             Self::Slot { side, index } => scope.slots[*side].value(*index).into(),
             Self::Apply(op, arguments) => apply(*op, arguments, scope),
-            Self::Follow(inner, steps) => path::follow(inner.eval(scope).value(), steps, scope).into_owned(),
+            Self::Follow(inner, steps) => path::follow_computed(inner.eval(scope).value(), steps, scope),
             Self::Across(_) => Datum::NULL,
         }
     }

@@ -6,6 +6,7 @@ mod casts;
 mod eval;
 mod foreign;
 mod functions;
+mod index;
 mod interpreter;
 mod lexer;
 mod operand;

@@ -236,7 +236,7 @@ impl<'t> Parser<'t> {
 
     fn primary(&mut self) -> Parsed<Expr> {
         let (token, after) = (self.peek(), self.peek_at(1));
-        let keyword = if token.class == Class::Word && after.text != "." {
+        let keyword = if token.class == Class::Word && (after.text != "." || self.sees_spaced_item()) {
             token.text.to_ascii_lowercase()
         } else {
             String::new()
@@ -288,6 +288,7 @@ impl<'t> Parser<'t> {
                 self.advance();
                 literal(Value::new(Kind::Number, format!("0.{}", after.text).as_bytes()))
             }
+            _ if self.sees(". [") => return self.path(),
             _ if self.sees(".") => Expr::Path(Path::default()),
             _ => return Err(self.expected("a value")),
         };
@@ -295,11 +296,20 @@ impl<'t> Parser<'t> {
         Ok(constant)
     }
 
+    /// Whether `.[` follows the next word after a space, as in `CASE .[0] WHEN`.
+    fn sees_spaced_item(&self) -> bool {
+        self.peek_at(2).text == "[" && self.peek_at(1).at > self.peek().at + self.peek().text.len()
+    }
+
     fn path(&mut self) -> Parsed<Expr> {
         let at = At(self.peek().at);
-        let mut steps = vec![Step::Name(self.name()?)];
+        let mut steps = if self.sees(".") { Vec::new() } else { vec![Step::Name(self.name()?)] };
         loop {
-            if self.sees(".") && self.peek_at(1).text != "*" {
+            if self.sees(". [") {
+                self.advance();
+                // `.['a b']` is a name like any other.
+                steps.extend((self.peek_at(1).class != Class::Text).then_some(Step::Itself));
+            } else if self.sees(".") && self.peek_at(1).text != "*" {
                 self.advance();
                 steps.push(Step::Name(self.name()?));
             } else if self.eat("[") {
@@ -311,7 +321,7 @@ impl<'t> Parser<'t> {
         }
     }
 
-    /// What stands between a path's brackets: an index, a quoted name or a condition.
+    /// What stands between a path's brackets: a quoted name, an index or a condition.
     pub(super) fn bracketed(&mut self) -> Parsed<Step> {
         let (at, is_script) = (self.peek().at, std::mem::take(&mut self.is_script));
         let inner = self.expression()?;
@@ -322,7 +332,7 @@ impl<'t> Parser<'t> {
                 Ok(index) => Ok(Step::Index(index)),
                 Err(_) => Err(SyntaxError { at, message: "an index is a whole number, from zero".into() }),
             },
-            condition => Ok(Step::Where(condition)),
+            other => Ok(Step::of_expression(other)),
         }
     }
 

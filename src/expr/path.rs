@@ -1,5 +1,6 @@
 //! Paths into a document.
 
+use super::index::Computed;
 use super::{Expr, Scope};
 use crate::document::{Builder, Datum, Kind, Value, Want};
 use std::fmt;
@@ -47,6 +48,9 @@ pub enum Step {
     Name(String),
     Index(usize),
     Where(Expr),
+    Computed(Computed),
+    /// The dot of `.[0]`. It tells a source's row, `s.[0]`, from a field of the same name, `s[0]`.
+    Itself,
     /// Only after the names of sides.
     Fact(Fact),
 }
@@ -79,7 +83,8 @@ impl Path {
     }
 
     pub fn last_name(&self) -> Option<&str> {
-        self.names().last()
+        let last = self.steps.iter().rfind(|step| matches!(step, Step::Name(_) | Step::Itself));
+        if let Some(Step::Name(name)) = last { Some(name) } else { None }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -94,6 +99,12 @@ impl Path {
 
     pub fn is_document(&self) -> bool {
         self.root == Root::Document && self.steps.is_empty()
+    }
+
+    /// Whether it takes the document for an array, as `.[0]` does.
+    pub fn indexes_document(&self) -> bool {
+        let first = self.steps.iter().find(|step| **step != Step::Itself);
+        self.root == Root::Document && matches!(first, Some(Step::Index(_) | Step::Computed(_)))
     }
 
     /// Drops the first step, which named a side.
@@ -138,13 +149,16 @@ impl Path {
         if xml { &self.steps[self.record_steps..] } else { &self.steps }
     }
 
-    /// Adds what the path reads to `want`.
+    /// Adds what the path reads to `want`, but for what its indexes read: see [`Self::with_index_paths`].
     pub fn add_to(&self, mut want: &mut Want, xml: bool) {
         for step in self.steps_in(xml) {
             match step {
                 Step::Name(name) => want = want.descend(name.as_bytes()),
-                Step::Index(_) | Step::Fact(_) => {}
-                Step::Where(condition) => condition.paths().iter().for_each(|inner| inner.add_to(want, xml)),
+                Step::Where(expr) | Step::Computed(Computed { expr, may_be_condition: true, .. }) => {
+                    let inner = expr.paths().into_iter().flat_map(Self::with_index_paths);
+                    inner.for_each(|inner| inner.add_to(want, xml));
+                }
+                Step::Index(_) | Step::Computed(_) | Step::Itself | Step::Fact(_) => {}
             }
         }
         want.take_whole();
@@ -169,8 +183,13 @@ impl Path {
     }
 }
 
+/// Follows steps into a value that is no document's.
+pub(super) fn follow_computed(value: Value, steps: &[Step], scope: &Scope) -> Datum<'static> {
+    follow(value, steps, &Scope { document: value, ..*scope }).into_owned()
+}
+
 #[inline]
-pub(super) fn follow<'a>(mut value: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
+fn follow<'a>(mut value: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
     for (done, step) in steps.iter().enumerate() {
         match step {
             Step::Name(name)
@@ -199,7 +218,12 @@ fn follow_many<'a>(start: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a>
                 }
                 Step::Fact(_) => {}
                 Step::Index(index) => values.extend(value.items().nth(*index)),
-                Step::Where(condition) => value.each_item(|item| {
+                Step::Itself => values.push(value),
+                Step::Computed(step) if let Some(index) = step.index(value, scope) => {
+                    values.extend(value.items().nth(index as usize).filter(|_| index >= 0.0 && index.fract() == 0.0))
+                }
+                Step::Computed(Computed { may_be_condition: false, .. }) => {}
+                Step::Where(condition) | Step::Computed(Computed { expr: condition, .. }) => value.each_item(|item| {
                     if item.kind != Kind::Missing && condition.holds(&Scope { document: item, ..*scope }) {
                         values.push(item);
                     }
@@ -227,10 +251,12 @@ impl fmt::Display for Path {
                 Step::Name(name) if super::lexer::is_bare_name(name) => format!(".{name}"),
                 Step::Name(name) => format!(".\"{}\"", name.replace('"', "\"\"")),
                 Step::Index(index) => format!("[{index}]"),
-                Step::Where(_) => "[…]".into(),
+                Step::Where(_) | Step::Computed(_) => "[…]".into(),
+                Step::Itself => ".".into(),
                 Step::Fact(_) => ".ROWTIME".into(),
             };
         }
-        f.write_str(if text.is_empty() { "." } else { text.strip_prefix('.').unwrap_or(&text) })
+        let text = text.strip_prefix('.').unwrap_or(&text);
+        write!(f, "{}{text}", if text.is_empty() || text.starts_with('[') { "." } else { "" })
     }
 }

@@ -1,9 +1,9 @@
 //! Finds an input's records when `--record` does not name them.
 
+use super::candidates::{Candidate, Preference, Search};
 use super::packer::Packer;
 use super::{Ending, Flaw, Format, Reading, RecordPath, Records, bson, json, skip_space, xml};
 use crate::document::{Builder, Kind, Value, Want};
-use std::collections::BTreeMap;
 
 /// How much of an input's first value is looked at.
 pub const SAMPLE_BYTES: usize = 1 << 20;
@@ -17,6 +17,8 @@ pub struct FirstValue {
     /// Whether it is a GeoJSON FeatureCollection.
     pub is_collection: bool,
     is_cut_short: bool,
+    /// Another value starts after it.
+    is_followed: bool,
     pub packed: Builder,
 }
 
@@ -25,16 +27,22 @@ impl FirstValue {
         let mut packer = Packer::default();
         let json = sample.strip_prefix(super::BYTE_ORDER_MARK).unwrap_or(sample);
         let json = &json[skip_space(json, 0)..];
+        // For each format, whether another value follows.
         let (root, parsed) = match reading.format {
-            Format::Csv => (None, Ok(0)),
-            Format::Json => (None, json::parse(json, Some(Want::WHOLE), &mut packer)),
+            Format::Csv => (None, Ok(false)),
+            Format::Json => {
+                (None, json::parse(json, Some(Want::WHOLE), &mut packer).map(|end| skip_space(json, end) < json.len()))
+            }
             Format::Xml => {
-                let (root, parsed) = xml::parse_root(&String::from_utf8_lossy(sample), reading, &mut packer);
-                (Some(root), parsed)
+                let text = String::from_utf8_lossy(sample);
+                let (root, parsed) = xml::parse_root(&text, reading, &mut packer);
+                (Some(root), parsed.map(|end| xml::has_element(&text[end..])))
             }
             Format::Bson => {
                 let first = bson::stated_bytes(sample).and_then(|length| sample.get(..length.max(0) as usize));
-                (None, first.map_or(Err(Flaw::Incomplete), |first| bson::parse(first, Some(Want::WHOLE), &mut packer)))
+                let parsed =
+                    first.map_or(Err(Flaw::Incomplete), |first| bson::parse(first, Some(Want::WHOLE), &mut packer));
+                (None, parsed.map(|end| end < sample.len()))
             }
         };
         while packer.builder.is_open() {
@@ -42,64 +50,37 @@ impl FirstValue {
             if root.is_some() { packer.builder.close_element(&[]) } else { packer.builder.close() }
         }
         let is_collection = reading.format == Format::Json && json::is_feature_collection(json);
-        Self { root, is_collection, is_cut_short: parsed == Err(Flaw::Incomplete), packed: packer.builder }
+        // After a fault, more may well follow.
+        let (is_cut_short, is_followed) = (parsed == Err(Flaw::Incomplete), parsed.unwrap_or(true));
+        Self { root, is_collection, is_cut_short, is_followed, packed: packer.builder }
     }
 }
 
-/// All the values at one path.
-#[derive(Default)]
-struct Candidate<'v> {
-    /// A bit for each of the job's paths that resolves in any of them.
-    resolved: u64,
-    children: BTreeMap<&'v [u8], Candidate<'v>>,
+/// What a job shows of where its records are.
+pub struct Landmarks<'l> {
+    /// Gives a bit for each of the job's deciding paths that resolves in a value.
+    pub deciding: &'l dyn Fn(Value) -> u64,
+    /// The same for all its paths, which settle a tie.
+    pub all: &'l dyn Fn(Value) -> u64,
+    /// It reads `$parent`, so its records lie in something.
+    pub reads_parent: bool,
 }
 
-impl<'v> Candidate<'v> {
-    fn add(&mut self, value: Value<'v>, resolves: &dyn Fn(Value) -> u64) {
-        value.each_item(|item| {
-            if item.is_object() {
-                self.resolved |= resolves(item);
-                for (name, member) in item.members().filter(|member| member.1.is_container()) {
-                    self.children.entry(name).or_default().add(member, resolves);
-                }
-            }
-        });
-    }
-
-    fn best_score(&self) -> u32 {
-        self.children.values().map(Self::best_score).fold(self.resolved.count_ones(), u32::max)
-    }
-
-    /// The paths of the outermost candidates that have this score.
-    fn outermost(&self, score: u32) -> Vec<Vec<String>> {
-        if self.resolved.count_ones() == score {
-            return vec![Vec::new()];
-        }
-        let below: Vec<_> =
-            self.children.iter().map(|(name, child)| (String::from_utf8_lossy(name), child.outermost(score))).collect();
-        let under = |name: &str, paths: &[Vec<String>]| {
-            paths.iter().map(|path| [&[name.to_string()], &path[..]].concat()).collect::<Vec<_>>()
-        };
-        // Members keyed by an id: those past the sample have names that it has not seen.
-        let mut holders = below.iter().filter(|child| !child.1.is_empty());
-        if let Some((_, first)) = holders.next()
-            && let alike @ 1.. = holders.filter(|child| child.1 == *first).count()
-            && 10 * (alike + 1) >= 9 * below.len()
-        {
-            return under("*", first);
-        }
-        below.iter().flat_map(|(name, paths)| under(name, paths)).collect()
-    }
+#[derive(Debug, Clone, Default)]
+pub struct Discovery {
+    pub records: Records,
+    /// A level above or below them where the job's paths resolve just as well.
+    pub rival: Option<Records>,
 }
 
-/// Chooses the records from the start of an input. `resolves` gives a bit for each of the job's paths that
-/// resolves in a value, and is `None` if the job has no paths. Returns `None` until enough has come.
+/// Chooses the records from the start of an input. `is_one_part` if that is one file or pipe, and not the first of
+/// several files or messages. `landmarks` is `None` if the job has no paths. Returns `None` until enough has come.
 pub fn discover(
     reading: &Reading,
-    bytes: &[u8],
-    ending: Ending,
-    resolves: Option<&dyn Fn(Value) -> u64>,
-) -> Option<Records> {
+    (bytes, ending): (&[u8], Ending),
+    is_one_part: bool,
+    landmarks: Option<&Landmarks>,
+) -> Option<Discovery> {
     let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
     let is_all = ending == Ending::End || sample.len() == SAMPLE_BYTES;
     // A bad byte in one record must not hide the others.
@@ -111,15 +92,16 @@ pub fn discover(
         (Format::Xml, None) if !is_all => None,
         _ => Some(Records::default()),
     };
-    let Some(resolves) = resolves.filter(|_| reading.format != Format::Csv) else { return by_default() };
-    let FirstValue { root, is_collection, is_cut_short, packed } = FirstValue::of(reading, sample);
+    let by_default = || by_default().map(|records| Discovery { records, rival: None });
+    let Some(landmarks) = landmarks.filter(|_| reading.format != Format::Csv) else { return by_default() };
+    let FirstValue { root, is_collection, is_cut_short, is_followed, packed } = FirstValue::of(reading, sample);
     let is_settled = is_all || !is_cut_short;
-    if !is_settled && ending != Ending::Quiet {
+    if !is_settled && !matches!(ending, Ending::Quiet | Ending::Overdue) {
         return None;
     }
     let first = if is_collection { packed.value().get(b"features") } else { packed.value() };
     let mut top = Candidate::default();
-    top.add(first, &|value| if is_settled || value.get(UNFINISHED) == Value::MISSING { resolves(value) } else { 0 });
+    top.add(first, landmarks, is_settled);
     let score = top.best_score();
     if score == 0 {
         // A quiet input's complete values may be only the fields of its first record.
@@ -127,12 +109,25 @@ pub fn discover(
         let has_item = (first.kind == Kind::Array || is_collection) && first.items().count() > 2;
         return if is_settled || has_record || has_item { by_default() } else { None };
     }
-    let lead = root.or(is_collection.then(|| "features".into()));
-    let paths = top.outermost(score).into_iter().filter(|steps| !steps.is_empty());
     // Below a root of any name, since concatenated documents and files need not share one.
-    let anchored = |steps| RecordPath {
-        steps: lead.iter().map(|name| if is_collection { name } else { "*" }.into()).chain(steps).collect(),
-        anchored: true,
+    let lead = if is_collection { Some("features") } else { root.as_ref().map(|_| "*") };
+    let anchored =
+        |steps| RecordPath { steps: lead.map(String::from).into_iter().chain(steps).collect(), anchored: true };
+    let records = |preference| {
+        let search = Search { score, preference, reads_parent: landmarks.reads_parent };
+        let paths = search.paths(&top, root.as_deref().unwrap_or_default().as_bytes(), true);
+        Records(paths.into_iter().filter(|steps| !steps.is_empty()).map(anchored).collect())
     };
-    Some(Records(paths.map(anchored).collect()))
+    let (if_alone, among_others) = (records(Preference::Alone), records(Preference::AmongOthers));
+    let is_alone = match ending {
+        // One that outgrows the sample is hardly an ordinary document.
+        _ if is_cut_short && sample.len() == SAMPLE_BYTES => true,
+        _ if !is_one_part || is_followed || sample.len() == SAMPLE_BYTES => false,
+        Ending::End => true,
+        Ending::More | Ending::Record | Ending::Quiet if !is_cut_short && if_alone != among_others => return None,
+        _ => false,
+    };
+    let chosen = if is_alone { if_alone } else { among_others };
+    let rival = [Preference::Outermost, Preference::Innermost].map(records).into_iter().find(|other| *other != chosen);
+    Some(Discovery { records: chosen, rival })
 }

@@ -1,10 +1,12 @@
 //! Where formats end: bytes in, packed documents out, and packed values back to bytes.
 
 pub mod bson;
+mod candidates;
 pub mod csv;
 mod discover;
 pub mod json;
 mod packer;
+mod parents;
 mod records;
 mod scanner;
 mod shape;
@@ -14,7 +16,8 @@ mod transcode;
 pub mod twin;
 pub mod xml;
 
-pub use discover::{FirstValue, SAMPLE_BYTES, UNFINISHED, discover};
+pub use discover::{Discovery, FirstValue, Landmarks, SAMPLE_BYTES, UNFINISHED, discover};
+pub use parents::{PATIENCE, ParentField};
 pub use records::{RecordPath, Records};
 pub use scanner::{Anchor, Ending, Fault, Found, Frame, Reading, Reason, Receiver, Scanner};
 pub use sniff::{Compression, refuse_foreign, sniff, sniff_encoding};

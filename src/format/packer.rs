@@ -14,6 +14,8 @@ pub(super) struct Packer {
     pub landings: Landings,
     /// Room for decoding text.
     pub scratch: Vec<u8>,
+    /// Where the last JSON value has `NaN` or `Infinity`.
+    pub non_finite: Vec<Range<usize>>,
 }
 
 impl Packer {
@@ -42,11 +44,17 @@ impl Packer {
         self.act(|| Action::CloseElement);
     }
 
-    /// A null that the markup itself spells, such as an empty element.
+    /// Makes the open element a null that keeps its members.
+    pub fn nullify(&mut self) {
+        self.builder.nullify();
+        self.act(|| Action::Nullify);
+    }
+
+    /// A value that the markup itself spells, such as an empty element's null.
     #[inline]
-    pub fn null(&mut self, name: &[u8]) {
-        self.builder.leaf(name, Value::NULL);
-        self.act(|| Action::Null(name.into()));
+    pub fn constant(&mut self, name: &[u8], value: Value) {
+        self.builder.leaf(name, value);
+        self.act(|| Action::Constant(name.into(), value.kind, value.data.into()));
     }
 
     /// Bytes that vary from one document to the next. They are packed under `name`, if they are wanted.

@@ -4,9 +4,10 @@
 //! before a document that the bytes cut short. However the input is cut, the same documents come out.
 
 use super::packer::Packer;
+use super::parents::{ParentField, Parents};
 use super::shape::Shapes;
 use super::{Flaw, Format, RecordPath, Records, bson, csv, json, xml};
-use crate::document::{Builder, Kind, Reached, Shortcuts, Value, Want};
+use crate::document::{Reached, Shortcuts, Value, Want};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -19,6 +20,10 @@ pub struct Reading {
     pub foreign: Option<RecordPath>,
     pub want: Want,
     pub parent_want: Want,
+    /// The fields of `parent_want` that a record waits for, if they have not come before it.
+    pub parent_fields: Vec<ParentField>,
+    /// The job has a path such as `.[0]`, so a top-level array of values is one record.
+    pub indexes_records: bool,
     /// Set if every path that the job reads has a shortcut, so that [`Found::value`] may be left out.
     pub shortcuts: Option<Shortcuts>,
     /// XML children that are arrays even when alone.
@@ -41,6 +46,8 @@ pub enum Ending {
     Record,
     /// Perhaps more, but a live input has paused: settle what can be settled.
     Quiet,
+    /// Perhaps more, but a live input has kept the bytes at hand waiting too long for what follows them.
+    Overdue,
     End,
 }
 
@@ -137,7 +144,7 @@ impl Anchor {
 pub struct Scanner {
     packer: Packer,
     shapes: Shapes,
-    parents: Builder,
+    parents: Parents,
 }
 
 impl Scanner {
@@ -152,13 +159,11 @@ impl Scanner {
     ) -> (usize, Option<Anchor>) {
         let Self { packer, shapes, parents } = self;
         packer.by_shortcut = false;
-        let mut scan = Scan { reading, bytes, ending, at: 0, anchor: None, receiver, packer, shapes, parents };
-        match frame {
-            Frame::Json(frame) => json::scan(&mut scan, frame),
-            Frame::Xml(frame) => xml::scan(&mut scan, frame),
-            Frame::Bson(frame) => bson::scan(&mut scan, frame),
-            Frame::Csv(frame) => csv::scan(&mut scan, frame),
-        };
+        let is_overdue = ending == Ending::Overdue;
+        let ending = if is_overdue { Ending::More } else { ending };
+        let mut scan =
+            Scan { reading, bytes, ending, is_overdue, at: 0, anchor: None, receiver, packer, shapes, parents };
+        scan.run(frame);
         (scan.at, scan.anchor)
     }
 
@@ -172,20 +177,31 @@ impl Scanner {
 pub(super) struct Scan<'a> {
     pub reading: &'a Reading,
     pub bytes: &'a [u8],
+    /// Never [`Ending::Overdue`], which only a look ahead tells from [`Ending::More`].
     pub ending: Ending,
+    pub is_overdue: bool,
     /// Everything before this is done with.
     pub at: usize,
     pub anchor: Option<Anchor>,
     pub receiver: &'a mut dyn Receiver,
     pub packer: &'a mut Packer,
     pub shapes: &'a mut Shapes,
-    parents: &'a mut Builder,
+    pub parents: &'a mut Parents,
 }
 
 /// `None` stops a scan: it needs more bytes, or has met a fatal fault.
 pub(super) type Progress = Option<()>;
 
 impl<'a> Scan<'a> {
+    pub fn run(&mut self, frame: &mut Frame) {
+        match frame {
+            Frame::Json(frame) => json::scan(self, frame),
+            Frame::Xml(frame) => xml::scan(self, frame),
+            Frame::Bson(frame) => bson::scan(self, frame),
+            Frame::Csv(frame) => csv::scan(self, frame),
+        };
+    }
+
     pub fn rest(&self) -> &'a [u8] {
         &self.bytes[self.at..]
     }
@@ -203,18 +219,16 @@ impl<'a> Scan<'a> {
         self.anchor.as_ref().is_none_or(|anchor| anchor.depth > depth)
     }
 
-    /// Sets the envelope's fields, given each level's packed members from the outermost in.
-    pub fn set_parents<'f>(&mut self, levels: impl DoubleEndedIterator<Item = &'f [u8]>) {
-        self.parents.clear();
-        if !self.reading.parent_want.is_empty() {
-            levels.rev().for_each(|fields| self.parents.leaf(b"", Value::new(Kind::Object, fields)));
-        }
-    }
-
     /// Hands on the document just packed, and moves past it.
     #[inline(always)]
     pub fn deliver(&mut self, end: usize, context: Option<&xml::Frame>) {
-        let (raw, parents) = (&self.bytes[self.at..end], Value::new(Kind::Array, &self.parents.bytes));
+        self.deliver_as(&self.bytes[self.at..end], end, context);
+    }
+
+    /// [`Self::deliver`], with `raw` as the document's spelling.
+    #[inline(always)]
+    pub fn deliver_as(&mut self, raw: &[u8], end: usize, context: Option<&xml::Frame>) {
+        let parents = self.parents.value();
         let by_shortcut = std::mem::take(&mut self.packer.by_shortcut);
         let Packer { builder, landings, .. } = &*self.packer;
         let reached = by_shortcut.then_some(Reached { landings, raw: &self.bytes[self.at..], packed: &builder.bytes });
@@ -270,11 +284,4 @@ fn describe(flaw: Flaw) -> (Reason, String) {
         Flaw::Malformed(_, message) => (Reason::Malformed, message),
         Flaw::Limit(_, message) => (Reason::Limit, message),
     }
-}
-
-/// Sets a field of one level of an envelope; a later one replaces an earlier.
-pub(super) fn set_field(fields: &mut Vec<u8>, name: &[u8], value: Value) {
-    let earlier = std::mem::take(fields);
-    let kept = crate::document::Members(&earlier).filter(|member| member.0 != name);
-    kept.chain([(name, value)]).for_each(|(name, value)| crate::document::pack(fields, name, value));
 }

@@ -11,7 +11,9 @@ mod samples;
 
 pub use super::Format;
 
-use super::{Anchor, Ending, Fault, Found, Frame, Reading, Receiver, RecordPath, Records, Scanner};
+use super::{
+    Anchor, Ending, Fault, Found, Frame, Landmarks, ParentField, Reading, Receiver, RecordPath, Records, Scanner,
+};
 use super::{bson, csv, discover, json, xml};
 use crate::document::{Value, Want};
 use fastrand::Rng;
@@ -22,7 +24,7 @@ const NAMES: [&str; 5] = ["a", "b", "c", "r", "features"];
 
 #[derive(Debug, Clone, PartialEq)]
 enum Event {
-    Document { range: Range<usize>, packed: Vec<u8>, parents: Vec<u8> },
+    Document { range: Range<usize>, raw: Vec<u8>, packed: Vec<u8>, parents: Vec<u8> },
     Fault(Fault),
     Note(String),
 }
@@ -40,7 +42,7 @@ impl Receiver for Log {
         let mut packed = Vec::new();
         crate::document::pack(&mut packed, b"", found.value);
         let range = self.offset + found.range.start..self.offset + found.range.end;
-        self.events.push(Event::Document { range, packed, parents: found.parents.data.into() });
+        self.events.push(Event::Document { range, raw: found.raw.into(), packed, parents: found.parents.data.into() });
     }
 
     fn fault(&mut self, fault: Fault) {
@@ -152,18 +154,26 @@ fn draw_reading(format: Format, bytes: &[u8], random: &mut Rng) -> Reading {
     let mut reading = Reading { format, max_document_bytes, ..Reading::default() };
     let path = |steps: &[&str], anchored| RecordPath { steps: steps.iter().map(|&s| s.into()).collect(), anchored };
     let resolves = |value: Value| u64::from(value.get(b"a") != Value::MISSING);
+    let landmarks = Landmarks { deciding: &resolves, all: &resolves, reads_parent: false };
+    let discovered = |landmarks| discover(&reading, (bytes, Ending::End), true, landmarks).expect("the end settles it");
     reading.records = match random.u8(..8) {
         _ if format == Format::Csv => Records::default(),
         0 | 1 => Records(vec![path(&["r"], false)]),
         2 => Records(vec![path(&["*", "*"], true)]),
-        3 => discover(&reading, bytes, Ending::End, Some(&resolves)).expect("the end settles it"),
-        4 => discover(&reading, bytes, Ending::End, None).expect("the end settles it"),
+        3 => discovered(Some(&landmarks)).records,
+        4 => discovered(None).records,
         _ => Records::default(),
     };
     draw_want(&mut reading.want, 0, random);
     if random.bool() {
         draw_want(&mut reading.parent_want, 0, random);
+        let names = NAMES.iter().filter(|name| reading.parent_want.child(name.as_bytes()).is_some());
+        let field =
+            |name: Option<&&str>| ParentField { skipped: random.usize(..3) / 2, name: name.map(|&name| name.into()) };
+        reading.parent_fields = names.map(Some).chain([None]).map(field).collect();
+        reading.parent_fields.retain(|_| random.bool());
     }
+    reading.indexes_records = random.u8(..4) == 0;
     reading.arrays.extend((random.u8(..4) == 0).then(|| "b".into()));
     reading.foreign = (random.u8(..8) == 0).then(|| path(&["c"], false));
     reading.columns = (random.u8(..8) == 0).then(|| NAMES[..3].iter().map(|&name| name.into()).collect());
@@ -220,6 +230,7 @@ pub fn check(format: Format, lesson: &[u8], bytes: &[u8], seed: u64) -> Coverage
     assert_same(&expected, &guessed, "from guesses", reading, bytes);
     // A pause settles what more bytes might have settled otherwise, so here only a panic is a failure.
     read_cut(scanner, start(), Ending::Quiet, None, random);
+    read_cut(scanner, start(), Ending::Overdue, None, random);
     Coverage { shape_hits, good_guesses }
 }
 

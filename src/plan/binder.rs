@@ -3,7 +3,7 @@
 use super::dissector::Slot;
 use super::{Dissector, Operation};
 use crate::error::{bail, suggestion};
-use crate::expr::{Expr, Fact, Path, Root};
+use crate::expr::{Expr, Fact, Path, Root, Step};
 use crate::join::LEFT;
 
 /// Which documents an expression reads.
@@ -70,6 +70,29 @@ impl<'p> Binder<'p> {
         })
     }
 
+    /// Takes each index that names a side, as in `left.v[right.n]`, out of its path, where it would go unseen.
+    pub fn with_sided_indexes(&self, mut expr: Expr) -> Expr {
+        let Expr::Path(path) = &expr else {
+            expr.parts_mut()
+                .iter_mut()
+                .for_each(|part| *part = self.with_sided_indexes(std::mem::replace(part, Expr::NULL)));
+            return expr;
+        };
+        let is_sided = |inner: &&Path| inner.steps.len() > 1 && self.side_of(inner).is_some();
+        if !path.with_index_paths()[1..].iter().any(is_sided) {
+            return expr;
+        }
+        let (start, rest) = path.split_at_computed();
+        rest.iter().fold(Expr::Path(start), |list, step| match step {
+            Step::Computed(computed)
+                if !matches!(list, Expr::Path(_)) || computed.expr.paths().iter().any(is_sided) =>
+            {
+                list.indexed(self.with_sided_indexes(computed.expr.clone()), computed)
+            }
+            _ => list.follow(std::slice::from_ref(step)),
+        })
+    }
+
     /// An expression that reads one side, as that side's document sees it.
     pub fn unqualified(&self, mut expr: Expr) -> Expr {
         expr.paths_mut().into_iter().filter(|path| self.side_of(path).is_some()).for_each(Path::unqualify);
@@ -78,6 +101,7 @@ impl<'p> Binder<'p> {
 
     /// Moves each largest part that reads one side into a slot of that side.
     pub fn bind(&mut self, expr: Expr, in_row: bool) -> Result<Expr, String> {
+        let expr = self.with_sided_indexes(expr);
         Ok(match (self.reads(&expr, in_row)?, expr) {
             (Reads::One(side), expr) => {
                 let expr = self.unqualified(expr);

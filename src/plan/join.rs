@@ -57,7 +57,7 @@ pub(super) fn compile(
     let may_index_place = options.near.is_none() && !conditions.uses_place();
     let mut residual = Vec::new();
     for part in options.condition.iter().cloned().flat_map(Expr::into_conjuncts) {
-        let rest = index(part, &mut conditions, &mut pattern, may_index_place, binder);
+        let rest = index(binder.with_sided_indexes(part), &mut conditions, &mut pattern, may_index_place, binder);
         residual.extend(rest.map_err(|why| format!("--where: {why}"))?);
     }
     if conditions.uses_place() && spaces[LEFT] != spaces[RIGHT] {
@@ -130,7 +130,7 @@ fn sides_of(text: &str, binder: &Binder) -> Result<(usize, [Expr; 2]), String> {
         [first, second] => (first, second),
         _ => bail!("'{text}' has more than one =; write LEFT_PATH=RIGHT_PATH"),
     };
-    let pair = [parse_operand(first)?, parse_operand(second)?];
+    let pair = [parse_operand(first)?, parse_operand(second)?].map(|expr| binder.with_sided_indexes(expr));
     // A field may itself be called `left`, so sides count only if both are named, and differently.
     let qualified = |expr: &Expr| {
         binder
@@ -156,7 +156,7 @@ fn near(text: &str, space: Space, binder: &mut Binder) -> Result<Near, String> {
     if text.trim_start().starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '.') {
         return Ok(Near::Fixed(Radius::new(units::distance_m(text)?, space)));
     }
-    let radius = parse_operand(text)?;
+    let radius = binder.with_sided_indexes(parse_operand(text)?);
     let Reads::One(side) = binder.reads(&radius, false)? else {
         bail!("give a distance such as 100m, or one side's radius in metres, as left.PATH")
     };

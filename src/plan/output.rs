@@ -67,7 +67,7 @@ impl Binder<'_> {
     }
 
     fn add_field(&mut self, row: &mut RowShape, item: &Item) -> Result<(), String> {
-        let (name, expr) = (item.name().to_string(), item.expr.clone());
+        let (name, expr) = (item.name().to_string(), self.with_sided_indexes(item.expr.clone()));
         if row.names.contains(&name) {
             bail!("two fields are named {name}; rename one, as in '{} AS {name}_2'", item.text);
         }

@@ -10,7 +10,7 @@ use crate::document::{Kind, Shortcuts, Value};
 use crate::error::bail;
 use crate::expr::{Expr, Path, Root, Scope, Step};
 use crate::filter::{Rules, Schema, Tolerances};
-use crate::format::{self, Ending, Format, Reading, RecordPath, Records};
+use crate::format::{self, Discovery, Ending, Format, Landmarks, ParentField, Reading, RecordPath, Records};
 use crate::render::Encoding;
 
 #[derive(Debug)]
@@ -112,18 +112,30 @@ impl Source {
         ))
     }
 
-    /// Finds the records from the start of the input. `None` until enough of it has come.
-    pub fn records(&self, format: Format, start: &[u8], ending: Ending) -> Option<Records> {
-        let is_place = self.dissector.is_own_place();
-        let resolves = |document: Value| {
+    /// Finds the records from the start of the input, which may be one part alone. `None` until enough has come.
+    pub fn records(&self, format: Format, start: (&[u8], Ending), is_one_part: bool) -> Option<Discovery> {
+        if let Some(records) = self.named_records(format) {
+            return Some(Discovery { records, rival: None });
+        }
+        let (is_place, watched) = (self.dissector.is_own_place(), &self.dissector.watched);
+        let resolves = |paths: &[Path], document: Value| {
             let scope = Scope { document, xml: format == Format::Xml, ..self.dissector.scope };
-            let found = self.landmarks.iter().map(|path| path.resolve(&scope).value().kind != Kind::Missing);
-            let placed = is_place && PlaceReader::new(scope.space).finds_place(document, Context::NONE);
+            // Any value is its own first item, which shows nothing.
+            let found = paths.iter().filter(|path| path.root == Root::Document && !path.is_document()).map(|path| {
+                (document.kind == Kind::Array || !path.indexes_document())
+                    && path.resolve(&scope).value().kind != Kind::Missing
+            });
+            let placed = is_place && document.any_item(&mut |item| PlaceReader::new(scope.space).finds_place(item, Context::NONE));
             found.chain([placed]).fold(0, |bits, found| bits << 1 | u64::from(found))
+        };
+        let landmarks = Landmarks {
+            deciding: &|document| resolves(&self.landmarks, document),
+            all: &|document| resolves(watched, document),
+            reads_parent: watched.iter().any(|path| matches!(path.root, Root::Parent(_))),
         };
         let has_paths = is_place || !self.landmarks.is_empty();
         let reading = Reading { format, ..self.reading.clone() };
-        self.named_records(format).or_else(|| format::discover(&reading, start, ending, has_paths.then_some(&resolves)))
+        format::discover(&reading, start, is_one_part, has_paths.then_some(&landmarks))
     }
 
     pub fn reading(&self, format: Format, records: Records) -> Reading {
@@ -133,7 +145,8 @@ impl Source {
             .conditions()
             .into_iter()
             .chain(dissector.fields().filter(|field| !(copies && field.is_document())).map(|field| &field.expr));
-        let paths: Vec<&Path> = read.flat_map(Expr::paths).collect();
+        let paths: Vec<&Path> = read.flat_map(Expr::paths).flat_map(Path::with_index_paths).collect();
+        reading.indexes_records = paths.iter().any(|path| path.indexes_document());
         let has_shortcuts = reading.arrays.is_empty()
             && dissector.decimal.is_none()
             && paths.iter().all(|path| path.root != Root::Document || path.shortcut.is_some());
@@ -141,7 +154,13 @@ impl Source {
         for path in paths {
             match path.root {
                 Root::Document => path.add_to(&mut reading.want, format == Format::Xml),
-                Root::Parent(_) => path.add_to(&mut reading.parent_want, false),
+                Root::Parent(skipped) => {
+                    path.add_to(&mut reading.parent_want, false);
+                    let field = ParentField { skipped, name: path.first_name().map(String::from) };
+                    if !reading.parent_fields.contains(&field) {
+                        reading.parent_fields.push(field);
+                    }
+                }
                 Root::Origin | Root::Fact(_) => {}
             }
         }
@@ -199,8 +218,11 @@ pub fn check(job: &Job, input: &JobInput) -> Result<(), String> {
 }
 
 /// A path without its indexes and conditions: whether it resolves tells of the data's shape, not its values.
+/// Of a document that is an array, the index is the shape.
 fn skeleton(path: &Path) -> Path {
-    let steps = path.steps.iter().filter(|step| matches!(step, Step::Name(_))).cloned().collect();
+    let first = path.steps.iter().find(|step| **step != Step::Itself).filter(|step| matches!(step, Step::Index(_)));
+    let names = path.steps.iter().filter(|step| matches!(step, Step::Name(_)));
+    let steps = first.into_iter().chain(names).cloned().collect();
     Path { steps, ..path.clone() }
 }
 

@@ -4,7 +4,7 @@ use super::sampler::scan_whole;
 use super::scan::{Hint, Scanned, Worker, count_newlines};
 use crate::connect::{Block, Bookmark, Message, Messages, Part};
 use crate::error::Result;
-use crate::format::{Anchor, Ending, Format, Frame, Reading, Records, SAMPLE_BYTES};
+use crate::format::{Anchor, Discovery, Ending, Format, Frame, Reading, Records, SAMPLE_BYTES};
 use crate::plan::{Batch, Conventions, Source};
 use crate::state::{Tape, keep};
 use std::sync::Arc;
@@ -66,12 +66,14 @@ pub struct Reader<'r> {
     pub read_bytes: u64,
     /// Where the input goes on after the bytes that have been taken.
     pub bookmark: Bookmark,
-    /// Records below the top level that were found unasked, and not announced yet.
-    pub discovered: Option<Records>,
+    /// Whether the input is one file or pipe.
+    is_one_part: bool,
+    /// Records that were found unasked, and not announced yet.
+    pub discovered: Option<Discovery>,
 }
 
 impl<'r> Reader<'r> {
-    pub fn new(source: &'r Source, lane: usize, is_live: bool) -> Self {
+    pub fn new(source: &'r Source, lane: usize, is_one_part: bool, is_live: bool) -> Self {
         let (frame, batch) = (Frame::new(Format::Json), Batch::default());
         let hint = Hint { is_unsettled: !Conventions::default().is_settled(&source.dissector), ..Hint::default() };
         Self {
@@ -87,6 +89,7 @@ impl<'r> Reader<'r> {
             hint,
             read_bytes: 0,
             bookmark: Bookmark::START,
+            is_one_part,
             discovered: None,
         }
     }
@@ -126,6 +129,11 @@ impl<'r> Reader<'r> {
         !self.pending.is_empty()
     }
 
+    /// Where the bytes that no scan has finished with start, and end, among all that have been read.
+    pub fn pending_range(&self) -> std::ops::Range<u64> {
+        self.read_bytes.saturating_sub(self.pending.len() as u64)..self.read_bytes
+    }
+
     /// `is_urgent` scans even what is likely still to be cut short.
     pub fn take(
         &mut self,
@@ -139,6 +147,7 @@ impl<'r> Reader<'r> {
         (self.part, self.bookmark) = (Some(part.clone()), block.bookmark.clone());
         self.read_bytes += bytes.len() as u64;
         if block.messages.is_some() {
+            self.is_one_part = false;
             return self.take_messages(block, batch, *is_scanned, worker, deliver);
         }
         if block.offset == 0 {
@@ -192,10 +201,9 @@ impl<'r> Reader<'r> {
         let reading = &mut self.hint.readings[format as usize];
         // An empty file says nothing of where the next one's records are.
         if reading.is_none() && !(if format == Format::Bson { start } else { start.trim_ascii() }).is_empty() {
-            let records = self.source.records(format, start, ending);
-            self.discovered =
-                records.clone().filter(|records| !records.is_top() && self.source.named_records(format).is_none());
-            *reading = records.map(|records| Arc::new(self.source.reading(format, records)));
+            let found = self.source.records(format, (start, ending), self.is_one_part);
+            self.discovered = found.clone().filter(|_| self.source.named_records(format).is_none());
+            *reading = found.map(|found| Arc::new(self.source.reading(format, found.records)));
         }
         reading.clone()
     }
@@ -256,7 +264,10 @@ impl<'r> Reader<'r> {
         let Some(part) = self.part.clone() else { return Ok(()) };
         self.stalled_bytes = self.pending.len();
         let pending = std::mem::take(&mut self.pending);
+        let is_new = self.hint.readings[part.format as usize].is_none();
         let reading = self.reading(part.format, &pending, ending);
+        // It was the choice of records that was overdue. They have yet to wait for anything.
+        let ending = if is_new && ending == Ending::Overdue { Ending::More } else { ending };
         self.pending = pending;
         let Some(reading) = reading else { return Ok(()) };
         if self.hint.is_unsettled {

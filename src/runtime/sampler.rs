@@ -223,7 +223,10 @@ impl Sampler<'_> {
             }
             match cut {
                 Some(cut) => {
-                    self.scan(if cut == Cut::Bytes { Ending::More } else { Ending::Quiet })?;
+                    self.scan(Ending::Overdue)?;
+                    if cut != Cut::Bytes {
+                        self.scan(Ending::Quiet)?;
+                    }
                     self.tally.sampled.cut.get_or_insert(cut);
                 }
                 None => piece.map_or(Ok(()), |piece| self.take(piece))?,
@@ -268,6 +271,11 @@ pub fn sample(
     }
 }
 
+/// Whether an input is one file or pipe, so that its first document can be known to be its only one.
+pub(super) fn is_one_part(input: &JobInput, locations: &[Location]) -> bool {
+    !input.options.follow && matches!(locations, [only] if !matches!(only, Location::MongoDb { .. }))
+}
+
 /// An input's format and records, in words. A live input is left unread.
 pub fn describe_reading(input: &JobInput, source: &Source, locations: &[Location]) -> Result<String> {
     let Some(first) =
@@ -286,7 +294,8 @@ pub fn describe_reading(input: &JobInput, source: &Source, locations: &[Location
         }
         start.len() < SAMPLE_BYTES
     })?;
-    Ok(format!("{}, {}", format.name(), source.records(format, &start, ending).unwrap_or_default().in_words()))
+    let found = source.records(format, (&start, ending), is_one_part(input, locations)).unwrap_or_default();
+    Ok(format!("{}, {}", format.name(), found.records.in_words()))
 }
 
 /// Shows each whole document in `bytes`, and the fields of its envelope.

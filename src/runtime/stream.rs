@@ -8,17 +8,21 @@ use super::scan::{Hint, Scanned, Worker};
 use super::{TICK, now_us};
 use crate::connect::{Location, Part, Portion, Receipt, UNKNOWN_BYTES};
 use crate::error::Result;
-use crate::format::{Ending, Format};
+use crate::format::{Discovery, Ending, Format, PATIENCE};
 use crate::plan::{JobInput, Source};
 use crate::state::{Tape, keep};
 use std::cell::OnceCell;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 /// How much of an input's start is kept, to look for the path that a slip was meant to be.
 const SAMPLE_BYTES: usize = 128 << 10;
 /// A live input that has been silent this long has paused, and is not merely between two writes.
 const QUIET: Duration = TICK.checked_div(4).expect("not zero");
+/// How long a pipe's first document waits to show whether it is the only one, where that decides the records.
+const FIRST_PATIENCE: Duration = Duration::from_millis(250);
+/// An input that brings this much within [`PATIENCE`] is a download under way, and is waited for.
+const PROGRESS_BYTES: u64 = 256 << 10;
 
 pub struct Stream<'r> {
     pub reader: Reader<'r>,
@@ -36,6 +40,8 @@ pub struct Stream<'r> {
     pub heard: Instant,
     scanned: Instant,
     is_settled: bool,
+    /// Which bytes have been pending, and since when.
+    waiting: (Range<u64>, Instant),
     /// The input's time when it last fell silent.
     pub idle_from_us: Option<i64>,
     pub sample: Option<(Format, Vec<u8>)>,
@@ -66,10 +72,11 @@ impl DerefMut for Stream<'_> {
 
 impl<'r> Stream<'r> {
     pub fn new(input: &'r JobInput, source: &'r Source, locations: Vec<Location>, lane: usize) -> Self {
+        let size_bytes: Option<u64> = locations.iter().map(Location::size_bytes).sum();
         Self {
-            reader: Reader::new(source, lane, locations.iter().any(|location| location.size_bytes().is_none())),
+            reader: Reader::new(source, lane, super::sampler::is_one_part(input, &locations), size_bytes.is_none()),
             judge: Judge::new(input, source),
-            size_bytes: locations.iter().map(Location::size_bytes).sum(),
+            size_bytes,
             locations,
             portion: Some(Portion::WHOLE),
             is_looked_up: false,
@@ -78,6 +85,7 @@ impl<'r> Stream<'r> {
             heard: Instant::now(),
             scanned: Instant::now(),
             is_settled: true,
+            waiting: (0..0, Instant::now()),
             idle_from_us: None,
             sample: None,
             read_before_part: 0,
@@ -181,32 +189,44 @@ impl<'r> Stream<'r> {
         report: &mut Report,
         is_drained: bool,
     ) -> Result<()> {
-        if self.size_bytes.is_some()
-            || self.is_settled
-            || !is_drained
-            || !self.reader.has_pending()
-            || self.heard.elapsed() < QUIET
-        {
+        if self.size_bytes.is_some() || !is_drained || !self.reader.has_pending() {
             return Ok(());
         }
-        self.is_settled = true;
+        let ending = match self.is_overdue() {
+            true => Ending::Overdue,
+            false if self.is_settled || self.heard.elapsed() < QUIET => return Ok(()),
+            false => Ending::Quiet,
+        };
+        self.is_settled = ending == Ending::Quiet;
         let judge = &mut self.judge;
-        self.reader.scan_pending(Ending::Quiet, worker, &mut |batch, stretch| {
-            judge.batch(batch, stretch, downstream, report)
-        })?;
+        self.reader
+            .scan_pending(ending, worker, &mut |batch, stretch| judge.batch(batch, stretch, downstream, report))?;
         self.announce(report);
         self.advance(downstream, report)
     }
 
-    fn announce(&mut self, report: &mut Report) {
-        if let Some(records) = self.reader.discovered.take() {
-            let records = records.in_words();
-            report.note(&format!(
-                "{}: the records are {records}; to choose others, give {}",
-                self.input.input.name(),
-                self.input.flag("record")
-            ));
+    /// Whether the same bytes have been pending too long, with little after them. If so, a new wait begins.
+    fn is_overdue(&mut self) -> bool {
+        let (pending, (before, since)) = (self.reader.pending_range(), &self.waiting);
+        let has_moved =
+            before.is_empty() || pending.start != before.start || pending.end >= before.end + PROGRESS_BYTES;
+        let is_overdue =
+            !has_moved && since.elapsed() >= if self.hint().is_known() { PATIENCE } else { FIRST_PATIENCE };
+        if has_moved || is_overdue {
+            self.waiting = (pending, Instant::now());
         }
+        is_overdue
+    }
+
+    fn announce(&mut self, report: &mut Report) {
+        let Some(Discovery { records, rival }) = self.reader.discovered.take() else { return };
+        let tie = match rival {
+            Some(rival) => format!(", though the paths also resolve at {}", rival.in_words()),
+            None if records.is_top() => return,
+            None => String::new(),
+        };
+        let (name, flag) = (self.input.input.name(), self.input.flag("record"));
+        report.note(&format!("{name}: the records are {}{tie}; to choose others, give {flag}", records.in_words()));
     }
 
     /// The first file chose the records, and a later one may be laid out otherwise.

@@ -146,7 +146,7 @@ impl Names {
             }
             return expr.parts_across_mut().into_iter().try_for_each(|part| self.substitute(part, height + 1, room));
         };
-        *expr = self.path(path)?;
+        *expr = self.indexed_path(path)?;
         if fits(expr, height, room) {
             return Ok(());
         }
@@ -166,6 +166,19 @@ impl Names {
             .map(|_| Name { text: name.into(), at: path.at.0 })
     }
 
+    /// An index is an expression over the row, while a condition that looks like one is over each item.
+    fn indexed_path(&self, path: &Path) -> Parsed<Expr> {
+        let (start, rest) = path.split_at_computed();
+        rest.iter().try_fold(self.path(&start)?, |list, step| match step {
+            Step::Computed(computed) => match self.resolve(&computed.expr, path.at.0) {
+                Ok(index) if index != beside(&list, &computed.expr) => Ok(list.indexed(index, computed)),
+                Err(error) if !computed.may_be_condition => Err(error),
+                _ => Ok(list.follow(std::slice::from_ref(step))),
+            },
+            _ => Ok(list.follow(std::slice::from_ref(step))),
+        })
+    }
+
     fn path(&self, path: &Path) -> Parsed<Expr> {
         let (at, steps) = (path.at.0, path.clone().into_steps());
         match &steps[..] {
@@ -181,7 +194,9 @@ impl Names {
             }
             [Step::Name(name), rest @ ..] if let Some(member) = self.member(name) => match rest {
                 [] if self.whole_row(&Expr::Path(path.clone())).is_some() => Ok(member.row.clone()),
-                [Step::Name(_), ..] => self.field(std::slice::from_ref(member), member.time.clone(), rest, at),
+                [Step::Name(_) | Step::Itself, ..] => {
+                    self.field(std::slice::from_ref(member), member.time.clone(), rest, at)
+                }
                 _ => self.field(&self.members, None, &steps, at),
             },
             _ => self.field(&self.members, self.is_timed.then(|| Expr::fact(Fact::Time)), &steps, at),
@@ -189,9 +204,15 @@ impl Names {
     }
 
     fn field(&self, members: &[Member], time: Option<Expr>, steps: &[Step], at: usize) -> Parsed<Expr> {
-        let [Step::Name(name), rest @ ..] = steps else { return refuse(at, "a path starts with a name") };
-        let naming: Vec<&Member> = members.iter().filter(|member| member.column(name).is_some()).collect();
         let open: Vec<&Member> = members.iter().filter(|member| relation::is_open(&member.columns)).collect();
+        let [Step::Name(name), rest @ ..] = steps else {
+            return match open[..] {
+                [member] => Ok(relation::unnamed_field(&member.columns, steps)),
+                [] => refuse(at, "these rows have named columns, and are no arrays; use a column's name"),
+                _ => refuse(at, "say whose item this is, as in a.[0]"),
+            };
+        };
+        let naming: Vec<&Member> = members.iter().filter(|member| member.column(name).is_some()).collect();
         match (&naming[..], &open[..]) {
             ([member], _) if let Some(value) = member.column(name) => Ok(value.clone().follow(rest)),
             ([], _) if rest.is_empty() && name.eq_ignore_ascii_case(ROWTIME) => match time {
@@ -220,6 +241,13 @@ impl Names {
             }
         }
     }
+}
+
+/// `index` as it would be if it read the document that `list` is a path into; null if `list` is no path.
+fn beside(list: &Expr, index: &Expr) -> Expr {
+    let Expr::Path(list) = list else { return Expr::NULL };
+    let sides: Vec<&str> = list.names().take_while(|name| relation::SIDES.contains(name)).collect();
+    sides.iter().rev().fold(index.clone(), |index, side| index.qualified(side))
 }
 
 /// Takes the expression's parts from `room`.

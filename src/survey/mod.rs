@@ -76,6 +76,7 @@ impl Inspector for Surveyor<'_> {
         };
         let layout = Layout::find(&reading, start, self.options.record.as_ref());
         (reading.records, reading.parent_want) = (layout.records.clone(), layout.envelope.clone());
+        reading.parent_fields.clone_from(&layout.later_fields);
         self.census.foresee(group::documents(&reading, start).group());
         self.layouts.push(layout);
         reading

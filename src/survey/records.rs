@@ -3,7 +3,7 @@
 use super::group::{self, Group};
 use super::names;
 use crate::document::{Value, Want, local_name};
-use crate::format::{self, Ending, FirstValue, Format, Reading, RecordPath, Records, UNFINISHED};
+use crate::format::{self, Ending, FirstValue, Format, ParentField, Reading, RecordPath, Records, UNFINISHED};
 
 /// The envelope's fields are counted again with every record, so only a few small ones are taken.
 const ENVELOPE_FIELDS: usize = 32;
@@ -20,6 +20,8 @@ pub struct Layout {
     pub others: Vec<String>,
     /// The fields around the records.
     pub envelope: Want,
+    /// Those that come after them.
+    pub later_fields: Vec<ParentField>,
 }
 
 type Steps = Vec<String>;
@@ -40,14 +42,28 @@ impl Layout {
         };
         let others = others.iter().take(OTHERS).map(|steps| spell(steps)).collect();
         let Some(path) = path else {
-            return Self { format, records: Records::default(), spelt: None, others, envelope: Want::default() };
+            return Self {
+                format,
+                records: Records::default(),
+                spelt: None,
+                others,
+                envelope: Want::default(),
+                later_fields: Vec::new(),
+            };
         };
         let envelope = Envelope::around(&path, &first);
         // The plainer spelling serves unless the same steps end another path too.
         let is_ambiguous = path.anchored
             && Envelope::around(&RecordPath { anchored: false, ..path.clone() }, &first).records != envelope.records;
         let spelt = format!("{}{}", if is_ambiguous { "/" } else { "" }, spell(&path.steps));
-        Self { format, records: Records(vec![path]), spelt: Some(spelt), others, envelope: envelope.want }
+        Self {
+            format,
+            records: Records(vec![path]),
+            spelt: Some(spelt),
+            others,
+            envelope: envelope.want,
+            later_fields: envelope.later_fields,
+        }
     }
 }
 
@@ -68,8 +84,8 @@ fn guess(reading: &Reading, start: &[u8], first: &FirstValue, others: &mut Vec<S
         return Some(search.steps);
     }
     // A fault in one of the first records hides that they repeat, but their tags still show it.
-    let by_default = format::discover(reading, start, Ending::End, None).filter(|_| group.objects < 2)?;
-    by_default.0.into_iter().next().map(|path| path.steps)
+    let by_default = format::discover(reading, (start, Ending::End), false, None).filter(|_| group.objects < 2)?;
+    by_default.records.0.into_iter().next().map(|path| path.steps)
 }
 
 struct Search<'s> {
@@ -152,6 +168,7 @@ fn holds_the_records(outer: &Group, is_identified: bool, list: &Group) -> bool {
 #[derive(Default)]
 struct Envelope {
     want: Want,
+    later_fields: Vec<ParentField>,
     fields: usize,
     records: usize,
 }
@@ -172,18 +189,20 @@ impl Envelope {
         }
         let records_before = self.records;
         value.each_item(|object| {
-            let mut fields = Vec::new();
+            let (mut fields, records_outside) = (Vec::new(), self.records);
             for (name, member) in object.members().filter(|member| member.0 != UNFINISHED) {
                 names.push(str::from_utf8(name).unwrap_or_default());
                 if !self.walk(path, member, names) && member.data.len() <= ENVELOPE_FIELD_BYTES {
-                    fields.push(name);
+                    fields.push((name, self.records > records_outside));
                 }
                 names.pop();
             }
-            for name in fields.into_iter().filter(|_| self.records > records_before) {
+            for (name, is_later) in fields.into_iter().filter(|_| self.records > records_before) {
                 if self.fields < ENVELOPE_FIELDS && self.want.child(name).is_none() {
                     self.want.descend(name).take_whole();
                     self.fields += 1;
+                    let name = Some(String::from_utf8_lossy(name).into());
+                    self.later_fields.extend(is_later.then_some(ParentField { skipped: 0, name }));
                 }
             }
         });

@@ -6,6 +6,7 @@ mod cluster;
 mod diagnoses;
 mod files;
 mod harness;
+mod indexes;
 mod live;
 mod near_misses;
 mod numbers;

@@ -13,7 +13,7 @@ fn a_bad_line_never_swallows_the_next() {
         "{",
         r#"{"a":1,}"#,
         r#"{"a":01}"#,
-        r#"{"a":NaN}"#,
+        r#"{"a":nan}"#,
         r#"{"a":1} x"#,
         r#"{"a":1,"unread":"\ud800"}"#,
         "banner",

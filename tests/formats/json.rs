@@ -79,12 +79,12 @@ fn record_gives_the_last_steps_of_the_path() {
 }
 
 #[test]
-fn parent_is_the_envelope_before_the_record() {
+fn parent_is_the_records_own_envelope() {
     let text = format!("{POLL}\n{}", r#"{"data":{"stations":[{"id":3}]}}"#);
     let select = "id, $parent.now, $parent.zone, $parent.after, $file AS file";
     filter("in.json", text, &["--record", "stations", "--keep", "id > 1", "--select", select]).gives(
         0,
-        r#"{"id":2,"now":5,"zone":"n","after":null,"file":"in.json"} {"id":3,"now":null,"zone":null,"after":null,"file":"in.json"}"#,
+        r#"{"id":2,"now":5,"zone":"n","after":9,"file":"in.json"} {"id":3,"now":null,"zone":null,"after":null,"file":"in.json"}"#,
     );
 }
 
@@ -109,4 +109,49 @@ fn a_live_input_that_goes_quiet_settles_for_what_it_has() {
     Live::start(&[]).send(r#"{"a":1}"#).expect(r#"{"a":1}"#);
     Live::start(&["--keep", "id > 0"]).send("<feed><e><id>1</id></e>").expect(r#"{"id":"1"}"#);
     Live::start(&[]).send("a,b\n1,2\n").expect(r#"{"a":"1","b":"2"}"#);
+}
+
+#[test]
+fn nan_and_infinity_are_null_wherever_they_stand() {
+    let python = r#"{"a":NaN,"b":[1,-Infinity,{"c":Infinity}],"d":"NaN"}"#;
+    let clean = r#"{"a":null,"b":[1,null,{"c":null}],"d":"NaN"}"#;
+    let layouts = ["D\nD\n", "[D,\n D]", r#"{"x":NaN,"features":[D,D],"type":"FeatureCollection"}"#];
+    for layout in layouts {
+        for options in ["--to ndjson", "--to xml", "--to csv", "--to bson", "--select b,a", "--require d"] {
+            let options: Vec<&str> = options.split(' ').collect();
+            let [found, expected] =
+                [python, clean].map(|document| filter("in", layout.replace('D', document), &options));
+            assert_eq!((found.status, &found.stdout), (0, &expected.stdout), "{layout} {options:?}");
+        }
+    }
+    let poll = r#"{"low":-Infinity,"v":[{"id":1,"x":NaN},{"id":2,"x":3}]}"#;
+    filter("in", poll, &["--keep", "x IS NULL", "--select", "id, $parent.low"]).gives(0, r#"{"id":1,"low":null}"#);
+    filter("in", "{\"a\":-NaN}\n{\"a\":nan}\n{\"a\":Inf}\n{\"a\":NaN}\n", &[]).gives(1, r#"{"a":null}"#);
+}
+
+#[test]
+fn a_record_may_be_an_array() {
+    let options = ["--keep", "CASE .[1] WHEN 7 THEN false ELSE true END", "--select", ".[0] AS id, .[2].k"];
+    for layout in ["[A,B]", "A\nB\n", "[A]\n[B]\n", "[\n  A,\n  B\n]", r#"{"time":5,"states":[A,B]}"#] {
+        let text = layout.replace('A', r#"["a",7,{"k":1}]"#).replace('B', r#"["b",9,{"k":2}]"#);
+        filter("in.json", text, &options).gives(0, r#"{"id":"b","k":2}"#);
+    }
+    filter("in.json", "[null,1]\n[[0],2]\n", &["--keep", ".[1] > 0"]).gives(0, "[null,1] [[0],2]");
+    filter("in.json", r#"[{"a":1},{"a":2}]"#, &["--select", ".[0].a"]).gives(0, TWO);
+}
+
+#[test]
+fn brackets_hold_an_index_or_a_condition() {
+    let select = "v[n] AS a, v[n + 1] AS b, v[array_length(v) - 1] AS c, v[n - 2] AS d, v[n / 2] AS e, v[none] AS f";
+    for (name, text) in
+        [("in.json", r#"{"v":["x","y","z"],"n":1}"#), ("in.xml", "<r n='1'><v>x</v><v>y</v><v>z</v></r>")]
+    {
+        filter(name, text.repeat(9), &["--select", select])
+            .gives(0, &[r#"{"a":"y","b":"z","c":"z","d":null,"e":null,"f":null}"#; 9].join(" "));
+    }
+    let text = r#"{"on":0,"n":1,"items":[{"on":false,"bit":0,"n":5},{"on":true,"bit":1,"n":6}]}"#;
+    let select = "items[on].n AS a, items[bit].n AS b, items[n].n AS c, items[n = 5].n AS d";
+    filter("in.json", text, &["--select", select]).gives(0, r#"{"a":6,"b":6,"c":6,"d":5}"#);
+    let text = r#"{"r":[{"n":1}],"names":["x","y"]}"#;
+    filter("in.json", text, &["--record", "r", "--select", "$parent.names[n]"]).gives(0, r#"{"names":"y"}"#);
 }

@@ -17,7 +17,7 @@ docjoin generate events -n 400 --rate 8 $town -o events.bson
 docjoin generate visitors -n 700 --rate 14 --messages 400 $town -o visitors.csv
 docjoin generate visitors -n 700 --rate 14 --messages 400 $town | sed '0~97s/}}/}/' > visitors.ndjson
 mkdir polls; split -l 150 visitors.ndjson polls/; gzip polls/ab; iconv -f utf-8 -t utf-16 polls/ad -o ad; mv ad polls/
-(echo '{"at":1,"items":['; docjoin filter events.bson | sed '$!s/$/,/'; echo ']}') > envelope.json
+(echo '{"at":1,"items":['; docjoin filter events.bson | sed '$!s/$/,/'; echo '],"end":2}') > envelope.json
 "#;
 const TIMES: &str = "--left-time Title.Time --right-time Time --lateness 2s";
 const PLACES: &str = "--left-place Title.Location --right-place Current.Location";
@@ -109,7 +109,7 @@ jobs! {
     outer_join_in_a_window: "join events.bson polls --on Venue=Current.Venue --within 1s {TIMES} --type full -o out.xml",
     dissection: "join events.xml visitors.ndjson --left-dedup-key Id --left-dedup-radius 25m --left-dedup-window 5s \
         --match Target=Profile --near 2km --within 20s {TIMES} {PLACES} --select 'left.Id, right.Profile' -o out.bson",
-    patterns_alone: "join envelope.json visitors.ndjson --left-keep '$parent.at = 1' --match Target=Profile --type semi -o out.ndjson",
+    patterns_alone: "join envelope.json visitors.ndjson --left-keep '$parent.at + $parent.end = 3' --match Target=Profile --type semi -o out.ndjson",
     anti_join: "join events.bson visitors.ndjson --on Venue=Current.Venue --within 300ms {TIMES} --type anti -o out.ndjson",
     as_of: "join events.bson visitors.ndjson --on Venue=Current.Venue --asof {TIMES} --type full -o out.csv",
     nearest_time: "join events.bson visitors.ndjson --on Venue=Current.Venue --nearest time {TIMES} -o out.ndjson",

@@ -6,9 +6,10 @@ pub mod write;
 pub(super) use parse::{fixed_bytes, parse};
 
 use super::Flaw;
+use super::parents::Later;
 use super::scanner::{Anchor, Progress, Scan};
 use super::shape::BsonLexer;
-use crate::document::{Kind, Members, Value, Want};
+use crate::document::{Kind, Value, Want, pack};
 use serde::{Deserialize, Serialize};
 
 const WITHIN: &str = "a BSON file";
@@ -29,7 +30,7 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
     let reading = scan.reading;
     scan.anchor =
         Some(Anchor { frame: super::Frame::Bson(Frame::default()), marker: Vec::new(), lead_bytes: 0, depth: 0 });
-    scan.set_parents([].into_iter());
+    scan.parents.set(reading, [].into_iter(), &mut Vec::new());
     loop {
         let skipped_bytes = frame.skipping_bytes.min(scan.rest().len());
         (scan.at, frame.skipping_bytes) = (scan.at + skipped_bytes, frame.skipping_bytes - skipped_bytes);
@@ -89,42 +90,79 @@ const MONGODB_MAX_BYTES: i64 = 16 << 20;
 
 /// Hands on the records inside the document just packed whole. Each has the whole document as its original.
 fn nested_records(scan: &mut Scan, end: usize) {
-    fn descend<'v>(
-        scan: &mut Scan,
-        end: usize,
-        object: Value<'v>,
-        names: &mut Vec<&'v str>,
-        levels: &mut Vec<&'v [u8]>,
-    ) {
-        let mut rest = Members(object.data);
-        loop {
-            let before = &object.data[..object.data.len() - rest.0.len()];
-            let Some((name, member)) = rest.next() else { return };
-            let name = str::from_utf8(name).unwrap_or_default();
-            names.push(name);
-            levels.push(before);
-            if !scan.reading.records.matches(names) {
-                member.each_item(|item| {
-                    if item.kind == Kind::Object {
-                        descend(scan, end, item, names, levels)
-                    }
-                });
-            } else if member.is_container() || (!member.is_null() && scan.reading.records.are_named(name)) {
-                scan.set_parents(levels.iter().copied());
-                for item in member.items() {
-                    let start = scan.at;
-                    scan.packer.builder.clear();
-                    scan.packer.builder.leaf(b"", item);
-                    scan.deliver(end, None);
-                    scan.at = start;
-                }
-            }
-            names.pop();
-            levels.pop();
+    let whole = std::mem::take(&mut scan.packer.builder);
+    Envelope { scan, end, names: Vec::new(), levels: Vec::new(), later: Vec::new() }.descend(whole.value());
+}
+
+/// The way down to the records in one document.
+struct Envelope<'s, 'a, 'v> {
+    scan: &'s mut Scan<'a>,
+    end: usize,
+    names: Vec<&'v str>,
+    /// For each open level, its wanted fields so far; and all of them.
+    levels: Vec<Vec<u8>>,
+    later: Vec<Later>,
+}
+
+impl<'v> Envelope<'_, '_, 'v> {
+    /// Whether `member`, to which the names lead, is a record or a list of them.
+    fn is_at_records(&self, member: Value) -> bool {
+        let records = &self.scan.reading.records;
+        let is_named = || !member.is_null() && self.names.last().is_some_and(|name| records.are_named(name));
+        records.matches(&self.names) && (member.is_container() || is_named())
+    }
+
+    fn is_wanted_field(&mut self, name: &'v [u8], member: Value) -> bool {
+        let reading = self.scan.reading;
+        reading.parent_want.child(name).is_some() && {
+            self.names.push(str::from_utf8(name).unwrap_or_default());
+            let has_records =
+                self.is_at_records(member) || (member.is_container() && reading.records.lie_below(&self.names));
+            self.names.pop();
+            !has_records
         }
     }
-    let whole = std::mem::take(&mut scan.packer.builder);
-    descend(scan, end, whole.value(), &mut Vec::new(), &mut Vec::new());
+
+    fn descend(&mut self, object: Value<'v>) {
+        let mut fields = Vec::new();
+        for (name, member) in object.members().filter(|&(name, member)| self.is_wanted_field(name, member)) {
+            pack(&mut fields, name, member);
+        }
+        self.later.push(Later { fields, is_complete: true });
+        self.levels.push(Vec::new());
+        for (name, member) in object.members() {
+            self.names.push(str::from_utf8(name).unwrap_or_default());
+            if self.is_at_records(member) {
+                self.deliver(member);
+            } else {
+                member.each_item(|item| {
+                    if item.kind == Kind::Object {
+                        self.descend(item)
+                    }
+                });
+            }
+            self.names.pop();
+            if self.is_wanted_field(name, member)
+                && let Some(fields) = self.levels.last_mut()
+            {
+                pack(fields, name, member);
+            }
+        }
+        self.levels.pop();
+        self.later.pop();
+    }
+
+    fn deliver(&mut self, records: Value) {
+        let Self { scan, end, levels, later, .. } = self;
+        scan.parents.set(scan.reading, levels.iter().map(Vec::as_slice), later);
+        for item in records.items() {
+            let start = scan.at;
+            scan.packer.builder.clear();
+            scan.packer.builder.leaf(b"", item);
+            scan.deliver(*end, None);
+            scan.at = start;
+        }
+    }
 }
 
 /// The first place in `block` from which several lengths in a row lead to a document's last byte.

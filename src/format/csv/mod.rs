@@ -49,7 +49,6 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
     let (header, layout) = (frame.header.clone()?, frame.layout.clone());
     let (dialect, width, max_bytes) = (header.dialect, header.names.len(), scan.reading.max_document_bytes);
     scan.anchor = frame.anchor(dialect.terminator);
-    scan.set_parents([].into_iter());
     let (mut text, mut cells) = (Utf8Runs::new(scan.bytes), Vec::new());
     loop {
         if frame.skipping_line {

@@ -3,7 +3,7 @@
 use super::Walker;
 use super::parse::parse_limited;
 use crate::document::{MAX_DEPTH, Want};
-use crate::format::scanner::{Progress, set_field};
+use crate::format::scanner::Progress;
 use crate::format::{Flaw, skip_space};
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,8 @@ pub(super) struct Level {
 
 impl Walker<'_, '_> {
     pub(super) fn refresh_parents(&mut self) {
-        self.scan.set_parents(self.frame.levels.iter().filter(|level| !level.is_array).map(|level| &level.fields[..]));
+        let objects = self.frame.levels.iter().filter(|level| !level.is_array);
+        self.scan.parents.set(self.scan.reading, objects.map(|level| &level.fields[..]), &mut self.frame.later);
     }
 
     /// Enters the array or object at hand.
@@ -107,9 +108,14 @@ impl Walker<'_, '_> {
 
     #[inline]
     fn enclosed_record(&mut self) -> Progress {
+        if self.scan.parents.are_incomplete {
+            self.frame.later =
+                self.scan.look_ahead(crate::format::Frame::Json(self.frame.clone()), &self.frame.later)?;
+            self.refresh_parents();
+        }
         let parsed = self.record();
         let end = self.scan.at + self.need(parsed)?;
-        self.scan.deliver(end, None);
+        self.deliver(end);
         self.expect(Expect::CommaOrEnd, 0);
         Some(())
     }
@@ -156,11 +162,8 @@ impl Walker<'_, '_> {
                     if !reading.records.may_be_in(&rest[..length], |_, after| after == b'"')
                         || !matches!(rest[0], b'{' | b'[') =>
                 {
-                    set_field(
-                        &mut self.frame.levels.last_mut()?.fields,
-                        key.as_bytes(),
-                        self.scan.packer.builder.value(),
-                    );
+                    let fields = &mut self.frame.levels.last_mut()?.fields;
+                    self.scan.parents.set_field(fields, key.as_bytes(), self.scan.packer.builder.value());
                     self.refresh_parents();
                     self.expect(Expect::CommaOrEnd, length);
                     return Some(());

@@ -7,6 +7,7 @@ pub mod write;
 
 pub(super) use parse::{is_feature_collection, parse};
 
+use super::parents::Later;
 use super::scanner::{Anchor, Progress, Scan};
 use super::shape::JsonLexer;
 use super::{Flaw, Utf8Runs, skip_space};
@@ -19,6 +20,8 @@ pub struct Frame {
     skipping_line: bool,
     /// The arrays and envelopes that are open.
     levels: Vec<envelope::Level>,
+    /// For each open object, what is known of its fields that are still to come.
+    later: Vec<Later>,
 }
 
 struct Walker<'s, 'a> {
@@ -30,7 +33,7 @@ struct Walker<'s, 'a> {
 pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
     let mut walker = Walker { text: Utf8Runs::new(scan.bytes), scan, frame };
     walker.refresh_parents();
-    loop {
+    while !walker.scan.parents.ends_look_ahead {
         if walker.frame.skipping_line {
             walker.frame.skipping_line = !walker.scan.skip_line(b'\n');
         }
@@ -43,6 +46,7 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
             (false, false) => walker.in_envelope(gap_from)?,
         }
     }
+    None
 }
 
 impl Walker<'_, '_> {
@@ -57,6 +61,8 @@ impl Walker<'_, '_> {
         if self.scan.bytes.get(self.scan.at) != Some(&b'{') {
             return None;
         }
+        // No shape takes such a number.
+        self.scan.packer.non_finite.clear();
         let text = self.text.from(self.scan.at).as_bytes();
         self.scan.shapes.scan(JsonLexer, self.scan.reading, text, self.scan.packer)
     }
@@ -71,6 +77,21 @@ impl Walker<'_, '_> {
             }
             Ok(length)
         })
+    }
+
+    /// Hands on the record just packed. Its bytes may be copied out, so any `NaN` or `Infinity` is spelt `null`.
+    #[inline]
+    fn deliver(&mut self, end: usize) {
+        if self.scan.packer.non_finite.is_empty() {
+            return self.scan.deliver(end, None);
+        }
+        let (raw, mut respelt, mut done) = (&self.scan.bytes[self.scan.at..end], Vec::new(), 0);
+        for number in self.scan.packer.non_finite.drain(..) {
+            respelt.extend([&raw[done..number.start], b"null"].into_iter().flatten());
+            done = number.end;
+        }
+        respelt.extend(&raw[done..]);
+        self.scan.deliver_as(&respelt, end, None);
     }
 
     /// Offers the value at hand as an anchor. The bytes from `gap_from` set it off from the one before.

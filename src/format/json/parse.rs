@@ -16,10 +16,16 @@ struct Parser<'b, 'p> {
     packer: &'p mut Packer,
 }
 
+/// The library's parser, taking `NaN` and `Infinity` as Python writes them.
+pub(super) fn tokens(bytes: &[u8]) -> Jiter<'_> {
+    Jiter::new(bytes).with_allow_inf_nan()
+}
+
 /// Checks the whole value that `bytes` starts with, packs the wanted parts, and returns its length.
 pub fn parse(bytes: &[u8], want: Option<&Want>, packer: &mut Packer) -> Result<usize, Flaw> {
     packer.builder.clear();
-    let jiter = Jiter::with_tape(bytes, std::mem::take(&mut packer.scratch));
+    packer.non_finite.clear();
+    let jiter = Jiter::with_tape(bytes, std::mem::take(&mut packer.scratch)).with_allow_inf_nan();
     let mut parser = Parser { bytes, base: 0, jiter, packer };
     let parsed = parser.value(b"", want, 0).map(|()| parser.at());
     parser.packer.scratch = parser.jiter.into_tape();
@@ -111,10 +117,15 @@ impl Parser<'_, '_> {
                 ask!(self.known_null());
                 Value::NULL
             }
-            Peek::Infinity | Peek::NaN => return Err(Flaw::Malformed(start, "invalid JSON: expected a value".into())),
             _ => {
                 self.number(peek)?;
-                Value::new(Kind::Number, &self.bytes[start..self.at()])
+                let spelt = &self.bytes[start..self.at()];
+                if spelt.last().is_some_and(u8::is_ascii_digit) {
+                    Value::new(Kind::Number, spelt)
+                } else {
+                    self.packer.non_finite.push(start..self.at());
+                    Value::NULL
+                }
             }
         };
         self.packer.hole(start..self.at(), Class::Bare, leaf_name, value);
@@ -135,7 +146,7 @@ impl Parser<'_, '_> {
                     Flaw::Malformed(start, "invalid JSON: invalid number".into())
                 };
                 self.base = start + json_number_bytes(rest).ok_or(invalid)?;
-                self.jiter = Jiter::new(&self.bytes[self.base..]);
+                self.jiter = tokens(&self.bytes[self.base..]);
                 Ok(())
             }
             Err(error) => Err(flaw(&error, self.bytes, self.base)),
@@ -174,7 +185,7 @@ impl Parser<'_, '_> {
 /// What the object that `bytes` starts with says of itself, as far as the bytes go: whether it has a list of
 /// `features`, and whether it is a GeoJSON FeatureCollection.
 pub(super) fn collection_signs(bytes: &[u8]) -> (bool, bool) {
-    let mut jiter = Jiter::new(bytes);
+    let mut jiter = tokens(bytes);
     let mut is_collection = None;
     let mut has_list = false;
     let mut next = jiter.next_object();
@@ -184,7 +195,7 @@ pub(super) fn collection_signs(bytes: &[u8]) -> (bool, bool) {
                 jiter.known_str().map(|kind| is_collection = Some(kind == "FeatureCollection"))
             }
             (_, true) => {
-                let mut list = Jiter::new(&bytes[jiter.current_index()..]);
+                let mut list = tokens(&bytes[jiter.current_index()..]);
                 has_list |= matches!(list.next_array(), Ok(None | Some(Peek::Object)));
                 if has_list && let Some(is_collection) = is_collection {
                     return (true, is_collection);
@@ -217,6 +228,23 @@ fn is_feature(mut jiter: Jiter, is_full_sample: bool) -> bool {
             return has_geometry && is_full_sample;
         }
         next = jiter.next_key();
+    }
+    false
+}
+
+/// Whether the array that `bytes` starts with is a row of values rather than a list of documents, as far as the
+/// bytes go. A null tells only in first place, since a list may have gaps.
+pub(super) fn is_row(bytes: &[u8]) -> bool {
+    let mut jiter = tokens(bytes);
+    let mut next = jiter.next_array();
+    if next == Ok(Some(Peek::Null)) {
+        return true;
+    }
+    while let Ok(Some(peek)) = next {
+        if !matches!(peek, Peek::Object | Peek::Array | Peek::Null) {
+            return true;
+        }
+        next = jiter.known_skip(peek).and_then(|()| jiter.array_step());
     }
     false
 }

@@ -1,9 +1,9 @@
 //! JSON's top level: which values are records, and whether a fault spoils a line or the whole input.
 
 use super::Walker;
-use super::parse::{collection_signs, is_feature_collection, parse_limited};
+use super::parse::{collection_signs, is_feature_collection, is_row, parse_limited, tokens};
 use crate::format::scanner::Progress;
-use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, SAMPLE_BYTES, skip_space};
+use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, Reading, SAMPLE_BYTES, skip_space};
 use memchr::{memchr, memmem};
 
 /// Whether a valid document might still be read otherwise at the top level.
@@ -73,7 +73,7 @@ impl Walker<'_, '_> {
             return self.top_container();
         }
         match self.judge(parsed)? {
-            Ok(length) if self.scan.reading.records.is_top() => self.scan.deliver(self.scan.at + length, None),
+            Ok(length) if self.scan.reading.records.is_top() => self.deliver(self.scan.at + length),
             Ok(length) => self.scan.at += length,
             Err(flaw) => self.refuse(flaw)?,
         }
@@ -103,6 +103,10 @@ impl Walker<'_, '_> {
                 !may_be_line || self.next_line()? != NextLine::Document
             }
         };
+        let Reading { records, indexes_records, .. } = self.scan.reading;
+        if *indexes_records && records.is_top() && is_row(&rest[..rest.len().min(max_bytes)]) {
+            return self.top_record();
+        }
         if !streams && let Err(flaw) = self.judge(parsed)? {
             return self.refuse(flaw);
         }
@@ -159,7 +163,7 @@ impl Walker<'_, '_> {
             return Some(if first == b'[' { NextLine::Opens } else { NextLine::Other });
         }
         let end = memchr(b'\n', &rest[start..]).map(|length| start + length).or(settled.then_some(rest.len()))?;
-        let mut line = jiter::Jiter::new(&rest[start..end]);
+        let mut line = tokens(&rest[start..end]);
         Some(if line.next_skip().and_then(|()| line.finish()).is_ok() { NextLine::Document } else { NextLine::Opens })
     }
 

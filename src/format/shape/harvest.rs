@@ -73,7 +73,11 @@ impl<'s> Route<'s> {
         for action in &actions {
             let role = match action {
                 Action::Open(name, kind) => self.role(name, *kind, &mut nodes),
-                Action::Null(name) => self.role(name, Kind::Null, &mut nodes),
+                Action::Constant(name, kind, _) => self.role(name, *kind, &mut nodes),
+                Action::Nullify => match self.open.last() {
+                    Some(Role::End(_) | Role::Below) => Role::Below,
+                    _ => Role::Astray,
+                },
                 Action::Close | Action::CloseElement => self
                     .open
                     .pop()
@@ -104,7 +108,8 @@ impl Action {
     fn apply(&self, builder: &mut Builder, arrays: &[String]) {
         match self {
             Self::Open(name, kind) => builder.open(name, *kind),
-            Self::Null(name) => builder.leaf(name, Value::NULL),
+            Self::Constant(name, kind, data) => builder.leaf(name, Value::new(*kind, data)),
+            Self::Nullify => builder.nullify(),
             Self::Close => builder.close(),
             Self::CloseElement => builder.close_element(arrays),
         }

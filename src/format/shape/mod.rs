@@ -16,6 +16,7 @@ mod vector;
 pub(super) use lex::{BsonLexer, Class, JsonLexer, Lexer, XmlLexer};
 
 use super::packer::Packer;
+use super::xml::NilPrefixes;
 use super::{Flaw, Reading};
 use crate::document::{Kind, Shortcuts};
 use graph::{Graph, Miss, Walking};
@@ -26,7 +27,8 @@ use vector::Processor;
 #[derive(Debug, Clone)]
 pub(super) enum Action {
     Open(Box<[u8]>, Kind),
-    Null(Box<[u8]>),
+    Constant(Box<[u8]>, Kind, Box<[u8]>),
+    Nullify,
     Close,
     CloseElement,
 }
@@ -84,6 +86,8 @@ pub(super) struct Shapes {
     curious: bool,
     /// The reading's, kept for learning.
     shortcuts: Option<Shortcuts>,
+    /// What the envelope had declared when the graph was learnt.
+    nil_prefixes: NilPrefixes,
     #[cfg(any(test, fuzzing))]
     walked: u64,
 }
@@ -99,6 +103,7 @@ impl Default for Shapes {
             processor: Processor::default(),
             hits: Vec::new(),
             shortcuts: None,
+            nil_prefixes: NilPrefixes::default(),
             credit: MAX_CREDIT,
             resting: 0,
             next_rest: 1024,
@@ -143,6 +148,14 @@ impl Shapes {
                 self.spend();
                 None
             }
+        }
+    }
+
+    /// Forgets the shapes of XML records if they were learnt where `nil` had other prefixes.
+    #[inline]
+    pub fn assume(&mut self, nil_prefixes: &NilPrefixes) {
+        if self.nil_prefixes != *nil_prefixes {
+            (self.graph, self.nil_prefixes) = (Graph::default(), nil_prefixes.clone());
         }
     }
 

@@ -32,6 +32,21 @@ fn tree(form: &mut Rng, random: &mut Rng, depth: usize) -> Value {
     }
 }
 
+const INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
+/// The element `N`, where whether it is nil hangs on one part or another.
+const NIL_FORMS: [&str; 10] = [
+    "<N xsi:nil='true'/>",
+    "<N b='1' xsi:nil='1'/>",
+    "<N b='1' xsi:nil='false'/>",
+    "<N xsi:nil='false' b='1'>2</N>",
+    "<N i:nil='true' b='1'/>",
+    "<N i:nil='true' b='1' xmlns:i='URI'/>",
+    "<N i:nil='0' b='1' xmlns:i='URI'>3</N>",
+    "<N i:nil='0' b='1' xmlns:i='u'>3</N>",
+    "<N xmlns:i='URI' b='1'><a>1</a><c i:nil='true'/></N>",
+    "<N xmlns:i='u' b='1'><a>1</a><c i:nil='true'/></N>",
+];
+
 fn element(name: &str, value: &Value) -> String {
     let text = |value: &Value| {
         let text = value.as_str().map_or(value.to_string(), String::from);
@@ -39,6 +54,11 @@ fn element(name: &str, value: &Value) -> String {
     };
     match value {
         Value::Null => format!("<{name}/>"),
+        Value::Number(number)
+            if let Some(form) = number.as_i64().and_then(|n| NIL_FORMS.get(n.rem_euclid(20) as usize)) =>
+        {
+            form.replace('N', name).replace("URI", INSTANCE)
+        }
         Value::Array(items) => items.iter().map(|item| element(name, item)).collect(),
         Value::Object(members) => {
             let (mut attributes, mut content) = (String::new(), String::new());
@@ -81,20 +101,42 @@ pub fn stream(format: Format, random: &mut Rng) -> Vec<u8> {
     let each = |write: &dyn Fn(&Value) -> String, gap: &str| all.iter().map(write).collect::<Vec<_>>().join(gap);
     let (line_end, gap) = (pick(random, &["\n", "\n", "\r\n"]), pick(random, &["\n", "\n  ", ""]));
     let records = || each(&|value| element("r", value), gap);
-    let text = match (format, random.u8(..8)) {
+    let text = match (format, random.u8(..11)) {
         (Format::Json, 0) => each(&|value| format!("{value:#}"), "\n"),
         (Format::Json, 1) => format!("[{gap}{}\n]", each(&Value::to_string, &format!(",{gap}"))),
         (Format::Json, 2) => format!("{:#}", json!({"a": 1, "b": {"c": [2], "r": all}, "c": null})),
         (Format::Json, 3) => format!("{}\n", json!({"type": "FeatureCollection", "features": all})).repeat(2),
         (Format::Json, 4) => each(&|value| json!({"b": 1, "r": [value, value]}).to_string(), line_end),
         (Format::Json, 5) => each(&Value::to_string, gap),
+        (Format::Json, 6) => each(&|value| json!([value["a"], value["b"], 1]).to_string(), line_end),
+        (Format::Json, 7) => {
+            let group = |value: &Value| json!({"r": [value, value], "a": value["a"]}).to_string();
+            format!("{{\"c\":[{}],\"b\":NaN}}{gap}", each(&group, ",")).repeat(2)
+        }
+        (Format::Json, 8) => {
+            each(&|value| value.to_string().replace("true", "NaN").replace("-0.25", "-Infinity"), line_end)
+        }
         (Format::Json, _) => each(&Value::to_string, line_end) + line_end,
         (Format::Xml, 0 | 1) => records(),
         (Format::Xml, 2) => each(&|value| format!("<?xml version=\"1.0\"?>{gap}{}", element("r", value)), line_end),
         (Format::Xml, 3) => format!("<w xmlns='u' a='1'><b>2</b><v>{}</v><c>3</c></w>\n", records()).repeat(2),
         (Format::Xml, 4) => format!("<!DOCTYPE w [<!ENTITY e 'v'>]><w><r>&e;</r><?p <r/>?>{}</w>", records()),
+        (Format::Xml, 5) => format!("<w xmlns:i='{INSTANCE}'>{0}<a>1</a></w><w xmlns:xsi='u'>{0}</w>", records()),
+        (Format::Xml, 6) => {
+            let lists = "<!ATTLIST r b NMTOKENS ' 1  2' c CDATA #FIXED 'x'><!ATTLIST w a CDATA '&#60;'>";
+            format!(
+                "<!DOCTYPE w [<!ELEMENT w (r|a)*><!ENTITY % p \"{}\">%p;]><w>{}</w>",
+                lists.replace('&', "&#38;"),
+                records()
+            )
+        }
+        (Format::Xml, 7) => {
+            format!("<w>{}<b>1</b></w>", each(&|value| format!("<v>{}<c>1</c></v>", element("r", value)), gap))
+        }
         (Format::Xml, _) => format!("<w>{gap}{}{gap}</w>", records()),
-        (Format::Bson, 0) => return all.iter().flat_map(|value| frame(&json!({"b": 1, "r": [value]}))).collect(),
+        (Format::Bson, 0) => {
+            return all.iter().flat_map(|value| frame(&json!({"b": 1, "r": [value], "c": 2}))).collect();
+        }
         (Format::Bson, _) => return all.iter().flat_map(frame).collect(),
         (Format::Csv, layout) => {
             let (delimiter, line_end) =

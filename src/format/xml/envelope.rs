@@ -1,16 +1,16 @@
 //! Walks the elements around XML records, a token at a time, so that none has to fit in memory.
 
-use super::parse::{Tokens, attribute_value, parse};
+use super::declaration::declared_encoding;
+use super::parse::{Setting, Tokens, parse};
 use super::recovery::Recovery;
-use super::text::{self, Expansion, ends_name, malformed};
-use super::{Frame, Level, dtd};
+use super::text::{self, ends_name, malformed};
+use super::{Frame, Level, NilPrefixes, dtd};
 use crate::document::{MAX_DEPTH, Want};
-use crate::format::scanner::{Anchor, Progress, Scan, set_field};
+use crate::format::scanner::{Anchor, Progress, Scan};
 use crate::format::shape::XmlLexer;
 use crate::format::{BYTE_ORDER_MARK, Flaw, Utf8Runs, skip_space};
 use quick_xml::events::{BytesStart, Event};
-
-use std::sync::Arc;
+use std::borrow::Cow;
 
 struct Walker<'s, 'a> {
     scan: &'s mut Scan<'a>,
@@ -20,12 +20,21 @@ struct Walker<'s, 'a> {
     after_record: bool,
     /// For each kind of doubt about the encoding, where the last search found the safe text to end.
     safe_ends: [usize; 2],
+    /// As the open elements declare them.
+    nil_prefixes: NilPrefixes,
 }
 
 pub fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
-    let mut walker = Walker { text: Utf8Runs::new(scan.bytes), scan, frame, after_record: false, safe_ends: [0; 2] };
+    let mut walker = Walker {
+        text: Utf8Runs::new(scan.bytes),
+        scan,
+        frame,
+        after_record: false,
+        safe_ends: [0; 2],
+        nil_prefixes: NilPrefixes::default(),
+    };
     walker.refresh_parents();
-    loop {
+    while !walker.scan.parents.ends_look_ahead {
         if walker.frame.recovery.is_some() {
             walker.go_on_recovering()?;
         }
@@ -51,11 +60,17 @@ pub fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
             }
         }
     }
+    None
 }
 
 impl<'a> Walker<'_, 'a> {
     fn refresh_parents(&mut self) {
-        self.scan.set_parents(self.frame.levels.iter().map(|level| &level.fields[..]));
+        let Frame { levels, later, .. } = self.frame;
+        self.scan.parents.set(self.scan.reading, levels.iter().map(|level| &level.fields[..]), later);
+        self.nil_prefixes.0.clear();
+        for (declaration, uri) in levels.iter().flat_map(|level| &level.namespaces) {
+            self.nil_prefixes.declare(declaration, uri.as_bytes());
+        }
     }
 
     fn cut_short(&mut self) -> Progress {
@@ -106,9 +121,11 @@ impl<'a> Walker<'_, 'a> {
         }
     }
 
-    fn element(&mut self, want: Option<&Want>) -> Option<Result<usize, Flaw>> {
+    fn element(&mut self, want: Option<&Want>, is_record: bool) -> Option<Result<usize, Flaw>> {
         let window = self.window();
-        let parsed = parse(window, want, self.frame.entities.as_deref(), self.scan.reading, self.scan.packer);
+        let setting =
+            Setting { reading: self.scan.reading, frame: self.frame, nil_prefixes: &self.nil_prefixes, is_record };
+        let parsed = parse(window, want, setting, self.scan.packer);
         self.explain(parsed, window)
     }
 
@@ -116,19 +133,28 @@ impl<'a> Walker<'_, 'a> {
     #[inline]
     fn record(&mut self, new_name: Option<&str>) -> Progress {
         let (reading, depth) = (self.scan.reading, self.frame.levels.len());
+        if self.scan.parents.are_incomplete {
+            self.frame.later =
+                self.scan.look_ahead(crate::format::Frame::Xml(self.frame.clone()), &self.frame.later)?;
+            self.refresh_parents();
+        }
+        self.scan.shapes.assume(&self.nil_prefixes);
         if self.after_record && self.scan.wants_anchor(depth) {
             self.offer_anchor(&self.frame.record_name.clone());
         }
         let text = self.valid_text();
         let parsed = if self.frame.entities.is_some() {
             // Such a record cannot be copied as it is, so all of it is packed.
-            self.element(Some(Want::WHOLE))?
+            self.element(Some(Want::WHOLE), true)?
+        } else if self.frame.attlists.is_some() {
+            self.element(Some(&reading.want), true)?
         } else if let Some(length) = self.scan.shapes.scan(XmlLexer, reading, text.as_bytes(), self.scan.packer) {
             Ok(length)
         } else {
             let window = self.window();
+            let setting = Setting { reading, frame: self.frame, nil_prefixes: &self.nil_prefixes, is_record: true };
             let parsed = self.scan.shapes.parse(window.as_bytes(), self.scan.packer, |packer| {
-                parse(window, Some(&reading.want), None, reading, packer)
+                parse(window, Some(&reading.want), setting, packer)
             });
             self.explain(parsed, window)?
         };
@@ -155,7 +181,7 @@ impl<'a> Walker<'_, 'a> {
     #[inline]
     fn end_of_element(&mut self) {
         if self.frame.levels.is_empty() {
-            (self.frame.entities, self.frame.awaiting_root) = (None, false);
+            (self.frame.entities, self.frame.attlists, self.frame.awaiting_root) = (None, None, false);
             self.frame.charset.end_document();
         }
     }
@@ -193,21 +219,29 @@ impl<'a> Walker<'_, 'a> {
             }
             Event::End(tag) => self.end_tag(tag.name().0, tokens.at()),
             Event::Decl(_) | Event::DocType(_) if !at_top => return self.cut_short().and(None),
-            Event::Decl(declaration) if declaration.version().is_err() => Some("the declaration has no version".into()),
             Event::Decl(declaration) => {
+                let end = Some(self.scan.at + tokens.at());
+                let label = declared_encoding(&window["<?xml".len()..tokens.at() - "?>".len()]);
+                let label = label.map(|label| label.map(Cow::Borrowed)).unwrap_or_else(|cause| {
+                    self.scan.reject(malformed(0, cause), end);
+                    // The stream was decoded by this, all the same.
+                    declaration.encoding().and_then(Result::ok)
+                });
+                if self.frame.awaiting_root {
+                    self.scan.reject(malformed(0, "a declaration or DOCTYPE before this one has no root"), end);
+                }
                 if !self.scan.reading.forces_encoding {
-                    let label = declaration.encoding().and_then(Result::ok);
                     self.frame.charset.declare(label.as_ref().map(|label| label.as_bytes()));
                 }
-                (self.frame.entities, self.frame.awaiting_root) = (None, true);
+                (self.frame.entities, self.frame.attlists, self.frame.awaiting_root) = (None, None, true);
                 None
             }
-            Event::DocType(doctype) => {
-                let entities = dtd::entities(doctype).unwrap_or_else(|cause| {
-                    self.scan.reject(malformed(0, cause), Some(self.scan.at + tokens.at()));
-                    dtd::Entities::new()
-                });
-                self.frame.entities = Some(Arc::new(entities)).filter(|all| !all.is_empty());
+            Event::DocType(_) => {
+                let (doctype, outcome) = dtd::read(&window[..tokens.at()]);
+                if let Err(flaw) = outcome {
+                    self.scan.reject(flaw, Some(self.scan.at + tokens.at()));
+                }
+                self.frame.set_doctype(doctype);
                 self.frame.awaiting_root = true;
                 None
             }
@@ -266,7 +300,7 @@ impl<'a> Walker<'_, 'a> {
             Ok(length) => length,
             Err(flaw) => return Some(Err(flaw)),
         };
-        let mut expansion = Expansion::new(self.frame.entities.as_deref());
+        let mut expansion = self.frame.expansion();
         self.scan.packer.scratch.clear();
         let checked = text::decode(&window.as_bytes()[..length], false, &mut expansion, &mut self.scan.packer.scratch);
         Some(checked.map(|()| self.scan.at += length))
@@ -289,10 +323,14 @@ impl<'a> Walker<'_, 'a> {
         if is_foreign || field.is_some() {
             let holds_records =
                 |raw| reading.records.may_be_in(raw, |before, after| matches!(before, b'<' | b':') && ends_name(after));
-            match self.element(field)? {
+            match self.element(field, false)? {
                 Ok(length) if !holds_records(&self.scan.rest()[1..length]) => {
                     if let (Some(_), Some(level)) = (field, self.frame.levels.last_mut()) {
-                        set_field(&mut level.fields, name.as_bytes(), self.scan.packer.builder.value());
+                        self.scan.parents.set_field(
+                            &mut level.fields,
+                            name.as_bytes(),
+                            self.scan.packer.builder.value(),
+                        );
                         self.refresh_parents();
                     }
                     self.scan.at += length;
@@ -321,9 +359,9 @@ impl<'a> Walker<'_, 'a> {
     }
 
     fn level(&mut self, tag: &BytesStart) -> Result<Level, Flaw> {
-        let (mut level, mut expansion) = (Level::named(tag.name().0), Expansion::new(self.frame.entities.as_deref()));
-        for attribute in text::attributes(tag.attributes_raw()).map_err(|cause| malformed(0, cause))? {
-            let value = attribute_value(attribute.raw, &mut expansion, &mut self.scan.packer.scratch)?;
+        let (mut level, mut expansion) = (Level::named(tag.name().0), self.frame.expansion());
+        for attribute in expansion.attributes(tag)? {
+            let value = attribute.value(&mut expansion, &mut self.scan.packer.scratch)?;
             if attribute.is_namespace() {
                 level.namespaces.push((attribute.name.into(), value.as_str().into()));
             } else if self.scan.reading.parent_want.child(attribute.name.as_bytes()).is_some() {

@@ -1,19 +1,25 @@
 //! XML: records under one root, or concatenated documents.
 
+mod attlist;
 mod charset;
+mod declaration;
 mod dtd;
 mod envelope;
 mod namespaces;
+mod nil;
 mod parse;
 mod recovery;
+mod sample;
 mod text;
 pub mod write;
 
 pub(super) use envelope::scan;
 pub use namespaces::Bindings;
-pub(super) use parse::{parse_root, root_holds_a_list};
+pub(super) use nil::NilPrefixes;
+pub(super) use sample::{has_element, parse_root, root_holds_a_list};
 pub(super) use text::{Expansion, decode, ends_name, text_value};
 
+use super::parents::Later;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -21,7 +27,7 @@ use std::sync::Arc;
 pub struct Frame {
     /// The envelope's open elements.
     levels: Vec<Level>,
-    /// What the present document's DOCTYPE declares.
+    /// The entities that the present document's DOCTYPE declares.
     entities: Option<Arc<dtd::Entities>>,
     /// A declaration or DOCTYPE has promised a root.
     awaiting_root: bool,
@@ -30,6 +36,10 @@ pub struct Frame {
     /// The last sound record's name, by which the next is recognised after a fault.
     record_name: String,
     charset: charset::Charset,
+    /// For each open element, what is known of its children that are still to come.
+    later: Vec<Later>,
+    /// What the DOCTYPE declares of attributes, if that can change any value.
+    attlists: Option<Arc<attlist::Attlists>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,5 +61,14 @@ impl Frame {
     /// Whether a record's bytes can be copied into other XML: no entity of a DOCTYPE may be in them.
     pub fn allows_copying(&self) -> bool {
         self.entities.is_none()
+    }
+
+    fn set_doctype(&mut self, doctype: dtd::Doctype) {
+        self.entities = (!doctype.entities.is_empty()).then(|| Arc::new(doctype.entities));
+        self.attlists = doctype.attlists.have_effect().then(|| Arc::new(doctype.attlists));
+    }
+
+    fn expansion(&self) -> Expansion<'_> {
+        Expansion::new(self.entities.as_deref(), self.attlists.as_deref())
     }
 }

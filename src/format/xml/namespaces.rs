@@ -1,7 +1,8 @@
 //! Carries a record's namespaces into the XML that is written from it.
 
 use super::Frame;
-use super::parse::{Tokens, attribute_value};
+use super::attlist::spelt_out;
+use super::parse::Tokens;
 use super::text::{Expansion, attributes};
 use super::write::escape;
 use foldhash::HashMap;
@@ -35,21 +36,21 @@ pub struct Bindings(HashMap<String, String>);
 impl Bindings {
     pub fn of(raw: &[u8], frame: &Frame) -> Self {
         let (mut bindings, mut scope, mut sizes) = (Self::default(), outer_scope(frame), Vec::new());
-        if scope.is_empty() && memchr::memmem::find(raw, b"xmlns").is_none() {
+        if scope.is_empty() && frame.attlists.is_none() && memchr::memmem::find(raw, b"xmlns").is_none() {
             return bindings;
         }
         let mut tokens = Tokens::new(str::from_utf8(raw).unwrap_or_default());
-        let mut expansion = Expansion::new(frame.entities.as_deref());
+        let mut expansion = frame.expansion();
         while let Ok(event) = tokens.next() {
             if let Event::Start(tag) | Event::Empty(tag) = &event {
                 sizes.push(scope.len());
-                let (declarations, others): (Vec<_>, Vec<_>) = attributes(tag.attributes_raw())
+                let (declarations, others): (Vec<_>, Vec<_>) = expansion
+                    .attributes(tag)
                     .unwrap_or_default()
                     .into_iter()
                     .partition(|attribute| attribute.is_namespace());
                 for declaration in declarations {
-                    let uri = attribute_value(declaration.raw, &mut expansion, &mut Vec::new())
-                        .map(|uri| uri.as_str().into());
+                    let uri = declaration.value(&mut expansion, &mut Vec::new()).map(|uri| uri.as_str().into());
                     scope.push((declaration.name.into(), uri.unwrap_or_default()));
                 }
                 let prefixed = others
@@ -78,6 +79,8 @@ impl Bindings {
 
 /// Writes a record's own bytes under another name, declaring on it the prefixes that it inherits.
 pub fn copy_record(out: &mut Vec<u8>, name: &str, raw: &[u8], frame: &Frame) {
+    let completed = frame.attlists.as_ref().map(|_| spelt_out(str::from_utf8(raw).unwrap_or_default(), frame));
+    let raw = completed.as_deref().unwrap_or(raw);
     let name_end = raw.iter().position(|&byte| super::ends_name(byte)).unwrap_or(raw.len());
     let content_end = if raw.ends_with(b"/>") { raw.len() } else { memchr::memrchr(b'<', raw).unwrap_or(raw.len()) };
     out.push(b'<');
@@ -106,8 +109,8 @@ fn copy_with_namespaces(out: &mut Vec<u8>, text: &str, mut scope: InScope) {
                 if depth == 0 {
                     for attribute in &own {
                         if attribute.is_namespace() {
-                            let uri = attribute_value(attribute.raw, &mut Expansion::none(), &mut Vec::new())
-                                .map(|uri| uri.as_str().into());
+                            let uri =
+                                attribute.value(&mut Expansion::none(), &mut Vec::new()).map(|uri| uri.as_str().into());
                             scope.push((attribute.name.into(), uri.unwrap_or_default()));
                         } else {
                             let quote = attribute.quote as char;

@@ -1,6 +1,7 @@
 //! One XML element, through the library's tokenizer.
 
-use super::dtd::{self, Entities};
+use super::Frame;
+use super::nil::{self, NilPrefixes};
 use super::text::{self, Expansion, malformed, text_value};
 use crate::document::{Kind, MAX_DEPTH, Value, Want};
 use crate::format::packer::Packer;
@@ -11,7 +12,7 @@ use quick_xml::events::{BytesStart, Event};
 use smallvec::SmallVec;
 
 pub(super) struct Tokens<'t> {
-    reader: quick_xml::Reader<&'t [u8]>,
+    pub reader: quick_xml::Reader<&'t [u8]>,
     text: &'t str,
     in_element: bool,
     /// The library passes over a byte-order mark without counting it.
@@ -116,6 +117,18 @@ struct Parser<'p> {
     packer: &'p mut Packer,
     expansion: Expansion<'p>,
     arrays: &'p [String],
+    nil_prefixes: NilPrefixes,
+    is_record: bool,
+}
+
+/// What lies around an element.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'s> {
+    pub reading: &'s Reading,
+    pub frame: &'s Frame,
+    pub nil_prefixes: &'s NilPrefixes,
+    /// It is a record, and not a field of the envelope.
+    pub is_record: bool,
 }
 
 /// An element being read. It is packed as an object only once it shows an attribute or a child.
@@ -128,17 +141,18 @@ struct Element<'e> {
 }
 
 /// Checks the whole element that `text` starts with, packs the wanted parts, and returns its length.
-pub(super) fn parse(
-    text: &str,
-    want: Option<&Want>,
-    entities: Option<&Entities>,
-    reading: &Reading,
-    packer: &mut Packer,
-) -> Result<usize, Flaw> {
+pub(super) fn parse(text: &str, want: Option<&Want>, setting: Setting, packer: &mut Packer) -> Result<usize, Flaw> {
+    let Setting { reading, frame, nil_prefixes, is_record } = setting;
     packer.builder.clear();
     packer.scratch.clear();
     let mut tokens = Tokens::new(text);
-    let mut parser = Parser { packer, expansion: Expansion::new(entities), arrays: &reading.arrays };
+    let mut parser = Parser {
+        packer,
+        expansion: frame.expansion(),
+        arrays: &reading.arrays,
+        nil_prefixes: nil_prefixes.clone(),
+        is_record,
+    };
     let root = Element { name: b"", want, is_object: false, has_children: false, depth: 1 };
     match tokens.next()? {
         Event::Start(tag) => parser.element(&mut tokens, &tag, false, root)?,
@@ -168,9 +182,9 @@ impl Parser<'_> {
         }
         text::check_name(tag.name().0).map_err(|cause| malformed(content_at, cause))?;
         let outer = self.packer.enter(b'<', tag.name().0.as_bytes());
-        if !tag.attributes_raw().is_empty() {
-            self.attributes(tag.attributes_raw(), content_at - 1 - usize::from(is_empty), &mut element)?;
-        }
+        let outer_changes = self.nil_prefixes.0.len();
+        let is_nil = self.expansion.may_have_attributes(tag)
+            && self.attributes(tag, content_at - 1 - usize::from(is_empty), &mut element)?;
         let text_from = self.packer.scratch.len();
         let content_end = if is_empty { content_at } else { self.content(tokens, &mut element, false)? };
         let mut scratch = std::mem::take(&mut self.packer.scratch);
@@ -184,41 +198,84 @@ impl Parser<'_> {
             self.packer.enter(b'#', if element.is_object { b"@" } else { b"" });
             self.packer.hole(content_at..content_end, Class::Text, wanted.then_some(name), value);
         } else if wanted && !element.is_object {
-            self.packer.null(name);
+            self.packer.constant(name, Value::NULL);
         }
         scratch.truncate(text_from);
         self.packer.scratch = scratch;
         if element.is_object && element.want.is_some() {
+            if is_nil {
+                self.packer.nullify();
+            }
             self.packer.close_element(self.arrays);
         }
+        self.nil_prefixes.0.truncate(outer_changes);
         self.packer.leave(outer);
         Ok(())
     }
 
-    /// `raw` is what follows the tag's name, and ends at `end`.
-    fn attributes(&mut self, raw: &str, end: usize, element: &mut Element) -> Result<(), Flaw> {
-        let outer = self.packer.enter(b' ', b"");
+    /// Packs the attributes of a tag whose last ends before `end`. Returns whether they make the element nil.
+    fn attributes(&mut self, tag: &BytesStart, end: usize, element: &mut Element) -> Result<bool, Flaw> {
+        let (outer, outer_changes) = (self.packer.enter(b' ', b""), self.nil_prefixes.0.len());
+        let all = self.expansion.attributes(tag).map_err(|flaw| moved(flaw, end))?;
         let mut scratch = std::mem::take(&mut self.packer.scratch);
         let text_from = scratch.len();
-        for attribute in text::attributes(raw).map_err(|cause| malformed(end, cause))? {
+        // A declaration holds for the attributes before it too.
+        for declaration in all.iter().filter(|attribute| attribute.is_namespace()) {
+            declaration.decode(&mut self.expansion, &mut scratch).map_err(|flaw| moved(flaw, end))?;
+            self.nil_prefixes.declare(declaration.name, text_value(&scratch[text_from..]).data);
+            scratch.truncate(text_from);
+        }
+        let (mut is_nil, mut has_others) = (false, false);
+        for attribute in &all {
             // The names so far stay in the context, since none of them may come again.
             self.packer.enter(b'@', attribute.name.as_bytes());
-            text::decode(attribute.raw.as_bytes(), true, &mut self.expansion, &mut scratch)
-                .map_err(|flaw| moved(flaw, end))?;
-            if !attribute.is_namespace() {
+            if attribute.is_namespace() {
+                let prefix = attribute.name.strip_prefix("xmlns:");
+                self.packer.enter(b'=', &[prefix.is_some_and(|prefix| self.nil_prefixes.has(prefix)).into()]);
+                continue;
+            }
+            attribute.decode(&mut self.expansion, &mut scratch).map_err(|flaw| moved(flaw, end))?;
+            let value = text_value(&scratch[text_from..]);
+            let mut name = SmallVec::<[u8; 32]>::from_slice(b"@");
+            name.extend_from_slice(attribute.name.as_bytes());
+            let wanted = element.want.and_then(|want| want.child(&name)).map(|_| &name[..]);
+            if let Some((prefix, truth)) = nil::claim(attribute.name, value.data) {
+                // It decides what is packed, so it is part of a shape, and no value in one.
+                self.packer.enter(b'=', &[truth.map_or(2, u8::from)]);
+                let truth = truth.filter(|_| self.nil_prefixes.has(prefix));
+                is_nil |= truth == Some(true);
+                if truth != Some(false) {
+                    self.make_object(element);
+                    wanted.into_iter().for_each(|name| self.packer.constant(name, value));
+                }
+                // A shape would have to drop it or keep it before it met the declaration.
+                let declared = format!("xmlns:{prefix}");
+                let is_declared_later =
+                    || all.iter().any(|it| it.name == declared && it.bytes_after < attribute.bytes_after);
+                if matches!(value.data, b"false" | b"0") && is_declared_later() {
+                    self.packer.spoil();
+                }
+            } else {
+                has_others = true;
                 self.make_object(element);
-                let mut name = SmallVec::<[u8; 32]>::from_slice(b"@");
-                name.extend_from_slice(attribute.name.as_bytes());
-                let wanted = element.want.and_then(|want| want.child(&name)).map(|_| &name[..]);
+                // A default has no place in the text, but no shape is learnt where there are any.
                 let quote_at = end - attribute.bytes_after - 1;
-                let range = quote_at - attribute.raw.len()..quote_at;
-                self.packer.hole(range, Class::Attribute(attribute.quote), wanted, text_value(&scratch[text_from..]));
+                let range = quote_at.saturating_sub(attribute.raw.len())..quote_at;
+                self.packer.hole(range, Class::Attribute(attribute.quote), wanted, value);
             }
             scratch.truncate(text_from);
         }
         self.packer.scratch = scratch;
         self.packer.leave(outer);
-        Ok(())
+        for (prefix, is_instance) in &self.nil_prefixes.0[outer_changes..] {
+            self.packer.enter(b'0' + u8::from(*is_instance), prefix.as_bytes());
+        }
+        // A record that has other attributes is still a document of those.
+        is_nil &= !(self.is_record && element.depth == 1 && has_others);
+        if is_nil {
+            self.packer.enter(b'!', b"");
+        }
+        Ok(is_nil)
     }
 
     /// Reads up to the element's end tag, or to the end of an entity's text. Returns where the content ends.
@@ -273,66 +330,4 @@ fn moved(flaw: Flaw, at: usize) -> Flaw {
         Flaw::Limit(_, cause) => Flaw::Limit(at, cause),
         Flaw::Incomplete => flaw,
     }
-}
-
-/// Packs the first root in `text` as far as it can be read. Returns its name, and how the reading went.
-pub fn parse_root(text: &str, reading: &Reading, packer: &mut Packer) -> (String, Result<usize, Flaw>) {
-    let (mut tokens, mut entities) = (Tokens::lenient(text), None);
-    loop {
-        let at = tokens.at();
-        match tokens.next() {
-            Ok(Event::Start(tag) | Event::Empty(tag)) => {
-                return (
-                    tag.name().0.into(),
-                    parse(&text[at..], Some(Want::WHOLE), entities.as_ref(), reading, packer),
-                );
-            }
-            Ok(Event::DocType(doctype)) => entities = dtd::entities(&doctype).ok(),
-            Ok(Event::Eof) => return (String::new(), Err(Flaw::Incomplete)),
-            Ok(_) => {}
-            Err(flaw) => return (String::new(), Err(flaw)),
-        }
-    }
-}
-
-/// Whether the first root is `rows`, or its first two children share a name. `None` if `text` does not tell.
-pub fn root_holds_a_list(text: &str) -> Option<bool> {
-    let (mut tokens, mut open, mut first) = (Tokens::lenient(text), Vec::<String>::new(), None::<String>);
-    tokens.reader.config_mut().allow_dangling_amp = true;
-    loop {
-        let event = tokens.reader.read_event().ok()?;
-        match &event {
-            Event::Start(tag) | Event::Empty(tag) => {
-                let name = tag.name().0;
-                match (open.len(), &first) {
-                    (0, _) if name == "rows" || matches!(event, Event::Empty(_)) => return Some(name == "rows"),
-                    (1, Some(first)) => return Some(first == name),
-                    (1, None) => first = Some(name.into()),
-                    _ => {}
-                }
-                if matches!(event, Event::Start(_)) && open.len() < MAX_DEPTH {
-                    open.push(name.into());
-                }
-            }
-            // A bad first record must not hide the second: an end tag closes all that is open inside it.
-            Event::End(tag) => match open.iter().rposition(|name| name == tag.name().0) {
-                Some(0) => return Some(false),
-                Some(depth) => open.truncate(depth),
-                None => {}
-            },
-            Event::Eof => return None,
-            _ => {}
-        }
-    }
-}
-
-/// The value of an attribute of the envelope.
-pub(super) fn attribute_value<'o>(
-    raw: &str,
-    expansion: &mut Expansion,
-    out: &'o mut Vec<u8>,
-) -> Result<Value<'o>, Flaw> {
-    out.clear();
-    text::decode(raw.as_bytes(), true, expansion, out)?;
-    Ok(text_value(out))
 }

@@ -1,8 +1,10 @@
 //! XML's rules for names, attributes and text, which the library's tokenizer leaves unchecked.
 
+use super::attlist::Attlists;
 use super::dtd::Entities;
 use crate::document::{Kind, Value};
 use crate::format::{Flaw, is_space};
+use quick_xml::events::BytesStart;
 
 pub(super) fn malformed(at: usize, cause: impl std::fmt::Display) -> Flaw {
     Flaw::Malformed(at, format!("invalid XML: {}", cause.to_string().chars().take(200).collect::<String>()))
@@ -11,6 +13,11 @@ pub(super) fn malformed(at: usize, cause: impl std::fmt::Display) -> Flaw {
 #[inline]
 pub fn ends_name(byte: u8) -> bool {
     is_space(byte) || byte == b'>' || byte == b'/'
+}
+
+#[inline]
+pub(super) fn is_blank(c: char) -> bool {
+    c.is_ascii() && is_space(c as u8)
 }
 
 #[inline]
@@ -64,23 +71,54 @@ pub fn text_value(text: &[u8]) -> Value<'_> {
     }
 }
 
-/// The entities in force, and how much more they may expand to.
+/// What the DOCTYPE in force declares, and how much more that may add to a document.
 pub struct Expansion<'e> {
     entities: Option<&'e Entities>,
-    left_bytes: usize,
+    attlists: Option<&'e Attlists>,
+    pub(super) left_bytes: usize,
     pub(super) depth: usize,
+    pub(super) met_undeclared: bool,
 }
 
 impl<'e> Expansion<'e> {
-    const MAX_BYTES: usize = 1 << 20;
-    const MAX_DEPTH: usize = 16;
+    pub(super) const MAX_BYTES: usize = 1 << 20;
+    pub(super) const MAX_DEPTH: usize = 16;
+    /// Defaults count toward the limit only where they make a tag more than this many times as long.
+    const FREE_GROWTH: usize = 16;
 
     pub fn none() -> Self {
-        Self::new(None)
+        Self::new(None, None)
     }
 
-    pub(super) fn new(entities: Option<&'e Entities>) -> Self {
-        Self { entities, left_bytes: Self::MAX_BYTES, depth: 0 }
+    pub(super) fn new(entities: Option<&'e Entities>, attlists: Option<&'e Attlists>) -> Self {
+        Self { entities, attlists, left_bytes: Self::MAX_BYTES, depth: 0, met_undeclared: false }
+    }
+
+    pub(super) fn limit() -> Flaw {
+        Flaw::Limit(0, "entities expand past the limit of 1 MiB or 16 levels a document".into())
+    }
+
+    /// Whether a tag may have attributes.
+    #[inline]
+    pub(super) fn may_have_attributes(&self, tag: &BytesStart) -> bool {
+        !tag.attributes_raw().is_empty() || self.attlists.is_some()
+    }
+
+    /// A tag's own attributes, then those that it has by default.
+    #[inline]
+    pub(super) fn attributes<'t>(&mut self, tag: &'t BytesStart) -> Result<Attributes<'t>, Flaw>
+    where
+        'e: 't,
+    {
+        let mut all = attributes(tag.attributes_raw()).map_err(|cause| malformed(0, cause))?;
+        if let Some(list) = self.attlists.and_then(|lists| lists.of(tag.name().0)) {
+            let free_bytes = Self::FREE_GROWTH * (tag.len() + "<>".len());
+            let cost_bytes = list.apply(&mut all).map(|added_bytes| added_bytes.saturating_sub(free_bytes));
+            self.left_bytes = cost_bytes.and_then(|cost| self.left_bytes.checked_sub(cost)).ok_or_else(|| {
+                Flaw::Limit(0, "attribute defaults add more than the limit of 4 KiB a tag or 1 MiB a document".into())
+            })?;
+        }
+        Ok(all)
     }
 
     /// Appends the character that a reference stands for; or returns the text of the entity that it names.
@@ -97,12 +135,15 @@ impl<'e> Expansion<'e> {
                     format_args!("&{reference}; is an external entity, and nothing external is loaded"),
                 ));
             }
-            None => return Err(malformed(0, format_args!("the entity &{reference}; is not declared"))),
+            None => {
+                self.met_undeclared = true;
+                return Err(malformed(0, format_args!("the entity &{reference}; is not declared")));
+            }
         };
         // Even an empty entity costs something, or a tree of them would take for ever.
         match self.left_bytes.checked_sub(text.len() + 1) {
             Some(left_bytes) if self.depth < Self::MAX_DEPTH => self.left_bytes = left_bytes,
-            _ => return Err(Flaw::Limit(0, "entities expand past the limit of 1 MiB or 16 levels a document".into())),
+            _ => return Err(Self::limit()),
         }
         Ok(Some(text))
     }
@@ -172,23 +213,45 @@ pub(super) struct Attribute<'t> {
     pub quote: u8,
     /// How many of the tag's bytes follow the closing quote.
     pub bytes_after: usize,
+    /// Its declared type is not CDATA, so a run of spaces in it counts as one.
+    pub is_tokens: bool,
 }
 
+pub(super) type Attributes<'t> = smallvec::SmallVec<[Attribute<'t>; 4]>;
+
 impl Attribute<'_> {
+    /// Checks and appends its value.
+    #[inline]
+    pub fn decode(&self, expansion: &mut Expansion, out: &mut Vec<u8>) -> Result<(), Flaw> {
+        let start = out.len();
+        decode(self.raw.as_bytes(), true, expansion, out)?;
+        if self.is_tokens {
+            let spaced = out.split_off(start);
+            let tokens: Vec<&[u8]> = spaced.split(|&byte| byte == b' ').filter(|token| !token.is_empty()).collect();
+            out.extend(tokens.join(&b' '));
+        }
+        Ok(())
+    }
+
+    /// Its value, in place of what `out` held.
+    pub fn value<'o>(&self, expansion: &mut Expansion, out: &'o mut Vec<u8>) -> Result<Value<'o>, Flaw> {
+        out.clear();
+        self.decode(expansion, out).map(|()| text_value(out))
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.name == "xmlns" || self.name.starts_with("xmlns:")
     }
 }
 
 /// The attributes in what follows a start tag's name.
-pub(super) fn attributes(mut rest: &str) -> Result<smallvec::SmallVec<[Attribute<'_>; 4]>, String> {
-    let mut all = smallvec::SmallVec::<[Attribute; 4]>::new();
+pub(super) fn attributes(mut rest: &str) -> Result<Attributes<'_>, String> {
+    let mut all = Attributes::new();
     while !rest.bytes().all(is_space) {
         let (name, after) = rest.split_once('=').ok_or("an attribute has no value")?;
         if !name.bytes().next().is_some_and(is_space) {
             return Err("attributes must be set apart by spaces".into());
         }
-        let is_blank = |c: char| c.is_ascii() && is_space(c as u8);
         let (name, after) = (name.trim_matches(is_blank), after.trim_start_matches(is_blank));
         check_name(name)?;
         let quote = after
@@ -198,7 +261,7 @@ pub(super) fn attributes(mut rest: &str) -> Result<smallvec::SmallVec<[Attribute
             .ok_or("an attribute's value has no quotes")?;
         let raw;
         (raw, rest) = after[1..].split_once(quote as char).ok_or("an attribute's value is never closed")?;
-        all.push(Attribute { name, raw, quote, bytes_after: rest.len() });
+        all.push(Attribute { name, raw, quote, bytes_after: rest.len(), is_tokens: false });
     }
     if all.len() > 1 {
         let mut names: smallvec::SmallVec<[&str; 8]> = all.iter().map(|attribute| attribute.name).collect();

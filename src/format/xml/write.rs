@@ -78,6 +78,7 @@ impl Writer<'_> {
         let uri = match (bound, prefix) {
             (Some(uri), Some(_)) if in_force.is_none() || mark.is_empty() => uri.into(),
             (_, Some(_)) if in_force.is_some() => return,
+            (_, Some("xsi")) => super::nil::NAMESPACE.into(),
             // A prefix from another format has no namespace, yet XML parsers demand one.
             (_, Some(prefix)) => format!("urn:docjoin:{prefix}"),
             (uri, None) => uri.unwrap_or_default().to_string(),
@@ -92,7 +93,10 @@ impl Writer<'_> {
         let (name, outer, value) = (legal_name(name), self.scope.len(), value.spelling());
         let plain =
             if value.kind == Kind::Object { value.extended_json().unwrap_or(value.into()) } else { value.plain() };
-        let value = plain.value();
+        let value = match plain.value() {
+            nil if nil.kind == Kind::Null && !nil.data.is_empty() => Value::new(Kind::Object, nil.data),
+            value => value,
+        };
         self.out.push(b'<');
         self.out.extend_from_slice(name.as_bytes());
         self.bind("", &name);

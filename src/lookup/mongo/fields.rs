@@ -136,7 +136,7 @@ fn projection(source: &Source, documents: &[Builder]) -> Option<Document> {
     let read = dissector.conditions().into_iter().chain(dissector.fields().map(|field| &field.expr));
     // Changes name a document by its whole `_id`.
     let mut names = BTreeSet::from(["_id".to_string()]);
-    for path in read.flat_map(Expr::paths).filter(|path| path.root == Root::Document) {
+    for path in read.flat_map(Expr::paths).flat_map(Path::with_index_paths).filter(|path| path.root == Root::Document) {
         let leading: Vec<&str> = path.leading_names().into_iter().take_while(|name| is_plain_name(name)).collect();
         // Where names have prefixes, unsampled documents may well have others.
         let spelt = names_of(Some(&leading[..]).filter(|leading| !leading.is_empty())?, documents);

@@ -104,7 +104,7 @@ fn a_stencil_writes_what_the_general_way_does() {
         let plan = Plan::compile(&flags.job(input(), input(), None).unwrap()).unwrap();
         for source in &plan.sources {
             let (bytes, mut batch) = (documents(format, random), Batch::default());
-            let records: Records = source.records(format, &bytes, Ending::End).unwrap();
+            let records: Records = source.records(format, (&bytes, Ending::End), true).unwrap().records;
             let reading = source.reading(format, records);
             let dissection =
                 Dissection::new(&source.dissector, &reading, &Background::default(), Value::MISSING, 0, &mut batch);

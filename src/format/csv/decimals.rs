@@ -1,0 +1,114 @@
+//! Whether a file's numbers have a decimal point or a decimal comma.
+//!
+//! Most numbers show that themselves. For one such as `1,250`, the others in its column decide, and failing those, the
+//! others in the file. They are looked for among the first rows, and once more among those after it.
+
+use super::header::Header;
+use super::row;
+use crate::document::separators::{DecimalMark, Marks, may_have_separators};
+use crate::document::{Datum, Kind, Sense, Value};
+use crate::format::scanner::Scan;
+use crate::format::{Ending, Flaw, SAMPLE_BYTES};
+use serde::{Deserialize, Serialize};
+
+/// How many rows are looked at from the start of a file, and from a number that is in doubt.
+const FIRST_ROWS: usize = 30;
+const ROWS_AHEAD: usize = 1000;
+
+/// The marks that a column's numbers have shown.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+struct Shown {
+    point: bool,
+    comma: bool,
+    has_looked_ahead: bool,
+}
+
+impl Shown {
+    fn add(&mut self, marks: Marks) {
+        self.point |= marks == Marks::Only(DecimalMark::Point);
+        self.comma |= marks == Marks::Only(DecimalMark::Comma);
+    }
+
+    fn is_empty(self) -> bool {
+        !self.point && !self.comma
+    }
+}
+
+/// By column; empty until the first rows have been looked at.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub(super) struct Decimals(Vec<Shown>);
+
+impl Decimals {
+    /// Looks at the first rows, once. `None` until they have come.
+    pub fn begin(&mut self, scan: &Scan, header: &Header) -> Option<()> {
+        if self.0.is_empty() && !scan.reading.has_decimal_mark {
+            *self = Self(vec![Shown::default(); header.names.len()]).after(scan, header, FIRST_ROWS, None)?;
+        }
+        Some(())
+    }
+
+    /// What is known after the next `rows` rows, or as soon as `column` shows a mark. `None` until they have come.
+    fn after(&self, scan: &Scan, header: &Header, rows: usize, column: Option<usize>) -> Option<Self> {
+        let (mut known, mut cells) = (self.clone(), Vec::new());
+        let mut rest = &scan.rest()[..scan.rest().len().min(SAMPLE_BYTES)];
+        let is_all = scan.is_last() && rest.len() == scan.rest().len();
+        let is_settled = is_all || rest.len() == SAMPLE_BYTES || (scan.ending == Ending::Quiet && !rest.is_empty());
+        for _ in 0..rows {
+            let length = match row::split(rest, header.dialect, is_all, &mut cells) {
+                _ if column.is_some_and(|column| !known.0[column].is_empty()) => break,
+                Ok(length @ 1..) => length,
+                Ok(_) | Err(Flaw::Incomplete) => return is_settled.then_some(known),
+                Err(_) => match memchr::memchr(header.dialect.terminator, rest) {
+                    Some(end) => {
+                        cells.clear();
+                        end + 1
+                    }
+                    None => return is_settled.then_some(known),
+                },
+            };
+            let numbers = cells.iter().map(|cell| cell.text(rest, header.dialect)).filter(|_| rest[0] != b'#');
+            known.0.iter_mut().zip(numbers).for_each(|(shown, text)| shown.add(Marks::of(&text)));
+            rest = &rest[length..];
+        }
+        Some(known)
+    }
+
+    /// `None` if the file shows both, or neither.
+    fn mark(&self, column: usize) -> Option<DecimalMark> {
+        let own = &self.0[column..=column];
+        let columns = if own[0].is_empty() { &self.0[..] } else { own };
+        match (columns.iter().any(|shown| shown.point), columns.iter().any(|shown| shown.comma)) {
+            (true, false) => Some(DecimalMark::Point),
+            (false, true) => Some(DecimalMark::Comma),
+            _ => None,
+        }
+    }
+
+    /// Whether a cell may be a number that [`Self::read`] has to help with.
+    #[inline(always)]
+    pub fn may_need_reading(&self, column: usize, text: &[u8]) -> bool {
+        column < self.0.len() && may_have_separators(text)
+    }
+
+    /// The number in a cell of the row that the scan is at, unless it needs no help. `None` until more rows have come.
+    #[inline(never)]
+    pub fn read(&mut self, scan: &Scan, header: &Header, column: usize, text: &[u8]) -> Option<Option<Datum<'static>>> {
+        let (marks, has_comma) = (Marks::of(text), text.contains(&b','));
+        self.0[column].add(marks);
+        if marks != Marks::Differ {
+            return Some(marks.likeliest().and_then(|mark| mark.read(text)));
+        }
+        // Where commas part the cells and no number has one, a point is a decimal point, and a live row need not wait.
+        let has_no_commas = |known: &Self| !has_comma && !known.0.iter().any(|shown| shown.comma);
+        let is_plain = header.dialect.delimiter == b',' && has_no_commas(self);
+        if !is_plain && self.0[column] == Shown::default() {
+            *self = self.after(scan, header, ROWS_AHEAD, Some(column))?;
+            self.0[column].has_looked_ahead = true;
+        }
+        Some(match self.mark(column) {
+            Some(mark) => mark.read(text),
+            None if has_no_commas(self) => None,
+            None => Some(Sense::Ambiguous.given_to(Value::new(Kind::Text, text))),
+        })
+    }
+}
