@@ -49,6 +49,7 @@ mod expr;
 mod files;
 mod filter;
 mod format;
+mod front_end;
 mod join;
 mod lookup;
 mod operator;

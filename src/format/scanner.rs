@@ -32,8 +32,9 @@ pub struct Reading {
     pub forces_encoding: bool,
     pub delimiter: Option<u8>,
     pub columns: Option<Vec<String>>,
-    /// Messages then name options as a script spells them.
-    pub is_in_script: bool,
+    /// `--decimal` was given, so a CSV file's own values need not show it.
+    pub has_decimal_mark: bool,
+    pub front_end: crate::front_end::FrontEnd,
     pub max_document_bytes: usize,
     pub by_shape: bool,
 }

@@ -1,6 +1,5 @@
 //! What one side of an operator takes from each document or row, and the record that it makes of that.
 
-use super::FrontEnd;
 use super::projections::Projections;
 use super::timing::Timing;
 use crate::document::column::Column;
@@ -14,6 +13,7 @@ use crate::document::time::Span;
 use crate::document::{Builder, Datum, Kind, Value, pack, pack_opaque};
 use crate::expr::{Expr, Path, Scope};
 use crate::filter::{Schema, Tolerances};
+use crate::front_end::FrontEnd;
 use crate::pattern;
 use crate::render::{Encoding, Field, Fragment, Original};
 

@@ -1,12 +1,13 @@
 //! What was asked, as plain settings.
 
-use super::{FrontEnd, InputOptions};
+use super::InputOptions;
 use crate::connect::broker::Protocol;
 use crate::connect::{Input, Portion, url};
 use crate::document::equality::Case;
 use crate::error::bail;
 use crate::expr::{Expr, Item};
 use crate::format::Format;
+use crate::front_end::FrontEnd;
 use crate::join::{Choice, JoinType};
 use crate::window::{Grouping, Ordering};
 use jiff::tz::TimeZone;
@@ -39,8 +40,7 @@ impl JobInput {
     /// How to type an option for this input alone.
     pub fn flag(&self, name: &str) -> String {
         match self.role.as_str() {
-            _ if self.is_in_script => format!("the option {}", name.replace('-', "_")),
-            "input" => format!("--{name}"),
+            role if self.is_in_script || role == "input" => self.front_end().noun(name),
             role => format!("--{role}-{name}"),
         }
     }

@@ -7,7 +7,6 @@ mod dissect;
 mod dissector;
 mod division;
 mod explain;
-mod front_end;
 mod input;
 mod job;
 mod join;
@@ -22,7 +21,6 @@ pub use dissect::{Background, Batch, Conventions, Dissection, Survey, Unreadable
 pub use dissector::{Dissector, Recorder, Shown};
 pub use division::{Division, Placing, Readers, Route, shard_of};
 pub use explain::explain;
-pub use front_end::FrontEnd;
 pub use input::{INPUT_OPTIONS, InputOption, InputOptions, switch};
 pub use job::{
     ClusterOptions, Edge, Feed, Job, JobInput, JoinOptions, Operation, OutputOptions, Select, StateOptions, Step,

@@ -1,12 +1,13 @@
 //! Rejects a document whose place is in a declared projection, wherever the job reads that place.
 
+use super::Dissector;
 use super::dissector::Slot;
 use super::timing::{Refusal, subject};
-use super::{Dissector, FrontEnd};
 use crate::document::geometry::Space;
 use crate::document::place::{Context, PlaceError, PlaceReader};
 use crate::expr::{Expr, Scope};
 use crate::format::{Format, Reading, Reason};
+use crate::front_end::FrontEnd;
 
 /// A function can only give null for such a place, so these are looked at before any function is.
 #[derive(Debug, Default)]

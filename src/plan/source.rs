@@ -70,7 +70,8 @@ impl Source {
             forces_encoding: options.encoding.is_some(),
             delimiter: options.delimiter,
             columns: options.columns,
-            is_in_script: input.is_in_script,
+            front_end: input.front_end(),
+            has_decimal_mark: options.decimal.is_some(),
             max_document_bytes: job.tuning.max_document_bytes,
             by_shape: job.tuning.by_shape,
             ..Reading::default()
@@ -125,7 +126,8 @@ impl Source {
                 (document.kind == Kind::Array || !path.indexes_document())
                     && path.resolve(&scope).value().kind != Kind::Missing
             });
-            let placed = is_place && document.any_item(&mut |item| PlaceReader::new(scope.space).finds_place(item, Context::NONE));
+            let placed = is_place
+                && document.any_item(&mut |item| PlaceReader::new(scope.space).finds_place(item, Context::NONE));
             found.chain([placed]).fold(0, |bits, found| bits << 1 | u64::from(found))
         };
         let landmarks = Landmarks {

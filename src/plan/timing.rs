@@ -1,11 +1,11 @@
 //! When a document is.
 
-use super::FrontEnd;
 use crate::document::column::{Defect, is_mark};
 use crate::document::time::{self, FOREVER_US, Instants, Notation, Span, TimeFault, TimeReader};
 use crate::document::{Value, units};
 use crate::expr::{Expr, Scope};
 use crate::format::Reason;
+use crate::front_end::FrontEnd;
 
 pub(super) type Refusal = (Reason, String);
 

@@ -2,7 +2,7 @@
 
 use super::catalog::{Content, PARTITION_START, Table, Type};
 use super::now_us;
-use super::store::{Cell, Session, quoted};
+use super::store::{Session, quoted};
 use super::update::{self, Update};
 use crate::error::{Result, bail};
 use crate::state::VERSION as STATE_VERSION;

@@ -55,6 +55,11 @@ fn each_kind_of_job_resumes_from_format_1() {
 }
 
 #[test]
+fn keys_that_format_1_took_by_their_spelling_are_still_found() {
+    resume_each("state-v1-values");
+}
+
+#[test]
 fn a_cluster_s_state_of_format_1_resumes_on_any_number() {
     (1..=3).for_each(|count| resume("cluster-v1", |folder, arguments| folder.start_cluster(count, arguments)));
 }

@@ -52,7 +52,9 @@ impl Decimals {
         let (mut known, mut cells) = (self.clone(), Vec::new());
         let mut rest = &scan.rest()[..scan.rest().len().min(SAMPLE_BYTES)];
         let is_all = scan.is_last() && rest.len() == scan.rest().len();
-        let is_settled = is_all || rest.len() == SAMPLE_BYTES || (scan.ending == Ending::Quiet && !rest.is_empty());
+        let is_settled = is_all
+            || rest.len() == SAMPLE_BYTES
+            || (matches!(scan.ending, Ending::Quiet | Ending::Overdue) && !rest.is_empty());
         for _ in 0..rows {
             let length = match row::split(rest, header.dialect, is_all, &mut cells) {
                 _ if column.is_some_and(|column| !known.0[column].is_empty()) => break,

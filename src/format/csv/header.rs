@@ -59,7 +59,7 @@ impl Header {
 
 /// An input option as the user would type it.
 pub(super) fn option(reading: &Reading, name: &str) -> String {
-    if reading.is_in_script { format!("the option {name}") } else { format!("--{name}") }
+    reading.front_end.noun(name)
 }
 
 /// The start of a line, for a note.
@@ -142,7 +142,7 @@ pub(super) fn find(scan: &mut Scan) -> Option<(Header, Layout)> {
         return give_up(format!("no row is filled enough to be the header; name the columns with {columns}"));
     };
     if outline.header.as_ref().is_some_and(|row| !str::from_utf8(row.bytes).is_ok_and(|row| !row.contains('\0'))) {
-        let example = if reading.is_in_script { "encoding = 'windows-1252'" } else { "--encoding windows-1252" };
+        let example = reading.front_end.option("encoding", "windows-1252");
         return give_up(format!("the header is not UTF-8; name its encoding, such as {example}"));
     }
     if may_grow && scan.ending == Ending::Quiet && outline.lacks_data {

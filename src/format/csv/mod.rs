@@ -6,6 +6,7 @@
 mod body;
 mod comment;
 mod content;
+mod decimals;
 mod header;
 mod labels;
 mod layout;
@@ -18,7 +19,8 @@ pub mod write;
 
 use super::scanner::{Anchor, Progress, Scan};
 use super::{BYTE_ORDER_MARK, Flaw, Utf8Runs};
-use crate::document::{Kind, Value};
+use crate::document::{Datum, Kind, Value};
+use decimals::Decimals;
 use header::Header;
 use layout::Layout;
 use row::Cell;
@@ -31,6 +33,7 @@ pub struct Frame {
     skipping_line: bool,
     layout: Arc<Layout>,
     has_noted_comments: bool,
+    decimals: Decimals,
 }
 
 impl Frame {
@@ -46,9 +49,16 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         frame.has_noted_comments = layout.has_comments_above;
         (frame.header, frame.layout) = (Some(Arc::new(header)), Arc::new(layout));
     }
-    let (header, layout) = (frame.header.clone()?, frame.layout.clone());
+    let header = frame.header.clone()?;
+    frame.decimals.begin(scan, &header)?;
+    let progress = scan_rows(scan, frame, &header);
+    scan.anchor = frame.anchor(header.dialect.terminator);
+    progress
+}
+
+fn scan_rows(scan: &mut Scan, frame: &mut Frame, header: &Header) -> Progress {
+    let layout = frame.layout.clone();
     let (dialect, width, max_bytes) = (header.dialect, header.names.len(), scan.reading.max_document_bytes);
-    scan.anchor = frame.anchor(dialect.terminator);
     let (mut text, mut cells) = (Utf8Runs::new(scan.bytes), Vec::new());
     loop {
         if frame.skipping_line {
@@ -60,7 +70,7 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         let rest = Some(scan.rest()).filter(|rest| !rest.is_empty())?;
         let window = &rest[..rest.len().min(max_bytes + 1)];
         let is_all = scan.is_last() && !scan.is_past_limit();
-        if matches!(rest, [b'#', ..] | [b'"', b'#', ..]) && pass_comment(scan, frame, &header, window)? {
+        if matches!(rest, [b'#', ..] | [b'"', b'#', ..]) && pass_comment(scan, frame, header, window)? {
             continue;
         }
         let fits = |cells: &[Cell]| layout.fits(rest, cells, width);
@@ -80,7 +90,7 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
             }
             Ok(length) if fits(&cells) => {
                 let end = scan.at + length;
-                pack_row(scan, &header, &cells);
+                pack_row(scan, header, &mut frame.decimals, &cells)?;
                 scan.deliver(scan.at + without_line_end(&rest[..length]).len(), None);
                 scan.at = end;
                 continue;
@@ -104,8 +114,8 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         };
         let may_grow = !scan.is_last() && !scan.is_past_limit();
         let length = match row::split(window, dialect.with_room(), is_all, &mut cells) {
-            Ok(length) if fits(&cells) || !swallows_a_row(&rest[..length], &header, &layout, is_all) => Some(length),
-            Err(Flaw::Incomplete) if may_grow && !swallows_a_row(window, &header, &layout, false) => return None,
+            Ok(length) if fits(&cells) || !swallows_a_row(&rest[..length], header, &layout, is_all) => Some(length),
+            Err(Flaw::Incomplete) if may_grow && !swallows_a_row(window, header, &layout, false) => return None,
             _ => memchr::memchr(dialect.terminator, window).map(|at| at + 1),
         };
         match length.or(is_all.then_some(rest.len())) {
@@ -136,7 +146,6 @@ fn pass_comment(scan: &mut Scan, frame: &mut Frame, header: &Header, window: &[u
     if is_comment && !std::mem::replace(&mut frame.has_noted_comments, true) {
         let example = header::excerpt(&String::from_utf8_lossy(line));
         scan.receiver.note(format!("passed over comment lines, such as '{example}'"));
-        scan.anchor = frame.anchor(dialect.terminator);
     }
     scan.at += if is_comment { line.len() } else { 0 };
     Some(is_comment)
@@ -156,19 +165,25 @@ fn without_line_end(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\r").unwrap_or(line)
 }
 
-fn pack_row(scan: &mut Scan, header: &Header, cells: &[Cell]) {
-    let (row, builder) = (scan.rest(), &mut scan.packer.builder);
-    builder.clear();
-    builder.open(b"", Kind::Columns);
+/// `None` until the rows have come that tell what one of its numbers means.
+fn pack_row(scan: &mut Scan, header: &Header, decimals: &mut Decimals, cells: &[Cell]) -> Progress {
+    let row = scan.rest();
+    scan.packer.builder.clear();
+    scan.packer.builder.open(b"", Kind::Columns);
     for &index in &header.wanted {
         let Some(cell) = cells.get(index) else { break };
         let (column, text) = (&header.names[index], cell.text(row, header.dialect));
-        match &*text {
-            [] if column.is_empty() => {}
-            [] => builder.leaf(column.as_bytes(), Value::NULL),
-            text if column.is_empty() => builder.leaf(header::unnamed(index).as_bytes(), Value::new(Kind::Text, text)),
-            text => builder.leaf(column.as_bytes(), Value::new(Kind::Text, text)),
+        let number =
+            if decimals.may_need_reading(index, &text) { decimals.read(scan, header, index, &text)? } else { None };
+        let (value, builder) =
+            (number.as_ref().map_or(Value::new(Kind::Text, &text), Datum::value), &mut scan.packer.builder);
+        match (text.is_empty(), column.is_empty()) {
+            (true, true) => {}
+            (true, false) => builder.leaf(column.as_bytes(), Value::NULL),
+            (false, true) => builder.leaf(header::unnamed(index).as_bytes(), value),
+            (false, false) => builder.leaf(column.as_bytes(), value),
         }
     }
-    builder.close();
+    scan.packer.builder.close();
+    Some(())
 }

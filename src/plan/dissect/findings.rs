@@ -7,7 +7,7 @@ use crate::document::separators::Marks;
 use crate::document::time::{TimeFault, TimeReader};
 use crate::expr::Finding;
 use crate::format::{Fault, Found, Reason};
-use crate::plan::FrontEnd;
+use crate::front_end::FrontEnd;
 
 /// The documents of one batch whose value at one path counts as null.
 #[derive(Debug, Clone)]

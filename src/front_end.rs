@@ -14,6 +14,11 @@ impl FrontEnd {
         if self == Self::Script { name.replace('-', "_") } else { format!("--{name}") }
     }
 
+    /// The same, where it must read as a thing in a sentence.
+    pub fn noun(self, name: &str) -> String {
+        if self == Self::Script { format!("the option {}", self.name(name)) } else { self.name(name) }
+    }
+
     /// An option that is only turned on.
     pub fn switch(self, name: &str) -> String {
         if self == Self::Script { self.option(name, "true") } else { self.name(name) }
