@@ -79,7 +79,7 @@ fn a_point_in_one_value() {
         r#"{"lat":"52°30'N","lon":"10°15'W"}"#,
         r#"{"lat":52.5,"lon":349.75}"#,
         r#"{"x":-10.25,"y":52.5,"spatialReference":{"wkid":4326}}"#,
-        r#"{"points":[[-10.25,52.5,3]],"spatialReference":{"wkid":104199,"latestWkid":4258}}"#,
+        r#"{"points":[[-10.25,52.5,3]],"spatialReference":{"wkid":104199,"latestWkid":4258.0}}"#,
         r#"{"x":-10.25,"y":52.5,"spatialReference":{"wkt":"GEOGCS[\"GCS_WGS_1984\",UNIT[\"Degree\",0.01745]]"}}"#,
         r#"{"type":"Point","coordinates":[-10.25,52.5],"crs":{"properties":{"name":"urn:ogc:def:crs:EPSG::4326"}}}"#,
     ];

@@ -79,7 +79,7 @@ impl Crs {
             _ if epsg::is_degrees(code) => {
                 Self::Degrees { order: Some(Order::LongitudeFirst), has_height: epsg::has_height(code) }
             }
-            ..32_768 => Self::Other(format!("EPSG:{code}")),
+            1..32_768 => Self::Other(format!("EPSG:{code}")),
             _ => Self::Other(format!("SRID {code}")),
         }
     }
@@ -101,7 +101,7 @@ impl Crs {
 /// The number that ends a name in lower case; of a compound system, that of its horizontal part.
 fn code_in(name: &str) -> Option<u32> {
     let Some((_, rest)) = name.split_once("epsg").or_else(|| name.split_once("esri")) else {
-        return name.parse::<i32>().ok().map(|code| code.max(0).unsigned_abs());
+        return name.strip_suffix(".0").unwrap_or(name).parse::<i32>().ok().map(|code| code.max(0).unsigned_abs());
     };
     rest.split([',', '&', '+']).next()?.rsplit(|c: char| !c.is_ascii_digit()).find(|run| !run.is_empty())?.parse().ok()
 }

@@ -41,6 +41,7 @@ const PLACES: &[&str] = &[
 ];
 const JOBS: &[&str] = &[
     "--on a",
+    "--on a --select distance(left.p,right.p)",
     "--on a --on b.x --ignore-case --select left.a,left.b.x,right.b,left.p",
     "--on a --type semi --dedup-key b --dedup-key a",
     "--time t --within 1s --where left.a<right.b --select left.t,right.a",
