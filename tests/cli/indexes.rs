@@ -37,6 +37,6 @@ fn sql_indexes_by_columns_and_reads_rows_that_are_arrays() {
         ("SELECT .[0] AS id FROM l WHERE .[1] > 200", r#"{"id":"b"}"#),
         ("SELECT l.[1] AS t FROM s JOIN l ON s.[0] = l.[0] WHERE s.[2] > 50", r#"{"t":101}"#),
     ] {
-        folder.run(&format!("docjoin run -e \"{streams} {query}\"")).gives(0, &format!("{row}"));
+        folder.run(&format!("docjoin run -e \"{streams} {query}\"")).gives(0, row);
     }
 }
