@@ -19,6 +19,20 @@ impl FrontEnd {
         if self == Self::Script { format!("the option {}", self.name(name)) } else { self.name(name) }
     }
 
+    /// Words a message of a scanner or a place reader, which are written for flags.
+    pub fn reword(self, message: String) -> String {
+        const OPTIONS: [(&str, &str); 4] =
+            [("encoding", "windows-1252"), ("place", "LAT,LON"), ("place", "PATH.y,PATH.x"), ("decimal", ",")];
+        if self == Self::Flags {
+            return message;
+        }
+        let reword = |message: String, (name, value)| {
+            message.replace(&Self::Flags.option(name, value), &self.option(name, value))
+        };
+        let message = OPTIONS.into_iter().fold(message, reword);
+        message.replace("--planar", &self.switch("planar")).replace("--on or --dedup-key", "ON or dedup_key")
+    }
+
     /// An option that is only turned on.
     pub fn switch(self, name: &str) -> String {
         if self == Self::Script { self.option(name, "true") } else { self.name(name) }

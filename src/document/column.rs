@@ -10,6 +10,8 @@ use xxhash_rust::xxh3::xxh3_64;
 /// What a job does with a value. Where it does several things, the last of these counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
+    /// A function reads it as a time, in a format or zone of its own.
+    Spelling,
     /// It is a key beside a time, and so a time if it spells one.
     TimeKey,
     /// It is sorted or compared, as whatever it is.
@@ -39,8 +41,9 @@ pub struct Evidence {
     first_number: Option<i64>,
     stamps: u32,
     epochs: u32,
-    has_day_first: bool,
-    has_month_first: bool,
+    /// What the dates such as `03/04/2026` have shown, if there are any.
+    dates: Option<DateOrder>,
+    has_time: bool,
 }
 
 impl Evidence {
@@ -53,11 +56,26 @@ impl Evidence {
                 *(if time::calendar_stamp(number).is_some() { &mut self.stamps } else { &mut self.epochs }) += 1;
             }
             Some(_) => {}
-            None => {
-                let order = time::date_order(value.plain().value().data);
-                self.has_day_first |= order == Some(DateOrder::DayFirst);
-                self.has_month_first |= order == Some(DateOrder::MonthFirst);
+            None if self.dates.is_none_or(|order| order == DateOrder::Unknown) => {
+                self.dates = time::date_order(value.plain().value().data).or(self.dates)
             }
+            None => {}
+        }
+        self.has_time |= !value.is_null() && !is_mark(value);
+    }
+
+    /// Whether the values so far could be read in two ways, which later ones may choose between.
+    pub fn is_in_doubt(&self, need: Need) -> bool {
+        let has_stamps = matches!(self.notation().numbers, BareNumbers::Stamps(_));
+        has_stamps || self.dates == Some(DateOrder::Unknown) || (need == Need::Order && self.texts > 0)
+    }
+
+    /// Whether later values have nothing to add.
+    pub fn is_settled(&self, need: Need) -> bool {
+        match need {
+            Need::Order => false,
+            Need::TimeKey | Need::Quantity | Need::Time => self.has_time && !self.is_in_doubt(need),
+            Need::Spelling | Need::Place | Need::Number | Need::Decimal { .. } => true,
         }
     }
 
@@ -81,12 +99,7 @@ impl Evidence {
             self.first_number.map(|first| time::calendar_stamp(first).filter(|_| self.stamps >= 4 * self.epochs));
         let numbers =
             stamp.map_or(BareNumbers::Unknown, |stamp| stamp.map_or(BareNumbers::Epochs, BareNumbers::Stamps));
-        let dates = match (self.has_day_first, self.has_month_first) {
-            (true, false) => DateOrder::DayFirst,
-            (false, true) => DateOrder::MonthFirst,
-            _ => DateOrder::Unknown,
-        };
-        Notation { numbers, dates }
+        Notation { numbers, dates: self.dates.unwrap_or_default() }
     }
 
     pub fn convention(&self) -> Convention {
@@ -151,7 +164,8 @@ impl Column {
 
     /// A scalar with its sense, or `None` if it is right as it is. `near_us` is its document's time.
     pub fn read(&self, value: Value, convention: Convention, near_us: i64) -> Result<Option<Datum<'static>>, Defect> {
-        if value.sense() == Some(Sense::Ambiguous) && !matches!(self.need, Need::TimeKey | Need::Place) {
+        if value.sense() == Some(Sense::Ambiguous) && !matches!(self.need, Need::Spelling | Need::TimeKey | Need::Place)
+        {
             return Err(Defect::Separator);
         }
         let plain = value.plain();
@@ -166,7 +180,7 @@ impl Column {
         }
         let is_number = Number::of(value).is_some();
         match self.need {
-            Need::Place => return Ok(None),
+            Need::Spelling | Need::Place => return Ok(None),
             _ if self.is_time => {}
             Need::Decimal { precision, scale } => {
                 return exact::cast(value, precision.into(), scale.into()).map(|_| None).ok_or(Defect::Unreadable);
@@ -216,6 +230,7 @@ impl Column {
             Need::Place => "a place".into(),
             Need::Decimal { precision, scale } => format!("a DECIMAL({precision}, {scale})"),
             _ if self.is_time => "a time".into(),
+            Need::Spelling => "a time in that format".into(),
             Need::Time | Need::TimeKey => "a time".into(),
             Need::Number => "a number".into(),
             Need::Order | Need::Quantity => "a number or a time".into(),

@@ -155,7 +155,7 @@ pub fn spelling_hash_of_all<'v>(keys: impl Iterator<Item = Value<'v>> + Clone, c
 pub fn is_respelt(value: Value) -> bool {
     match value.kind {
         Kind::Text => uuid::has_capitals(value.data),
-        Kind::Bson | Kind::Object | Kind::Columns | Kind::Array => holds_respelt(value),
+        Kind::Tagged | Kind::Object | Kind::Columns | Kind::Array => holds_respelt(value),
         _ => false,
     }
 }
@@ -185,7 +185,7 @@ fn hash_any(value: Value, case: Case, as_spelt: bool) -> u64 {
     let value = if as_spelt { without_lone_array(value).spelling() } else { without_lone_array(value) };
     let plain = match value.kind {
         _ if !as_spelt || uuid::wrapped(value).is_none() => value.plain(),
-        Kind::Bson => Datum::from(bson_as_wrapper(value).value()).into_owned(),
+        Kind::Tagged => Datum::from(bson_as_wrapper(value).value()).into_owned(),
         _ => value.into(),
     };
     let value = bool_text(plain.value());

@@ -12,7 +12,7 @@ const MAX_DIGITS: i128 = 400;
 #[inline]
 pub fn is_exact(value: Value) -> bool {
     match value.kind {
-        Kind::Bson => {
+        Kind::Tagged => {
             value.sense() == Some(Sense::Exact) || value.data.first() == Some(&(ElementType::Decimal128 as u8))
         }
         Kind::Object => value.members().next().is_some_and(|member| member.0 == b"$numberDecimal"),

@@ -166,7 +166,7 @@ impl Number {
             Kind::Number | Kind::Text => Self::parse(value.data),
             Kind::Int32 | Kind::Int64 => Some(Self::Int(value.int())),
             Kind::Double => Some(Self::Float(value.double())).filter(|_| !value.double().is_nan()),
-            Kind::Object | Kind::Bson | Kind::Array => Self::of_wrapped(value),
+            Kind::Object | Kind::Tagged | Kind::Array => Self::of_wrapped(value),
             _ => None,
         }
     }

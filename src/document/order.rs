@@ -71,7 +71,7 @@ impl<'a> Rank<'a> {
         let (precedence, class) = match value.sense() {
             Some(Sense::Unreadable | Sense::Ambiguous) => (Precedence::Unreadable, Class::Text),
             Some(Sense::Text) => (Precedence::Text, Class::Text),
-            Some(Sense::Label) => (Precedence::Text, Class::of(value, zone)),
+            Some(Sense::Label) => (Precedence::Text, Number::of(value).map_or(Class::Text, |_| Class::Number)),
             _ => match Class::of(value, zone) {
                 Class::Null => (Precedence::Null, Class::Null),
                 class => (if class.is_quantity() { Precedence::Quantity } else { Precedence::Text }, class),
@@ -114,7 +114,7 @@ fn letters(a: Value, b: Value) -> Ordering {
 /// The order that `<` sees, or `None` where two scalars have none. `zone` is for text that names none.
 #[inline]
 pub fn order(a: Value, b: Value, zone: &TimeZone) -> Option<Ordering> {
-    let is_bare = |value: Value| value.kind != Kind::Bson;
+    let is_bare = |value: Value| value.kind != Kind::Tagged;
     (is_bare(a) && is_bare(b)).then(|| number::compare(a, b)).flatten().or_else(|| order_of_any(a, b, zone))
 }
 

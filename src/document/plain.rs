@@ -14,7 +14,7 @@ impl<'a> Value<'a> {
         match self.kind {
             // A wrapping shows in the first byte of the first name.
             Kind::Object if matches!(self.data.get(HEAD_BYTES), Some(b'$' | b'@' | b'#')) => self.unwrapped(),
-            Kind::Date | Kind::ObjectId | Kind::Bson => self.unwrapped(),
+            Kind::Date | Kind::ObjectId | Kind::Tagged => self.unwrapped(),
             _ => Datum::Borrowed(self),
         }
     }
@@ -23,7 +23,7 @@ impl<'a> Value<'a> {
         match self.kind {
             Kind::Date => Datum::time(self.int().saturating_mul(1000)),
             Kind::ObjectId => Datum::owned(Kind::Text, hex(self.data)),
-            Kind::Bson => match self.spelt() {
+            Kind::Tagged => match self.spelt() {
                 Some(Spelt { sense: Sense::Time(time_us), .. }) => Datum::time(time_us),
                 Some(Spelt { sense: Sense::Number(digits), .. }) => Value::new(Kind::Text, digits).into(),
                 Some(Spelt { spelling, .. }) => spelling.plain(),
@@ -125,14 +125,14 @@ fn plain_bson(value: Value) -> Datum<'static> {
     bson_as_wrapper(value).value().plain().into_owned()
 }
 
-/// A value of kind `Bson` as the object that Extended JSON has for it.
+/// A value of kind `Tagged` as the object that Extended JSON has for it.
 pub(super) fn bson_as_wrapper(value: Value) -> Builder {
     let mut builder = Builder::default();
     builder.json(b"", &bson_as_json(value));
     builder
 }
 
-/// A value of kind `Bson` as relaxed Extended JSON.
+/// A value of kind `Tagged` as relaxed Extended JSON.
 pub fn bson_as_json(value: Value) -> serde_json::Value {
     let Some((&element_type, bytes)) = value.data.split_first() else { return serde_json::Value::Null };
     let length = (bytes.len() as u32 + 7).to_le_bytes();

@@ -1,4 +1,4 @@
-//! Numbers with a decimal comma or thousands separators, as spreadsheets write them.
+//! Numbers with a decimal comma, thousands separators or another minus, as spreadsheets write them.
 
 use super::{Builder, Datum, Kind, Sense, Value};
 use crate::error::bail;
@@ -26,7 +26,10 @@ impl DecimalMark {
     fn digits(self, text: &[u8]) -> Option<Digits> {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let text = str::from_utf8(text).ok()?.trim();
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        // Accountants put a negative number in brackets, or its sign after it.
+        let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
+        let negative = text.strip_prefix(['-', '−']).or(text.strip_suffix('-')).or_else(in_brackets);
+        let unsigned = negative.or(text.strip_prefix('+')).unwrap_or(text);
         let (whole, fraction) = unsigned.split_once(mark).map_or((unsigned, None), |cut| (cut.0, Some(cut.1)));
         let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
         match whole.chars().find(|c| !c.is_ascii_digit()) {
@@ -45,7 +48,7 @@ impl DecimalMark {
             }
             Some(_) => return None,
         }
-        let mut digits: Digits = text.starts_with('-').then_some(b'-').into_iter().collect();
+        let mut digits: Digits = negative.map(|_| b'-').into_iter().collect();
         digits.extend(whole.bytes().filter(u8::is_ascii_digit).chain(whole.is_empty().then_some(b'0')));
         if let Some(fraction) = fraction {
             let (places, exponent) = fraction.split_once(['e', 'E']).unwrap_or((fraction, "0"));
@@ -78,11 +81,14 @@ impl DecimalMark {
 /// A quick test that most text fails, and so does a number that means the same with either mark.
 #[inline(always)]
 pub fn may_have_separators(text: &[u8]) -> bool {
-    let starts_so = matches!(text.first(), Some(b'0'..=b'9' | b'-' | b'+' | b',' | b' '));
-    starts_so
-        && text.last().is_some_and(|last| matches!(last, b'0'..=b'9' | b' '))
-        && (text.len() >= 5 && text[text.len() - 4] == b'.'
-            || text.iter().any(|byte| matches!(byte, b',' | b' ' | b'\'' | 0x80..)))
+    let is_help = |byte: &u8| matches!(byte, b',' | b' ' | b'\'' | 0x80..);
+    match text {
+        [b'(', b'0'..=b'9', .., b')'] | [b'0'..=b'9', .., b'-'] => true,
+        [b'0'..=b'9' | b'-' | b'+' | b',' | b' ' | 0xe2, .., b'0'..=b'9' | b' '] => {
+            matches!(text, [_, .., b'.', _, _, _]) || text.iter().any(is_help)
+        }
+        _ => false,
+    }
 }
 
 /// The marks with which text is a number.
@@ -138,6 +144,9 @@ mod tests {
             ("1,250,000", Point, "1250000"),
             ("12,34,567", Point, "1234567"),
             ("1'250.5", Point, "1250.5"),
+            ("−3.5", Point, "-3.5"),
+            ("(1,250.50)", Point, "-1250.50"),
+            ("1.250,50-", Comma, "-1250.50"),
         ];
         for (text, mark, clean) in numbers {
             assert!(may_have_separators(text.as_bytes()), "{text}");

@@ -14,7 +14,7 @@ pub enum Sense<'a> {
     Exact,
     /// `TEXT`: it is ordered by its letters, whatever they spell.
     Text,
-    /// A number or time in a column that is mostly text, and so has no claim to come before that text.
+    /// In a column that is mostly text, one that happens to spell a number or a time, and has no claim to come first.
     Label,
     /// No number or time, where one is needed.
     Unreadable,
@@ -51,14 +51,14 @@ impl Sense<'_> {
         data.push(FIRST_TAG + tag);
         pack(&mut data, b"", spelling);
         data.extend_from_slice(rest);
-        Datum::owned(Kind::Bson, data)
+        Datum::owned(Kind::Tagged, data)
     }
 }
 
 impl<'a> Value<'a> {
     #[inline(always)]
     pub fn spelt(self) -> Option<Spelt<'a>> {
-        if self.kind == Kind::Bson { unpack(self.data) } else { None }
+        if self.kind == Kind::Tagged { unpack(self.data) } else { None }
     }
 
     #[inline(always)]

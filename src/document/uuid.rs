@@ -8,7 +8,12 @@ const TEXT_BYTES: usize = 36;
 /// Whether this is a UUID's text with a capital in it.
 #[inline(always)]
 pub(super) fn has_capitals(text: &[u8]) -> bool {
-    text.len() == TEXT_BYTES && text.iter().any(u8::is_ascii_uppercase) && parse_uuid(text).is_some()
+    text.len() == TEXT_BYTES && is_uuid_with_capitals(text)
+}
+
+#[inline(never)]
+fn is_uuid_with_capitals(text: &[u8]) -> bool {
+    text[8] == b'-' && text.iter().any(u8::is_ascii_uppercase) && parse_uuid(text).is_some()
 }
 
 /// Reads the text with hyphens. Thirty-two bare digits are as likely a digest.
@@ -19,7 +24,7 @@ pub fn parse_uuid(text: &[u8]) -> Option<bson::Uuid> {
 /// The UUID in BSON's binary of subtype 4, or in Extended JSON's `$uuid` or `$binary`.
 pub(super) fn wrapped(value: Value) -> Option<bson::Uuid> {
     let bytes = match (value.kind, value.data) {
-        (Kind::Bson, [5, 16, 0, 0, 0, 4, bytes @ ..]) => bytes.try_into().ok()?,
+        (Kind::Tagged, [5, 16, 0, 0, 0, 4, bytes @ ..]) => bytes.try_into().ok()?,
         (Kind::Object, _) => {
             let (name, inner) = value.members().next()?;
             let (base64, subtype) = match (name, value.members().count()) {

@@ -35,7 +35,7 @@ pub enum Kind {
     Date,
     ObjectId,
     /// A type byte, then bytes: any other BSON value, or a [`super::Spelt`] one.
-    Bson,
+    Tagged,
     /// Bytes that only the operator that asked for them understands.
     Opaque,
 }
@@ -43,7 +43,7 @@ pub enum Kind {
 const KINDS: [Kind; 16] = {
     use Kind::*;
     [
-        Missing, Null, Bool, Number, Text, Object, Columns, Array, Int32, Int64, Double, Time, Date, ObjectId, Bson,
+        Missing, Null, Bool, Number, Text, Object, Columns, Array, Int32, Int64, Double, Time, Date, ObjectId, Tagged,
         Opaque,
     ]
 };
@@ -131,7 +131,9 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn child(self, step: &[u8]) -> Option<Value<'a>> {
         if self.kind != Kind::Object {
-            return self.child_by_rules(step);
+            let mut columns = Members(if self.kind == Kind::Columns { self.data } else { &[] });
+            let exact = columns.find(|column| same_bytes(column.0, step));
+            return exact.map(|column| column.1).or_else(|| self.child_by_rules(step));
         }
         let mut found = Value::MISSING;
         for (name, value) in Members(self.data) {

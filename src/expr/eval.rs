@@ -8,6 +8,7 @@ use crate::document::order::order;
 use crate::document::{Datum, Kind, Members, Reached, Value, time};
 use jiff::tz::TimeZone;
 use smallvec::SmallVec;
+use std::cmp::Ordering;
 
 /// What an expression can see.
 #[derive(Debug, Clone, Copy)]
@@ -100,7 +101,26 @@ impl Expr {
 
     /// `None` is unknown.
     pub fn truth(&self, scope: &Scope) -> Option<bool> {
-        truth_of(self.eval(scope).value())
+        match self {
+            // The commonest condition needs no value of its own.
+            Self::Apply(Op::Compare(wanted, or_equal), sides) => compare(sides, *wanted, *or_equal, scope),
+            _ => truth_of(self.eval(scope).value()),
+        }
+    }
+
+    /// [`Self::value`] for an operand, which is most often a constant or a column.
+    #[inline(always)]
+    fn operand<'h, 'a: 'h>(&'a self, scope: &Scope<'a>, holder: &'h mut Option<Datum<'a>>) -> Value<'h> {
+        match (self, scope.reached, scope.interpreter) {
+            (Self::Literal(datum), ..) => datum.value(),
+            (Self::Apply(Op::Read(column), path), Some(reached), Some(interpreter))
+                if let Some(end) = path.first().and_then(Self::shortcut) =>
+            {
+                let value = reached.value(end);
+                interpreter.read(*column, value).map_or(value, |read| holder.insert(read).value())
+            }
+            _ => self.value(scope, holder),
+        }
     }
 }
 
@@ -144,6 +164,17 @@ fn any_item(value: Value, mut test: impl FnMut(Value) -> Option<bool>) -> Option
     (found || !unknown).then_some(found)
 }
 
+fn compare(sides: &[Expr], wanted: Ordering, or_equal: bool, scope: &Scope) -> Option<bool> {
+    let (first, second) = (&mut None, &mut None);
+    let (a, b) = (sides.first()?.operand(scope, first), sides.last()?.operand(scope, second));
+    let holds =
+        |a: Value, b: Value| order(a, b, scope.zone).map(|order| order == wanted || (or_equal && order.is_eq()));
+    if a.kind != Kind::Array && b.kind != Kind::Array {
+        return holds(a, b);
+    }
+    any_item(a, |a| any_item(b, |b| holds(a, b)))
+}
+
 /// Whether `time` is a time, and `text` is any spelling of it. A key beside a time is read so when it is scanned.
 #[inline]
 fn spells_time(text: Value, time: Value, zone: &TimeZone) -> bool {
@@ -172,13 +203,7 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
                     .then(|| equality::equal(a, b, Case::Exact) || is_time(a, b) || is_time(b, a))
             }))
         }
-        Op::Compare(wanted, or_equal) => {
-            let (a, b) = (argument(0), argument(1));
-            let holds = |a: Value, b: Value| {
-                order(a, b, scope.zone).map(|order| order == wanted || (or_equal && order.is_eq()))
-            };
-            any_item(a.value(), |a| any_item(b.value(), |b| holds(a, b)))
-        }
+        Op::Compare(wanted, or_equal) => compare(arguments, wanted, or_equal, scope),
         Op::Between => {
             let (low, high) = (argument(1), argument(2));
             let above = |a: Value, b: Value| order(a, b, scope.zone).map(|order| order.is_gt());
@@ -218,7 +243,14 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
         Op::Call(function) => {
             let data: SmallVec<[Datum; 3]> = (0..arguments.len()).map(argument).collect();
             let values: SmallVec<[Value; 3]> = data.iter().map(Datum::value).collect();
-            return (function.body)(&values, scope).unwrap_or(Datum::NULL);
+            return (function.body)(&values, scope).unwrap_or_else(|| {
+                if let (Some(interpreter), Some(Expr::Apply(Op::Read(column), _))) =
+                    (scope.interpreter, arguments.first())
+                {
+                    interpreter.note_misfit(*column, values[0]);
+                }
+                Datum::NULL
+            });
         }
     })
 }

@@ -52,8 +52,7 @@ impl Function {
     pub fn need(&self, arguments: &[Expr], at: usize) -> Option<Need> {
         let size = |expr: &Expr| u8::try_from(int(expr.eval(&Scope::EMPTY).value())?).ok();
         match (self.name(), arguments) {
-            // With a format or a zone, it reads the spelling itself.
-            ("timestamp", [_, _, ..]) => None,
+            ("timestamp", [_, _, ..]) => (at == 0).then_some(Need::Spelling),
             ("::decimal", [_, precision, scale]) => {
                 Some(Need::Decimal { precision: size(precision)?, scale: size(scale)? })
             }

@@ -1,6 +1,7 @@
 //! Gives the values at an input's paths their sense as its documents are scanned, and notes those that have none.
 
 use crate::document::column::{Column, Convention, Defect, Need};
+use crate::document::number::json_number_bytes;
 use crate::document::place::missing_mark;
 use crate::document::{Builder, Datum, Kind, Sense, Value};
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
@@ -46,6 +47,7 @@ impl<'p> Interpreter<'p> {
     pub fn read(&self, column: usize, value: Value) -> Option<Datum<'static>> {
         match value.kind {
             Kind::Number | Kind::Int32 | Kind::Int64 | Kind::Double if self.conventions[column].1 => None,
+            Kind::Text if self.conventions[column].1 && json_number_bytes(value.data) == Some(value.data.len()) => None,
             _ => self.read_any(column, value),
         }
     }
@@ -84,6 +86,14 @@ impl<'p> Interpreter<'p> {
             mark => mark.map(|mark| (Defect::Unreadable, mark)),
         };
         defect.map(|(defect, value)| self.note_at(expr, defect, value)).is_some()
+    }
+
+    /// For a value that a function gave null for. Only the function knows whether it fits a format of its own.
+    pub fn note_misfit(&self, column: usize, value: Value) {
+        let is_filled = value.to_text().is_some_and(|text| !text.trim().is_empty());
+        if is_filled && self.columns[column].need == Need::Spelling {
+            self.note(column, Defect::Unreadable, value);
+        }
     }
 
     /// A path counts once for a document, however often it is read.

@@ -133,6 +133,8 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
                 pattern.members().for_each(|(name, inner)| write_pattern_terms(out, inner, descend(path, name), case))
             }
         }
+    } else if pattern.kind != Kind::Array && !equality::is_respelt(spelt) {
+        push(out, [path, 1, equality::hash(pattern, case)]);
     } else if pattern.kind != Kind::Array || pattern.items().all(is_value) {
         let choices = if pattern.kind == Kind::Array { pattern } else { spelt };
         let at = out.len();
@@ -148,10 +150,7 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
 #[inline(always)]
 pub fn write_subject_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: Case) {
     match subject.kind {
-        Kind::Text | Kind::Bson if equality::is_respelt(subject) => {
-            let number = to_f64(subject).unwrap_or(f64::NAN).to_bits();
-            equality::hashes(subject, case).for_each(|hash| push(out, [path, hash, number]));
-        }
+        Kind::Text | Kind::Tagged if equality::is_respelt(subject) => write_respelt_terms(out, subject, path, case),
         Kind::Text if subject.data.first().is_some_and(u8::is_ascii_alphabetic) => {
             push(out, [path, equality::hash(subject, case), f64::NAN.to_bits()])
         }
@@ -167,6 +166,12 @@ pub fn write_subject_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: C
         Kind::Missing | Kind::Null | Kind::Opaque => {}
         _ => write_nested_terms(out, subject, path, case),
     }
+}
+
+#[inline(never)]
+fn write_respelt_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: Case) {
+    let number = to_f64(subject).unwrap_or(f64::NAN).to_bits();
+    equality::hashes(subject, case).for_each(|hash| push(out, [path, hash, number]));
 }
 
 fn write_nested_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: Case) {

@@ -21,7 +21,7 @@ pub(super) fn start(out: &mut Vec<u8>, key: Value) -> usize {
     let start = start_piece(out);
     match (key.kind, key.data) {
         _ if key.is_null() => return start_piece(out),
-        (Kind::Text, bytes) | (Kind::Bson, [5, _, _, _, _, _, bytes @ ..]) => out.extend_from_slice(bytes),
+        (Kind::Text, bytes) | (Kind::Tagged, [5, _, _, _, _, _, bytes @ ..]) => out.extend_from_slice(bytes),
         _ => json::write::value(out, key),
     }
     end_piece(out, start);

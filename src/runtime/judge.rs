@@ -11,7 +11,7 @@ use crate::document::time::{self, Span};
 use crate::document::units::rough_duration_text;
 use crate::error::Result;
 use crate::filter::{Candidate, Dedup, Sieve, Verdict};
-use crate::format::{Fault, Reason};
+use crate::format::{Fault, Format, Reason};
 use crate::plan::{Batch, JobInput, Source};
 use crate::state::{Disk, Spill, Tape, keep};
 use std::ops::Range;
@@ -118,6 +118,9 @@ impl<'r> Judge<'r> {
                 format!("{}: {}", Spot::new(stretch, it.at), it.example)
             });
         }
+        if let Some((first, range)) = batch.candidates.first().filter(|_| self.times == Times::NONE) {
+            self.warn_of_serial_date(first.time_us, range.start, stretch, report);
+        }
         self.counts.filtered += batch.filtered;
         self.counts.read += batch.filtered;
         let saves_duplicates = report.saves_duplicates() && self.source.rules.dedup.is_some();
@@ -168,6 +171,18 @@ impl<'r> Judge<'r> {
             self.leader = Some(Spot::new(stretch, at));
         }
         faults.try_for_each(|fault| self.reject(fault, stretch, report))
+    }
+
+    /// A spreadsheet's dates of 1970 to 2099 can be saved as numbers that pass for seconds of 1 January 1970.
+    #[cold]
+    fn warn_of_serial_date(&self, time_us: i64, at: usize, stretch: &mut Stretch, report: &mut Report) {
+        let options = &self.input.options;
+        let is_unaided = options.time.is_some() && options.time_format.is_none() && stretch.part.format == Format::Csv;
+        if is_unaided && (25_569..73_051).contains(&(time_us / 1_000_000)) {
+            let [excel, seconds] = ["excel", "s"].map(|format| self.input.front_end().option("time-format", format));
+            let (spot, time) = (Spot::new(stretch, at), time::to_text(time_us));
+            report.warn(&format!("{spot}: the time is read as {time}; for a spreadsheet's serial dates give {excel}, and for seconds {seconds}"));
+        }
     }
 
     /// What [`Self::abridge`] was given. `None` unless duplicates are saved.

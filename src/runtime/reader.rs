@@ -280,9 +280,9 @@ impl<'r> Reader<'r> {
                 ending,
                 &mut conventions,
             );
-            // A file shows all that it will before any of it is read. A live input's rows cannot wait for that.
+            // A file may clear up a doubt before any of it is read. A live input's rows cannot wait for that.
             let is_early = ending == Ending::More && !self.is_live && self.pending.len() < SAMPLE_BYTES;
-            if is_early && !conventions.is_settled(&self.source.dissector) {
+            if is_early && conventions.is_in_doubt(&self.source.dissector) {
                 return Ok(());
             }
             self.adopt(conventions);

@@ -108,7 +108,13 @@ impl<'r> Stream<'r> {
     /// What another process needs to take the next block: all but the counts, and the documents that dedup remembers.
     pub fn keep_place(&mut self, tape: &mut Tape) -> Result<()> {
         let read_bytes = self.reader.read_bytes;
-        keep!(tape, self.has_ended, self.stride_us, self.idle_from_us, self.reader.hint.anchor);
+        keep!(tape, self.has_ended, self.stride_us, self.idle_from_us);
+        // An anchor only saves time, so one with a frame of format 1 is passed over.
+        if tape.version() == 1 {
+            tape.pass(())?
+        } else {
+            tape.value(&mut self.reader.hint.anchor)?
+        }
         self.read_before_part =
             self.counts.read.wrapping_sub(tape.pass(self.counts.read.wrapping_sub(self.read_before_part))?);
         self.reader.keep(tape)?;

@@ -55,12 +55,12 @@ pub enum Accumulator {
 /// A number that nothing but its size can rank.
 #[inline(always)]
 fn bare_number(value: Value) -> Option<Number> {
-    Number::of(value).filter(|_| value.kind != Kind::Bson)
+    Number::of(value).filter(|_| value.kind != Kind::Tagged)
 }
 
 #[inline(always)]
 fn is_null(value: Value) -> bool {
-    value.is_null() || (value.kind == Kind::Bson && value.plain().value().is_null())
+    value.is_null() || (value.kind == Kind::Tagged && value.plain().value().is_null())
 }
 
 #[inline(always)]
@@ -172,7 +172,7 @@ impl Aggregate {
     fn count(accumulator: &mut Accumulator, subject: Value, sign: i64) -> usize {
         match accumulator {
             Accumulator::Count(count) => *count += sign,
-            Accumulator::Sum(sum) if !matches!(subject.kind, Kind::Array | Kind::Bson | Kind::Object) => {
+            Accumulator::Sum(sum) if !matches!(subject.kind, Kind::Array | Kind::Tagged | Kind::Object) => {
                 if let Some(term) = Number::of(subject) {
                     sum.add(term, sign);
                 }

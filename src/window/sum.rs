@@ -171,8 +171,9 @@ impl ExactSum {
     }
 
     fn over(&self, divisor: i64) -> Option<Number> {
-        let others = if self.others.terms > 0 { self.others.over(divisor as f64)?.to_f64() } else { 0.0 };
-        Some(Number::Float((&self.decimals / BigDecimal::from(divisor)).to_f64()? + others))
+        let others =
+            if self.others.terms > 0 { exact::digits(self.others.total()?.datum().value())? } else { 0.into() };
+        Some(Number::Float(((&self.decimals + others) / BigDecimal::from(divisor)).to_f64()?))
     }
 
     pub fn mean(&self) -> Option<Number> {

@@ -42,7 +42,7 @@ fn every_document_is_counted_once_and_every_dropped_one_is_saved() {
         r#"{"k":1,"t":101,"p":"1,2"}"#,
         r#"{"k":"#,
         r#"{"k":2,"t":"soon"}"#,
-        r#"{"k":3,"t":102,"p":"hall"}"#,
+        r#"{"k":3,"t":102,"p":"hall 7"}"#,
         r#"{"k":4,"t":10}"#,
         r#"{"k":0,"t":103}"#,
         &format!(r#"{{"k":"{}"}}"#, "x".repeat(5000)),

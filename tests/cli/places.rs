@@ -108,8 +108,8 @@ fn what_only_resembles_a_place_finds_nothing() {
         "geo:52.5",
         "geo:0,0?q=Pier",
         "0101000000000000008024",
-        "N W",
-        "°°",
+        "N1 W",
+        "1°°",
     ];
     for text in texts {
         let outcome = near("a", &format!(r#"{{"g":"{text}"}}"#), "--left-place g");

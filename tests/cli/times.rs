@@ -144,6 +144,23 @@ fn what_could_be_two_times_is_refused_in_the_front_end_s_words() {
 }
 
 #[test]
+fn what_does_not_fit_a_function_s_format_is_counted() {
+    let outcome = query(
+        "t\n16|05|2026\n\"\"\n---\n",
+        "WITH (delimiter = ',')",
+        "SELECT MAX(timestamp(t, '%d|%m|%Y')) AS t FROM s",
+    );
+    outcome.gives(0, "t 2026-05-16T00:00:00Z").says("a.csv:4: t is '---'");
+}
+
+#[test]
+fn serial_dates_are_read_when_asked_for_and_pointed_out_when_not() {
+    let (csv, select) = ("k;t\n1;46158,5\n", "SELECT ROWTIME AS t FROM s");
+    query(csv, "WITH (time = 't', time_format = 'excel')", select).gives(0, "t 2026-05-16T12:00:00Z").says_nothing();
+    query(csv, "WITH (time = 't')", select).says("time_format = 'excel'");
+}
+
+#[test]
 fn a_column_s_dates_show_whether_the_day_comes_first() {
     query("t\n03/04/2026\n31/01/2026\n", "WITH ()", "SELECT t FROM s ORDER BY t").gives(0, "t 31/01/2026 03/04/2026");
     query("t\n03/04/2026\n01/31/2026\n", "WITH (time = 't')", "SELECT month(t) AS m FROM s").gives(0, "m 3 1");

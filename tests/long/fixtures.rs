@@ -60,6 +60,11 @@ fn keys_that_format_1_took_by_their_spelling_are_still_found() {
 }
 
 #[test]
+fn state_of_format_2_resumes() {
+    resume_each("state-v2");
+}
+
+#[test]
 fn a_cluster_s_state_of_format_1_resumes_on_any_number() {
     (1..=3).for_each(|count| resume("cluster-v1", |folder, arguments| folder.start_cluster(count, arguments)));
 }

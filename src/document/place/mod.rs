@@ -117,7 +117,7 @@ impl PlaceReader {
         match value.kind {
             Kind::Missing | Kind::Null => Ok(()),
             // Alone, `10,20` is two coordinates, though it would pass for one number.
-            Kind::Bson if let Some(spelt) = value.spelt() => self.value(spelt.spelling, context),
+            Kind::Tagged if let Some(spelt) = value.spelt() => self.value(spelt.spelling, context),
             Kind::Text if markup::holds_positions(context) => self.markup_positions(value, context),
             Kind::Text => self.text(value.as_str().trim(), context),
             Kind::Object | Kind::Columns => self.object(value, context),
@@ -256,6 +256,6 @@ fn number(value: Value) -> Reading<f64> {
 
 fn not_a_number(value: Value) -> PlaceError {
     let text = excerpt(&value.to_text().unwrap_or_default());
-    let hint = if text.contains(',') { "; for a decimal comma, set the input's option decimal to ," } else { "" };
+    let hint = if text.contains(',') { "; for a decimal comma, give --decimal ," } else { "" };
     format!("the coordinate '{text}' is not a number{hint}").into()
 }

@@ -44,7 +44,7 @@ pub enum BareNumbers {
 }
 
 /// How to read `03/04/2026`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize, serde::Deserialize)]
 pub enum DateOrder {
     #[default]
     Unknown,

@@ -128,12 +128,12 @@ impl Date {
             return Some(Self::of(civil::ISOWeekDate::new(year, week, weekday).ok()?.date()));
         }
         let mark = ["-", "/", "."].into_iter().find(|mark| rest.eat(mark))?;
-        if mark == "-"
-            && let Some(day) = rest.number(3..=3)
-        {
+        // Codes such as 1234-123 are more common than the days of such years.
+        let may_be_short = mark == "-" && (1900..2200).contains(&year);
+        if may_be_short && let Some(day) = rest.number(3..=3) {
             return Some(Self::of(civil::Date::new(year, 1, 1).ok()?.with().day_of_year(day).build().ok()?));
         }
-        let is_month_alone = mark == "-" && rest.0.len() == 2;
+        let is_month_alone = may_be_short && rest.0.len() == 2;
         let month = rest.number(1..=2).or_else(|| rest.month())?;
         Some(Self::Parts(
             Some(year),

@@ -83,7 +83,7 @@ fn container(place: Place, name: &[u8], kind: Kind, want: Option<&Want>, packer:
                 if let Some(name) = leaf_name {
                     packer
                         .builder
-                        .leaf(name, Value::new(Kind::Bson, &[&[element.element_type() as u8], data].concat()));
+                        .leaf(name, Value::new(Kind::Tagged, &[&[element.element_type() as u8], data].concat()));
                 }
             }
         }

@@ -65,8 +65,8 @@ fn payload(out: &mut Vec<u8>, value: Value) -> Result<u8, String> {
             out.push(0);
             Ok(ElementType::String as u8)
         }
-        Kind::Bson if let Some(spelt) = value.spelt() => payload(out, spelt.spelling),
-        Kind::Bson => {
+        Kind::Tagged if let Some(spelt) = value.spelt() => payload(out, spelt.spelling),
+        Kind::Tagged => {
             out.extend_from_slice(value.data.get(1..).unwrap_or_default());
             Ok(value.data.first().copied().unwrap_or(ElementType::Null as u8))
         }
@@ -118,5 +118,5 @@ fn extended(object: Value) -> Option<Datum<'static>> {
     let holder = bson::RawDocumentBuf::try_from(bson::doc! { "": typed }).ok()?;
     // Length, type, an empty name, the value, the end.
     let [_, _, _, _, element_type, _, bytes @ .., _] = holder.as_bytes() else { return None };
-    Some(Datum::owned(Kind::Bson, [&[*element_type], bytes].concat()))
+    Some(Datum::owned(Kind::Tagged, [&[*element_type], bytes].concat()))
 }

@@ -54,7 +54,7 @@ impl Decimals {
         let is_all = scan.is_last() && rest.len() == scan.rest().len();
         let is_settled = is_all
             || rest.len() == SAMPLE_BYTES
-            || (matches!(scan.ending, Ending::Quiet | Ending::Overdue) && !rest.is_empty());
+            || ((scan.ending == Ending::Quiet || scan.is_overdue) && !rest.is_empty());
         for _ in 0..rows {
             let length = match row::split(rest, header.dialect, is_all, &mut cells) {
                 _ if column.is_some_and(|column| !known.0[column].is_empty()) => break,

@@ -3,6 +3,7 @@
 use crate::format::Flaw;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
+use wide::u8x16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Dialect {
@@ -126,10 +127,7 @@ fn split_delimited<const QUOTES: bool>(
             let after = spaces(end + 1);
             after + usize::from(terminator == b'\n' && bytes.get(after) == Some(&b'\r'))
         } else {
-            let stop = bytes[at..]
-                .iter()
-                .position(|&byte| byte == delimiter || byte == terminator)
-                .map_or(bytes.len(), |length| at + length);
+            let stop = cell_end(bytes, at, delimiter, terminator);
             let has_return = bytes.get(stop) != Some(&delimiter) && bytes[at..stop].ends_with(b"\r");
             cells.push(Cell { start: at, end: stop - usize::from(has_return), quoted: false });
             stop
@@ -151,6 +149,22 @@ fn split_delimited<const QUOTES: bool>(
     }
 }
 
+/// Where the next delimiter or line end is, or else the end. Most cells end within one vector, so a call costs more.
+#[inline(always)]
+fn cell_end(bytes: &[u8], mut at: usize, delimiter: u8, terminator: u8) -> usize {
+    while let Some(chunk) = bytes[at..].first_chunk::<16>() {
+        let lanes = u8x16::from(*chunk);
+        match (lanes.simd_eq(u8x16::splat(delimiter)) | lanes.simd_eq(u8x16::splat(terminator))).to_bitmask() {
+            0 => at += 16,
+            stops => return at + stops.trailing_zeros() as usize,
+        }
+    }
+    bytes[at..]
+        .iter()
+        .position(|&byte| byte == delimiter || byte == terminator)
+        .map_or(bytes.len(), |length| at + length)
+}
+
 fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {
         at += memchr::memchr(b'"', &bytes[at..])?;
@@ -158,5 +172,19 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
             return Some(at);
         }
         at += 2;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cell_ends_where_a_search_byte_by_byte_says() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let bytes: Vec<u8> = (0..random.usize(..70)).map(|_| random.u8(..60)).collect();
+            let at = random.usize(..=bytes.len());
+            let expected = (at..bytes.len()).find(|&end| b",\n".contains(&bytes[end])).unwrap_or(bytes.len());
+            assert_eq!(super::cell_end(&bytes, at, b',', b'\n'), expected);
+        }
     }
 }

@@ -80,8 +80,8 @@ fn other(out: &mut Vec<u8>, value: Value) {
         }
         Kind::Date => write!(out, r#"{{"$date":{{"$numberLong":"{}"}}}}"#, value.int()),
         Kind::ObjectId => write!(out, r#"{{"$oid":"{}"}}"#, text()),
-        Kind::Bson if let Some(spelt) = value.spelt() => return self::value(out, spelt.spelling),
-        Kind::Bson => write!(out, "{}", bson_as_json(value)),
+        Kind::Tagged if let Some(spelt) = value.spelt() => return self::value(out, spelt.spelling),
+        Kind::Tagged => write!(out, "{}", bson_as_json(value)),
         _ => out.write_all(b"null"),
     };
 }

@@ -8,7 +8,7 @@ use crate::expr::{Expr, Op, Scope};
 use crate::format::{Fault, Found, Receiver};
 use serde::{Deserialize, Serialize};
 
-/// How many documents are looked at, unless they come to more bytes than this.
+/// How many documents are looked at, at most, unless they come to more bytes than this.
 const DOCUMENTS: usize = 1000;
 const BYTES: usize = 256 << 10;
 
@@ -22,16 +22,26 @@ pub struct Conventions {
 }
 
 impl Conventions {
-    /// Whether no further document can change them.
-    pub fn is_settled(&self, dissector: &Dissector) -> bool {
-        let is_asked = |need: Need| matches!(need, Need::TimeKey | Need::Order | Need::Quantity | Need::Time);
-        let reads_times = dissector.timing.as_ref().is_some_and(|it| it.reader.format == TimeFormat::Any);
-        self.is_full()
-            || !(reads_times || dissector.columns.iter().any(|column| !column.is_time && is_asked(column.need)))
+    /// What has been seen of each thing that the job reads, with what it needs of that.
+    fn evidence<'c>(&'c self, dissector: &'c Dissector) -> impl Iterator<Item = (Option<&'c Evidence>, Need)> {
+        let timing = dissector.timing.iter().filter(|it| it.time.is_some() && it.reader.format == TimeFormat::Any);
+        let columns = dissector.columns.iter().enumerate().filter(|column| !column.1.is_time);
+        timing
+            .map(|_| (Some(&self.times), Need::Time))
+            .chain(columns.map(|(at, column)| (self.columns.get(at), column.need)))
     }
 
-    fn is_full(&self) -> bool {
-        self.documents >= DOCUMENTS || self.bytes >= BYTES
+    /// Whether no further document is looked at.
+    pub fn is_settled(&self, dissector: &Dissector) -> bool {
+        let is_settled =
+            |(seen, need): (Option<&Evidence>, Need)| seen.unwrap_or(&Evidence::default()).is_settled(need);
+        self.documents >= DOCUMENTS || self.bytes >= BYTES || self.evidence(dissector).all(is_settled)
+    }
+
+    /// Whether further documents may change how those so far are read.
+    pub fn is_in_doubt(&self, dissector: &Dissector) -> bool {
+        let is_in_doubt = |(seen, need): (Option<&Evidence>, Need)| seen.is_some_and(|seen| seen.is_in_doubt(need));
+        !self.is_settled(dissector) && self.evidence(dissector).any(is_in_doubt)
     }
 
     pub(super) fn notation(&self) -> Notation {
@@ -77,7 +87,7 @@ impl<'a> Survey<'a> {
 
 impl Receiver for Survey<'_> {
     fn document(&mut self, found: &Found) {
-        if self.conventions.is_full() {
+        if self.conventions.is_settled(self.dissector) {
             return;
         }
         let (Conventions { documents, bytes, times, columns }, scope) =

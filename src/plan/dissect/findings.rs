@@ -47,11 +47,11 @@ fn example(column: &Column, finding: &Finding, front_end: FrontEnd) -> String {
 
 impl Dissection<'_> {
     /// Counts the document's unreadable values. One that could mean two things takes the document back, since a guess
-    /// could give a wrong row. `before` is how many candidates, filtered documents and faults the batch had without it.
+    /// could give a wrong row.
     #[cold]
-    pub(super) fn heed_findings(&mut self, found: &Found, before: (usize, u64, usize)) {
+    pub(super) fn heed_findings(&mut self, found: &Found) {
         let (dissector, findings) = (self.recorder.dissector, self.interpreter.take_findings());
-        let front_end = dissector.front_end;
+        let (front_end, at) = (dissector.front_end, self.in_block(&found.range).start);
         let ambiguity = findings.iter().find_map(|finding| {
             let column = &dissector.columns[finding.column];
             match &finding.defect {
@@ -69,14 +69,13 @@ impl Dissection<'_> {
             }
         });
         if let Some((reason, message)) = ambiguity {
-            self.batch.candidates.truncate(before.0);
-            self.batch.filtered = before.1;
-            self.batch.faults.truncate(before.2);
+            let was_passed = self.batch.candidates.pop_if(|last| last.1.start == at).is_some();
+            let was_refused = self.batch.faults.pop_if(|last| last.range.start == at).is_some();
+            self.batch.filtered -= u64::from(!was_passed && !was_refused);
             let fault =
                 Fault { range: found.range.clone(), truncated: false, reason, message, fatal: !dissector.is_followed };
             return crate::format::Receiver::fault(self, fault);
         }
-        let at = self.in_block(&found.range).start;
         for finding in &findings {
             let column = &dissector.columns[finding.column];
             match self.batch.unreadable.iter_mut().find(|known| known.path == column.name) {

@@ -79,6 +79,7 @@ pub struct Dissection<'a> {
     message_start: Option<usize>,
     interpreter: Interpreter<'a>,
     notation: Notation,
+    decimal: Option<DecimalMark>,
     /// The input's last times, if its zone changes its clocks.
     recent: Option<Recent>,
 }
@@ -109,6 +110,7 @@ impl<'a> Dissection<'a> {
             message_start: None,
             interpreter: Interpreter::new(&dissector.columns, conventions.of_columns(dissector)),
             notation: conventions.notation(),
+            decimal: dissector.decimal,
             recent: dissector.timing.as_ref().filter(|timing| timing.has_clock_changes()).map(|_| recent.clone()),
         }
     }
@@ -244,7 +246,6 @@ impl<'a> Dissection<'a> {
 
     #[inline(always)]
     fn take_document(&mut self, found: &Found) {
-        let before = (self.batch.candidates.len(), self.batch.filtered, self.batch.faults.len());
         if self.recent.is_some() {
             self.follow_clock(found);
         }
@@ -261,7 +262,7 @@ impl<'a> Dissection<'a> {
             Err(refusal) => self.refuse(found, refusal),
         }
         if self.interpreter.has_findings() {
-            self.heed_findings(found, before);
+            self.heed_findings(found);
         }
     }
 
@@ -294,7 +295,7 @@ fn scope_of<'f>(found: &'f Found, outer: &Scope<'f>) -> Scope<'f> {
 
 impl Receiver for Dissection<'_> {
     fn document(&mut self, found: &Found) {
-        match self.recorder.dissector.decimal {
+        match self.decimal {
             None => self.take_document(found),
             Some(mark) => self.take_with_decimals(found, mark),
         }
@@ -302,7 +303,8 @@ impl Receiver for Dissection<'_> {
 
     fn fault(&mut self, fault: Fault) {
         let (range, fatal) = (self.in_block(&fault.range), fault.fatal && self.message_start.is_none());
-        self.batch.faults.push(Fault { range, fatal, ..fault });
+        let message = self.recorder.dissector.front_end.reword(fault.message);
+        self.batch.faults.push(Fault { range, fatal, message, ..fault });
     }
 
     fn note(&mut self, message: String) {

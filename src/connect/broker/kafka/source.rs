@@ -285,7 +285,7 @@ impl Source {
         let key = message.key().map(|key| match str::from_utf8(key) {
             Ok(text) => Datum::text(text),
             // BSON's binary: its type, length and subtype, then the bytes.
-            Err(_) => Datum::owned(Kind::Bson, [&[5][..], &(key.len() as u32).to_le_bytes(), &[0], key].concat()),
+            Err(_) => Datum::owned(Kind::Tagged, [&[5][..], &(key.len() as u32).to_le_bytes(), &[0], key].concat()),
         });
         let time = message.timestamp().to_millis().and_then(|time_ms| jiff::Timestamp::from_millisecond(time_ms).ok());
         let (key, timestamp_us) = (key.as_ref().map(Datum::value), time.map(jiff::Timestamp::as_microsecond));

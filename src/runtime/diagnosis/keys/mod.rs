@@ -25,8 +25,8 @@ const MAX_KEY_BYTES: usize = 256;
 /// Of a record's array keys, this many combinations are looked at.
 const MAX_COMBINATIONS: usize = 8;
 /// Each of a side's first so many records is looked at, then one in two of as many, and so on down to the sparsest.
-const RECORDS_A_STEP: u64 = 1 << 14;
-const SPARSEST: u64 = 16;
+const RECORDS_A_STEP: u64 = 1 << 13;
+const SPARSEST: u64 = 48;
 /// Once two keys are seen to be alike but unequal, each side looks at every one of this many more records.
 const EAGER_LOOKS: u32 = 1 << 18;
 
