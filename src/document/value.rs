@@ -131,9 +131,7 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn child(self, step: &[u8]) -> Option<Value<'a>> {
         if self.kind != Kind::Object {
-            let mut columns = Members(if self.kind == Kind::Columns { self.data } else { &[] });
-            let exact = columns.find(|column| same_bytes(column.0, step));
-            return exact.map(|column| column.1).or_else(|| self.child_by_rules(step));
+            return self.child_by_rules(step);
         }
         let mut found = Value::MISSING;
         for (name, value) in Members(self.data) {
@@ -148,6 +146,10 @@ impl<'a> Value<'a> {
 
     #[inline(never)]
     fn child_by_rules(self, step: &[u8]) -> Option<Value<'a>> {
+        let mut columns = Members(if self.kind == Kind::Columns { self.data } else { &[] });
+        if let Some((_, exact)) = columns.find(|column| same_bytes(column.0, step)) {
+            return Some(exact);
+        }
         match self.children(step)[..] {
             [] => Some(Value::MISSING),
             [(_, only)] => Some(only),

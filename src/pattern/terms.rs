@@ -121,13 +121,13 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
     }
     if pattern.is_object() {
         match range(pattern) {
-            // A range of times or clocks has no numbers to be indexed by.
-            Some(bounds)
-                if bounds.iter().all(|bound| bound.is_null())
-                    || bounds.iter().any(|it| !it.is_null() && to_f64(*it).is_none()) => {}
+            Some([min, max]) if min.is_null() && max.is_null() => {}
             Some([min, max]) => {
-                let bounds = [to_f64(min).unwrap_or(f64::NEG_INFINITY), to_f64(max).unwrap_or(f64::INFINITY)];
-                push(out, [path, 0, bounds[0].to_bits(), bounds[1].to_bits()]);
+                let number = |bound: Value, open: f64| if bound.is_null() { Some(open) } else { to_f64(bound) };
+                // A range of times or clocks has no numbers to be indexed by.
+                if let (Some(min), Some(max)) = (number(min, f64::NEG_INFINITY), number(max, f64::INFINITY)) {
+                    push(out, [path, 0, min.to_bits(), max.to_bits()]);
+                }
             }
             None => {
                 pattern.members().for_each(|(name, inner)| write_pattern_terms(out, inner, descend(path, name), case))
@@ -139,7 +139,9 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
         let choices = if pattern.kind == Kind::Array { pattern } else { spelt };
         let at = out.len();
         push(out, [path, 0]);
-        choices.items().flat_map(|choice| equality::hashes(choice, case)).for_each(|hash| push(out, [hash]));
+        for choice in choices.items() {
+            equality::hashes(choice, case).for_each(|hash| push(out, [hash]));
+        }
         let count = (out.len() - at) as u64 / 8 - 2;
         out[at + 8..at + 16].copy_from_slice(&count.to_le_bytes());
     } else if let [only] = pattern.items().take(2).collect::<smallvec::SmallVec<[_; 2]>>()[..] {

@@ -66,5 +66,7 @@ fn state_of_format_2_resumes() {
 
 #[test]
 fn a_cluster_s_state_of_format_1_resumes_on_any_number() {
-    (1..=3).for_each(|count| resume("cluster-v1", |folder, arguments| folder.start_cluster(count, arguments)));
+    for fixture in ["cluster-v1", "cluster-v1-values"] {
+        (1..=3).for_each(|count| resume(fixture, |folder, arguments| folder.start_cluster(count, arguments)));
+    }
 }

@@ -167,9 +167,11 @@ impl<'d> Stencil<'d> {
             return None;
         };
         record::finish(&mut out.bytes, record_at, &[hash]);
-        let identity_at = dissector.dedup.as_ref().and_then(|tolerances| {
-            tolerances.write_identity(&mut out.bytes, self.dedup_keys.iter().map(|&end| reached.value(end)), place)
-        });
+        let keys = self.dedup_keys.iter().map(|&end| reached.value(end));
+        let identity_at = match &dissector.dedup {
+            Some(tolerances) => tolerances.write_identity(&mut out.bytes, keys, place),
+            None => None,
+        };
         Some(Candidate { time_us, span, record_at, identity_at })
     }
 

@@ -122,8 +122,10 @@ impl Author<'_> {
                 fields.extend(rng.bool().then(|| (name.into(), Value::Null)));
                 Given::Missing
             } else if chance(rng, self.fault_percent / 2) {
-                fields.insert(name.into(), json!("soon"));
-                Given::Unreadable
+                // A mark for "no value" is null, but a time that is written wrongly is a fault.
+                let (text, given) = pick(rng, &[("soon", Given::Missing), ("2026-13-45", Given::Unreadable)]);
+                fields.insert(name.into(), json!(text));
+                given
             } else {
                 let spelling = if chance(rng, 85) { self.usual_time_spelling } else { rng.u32(..times::SPELLINGS) };
                 fields.insert(name.into(), times::spell(time_us, spelling));
@@ -143,13 +145,19 @@ impl Author<'_> {
             PlacePath::WholeDocument => (vec![("x", json!(point.x)), ("y", json!(point.y))], here),
             _ if missing && rng.bool() => (vec![], Given::Missing),
             PlacePath::TwoPaths if missing => (vec![("north", json!(95)), ("east", json!(10))], Given::Missing),
-            PlacePath::TwoPaths if unreadable => (vec![("north", json!("up")), ("east", json!(10))], Given::Unreadable),
+            PlacePath::TwoPaths if unreadable => {
+                let (north, given) = pick(rng, &[("up", Given::Missing), ("4..2", Given::Unreadable)]);
+                (vec![("north", json!(north)), ("east", json!(10))], given)
+            }
             PlacePath::TwoPaths => (vec![("north", json!(point.y)), ("east", json!(point.x))], here),
             PlacePath::Field if missing => {
                 let empties = [Value::Null, json!(""), json!("10,370")];
                 (vec![("p", pick(rng, &empties[..if world.planar { 2 } else { 3 }]))], Given::Missing)
             }
-            PlacePath::Field if unreadable => (vec![("p", json!("somewhere"))], Given::Unreadable),
+            PlacePath::Field if unreadable => {
+                let (text, given) = pick(rng, &[("somewhere", Given::Missing), ("POINT (4", Given::Unreadable)]);
+                (vec![("p", json!(text))], given)
+            }
             PlacePath::Field => {
                 let count = if !side.format.is_csv() && chance(rng, 15) { rng.usize(2..4) } else { 1 };
                 let chosen: Vec<_> = (0..count).map(|_| choose_place(rng, world, side.areas)).collect();
