@@ -2,6 +2,7 @@
 
 use super::number::Number;
 use super::order::Class;
+use super::separators::{DecimalMark, Marks, ShownMarks};
 use super::time::{self, BareNumbers, DateOrder, Notation, TimeFault, TimeFormat, TimeReader};
 use super::{Datum, Kind, Sense, Value, exact};
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,10 @@ pub enum Need {
 
 /// A column of numbers has only a few marks for those that are missing, such as `MM` and `---`.
 const MAX_MARKS: usize = 3;
+/// These are taken for marks even in a column that shows no number.
+const USUAL_MARKS: [&str; 10] = ["MM", "NA", "N/A", "n/a", "NaN", "NULL", "null", "-", "--", "---"];
+/// A spreadsheet's serial dates from 1927 to 2173. Smaller numbers are more likely durations.
+const SERIAL_DATES: std::ops::Range<f64> = 10_000.0..100_000.0;
 
 /// What a column's first values show.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -44,6 +49,9 @@ pub struct Evidence {
     /// What the dates such as `03/04/2026` have shown, if there are any.
     dates: Option<DateOrder>,
     has_time: bool,
+    /// For text that a function has cut out: what its numbers have shown, and whether one is such as `1,250`.
+    separators: ShownMarks,
+    needs_separators: bool,
 }
 
 impl Evidence {
@@ -64,10 +72,24 @@ impl Evidence {
         self.has_time |= !value.is_null() && !is_mark(value);
     }
 
+    /// Notes how text spells a number, if it is one.
+    pub fn observe_separators(&mut self, value: Value) {
+        let marks = Marks::of(value.plain().value().data);
+        self.separators.add(marks);
+        self.needs_separators |= marks == Marks::Differ;
+    }
+
+    pub fn shows_separators(&self) -> bool {
+        !self.separators.is_empty()
+    }
+
     /// Whether the values so far could be read in two ways, which later ones may choose between.
     pub fn is_in_doubt(&self, need: Need) -> bool {
         let has_stamps = matches!(self.notation().numbers, BareNumbers::Stamps(_));
-        has_stamps || self.dates == Some(DateOrder::Unknown) || (need == Need::Order && self.texts > 0)
+        has_stamps
+            || self.dates == Some(DateOrder::Unknown)
+            || (need == Need::Order && self.texts > 0)
+            || (self.needs_separators && !self.shows_separators())
     }
 
     /// Whether later values have nothing to add.
@@ -84,6 +106,7 @@ impl Evidence {
         let plain = value.plain();
         match Class::of(value, &time::UTC) {
             Class::Other | Class::Null => {}
+            Class::Text if is_censored(value) => {}
             Class::Text if time::date_order(plain.value().data).is_none() => {
                 let hash = xxh3_64(plain.value().data);
                 self.texts += 1;
@@ -104,12 +127,14 @@ impl Evidence {
 
     pub fn convention(&self) -> Convention {
         let has_few_marks = self.marks.len() <= MAX_MARKS;
+        let is_usual = |hash: &u64| USUAL_MARKS.iter().any(|mark| xxh3_64(mark.as_bytes()) == *hash);
         let content = match self.quantities {
             1.. if has_few_marks || self.quantities >= 10 * self.texts => Content::Quantities,
             _ if !has_few_marks && self.texts > self.quantities => Content::Text,
+            0 if self.texts > 0 && self.marks.iter().all(is_usual) => Content::Marks,
             _ => Content::Unknown,
         };
-        Convention { content, notation: self.notation() }
+        Convention { content, notation: self.notation(), decimal: self.separators.only() }
     }
 }
 
@@ -118,6 +143,8 @@ enum Content {
     #[default]
     Unknown,
     Quantities,
+    /// Nothing but [`USUAL_MARKS`].
+    Marks,
     Text,
 }
 
@@ -126,6 +153,18 @@ enum Content {
 pub struct Convention {
     content: Content,
     pub notation: Notation,
+    decimal: Option<DecimalMark>,
+}
+
+impl Convention {
+    /// Whether text that is no number or time stands for a missing one.
+    fn is_missing(self, value: Value) -> bool {
+        match self.content {
+            Content::Quantities => is_mark(value) || is_censored(value),
+            Content::Marks => USUAL_MARKS.iter().any(|mark| mark.as_bytes() == value.plain().value().data),
+            Content::Unknown | Content::Text => false,
+        }
+    }
 }
 
 /// What is wrong with a value.
@@ -147,6 +186,10 @@ pub struct Column {
     /// Whether it is the input's `--time`, `--from` or `--until`.
     pub is_time: bool,
     pub times: TimeReader,
+    /// Whether a function cuts it out of a path's text, as `1.250` out of `1.250 €`. No scan has read its separators.
+    pub is_cut_out: bool,
+    /// The input's `--decimal`.
+    pub decimal: Option<DecimalMark>,
 }
 
 /// Whether it is text with no digit, as marks for a missing value are.
@@ -155,15 +198,42 @@ pub fn is_mark(value: Value) -> bool {
     plain.value().kind == Kind::Text && !plain.value().data.iter().any(u8::is_ascii_digit)
 }
 
+/// Whether it is a bound in place of a measurement, as a laboratory's `<0.5` is.
+fn is_censored(value: Value) -> bool {
+    matches!(value.plain().value().data, [b'<' | b'>', rest @ ..] if Marks::of(rest) != Marks::Neither)
+}
+
 impl Column {
     /// Whether [`Self::read`] leaves every bare number as it is.
     pub fn passes_numbers(&self, convention: Convention) -> bool {
         let is_label = self.need == Need::Order && convention.content == Content::Text;
-        !self.is_time && !is_label && !matches!(self.need, Need::Time | Need::Decimal { .. })
+        !self.is_time && !self.is_cut_out && !is_label && !matches!(self.need, Need::Time | Need::Decimal { .. })
     }
 
     /// A scalar with its sense, or `None` if it is right as it is. `near_us` is its document's time.
     pub fn read(&self, value: Value, convention: Convention, near_us: i64) -> Result<Option<Datum<'static>>, Defect> {
+        let number = if self.is_cut_out { self.separated_number(value, convention)? } else { None };
+        let read = self.read_scanned(number.as_ref().map_or(value, Datum::value), convention, near_us)?;
+        Ok(read.or(number))
+    }
+
+    fn separated_number(&self, value: Value, convention: Convention) -> Result<Option<Datum<'static>>, Defect> {
+        let text = if value.kind == Kind::Text { value.data } else { return Ok(None) };
+        let mark = match (self.decimal, Marks::of(text)) {
+            (Some(mark), _) => Some(mark),
+            (None, Marks::Differ) if text.contains(&b',') => Some(convention.decimal.ok_or(Defect::Separator)?),
+            (None, Marks::Differ) => convention.decimal,
+            (None, marks) => marks.likeliest(),
+        };
+        Ok(mark.and_then(|mark| mark.read(text)))
+    }
+
+    fn read_scanned(
+        &self,
+        value: Value,
+        convention: Convention,
+        near_us: i64,
+    ) -> Result<Option<Datum<'static>>, Defect> {
         if value.sense() == Some(Sense::Ambiguous) && !matches!(self.need, Need::Spelling | Need::TimeKey | Need::Place)
         {
             return Err(Defect::Separator);
@@ -190,6 +260,9 @@ impl Column {
                 let is_label = value.sense().is_none() && Class::of(value, &self.times.zone).is_quantity();
                 return Ok(is_label.then(|| Sense::Label.given_to(value)));
             }
+            Need::TimeKey | Need::Time if is_number && let Some(instants) = self.number_in_own_format(value) => {
+                return Ok(Some(Sense::Time(instants.nearest_us(near_us)).given_to(value)));
+            }
             Need::TimeKey | Need::Order | Need::Quantity if is_number || time::clock_us(data).is_some() => {
                 return Ok(None);
             }
@@ -201,15 +274,19 @@ impl Column {
             Ok(instants) => Ok(instants.map(|instants| Sense::Time(instants.nearest_us(near_us)).given_to(value))),
             Err(_) if self.need == Need::TimeKey => Ok(None),
             Err(fault) if fault.is_ambiguity() => Err(Defect::Time(fault)),
-            Err(_)
-                if self.need == Need::Order
-                    && !self.is_time
-                    && !(convention.content == Content::Quantities && is_mark(value)) =>
-            {
-                Ok(None)
-            }
+            Err(_) if self.need == Need::Order && !self.is_time && !convention.is_missing(value) => Ok(None),
             Err(_) => Err(Defect::Unreadable),
         }
+    }
+
+    /// A serial date or a calendar stamp, in an input whose own time is one.
+    fn number_in_own_format(&self, value: Value) -> Option<time::Instants> {
+        let may_fit = match self.times.format {
+            TimeFormat::Excel => SERIAL_DATES.contains(&Number::of(value)?.to_f64()),
+            TimeFormat::Pattern(_) => true,
+            TimeFormat::Any | TimeFormat::Epoch(_) => false,
+        };
+        may_fit.then(|| self.times.read(value, Notation::default()).ok()?)?
     }
 
     /// An input's other times are tried in its pattern first, since one file seldom has two.

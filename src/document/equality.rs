@@ -71,8 +71,11 @@ pub fn equal_whole(a: Value, b: Value, case: Case) -> bool {
         senses => {
             let is_time = |sense: &Option<Sense>| matches!(sense, Some(Sense::Time(_)));
             let is_as_fine = || !senses.iter().any(is_time) || time::finer_digits(a) == time::finer_digits(b);
+            // `1.250` that means 1250 is the text '1.250', but is not the number 1.25.
+            let are_text = || [a, b].iter().all(|it| it.spelling().plain().value().kind == Kind::Text);
+            let may_match_as_spelt = || senses.contains(&None) && (senses.iter().any(is_time) || are_text());
             (equal_in_sense(a, b, case) && is_as_fine())
-                || (senses.contains(&None) && equal_in_sense(a.spelling(), b.spelling(), case))
+                || (may_match_as_spelt() && equal_in_sense(a.spelling(), b.spelling(), case))
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Builder, Datum, Kind, Sense, Value};
 use crate::error::bail;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 type Digits = SmallVec<[u8; 32]>;
@@ -121,6 +122,37 @@ impl Marks {
             [None, Some(_)] if !is_address() => Self::Only(DecimalMark::Comma),
             _ => Self::Neither,
         }
+    }
+}
+
+/// The marks that some numbers have shown.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+pub struct ShownMarks {
+    point: bool,
+    comma: bool,
+}
+
+impl ShownMarks {
+    pub fn add(&mut self, marks: Marks) {
+        self.point |= marks == Marks::Only(DecimalMark::Point);
+        self.comma |= marks == Marks::Only(DecimalMark::Comma);
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self { point: self.point || other.point, comma: self.comma || other.comma }
+    }
+
+    pub fn is_empty(self) -> bool {
+        !self.point && !self.comma
+    }
+
+    pub fn has_comma(self) -> bool {
+        self.comma
+    }
+
+    /// `None` if they show both, or neither.
+    pub fn only(self) -> Option<DecimalMark> {
+        (self.point != self.comma).then_some(if self.point { DecimalMark::Point } else { DecimalMark::Comma })
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Function {
     /// What its first arguments must be.
     needs: &'static [Option<Need>],
     pub gives_time: bool,
+    /// Whether it gives a part of its text, which may be a number.
+    pub cuts_text: bool,
     pub(super) body: Body,
 }
 
@@ -108,7 +110,11 @@ const MANY: usize = usize::MAX;
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
 const fn function(names: &'static str, arity: [usize; 2], body: Body) -> Function {
-    Function { names, arity, needs: &[], gives_time: false, body }
+    Function { names, arity, needs: &[], gives_time: false, cuts_text: false, body }
+}
+
+const fn cutting(names: &'static str, arity: [usize; 2], body: Body) -> Function {
+    Function { cuts_text: true, ..function(names, arity, body) }
 }
 
 const fn of_numbers(names: &'static str, arity: [usize; 2], body: Body) -> Function {
@@ -130,16 +136,16 @@ static FUNCTIONS: &[Function] = &[
         let normalize = normalizer(a.get(1).map_or("NFC", |form| form.as_str()))?;
         each_text(a[0], |text| normalize(text).into())
     }),
-    function("trim", [1, 2], |a, _| trimmed(a, true, true)),
-    function("ltrim", [1, 2], |a, _| trimmed(a, true, false)),
-    function("rtrim", [1, 2], |a, _| trimmed(a, false, true)),
+    cutting("trim", [1, 2], |a, _| trimmed(a, true, true)),
+    cutting("ltrim", [1, 2], |a, _| trimmed(a, true, false)),
+    cutting("rtrim", [1, 2], |a, _| trimmed(a, false, true)),
     function("length len char_length", [1, 1], |a, _| {
         count(a[0].to_text().map_or(items(a[0]), |text| Some(text.chars().count()))?)
     }),
-    function("substr substring", [2, 3], |a, _| substring(a)),
-    function("left", [2, 2], |a, _| substring(&[a[0], Value::new(Kind::Number, b"1"), a[1]])),
-    function("right", [2, 2], |a, _| substring(&[a[0], Datum::int(-int(a[1])?.max(0)).value(), a[1]])),
-    function("replace", [3, 3], |a, _| {
+    cutting("substr substring", [2, 3], |a, _| substring(a)),
+    cutting("left", [2, 2], |a, _| substring(&[a[0], Value::new(Kind::Number, b"1"), a[1]])),
+    cutting("right", [2, 2], |a, _| substring(&[a[0], Datum::int(-int(a[1])?.max(0)).value(), a[1]])),
+    cutting("replace", [3, 3], |a, _| {
         let (whole, from, to) = (a[0].to_text()?, a[1].to_text()?, a[2].to_text()?);
         let fits = from.is_empty() || whole.matches(&*from).count().saturating_mul(to.len()) <= MAX_TEXT_BYTES;
         fits.then(|| if from.is_empty() { text(whole) } else { text(whole.replace(&*from, &to)) })?
@@ -156,10 +162,10 @@ static FUNCTIONS: &[Function] = &[
         let whole = a[0].to_text()?;
         count(whole.find(&*a[1].to_text()?).map_or(0, |at| whole[..at].chars().count() + 1))
     }),
-    function("split_part", [3, 3], |a, _| {
+    cutting("split_part", [3, 3], |a, _| {
         text(a[0].to_text()?.split(&*a[1].to_text()?).nth(usize::try_from(int(a[2])?).ok()?.checked_sub(1)?)?)
     }),
-    function("split", [2, 2], |a, _| {
+    cutting("split", [2, 2], |a, _| {
         let mut parts = Builder::default();
         a[0].to_text()?.split(&*a[1].to_text()?).for_each(|part| parts.leaf(b"", Value::text(part)));
         Some(Datum::owned(Kind::Array, parts.bytes))
@@ -199,7 +205,7 @@ static FUNCTIONS: &[Function] = &[
     of_time("minute", [1, 2], |a, scope| part(times::local(a, scope)?.minute())),
     of_time("second", [1, 2], |a, scope| part(times::local(a, scope)?.second())),
     of_time("dayofweek dow", [1, 2], |a, scope| part(times::local(a, scope)?.weekday().to_sunday_zero_offset())),
-    of_time("date", [1, 1], |a, scope| truncated("day", a[0], scope)).giving_time(),
+    of_time("date", [1, 1], |a, scope| times::date(a[0], scope.zone)).giving_time(),
     Function {
         needs: &[None, Some(Need::Time)],
         ..function("date_trunc", [2, 2], |a, scope| truncated(&a[0].to_text()?, a[1], scope)).giving_time()

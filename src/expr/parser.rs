@@ -214,7 +214,15 @@ impl<'t> Parser<'t> {
             return Ok(Expr::Apply(op, vec![Expr::Literal(Datum::int(0)), self.nested(Self::signed)?]));
         }
         let value = self.primary()?;
-        if self.eat("::") { self.cast(value) } else { Ok(value) }
+        self.casts(value)
+    }
+
+    fn casts(&mut self, value: Expr) -> Parsed<Expr> {
+        if !self.eat("::") {
+            return Ok(value);
+        }
+        let value = self.cast(value)?;
+        self.nested(|parser| parser.casts(value))
     }
 
     fn sees_interval(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use super::Scope;
 use crate::document::time::{self, TimeFormat, TimeReader};
-use crate::document::{Value, units};
-use jiff::tz::TimeZone;
+use crate::document::{Datum, Sense, Value, units};
+use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, civil};
 
 pub(super) fn reader(format: Option<&str>, zone: Option<&str>, own: &TimeZone) -> Result<TimeReader, String> {
@@ -17,7 +17,7 @@ pub(super) fn timestamp_us(a: &[Value], scope: &Scope) -> Option<i64> {
     if format.is_none() && zone.is_none() {
         return time::instant_us(a[0], scope.zone);
     }
-    let value = if matches!(a[0].sense(), Some(crate::document::Sense::Number(_))) { a[0] } else { a[0].spelling() };
+    let value = if matches!(a[0].sense(), Some(Sense::Number(_))) { a[0] } else { a[0].spelling() };
     reader(format, zone, scope.zone).ok()?.read_us(value).ok()?
 }
 
@@ -29,6 +29,16 @@ pub(super) fn zoned(value: Value, zone: Option<&Value>, scope: &Scope) -> Option
 /// The date and clock of `f(t[, zone])`.
 pub(super) fn local(a: &[Value], scope: &Scope) -> Option<civil::DateTime> {
     zoned(a[0], a.get(1), scope).map(|time| time.datetime())
+}
+
+/// The start of a time's day. It is spelt with the zone's offset, since in UTC it may fall on the day before.
+pub(super) fn date(value: Value, zone: &TimeZone) -> Option<Datum<'static>> {
+    let start_us = truncate_us("day", time::instant_us(value, zone)?, zone)?;
+    let start = Timestamp::from_microsecond(start_us).ok()?;
+    Some(match zone.to_offset(start) {
+        Offset::UTC => Datum::time(start_us),
+        offset => Sense::Time(start_us).given_to(Value::text(&start.display_with_offset(offset).to_string())),
+    })
 }
 
 /// The start of the year, month, week, day or smaller unit that a time is in, by the calendar and clock of `zone`.

@@ -7,6 +7,7 @@ use super::dissector::Slot;
 use super::{Dissector, Feed, Job, Node, Plan, Port};
 use crate::document::column::{Column, Need};
 use crate::document::order::Class;
+use crate::document::separators::DecimalMark;
 use crate::document::time::{TimeFormat, TimeReader};
 use crate::document::{Kind, Sense, local_name};
 use crate::error::bail;
@@ -99,6 +100,7 @@ struct Subject {
     needs: HashMap<Handed, Need>,
     /// For a source alone.
     reader: Option<TimeReader>,
+    decimal: Option<DecimalMark>,
     columns: Vec<Column>,
 }
 
@@ -147,6 +149,9 @@ impl Subject {
             let need_of = |at: usize| match *op {
                 _ if op.passes_on(at, parts.len()) => need.max(op.orders().then_some(Need::Order)),
                 Op::Compare(..) | Op::Between => self.counterpart(&parts[usize::from(at == 0)], readers),
+                Op::Arithmetic(b'-') if self.spells_times_as_numbers() && parts.iter().any(|it| self.is_time(it)) => {
+                    Some(Need::Time)
+                }
                 Op::Arithmetic(b'+' | b'-') => Some(Need::Quantity),
                 Op::Arithmetic(_) => Some(Need::Number),
                 Op::Call(function) => function.need(parts, at),
@@ -154,10 +159,34 @@ impl Subject {
             };
             let needs: Vec<_> = (0..parts.len()).map(need_of).collect();
             parts.iter_mut().zip(needs).try_for_each(|(part, need)| self.demand(part, need, readers))?;
+            if let Some(read) = need.and_then(|need| self.cut_out_column(expr, need)) {
+                *expr = read;
+            }
         } else {
             expr.parts_mut().iter_mut().try_for_each(|part| self.demand(part, None, readers))?;
         }
         Ok(())
+    }
+
+    /// Whether a number in the source may be a time, though it is no epoch.
+    fn spells_times_as_numbers(&self) -> bool {
+        self.reader.as_ref().is_some_and(|reader| match &reader.format {
+            TimeFormat::Excel => true,
+            TimeFormat::Pattern(pattern) => pattern.split('%').all(|directive| directive.len() <= 1),
+            TimeFormat::Any | TimeFormat::Epoch(_) => false,
+        })
+    }
+
+    /// The expression that reads what a function cuts out of a source's text, as in `replace(price, '€', '')`.
+    fn cut_out_column(&mut self, call: &Expr, need: Need) -> Option<Expr> {
+        let Expr::Apply(Op::Call(function), _) = call else { return None };
+        if !function.cuts_text || need < Need::Order || need == Need::Place {
+            return None;
+        }
+        let name = format!("{}({}, …)", function.name(), call.paths().first()?);
+        let (times, decimal) = (self.reader.clone()?, self.decimal);
+        self.columns.push(Column { name, need, is_time: false, times, is_cut_out: true, decimal });
+        Some(Expr::Apply(Op::Read(self.columns.len() - 1), vec![call.clone()]))
     }
 
     fn raise(&mut self, handed: Handed, need: Option<Need>) {
@@ -188,7 +217,8 @@ impl Subject {
         let known =
             self.columns.iter().position(|known| (&known.name, known.need, known.is_time) == (&name, need, is_time));
         known.unwrap_or_else(|| {
-            self.columns.push(Column { name, need, is_time, times: self.reader.clone().unwrap_or_default() });
+            let (times, decimal) = (self.reader.clone().unwrap_or_default(), self.decimal);
+            self.columns.push(Column { name, need, is_time, times, is_cut_out: false, decimal });
             self.columns.len() - 1
         })
     }
@@ -288,7 +318,8 @@ pub(super) fn trace(job: &Job, plan: &mut Plan) -> Result<(), String> {
     let of_source = |(source, reader): (&super::Source, &TimeReader)| {
         let times = source.dissector.timing.iter().flat_map(|it| [&it.time, &it.from, &it.until]).flatten();
         let own_times = times.filter_map(|time| if let Expr::Path(path) = time { Some(path.clone()) } else { None });
-        Subject { own_times: own_times.collect(), reader: Some(reader.clone()), ..Subject::default() }
+        let (reader, decimal) = (Some(reader.clone()), source.dissector.decimal);
+        Subject { own_times: own_times.collect(), reader, decimal, ..Subject::default() }
     };
     // The sources' come first, then the nodes'.
     let mut subjects: Vec<Subject> = plan.sources.iter().zip(&readers).map(of_source).collect();

@@ -144,3 +144,44 @@ fn a_uuid_is_one_key_in_all_its_spellings() {
     folder.run("docjoin filter a.bson --dedup-key k | wc -l").gives(0, "2");
     folder.run("docjoin filter a.bson | docjoin filter --to bson | cmp - a.bson").gives(0, "");
 }
+
+#[test]
+fn a_number_cut_out_of_text_has_its_separators_read() {
+    let total =
+        |csv: &str, options: &str, number: &str| query(csv, options, &format!("SELECT SUM({number}) AS v FROM s"));
+    let euros = "v;w\n1.250 €;1\n3,50 €;2\n";
+    for number in ["replace(v, ' €', '')", "split_part(v, ' ', 1)", "trim(v, '€ ') + 0"] {
+        total(euros, "WITH ()", number).gives(0, "v 1253.5").says_nothing();
+    }
+    total(euros, "WITH ()", "CAST(rtrim(v, '€ ') AS DECIMAL(8, 2))").gives(0, "v 1253.50");
+    total("v;w\n1.250 €;1\n", "WITH (decimal = ',')", "rtrim(v, '€ ')").gives(0, "v 1250");
+    total("v;w\n$1,250.00;1\n$980.50;2\n", "WITH ()", "substr(v, 2)").gives(0, "v 2230.5");
+    total("v;w\n$1,250;1\n", "WITH ()", "substr(v, 2)").says("decimal = ','");
+    total("v;w\n$5;1\n$free;2\n", "WITH ()", "substr(v, 2)").gives(0, "v 5").says("substr(v, …) is 'free'");
+}
+
+#[test]
+fn a_number_is_read_in_one_way_only() {
+    let folder = Folder::with(&[
+        ("a.csv", "k;v\n1.250;a\n3,5;b\n"),
+        ("b.json", r#"{"k":1.25} {"k":1250} {"k":"1.250"}"#),
+        ("degrees.csv", "lat;lon;kw\n52.520;13.405;3,7\n48.137;11.575;22,5\n"),
+        ("lists.csv", "id,sizes,weight\n1,\"1,2\",1.250\n"),
+    ]);
+    folder.run("docjoin join b.json a.csv --on k --select left.k").gives(0, r#"{"k":1250} {"k":"1.250"}"#);
+    folder.run("docjoin filter degrees.csv --keep 'lat > 50' --select kw").gives(0, r#"{"kw":"3,7"}"#);
+    folder.run("docjoin filter lists.csv --select 'weight + 0'").gives(2, "").says("--decimal ,");
+    let late_comma = format!("k;v\n{}2;3,5\n", "1;1.250\n".repeat(3000));
+    query(&late_comma, "WITH ()", "SELECT SUM(v) AS v FROM s").gives(2, "").says("v is '3,5'").says("decimal = ','");
+}
+
+#[test]
+fn marks_and_bounds_win_no_maximum_however_many_they_are() {
+    let greatest = |values: &str| {
+        let rows: String = values.split(' ').map(|value| format!("1,{value}\n")).collect();
+        query(&format!("id,v\n{rows}"), "WITH ()", "SELECT COUNT(*) AS n, MAX(v) AS v FROM s")
+    };
+    greatest("MM MM").gives(0, "n,v 2,").says("v is 'MM'");
+    greatest("7 <0.5 <0.3 <0.1 <0.2 n.d. 12").gives(0, "n,v 7,12").says("v is '<0.5'");
+    greatest("MM DE FR").gives(0, "n,v 3,MM").says_nothing();
+}

@@ -355,3 +355,10 @@ fn areas_across_the_antimeridian_and_round_a_pole() {
         }
     }
 }
+
+#[test]
+fn a_list_may_start_with_hex_that_has_only_digits() {
+    let pole = "010100000000000000000000000000000000805640";
+    let folder = Folder::with(&[("a", &format!(r#"{{"p":["{pole}","10,20"]}}"#))]);
+    folder.run("docjoin filter a --select 'distance(p, point(90, 0)) < 1 AS at'").gives(0, r#"{"at":true}"#);
+}

@@ -110,7 +110,7 @@ fn a_zone_is_that_of_literals_casts_columns_and_parts() {
     query(csv, options, "SELECT epoch(t) AS s, u, hour(t) AS h, day(ROWTIME) AS d, hour(t, 'UTC') AS z, strftime(t, '%H%z') AS f FROM s")
         .gives(0, "s,u,h,d,z,f 1778884200,2026-05-15T23:00:00Z,0,16,22,00+0200");
     query(csv, options, "SELECT date(t) AS d, COUNT(*) AS n FROM s WHERE date(t) = '2026-05-16' AND t < TIMESTAMP '2026-05-16 00:31' GROUP BY date(t)")
-        .gives(0, "d,n 2026-05-15T22:00:00Z,1");
+        .gives(0, "d,n 2026-05-16T00:00:00+02:00,1");
     query(csv, options, "SELECT hour(WINDOWSTART) AS h, COUNT(*) AS n FROM s WINDOW TUMBLING (SIZE 1 HOUR)")
         .gives(0, "h,n 0,1");
     Folder::with(&[("a.csv", csv)])
@@ -213,4 +213,46 @@ fn an_oplog_s_timestamps_are_times_in_their_order() {
     folder
         .run("docjoin filter a.json -o a.bson && docjoin run -e \"CREATE STREAM s WITH (source = 'a.bson', time = 'ts'); SELECT n, hour(ts) AS h FROM s ORDER BY ts\"")
         .gives(0, r#"{"n":2,"h":12} {"n":1,"h":12}"#);
+}
+
+#[test]
+fn short_years_and_months_alone_are_ordered_as_times() {
+    let pairs = [
+        ["16.05.26", "31.01.26"],
+        ["16/05/26", "31/01/26"],
+        ["6-May-26", "7-Jan-26"],
+        ["Feb 2026", "Jan 2026"],
+        ["16.05.2026 14:00 Uhr", "31.01.2026 14:00 Uhr"],
+        ["[16/May/2026:14:00:00 +0200]", "[31/Jan/2026:14:00:00 +0200]"],
+    ];
+    for [later, earlier] in pairs {
+        let csv = format!("id,t\n1,{later}\n2,{earlier}\n");
+        query(&csv, "WITH ()", "SELECT ARG_MAX(id, t) AS id, MAX(year(t)) AS y FROM s").gives(0, "id,y 1,2026");
+    }
+}
+
+#[test]
+fn other_numbers_that_are_needed_as_times_are_in_the_input_s_format() {
+    let select = "SELECT b - a AS s, year(b) AS y FROM s WHERE b > a AND b > '2026-01-01'";
+    query("a,b\n46158,46159\n", "WITH (time = 'a', time_format = 'excel')", select).gives(0, "s,y 86400,2026");
+    query("a,b\n20260131,20260201\n", "WITH (time = 'a', time_format = '%Y%m%d')", select).gives(0, "s,y 86400,2026");
+}
+
+#[test]
+fn a_date_is_written_as_the_day_that_it_is_in_its_zone() {
+    let csv = "id,t\n1,2026-05-15T23:00:00Z\n2,2026-05-16T10:00:00Z\n";
+    let run = |select: &str| query(csv, "WITH (timezone = 'Europe/Berlin')", select);
+    run("SELECT date(t) AS d, COUNT(*) AS n FROM s GROUP BY date(t)").gives(0, "d,n 2026-05-16T00:00:00+02:00,2");
+    run("SELECT id FROM s WHERE t::DATE = '2026-05-16'").gives(0, "id 1 2");
+    run("SELECT id FROM s WHERE t::DATE::TEXT LIKE '2026-05-16%'").gives(0, "id 1 2");
+}
+
+#[test]
+fn the_zone_that_is_suggested_for_a_name_reads_it() {
+    for name in ["AMT", "AST", "BST", "CDT", "CST", "GST", "IST", "SST"] {
+        let folder = Folder::with(&[("a.json", &format!(r#"{{"id":1,"t":"2026-05-16 14:00:00 {name}"}}"#))]);
+        let refusal = folder.run("docjoin filter a.json --time t").stderr;
+        let zone = refusal.split("--timezone ").nth(1).unwrap().split_whitespace().next().unwrap();
+        folder.run(&format!("docjoin filter a.json --time t --timezone {zone} --select id")).gives(0, r#"{"id":1}"#);
+    }
 }

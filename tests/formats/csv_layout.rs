@@ -277,3 +277,24 @@ fn a_script_is_told_of_its_own_options() {
     assert_eq!(output.stdout, b"{\"column2\":\"2\"}\n{\"column2\":\"4\"}\n");
     assert!(String::from_utf8_lossy(&output.stderr).contains("name them with the option columns"));
 }
+
+#[test]
+fn a_first_row_of_codes_is_data() {
+    assert_eq!(column("line\nS1\n10\n2\nU2\n100\n", "line"), "S1|10|2|U2|100");
+    assert_eq!(column("size,price\nS,free\n38,5\n40,6\n", "size"), "S|38|40");
+    assert_eq!(column("route,stops\nN1,n/a\n10,5\n12,6\n", "route"), "N1|10|12");
+    assert_eq!(column("S1,ok,open\nS2,3,open\nS3,4,shut\n", "column1"), "S1|S2|S3");
+}
+
+#[test]
+fn one_column_of_decimal_commas_is_not_split() {
+    assert_eq!(column("Preis\n1,5\n2\n2,5\n", "Preis"), "1,5|2|2,5");
+}
+
+#[test]
+fn a_zeek_log_has_its_header_among_its_settings() {
+    let log = "#separator \\x09\n#set_separator\t,\n#empty_field\t(empty)\n#unset_field\t-\n#path\tconn\n\
+        #open\t2026-05-16-14-00-00\n#fields\tts\tuid\tp\n#types\ttime\tstring\tport\n\
+        1778940000.5\tCa\t80\n1778940001.5\tCb\t443\n#close\t2026-05-16-15-00-00\n";
+    assert_eq!(column(log, "uid"), "Ca|Cb");
+}

@@ -122,7 +122,7 @@ impl PlaceReader {
             Kind::Text => self.text(value.as_str().trim(), context),
             Kind::Object | Kind::Columns => self.object(value, context),
             Kind::Array => match value.items().next() {
-                Some(first) if to_f64(first).is_some() && first.kind != Kind::Array => {
+                Some(first) if is_coordinate(first) => {
                     if context.is_coordinate() {
                         context.order(self.space)?;
                     }
@@ -238,6 +238,13 @@ pub fn missing_mark(value: Value) -> Option<Value> {
     let Fields { lat, lon, x, y, .. } = Fields::of(value);
     let first_item = (value.kind == Kind::Array).then(|| value.items().next()).flatten();
     [Some(value), first_item, lat, lon, x, y].into_iter().flatten().find(|part| is_mark(*part) && !is_empty(*part))
+}
+
+/// A geometry in hex may have only digits too, but is far longer than a coordinate.
+fn is_coordinate(value: Value) -> bool {
+    const HEX_POINT_BYTES: usize = 42;
+    let is_hex = value.kind == Kind::Text && value.data.len() >= HEX_POINT_BYTES && !value.data.contains(&b'.');
+    value.kind != Kind::Array && !is_hex && to_f64(value).is_some()
 }
 
 fn is_empty(value: Value) -> bool {

@@ -1,6 +1,6 @@
 //! The time in a value, in an input's format and zone.
 
-use super::zone::{Instants, UTC};
+use super::zone::{Instants, UTC, example_zone};
 use super::{KNOWN_US, epoch, iso, pattern, text};
 use crate::document::number::{Decimal, Number, short_int};
 use crate::document::{Kind, Value};
@@ -118,7 +118,7 @@ impl TimeFault {
             Self::ZoneName { name, is_known } => format!(
                 "the zone {name} in {text} {}; give the zone that uses it, as in {}",
                 if *is_known { "has several meanings" } else { "is not known" },
-                with_zone("Europe/London")
+                with_zone(example_zone(name))
             ),
         }
     }

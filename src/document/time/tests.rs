@@ -57,7 +57,7 @@ fn days_and_their_ends() {
     assert_eq!(read("", "UTC", "2026-05-16-05:00").as_deref(), Ok("2026-05-16T05:00:00Z"));
     assert_eq!(read("", "UTC", "2026-05").as_deref(), Ok("2026-05-01T00:00:00Z"));
     for text in
-        ["2026-05-15T24:00:01Z", "2026-02-30", "1.2.10", "10.11.12.13", "May 16", "16-May-26", "2026-05-16 draft"]
+        ["2026-05-15T24:00:01Z", "2026-02-30", "1.2.10", "10.11.12.13", "May 16", "16 May 26", "2026-05-16 draft"]
     {
         assert_eq!(read("", "UTC", text), Err(TimeFault::Unknown), "{text}");
     }

@@ -144,13 +144,14 @@ impl Date {
 
     /// `16.05.2026`, `05/16/2026` or `16-05-2026`.
     fn year_last(rest: &mut Rest) -> Option<Self> {
+        let is_padded = rest.0.len() == "16.05.26".len() && !rest.0.contains('-');
         let first = rest.number(1..=2)?;
         let mark = [". ", ".", "/", "-"].into_iter().find(|mark| rest.eat(mark))?;
         let second = rest.number(1..=2)?;
         rest.expect(mark)?;
-        // With no clock after them, three short numbers may as well be a version.
-        let year =
-            rest.number(4..=4).or_else(|| rest.number(2..=2).filter(|_| rest.0.contains(':')).map(whole_year))?;
+        // With no clock after them and no padding, three short numbers may as well be a version.
+        let short = |rest: &mut Rest| rest.number(2..=2).filter(|_| is_padded || rest.0.contains(':')).map(whole_year);
+        let year = rest.number(4..=4).or_else(|| short(rest))?;
         Some(if mark.starts_with('.') {
             Self::Parts(Some(year), second, first)
         } else {
@@ -158,18 +159,28 @@ impl Date {
         })
     }
 
-    /// `16 May 2026`, `16/May/2026`, `May 16th, 2026`, or the `May 16` of logs.
+    /// `16 May 2026`, `16/May/2026`, `16-May-26`, `May 16th, 2026`, `May 2026`, or the `May 16` of logs.
     fn named_month(rest: &mut Rest) -> Option<Self> {
         let day = rest.day();
         rest.gap();
         let month = rest.month()?;
+        let is_dashed = rest.0.starts_with('-');
         rest.gap();
+        if day.is_none()
+            && rest.0.len() == 4
+            && let Some(year) = rest.number(4..=4)
+        {
+            return Some(Self::Parts(Some(year), month, 1));
+        }
         let (is_day_first, day) = (day.is_some(), day.or_else(|| rest.day())?);
         let year = rest.attempt(|rest| {
             rest.gap();
-            // With no clock after it, a short year could as well be the day.
+            // With no clock after it, a short year could as well be the day, unless it is in a spreadsheet's dashes.
             let short = |rest: &mut Rest| {
-                let is_year = |rest: &Rest| is_day_first && rest.0.starts_with(' ') && rest.0.contains(':');
+                let is_year = |rest: &Rest| {
+                    is_day_first
+                        && ((is_dashed && rest.0.is_empty()) || (rest.0.starts_with(' ') && rest.0.contains(':')))
+                };
                 rest.number(2..=2).filter(|_| is_year(rest)).map(whole_year)
             };
             rest.number(4..=4).or_else(|| short(rest))
@@ -198,6 +209,8 @@ impl<'t> Written<'t> {
         // Mail and JavaScript end with a comment, and Go with a reading of its own clock.
         let text =
             text.split_once(" (").filter(|_| text.ends_with(')')).or(text.split_once(" m=")).map_or(text, |cut| cut.0);
+        // Web servers log a time in brackets.
+        let text = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
         let rest = &mut Rest(text);
         let mut date = Date::read(rest)?;
         let clock_us = rest.attempt(|rest| {
@@ -205,6 +218,7 @@ impl<'t> Written<'t> {
             rest.take(|c| c.is_whitespace() || c == ',');
             rest.clock_us().filter(|clock_us| *clock_us <= DAY_US)
         });
+        rest.eat(" Uhr");
         let name = |rest: &mut Rest<'t>| {
             rest.take(char::is_whitespace);
             let is_region = rest.0.contains('/');
@@ -231,7 +245,7 @@ impl<'t> Written<'t> {
 
 /// A quick test that nearly all other text fails.
 fn may_be_time(text: &[u8]) -> Option<&str> {
-    let has_digits = || text.iter().filter(|byte| byte.is_ascii_digit()).count() >= 5;
+    let has_digits = || text.iter().filter(|byte| byte.is_ascii_digit()).count() >= 3;
     ((7..=LONGEST_BYTES).contains(&text.len()) && has_digits()).then(|| str::from_utf8(text).ok())?
 }
 

@@ -4,6 +4,11 @@ use super::content::{Content, has_value, is_hashed_value, is_unit};
 use super::layout::Layout;
 use super::row::{self, Dialect};
 
+/// The lines with which a Zeek log describes itself. Its header is the one that starts with [`ZEEK_HEADER`].
+const ZEEK_SETTINGS: [&str; 7] =
+    ["#set_separator", "#empty_field", "#unset_field", "#path", "#open", "#types", "#close"];
+pub(super) const ZEEK_HEADER: &[u8] = b"#fields\t";
+
 /// Whether `#` stands apart from what follows it.
 fn is_set_off(line: &[u8]) -> bool {
     matches!(line, [b'#'] | [b'#', b'#' | b' ' | b'\t' | b'\r' | b'\n', ..])
@@ -13,7 +18,14 @@ fn is_set_off(line: &[u8]) -> bool {
 pub(super) fn is_likely(line: &[u8], is_above_all_rows: bool) -> bool {
     let first = line.split(|byte| b",;\t|".contains(byte)).next().unwrap_or_default();
     let is_phrase = || first.contains(&b' ') && !is_hashed_value(&String::from_utf8_lossy(first));
-    is_set_off(line) || (is_above_all_rows && line.starts_with(b"#") && is_phrase())
+    is_set_off(line)
+        || line.starts_with(ZEEK_HEADER)
+        || is_zeek_setting(line)
+        || (is_above_all_rows && line.starts_with(b"#") && is_phrase())
+}
+
+fn is_zeek_setting(line: &[u8]) -> bool {
+    ZEEK_SETTINGS.iter().any(|name| line.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.starts_with(b"\t")))
 }
 
 /// Whether each delimiter has a space after it, as in a sentence.
@@ -24,6 +36,9 @@ pub(super) fn is_padded(line: &[u8], delimiter: u8) -> bool {
 
 /// `line` starts with `#` or `"#`, and the table has `width` columns.
 pub(super) fn is_comment(line: &[u8], dialect: Dialect, width: usize, layout: &Layout) -> bool {
+    if line.starts_with(ZEEK_HEADER) || is_zeek_setting(line) {
+        return true;
+    }
     let mut cells = Vec::new();
     let split = row::split(line, dialect, true, &mut cells);
     let texts = row::texts(line, &cells, dialect);

@@ -108,7 +108,13 @@ pub(super) fn is_unit(text: &str) -> bool {
     let is_quantity = starts_with_digit(text) && !text.starts_with("1/");
     let has_sign = text.contains(['%', '°', '‰', '$', '€', '£']);
     let is_spelt = (has_sign || words(text).next().is_some()) && words(text).all(is_known);
-    Content::of(text) == Content::Words && (is_bracketed || (is_spelt && !is_quantity))
+    Content::of(text) == Content::Words && (is_bracketed || (is_spelt && !is_quantity && !is_code(text)))
+}
+
+/// Capitals and then digits, such as `S1` or `U2`.
+pub(super) fn is_code(text: &str) -> bool {
+    let letters = text.trim_end_matches(|it: char| it.is_ascii_digit());
+    (1..text.len()).contains(&letters.len()) && letters.bytes().all(|byte| byte.is_ascii_uppercase())
 }
 
 /// Whether it has a word that columns are often called by.

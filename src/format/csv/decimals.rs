@@ -5,7 +5,7 @@
 
 use super::header::Header;
 use super::row;
-use crate::document::separators::{DecimalMark, Marks, may_have_separators};
+use crate::document::separators::{DecimalMark, Marks, ShownMarks, may_have_separators};
 use crate::document::{Datum, Kind, Sense, Value};
 use crate::format::scanner::Scan;
 use crate::format::{Ending, Flaw, SAMPLE_BYTES};
@@ -15,23 +15,11 @@ use serde::{Deserialize, Serialize};
 const FIRST_ROWS: usize = 30;
 const ROWS_AHEAD: usize = 1000;
 
-/// The marks that a column's numbers have shown.
+/// What is known of a column's numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 struct Shown {
-    point: bool,
-    comma: bool,
+    marks: ShownMarks,
     has_looked_ahead: bool,
-}
-
-impl Shown {
-    fn add(&mut self, marks: Marks) {
-        self.point |= marks == Marks::Only(DecimalMark::Point);
-        self.comma |= marks == Marks::Only(DecimalMark::Comma);
-    }
-
-    fn is_empty(self) -> bool {
-        !self.point && !self.comma
-    }
 }
 
 /// By column; empty until the first rows have been looked at.
@@ -57,7 +45,7 @@ impl Decimals {
             || ((scan.ending == Ending::Quiet || scan.is_overdue) && !rest.is_empty());
         for _ in 0..rows {
             let length = match row::split(rest, header.dialect, is_all, &mut cells) {
-                _ if column.is_some_and(|column| !known.0[column].is_empty()) => break,
+                _ if column.is_some_and(|column| !known.0[column].marks.is_empty()) => break,
                 Ok(length @ 1..) => length,
                 Ok(_) | Err(Flaw::Incomplete) => return is_settled.then_some(known),
                 Err(_) => match memchr::memchr(header.dialect.terminator, rest) {
@@ -69,7 +57,7 @@ impl Decimals {
                 },
             };
             let numbers = cells.iter().map(|cell| cell.text(rest, header.dialect)).filter(|_| rest[0] != b'#');
-            known.0.iter_mut().zip(numbers).for_each(|(shown, text)| shown.add(Marks::of(&text)));
+            known.0.iter_mut().zip(numbers).for_each(|(shown, text)| shown.marks.add(Marks::of(&text)));
             rest = &rest[length..];
         }
         Some(known)
@@ -77,13 +65,8 @@ impl Decimals {
 
     /// `None` if the file shows both, or neither.
     fn mark(&self, column: usize) -> Option<DecimalMark> {
-        let own = &self.0[column..=column];
-        let columns = if own[0].is_empty() { &self.0[..] } else { own };
-        match (columns.iter().any(|shown| shown.point), columns.iter().any(|shown| shown.comma)) {
-            (true, false) => Some(DecimalMark::Point),
-            (false, true) => Some(DecimalMark::Comma),
-            _ => None,
-        }
+        let own = self.0[column].marks;
+        if own.is_empty() { self.0.iter().fold(own, |all, shown| all.with(shown.marks)) } else { own }.only()
     }
 
     /// Whether a cell may be a number that [`Self::read`] has to help with.
@@ -96,21 +79,43 @@ impl Decimals {
     #[inline(never)]
     pub fn read(&mut self, scan: &Scan, header: &Header, column: usize, text: &[u8]) -> Option<Option<Datum<'static>>> {
         let (marks, has_comma) = (Marks::of(text), text.contains(&b','));
-        self.0[column].add(marks);
+        let ambiguous = || Some(Sense::Ambiguous.given_to(Value::new(Kind::Text, text)));
+        let own = self.0[column];
+        if let Marks::Only(mark) = marks
+            && own.has_looked_ahead
+            && own.marks.is_empty()
+            && mark != self.mark(column).unwrap_or(DecimalMark::Point)
+        {
+            // The column's earlier numbers have been read with the other mark.
+            return Some(ambiguous());
+        }
+        self.0[column].marks.add(marks);
         if marks != Marks::Differ {
             return Some(marks.likeliest().and_then(|mark| mark.read(text)));
         }
+        if names_degrees(&header.names[column]) && self.0[column].marks.is_empty() {
+            return Some(has_comma.then(|| DecimalMark::Comma.read(text)).flatten());
+        }
         // Where commas part the cells and no number has one, a point is a decimal point, and a live row need not wait.
-        let has_no_commas = |known: &Self| !has_comma && !known.0.iter().any(|shown| shown.comma);
+        let has_no_commas = |known: &Self| !has_comma && !known.0.iter().any(|shown| shown.marks.has_comma());
         let is_plain = header.dialect.delimiter == b',' && has_no_commas(self);
         if !is_plain && self.0[column] == Shown::default() {
             *self = self.after(scan, header, ROWS_AHEAD, Some(column))?;
             self.0[column].has_looked_ahead = true;
         }
+        // Where commas part the cells, another column's `1,2` may as well be a list.
+        let is_unshown = header.dialect.delimiter == b',' && self.0[column].marks.is_empty() && !has_comma;
         Some(match self.mark(column) {
+            Some(DecimalMark::Comma) if is_unshown => ambiguous(),
             Some(mark) => mark.read(text),
             None if has_no_commas(self) => None,
-            None => Some(Sense::Ambiguous.given_to(Value::new(Kind::Text, text))),
+            None => ambiguous(),
         })
     }
+}
+
+/// Degrees never run into thousands.
+fn names_degrees(column: &str) -> bool {
+    let is_degrees = |word: &str| ["lat", "latitude", "lon", "lng", "longitude"].contains(&word);
+    column.to_lowercase().split(|letter: char| !letter.is_alphabetic()).any(is_degrees)
 }

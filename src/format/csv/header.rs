@@ -98,6 +98,7 @@ pub(super) fn find(scan: &mut Scan) -> Option<(Header, Layout)> {
         Sample::take(bytes, Dialect { delimiter, terminator, padded: true, max_cells: usize::MAX }, is_all, is_settled)
     };
     let mut samples: Vec<Sample> = given.map_or(b",;\t|".to_vec(), |given| vec![given]).into_iter().map(take).collect();
+    samples.retain(|sample| given.is_some() || !sample.splits_decimals());
     let is_short = |sample: &Sample| match scan.ending {
         // A comment may be the header.
         Ending::Quiet => sample.rows.len() < 2 - usize::from(reading.columns.is_some() || !sample.comments.is_empty()),

@@ -1,7 +1,7 @@
 //! Finds the rows of units or labels under a header. In doubt, a row is data.
 
 use super::body::{Body, Texts, is_scale};
-use super::content::{Content, is_column_name, is_hashed_value, is_unit, names_time};
+use super::content::{Content, is_code, is_column_name, is_hashed_value, is_unit, names_time};
 use foldhash::HashSet;
 
 /// How many of the body's leading rows describe the columns.
@@ -112,7 +112,9 @@ fn has_labels(header: &Texts, row: &Texts, body: &Body) -> bool {
         || labels().any(|label| is_column_name(label) || label.ends_with('?'));
     let is_telling = match distinct(labels()) {
         0 | 1 => false,
-        2 if lacks_key => labels().any(|label| is_written_out(label) || is_unit(label)),
+        2 if lacks_key => {
+            labels().any(|label| label.len() > 1 && !is_code(label) && (is_written_out(label) || is_unit(label)))
+        }
         count => lacks_key || (names_a_column && count == worded.len() && labels().all(is_written_out)),
     };
     is_telling

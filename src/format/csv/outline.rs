@@ -76,7 +76,10 @@ fn as_header<'b>(bytes: &'b [u8], start: usize, line: &'b [u8], sample: &Sample<
     let is_part_of_name = (spelt[0] == "#" && sample.fits(&whole))
         || spelt[0].starts_with("# of ")
         || (spelt.len() > 1 && spelt.iter().all(|name| name.starts_with('#')));
-    let marks = line.iter().take_while(|byte| !is_part_of_name && b"# \t".contains(byte)).count();
+    let marks = match line.starts_with(comment::ZEEK_HEADER) {
+        true => comment::ZEEK_HEADER.len(),
+        false => line.iter().take_while(|byte| !is_part_of_name && b"# \t".contains(byte)).count(),
+    };
     let bare = split(&line[marks..]).filter(|bare| sample.fits(bare))?;
     let names = sample.texts(&bare);
     let phrases = names.iter().filter(|name| name.contains(' ')).count();

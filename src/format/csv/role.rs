@@ -20,6 +20,7 @@ pub(super) fn of(row: &Texts, body: &Body) -> Role {
     let are_headings = || are_headings(row, &values, body);
     let is_period = |cell: &str| is_year(cell) || Content::of(cell) == Content::Time;
     match (worded.first(), values.len()) {
+        (Some(1..), 0) if resembles(row, body, 0) && !is_named(row, body) => Role::Data,
         (Some(0), _) | (Some(_), 0) => Role::Header,
         (Some(_), _) if are_headings() => Role::Header,
         (Some(_), count) if count <= worded.len() && values[0] > 0 => Role::Doubtful,

@@ -4,6 +4,7 @@ use super::body::Texts;
 use super::content::{Content, has_value};
 use super::row::{self, Cell, Dialect};
 use super::{comment, tabs};
+use crate::document::separators::Marks;
 use crate::format::{BYTE_ORDER_MARK, Flaw};
 use std::ops::Range;
 
@@ -129,6 +130,18 @@ impl<'b> Sample<'b> {
             with_digits.peek().is_some() && with_digits.all(|text| Content::of(text).is_value())
         });
         (splits_most, agreeing, first == Some(0), keeps_numbers_whole, self.width)
+    }
+
+    /// Whether its commas are those of one column of numbers, such as `1,5`, right under a name.
+    pub fn splits_decimals(&self) -> bool {
+        let [name, numbers @ ..] = &self.rows[..] else { return false };
+        self.dialect.delimiter == b','
+            && self.width == 2
+            && name.cells.len() == 1
+            && numbers.first().is_some_and(|row| row.start == name.end())
+            && !name.bytes.starts_with(b"#")
+            && !has_value(&self.texts(name))
+            && numbers.iter().all(|row| Marks::of(row.bytes) != Marks::Neither)
     }
 
     /// Whether spaces set apart a table of measurements, and not the words of one column's text.

@@ -29,8 +29,10 @@ pub(super) fn split(
         let mut later = later.split_inclusive(|&byte| byte == dialect.terminator);
         !is_quoted && !has_doubled_quote(line) && later.any(|next| is_like(next, line, &plain, dialect, is_last))
     };
+    // A row with too many cells is still one row, if its quotes are sound.
+    let at_any_width = || row::split(bytes, Dialect { max_cells: usize::MAX, ..dialect }, is_last, &mut Vec::new());
     let is_text = fits(&plain)
-        && match split {
+        && match at_any_width() {
             Ok(length) => length == line_bytes || swallows_a_row(length),
             Err(Flaw::Incomplete) => is_last || swallows_a_row(bytes.len()),
             Err(_) => true,

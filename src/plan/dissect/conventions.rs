@@ -35,7 +35,11 @@ impl Conventions {
     pub fn is_settled(&self, dissector: &Dissector) -> bool {
         let is_settled =
             |(seen, need): (Option<&Evidence>, Need)| seen.unwrap_or(&Evidence::default()).is_settled(need);
-        self.documents >= DOCUMENTS || self.bytes >= BYTES || self.evidence(dissector).all(is_settled)
+        let mut cut_out = dissector.columns.iter().enumerate().filter(|column| column.1.is_cut_out);
+        self.documents >= DOCUMENTS
+            || self.bytes >= BYTES
+            || (self.evidence(dissector).all(is_settled)
+                && cut_out.all(|(at, _)| self.columns.get(at).is_some_and(Evidence::shows_separators)))
     }
 
     /// Whether further documents may change how those so far are read.
@@ -68,10 +72,10 @@ pub struct Survey<'a> {
 }
 
 fn columns_in<'e>(expr: &'e Expr, paths: &mut Vec<(usize, &'e Expr)>) {
-    match (expr, expr.parts()) {
-        (Expr::Apply(Op::Read(column), _), [path]) => paths.push((*column, path)),
-        (_, parts) => parts.iter().for_each(|part| columns_in(part, paths)),
+    if let (Expr::Apply(Op::Read(column), _), [path]) = (expr, expr.parts()) {
+        paths.push((*column, path));
     }
+    expr.parts().iter().for_each(|part| columns_in(part, paths));
 }
 
 impl<'a> Survey<'a> {
@@ -102,6 +106,9 @@ impl Receiver for Survey<'_> {
         for &(column, path) in &self.paths {
             path.eval(scope).value().each_item(|item| {
                 columns[column].observe_notation(item);
+                if self.dissector.columns[column].is_cut_out {
+                    columns[column].observe_separators(item);
+                }
                 if is_wanted {
                     columns[column].observe_class(item);
                 }

@@ -46,7 +46,8 @@ enum Step<'d> {
     Value(Way<'d>),
     /// A value, read as the column of this number.
     Column(Way<'d>, usize),
-    Place(Way<'d>, &'d Expr),
+    /// The same, with what is needed to read it as a place.
+    Place(Way<'d>, usize, &'d Expr),
     Subtree {
         way: Way<'d>,
         is_pattern: bool,
@@ -121,7 +122,9 @@ impl<'d> Stencil<'d> {
             steps.push(match slot {
                 Slot::Value(Expr::Apply(Op::Read(column), path)) => Step::Column(Way::of(path.first()?)?, *column),
                 Slot::Value(expr) => Step::Value(Way::of(expr)?),
-                Slot::Place(expr) => Step::Place(Way::of(expr)?, expr),
+                Slot::Place(expr @ Expr::Apply(Op::Read(column), path)) => {
+                    Step::Place(Way::of(path.first()?)?, *column, expr)
+                }
                 Slot::Pattern(expr) | Slot::Subject(expr) => {
                     Step::Subtree { way: Way::of(expr)?, is_pattern: matches!(slot, Slot::Pattern(_)) }
                 }
@@ -130,7 +133,7 @@ impl<'d> Stencil<'d> {
                     Step::Fields(fields.collect::<Option<_>>()?)
                 }
                 Slot::Fragment(Fragment::Alone(field)) if is_json && copies && field.is_document() => Step::Line,
-                Slot::Fragment(_) | Slot::Radius(_) => return None,
+                Slot::Fragment(_) | Slot::Place(_) | Slot::Radius(_) => return None,
             });
         }
         let place = dissector.place.iter().map(Way::of).collect::<Option<_>>()?;
@@ -210,8 +213,10 @@ impl<'d> Stencil<'d> {
                     let value = way.value(reached)?;
                     out.leaf(b"", interpreter.read(*column, value).as_ref().map_or(value, Datum::value));
                 }
-                Step::Place(way, expr) => {
+                Step::Place(way, column, expr) => {
                     let value = way.value(reached)?;
+                    let read = interpreter.read(*column, value);
+                    let value = read.as_ref().map_or(value, Datum::value);
                     out.leaf(&self.context(expr, found).pack(value), value);
                 }
                 Step::Subtree { way, is_pattern } => {
