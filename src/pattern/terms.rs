@@ -109,13 +109,15 @@ fn push<const COUNT: usize>(out: &mut Vec<u8>, words: [u64; COUNT]) {
     out.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
 }
 
+#[inline(always)]
+fn is_value(choice: Value) -> bool {
+    let plain = choice.plain();
+    !is_wildcard(plain.value()) && !plain.value().is_container()
+}
+
 pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: Case) {
     let plain = pattern.plain();
     let (spelt, pattern) = (pattern, plain.value());
-    let is_value = |choice: Value| {
-        let plain = choice.plain();
-        !is_wildcard(plain.value()) && !plain.value().is_container()
-    };
     if is_wildcard(pattern) {
         return;
     }
@@ -140,7 +142,10 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
         let at = out.len();
         push(out, [path, 0]);
         for choice in choices.items() {
-            equality::hashes(choice, case).for_each(|hash| push(out, [hash]));
+            push(out, [equality::hash(choice, case)]);
+            if equality::is_respelt(choice) {
+                equality::hashes(choice, case).skip(1).for_each(|hash| push(out, [hash]));
+            }
         }
         let count = (out.len() - at) as u64 / 8 - 2;
         out[at + 8..at + 16].copy_from_slice(&count.to_le_bytes());
@@ -151,14 +156,16 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
 
 #[inline(always)]
 pub fn write_subject_terms(out: &mut Vec<u8>, subject: Value, path: u64, case: Case) {
+    // The commonest kind is tested for by itself, since a jump by kind is hard to predict.
+    let is_word = subject.kind == Kind::Text && subject.data.first().is_some_and(u8::is_ascii_alphabetic);
+    if is_word && !equality::is_respelt(subject) {
+        return push(out, [path, equality::hash(subject, case), f64::NAN.to_bits()]);
+    }
     match subject.kind {
-        Kind::Text | Kind::Tagged if equality::is_respelt(subject) => write_respelt_terms(out, subject, path, case),
-        Kind::Text if subject.data.first().is_some_and(u8::is_ascii_alphabetic) => {
-            push(out, [path, equality::hash(subject, case), f64::NAN.to_bits()])
-        }
         Kind::Number if let Some(int) = short_int(subject.data) => {
             push(out, [path, equality::hash_int(int), (int as f64).to_bits()])
         }
+        Kind::Text | Kind::Tagged if equality::is_respelt(subject) => write_respelt_terms(out, subject, path, case),
         Kind::Text | Kind::Number | Kind::Int32 | Kind::Int64 | Kind::Double | Kind::Bool | Kind::Time => {
             push(
                 out,
