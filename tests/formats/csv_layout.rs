@@ -298,3 +298,13 @@ fn a_zeek_log_has_its_header_among_its_settings() {
         1778940000.5\tCa\t80\n1778940001.5\tCb\t443\n#close\t2026-05-16-15-00-00\n";
     assert_eq!(column(log, "uid"), "Ca|Cb");
 }
+
+#[test]
+fn words_above_words_are_taken_for_a_header_only_with_a_note() {
+    for text in
+        ["ann,Rome\nBo,Oslo\n", "ANN,Rome\nBo,Oslo\n", "Ann,Mexico City\nBo,Oslo\n", "A,Rome\nB,Oslo\n", "x,y\nz,w\n"]
+    {
+        assert!(filter("in.csv", text, &[]).stderr.contains("--columns"), "{text}");
+    }
+    assert_eq!(filter("in.csv", "name,city\nAnn,Rome\n", &[]).stderr, "");
+}

@@ -30,7 +30,7 @@ const COLUMN_NAMES: &str = "id key name title label code type kind category clas
     description comment note date time timestamp year month day country region city address street zip station site \
     location place lat lon latitude longitude user username email phone url source target from to item product sku \
     customer number no count total amount price index record field col column tag first last sex gender age language \
-    colour color word sample variable parameter series indicator";
+    colour color word sample variable parameter series indicator zone area shape geometry wkt";
 
 fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known.eq_ignore_ascii_case(word))

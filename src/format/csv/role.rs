@@ -1,13 +1,13 @@
 //! Tells whether a table's first row is its header.
 
 use super::body::{Body, Texts};
-use super::content::{Content, has_value, is_column_name};
+use super::content::{Content, is_column_name};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Role {
     /// It has words where the other rows have numbers or times.
     Header,
-    /// Text above text, which does not look like the rows below.
+    /// Usual names for columns, above text.
     LikelyHeader,
     /// It is taken for the header, but could be data.
     Doubtful,
@@ -137,11 +137,14 @@ fn of_text(row: &Texts, body: &Body) -> Role {
     {
         return Role::Data;
     }
-    let style = |text: &str| {
-        let capitals = (text.starts_with(char::is_uppercase), text.contains(char::is_lowercase));
-        (capitals, text.contains('_'), text.chars().count() == 1)
-    };
-    let blends_in = |at: usize| row[at].len() > 1 && text_below(body, at).any(|cell| style(cell) == style(&row[at]));
-    let is_plain_text = !body.rows.iter().any(|row| has_value(row));
-    if lacks_names && is_plain_text && columns().all(blends_in) { Role::Doubtful } else { Role::LikelyHeader }
+    // Capitals or their lack prove nothing, so only usual names or a row of single letters spare the user a note.
+    let is_letter = |text: &str| text.chars().count() <= 1;
+    let is_lettered = columns().all(|at| is_letter(&row[at]));
+    let is_mostly_named = 2 * columns().filter(|&at| is_missing(at) || is_column_name(&row[at])).count() > row.len();
+    let has_letters_below = || columns().all(|at| text_below(body, at).any(is_letter));
+    if (is_mostly_named && is_named(row, body)) || (is_lettered && !has_letters_below()) {
+        Role::LikelyHeader
+    } else {
+        Role::Doubtful
+    }
 }
