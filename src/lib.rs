@@ -47,10 +47,8 @@ mod document;
 mod error;
 mod expr;
 mod files;
-mod filter;
 mod format;
 mod front_end;
-mod join;
 mod lookup;
 mod operator;
 mod pattern;
@@ -62,7 +60,6 @@ mod sql;
 mod state;
 mod survey;
 mod warehouse;
-mod window;
 
 pub use api::Job;
 #[doc(hidden)]

@@ -7,7 +7,7 @@ use crate::connect::Input;
 use crate::document::units;
 use crate::error::{Result, bail};
 use crate::expr::Expr;
-use crate::join::{Choice, JoinType};
+use crate::operator::join::{Choice, JoinType};
 use crate::plan::{Job, JobInput, JoinOptions, Operation, TableOptions};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};

@@ -1,6 +1,6 @@
 //! Opens one file or stream, and undoes its compression and encoding.
 
-use super::{Location, Pouring};
+use super::{Location, ReadSettings};
 use crate::document::{Builder, Kind, Value};
 use crate::error::{Error, Result};
 use crate::files::Positioned;
@@ -136,18 +136,18 @@ fn connect(location: &Location) -> io::Result<Body> {
 }
 
 #[cfg(feature = "mongodb")]
-fn scan_collection(address: &str, how: &Pouring) -> Result<Box<dyn Read + Send>> {
+fn scan_collection(address: &str, how: &ReadSettings) -> Result<Box<dyn Read + Send>> {
     use super::mongo::{Scan, Server};
     Ok(Box::new(Scan::start(Server::connect(address, how.patience)?, how.follows, None)?))
 }
 
 #[cfg(not(feature = "mongodb"))]
-fn scan_collection(_: &str, _: &Pouring) -> Result<Box<dyn Read + Send>> {
+fn scan_collection(_: &str, _: &ReadSettings) -> Result<Box<dyn Read + Send>> {
     Err(super::url::lacks_mongodb())
 }
 
 /// Blocks until a live input has shown its first bytes.
-pub fn open(location: &Location, how: &Pouring) -> Result<(Arc<Part>, Body)> {
+pub fn open(location: &Location, how: &ReadSettings) -> Result<(Arc<Part>, Body)> {
     let name = location.name();
     if let Location::MongoDb { address, .. } = location {
         return scan_collection(address, how).map(|scan| (Arc::new(Part::new(name, Format::Bson)), Body::Stream(scan)));
@@ -168,7 +168,7 @@ pub(super) fn decode(
     name: &str,
     stream: Box<dyn Read + Send>,
     is_live: bool,
-    how: &Pouring,
+    how: &ReadSettings,
 ) -> Result<(Arc<Part>, bool, Box<dyn Read + Send>)> {
     let (fail, refuse) =
         (|error: io::Error| Error::io(name, &error), |why: String| Error::new(format!("{name}: {why}")));

@@ -2,7 +2,7 @@
 
 use super::cells::excerpt;
 use crate::format::{Fault, Reason};
-use crate::runtime::{Progress, Samples, Snapshot, Spot};
+use crate::runtime::{Locator, Progress, Samples, Snapshot};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -38,7 +38,7 @@ pub enum Ending {
 }
 
 pub struct Reject {
-    pub spot: Spot,
+    pub locator: Locator,
     pub reason: Reason,
     pub message: String,
     /// The document's first bytes.
@@ -46,9 +46,9 @@ pub struct Reject {
 }
 
 impl Reject {
-    pub fn new(spot: &Spot, fault: &Fault, raw: &[u8]) -> Self {
+    pub fn new(locator: &Locator, fault: &Fault, raw: &[u8]) -> Self {
         let raw = raw[..raw.len().min(RAW_BYTES)].into();
-        Self { spot: spot.clone(), reason: fault.reason, message: excerpt(&fault.message, RAW_BYTES), raw }
+        Self { locator: locator.clone(), reason: fault.reason, message: excerpt(&fault.message, RAW_BYTES), raw }
     }
 }
 

@@ -18,7 +18,7 @@ mod stored;
 use crate::error::{Cause, Error, Result};
 use crate::format::Fault;
 use crate::plan::Job;
-use crate::runtime::{Observer, Progress, Run, Snapshot, Spot, Stats};
+use crate::runtime::{Locator, Observer, Progress, Run, Snapshot, Stats};
 use crate::warehouse::Desk;
 use board::Board;
 use inbox::{Ending, Reject, SharedInbox};
@@ -94,8 +94,8 @@ impl Observer for Watcher<'_> {
         self.inbox.lock().add_snapshot(snapshot);
     }
 
-    fn rejected(&mut self, spot: &Spot, fault: &Fault, raw: &[u8]) {
-        let reject = Reject::new(spot, fault, raw);
+    fn rejected(&mut self, locator: &Locator, fault: &Fault, raw: &[u8]) {
+        let reject = Reject::new(locator, fault, raw);
         self.inbox.lock().rejects.push(reject);
     }
 }

@@ -12,7 +12,7 @@ use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::{Value, word};
 use crate::error::{Error, Result};
 use crate::format::Fault;
-use crate::join::{Join, Offer, Rows};
+use crate::operator::join::{Join, Offer, Rows};
 use cache::Cache;
 use foldhash::HashMap;
 use smallvec::SmallVec;

@@ -4,7 +4,7 @@ use super::dissector::Slot;
 use super::{Dissector, Operation};
 use crate::error::{bail, suggestion};
 use crate::expr::{Expr, Fact, Path, Root, Step};
-use crate::join::LEFT;
+use crate::operator::join::LEFT;
 
 /// Which documents an expression reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,10 +10,10 @@ use crate::document::geometry::Space;
 use crate::document::time::shared_zone;
 use crate::error::{Result, bail};
 use crate::expr::{Expr, Root, Scope, SortKey};
-use crate::join::{LEFT, RIGHT};
 use crate::operator::Operator;
+use crate::operator::join::{LEFT, RIGHT};
+use crate::operator::window::{Aggregate, Analytic, Grouping, Ordering};
 use crate::render::{Piece, View};
-use crate::window::{Aggregate, Analytic, Grouping, Ordering};
 
 fn slots(side: &mut Dissector, values: &[Expr]) -> Vec<usize> {
     values.iter().map(|value| side.add(Slot::Value(value.clone()))).collect()

@@ -12,8 +12,8 @@ use crate::document::separators::DecimalMark;
 use crate::document::time::Span;
 use crate::document::{Builder, Datum, Kind, Value, pack, pack_opaque};
 use crate::expr::{Expr, Path, Scope};
-use crate::filter::{Schema, Tolerances};
 use crate::front_end::FrontEnd;
+use crate::operator::filter::{Schema, Tolerances};
 use crate::pattern;
 use crate::render::{Encoding, Field, Fragment, Original};
 

@@ -7,8 +7,8 @@ use crate::document::equality::{self, Case, mix};
 use crate::document::record::Record;
 use crate::error::{Result, bail};
 use crate::expr::{Expr, Fact};
-use crate::join::{Conditions, JoinType, LEFT, Near, RIGHT};
 use crate::operator::Operator;
+use crate::operator::join::{Conditions, JoinType, LEFT, Near, RIGHT};
 use crate::render::Encoding;
 use crate::state::Grid;
 

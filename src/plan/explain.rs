@@ -4,11 +4,11 @@ use super::{Division, Feed, Job, JobInput, Node, Plan, Port, Readers, Route, Sou
 use crate::connect::url;
 use crate::document::units::{duration_text, size_text};
 use crate::expr::Expr;
-use crate::filter::Tolerances;
-use crate::join::{Choice, Conditions, LEFT, Near};
 use crate::operator::Operator;
+use crate::operator::filter::Tolerances;
+use crate::operator::join::{Choice, Conditions, LEFT, Near};
+use crate::operator::window::{Grouping, Ordering, Release, Window};
 use crate::state::Structure;
-use crate::window::{Grouping, Ordering, Release, Window};
 
 /// `readings` says of each input what its format and records are.
 pub fn explain(job: &Job, plan: &Plan, readings: &[String], division: Option<&Division>) -> String {
@@ -62,7 +62,7 @@ fn describe_division(job: &Job, plan: &Plan, division: &Division) -> String {
         ));
     }
     let lines = lines.iter().map(|(label, text)| (label.as_str(), text.clone())).collect();
-    section(format!("cluster: {} process(es)", job.portion().hosts), lines)
+    section(format!("cluster: {} process(es)", job.share().hosts), lines)
 }
 
 fn section(title: String, lines: Vec<(&str, String)>) -> String {

@@ -1,6 +1,6 @@
 //! The options of one input. One table serves every way of spelling them.
 
-use crate::connect::{Bookmark, Portion, Pouring};
+use crate::connect::{ReadSettings, Share, SourcePosition};
 use crate::document::separators::DecimalMark;
 use crate::document::time::{self, TimeFormat, TimeReader};
 use crate::document::units;
@@ -55,8 +55,8 @@ impl InputOptions {
     }
 
     /// How to read it once, from its start.
-    pub fn pouring(&self) -> Pouring {
-        Pouring {
+    pub fn read_settings(&self) -> ReadSettings {
+        ReadSettings {
             format: self.format,
             encoding: self.encoding,
             follows: false,
@@ -65,8 +65,8 @@ impl InputOptions {
             patience: Default::default(),
             twin: 0,
             has_state: false,
-            portion: Portion::WHOLE,
-            from: Bookmark::START,
+            share: Share::WHOLE,
+            from: SourcePosition::START,
             checkpointed: None,
         }
     }

@@ -2,14 +2,14 @@
 
 use super::InputOptions;
 use crate::connect::broker::Protocol;
-use crate::connect::{Input, Portion, url};
+use crate::connect::{Input, Share, url};
 use crate::document::equality::Case;
 use crate::error::bail;
 use crate::expr::{Expr, Item};
 use crate::format::Format;
 use crate::front_end::FrontEnd;
-use crate::join::{Choice, JoinType};
-use crate::window::{Grouping, Ordering};
+use crate::operator::join::{Choice, JoinType};
+use crate::operator::window::{Grouping, Ordering};
 use jiff::tz::TimeZone;
 use std::path::PathBuf;
 
@@ -277,9 +277,9 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn portion(&self) -> Portion {
-        let portion = |cluster: &ClusterOptions| Portion { rank: cluster.rank, hosts: cluster.hosts.len() };
-        self.cluster.as_ref().map_or(Portion::WHOLE, portion)
+    pub fn share(&self) -> Share {
+        let share = |cluster: &ClusterOptions| Share { rank: cluster.rank, hosts: cluster.hosts.len() };
+        self.cluster.as_ref().map_or(Share::WHOLE, share)
     }
 
     /// The zone of expressions that read no one input.

@@ -9,8 +9,8 @@ use crate::document::number::to_f64;
 use crate::document::units;
 use crate::error::bail;
 use crate::expr::{Expr, Op, Parser, Scope, parse_operand, split_outside_quotes};
-use crate::filter::Tolerances;
-use crate::join::{Choice, Conditions, LEFT, Near, RIGHT};
+use crate::operator::filter::Tolerances;
+use crate::operator::join::{Choice, Conditions, LEFT, Near, RIGHT};
 use std::cmp::Ordering;
 
 pub(super) fn compile(

@@ -30,11 +30,11 @@ pub use rewrite::simplify;
 pub use source::{Source, check as check_input};
 
 use crate::expr::Expr;
-use crate::filter::Tolerances;
-use crate::join::Conditions;
 use crate::operator::Operator;
+use crate::operator::filter::Tolerances;
+use crate::operator::join::Conditions;
+use crate::operator::window::{Release, Window};
 use crate::render::{RowShape, View};
-use crate::window::{Release, Window};
 
 /// One input of a node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

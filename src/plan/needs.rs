@@ -12,10 +12,10 @@ use crate::document::time::{TimeFormat, TimeReader};
 use crate::document::{Kind, Sense, local_name};
 use crate::error::bail;
 use crate::expr::{Expr, Fact, Function, Op, Path, Root, Step};
-use crate::join::{LEFT, RIGHT};
 use crate::operator::Operator;
+use crate::operator::join::{LEFT, RIGHT};
+use crate::operator::window::Aggregate;
 use crate::render::Piece;
-use crate::window::Aggregate;
 use foldhash::{HashMap, HashSet};
 
 /// A value that one step hands to the next.

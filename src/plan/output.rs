@@ -7,7 +7,7 @@ use crate::error::bail;
 use crate::expr::{Expr, Item, Path};
 use crate::format::Format;
 use crate::format::csv::write::Style;
-use crate::join::LEFT;
+use crate::operator::join::LEFT;
 use crate::render::{Encoding, Field, Fragment, Piece, RowShape};
 
 impl Binder<'_> {

@@ -3,7 +3,7 @@
 use super::binder::{Binder, Reads};
 use super::{Edge, Feed, Job, Operation, Step};
 use crate::expr::{Expr, Root};
-use crate::join::{JoinType, LEFT, RIGHT};
+use crate::operator::join::{JoinType, LEFT, RIGHT};
 
 pub fn simplify(job: &mut Job) {
     prune(job);

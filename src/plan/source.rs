@@ -9,8 +9,8 @@ use crate::document::time::shared_zone;
 use crate::document::{Kind, Shortcuts, Value};
 use crate::error::bail;
 use crate::expr::{Expr, Path, Root, Scope, Step};
-use crate::filter::{Rules, Schema, Tolerances};
 use crate::format::{self, Discovery, Ending, Format, Landmarks, ParentField, Reading, RecordPath, Records};
+use crate::operator::filter::{Rules, Schema, Tolerances};
 use crate::render::Encoding;
 
 #[derive(Debug)]

@@ -4,15 +4,15 @@ use super::Counts;
 use super::engine::Context;
 use super::graph::Enriching;
 use super::outlet::Emit;
-use super::report::{Report, Spot};
+use super::report::{Locator, Report};
 use super::stream::Stream;
 use super::table::{self, Loaded};
 use crate::connect::{Location, Part};
 use crate::document::record::Record;
 use crate::error::{Cause, Result, bail};
 use crate::format::{Fault, Format};
-use crate::join::{Conditions, RIGHT, Rows};
 use crate::lookup::{Listener, Lookups, Table};
+use crate::operator::join::{Conditions, RIGHT, Rows};
 use crate::plan::TableOptions;
 use crate::state::{Store, Tape};
 use std::sync::Arc;
@@ -74,8 +74,8 @@ impl Listener for Relay<'_, '_, '_, '_> {
             ..Counts::default()
         });
         rejected.iter().try_for_each(|(fault, raw)| {
-            let spot = Spot::at(Arc::new(Part::new(self.table.input.input.name(), Format::Bson)), 0);
-            self.emit.report.reject(self.table.source.number, &spot, fault, raw)
+            let locator = Locator::at(Arc::new(Part::new(self.table.input.input.name(), Format::Bson)), 0);
+            self.emit.report.reject(self.table.source.number, &locator, fault, raw)
         })
     }
 }

@@ -11,9 +11,9 @@ use super::stream::Stream;
 use crate::connect::{Output, Resuming};
 use crate::document::record::{RETIRED, Record};
 use crate::error::Result;
-use crate::filter::{Dedup, ENDED_US};
-use crate::join::{Join, LEFT, RIGHT};
 use crate::operator::Machine;
+use crate::operator::filter::{Dedup, ENDED_US};
+use crate::operator::join::{Join, LEFT, RIGHT};
 use crate::plan::Port;
 use crate::state::{Disk, Spill, Tape, keep};
 

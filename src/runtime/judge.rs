@@ -4,14 +4,14 @@ use super::budget::Spiller;
 use super::engine::Downstream;
 use super::reader::Stretch;
 use super::referral::Referrals;
-use super::report::{Report, Spot};
+use super::report::{Locator, Report};
 use super::stats::Times;
 use super::{Counts, now_us};
 use crate::document::time::{self, Span};
 use crate::document::units::rough_duration_text;
 use crate::error::Result;
-use crate::filter::{Candidate, Dedup, Sieve, Verdict};
 use crate::format::{Fault, Format, Reason};
+use crate::operator::filter::{Candidate, Dedup, Sieve, Verdict};
 use crate::plan::{Batch, JobInput, Source};
 use crate::state::{Disk, Spill, Tape, keep};
 use std::ops::Range;
@@ -25,9 +25,9 @@ pub struct Judge<'r> {
     pub counts: Counts,
     pub times: Times,
     /// The document that has the greatest time.
-    leader: Option<Spot>,
+    leader: Option<Locator>,
     /// The parts so far, while duplicates are saved: a position's top bits say which it is in.
-    parts: Vec<Spot>,
+    parts: Vec<Locator>,
     /// Where the records of the present batch that go on are.
     passed: Vec<usize>,
 }
@@ -112,10 +112,10 @@ impl<'r> Judge<'r> {
     fn judge(&mut self, batch: &mut Batch, stretch: &mut Stretch, report: &mut Report) -> Result<()> {
         let (number, is_timed) = (self.source.number, self.source.dissector.timing.is_some());
         batch.notes.iter().for_each(|note| report.note(&format!("{}: {note}", stretch.part.name)));
-        report.off_globe(number, batch.off_globe.len(), || Spot::new(stretch, batch.off_globe[0]));
+        report.off_globe(number, batch.off_globe.len(), || Locator::new(stretch, batch.off_globe[0]));
         for it in &batch.unreadable {
             report.count_unreadable(number, &it.path, it.count, || {
-                format!("{}: {}", Spot::new(stretch, it.at), it.example)
+                format!("{}: {}", Locator::new(stretch, it.at), it.example)
             });
         }
         if let Some((first, range)) = batch.candidates.first().filter(|_| self.times == Times::NONE) {
@@ -137,7 +137,7 @@ impl<'r> Judge<'r> {
             let partition =
                 stretch.message(range.start).and_then(|message| message.partition).filter(|_| arrival_us.is_none());
             let (watermark_us, greatest_us) = (self.sieve.watermark_us(partition), self.sieve.greatest_us());
-            let position = if saves_duplicates { self.abridge(Spot::new(stretch, range.start)) } else { 0 };
+            let position = if saves_duplicates { self.abridge(Locator::new(stretch, range.start)) } else { 0 };
             let input_watermark_us = self.sieve.watermark_us(None);
             self.counts.read += 1;
             match self.sieve.judge(candidate, records, position, partition) {
@@ -146,7 +146,7 @@ impl<'r> Judge<'r> {
                     self.passed.push(candidate.record_at);
                     if let Some(referrals) = &mut self.referrals {
                         referrals.refer(candidate, records, input_watermark_us, position);
-                        let original = || (Spot::new(stretch, range.start), stretch.bytes[range.clone()].to_vec());
+                        let original = || (Locator::new(stretch, range.start), stretch.bytes[range.clone()].to_vec());
                         referrals.originals.extend(saves_duplicates.then(original));
                     }
                 }
@@ -154,11 +154,11 @@ impl<'r> Judge<'r> {
                 Verdict::Duplicate(of) => {
                     self.counts.duplicates += 1;
                     if let Some(of) = self.spot_at(of) {
-                        report.duplicate(&Spot::new(stretch, range.start), &stretch.bytes[range.clone()], &of)?;
+                        report.duplicate(&Locator::new(stretch, range.start), &stretch.bytes[range.clone()], &of)?;
                     }
                 }
                 Verdict::Late => {
-                    self.leader = leader_at.take().map(|at| Spot::new(stretch, at)).or(self.leader.take());
+                    self.leader = leader_at.take().map(|at| Locator::new(stretch, at)).or(self.leader.take());
                     self.late(candidate, range, [watermark_us, greatest_us], stretch, report)?;
                 }
             }
@@ -168,7 +168,7 @@ impl<'r> Judge<'r> {
             }
         }
         if let Some(at) = leader_at.filter(|_| self.source.rules.lateness_us.is_some()) {
-            self.leader = Some(Spot::new(stretch, at));
+            self.leader = Some(Locator::new(stretch, at));
         }
         faults.try_for_each(|fault| self.reject(fault, stretch, report))
     }
@@ -180,27 +180,29 @@ impl<'r> Judge<'r> {
         let is_unaided = options.time.is_some() && options.time_format.is_none() && stretch.part.format == Format::Csv;
         if is_unaided && (25_569..73_051).contains(&(time_us / 1_000_000)) {
             let [excel, seconds] = ["excel", "s"].map(|format| self.input.front_end().option("time-format", format));
-            let (spot, time) = (Spot::new(stretch, at), time::to_text(time_us));
-            report.warn(&format!("{spot}: the time is read as {time}; for a spreadsheet's serial dates give {excel}, and for seconds {seconds}"));
+            let (locator, time) = (Locator::new(stretch, at), time::to_text(time_us));
+            report.warn(&format!("{locator}: the time is read as {time}; for a spreadsheet's serial dates give {excel}, and for seconds {seconds}"));
         }
     }
 
     /// What [`Self::abridge`] was given. `None` unless duplicates are saved.
-    pub fn spot_at(&self, abridged: u64) -> Option<Spot> {
+    pub fn spot_at(&self, abridged: u64) -> Option<Locator> {
         let part = self.parts.get((abridged >> POSITION_BITS) as usize)?;
-        Some(Spot { position: abridged & ((1 << POSITION_BITS) - 1), ..part.clone() })
+        Some(Locator { position: abridged & ((1 << POSITION_BITS) - 1), ..part.clone() })
     }
 
-    /// A spot as one number.
-    fn abridge(&mut self, spot: Spot) -> u64 {
+    /// A locator as one number.
+    fn abridge(&mut self, locator: Locator) -> u64 {
         // A file never comes again, but a broker's partitions take turns.
-        let mut recent = self.parts.iter().enumerate().rev().take(if spot.message.is_some() { usize::MAX } else { 1 });
-        let is_same = |known: &Spot| {
-            (&known.part.name, known.part.format, known.message) == (&spot.part.name, spot.part.format, spot.message)
+        let mut recent =
+            self.parts.iter().enumerate().rev().take(if locator.message.is_some() { usize::MAX } else { 1 });
+        let is_same = |known: &Locator| {
+            (&known.part.name, known.part.format, known.message)
+                == (&locator.part.name, locator.part.format, locator.message)
         };
         let (number, position) =
-            (recent.find(|entry| is_same(entry.1)).map_or(self.parts.len(), |entry| entry.0), spot.position);
-        self.parts.extend((number == self.parts.len()).then_some(spot));
+            (recent.find(|entry| is_same(entry.1)).map_or(self.parts.len(), |entry| entry.0), locator.position);
+        self.parts.extend((number == self.parts.len()).then_some(locator));
         (number as u64) << POSITION_BITS | position
     }
 
@@ -219,7 +221,7 @@ impl<'r> Judge<'r> {
         let fault = rest.as_ref().unwrap_or(fault);
         report.reject(
             self.source.number,
-            &Spot::new(stretch, fault.range.start),
+            &Locator::new(stretch, fault.range.start),
             fault,
             &stretch.bytes[fault.range.clone()],
         )
@@ -237,7 +239,7 @@ impl<'r> Judge<'r> {
         self.counts.late += 1;
         let (leader, greatest_us) = match stretch.message(range.start).and_then(|message| message.partition) {
             Some(_) => ("an earlier message".into(), watermark_us + self.source.rules.lateness_us.unwrap_or(0)),
-            None => (self.leader.as_ref().map_or("the clock".into(), Spot::to_string), greatest_us),
+            None => (self.leader.as_ref().map_or("the clock".into(), Locator::to_string), greatest_us),
         };
         let (time, behind) =
             (time::to_text(candidate.span.end_us), rough_duration_text(watermark_us - candidate.span.end_us));
@@ -248,7 +250,7 @@ impl<'r> Judge<'r> {
             self.input.flag("max-ahead"),
         );
         let fault = Fault { range: range.clone(), truncated: false, reason: Reason::Late, message, fatal: false };
-        report.reject(self.source.number, &Spot::new(stretch, range.start), &fault, &stretch.bytes[range.clone()])
+        report.reject(self.source.number, &Locator::new(stretch, range.start), &fault, &stretch.bytes[range.clone()])
     }
 }
 

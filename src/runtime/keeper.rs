@@ -8,7 +8,7 @@ use super::report::Report;
 use super::stream::Stream;
 use super::vault::Vault;
 use crate::connect::broker::Protocol;
-use crate::connect::{Location, Receipt, Resuming, url};
+use crate::connect::{Acknowledgement, Location, Resuming, url};
 use crate::error::{Error, Result, bail};
 use crate::plan::{Job, StateOptions};
 use crate::state::Tape;
@@ -166,11 +166,13 @@ impl<'r> Keeper<'r> {
     fn save(&mut self, streams: &mut [Stream], graph: &mut Graph, report: &mut Report, moment: Moment) -> Result<()> {
         self.committing.finish()?;
         let (started, is_last) = (Instant::now(), moment == Moment::Last);
-        let receipts: Vec<Receipt> = streams.iter_mut().filter_map(|stream| stream.take_receipt(is_last)).collect();
-        if self.vault.is_some() || !receipts.is_empty() {
+        let acknowledgements: Vec<Acknowledgement> =
+            streams.iter_mut().filter_map(|stream| stream.take_acknowledgement(is_last)).collect();
+        if self.vault.is_some() || !acknowledgements.is_empty() {
             graph.settle().and_then(|()| report.flush())?;
         }
-        let confirm = move || receipts.into_iter().for_each(|receipt| (receipt.confirm)(is_last));
+        let confirm =
+            move || acknowledgements.into_iter().for_each(|acknowledgement| (acknowledgement.confirm)(is_last));
         match &mut self.vault {
             None => confirm(),
             Some(vault) => {

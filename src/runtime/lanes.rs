@@ -3,7 +3,7 @@
 use super::TICK;
 use super::scan::{Hint, Scanned, Worker};
 use super::schedule::Choice;
-use crate::connect::{Block, Bookmark, Plain};
+use crate::connect::{Block, Plain, SourcePosition};
 use crate::error::{Error, Result};
 use crate::files::read_at;
 use crate::plan::{Batch, Job};
@@ -176,7 +176,7 @@ impl Lanes {
             {
                 last.buffer.truncate(last.length);
                 last.buffer.extend_from_slice(block.bytes());
-                (last.length, last.is_last, last.bookmark) = (last.buffer.len(), block.is_last, block.bookmark);
+                (last.length, last.is_last, last.position) = (last.buffer.len(), block.is_last, block.position);
             }
             (_, piece) => pieces.push_back(piece),
         }
@@ -205,12 +205,12 @@ impl Lanes {
                 if let Some(rest) = rest.and_then(|rest| rest.at_own_block(self.block_bytes)) {
                     lane.pieces.push_front(Piece::Plain(rest));
                 }
-                let (buffer, bookmark) = (
+                let (buffer, position) = (
                     queues.spare_buffers.pop().unwrap_or_default(),
-                    Bookmark::in_parts(plain.number, end - plain.start, is_last),
+                    SourcePosition::in_parts(plain.number, end - plain.start, is_last),
                 );
                 (
-                    Block { part: plain.part, offset, buffer, length, is_last, bookmark, messages: None },
+                    Block { part: plain.part, offset, buffer, length, is_last, position, messages: None },
                     Some((plain.file, start)),
                 )
             }

@@ -35,7 +35,7 @@ pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, sca
 pub use stats::{Counts, Progress, Stats};
 #[cfg(feature = "dashboard")]
 pub use {
-    report::Spot,
+    report::Locator,
     watch::{Samples, Snapshot},
 };
 

@@ -4,14 +4,14 @@ use super::graph::{self, Stage};
 use super::report::{Report, keep_extent};
 use super::tally::Screen;
 use super::watch::Tap;
-use crate::connect::{Output, Portion, Resuming};
+use crate::connect::{Output, Resuming, Share};
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
 use crate::document::time::Span;
 use crate::document::{Builder, Datum};
 use crate::error::{Error, Result};
-use crate::filter::{Dedup, ENDED_US};
-use crate::join::Rows;
+use crate::operator::filter::{Dedup, ENDED_US};
+use crate::operator::join::Rows;
 use crate::plan::{Consumer, Node, Recorder};
 use crate::render::{Encoding, Piece, RowShape, Table, View};
 use crate::state::{Disk, Tape, keep};
@@ -189,10 +189,10 @@ impl<'r> Outlet<'r> {
     }
 
     /// Numbers the next rows from `least` or later, with numbers that are this process's alone.
-    pub fn number_from(&mut self, least: u64, portion: Portion) {
+    pub fn number_from(&mut self, least: u64, share: Share) {
         for feeder in &mut self.feeders {
-            feeder.stride = portion.hosts as u64;
-            feeder.sequence = feeder.sequence.max(least.next_multiple_of(feeder.stride) + portion.rank as u64);
+            feeder.stride = share.hosts as u64;
+            feeder.sequence = feeder.sequence.max(least.next_multiple_of(feeder.stride) + share.rank as u64);
         }
     }
 

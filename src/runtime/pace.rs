@@ -32,11 +32,11 @@ impl Pace {
     pub fn is_due(&self, job: &Job, streams: &[Stream], period: Option<Duration>, moment: Moment) -> bool {
         let usual = if job.state.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { RECEIPT_INTERVAL };
         let interval = job.state.as_ref().and_then(|options| options.every).or(period).unwrap_or(usual);
-        let mut receipts = streams.iter().flat_map(|stream| &stream.receipt);
-        let is_awaited = receipts.clone().any(|receipt| receipt.is_urgent);
+        let mut acknowledgements = streams.iter().flat_map(|stream| &stream.acknowledgement);
+        let is_awaited = acknowledgements.clone().any(|acknowledgement| acknowledgement.is_urgent);
         let soonest = self.cost * if moment == Moment::Quiet { 1 } else { WORK_RATIO };
         self.last.elapsed() >= if is_awaited { soonest.min(interval) } else { interval }
-            && (receipts.next().is_some() || (job.state.is_some() && self.progress != progress(streams)))
+            && (acknowledgements.next().is_some() || (job.state.is_some() && self.progress != progress(streams)))
     }
 
     /// One that began at `started` has been taken.

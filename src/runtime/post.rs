@@ -1,7 +1,7 @@
 //! In a cluster, a stage's records go to its shards by post.
 
 use crate::document::record::{self, COPIED, RETIRED, Record, UNMATCHABLE};
-use crate::join::{Conditions, LEFT, RIGHT};
+use crate::operator::join::{Conditions, LEFT, RIGHT};
 use crate::plan::{Node, Placing, Route};
 
 /// A bag that is fuller is put aside, so that the shard's memory is looked at between one and the next.

@@ -2,7 +2,7 @@
 
 use super::lanes::{Lanes, Piece};
 use super::stream::Stream;
-use crate::connect::{self, Block, Intake, Location, Plain, Pouring};
+use crate::connect::{self, Block, BlockSender, Location, Plain, ReadSettings};
 use crate::error::{Error, Result, bail};
 use crate::plan::Job;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub fn start(job: &Job, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize>
     let decoding = |stream: &Stream| (stream.input.options.format, stream.input.options.encoding);
     let mut readers = 1;
     for (lane, stream) in streams.iter().enumerate().filter(|entry| !entry.1.has_ended) {
-        let Some(portion) = stream.portion else { continue };
+        let Some(share) = stream.share else { continue };
         let is_handed = stream.locations.iter().any(|location| matches!(location, Location::Reader(..)));
         let is_alike = |other: &usize| *other == lane || (!is_handed && names(&streams[*other]) == names(stream));
         let alike: Vec<usize> = (0..streams.len()).filter(is_alike).collect();
@@ -39,21 +39,21 @@ pub fn start(job: &Job, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize>
         }
         let (options, locations) = (&stream.input.options, stream.locations.clone());
         let idle = options.idle_us.map(|idle_us| Duration::from_micros(idle_us as u64));
-        let from = stream.reader.bookmark.clone();
+        let from = stream.reader.position.clone();
         let earlier = streams[..lane].iter().flat_map(|other| &other.locations).filter_map(Location::broker);
         let own = locations.first().and_then(Location::broker);
         let (twin, has_state) =
             (earlier.filter(|other| own.is_some_and(|own| own.is_twin(other))).count(), job.state.is_some());
-        let how = Pouring {
+        let how = ReadSettings {
             follows: options.follow,
             idle,
             patience: job.tuning.patience,
             twin,
             has_state,
-            portion,
+            share,
             from,
             checkpointed: stream.checkpointed,
-            ..options.pouring()
+            ..options.read_settings()
         };
         let pump = Arc::new(Pump { lanes: lanes.clone(), lane, twins });
         let spawned = std::thread::Builder::new().name("read".into()).spawn(move || pump.run(&locations, &how));
@@ -63,10 +63,10 @@ pub fn start(job: &Job, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize>
 }
 
 impl Pump {
-    fn run(self: Arc<Self>, locations: &[Location], how: &Pouring) {
+    fn run(self: Arc<Self>, locations: &[Location], how: &ReadSettings) {
         // A caller's reader may panic, and the run must still end.
-        let intake: Arc<dyn Intake> = self.clone();
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connect::pour(locations, how, &intake)));
+        let sender: Arc<dyn BlockSender> = self.clone();
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connect::read(locations, how, &sender)));
         let outcome = outcome.unwrap_or_else(|_| Err(Error::new("reading an input failed")));
         let _ = self.each_lane().try_for_each(|lane| self.lanes.push(lane, Piece::Last(outcome.clone())));
     }
@@ -76,15 +76,15 @@ impl Pump {
     }
 }
 
-impl Intake for Pump {
+impl BlockSender for Pump {
     fn buffer(&self) -> Vec<u8> {
         self.lanes.buffer()
     }
 
     fn send(&self, block: Block) -> Result<()> {
         for &twin in &self.twins {
-            let (part, buffer, bookmark) = (block.part.clone(), block.bytes().to_vec(), block.bookmark.clone());
-            self.lanes.push(twin, Piece::Block(Block { part, buffer, bookmark, messages: None, ..block }))?;
+            let (part, buffer, position) = (block.part.clone(), block.bytes().to_vec(), block.position.clone());
+            self.lanes.push(twin, Piece::Block(Block { part, buffer, position, messages: None, ..block }))?;
         }
         self.lanes.push(self.lane, Piece::Block(block))
     }

@@ -2,7 +2,7 @@
 
 use super::sampler::scan_whole;
 use super::scan::{Hint, Scanned, Worker, count_newlines};
-use crate::connect::{Block, Bookmark, Message, Messages, Part};
+use crate::connect::{Block, Message, Messages, Part, SourcePosition};
 use crate::error::Result;
 use crate::format::{Anchor, Discovery, Ending, Format, Frame, Reading, Records, SAMPLE_BYTES};
 use crate::plan::{Batch, Conventions, Source};
@@ -65,7 +65,7 @@ pub struct Reader<'r> {
     pub hint: Hint,
     pub read_bytes: u64,
     /// Where the input goes on after the bytes that have been taken.
-    pub bookmark: Bookmark,
+    pub position: SourcePosition,
     /// Whether the input is one file or pipe.
     is_one_part: bool,
     /// Records that were found unasked, and not announced yet.
@@ -88,7 +88,7 @@ impl<'r> Reader<'r> {
             batch,
             hint,
             read_bytes: 0,
-            bookmark: Bookmark::START,
+            position: SourcePosition::START,
             is_one_part,
             discovered: None,
         }
@@ -97,7 +97,7 @@ impl<'r> Reader<'r> {
     pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
         keep!(
             tape,
-            self.bookmark,
+            self.position,
             self.frame,
             self.pending,
             self.end,
@@ -144,7 +144,7 @@ impl<'r> Reader<'r> {
     ) -> Result<()> {
         let Scanned { block, newlines, guess, is_scanned, batch, .. } = scanned;
         let (bytes, part) = (block.bytes(), &block.part);
-        (self.part, self.bookmark) = (Some(part.clone()), block.bookmark.clone());
+        (self.part, self.position) = (Some(part.clone()), block.position.clone());
         self.read_bytes += bytes.len() as u64;
         if block.messages.is_some() {
             self.is_one_part = false;

@@ -1,11 +1,11 @@
 //! Dedup in a cluster. The process that read a document keeps it, and asks the shard of its key whether it repeats one.
 
-use super::report::Spot;
-use crate::connect::Portion;
+use super::report::Locator;
+use crate::connect::Share;
 use crate::document::record::Record;
 use crate::document::time::Span;
 use crate::document::word;
-use crate::filter::{Candidate, Dedup, ENDED_US, Tolerances};
+use crate::operator::filter::{Candidate, Dedup, ENDED_US, Tolerances};
 use crate::plan::{Placing, shard_of};
 
 /// A question is the document's number in its turn, its time, its end, the watermark and its position, in 8
@@ -18,7 +18,7 @@ pub struct Referrals {
     /// How many documents have passed in this turn.
     pub count: usize,
     /// Each of those as it came, while duplicates are saved.
-    pub originals: Vec<(Spot, Vec<u8>)>,
+    pub originals: Vec<(Locator, Vec<u8>)>,
     /// For each shard.
     pub questions: Vec<Vec<u8>>,
     /// This process's shards.
@@ -27,9 +27,9 @@ pub struct Referrals {
 
 impl Referrals {
     /// With no key, one document can suppress any other, so one shard has them all.
-    pub fn new(tolerances: Tolerances, shards: usize, placing: Placing, portion: Portion) -> Self {
+    pub fn new(tolerances: Tolerances, shards: usize, placing: Placing, share: Share) -> Self {
         let shards = if tolerances.keys == 0 { 1 } else { shards };
-        let own = portion.of(shards).map(|_| Dedup::new(tolerances)).collect();
+        let own = share.of(shards).map(|_| Dedup::new(tolerances)).collect();
         Self { tolerances, placing, count: 0, originals: Vec::new(), questions: vec![Vec::new(); shards], shards: own }
     }
 

@@ -40,7 +40,7 @@ pub trait Observer {
     fn snapshot(&mut self, _snapshot: Snapshot) {}
 
     /// Hears of every rejected or late document.
-    fn rejected(&mut self, _spot: &Spot, _fault: &Fault, _raw: &[u8]) {}
+    fn rejected(&mut self, _spot: &Locator, _fault: &Fault, _raw: &[u8]) {}
 
     /// Called however the run ends.
     fn counted(&mut self, _stats: &Stats) {}
@@ -54,7 +54,7 @@ impl<F: FnMut(&str)> Observer for F {
 
 /// A document's place in an input.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Spot {
+pub struct Locator {
     pub part: Arc<Part>,
     /// A line; in BSON a byte offset; from a broker, the message's offset or number.
     pub position: u64,
@@ -62,7 +62,7 @@ pub struct Spot {
     pub message: Option<Option<u32>>,
 }
 
-impl Spot {
+impl Locator {
     pub fn at(part: Arc<Part>, position: u64) -> Self {
         Self { part, position, message: None }
     }
@@ -87,7 +87,7 @@ impl Spot {
     }
 }
 
-impl std::fmt::Display for Spot {
+impl std::fmt::Display for Locator {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { part, position, .. } = self;
         match self.message {
@@ -116,14 +116,14 @@ impl Ledger {
 
     fn write(
         &mut self,
-        spot: &Spot,
+        locator: &Locator,
         fields: impl IntoIterator<Item = (&'static str, Value)>,
         raw: &[u8],
     ) -> Result<()> {
-        let mut entry = spot.to_json();
+        let mut entry = locator.to_json();
         entry.extend(fields.into_iter().map(|(name, value)| (name.into(), value)));
         match str::from_utf8(raw) {
-            Ok(text) if spot.part.format != Format::Bson => entry.insert("raw".into(), text.into()),
+            Ok(text) if locator.part.format != Format::Bson => entry.insert("raw".into(), text.into()),
             _ => entry.insert("raw_base64".into(), base64::prelude::BASE64_STANDARD.encode(raw).into()),
         };
         writeln!(self.0, "{}", Value::Object(entry)).map_err(|error| Error::new(error.to_string()))
@@ -218,7 +218,7 @@ impl<'r> Report<'r> {
         std::mem::replace(tally, *tally + more)
     }
 
-    pub fn off_globe(&mut self, input: usize, count: usize, first: impl FnOnce() -> Spot) {
+    pub fn off_globe(&mut self, input: usize, count: usize, first: impl FnOnce() -> Locator) {
         if count > 0 && self.tally(input, "off the globe", count as u64) == 0 {
             self.warn(&format!("{}: a place beyond ±90 latitude, or -180 to 360 longitude, counts as missing; if many are, the axes may be swapped", first()));
         }
@@ -228,41 +228,45 @@ impl<'r> Report<'r> {
         self.duplicates.is_some()
     }
 
-    pub fn duplicate(&mut self, spot: &Spot, raw: &[u8], of: &Spot) -> Result<()> {
-        let elsewhere = (spot.part.name != of.part.name).then(|| ("of_input", of.part.name.clone().into()));
+    pub fn duplicate(&mut self, locator: &Locator, raw: &[u8], of: &Locator) -> Result<()> {
+        let elsewhere = (locator.part.name != of.part.name).then(|| ("of_input", of.part.name.clone().into()));
         let elsewhere =
             elsewhere.into_iter().chain(of.message.flatten().map(|partition| ("of_partition", partition.into())));
-        self.duplicates
-            .as_mut()
-            .map_or(Ok(()), |ledger| ledger.write(spot, [("of", of.position.into())].into_iter().chain(elsewhere), raw))
+        self.duplicates.as_mut().map_or(Ok(()), |ledger| {
+            ledger.write(locator, [("of", of.position.into())].into_iter().chain(elsewhere), raw)
+        })
     }
 
     /// A rejected or late document. Fails if the run cannot or may not go on.
-    pub fn reject(&mut self, input: usize, spot: &Spot, fault: &Fault, raw: &[u8]) -> Result<()> {
+    pub fn reject(&mut self, input: usize, locator: &Locator, fault: &Fault, raw: &[u8]) -> Result<()> {
         if fault.fatal {
-            return Err(Error::new(printable(&format!("{spot}: {}", fault.message))));
+            return Err(Error::new(printable(&format!("{locator}: {}", fault.message))));
         }
         if self.readers > 1 && matches!(fault.reason, Reason::Malformed | Reason::Limit) {
-            let key = (spot.part.name.clone(), spot.message.flatten(), spot.position);
+            let key = (locator.part.name.clone(), locator.message.flatten(), locator.position);
             if let Some((teller, met)) = self.past.told.remove(&key).filter(|told| told.0 != input) {
                 self.past.told.extend((met + 1 < self.readers).then_some((key, (teller, met + 1))));
                 return Ok(());
             }
             self.past.told.extend((self.past.told.len() < 1 << 16).then_some((key, (input, 1))));
         }
-        self.observer.rejected(spot, fault, raw);
+        self.observer.rejected(locator, fault, raw);
         if let Some(ledger) = &mut self.rejects {
             let fields = [("reason", fault.reason.name().into()), ("message", fault.message.clone().into())];
-            ledger.write(spot, fields.into_iter().chain(fault.truncated.then(|| ("truncated", true.into()))), raw)?;
+            ledger.write(
+                locator,
+                fields.into_iter().chain(fault.truncated.then(|| ("truncated", true.into()))),
+                raw,
+            )?;
         }
         if self.job.tuning.strict {
-            return Err(Error::new(printable(&format!("{spot}: {} (stopped by --strict)", fault.message))));
+            return Err(Error::new(printable(&format!("{locator}: {} (stopped by --strict)", fault.message))));
         }
         let count = self.tally(input, fault.reason.name(), 1) + 1;
         if count <= NAMED {
-            self.warn(&format!("{spot}: {}", fault.message));
+            self.warn(&format!("{locator}: {}", fault.message));
         } else if count >= 1000 && 10u64.pow(count.ilog10()) == count {
-            self.warn(&format!("{spot}: {} ({count} like it so far)", fault.message));
+            self.warn(&format!("{locator}: {} ({count} like it so far)", fault.message));
         }
         Ok(())
     }

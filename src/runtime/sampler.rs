@@ -1,6 +1,6 @@
 //! Looks at the start of an input, outside any run.
 
-use super::report::Spot;
+use super::report::Locator;
 use super::scan::count_newlines;
 use crate::connect::{self, Body, Location, Part};
 use crate::document::{Value, Want};
@@ -62,7 +62,7 @@ enum Piece {
 
 /// Offers one file or stream for as long as `take` wants more. Returns whether it still does.
 fn pump(location: &Location, options: &InputOptions, take: &mut dyn FnMut(Piece) -> bool) -> Result<bool> {
-    let (part, mut body) = connect::open(location, &options.pouring())?;
+    let (part, mut body) = connect::open(location, &options.read_settings())?;
     let mut wants_more = take(Piece::Start(part.clone(), location.size_bytes().is_none()));
     let mut buffer = vec![0; CHUNK_BYTES];
     while wants_more {
@@ -87,7 +87,7 @@ fn pump(location: &Location, options: &InputOptions, take: &mut dyn FnMut(Piece)
 /// The file or stream being read.
 struct Progress {
     /// Where `pending` starts.
-    spot: Spot,
+    locator: Locator,
     frame: Frame,
     pending: Vec<u8>,
     /// What the last scan left. Waiting for twice that keeps a large document linear.
@@ -96,10 +96,10 @@ struct Progress {
 }
 
 impl Progress {
-    fn spot_at(&self, at: usize) -> Spot {
-        let is_bson = self.spot.part.format == Format::Bson;
+    fn spot_at(&self, at: usize) -> Locator {
+        let is_bson = self.locator.part.format == Format::Bson;
         let further = if is_bson { at as u64 } else { count_newlines(&self.pending[..at]) };
-        Spot::at(self.spot.part.clone(), self.spot.position + further)
+        Locator::at(self.locator.part.clone(), self.locator.position + further)
     }
 }
 
@@ -145,7 +145,7 @@ struct Sampler<'s> {
 impl Sampler<'_> {
     fn scan(&mut self, ending: Ending) -> Result<()> {
         let Some(progress) = &mut self.progress else { return Ok(()) };
-        let (format, pending) = (progress.spot.part.format, &progress.pending);
+        let (format, pending) = (progress.locator.part.format, &progress.pending);
         let scanner = &mut self.scanners[format as usize];
         // An empty file says nothing of where the next one's records are.
         if scanner.is_none() && (pending.is_empty() || (format != Format::Bson && pending.trim_ascii().is_empty())) {
@@ -162,14 +162,14 @@ impl Sampler<'_> {
             }
             self.tally.sampled.warnings.push(message);
         }
-        progress.spot = progress.spot_at(length);
+        progress.locator = progress.spot_at(length);
         progress.pending.drain(..length);
         progress.stalled_bytes = progress.pending.len();
         if ending == Ending::End && self.tally.sampled.documents == progress.documents_before {
             self.tally.note(format!("it holds no records at {}", reading.records.in_words()));
         }
         let notes = &mut self.tally.sampled.notes;
-        notes.extend(self.tally.notes.drain(..).map(|note| format!("{}: {note}", progress.spot.part.name)));
+        notes.extend(self.tally.notes.drain(..).map(|note| format!("{}: {note}", progress.locator.part.name)));
         notes.dedup();
         notes.truncate(NAMED);
         Ok(())
@@ -180,7 +180,7 @@ impl Sampler<'_> {
             (Piece::Start(part, _), _) => {
                 self.progress = Some(Progress {
                     frame: Frame::new(part.format),
-                    spot: Spot::at(part.clone(), u64::from(part.format != Format::Bson)),
+                    locator: Locator::at(part.clone(), u64::from(part.format != Format::Bson)),
                     pending: Vec::new(),
                     stalled_bytes: 0,
                     documents_before: self.tally.sampled.documents,

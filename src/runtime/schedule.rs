@@ -3,7 +3,7 @@
 use super::TICK;
 use super::stream::Stream;
 use crate::document::time::Span;
-use crate::join::{LEFT, RIGHT};
+use crate::operator::join::{LEFT, RIGHT};
 use crate::plan::{Node, Plan};
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ use super::reader::Reader;
 use super::report::Report;
 use super::scan::{Hint, Scanned, Worker};
 use super::{TICK, now_us};
-use crate::connect::{Location, Part, Portion, Receipt, UNKNOWN_BYTES};
+use crate::connect::{Acknowledgement, Location, Part, Share, UNKNOWN_BYTES};
 use crate::error::Result;
 use crate::format::{Discovery, Ending, Format, PATIENCE};
 use crate::plan::{JobInput, Source};
@@ -31,7 +31,7 @@ pub struct Stream<'r> {
     pub size_bytes: Option<u64>,
     pub locations: Vec<Location>,
     /// What this process reads of it, if anything.
-    pub portion: Option<Portion>,
+    pub share: Option<Share>,
     /// It is a table of which only the documents asked for are read.
     pub is_looked_up: bool,
     pub has_ended: bool,
@@ -48,8 +48,8 @@ pub struct Stream<'r> {
     /// How many documents had been read when the present file began.
     read_before_part: u64,
     /// For the latest block from a broker, until that block is safe.
-    pub receipt: Option<Receipt>,
-    last_receipt: Option<Receipt>,
+    pub acknowledgement: Option<Acknowledgement>,
+    last_acknowledgement: Option<Acknowledgement>,
     /// When the checkpoint that it resumed from was taken.
     pub checkpointed: Option<SystemTime>,
     /// What its files were like when the run began.
@@ -78,7 +78,7 @@ impl<'r> Stream<'r> {
             judge: Judge::new(input, source),
             size_bytes,
             locations,
-            portion: Some(Portion::WHOLE),
+            share: Some(Share::WHOLE),
             is_looked_up: false,
             has_ended: false,
             stride_us: 0,
@@ -89,8 +89,8 @@ impl<'r> Stream<'r> {
             idle_from_us: None,
             sample: None,
             read_before_part: 0,
-            receipt: None,
-            last_receipt: None,
+            acknowledgement: None,
+            last_acknowledgement: None,
             checkpointed: None,
             stamps: OnceCell::new(),
         }
@@ -125,9 +125,9 @@ impl<'r> Stream<'r> {
     }
 
     /// At the end of a run the latest is given again, since a broker must be left in order.
-    pub fn take_receipt(&mut self, is_last: bool) -> Option<Receipt> {
-        let fresh = self.receipt.take().inspect(|fresh| self.last_receipt = Some(fresh.clone()));
-        if is_last { self.last_receipt.take() } else { fresh }
+    pub fn take_acknowledgement(&mut self, is_last: bool) -> Option<Acknowledgement> {
+        let fresh = self.acknowledgement.take().inspect(|fresh| self.last_acknowledgement = Some(fresh.clone()));
+        if is_last { self.last_acknowledgement.take() } else { fresh }
     }
 
     pub fn hint(&self) -> &Hint {
@@ -164,7 +164,7 @@ impl<'r> Stream<'r> {
         self.reader
             .take(scanned, is_urgent, worker, &mut |batch, stretch| judge.batch(batch, stretch, downstream, report))?;
         if let Some(messages) = &mut scanned.block.messages {
-            self.receipt = messages.receipt.take().or(self.receipt.take());
+            self.acknowledgement = messages.acknowledgement.take().or(self.acknowledgement.take());
             let awaited = messages.awaited.take();
             self.await_partitions(awaited);
         }
@@ -181,7 +181,7 @@ impl<'r> Stream<'r> {
 
     /// Of this process's partitions, has the watermark wait for these, or for the same as before.
     pub fn await_partitions(&mut self, own: Option<Vec<u32>>) {
-        let is_foreign = |partition: &u32| self.portion.is_some_and(|portion| !portion.has(*partition as usize));
+        let is_foreign = |partition: &u32| self.share.is_some_and(|share| !share.has(*partition as usize));
         let foreign = self.sieve.awaited().iter().copied().filter(is_foreign);
         let all = own.filter(|_| !self.input.options.arrival_time).map(|own| foreign.chain(own).collect());
         self.sieve.await_partitions(all);

@@ -9,8 +9,8 @@ use crate::connect::Location;
 use crate::document::record::Record;
 use crate::document::units::size_text;
 use crate::error::{Error, Result};
-use crate::join::{Conditions, RIGHT};
 use crate::lookup::disk::{self, Builder, DiskTable, Home};
+use crate::operator::join::{Conditions, RIGHT};
 use crate::plan::Port;
 use crate::state::{Disk, Spill, Store};
 use std::io;
@@ -112,7 +112,7 @@ pub fn version(locations: &[Location]) -> Option<String> {
 
 /// Every process of a cluster loads the table, and only the first counts and reports its documents.
 pub fn load(context: Context, stream: &mut Stream, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
-    if context.job.portion().rank == 0 {
+    if context.job.share().rank == 0 {
         return read(context, stream, conditions, report);
     }
     let loaded = report.in_silence(|report| read(context, stream, conditions, report));

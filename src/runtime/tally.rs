@@ -4,12 +4,12 @@
 //! unmatched, or has chosen its best match) is put to the vote of its shards, and the first of them counts.
 
 use super::budget::Spiller;
-use crate::connect::Portion;
+use crate::connect::Share;
 use crate::document::record::{self, COPIED, Record};
 use crate::error::Result;
-use crate::join::{Conditions, Join, JoinType, LEFT, RIGHT, Rows};
+use crate::operator::join::{Conditions, Join, JoinType, LEFT, RIGHT, Rows};
 use crate::plan::Route;
-use crate::state::{Disk, Kept, Sorted, Spill};
+use crate::state::{Disk, Sorted, Spill, Spillable};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct Ballot {
     records: Vec<u8>,
 }
 
-impl Kept for Ballot {
+impl Spillable for Ballot {
     fn heap_bytes(&self) -> usize {
         self.records.capacity()
     }
@@ -33,7 +33,7 @@ pub struct Screen<'r> {
     route: &'r Route,
     /// It has no records, and only chooses among those that it is shown.
     chooser: Join,
-    portion: Portion,
+    share: Share,
     /// Which of the process's machines is at work.
     pub machine: usize,
     homes: [Vec<u64>; 2],
@@ -54,10 +54,10 @@ impl Spiller for Screen<'_> {
 }
 
 impl<'r> Screen<'r> {
-    pub fn new(route: &'r Route, conditions: &Conditions, shards: usize, portion: Portion) -> Self {
-        let (votes, ballots) = (vec![Vec::new(); shards], portion.of(shards).map(|_| Ballots::default()).collect());
+    pub fn new(route: &'r Route, conditions: &Conditions, shards: usize, share: Share) -> Self {
+        let (votes, ballots) = (vec![Vec::new(); shards], share.of(shards).map(|_| Ballots::default()).collect());
         let chooser = Join::new(conditions.clone());
-        Self { route, chooser, portion, machine: 0, homes: Default::default(), votes, ballots }
+        Self { route, chooser, share, machine: 0, homes: Default::default(), votes, ballots }
     }
 
     fn homes(&mut self, side: usize, record: Record) -> &[u64] {
@@ -86,7 +86,7 @@ impl<'r> Screen<'r> {
     fn is_first(&mut self, pair: [Record; 2]) -> bool {
         [LEFT, RIGHT].into_iter().for_each(|side| _ = self.homes(side, pair[side]));
         let first = self.homes[LEFT].iter().find(|home| self.homes[RIGHT].binary_search(home).is_ok());
-        first == Some(&(self.portion.nth(self.machine) as u64))
+        first == Some(&(self.share.nth(self.machine) as u64))
     }
 
     fn vote(&mut self, side: usize, record: Record, partner: Option<Record>) {

@@ -10,7 +10,7 @@ use super::report::Report;
 use super::stream::Stream;
 use super::{Counts, Run};
 use crate::document::record::Record;
-use crate::filter::ENDED_US;
+use crate::operator::filter::ENDED_US;
 use crate::plan::{Node, Plan, Shown};
 use std::collections::BTreeMap;
 

@@ -5,7 +5,7 @@ use super::relation::{self, Column, Flow, Relation, SIDES};
 use super::syntax::{Clause, Joined, Name, Origin, Pairing, Select};
 use super::{Declared, Planner, TIME_HINT, refuse};
 use crate::expr::{Expr, Fact, Op, Parsed, SyntaxError};
-use crate::join::{Choice, JoinType, LEFT, RIGHT};
+use crate::operator::join::{Choice, JoinType, LEFT, RIGHT};
 use crate::plan::{Edge, Feed, JoinOptions, Operation};
 use std::cmp::Ordering;
 

@@ -6,9 +6,9 @@ use super::syntax::{Clause, Select};
 use super::{Planner, refuse};
 use crate::document::equality::Case;
 use crate::expr::{Call, Expr, Fact, Parsed};
-use crate::join::LEFT;
+use crate::operator::join::LEFT;
+use crate::operator::window::{Aggregate, Grouping, Window};
 use crate::plan::{Edge, Operation};
-use crate::window::{Aggregate, Grouping, Window};
 
 pub struct Grouper<'n> {
     names: &'n Names,

@@ -4,8 +4,8 @@ use super::refuse;
 use super::syntax::{Clause, Joined, Name, Origin, Pairing, Query, Select, Selected, Setting, Statement, ViewText};
 use crate::error::suggestion;
 use crate::expr::{Class, Expr, Parsed, Parser, Path, Step};
-use crate::join::JoinType;
-use crate::window::Window;
+use crate::operator::join::JoinType;
+use crate::operator::window::Window;
 
 /// A row is in at most this many hopping windows.
 const MAX_WINDOWS: i64 = 100_000;

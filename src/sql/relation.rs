@@ -1,7 +1,7 @@
 //! What a query gives. A derived stream is no step of its own: its columns are put in place where they are used.
 
 use crate::expr::{Expr, Fact, Item, Path, Step};
-use crate::join::LEFT;
+use crate::operator::join::LEFT;
 use crate::plan::{Edge, Select};
 
 pub const SIDES: [&str; 2] = ["left", "right"];

@@ -8,8 +8,8 @@ use super::syntax::{Clause, Query, Select, Selected};
 use super::{Planner, TIME_HINT, refuse};
 use crate::document::Datum;
 use crate::expr::{Expr, Fact, Item, Parsed, Path, Root, SortKey};
+use crate::operator::window::Window;
 use crate::plan::{Edge, Operation};
-use crate::window::Window;
 
 /// The expressions of a query that outlast each of its steps.
 #[derive(Default)]

@@ -1,8 +1,8 @@
 //! A script as it was written. Every `at` is a byte offset into it.
 
 use crate::expr::{Expr, Item, SortKey};
-use crate::join::JoinType;
-use crate::window::Window;
+use crate::operator::join::JoinType;
+use crate::operator::window::Window;
 use std::ops::Range;
 
 #[derive(Debug, Clone)]

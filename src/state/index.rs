@@ -3,9 +3,9 @@
 use super::boxes::{Boxes, Extent};
 use super::cells::{Cells, Reach};
 use super::chains::Chains;
+use super::disk_map::DiskMap;
 use super::grid::Grid;
 use super::patterns::Patterns;
-use super::shelf::Shelf;
 use super::{Disk, Lookup, Sorted, Store, Visit};
 use crate::document::equality::mix;
 use crate::document::geometry::{Bounds, Space};
@@ -62,7 +62,7 @@ pub struct Index {
     chains: Chains,
     marked: Cells,
     /// What either has moved to disk, by hash and offset.
-    shelf: Option<Shelf<2>>,
+    disk_map: Option<DiskMap<2>>,
     boxes: Boxes,
     /// By key and cell, start, sequence and offset.
     timeline: Sorted<4>,
@@ -89,7 +89,7 @@ impl Index {
             chains: Chains::default(),
             marked: Cells::default(),
             boxes: Boxes::default(),
-            shelf: None,
+            disk_map: None,
             timeline: Sorted::default(),
             patterns: Patterns::default(),
             cells: vec![0],
@@ -117,7 +117,7 @@ impl Index {
         if !entries.is_empty() {
             entries.sort_unstable();
             let keys = entries.into_iter().map(|(hash, offset)| ([hash.into(), offset as i64], []));
-            self.shelf.get_or_insert_with(|| Shelf::new(disk)).extend(keys);
+            self.disk_map.get_or_insert_with(|| DiskMap::new(disk)).extend(keys);
         }
         self.timeline.spill(disk);
     }
@@ -145,7 +145,7 @@ impl Index {
         self.chains.clear();
         self.marked.clear();
         self.boxes.clear();
-        (self.shelf, self.timeline) = Default::default();
+        (self.disk_map, self.timeline) = Default::default();
         self.patterns = Patterns::default();
     }
 
@@ -284,7 +284,7 @@ impl Index {
         self.lookups.clear();
         self.reaches.clear();
         for (probe, query) in (0..).zip(queries) {
-            if self.layout.structure != Structure::Hash || !query.record.is_usual() || self.shelf.is_some() {
+            if self.layout.structure != Structure::Hash || !query.record.is_usual() || self.disk_map.is_some() {
                 return false;
             }
             let ((buckets, reach), key) = (self.aim(query), query.record.first_hash());
@@ -323,7 +323,7 @@ impl Index {
                         self.cells.iter().all(|&cell| self.marked.probe(address(hash, cell, bucket), reach, &mut visit))
                     }
                 };
-                if !goes_on || (self.shelf.is_some() && !self.probe_shelf(hash, bucket, &mut visit)) {
+                if !goes_on || (self.disk_map.is_some() && !self.probe_disk_map(hash, bucket, &mut visit)) {
                     return;
                 }
             }
@@ -332,13 +332,13 @@ impl Index {
 
     /// Returns whether to go on.
     #[cold]
-    fn probe_shelf(&mut self, hash: u64, bucket: i64, visit: &mut dyn FnMut(usize) -> Visit) -> bool {
-        let Some(shelf) = &mut self.shelf else { return true };
+    fn probe_disk_map(&mut self, hash: u64, bucket: i64, visit: &mut dyn FnMut(usize) -> Visit) -> bool {
+        let Some(disk_map) = &mut self.disk_map else { return true };
         for address in self.cells.iter().map(|&cell| i64::from(address(hash, cell, bucket) as u32)) {
-            for (key, _) in shelf.entries([address, 0]..=[address, i64::MAX]) {
+            for (key, _) in disk_map.entries([address, 0]..=[address, i64::MAX]) {
                 match visit(key[1] as usize) {
                     Visit::Next => {}
-                    Visit::Remove => drop(shelf.remove(key)),
+                    Visit::Remove => drop(disk_map.remove(key)),
                     Visit::Stop => return false,
                 }
             }

@@ -2,7 +2,7 @@
 //!
 //! It can move its entries to disk. One that is found there comes back, and hides its copy until it goes again.
 
-use super::shelf::{Shelf, all_keys};
+use super::disk_map::{DiskMap, all_keys};
 use super::sorted::{decode, encode};
 use super::{Chains, Disk, Tape, Visit, format_1, keep};
 use crate::document::equality::{self, Case, equal_whole, mix};
@@ -31,9 +31,9 @@ type Loose<T> = (u64, Vec<u8>, T);
 #[derive(Debug)]
 struct Cold {
     /// By hash and serial.
-    places: Shelf<2>,
+    places: DiskMap<2>,
     /// By serial.
-    entries: Shelf<1>,
+    entries: DiskMap<1>,
     /// Every lower serial has been here.
     end: i64,
     /// What has come back into memory.
@@ -209,7 +209,8 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
 
     pub fn spill(&mut self, disk: &Disk) {
         let Some(end) = self.entries.iter().map(|entry| entry.serial + 1).max() else { return };
-        let new = || Box::new(Cold { places: Shelf::new(disk), entries: Shelf::new(disk), end: 0, loaded_bytes: 0 });
+        let new =
+            || Box::new(Cold { places: DiskMap::new(disk), entries: DiskMap::new(disk), end: 0, loaded_bytes: 0 });
         let mut cold = self.cold.take().unwrap_or_else(new);
         let fresh = self.entries.iter().filter(|entry| entry.serial >= cold.end);
         let mut places: Vec<[i64; 2]> = fresh.map(|entry| [entry.hash as i64, entry.serial]).collect();

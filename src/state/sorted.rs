@@ -1,6 +1,6 @@
 //! An ordered map that can move its entries to disk. An entry that is changed comes back into memory.
 
-use super::shelf::{Key, Shelf, all_keys};
+use super::disk_map::{DiskMap, Key, all_keys};
 use super::{Disk, Tape};
 use crate::error::Result;
 use serde::Serialize;
@@ -9,18 +9,18 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 /// A value that can go to disk, and into a checkpoint.
-pub trait Kept: Serialize + DeserializeOwned {
+pub trait Spillable: Serialize + DeserializeOwned {
     /// Roughly what it holds outside itself. It must be quick.
     fn heap_bytes(&self) -> usize {
         0
     }
 }
 
-impl Kept for () {}
-impl Kept for u64 {}
-impl Kept for i64 {}
+impl Spillable for () {}
+impl Spillable for u64 {}
+impl Spillable for i64 {}
 
-impl Kept for Vec<u8> {
+impl Spillable for Vec<u8> {
     fn heap_bytes(&self) -> usize {
         self.capacity()
     }
@@ -39,7 +39,7 @@ pub(super) fn decode<T: DeserializeOwned>(disk: &Disk, bytes: &[u8]) -> Option<T
 pub struct Sorted<const N: usize, V = ()> {
     hot: BTreeMap<Key<N>, V>,
     heap_bytes: usize,
-    cold: Option<Shelf<N>>,
+    cold: Option<DiskMap<N>>,
 }
 
 impl<const N: usize, V> Default for Sorted<N, V> {
@@ -52,7 +52,7 @@ fn least<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
     a.into_iter().chain(b).min()
 }
 
-impl<const N: usize, V: Kept> Sorted<N, V> {
+impl<const N: usize, V: Spillable> Sorted<N, V> {
     /// A B-tree's nodes are about two-thirds full.
     pub fn memory_bytes(&self) -> usize {
         self.hot.len() * size_of::<(Key<N>, V)>() * 3 / 2 + self.heap_bytes
@@ -114,7 +114,7 @@ impl<const N: usize, V: Kept> Sorted<N, V> {
 
     #[inline]
     pub fn first(&self) -> Option<Key<N>> {
-        least(self.hot.first_key_value().map(|entry| *entry.0), self.cold.as_ref().and_then(Shelf::first))
+        least(self.hot.first_key_value().map(|entry| *entry.0), self.cold.as_ref().and_then(DiskMap::first))
     }
 
     #[inline]
@@ -143,13 +143,13 @@ impl<const N: usize, V: Kept> Sorted<N, V> {
             .rev()
             .map(|entry| *entry.0)
             .peekable();
-        let (low, shelf) = (*range.start(), self.cold.as_ref().filter(|_| !range.is_empty()));
-        let mut cold = shelf.and_then(|shelf| shelf.last_in(range));
+        let (low, disk_map) = (*range.start(), self.cold.as_ref().filter(|_| !range.is_empty()));
+        let mut cold = disk_map.and_then(|disk_map| disk_map.last_in(range));
         std::iter::from_fn(move || {
             let key = hot.peek().copied().max(cold)?;
             hot.next_if_eq(&key);
             if cold == Some(key) {
-                cold = before(key).filter(|high| low <= *high).and_then(|high| shelf?.last_in(low..=high));
+                cold = before(key).filter(|high| low <= *high).and_then(|high| disk_map?.last_in(low..=high));
             }
             Some(key)
         })
@@ -158,7 +158,7 @@ impl<const N: usize, V: Kept> Sorted<N, V> {
     pub fn spill(&mut self, disk: &Disk) {
         if !self.hot.is_empty() {
             let entries = std::mem::take(&mut self.hot).into_iter().map(|(key, value)| (key, encode(disk, &value)));
-            self.cold.get_or_insert_with(|| Shelf::new(disk)).extend(entries);
+            self.cold.get_or_insert_with(|| DiskMap::new(disk)).extend(entries);
             self.heap_bytes = 0;
         }
     }

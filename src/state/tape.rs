@@ -4,7 +4,7 @@
 //! therefore makes the same chunks, which are not written again.
 
 use super::Disk;
-use super::shelf::Key;
+use super::disk_map::Key;
 use crate::document::equality::mix;
 use crate::error::{Error, Result};
 use serde::Serialize;

@@ -12,7 +12,7 @@ mod relay;
 
 pub use address::{Address, Protocol};
 
-use super::{Intake, Output, Pouring};
+use super::{BlockSender, Output, ReadSettings};
 use crate::error::{Error, Result};
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,12 +22,12 @@ fn lacks(protocol: Protocol) -> Error {
     Error::new(format!("this docjoin was built without {name}; build it again with --features {feature}"))
 }
 
-pub fn pour(address: &Address, how: &Pouring, intake: &Arc<dyn Intake>) -> Result<()> {
+pub fn read(address: &Address, how: &ReadSettings, sender: &Arc<dyn BlockSender>) -> Result<()> {
     match address.protocol {
         #[cfg(feature = "kafka")]
-        Protocol::Kafka => relay::pour(kafka::Source::new(address, how, intake.clone())?, address, how, intake),
+        Protocol::Kafka => relay::read(kafka::Source::new(address, how, sender.clone())?, address, how, sender),
         #[cfg(feature = "mqtt")]
-        Protocol::Mqtt => relay::pour(mqtt::Source::new(address, how, intake.clone())?, address, how, intake),
+        Protocol::Mqtt => relay::read(mqtt::Source::new(address, how, sender.clone())?, address, how, sender),
         #[allow(unreachable_patterns)]
         protocol => Err(lacks(protocol)),
     }

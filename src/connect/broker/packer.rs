@@ -1,7 +1,7 @@
 //! Gathers messages into blocks of one format.
 
-use crate::connect::intake::Origin;
-use crate::connect::{Block, Bookmark, Messages, Part, Pouring};
+use crate::connect::block::Origin;
+use crate::connect::{Block, Messages, Part, ReadSettings, SourcePosition};
 use crate::format::{self, Format, Transcoder};
 use encoding_rs::Encoding;
 use std::borrow::Cow;
@@ -32,7 +32,7 @@ pub struct Packer {
 }
 
 impl Packer {
-    pub fn new(name: &str, how: &Pouring) -> Self {
+    pub fn new(name: &str, how: &ReadSettings) -> Self {
         Self {
             parts: Format::ALL.map(|format| Arc::new(Part::new(name.into(), format))),
             named_format: how.format,
@@ -103,7 +103,7 @@ impl Packer {
             length: buffer.len(),
             buffer,
             is_last: false,
-            bookmark: Bookmark::Server(mark),
+            position: SourcePosition::Server(mark),
             messages: Some(Box::new(messages)),
         });
     }

@@ -1,9 +1,9 @@
-//! Keeps a broker's client on a thread of its own, so that it takes receipts and stays connected while the run is
+//! Keeps a broker's client on a thread of its own, so that it takes acknowledgements and stays connected while the run is
 //! behind, and after the input has ended.
 
 use super::Address;
 use super::packer::Packer;
-use crate::connect::{Block, Bookmark, Intake, Pouring, Receipt};
+use crate::connect::{Acknowledgement, Block, BlockSender, ReadSettings, SourcePosition};
 use crate::error::{Error, Result, bail};
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use std::time::Duration;
 
 /// How soon room in the run's queue is noticed.
 const PAUSE: Duration = Duration::from_millis(2);
-/// How long the end of a run waits for a broker to take the last receipt.
+/// How long the end of a run waits for a broker to take the last acknowledgement.
 const FAREWELL: Duration = Duration::from_secs(10);
 
 pub trait Subscription: Send + 'static {
@@ -29,21 +29,26 @@ pub trait Subscription: Send + 'static {
 type Confirmation = (Vec<u8>, Option<Sender<()>>);
 
 /// What the checkpoint holds for this input, if there is one.
-pub fn resumed<Mark: DeserializeOwned>(address: &Address, how: &Pouring) -> Result<Option<Mark>> {
-    let Bookmark::Server(mark) = &how.from else { return Ok(None) };
+pub fn resumed<Mark: DeserializeOwned>(address: &Address, how: &ReadSettings) -> Result<Option<Mark>> {
+    let SourcePosition::Server(mark) = &how.from else { return Ok(None) };
     let Ok(mark) = postcard::from_bytes(mark) else { bail!("{}: its place in --state is unreadable", address.name) };
     Ok(Some(mark))
 }
 
-pub fn pour(source: impl Subscription, address: &Address, how: &Pouring, intake: &Arc<dyn Intake>) -> Result<()> {
+pub fn read(
+    source: impl Subscription,
+    address: &Address,
+    how: &ReadSettings,
+    sender: &Arc<dyn BlockSender>,
+) -> Result<()> {
     let ((blocks, arrivals), (confirmer, confirmations)) = (mpsc::sync_channel(2), mpsc::channel());
-    let (packer, is_urgent, run) = (Packer::new(&address.name, how), source.is_urgent(), intake.clone());
+    let (packer, is_urgent, run) = (Packer::new(&address.name, how), source.is_urgent(), sender.clone());
     let relay = move || relay(source, packer, &*run, &blocks, &confirmations);
     let spawned = std::thread::Builder::new().name("broker".into()).spawn(relay);
     spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
     while let Some(mut block) = arrivals.recv().map_err(|_| format!("{}: reading it failed", address.name))?? {
-        if let (Bookmark::Server(mark), Some(messages)) = (&block.bookmark, &mut block.messages) {
-            let (mark, confirmer, run, name) = (mark.clone(), confirmer.clone(), intake.clone(), address.name.clone());
+        if let (SourcePosition::Server(mark), Some(messages)) = (&block.position, &mut block.messages) {
+            let (mark, confirmer, run, name) = (mark.clone(), confirmer.clone(), sender.clone(), address.name.clone());
             let confirm = move |is_last: bool| {
                 let (done, answer) = mpsc::channel();
                 let _ = confirmer.send((mark.clone(), is_last.then_some(done)));
@@ -51,9 +56,9 @@ pub fn pour(source: impl Subscription, address: &Address, how: &Pouring, intake:
                     run.warn(format!("{name}: the broker did not answer at the end, and may send some messages again"));
                 }
             };
-            messages.receipt = Some(Receipt { confirm: Arc::new(confirm), is_urgent });
+            messages.acknowledgement = Some(Acknowledgement { confirm: Arc::new(confirm), is_urgent });
         }
-        intake.send(block)?;
+        sender.send(block)?;
     }
     Ok(())
 }
@@ -61,7 +66,7 @@ pub fn pour(source: impl Subscription, address: &Address, how: &Pouring, intake:
 fn relay(
     mut source: impl Subscription,
     mut packer: Packer,
-    run: &dyn Intake,
+    run: &dyn BlockSender,
     blocks: &SyncSender<Result<Option<Block>>>,
     confirmations: &Receiver<Confirmation>,
 ) {

@@ -4,8 +4,8 @@ mod listing;
 mod tail;
 
 use super::open::{decode, open};
-use super::pour::{skip, stream};
-use super::{Block, Body, Bookmark, Intake, Location, Part, Pouring};
+use super::read::{skip, stream};
+use super::{Block, BlockSender, Body, Location, Part, ReadSettings, SourcePosition};
 use crate::error::{Error, Result, bail};
 use listing::{FileId, Listed};
 use serde::{Deserialize, Serialize};
@@ -37,7 +37,7 @@ struct Progress {
 
 struct Follower {
     path: PathBuf,
-    intake: Arc<dyn Intake>,
+    sender: Arc<dyn BlockSender>,
     progress: Mutex<Progress>,
 }
 
@@ -52,7 +52,7 @@ impl Follower {
 
     /// Lists the files that are yet to be read, unless that was done a moment ago.
     fn look(&self, current: Option<FileId>) -> Result<MutexGuard<'_, Progress>> {
-        self.intake.check()?;
+        self.sender.check()?;
         let (mut progress, started) = (self.progress(), Instant::now());
         if !progress.waiting.is_empty() || progress.next_look.is_some_and(|next_look| started < next_look) {
             return Ok(progress);
@@ -65,7 +65,7 @@ impl Follower {
             };
             if file.metadata.len() != earlier[place].1 {
                 let name = file.path.display();
-                self.intake.warn(format!(
+                self.sender.warn(format!(
                     "{name} has changed since a newer file took over; --follow reads only the newest as it grows"
                 ));
             }
@@ -107,18 +107,18 @@ impl Follower {
         }
     }
 
-    /// The bookmark after a file's last byte. One that was cut short is read again from its start.
+    /// The position after a file's last byte. One that was cut short is read again from its start.
     fn finish(&self, name: &str, file: &File) -> Mark {
         let mut progress = self.progress();
         if std::mem::take(&mut progress.was_truncated) {
-            self.intake.warn(format!("{name} was truncated or written anew, so it is read again from its start"));
+            self.sender.warn(format!("{name} was truncated or written anew, so it is read again from its start"));
             progress.waiting.clear();
         } else if let Ok(metadata) = file.metadata() {
             let (id, done) = (FileId::of(&metadata), Arc::make_mut(&mut progress.done));
             done.insert(done.partition_point(|entry| entry.0 < id), (id, metadata.len()));
             let is_later = |other: &Listed| other.metadata.modified().ok() > metadata.modified().ok();
             for missed in listing::rotations(&self.path).into_iter().filter(is_later) {
-                self.intake.warn(format!(
+                self.sender.warn(format!(
                     "{name} was rotated more than once meanwhile, and {} is not read",
                     missed.path.display()
                 ));
@@ -133,31 +133,31 @@ impl Follower {
         Ok((id, Box::new(Tail { follower, file: file.clone(), id, offset, recent: Recent(recent.into()) })))
     }
 
-    fn pour(&self, reading: Reading) -> Result<()> {
+    fn read(&self, reading: Reading) -> Result<()> {
         let Reading { part, stream: mut decoded, file, id, offset, mut recent } = reading;
-        let mut bookmark = |bytes: &[u8], end, is_last| {
+        let mut position = |bytes: &[u8], end, is_last| {
             recent.add(bytes);
-            Bookmark::Followed(match is_last {
+            SourcePosition::Followed(match is_last {
                 true => self.finish(&part.name, &file),
                 false => Mark { done: self.progress().done.clone(), current: Some((id, end, recent.0.clone())) },
             })
         };
         if offset > 0 {
             // What was in hand at the checkpoint may be a whole document, which must not wait for more.
-            let (part, buffer, bookmark) = (part.clone(), Vec::new(), bookmark(&[], offset, false));
-            self.intake.send(Block { part, offset, buffer, length: 0, is_last: false, bookmark, messages: None })?;
+            let (part, buffer, position) = (part.clone(), Vec::new(), position(&[], offset, false));
+            self.sender.send(Block { part, offset, buffer, length: 0, is_last: false, position, messages: None })?;
         }
-        stream((&part, &mut decoded), offset, true, &*self.intake, bookmark)
+        stream((&part, &mut decoded), offset, true, &*self.sender, position)
     }
 
-    fn start(self: &Arc<Self>, name: &Path, file: Arc<File>, how: &Pouring) -> Result<Reading> {
+    fn start(self: &Arc<Self>, name: &Path, file: Arc<File>, how: &ReadSettings) -> Result<Reading> {
         let (id, tail) = self.tail(&file, 0, &[]).map_err(|error| Error::io(name.display(), &error))?;
         let (part, _, stream) = decode(&name.to_string_lossy(), tail, true, how)?;
         Ok(Reading { part, stream, file, id, offset: 0, recent: Recent::default() })
     }
 
     /// Goes on in `path`, if that has `recent` before `offset`.
-    fn resume(self: &Arc<Self>, path: &Path, offset: u64, recent: &[u8], how: &Pouring) -> Option<Reading> {
+    fn resume(self: &Arc<Self>, path: &Path, offset: u64, recent: &[u8], how: &ReadSettings) -> Option<Reading> {
         let recent = Recent(recent.into());
         match open(&Location::Path(path.into()), how).ok()? {
             (part, Body::File(file, _)) => {
@@ -188,10 +188,11 @@ struct Reading {
     recent: Recent,
 }
 
-pub(super) fn pour(path: &Path, how: &Pouring, intake: &Arc<dyn Intake>) -> Result<()> {
-    let Mark { done, current } = if let Bookmark::Followed(mark) = &how.from { mark.clone() } else { Mark::default() };
+pub(super) fn read(path: &Path, how: &ReadSettings, sender: &Arc<dyn BlockSender>) -> Result<()> {
+    let Mark { done, current } =
+        if let SourcePosition::Followed(mark) = &how.from { mark.clone() } else { Mark::default() };
     let progress = Mutex::new(Progress { done, ..Progress::default() });
-    let follower = Arc::new(Follower { path: path.into(), intake: intake.clone(), progress });
+    let follower = Arc::new(Follower { path: path.into(), sender: sender.clone(), progress });
     let files = listing::files(path)?;
     if let Some((id, offset, recent)) = current {
         // It may have been renamed, or copied and cut short, since the checkpoint.
@@ -204,22 +205,22 @@ pub(super) fn pour(path: &Path, how: &Pouring, intake: &Arc<dyn Intake>) -> Resu
                 path.display()
             );
         };
-        follower.pour(reading)?;
+        follower.read(reading)?;
     } else {
         let was_rotated = |file: &Listed| how.checkpointed.is_some_and(|checkpointed| file.changed() > checkpointed);
         for missed in listing::rotations(path).into_iter().filter(was_rotated) {
-            intake.warn(format!(
+            sender.warn(format!(
                 "{} was rotated before a checkpoint knew of it, and {} is not read",
                 path.display(),
                 missed.path.display()
             ));
         }
         if !path.exists() && files.is_empty() {
-            intake.warn(format!("{} is not there yet; waiting for it", path.display()));
+            sender.warn(format!("{} is not there yet; waiting for it", path.display()));
         }
     }
     loop {
         let (name, file) = follower.next()?;
-        follower.pour(follower.start(&name, file, how)?)?;
+        follower.read(follower.start(&name, file, how)?)?;
     }
 }

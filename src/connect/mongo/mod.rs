@@ -3,7 +3,7 @@
 mod scan;
 mod sink;
 
-pub use scan::{Scan, pour};
+pub use scan::{Scan, read};
 pub use sink::Sink;
 
 use super::url::redacted;

@@ -1,7 +1,7 @@
 //! A collection as a stream of BSON: its documents, and when followed, its inserts and updates.
 
 use super::{Attempt, Server, if_allowed, is_passing};
-use crate::connect::{Block, Bookmark, Intake, Part, Pouring};
+use crate::connect::{Block, BlockSender, Part, ReadSettings, SourcePosition};
 use crate::error::{Result, bail};
 use crate::format::Format;
 use bson::{Bson, RawDocumentBuf, doc};
@@ -154,21 +154,21 @@ impl Scan {
 }
 
 /// Each block ends with a document, so that the server can go on from there.
-pub fn pour(address: &str, how: &Pouring, intake: &dyn Intake) -> Result<()> {
-    let from = if let Bookmark::Server(place) = &how.from { Some(&place[..]) } else { None };
+pub fn read(address: &str, how: &ReadSettings, sender: &dyn BlockSender) -> Result<()> {
+    let from = if let SourcePosition::Server(place) = &how.from { Some(&place[..]) } else { None };
     let mut scan = Scan::start(Server::connect(address, how.patience)?, how.follows, from)?;
     let (part, mut offset) = (Arc::new(Part::new(scan.server.name.clone(), Format::Bson)), 0);
     loop {
         scan.refill()?;
-        let (buffer, bookmark) = (std::mem::take(scan.ready.get_mut()), Bookmark::Server(scan.place()?));
+        let (buffer, position) = (std::mem::take(scan.ready.get_mut()), SourcePosition::Server(scan.place()?));
         let length = buffer.len();
-        intake.send(Block {
+        sender.send(Block {
             part: part.clone(),
             offset,
             buffer,
             length,
             is_last: length == 0,
-            bookmark,
+            position,
             messages: None,
         })?;
         offset += length as u64;

@@ -4,7 +4,7 @@
 use crate::document::equality::mix;
 use crate::document::geometry::{Bounds, Space};
 use crate::document::record::Record;
-use crate::join::{Conditions, LEFT, RIGHT};
+use crate::operator::join::{Conditions, LEFT, RIGHT};
 use crate::pattern::{pattern_leaves, subject_terms};
 use foldhash::{HashMap, HashSet};
 use std::ops::RangeInclusive;
@@ -127,7 +127,7 @@ impl Addresses {
         Some(match self.scheme {
             Scheme::Keys => record.hashes().map(only).collect(),
             Scheme::Cells => {
-                let is_own = matches!(conditions.near, Some(crate::join::Near::Own { .. }));
+                let is_own = matches!(conditions.near, Some(crate::operator::join::Near::Own { .. }));
                 let mut ranges = Vec::new();
                 record.place().cover(conditions.space, if is_own { query.margin_m } else { 0.0 }, |bounds| {
                     for level in (0..64).filter(|level| self.levels >> level & 1 != 0) {

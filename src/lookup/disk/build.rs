@@ -5,7 +5,7 @@ use super::{CHECKSUM_BYTES, ENTRY_BYTES, HEAD, LENGTH_BITS, LONG};
 use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::word;
 use crate::files::read_at;
-use crate::join::Conditions;
+use crate::operator::join::Conditions;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;

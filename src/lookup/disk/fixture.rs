@@ -5,8 +5,8 @@ use crate::document::equality::{self, Case, mix};
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
 use crate::document::{Value, pack};
-use crate::join::Conditions;
 use crate::lookup::Table;
+use crate::operator::join::Conditions;
 use std::io::{Read, Seek, Write};
 
 const VERSION_1: &[u8] = include_bytes!("../../../tests/fixtures/table-v1.index");

@@ -26,7 +26,7 @@ use crate::document::record::Record;
 use crate::document::{Value, word};
 use crate::error::{Error, Result};
 use crate::files::read_at;
-use crate::join::{Conditions, Offer, RIGHT};
+use crate::operator::join::{Conditions, Offer, RIGHT};
 use address::Addresses;
 use fences::Fences;
 use smallvec::SmallVec;

@@ -12,7 +12,7 @@ use crate::document::record::Record;
 use crate::document::{Builder, Kind, Value};
 use crate::error::{Error, Result};
 use crate::format::{Ending, Fault, Format, Frame, Reading, Records, Scanner};
-use crate::join::Offer;
+use crate::operator::join::Offer;
 use crate::plan::{Batch, Dissection, Source};
 use crate::state::Store;
 use bson::doc;

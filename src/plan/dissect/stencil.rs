@@ -10,8 +10,8 @@ use crate::document::place::{Context, PlaceReader};
 use crate::document::time::{Notation, Span, TimeReader};
 use crate::document::{Builder, Datum, Kind, Padded, Reached, Value, append_start, pack_opaque, record};
 use crate::expr::{self, Expr, Interpreter, Op};
-use crate::filter::Candidate;
 use crate::format::{Found, json};
+use crate::operator::filter::Candidate;
 use crate::plan::dissector::{Dissector, Slot, has_one_hash, write_subtree};
 use crate::render::{Encoding, Field, Fragment};
 

@@ -11,8 +11,8 @@ use super::report::Report;
 use super::stream::Stream;
 use crate::document::time::{self, FOREVER_US, Span};
 use crate::format::Format;
-use crate::join::{Conditions, JoinType, LEFT, RIGHT};
 use crate::operator::Operator;
+use crate::operator::join::{Conditions, JoinType, LEFT, RIGHT};
 use crate::plan::{Feed, Job, Node, Operation, Plan, Port};
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 use super::keys::{self, KeySample};
 use crate::document::geometry::{Bounds, Space};
 use crate::document::record::{Record, UNMATCHABLE};
-use crate::join::{Conditions, LEFT, RIGHT};
+use crate::operator::join::{Conditions, LEFT, RIGHT};
 use serde::{Deserialize, Serialize};
 
 /// What a join's records have looked like.

@@ -3,11 +3,11 @@
 
 use super::letters::{FINISHED, Head, LEVELS, Letter, Mesh};
 use super::turns::Docket;
-use crate::connect::Portion;
+use crate::connect::Share;
 use crate::document::record;
 use crate::error::Result;
-use crate::filter::ENDED_US;
-use crate::join::{LEFT, RIGHT};
+use crate::operator::filter::ENDED_US;
+use crate::operator::join::{LEFT, RIGHT};
 use crate::plan::{Division, Plan, Port, Readers, Route};
 use crate::runtime::engine::{Downstream, Works};
 use crate::runtime::graph;
@@ -41,7 +41,7 @@ pub type Moves = Vec<(usize, i64, Docket)>;
 
 pub struct Levels<'r> {
     division: &'r Division,
-    own: Portion,
+    own: Share,
     levels: Vec<Level>,
     /// Of the turns that are not yet admitted.
     moves: VecDeque<Moves>,
@@ -69,7 +69,7 @@ impl Level {
 }
 
 impl<'r> Levels<'r> {
-    pub fn new(plan: &Plan, division: &'r Division, own: Portion) -> Self {
+    pub fn new(plan: &Plan, division: &'r Division, own: Share) -> Self {
         let level =
             |task, voices: [usize; 2]| Level { task, turns: 0, heard_us: voices.map(|count| vec![i64::MIN; count]) };
         let is_asked = (0..plan.sources.len()).any(|input| is_referred(plan, division, input));
@@ -159,8 +159,8 @@ impl<'r> Levels<'r> {
             stream.counts.duplicates += duplicates.len() as u64;
             for (number, of) in duplicates {
                 docket.offsets[number] = usize::MAX;
-                if let Some(((spot, raw), of)) = docket.originals.get(number).zip(stream.spot_at(of)) {
-                    report.duplicate(spot, raw, &of)?;
+                if let Some(((locator, raw), of)) = docket.originals.get(number).zip(stream.spot_at(of)) {
+                    report.duplicate(locator, raw, &of)?;
                 }
             }
             docket.offsets.retain(|&offset| offset != usize::MAX);

@@ -61,7 +61,7 @@ impl<'r> Member<'r> {
         division: &'r Division,
         locations: &[Vec<Location>],
     ) -> Result<Self> {
-        let (job, own) = (context.job, context.job.portion());
+        let (job, own) = (context.job, context.job.share());
         let settings: Vec<_> = job.inputs.iter().map(|input| &input.options).collect();
         let files: Vec<_> =
             locations.iter().flatten().map(|location| (location.name(), location.size_bytes())).collect();

@@ -2,7 +2,7 @@
 
 use super::letters::{Baton, Head, Mesh, NEWS};
 use crate::cluster::name;
-use crate::connect::Portion;
+use crate::connect::Share;
 use crate::error::{Error, Result, bail};
 use crate::runtime::TICK;
 use crate::runtime::engine::Context;
@@ -14,7 +14,7 @@ use std::time::Duration;
 pub struct Peers<'r> {
     pub mesh: Mesh,
     hosts: &'r [String],
-    pub own: Portion,
+    pub own: Share,
     /// By turn, since two senders' letters can overtake each other.
     pub batons: BTreeMap<u64, (Baton, Vec<u8>)>,
     /// By rank, those that have not been read.
@@ -30,7 +30,7 @@ pub struct Peers<'r> {
 }
 
 impl<'r> Peers<'r> {
-    pub fn new(mesh: Mesh, hosts: &'r [String], own: Portion) -> Self {
+    pub fn new(mesh: Mesh, hosts: &'r [String], own: Share) -> Self {
         let (batons, statements) = (BTreeMap::new(), vec![VecDeque::new(); own.hosts]);
         Self {
             mesh,

@@ -9,7 +9,7 @@ use super::peers::Peers;
 use super::seats::Seat;
 use super::shards::{Handover, Shards, keep_undivided};
 use super::turns::Turns;
-use crate::connect::{Portion, Receipt};
+use crate::connect::{Acknowledgement, Share};
 use crate::error::{Error, Result, bail};
 use crate::plan::{Division, Placing};
 use crate::runtime::engine::{Context, Moment, Works};
@@ -45,7 +45,7 @@ struct Survey {
 pub struct Saver<'r> {
     context: Context<'r>,
     division: &'r Division,
-    own: Portion,
+    own: Share,
     vault: Option<Vault>,
     /// The checkpoint that the run goes on from.
     pub origin: Option<(u64, Label)>,
@@ -58,12 +58,12 @@ pub struct Saver<'r> {
     begun: u64,
     committing: Committing,
     /// What brokers hear once all have committed, and whether that is the last.
-    pending: Option<(Vec<Receipt>, bool)>,
+    pending: Option<(Vec<Acknowledgement>, bool)>,
 }
 
 impl<'r> Saver<'r> {
     pub fn new(context: Context<'r>, division: &'r Division) -> Self {
-        let own = context.job.portion();
+        let own = context.job.share();
         let (shards, pace) = (Shards::new(own.hosts, context.job.state.is_some()), Pace::new());
         let (carried, committing) = Default::default();
         Self {
@@ -159,7 +159,7 @@ impl<'r> Saver<'r> {
             };
             let mut vault = self.vault_of(folder, rank).map_err(unseen)?;
             vault.choose(number, &mut |_| {}).map_err(unseen)?;
-            let handover = Handover { writer: Portion { rank, hosts: label.hosts }, own: self.own };
+            let handover = Handover { writer: Share { rank, hosts: label.hosts }, own: self.own };
             vault.load(self.context.disk.cloned(), |tape| {
                 tape.pass(label)?;
                 seats.extend(tape.pass(Vec::<Seat>::new())?.into_iter().filter(|seat| self.own.has(seat.rank)));
@@ -197,7 +197,8 @@ impl<'r> Saver<'r> {
     /// Every level must have finished with all `turns_in_all`, and the checkpoint before must be clear.
     pub fn save(&mut self, turns: &mut Turns, turns_in_all: u64, works: &mut Works, is_last: bool) -> Result<()> {
         let (started, label) = (Instant::now(), self.label(turns_in_all));
-        let receipts = works.streams.iter_mut().filter_map(|stream| stream.take_receipt(is_last)).collect();
+        let acknowledgements =
+            works.streams.iter_mut().filter_map(|stream| stream.take_acknowledgement(is_last)).collect();
         works.graph.settle().and_then(|()| works.report.flush())?;
         if let Some(vault) = &mut self.vault {
             let draft = vault.save(|tape| {
@@ -209,7 +210,7 @@ impl<'r> Saver<'r> {
             let files: Vec<_> = works.graph.files().chain(works.report.files()).collect();
             self.committing.start(move || draft.commit(&files))?;
         }
-        (self.begun, self.pending) = (self.begun + 1, Some((receipts, is_last)));
+        (self.begun, self.pending) = (self.begun + 1, Some((acknowledgements, is_last)));
         self.pace.note(started, works.streams);
         Ok(())
     }
@@ -221,8 +222,8 @@ impl<'r> Saver<'r> {
         }
         self.committing.finish()?;
         mesh.close_before(COMMITS, self.begun);
-        if let Some((receipts, is_last)) = self.pending.take_if(|_| mesh.frontier(COMMITS) >= self.begun) {
-            receipts.into_iter().for_each(|receipt| (receipt.confirm)(is_last));
+        if let Some((acknowledgements, is_last)) = self.pending.take_if(|_| mesh.frontier(COMMITS) >= self.begun) {
+            acknowledgements.into_iter().for_each(|acknowledgement| (acknowledgement.confirm)(is_last));
             self.remove_departed();
         }
         Ok(())

@@ -1,10 +1,10 @@
 //! How many shards each stage has, and how they go into a checkpoint that any number of processes can read.
 
 use super::levels::is_referred;
-use crate::connect::Portion;
+use crate::connect::Share;
 use crate::error::Result;
-use crate::filter::Dedup;
 use crate::operator::Machine;
+use crate::operator::filter::Dedup;
 use crate::plan::{Division, Placing, Plan, Route};
 use crate::runtime::engine::Works;
 use crate::runtime::graph::Stage;
@@ -45,7 +45,7 @@ impl Shards {
         plan: &'r Plan,
         division: &'r Division,
         placing: Placing,
-        own: Portion,
+        own: Share,
         works: &mut Works<'_, 'r, '_>,
     ) {
         for stream in works.streams.iter_mut().filter(|stream| is_referred(plan, division, stream.source.number)) {
@@ -68,8 +68,8 @@ impl Shards {
 /// Whose tape it is, and who writes or reads it.
 #[derive(Clone, Copy)]
 pub struct Handover {
-    pub writer: Portion,
-    pub own: Portion,
+    pub writer: Share,
+    pub own: Share,
 }
 
 impl Handover {

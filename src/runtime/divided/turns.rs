@@ -4,7 +4,7 @@
 //! lateness, which is little work. It then tells all where the input stands, and who is next.
 
 use super::letters::{Baton, Rest};
-use crate::connect::{Bookmark, Plain, Portion};
+use crate::connect::{Plain, Share, SourcePosition};
 use crate::document::record::Record;
 use crate::error::{Result, bail};
 use crate::plan::{Port, Readers};
@@ -12,7 +12,7 @@ use crate::runtime::TICK;
 use crate::runtime::budget::Spiller;
 use crate::runtime::engine::{Downstream, Supply, Works, latest_us};
 use crate::runtime::lanes::Next;
-use crate::runtime::report::{Report, Spot};
+use crate::runtime::report::{Locator, Report};
 use crate::runtime::scan::Scanned;
 use crate::runtime::stream::Stream;
 use crate::state::{Disk, Spill, Tape, keep};
@@ -25,7 +25,7 @@ pub struct Docket {
     pub records: Vec<u8>,
     pub offsets: Vec<usize>,
     /// Each as it came, while duplicates are still to be found and saved.
-    pub originals: Vec<(Spot, Vec<u8>)>,
+    pub originals: Vec<(Locator, Vec<u8>)>,
 }
 
 impl Spiller for Docket {
@@ -66,7 +66,7 @@ pub struct Dealing {
 }
 
 pub struct Turns {
-    own: Portion,
+    own: Share,
     block_bytes: usize,
     pub dealings: Vec<Dealing>,
     /// The number of the next turn.
@@ -86,7 +86,7 @@ pub struct Taken {
 }
 
 impl Turns {
-    pub fn new(own: Portion, block_bytes: usize, readers: impl Iterator<Item = Readers>) -> Self {
+    pub fn new(own: Share, block_bytes: usize, readers: impl Iterator<Item = Readers>) -> Self {
         let dealings = readers.map(|readers| Dealing { readers, is_plain: false, ended: BTreeSet::new() }).collect();
         let now = Instant::now();
         Self { own, block_bytes, dealings, count: 0, holder: 0, empty_turns: 0, passed: now, clocked: now }
@@ -98,12 +98,12 @@ impl Turns {
             dealing.ended.clear();
             stream.idle_from_us = None;
             if dealing.readers == Readers::Partitions && !stream.has_ended {
-                let mute = (0..self.own.hosts).map(|rank| Portion { rank, ..self.own }.mute_partition());
+                let mute = (0..self.own.hosts).map(|rank| Share { rank, ..self.own }.mute_partition());
                 stream.await_partitions(Some(mute.collect()));
             }
-            stream.portion = match dealing.readers {
+            stream.share = match dealing.readers {
                 Readers::Blocks | Readers::Partitions => Some(self.own),
-                Readers::First(_) | Readers::All => stream.portion.filter(|_| self.own.rank == 0),
+                Readers::First(_) | Readers::All => stream.share.filter(|_| self.own.rank == 0),
             };
         }
     }
@@ -115,10 +115,10 @@ impl Turns {
 
     /// Whether a process may have the lane's next block.
     fn reads(&self, rank: usize, lane: usize, stream: &Stream) -> bool {
-        let (dealing, portion) = (&self.dealings[lane], Portion { rank, ..self.own });
-        match (dealing.readers, &stream.reader.bookmark) {
-            (Readers::Blocks, &Bookmark::Parts { number, offset }) => {
-                portion.has(Plain::block_number(number, if dealing.is_plain { offset } else { 0 }, self.block_bytes))
+        let (dealing, share) = (&self.dealings[lane], Share { rank, ..self.own });
+        match (dealing.readers, &stream.reader.position) {
+            (Readers::Blocks, &SourcePosition::Parts { number, offset }) => {
+                share.has(Plain::block_number(number, if dealing.is_plain { offset } else { 0 }, self.block_bytes))
             }
             (Readers::Partitions, _) => !dealing.ended.contains(&rank),
             _ => rank == 0,
@@ -133,8 +133,8 @@ impl Turns {
 
     /// Each process cuts a file by the size that it found, so they must all have found the same.
     fn check_order(&self, lane: usize, stream: &Stream, scanned: Option<&Scanned>) -> Result<()> {
-        let (Readers::Blocks, &Bookmark::Parts { number, offset }) =
-            (self.dealings[lane].readers, &stream.reader.bookmark)
+        let (Readers::Blocks, &SourcePosition::Parts { number, offset }) =
+            (self.dealings[lane].readers, &stream.reader.position)
         else {
             return Ok(());
         };
@@ -166,10 +166,10 @@ impl Turns {
             Next::Block(lane, mut scanned) => {
                 let (stream, docket) = (&mut streams[lane], dockets[lane].insert(Docket::default()));
                 self.check_order(lane, stream, Some(&scanned))?;
-                let before = stream.reader.bookmark.clone();
+                let before = stream.reader.position.clone();
                 stream.take(&mut scanned, &mut supply.worker, docket, report)?;
                 if self.dealings[lane].readers == Readers::Partitions {
-                    stream.reader.bookmark = stream.reader.bookmark.with_offsets_of(&before);
+                    stream.reader.position = stream.reader.position.with_offsets_of(&before);
                 }
                 self.dealings[lane].is_plain = scanned.is_plain;
                 supply.lanes.recycle(lane, *scanned, stream.hint());

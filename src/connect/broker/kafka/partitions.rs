@@ -1,6 +1,6 @@
 //! How far each partition has been read, and which of them the watermark waits for.
 
-use crate::connect::intake::Offsets;
+use crate::connect::block::Offsets;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 

@@ -9,8 +9,8 @@ use super::super::{fresh_name, twin_name};
 use super::client::{ANSWER, Listener, reach};
 use super::partitions::Partitions;
 use super::{Address, settings};
-use crate::connect::intake::{Offsets, Origin};
-use crate::connect::{Intake, Portion, Pouring};
+use crate::connect::block::{Offsets, Origin};
+use crate::connect::{BlockSender, ReadSettings, Share};
 use crate::document::{Datum, Kind};
 use crate::error::{Error, Result, bail};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
@@ -48,7 +48,7 @@ pub struct Source {
     /// `None` where the URL names none. Such a group is made up, and nothing is committed to it.
     group: Option<String>,
     partitions: Partitions,
-    portion: Portion,
+    share: Share,
     /// When to look for new partitions, where no group does.
     listing: Option<Instant>,
     /// How many the topic had at the start; zero until then.
@@ -59,7 +59,7 @@ pub struct Source {
     joining: Option<Instant>,
     /// When to ask again whether the broker answers, after a fault.
     probe: Option<Instant>,
-    /// What the last receipt was for.
+    /// What the last acknowledgement was for.
     safe: Offsets,
     has_missed_commit: bool,
     has_ended: bool,
@@ -79,7 +79,7 @@ fn is_passing(code: Code) -> bool {
 }
 
 impl Source {
-    pub fn new(address: &Address, how: &Pouring, intake: Arc<dyn Intake>) -> Result<Self> {
+    pub fn new(address: &Address, how: &ReadSettings, sender: Arc<dyn BlockSender>) -> Result<Self> {
         let group = address.setting("group").map(|group| twin_name(group, how.twin));
         let mut config = settings::config(address, &USUAL);
         // librdkafka would jump over a gap in silence.
@@ -90,7 +90,7 @@ impl Source {
             consumer: Arc::new(consumer.map_err(|error| settings::describe(address, &error))?),
             group,
             partitions: Partitions::new(resumed(address, how)?.unwrap_or_default(), how.follows, how.idle),
-            portion: how.portion,
+            share: how.share,
             listing: None,
             partition_count: 0,
             awaited: Vec::new(),
@@ -100,7 +100,7 @@ impl Source {
             has_missed_commit: false,
             has_ended: false,
             warns_of_stall: how.can_stall,
-            outage: Outage::new(&address.name, how.patience, move |message| intake.warn(message)),
+            outage: Outage::new(&address.name, how.patience, move |message| sender.warn(message)),
         })
     }
 
@@ -131,7 +131,7 @@ impl Source {
             Err(code) => bail!("{}: {code}", self.address.name),
         };
         self.joining = Some(Instant::now());
-        if self.portion == Portion::WHOLE {
+        if self.share == Share::WHOLE {
             return self.consumer.subscribe(&[&self.address.topic]).map_err(|error| self.failure(&error));
         }
         // A count that is only a guess would leave partitions unread.
@@ -147,7 +147,7 @@ impl Source {
             Err(error) => return self.endure(&error),
         };
         let Some(topic) = metadata.topics().first().filter(|topic| topic.error().is_none()) else { return Ok(()) };
-        let own: Vec<i32> = self.portion.of(topic.partitions().len()).map(|partition| partition as i32).collect();
+        let own: Vec<i32> = self.share.of(topic.partitions().len()).map(|partition| partition as i32).collect();
         if self.joining.is_some() || !self.partitions.held().eq(own.iter().copied()) {
             self.consumer.context().news().offered = Some(own);
         }
@@ -204,7 +204,7 @@ impl Source {
         starts.and_then(|starts| self.consumer.assign(&starts)).map_err(|error| self.failure(&error))?;
         if let Some(group) = &self.group
             && offered.len() < self.partition_count
-            && self.portion == Portion::WHOLE
+            && self.share == Share::WHOLE
         {
             let (own, all) = (offered.len(), self.partition_count);
             self.outage
@@ -349,7 +349,7 @@ impl Subscription for Source {
     fn gather(&mut self, packer: &mut Packer) -> Result<bool> {
         if self.partition_count == 0 && self.awaited.is_empty() {
             // So `--idle` cannot pass over a backlog while the group forms.
-            self.awaited = vec![self.portion.mute_partition()];
+            self.awaited = vec![self.share.mute_partition()];
             self.seal(packer);
             return Ok(true);
         } else if self.partition_count == 0 {

@@ -5,8 +5,8 @@ use super::super::packer::Packer;
 use super::super::relay::{Subscription, resumed};
 use super::super::{fresh_name, twin_name};
 use super::{Address, link::Link};
-use crate::connect::intake::Origin;
-use crate::connect::{Intake, Pouring};
+use crate::connect::block::Origin;
+use crate::connect::{BlockSender, ReadSettings};
 use crate::error::{Result, bail};
 use rumqttc::{Packet, PubAck, Publish, QoS, Subscribe, SubscribeReasonCode};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How long a message is waited for: briefly while a receipt may come.
+/// How long a message is waited for: briefly while a acknowledgement may come.
 const WAITS: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(50)];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -45,13 +45,13 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(address: &Address, how: &Pouring, intake: Arc<dyn Intake>) -> Result<Self> {
+    pub fn new(address: &Address, how: &ReadSettings, sender: Arc<dyn BlockSender>) -> Result<Self> {
         let (resumed, named) = (resumed::<Mark>(address, how)?, address.setting("client_id"));
         let naming = if how.has_state && resumed.is_none() { Naming::Unsaved } else { Naming::Settled };
         let mark = resumed.unwrap_or_else(|| Mark { client_id: fresh_name(), ..Mark::default() });
         let client_id = named.map_or(mark.client_id.clone(), |named| twin_name(named, how.twin));
         let is_persistent = how.has_state || named.is_some();
-        let outage = Outage::new(&address.name, how.patience, move |message| intake.warn(message));
+        let outage = Outage::new(&address.name, how.patience, move |message| sender.warn(message));
         let link = Link::new(address, &client_id, is_persistent, outage)?;
         let (address, owed) = (address.clone(), VecDeque::new());
         Ok(Self { address, link, mark, naming, is_persistent, owed, has_met_stray: false })

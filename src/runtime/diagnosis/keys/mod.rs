@@ -11,7 +11,7 @@ mod respell;
 use crate::document::equality::{self, Case, mix};
 use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::{Kind, Members, Value, pack};
-use crate::join::{Conditions, LEFT, RIGHT};
+use crate::operator::join::{Conditions, LEFT, RIGHT};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;

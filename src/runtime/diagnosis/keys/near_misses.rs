@@ -4,7 +4,7 @@ use super::mends::{Mender, Mends, Wording};
 use super::{Group, Key, KeySample, values};
 use crate::document::Value;
 use crate::format::json;
-use crate::join::{Conditions, LEFT, RIGHT};
+use crate::operator::join::{Conditions, LEFT, RIGHT};
 use std::cell::LazyCell;
 
 /// A left and a right key, and what each of their values needs to be equal.

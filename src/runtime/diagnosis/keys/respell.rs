@@ -5,8 +5,8 @@ use crate::document::Value;
 use crate::document::equality::{self, mix};
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record, UNMATCHABLE};
-use crate::join::{Conditions, LEFT, RIGHT};
 use crate::lookup::Lookups;
+use crate::operator::join::{Conditions, LEFT, RIGHT};
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 use std::collections::BTreeSet;
 

@@ -5,8 +5,8 @@ use super::{Grouping, Results, pick, values};
 use crate::document::Members;
 use crate::document::record::Record;
 use crate::error::Result;
-use crate::join::Rows;
-use crate::state::{Disk, Kept, Keyed, Sorted, Tape, keep};
+use crate::operator::join::Rows;
+use crate::state::{Disk, Keyed, Sorted, Spillable, Tape, keep};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ struct Session {
     held_bytes: usize,
 }
 
-impl Kept for Session {
+impl Spillable for Session {
     fn heap_bytes(&self) -> usize {
         self.held_bytes
     }

@@ -28,7 +28,7 @@ pub(super) enum Step {
 }
 
 #[derive(Debug)]
-pub(super) struct Succession {
+pub(super) struct Versions {
     slots: [Option<usize>; 2],
     case: Case,
     watermarks_us: [i64; 2],
@@ -38,12 +38,12 @@ pub(super) struct Succession {
     current: [Keyed<Option<u64>>; 2],
 }
 
-impl Succession {
+impl Versions {
     pub fn new(conditions: &Conditions) -> Option<Self> {
         let (slots, case) = (conditions.latest_by, conditions.case);
-        let succession =
+        let versions =
             Self { slots, case, watermarks_us: [i64::MIN; 2], held: Sorted::default(), current: Default::default() };
-        slots.iter().any(Option::is_some).then_some(succession)
+        slots.iter().any(Option::is_some).then_some(versions)
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -63,7 +63,7 @@ impl Succession {
 
     /// Whether every successor is known and gone on, so that nothing more has to wait.
     pub fn is_over(&self) -> bool {
-        (0..2).all(|side| self.slots[side].is_none() || self.watermarks_us[side] == crate::filter::ENDED_US)
+        (0..2).all(|side| self.slots[side].is_none() || self.watermarks_us[side] == crate::operator::filter::ENDED_US)
     }
 
     pub fn hold(&mut self, side: usize, record: Record) {

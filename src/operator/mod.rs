@@ -1,12 +1,16 @@
 //! Every kind of operator behind one face: records and watermarks in, rows out.
 
+pub mod filter;
+pub mod join;
+pub mod window;
+
 use crate::document::record::Record;
 use crate::document::{Datum, Kind};
 use crate::error::Result;
-use crate::filter::ENDED_US;
-use crate::join::{Conditions, Join, LEFT, Rows};
+use crate::operator::filter::ENDED_US;
+use crate::operator::join::{Conditions, Join, LEFT, Rows};
+use crate::operator::window::{Grouping, Groups, Ordered, Ordering, Results, Sessions, Window};
 use crate::state::{Disk, Spill, Tape};
-use crate::window::{Grouping, Groups, Ordered, Ordering, Results, Sessions, Window};
 
 #[derive(Debug)]
 pub enum Operator {

@@ -1,12 +1,12 @@
 //! One process's part of whatever a cluster deals out in turn: blocks, files, partitions and shards.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Portion {
+pub struct Share {
     pub rank: usize,
     pub hosts: usize,
 }
 
-impl Portion {
+impl Share {
     pub const WHOLE: Self = Self { rank: 0, hosts: 1 };
 
     pub fn has(self, number: usize) -> bool {

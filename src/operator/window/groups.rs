@@ -6,8 +6,8 @@ use crate::document::equality::Case;
 use crate::document::record::Record;
 use crate::document::{Datum, Members, Value};
 use crate::error::Result;
-use crate::filter::ENDED_US;
-use crate::join::Rows;
+use crate::operator::filter::ENDED_US;
+use crate::operator::join::Rows;
 use crate::state::{Disk, Keyed, Tape, keep};
 use std::collections::BTreeMap;
 

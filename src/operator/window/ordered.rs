@@ -9,8 +9,8 @@ use crate::document::record::{self, Record};
 use crate::document::time::UTC;
 use crate::error::Result;
 use crate::expr::{Frame, SortKey};
-use crate::filter::ENDED_US;
-use crate::join::Rows;
+use crate::operator::filter::ENDED_US;
+use crate::operator::join::Rows;
 use crate::state::{Disk, Sorted, Tape};
 
 /// A function with its `OVER`. `LAG`'s frame is the rows back to the one that it gives.

@@ -1,33 +1,35 @@
-//! Reads an input's files and streams in turn, from a bookmark on.
+//! Reads an input's files and streams in turn, from a position on.
 
-use super::{Block, Body, Bookmark, Intake, Location, Part, Plain, Pouring, broker, follow, open};
+use super::{Block, BlockSender, Body, Location, Part, Plain, ReadSettings, SourcePosition, broker, follow, open};
 use crate::error::{Error, Result};
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
-pub fn pour(locations: &[Location], how: &Pouring, intake: &Arc<dyn Intake>) -> Result<()> {
-    let (first, offset) = if let Bookmark::Parts { number, offset } = how.from { (number, offset) } else { (0, 0) };
+pub fn read(locations: &[Location], how: &ReadSettings, sender: &Arc<dyn BlockSender>) -> Result<()> {
+    let (first, offset) =
+        if let SourcePosition::Parts { number, offset } = how.from { (number, offset) } else { (0, 0) };
     locations.iter().enumerate().skip(first).try_for_each(|(number, location)| match location {
-        Location::Followed(path) => follow::pour(path, how, intake),
-        Location::Broker(address) => broker::pour(address, how, intake),
+        Location::Followed(path) => follow::read(path, how, sender),
+        Location::Broker(address) => broker::read(address, how, sender),
         #[cfg(feature = "mongodb")]
-        Location::MongoDb { address, .. } if locations.len() == 1 => super::mongo::pour(address, how, &**intake),
-        _ => part(location, number, if number == first { offset } else { 0 }, how, &**intake),
+        Location::MongoDb { address, .. } if locations.len() == 1 => super::mongo::read(address, how, &**sender),
+        _ => part(location, number, if number == first { offset } else { 0 }, how, &**sender),
     })
 }
 
-fn part(location: &Location, number: usize, offset: u64, how: &Pouring, intake: &dyn Intake) -> Result<()> {
+fn part(location: &Location, number: usize, offset: u64, how: &ReadSettings, sender: &dyn BlockSender) -> Result<()> {
     match open(location, how)? {
         (part, Body::File(file, range)) => {
             let unread = range.end.min(range.start + offset)..range.end;
-            intake.send_plain(Plain { part, number, file, start: range.start, unread, portion: how.portion })
+            sender.send_plain(Plain { part, number, file, start: range.start, unread, share: how.share })
         }
-        (_, Body::Stream(_)) if !how.portion.has(number) => Ok(()),
+        (_, Body::Stream(_)) if !how.share.has(number) => Ok(()),
         (part, Body::Stream(mut stream)) => {
             let is_live = location.size_bytes().is_none();
             skip(&mut stream, offset).map_err(|error| Error::io(&part.name, &error))?;
-            let bookmark = |_: &[u8], end, is_last| Bookmark::in_parts(number, if is_live { 0 } else { end }, is_last);
-            self::stream((&part, &mut stream), offset, is_live, intake, bookmark)
+            let position =
+                |_: &[u8], end, is_last| SourcePosition::in_parts(number, if is_live { 0 } else { end }, is_last);
+            self::stream((&part, &mut stream), offset, is_live, sender, position)
         }
     }
 }
@@ -40,15 +42,15 @@ pub(super) fn skip(stream: &mut dyn Read, bytes: u64) -> io::Result<()> {
 }
 
 /// A live stream's bytes go on as they come. Any other is cut at fixed offsets, as a file is.
-/// `bookmark` is shown each block's bytes, where they end, and whether they are the last.
+/// `position` is shown each block's bytes, where they end, and whether they are the last.
 pub(super) fn stream(
     (part, stream): (&Arc<Part>, &mut dyn Read),
     mut offset: u64,
     is_live: bool,
-    intake: &dyn Intake,
-    mut bookmark: impl FnMut(&[u8], u64, bool) -> Bookmark,
+    sender: &dyn BlockSender,
+    mut position: impl FnMut(&[u8], u64, bool) -> SourcePosition,
 ) -> Result<()> {
-    let mut buffer = intake.buffer();
+    let mut buffer = sender.buffer();
     loop {
         let (mut length, mut is_last, mut failure) = (0, false, None);
         while !is_last && failure.is_none() && length < buffer.len() && !(is_live && length > 0) {
@@ -58,13 +60,13 @@ pub(super) fn stream(
                 Err(error) => failure = Some(Error::new(format!("{}: {error}", part.name))),
             }
         }
-        let bookmark = bookmark(&buffer[..length], offset + length as u64, is_last);
+        let position = position(&buffer[..length], offset + length as u64, is_last);
         let bytes = if length > buffer.len() / 8 {
-            std::mem::replace(&mut buffer, intake.buffer())
+            std::mem::replace(&mut buffer, sender.buffer())
         } else {
             buffer[..length].to_vec()
         };
-        intake.send(Block { part: part.clone(), offset, buffer: bytes, length, is_last, bookmark, messages: None })?;
+        sender.send(Block { part: part.clone(), offset, buffer: bytes, length, is_last, position, messages: None })?;
         offset += length as u64;
         if is_last || failure.is_some() {
             return failure.map_or(Ok(()), Err);

@@ -35,14 +35,14 @@ impl<const N: usize> Drop for Handle<N> {
 }
 
 #[derive(Debug)]
-pub(super) struct Shelf<const N: usize> {
+pub(super) struct DiskMap<const N: usize> {
     handle: Arc<Handle<N>>,
     pub len: usize,
     /// The least key, and no less than the greatest. Most misses and every look at the head need no read.
     bounds: Option<[Key<N>; 2]>,
 }
 
-impl<const N: usize> Shelf<N> {
+impl<const N: usize> DiskMap<N> {
     pub fn new(disk: &Disk) -> Self {
         Self { handle: Arc::new(Handle { disk: disk.clone(), name: disk.new_name() }), len: 0, bounds: None }
     }
@@ -96,7 +96,7 @@ impl<const N: usize> Shelf<N> {
         self.meets(&range).then(|| self.handle.with(last))??
     }
 
-    /// Reads a few entries at a time and borrows nothing, so the shelf may change on the way.
+    /// Reads a few entries at a time and borrows nothing, so the disk_map may change on the way.
     pub fn entries(&self, range: RangeInclusive<Key<N>>) -> impl Iterator<Item = (Key<N>, Vec<u8>)> + use<N> {
         const PAGE_BYTES: usize = 32 << 10;
         let (handle, end) = (self.handle.clone(), Bound::Included(*range.end()));

@@ -9,7 +9,7 @@ pub use schema::Schema;
 use crate::document::record::{self, Record};
 use crate::document::time::{FOREVER_US, Span};
 use crate::error::Result;
-use crate::state::{Disk, Kept, Sorted, Spill, Tape, keep};
+use crate::state::{Disk, Sorted, Spill, Spillable, Tape, keep};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -54,7 +54,7 @@ struct Held {
     floor_us: i64,
 }
 
-impl Kept for Held {
+impl Spillable for Held {
     fn heap_bytes(&self) -> usize {
         self.record.len()
     }

@@ -1,6 +1,6 @@
 //! How an input's bytes reach a run, and how the input is told where to go on from.
 
-use super::{Part, Portion, follow};
+use super::{Part, Share, follow};
 use crate::document::{Builder, Datum, Kind, Value};
 use crate::error::Result;
 use crate::format::{Ending, Format};
@@ -17,7 +17,7 @@ pub type Offsets = BTreeMap<i32, i64>;
 
 /// Where an input goes on after a block.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Bookmark {
+pub enum SourcePosition {
     /// Which of its files, and how far into that one's decoded bytes. A pipe cannot go back, so its offset is zero.
     Parts {
         number: usize,
@@ -28,7 +28,7 @@ pub enum Bookmark {
     Server(Vec<u8>),
 }
 
-impl Bookmark {
+impl SourcePosition {
     pub const START: Self = Self::Parts { number: 0, offset: 0 };
 
     pub fn in_parts(number: usize, offset: u64, is_last: bool) -> Self {
@@ -37,7 +37,7 @@ impl Bookmark {
 
     /// Of two bookmarks of a topic, each partition's later offset.
     pub fn with_offsets_of(&self, other: &Self) -> Self {
-        let offsets = |bookmark: &Self| match bookmark {
+        let offsets = |position: &Self| match position {
             Self::Server(bytes) => postcard::from_bytes::<Offsets>(bytes).unwrap_or_default(),
             _ => Offsets::new(),
         };
@@ -51,7 +51,7 @@ impl Bookmark {
 
 /// Tells a broker that a block, and all before it, need not be sent again.
 #[derive(Clone)]
-pub struct Receipt {
+pub struct Acknowledgement {
     /// It is told whether the run is ending. If so, it also leaves the broker, and waits for that.
     pub confirm: Arc<dyn Fn(bool) + Send + Sync>,
     /// The broker sends only so much before it has one.
@@ -79,7 +79,7 @@ pub struct Messages {
     origins: Builder,
     /// From the end of this block on, the partitions that the watermark waits for.
     pub awaited: Option<Vec<u32>>,
-    pub receipt: Option<Receipt>,
+    pub acknowledgement: Option<Acknowledgement>,
 }
 
 /// What `$topic`, `$key` and `$timestamp` give.
@@ -127,7 +127,7 @@ pub struct Block {
     pub buffer: Vec<u8>,
     pub length: usize,
     pub is_last: bool,
-    pub bookmark: Bookmark,
+    pub position: SourcePosition,
     pub messages: Option<Box<Messages>>,
 }
 
@@ -151,7 +151,7 @@ pub struct Plain {
     /// Where its content starts.
     pub start: u64,
     pub unread: Range<u64>,
-    pub portion: Portion,
+    pub share: Share,
 }
 
 impl Plain {
@@ -168,7 +168,7 @@ impl Plain {
 
     /// Passes over the blocks of other processes. `None` if it has no more of its own.
     pub fn at_own_block(mut self, block_bytes: usize) -> Option<Self> {
-        while !self.portion.has(Self::block_number(self.number, self.unread.start - self.start, block_bytes)) {
+        while !self.share.has(Self::block_number(self.number, self.unread.start - self.start, block_bytes)) {
             self.unread.start = Some(self.block_end(block_bytes)).filter(|&end| end < self.unread.end)?;
         }
         Some(self)
@@ -176,7 +176,7 @@ impl Plain {
 }
 
 /// The run's end of an input. Sending waits while the run is behind, and fails once it is over.
-pub trait Intake: Send + Sync {
+pub trait BlockSender: Send + Sync {
     /// A buffer of a block's size.
     fn buffer(&self) -> Vec<u8>;
     fn send(&self, block: Block) -> Result<()>;
@@ -188,7 +188,7 @@ pub trait Intake: Send + Sync {
 
 /// How to read one input.
 #[derive(Debug, Clone)]
-pub struct Pouring {
+pub struct ReadSettings {
     pub format: Option<Format>,
     pub encoding: Option<&'static Encoding>,
     pub follows: bool,
@@ -202,8 +202,8 @@ pub struct Pouring {
     /// How many of the job's inputs before this one a broker would take for the same client.
     pub twin: usize,
     pub has_state: bool,
-    pub portion: Portion,
-    pub from: Bookmark,
-    /// When the checkpoint that has that bookmark was taken.
+    pub share: Share,
+    pub from: SourcePosition,
+    /// When the checkpoint that has that position was taken.
     pub checkpointed: Option<SystemTime>,
 }

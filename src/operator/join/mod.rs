@@ -4,18 +4,18 @@ mod answer;
 mod choice;
 mod conditions;
 mod side;
-mod succession;
+mod versions;
 
 pub use answer::Offer;
 pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, RIGHT};
 
 use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
 use crate::error::Result;
-use crate::filter::ENDED_US;
+use crate::operator::filter::ENDED_US;
 use crate::state::{Disk, Query, Spill, Store, Tape, Visit, format_1, keep};
 use foldhash::HashSet;
 use side::Side;
-use succession::{Step, Succession};
+use versions::{Step, Versions};
 
 /// How many records probe together, so that their cache misses overlap.
 const GROUP: usize = 128;
@@ -30,7 +30,7 @@ pub struct Join {
     conditions: Conditions,
     sides: [Side; 2],
     /// Present under `--latest-by`.
-    succession: Option<Succession>,
+    versions: Option<Versions>,
     /// The offsets that the present probe has matched.
     found: Vec<usize>,
     /// The same for a group of probes, each with its probe's number.
@@ -44,7 +44,7 @@ impl Join {
     pub fn new(conditions: Conditions) -> Self {
         let sides = [LEFT, RIGHT].map(|side| Side::new(&conditions, side));
         Self {
-            succession: Succession::new(&conditions),
+            versions: Versions::new(&conditions),
             conditions,
             sides,
             found: Vec::new(),
@@ -60,12 +60,12 @@ impl Join {
 
     pub fn memory_bytes(&self) -> usize {
         self.sides.iter().map(Side::memory_bytes).sum::<usize>()
-            + self.succession.as_ref().map_or(0, Succession::memory_bytes)
+            + self.versions.as_ref().map_or(0, Versions::memory_bytes)
     }
 
     pub fn spill(&mut self, disk: &Disk, what: Spill) {
         self.sides.iter_mut().for_each(|side| side.spill(disk, what));
-        self.succession.iter_mut().for_each(|succession| succession.spill(disk));
+        self.versions.iter_mut().for_each(|versions| versions.spill(disk));
     }
 
     /// A table is loaded again, so it is kept only where its unmatched records are to be written.
@@ -75,7 +75,7 @@ impl Join {
             return tape.value(&mut self.sides[LEFT].watermark_us);
         }
         self.sides.iter_mut().try_for_each(|side| side.keep(tape))?;
-        self.succession.iter_mut().try_for_each(|succession| succession.keep(tape))?;
+        self.versions.iter_mut().try_for_each(|versions| versions.keep(tape))?;
         if tape.is_reading() {
             for side in [LEFT, RIGHT] {
                 let mut store = std::mem::take(&mut self.sides[side].store);
@@ -104,8 +104,8 @@ impl Join {
     pub fn set_table(&mut self, table: Store, rows: &mut impl Rows) -> Result<()> {
         let left_watermark_us = self.sides[LEFT].watermark_us;
         *self = Self { matches: self.matches, ..Self::new(self.conditions.clone()) };
-        if let Some(succession) = &mut self.succession {
-            table.each(|_, record| succession.hold(RIGHT, record));
+        if let Some(versions) = &mut self.versions {
+            table.each(|_, record| versions.hold(RIGHT, record));
         } else {
             self.make_ready_for(&table);
             self.sides[RIGHT].adopt(table, &self.conditions);
@@ -120,8 +120,8 @@ impl Join {
 
     /// Takes the records at `offsets` in `batch`, in order.
     pub fn push(&mut self, side: usize, batch: &[u8], offsets: &[usize], rows: &mut impl Rows) -> Result<()> {
-        if let Some(succession) = self.succession.as_mut().filter(|succession| !succession.is_over()) {
-            offsets.iter().for_each(|&offset| succession.hold(side, Record::at(batch, offset)));
+        if let Some(versions) = self.versions.as_mut().filter(|versions| !versions.is_over()) {
+            offsets.iter().for_each(|&offset| versions.hold(side, Record::at(batch, offset)));
             return Ok(());
         }
         for group in offsets.chunks(GROUP) {
@@ -278,11 +278,11 @@ impl Join {
 
     /// No record of `side` will start before `watermark_us`. Writes the rows that this makes final.
     pub fn advance(&mut self, side: usize, watermark_us: i64, rows: &mut impl Rows) -> Result<()> {
-        match &mut self.succession {
+        match &mut self.versions {
             None => self.sides[side].watermark_us = watermark_us,
-            Some(succession) => {
-                let watermarks_us = succession.advance(side, watermark_us);
-                while let Some(steps) = self.succession.as_mut().and_then(Succession::next_steps) {
+            Some(versions) => {
+                let watermarks_us = versions.advance(side, watermark_us);
+                while let Some(steps) = self.versions.as_mut().and_then(Versions::next_steps) {
                     for step in steps {
                         match step {
                             Step::Take { side, record } => self.take(side, Record::at(&record, 0), rows)?,
