@@ -16,8 +16,8 @@ use std::time::{Duration, Instant};
 
 const SECRET_VARIABLE: &str = "DOCJOIN_CLUSTER_SECRET";
 const MAGIC: &[u8; 8] = b"docjoinC";
-/// Processes share the layout of records, which a release may change.
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Processes share the layout of records and messages, which a release may change.
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
 /// How long a caller has for each answer, and a host to take a call.
 const ANSWER: Duration = Duration::from_secs(3);
 const RETRY: Duration = Duration::from_millis(2);
@@ -38,13 +38,13 @@ struct Greeting {
 
 enum Refusal {
     /// It does not speak as docjoin does, or has stopped speaking.
-    Mute(io::Error),
+    NoAnswer(io::Error),
     Unfit(String),
 }
 
 impl From<io::Error> for Refusal {
     fn from(error: io::Error) -> Self {
-        Self::Mute(error)
+        Self::NoAnswer(error)
     }
 }
 
@@ -59,7 +59,7 @@ fn swap<T: Serialize + DeserializeOwned>(socket: &mut TcpStream, own: &T) -> io:
     postcard::from_bytes(&bytes).map_err(|_| io::Error::other("it is not docjoin"))
 }
 
-struct Door<'d> {
+struct Handshake<'d> {
     options: &'d ClusterOptions,
     claims: &'d Claims,
     secret: Vec<u8>,
@@ -68,7 +68,7 @@ struct Door<'d> {
     check_stop: &'d dyn Fn() -> Result<()>,
 }
 
-impl Door<'_> {
+impl Handshake<'_> {
     /// The prover's greeting comes first, so that a proof cannot be sent back.
     fn proof(&self, greetings: [&Greeting; 2]) -> io::Result<Hmac<Sha256>> {
         let mac = Hmac::<Sha256>::new_from_slice(&self.secret).map_err(io::Error::other)?;
@@ -125,15 +125,17 @@ impl Door<'_> {
         let mut tries = 0;
         loop {
             let address = &addresses[tries as usize % addresses.len()];
-            let outcome = TcpStream::connect_timeout(address, ANSWER).map_err(Refusal::Mute).and_then(|mut socket| {
-                // It answers only once it has reached those below it.
-                socket.set_read_timeout(Some(ANSWER.max(self.deadline.saturating_duration_since(Instant::now()))))?;
-                self.greet(&mut socket, |other| other == rank).map(|_| socket)
-            });
+            let outcome =
+                TcpStream::connect_timeout(address, ANSWER).map_err(Refusal::NoAnswer).and_then(|mut socket| {
+                    // It answers only once it has reached those below it.
+                    socket
+                        .set_read_timeout(Some(ANSWER.max(self.deadline.saturating_duration_since(Instant::now()))))?;
+                    self.greet(&mut socket, |other| other == rank).map(|_| socket)
+                });
             match outcome {
                 Ok(socket) => return Ok(socket),
                 Err(Refusal::Unfit(why)) => return Err(why.into()),
-                Err(Refusal::Mute(error)) => self.pause(tries, [rank].into_iter(), &format!(" ({error})"))?,
+                Err(Refusal::NoAnswer(error)) => self.pause(tries, [rank].into_iter(), &format!(" ({error})"))?,
             }
             tries += 1;
         }
@@ -142,7 +144,7 @@ impl Door<'_> {
     fn answer(&self, listener: &TcpListener, sockets: &mut [Option<TcpStream>]) -> Result<()> {
         let (callers, mut tries) = (self.options.rank + 1..sockets.len(), 0);
         while callers.clone().any(|rank| sockets[rank].is_none()) {
-            let outcome = listener.accept().map_err(Refusal::Mute).and_then(|(mut socket, _)| {
+            let outcome = listener.accept().map_err(Refusal::NoAnswer).and_then(|(mut socket, _)| {
                 socket.set_nonblocking(false).and_then(|()| socket.set_read_timeout(Some(ANSWER)))?;
                 let rank = self.greet(&mut socket, |rank| callers.contains(&rank) && sockets[rank].is_none())?;
                 Ok((rank, socket))
@@ -151,7 +153,7 @@ impl Door<'_> {
                 Ok((rank, socket)) => sockets[rank] = Some(socket),
                 Err(Refusal::Unfit(why)) => return Err(why.into()),
                 // A port scan or a health check must not end the job.
-                Err(Refusal::Mute(_)) => {
+                Err(Refusal::NoAnswer(_)) => {
                     self.pause(tries, callers.clone().filter(|&rank| sockets[rank].is_none()), "")?
                 }
             }
@@ -187,8 +189,9 @@ pub fn connect(
     let listener = TcpListener::bind(&addresses[*rank][..]);
     let listener = listener.and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
     let listener = listener.map_err(|error| Error::io(format!("{} cannot listen", name(hosts, *rank)), &error))?;
-    let door = Door { options, claims, secret, deadline: Instant::now() + patience, patience, check_stop };
-    let called = (0..hosts.len()).map(|other| (other < *rank).then(|| door.call(other, &addresses[other])).transpose());
+    let handshake = Handshake { options, claims, secret, deadline: Instant::now() + patience, patience, check_stop };
+    let called =
+        (0..hosts.len()).map(|other| (other < *rank).then(|| handshake.call(other, &addresses[other])).transpose());
     let mut sockets = called.collect::<Result<Vec<_>>>()?;
-    door.answer(&listener, &mut sockets).map(|()| sockets)
+    handshake.answer(&listener, &mut sockets).map(|()| sockets)
 }

@@ -1,69 +1,80 @@
-//! A socket as timely's threads see it. They panic when one fails, so a link notes the loss and never returns instead.
+//! A socket as timely's threads see it: one that never fails, since they panic if it does.
+//!
+//! When a peer is lost, writes go nowhere, and reads give what timely takes for an orderly end. Its threads then
+//! return and can be joined, and the mesh learns of the loss from [`Status`].
 
 use socket2::{SockRef, TcpKeepalive};
-use std::io::{self, ErrorKind, Read, Write};
+use std::collections::VecDeque;
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use timely::communication::allocator::zero_copy::stream::Stream;
-use timely::communication::networking::MessageHeader;
 
 /// A host that acknowledges nothing for this long is gone. A process that dies is noticed at once.
 const SILENCE: Duration = Duration::from_secs(15);
 const PROBE_INTERVAL: Duration = Duration::from_secs(3);
 
-/// When each direction ended, well or badly.
-#[derive(Default)]
-pub struct Ends {
-    /// All that the peer sent has been handed to timely by then.
-    pub reading: OnceLock<Instant>,
-    pub writing: OnceLock<Instant>,
+/// The timely channel of the mesh's messages. All other frames are timely's own reports of progress.
+pub const MESSAGE_CHANNEL: usize = 0;
+/// A frame's header is six big-endian numbers. The first is its channel, and the fifth its length.
+const HEADER_BYTES: usize = 48;
+/// A frame of no length ends the stream.
+const LAST_FRAME: [u8; HEADER_BYTES] = [0; HEADER_BYTES];
+
+/// What the mesh shares with the two threads of a link.
+pub struct Status {
+    socket: TcpStream,
+    /// When the peer's stream ended, well or badly. All that it sent had been handed to timely by then.
+    pub ended: OnceLock<Instant>,
+}
+
+impl Status {
+    /// Ends any read or write that is waiting.
+    pub fn disconnect(&self) {
+        // It fails only if the peer has gone first.
+        let _ = self.socket.shutdown(Shutdown::Both);
+    }
 }
 
 pub struct Link {
-    socket: TcpStream,
-    pub ends: Arc<Ends>,
+    frames: Frames<BufReader<TcpStream>>,
+    pub status: Arc<Status>,
+    /// Nothing is sent on it. Its receiver learns when the last link has been dropped.
+    in_use: Sender<()>,
 }
 
 impl Link {
-    pub fn new(socket: TcpStream) -> io::Result<Self> {
+    pub fn new(socket: TcpStream, in_use: Sender<()>) -> io::Result<Self> {
         let (options, probes) = (SockRef::from(&socket), TcpKeepalive::new().with_time(PROBE_INTERVAL));
         options.set_tcp_keepalive(&probes.with_interval(PROBE_INTERVAL))?;
         #[cfg(target_os = "linux")]
         options.set_tcp_user_timeout(Some(SILENCE))?;
         socket.set_read_timeout(None)?;
-        Ok(Self { socket, ends: Arc::default() })
+        Self::sharing(Arc::new(Status { socket, ended: OnceLock::new() }), in_use)
     }
-}
 
-fn or_halt(end: &OnceLock<Instant>, mut transfer: impl FnMut() -> io::Result<usize>) -> io::Result<usize> {
-    loop {
-        match transfer() {
-            Ok(bytes @ 1..) => return Ok(bytes),
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            _ => break,
-        }
-    }
-    end.get_or_init(Instant::now);
-    loop {
-        std::thread::park();
+    fn sharing(status: Arc<Status>, in_use: Sender<()>) -> io::Result<Self> {
+        Ok(Self { frames: Frames::new(BufReader::new(status.socket.try_clone()?)), status, in_use })
     }
 }
 
 impl Read for Link {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        or_halt(&self.ends.reading, || self.socket.read(buffer))
+        let length = self.frames.read(buffer)?;
+        if self.frames.has_ended {
+            self.status.ended.get_or_init(Instant::now);
+        }
+        Ok(length)
     }
 }
 
 impl Write for Link {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // Timely's goodbye would have the peer wait for the socket's end before it hands on the letters that came with
-        // it, and a link never reports that end. No write is partial, so each begins with a header.
-        if MessageHeader::try_read(bytes).is_some_and(|header| header.length == 0) || bytes.is_empty() {
-            return Ok(bytes.len());
-        }
-        or_halt(&self.ends.writing, || self.socket.write_all(bytes).map(|()| bytes.len()))
+        // A connection that cannot be written cannot be read either, so the reading thread reports the loss.
+        let _ = (&self.status.socket).write_all(bytes);
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -73,17 +84,112 @@ impl Write for Link {
 
 impl Stream for Link {
     fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { socket: self.socket.try_clone()?, ends: self.ends.clone() })
+        Self::sharing(self.status.clone(), self.in_use.clone())
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {
-        self.socket.set_nonblocking(nonblocking)
+        self.status.socket.set_nonblocking(nonblocking)
     }
 
     fn shutdown(&self, how: Shutdown) -> io::Result<()> {
         // It fails only if the peer has gone first.
-        let _ = self.socket.shutdown(how);
-        self.ends.writing.get_or_init(Instant::now);
+        let _ = self.status.socket.shutdown(how);
         Ok(())
+    }
+}
+
+/// Gives whole frames and then [`LAST_FRAME`], wherever `source` ends or fails.
+///
+/// A report of progress is held back until all of it has come. A message can be large, so it goes straight into
+/// timely's buffer, and is filled up with zeros if it is cut short. Its last byte tells whether that happened.
+struct Frames<R> {
+    source: R,
+    /// Bytes to give before any more are read.
+    ready: VecDeque<u8>,
+    /// How much of the present message has not been given.
+    message_bytes: usize,
+    is_broken: bool,
+    has_ended: bool,
+}
+
+impl<R: Read> Frames<R> {
+    fn new(source: R) -> Self {
+        Self { source, ready: VecDeque::new(), message_bytes: 0, is_broken: false, has_ended: false }
+    }
+
+    /// `None` if the source has no further frame.
+    fn start_frame(&mut self) -> Option<()> {
+        let mut header = [0; HEADER_BYTES];
+        self.source.read_exact(&mut header).ok()?;
+        let field = |number: usize| usize::try_from(u64::from_be_bytes(header.as_chunks().0[number])).ok();
+        let (channel, length) = (field(0)?, field(4).filter(|&length| length > 0)?);
+        let mut frame = header.to_vec();
+        if channel == MESSAGE_CHANNEL {
+            self.message_bytes = length;
+        } else {
+            (&mut self.source).take(length as u64).read_to_end(&mut frame).ok().filter(|&read| read == length)?;
+        }
+        self.ready = frame.into();
+        Some(())
+    }
+
+    fn read_message(&mut self, buffer: &mut [u8]) -> usize {
+        while !self.is_broken {
+            match self.source.read(buffer) {
+                Ok(length @ 1..) => return length,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                _ => self.is_broken = true,
+            }
+        }
+        buffer.fill(0);
+        buffer.len()
+    }
+}
+
+impl<R: Read> Read for Frames<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let is_between_frames = self.ready.is_empty() && self.message_bytes == 0 && !self.has_ended;
+        if is_between_frames && (self.is_broken || self.start_frame().is_none()) {
+            (self.ready, self.has_ended) = (LAST_FRAME.into(), true);
+        }
+        if !self.ready.is_empty() || self.message_bytes == 0 {
+            return self.ready.read(buffer);
+        }
+        let room = self.message_bytes.min(buffer.len());
+        let length = self.read_message(&mut buffer[..room]);
+        self.message_bytes -= length;
+        Ok(length)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use timely::communication::networking::MessageHeader;
+
+    fn frame(channel: usize, body: &[u8]) -> Vec<u8> {
+        let length = body.len();
+        let mut bytes = Vec::new();
+        let header = MessageHeader { channel, source: 1, target_lower: 2, target_upper: 3, length, seqno: 4 };
+        header.write_to(&mut bytes).unwrap();
+        [&bytes, body].concat()
+    }
+
+    #[test]
+    fn a_stream_cut_anywhere_gives_whole_frames_and_an_orderly_end() {
+        let (message, progress) = (frame(MESSAGE_CHANNEL, b"message"), frame(7, b"progress"));
+        let sent = [&message[..], &progress, &frame(0, b"")].concat();
+        for cut in 0..=sent.len() {
+            let mut expected = match cut {
+                ..HEADER_BYTES => Vec::new(),
+                _ if cut < message.len() => [&message[..cut], &vec![0; message.len() - cut]].concat(),
+                _ if cut < message.len() + progress.len() => message.clone(),
+                _ => [&message[..], &progress].concat(),
+            };
+            expected.extend(LAST_FRAME);
+            let mut given = Vec::new();
+            Frames::new(&sent[..cut]).read_to_end(&mut given).unwrap();
+            assert_eq!(given, expected, "cut at {cut}");
+        }
     }
 }

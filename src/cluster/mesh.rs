@@ -1,56 +1,60 @@
-//! A timely dataflow of parallel channels. Each is an input, an exchange and an inbox, and its timestamp is the turn.
+//! Messages between the processes, in numbered rounds on parallel channels.
+//!
+//! A channel is an input of a timely dataflow, whose timestamp is the round, so its frontier says which rounds every
+//! process has closed. The messages travel beside the dataflow, on the same connections. A connection keeps its
+//! order, so a round's messages have come by the time that the frontier passes it. Sending them through the dataflow
+//! would add a trip over the network to each round, since the frontier would wait to hear that they were received.
 
 use super::handshake::{self, Claims};
-use super::link::{Ends, Link};
+use super::link::MESSAGE_CHANNEL;
+use super::message::{Body, Message, Packet};
+use super::network::Network;
 use crate::error::{Error, Result};
 use crate::plan::ClusterOptions;
-use serde::{Deserialize, Serialize};
-use std::cell::RefCell;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::net::TcpStream;
 use std::time::{Duration, Instant};
-use timely::communication::allocator::ProcessBuilder;
-use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
-use timely::communication::{Allocator, Hooks};
-use timely::dataflow::InputHandleVec;
-use timely::dataflow::channels::pact::Exchange;
-use timely::dataflow::operators::{Input, Operator};
-use timely::worker::Worker;
-use timely::{ExchangeData, WorkerConfig};
+use timely::WorkerConfig;
+use timely::communication::{Pull, Push};
+use timely::dataflow::operators::{Input, Probe};
+use timely::dataflow::{InputHandleVec, ProbeHandle};
+use timely::scheduling::SyncActivator;
+use timely::worker::{ProgressMode, Worker};
 
-/// How long a process that leaves waits for its last letters to be taken.
-const FAREWELL: Duration = Duration::from_secs(2);
+/// The address of the worker's only dataflow.
+const DATAFLOW: [usize; 1] = [0];
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Letter<Head> {
-    to: usize,
-    pub from: usize,
-    turn: u64,
-    pub head: Head,
-    #[serde(with = "serde_bytes")]
-    pub body: Vec<u8>,
+struct Channel<Head> {
+    input: InputHandleVec<u64, ()>,
+    probe: ProbeHandle<u64>,
+    /// By round.
+    inbox: BTreeMap<u64, Vec<Message<Head>>>,
 }
 
-struct Inbox<Head> {
-    letters: BTreeMap<u64, Vec<Letter<Head>>>,
-    frontier: u64,
-}
-
-struct Channel<Head: ExchangeData + Clone> {
-    input: InputHandleVec<u64, Letter<Head>>,
-    inbox: Rc<RefCell<Inbox<Head>>>,
-}
-
-pub struct Mesh<Head: ExchangeData + Clone> {
+/// The fields are dropped in this order, as [`Network`] needs.
+pub struct Mesh<Head: Serialize + DeserializeOwned> {
     channels: Vec<Channel<Head>>,
+    /// By rank.
+    senders: Vec<Box<dyn Push<Packet>>>,
+    receiver: Box<dyn Pull<Packet>>,
     worker: Worker,
-    rank: usize,
-    /// Dropped after the worker, whose end has the links say goodbye.
-    peers: Links,
+    network: Network,
 }
 
-impl<Head: ExchangeData + Clone> Mesh<Head> {
+/// Ends the present or the next wait of [`Mesh::step`], from any thread.
+#[derive(Clone)]
+pub struct Waker(SyncActivator);
+
+impl Waker {
+    pub fn wake(&self) {
+        // It fails once the mesh is gone, when nothing waits.
+        let _ = self.0.activate();
+    }
+}
+
+impl<Head: Serialize + DeserializeOwned> Mesh<Head> {
     /// Returns once every peer has made the same claims. They must all ask for the same number of channels.
     pub fn join(
         options: &ClusterOptions,
@@ -59,97 +63,154 @@ impl<Head: ExchangeData + Clone> Mesh<Head> {
         patience: Duration,
         check_stop: &dyn Fn() -> Result<()>,
     ) -> Result<Self> {
-        let fail = |error| Error::io("cannot join the cluster", &error);
-        let sockets = handshake::connect(options, claims, patience, check_stop)?;
-        let links = sockets.into_iter().map(|socket| socket.map(Link::new).transpose());
-        let links = links.collect::<Result<Vec<_>, _>>().map_err(fail)?;
-        let peers = links.iter().enumerate().filter_map(|(rank, link)| Some((rank, link.as_ref()?.ends.clone())));
-        let (peers, hooks) = (Links(peers.collect()), Hooks::default());
-        let local = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), hooks.spill.clone());
-        let (mut builders, threads) =
-            initialize_networking_from_sockets(local, links, options.rank, 1, hooks).map_err(fail)?;
-        // A link's thread never ends, so it cannot be joined.
-        std::mem::forget(threads);
-        let builder = builders.pop().ok_or_else(|| Error::new("cannot join the cluster"))?;
-        // Spinning would take a core from the threads that carry the letters.
-        let config = WorkerConfig::default().idle_spin(Duration::ZERO);
+        Self::over(handshake::connect(options, claims, patience, check_stop)?, options.rank, channels)
+    }
+
+    fn over(sockets: Vec<Option<TcpStream>>, rank: usize, channels: usize) -> Result<Self> {
+        let started = Network::start(sockets, rank);
+        let (network, allocator) = started.map_err(|error| Error::io("cannot join the cluster", &error))?;
+        // Spinning would take a core from other threads. Progress that is held back until a peer needs it would wait
+        // for this process's next step.
+        let config = WorkerConfig::default().idle_spin(Duration::ZERO).progress_mode(ProgressMode::Eager);
         // A worker with no clock never parks.
-        let mut worker = Worker::new(config, Allocator::Tcp(builder.build()), Some(Instant::now()));
+        let mut worker = Worker::new(config, allocator, Some(Instant::now()));
+        // The first identifier is that of the messages, and the dataflow must not take it.
+        worker.new_identifier();
+        let (senders, receiver) = worker.allocate(MESSAGE_CHANNEL, DATAFLOW.into());
         let channels = worker.dataflow(|scope| {
             let channel = |_| {
-                let (input, letters) = scope.new_input::<Vec<Letter<Head>>>();
-                let inbox = Rc::new(RefCell::new(Inbox { letters: BTreeMap::new(), frontier: 0 }));
-                let shared = inbox.clone();
-                letters.sink(
-                    Exchange::new(|letter: &Letter<Head>| letter.to as u64),
-                    "inbox",
-                    move |(input, frontier)| {
-                        let mut inbox = shared.borrow_mut();
-                        input.for_each(|_, letters| {
-                            letters
-                                .drain(..)
-                                .for_each(|letter| inbox.letters.entry(letter.turn).or_default().push(letter));
-                        });
-                        inbox.frontier = frontier.frontier().first().copied().unwrap_or(inbox.frontier);
-                    },
-                );
-                Channel { input, inbox }
+                let (input, stream) = scope.new_input::<Vec<()>>();
+                Channel { input, probe: stream.probe().0, inbox: BTreeMap::new() }
             };
             (0..channels).map(channel).collect()
         });
-        Ok(Self { worker, channels, rank: options.rank, peers })
+        Ok(Self { channels, senders, receiver, worker, network })
     }
 
-    /// No process may have taken that turn yet. One sender's letters arrive in order, but may stay here until the
-    /// channel is closed further.
-    pub fn send(&mut self, channel: usize, to: usize, turn: u64, head: Head, body: Vec<u8>) {
-        self.channels[channel].input.send(Letter { to, from: self.rank, turn, head, body });
+    pub fn waker(&self) -> Waker {
+        Waker(self.worker.sync_activator_for(DATAFLOW.into()))
     }
 
-    /// This process has no more letters for the turns before `turn`.
-    pub fn close_before(&mut self, channel: usize, turn: u64) {
+    /// Sends at once. One sender's messages arrive in order.
+    pub fn send(&mut self, channel: usize, to: usize, round: u64, head: Head, body: Vec<u8>) {
+        let header = postcard::to_stdvec(&(channel, round, self.worker.index(), head));
+        let header = header.expect("a head is plain data");
+        self.senders[to].send(Packet::Whole { header, body: Body::Own(body) });
+        self.senders[to].done();
+    }
+
+    /// This process has no more messages for the rounds before `round`. The peers hear of it at the next step.
+    pub fn close_before(&mut self, channel: usize, round: u64) {
         let input = &mut self.channels[channel].input;
-        input.advance_to(turn.max(*input.time()));
+        input.advance_to(round.max(*input.time()));
     }
 
-    /// Every letter of the turns before this has come, from every process.
+    /// Every message of the rounds before this has come, from every process.
     pub fn frontier(&self, channel: usize) -> u64 {
-        self.channels[channel].inbox.borrow().frontier
+        // This process never closes its input, so there always is a frontier.
+        self.channels[channel].probe.with_frontier(|frontier| frontier.first().copied().unwrap_or(0))
     }
 
-    /// The letters of a turn that have come.
-    pub fn take(&mut self, channel: usize, turn: u64) -> Vec<Letter<Head>> {
-        self.channels[channel].inbox.borrow_mut().letters.remove(&turn).unwrap_or_default()
+    /// The messages of a round that have come.
+    pub fn take(&mut self, channel: usize, round: u64) -> Vec<Message<Head>> {
+        self.channels[channel].inbox.remove(&round).unwrap_or_default()
     }
 
     /// Sends and receives, waiting up to `wait` for anything to happen. Returns the peers that have gone, in the order
-    /// of their going. Their last letters have come by then.
+    /// of their going. Their last messages have come by then.
     pub fn step(&mut self, wait: Duration) -> Vec<usize> {
-        let mut gone: Vec<_> = self.peers.0.iter().filter_map(|peer| Some((*peer.1.reading.get()?, peer.0))).collect();
-        gone.sort();
         self.worker.step_or_park(Some(wait));
-        // The first has a process's own progress come back to it.
+        let gone = self.network.gone();
+        // The first step may only have waited, or have sent this process its own progress.
         self.worker.step();
-        gone.into_iter().map(|peer| peer.1).collect()
-    }
-}
-
-impl<Head: ExchangeData + Clone> Drop for Mesh<Head> {
-    fn drop(&mut self) {
-        self.step(Duration::ZERO);
-    }
-}
-
-/// Each peer's rank, and how its link stands.
-struct Links(Vec<(usize, Arc<Ends>)>);
-
-impl Drop for Links {
-    /// A socket that is closed with bytes unread is reset, which could lose the peer its last letters.
-    fn drop(&mut self) {
-        let is_open = |ends: &Ends| ends.reading.get().is_none() || ends.writing.get().is_none();
-        let started = Instant::now();
-        while self.0.iter().any(|peer| is_open(&peer.1)) && started.elapsed() < FAREWELL {
-            std::thread::sleep(Duration::from_micros(200));
+        while let Some(packet) = self.receiver.recv() {
+            // A packet is cut only when its sender is lost, and no frontier passes its round after that.
+            let Packet::Whole { header, body } = packet else { continue };
+            let header = postcard::from_bytes::<(usize, u64, usize, Head)>(&header);
+            let (channel, round, from, head) = header.expect("the peer has proved to be the same version");
+            self.channels[channel].inbox.entry(round).or_default().push(Message { from, head, body });
         }
+        gone
+    }
+}
+
+impl<Head: Serialize + DeserializeOwned> Drop for Mesh<Head> {
+    /// Tells the peers of the rounds that were closed since the last step.
+    fn drop(&mut self) {
+        self.worker.step();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::net::{Shutdown, TcpListener};
+
+    /// Longer than any test may take, so a wait that nothing ends is a hang.
+    const FOR_EVER: Duration = Duration::from_secs(100_000);
+
+    fn sockets() -> [TcpStream; 2] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        [TcpStream::connect(listener.local_addr().unwrap()).unwrap(), listener.accept().unwrap().0]
+    }
+
+    fn mesh(rank: usize, socket: TcpStream) -> Mesh<u64> {
+        socket.set_nodelay(true).unwrap();
+        Mesh::over(if rank == 0 { vec![None, Some(socket)] } else { vec![Some(socket), None] }, rank, 1).unwrap()
+    }
+
+    #[test]
+    fn a_round_is_whole_when_the_frontier_passes_it() {
+        let body =
+            |round: u64, from: usize| vec![from as u8; (round as usize * 7919) % 3_000_000 * (round as usize % 9)];
+        let work = |rank, socket| {
+            let mut mesh = mesh(rank, socket);
+            for round in 0..60 {
+                (0..2).for_each(|to| mesh.send(0, to, round, round + 1, body(round, rank)));
+                mesh.close_before(0, round + 1);
+                while mesh.frontier(0) <= round {
+                    mesh.step(FOR_EVER);
+                }
+                let mut messages = mesh.take(0, round);
+                messages.sort_by_key(|message| message.from);
+                let messages = messages.into_iter().map(|message| (message.head, message.body.into_vec()));
+                assert!(messages.eq((0..2).map(|from| (round + 1, body(round, from)))));
+            }
+        };
+        std::thread::scope(|scope| {
+            for (rank, socket) in sockets().into_iter().enumerate() {
+                scope.spawn(move || work(rank, socket));
+            }
+        });
+    }
+
+    #[test]
+    fn another_thread_can_end_a_wait() {
+        let mut mesh = Mesh::<u64>::over(vec![None], 0, 1).unwrap();
+        (0..10).for_each(|_| drop(mesh.step(Duration::ZERO)));
+        let waker = mesh.waker();
+        std::thread::scope(|scope| {
+            scope.spawn(|| waker.wake());
+            assert!(mesh.step(FOR_EVER).is_empty());
+        });
+    }
+
+    #[test]
+    fn a_peer_that_is_cut_off_is_gone_and_its_round_stays_open() {
+        let [own, other] = sockets();
+        let mut mesh = mesh(0, own);
+        other.shutdown(Shutdown::Both).unwrap();
+        mesh.send(0, 1, 0, 0, vec![0; 1 << 20]);
+        mesh.close_before(0, 1);
+        while mesh.step(Duration::from_millis(10)).is_empty() {}
+        assert_eq!((mesh.step(Duration::ZERO), mesh.frontier(0)), (vec![1], 0));
+    }
+
+    #[test]
+    fn a_process_can_leave_a_peer_that_never_answers() {
+        let [own, mut silent] = sockets();
+        mesh(0, own).send(0, 1, 0, 0, vec![0; 32 << 20]);
+        // The threads were joined, so nothing holds the socket open.
+        assert!(std::io::copy(&mut silent, &mut std::io::sink()).is_ok_and(|bytes| bytes < 32 << 20));
     }
 }

@@ -3,8 +3,13 @@
 mod handshake;
 mod link;
 mod mesh;
+mod message;
+mod network;
 
-pub use mesh::{Letter, Mesh};
+#[allow(unused_imports)]
+pub use mesh::{Mesh, Waker};
+#[allow(unused_imports)]
+pub use message::{Body, Message, Message as Letter};
 
 /// How a process is named in messages.
 pub fn name(hosts: &[String], rank: usize) -> String {

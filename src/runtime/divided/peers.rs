@@ -60,11 +60,11 @@ impl<'r> Peers<'r> {
         let (gone, mut failure) = (self.mesh.step(wait), None);
         for letter in self.mesh.take(NEWS, 0) {
             match letter.head {
-                Head::Baton(baton) => drop(self.batons.insert(baton.turn, (baton, letter.body))),
+                Head::Baton(baton) => drop(self.batons.insert(baton.turn, (baton, letter.body.into_vec()))),
                 Head::Stop => self.is_stopping = true,
                 Head::Done => self.done += 1,
                 Head::Failed(why) => failure = failure.or(Some(why)),
-                _ => self.statements[letter.from].push_back(letter.body),
+                _ => self.statements[letter.from].push_back(letter.body.into_vec()),
             }
         }
         let lost = gone.into_iter().find(|&rank| !self.is_parting || self.statements[rank].is_empty());
