@@ -1,6 +1,6 @@
 //! How an input's bytes reach a run, and how the input is told where to go on from.
 
-use super::{Part, Share, follow};
+use super::{Cancellation, Part, Share, follow};
 use crate::document::{Builder, Datum, Kind, Value};
 use crate::error::Result;
 use crate::format::{Ending, Format};
@@ -206,4 +206,5 @@ pub struct ReadSettings {
     pub from: SourcePosition,
     /// When the checkpoint that has that position was taken.
     pub checkpointed: Option<SystemTime>,
+    pub cancellation: Cancellation,
 }

@@ -71,6 +71,11 @@ impl Location {
         if let Self::Broker(address) = self { Some(address) } else { None }
     }
 
+    /// Whether a read of it may wait for ever, although its run is over.
+    pub fn may_block(&self) -> bool {
+        matches!(self, Self::Reader(..)) || (self.is_pipe() && !super::pipe::IS_CANCELLABLE)
+    }
+
     /// Whether its bytes can be read only once.
     pub fn is_pipe(&self) -> bool {
         matches!(self, Self::Stdin | Self::Path(_) | Self::Reader(..)) && self.metadata().is_none()

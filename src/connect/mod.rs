@@ -2,17 +2,20 @@
 
 mod block;
 pub mod broker;
+mod cancel;
 mod follow;
 mod input;
 #[cfg(feature = "mongodb")]
 pub mod mongo;
 mod open;
 mod output;
+mod pipe;
 mod read;
 mod share;
 pub mod url;
 
 pub use block::{Acknowledgement, Block, BlockSender, Message, Messages, Plain, ReadSettings, SourcePosition};
+pub use cancel::Cancellation;
 pub use input::{Input, Location, UNKNOWN_BYTES};
 pub use open::{Body, Part, open, origin};
 pub use output::{Appears, Extent, Output, OutputFile, Resuming, Writer, can_be_cut};

@@ -1,6 +1,6 @@
 //! Opens one file or stream, and undoes its compression and encoding.
 
-use super::{Location, ReadSettings};
+use super::{Location, ReadSettings, pipe};
 use crate::document::{Builder, Kind, Value};
 use crate::error::{Error, Result};
 use crate::files::Positioned;
@@ -108,7 +108,7 @@ impl Peeked {
 fn connect(location: &Location) -> io::Result<Body> {
     let mut file = match location {
         Location::Stdin => stdin_file()?,
-        Location::Path(path) => File::open(path)?,
+        Location::Path(path) => pipe::open(path)?,
         Location::Broker(_) => {
             return Err(io::Error::other(
                 "a broker cannot be sampled; save some of it with `docjoin filter URL -o FILE`, and give that file",
@@ -129,16 +129,13 @@ fn connect(location: &Location) -> io::Result<Body> {
         let range = file.stream_position()?..metadata.len();
         return Ok(Body::File(Arc::new(file), range));
     }
-    // A larger pipe means fewer wake-ups. If it is refused, or this is no pipe, the size stays.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
-    Ok(Body::Stream(Box::new(file)))
+    Ok(Body::Stream(Box::new(pipe::reader(file))))
 }
 
 #[cfg(feature = "mongodb")]
 fn scan_collection(address: &str, how: &ReadSettings) -> Result<Box<dyn Read + Send>> {
     use super::mongo::{Scan, Server};
-    Ok(Box::new(Scan::start(Server::connect(address, how.patience)?, how.follows, None)?))
+    Ok(Box::new(Scan::start(Server::connect(address, how.patience)?, how, None)?))
 }
 
 #[cfg(not(feature = "mongodb"))]
@@ -173,7 +170,7 @@ pub(super) fn decode(
     let (fail, refuse) =
         (|error: io::Error| Error::io(name, &error), |why: String| Error::new(format!("{name}: {why}")));
     let (mut is_plain, format, encoding) = (true, how.format, how.encoding);
-    let mut peeked = Peeked::new(stream, is_live).map_err(fail)?;
+    let mut peeked = Peeked::new(Box::new(how.cancellation.guard(stream)), is_live).map_err(fail)?;
     if let Some(compression) = Compression::of(&peeked.head) {
         let plain: Box<dyn Read + Send> = match compression {
             Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(peeked.whole())),

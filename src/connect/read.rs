@@ -1,11 +1,15 @@
 //! Reads an input's files and streams in turn, from a position on.
 
-use super::{Block, BlockSender, Body, Location, Part, Plain, ReadSettings, SourcePosition, broker, follow, open};
+use super::{
+    Block, BlockSender, Body, Cancellation, Location, Part, Plain, ReadSettings, SourcePosition, broker, follow, open,
+};
 use crate::error::{Error, Result};
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
 pub fn read(locations: &[Location], how: &ReadSettings, sender: &Arc<dyn BlockSender>) -> Result<()> {
+    let run = sender.clone();
+    let how = &ReadSettings { cancellation: Cancellation::new(move || run.check()), ..how.clone() };
     let (first, offset) =
         if let SourcePosition::Parts { number, offset } = how.from { (number, offset) } else { (0, 0) };
     locations.iter().enumerate().skip(first).try_for_each(|(number, location)| match location {

@@ -68,6 +68,7 @@ impl InputOptions {
             share: Share::WHOLE,
             from: SourcePosition::START,
             checkpointed: None,
+            cancellation: Default::default(),
         }
     }
 

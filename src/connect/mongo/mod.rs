@@ -156,7 +156,7 @@ impl Server {
             .collection
             .watch()
             .full_document(FullDocumentType::UpdateLookup)
-            .max_await_time(Duration::from_millis(250));
+            .max_await_time(Duration::from_millis(100));
         Ok(watch.resume_after(after).run()?.with_type())
     }
 }

@@ -1,7 +1,7 @@
 //! A collection as a stream of BSON: its documents, and when followed, its inserts and updates.
 
 use super::{Attempt, Server, if_allowed, is_passing};
-use crate::connect::{Block, BlockSender, Part, ReadSettings, SourcePosition};
+use crate::connect::{Block, BlockSender, Cancellation, Part, ReadSettings, SourcePosition};
 use crate::error::{Result, bail};
 use crate::format::Format;
 use bson::{Bson, RawDocumentBuf, doc};
@@ -39,11 +39,13 @@ pub struct Scan {
     is_scanned: bool,
     follow: Option<Follow>,
     ready: io::Cursor<Vec<u8>>,
+    cancellation: Cancellation,
 }
 
 impl Scan {
     /// `from` is what [`Self::place`] gave.
-    pub fn start(server: Server, follows: bool, from: Option<&[u8]>) -> Result<Self> {
+    pub fn start(server: Server, how: &ReadSettings, from: Option<&[u8]>) -> Result<Self> {
+        let (follows, cancellation) = (how.follows, how.cancellation.clone());
         let from = from
             .map(bson::deserialize_from_slice::<Place>)
             .transpose()
@@ -56,7 +58,7 @@ impl Scan {
             Err(error) if !is_passing(&error) => Ok(Err(error)),
             other => other.map(Ok),
         };
-        let follow = match server.persist(&mut |_| Ok(()), watch)? {
+        let follow = match server.persist(&mut |_| cancellation.check(), watch)? {
             Ok(changes) => changes.map(|changes| Follow {
                 token: changes.resume_token().or(token),
                 changes: Some(changes),
@@ -64,12 +66,22 @@ impl Scan {
             }),
             Err(error) => bail!("{}; --follow needs a change stream, and so a replica set", server.failure(&error)),
         };
-        let indexes = server.persist(&mut |_| Ok(()), || if_allowed(server.collection.list_index_names().run()))?;
+        let indexes =
+            server.persist(&mut |_| cancellation.check(), || if_allowed(server.collection.list_index_names().run()))?;
         let is_ordered = indexes.is_some_and(|names| names.iter().any(|name| name == "_id_"));
         if !is_ordered && !is_scanned && last.is_some() {
             bail!("{}: a view's scan cannot be resumed; remove the --state folder to start again", server.name);
         }
-        Ok(Self { server, cursor: None, is_ordered, last, is_scanned, follow, ready: io::Cursor::default() })
+        Ok(Self {
+            server,
+            cursor: None,
+            is_ordered,
+            last,
+            is_scanned,
+            follow,
+            ready: io::Cursor::default(),
+            cancellation,
+        })
     }
 
     fn place(&self) -> Result<Vec<u8>> {
@@ -133,19 +145,20 @@ impl Scan {
     }
 
     fn refill(&mut self) -> Result<()> {
-        let server = self.server.clone();
+        let (server, cancellation) = (self.server.clone(), self.cancellation.clone());
         self.ready.get_mut().clear();
         self.ready.set_position(0);
         while self.ready.get_ref().is_empty() {
+            cancellation.check()?;
             if !self.is_scanned {
-                let scanned = server.persist(&mut |_| Ok(()), || match self.scan_some() {
+                let scanned = server.persist(&mut |_| cancellation.check(), || match self.scan_some() {
                     Err(error) if is_passing(&error) && !self.is_ordered && self.last.is_some() => Ok(Err(error)),
                     other => other.map(Ok),
                 });
                 scanned?.map_err(|error| format!("{}; a view's scan cannot be resumed", server.failure(&error)))?;
             } else if self.follow.is_none() {
                 break;
-            } else if !server.persist(&mut |_| Ok(()), || self.await_change())? {
+            } else if !server.persist(&mut |_| cancellation.check(), || self.await_change())? {
                 bail!("{}: the collection was dropped or renamed while it was followed", server.name);
             }
         }
@@ -156,7 +169,7 @@ impl Scan {
 /// Each block ends with a document, so that the server can go on from there.
 pub fn read(address: &str, how: &ReadSettings, sender: &dyn BlockSender) -> Result<()> {
     let from = if let SourcePosition::Server(place) = &how.from { Some(&place[..]) } else { None };
-    let mut scan = Scan::start(Server::connect(address, how.patience)?, how.follows, from)?;
+    let mut scan = Scan::start(Server::connect(address, how.patience)?, how, from)?;
     let (part, mut offset) = (Arc::new(Part::new(scan.server.name.clone(), Format::Bson)), 0);
     loop {
         scan.refill()?;

@@ -9,7 +9,8 @@ use bson::RawDocumentBuf;
 use foldhash::HashMap;
 use mongodb::options::ReadPreference;
 use mongodb::sync::ChangeStream;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// With more changes than this to remember, the whole cache is given up instead.
@@ -23,27 +24,43 @@ struct Log {
     void_before: Option<Instant>,
     /// When the change stream last answered; `None` where there is none.
     confirmed: Option<Instant>,
+    is_closed: bool,
+}
+
+/// The thread that listens to the change stream, until this is dropped.
+pub(super) struct Watch {
+    pub changes: Arc<Changes>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Watch {
+    /// Starts watching, if the server can be watched.
+    pub fn start(server: &Server, key: Path) -> Self {
+        let (changes, mut thread) = (Arc::new(Changes::default()), None);
+        // A secondary may answer with what a change has already replaced, and no later change would undo that.
+        let primary = ReadPreference::Primary.into();
+        let reads_primary = server.collection.selection_criteria().is_none_or(|criteria| *criteria == primary);
+        if reads_primary && let Ok(stream) = server.watch(None) {
+            let (server, changes) = (server.clone(), changes.clone());
+            let listen = move || listen(&server, stream, &key, &changes);
+            // If no thread can be had, nothing is confirmed, and entries expire by their age alone.
+            thread = std::thread::Builder::new().name("watch".into()).spawn(listen).ok();
+        }
+        Self { changes, thread }
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.changes.log().is_closed = true;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Changes(Mutex<Log>);
 
 impl Changes {
-    /// Starts watching, if the server can be watched. The thread ends soon after the result is dropped.
-    pub fn watch(server: &Server, key: Path) -> Arc<Self> {
-        let changes = Arc::new(Self::default());
-        // A secondary may answer with what a change has already replaced, and no later change would undo that.
-        let primary = ReadPreference::Primary.into();
-        let reads_primary = server.collection.selection_criteria().is_none_or(|criteria| *criteria == primary);
-        if reads_primary && let Ok(stream) = server.watch(None) {
-            let (server, weak) = (server.clone(), Arc::downgrade(&changes));
-            // If no thread can be had, nothing is confirmed and `--refresh` rules.
-            let _ =
-                std::thread::Builder::new().name("watch".into()).spawn(move || listen(&server, stream, &key, &weak));
-        }
-        changes
-    }
-
     fn log(&self) -> MutexGuard<'_, Log> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -85,9 +102,9 @@ impl Changes {
     }
 }
 
-fn listen(server: &Server, first: ChangeStream<RawDocumentBuf>, key: &Path, changes: &Weak<Changes>) {
+fn listen(server: &Server, first: ChangeStream<RawDocumentBuf>, key: &Path, changes: &Changes) {
     let mut stream = Some(first);
-    while let Some(changes) = changes.upgrade() {
+    while !changes.log().is_closed {
         match stream.as_mut().filter(|stream| stream.is_alive()).map(ChangeStream::next_if_any) {
             Some(Ok(Some(event))) => changes.note(&event, key),
             Some(Ok(None)) => changes.log().confirmed = Some(Instant::now()),

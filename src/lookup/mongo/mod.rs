@@ -16,12 +16,12 @@ use crate::operator::join::Offer;
 use crate::plan::{Batch, Dissection, Source};
 use crate::state::Store;
 use bson::doc;
-use changes::Changes;
+use changes::Watch;
 pub use fields::Fields;
 use foldhash::HashMap;
 use reply::Reply;
 use smallvec::SmallVec;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How many queries are in flight at once.
@@ -38,7 +38,7 @@ pub struct MongoTable<'p> {
     reading: Reading,
     fields: Fields,
     origin: Builder,
-    changes: Arc<Changes>,
+    watch: Watch,
     refresh: Duration,
     /// What one batch's documents may take.
     budget_bytes: usize,
@@ -59,7 +59,7 @@ struct Answer {
 
 impl<'p> MongoTable<'p> {
     pub fn new(server: Server, source: &'p Source, fields: Fields, refresh: Duration, memory_bytes: usize) -> Self {
-        let changes = Changes::watch(&server, fields.key_path.clone());
+        let watch = Watch::start(&server, fields.key_path.clone());
         let (reading, origin) =
             (source.reading(Format::Bson, Records::default()), crate::connect::origin(&server.name));
         Self {
@@ -68,7 +68,7 @@ impl<'p> MongoTable<'p> {
             reading,
             fields,
             origin,
-            changes,
+            watch,
             refresh,
             budget_bytes: (memory_bytes / 4).max(1 << 20),
             spare: Mutex::default(),
@@ -214,7 +214,7 @@ impl Table for MongoTable<'_> {
     }
 
     fn is_fresh(&self, ask: &Ask, found: &[u8], fetched: Instant) -> bool {
-        self.changes.leave_fresh(
+        self.watch.changes.leave_fresh(
             super::entries(found).map(|entry| reply::tag_in(entry.0)).chain([ask.hash]),
             fetched,
             self.refresh,
@@ -226,6 +226,6 @@ impl Table for MongoTable<'_> {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.changes.memory_bytes()
+        self.watch.changes.memory_bytes()
     }
 }
