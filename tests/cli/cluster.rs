@@ -161,6 +161,17 @@ fn a_live_job_stops_in_order_when_any_process_is_told_to() {
 }
 
 #[test]
+fn a_peer_that_is_killed_is_named_and_nothing_else_is_said() {
+    let folder = Folder::with(&[("feed.json", "{\"k\":1}\n")]);
+    let mut processes = folder.start_cluster(2, "filter feed.json --follow");
+    processes[0].writes("{\"k\":1}");
+    assert!(processes[1].kill());
+    let outcome = processes[0].outcome();
+    outcome.gives(2, "").says("the cluster has stopped: rank 1 (127.").says("is gone");
+    assert_eq!(outcome.stderr.lines().count(), 1, "{}", outcome.stderr);
+}
+
+#[test]
 fn state_is_a_cluster_s_or_a_single_process_s() {
     let folder = Folder::with(&[]);
     assert_eq!(folder.run(&format!("docjoin {JOB} --state alone")).status, 0);

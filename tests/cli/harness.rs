@@ -71,7 +71,12 @@ impl Folder {
 
     /// Starts `docjoin` with its standard input held open.
     pub fn start(&self, arguments: &str) -> Live {
-        let mut command = self.shell(&format!("exec docjoin {arguments}"));
+        self.spawn(&format!("docjoin {arguments}"))
+    }
+
+    /// The same for any one command.
+    pub fn spawn(&self, command: &str) -> Live {
+        let mut command = self.shell(&format!("exec {command}"));
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (rows, messages) = (lines_of(child.stdout.take().unwrap()), lines_of(child.stderr.take().unwrap()));
         Live { child, rows, messages }

@@ -8,6 +8,8 @@ mod files;
 mod harness;
 mod indexes;
 mod live;
+#[cfg(all(target_os = "linux", feature = "cluster"))]
+mod namespaces;
 mod near_misses;
 mod numbers;
 #[cfg(feature = "cluster")]
