@@ -1,53 +1,14 @@
-//! How an input's bytes reach a run, and how the input is told where to go on from.
+//! The blocks in which an input's bytes reach the runtime, and the settings that it is read with.
 
-use super::{Cancellation, Part, Share, follow};
+use super::{Cancellation, Part, Share, SourcePosition};
 use crate::document::{Builder, Datum, Kind, Value};
 use crate::error::Result;
 use crate::format::{Ending, Format};
 use encoding_rs::Encoding;
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
-
-/// The next offset of each partition of a topic.
-pub type Offsets = BTreeMap<i32, i64>;
-
-/// Where an input goes on after a block.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum SourcePosition {
-    /// Which of its files, and how far into that one's decoded bytes. A pipe cannot go back, so its offset is zero.
-    Parts {
-        number: usize,
-        offset: u64,
-    },
-    Followed(follow::Mark),
-    /// In the server's own terms.
-    Server(Vec<u8>),
-}
-
-impl SourcePosition {
-    pub const START: Self = Self::Parts { number: 0, offset: 0 };
-
-    pub fn in_parts(number: usize, offset: u64, is_last: bool) -> Self {
-        if is_last { Self::Parts { number: number + 1, offset: 0 } } else { Self::Parts { number, offset } }
-    }
-
-    /// Of two bookmarks of a topic, each partition's later offset.
-    pub fn with_offsets_of(&self, other: &Self) -> Self {
-        let offsets = |position: &Self| match position {
-            Self::Server(bytes) => postcard::from_bytes::<Offsets>(bytes).unwrap_or_default(),
-            _ => Offsets::new(),
-        };
-        let mut all = offsets(self);
-        for (partition, offset) in offsets(other) {
-            all.entry(partition).and_modify(|known| *known = offset.max(*known)).or_insert(offset);
-        }
-        Self::Server(postcard::to_stdvec(&all).unwrap_or_default())
-    }
-}
 
 /// Tells a broker that a block, and all before it, need not be sent again.
 #[derive(Clone)]

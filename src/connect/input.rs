@@ -2,7 +2,8 @@
 
 use super::{broker, url};
 use crate::error::{Error, Result, bail};
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -51,7 +52,7 @@ impl Location {
     /// Of a regular file that is read to its present end.
     pub fn metadata(&self) -> Option<std::fs::Metadata> {
         let metadata = match self {
-            Self::Stdin => super::open::stdin_file().and_then(|file| file.metadata()),
+            Self::Stdin => stdin_file().and_then(|file| file.metadata()),
             Self::Path(path) => path.metadata(),
             _ => return None,
         };
@@ -205,4 +206,14 @@ pub(super) fn present_files(path: &Path) -> Result<Vec<PathBuf>> {
     };
     files.sort();
     Ok(files)
+}
+
+#[cfg(unix)]
+pub(super) fn stdin_file() -> io::Result<File> {
+    std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned().map(File::from)
+}
+
+#[cfg(windows)]
+pub(super) fn stdin_file() -> io::Result<File> {
+    std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned().map(File::from)
 }

@@ -1,71 +1,19 @@
 //! Opens one file or stream, and undoes its compression and encoding.
 
-use super::{Location, ReadSettings, pipe};
-use crate::document::{Builder, Kind, Value};
+use super::input::stdin_file;
+use super::{Location, Part, ReadSettings, pipe};
 use crate::error::{Error, Result};
 use crate::files::Positioned;
 use crate::format::{self, Compression, Format};
-use serde::{Deserialize, Serialize};
-
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// One file or stream of an input.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(from = "(String, Format)", into = "(String, Format)")]
-pub struct Part {
-    pub name: String,
-    pub format: Format,
-    origin: Builder,
-}
-
-/// The object that `$file` is read from.
-pub fn origin(name: &str) -> Builder {
-    let mut origin = Builder::default();
-    origin.open(b"", Kind::Object);
-    origin.leaf(b"$file", Value::text(name));
-    origin.close();
-    origin
-}
-
-impl From<(String, Format)> for Part {
-    fn from((name, format): (String, Format)) -> Self {
-        Self::new(name, format)
-    }
-}
-
-impl From<Part> for (String, Format) {
-    fn from(part: Part) -> Self {
-        (part.name, part.format)
-    }
-}
-
-impl Part {
-    pub fn new(name: String, format: Format) -> Self {
-        Self { origin: origin(&name), name, format }
-    }
-
-    pub fn origin(&self) -> Value<'_> {
-        self.origin.value()
-    }
-}
-
 pub enum Body {
     /// Bytes that need no decoding, which any thread can read at any offset.
     File(Arc<File>, Range<u64>),
     Stream(Box<dyn Read + Send>),
-}
-
-#[cfg(unix)]
-pub(super) fn stdin_file() -> io::Result<File> {
-    std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned().map(File::from)
-}
-
-#[cfg(windows)]
-pub(super) fn stdin_file() -> io::Result<File> {
-    std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned().map(File::from)
 }
 
 /// A stream with its first bytes in hand.

@@ -5,6 +5,7 @@ use super::history::{History, Moment};
 use super::inbox::{Ending, Inbox, Latest, Messages, Reject, Rejects};
 use super::layout::Layout;
 use super::map::{Layer, rounded};
+use super::seconds_between;
 use super::stored::Stored;
 use crate::format::{Format, bson, json};
 use crate::plan::Port;
@@ -39,11 +40,6 @@ pub struct Board {
     matches: Latest<[[f64; 2]; 2], 200>,
     rejects: Rejects,
     messages: Messages,
-}
-
-/// To the millisecond.
-pub fn seconds_between(earlier_us: i64, later_us: i64) -> f64 {
-    (later_us.saturating_sub(earlier_us) / 1000) as f64 / 1000.0
 }
 
 fn reject_to_json(reject: &Reject) -> Value {

@@ -1,6 +1,7 @@
 //! `/metrics`, in Prometheus's text format.
 
-use super::board::{Board, seconds_between};
+use super::board::Board;
+use super::seconds_between;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";

@@ -103,3 +103,8 @@ impl Observer for Watcher<'_> {
 fn now_us() -> i64 {
     jiff::Timestamp::now().as_microsecond()
 }
+
+/// To the millisecond.
+fn seconds_between(earlier_us: i64, later_us: i64) -> f64 {
+    (later_us.saturating_sub(earlier_us) / 1000) as f64 / 1000.0
+}

@@ -1,6 +1,6 @@
 //! How fresh the warehouse's tables are. The scheduler is asked directly, since updates go on while the job is blocked.
 
-use super::board::seconds_between;
+use super::seconds_between;
 use crate::schedule::Reading;
 use crate::warehouse::Desk;
 use crate::warehouse::catalog::Table;

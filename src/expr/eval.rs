@@ -1,68 +1,13 @@
 //! Runs expressions, with SQL's three-valued logic.
 
-use super::{Expr, Fact, Interpreter, Op, Path, arithmetic, path};
+use super::{Expr, Op, Path, Scope, arithmetic, resolve};
 use crate::document::equality::{self, Case};
-use crate::document::geometry::Space;
 use crate::document::number::Number;
 use crate::document::order::order;
-use crate::document::{Datum, Kind, Members, Reached, Value, time};
+use crate::document::{Datum, Kind, Value};
 use jiff::tz::TimeZone;
 use smallvec::SmallVec;
 use std::cmp::Ordering;
-
-/// What an expression can see.
-#[derive(Debug, Clone, Copy)]
-pub struct Scope<'a> {
-    pub document: Value<'a>,
-    /// The document's values by shortcut, if it was taken so.
-    pub reached: Option<&'a Reached<'a>>,
-    /// An array of the envelope's levels, the innermost first.
-    pub parents: Value<'a>,
-    /// An object with `$file` and its like.
-    pub origin: Value<'a>,
-    pub xml: bool,
-    /// An XML document as it is written, which alone has its own name.
-    pub markup: &'a [u8],
-    pub slots: [Members<'a>; 2],
-    /// `None` where there is no row.
-    pub time_us: Option<i64>,
-    pub sequences: [Option<u64>; 2],
-    pub space: Space,
-    /// For patterns; `=` is always exact.
-    pub case: Case,
-    /// For times that name none, and for their parts.
-    pub zone: &'a TimeZone,
-    /// Present while a source's documents are dissected.
-    pub interpreter: Option<&'a Interpreter<'a>>,
-}
-
-impl Scope<'static> {
-    pub const EMPTY: Self = Self {
-        document: Value::MISSING,
-        reached: None,
-        parents: Value::MISSING,
-        origin: Value::MISSING,
-        xml: false,
-        markup: &[],
-        slots: [Members(&[]); 2],
-        time_us: None,
-        sequences: [None; 2],
-        space: Space::Globe,
-        case: Case::Exact,
-        zone: &time::UTC,
-        interpreter: None,
-    };
-}
-
-impl Scope<'_> {
-    pub(super) fn fact(&self, fact: Fact) -> Option<Datum<'static>> {
-        match fact {
-            Fact::Sequence(side) => self.sequences[side].map(|sequence| Datum::int(sequence as i64)),
-            Fact::Time => self.time_us.map(Datum::time),
-            _ => self.time_us.map(|_| Value::bool(true).into()),
-        }
-    }
-}
 
 impl Expr {
     /// The end of the shortcut that is the whole of this expression.
@@ -89,7 +34,7 @@ impl Expr {
             Self::Literal(datum) => datum.value().into(),
             Self::Slot { side, index } => scope.slots[*side].value(*index).into(),
             Self::Apply(op, arguments) => apply(*op, arguments, scope),
-            Self::Follow(inner, steps) => path::follow_computed(inner.eval(scope).value(), steps, scope),
+            Self::Follow(inner, steps) => resolve::follow_computed(inner.eval(scope).value(), steps, scope),
             Self::Across(_) => Datum::NULL,
         }
     }

@@ -1,5 +1,6 @@
 //! `v[n]`: brackets that hold an expression, which may be an index or a condition.
 
+use super::path::Computed;
 use super::{Expr, Op, Path, Scope, Step};
 use crate::document::number::to_f64;
 use crate::document::{Kind, Value};
@@ -7,15 +8,6 @@ use crate::document::{Kind, Value};
 /// The members of the object that [`Expr::indexed`] makes.
 const LIST: &str = "list";
 const INDEX: &str = "index";
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Computed {
-    pub expr: Expr,
-    /// Only the data tells, as between `v[n]` and `items[active]`.
-    pub may_be_condition: bool,
-    /// The index was worked out beside the list, and not from the path's own document.
-    is_given: bool,
-}
 
 impl Step {
     /// The step of brackets around what is no constant.

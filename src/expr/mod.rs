@@ -1,6 +1,7 @@
 //! Paths and SQL expressions: parsed once, then run over a document or a pair's slots.
 
 mod aggregate;
+mod aggregate_parser;
 mod arithmetic;
 mod casts;
 mod eval;
@@ -13,15 +14,17 @@ mod operand;
 mod parser;
 mod path;
 mod place;
+mod resolve;
+mod scope;
 mod times;
 
 pub use aggregate::{Call, Frame, Function, Over, SortKey};
-pub use eval::Scope;
 pub use interpreter::{Finding, Interpreter};
 pub use lexer::{Class, SyntaxError, Token};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};
 pub use parser::{Parsed, Parser};
 pub use path::{At, Fact, Path, Root, Step};
+pub use scope::Scope;
 
 use crate::document::{Datum, Value};
 use std::cmp::Ordering;

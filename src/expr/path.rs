@@ -1,8 +1,7 @@
 //! Paths into a document.
 
-use super::index::Computed;
-use super::{Expr, Scope};
-use crate::document::{Builder, Datum, Kind, Value, Want};
+use super::Expr;
+use crate::document::Want;
 use std::fmt;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -64,6 +63,16 @@ pub struct Path {
     /// The end among the job's shortcuts that it passes, and how many steps lead there.
     pub shortcut: Option<(u8, usize)>,
     pub at: At,
+}
+
+/// Brackets that hold an expression.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Computed {
+    pub expr: Expr,
+    /// Only the data tells, as between `v[n]` and `items[active]`.
+    pub may_be_condition: bool,
+    /// The index was worked out beside the list, and not from the path's own document.
+    pub(super) is_given: bool,
 }
 
 const ORIGINS: [&str; 4] = ["$file", "$topic", "$key", "$timestamp"];
@@ -145,7 +154,7 @@ impl Path {
     }
 
     #[inline]
-    fn steps_in(&self, xml: bool) -> &[Step] {
+    pub(super) fn steps_in(&self, xml: bool) -> &[Step] {
         if xml { &self.steps[self.record_steps..] } else { &self.steps }
     }
 
@@ -162,83 +171,6 @@ impl Path {
             }
         }
         want.take_whole();
-    }
-
-    #[inline]
-    pub fn resolve<'a>(&self, scope: &Scope<'a>) -> Datum<'a> {
-        let steps = self.steps_in(scope.xml);
-        match self.root {
-            Root::Document if let (Some((end, done)), Some(reached)) = (self.shortcut, scope.reached) => {
-                follow(reached.value(end), &steps[done..], scope)
-            }
-            Root::Document => follow(scope.document, steps, scope),
-            Root::Origin => follow(scope.origin, steps, scope),
-            Root::Fact(Fact::Result(index)) => follow(scope.slots[1].value(index), steps, scope),
-            Root::Fact(fact) => scope.fact(fact).filter(|_| steps.is_empty()).unwrap_or(Datum::MISSING),
-            Root::Parent(skipped) => {
-                let mut found = scope.parents.members().skip(skipped).map(|level| follow(level.1, steps, scope));
-                found.find(|found| found.value().kind != Kind::Missing).unwrap_or(Datum::MISSING)
-            }
-        }
-    }
-}
-
-/// Follows steps into a value that is no document's.
-pub(super) fn follow_computed(value: Value, steps: &[Step], scope: &Scope) -> Datum<'static> {
-    follow(value, steps, &Scope { document: value, ..*scope }).into_owned()
-}
-
-#[inline]
-fn follow<'a>(mut value: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
-    for (done, step) in steps.iter().enumerate() {
-        match step {
-            Step::Name(name)
-                if value.kind != Kind::Array
-                    && let Some(child) = value.child(name.as_bytes()) =>
-            {
-                value = child
-            }
-            _ => return follow_many(value, &steps[done..], scope),
-        }
-    }
-    value.into()
-}
-
-/// Follows steps that may select several values.
-fn follow_many<'a>(start: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
-    let (mut values, mut crossed) = (smallvec::SmallVec::<[Value; 8]>::from_elem(start, 1), false);
-    for step in steps {
-        for value in std::mem::take(&mut values) {
-            match step {
-                Step::Name(name) => {
-                    crossed |= value.kind == Kind::Array;
-                    value.each_item(|item| {
-                        values.extend(item.children(name.as_bytes()).into_iter().map(|child| child.1))
-                    });
-                }
-                Step::Fact(_) => {}
-                Step::Index(index) => values.extend(value.items().nth(*index)),
-                Step::Itself => values.push(value),
-                Step::Computed(step) if let Some(index) = step.index(value, scope) => {
-                    values.extend(value.items().nth(index as usize).filter(|_| index >= 0.0 && index.fract() == 0.0))
-                }
-                Step::Computed(Computed { may_be_condition: false, .. }) => {}
-                Step::Where(condition) | Step::Computed(Computed { expr: condition, .. }) => value.each_item(|item| {
-                    if item.kind != Kind::Missing && condition.holds(&Scope { document: item, ..*scope }) {
-                        values.push(item);
-                    }
-                }),
-            }
-        }
-    }
-    match values[..] {
-        [] => Datum::MISSING,
-        [only] if !crossed => only.into(),
-        _ => {
-            let mut array = Builder::default();
-            values.iter().flat_map(|value| value.items()).for_each(|item| array.leaf(b"", item));
-            Datum::owned(Kind::Array, array.bytes)
-        }
     }
 }
 

@@ -3,7 +3,7 @@
 //! A feed and its entries may share `id`, and so may an order and its lines. The feed is meant to be read as its
 //! entries, and a stream of orders as orders.
 
-use super::discover::{Landmarks, UNFINISHED};
+use super::UNFINISHED;
 use crate::document::{Kind, Value, local_name};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,6 +13,16 @@ const FEEDS: [(&[u8], &[u8]); 2] = [(b"feed", b"entry"), (b"channel", b"item")];
 const HEADERS: [&str; 4] = ["head", "header", "meta", "metadata"];
 /// More items than this are seldom the parts of one ordinary document.
 const MANY: usize = 20;
+
+/// What a job shows of where its records are.
+pub struct Landmarks<'l> {
+    /// Gives a bit for each of the job's deciding paths that resolves in a value.
+    pub deciding: &'l dyn Fn(Value) -> u64,
+    /// The same for all its paths, which settle a tie.
+    pub all: &'l dyn Fn(Value) -> u64,
+    /// It reads `$parent`, so its records lie in something.
+    pub reads_parent: bool,
+}
 
 /// All the values at one path.
 #[derive(Default)]

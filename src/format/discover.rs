@@ -1,14 +1,11 @@
 //! Finds an input's records when `--record` does not name them.
 
-use super::candidates::{Candidate, Preference, Search};
-use super::packer::Packer;
-use super::{Ending, Flaw, Format, Reading, RecordPath, Records, bson, json, skip_space, xml};
+use super::candidates::{Candidate, Landmarks, Preference, Search};
+use super::shape::Packer;
+use super::{
+    Ending, Flaw, Format, Reading, RecordPath, Records, SAMPLE_BYTES, UNFINISHED, bson, json, skip_space, xml,
+};
 use crate::document::{Builder, Kind, Value, Want};
-
-/// How much of an input's first value is looked at.
-pub const SAMPLE_BYTES: usize = 1 << 20;
-/// No document can have a member of this name, which marks the values that the sample cuts short.
-pub const UNFINISHED: &[u8] = b"\xff";
 
 /// As much of an input's first value as its start holds, up to any fault.
 pub struct FirstValue {
@@ -54,16 +51,6 @@ impl FirstValue {
         let (is_cut_short, is_followed) = (parsed == Err(Flaw::Incomplete), parsed.unwrap_or(true));
         Self { root, is_collection, is_cut_short, is_followed, packed: packer.builder }
     }
-}
-
-/// What a job shows of where its records are.
-pub struct Landmarks<'l> {
-    /// Gives a bit for each of the job's deciding paths that resolves in a value.
-    pub deciding: &'l dyn Fn(Value) -> u64,
-    /// The same for all its paths, which settle a tie.
-    pub all: &'l dyn Fn(Value) -> u64,
-    /// It reads `$parent`, so its records lie in something.
-    pub reads_parent: bool,
 }
 
 #[derive(Debug, Clone, Default)]

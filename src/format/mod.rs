@@ -1,12 +1,15 @@
-//! Where formats end: bytes in, packed documents out, and packed values back to bytes.
+//! Reads and writes JSON, XML, BSON and CSV: bytes to packed documents, and packed values back to bytes.
+//!
+//! Each format has a folder. The types here have a case for each, and are how the shared code reaches them.
 
 pub mod bson;
 mod candidates;
 pub mod csv;
 mod discover;
 pub mod json;
-mod packer;
+mod look_ahead;
 mod parents;
+mod reading;
 mod records;
 mod scanner;
 mod shape;
@@ -14,17 +17,24 @@ mod sniff;
 mod transcode;
 #[cfg(any(test, fuzzing))]
 pub mod twin;
+mod utf8;
 pub mod xml;
 
-pub use discover::{Discovery, FirstValue, Landmarks, SAMPLE_BYTES, UNFINISHED, discover};
-pub use parents::{PATIENCE, ParentField};
+pub use candidates::Landmarks;
+pub use discover::{Discovery, FirstValue, discover};
+pub use look_ahead::PATIENCE;
+pub use reading::{ParentField, Reading};
 pub use records::{RecordPath, Records};
-pub use scanner::{Anchor, Ending, Fault, Found, Frame, Reading, Reason, Receiver, Scanner};
+pub use scanner::{Ending, Fault, Reason, Receiver, Scanner};
 pub use sniff::{Compression, refuse_foreign, sniff, sniff_encoding};
 pub use transcode::Transcoder;
 
+use crate::document::{Reached, Value};
 use crate::error::{bail, suggestion};
+use scanner::Scan;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
+use utf8::Utf8Runs;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub enum Format {
@@ -65,6 +75,74 @@ impl Format {
     }
 }
 
+/// All that a scan must remember of the bytes before.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Frame {
+    Json(json::Frame),
+    Xml(xml::Frame),
+    Bson(bson::Frame),
+    Csv(csv::Frame),
+}
+
+impl Frame {
+    pub fn new(format: Format) -> Self {
+        match format {
+            Format::Json => Self::Json(json::Frame::default()),
+            Format::Xml => Self::Xml(xml::Frame::default()),
+            Format::Bson => Self::Bson(bson::Frame::default()),
+            Format::Csv => Self::Csv(csv::Frame::default()),
+        }
+    }
+
+    fn scan(&mut self, scan: &mut Scan) {
+        match self {
+            Self::Json(frame) => json::scan(scan, frame),
+            Self::Xml(frame) => xml::scan(scan, frame),
+            Self::Bson(frame) => bson::scan(scan, frame),
+            Self::Csv(frame) => csv::scan(scan, frame),
+        };
+    }
+}
+
+/// How to guess where a record starts in a block further on, and the frame to expect there.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Anchor {
+    pub frame: Frame,
+    /// The bytes around a record's start, which lies `lead_bytes` into them.
+    marker: Vec<u8>,
+    lead_bytes: usize,
+    /// Anchors nearer the top level are right more often.
+    depth: usize,
+}
+
+impl Anchor {
+    pub fn guess(&self, block: &[u8]) -> Option<usize> {
+        let mut marks = memchr::memmem::find_iter(block, &self.marker);
+        match self.frame {
+            Frame::Bson(_) => bson::guess_start(block),
+            Frame::Xml(_) => {
+                marks.find(|at| block.get(at + self.marker.len()).is_some_and(|&byte| xml::ends_name(byte)))
+            }
+            _ => marks.next().map(|at| at + self.lead_bytes),
+        }
+    }
+}
+
+/// A document that a scan has found.
+pub struct Found<'a> {
+    pub range: Range<usize>,
+    pub raw: &'a [u8],
+    /// The wanted parts, unless they are in `reached`.
+    pub value: Value<'a>,
+    pub reached: Option<Reached<'a>>,
+    /// An array of the wanted fields of each level of the envelope, the innermost first.
+    pub parents: Value<'a>,
+    pub context: Context<'a>,
+}
+
+/// For XML, what is declared outside a record.
+type Context<'a> = Option<&'a xml::Frame>;
+
 /// Why a parser gave up on a document. Offsets count from the document's start.
 #[derive(Debug, Clone, PartialEq)]
 enum Flaw {
@@ -89,35 +167,11 @@ impl Flaw {
     }
 }
 
-/// The stretches of a buffer that are valid UTF-8, each checked once.
-struct Utf8Runs<'b> {
-    bytes: &'b [u8],
-    start: usize,
-    run: &'b str,
-}
+/// How much of an input's first value is looked at.
+pub const SAMPLE_BYTES: usize = 1 << 20;
 
-impl<'b> Utf8Runs<'b> {
-    fn new(bytes: &'b [u8]) -> Self {
-        Self { bytes, start: 0, run: "" }
-    }
-
-    /// The text from `at` up to the first byte that is not UTF-8.
-    #[inline]
-    fn from(&mut self, at: usize) -> &'b str {
-        match at.checked_sub(self.start).and_then(|inside| self.run.get(inside..)) {
-            Some(text) if !text.is_empty() => text,
-            _ => self.check(at),
-        }
-    }
-
-    fn check(&mut self, at: usize) -> &'b str {
-        let rest = &self.bytes[at..];
-        let run = simdutf8::compat::from_utf8(rest)
-            .or_else(|error| simdutf8::compat::from_utf8(&rest[..error.valid_up_to()]));
-        (self.start, self.run) = (at, run.unwrap_or_default());
-        self.run
-    }
-}
+/// No document can have a member of this name, which marks the values that the sample cuts short.
+pub const UNFINISHED: &[u8] = b"\xff";
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 

@@ -4,27 +4,10 @@
 //! runs ahead from the record, and delivers nothing. What it learns stays in the frame, so an envelope is read twice
 //! and not once for each record.
 
-use super::scanner::Scan;
-use super::{Ending, Fault, Format, Found, Frame, Reading, Receiver};
-use crate::document::units::size_text;
+use super::{Format, ParentField, Reading};
 use crate::document::{Builder, Kind, Members, Value, pack};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use std::cell::Cell;
-use std::time::Duration;
-
-/// How long a slow or silent live input may keep records waiting for a field of their envelope.
-pub const PATIENCE: Duration = Duration::from_secs(5);
-const FIRST_LOOK_BYTES: usize = 512;
-
-/// What a path starts with after `$parent`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct ParentField {
-    /// How many of the innermost levels it passes over.
-    pub skipped: usize,
-    /// `None` for all the fields of one level.
-    pub name: Option<String>,
-}
 
 /// What a look ahead has found in the rest of one level.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
@@ -41,7 +24,7 @@ fn object(fields: &[u8]) -> Value<'_> {
 
 /// Where a field is, as far as is known. Levels count from the outermost.
 #[derive(PartialEq)]
-enum Whereabouts {
+pub(super) enum Whereabouts {
     /// Before the record, or nowhere.
     NotLater,
     Later(usize),
@@ -60,7 +43,7 @@ impl ParentField {
     }
 
     /// Searches the rest of each of `depth` levels, the nearest first.
-    fn find_later(&self, later: &[Later], depth: usize) -> Whereabouts {
+    pub(super) fn find_later(&self, later: &[Later], depth: usize) -> Whereabouts {
         for level in (0..depth.saturating_sub(self.skipped)).rev() {
             match later.get(level) {
                 Some(rest) if self.is_in(&rest.fields) || (rest.is_complete && self.name.is_none()) => {
@@ -79,10 +62,10 @@ impl ParentField {
 pub(super) struct Parents {
     /// Each level's wanted fields, the innermost first.
     packed: Builder,
-    depth: usize,
+    pub depth: usize,
     /// The fields that the job reads, and that have not come yet.
-    lacking: Vec<ParentField>,
-    /// A record here must wait for [`Scan::look_ahead`].
+    pub lacking: Vec<ParentField>,
+    /// A record here must wait for a look ahead.
     pub are_incomplete: bool,
     /// Set if this scan is a look ahead.
     search: Option<Search>,
@@ -101,6 +84,16 @@ impl Parents {
     #[inline(always)]
     pub fn value(&self) -> Value<'_> {
         Value::new(Kind::Array, &self.packed.bytes)
+    }
+
+    /// The envelope as a look ahead from here sees it. `known` is what earlier looks have found.
+    pub fn start_search(&self, known: &[Later]) -> Self {
+        let later = known.iter().cloned().chain(std::iter::repeat(Later::default())).take(self.depth).collect();
+        Self { search: Some(Search { later, open: self.depth }), lacking: self.lacking.clone(), ..Self::default() }
+    }
+
+    pub fn end_search(&mut self) -> Option<Vec<Later>> {
+        Some(self.search.take()?.later)
     }
 
     /// Takes each open level's fields so far, from the outermost in. Forgets the `later` of levels that have closed.
@@ -153,77 +146,5 @@ impl Parents {
         {
             pack(&mut rest.fields, name, value);
         }
-    }
-}
-
-/// Takes what a look ahead meets. The scan proper will meet it all again.
-struct Unheeded<'u> {
-    has_stopped: &'u Cell<bool>,
-}
-
-impl Receiver for Unheeded<'_> {
-    fn document(&mut self, _: &Found) {}
-
-    fn fault(&mut self, fault: Fault) {
-        self.has_stopped.set(self.has_stopped.get() || fault.fatal);
-    }
-
-    fn note(&mut self, _: String) {}
-}
-
-impl Scan<'_> {
-    /// Finds the fields that the record at hand lacks, in the rest of its envelope. `known` is what earlier looks have
-    /// found. Returns that and more, or `None` if more bytes are needed.
-    #[cold]
-    pub fn look_ahead(&mut self, mut frame: Frame, known: &[Later]) -> Option<Vec<Later>> {
-        let (reading, rest, depth) = (self.reading, self.rest(), self.parents.depth);
-        let (bytes, is_past_limit) = (&rest[..rest.len().min(reading.max_document_bytes)], self.is_past_limit());
-        let later = known.iter().cloned().chain(std::iter::repeat(Later::default())).take(depth).collect();
-        let search = Some(Search { later, open: depth });
-        let mut parents = Parents { search, lacking: self.parents.lacking.clone(), ..Parents::default() };
-        let (has_stopped, is_last) = (Cell::new(false), self.is_last() && !is_past_limit);
-        let mut ahead = Scan {
-            reading,
-            bytes: &[],
-            ending: Ending::More,
-            is_overdue: false,
-            at: 0,
-            anchor: None,
-            receiver: &mut Unheeded { has_stopped: &has_stopped },
-            packer: self.packer,
-            shapes: self.shapes,
-            parents: &mut parents,
-        };
-        // A scan first checks the encoding of all that it is given, so a short look must be given little.
-        while ahead.bytes.len() < bytes.len() && !ahead.parents.ends_look_ahead && !has_stopped.get() {
-            ahead.bytes = &bytes[..bytes.len().min(2 * ahead.bytes.len() + FIRST_LOOK_BYTES)];
-            ahead.ending = if is_last && ahead.bytes.len() == bytes.len() { Ending::End } else { Ending::More };
-            ahead.run(&mut frame);
-        }
-        let mut later = parents.search?.later;
-        if parents.ends_look_ahead {
-            return Some(later);
-        }
-        let cause = match () {
-            // The scan proper will report the fault.
-            _ if has_stopped.get() || is_last => None,
-            _ if is_past_limit => Some(format!(
-                "within {} after them; to look further, raise --max-document",
-                size_text(reading.max_document_bytes)
-            )),
-            _ if self.is_overdue => Some(format!("in the {}s that they waited for it", PATIENCE.as_secs())),
-            _ => return None,
-        };
-        for field in parents.lacking.iter().filter(|field| field.find_later(&later, depth) == Whereabouts::Unknown) {
-            let what = match &field.name {
-                Some(name) => format!("{}{name} is null", "$parent.".repeat(field.skipped + 1)),
-                None => "$parent is cut short".into(),
-            };
-            if let Some(cause) = &cause {
-                self.receiver.note(format!("{what} for some records: it did not come before them, nor {cause}"));
-            }
-        }
-        later.iter_mut().for_each(|rest| rest.is_complete = true);
-        Some(later)
     }
 }

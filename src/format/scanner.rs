@@ -3,41 +3,11 @@
 //! A scan is a pure step: from a [`Frame`] and some bytes to documents, faults and the next frame. It stops
 //! before a document that the bytes cut short. However the input is cut, the same documents come out.
 
-use super::packer::Packer;
-use super::parents::{ParentField, Parents};
-use super::shape::Shapes;
-use super::{Flaw, Format, RecordPath, Records, bson, csv, json, xml};
-use crate::document::{Reached, Shortcuts, Value, Want};
-use serde::{Deserialize, Serialize};
+use super::parents::Parents;
+use super::shape::{Packer, Shapes};
+use super::{Anchor, Context, Flaw, Found, Frame, Reading};
+use crate::document::{Reached, Value};
 use std::ops::Range;
-
-/// How to read one input in one format.
-#[derive(Debug, Clone, Default)]
-pub struct Reading {
-    pub format: Format,
-    pub records: Records,
-    /// The other side's records in a mixed XML stream, whose faults are the other side's to report.
-    pub foreign: Option<RecordPath>,
-    pub want: Want,
-    pub parent_want: Want,
-    /// The fields of `parent_want` that a record waits for, if they have not come before it.
-    pub parent_fields: Vec<ParentField>,
-    /// The job has a path such as `.[0]`, so a top-level array of values is one record.
-    pub indexes_records: bool,
-    /// Set if every path that the job reads has a shortcut, so that [`Found::value`] may be left out.
-    pub shortcuts: Option<Shortcuts>,
-    /// XML children that are arrays even when alone.
-    pub arrays: Vec<String>,
-    /// `--encoding` was given, and overrides what any XML document declares.
-    pub forces_encoding: bool,
-    pub delimiter: Option<u8>,
-    pub columns: Option<Vec<String>>,
-    /// `--decimal` was given, so a CSV file's own values need not show it.
-    pub has_decimal_mark: bool,
-    pub front_end: crate::front_end::FrontEnd,
-    pub max_document_bytes: usize,
-    pub by_shape: bool,
-}
 
 /// What follows the bytes given to a scan.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,66 +48,10 @@ pub struct Fault {
     pub fatal: bool,
 }
 
-pub struct Found<'a> {
-    pub range: Range<usize>,
-    pub raw: &'a [u8],
-    /// The wanted parts, unless they are in `reached`.
-    pub value: Value<'a>,
-    pub reached: Option<Reached<'a>>,
-    /// An array of the wanted fields of each level of the envelope, the innermost first.
-    pub parents: Value<'a>,
-    /// For XML, what is declared outside the record.
-    pub context: Option<&'a xml::Frame>,
-}
-
 pub trait Receiver {
     fn document(&mut self, found: &Found);
     fn fault(&mut self, fault: Fault);
     fn note(&mut self, message: String);
-}
-
-/// All that a scan must remember of the bytes before.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Frame {
-    Json(json::Frame),
-    Xml(xml::Frame),
-    Bson(bson::Frame),
-    Csv(csv::Frame),
-}
-
-impl Frame {
-    pub fn new(format: Format) -> Self {
-        match format {
-            Format::Json => Self::Json(json::Frame::default()),
-            Format::Xml => Self::Xml(xml::Frame::default()),
-            Format::Bson => Self::Bson(bson::Frame::default()),
-            Format::Csv => Self::Csv(csv::Frame::default()),
-        }
-    }
-}
-
-/// How to guess where a record starts in a block further on, and the frame to expect there.
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub struct Anchor {
-    pub frame: Frame,
-    /// The bytes around a record's start, which lies `lead_bytes` into them.
-    pub(super) marker: Vec<u8>,
-    pub(super) lead_bytes: usize,
-    /// Anchors nearer the top level are right more often.
-    pub(super) depth: usize,
-}
-
-impl Anchor {
-    pub fn guess(&self, block: &[u8]) -> Option<usize> {
-        let mut marks = memchr::memmem::find_iter(block, &self.marker);
-        match self.frame {
-            Frame::Bson(_) => bson::guess_start(block),
-            Frame::Xml(_) => {
-                marks.find(|at| block.get(at + self.marker.len()).is_some_and(|&byte| xml::ends_name(byte)))
-            }
-            _ => marks.next().map(|at| at + self.lead_bytes),
-        }
-    }
 }
 
 /// One thread's buffers and learnt shapes, for one [`Reading`].
@@ -164,7 +78,7 @@ impl Scanner {
         let ending = if is_overdue { Ending::More } else { ending };
         let mut scan =
             Scan { reading, bytes, ending, is_overdue, at: 0, anchor: None, receiver, packer, shapes, parents };
-        scan.run(frame);
+        frame.scan(&mut scan);
         (scan.at, scan.anchor)
     }
 
@@ -194,15 +108,6 @@ pub(super) struct Scan<'a> {
 pub(super) type Progress = Option<()>;
 
 impl<'a> Scan<'a> {
-    pub fn run(&mut self, frame: &mut Frame) {
-        match frame {
-            Frame::Json(frame) => json::scan(self, frame),
-            Frame::Xml(frame) => xml::scan(self, frame),
-            Frame::Bson(frame) => bson::scan(self, frame),
-            Frame::Csv(frame) => csv::scan(self, frame),
-        };
-    }
-
     pub fn rest(&self) -> &'a [u8] {
         &self.bytes[self.at..]
     }
@@ -222,13 +127,13 @@ impl<'a> Scan<'a> {
 
     /// Hands on the document just packed, and moves past it.
     #[inline(always)]
-    pub fn deliver(&mut self, end: usize, context: Option<&xml::Frame>) {
+    pub fn deliver(&mut self, end: usize, context: Context) {
         self.deliver_as(&self.bytes[self.at..end], end, context);
     }
 
     /// [`Self::deliver`], with `raw` as the document's spelling.
     #[inline(always)]
-    pub fn deliver_as(&mut self, raw: &[u8], end: usize, context: Option<&xml::Frame>) {
+    pub fn deliver_as(&mut self, raw: &[u8], end: usize, context: Context) {
         let parents = self.parents.value();
         let by_shortcut = std::mem::take(&mut self.packer.by_shortcut);
         let Packer { builder, landings, .. } = &*self.packer;

@@ -28,7 +28,7 @@ pub fn refuse_foreign(head: &[u8]) -> Result<(), String> {
         [0x6d, 0xe2, 0x99, 0x81, ..] => {
             "a mongodump archive; dump without --archive, and give the collection's .bson file"
         }
-        [b'P', b'A', b'R', b'1', ..0x20, ..] => "a Parquet file; export it as NDJSON or CSV",
+        [b'P', b'A', b'R', b'1', 0..0x20, ..] => "a Parquet file; export it as NDJSON or CSV",
         [b'P', b'K', 3, 4, ..] => "a workbook or other zip archive; save the sheet as CSV, or unzip it",
         [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
         [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] => "compressed with bzip2; pipe it through bzcat",

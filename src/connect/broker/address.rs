@@ -60,18 +60,7 @@ impl Address {
         let pairs = query.split('&').filter(|pair| !pair.is_empty());
         let settings = pairs.map(|pair| both(pair.split_once('=').ok_or_else(unclear)?)).collect::<Result<_, _>>()?;
         let address = Self { protocol, hosts: hosts.into(), topic: decode(topic)?, login, settings, name };
-        address.check().map(|()| Some(address))
-    }
-
-    fn check(&self) -> Result<()> {
-        match self.protocol {
-            #[cfg(feature = "kafka")]
-            Protocol::Kafka => super::kafka::check(self),
-            #[cfg(feature = "mqtt")]
-            Protocol::Mqtt => super::mqtt::check(self),
-            #[allow(unreachable_patterns)]
-            protocol => Err(super::lacks(protocol)),
-        }
+        super::check(&address).map(|()| Some(address))
     }
 
     pub(super) fn setting(&self, name: &str) -> Option<&str> {

@@ -55,3 +55,15 @@ fn fresh_name() -> String {
 fn twin_name(name: &str, twin: usize) -> String {
     if twin == 0 { name.into() } else { format!("{name}-{}", twin + 1) }
 }
+
+/// Refuses an address whose settings its protocol does not take.
+fn check(address: &Address) -> Result<()> {
+    match address.protocol {
+        #[cfg(feature = "kafka")]
+        Protocol::Kafka => kafka::check(address),
+        #[cfg(feature = "mqtt")]
+        Protocol::Mqtt => mqtt::check(address),
+        #[allow(unreachable_patterns)]
+        protocol => Err(lacks(protocol)),
+    }
+}

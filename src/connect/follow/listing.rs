@@ -1,29 +1,11 @@
 //! Which files a followed path stands for. They are known by identity, so a new name does not make a new file.
 
-use super::super::input;
+use crate::connect::input;
+use crate::connect::position::FileId;
 use crate::error::Result;
-use serde::{Deserialize, Serialize};
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
-
-/// An inode's number is used again, but not with the same time of birth. A device's may change at a restart.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct FileId {
-    inode: u64,
-    born_ns: u64,
-}
-
-impl FileId {
-    pub fn of(metadata: &Metadata) -> Self {
-        #[cfg(unix)]
-        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
-        #[cfg(not(unix))]
-        let inode = 0;
-        let born = metadata.created().ok().and_then(|born| born.duration_since(UNIX_EPOCH).ok());
-        Self { inode, born_ns: born.unwrap_or_default().as_nanos() as u64 }
-    }
-}
 
 pub struct Listed {
     pub path: PathBuf,

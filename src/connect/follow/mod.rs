@@ -4,11 +4,11 @@ mod listing;
 mod tail;
 
 use super::open::{decode, open};
-use super::read::{skip, stream};
+use super::position::{Done, FileId, FollowPosition};
+use super::stream::{skip, stream};
 use super::{Block, BlockSender, Body, Location, Part, ReadSettings, SourcePosition};
 use crate::error::{Error, Result, bail};
-use listing::{FileId, Listed};
-use serde::{Deserialize, Serialize};
+use listing::Listed;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -16,16 +16,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use tail::{POLL, Recent, Tail};
-
-/// The files that have been read, in the order of their identities, each with the size that it had.
-type Done = Arc<Vec<(FileId, u64)>>;
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Mark {
-    done: Done,
-    /// The file being read, how far into its decoded bytes, and the last of those.
-    current: Option<(FileId, u64, Vec<u8>)>,
-}
 
 #[derive(Default)]
 struct Progress {
@@ -108,7 +98,7 @@ impl Follower {
     }
 
     /// The position after a file's last byte. One that was cut short is read again from its start.
-    fn finish(&self, name: &str, file: &File) -> Mark {
+    fn finish(&self, name: &str, file: &File) -> FollowPosition {
         let mut progress = self.progress();
         if std::mem::take(&mut progress.was_truncated) {
             self.sender.warn(format!("{name} was truncated or written anew, so it is read again from its start"));
@@ -125,7 +115,7 @@ impl Follower {
             }
         }
         progress.next_look = None;
-        Mark { done: progress.done.clone(), current: None }
+        FollowPosition { done: progress.done.clone(), current: None }
     }
 
     fn tail(self: &Arc<Self>, file: &Arc<File>, offset: u64, recent: &[u8]) -> std::io::Result<(FileId, Box<Tail>)> {
@@ -139,7 +129,9 @@ impl Follower {
             recent.add(bytes);
             SourcePosition::Followed(match is_last {
                 true => self.finish(&part.name, &file),
-                false => Mark { done: self.progress().done.clone(), current: Some((id, end, recent.0.clone())) },
+                false => {
+                    FollowPosition { done: self.progress().done.clone(), current: Some((id, end, recent.0.clone())) }
+                }
             })
         };
         if offset > 0 {
@@ -189,8 +181,8 @@ struct Reading {
 }
 
 pub(super) fn read(path: &Path, how: &ReadSettings, sender: &Arc<dyn BlockSender>) -> Result<()> {
-    let Mark { done, current } =
-        if let SourcePosition::Followed(mark) = &how.from { mark.clone() } else { Mark::default() };
+    let FollowPosition { done, current } =
+        if let SourcePosition::Followed(mark) = &how.from { mark.clone() } else { FollowPosition::default() };
     let progress = Mutex::new(Progress { done, ..Progress::default() });
     let follower = Arc::new(Follower { path: path.into(), sender: sender.clone(), progress });
     let files = listing::files(path)?;

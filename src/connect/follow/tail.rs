@@ -1,7 +1,7 @@
 //! One file that may grow. It ends when it is cut short, or when another has taken over and it has come to rest.
 
 use super::Follower;
-use super::listing::FileId;
+use crate::connect::position::FileId;
 use crate::files::{Positioned, read_at};
 use std::fs::File;
 use std::io::{self, Read};

@@ -1,13 +1,11 @@
 //! What a value's surroundings say about how to read it: its name, and what the objects around it declare.
 
+use super::Reading;
 use super::crs::{self, Crs, Order};
-use super::{Reading, markup};
+use super::elements::{Element, is_geometry_element, prefix};
 use crate::document::geometry::Space;
 use crate::document::number::to_f64;
 use crate::document::{Kind, Members, Value, local_name, pack};
-
-/// The members that declare something for all the places inside their object.
-pub const DECLARATIONS: [&str; 5] = ["crs", "spatialReference", "srsName", "srsDimension", "boundedBy"];
 
 #[derive(Debug, Clone, Copy)]
 pub struct Context<'v> {
@@ -74,11 +72,35 @@ impl<'v> Context<'v> {
         matches!(Crs::of(self.crs), Crs::Degrees { has_height: true, .. })
     }
 
+    /// Whether the value is the text of a geometry's numbers. A `pos` or `coordinates` anywhere else is plain text.
+    pub(super) fn holds_positions(&self) -> bool {
+        let is_in_geometry = || is_geometry_element(self.holder) || prefix(self.name).starts_with(b"gml");
+        match local_name(self.name) {
+            b"posList" => true,
+            b"pos" | b"lowerCorner" | b"upperCorner" => is_in_geometry() || self.declares_crs(),
+            b"coordinates" if matches!(self.holder, b"Track" | b"Model" | b"Surface") => false,
+            b"coordinates" | b"coord" => is_in_geometry() || matches!(prefix(self.name), b"kml:" | b"gx:"),
+            _ => false,
+        }
+    }
+
+    /// Whether the value's items are the corners of one ring.
+    pub(super) fn lists_one_ring(&self) -> bool {
+        matches!(local_name(self.name), b"pos" | b"coord") && Element::named(self.holder) == Some(Element::Ring)
+    }
+
+    /// Whether the value would be read otherwise under another name.
+    fn reads_by_name(&self) -> bool {
+        is_geometry_element(self.name)
+            || self.holds_positions()
+            || matches!(local_name(self.name), b"box" | b"line" | b"circle")
+    }
+
     /// As bytes that can go along with `value`. There are none where they would not change how it is read.
     pub fn pack(&self, value: Value) -> Vec<u8> {
         let is_declared = (self.declares_crs() || !self.dimension.is_null()) && value.get(b"type").is_null();
         let mut packed = Vec::new();
-        if is_declared || markup::reads_by_name(self) {
+        if is_declared || self.reads_by_name() {
             let [name, holder] = [self.name, self.holder].map(|name| Value::new(Kind::Opaque, name));
             [name, holder, self.crs, self.dimension].into_iter().for_each(|part| pack(&mut packed, b"", part));
         }

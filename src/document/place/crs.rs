@@ -1,8 +1,16 @@
 //! Coordinate reference systems, by the names that GML, GeoJSON, Esri and PostGIS give them.
 
-use super::{PlaceError, Position, Reading, epsg, excerpt, fields};
+use super::{PlaceError, Position, Reading, epsg, excerpt};
 use crate::document::geometry::Space;
-use crate::document::{Kind, Value};
+use crate::document::{Kind, Value, local_name};
+
+/// The members that declare something for all the places inside their object.
+pub const DECLARATIONS: [&str; 5] = ["crs", "spatialReference", "srsName", "srsDimension", "boundedBy"];
+
+pub fn declares(name: &[u8]) -> bool {
+    let name = local_name(name);
+    DECLARATIONS.iter().any(|known| known.as_bytes() == name)
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Order {
@@ -120,6 +128,6 @@ pub fn may_be_declared_in(value: Value) -> bool {
     match value.kind {
         Kind::Text => matches!(value.data.trim_ascii_start(), [b'0' | b'S' | b's' | b'G' | b'g' | b'<' | b'\\', ..]),
         Kind::Array => value.items().take_while(|item| item.kind != Kind::Array).any(may_be_declared_in),
-        _ => value.members().any(|(name, member)| fields::declares(name) || may_be_declared_in(member)),
+        _ => value.members().any(|(name, member)| declares(name) || may_be_declared_in(member)),
     }
 }

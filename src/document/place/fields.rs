@@ -1,6 +1,7 @@
 //! The members of an object that tell which spelling of a place it is.
 
-use super::{DECLARATIONS, markup};
+use super::crs::declares;
+use super::markup;
 use crate::document::{Value, local_name};
 
 /// The first member of each meaning.
@@ -15,17 +16,12 @@ pub struct Fields<'v> {
     pub coordinates: Option<Value<'v>>,
     geometry: Option<Value<'v>>,
     pub is_cap_area: bool,
-    /// Whether it has any of the [`DECLARATIONS`].
+    /// Whether it has any of the [`super::DECLARATIONS`].
     pub declares: bool,
 }
 
 fn is_one_of(name: &[u8], known: &[&str]) -> bool {
     known.iter().any(|known| name.eq_ignore_ascii_case(known.as_bytes()))
-}
-
-pub fn declares(name: &[u8]) -> bool {
-    let name = local_name(name);
-    DECLARATIONS.iter().any(|known| known.as_bytes() == name)
 }
 
 /// A GeoJSON Feature or GeometryCollection holds places by these names, and so does a CAP area.

@@ -3,6 +3,7 @@
 mod angle;
 mod context;
 mod crs;
+mod elements;
 mod epsg;
 mod esri;
 mod fields;
@@ -12,9 +13,10 @@ mod text;
 mod wkb;
 mod wkt;
 
-pub use context::{Context, DECLARATIONS};
+pub use context::Context;
+pub use crs::DECLARATIONS;
+pub use elements::is_geometry_element;
 pub use fields::has_place_fields;
-pub use markup::is_geometry_element;
 
 use super::column::is_mark;
 use super::geometry::{self, Place, Point, Space};
@@ -118,7 +120,7 @@ impl PlaceReader {
             Kind::Missing | Kind::Null => Ok(()),
             // Alone, `10,20` is two coordinates, though it would pass for one number.
             Kind::Tagged if let Some(spelt) = value.spelt() => self.value(spelt.spelling, context),
-            Kind::Text if markup::holds_positions(context) => self.markup_positions(value, context),
+            Kind::Text if context.holds_positions() => self.markup_positions(value, context),
             Kind::Text => self.text(value.as_str().trim(), context),
             Kind::Object | Kind::Columns => self.object(value, context),
             Kind::Array => match value.items().next() {
@@ -131,7 +133,7 @@ impl PlaceReader {
                 Some(first) if geojson::is_ring(first) => {
                     bail!("these are a polygon's bare coordinates; name the geometry that holds them")
                 }
-                _ if markup::lists_one_ring(context) => self.markup_positions(value, context),
+                _ if context.lists_one_ring() => self.markup_positions(value, context),
                 _ => value.items().try_for_each(|item| self.value(item, context)),
             },
             _ => bail!("a lone value is not a place; for two fields, write --place LAT,LON"),

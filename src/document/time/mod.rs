@@ -1,6 +1,7 @@
 //! Times, as microseconds since the epoch.
 
 mod epoch;
+mod fault;
 mod iso;
 mod pattern;
 mod reader;
@@ -11,10 +12,11 @@ mod text;
 mod zone;
 
 pub use epoch::calendar_stamp;
+pub use fault::TimeFault;
 pub use iso::{parse_iso, parse_utc_text};
-pub use reader::{BareNumbers, DateOrder, Notation, TimeFault, TimeFormat, TimeReader, instant_us};
+pub use reader::{BareNumbers, Notation, TimeFormat, TimeReader, instant_us};
 pub use repeated::Recent;
-pub use text::{clock_us, date_order, text_us};
+pub use text::{DateOrder, clock_us, date_order, text_us};
 pub use zone::{Instants, UTC, instants, parse_zone, shared_zone};
 
 use super::{Kind, Value};

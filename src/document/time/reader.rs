@@ -1,7 +1,7 @@
 //! The time in a value, in an input's format and zone.
 
-use super::zone::{Instants, UTC, example_zone};
-use super::{KNOWN_US, epoch, iso, pattern, text};
+use super::zone::{Instants, UTC};
+use super::{DateOrder, KNOWN_US, TimeFault, epoch, iso, pattern, text};
 use crate::document::number::{Decimal, Number, short_int};
 use crate::document::{Kind, Value};
 use crate::error::bail;
@@ -43,100 +43,11 @@ pub enum BareNumbers {
     Stamps(&'static str),
 }
 
-/// How to read `03/04/2026`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize, serde::Deserialize)]
-pub enum DateOrder {
-    #[default]
-    Unknown,
-    DayFirst,
-    MonthFirst,
-}
-
 /// What a column's values show of how it spells times, which one value alone may not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Notation {
     pub numbers: BareNumbers,
     pub dates: DateOrder,
-}
-
-/// Why a value gives no time.
-#[derive(Debug, Clone, PartialEq)]
-pub enum TimeFault {
-    Unknown,
-    Several(usize),
-    Object,
-    NoNumber,
-    Range,
-    /// With the library's reason.
-    Pattern(String),
-    /// With the pattern that it fits.
-    Stamp(&'static str),
-    DayOrMonth,
-    ZoneName {
-        name: String,
-        is_known: bool,
-    },
-}
-
-impl TimeFault {
-    /// Whether the value is a time all right, but could be either of two.
-    pub fn is_ambiguity(&self) -> bool {
-        matches!(self, Self::Stamp(_) | Self::DayOrMonth | Self::ZoneName { is_known: true, .. })
-    }
-
-    /// `with_format` and `with_zone` word how to give those, in the user's front end.
-    pub fn explain(
-        &self,
-        value: Value,
-        with_format: &dyn Fn(&str) -> String,
-        with_zone: &dyn Fn(&str) -> String,
-    ) -> String {
-        let text = value.excerpt();
-        match self {
-            Self::Unknown => format!(
-                "{text} is not a time that docjoin can read unaided; describe it, as in {}",
-                with_format("%d/%m/%Y %H:%M")
-            ),
-            Self::Several(count) => format!("there are {count} times; pick one with an index, such as [0]"),
-            Self::Object => "it is an object, not a time; name the field inside it".into(),
-            Self::NoNumber => format!("{text} is not a number, which its format says it is"),
-            Self::Range => "it lies outside the years 0000 to 9999".into(),
-            Self::Pattern(why) => format!("{text} does not fit its format: {why}"),
-            Self::Stamp(pattern) => {
-                let unit = if pattern.ends_with("%S") || *pattern == "%Y%m%d%H%M" { "ms" } else { "s" };
-                format!(
-                    "{text} could be a date or an epoch; say which with {} or {}",
-                    with_format(pattern),
-                    with_format(unit)
-                )
-            }
-            Self::DayOrMonth => {
-                let [day_first, month_first] =
-                    either_pattern(&value.to_text().unwrap_or_default()).map(|it| with_format(&it));
-                format!("{text} could start with the day or the month; say which with {day_first} or {month_first}")
-            }
-            Self::ZoneName { name, is_known } => format!(
-                "the zone {name} in {text} {}; give the zone that uses it, as in {}",
-                if *is_known { "has several meanings" } else { "is not known" },
-                with_zone(example_zone(name))
-            ),
-        }
-    }
-}
-
-/// The two patterns that text such as `03/04/2026 14:00` may be in.
-fn either_pattern(text: &str) -> [String; 2] {
-    let (date, clock) = text.trim().split_once(' ').unwrap_or((text.trim(), ""));
-    let mark = if date.contains('/') { '/' } else { '-' };
-    let year = if date.rsplit(mark).next().is_some_and(|year| year.len() == 2) { "%y" } else { "%Y" };
-    let clock = match (clock.matches(':').count(), clock.ends_with(['m', 'M'])) {
-        (0, _) => "",
-        (1, false) => " %H:%M",
-        (1, true) => " %I:%M %p",
-        (_, false) => " %H:%M:%S",
-        (_, true) => " %I:%M:%S %p",
-    };
-    [format!("%d{mark}%m{mark}{year}{clock}"), format!("%m{mark}%d{mark}{year}{clock}")]
 }
 
 /// How an input spells its times.

@@ -2,7 +2,7 @@
 
 use super::pattern::{nearest_past, whole_year};
 use super::zone::{Instants, instants, named_offset};
-use super::{DAY_US, DateOrder, TimeFault, iso};
+use super::{DAY_US, TimeFault, iso};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, civil};
@@ -100,6 +100,15 @@ impl<'t> Rest<'t> {
         };
         Offset::from_seconds(sign * (hours * 60 + minutes) * 60).ok().filter(|_| minutes < 60)
     }
+}
+
+/// How to read `03/04/2026`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize, serde::Deserialize)]
+pub enum DateOrder {
+    #[default]
+    Unknown,
+    DayFirst,
+    MonthFirst,
 }
 
 /// A date as it is spelt.

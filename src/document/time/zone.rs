@@ -109,24 +109,8 @@ const NAMES: &[(&str, &[i32])] = &[
     ("PST", &[-480, 480]),
     ("SST", &[-660, 480]),
 ];
-/// For each name with several meanings, the zone of most of those who use it.
-const LIKELIEST_ZONES: [(&str, &str); 8] = [
-    ("AMT", "America/Manaus"),
-    ("AST", "America/Halifax"),
-    ("BST", "Europe/London"),
-    ("CDT", "America/Chicago"),
-    ("CST", "America/Chicago"),
-    ("GST", "Asia/Dubai"),
-    ("IST", "Asia/Kolkata"),
-    ("SST", "Asia/Singapore"),
-];
 /// Where nothing says otherwise, these are North America's: RFC 2822 says so, and PST is hardly ever Manila's.
 const USUAL_NAMES: [(&str, i32); 3] = [("PST", -480), ("CST", -360), ("CDT", -300)];
-
-/// A zone to suggest for a short name.
-pub(super) fn example_zone(name: &str) -> &'static str {
-    LIKELIEST_ZONES.iter().find(|entry| entry.0.eq_ignore_ascii_case(name)).map_or("Area/City", |entry| entry.1)
-}
 
 /// The offset that a short name stands for at about `local`. `zone` is the input's, which settles a name with
 /// several meanings.

@@ -1,15 +1,16 @@
 //! BSON: concatenated documents, as `mongodump` writes them.
 
+mod lex;
 mod parse;
 pub mod write;
 
 pub(super) use parse::{fixed_bytes, parse};
 
-use super::Flaw;
 use super::parents::Later;
-use super::scanner::{Anchor, Progress, Scan};
-use super::shape::BsonLexer;
+use super::scanner::{Progress, Scan};
+use super::{Anchor, Flaw};
 use crate::document::{Kind, Value, Want, pack};
+use lex::BsonLexer;
 use serde::{Deserialize, Serialize};
 
 const WITHIN: &str = "a BSON file";
@@ -181,6 +182,6 @@ pub(super) fn guess_start(block: &[u8]) -> Option<usize> {
 /// One whole document, packed; `None` if it is not valid.
 #[cfg(any(feature = "dashboard", feature = "mongodb"))]
 pub fn unpack(document: &[u8]) -> Option<crate::document::Builder> {
-    let mut packer = super::packer::Packer::default();
+    let mut packer = super::shape::Packer::default();
     parse(document, Some(Want::WHOLE), &mut packer).ok().map(|_| packer.builder)
 }

@@ -1,22 +1,10 @@
 //! One BSON document, through the library's raw reader, which checks only what it is asked for.
 
+use super::lex::{BsonLexer, fixed_bytes};
 use crate::document::{Kind, MAX_DEPTH, Value, Want};
 use crate::format::Flaw;
-use crate::format::packer::Packer;
-use crate::format::shape::{BsonLexer, Class};
+use crate::format::shape::{Class, Packer};
 use bson::{RawBsonRef, RawDocument};
-
-/// The length of a value of a kind that has only one.
-#[inline(always)]
-pub fn fixed_bytes(kind: Kind) -> usize {
-    match kind {
-        Kind::Null => 0,
-        Kind::Bool => 1,
-        Kind::Int32 => 4,
-        Kind::ObjectId => 12,
-        _ => 8,
-    }
-}
 
 /// Checks all of `document`, packs the wanted parts, and returns its length.
 pub fn parse(document: &[u8], want: Option<&Want>, packer: &mut Packer) -> Result<usize, Flaw> {

@@ -17,8 +17,8 @@ mod sample;
 mod tabs;
 pub mod write;
 
-use super::scanner::{Anchor, Progress, Scan};
-use super::{BYTE_ORDER_MARK, Flaw, Utf8Runs};
+use super::scanner::{Progress, Scan};
+use super::{Anchor, BYTE_ORDER_MARK, Flaw, Utf8Runs};
 use crate::document::{Datum, Kind, Value};
 use decimals::Decimals;
 use header::Header;

@@ -1,6 +1,7 @@
 //! JSON: lines, concatenated or pretty-printed values, and records inside arrays and envelopes.
 
 mod envelope;
+mod lex;
 mod parse;
 mod top;
 pub mod write;
@@ -8,9 +9,9 @@ pub mod write;
 pub(super) use parse::{is_feature_collection, parse};
 
 use super::parents::Later;
-use super::scanner::{Anchor, Progress, Scan};
-use super::shape::JsonLexer;
-use super::{Flaw, Utf8Runs, skip_space};
+use super::scanner::{Progress, Scan};
+use super::{Anchor, Flaw, Utf8Runs, skip_space};
+use lex::JsonLexer;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]

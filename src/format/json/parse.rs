@@ -2,8 +2,7 @@
 
 use crate::document::number::json_number_bytes;
 use crate::document::{Kind, MAX_DEPTH, Value, Want};
-use crate::format::packer::Packer;
-use crate::format::shape::Class;
+use crate::format::shape::{Class, Packer};
 use crate::format::{Flaw, SAMPLE_BYTES};
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use smallvec::SmallVec;

@@ -1,7 +1,7 @@
 //! The graph of learnt shapes, and the walk through it.
 
-use super::harvest::{Harvest, Hit, Route};
-use super::lex::{Ahead, HEAD_BYTES, Scanned, WINDOW_BYTES};
+use super::harvest::{Harvest, Route};
+use super::lex::{Ahead, HEAD_BYTES, Hit, Scanned, WINDOW_BYTES};
 use super::vector::{Instructions, LANES, Work};
 use super::{Class, Hole, Lexer, Trace};
 use crate::document::Shortcuts;

@@ -1,18 +1,8 @@
 //! Takes the wanted values from a walk: by shortcut where every one is found by its plain name, else by packing.
 
-use super::{Action, Class, Lexer};
+use super::lex::Hit;
+use super::{Action, Class, Lexer, Packer};
 use crate::document::{Builder, Kind, Landing, Padded, Shortcuts, Value};
-use crate::format::packer::Packer;
-
-/// An edge that a walk took, and its value's bytes.
-#[derive(Debug, Clone, Copy)]
-pub(in crate::format) struct Hit {
-    pub edge: u16,
-    /// The bytes are the value, with nothing to decode.
-    pub is_plain: bool,
-    pub start: u32,
-    pub end: u32,
-}
 
 /// What one edge yields.
 pub(super) struct Harvest {

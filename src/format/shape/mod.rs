@@ -10,13 +10,13 @@
 
 mod graph;
 mod harvest;
-mod lex;
-mod vector;
+pub(super) mod lex;
+mod packer;
+pub(super) mod vector;
 
-pub(super) use lex::{BsonLexer, Class, JsonLexer, Lexer, XmlLexer};
+pub(super) use lex::{Class, Lexer};
+pub(super) use packer::Packer;
 
-use super::packer::Packer;
-use super::xml::NilPrefixes;
 use super::{Flaw, Reading};
 use crate::document::{Kind, Shortcuts};
 use graph::{Graph, Miss, Walking};
@@ -76,7 +76,7 @@ impl Trace {
 pub(super) struct Shapes {
     graph: Graph,
     processor: Processor,
-    hits: Vec<harvest::Hit>,
+    hits: Vec<lex::Hit>,
     /// Hits earn it and misses spend it; at zero the graph rests.
     credit: u32,
     /// Documents left to the library before the graph is tried again.
@@ -87,7 +87,7 @@ pub(super) struct Shapes {
     /// The reading's, kept for learning.
     shortcuts: Option<Shortcuts>,
     /// What the envelope had declared when the graph was learnt.
-    nil_prefixes: NilPrefixes,
+    nil_prefixes: Vec<(String, bool)>,
     #[cfg(any(test, fuzzing))]
     walked: u64,
 }
@@ -103,7 +103,7 @@ impl Default for Shapes {
             processor: Processor::default(),
             hits: Vec::new(),
             shortcuts: None,
-            nil_prefixes: NilPrefixes::default(),
+            nil_prefixes: Vec::new(),
             credit: MAX_CREDIT,
             resting: 0,
             next_rest: 1024,
@@ -153,9 +153,9 @@ impl Shapes {
 
     /// Forgets the shapes of XML records if they were learnt where `nil` had other prefixes.
     #[inline]
-    pub fn assume(&mut self, nil_prefixes: &NilPrefixes) {
-        if self.nil_prefixes != *nil_prefixes {
-            (self.graph, self.nil_prefixes) = (Graph::default(), nil_prefixes.clone());
+    pub fn assume(&mut self, nil_prefixes: &[(String, bool)]) {
+        if self.nil_prefixes != nil_prefixes {
+            (self.graph, self.nil_prefixes) = (Graph::default(), nil_prefixes.to_vec());
         }
     }
 

@@ -1,12 +1,22 @@
 //! What a DTD's attribute-list declarations do to a start tag: add defaults, and say which values are tokens.
 
-use super::Frame;
-use super::parse::Tokens;
-use super::text::{Attribute, Attributes};
-use super::write::escape;
-use quick_xml::events::Event;
+use super::escape::escaped;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+
+/// One attribute of a start tag.
+pub(super) struct Attribute<'t> {
+    pub name: &'t str,
+    /// Between the quotes, not yet decoded.
+    pub raw: &'t str,
+    pub quote: u8,
+    /// How many of the tag's bytes follow the closing quote.
+    pub bytes_after: usize,
+    /// Its declared type is not CDATA, so a run of spaces in it counts as one.
+    pub is_tokens: bool,
+}
+
+pub(super) type Attributes<'t> = smallvec::SmallVec<[Attribute<'t>; 4]>;
 
 /// By element.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
@@ -39,12 +49,6 @@ impl Attlists {
     }
 }
 
-fn escaped(value: &[u8]) -> String {
-    let mut out = Vec::new();
-    escape(&mut out, value, true);
-    String::from_utf8_lossy(&out).into()
-}
-
 impl Attlist {
     /// So that no short tag stands for a long text, however often it comes.
     const MAX_ADDED_BYTES: usize = 4 << 10;
@@ -62,28 +66,5 @@ impl Attlist {
         }
         all.iter_mut().for_each(|attribute| attribute.is_tokens = self.is_tokens.get(attribute.name) == Some(&true));
         Some(added_bytes)
-    }
-}
-
-/// A sound record with its attributes spelt out, so that it means the same without its DOCTYPE.
-pub(super) fn spelt_out(record: &str, frame: &Frame) -> Vec<u8> {
-    let (mut tokens, mut expansion, mut out) = (Tokens::new(record), frame.expansion(), Vec::new());
-    loop {
-        let start = tokens.at();
-        let event = tokens.next().unwrap_or(Event::Eof);
-        match &event {
-            Event::Eof => return out,
-            Event::Start(tag) | Event::Empty(tag) => {
-                out.extend(format!("<{}", tag.name().0).bytes());
-                for attribute in expansion.attributes(tag).unwrap_or_default() {
-                    let mut value = Vec::new();
-                    // The scan has checked it.
-                    let _ = attribute.decode(&mut expansion, &mut value);
-                    out.extend(format!(" {}=\"{}\"", attribute.name, escaped(&value)).bytes());
-                }
-                out.extend_from_slice(if matches!(event, Event::Empty(_)) { b"/>" } else { b">" });
-            }
-            _ => out.extend_from_slice(&record.as_bytes()[start..tokens.at()]),
-        }
     }
 }

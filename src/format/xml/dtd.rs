@@ -4,13 +4,10 @@
 //! entities to any depth, and does not expand parameter entities. References are checked here, within limits.
 
 use super::attlist::Attlists;
-use super::parse::Tokens;
-use super::text::{Expansion, character, check_chars, check_name, decode, is_blank, is_name_char, malformed};
+use super::text::{Entities, Expansion, character, check_chars, check_name, decode, is_blank, is_name_char, malformed};
+use super::tokens::Tokens;
 use crate::format::Flaw;
 use xmloxide::validation::dtd::{AttributeDefault, AttributeType, Dtd, EntityKind, parse_dtd};
-
-/// Replacement text by name; `None` for an external entity.
-pub(super) type Entities = std::collections::BTreeMap<String, Option<String>>;
 
 /// The library's time grows with the square of an attribute list's length.
 const MAX_ATTLIST_BYTES: usize = 64 << 10;

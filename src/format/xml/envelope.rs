@@ -1,14 +1,15 @@
 //! Walks the elements around XML records, a token at a time, so that none has to fit in memory.
 
 use super::declaration::declared_encoding;
-use super::parse::{Setting, Tokens, parse};
+use super::lex::XmlLexer;
+use super::parse::{Setting, parse};
 use super::recovery::Recovery;
 use super::text::{self, ends_name, malformed};
+use super::tokens::Tokens;
 use super::{Frame, Level, NilPrefixes, dtd};
 use crate::document::{MAX_DEPTH, Want};
-use crate::format::scanner::{Anchor, Progress, Scan};
-use crate::format::shape::XmlLexer;
-use crate::format::{BYTE_ORDER_MARK, Flaw, Utf8Runs, skip_space};
+use crate::format::scanner::{Progress, Scan};
+use crate::format::{Anchor, BYTE_ORDER_MARK, Flaw, Utf8Runs, skip_space};
 use quick_xml::events::{BytesStart, Event};
 use std::borrow::Cow;
 
@@ -138,7 +139,7 @@ impl<'a> Walker<'_, 'a> {
                 self.scan.look_ahead(crate::format::Frame::Xml(self.frame.clone()), &self.frame.later)?;
             self.refresh_parents();
         }
-        self.scan.shapes.assume(&self.nil_prefixes);
+        self.scan.shapes.assume(&self.nil_prefixes.0);
         if self.after_record && self.scan.wants_anchor(depth) {
             self.offer_anchor(&self.frame.record_name.clone());
         }

@@ -5,19 +5,23 @@ mod charset;
 mod declaration;
 mod dtd;
 mod envelope;
+mod escape;
+mod lex;
 mod namespaces;
 mod nil;
 mod parse;
 mod recovery;
 mod sample;
 mod text;
+mod tokens;
 pub mod write;
 
 pub(super) use envelope::scan;
 pub use namespaces::Bindings;
-pub(super) use nil::NilPrefixes;
+use nil::NilPrefixes;
 pub(super) use sample::{has_element, parse_root, root_holds_a_list};
-pub(super) use text::{Expansion, decode, ends_name, text_value};
+use text::Expansion;
+pub(super) use text::ends_name;
 
 use super::parents::Later;
 use serde::{Deserialize, Serialize};
@@ -28,7 +32,7 @@ pub struct Frame {
     /// The envelope's open elements.
     levels: Vec<Level>,
     /// The entities that the present document's DOCTYPE declares.
-    entities: Option<Arc<dtd::Entities>>,
+    entities: Option<Arc<text::Entities>>,
     /// A declaration or DOCTYPE has promised a root.
     awaiting_root: bool,
     /// Set while passing over a bad record that is too large to hold.

@@ -1,10 +1,9 @@
 //! Carries a record's namespaces into the XML that is written from it.
 
 use super::Frame;
-use super::attlist::spelt_out;
-use super::parse::Tokens;
+use super::escape::{escape, escaped};
 use super::text::{Expansion, attributes};
-use super::write::escape;
+use super::tokens::Tokens;
 use foldhash::HashMap;
 use quick_xml::events::Event;
 
@@ -135,5 +134,28 @@ fn copy_with_namespaces(out: &mut Vec<u8>, text: &str, mut scope: InScope) {
             _ => out.extend_from_slice(&text.as_bytes()[start..tokens.at()]),
         }
         depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+    }
+}
+
+/// A sound record with its attributes spelt out, so that it means the same without its DOCTYPE.
+fn spelt_out(record: &str, frame: &Frame) -> Vec<u8> {
+    let (mut tokens, mut expansion, mut out) = (Tokens::new(record), frame.expansion(), Vec::new());
+    loop {
+        let start = tokens.at();
+        let event = tokens.next().unwrap_or(Event::Eof);
+        match &event {
+            Event::Eof => return out,
+            Event::Start(tag) | Event::Empty(tag) => {
+                out.extend(format!("<{}", tag.name().0).bytes());
+                for attribute in expansion.attributes(tag).unwrap_or_default() {
+                    let mut value = Vec::new();
+                    // The scan has checked it.
+                    let _ = attribute.decode(&mut expansion, &mut value);
+                    out.extend(format!(" {}=\"{}\"", attribute.name, escaped(&value)).bytes());
+                }
+                out.extend_from_slice(if matches!(event, Event::Empty(_)) { b"/>" } else { b">" });
+            }
+            _ => out.extend_from_slice(&record.as_bytes()[start..tokens.at()]),
+        }
     }
 }

@@ -1,9 +1,10 @@
 //! What the start of an input shows, before its records are chosen.
 
-use super::parse::{Setting, Tokens, parse};
+use super::parse::{Setting, parse};
+use super::tokens::Tokens;
 use super::{Frame, NilPrefixes, dtd};
 use crate::document::{MAX_DEPTH, Want};
-use crate::format::packer::Packer;
+use crate::format::shape::Packer;
 use crate::format::{Flaw, Reading};
 use quick_xml::events::Event;
 

@@ -1,7 +1,6 @@
 //! XML's rules for names, attributes and text, which the library's tokenizer leaves unchecked.
 
-use super::attlist::Attlists;
-use super::dtd::Entities;
+use super::attlist::{Attlists, Attribute, Attributes};
 use crate::document::{Kind, Value};
 use crate::format::{Flaw, is_space};
 use quick_xml::events::BytesStart;
@@ -70,6 +69,9 @@ pub fn text_value(text: &[u8]) -> Value<'_> {
         text => Value::new(Kind::Text, text),
     }
 }
+
+/// Replacement text by name; `None` for an external entity.
+pub(super) type Entities = std::collections::BTreeMap<String, Option<String>>;
 
 /// What the DOCTYPE in force declares, and how much more that may add to a document.
 pub struct Expansion<'e> {
@@ -205,19 +207,6 @@ pub fn decode(mut raw: &[u8], is_attribute: bool, expansion: &mut Expansion, out
         raw = &after[end + 1..];
     }
 }
-
-pub(super) struct Attribute<'t> {
-    pub name: &'t str,
-    /// Between the quotes, not yet decoded.
-    pub raw: &'t str,
-    pub quote: u8,
-    /// How many of the tag's bytes follow the closing quote.
-    pub bytes_after: usize,
-    /// Its declared type is not CDATA, so a run of spaces in it counts as one.
-    pub is_tokens: bool,
-}
-
-pub(super) type Attributes<'t> = smallvec::SmallVec<[Attribute<'t>; 4]>;
 
 impl Attribute<'_> {
     /// Checks and appends its value.

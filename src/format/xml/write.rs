@@ -3,25 +3,11 @@
 pub use super::namespaces::copy_record;
 
 use super::Bindings;
+use super::escape::escape;
 use super::namespaces::{InScope, declaration_for, declare, lookup};
 use super::text::{check_chars, is_name_char, is_name_start};
 use crate::document::{Kind, Value};
 use std::borrow::Cow;
-
-pub(super) fn escape(out: &mut Vec<u8>, text: &[u8], is_attribute: bool) {
-    for &byte in text {
-        match byte {
-            b'&' => out.extend_from_slice(b"&amp;"),
-            b'<' => out.extend_from_slice(b"&lt;"),
-            b'>' => out.extend_from_slice(b"&gt;"),
-            b'\r' => out.extend_from_slice(b"&#13;"),
-            b'"' if is_attribute => out.extend_from_slice(b"&quot;"),
-            b'\n' if is_attribute => out.extend_from_slice(b"&#10;"),
-            b'\t' if is_attribute => out.extend_from_slice(b"&#9;"),
-            _ => out.push(byte),
-        }
-    }
-}
 
 /// A legal name: any other character is spelt as in SQL/XML, so `first name` becomes `first_x0020_name`.
 pub fn legal_name(name: &str) -> Cow<'_, str> {

@@ -1,6 +1,6 @@
 //! How far each partition has been read, and which of them the watermark waits for.
 
-use crate::connect::block::Offsets;
+use crate::connect::position::Offsets;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 

@@ -1,45 +1,11 @@
-//! The geometry elements of KML and GML, and the names by which GeoRSS holds them.
+//! Reads the geometries of KML and GML, and finds them in GeoRSS.
 
 mod positions;
 
+use super::elements::{Element, is_geometry_element, prefix};
 use super::{Context, PlaceReader, Position, Reading};
 use crate::document::{Kind, Value, local_name};
 use crate::error::bail;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Element {
-    /// One point, or each point of a KML track.
-    Points,
-    Ring,
-    Polygon,
-    Envelope,
-    Line,
-    /// It holds other geometries.
-    Collection,
-}
-
-impl Element {
-    fn named(name: &[u8]) -> Option<Self> {
-        Some(match local_name(name) {
-            b"Point" | b"Track" => Self::Points,
-            b"LinearRing" | b"Ring" => Self::Ring,
-            b"Polygon" | b"PolygonPatch" | b"Triangle" | b"Rectangle" => Self::Polygon,
-            b"Envelope" | b"EnvelopeWithTimePeriod" | b"Box" => Self::Envelope,
-            b"LineString" | b"LineStringSegment" | b"Curve" | b"MultiLineString" | b"MultiCurve" => Self::Line,
-            b"MultiGeometry" | b"MultiPoint" | b"MultiPolygon" | b"MultiSurface" | b"MultiTrack" | b"Surface"
-            | b"CompositeSurface" | b"Model" => Self::Collection,
-            _ => return None,
-        })
-    }
-}
-
-pub fn is_geometry_element(name: &[u8]) -> bool {
-    Element::named(name).is_some()
-}
-
-fn prefix(name: &[u8]) -> &[u8] {
-    &name[..name.len() - local_name(name).len()]
-}
 
 fn children(element: Value<'_>) -> impl Iterator<Item = (&[u8], Value<'_>)> {
     element.members().filter(|member| !member.0.starts_with(b"@"))
@@ -95,34 +61,10 @@ pub fn is_view_or_extent(object: Value) -> bool {
     is_view || (names().count() == 1 && names().all(|name| Element::named(name) == Some(Element::Envelope)))
 }
 
-/// Whether the value is the text of a geometry's numbers. A `pos` or `coordinates` anywhere else is plain text.
-pub fn holds_positions(context: &Context) -> bool {
-    let is_in_geometry = || is_geometry_element(context.holder) || prefix(context.name).starts_with(b"gml");
-    match local_name(context.name) {
-        b"posList" => true,
-        b"pos" | b"lowerCorner" | b"upperCorner" => is_in_geometry() || context.declares_crs(),
-        b"coordinates" if matches!(context.holder, b"Track" | b"Model" | b"Surface") => false,
-        b"coordinates" | b"coord" => is_in_geometry() || matches!(prefix(context.name), b"kml:" | b"gx:"),
-        _ => false,
-    }
-}
-
-/// Whether the value's items are the corners of one ring.
-pub fn lists_one_ring(context: &Context) -> bool {
-    matches!(local_name(context.name), b"pos" | b"coord") && Element::named(context.holder) == Some(Element::Ring)
-}
-
-/// Whether the value would be read otherwise under another name.
-pub fn reads_by_name(context: &Context) -> bool {
-    is_geometry_element(context.name)
-        || holds_positions(context)
-        || matches!(local_name(context.name), b"box" | b"line" | b"circle")
-}
-
 impl PlaceReader {
     /// `None` if the object is not KML or GML. It holds no other geometry.
     pub(super) fn markup<'v>(&mut self, object: Value<'v>, context: &Context<'v>) -> Option<Reading> {
-        if holds_positions(context) {
+        if context.holds_positions() {
             return Some(self.markup_positions(object, context));
         }
         let has_boundary = || children(object).any(|child| is_boundary(child.0) && child.1.is_container());

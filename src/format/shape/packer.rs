@@ -1,11 +1,11 @@
 //! What a library parser packs a document through, so that its moves can be traced and learnt as a shape.
 
-use super::shape::{Action, Class, Trace};
+use super::{Action, Class, Trace};
 use crate::document::{Builder, Kind, Landings, Value};
 use std::ops::Range;
 
 #[derive(Default)]
-pub(super) struct Packer {
+pub(in crate::format) struct Packer {
     pub builder: Builder,
     /// Present only while a shape is being learnt.
     pub trace: Option<Trace>,

@@ -1,0 +1,73 @@
+//! How far an input has been read. A checkpoint stores this, and the next run starts from it.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+/// The next offset of each partition of a topic.
+pub type Offsets = BTreeMap<i32, i64>;
+
+/// Where an input goes on after a block.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum SourcePosition {
+    /// Which of its files, and how far into that one's decoded bytes. A pipe cannot go back, so its offset is zero.
+    Parts {
+        number: usize,
+        offset: u64,
+    },
+    Followed(FollowPosition),
+    /// In the server's own terms.
+    Server(Vec<u8>),
+}
+
+impl SourcePosition {
+    pub const START: Self = Self::Parts { number: 0, offset: 0 };
+
+    pub fn in_parts(number: usize, offset: u64, is_last: bool) -> Self {
+        if is_last { Self::Parts { number: number + 1, offset: 0 } } else { Self::Parts { number, offset } }
+    }
+
+    /// Of two positions in a topic, each partition's later offset.
+    pub fn with_offsets_of(&self, other: &Self) -> Self {
+        let offsets = |position: &Self| match position {
+            Self::Server(bytes) => postcard::from_bytes::<Offsets>(bytes).unwrap_or_default(),
+            _ => Offsets::new(),
+        };
+        let mut all = offsets(self);
+        for (partition, offset) in offsets(other) {
+            all.entry(partition).and_modify(|known| *known = offset.max(*known)).or_insert(offset);
+        }
+        Self::Server(postcard::to_stdvec(&all).unwrap_or_default())
+    }
+}
+
+/// The files that have been read, in the order of their identities, each with the size that it had.
+pub type Done = Arc<Vec<(FileId, u64)>>;
+
+/// How far a followed file, folder or glob has been read.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct FollowPosition {
+    pub done: Done,
+    /// The file being read, how far into its decoded bytes, and the last of those.
+    pub current: Option<(FileId, u64, Vec<u8>)>,
+}
+
+/// An inode's number is used again, but not with the same time of birth. A device's may change at a restart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FileId {
+    inode: u64,
+    born_ns: u64,
+}
+
+impl FileId {
+    pub fn of(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
+        #[cfg(not(unix))]
+        let inode = 0;
+        let born = metadata.created().ok().and_then(|born| born.duration_since(UNIX_EPOCH).ok());
+        Self { inode, born_ns: born.unwrap_or_default().as_nanos() as u64 }
+    }
+}

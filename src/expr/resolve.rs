@@ -1,0 +1,84 @@
+//! Finds the value at a path.
+
+use super::path::Computed;
+use super::{Fact, Path, Root, Scope, Step};
+use crate::document::{Builder, Datum, Kind, Value};
+
+impl Path {
+    #[inline]
+    pub fn resolve<'a>(&self, scope: &Scope<'a>) -> Datum<'a> {
+        let steps = self.steps_in(scope.xml);
+        match self.root {
+            Root::Document if let (Some((end, done)), Some(reached)) = (self.shortcut, scope.reached) => {
+                follow(reached.value(end), &steps[done..], scope)
+            }
+            Root::Document => follow(scope.document, steps, scope),
+            Root::Origin => follow(scope.origin, steps, scope),
+            Root::Fact(Fact::Result(index)) => follow(scope.slots[1].value(index), steps, scope),
+            Root::Fact(fact) => scope.fact(fact).filter(|_| steps.is_empty()).unwrap_or(Datum::MISSING),
+            Root::Parent(skipped) => {
+                let mut found = scope.parents.members().skip(skipped).map(|level| follow(level.1, steps, scope));
+                found.find(|found| found.value().kind != Kind::Missing).unwrap_or(Datum::MISSING)
+            }
+        }
+    }
+}
+
+/// Follows steps into a value that is no document's.
+pub(super) fn follow_computed(value: Value, steps: &[Step], scope: &Scope) -> Datum<'static> {
+    follow(value, steps, &Scope { document: value, ..*scope }).into_owned()
+}
+
+#[inline]
+fn follow<'a>(mut value: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
+    for (done, step) in steps.iter().enumerate() {
+        match step {
+            Step::Name(name)
+                if value.kind != Kind::Array
+                    && let Some(child) = value.child(name.as_bytes()) =>
+            {
+                value = child
+            }
+            _ => return follow_many(value, &steps[done..], scope),
+        }
+    }
+    value.into()
+}
+
+/// Follows steps that may select several values.
+fn follow_many<'a>(start: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
+    let (mut values, mut crossed) = (smallvec::SmallVec::<[Value; 8]>::from_elem(start, 1), false);
+    for step in steps {
+        for value in std::mem::take(&mut values) {
+            match step {
+                Step::Name(name) => {
+                    crossed |= value.kind == Kind::Array;
+                    value.each_item(|item| {
+                        values.extend(item.children(name.as_bytes()).into_iter().map(|child| child.1))
+                    });
+                }
+                Step::Fact(_) => {}
+                Step::Index(index) => values.extend(value.items().nth(*index)),
+                Step::Itself => values.push(value),
+                Step::Computed(step) if let Some(index) = step.index(value, scope) => {
+                    values.extend(value.items().nth(index as usize).filter(|_| index >= 0.0 && index.fract() == 0.0))
+                }
+                Step::Computed(Computed { may_be_condition: false, .. }) => {}
+                Step::Where(condition) | Step::Computed(Computed { expr: condition, .. }) => value.each_item(|item| {
+                    if item.kind != Kind::Missing && condition.holds(&Scope { document: item, ..*scope }) {
+                        values.push(item);
+                    }
+                }),
+            }
+        }
+    }
+    match values[..] {
+        [] => Datum::MISSING,
+        [only] if !crossed => only.into(),
+        _ => {
+            let mut array = Builder::default();
+            values.iter().flat_map(|value| value.items()).for_each(|item| array.leaf(b"", item));
+            Datum::owned(Kind::Array, array.bytes)
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! A second scan that runs ahead of a record, to find the `$parent` fields that come after it. It delivers nothing.
+
+use super::parents::{Later, Whereabouts};
+use super::scanner::Scan;
+use super::{Ending, Fault, Found, Frame, Receiver};
+use crate::document::units::size_text;
+use std::cell::Cell;
+use std::time::Duration;
+
+/// How long a slow or silent live input may keep records waiting for a field of their envelope.
+pub const PATIENCE: Duration = Duration::from_secs(5);
+
+const FIRST_LOOK_BYTES: usize = 512;
+
+/// Takes what a look ahead meets. The scan proper will meet it all again.
+struct Unheeded<'u> {
+    has_stopped: &'u Cell<bool>,
+}
+
+impl Receiver for Unheeded<'_> {
+    fn document(&mut self, _: &Found) {}
+
+    fn fault(&mut self, fault: Fault) {
+        self.has_stopped.set(self.has_stopped.get() || fault.fatal);
+    }
+
+    fn note(&mut self, _: String) {}
+}
+
+impl Scan<'_> {
+    /// Finds the fields that the record at hand lacks, in the rest of its envelope. `known` is what earlier looks have
+    /// found. Returns that and more, or `None` if more bytes are needed.
+    #[cold]
+    pub fn look_ahead(&mut self, mut frame: Frame, known: &[Later]) -> Option<Vec<Later>> {
+        let (reading, rest, depth) = (self.reading, self.rest(), self.parents.depth);
+        let (bytes, is_past_limit) = (&rest[..rest.len().min(reading.max_document_bytes)], self.is_past_limit());
+        let mut parents = self.parents.start_search(known);
+        let (has_stopped, is_last) = (Cell::new(false), self.is_last() && !is_past_limit);
+        let mut ahead = Scan {
+            reading,
+            bytes: &[],
+            ending: Ending::More,
+            is_overdue: false,
+            at: 0,
+            anchor: None,
+            receiver: &mut Unheeded { has_stopped: &has_stopped },
+            packer: self.packer,
+            shapes: self.shapes,
+            parents: &mut parents,
+        };
+        // A scan first checks the encoding of all that it is given, so a short look must be given little.
+        while ahead.bytes.len() < bytes.len() && !ahead.parents.ends_look_ahead && !has_stopped.get() {
+            ahead.bytes = &bytes[..bytes.len().min(2 * ahead.bytes.len() + FIRST_LOOK_BYTES)];
+            ahead.ending = if is_last && ahead.bytes.len() == bytes.len() { Ending::End } else { Ending::More };
+            frame.scan(&mut ahead);
+        }
+        let mut later = parents.end_search()?;
+        if parents.ends_look_ahead {
+            return Some(later);
+        }
+        let cause = match () {
+            // The scan proper will report the fault.
+            _ if has_stopped.get() || is_last => None,
+            _ if is_past_limit => Some(format!(
+                "within {} after them; to look further, raise --max-document",
+                size_text(reading.max_document_bytes)
+            )),
+            _ if self.is_overdue => Some(format!("in the {}s that they waited for it", PATIENCE.as_secs())),
+            _ => return None,
+        };
+        for field in parents.lacking.iter().filter(|field| field.find_later(&later, depth) == Whereabouts::Unknown) {
+            let what = match &field.name {
+                Some(name) => format!("{}{name} is null", "$parent.".repeat(field.skipped + 1)),
+                None => "$parent is cut short".into(),
+            };
+            if let Some(cause) = &cause {
+                self.receiver.note(format!("{what} for some records: it did not come before them, nor {cause}"));
+            }
+        }
+        later.iter_mut().for_each(|rest| rest.is_complete = true);
+        Some(later)
+    }
+}
