@@ -8,7 +8,7 @@ use crate::document::equality::Case;
 use crate::document::units;
 use crate::error::{Error, Result, bail};
 use crate::runtime::Cut;
-use crate::survey::{self, Invocation, Settings, Survey, lines, table};
+use crate::survey::{self, Invocation, Settings, Survey, lines, terminal};
 use clap::Args;
 use std::io::{BufWriter, IsTerminal, Write, stdin, stdout};
 use std::path::PathBuf;
@@ -58,9 +58,11 @@ impl Arguments {
             let none =
                 "no keys, subtrees, places or times were found to meet; survey each input alone to see its paths";
             notes.extend(if suggestions.is_empty() { vec![none.into()] } else { invocation.notes() });
-            (if is_terminal { table::two } else { lines::two })([left, right], &suggestions, &mut out)
+            (if is_terminal { terminal::two } else { lines::two })([left, right], &suggestions, &mut out)
         } else {
-            surveys.iter().try_for_each(|survey| (if is_terminal { table::one } else { lines::one })(survey, &mut out))
+            surveys
+                .iter()
+                .try_for_each(|survey| (if is_terminal { terminal::one } else { lines::one })(survey, &mut out))
         };
         let written = written.and_then(|()| out.flush());
         // After the tables, where they have not scrolled out of sight.

@@ -11,9 +11,9 @@ pub struct Served(Option<crate::dashboard::Dashboard>);
 #[cfg(feature = "dashboard")]
 impl Served {
     pub fn start(address: Option<&str>, job: &Job, run: &mut Run, warehouse: Option<&Warehouse>) -> Result<Self> {
-        let desk = warehouse.map(|warehouse| warehouse.desk.clone());
+        let updater = warehouse.map(|warehouse| warehouse.updater.clone());
         let dashboard =
-            address.map(|address| crate::dashboard::Dashboard::start(address, job, run, desk)).transpose()?;
+            address.map(|address| crate::dashboard::Dashboard::start(address, job, run, updater)).transpose()?;
         dashboard.iter().for_each(|served| super::console::say("note", &format!("the dashboard is at {}", served.url)));
         Ok(Self(dashboard))
     }

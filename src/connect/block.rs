@@ -13,13 +13,13 @@ use std::time::{Duration, SystemTime};
 /// Tells a broker that a block, and all before it, need not be sent again.
 #[derive(Clone)]
 pub struct Acknowledgement {
-    /// It is told whether the run is ending. If so, it also leaves the broker, and waits for that.
+    /// The argument says whether the run is ending. If so, the call also disconnects, and waits for that.
     pub confirm: Arc<dyn Fn(bool) + Send + Sync>,
-    /// The broker sends only so much before it has one.
+    /// The broker stops sending once too many messages are unacknowledged, so this should not wait long.
     pub is_urgent: bool,
 }
 
-/// Bytes that hold whole documents, and say where they came from.
+/// One broker message in a block: its bytes hold whole documents.
 #[derive(Debug, Clone)]
 pub struct Message {
     /// Within its block.
@@ -29,7 +29,7 @@ pub struct Message {
     pub partition: Option<u32>,
     /// Its offset in its partition; without partitions, its number.
     pub offset: u64,
-    /// Why it is rejected unscanned.
+    /// Why it is rejected without being scanned, such as being empty.
     pub flaw: Option<String>,
 }
 
@@ -116,7 +116,8 @@ pub struct Plain {
 }
 
 impl Plain {
-    /// Which of the blocks that are dealt out has a file's byte. Each file starts one further on.
+    /// The number by which the block at `offset` is given to a process. Adding the file's number spreads small files
+    /// over the processes.
     pub fn block_number(file_number: usize, offset: u64, block_bytes: usize) -> usize {
         file_number + (offset / block_bytes as u64) as usize
     }
@@ -136,14 +137,14 @@ impl Plain {
     }
 }
 
-/// The run's end of an input. Sending waits while the run is behind, and fails once it is over.
+/// How a reader hands its blocks to the runtime. Sending waits while the run is behind, and fails once it is over.
 pub trait BlockSender: Send + Sync {
     /// A buffer of a block's size.
     fn buffer(&self) -> Vec<u8>;
     fn send(&self, block: Block) -> Result<()>;
     fn send_plain(&self, plain: Plain) -> Result<()>;
     fn warn(&self, message: String);
-    /// Fails once the run is over. Whoever polls asks this.
+    /// Fails once the run is over. A reader that polls calls this, to know when to stop.
     fn check(&self) -> Result<()>;
 }
 
@@ -155,7 +156,7 @@ pub struct ReadSettings {
     pub follows: bool,
     #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
     pub idle: Option<Duration>,
-    /// Its documents move a watermark, and nothing else does.
+    /// Only this input's documents move its watermark, so a silent partition holds the job up.
     #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
     pub can_stall: bool,
     /// How long a server that goes away is waited for.

@@ -1,4 +1,4 @@
-//! An input as the user names it.
+//! The files, pipes, readers and addresses that an input is read from.
 
 use super::{broker, url};
 use crate::error::{Error, Result, bail};
@@ -11,20 +11,20 @@ use std::sync::{Arc, Mutex};
 #[derive(Debug, Clone)]
 pub struct Input(Vec<Location>);
 
-/// The size of a collection: larger than any file, so it is the one that is not held in memory.
+/// The size assumed for a collection: larger than any file, so that a join stores the other side.
 pub const UNKNOWN_BYTES: u64 = 1 << 56;
 
-/// A reader that the first to ask takes.
-type Handed = Arc<Mutex<Option<Box<dyn Read + Send>>>>;
+/// A reader that clones of a location share, and that can be taken once.
+type SharedReader = Arc<Mutex<Option<Box<dyn Read + Send>>>>;
 
 #[derive(Clone)]
 pub enum Location {
     Stdin,
     Path(PathBuf),
-    Reader(String, Handed),
+    Reader(String, SharedReader),
     /// A file, folder or glob under `--follow`.
     Followed(PathBuf),
-    /// One that `follows` goes on with its changes.
+    /// A collection. With `follows`, its inserts and updates come after its documents.
     MongoDb {
         address: String,
         follows: bool,
@@ -49,7 +49,7 @@ impl Location {
         }
     }
 
-    /// Of a regular file that is read to its present end.
+    /// `None` unless it is a regular file that is not followed.
     pub fn metadata(&self) -> Option<std::fs::Metadata> {
         let metadata = match self {
             Self::Stdin => stdin_file().and_then(|file| file.metadata()),

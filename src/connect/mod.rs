@@ -1,4 +1,4 @@
-//! Where bytes come from and go: files, folders, pipes and servers.
+//! Connectors: they read bytes from, and write rows to, files, folders, pipes and servers.
 
 mod block;
 pub mod broker;

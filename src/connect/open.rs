@@ -16,7 +16,7 @@ pub enum Body {
     Stream(Box<dyn Read + Send>),
 }
 
-/// A stream with its first bytes in hand.
+/// A stream whose first bytes have been read, to tell its format.
 struct Peeked {
     head: Vec<u8>,
     rest: Box<dyn Read + Send>,

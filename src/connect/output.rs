@@ -1,4 +1,4 @@
-//! Where rows go.
+//! The interface that rows are written to, and output files that can be put back to a checkpoint.
 
 use crate::error::{Error, Result, bail};
 use crate::files::read_at;
@@ -14,7 +14,7 @@ pub type Extent = (u64, u64);
 /// What becomes of the rows that a file has beyond its checkpoint.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Resuming {
-    /// They will be made again.
+    /// They are removed, since the run will make them again.
     Cut,
     Append,
 }
@@ -58,17 +58,17 @@ fn is_device(path: &Path) -> bool {
         || path.parent() == Some(Path::new("/dev"))
 }
 
-/// Whether an output can be cut back to a checkpoint.
+/// Whether an output can be truncated to its length at a checkpoint.
 pub fn can_be_cut(target: &Path) -> bool {
     !target.to_string_lossy().contains("://") && !is_device(target)
 }
 
 #[derive(Debug)]
 enum Target {
-    /// Takes the path's place when finished; dropped, it leaves nothing.
+    /// A temporary file that replaces the path when finished, and is deleted if dropped before that.
     Whole(NamedTempFile),
     /// Emptied only at the first write, so a job that fails to start leaves it as it was.
-    /// With a `draft`'s path, it takes the path's place when finished, and until then stays for the next run.
+    /// With `draft`, it is written there, kept between runs, and moved to the path when the job finishes.
     Growing {
         file: File,
         has_old_content: bool,
@@ -83,12 +83,12 @@ pub struct OutputFile {
     target: Target,
 }
 
-/// When a file can be read.
+/// When an output file shows under its own name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Appears {
     AsWritten,
     Whole,
-    /// Whole, however many runs it takes.
+    /// Only once the job has finished, however many runs that takes.
     WholeAtLast,
 }
 
@@ -176,7 +176,7 @@ impl OutputFile {
         extent.map(Some).map_err(|error| Error::io(self.path.display(), &error))
     }
 
-    /// Goes back to where it was at a checkpoint.
+    /// Puts the file back as it was at a checkpoint.
     pub fn resume(&mut self, extent: Extent, resuming: Resuming) -> Result<()> {
         let Target::Growing { file, has_old_content, draft } = &mut self.target else { return Ok(()) };
         let (fits, fail) = (

@@ -9,16 +9,16 @@ use std::time::UNIX_EPOCH;
 /// The next offset of each partition of a topic.
 pub type Offsets = BTreeMap<i32, i64>;
 
-/// Where an input goes on after a block.
+/// Where reading goes on after a block.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum SourcePosition {
-    /// Which of its files, and how far into that one's decoded bytes. A pipe cannot go back, so its offset is zero.
+    /// Which of the input's files, and how far into its decoded bytes. A pipe cannot go back, so its offset is zero.
     Parts {
         number: usize,
         offset: u64,
     },
     Followed(FollowPosition),
-    /// In the server's own terms.
+    /// Bytes that only the server's connector understands, such as a topic's offsets.
     Server(Vec<u8>),
 }
 
@@ -54,7 +54,8 @@ pub struct FollowPosition {
     pub current: Option<(FileId, u64, Vec<u8>)>,
 }
 
-/// An inode's number is used again, but not with the same time of birth. A device's may change at a restart.
+/// A file's identity: its inode and creation time, since an inode's number is used again. The device is left out, as
+/// its number may change at a restart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FileId {
     inode: u64,

@@ -1,4 +1,4 @@
-//! One process's part of whatever a cluster deals out in turn: blocks, files, partitions and shards.
+//! Which blocks, files, partitions and shards belong to one process of a cluster. They are assigned round-robin.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Share {
@@ -13,7 +13,7 @@ impl Share {
         number % self.hosts == self.rank
     }
 
-    /// Its own, of `count` in all.
+    /// The numbers below `count` that are this process's.
     pub fn of(self, count: usize) -> impl Iterator<Item = usize> {
         (self.rank..count).step_by(self.hosts)
     }
@@ -22,7 +22,8 @@ impl Share {
         self.rank + own * self.hosts
     }
 
-    /// One of its partitions that no topic has. Awaiting it holds the watermark until the real ones are known.
+    /// A partition number of this process that no topic has. Waiting for it holds the watermark until the real ones are
+    /// known.
     pub fn mute_partition(self) -> u32 {
         self.nth(u32::MAX as usize / self.hosts - 1) as u32
     }

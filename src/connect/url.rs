@@ -1,4 +1,4 @@
-//! Addresses of servers, which may hold secrets.
+//! Hides the passwords and settings in servers' addresses, so that those can be shown and stored.
 
 /// An address as it may be shown or stored: without its credentials or query. Other text is unchanged.
 pub fn redacted(text: &str) -> String {

@@ -5,7 +5,8 @@ use hyper::http::uri::Authority;
 use std::io::ErrorKind;
 use std::net::{IpAddr, TcpListener};
 
-/// A foreign site can point its own name at this machine, and so read the page. It cannot choose the `Host` sent.
+/// The host names that a request may use. A foreign site can point its own name at this machine, but cannot choose the
+/// `Host` that a browser sends.
 pub struct Hosts {
     given: String,
     is_loopback: bool,

@@ -1,4 +1,4 @@
-//! A sampled row, in any output format, as named cells of text.
+//! Decodes a sampled row, in any output format, into named cells of text.
 
 use crate::document::{Kind, Members, Value};
 use crate::format::{Format, Reading};

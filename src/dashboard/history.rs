@@ -1,4 +1,4 @@
-//! The job's past, kept at three resolutions so that a run of months takes no more room than one of a day.
+//! The job's counts over time, kept at three resolutions so that a run of months takes no more room than one of a day.
 
 use super::inbox::Latest;
 use serde_json::{Value, json};

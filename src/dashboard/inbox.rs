@@ -1,4 +1,4 @@
-//! What the job has said since the server last looked. Every part is bounded.
+//! A bounded buffer of what the job has reported since the server last looked.
 
 use super::cells::excerpt;
 use crate::format::{Fault, Reason};
@@ -87,7 +87,7 @@ impl SharedInbox {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The server's only access, so the job never waits for more than a swap.
+    /// Swaps the inbox for an empty one. This is the server's only access, so the job never waits for longer.
     pub fn take(&self) -> Inbox {
         std::mem::take(&mut self.lock())
     }

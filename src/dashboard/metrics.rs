@@ -1,7 +1,7 @@
 //! `/metrics`, in Prometheus's text format.
 
-use super::board::Board;
 use super::seconds_between;
+use super::state::JobState;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -25,7 +25,7 @@ impl Families {
     }
 }
 
-fn add_inputs(families: &Families, board: &Board, now_us: i64) -> Result<()> {
+fn add_inputs(families: &Families, job: &JobState, now_us: i64) -> Result<()> {
     let read = families.counter("documents_read_total", &["input"], "Documents read.")?;
     let judged =
         families.counter("documents_total", &["input", "outcome"], "Documents by what the filter made of them.")?;
@@ -35,7 +35,7 @@ fn add_inputs(families: &Families, board: &Board, now_us: i64) -> Result<()> {
         families.gauge("watermark_timestamp_seconds", &["input"], "Documents before this time are late.")?;
     let lag = families.gauge("watermark_lag_seconds", &["input"], "How far the watermark is behind the clock.")?;
     let ended = families.gauge("input_ended", &["input"], "1 once the input has been read to its end.")?;
-    for (input, now) in board.layout.inputs.iter().zip(&board.snapshot.inputs) {
+    for (input, now) in job.layout.inputs.iter().zip(&job.snapshot.inputs) {
         let role = input.role.as_str();
         read.get_metric_with_label_values(&[role])?.inc_by(now.counts.read as f64);
         bytes.get_metric_with_label_values(&[role])?.inc_by(now.read_bytes as f64);
@@ -56,10 +56,10 @@ fn add_inputs(families: &Families, board: &Board, now_us: i64) -> Result<()> {
     Ok(())
 }
 
-fn add_steps(families: &Families, board: &Board) -> Result<()> {
+fn add_steps(families: &Families, job: &JobState) -> Result<()> {
     let rows = families.counter("rows_total", &["output"], "Rows written.")?;
     let matches = families.counter("matches_total", &["step"], "Pairs that a join has found.")?;
-    for (number, (step, now)) in (1..).zip(board.layout.steps.iter().zip(&board.snapshot.steps)) {
+    for (number, (step, now)) in (1..).zip(job.layout.steps.iter().zip(&job.snapshot.steps)) {
         if let Some(output) = &step.output {
             rows.get_metric_with_label_values(&[&output.name])?.inc_by(now.rows as f64);
         }
@@ -70,7 +70,7 @@ fn add_steps(families: &Families, board: &Board) -> Result<()> {
     Ok(())
 }
 
-fn add_stored(families: &Families, board: &Board) -> Result<()> {
+fn add_stored(families: &Families, job: &JobState) -> Result<()> {
     let gauge = |name, help| families.gauge(name, &["table"], help);
     let freshness =
         gauge("table_freshness_timestamp_seconds", "The table reflects all that had arrived by this time.")?;
@@ -78,7 +78,7 @@ fn add_stored(families: &Families, board: &Board) -> Result<()> {
     let staleness = gauge("table_staleness_seconds", "Since the oldest batch that it lacks arrived; else 0.")?;
     let stale = gauge("table_stale", "1 while it lacks a batch.")?;
     let updates = families.counter("table_updates_total", &["table"], "Loads or refreshes.")?;
-    for (table, now) in board.stored.readings() {
+    for (table, now) in job.stored.statuses() {
         updates.get_metric_with_label_values(&[&table.name])?.inc_by(now.updates as f64);
         for (family, value) in [
             (&freshness, seconds_between(0, now.freshness_us)),
@@ -92,14 +92,14 @@ fn add_stored(families: &Families, board: &Board) -> Result<()> {
     Ok(())
 }
 
-pub fn encode(board: &Board, now_us: i64) -> Result<String> {
+pub fn encode(job: &JobState, now_us: i64) -> Result<String> {
     let families = Families(Registry::new());
-    add_inputs(&families, board, now_us)?;
-    add_steps(&families, board)?;
-    add_stored(&families, board)?;
-    families.set("state_bytes", board.snapshot.state_bytes as f64, "What the operators hold in memory.")?;
-    families.set("start_time_seconds", seconds_between(0, board.started_us), "When the job started.")?;
-    let heard_s = seconds_between(0, board.heard_us);
+    add_inputs(&families, job, now_us)?;
+    add_steps(&families, job)?;
+    add_stored(&families, job)?;
+    families.set("state_bytes", job.snapshot.state_bytes as f64, "What the operators hold in memory.")?;
+    families.set("start_time_seconds", seconds_between(0, job.started_us), "When the job started.")?;
+    let heard_s = seconds_between(0, job.heard_us);
     families.set(
         "heartbeat_timestamp_seconds",
         heard_s,

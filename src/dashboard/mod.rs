@@ -1,10 +1,9 @@
 //! `--serve`: a page and metrics about a running job.
 //!
-//! The job drops what it sees into an inbox. One other thread empties that onto a [`Board`], and answers
-//! requests from the board. They share nothing else, so no client can hold the job up.
+//! The job drops what it sees into an inbox. One other thread empties that into a [`JobState`], and answers
+//! requests from it. They share nothing else, so no client can hold the job up.
 
 mod address;
-mod board;
 mod cells;
 mod history;
 mod inbox;
@@ -13,16 +12,17 @@ mod map;
 mod metrics;
 mod routes;
 mod server;
+mod state;
 mod stored;
 
 use crate::error::{Cause, Error, Result};
 use crate::format::Fault;
 use crate::plan::Job;
 use crate::runtime::{Locator, Observer, Progress, Run, Snapshot, Stats};
-use crate::warehouse::Desk;
-use board::Board;
+use crate::warehouse::Updater;
 use inbox::{Ending, Reject, SharedInbox};
 use layout::Layout;
+use state::JobState;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -34,13 +34,14 @@ pub struct Dashboard {
 
 impl Dashboard {
     /// `address` is `[HOST:]PORT`.
-    pub fn start(address: &str, job: &Job, run: &mut Run, desk: Option<Arc<Desk>>) -> Result<Self> {
+    pub fn start(address: &str, job: &Job, run: &mut Run, updater: Option<Arc<Updater>>) -> Result<Self> {
         let (listener, hosts) = address::listen(address)?;
         let failed = |error| Error::io(format!("--serve {address}"), &error);
         let url = format!("http://{}/", listener.local_addr().map_err(failed)?);
         let (layout, inbox) = (Layout::new(job, run.watched_plan()), SharedInbox::default());
-        let server = server::start(listener, hosts, Board::new(layout, stored::Stored(desk), now_us()), inbox.clone())
-            .map_err(failed)?;
+        let server =
+            server::start(listener, hosts, JobState::new(layout, stored::Stored(updater), now_us()), inbox.clone())
+                .map_err(failed)?;
         Ok(Self { url, inbox, server })
     }
 

@@ -1,8 +1,8 @@
-//! A request in, a response out.
+//! Answers one HTTP request: the page's files, the job's state as JSON, or the metrics.
 
 use super::address::Hosts;
-use super::board::Board;
 use super::history::SPANS;
+use super::state::JobState;
 use super::{metrics, now_us};
 use foldhash::HashMap;
 use hyper::header::{self, HeaderName, HeaderValue};
@@ -56,7 +56,7 @@ const STATE_AGE: Duration = Duration::from_millis(200);
 
 pub struct Site {
     hosts: Hosts,
-    pub board: Board,
+    pub job: JobState,
     /// For each span, the last state written, when, and whether the job had ended.
     states: [Option<(String, Instant, bool)>; SPANS.len()],
     /// The open pages that have yet to hear of the job's end, and when each last asked.
@@ -73,8 +73,8 @@ fn respond(status: StatusCode, kind: &'static str, body: impl Into<String>) -> R
 }
 
 impl Site {
-    pub fn new(hosts: Hosts, board: Board) -> Self {
-        Self { hosts, board, states: Default::default(), pages: HashMap::default() }
+    pub fn new(hosts: Hosts, job: JobState) -> Self {
+        Self { hosts, job, states: Default::default(), pages: HashMap::default() }
     }
 
     pub fn has_pages_to_tell(&self) -> bool {
@@ -99,7 +99,7 @@ impl Site {
             self.note_page(request.uri().query());
             return respond(StatusCode::OK, "application/json", self.state(span));
         }
-        match (name == "metrics").then(|| metrics::encode(&self.board, now_us())) {
+        match (name == "metrics").then(|| metrics::encode(&self.job, now_us())) {
             Some(Ok(text)) => respond(StatusCode::OK, metrics::CONTENT_TYPE, text),
             Some(Err(error)) => respond(StatusCode::INTERNAL_SERVER_ERROR, TEXT, error.to_string()),
             None => respond(StatusCode::NOT_FOUND, TEXT, "The dashboard is at / and the metrics at /metrics.\n"),
@@ -107,16 +107,16 @@ impl Site {
     }
 
     fn state(&mut self, span: usize) -> String {
-        let has_ended = self.board.ending.is_some();
+        let has_ended = self.job.ending.is_some();
         self.states[span].take_if(|state| state.1.elapsed() > STATE_AGE || state.2 != has_ended);
-        let write = || (self.board.to_json(span).to_string(), Instant::now(), has_ended);
+        let write = || (self.job.to_json(span).to_string(), Instant::now(), has_ended);
         self.states[span].get_or_insert_with(write).0.clone()
     }
 
     fn note_page(&mut self, query: Option<&str>) {
         let Some(page) = query.and_then(|query| query.strip_prefix("page=")?.parse().ok()) else { return };
         self.pages.retain(|&other, asked| other != page && asked.elapsed() < PAGE_SILENCE);
-        if self.board.ending.is_none() && self.pages.len() < MAX_PAGES {
+        if self.job.ending.is_none() && self.pages.len() < MAX_PAGES {
             self.pages.insert(page, Instant::now());
         }
     }

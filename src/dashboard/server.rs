@@ -1,10 +1,10 @@
-//! The server's thread: connections, their limits, and the clock.
+//! The server's thread: accepts connections, limits their number and time, and empties the inbox on a timer.
 
 use super::address::Hosts;
-use super::board::Board;
 use super::inbox::SharedInbox;
 use super::now_us;
 use super::routes::Site;
+use super::state::JobState;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -25,7 +25,7 @@ const CONNECTION_TIME: Duration = Duration::from_secs(20);
 const MAX_HEAD_BYTES: usize = 32 << 10;
 const COLLECT_EVERY: Duration = Duration::from_millis(50);
 /// How long an ended job waits for its open pages to ask once more.
-const FAREWELL: Duration = Duration::from_secs(3);
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
 /// Documents nest deeply, and are walked by recursion.
 const STACK_BYTES: usize = 16 << 20;
 
@@ -33,14 +33,14 @@ const STACK_BYTES: usize = 16 << 20;
 pub fn start(
     listener: std::net::TcpListener,
     hosts: Hosts,
-    board: Board,
+    job: JobState,
     inbox: SharedInbox,
 ) -> io::Result<thread::JoinHandle<()>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     listener.set_nonblocking(true)?;
     let listener = runtime.block_on(async { TcpListener::from_std(listener) })?;
     thread::Builder::new().name("dashboard".into()).stack_size(STACK_BYTES).spawn(move || {
-        let site = Rc::new(RefCell::new(Site::new(hosts, board)));
+        let site = Rc::new(RefCell::new(Site::new(hosts, job)));
         LocalSet::new().block_on(&runtime, async {
             spawn_local(accept(listener, site.clone()));
             collect(&inbox, &site).await;
@@ -52,7 +52,7 @@ async fn collect(inbox: &SharedInbox, site: &RefCell<Site>) {
     loop {
         let news = inbox.take();
         let has_ended = news.ending.is_some();
-        site.borrow_mut().board.update(news, now_us());
+        site.borrow_mut().job.update(news, now_us());
         if has_ended {
             break;
         }
@@ -60,8 +60,8 @@ async fn collect(inbox: &SharedInbox, site: &RefCell<Site>) {
     }
     let ended = Instant::now();
     let mut is_awaited = site.borrow().has_pages_to_tell();
-    while is_awaited && ended.elapsed() < FAREWELL {
-        // The sleep after the last answer lets it leave.
+    while is_awaited && ended.elapsed() < SHUTDOWN_WAIT {
+        // The sleep after the last response gives it time to be sent.
         is_awaited = site.borrow().has_pages_to_tell();
         sleep(2 * COLLECT_EVERY).await;
     }
@@ -71,7 +71,7 @@ async fn accept(listener: TcpListener, site: Rc<RefCell<Site>>) {
     let mut open: VecDeque<JoinHandle<()>> = VecDeque::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            // Such as being out of files, which passes.
+            // An error such as having too many open files, which passes.
             sleep(COLLECT_EVERY).await;
             continue;
         };
@@ -89,6 +89,6 @@ async fn converse(stream: TcpStream, site: Rc<RefCell<Site>>) {
     let service = service_fn(|request| std::future::ready(Ok::<_, Infallible>(site.borrow_mut().answer(&request))));
     let mut http = http1::Builder::new();
     http.keep_alive(false).half_close(true).max_buf_size(MAX_HEAD_BYTES);
-    // A client's failure is its own affair.
+    // A client's failure does not concern the job.
     let _ = timeout(CONNECTION_TIME, http.serve_connection(TokioIo::new(stream), service)).await;
 }

@@ -1,25 +1,25 @@
 //! How fresh the warehouse's tables are. The scheduler is asked directly, since updates go on while the job is blocked.
 
 use super::seconds_between;
-use crate::schedule::Reading;
-use crate::warehouse::Desk;
+use crate::schedule::TableStatus;
+use crate::warehouse::Updater;
 use crate::warehouse::catalog::Table;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
-pub struct Stored(pub Option<Arc<Desk>>);
+pub struct Stored(pub Option<Arc<Updater>>);
 
 impl Stored {
-    pub fn readings(&self) -> impl Iterator<Item = (&Table, Reading)> {
-        self.0.iter().flat_map(|desk| desk.tables.iter().zip(desk.readings()))
+    pub fn statuses(&self) -> impl Iterator<Item = (&Table, TableStatus)> {
+        self.0.iter().flat_map(|updater| updater.tables.iter().zip(updater.statuses()))
     }
 
     pub fn staleness_s(&self) -> Vec<f64> {
-        self.readings().map(|(_, now)| seconds_between(0, now.pending_us.unwrap_or(0))).collect()
+        self.statuses().map(|(_, now)| seconds_between(0, now.pending_us.unwrap_or(0))).collect()
     }
 
     pub fn to_json(&self) -> Value {
-        let tables = self.readings().map(|(table, now)| {
+        let tables = self.statuses().map(|(table, now)| {
             json!({
                 "name": table.name,
                 "sources": table.node.sources,

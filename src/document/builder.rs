@@ -1,4 +1,4 @@
-//! Packs values as a scanner meets them.
+//! Writes values in their packed form, in the order that a scanner meets them.
 
 use super::value::{HEAD_BYTES, head};
 use super::{Kind, Members, Value, same_bytes};
@@ -27,7 +27,8 @@ pub fn pack_opaque<R>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> R) 
 
 const SHORT_BYTES: usize = 32;
 
-/// Appends the first `length` of `bytes`. Copying a fixed amount and taking some back is quicker than a call.
+/// Appends the first `length` of `bytes`. Copying a fixed amount and then truncating is quicker than a call of
+/// `memcpy`.
 #[inline(always)]
 pub fn append_start(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
     let (Some(start), ..=SHORT_BYTES) = (bytes.first_chunk::<SHORT_BYTES>(), length) else {
@@ -44,7 +45,7 @@ fn append_long(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-/// Constant bytes, kept so that a fixed amount can be copied.
+/// Constant bytes, padded so that they can be copied in a move of fixed size.
 #[derive(Debug, Clone)]
 pub struct Padded {
     start: [u8; SHORT_BYTES],

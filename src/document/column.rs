@@ -1,4 +1,5 @@
-//! What the values at one path mean, given what the job needs of them and what the input's first documents show.
+//! Decides how the values at one path are read, from what the job needs of them and what the input's first documents
+//! show.
 
 use super::number::Number;
 use super::order::Class;
@@ -8,7 +9,7 @@ use super::{Datum, Kind, Sense, Value, exact};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// What a job does with a value. Where it does several things, the last of these counts.
+/// What a job needs a value to be. Where it needs several of these, the one listed last counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
     /// A function reads it as a time, in a format or zone of its own.
@@ -40,7 +41,7 @@ const SERIAL_DATES: std::ops::Range<f64> = 10_000.0..100_000.0;
 pub struct Evidence {
     quantities: u32,
     texts: u32,
-    /// The hashes of the first few different texts.
+    /// The hashes of the first few different texts, which may be marks for a missing value.
     marks: Vec<u64>,
     /// The first number of a calendar stamp's length, and how many such numbers look like it and do not.
     first_number: Option<i64>,
@@ -92,7 +93,7 @@ impl Evidence {
             || (self.needs_separators && !self.shows_separators())
     }
 
-    /// Whether later values have nothing to add.
+    /// Whether later values cannot change what has been concluded.
     pub fn is_settled(&self, need: Need) -> bool {
         match need {
             Need::Order => false,
@@ -148,7 +149,7 @@ enum Content {
     Text,
 }
 
-/// What follows from a column's [`Evidence`].
+/// How a column's values are read, as concluded from its [`Evidence`].
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Convention {
     content: Content,
@@ -244,7 +245,7 @@ impl Column {
             return Ok(None);
         }
         if kind == Kind::Text && data.trim_ascii().is_empty() {
-            // An empty value is plainly missing, so nobody need hear of it.
+            // An empty value is plainly missing, so it is not reported.
             let is_missing = self.need > Need::Order || convention.content == Content::Quantities;
             return Ok(is_missing.then(|| Sense::Unreadable.given_to(value)));
         }
@@ -269,7 +270,7 @@ impl Column {
             Need::TimeKey | Need::Order | Need::Quantity | Need::Time => {}
         }
         match self.time(value, is_number, convention.notation) {
-            // Only the input's own time is more than a number where it is spelt as one.
+            // A number is read as a time only in the input's own time column.
             Ok(_) if is_number && !self.is_time => Ok(None),
             Ok(instants) => Ok(instants.map(|instants| Sense::Time(instants.nearest_us(near_us)).given_to(value))),
             Err(_) if self.need == Need::TimeKey => Ok(None),
@@ -301,7 +302,7 @@ impl Column {
         }
     }
 
-    /// What an unreadable value is not.
+    /// What the column's values should have been, for a message about one that is not.
     pub fn expectation(&self) -> String {
         match self.need {
             Need::Place => "a place".into(),

@@ -24,7 +24,7 @@ mod want;
 
 pub use builder::{Builder, Padded, append_start, pack, pack_opaque};
 pub use plain::bson_as_json;
-pub use shortcut::{Landing, Landings, Reached, Shortcuts};
+pub use shortcut::{Reached, Shortcuts, ValueLocation, ValueLocations};
 pub use spelt::{Sense, Spelt};
 pub use uuid::parse_uuid;
 pub use value::{Datum, Kind, Members, Value, local_name};

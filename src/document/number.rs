@@ -202,7 +202,7 @@ impl Number {
         }
     }
 
-    /// Null unless finite.
+    /// The number as a value: null unless it is finite.
     pub fn datum(self) -> Datum<'static> {
         match self {
             Self::Int(int) => Datum::int(int),
@@ -212,7 +212,7 @@ impl Number {
     }
 }
 
-/// What has the number, if there is one. An epoch stays the number that it is spelt as.
+/// The value to read a number from: its sense, if that is a number. An epoch stays the number that it is spelt as.
 fn meant(value: Value) -> Option<Value> {
     match value.sense() {
         Some(Sense::Time(_)) => Some(value.spelling()),

@@ -1,4 +1,4 @@
-//! What a value stands for once its wrapping is off: Extended JSON, BSON's types, an XML element's attributes.
+//! Unwraps a value to the scalar that it stands for: Extended JSON, BSON's types, an XML element with attributes.
 
 use super::number::{Decimal, Number};
 use super::value::HEAD_BYTES;

@@ -22,7 +22,7 @@ const SHAPES: u8 = 8;
 /// It lacks a key, place or pattern that the job compares, so nothing can match it.
 pub const UNMATCHABLE: u8 = 16;
 pub const MATCHED: u8 = 32;
-/// Finished with, or dropped by a `WHERE`: it only waits for its space to be reclaimed.
+/// It has expired or was dropped by a `WHERE`, and only waits for its space to be reclaimed.
 pub const RETIRED: u8 = 64;
 /// Other shards of a cluster have it too.
 pub const COPIED: u8 = 128;
@@ -150,7 +150,7 @@ pub fn all(bytes: &[u8]) -> impl Iterator<Item = (usize, Record<'_>)> {
     })
 }
 
-/// A record that is nothing but retired.
+/// A retired record with no content, to stand in for one that has been dropped.
 pub fn retired() -> Vec<u8> {
     let mut bytes = Vec::new();
     start(&mut bytes, None, Place::NOWHERE);

@@ -1,4 +1,5 @@
-//! Numbered ways straight to a job's paths, so that the usual document needs no packing and no search by name.
+//! Numbers the paths that a job reads, so that a scan can note where each value is. The usual document then needs no
+//! packing and no search by name.
 
 use super::{Kind, Value, local_name};
 
@@ -8,7 +9,7 @@ const MAX_NODES: usize = 32;
 struct Node {
     parent: Option<u8>,
     name: String,
-    /// A path ends here, or goes on by something other than a name.
+    /// Whether it is an end: a node where a path stops, or goes on by something other than a name.
     is_end: bool,
 }
 
@@ -57,7 +58,7 @@ impl Shortcuts {
 
 /// Where a document's value at one end is.
 #[derive(Debug, Clone, Copy, Default)]
-pub enum Landing {
+pub enum ValueLocation {
     #[default]
     Nowhere,
     /// These of the document's own bytes.
@@ -67,23 +68,23 @@ pub enum Landing {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Landings {
-    all: [Landing; MAX_NODES],
+pub struct ValueLocations {
+    all: [ValueLocation; MAX_NODES],
     /// A bit for each node that the document has.
     pub present: u32,
 }
 
-impl Landings {
+impl ValueLocations {
     #[inline(always)]
-    pub fn set(&mut self, end: u8, landing: Landing) {
-        self.all[usize::from(end) % MAX_NODES] = landing;
+    pub fn set(&mut self, end: u8, location: ValueLocation) {
+        self.all[usize::from(end) % MAX_NODES] = location;
     }
 }
 
 /// One document's values, by shortcut.
 #[derive(Debug, Clone, Copy)]
 pub struct Reached<'a> {
-    pub landings: &'a Landings,
+    pub locations: &'a ValueLocations,
     /// The bytes from the document's start on.
     pub raw: &'a [u8],
     pub packed: &'a [u8],
@@ -94,9 +95,9 @@ impl<'a> Reached<'a> {
     #[inline(always)]
     pub fn spelt(&self, end: u8) -> Option<(&'a [u8], usize)> {
         let end = usize::from(end) % MAX_NODES;
-        let Landing::Raw(kind, start, stop) = self.landings.all[end] else { return None };
+        let ValueLocation::Raw(kind, start, stop) = self.locations.all[end] else { return None };
         let quote = u32::from(kind == Kind::Text);
-        (self.landings.present >> end & 1 != 0)
+        (self.locations.present >> end & 1 != 0)
             .then(|| (&self.raw[(start - quote) as usize..], (stop - start + 2 * quote) as usize))
     }
 
@@ -104,18 +105,20 @@ impl<'a> Reached<'a> {
     #[inline(always)]
     pub fn text(&self, end: u8) -> Option<(&'a [u8], usize)> {
         let end = usize::from(end) % MAX_NODES;
-        let Landing::Raw(Kind::Text, start, stop) = self.landings.all[end] else { return None };
-        (self.landings.present >> end & 1 != 0).then(|| (&self.raw[start as usize..], (stop - start) as usize))
+        let ValueLocation::Raw(Kind::Text, start, stop) = self.locations.all[end] else { return None };
+        (self.locations.present >> end & 1 != 0).then(|| (&self.raw[start as usize..], (stop - start) as usize))
     }
 
     #[inline(always)]
     pub fn value(&self, end: u8) -> Value<'a> {
         let end = usize::from(end) % MAX_NODES;
-        match self.landings.all[end] {
-            Landing::Raw(kind, start, stop) if self.landings.present >> end & 1 != 0 => {
+        match self.locations.all[end] {
+            ValueLocation::Raw(kind, start, stop) if self.locations.present >> end & 1 != 0 => {
                 Value::new(kind, &self.raw[start as usize..stop as usize])
             }
-            Landing::Packed(at) if self.landings.present >> end & 1 != 0 => Value::unpack(&self.packed[at as usize..]),
+            ValueLocation::Packed(at) if self.locations.present >> end & 1 != 0 => {
+                Value::unpack(&self.packed[at as usize..])
+            }
             _ => Value::MISSING,
         }
     }

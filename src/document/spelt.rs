@@ -14,7 +14,7 @@ pub enum Sense<'a> {
     Exact,
     /// `TEXT`: it is ordered by its letters, whatever they spell.
     Text,
-    /// In a column that is mostly text, one that happens to spell a number or a time, and has no claim to come first.
+    /// A value that happens to spell a number or a time, in a column that is mostly text. It sorts as text.
     Label,
     /// No number or time, where one is needed.
     Unreadable,

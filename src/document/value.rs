@@ -10,7 +10,7 @@ use std::borrow::Cow;
 pub(super) const HEAD_BYTES: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-// A whole word, since the padding after a byte is copied in overlapping pieces, which stalls the processor.
+// As wide as a word, since the padding after a byte is copied in overlapping pieces, which stalls the processor.
 #[repr(u64)]
 pub enum Kind {
     /// No such path. It differs from null only as a pattern.

@@ -1,4 +1,5 @@
-//! Gives the values at an input's paths their sense as its documents are scanned, and notes those that have none.
+//! Reads the values at an input's paths as the numbers or times that the job needs, and notes those that cannot be
+//! read.
 
 use crate::document::column::{Column, Convention, Defect, Need};
 use crate::document::number::json_number_bytes;
@@ -71,7 +72,7 @@ impl<'p> Interpreter<'p> {
         })
     }
 
-    /// For a path that a reader of its own has found a defect at.
+    /// Notes a defect that the reader of times or places has found at a path.
     pub fn note_at(&self, expr: &super::Expr, defect: Defect, value: Value) {
         let name = expr.paths().first().map(ToString::to_string);
         if let Some(column) = self.columns.iter().position(|column| Some(&column.name) == name.as_ref()) {

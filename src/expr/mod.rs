@@ -68,7 +68,7 @@ pub enum Op {
 }
 
 impl Op {
-    /// Whether the argument at `at`, of `count`, may come out as it went in.
+    /// Whether the argument at `at`, of `count`, may be the result unchanged.
     pub fn passes_on(self, at: usize, count: usize) -> bool {
         match self {
             Self::Case => at % 2 == 1 || at + 1 == count,
@@ -179,7 +179,7 @@ impl Expr {
         }
     }
 
-    /// The same value, as a pair sees it whose `side` has this document.
+    /// The same expression as a join sees it, when the document is that of `side`.
     pub fn qualified(mut self, side: &str) -> Self {
         self.paths_mut().into_iter().for_each(|path| path.qualify(side));
         self

@@ -1,4 +1,4 @@
-//! What surrounds the value of an expression that is read as a place.
+//! Finds the name and the declared reference system that go with an expression's value, when it is read as a place.
 
 use super::{Expr, Op, Path, Root, Scope, Step};
 use crate::document::place::{Context, DECLARATIONS};
@@ -33,7 +33,7 @@ impl Expr {
     }
 }
 
-/// A slot needs no name, so that is where a place keeps the context that it was scanned in.
+/// Slots have no names, so a slot that holds a place keeps the place's context there instead.
 fn slot_name<'a>(scope: &Scope<'a>, side: usize, index: usize) -> &'a [u8] {
     let mut slots = scope.slots[side];
     slots.nth(index).map_or(&[], |slot| slot.0)

@@ -27,7 +27,7 @@ pub struct Scope<'a> {
     pub case: Case,
     /// For times that name none, and for their parts.
     pub zone: &'a TimeZone,
-    /// Present while a source's documents are dissected.
+    /// Present while a source's documents are dissected, to read values by their column's conventions.
     pub interpreter: Option<&'a Interpreter<'a>>,
 }
 

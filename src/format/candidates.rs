@@ -1,4 +1,5 @@
-//! The levels of an input's first value that could be its records, and the choice among those that serve a job alike.
+//! Lists the levels of an input's first value that could be its records, and chooses among those where the job's paths
+//! resolve equally well.
 //!
 //! A feed and its entries may share `id`, and so may an order and its lines. The feed is meant to be read as its
 //! entries, and a stream of orders as orders.
@@ -14,7 +15,7 @@ const HEADERS: [&str; 4] = ["head", "header", "meta", "metadata"];
 /// More items than this are seldom the parts of one ordinary document.
 const MANY: usize = 20;
 
-/// What a job shows of where its records are.
+/// What a job's paths say about where its records are.
 pub struct Landmarks<'l> {
     /// Gives a bit for each of the job's deciding paths that resolves in a value.
     pub deciding: &'l dyn Fn(Value) -> u64,
@@ -87,7 +88,7 @@ impl<'v> Candidate<'v> {
         lists
     }
 
-    /// Whether it looks like a poll, which only says when `list` was taken, even among others like it.
+    /// Whether it looks like one poll of a service: it only adds to `list` the time when that was taken.
     fn is_poll_of(&self, list: &Self) -> bool {
         let shares_time = self.scalars.intersection(&list.scalars).any(|name| is_time_name(name));
         let is_mostly_list = list.count >= MANY * self.count && 10 * list.bytes >= 9 * self.bytes;

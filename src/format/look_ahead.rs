@@ -1,6 +1,6 @@
 //! A second scan that runs ahead of a record, to find the `$parent` fields that come after it. It delivers nothing.
 
-use super::parents::{Later, Whereabouts};
+use super::parents::{FieldLocation, Later};
 use super::scanner::Scan;
 use super::{Ending, Fault, Found, Frame, Receiver};
 use crate::document::units::size_text;
@@ -12,12 +12,12 @@ pub const PATIENCE: Duration = Duration::from_secs(5);
 
 const FIRST_LOOK_BYTES: usize = 512;
 
-/// Takes what a look ahead meets. The scan proper will meet it all again.
-struct Unheeded<'u> {
+/// Discards what a look ahead finds, since the main scan will find it all again.
+struct Discard<'u> {
     has_stopped: &'u Cell<bool>,
 }
 
-impl Receiver for Unheeded<'_> {
+impl Receiver for Discard<'_> {
     fn document(&mut self, _: &Found) {}
 
     fn fault(&mut self, fault: Fault) {
@@ -43,12 +43,12 @@ impl Scan<'_> {
             is_overdue: false,
             at: 0,
             anchor: None,
-            receiver: &mut Unheeded { has_stopped: &has_stopped },
+            receiver: &mut Discard { has_stopped: &has_stopped },
             packer: self.packer,
             shapes: self.shapes,
             parents: &mut parents,
         };
-        // A scan first checks the encoding of all that it is given, so a short look must be given little.
+        // A scan first checks the encoding of all that it is given, so the bytes are given in growing amounts.
         while ahead.bytes.len() < bytes.len() && !ahead.parents.ends_look_ahead && !has_stopped.get() {
             ahead.bytes = &bytes[..bytes.len().min(2 * ahead.bytes.len() + FIRST_LOOK_BYTES)];
             ahead.ending = if is_last && ahead.bytes.len() == bytes.len() { Ending::End } else { Ending::More };
@@ -59,7 +59,7 @@ impl Scan<'_> {
             return Some(later);
         }
         let cause = match () {
-            // The scan proper will report the fault.
+            // The main scan will report the fault.
             _ if has_stopped.get() || is_last => None,
             _ if is_past_limit => Some(format!(
                 "within {} after them; to look further, raise --max-document",
@@ -68,7 +68,7 @@ impl Scan<'_> {
             _ if self.is_overdue => Some(format!("in the {}s that they waited for it", PATIENCE.as_secs())),
             _ => return None,
         };
-        for field in parents.lacking.iter().filter(|field| field.find_later(&later, depth) == Whereabouts::Unknown) {
+        for field in parents.lacking.iter().filter(|field| field.find_later(&later, depth) == FieldLocation::Unknown) {
             let what = match &field.name {
                 Some(name) => format!("{}{name} is null", "$parent.".repeat(field.skipped + 1)),
                 None => "$parent is cut short".into(),

@@ -24,7 +24,7 @@ fn object(fields: &[u8]) -> Value<'_> {
 
 /// Where a field is, as far as is known. Levels count from the outermost.
 #[derive(PartialEq)]
-pub(super) enum Whereabouts {
+pub(super) enum FieldLocation {
     /// Before the record, or nowhere.
     NotLater,
     Later(usize),
@@ -43,17 +43,17 @@ impl ParentField {
     }
 
     /// Searches the rest of each of `depth` levels, the nearest first.
-    pub(super) fn find_later(&self, later: &[Later], depth: usize) -> Whereabouts {
+    pub(super) fn find_later(&self, later: &[Later], depth: usize) -> FieldLocation {
         for level in (0..depth.saturating_sub(self.skipped)).rev() {
             match later.get(level) {
                 Some(rest) if self.is_in(&rest.fields) || (rest.is_complete && self.name.is_none()) => {
-                    return Whereabouts::Later(level);
+                    return FieldLocation::Later(level);
                 }
                 Some(rest) if rest.is_complete => {}
-                _ => return Whereabouts::Unknown,
+                _ => return FieldLocation::Unknown,
             }
         }
-        Whereabouts::NotLater
+        FieldLocation::NotLater
     }
 }
 
@@ -106,7 +106,7 @@ impl Parents {
         if let Some(Search { later, open }) = &mut self.search {
             *open = self.depth.min(*open);
             later[*open..].iter_mut().for_each(|closed| closed.is_complete = true);
-            let is_known = |field: &ParentField| field.find_later(later, later.len()) != Whereabouts::Unknown;
+            let is_known = |field: &ParentField| field.find_later(later, later.len()) != FieldLocation::Unknown;
             self.ends_look_ahead = self.lacking.iter().all(is_known);
             return;
         }
@@ -115,12 +115,12 @@ impl Parents {
         let fields = reading.parent_fields.iter();
         self.lacking.extend(fields.filter(|field| !field.is_settled_by(&levels, reading.format)).cloned());
         let places: SmallVec<[_; 4]> = self.lacking.iter().map(|field| field.find_later(later, self.depth)).collect();
-        self.are_incomplete = places.contains(&Whereabouts::Unknown);
+        self.are_incomplete = places.contains(&FieldLocation::Unknown);
         self.packed.clear();
         for (level, fields) in levels.iter().enumerate().rev() {
             self.packed.open(b"", Kind::Object);
             self.packed.bytes.extend_from_slice(fields);
-            let here = self.lacking.iter().zip(&places).filter(|pair| *pair.1 == Whereabouts::Later(level));
+            let here = self.lacking.iter().zip(&places).filter(|pair| *pair.1 == FieldLocation::Later(level));
             let mut rest = later.get(level).map_or(&[][..], |rest| &rest.fields);
             let mut members = Members(rest);
             while let Some((name, _)) = members.next() {

@@ -8,7 +8,7 @@ use crate::document::{Shortcuts, Want};
 pub struct Reading {
     pub format: Format,
     pub records: Records,
-    /// The other side's records in a mixed XML stream, whose faults are the other side's to report.
+    /// In an XML stream that holds both sides of a join, the other side's records. That side reports their faults.
     pub foreign: Option<RecordPath>,
     pub want: Want,
     pub parent_want: Want,

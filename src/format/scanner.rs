@@ -136,8 +136,8 @@ impl<'a> Scan<'a> {
     pub fn deliver_as(&mut self, raw: &[u8], end: usize, context: Context) {
         let parents = self.parents.value();
         let by_shortcut = std::mem::take(&mut self.packer.by_shortcut);
-        let Packer { builder, landings, .. } = &*self.packer;
-        let reached = by_shortcut.then_some(Reached { landings, raw: &self.bytes[self.at..], packed: &builder.bytes });
+        let Packer { builder, locations, .. } = &*self.packer;
+        let reached = by_shortcut.then_some(Reached { locations, raw: &self.bytes[self.at..], packed: &builder.bytes });
         let value = if by_shortcut { Value::MISSING } else { builder.value() };
         self.receiver.document(&Found { range: self.at..end, raw, value, reached, parents, context });
         self.at = end;

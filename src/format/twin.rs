@@ -1,9 +1,9 @@
-//! Holds the scanners to their slow twins: neither shapes, nor cuts, nor guessed starts may change what is read.
+//! Checks the scanners against their slow twins: neither shapes, nor cuts, nor guessed starts may change what is read.
 //!
 //! The property tests and the fuzz targets share these checks, which panic at any difference.
 
 #[cfg(test)]
-mod judges;
+mod oracles;
 #[cfg(test)]
 mod properties;
 #[cfg(test)]
@@ -181,7 +181,7 @@ fn draw_reading(format: Format, bytes: &[u8], random: &mut Rng) -> Reading {
     reading
 }
 
-/// Writes each document in every format, for the sake of any panic.
+/// Writes each document in every format, to find any panic.
 struct Writers;
 
 impl Receiver for Writers {
@@ -211,8 +211,8 @@ fn assert_same(expected: &[Event], found: &[Event], way: &str, reading: &Reading
     }
 }
 
-/// Reads `bytes` in every way, with shapes learnt from `lesson`. The seed chooses the reading and the cuts.
-pub fn check(format: Format, lesson: &[u8], bytes: &[u8], seed: u64) -> Coverage {
+/// Reads `bytes` in every way, with shapes learnt from `training`. The seed chooses the reading and the cuts.
+pub fn check(format: Format, training: &[u8], bytes: &[u8], seed: u64) -> Coverage {
     let random = &mut Rng::with_seed(seed);
     let plain = draw_reading(format, bytes, random);
     let expected = read_whole(&mut Scanner::default(), &plain, bytes);
@@ -220,7 +220,7 @@ pub fn check(format: Format, lesson: &[u8], bytes: &[u8], seed: u64) -> Coverage
     if seed.is_multiple_of(3) {
         scanner.shapes().keep_to_baseline();
     }
-    scanner.scan(reading, &mut Frame::new(format), lesson, Ending::End, &mut Writers);
+    scanner.scan(reading, &mut Frame::new(format), training, Ending::End, &mut Writers);
     let (lesson_hits, mut good_guesses) = (scanner.shapes().walked(), 0);
     assert_same(&expected, &read_whole(scanner, reading, bytes), "by shape", reading, bytes);
     let shape_hits = scanner.shapes().walked() - lesson_hits;
@@ -234,7 +234,7 @@ pub fn check(format: Format, lesson: &[u8], bytes: &[u8], seed: u64) -> Coverage
     Coverage { shape_hits, good_guesses }
 }
 
-/// A fuzzer's input: the last two bytes are the seed, and the rest is both the lesson and what is read.
+/// A fuzzer's input: the last two bytes are the seed, and the rest is both the training and what is read.
 pub fn fuzz(format: Format, data: &[u8]) {
     let Some((bytes, seed)) = data.split_last_chunk() else { return };
     let _ = (super::sniff(bytes), super::sniff_encoding(bytes), super::refuse_foreign(bytes));

@@ -1,4 +1,4 @@
-//! Stage 2, pattern awareness: one subtree as a pattern that accepts or refuses another.
+//! Matches a subtree against a pattern: another subtree of values, choices and ranges.
 
 mod terms;
 

@@ -81,7 +81,7 @@ pub fn clashes(terms: &[u8], is_pattern: bool) -> u32 {
     demands.fold(0, |bits, leaf| bits | bit(leaf.path, word(leaf.words, 0)))
 }
 
-/// Blind to prefixes, case and outer spaces, as a step may be.
+/// Extends a path's hash by one name. Like a path, it ignores prefixes, case and outer spaces.
 #[inline(always)]
 fn descend(path: u64, name: &[u8]) -> u64 {
     // Nearly every name is only letters, and needs one pass.

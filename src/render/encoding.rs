@@ -34,7 +34,7 @@ impl Field {
         Self { name, expr, json_prefix: Padded::new(&json_prefix) }
     }
 
-    /// Whether it is the document itself, whose own bytes can be copied into its own format.
+    /// Whether it is the whole document, whose bytes can be copied if the output has the same format.
     pub fn is_document(&self) -> bool {
         self.expr.is_document()
     }

@@ -61,10 +61,10 @@ pub struct RowShape {
     pub encoding: Encoding,
     /// A message's key. Otherwise it goes before each BSON row, as the `_id` of a document of its own.
     pub key: Option<Expr>,
-    /// Each row is a broker's message, with no file around it.
+    /// Each row is a broker's message, so the format's header and footer are left out.
     pub is_message: bool,
     pub pieces: Vec<Piece>,
-    /// The one piece is a whole row: a document alone.
+    /// The row is one document, with no field name around it.
     pub alone: bool,
     /// The fields' names.
     pub names: Vec<String>,

@@ -1,4 +1,4 @@
-//! CSV whose columns are the first row's dotted paths.
+//! Writes CSV whose columns are not known in advance: they are the dotted paths of the first row's leaves.
 
 use super::Encoding;
 use crate::document::{Kind, Members};
@@ -32,7 +32,7 @@ impl Table {
         Ok(())
     }
 
-    /// A side's first document, or with no leaves, its end.
+    /// Notes the leaves of a side's first document. With no leaves, the side has ended without one.
     pub fn introduce(&mut self, out: &mut Vec<u8>, side: usize, leaves: &[u8]) -> Result<(), String> {
         if let Some((_, first)) = self.firsts.get_mut(side) {
             first.get_or_insert_with(|| leaves.into());

@@ -2,7 +2,7 @@
 
 /// How much of its weight a measurement keeps at each new one, so that the fit follows a growing table.
 const MEMORY: f64 = 0.9;
-/// So little that a table not yet measured is soon tried.
+/// The cost assumed before any measurement: so little that the table is soon tried.
 const UNKNOWN_US: f64 = 1000.0;
 
 /// Weighted sums over the measurements.
@@ -34,7 +34,7 @@ impl Cost {
         let (mean_rows, mean_us) = (self.rows / self.weight, self.time_us / self.weight);
         let variance = self.rows_squared / self.weight - mean_rows * mean_rows;
         let steepest = mean_us / mean_rows;
-        // Jobs of one size cannot tell α from β, so each is given half.
+        // Updates of one size cannot tell α from β, so each is given half.
         let beta = match variance > 1e-4 * mean_rows * mean_rows {
             true => ((self.product / self.weight - mean_rows * mean_us) / variance).min(steepest).max(0.0),
             false => steepest / 2.0,

@@ -10,7 +10,7 @@ pub struct Node {
     /// Earlier nodes; none for a base table.
     pub sources: Vec<usize>,
     pub priority: f64,
-    /// A view's is its ancestors' greatest, whatever stands here.
+    /// How often it should be updated. A view takes the longest period of the tables under it, and ignores this.
     pub period_us: i64,
 }
 

@@ -1,4 +1,4 @@
-//! Which of the released jobs goes first.
+//! Picks which of the updates that are ready goes first.
 
 /// `gedf` groups the deadlines that lie within this share of the earliest's remaining time.
 const GROUP_SHARE: f64 = 0.4;
@@ -25,7 +25,7 @@ pub const POLICIES: [(&str, Policy); 7] = [
 ];
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Job {
+pub(super) struct Candidate {
     pub table: usize,
     pub version: i64,
     pub depth: usize,
@@ -41,41 +41,50 @@ pub(super) struct Job {
     pub has_stale_source: bool,
 }
 
-impl Job {
+impl Candidate {
     fn benefit(&self) -> f64 {
         self.priority * self.gain_us
     }
 
-    /// Whether `later` gains more by not waiting for this job than this job loses by waiting for it.
-    fn should_yield_to(&self, later: &Job, now_us: i64) -> bool {
+    /// Whether `later` gains more by not waiting for this update than this update loses by waiting for it.
+    fn should_yield_to(&self, later: &Candidate, now_us: i64) -> bool {
         let idle_us = (later.release_us - now_us) as f64;
         later.benefit() * (self.cost_us - idle_us) > self.benefit() * (idle_us + later.cost_us)
     }
 }
 
 /// Ties go to the earliest deadline, then to the table nearest the base.
-fn greatest<'j>(jobs: impl Iterator<Item = &'j Job>, score: impl Fn(&Job) -> f64) -> Option<Job> {
-    let tie = |job: &Job| (job.deadline_us, job.depth);
-    jobs.min_by(|a, b| score(b).total_cmp(&score(a)).then(tie(a).cmp(&tie(b)))).copied()
+fn greatest<'j>(updates: impl Iterator<Item = &'j Candidate>, score: impl Fn(&Candidate) -> f64) -> Option<Candidate> {
+    let tie = |update: &Candidate| (update.deadline_us, update.depth);
+    updates.min_by(|a, b| score(b).total_cmp(&score(a)).then(tie(a).cmp(&tie(b)))).copied()
 }
 
 impl Policy {
     /// `None` leaves the track idle.
-    pub(super) fn pick(self, jobs: &[Job], mut upcoming: impl Iterator<Item = Job>, now_us: i64) -> Option<Job> {
-        let (all, benefit_rate) = (jobs.iter(), |job: &Job| job.benefit() / job.cost_us);
+    pub(super) fn pick(
+        self,
+        updates: &[Candidate],
+        mut upcoming: impl Iterator<Item = Candidate>,
+        now_us: i64,
+    ) -> Option<Candidate> {
+        let (all, benefit_rate) = (updates.iter(), |update: &Candidate| update.benefit() / update.cost_us);
         match self {
-            Self::Fifo => all.min_by_key(|job| (job.release_us, job.depth)).copied(),
+            Self::Fifo => all.min_by_key(|update| (update.release_us, update.depth)).copied(),
             Self::Edf => greatest(all, |_| 0.0),
-            Self::PrioritizedEdf => greatest(all, |job| job.priority),
+            Self::PrioritizedEdf => greatest(all, |update| update.priority),
             Self::MaxBenefit => greatest(all, benefit_rate),
             Self::Lookahead => {
                 greatest(all, benefit_rate).filter(|best| !upcoming.any(|later| best.should_yield_to(&later, now_us)))
             }
-            Self::Qoda => greatest(all.filter(|job| !job.has_stale_source), |job| job.popularity / job.cost_us),
+            Self::Qoda => {
+                greatest(all.filter(|update| !update.has_stale_source), |update| update.popularity / update.cost_us)
+            }
             Self::Gedf => {
-                let earliest_us = all.clone().map(|job| job.deadline_us).min()?;
+                let earliest_us = all.clone().map(|update| update.deadline_us).min()?;
                 let slack_us = GROUP_SHARE * (earliest_us - now_us).max(0) as f64;
-                greatest(all.filter(|job| (job.deadline_us - earliest_us) as f64 <= slack_us), |job| -job.cost_us)
+                greatest(all.filter(|update| (update.deadline_us - earliest_us) as f64 <= slack_us), |update| {
+                    -update.cost_us
+                })
             }
         }
     }

@@ -7,7 +7,7 @@ const MS: i64 = 1000;
 /// Sources, priority, period and cost.
 type Row = (&'static [usize], f64, i64, i64);
 
-struct Paper {
+struct Simulation {
     scheduler: Scheduler,
     costs_ms: Vec<i64>,
 }
@@ -20,7 +20,7 @@ fn nodes(rows: &[Row]) -> Vec<Node> {
     rows.iter().map(|row| Node { sources: row.0.into(), priority: row.1, period_us: row.2 * MS }).collect()
 }
 
-impl Paper {
+impl Simulation {
     fn new(rows: &[Row], settings: Settings) -> Self {
         let mut scheduler = Scheduler::new(&nodes(rows), settings, 0);
         for (table, row) in scheduler.tables.iter_mut().zip(rows) {
@@ -34,7 +34,7 @@ impl Paper {
         self.scheduler.arrive(self.scheduler.version + 1, time_ms * MS, &rows);
     }
 
-    /// Runs up to `most` jobs, one after another, and spells their tables from A on.
+    /// Runs up to `most` updates, one after another, and spells their tables from A on.
     fn run(&mut self, mut now_ms: i64, most: usize) -> String {
         let step = || {
             let start = self.scheduler.next(now_ms * MS)?;
@@ -56,9 +56,9 @@ impl Paper {
 fn five_tables(settings: Settings) -> String {
     let rows: [Row; 5] =
         [(&[], 1.0, 1000, 50), (&[], 1.0, 500, 40), (&[], 9.0, 2000, 90), (&[], 5.0, 600, 20), (&[0], 12.0, 0, 10)];
-    let mut paper = Paper::new(&rows, settings);
-    (0..4).for_each(|table| paper.arrive(10 + 10 * table as i64, &[table]));
-    paper.run(100, 9)
+    let mut simulation = Simulation::new(&rows, settings);
+    (0..4).for_each(|table| simulation.arrive(10 + 10 * table as i64, &[table]));
+    simulation.run(100, 9)
 }
 
 #[test]
@@ -82,24 +82,24 @@ fn lookahead_idles_only_for_a_job_that_is_near() {
     for (policy, now_ms, order) in
         [(Policy::MaxBenefit, 190, "B"), (Policy::Lookahead, 190, ""), (Policy::Lookahead, 115, "B")]
     {
-        let mut paper = Paper::new(&[(&[], 100.0, 100, 10), (&[], 1.0, 100, 80)], one_track(policy));
-        paper.arrive(100, &[0]);
-        assert_eq!(paper.run(100, 9), "A");
-        paper.arrive(now_ms, &[1]);
-        assert_eq!(paper.run(now_ms, 9), order);
+        let mut simulation = Simulation::new(&[(&[], 100.0, 100, 10), (&[], 1.0, 100, 80)], one_track(policy));
+        simulation.arrive(100, &[0]);
+        assert_eq!(simulation.run(100, 9), "A");
+        simulation.arrive(now_ms, &[1]);
+        assert_eq!(simulation.run(now_ms, 9), order);
         // If the batch does not come, the wait ends.
-        assert_eq!(paper.run(200, 9), if order.is_empty() { "B" } else { "" });
+        assert_eq!(simulation.run(200, 9), if order.is_empty() { "B" } else { "" });
     }
 }
 
 #[test]
 fn qoda_leaves_a_view_until_its_source_is_fresh() {
     for (policy, order) in [(Policy::MaxBenefit, "BAB"), (Policy::Qoda, "AB")] {
-        let mut paper = Paper::new(&[(&[], 1.0, 100, 50), (&[0], 9.0, 0, 10)], one_track(policy));
-        paper.arrive(100, &[0]);
-        paper.run(150, 1);
-        paper.arrive(200, &[0]);
-        assert_eq!(paper.run(200, 9), order);
+        let mut simulation = Simulation::new(&[(&[], 1.0, 100, 50), (&[0], 9.0, 0, 10)], one_track(policy));
+        simulation.arrive(100, &[0]);
+        simulation.run(150, 1);
+        simulation.arrive(200, &[0]);
+        assert_eq!(simulation.run(200, 9), order);
     }
 }
 
@@ -107,9 +107,9 @@ fn qoda_leaves_a_view_until_its_source_is_fresh() {
 fn fifo_goes_breadth_first_and_refreshes_a_diamonds_top_once() {
     let rows: [Row; 5] =
         [(&[], 1.0, 100, 5), (&[0], 1.0, 0, 5), (&[1], 1.0, 0, 5), (&[0], 1.0, 0, 5), (&[0, 2, 3], 1.0, 0, 5)];
-    let mut paper = Paper::new(&rows, one_track(Policy::Fifo));
-    paper.arrive(100, &[0]);
-    assert_eq!(paper.run(100, 9), "ABDCE");
+    let mut simulation = Simulation::new(&rows, one_track(Policy::Fifo));
+    simulation.arrive(100, &[0]);
+    assert_eq!(simulation.run(100, 9), "ABDCE");
 }
 
 #[test]
@@ -124,10 +124,12 @@ fn sources_inherit_priority() {
 fn partitioning_keeps_a_track_from_long_jobs_and_lends_theirs() {
     let started = |partitioning, (period_ms, cost_ms), released: [usize; 2]| {
         let (short, long): (Row, Row) = ((&[], 1.0, 100, 20), (&[], 1.0, period_ms, cost_ms));
-        let mut paper =
-            Paper::new(&[short, short, long, long], Settings { tracks: 2, partitioning, ..one_track(Policy::Edf) });
-        paper.arrive(100, &released);
-        std::iter::from_fn(|| paper.scheduler.next(100 * MS)).count()
+        let mut simulation = Simulation::new(
+            &[short, short, long, long],
+            Settings { tracks: 2, partitioning, ..one_track(Policy::Edf) },
+        );
+        simulation.arrive(100, &released);
+        std::iter::from_fn(|| simulation.scheduler.next(100 * MS)).count()
     };
     // 300 is more than a short period, which edf minds, but less than ten, which proportional does not.
     assert_eq!(PARTITIONINGS.map(|entry| started(entry.1, (1000, 300), [2, 3])), [2, 1, 2]);
@@ -137,23 +139,24 @@ fn partitioning_keeps_a_track_from_long_jobs_and_lends_theirs() {
 
 #[test]
 fn batches_merge_and_wait_for_their_period() {
-    let mut paper = Paper::new(&[(&[], 1.0, 300, 5), (&[], 1.0, 100, 5)], one_track(Policy::Fifo));
-    paper.arrive(100, &[0]);
-    assert_eq!(paper.run(100, 9), "A");
-    [200, 300].into_iter().for_each(|time_ms| paper.arrive(time_ms, &[0]));
-    assert_eq!((paper.run(399, 9).as_str(), paper.scheduler.wake_us(399 * MS)), ("", Some(400 * MS)));
-    let reading = paper.scheduler.readings(350 * MS)[0];
+    let mut simulation = Simulation::new(&[(&[], 1.0, 300, 5), (&[], 1.0, 100, 5)], one_track(Policy::Fifo));
+    simulation.arrive(100, &[0]);
+    assert_eq!(simulation.run(100, 9), "A");
+    [200, 300].into_iter().for_each(|time_ms| simulation.arrive(time_ms, &[0]));
+    assert_eq!((simulation.run(399, 9).as_str(), simulation.scheduler.wake_us(399 * MS)), ("", Some(400 * MS)));
+    let reading = simulation.scheduler.statuses(350 * MS)[0];
     assert_eq!((reading.freshness_us, reading.age_us, reading.pending_us), (100 * MS, 250 * MS, Some(150 * MS)));
-    assert_eq!(paper.scheduler.next(400 * MS).map(|start| (start.version, start.rows)), Some((3, 2)));
+    assert_eq!(simulation.scheduler.next(400 * MS).map(|start| (start.version, start.rows)), Some((3, 2)));
 }
 
 #[test]
 fn a_starved_job_goes_first() {
     for (now_ms, first) in [(6099, "A"), (6100, "B")] {
-        let mut paper = Paper::new(&[(&[], 1000.0, 100, 5), (&[], 1.0, 100, 5)], one_track(Policy::PrioritizedEdf));
-        paper.arrive(100, &[1]);
-        paper.arrive(6000, &[0]);
-        assert_eq!(paper.run(now_ms, 1), first);
+        let mut simulation =
+            Simulation::new(&[(&[], 1000.0, 100, 5), (&[], 1.0, 100, 5)], one_track(Policy::PrioritizedEdf));
+        simulation.arrive(100, &[1]);
+        simulation.arrive(6000, &[0]);
+        assert_eq!(simulation.run(now_ms, 1), first);
     }
 }
 
@@ -176,7 +179,7 @@ fn under_overload_a_view_reads_its_sources_at_one_version_and_all_catch_up() {
         let (policy, partitioning) = (POLICIES[seed as usize % 7].1, PARTITIONINGS[seed as usize % 3].1);
         let settings =
             Settings { tracks: rng.usize(1..4), policy, partitioning, inheritance: INHERITANCES[rng.usize(..4)].1 };
-        let (mut scheduler, mut running) = (Scheduler::new(&nodes, settings, 0), Vec::<Start>::new());
+        let (mut scheduler, mut running) = (Scheduler::new(&nodes, settings, 0), Vec::<Assignment>::new());
         // For each table, how many batches of each base table it shows. `sent` has the same for each version.
         let (mut shown, mut sent, mut read) = ([[None; 3]; 9], vec![[0; 3]], [[None; 3]; 9]);
         (0..3).for_each(|base| shown[base][base] = Some(0));
@@ -203,6 +206,6 @@ fn under_overload_a_view_reads_its_sources_at_one_version_and_all_catch_up() {
             }
             assert!(running.len() <= settings.tracks);
         }
-        assert!(scheduler.readings(0).iter().all(|reading| reading.pending_us.is_none()), "seed {seed}");
+        assert!(scheduler.statuses(0).iter().all(|reading| reading.pending_us.is_none()), "seed {seed}");
     }
 }

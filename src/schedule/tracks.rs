@@ -1,4 +1,4 @@
-//! Which tracks a table's jobs may use, so that long jobs do not block short ones.
+//! Assigns tables to tracks, each of which runs one update at a time, so that long updates do not block short ones.
 
 use std::ops::Range;
 
@@ -41,7 +41,7 @@ impl Load {
         }
     }
 
-    /// Whether one track meets every deadline, though no job is preempted.
+    /// Whether one track meets every deadline, though no update is preempted.
     fn fits(self) -> bool {
         self.utilisation <= 1.0 - self.longest_us / self.least_period_us
     }
@@ -49,16 +49,16 @@ impl Load {
 
 pub(super) struct Tracks {
     partitioning: Partitioning,
-    /// Each table's own tracks.
-    homes: Vec<Range<usize>>,
+    /// For each table, the tracks that are its own.
+    own_tracks: Vec<Range<usize>>,
     loads: Vec<Load>,
     is_busy: Vec<bool>,
 }
 
 impl Tracks {
     pub fn new(partitioning: Partitioning, demands: Vec<Demand>, is_busy: Vec<bool>) -> Self {
-        let (homes, loads) = (vec![0..is_busy.len(); demands.len()], vec![Load::NONE; is_busy.len()]);
-        let mut tracks = Self { partitioning, homes, loads, is_busy };
+        let (own_tracks, loads) = (vec![0..is_busy.len(); demands.len()], vec![Load::NONE; is_busy.len()]);
+        let mut tracks = Self { partitioning, own_tracks, loads, is_busy };
         let mut demands: Vec<(usize, Demand)> = demands.into_iter().enumerate().collect();
         demands.sort_by(|a, b| a.1.period_us.total_cmp(&b.1.period_us));
         match partitioning {
@@ -75,7 +75,7 @@ impl Tracks {
             let loads = &mut self.loads;
             let least_used = (0..loads.len()).min_by(|&a, &b| loads[a].utilisation.total_cmp(&loads[b].utilisation));
             let track = loads.iter().position(|load| load.with(demand).fits()).or(least_used).unwrap_or(0);
-            (self.homes[table], loads[track]) = (track..track + 1, loads[track].with(demand));
+            (self.own_tracks[table], loads[track]) = (track..track + 1, loads[track].with(demand));
         }
     }
 
@@ -100,7 +100,7 @@ impl Tracks {
         }
         let mut first = 0;
         for (_, tables, count) in clusters {
-            tables.into_iter().for_each(|table| self.homes[table] = first..first + count);
+            tables.into_iter().for_each(|table| self.own_tracks[table] = first..first + count);
             first += count;
         }
     }
@@ -109,13 +109,13 @@ impl Tracks {
         self.is_busy.iter().filter(|is_busy| !**is_busy).count()
     }
 
-    /// An idle track for the job: its own, or one that it may borrow. The tables in `waiting` have released jobs.
+    /// An idle track for the update: its own, or one that it may borrow. The tables in `waiting` have released updates.
     pub fn find(&self, table: usize, cost_us: f64, waiting: &[usize]) -> Option<usize> {
-        let (home, mut idle) = (&self.homes[table], (0..self.is_busy.len()).filter(|&track| !self.is_busy[track]));
+        let (home, mut idle) = (&self.own_tracks[table], (0..self.is_busy.len()).filter(|&track| !self.is_busy[track]));
         let may_borrow = |track: &usize| match self.partitioning {
             Partitioning::Edf => {
                 let load = self.loads[*track];
-                !waiting.iter().any(|&other| self.homes[other].contains(track))
+                !waiting.iter().any(|&other| self.own_tracks[other].contains(track))
                     && Load { longest_us: load.longest_us.max(cost_us), ..load }.fits()
             }
             _ => *track >= home.end,

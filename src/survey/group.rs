@@ -1,4 +1,4 @@
-//! The objects at one path of an input's start, seen together.
+//! Gathers the objects at one path of an input's first documents, to tell fields from the keys of a map.
 
 use crate::document::{Datum, Kind, Value, pack};
 use crate::format::{Reading, UNFINISHED};

@@ -1,7 +1,7 @@
 //! Ranks pairs of paths as keys, by the values they share and by how unlikely that is to be chance.
 
-use super::census::{Field, Type};
 use super::distinct::{self, Spelling};
+use super::profile::{Field, Type};
 use super::{Survey, names, share};
 
 /// Of each input's paths, only this many are compared: those with the most distinct values.
@@ -27,23 +27,23 @@ struct Candidate<'s> {
 
 impl Candidate<'_> {
     fn all(survey: &Survey) -> Vec<Candidate<'_>> {
-        let census = &survey.census;
+        let profile = &survey.profile;
         let file = || survey.name.trim_end_matches('/').rsplit('/').next()?.split('.').next();
         let record = survey.record().and_then(|record| record.rsplit(['/', '.']).next());
         let owner = record.or_else(file).unwrap_or_default().as_bytes();
         let may_be_key = |(_, field): &(usize, &Field)| {
             field.scalars > field.count(Type::Boolean) && !names::is_coordinate(&field.name)
         };
-        let candidates = census.nameable().filter(may_be_key).map(|(id, field)| {
+        let candidates = profile.nameable().filter(may_be_key).map(|(id, field)| {
             let mut words = names::words(&field.name);
             words.retain(|word| !names::is_identifier_word(word));
             let is_bare = words.is_empty();
             if is_bare {
                 // The `id` of `customers.csv`, or of `customer`, is a customer's.
-                words = names::words(census.way_up(id).nth(1).map_or(owner, |parent| &parent.name));
+                words = names::words(profile.way_up(id).nth(1).map_or(owner, |parent| &parent.name));
             }
             let (is_identifier, is_time) = (names::is_identifier(&field.name), survey.times.at(id).is_some());
-            Candidate { id, field, words, is_identifier, is_bare, is_time, presence: census.presence(id) }
+            Candidate { id, field, words, is_identifier, is_bare, is_time, presence: profile.presence(id) }
         });
         let mut candidates: Vec<_> = candidates.collect();
         candidates.sort_by_key(|candidate| std::cmp::Reverse(candidate.field.distinct_values()));
@@ -124,7 +124,7 @@ fn score(a: &Candidate, b: &Candidate, shared: u64, is_cut: bool) -> f64 {
     // A few shared values may be chance, less so when they are all that one side has.
     let mut overlap = share(shared, fewer).sqrt() * share(shared, shared + 1) * (0.8 + 0.2 * share(shared, more));
     if is_cut && likeness == 1.0 && a.is_identifier && b.is_identifier {
-        // The starts of two long inputs need not meet.
+        // Only the starts of long inputs are read, and those need not share values.
         overlap = overlap.max(0.25);
     }
     let variety = ((fewer.max(1) as f64).log10() / 3.0).min(1.0);

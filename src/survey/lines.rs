@@ -10,40 +10,40 @@ fn rounded(share: f64) -> f64 {
 }
 
 fn summary(survey: &Survey) -> Value {
-    let census = &survey.census;
+    let profile = &survey.profile;
     json!({
         "kind": "input",
         "input": survey.name,
         "format": Some(survey.formats()).filter(|formats| !formats.is_empty()),
-        "records": census.records,
+        "records": profile.records,
         "rejected": survey.sampled.rejected,
         "complete": survey.sampled.cut.is_none(),
         "record": survey.record(),
         "time": survey.time_spelt(),
         "place": survey.place_spelt(),
-        "unlisted_values": census.unlisted_values,
-        "unlisted_records": census.unlisted_records,
+        "unlisted_values": profile.unlisted_values,
+        "unlisted_records": profile.unlisted_records,
     })
 }
 
 pub fn one(survey: &Survey, out: &mut dyn Write) -> io::Result<()> {
-    let census = &survey.census;
+    let profile = &survey.profile;
     writeln!(out, "{}", summary(survey))?;
-    let spelt: Vec<String> = (0..census.fields.len()).map(|id| census.spelt(id)).collect();
-    for (leaves, records) in census.patterns() {
+    let spelt: Vec<String> = (0..profile.fields.len()).map(|id| profile.spelt(id)).collect();
+    for (leaves, records) in profile.patterns() {
         let paths: Vec<&String> = leaves.iter().map(|&id| &spelt[id]).collect();
-        let share = rounded(share(records, census.records));
+        let share = rounded(share(records, profile.records));
         writeln!(out, "{}", json!({"kind": "pattern", "records": records, "share": share, "paths": paths}))?;
     }
-    for id in census.shown() {
-        let field = &census.fields[id];
+    for id in profile.shown() {
+        let field = &profile.fields[id];
         let types: Map<_, _> = field.types().map(|(name, count)| (name.into(), count.into())).collect();
         let line = json!({
             "kind": "path",
             "path": spelt[id],
             "types": types,
             "records": field.records,
-            "presence": rounded(census.presence(id)),
+            "presence": rounded(profile.presence(id)),
             "distinct": field.distinct_values(),
         });
         // The example goes by docjoin's own writer, which keeps a number's spelling.

@@ -1,6 +1,5 @@
 //! `docjoin patterns`: what an input holds, and how two could be joined.
 
-mod census;
 mod command;
 mod distinct;
 mod group;
@@ -9,11 +8,12 @@ pub mod lines;
 mod names;
 mod nearness;
 mod places;
+mod profile;
 mod records;
-mod specimens;
+mod sample;
 mod subtrees;
 mod suggest;
-pub mod table;
+pub mod terminal;
 mod times;
 
 pub use command::Invocation;
@@ -26,10 +26,10 @@ use crate::error::Result;
 use crate::format::{Format, Reading};
 use crate::plan::InputOptions;
 use crate::runtime::{self, Bounds, Cut, Inspector, Sampled};
-use census::Census;
-use places::Whereabouts;
+use places::PlaceGuess;
+use profile::Profile;
 use records::Layout;
-use specimens::Specimens;
+use sample::Sample;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use times::Times;
@@ -49,18 +49,18 @@ pub struct Survey {
     pub sampled: Sampled,
     /// One for each format met.
     layouts: Vec<Layout>,
-    census: Census,
-    specimens: Specimens,
+    profile: Profile,
+    sample: Sample,
     times: Times,
-    place: Option<Whereabouts>,
+    place: Option<PlaceGuess>,
 }
 
 struct Surveyor<'s> {
     options: &'s InputOptions,
     settings: Settings,
     layouts: Vec<Layout>,
-    census: Census,
-    specimens: Specimens,
+    profile: Profile,
+    sample: Sample,
 }
 
 impl Inspector for Surveyor<'_> {
@@ -77,27 +77,27 @@ impl Inspector for Surveyor<'_> {
         let layout = Layout::find(&reading, start, self.options.record.as_ref());
         (reading.records, reading.parent_want) = (layout.records.clone(), layout.envelope.clone());
         reading.parent_fields.clone_from(&layout.later_fields);
-        self.census.foresee(group::documents(&reading, start).group());
+        self.profile.find_maps(group::documents(&reading, start).group());
         self.layouts.push(layout);
         reading
     }
 
     fn document(&mut self, document: Value, parents: Value) {
-        self.census.count(document, parents);
-        self.specimens.offer(document, parents);
+        self.profile.count(document, parents);
+        self.sample.offer(document, parents);
     }
 }
 
 impl Survey {
     /// Once `stop` is set, settles for what has been read.
     pub fn take(input: &Input, options: &InputOptions, settings: Settings, stop: &AtomicBool) -> Result<Self> {
-        let (census, specimens) = (Census::new(settings.case), Specimens::new());
-        let mut surveyor = Surveyor { options, settings, layouts: Vec::new(), census, specimens };
+        let (profile, sample) = (Profile::new(settings.case), Sample::new());
+        let mut surveyor = Surveyor { options, settings, layouts: Vec::new(), profile, sample };
         let bounds = (!settings.reads_all).then_some(SAMPLE);
         let sampled = runtime::sample(input.expand(false)?, options, bounds, stop, &mut surveyor)?;
-        let Surveyor { layouts, census, specimens, .. } = surveyor;
-        let (times, place) = (Times::find(&census, &specimens), Whereabouts::find(&census, &specimens));
-        Ok(Self { name: input.name(), sampled, layouts, census, specimens, times, place })
+        let Surveyor { layouts, profile, sample, .. } = surveyor;
+        let (times, place) = (Times::find(&profile, &sample), PlaceGuess::find(&profile, &sample));
+        Ok(Self { name: input.name(), sampled, layouts, profile, sample, times, place })
     }
 
     fn formats(&self) -> String {
@@ -112,11 +112,11 @@ impl Survey {
     }
 
     fn time_spelt(&self) -> Option<String> {
-        self.times.likeliest().map(|timed| self.census.spelt(timed.id))
+        self.times.likeliest().map(|timed| self.profile.spelt(timed.id))
     }
 
     fn place_spelt(&self) -> Option<String> {
-        self.place.as_ref().map(Whereabouts::spelt)
+        self.place.as_ref().map(PlaceGuess::spelt)
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -139,7 +139,8 @@ impl Survey {
         });
         let others = self.layouts.iter().filter(|layout| !layout.others.is_empty());
         let others = others.map(|layout| format!("--record could also be {}", layout.others.join(" or ")));
-        let own = cut.into_iter().chain(others).chain(self.census.notes()).map(|note| format!("{}: {note}", self.name));
+        let own =
+            cut.into_iter().chain(others).chain(self.profile.notes()).map(|note| format!("{}: {note}", self.name));
         self.sampled.notes.iter().cloned().chain(own).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! What a field's name says of it.
+//! Splits a field's name into words, and measures how alike two names are.
 
 use crate::document::local_name;
 use crate::expr::{Path, Step};

@@ -1,12 +1,12 @@
-//! Conditions on place and time that the two inputs' specimens bear out.
+//! Suggests conditions on place and time under which sampled records of the two inputs would match.
 
 use super::command::{Flag, sided};
-use super::places::Whereabouts;
+use super::places::PlaceGuess;
 use super::times::Timed;
 use super::{Survey, percent, share};
 use crate::document::geometry::Space;
 
-/// How many specimens of one side are held against all of the other's.
+/// How many sampled records of one side are held against all of the other's.
 const PROBES: usize = 300;
 const RADII_M: [(&str, f64); 5] = [("10m", 1e1), ("100m", 1e2), ("1km", 1e3), ("10km", 1e4), ("100km", 1e5)];
 const WINDOWS_S: [(&str, f64); 6] =
@@ -23,7 +23,8 @@ pub struct Condition {
     pub is_guess: bool,
 }
 
-/// The least of `steps` within which half would have a partner. `gaps` are to the nearest in a `share` of the partners.
+/// The least of `steps` within which half of the records would have a partner. `gaps` are the distances to the nearest
+/// partner, among a `share` of all partners.
 fn step_above(mut gaps: Vec<f64>, share: f64, steps: &[(&'static str, f64)]) -> Option<&'static str> {
     gaps.sort_by(f64::total_cmp);
     // If half have no partner among all, then this many have none among the share.
@@ -37,11 +38,11 @@ pub fn by_place(surveys: [&Survey; 2]) -> Option<Condition> {
     let paths = sided("place", places.map(|place| Some(place.spelt())));
     if places[0].has_areas != places[1].has_areas {
         let [areas, points] = if places[0].has_areas { places } else { [places[1], places[0]] };
-        let is_inside = |point: &&super::places::Site| {
+        let is_inside = |point: &&super::places::OwnedPlace| {
             areas.sites.iter().any(|area| area.place().is_inside(point.place(), Space::Globe))
         };
         let inside = share(points.sites.iter().filter(is_inside).count() as u64, points.sites.len() as u64);
-        let is_all = surveys.iter().all(|survey| survey.specimens.share() == 1.0 && survey.sampled.cut.is_none());
+        let is_all = surveys.iter().all(|survey| survey.sample.share() == 1.0 && survey.sampled.cut.is_none());
         let score = if inside > 0.0 { 0.5 + 0.25 * inside } else { 0.15 };
         let reason = format!("{} of the points tried lie in an area", percent(inside));
         let flag = ("--inside".into(), None);
@@ -52,23 +53,23 @@ pub fn by_place(surveys: [&Survey; 2]) -> Option<Condition> {
     Some(Condition { paths, flag: ("--near".into(), Some(radius.into())), reason, score, is_guess: true })
 }
 
-fn radius(surveys: [&Survey; 2], places: [&Whereabouts; 2]) -> Option<&'static str> {
-    let few = usize::from(surveys[0].census.records > surveys[1].census.records);
+fn radius(surveys: [&Survey; 2], places: [&PlaceGuess; 2]) -> Option<&'static str> {
+    let few = usize::from(surveys[0].profile.records > surveys[1].profile.records);
     let gaps_m = places[few].sites.iter().take(PROBES).map(|site| {
         let others = places[1 - few].sites.iter();
         let distances_m =
             others.filter_map(|other| site.place().distance_m(other.place(), Space::Globe, f64::INFINITY));
         distances_m.fold(f64::INFINITY, f64::min)
     });
-    step_above(gaps_m.collect(), surveys[1 - few].specimens.share(), &RADII_M)
+    step_above(gaps_m.collect(), surveys[1 - few].sample.share(), &RADII_M)
 }
 
 pub fn by_time(surveys: [&Survey; 2]) -> Option<Condition> {
     let times = [surveys[0].times.likeliest()?, surveys[1].times.likeliest()?];
-    let spelt = |ids: [Option<usize>; 2]| [0, 1].map(|side| ids[side].map(|id| surveys[side].census.spelt(id)));
+    let spelt = |ids: [Option<usize>; 2]| [0, 1].map(|side| ids[side].map(|id| surveys[side].profile.spelt(id)));
     let mut paths = sided("time", spelt(times.map(|timed| Some(timed.id))));
     // A record with no time would be rejected.
-    let required = [0, 1].map(|side| Some(times[side].id).filter(|&id| surveys[side].census.presence(id) < 1.0));
+    let required = [0, 1].map(|side| Some(times[side].id).filter(|&id| surveys[side].profile.presence(id) < 1.0));
     paths.extend(sided("require", spelt(required)));
     // An area with an end, such as an alert's, is in force for a span.
     let untils = [0, 1].map(|side| {
@@ -98,12 +99,12 @@ pub fn by_time(surveys: [&Survey; 2]) -> Option<Condition> {
 }
 
 fn window(surveys: [&Survey; 2], times: [&Timed; 2]) -> Option<&'static str> {
-    let few = usize::from(surveys[0].census.records > surveys[1].census.records);
+    let few = usize::from(surveys[0].profile.records > surveys[1].profile.records);
     let others_us = &times[1 - few].times_us;
     let gaps_s = times[few].times_us.iter().map(|time_us| {
         let after = others_us.partition_point(|other_us| other_us < time_us);
         let beside_us = others_us[after.saturating_sub(1)..].iter().take(2);
         beside_us.map(|other_us| other_us.abs_diff(*time_us)).min().unwrap_or(u64::MAX) as f64 / 1e6
     });
-    step_above(gaps_s.collect(), surveys[1 - few].specimens.share(), &WINDOWS_S)
+    step_above(gaps_s.collect(), surveys[1 - few].sample.share(), &WINDOWS_S)
 }

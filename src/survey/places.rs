@@ -1,8 +1,8 @@
 //! Which path, or pair of paths, is most likely the records' place.
 
-use super::census::{Census, Field, RECORD, Type};
 use super::names::{LATITUDES, LONGITUDES, has_word, words};
-use super::specimens::Specimens;
+use super::profile::{Field, Profile, RECORD, Type};
+use super::sample::Sample;
 use crate::document::geometry::{Place, Point, Space};
 use crate::document::place::{PlaceReader, is_geometry_element};
 use crate::expr::{Path, Step};
@@ -30,12 +30,12 @@ const TEXT_STARTS: [&str; 8] = ["POINT", "POLYGON", "MULTIPO", "SRID=", "geo:", 
 const MAX_CANDIDATES: usize = 32;
 
 /// A [`Place`] that owns its bytes.
-pub enum Site {
+pub enum OwnedPlace {
     Point(Point),
     Shapes(Vec<u8>),
 }
 
-impl Site {
+impl OwnedPlace {
     pub fn place(&self) -> Place<'_> {
         match self {
             Self::Point(point) => Place::Point(*point),
@@ -50,25 +50,25 @@ impl Site {
     }
 }
 
-pub struct Whereabouts {
+pub struct PlaceGuess {
     /// One path, or latitude and longitude.
     paths: Vec<Path>,
-    /// The specimens' places.
-    pub sites: Vec<Site>,
+    /// The sampled records' places.
+    pub sites: Vec<OwnedPlace>,
     pub has_areas: bool,
 }
 
-impl Whereabouts {
-    pub fn find(census: &Census, specimens: &Specimens) -> Option<Self> {
-        let candidates = census.nameable().flat_map(|(id, field)| candidates(census, id, field));
-        let read = candidates.take(MAX_CANDIDATES).filter_map(|paths| Self::read(paths, specimens));
+impl PlaceGuess {
+    pub fn find(profile: &Profile, sample: &Sample) -> Option<Self> {
+        let candidates = profile.nameable().flat_map(|(id, field)| candidates(profile, id, field));
+        let read = candidates.take(MAX_CANDIDATES).filter_map(|paths| Self::read(paths, sample));
         // The first is the outermost, so a later one must be clearly more often there.
         read.reduce(|best, next| if 10 * next.sites.len() > 11 * best.sites.len() { next } else { best })
     }
 
-    fn read(paths: Vec<Path>, specimens: &Specimens) -> Option<Self> {
+    fn read(paths: Vec<Path>, sample: &Sample) -> Option<Self> {
         let (mut reader, mut sites, mut unreadable) = (PlaceReader::new(Space::Globe), Vec::new(), 0);
-        for scope in specimens.scopes() {
+        for scope in sample.scopes() {
             let (first, last) = (paths.first()?.resolve(&scope), paths.last()?.resolve(&scope));
             let read = if paths.len() == 1 {
                 reader.read(first.value(), || paths[0].place_context(&scope))
@@ -76,9 +76,9 @@ impl Whereabouts {
                 reader.read_pair(first.value(), last.value())
             };
             match read {
-                Ok((Place::Point(point), _)) => sites.push(Site::Point(point)),
+                Ok((Place::Point(point), _)) => sites.push(OwnedPlace::Point(point)),
                 Ok((Place::Shapes([]), _)) => {}
-                Ok((Place::Shapes(shapes), _)) => sites.push(Site::Shapes(shapes.into())),
+                Ok((Place::Shapes(shapes), _)) => sites.push(OwnedPlace::Shapes(shapes.into())),
                 Err(_) => unreadable += 1,
             }
         }
@@ -93,20 +93,20 @@ impl Whereabouts {
 }
 
 /// The ways in which one path may hold a place, by its name and its children's.
-fn candidates(census: &Census, id: usize, field: &Field) -> Vec<Vec<Path>> {
+fn candidates(profile: &Profile, id: usize, field: &Field) -> Vec<Vec<Path>> {
     let children: Vec<(usize, Vec<String>)> =
-        field.children.iter().map(|&child| (child, words(&census.fields[child].name))).collect();
+        field.children.iter().map(|&child| (child, words(&profile.fields[child].name))).collect();
     let child =
         |names: &[&str]| children.iter().find(|child| matches!(&child.1[..], [only] if names.contains(&&**only)));
     let is_named = has_word(&field.name, &PLACES);
     let is_spelt_out = TEXT_STARTS.iter().any(|start| field.example().as_str().starts_with(start));
-    let is_markup = field.children.iter().any(|&child| is_geometry_element(&census.fields[child].name));
+    let is_markup = field.children.iter().any(|&child| is_geometry_element(&profile.fields[child].name));
     let is_geojson = child(&["type"]).and(child(&["coordinates", "geometries"])).is_some();
     let is_holder = child(&LATITUDES).and(child(&LONGITUDES)).or(child(&["polygon", "circle"])).is_some();
     let mut found = Vec::new();
     if has_word(&field.name, &LATITUDE_FIRST) && field.count(Type::Array) > 0 {
         let item =
-            |index| Path { steps: [census.path(id).steps, vec![Step::Index(index)]].concat(), ..census.path(id) };
+            |index| Path { steps: [profile.path(id).steps, vec![Step::Index(index)]].concat(), ..profile.path(id) };
         found.push(vec![item(0), item(1)]);
     } else if is_geojson
         || is_spelt_out
@@ -115,7 +115,7 @@ fn candidates(census: &Census, id: usize, field: &Field) -> Vec<Vec<Path>> {
         || (is_holder && (id != RECORD || child(&["polygon"]).and(child(&["circle"])).is_some()))
         || (field.scalars > 0 && (is_named || has_word(&field.name, &LATITUDE_FIRST)))
     {
-        found.push(vec![census.path(id)]);
+        found.push(vec![profile.path(id)]);
     }
     let without = |words: &[String], axis: &[&str]| {
         let at = words.iter().position(|word| axis.contains(&word.as_str()))?;
@@ -124,10 +124,10 @@ fn candidates(census: &Census, id: usize, field: &Field) -> Vec<Vec<Path>> {
     let latitudes = children.iter().filter_map(|(child, words)| Some((*child, without(words, &LATITUDES)?)));
     for (latitude, rest) in latitudes.take(MAX_CANDIDATES) {
         let longitude = children.iter().find(|child| without(&child.1, &LONGITUDES).as_ref() == Some(&rest));
-        found.extend(longitude.map(|longitude| vec![census.path(latitude), census.path(longitude.0)]));
+        found.extend(longitude.map(|longitude| vec![profile.path(latitude), profile.path(longitude.0)]));
     }
     if let (true, Some(y), Some(x)) = (is_named, child(&["y"]), child(&["x"])) {
-        found.push(vec![census.path(y.0), census.path(x.0)]);
+        found.push(vec![profile.path(y.0), profile.path(x.0)]);
     }
     found
 }

@@ -1,6 +1,6 @@
 //! Ranks pairs of subtrees, such as Target and Profile, as a pattern and its subject.
 
-use super::census::{Census, Field, RECORD, Type};
+use super::profile::{Field, Profile, RECORD, Type};
 use super::{Survey, names, share};
 use crate::document::equality::Case;
 use crate::document::local_name;
@@ -20,7 +20,7 @@ pub struct SubtreePair {
     pub score: f64,
     /// The leaves that both have, with values that meet.
     pub shared_leaves: Vec<String>,
-    /// Of the pairs of specimens.
+    /// Of the pairs of sampled records.
     pub accepted_share: f64,
 }
 
@@ -32,9 +32,9 @@ struct Leaf<'c> {
     bounds: Option<[f64; 2]>,
 }
 
-fn bounds(census: &Census, field: &Field) -> Option<[f64; 2]> {
+fn bounds(profile: &Profile, field: &Field) -> Option<[f64; 2]> {
     let mut bounds = [f64::NEG_INFINITY, f64::INFINITY];
-    for child in field.children.iter().map(|&id| &census.fields[id]) {
+    for child in field.children.iter().map(|&id| &profile.fields[id]) {
         let end = [b"min", b"max"].iter().position(|name| *name == local_name(&child.name))?;
         if let Some(range) = child.range.filter(|_| child.records == field.records) {
             bounds[end] = range[end];
@@ -43,21 +43,21 @@ fn bounds(census: &Census, field: &Field) -> Option<[f64; 2]> {
     (!field.children.is_empty()).then_some(bounds)
 }
 
-fn add_leaves<'c>(census: &'c Census, field: &Field, above: &[&'c [u8]], leaves: &mut Vec<Leaf<'c>>) {
-    for field in field.children.iter().map(|&id| &census.fields[id]) {
-        let (names, bounds) = ([above, &[local_name(&field.name)]].concat(), bounds(census, field));
+fn add_leaves<'c>(profile: &'c Profile, field: &Field, above: &[&'c [u8]], leaves: &mut Vec<Leaf<'c>>) {
+    for field in field.children.iter().map(|&id| &profile.fields[id]) {
+        let (names, bounds) = ([above, &[local_name(&field.name)]].concat(), bounds(profile, field));
         if leaves.len() > MAX_LEAVES {
             return;
         } else if bounds.is_some() || field.scalars > 0 {
             leaves.push(Leaf { names, field, bounds });
         } else {
-            add_leaves(census, field, &names, leaves);
+            add_leaves(profile, field, &names, leaves);
         }
     }
 }
 
-fn subtrees(census: &Census) -> impl Iterator<Item = (usize, &Field)> {
-    census.nameable().filter(|(_, field)| field.count(Type::Object) > 0).take(MAX_SUBTREES)
+fn subtrees(profile: &Profile) -> impl Iterator<Item = (usize, &Field)> {
+    profile.nameable().filter(|(_, field)| field.count(Type::Object) > 0).take(MAX_SUBTREES)
 }
 
 /// Whether hardly a value comes twice, among too many for that to be chance.
@@ -66,12 +66,12 @@ fn is_unique(field: &Field) -> bool {
 }
 
 /// How well `leaves`, which are those of `pattern`, fit `subject`; and the names of those that do.
-fn fit(pattern: &Field, leaves: &[Leaf], census: &Census, subject: &Field) -> Option<(f64, Vec<String>)> {
+fn fit(pattern: &Field, leaves: &[Leaf], profile: &Profile, subject: &Field) -> Option<(f64, Vec<String>)> {
     let (mut shared, mut met_records, mut looks) = (Vec::new(), 0, 0.0f64);
     let mut has_key = false;
     for leaf in leaves {
         let other = leaf.names.iter().try_fold(subject, |field, name| {
-            field.children.iter().map(|&id| &census.fields[id]).find(|child| local_name(&child.name) == *name)
+            field.children.iter().map(|&id| &profile.fields[id]).find(|child| local_name(&child.name) == *name)
         });
         let Some(other) = other else { continue };
         let is_in_range = leaf.bounds.zip(other.range).is_some_and(|(a, b)| a[0] <= b[1] && b[0] <= a[1]);
@@ -103,9 +103,9 @@ fn fit(pattern: &Field, leaves: &[Leaf], census: &Census, subject: &Field) -> Op
 }
 
 fn accepted_share(surveys: [&Survey; 2], pair: &SubtreePair, case: Case) -> f64 {
-    let paths = [0, 1].map(|side| surveys[side].census.path(pair.ids[side]));
+    let paths = [0, 1].map(|side| surveys[side].profile.path(pair.ids[side]));
     let values = |side: usize, count: usize| {
-        let values = surveys[side].specimens.values(&paths[side]);
+        let values = surveys[side].sample.values(&paths[side]);
         values.filter(|value| !value.value().is_null()).take(count).collect::<Vec<_>>()
     };
     let (patterns, subjects) = (values(pair.pattern_side, TRIED.1), values(1 - pair.pattern_side, TRIED.2));
@@ -119,7 +119,7 @@ fn accepted_share(surveys: [&Survey; 2], pair: &SubtreePair, case: Case) -> f64 
 pub fn rank(surveys: [&Survey; 2], case: Case) -> Vec<SubtreePair> {
     let mut pairs = Vec::new();
     for pattern_side in [0, 1] {
-        let (own, other) = (&surveys[pattern_side].census, &surveys[1 - pattern_side].census);
+        let (own, other) = (&surveys[pattern_side].profile, &surveys[1 - pattern_side].profile);
         let subjects: Vec<_> = subtrees(other).collect();
         for (id, pattern) in subtrees(own) {
             let mut leaves = Vec::new();

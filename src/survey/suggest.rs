@@ -65,7 +65,7 @@ fn pairing(paths: &[String; 2], first_side: usize) -> String {
 }
 
 fn by_values(surveys: [&Survey; 2], case: Case) -> Vec<Suggestion> {
-    let spelt = |ids: [usize; 2]| [0, 1].map(|side| surveys[side].census.spelt(ids[side]));
+    let spelt = |ids: [usize; 2]| [0, 1].map(|side| surveys[side].profile.spelt(ids[side]));
     let subtrees = subtrees::rank(surveys, case).into_iter().map(|pair| {
         let (paths, leaves) = (spelt(pair.ids), &pair.shared_leaves);
         let more = if leaves.len() > 4 { format!(" and {} more", leaves.len() - 4) } else { String::new() };
@@ -76,7 +76,7 @@ fn by_values(surveys: [&Survey; 2], case: Case) -> Vec<Suggestion> {
     });
     let keys = keys::rank(surveys).into_iter().take(MAX_SUGGESTIONS).map(|pair| {
         let [left, right] =
-            [0, 1].map(|side| HumanCount(surveys[side].census.fields[pair.ids[side]].distinct_values()));
+            [0, 1].map(|side| HumanCount(surveys[side].profile.fields[pair.ids[side]].distinct_values()));
         let reason = format!("{} values shared, of {left} and {right}", HumanCount(pair.shared_values));
         let paths = spelt(pair.ids);
         let condition = ("--on".into(), Some(pairing(&paths, 0)));

@@ -1,8 +1,8 @@
 //! Which path is most likely the records' time, and which give a span.
 
-use super::census::{Census, Field};
 use super::names::has_word;
-use super::specimens::Specimens;
+use super::profile::{Field, Profile};
+use super::sample::Sample;
 use crate::document::time::{TimeReader, UTC, instant_us};
 
 const TIMES: [&str; 12] =
@@ -17,7 +17,7 @@ const LIKELY_US: std::ops::Range<i64> = 631_152_000_000_000..4_102_444_800_000_0
 /// A path that holds times.
 pub struct Timed {
     pub id: usize,
-    /// The specimens' times, in order.
+    /// The sampled records' times, in order.
     pub times_us: Vec<i64>,
 }
 
@@ -30,12 +30,12 @@ pub struct Times {
 }
 
 impl Times {
-    pub fn find(census: &Census, specimens: &Specimens) -> Self {
-        let mut all: Vec<Timed> = census.nameable().filter_map(|(id, _)| read(census, id, specimens)).collect();
-        all.sort_by(|a, b| score(census, b.id).total_cmp(&score(census, a.id)));
+    pub fn find(profile: &Profile, sample: &Sample) -> Self {
+        let mut all: Vec<Timed> = profile.nameable().filter_map(|(id, _)| read(profile, id, sample)).collect();
+        all.sort_by(|a, b| score(profile, b.id).total_cmp(&score(profile, a.id)));
         let named = |words: &[&str]| {
-            let in_record = all.iter().map(|timed| timed.id).filter(|&id| !census.is_in_envelope(id));
-            let named = |word| in_record.clone().find(|&id| has_word(&census.fields[id].name, &[word]));
+            let in_record = all.iter().map(|timed| timed.id).filter(|&id| !profile.is_in_envelope(id));
+            let named = |word| in_record.clone().find(|&id| has_word(&profile.fields[id].name, &[word]));
             words.iter().copied().find_map(named)
         };
         Self { from: named(&STARTS), until: named(&ENDS), all }
@@ -50,8 +50,8 @@ impl Times {
     }
 }
 
-fn read(census: &Census, id: usize, specimens: &Specimens) -> Option<Timed> {
-    let field: &Field = &census.fields[id];
+fn read(profile: &Profile, id: usize, sample: &Sample) -> Option<Timed> {
+    let field: &Field = &profile.fields[id];
     let example = Some(field.example()).filter(|example| !example.is_null())?;
     // Any number or string of digits can be read as an epoch.
     let is_epoch = 2 * field.numbers > field.scalars || example.data.iter().all(u8::is_ascii_digit);
@@ -59,9 +59,9 @@ fn read(census: &Census, id: usize, specimens: &Specimens) -> Option<Timed> {
     if !is_named && (is_epoch || instant_us(example, &UTC).is_none()) {
         return None;
     }
-    let (path, reader) = (census.path(id), TimeReader::default());
+    let (path, reader) = (profile.path(id), TimeReader::default());
     let (mut times_us, mut unreadable) = (Vec::new(), 0);
-    for value in specimens.values(&path) {
+    for value in sample.values(&path) {
         match reader.read_us(value.value()) {
             Ok(time_us) => times_us.extend(time_us),
             Err(_) if unreadable == 50 => return None,
@@ -74,10 +74,10 @@ fn read(census: &Census, id: usize, specimens: &Specimens) -> Option<Timed> {
         .then_some(Timed { id, times_us })
 }
 
-fn score(census: &Census, id: usize) -> f64 {
-    let field = &census.fields[id];
+fn score(profile: &Profile, id: usize) -> f64 {
+    let field = &profile.fields[id];
     let by_name = [(&ENDS[..], 0.4), (&STARTS, 0.7), (&UPDATES, 0.9), (&TIMES, 1.0)];
     let by_name = by_name.iter().find(|entry| has_word(&field.name, entry.0)).map_or(0.8, |entry| entry.1);
-    let by_place = if census.is_in_envelope(id) { 0.5 } else { 1.0 };
-    census.presence(id) * by_name * by_place * 0.98f64.powi(census.way_up(id).count() as i32)
+    let by_place = if profile.is_in_envelope(id) { 0.5 } else { 1.0 };
+    profile.presence(id) * by_name * by_place * 0.98f64.powi(profile.way_up(id).count() as i32)
 }

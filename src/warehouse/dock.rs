@@ -4,9 +4,9 @@
 //! written ahead, and counts only from that commit.
 
 use super::catalog::{self, Table};
-use super::crew::Desk;
 use super::schema::Kept;
 use super::store::{Cell, Session};
+use super::updater::Updater;
 use crate::connect::Output;
 use crate::error::{Error, Result, bail};
 use crate::runtime::{Commit, Depot};
@@ -48,7 +48,7 @@ struct Inner {
     name: String,
     tables: Arc<[Table]>,
     ancestors: Vec<Vec<usize>>,
-    desk: Arc<Desk>,
+    updater: Arc<Updater>,
     session: Mutex<Session>,
     intake: Mutex<Intake>,
     next_piece: AtomicI64,
@@ -98,7 +98,7 @@ impl Dock {
         tables: Arc<[Table]>,
         mut session: Session,
         kept: Kept,
-        desk: Arc<Desk>,
+        updater: Arc<Updater>,
     ) -> Result<Self> {
         let hashes = session.run("SELECT hash FROM docjoin_chunks", &[])?.concat();
         let intake = Intake {
@@ -110,7 +110,7 @@ impl Dock {
             stored: hashes.iter().filter_map(|hash| hash.bytes().try_into().ok()).collect(),
         };
         let (ancestors, session, intake) = (ancestors(&catalog::nodes(&tables)), session.into(), intake.into());
-        Ok(Self(Arc::new(Inner { name, tables, ancestors, desk, session, intake, next_piece: AtomicI64::new(0) })))
+        Ok(Self(Arc::new(Inner { name, tables, ancestors, updater, session, intake, next_piece: AtomicI64::new(0) })))
     }
 
     /// Takes the rows of a base table, as whole lines of JSON.
@@ -126,7 +126,7 @@ impl Depot for Dock {
     }
 
     fn has_failed(&self) -> bool {
-        self.0.desk.has_failed()
+        self.0.updater.has_failed()
     }
 
     fn has_checkpoint(&self) -> bool {
@@ -199,7 +199,7 @@ impl Depot for Dock {
                     &job,
                 )
             })?;
-            inner.desk.arrive(version, arrived_us, &rows);
+            inner.updater.arrive(version, arrived_us, &rows);
             Ok(())
         }))
     }

@@ -1,18 +1,18 @@
 //! Stored tables and the views on them, in SQLite or PostgreSQL.
 //!
-//! Rows enter through the [`Dock`], which commits them in batches with the job's checkpoints. The tracks at the
-//! [`Desk`] then load those batches and refresh the views, in the order that `schedule` picks.
+//! Rows enter through the [`Dock`], which commits them in batches with the job's checkpoints. The threads of the
+//! [`Updater`] then load those batches and refresh the views, in the order that `schedule` picks.
 
 pub mod catalog;
-mod crew;
 mod dock;
 mod rows;
 mod schema;
 pub mod store;
 mod update;
+mod updater;
 
-pub use crew::Desk;
 pub use dock::Dock;
+pub use updater::Updater;
 
 use crate::error::{Error, Result, bail};
 use crate::schedule::Settings;
@@ -26,7 +26,7 @@ const STACK_BYTES: usize = 16 << 20;
 
 pub struct Warehouse {
     pub dock: Dock,
-    pub desk: Arc<Desk>,
+    pub updater: Arc<Updater>,
     /// What opening it did that its user should know of.
     pub notes: Vec<String>,
     /// Connections for the caller's own queries.
@@ -50,14 +50,14 @@ impl Warehouse {
             let Opened { mut sessions, lock } = address.open(1 + readers + settings.tracks)?;
             let (mut first, mut notes, tables) = (sessions.remove(0), Vec::new(), Arc::<[Table]>::from(tables));
             let kept = schema::prepare(&mut first, &tables, identity, &mut notes)?;
-            let desk = Arc::new(Desk::new(tables.clone(), settings, kept.arrived_us));
-            let dock = Dock::new(name.clone(), tables, first, kept, desk.clone())?;
+            let updater = Arc::new(Updater::new(tables.clone(), settings, kept.arrived_us));
+            let dock = Dock::new(name.clone(), tables, first, kept, updater.clone())?;
             let readers = sessions.split_off(settings.tracks);
             let mut warehouse =
-                Self { dock, desk, notes, readers, name: name.clone(), tracks: Vec::new(), _lock: lock };
+                Self { dock, updater, notes, readers, name: name.clone(), tracks: Vec::new(), _lock: lock };
             for session in sessions {
-                let (desk, thread) = (warehouse.desk.clone(), std::thread::Builder::new().name("track".into()));
-                let track = thread.stack_size(STACK_BYTES).spawn(move || desk.work(session));
+                let (updater, thread) = (warehouse.updater.clone(), std::thread::Builder::new().name("track".into()));
+                let track = thread.stack_size(STACK_BYTES).spawn(move || updater.work(session));
                 warehouse.tracks.push(track.map_err(|error| Error::io("cannot start a thread", &error))?);
             }
             Ok(warehouse)
@@ -67,11 +67,11 @@ impl Warehouse {
 
     /// Returns once every table reflects every batch.
     pub fn finish(&mut self) -> Result<()> {
-        self.desk.drain();
+        self.updater.drain();
         if self.tracks.drain(..).map(JoinHandle::join).filter(Result::is_err).count() > 0 {
             bail!("--warehouse {}: an update ended abnormally", self.name);
         }
-        match self.desk.failure.get() {
+        match self.updater.failure.get() {
             Some(error) => bail!("--warehouse {}: {error}; what was read is kept for the next run", self.name),
             None => Ok(()),
         }

@@ -1,4 +1,4 @@
-//! A batch's rows, which wait in the store as lines of JSON, as cells to insert.
+//! WriterQueue a batch's rows, which wait in the store as lines of JSON, into cells to insert.
 
 use super::catalog::{Base, Type};
 use super::store::Cell;

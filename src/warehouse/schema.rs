@@ -21,7 +21,7 @@ pub struct Kept {
     pub manifest: Vec<u8>,
 }
 
-fn create_books(session: &mut Session, identity: &str) -> Result<()> {
+fn create_own_tables(session: &mut Session, identity: &str) -> Result<()> {
     let dialect = session.dialect;
     let (bytes, now) = (dialect.bytes_type, dialect.now_us);
     let freshness = (dialect.from_microseconds)("freshness_us");
@@ -76,7 +76,7 @@ fn read_job(session: &mut Session, identity: &str) -> Result<Kept> {
     Ok(Kept { version, arrived_us, state_format, manifest: job[4].bytes().into() })
 }
 
-/// Each table that docjoin creates has this index, so one that a user has put in its place is told apart.
+/// The name of an index that docjoin puts on each table that it creates, to tell those from a user's own.
 fn mark(name: &str) -> String {
     format!("docjoin_{:016x}", xxh3_64(name.as_bytes()))
 }
@@ -176,7 +176,7 @@ pub fn prepare(session: &mut Session, tables: &[Table], identity: &str, notes: &
     let identity = format!("{:032x}", xxh3_128(identity.as_bytes()));
     let (kept, is_current) = session.writing(|session| {
         if !exists(session, "docjoin_job")? {
-            create_books(session, &identity)?;
+            create_own_tables(session, &identity)?;
             // In this transaction, so that a script which is refused leaves nothing.
             let kept = read_job(session, &identity)?;
             let is_current = survey(session, tables, &kept)?;

@@ -39,8 +39,8 @@ pub struct Update<'t> {
     pub index: usize,
 }
 
-/// A view's step forward.
-struct Step {
+/// What one update of a view covers.
+struct Refresh {
     version: i64,
     partitions_us: BTreeSet<i64>,
 }
@@ -76,12 +76,13 @@ impl Update<'_> {
         session.execute(&format!("DELETE {batches}"), &until)?;
         if let Some(latest) = latest {
             partitions_us.extend(self.drop_old(session, base)?);
-            self.record(session, &Step { version: latest, partitions_us })?;
+            self.record(session, &Refresh { version: latest, partitions_us })?;
         }
         Ok(version)
     }
 
-    /// Goes by the newest partition, so that old data can be loaded; but never by one ahead of the clock.
+    /// Drops the partitions past `retain`. That counts from the newest partition, so that old data can be loaded, but
+    /// never from one in the future.
     fn drop_old(&self, session: &mut Session, base: &Base) -> Result<Vec<i64>> {
         let Some(retain_us) = base.retain_us else { return Ok(Vec::new()) };
         let (table, seconds) = (session.path(&self.table().name), session.dialect.to_seconds);
@@ -108,7 +109,7 @@ impl Update<'_> {
         let fill = format!("INSERT INTO {} {query}", if is_drafted { DRAFT } else { &table });
         let clear =
             format!("DELETE FROM {table}{}", if view.is_partitioned { " WHERE partition_start = $1" } else { "" });
-        let for_each_part = |session: &mut Session, step: &Step, sql: &str| match view.is_partitioned {
+        let for_each_part = |session: &mut Session, step: &Refresh, sql: &str| match view.is_partitioned {
             true => step.partitions_us.iter().try_for_each(|&start_us| session.execute(sql, &[Cell::Time(start_us)])),
             false => session.execute(sql, &[]),
         };
@@ -134,7 +135,7 @@ impl Update<'_> {
     }
 
     /// `None` if there is nothing new, or if one source has moved on without the others since the job was picked.
-    fn step(&self, session: &mut Session) -> Result<Option<Step>> {
+    fn step(&self, session: &mut Session) -> Result<Option<Refresh>> {
         let (mut version, mut first_lacked) = (0, i64::MAX);
         for &source in &self.table().node.sources {
             let name = [self.tables[source].name.as_str().into()];
@@ -148,10 +149,10 @@ impl Update<'_> {
             return Ok(None);
         }
         let changed = session.integers("SELECT partition_us FROM docjoin_changes WHERE name = $1", &[self.name()])?;
-        Ok(Some(Step { version, partitions_us: changed.into_iter().collect() }))
+        Ok(Some(Refresh { version, partitions_us: changed.into_iter().collect() }))
     }
 
-    fn record(&self, session: &mut Session, step: &Step) -> Result<()> {
+    fn record(&self, session: &mut Session, step: &Refresh) -> Result<()> {
         let until = [self.name(), step.version.into()];
         session.execute("DELETE FROM docjoin_pending WHERE name = $1 AND version <= $2", &until)?;
         session.execute("DELETE FROM docjoin_changes WHERE name = $1 AND version <= $2", &until)?;

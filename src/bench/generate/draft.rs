@@ -1,4 +1,4 @@
-//! A document being made: the kinds of field that generated documents have.
+//! Builds one generated document, with a method for each kind of field.
 
 use super::world::{Spot, WORDS, pick};
 use crate::document::{Builder, Datum, Kind, Value};

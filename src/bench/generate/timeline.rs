@@ -19,9 +19,9 @@ pub struct Moment {
     /// How many originals came before the one that this is, or repeats.
     pub original: u64,
     pub time_ms: i64,
-    /// Draws the same for an original and its repeats.
+    /// A generator that gives an original and its repeats the same values.
     pub content: Rng,
-    /// Draws afresh for every document.
+    /// A generator that gives every document different values.
     pub noise: Rng,
 }
 

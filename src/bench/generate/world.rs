@@ -1,4 +1,4 @@
-//! What the streams of one seed share: a town's venues, and the words for its people.
+//! The venues and the words that all streams of one seed share, so that they can be joined.
 
 use super::Settings;
 use fastrand::Rng;

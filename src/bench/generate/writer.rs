@@ -21,7 +21,7 @@ pub struct Writer<'s> {
 impl<'s> Writer<'s> {
     pub fn new(settings: &'s Settings, delivery: Delivery) -> Result<Self> {
         let style = Style { delimiter: delivery.delimiter, raw: true };
-        // A table takes its columns from its first row, so it is shown a blank one that has them all.
+        // CSV takes its columns from its first row, so the writer is first given a blank one that has them all.
         let (mut table, mut blank) = (Table::new(style, &[]), Vec::new());
         settings.kind.columns.iter().for_each(|column| pack(&mut blank, column.as_bytes(), Value::NULL));
         table.write(&mut Vec::new(), &blank)?;

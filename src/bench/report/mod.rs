@@ -1,4 +1,4 @@
-//! What every bench hands back: rows of figures, shown as a table and saved as JSON and an SVG plot.
+//! What every benchmark returns: rows of figures, shown as a table and saved as JSON and an SVG plot.
 
 mod plot;
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use std::io::Write;
 use std::path::Path;
 
-/// A figure, and by that how the table shows it. JSON has the plain number.
+/// A measured value. Its kind says how the table shows it, while JSON has the plain number.
 #[derive(Debug, Clone)]
 pub enum Figure {
     Count(u64),
@@ -96,7 +96,7 @@ impl Report {
     pub fn to_text(&self) -> String {
         let first = self.rows.first().map_or(&[][..], Vec::as_slice);
         let heading_lines = first.iter().map(|cell| cell.heading.lines().count()).max().unwrap_or(0);
-        // Headings sit on the figures, so a short one leaves its blank lines above.
+        // Headings are aligned at the bottom, next to the figures.
         let headings = (0..heading_lines).rev().map(|from_last| {
             first.iter().map(|cell| cell.heading.lines().nth_back(from_last).unwrap_or_default().into()).collect()
         });

@@ -1,4 +1,4 @@
-//! What the message filter buys: on generated streams, or on the user's own input.
+//! Measures how much time and memory filtering before a join saves, on generated streams or on the user's own input.
 
 mod baseline;
 mod index;

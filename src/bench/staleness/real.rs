@@ -1,4 +1,4 @@
-//! A trial against a real store, by the way that `docjoin run` takes from its outputs on.
+//! Runs a trial against a real store, through the same code that `docjoin run` writes its rows to.
 
 use super::tally::Tally;
 use super::workload::Workload;
@@ -66,13 +66,13 @@ fn ask(workload: &Workload, session: &mut Session, started: Instant) -> Result<V
 
 fn measure(workload: &Workload, settings: Settings, address: &Address, tally: &mut Tally) -> Result<()> {
     let mut warehouse = Warehouse::open(address, &tables(workload), settings, "", 1)?;
-    let (mut reader, desk, started) = (warehouse.readers.remove(0), warehouse.desk.clone(), Instant::now());
+    let (mut reader, updater, started) = (warehouse.readers.remove(0), warehouse.updater.clone(), Instant::now());
     std::thread::scope(|scope| {
         let asking = scope.spawn(|| ask(workload, &mut reader, started));
         let loading = scope.spawn(|| deliver(workload, &warehouse.dock, started).and(warehouse.finish()));
         while !loading.is_finished() {
             std::thread::sleep(Duration::from_micros(workload.sample_us() as u64));
-            tally.sample(workload, started.elapsed().as_micros() as i64, &desk.readings());
+            tally.sample(workload, started.elapsed().as_micros() as i64, &updater.statuses());
         }
         let ended = |_| Error::new("a trial ended abnormally");
         loading.join().map_err(ended)??;

@@ -2,7 +2,7 @@
 
 use super::tally::Tally;
 use super::workload::Workload;
-use crate::schedule::{Scheduler, Settings, Start, ancestors};
+use crate::schedule::{Assignment, Scheduler, Settings, ancestors};
 use fastrand::Rng;
 
 /// The mean number of rows in a tick, at which [`ROW_TRACKS`] holds.
@@ -36,13 +36,13 @@ pub fn run(workload: &Workload, settings: Settings, tally: &mut Tally) {
     let (costs, mut scheduler) = (costs(workload, &mut rng), Scheduler::new(&workload.nodes, settings, 0));
     let (mut batches, mut queries) = ((1..).zip(&workload.batches).peekable(), workload.queries.iter().peekable());
     // Each with its cost and its end.
-    let mut running: Vec<(Start, i64, i64)> = Vec::new();
+    let mut running: Vec<(Assignment, i64, i64)> = Vec::new();
     let (mut now_us, mut sample_us) = (0, workload.sample_us());
     while !scheduler.is_drained() {
         let ends = running.iter().map(|job| job.2).chain(scheduler.wake_us(now_us));
         let Some(next_us) = ends.chain(batches.peek().map(|batch| batch.0 * workload.tick_us)).min() else { break };
         while sample_us < next_us {
-            tally.sample(workload, sample_us, &scheduler.readings(sample_us));
+            tally.sample(workload, sample_us, &scheduler.statuses(sample_us));
             sample_us += workload.sample_us();
         }
         while queries.next_if(|query| query.0 < next_us).is_some() {

@@ -1,7 +1,7 @@
-//! Staleness and response times, as sampled through a trial.
+//! Sums up the staleness and the response times that were sampled during a trial.
 
 use super::workload::Workload;
-use crate::schedule::Reading;
+use crate::schedule::TableStatus;
 
 /// How many points a plot's line has.
 pub const POINTS: usize = 80;
@@ -17,7 +17,7 @@ pub const MEASURES: [(&str, Measure); 3] =
     [("pending", Measure::Pending), ("age", Measure::Age), ("binary", Measure::Binary)];
 
 impl Measure {
-    fn of(self, reading: &Reading) -> f64 {
+    fn of(self, reading: &TableStatus) -> f64 {
         match self {
             Self::Pending => reading.pending_us.unwrap_or(0) as f64 / 1e6,
             Self::Age => reading.age_us as f64 / 1e6,
@@ -65,10 +65,10 @@ impl Tally {
         self.sampled_us = 0;
     }
 
-    pub fn sample(&mut self, workload: &Workload, now_us: i64, readings: &[Reading]) {
+    pub fn sample(&mut self, workload: &Workload, now_us: i64, statuses: &[TableStatus]) {
         let step_s = (now_us - std::mem::replace(&mut self.sampled_us, now_us)) as f64 / 1e6;
         let mut stretch = self.stretches.get_mut((now_us * POINTS as i64 / workload.duration_us()) as usize);
-        for (node, reading) in workload.nodes.iter().zip(readings) {
+        for (node, reading) in workload.nodes.iter().zip(statuses) {
             let staleness = self.measure.of(reading);
             self.table_seconds += step_s;
             self.sum += staleness * step_s;

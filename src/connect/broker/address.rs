@@ -23,7 +23,7 @@ impl Protocol {
 #[derive(Clone)]
 pub struct Address {
     pub protocol: Protocol,
-    /// As it may be shown.
+    /// The URL without its secrets, for messages.
     pub name: String,
     pub(super) hosts: String,
     pub(super) topic: String,
@@ -73,7 +73,7 @@ impl Address {
         self.hosts == other.hosts && (share("client_id") || (share("group") && self.topic == other.topic))
     }
 
-    /// Whether reading this gives what is written to `topic`. Kafka's names have none of MQTT's wildcards.
+    /// Whether a subscription to this address receives what is written to `topic`.
     pub(super) fn covers(&self, topic: &str) -> bool {
         let shared = self.topic.strip_prefix("$share/").and_then(|rest| rest.split_once('/'));
         let mut levels = topic.split('/');
@@ -98,7 +98,7 @@ impl Address {
         Ok(())
     }
 
-    /// A table is read whole, at every start.
+    /// Refuses a topic that cannot be a lookup table, which must be read whole at every start.
     pub fn check_table(&self, follows: bool) -> Result<()> {
         if self.protocol == Protocol::Mqtt || follows {
             bail!("{} never ends, so it cannot be a table; use `docjoin join` with --latest-by", self.name);

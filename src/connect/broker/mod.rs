@@ -2,13 +2,13 @@
 #![cfg_attr(not(all(feature = "kafka", feature = "mqtt")), allow(dead_code, unused_variables))]
 
 mod address;
+mod blocks;
 #[cfg(feature = "kafka")]
 mod kafka;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 mod outage;
-mod packer;
-mod relay;
+mod subscription;
 
 pub use address::{Address, Protocol};
 
@@ -25,9 +25,13 @@ fn lacks(protocol: Protocol) -> Error {
 pub fn read(address: &Address, how: &ReadSettings, sender: &Arc<dyn BlockSender>) -> Result<()> {
     match address.protocol {
         #[cfg(feature = "kafka")]
-        Protocol::Kafka => relay::read(kafka::Source::new(address, how, sender.clone())?, address, how, sender),
+        Protocol::Kafka => {
+            subscription::read(kafka::TopicReader::new(address, how, sender.clone())?, address, how, sender)
+        }
         #[cfg(feature = "mqtt")]
-        Protocol::Mqtt => relay::read(mqtt::Source::new(address, how, sender.clone())?, address, how, sender),
+        Protocol::Mqtt => {
+            subscription::read(mqtt::TopicReader::new(address, how, sender.clone())?, address, how, sender)
+        }
         #[allow(unreachable_patterns)]
         protocol => Err(lacks(protocol)),
     }
@@ -37,9 +41,9 @@ pub fn read(address: &Address, how: &ReadSettings, sender: &Arc<dyn BlockSender>
 pub fn open_sink(address: &Address, patience: Duration, warn: fn(&str)) -> Result<Box<dyn Output>> {
     match address.protocol {
         #[cfg(feature = "kafka")]
-        Protocol::Kafka => Ok(Box::new(kafka::Sink::new(address, patience, warn)?)),
+        Protocol::Kafka => Ok(Box::new(kafka::TopicWriter::new(address, patience, warn)?)),
         #[cfg(feature = "mqtt")]
-        Protocol::Mqtt => Ok(Box::new(mqtt::Sink::new(address, patience, warn)?)),
+        Protocol::Mqtt => Ok(Box::new(mqtt::TopicWriter::new(address, patience, warn)?)),
         #[allow(unreachable_patterns)]
         protocol => Err(lacks(protocol)),
     }
@@ -51,8 +55,8 @@ fn fresh_name() -> String {
     format!("docjoin{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
-/// Two inputs under one name would each get a part of the messages.
-fn twin_name(name: &str, twin: usize) -> String {
+/// A client name of its own for each input, since two under one name would each get only some of the messages.
+fn numbered_name(name: &str, twin: usize) -> String {
     if twin == 0 { name.into() } else { format!("{name}-{}", twin + 1) }
 }
 

@@ -20,8 +20,8 @@ impl Outage {
         (self.warn)(format!("{}: {message}", self.name));
     }
 
-    /// Warns when it begins, and fails once it has lasted too long.
-    pub fn endure(&mut self, cause: &str) -> Result<()> {
+    /// Notes that the broker is still away. Warns the first time, and fails once that has lasted too long.
+    pub fn note_failure(&mut self, cause: &str) -> Result<()> {
         let (is_new, patience) = (self.since.is_none(), duration_text(self.patience.as_micros() as i64));
         if self.since.get_or_insert_with(Instant::now).elapsed() >= self.patience {
             bail!("{}: {cause}; gave up after {patience} (--retry-for)", self.name);

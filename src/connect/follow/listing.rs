@@ -1,4 +1,4 @@
-//! Which files a followed path stands for. They are known by identity, so a new name does not make a new file.
+//! Lists the files that a followed path stands for. They are known by identity, so a renamed file is not read again.
 
 use crate::connect::input;
 use crate::connect::position::FileId;

@@ -1,4 +1,5 @@
-//! `--follow` on a file, a folder or a glob: each file in turn, and the newest for as long as it is that.
+//! Follows a file, a folder or a glob: reads each file in turn, and waits at the end of the newest until another
+//! appears.
 
 mod listing;
 mod tail;
@@ -135,7 +136,7 @@ impl Follower {
             })
         };
         if offset > 0 {
-            // What was in hand at the checkpoint may be a whole document, which must not wait for more.
+            // The bytes that were buffered at the checkpoint may be a whole document, which must not wait for more.
             let (part, buffer, position) = (part.clone(), Vec::new(), position(&[], offset, false));
             self.sender.send(Block { part, offset, buffer, length: 0, is_last: false, position, messages: None })?;
         }
@@ -148,7 +149,7 @@ impl Follower {
         Ok(Reading { part, stream, file, id, offset: 0, recent: Recent::default() })
     }
 
-    /// Goes on in `path`, if that has `recent` before `offset`.
+    /// Goes on in `path` from `offset`, if the bytes before that are still `recent`.
     fn resume(self: &Arc<Self>, path: &Path, offset: u64, recent: &[u8], how: &ReadSettings) -> Option<Reading> {
         let recent = Recent(recent.into());
         match open(&Location::Path(path.into()), how).ok()? {

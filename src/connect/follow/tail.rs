@@ -1,4 +1,5 @@
-//! One file that may grow. It ends when it is cut short, or when another has taken over and it has come to rest.
+//! Reads one growing file. It ends when the file is truncated, or when a newer file has appeared and this one has
+//! stopped growing.
 
 use super::Follower;
 use crate::connect::position::FileId;

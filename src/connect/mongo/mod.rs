@@ -23,11 +23,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const PASSING_CODES: [i32; 18] =
     [6, 7, 43, 64, 89, 91, 133, 134, 189, 237, 262, 9001, 10107, 11600, 11602, 13435, 13436, 11601];
 
-/// The hosts that have answered. One of these that is away is restarting; any other may be a slip of the pen.
+/// The hosts that have answered before. One of these is waited for, while any other may be a typing mistake.
 static REACHED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 pub type Attempt<T> = mongodb::error::Result<T>;
-/// Hears that a server is being waited for, and may end the wait.
+/// Called while a server is being waited for. An error from it ends the wait.
 pub type Waiting<'w> = &'w mut dyn FnMut(&str) -> Result<()>;
 
 #[derive(Clone)]

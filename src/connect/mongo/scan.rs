@@ -18,13 +18,13 @@ const CHUNK_BYTES: usize = 256 << 10;
 struct Follow {
     changes: Option<ChangeStream<RawDocumentBuf>>,
     token: Option<ResumeToken>,
-    /// What the scan gave. Changes made meanwhile come again as events, until those have caught up.
+    /// The ids that the scan gave. Changes made during it come again as events, until those have caught up.
     scanned: HashSet<u64>,
 }
 
 /// How far a scan has got.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
-struct Place {
+struct ScanPosition {
     last: Option<RawDocumentBuf>,
     is_scanned: bool,
     token: Option<ResumeToken>,
@@ -47,10 +47,10 @@ impl Scan {
     pub fn start(server: Server, how: &ReadSettings, from: Option<&[u8]>) -> Result<Self> {
         let (follows, cancellation) = (how.follows, how.cancellation.clone());
         let from = from
-            .map(bson::deserialize_from_slice::<Place>)
+            .map(bson::deserialize_from_slice::<ScanPosition>)
             .transpose()
             .map_err(|error| format!("{}: {error}", server.name))?;
-        let Place { last, is_scanned, token } = from.unwrap_or_default();
+        let ScanPosition { last, is_scanned, token } = from.unwrap_or_default();
         if !follows {
             server.check_exists()?;
         }
@@ -89,7 +89,7 @@ impl Scan {
             self.last.clone().filter(|_| !self.is_scanned),
             self.follow.as_ref().and_then(|follow| follow.token.clone()),
         );
-        bson::serialize_to_vec(&Place { last, is_scanned: self.is_scanned, token })
+        bson::serialize_to_vec(&ScanPosition { last, is_scanned: self.is_scanned, token })
             .map_err(|error| format!("{}: {error}", self.server.name).into())
     }
 
@@ -194,7 +194,7 @@ pub fn read(address: &str, how: &ReadSettings, sender: &dyn BlockSender) -> Resu
 impl Read for Scan {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.ready.position() == self.ready.get_ref().len() as u64 {
-            // Whoever reads puts the name first.
+            // The caller puts the collection's name before the message.
             let prefix = format!("{}: ", self.server.name);
             self.refill().map_err(|error| io::Error::other(error.to_string().replacen(&prefix, "", 1)))?;
         }

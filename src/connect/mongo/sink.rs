@@ -37,7 +37,7 @@ impl Sink {
         Self { server, is_keyed, warn }
     }
 
-    /// The next statement of an `insert` or `update` command.
+    /// Adds a row to the `insert` or `update` command being built.
     fn statement(&self, rows: &mut &[u8]) -> Option<RawDocumentBuf> {
         let mut next = || {
             let length = u32::from_le_bytes(*rows.first_chunk()?);
@@ -107,7 +107,7 @@ impl Sink {
         Ok(absent.is_empty())
     }
 
-    /// A server that stops in mid-command says so inside a reply, which is turned into the failure that it is.
+    /// Runs the command once. A server that stops in mid-command says so inside its reply, which becomes an error here.
     fn attempt(&self, command: RawDocumentBuf) -> Attempt<Document> {
         let reply = self.server.database.run_raw_command(command).run()?;
         let errors = reply

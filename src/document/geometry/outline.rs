@@ -1,4 +1,4 @@
-//! A place as something to draw.
+//! A place as discs and edges, for the dashboard to draw.
 
 use super::{Place, Shape, Space, pack_circle};
 

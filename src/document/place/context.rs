@@ -1,4 +1,4 @@
-//! What a value's surroundings say about how to read it: its name, and what the objects around it declare.
+//! A value's name and the reference system declared around it, which decide how it is read as a place.
 
 use super::Reading;
 use super::crs::{self, Crs, Order};

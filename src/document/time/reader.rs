@@ -1,4 +1,4 @@
-//! The time in a value, in an input's format and zone.
+//! Reads a value as a time, in an input's format and zone.
 
 use super::zone::{Instants, UTC};
 use super::{DateOrder, KNOWN_US, TimeFault, epoch, iso, pattern, text};

@@ -4,7 +4,7 @@ mod lex;
 mod parse;
 pub mod write;
 
-pub(super) use parse::{fixed_bytes, parse};
+pub(super) use parse::parse;
 
 use super::parents::Later;
 use super::scanner::{Progress, Scan};

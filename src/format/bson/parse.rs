@@ -1,6 +1,6 @@
 //! One BSON document, through the library's raw reader, which checks only what it is asked for.
 
-use super::lex::{BsonLexer, fixed_bytes};
+use super::lex::BsonLexer;
 use crate::document::{Kind, MAX_DEPTH, Value, Want};
 use crate::format::Flaw;
 use crate::format::shape::{Class, Packer};
@@ -27,7 +27,7 @@ fn container(place: Place, name: &[u8], kind: Kind, want: Option<&Want>, packer:
         return Err(Flaw::too_deep(at));
     }
     if depth > BsonLexer::MAX_DEPTH {
-        packer.spoil();
+        packer.give_up_trace();
     }
     if want.is_some() {
         packer.open(name, kind);
@@ -61,7 +61,7 @@ fn container(place: Place, name: &[u8], kind: Kind, want: Option<&Want>, packer:
             RawBsonRef::Document(_) => container(inner, name, Kind::Object, want, packer)?,
             RawBsonRef::Array(_) => container(inner, name, Kind::Array, want, packer)?,
             other => {
-                packer.spoil();
+                packer.give_up_trace();
                 if let RawBsonRef::JavaScriptCodeWithScope(code) = other {
                     if 4 + 4 + code.code.len() + 1 + code.scope.as_bytes().len() != data.len() {
                         return Err(malformed(&"the lengths of code and its scope disagree"));

@@ -1,4 +1,4 @@
-//! The sampled rows under a header, by which the rows above them are judged.
+//! The sampled rows under a possible header, which the rows above them are compared with.
 
 use super::content::{Content, has_value};
 use std::borrow::Cow;

@@ -1,4 +1,4 @@
-//! What a file's first rows show of the lines that are no plain rows of data.
+//! Recognises the lines that are not data, such as titles and units, by what a file's first rows showed.
 
 use super::content::Content;
 use super::row::{Cell, Dialect};

@@ -72,9 +72,9 @@ impl Walker<'_, '_> {
         let (reading, rest, is_last) = (self.scan.reading, self.scan.rest(), self.scan.is_last());
         self.scan.shapes.parse(rest, self.scan.packer, |packer| {
             let length = parse::parse_limited(rest, reading.max_document_bytes, is_last, Some(&reading.want), packer)?;
-            // The top level judges these by more than their syntax, so they must always come this way.
-            if packer.trace.is_some() && (rest[0] != b'{' || top::needs_judgement(&rest[..length])) {
-                packer.spoil();
+            // Such a value is not learnt as a shape, since the top level must look at more than its syntax.
+            if packer.trace.is_some() && (rest[0] != b'{' || top::needs_layout_check(&rest[..length])) {
+                packer.give_up_trace();
             }
             Ok(length)
         })

@@ -7,7 +7,7 @@ use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, Reading, SAMPLE_BYTES, skip_s
 use memchr::{memchr, memmem};
 
 /// Whether a valid document might still be read otherwise at the top level.
-pub(super) fn needs_judgement(document: &[u8]) -> bool {
+pub(super) fn needs_layout_check(document: &[u8]) -> bool {
     memmem::find(document, b"\n{").is_some() || collection_signs(document).0
 }
 
@@ -49,7 +49,7 @@ impl Walker<'_, '_> {
     }
 
     fn top_record(&mut self) -> Progress {
-        // Line after line of known shapes, with none of the judging that other values need.
+        // Line after line of known shapes, without the checks on layout that other values need.
         let by_shape = loop {
             let length = self.record_by_shape();
             let Some(end) = length.map(|length| self.scan.at + length).filter(|_| self.frame.lines) else {
@@ -72,7 +72,7 @@ impl Walker<'_, '_> {
         if by_shape.is_none() && is_feature_collection(seen) {
             return self.top_container();
         }
-        match self.judge(parsed)? {
+        match self.check_layout(parsed)? {
             Ok(length) if self.scan.reading.records.is_top() => self.deliver(self.scan.at + length),
             Ok(length) => self.scan.at += length,
             Err(flaw) => self.refuse(flaw)?,
@@ -107,14 +107,15 @@ impl Walker<'_, '_> {
         if *indexes_records && records.is_top() && is_row(&rest[..rest.len().min(max_bytes)]) {
             return self.top_record();
         }
-        if !streams && let Err(flaw) = self.judge(parsed)? {
+        if !streams && let Err(flaw) = self.check_layout(parsed)? {
             return self.refuse(flaw);
         }
         self.open(String::new(), rest[0] == b'[' && self.scan.reading.records.is_top())
     }
 
-    /// Looks at how a value sits among the lines. `None` if that cannot be told yet.
-    fn judge(&mut self, parsed: Result<usize, Flaw>) -> Option<Result<usize, Flaw>> {
+    /// Checks how a value is laid out among the lines, which decides what a fault spoils. `None` if that cannot be told
+    /// yet.
+    fn check_layout(&mut self, parsed: Result<usize, Flaw>) -> Option<Result<usize, Flaw>> {
         let rest = self.scan.rest();
         let extent = match parsed {
             Ok(length) => length,

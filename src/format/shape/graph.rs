@@ -1,6 +1,6 @@
 //! The graph of learnt shapes, and the walk through it.
 
-use super::harvest::{Harvest, Route};
+use super::extract::{Extraction, Route};
 use super::lex::{Ahead, HEAD_BYTES, Hit, Scanned, WINDOW_BYTES};
 use super::vector::{Instructions, LANES, Work};
 use super::{Class, Hole, Lexer, Trace};
@@ -9,7 +9,8 @@ use foldhash::HashMap;
 
 const MAX_EDGES: usize = 4096;
 const MAX_LITERAL_BYTES: usize = 4096;
-/// A block does not fit the nearest cache, and each step of a walk waits for the load before it.
+/// How far ahead to prefetch. A block does not fit the nearest cache, and each step of a walk waits for the load before
+/// it.
 const FETCH_AHEAD_BYTES: usize = 512;
 const NONE: u32 = u32::MAX;
 
@@ -24,12 +25,12 @@ struct Edge {
     /// The next edge to try from the same node.
     sibling: u32,
     literal_bytes: u16,
-    /// Whether the job wants anything of it.
+    /// Whether the job wants any value or structure from it.
     yields: bool,
     class: Class,
     /// The same as `head_bits` and `head`, for the bytes after those.
-    neck_bits: u32,
-    neck: [u8; LANES],
+    tail_bits: u32,
+    tail: [u8; LANES],
     literal: Box<[u8]>,
 }
 
@@ -38,7 +39,7 @@ pub(super) struct Graph {
     /// The first is the start node's first edge.
     edges: Vec<Edge>,
     /// One for each edge.
-    pub harvests: Vec<Harvest>,
+    pub extractions: Vec<Extraction>,
     /// Each node's first edge, by its context.
     nodes: HashMap<Vec<u8>, u32>,
 }
@@ -84,10 +85,10 @@ impl Graph {
                 from = edge.sibling;
             }
             let yields = hole.class == Class::Done || hole.name.is_some() || !hole.actions.is_empty();
-            let harvest = route.harvest(hole.class, hole.actions, hole.name);
+            let extraction = route.extraction(hole.class, hole.actions, hole.name);
             if from == new {
                 self.edges.push(Edge::new(literal, hole.class, yields));
-                self.harvests.push(harvest);
+                self.extractions.push(extraction);
             }
             (at, context) = (hole.range.end, hole.context);
         }
@@ -148,8 +149,8 @@ impl Edge {
             sibling: NONE,
             class,
             yields,
-            neck_bits: (bits >> LANES) as u32,
-            neck: start[1],
+            tail_bits: (bits >> LANES) as u32,
+            tail: start[1],
             literal: literal.into(),
         }
     }
@@ -162,7 +163,7 @@ impl Edge {
             return None;
         }
         if at > LANES {
-            if !ahead.lanes(LANES).same(&self.neck).bits() & self.neck_bits != 0 {
+            if !ahead.lanes(LANES).same(&self.tail).bits() & self.tail_bits != 0 {
                 return None;
             }
             if at > HEAD_BYTES {

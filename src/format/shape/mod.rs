@@ -8,8 +8,8 @@
 //!
 //! The graph only ever accepts. Anything it does not know goes to the library parser, which is the authority.
 
+mod extract;
 mod graph;
-mod harvest;
 pub(super) mod lex;
 mod packer;
 pub(super) mod vector;
@@ -72,21 +72,21 @@ impl Trace {
     }
 }
 
-/// A graph, and an account of whether it pays.
+/// The graph of shapes, and a running score of whether using it saves time.
 pub(super) struct Shapes {
     graph: Graph,
     processor: Processor,
     hits: Vec<lex::Hit>,
-    /// Hits earn it and misses spend it; at zero the graph rests.
+    /// Rises with each hit and falls with each miss. At zero, the graph is left unused for a while.
     credit: u32,
     /// Documents left to the library before the graph is tried again.
-    resting: u32,
-    next_rest: u32,
-    /// Whether the last walk met something new.
-    curious: bool,
-    /// The reading's, kept for learning.
+    paused_documents: u32,
+    next_pause_documents: u32,
+    /// Whether the last walk missed, so that the document's shape is to be learnt.
+    missed: bool,
+    /// A copy of the reading's shortcuts, for learning.
     shortcuts: Option<Shortcuts>,
-    /// What the envelope had declared when the graph was learnt.
+    /// The prefixes that XML's envelope had declared for `xsi:nil` when the graph was learnt.
     nil_prefixes: Vec<(String, bool)>,
     #[cfg(any(test, fuzzing))]
     walked: u64,
@@ -105,9 +105,9 @@ impl Default for Shapes {
             shortcuts: None,
             nil_prefixes: Vec::new(),
             credit: MAX_CREDIT,
-            resting: 0,
-            next_rest: 1024,
-            curious: false,
+            paused_documents: 0,
+            next_pause_documents: 1024,
+            missed: false,
             #[cfg(any(test, fuzzing))]
             walked: 0,
         }
@@ -119,9 +119,9 @@ impl Shapes {
     /// For JSON and XML, `bytes` must be UTF-8.
     #[inline(always)]
     pub fn scan<L: Lexer>(&mut self, lexer: L, reading: &Reading, bytes: &[u8], packer: &mut Packer) -> Option<usize> {
-        (self.curious, packer.by_shortcut) = (false, false);
-        if self.resting > 0 || !reading.by_shape {
-            self.resting = self.resting.saturating_sub(1);
+        (self.missed, packer.by_shortcut) = (false, false);
+        if self.paused_documents > 0 || !reading.by_shape {
+            self.paused_documents = self.paused_documents.saturating_sub(1);
             return None;
         }
         let bytes = &bytes[..bytes.len().min(u32::MAX as usize)];
@@ -136,12 +136,12 @@ impl Shapes {
                 }
                 #[cfg(any(test, fuzzing))]
                 (self.walked += 1);
-                harvest::reap::<L>(&self.graph.harvests, &self.hits, bytes, packer, &reading.arrays);
+                extract::extract::<L>(&self.graph.extractions, &self.hits, bytes, packer, &reading.arrays);
                 Some(walk.length)
             }
             Err(Miss::NearEnd) => None,
             Err(Miss::Unknown) => {
-                self.curious = true;
+                self.missed = true;
                 if self.shortcuts.is_none() {
                     self.shortcuts.clone_from(&reading.shortcuts);
                 }
@@ -174,8 +174,8 @@ impl Shapes {
     fn spend(&mut self) {
         self.credit = self.credit.saturating_sub(MISS_COST);
         if self.credit == 0 {
-            (self.resting, self.credit) = (self.next_rest, 32 * MISS_COST);
-            self.next_rest = (self.next_rest * 2).min(1 << 16);
+            (self.paused_documents, self.credit) = (self.next_pause_documents, 32 * MISS_COST);
+            self.next_pause_documents = (self.next_pause_documents * 2).min(1 << 16);
             if self.graph.is_full() {
                 self.graph = Graph::default();
             }
@@ -189,7 +189,7 @@ impl Shapes {
         packer: &mut Packer,
         parse: impl FnOnce(&mut Packer) -> Result<usize, Flaw>,
     ) -> Result<usize, Flaw> {
-        packer.trace = (std::mem::take(&mut self.curious) && !self.graph.is_full()).then(Trace::default);
+        packer.trace = (std::mem::take(&mut self.missed) && !self.graph.is_full()).then(Trace::default);
         let parsed = parse(packer);
         if let (Ok(length), Some(trace)) = (&parsed, packer.trace.take())
             && !trace.overflowed

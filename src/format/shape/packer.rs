@@ -1,7 +1,7 @@
-//! What a library parser packs a document through, so that its moves can be traced and learnt as a shape.
+//! Packs a document for a library parser, and can trace each move so that the document's shape is learnt.
 
 use super::{Action, Class, Trace};
-use crate::document::{Builder, Kind, Landings, Value};
+use crate::document::{Builder, Kind, Value, ValueLocations};
 use std::ops::Range;
 
 #[derive(Default)]
@@ -9,9 +9,9 @@ pub(in crate::format) struct Packer {
     pub builder: Builder,
     /// Present only while a shape is being learnt.
     pub trace: Option<Trace>,
-    /// Whether the last document was taken by shortcut, and so is in `landings`, not packed whole.
+    /// Whether the last document's values were taken by shortcut, and so are in `locations` instead of `builder`.
     pub by_shortcut: bool,
-    pub landings: Landings,
+    pub locations: ValueLocations,
     /// Room for decoding text.
     pub scratch: Vec<u8>,
     /// Where the last JSON value has `NaN` or `Infinity`.
@@ -81,8 +81,8 @@ impl Packer {
         }
     }
 
-    /// The document has something that shapes cannot express.
-    pub fn spoil(&mut self) {
+    /// Gives up the trace, because the document has something that shapes cannot express.
+    pub fn give_up_trace(&mut self) {
         self.trace = None;
     }
 }

@@ -1,4 +1,5 @@
-//! A stream is decoded once, by its first declaration. This finds the text of later documents that is misread so.
+//! A stream is decoded by its first declaration. This finds the text of later documents that declare another encoding,
+//! and so was misread.
 
 use crate::format::Flaw;
 use encoding_rs::{Encoding, UTF_8};

@@ -90,7 +90,7 @@ impl Parser<'_> {
         let wanted = element.want.is_some_and(|want| !element.is_object || want.child(name).is_some());
         if !value.is_null() {
             if element.has_children {
-                self.packer.spoil();
+                self.packer.give_up_trace();
             }
             self.packer.enter(b'#', if element.is_object { b"@" } else { b"" });
             self.packer.hole(content_at..content_end, Class::Text, wanted.then_some(name), value);
@@ -150,7 +150,7 @@ impl Parser<'_> {
                 let is_declared_later =
                     || all.iter().any(|it| it.name == declared && it.bytes_after < attribute.bytes_after);
                 if matches!(value.data, b"false" | b"0") && is_declared_later() {
-                    self.packer.spoil();
+                    self.packer.give_up_trace();
                 }
             } else {
                 has_others = true;
@@ -206,10 +206,10 @@ impl Parser<'_> {
                     }
                 }
                 Event::CData(data) => {
-                    self.packer.spoil();
+                    self.packer.give_up_trace();
                     text::append_literal(data.as_bytes(), &mut self.packer.scratch);
                 }
-                Event::Comment(_) | Event::PI(_) => self.packer.spoil(),
+                Event::Comment(_) | Event::PI(_) => self.packer.give_up_trace(),
                 Event::End(_) => return Ok(at),
                 Event::Eof if in_entity => return Ok(at),
                 Event::Eof => return Err(Flaw::Incomplete),

@@ -1,4 +1,4 @@
-//! What the start of an input shows, before its records are chosen.
+//! Reads the start of an XML input, so that its records can be chosen.
 
 use super::parse::{Setting, parse};
 use super::tokens::Tokens;

@@ -1,4 +1,4 @@
-//! Files a record under numbers, such that a probe's partners lie in a few ranges of them. The most selective
+//! Gives each record numeric addresses, so that a probe's partners lie in a few ranges of them. The most selective
 //! of a job's conditions is used: keys, else place, else pattern leaves, else time.
 
 use crate::document::equality::mix;

@@ -13,7 +13,7 @@ use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// (address, place)
+/// A record's address, and where it is in the file.
 type Entry = [u64; 2];
 
 pub struct Builder {
@@ -31,7 +31,7 @@ fn entry_bytes(entry: &Entry) -> [u8; ENTRY_BYTES] {
     (u128::from(entry[1]) << 64 | u128::from(entry[0])).to_le_bytes()
 }
 
-/// A run being read back.
+/// A sorted run of entries that is being read back for the merge.
 struct Run {
     left: Range<u64>,
     buffer: Vec<u8>,

@@ -1,4 +1,4 @@
-//! Where tables' indexes are kept between runs.
+//! Names, finds and cleans up the index files that are cached between runs.
 
 use std::fs::{self, File};
 use std::io;
@@ -35,7 +35,7 @@ impl Home {
 
     pub fn find(&self) -> Option<File> {
         let file = File::open(self.path()).ok()?;
-        // Its age is how long it has gone unused; on a read-only disk it simply stays.
+        // The modification time records the last use. On a read-only disk it stays as it is.
         let _ = file.set_modified(SystemTime::now());
         Some(file)
     }

@@ -1,4 +1,4 @@
-//! Keeps the cache honest: a change stream says which keys and documents have changed, and when.
+//! Invalidates cached lookups: a change stream says which keys and documents have changed, and when.
 
 use super::reply;
 use crate::connect::mongo::Server;
@@ -20,7 +20,7 @@ const MAX_CHANGES: usize = 100_000;
 struct Log {
     /// When each key's hash or document's tag was last heard to change.
     changed: HashMap<u64, Instant>,
-    /// Nothing fetched before this counts.
+    /// Nothing that was fetched before this is trusted.
     void_before: Option<Instant>,
     /// When the change stream last answered; `None` where there is none.
     confirmed: Option<Instant>,
@@ -89,7 +89,7 @@ impl Changes {
         if self.log().changed.len() >= MAX_CHANGES {
             return self.void();
         }
-        // The document's old key is unknown, so its tag stands for that; its new key ends a cached miss.
+        // The document's old key is unknown, so its tag invalidates that entry. Its new key invalidates a cached miss.
         let mut parts = vec![reply::tag(id)];
         if let Ok(document) = event.get_document("fullDocument") {
             let Some(document) = unpack(document.as_bytes()) else { return self.void() };

@@ -42,7 +42,7 @@ pub struct MongoTable<'p> {
     refresh: Duration,
     /// What one batch's documents may take.
     budget_bytes: usize,
-    /// Kept between queries, with the shapes that they have learnt.
+    /// Idle scanners, kept between queries for the shapes that they have learnt.
     spare: Mutex<Vec<(Scanner, Batch)>>,
     resolved: u64,
 }
@@ -171,7 +171,7 @@ impl Table for MongoTable<'_> {
         let can_be_stored =
             |value: Value| !value.is_null() && (value.data.len() < 16 << 20 || value.kind != Kind::Text);
         record.slot(self.fields.key).each_item(|value| {
-            // What is only spelt as the key is has a hash of its own, and so an ask of its own.
+            // A value that is only spelt like the key has another hash, so it is looked up separately.
             let spelling = value.spelt().map(|spelt| spelt.spelling);
             let ask = |value: Value<'a>| Ask { hash: equality::hash(value, Case::Exact), value };
             let (own, spelt) = (ask(value), spelling.map(ask));

@@ -1,4 +1,4 @@
-//! SQLite and PostgreSQL behind one face. Statements number their parameters `$1`, `$2`, … in order of first use.
+//! One interface to SQLite and PostgreSQL. Statements number their parameters `$1`, `$2`, … in order of first use.
 
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -68,7 +68,7 @@ pub fn quoted(name: &str) -> String {
 /// What the stores spell differently.
 pub struct Dialect {
     pub has_one_writer: bool,
-    /// Whether it plans queries with no statistics.
+    /// Whether the store plans queries without statistics.
     pub guesses_sizes: bool,
     pub begin_reading: &'static str,
     pub begin_writing: &'static str,
@@ -94,16 +94,16 @@ trait Driver: Send {
 
 /// Lets writers in by order of arrival. SQLite's own waiting is by polling, which a busy writer always wins.
 #[derive(Default)]
-struct Turns {
-    /// The tickets given, and those served.
+struct WriterQueue {
+    /// How many writers have queued, and how many have finished.
     counts: Mutex<(u64, u64)>,
     served: Condvar,
 }
 
-struct Turn(Arc<Turns>);
+struct WriteGuard(Arc<WriterQueue>);
 
-impl Turn {
-    fn wait(turns: Arc<Turns>) -> Self {
+impl WriteGuard {
+    fn wait(turns: Arc<WriterQueue>) -> Self {
         let mut counts = turns.counts.lock().unwrap_or_else(PoisonError::into_inner);
         let ticket = counts.0;
         counts.0 += 1;
@@ -112,7 +112,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for WriteGuard {
     fn drop(&mut self) {
         self.0.counts.lock().unwrap_or_else(PoisonError::into_inner).1 += 1;
         self.0.served.notify_all();
@@ -125,7 +125,7 @@ pub struct Session {
     pub dialect: &'static Dialect,
     /// Quoted.
     schema: String,
-    turns: Arc<Turns>,
+    turns: Arc<WriterQueue>,
     /// How long it has waited for other writers, in all.
     pub waited: Duration,
 }
@@ -160,7 +160,7 @@ impl Session {
 
     pub fn writing<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let asked = Instant::now();
-        let _turn = self.dialect.has_one_writer.then(|| Turn::wait(self.turns.clone()));
+        let _turn = self.dialect.has_one_writer.then(|| WriteGuard::wait(self.turns.clone()));
         self.waited += asked.elapsed();
         self.transaction(self.dialect.begin_writing, work)
     }
@@ -186,7 +186,7 @@ pub struct Address {
 
 /// Connections to one store, and what keeps other processes out of it.
 pub struct Opened {
-    /// The first one's commits outlast the machine. Another's may be lost with all that follow it.
+    /// Only the first one's commits survive a power failure. Another's may be lost, with all that follow it.
     pub sessions: Vec<Session>,
     pub lock: Option<std::fs::File>,
 }
@@ -219,7 +219,7 @@ impl Address {
 }
 
 fn sessions(drivers: Vec<Box<dyn Driver>>, dialect: &'static Dialect, schema: &str) -> Vec<Session> {
-    let turns = Arc::<Turns>::default();
+    let turns = Arc::<WriterQueue>::default();
     let session =
         |driver| Session { driver, dialect, schema: quoted(schema), turns: turns.clone(), waited: Duration::ZERO };
     drivers.into_iter().map(session).collect()

@@ -1,4 +1,4 @@
-//! What librdkafka tells by callback, kept for the thread that polls.
+//! Collects the errors and assignments that librdkafka reports by callback, for the thread that polls.
 
 use super::{Address, settings};
 use crate::error::{Result, bail};
@@ -16,7 +16,7 @@ pub const ANSWER: Duration = Duration::from_secs(2);
 const FIRST_ANSWER: Duration = Duration::from_secs(6);
 
 #[derive(Default)]
-pub struct News {
+pub struct Events {
     /// What last went wrong with a connection, in librdkafka's words.
     pub trouble: Option<String>,
     pub is_login_refused: bool,
@@ -29,41 +29,41 @@ pub struct News {
 }
 
 #[derive(Default)]
-pub struct Listener(Mutex<News>);
+pub struct Listener(Mutex<Events>);
 
 impl Listener {
-    pub fn news(&self) -> MutexGuard<'_, News> {
+    pub fn events(&self) -> MutexGuard<'_, Events> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Why the broker cannot be used, or else `otherwise`. Fails if trying again would not help.
     pub fn cause(&self, address: &Address, otherwise: &str) -> Result<String> {
-        let news = self.news();
-        let cause = settings::without_secrets(address, news.trouble.as_deref().unwrap_or(otherwise));
-        if news.is_login_refused { bail!("{}: {cause}", address.name) } else { Ok(cause) }
+        let events = self.events();
+        let cause = settings::without_secrets(address, events.trouble.as_deref().unwrap_or(otherwise));
+        if events.is_login_refused { bail!("{}: {cause}", address.name) } else { Ok(cause) }
     }
 }
 
 impl ClientContext for Listener {
     fn error(&self, error: KafkaError, reason: &str) {
-        let (mut news, code) = (self.news(), error.rdkafka_error_code());
-        // The count of brokers that are down says less than the fault before it.
-        if !matches!(code, Some(Code::PartitionEOF | Code::AllBrokersDown)) && !news.is_login_refused {
-            news.trouble = Some(reason.into());
+        let (mut events, code) = (self.events(), error.rdkafka_error_code());
+        // "All brokers are down" says less than the error before it, which is kept.
+        if !matches!(code, Some(Code::PartitionEOF | Code::AllBrokersDown)) && !events.is_login_refused {
+            events.trouble = Some(reason.into());
             // A broker that stops during a login gives the same code as one that refuses it.
-            news.is_login_refused = code == Some(Code::Authentication) && !reason.contains("Local: ");
+            events.is_login_refused = code == Some(Code::Authentication) && !reason.contains("Local: ");
         }
     }
 }
 
 impl ConsumerContext for Listener {
-    /// An offer is answered outside, since finding where to start can fail and be tried again.
+    /// The partitions are only noted here, since finding where to start can fail and be tried again.
     fn rebalance(&self, consumer: &BaseConsumer<Self>, event: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
-        let mut news = self.news();
-        if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && !news.is_closing {
-            news.offered = Some(partitions.elements().iter().map(|element| element.partition()).collect());
+        let mut events = self.events();
+        if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && !events.is_closing {
+            events.offered = Some(partitions.elements().iter().map(|element| element.partition()).collect());
         } else {
-            (news.offered, news.is_revoked) = (None, true);
+            (events.offered, events.is_revoked) = (None, true);
             let _ = consumer.unassign();
         }
     }
@@ -74,8 +74,8 @@ impl ProducerContext for Listener {
 
     fn delivery(&self, outcome: &DeliveryResult, (): ()) {
         match outcome {
-            Ok(_) => self.news().delivered += 1,
-            Err((error, _)) => drop(self.news().undelivered.get_or_insert(error.clone())),
+            Ok(_) => self.events().delivered += 1,
+            Err((error, _)) => drop(self.events().undelivered.get_or_insert(error.clone())),
         }
     }
 }

@@ -7,7 +7,7 @@ mod sink;
 mod source;
 
 pub use settings::check;
-pub use sink::Sink;
-pub use source::Source;
+pub use sink::TopicWriter;
+pub use source::TopicReader;
 
 use super::Address;

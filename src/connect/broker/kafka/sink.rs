@@ -1,4 +1,4 @@
-//! Produces rows. librdkafka sends again by itself, with no doubling and in order.
+//! Writes rows to a Kafka topic. librdkafka retries by itself, in order and without duplicates.
 
 use super::super::outage::Outage;
 use super::client::{Listener, reach};
@@ -17,14 +17,14 @@ const STALL: Duration = Duration::from_secs(5);
 
 const USUAL: [(&str, &str); 4] = [
     ("enable.idempotence", "true"),
-    // `--retry-for` is the one limit.
+    // `--retry-for` alone limits how long a row is tried.
     ("message.timeout.ms", "0"),
     ("queue.buffering.max.kbytes", "16384"),
     // Puts a key in the partition that Java's producer would.
     ("partitioner", "murmur2_random"),
 ];
 
-pub struct Sink {
+pub struct TopicWriter {
     address: Address,
     producer: BaseProducer<Listener>,
     sent: u64,
@@ -35,14 +35,14 @@ pub struct Sink {
     failure: Option<Error>,
 }
 
-impl Sink {
+impl TopicWriter {
     pub fn new(address: &Address, patience: Duration, warn: fn(&str)) -> Result<Self> {
         if address.setting("group").is_some() {
             bail!("{}: group= is for reading; leave it out of an output", address.name);
         }
         let producer = settings::config(address, &USUAL).create_with_context(Listener::default());
         let producer: BaseProducer<Listener> = producer.map_err(|error| settings::describe(address, &error))?;
-        // A topic that is missing now may be on its way, where the broker makes them.
+        // A missing topic is no error yet, since some brokers create a topic on first use.
         if let Err(code @ Code::TopicAuthorizationFailed) = reach(producer.client(), address, || producer.poll(WAIT))? {
             bail!("{}: {code}", address.name);
         }
@@ -67,19 +67,19 @@ impl Sink {
     fn take_reports(&mut self, wait: Duration) -> Result<()> {
         let (listener, before) = (self.producer.context(), self.delivered);
         self.producer.poll(wait);
-        // One poll takes one report, and the queue of them must be empty before silence means anything.
-        while std::mem::replace(&mut self.delivered, listener.news().delivered) < self.delivered {
+        // Each poll takes one delivery report, and silence means a stall only once none is left.
+        while std::mem::replace(&mut self.delivered, listener.events().delivered) < self.delivered {
             self.producer.poll(Duration::ZERO);
         }
-        let undelivered = listener.news().undelivered.take();
+        let undelivered = listener.events().undelivered.take();
         if let Some(error) = undelivered {
             return Err(self.refusal(&error));
         }
         if self.delivered > before || self.delivered == self.sent {
-            (self.moved, listener.news().trouble) = (Instant::now(), None);
+            (self.moved, listener.events().trouble) = (Instant::now(), None);
             self.outage.end();
         } else if self.moved.elapsed() >= STALL && self.is_queue_quiet() {
-            self.outage.endure(&listener.cause(&self.address, "the broker acknowledges no rows")?)?;
+            self.outage.note_failure(&listener.cause(&self.address, "the broker acknowledges no rows")?)?;
         }
         Ok(())
     }
@@ -98,7 +98,7 @@ impl Sink {
     }
 }
 
-impl Write for Sink {
+impl Write for TopicWriter {
     fn write(&mut self, frames: &[u8]) -> io::Result<usize> {
         self.listen(Duration::ZERO)?;
         for (key, row) in messages(frames) {
@@ -126,7 +126,7 @@ impl Write for Sink {
     }
 }
 
-impl Output for Sink {
+impl Output for TopicWriter {
     fn settle(&mut self) -> io::Result<()> {
         self.listen(Duration::ZERO)?;
         while self.delivered < self.sent {

@@ -1,11 +1,12 @@
-//! A member of a consumer group. It decides itself where each partition starts, and commits only what is safe.
+//! Reads a Kafka topic as a member of a consumer group. It chooses where each partition starts, and commits only what
+//! has been acknowledged.
 //!
 //! A process of a cluster joins no group: it takes its partitions by their numbers, and only commits to the group.
 
+use super::super::blocks::BlockBuilder;
 use super::super::outage::Outage;
-use super::super::packer::Packer;
-use super::super::relay::{Subscription, resumed};
-use super::super::{fresh_name, twin_name};
+use super::super::subscription::{Subscription, resumed};
+use super::super::{fresh_name, numbered_name};
 use super::client::{ANSWER, Listener, reach};
 use super::partitions::Partitions;
 use super::{Address, settings};
@@ -41,9 +42,9 @@ const USUAL: [(&str, &str); 7] = [
 ];
 
 /// The group's offset in a partition, and where that begins and ends.
-type Surveyed = (Option<i64>, (i64, i64));
+type PartitionOffsets = (Option<i64>, (i64, i64));
 
-pub struct Source {
+pub struct TopicReader {
     address: Address,
     consumer: Arc<BaseConsumer<Listener>>,
     /// `None` where the URL names none. Such a group is made up, and nothing is committed to it.
@@ -56,11 +57,11 @@ pub struct Source {
     partition_count: usize,
     /// What the run was last told that the watermark waits for.
     awaited: Vec<u32>,
-    /// Since when the group has given this member nothing to do.
+    /// Since when this member has been waiting for the group to give it partitions.
     joining: Option<Instant>,
     /// When to ask again whether the broker answers, after a fault.
     probe: Option<Instant>,
-    /// What the last acknowledgement was for.
+    /// The offsets of the last acknowledgement.
     safe: Offsets,
     has_missed_commit: bool,
     has_ended: bool,
@@ -68,7 +69,8 @@ pub struct Source {
     outage: Outage,
 }
 
-/// Whether librdkafka gets over it. After others, such as a batch that it cannot read, it would skip messages.
+/// Whether librdkafka recovers from this error. After others, such as a batch that it cannot read, it would skip
+/// messages.
 fn is_passing(code: Code) -> bool {
     use Code::*;
     let network = [BrokerTransportFailure, AllBrokersDown, DestroyBroker, Resolve, SSL, Authentication];
@@ -79,9 +81,9 @@ fn is_passing(code: Code) -> bool {
     [&network[..], &waits, &leaders, &coordinators, &groups, &[UnknownPartition]].concat().contains(&code)
 }
 
-impl Source {
+impl TopicReader {
     pub fn new(address: &Address, how: &ReadSettings, sender: Arc<dyn BlockSender>) -> Result<Self> {
-        let group = address.setting("group").map(|group| twin_name(group, how.twin));
+        let group = address.setting("group").map(|group| numbered_name(group, how.twin));
         let mut config = settings::config(address, &USUAL);
         // librdkafka would jump over a gap in silence.
         config.set("group.id", group.clone().unwrap_or_else(fresh_name)).set("auto.offset.reset", "error");
@@ -115,12 +117,12 @@ impl Source {
         places.into_iter().try_for_each(add).map(|()| list)
     }
 
-    fn seal(&mut self, packer: &mut Packer) {
+    fn seal(&mut self, builder: &mut BlockBuilder) {
         // Until the group has said otherwise, the watermark stays where it is.
         if self.joining.is_none() && self.partition_count > 0 {
             self.awaited = self.partitions.awaited();
         }
-        packer.seal(postcard::to_stdvec(&self.partitions.next).unwrap_or_default(), Some(self.awaited.clone()));
+        builder.seal(postcard::to_stdvec(&self.partitions.next).unwrap_or_default(), Some(self.awaited.clone()));
     }
 
     fn subscribe(&mut self) -> Result<()> {
@@ -140,23 +142,23 @@ impl Source {
         Ok(())
     }
 
-    /// Offers itself its own partitions, if they are not those that it has.
+    /// Outside a group, assigns this process its own partitions whenever the topic's have changed.
     fn list_own(&mut self) -> Result<()> {
         self.listing = Some(Instant::now() + PROBE_INTERVAL);
         let metadata = match self.consumer.fetch_metadata(Some(&self.address.topic), ANSWER) {
             Ok(metadata) => metadata,
-            Err(error) => return self.endure(&error),
+            Err(error) => return self.note_failure(&error),
         };
         let Some(topic) = metadata.topics().first().filter(|topic| topic.error().is_none()) else { return Ok(()) };
         let own: Vec<i32> = self.share.of(topic.partitions().len()).map(|partition| partition as i32).collect();
         if self.joining.is_some() || !self.partitions.held().eq(own.iter().copied()) {
-            self.consumer.context().news().offered = Some(own);
+            self.consumer.context().events().offered = Some(own);
         }
         self.listing = self.partitions.follows.then(|| Instant::now() + LIST_INTERVAL);
         Ok(())
     }
 
-    fn survey(&self, partitions: &[i32]) -> KafkaResult<Vec<Surveyed>> {
+    fn survey(&self, partitions: &[i32]) -> KafkaResult<Vec<PartitionOffsets>> {
         let mut list = self.list(partitions.iter().map(|&partition| (partition, Offset::Invalid)))?;
         if self.group.is_some() && !partitions.is_empty() {
             list = self.consumer.committed_offsets(list, ANSWER)?;
@@ -170,17 +172,17 @@ impl Source {
         partitions.iter().map(survey).collect()
     }
 
-    /// A question that failed can be asked again at no risk.
-    fn endure(&mut self, error: &KafkaError) -> Result<()> {
+    /// Notes a failed request to the broker, which is safe to repeat.
+    fn note_failure(&mut self, error: &KafkaError) -> Result<()> {
         self.probe = Some(Instant::now() + PROBE_INTERVAL);
-        self.outage.endure(&self.consumer.context().cause(&self.address, &error.to_string())?)
+        self.outage.note_failure(&self.consumer.context().cause(&self.address, &error.to_string())?)
     }
 
     /// Starts to read the partitions that the group has given.
-    fn take_up(&mut self, offered: &[i32]) -> Result<()> {
+    fn start_partitions(&mut self, offered: &[i32]) -> Result<()> {
         let surveyed = match self.survey(offered) {
             Ok(surveyed) => surveyed,
-            Err(error) => return self.endure(&error),
+            Err(error) => return self.note_failure(&error),
         };
         let mut places = Vec::new();
         for (&partition, (committed, (first, end))) in offered.iter().zip(surveyed) {
@@ -200,7 +202,7 @@ impl Source {
             }
             places.push((partition, start.max(first), end));
         }
-        self.consumer.context().news().offered = None;
+        self.consumer.context().events().offered = None;
         let starts = self.list(places.iter().map(|place| (place.0, Offset::Offset(place.1))));
         starts.and_then(|starts| self.consumer.assign(&starts)).map_err(|error| self.failure(&error))?;
         if let Some(group) = &self.group
@@ -228,10 +230,10 @@ impl Source {
             let position = positions.find_partition(&self.address.topic, partition).and_then(|at| at.offset().to_raw());
             match self.consumer.fetch_watermarks(&self.address.topic, partition, ANSWER) {
                 Ok((_, end)) => self.partitions.compare(partition, position, end),
-                Err(error) => return self.endure(&error),
+                Err(error) => return self.note_failure(&error),
             }
         }
-        (self.probe, self.consumer.context().news().trouble) = (None, None);
+        (self.probe, self.consumer.context().events().trouble) = (None, None);
         if self.joining.is_none_or(|since| since.elapsed() < JOINING) {
             self.outage.end();
             self.commit_or_warn();
@@ -240,28 +242,29 @@ impl Source {
     }
 
     /// Acts on what the callbacks have heard.
-    fn attend(&mut self) -> Result<()> {
+    fn handle_events(&mut self) -> Result<()> {
         if self.listing.is_some_and(|due| due <= Instant::now()) {
             self.list_own()?;
         }
-        let mut news = self.consumer.context().news();
-        let offered = news.offered.clone();
-        if std::mem::take(&mut news.is_revoked) {
+        let mut events = self.consumer.context().events();
+        let offered = events.offered.clone();
+        if std::mem::take(&mut events.is_revoked) {
             self.joining = Some(Instant::now());
         }
-        drop(news);
+        drop(events);
         match offered {
             _ if self.probe.is_some_and(|due| Instant::now() < due) => Ok(()),
-            Some(offered) => self.take_up(&offered),
+            Some(offered) => self.start_partitions(&offered),
             None if self.probe.is_some() => self.probe(),
             None if self.joining.is_some_and(|since| since.elapsed() >= JOINING) => {
-                self.outage.endure("the consumer group has not let this run join")
+                self.outage.note_failure("the consumer group has not let this run join")
             }
             None => Ok(()),
         }
     }
 
-    /// A message past the end is new only if the end has moved past it too. Some brokers give too early an end.
+    /// A message past the end is taken only if the broker's end has moved past it too. Some brokers report too early an
+    /// end.
     fn check_end(&mut self, partition: i32, offset: i64) {
         if let Ok((_, end)) = self.consumer.fetch_watermarks(&self.address.topic, partition, ANSWER)
             && end <= offset
@@ -270,7 +273,7 @@ impl Source {
         }
     }
 
-    fn take(&mut self, message: &BorrowedMessage, packer: &mut Packer) {
+    fn take(&mut self, message: &BorrowedMessage, builder: &mut BlockBuilder) {
         let (partition, offset) = (message.partition(), message.offset());
         let (was_idle, had_ended) = (self.partitions.is_idle(partition), self.partitions.has_ended(partition));
         if !self.partitions.admits(partition, offset) {
@@ -279,9 +282,9 @@ impl Source {
             }
             return;
         }
-        let payload = packer.decode(message.payload());
-        if was_idle || packer.turns_away(&payload) {
-            self.seal(packer);
+        let payload = builder.decode(message.payload());
+        if was_idle || builder.needs_new_block(&payload) {
+            self.seal(builder);
         }
         let key = message.key().map(|key| match str::from_utf8(key) {
             Ok(text) => Datum::text(text),
@@ -291,21 +294,21 @@ impl Source {
         let time = message.timestamp().to_millis().and_then(|time_ms| jiff::Timestamp::from_millisecond(time_ms).ok());
         let (key, timestamp_us) = (key.as_ref().map(Datum::value), time.map(jiff::Timestamp::as_microsecond));
         let origin = Origin { topic: &self.address.topic, key, timestamp_us };
-        packer.add(payload, origin, Some(partition as u32), offset as u64);
+        builder.add(payload, origin, Some(partition as u32), offset as u64);
         self.partitions.next.insert(partition, offset + 1);
     }
 
     fn heed(&mut self, error: &KafkaError) -> Result<()> {
         match error {
             KafkaError::PartitionEOF(partition) => self.partitions.catch_up(*partition),
-            // The offset is gone. Starting again from the same places says how much is.
+            // The offset has been deleted. Starting again from the same offsets reports how many messages were lost.
             KafkaError::MessageConsumption(Code::AutoOffsetReset) => {
                 if self.joining.is_none() {
-                    self.consumer.context().news().offered.get_or_insert(self.partitions.held().collect());
+                    self.consumer.context().events().offered.get_or_insert(self.partitions.held().collect());
                 }
             }
             KafkaError::MessageConsumption(code) if is_passing(*code) => {
-                self.partitions.doubt();
+                self.partitions.note_unreachable();
                 self.probe.get_or_insert_with(Instant::now);
             }
             _ => return Err(self.failure(error)),
@@ -339,27 +342,27 @@ impl Source {
                 return self.outage.warn(&format!("the group's offsets were not committed: {error}"));
             }
             (0..10).for_each(|_| {
-                self.stand_by();
+                self.keep_alive();
                 std::thread::sleep(WAIT);
             });
         }
     }
 }
 
-impl Subscription for Source {
-    fn gather(&mut self, packer: &mut Packer) -> Result<bool> {
+impl Subscription for TopicReader {
+    fn gather(&mut self, builder: &mut BlockBuilder) -> Result<bool> {
         if self.partition_count == 0 && self.awaited.is_empty() {
-            // So `--idle` cannot pass over a backlog while the group forms.
+            // Reports the partitions as busy, so that `--idle` cannot pass over a backlog while the group forms.
             self.awaited = vec![self.share.mute_partition()];
-            self.seal(packer);
+            self.seal(builder);
             return Ok(true);
         } else if self.partition_count == 0 {
             self.subscribe()?;
         }
         let (consumer, mut wait, mut has_drained) = (self.consumer.clone(), WAIT, false);
-        while !has_drained && !packer.has_enough() {
+        while !has_drained && !builder.has_enough() {
             match consumer.poll(std::mem::take(&mut wait)) {
-                Some(Ok(message)) => self.take(&message, packer),
+                Some(Ok(message)) => self.take(&message, builder),
                 Some(Err(error)) => {
                     self.heed(&error)?;
                     has_drained = self.probe.is_some();
@@ -369,20 +372,20 @@ impl Subscription for Source {
             has_drained |= self.joining.is_none() && !self.partitions.have_more();
         }
         let was_joining = self.joining.is_some();
-        self.attend()?;
+        self.handle_events()?;
         if has_drained && self.probe.is_none() {
             self.partitions.note_silence();
         }
         if self.warns_of_stall
-            && !packer.is_empty()
+            && !builder.is_empty()
             && let Some(partition) = self.partitions.silent_for(STALL)
         {
             self.warns_of_stall = false;
             self.outage.warn(&format!("partition {partition} is silent, so the watermark has stalled and rows may be waiting; --idle DURATION lets it advance"));
         }
         let is_member = self.joining.is_none();
-        if !packer.is_empty() || (is_member && (was_joining || self.awaited != self.partitions.awaited())) {
-            self.seal(packer);
+        if !builder.is_empty() || (is_member && (was_joining || self.awaited != self.partitions.awaited())) {
+            self.seal(builder);
         }
         self.has_ended = is_member && !self.partitions.have_more();
         Ok(!self.has_ended)
@@ -390,12 +393,12 @@ impl Subscription for Source {
 
     /// While the run is behind, librdkafka's own threads keep the membership alive. After the end, the group's
     /// changes are still answered, so that the last commit counts.
-    fn stand_by(&mut self) {
+    fn keep_alive(&mut self) {
         if !self.has_ended {
             return;
         }
         let _ = self.consumer.poll(Duration::ZERO);
-        let offered = self.consumer.context().news().offered.take();
+        let offered = self.consumer.context().events().offered.take();
         if let Some(offered) = offered {
             let ends = self.list(offered.iter().map(|&partition| (partition, Offset::End)));
             let _ = ends.and_then(|ends| self.consumer.assign(&ends).and_then(|()| self.consumer.pause(&ends)));
@@ -417,12 +420,12 @@ impl Subscription for Source {
     }
 }
 
-impl Drop for Source {
+impl Drop for TopicReader {
     /// Leaving the group waits for every offer to be answered.
     fn drop(&mut self) {
-        let mut news = self.consumer.context().news();
-        news.is_closing = true;
-        if news.offered.take().is_some() {
+        let mut events = self.consumer.context().events();
+        events.is_closing = true;
+        if events.offered.take().is_some() {
             let _ = self.consumer.unassign();
         }
     }

@@ -1,4 +1,4 @@
-//! A connection that comes back.
+//! A connection to an MQTT broker that reconnects when it is lost.
 //!
 //! rumqttc connects and frames the packets. Its event loop is not used after that: it cannot ping without also
 //! reading, and it drops unacknowledged messages when a broker has lost the session.
@@ -30,7 +30,7 @@ pub struct Link {
     was_up: bool,
     tried: Instant,
     pinged: Instant,
-    /// When the broker was asked for a sign of life that has not come.
+    /// When a ping was sent that has not been answered.
     asked: Option<Instant>,
 }
 
@@ -80,10 +80,10 @@ impl Link {
         self.client.network.is_some()
     }
 
-    /// Tries once. If that connects, returns whether the broker had the session. The first try must.
+    /// Tries once, and if that connects, returns whether the broker had the session. The very first try must succeed.
     pub fn connect(&mut self) -> Result<Option<bool>> {
         if self.was_up {
-            self.outage.endure(&self.cause)?;
+            self.outage.note_failure(&self.cause)?;
             std::thread::sleep(RETRY_INTERVAL.saturating_sub(self.tried.elapsed()));
         }
         let outcome = self.runtime.block_on(self.client.poll());

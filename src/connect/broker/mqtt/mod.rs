@@ -4,8 +4,8 @@ mod link;
 mod sink;
 mod source;
 
-pub use sink::Sink;
-pub use source::Source;
+pub use sink::TopicWriter;
+pub use source::TopicReader;
 
 use super::Address;
 use crate::error::{Result, bail, suggestion};

@@ -16,7 +16,7 @@ const WAIT: Duration = Duration::from_millis(50);
 /// A broker that drops the connection at a row this many times will not take it.
 const MAX_SENDINGS: u32 = 10;
 
-pub struct Sink {
+pub struct TopicWriter {
     link: Link,
     address: Address,
     unacknowledged: VecDeque<Publish>,
@@ -27,7 +27,7 @@ pub struct Sink {
     failure: Option<Error>,
 }
 
-impl Sink {
+impl TopicWriter {
     pub fn new(address: &Address, patience: Duration, warn: fn(&str)) -> Result<Self> {
         if !rumqttc::valid_topic(&address.topic) {
             bail!("{}: rows go to one topic, so it can have no + or #", address.name);
@@ -70,7 +70,7 @@ impl Sink {
     }
 }
 
-impl Write for Sink {
+impl Write for TopicWriter {
     fn write(&mut self, frames: &[u8]) -> io::Result<usize> {
         let mut rows = messages(frames).peekable();
         while rows.peek().is_some() {
@@ -92,7 +92,7 @@ impl Write for Sink {
     }
 }
 
-impl Output for Sink {
+impl Output for TopicWriter {
     fn settle(&mut self) -> io::Result<()> {
         self.listen_until(WAIT, |sink| sink.unacknowledged.is_empty())
     }

@@ -1,9 +1,10 @@
-//! A subscription. In a persistent session, a message is acknowledged only once it is safe.
+//! Reads an MQTT subscription. In a persistent session, a message is acknowledged only once its rows or a checkpoint
+//! hold it.
 
+use super::super::blocks::BlockBuilder;
 use super::super::outage::Outage;
-use super::super::packer::Packer;
-use super::super::relay::{Subscription, resumed};
-use super::super::{fresh_name, twin_name};
+use super::super::subscription::{Subscription, resumed};
+use super::super::{fresh_name, numbered_name};
 use super::{Address, link::Link};
 use crate::connect::block::Origin;
 use crate::connect::{BlockSender, ReadSettings};
@@ -14,12 +15,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How long a message is waited for: briefly while a acknowledgement may come.
+/// How long a message is waited for: only briefly while an acknowledgement may have to be sent.
 const WAITS: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(50)];
 
 #[derive(Default, Serialize, Deserialize)]
 struct Mark {
-    /// The one made up for `--state`. One in the URL is used in its place, and not stored.
+    /// The client id that was made up for `--state`. One in the URL is used in its place, and not stored.
     client_id: String,
     is_subscribed: bool,
     messages: u64,
@@ -32,11 +33,11 @@ enum Naming {
     Settled,
 }
 
-pub struct Source {
+pub struct TopicReader {
     address: Address,
     link: Link,
     mark: Mark,
-    /// A session that no checkpoint names could never be found again, so connecting waits for one.
+    /// Connecting waits until a checkpoint holds the client id, or the session could never be found again.
     naming: Naming,
     is_persistent: bool,
     /// The number and packet id of each message that this connection is owed an acknowledgement for.
@@ -44,12 +45,12 @@ pub struct Source {
     has_met_stray: bool,
 }
 
-impl Source {
+impl TopicReader {
     pub fn new(address: &Address, how: &ReadSettings, sender: Arc<dyn BlockSender>) -> Result<Self> {
         let (resumed, named) = (resumed::<Mark>(address, how)?, address.setting("client_id"));
         let naming = if how.has_state && resumed.is_none() { Naming::Unsaved } else { Naming::Settled };
         let mark = resumed.unwrap_or_else(|| Mark { client_id: fresh_name(), ..Mark::default() });
-        let client_id = named.map_or(mark.client_id.clone(), |named| twin_name(named, how.twin));
+        let client_id = named.map_or(mark.client_id.clone(), |named| numbered_name(named, how.twin));
         let is_persistent = how.has_state || named.is_some();
         let outage = Outage::new(&address.name, how.patience, move |message| sender.warn(message));
         let link = Link::new(address, &client_id, is_persistent, outage)?;
@@ -57,8 +58,8 @@ impl Source {
         Ok(Self { address, link, mark, naming, is_persistent, owed, has_met_stray: false })
     }
 
-    fn seal(&mut self, packer: &mut Packer) {
-        packer.seal(postcard::to_stdvec(&self.mark).unwrap_or_default(), None);
+    fn seal(&mut self, builder: &mut BlockBuilder) {
+        builder.seal(postcard::to_stdvec(&self.mark).unwrap_or_default(), None);
     }
 
     fn connect(&mut self) -> Result<()> {
@@ -82,16 +83,16 @@ impl Source {
         Ok(())
     }
 
-    fn take(&mut self, message: &Publish, packer: &mut Packer) {
+    fn take(&mut self, message: &Publish, builder: &mut BlockBuilder) {
         if self.address.covers(&message.topic) {
-            let payload = packer.decode(Some(&message.payload));
-            if packer.turns_away(&payload) {
-                self.seal(packer);
+            let payload = builder.decode(Some(&message.payload));
+            if builder.needs_new_block(&payload) {
+                self.seal(builder);
             }
             self.mark.messages += 1;
             let timestamp_us = Some(jiff::Timestamp::now().as_microsecond());
             let origin = Origin { topic: &message.topic, key: None, timestamp_us };
-            packer.add(payload, origin, None, self.mark.messages);
+            builder.add(payload, origin, None, self.mark.messages);
         } else if !std::mem::replace(&mut self.has_met_stray, true) {
             let topic = &message.topic;
             self.link.outage.warn(&format!("its client_id is also subscribed to {topic}; such messages are dropped"));
@@ -105,21 +106,21 @@ impl Source {
     }
 }
 
-impl Subscription for Source {
-    fn gather(&mut self, packer: &mut Packer) -> Result<bool> {
+impl Subscription for TopicReader {
+    fn gather(&mut self, builder: &mut BlockBuilder) -> Result<bool> {
         match self.naming {
             Naming::Unsaved => {
                 self.naming = Naming::Saving;
-                self.seal(packer);
+                self.seal(builder);
             }
             Naming::Saving => std::thread::sleep(WAITS[0]),
             Naming::Settled if !self.link.is_up() => self.connect()?,
             Naming::Settled => self.link.keep_alive(),
         }
         let (mut wait, mut has_news) = (WAITS[usize::from(self.owed.is_empty())], false);
-        while let Some(packet) = (!packer.has_enough()).then(|| self.link.read(wait)).flatten() {
+        while let Some(packet) = (!builder.has_enough()).then(|| self.link.read(wait)).flatten() {
             match packet {
-                Packet::Publish(message) => self.take(&message, packer),
+                Packet::Publish(message) => self.take(&message, builder),
                 Packet::SubAck(answer) => {
                     match answer.return_codes[..] {
                         [SubscribeReasonCode::Success(QoS::AtMostOnce)] => {
@@ -135,7 +136,7 @@ impl Subscription for Source {
             (wait, has_news) = (Duration::ZERO, true);
         }
         if has_news {
-            self.seal(packer);
+            self.seal(builder);
         }
         // With no session nothing is sent again, so waiting would only fill the broker's queue.
         if has_news && !self.is_persistent {
@@ -144,7 +145,7 @@ impl Subscription for Source {
         Ok(true)
     }
 
-    fn stand_by(&mut self) {
+    fn keep_alive(&mut self) {
         self.link.keep_alive();
     }
 

@@ -87,7 +87,7 @@ impl PlaceReader {
             rings.push(positions::of(object, context, self.space)?);
         }
         rings.retain(|ring| !ring.is_empty());
-        let is_known = |name: &[u8]| is_boundary(name) || holds_positions(&context.member(name));
+        let is_known = |name: &[u8]| is_boundary(name) || context.member(name).holds_positions();
         match &rings[..] {
             [] if children(object).all(|child| child.1.is_null())
                 || children(object).any(|child| is_known(child.0)) =>

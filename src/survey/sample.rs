@@ -1,4 +1,4 @@
-//! A few whole records, drawn evenly from all that were read, to try guesses on.
+//! A uniform random sample of whole records, to try guesses on.
 
 use crate::document::{Datum, Members, Value, pack};
 use crate::expr::{Path, Scope};
@@ -6,7 +6,7 @@ use crate::expr::{Path, Scope};
 const MAX_RECORDS: usize = 1000;
 const MAX_BYTES: usize = 16 << 20;
 
-pub struct Specimens {
+pub struct Sample {
     /// Each is a document and its envelope, packed.
     records: Vec<Vec<u8>>,
     bytes: usize,
@@ -14,7 +14,7 @@ pub struct Specimens {
     random: fastrand::Rng,
 }
 
-impl Specimens {
+impl Sample {
     pub fn new() -> Self {
         Self { records: Vec::new(), bytes: 0, offered: 0, random: fastrand::Rng::with_seed(1) }
     }

@@ -2,7 +2,7 @@
 //! behind, and after the input has ended.
 
 use super::Address;
-use super::packer::Packer;
+use super::blocks::BlockBuilder;
 use crate::connect::{Acknowledgement, Block, BlockSender, ReadSettings, SourcePosition};
 use crate::error::{Error, Result, bail};
 use serde::de::DeserializeOwned;
@@ -13,19 +13,19 @@ use std::time::Duration;
 /// How soon room in the run's queue is noticed.
 const PAUSE: Duration = Duration::from_millis(2);
 /// How long the end of a run waits for a broker to take the last acknowledgement.
-const FAREWELL: Duration = Duration::from_secs(10);
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(10);
 
 pub trait Subscription: Send + 'static {
-    /// Seals what has come, waiting only a moment and only for the first. Returns whether more may come.
-    fn gather(&mut self, packer: &mut Packer) -> Result<bool>;
-    /// Called in place of `gather` while the run has no room, and after the end.
-    fn stand_by(&mut self);
-    /// All up to the block with this mark is safe.
+    /// Adds the messages that have come as a block, after a short wait for the first. Returns whether more may come.
+    fn gather(&mut self, builder: &mut BlockBuilder) -> Result<bool>;
+    /// Keeps the connection alive. Called in place of `gather` while the run has no room, and after the end.
+    fn keep_alive(&mut self);
+    /// Acknowledges every message up to the block that ends at this position.
     fn confirm(&mut self, mark: &[u8], is_last: bool);
     fn is_urgent(&self) -> bool;
 }
 
-/// A block's mark; at the end of the run, also what to drop when done.
+/// A block's position; at the end of the run, also a sender that is dropped to say that the client has closed.
 type Confirmation = (Vec<u8>, Option<Sender<()>>);
 
 /// What the checkpoint holds for this input, if there is one.
@@ -42,9 +42,9 @@ pub fn read(
     sender: &Arc<dyn BlockSender>,
 ) -> Result<()> {
     let ((blocks, arrivals), (confirmer, confirmations)) = (mpsc::sync_channel(2), mpsc::channel());
-    let (packer, is_urgent, run) = (Packer::new(&address.name, how), source.is_urgent(), sender.clone());
-    let relay = move || relay(source, packer, &*run, &blocks, &confirmations);
-    let spawned = std::thread::Builder::new().name("broker".into()).spawn(relay);
+    let (builder, is_urgent, run) = (BlockBuilder::new(&address.name, how), source.is_urgent(), sender.clone());
+    let run_client = move || run_client(source, builder, &*run, &blocks, &confirmations);
+    let spawned = std::thread::Builder::new().name("broker".into()).spawn(run_client);
     spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
     while let Some(mut block) = arrivals.recv().map_err(|_| format!("{}: reading it failed", address.name))?? {
         if let (SourcePosition::Server(mark), Some(messages)) = (&block.position, &mut block.messages) {
@@ -52,7 +52,7 @@ pub fn read(
             let confirm = move |is_last: bool| {
                 let (done, answer) = mpsc::channel();
                 let _ = confirmer.send((mark.clone(), is_last.then_some(done)));
-                if is_last && answer.recv_timeout(FAREWELL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                if is_last && answer.recv_timeout(SHUTDOWN_WAIT) == Err(mpsc::RecvTimeoutError::Timeout) {
                     run.warn(format!("{name}: the broker did not answer at the end, and may send some messages again"));
                 }
             };
@@ -63,9 +63,9 @@ pub fn read(
     Ok(())
 }
 
-fn relay(
+fn run_client(
     mut source: impl Subscription,
-    mut packer: Packer,
+    mut builder: BlockBuilder,
     run: &dyn BlockSender,
     blocks: &SyncSender<Result<Option<Block>>>,
     confirmations: &Receiver<Confirmation>,
@@ -73,7 +73,7 @@ fn relay(
     let (mut waiting, mut ending, mut is_open) = (None, None, true);
     while run.check().is_ok() {
         while let Some(next) =
-            waiting.take().or_else(|| packer.sealed.pop_front().map(|block| Ok(Some(block)))).or_else(|| ending.take())
+            waiting.take().or_else(|| builder.sealed.pop_front().map(|block| Ok(Some(block)))).or_else(|| ending.take())
         {
             if let Err(TrySendError::Full(next)) = blocks.try_send(next) {
                 waiting = Some(next);
@@ -85,13 +85,13 @@ fn relay(
         for (mark, done) in first.into_iter().chain(confirmations.try_iter()) {
             source.confirm(&mark, done.is_some());
             if done.is_some() {
-                // The client says goodbye before the run hears that it may go.
+                // The client disconnects before the run is told that it may exit.
                 return drop(source);
             }
         }
         if !gathers {
-            source.stand_by();
-        } else if let outcome @ (Ok(false) | Err(_)) = source.gather(&mut packer) {
+            source.keep_alive();
+        } else if let outcome @ (Ok(false) | Err(_)) = source.gather(&mut builder) {
             (is_open, ending) = (false, Some(outcome.map(|_| None)));
         }
     }

@@ -22,11 +22,11 @@ struct StepSamples {
     layers: [Layer; 2],
 }
 
-pub struct Board {
+pub struct JobState {
     pub layout: Layout,
     pub stored: Stored,
     pub started_us: i64,
-    /// When the job last had time to tell of itself.
+    /// When the job last reported its counts.
     pub heard_us: i64,
     pub snapshot: Snapshot,
     pub ending: Option<Ending>,
@@ -75,11 +75,11 @@ impl StepSamples {
     }
 }
 
-impl Board {
+impl JobState {
     pub fn new(layout: Layout, stored: Stored, now_us: i64) -> Self {
         let (inputs, steps) =
             (vec![Default::default(); layout.inputs.len()], vec![Default::default(); layout.steps.len()]);
-        let mut board = Self {
+        let mut job = Self {
             samples: layout.steps.iter().map(|_| StepSamples::default()).collect(),
             layout,
             stored,
@@ -96,8 +96,8 @@ impl Board {
             rejects: Latest::default(),
             messages: Latest::default(),
         };
-        board.update(Inbox::default(), now_us);
-        board
+        job.update(Inbox::default(), now_us);
+        job
     }
 
     pub fn update(&mut self, news: Inbox, now_us: i64) {
@@ -106,7 +106,7 @@ impl Board {
             self.heard_us = now_us;
         }
         if let Some(snapshot) = news.snapshot {
-            // Counts need not start from zero, and the step up to them is no rate.
+            // A resumed job's counts do not start from zero, and the first jump must not be drawn as a rate.
             if !std::mem::replace(&mut self.has_counts, true) {
                 self.history = History::default();
             }

@@ -5,14 +5,14 @@ use super::now_us;
 use super::store::Session;
 use super::update::Update;
 use crate::error::Error;
-use crate::schedule::{Reading, Scheduler, Settings, Start};
+use crate::schedule::{Assignment, Scheduler, Settings, TableStatus};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 /// The longest that an idle track sleeps, so that a clock which is set does not strand it.
-const NAP_US: i64 = 1_000_000;
+const MAX_SLEEP_US: i64 = 1_000_000;
 
-pub struct Desk {
+pub struct Updater {
     pub tables: Arc<[Table]>,
     scheduler: Mutex<Scheduler>,
     changed: Condvar,
@@ -20,7 +20,7 @@ pub struct Desk {
     pub(super) failure: OnceLock<Error>,
 }
 
-impl Desk {
+impl Updater {
     pub(super) fn new(tables: Arc<[Table]>, settings: Settings, arrived_us: i64) -> Self {
         let scheduler = Scheduler::new(&catalog::nodes(&tables), settings, arrived_us).into();
         Self { tables, scheduler, changed: Condvar::new(), failure: OnceLock::new() }
@@ -35,9 +35,9 @@ impl Desk {
         self.changed.notify_all();
     }
 
-    /// For each table.
-    pub fn readings(&self) -> Vec<Reading> {
-        self.lock().readings(now_us())
+    /// How fresh each table is.
+    pub fn statuses(&self) -> Vec<TableStatus> {
+        self.lock().statuses(now_us())
     }
 
     pub(super) fn has_failed(&self) -> bool {
@@ -52,8 +52,8 @@ impl Desk {
         self.tell(Scheduler::drain);
     }
 
-    /// `None` once all is done.
-    fn await_job(&self) -> Option<Start> {
+    /// Waits for an update to run. `None` once all is done.
+    fn await_update(&self) -> Option<Assignment> {
         let mut scheduler = self.lock();
         while !scheduler.is_drained() {
             let now_us = now_us();
@@ -61,16 +61,16 @@ impl Desk {
                 self.changed.notify_all();
                 return Some(start);
             }
-            let nap_us = scheduler.wake_us(now_us).map_or(NAP_US, |wake_us| NAP_US.min(wake_us - now_us));
-            let woken = self.changed.wait_timeout(scheduler, Duration::from_micros(nap_us as u64));
+            let sleep_us = scheduler.wake_us(now_us).map_or(MAX_SLEEP_US, |wake_us| MAX_SLEEP_US.min(wake_us - now_us));
+            let woken = self.changed.wait_timeout(scheduler, Duration::from_micros(sleep_us as u64));
             scheduler = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
         None
     }
 
-    /// One track's life.
+    /// Runs updates on one track until there are no more.
     pub(super) fn work(&self, mut session: Session) {
-        while let Some(start) = self.await_job() {
+        while let Some(start) = self.await_update() {
             let (started, waited) = (Instant::now(), session.waited);
             let reached = Update { tables: &self.tables, index: start.table }.run(&mut session, start.version);
             let cost_us = started.elapsed().saturating_sub(session.waited - waited).as_micros() as i64;

@@ -2,10 +2,10 @@
 
 use super::lex::Hit;
 use super::{Action, Class, Lexer, Packer};
-use crate::document::{Builder, Kind, Landing, Padded, Shortcuts, Value};
+use crate::document::{Builder, Kind, Padded, Shortcuts, Value, ValueLocation};
 
-/// What one edge yields.
-pub(super) struct Harvest {
+/// What to take from the document when a walk follows one edge.
+pub(super) struct Extraction {
     class: Class,
     actions: Vec<Action>,
     /// The value's name, if it is wanted.
@@ -25,8 +25,8 @@ enum Role {
     Above(Option<u8>),
     End(u8),
     Below,
-    /// Selected by the rules for prefixes, attributes or arrays, if at all.
-    Astray,
+    /// Found only by the rules for prefixes, attributes or arrays, if at all. A shortcut cannot apply those.
+    Unreachable,
 }
 
 /// Follows a trace through the shortcuts.
@@ -47,9 +47,9 @@ impl<'s> Route<'s> {
             (Some(&Role::Above(parent)), Some(shortcuts)) => match shortcuts.member(parent, name) {
                 Some((node, true)) => Role::End(node),
                 Some((node, false)) if kind != Kind::Array => Role::Above(Some(node)),
-                _ => Role::Astray,
+                _ => Role::Unreachable,
             },
-            _ => Role::Astray,
+            _ => Role::Unreachable,
         };
         *nodes |= match role {
             Role::End(node) | Role::Above(Some(node)) if *nodes >> node & 1 == 0 => 1 << node,
@@ -58,7 +58,7 @@ impl<'s> Route<'s> {
         role
     }
 
-    pub fn harvest(&mut self, class: Class, actions: Vec<Action>, name: Option<Box<[u8]>>) -> Harvest {
+    pub fn extraction(&mut self, class: Class, actions: Vec<Action>, name: Option<Box<[u8]>>) -> Extraction {
         let (mut nodes, mut inner_actions) = (0, Vec::new());
         for action in &actions {
             let role = match action {
@@ -66,22 +66,22 @@ impl<'s> Route<'s> {
                 Action::Constant(name, kind, _) => self.role(name, *kind, &mut nodes),
                 Action::Nullify => match self.open.last() {
                     Some(Role::End(_) | Role::Below) => Role::Below,
-                    _ => Role::Astray,
+                    _ => Role::Unreachable,
                 },
                 Action::Close | Action::CloseElement => self
                     .open
                     .pop()
-                    .map_or(Role::Astray, |role| if let Role::End(_) = role { Role::Below } else { role }),
+                    .map_or(Role::Unreachable, |role| if let Role::End(_) = role { Role::Below } else { role }),
             };
             self.open.extend(matches!(action, Action::Open(..)).then_some(role));
             match role {
                 Role::End(end) => inner_actions.push((action.nameless(), Some(end))),
                 Role::Below => inner_actions.push((action.clone(), None)),
-                Role::Above(_) | Role::Astray => {}
+                Role::Above(_) | Role::Unreachable => {}
             }
         }
-        let value = name.as_ref().map_or(Role::Astray, |name| self.role(name, Kind::Text, &mut nodes));
-        Harvest { class, actions, name: name.as_deref().map(Padded::new), nodes, inner_actions, value }
+        let value = name.as_ref().map_or(Role::Unreachable, |name| self.role(name, Kind::Text, &mut nodes));
+        Extraction { class, actions, name: name.as_deref().map(Padded::new), nodes, inner_actions, value }
     }
 }
 
@@ -107,18 +107,24 @@ impl Action {
 }
 
 #[inline(always)]
-pub(super) fn reap<L: Lexer>(harvests: &[Harvest], hits: &[Hit], bytes: &[u8], packer: &mut Packer, arrays: &[String]) {
+pub(super) fn extract<L: Lexer>(
+    extractions: &[Extraction],
+    hits: &[Hit],
+    bytes: &[u8],
+    packer: &mut Packer,
+    arrays: &[String],
+) {
     packer.builder.clear();
-    packer.by_shortcut = take_shortcuts::<L>(harvests, hits, bytes, packer, arrays);
+    packer.by_shortcut = take_shortcuts::<L>(extractions, hits, bytes, packer, arrays);
     if !packer.by_shortcut {
-        pack::<L>(harvests, hits, bytes, packer, arrays);
+        pack::<L>(extractions, hits, bytes, packer, arrays);
     }
 }
 
-/// Gives up at anything astray, or at a node that comes twice.
+/// Gives up at a member that a shortcut cannot reach, or at a node that comes twice.
 #[inline(never)]
 fn take_shortcuts<L: Lexer>(
-    harvests: &[Harvest],
+    extractions: &[Extraction],
     hits: &[Hit],
     bytes: &[u8],
     packer: &mut Packer,
@@ -126,56 +132,56 @@ fn take_shortcuts<L: Lexer>(
 ) -> bool {
     let mut seen = 1 << 63;
     for hit in hits {
-        let harvest = &harvests[usize::from(hit.edge)];
-        if seen & harvest.nodes != 0 {
+        let extraction = &extractions[usize::from(hit.edge)];
+        if seen & extraction.nodes != 0 {
             return false;
         }
-        seen |= harvest.nodes;
-        if !harvest.inner_actions.is_empty() {
-            act(harvest, packer, arrays);
+        seen |= extraction.nodes;
+        if !extraction.inner_actions.is_empty() {
+            act(extraction, packer, arrays);
         }
-        match (harvest.value, &harvest.name) {
-            (Role::End(end), _) if let Some((kind, start, stop)) = L::plain(harvest.class, hit, bytes) => {
-                packer.landings.set(end, Landing::Raw(kind, start, stop))
+        match (extraction.value, &extraction.name) {
+            (Role::End(end), _) if let Some((kind, start, stop)) = L::plain(extraction.class, hit, bytes) => {
+                packer.locations.set(end, ValueLocation::Raw(kind, start, stop))
             }
             (Role::Below, Some(name))
-                if let Some((kind, start, stop)) = L::plain(harvest.class, hit, bytes)
+                if let Some((kind, start, stop)) = L::plain(extraction.class, hit, bytes)
                     && packer.builder.short_leaf(name, kind, &bytes[start as usize..], (stop - start) as usize) => {}
-            (Role::End(_) | Role::Below, _) => pack_value::<L>(harvest, hit, bytes, packer),
+            (Role::End(_) | Role::Below, _) => pack_value::<L>(extraction, hit, bytes, packer),
             _ => {}
         }
     }
-    packer.landings.present = seen as u32;
+    packer.locations.present = seen as u32;
     true
 }
 
 #[inline(always)]
-fn act(harvest: &Harvest, Packer { builder, landings, .. }: &mut Packer, arrays: &[String]) {
-    for (action, end) in &harvest.inner_actions {
+fn act(extraction: &Extraction, Packer { builder, locations, .. }: &mut Packer, arrays: &[String]) {
+    for (action, end) in &extraction.inner_actions {
         if let Some(end) = end {
-            landings.set(*end, Landing::Packed(builder.bytes.len() as u32));
+            locations.set(*end, ValueLocation::Packed(builder.bytes.len() as u32));
         }
         action.apply(builder, arrays);
     }
 }
 
 #[inline(never)]
-fn pack_value<L: Lexer>(harvest: &Harvest, hit: &Hit, bytes: &[u8], packer: &mut Packer) {
-    let Packer { builder, scratch, landings, .. } = packer;
-    if let Role::End(end) = harvest.value {
-        landings.set(end, Landing::Packed(builder.bytes.len() as u32));
+fn pack_value<L: Lexer>(extraction: &Extraction, hit: &Hit, bytes: &[u8], packer: &mut Packer) {
+    let Packer { builder, scratch, locations, .. } = packer;
+    if let Role::End(end) = extraction.value {
+        locations.set(end, ValueLocation::Packed(builder.bytes.len() as u32));
     }
-    builder.leaf(harvest.name.as_ref().map_or(b"", Padded::bytes), L::value(harvest.class, hit, bytes, scratch));
+    builder.leaf(extraction.name.as_ref().map_or(b"", Padded::bytes), L::value(extraction.class, hit, bytes, scratch));
 }
 
-fn pack<L: Lexer>(harvests: &[Harvest], hits: &[Hit], bytes: &[u8], packer: &mut Packer, arrays: &[String]) {
+fn pack<L: Lexer>(extractions: &[Extraction], hits: &[Hit], bytes: &[u8], packer: &mut Packer, arrays: &[String]) {
     let Packer { builder, scratch, .. } = packer;
     builder.clear();
     for hit in hits {
-        let harvest = &harvests[usize::from(hit.edge)];
-        harvest.actions.iter().for_each(|action| action.apply(builder, arrays));
-        if let Some(name) = &harvest.name {
-            builder.leaf(name.bytes(), L::value(harvest.class, hit, bytes, scratch));
+        let extraction = &extractions[usize::from(hit.edge)];
+        extraction.actions.iter().for_each(|action| action.apply(builder, arrays));
+        if let Some(name) = &extraction.name {
+            builder.leaf(name.bytes(), L::value(extraction.class, hit, bytes, scratch));
         }
     }
 }

@@ -103,7 +103,7 @@ impl Field {
     }
 }
 
-pub struct Census {
+pub struct Profile {
     pub fields: Vec<Field>,
     pub records: u64,
     case: Case,
@@ -117,7 +117,7 @@ pub struct Census {
     pub unlisted_records: u64,
 }
 
-impl Census {
+impl Profile {
     pub fn new(case: Case) -> Self {
         let (fields, patterns) = (vec![Field::default(), Field::default()], HashMap::default());
         Self {
@@ -132,8 +132,8 @@ impl Census {
         }
     }
 
-    /// Marks the maps in the first records, before their ids can use up the room for paths.
-    pub fn foresee(&mut self, records: Group) {
+    /// Finds the objects that are maps in the first records, before their keys can use up the room for paths.
+    pub fn find_maps(&mut self, records: Group) {
         self.foresee_at(RECORD, &records);
     }
 

@@ -19,19 +19,19 @@ pub struct Payload<'p> {
     flaw: Option<String>,
 }
 
-pub struct Packer {
-    /// By format.
+pub struct BlockBuilder {
+    /// One for each format.
     parts: [Arc<Part>; Format::ALL.len()],
     named_format: Option<Format>,
     encoding: Option<&'static Encoding>,
-    /// Of the open block.
+    /// The format of the block being filled.
     format: Format,
     buffer: Vec<u8>,
     messages: Messages,
     pub sealed: std::collections::VecDeque<Block>,
 }
 
-impl Packer {
+impl BlockBuilder {
     pub fn new(name: &str, how: &ReadSettings) -> Self {
         Self {
             parts: Format::ALL.map(|format| Arc::new(Part::new(name.into(), format))),
@@ -65,7 +65,7 @@ impl Packer {
             Ok(_) => Cow::Borrowed(bytes),
             Err(why) => return flawed(why),
         };
-        // Any stray text would pass for a CSV header, and so be neither a row nor a fault.
+        // Any stray text would pass for a CSV header, and so give neither a row nor a reject. So CSV is never guessed.
         let sniffed = || if format::sniff(head(&text)) == Format::Xml { Format::Xml } else { Format::Json };
         Payload { format: Some(self.named_format.unwrap_or_else(sniffed)), bytes: text, flaw: None }
     }
@@ -74,8 +74,8 @@ impl Packer {
         self.messages.all.is_empty()
     }
 
-    /// Whether the open block must be sealed first.
-    pub fn turns_away(&self, payload: &Payload) -> bool {
+    /// Whether the block being filled must be sealed before `payload` is added.
+    pub fn needs_new_block(&self, payload: &Payload) -> bool {
         !self.is_empty() && payload.format.is_some_and(|format| format != self.format)
     }
 
@@ -89,11 +89,11 @@ impl Packer {
         self.format = payload.format.unwrap_or(self.format);
         self.buffer.extend_from_slice(&payload.bytes);
         self.messages.add(start..self.buffer.len(), origin, (partition, offset), payload.flaw);
-        // So that every place in a message, its end too, belongs to no other.
+        // A separator, so that every offset in a message, its end too, belongs to no other.
         self.buffer.push(b'\n');
     }
 
-    /// `mark` is where to go on after it. A block with no messages carries that and `awaited` alone.
+    /// Ends the block. `mark` is the position after it. A block with no messages carries only that and `awaited`.
     pub fn seal(&mut self, mark: Vec<u8>, awaited: Option<Vec<u32>>) {
         let (buffer, mut messages) = (std::mem::take(&mut self.buffer), std::mem::take(&mut self.messages));
         messages.awaited = awaited;

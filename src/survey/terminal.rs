@@ -1,6 +1,6 @@
-//! Surveys and suggestions for a person at a terminal.
+//! Prints surveys and suggestions for a person at a terminal.
 
-use super::census::{Census, Type};
+use super::profile::{Profile, Type};
 use super::{Suggestion, Survey, percent, share};
 use crate::format::json;
 use crate::runtime::printable;
@@ -40,7 +40,7 @@ fn write<const N: usize>(out: &mut dyn Write, headings: [&str; N], rows: Vec<[St
 
 fn summary(survey: &Survey, out: &mut dyn Write) -> io::Result<()> {
     let first = if survey.sampled.cut.is_some() { "the first " } else { "" };
-    let mut facts = vec![format!("{first}{} record(s)", HumanCount(survey.census.records))];
+    let mut facts = vec![format!("{first}{} record(s)", HumanCount(survey.profile.records))];
     facts.extend(Some(survey.formats()).filter(|formats| !formats.is_empty()));
     facts.extend((survey.sampled.rejected > 0).then(|| format!("{} rejected", HumanCount(survey.sampled.rejected))));
     writeln!(out, "{}: {}", printable(&survey.name), facts.join(", "))?;
@@ -52,18 +52,18 @@ fn summary(survey: &Survey, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// The most common pattern is told by the paths that some record lacks, and the others by how they differ from it.
-fn patterns(census: &Census) -> Vec<[String; 3]> {
-    let patterns = census.patterns();
+fn patterns(profile: &Profile) -> Vec<[String; 3]> {
+    let patterns = profile.patterns();
     let Some((first, _)) = patterns.first() else { return Vec::new() };
     let marked = |mark: &str, these: &[usize], those: &[usize]| -> Vec<String> {
-        these.iter().filter(|id| !those.contains(id)).map(|&id| format!("{mark}{}", census.spelt(id))).collect()
+        these.iter().filter(|id| !those.contains(id)).map(|&id| format!("{mark}{}", profile.spelt(id))).collect()
     };
     let row =
-        |records: u64, text: String| [percent(share(records, census.records)), HumanCount(records).to_string(), text];
+        |records: u64, text: String| [percent(share(records, profile.records)), HumanCount(records).to_string(), text];
     let (shown, mut rows) = (&patterns[..patterns.len().min(SHOWN_PATTERNS)], Vec::new());
     for (leaves, records) in shown {
         let text = if leaves == first {
-            let everywhere: Vec<usize> = first.iter().copied().filter(|&id| census.presence(id) == 1.0).collect();
+            let everywhere: Vec<usize> = first.iter().copied().filter(|&id| profile.presence(id) == 1.0).collect();
             let optional = marked("", first, &everywhere).join(" ");
             format!("{} path(s){}{optional}", first.len(), if optional.is_empty() { "" } else { ", with " })
         } else {
@@ -71,16 +71,16 @@ fn patterns(census: &Census) -> Vec<[String; 3]> {
         };
         rows.push(row(*records, text));
     }
-    let others = census.records - shown.iter().map(|pattern| pattern.1).sum::<u64>();
-    let beyond = if census.unlisted_records > 0 { "over " } else { "" };
+    let others = profile.records - shown.iter().map(|pattern| pattern.1).sum::<u64>();
+    let beyond = if profile.unlisted_records > 0 { "over " } else { "" };
     rows.extend(
         (others > 0).then(|| row(others, format!("{beyond}{} other pattern(s)", patterns.len() - shown.len()))),
     );
     rows
 }
 
-fn path(census: &Census, id: usize) -> [String; 5] {
-    let field = &census.fields[id];
+fn path(profile: &Profile, id: usize) -> [String; 5] {
+    let field = &profile.fields[id];
     let is_numeric_text = field.count(Type::Text) > 0 && field.numbers == field.scalars;
     let types = field.types().map(|(name, _)| if name == "text" && is_numeric_text { "numeric text" } else { name });
     let (mut distinct, mut example) = (String::new(), Vec::new());
@@ -90,19 +90,19 @@ fn path(census: &Census, id: usize) -> [String; 5] {
         json::write::value(&mut example, field.example());
     }
     let types = types.collect::<Vec<_>>().join(", ");
-    [census.spelt(id), types, percent(census.presence(id)), distinct, String::from_utf8_lossy(&example).into()]
+    [profile.spelt(id), types, percent(profile.presence(id)), distinct, String::from_utf8_lossy(&example).into()]
 }
 
 pub fn one(survey: &Survey, out: &mut dyn Write) -> io::Result<()> {
-    let census = &survey.census;
+    let profile = &survey.profile;
     summary(survey, out)?;
-    if census.records == 0 {
+    if profile.records == 0 {
         return Ok(());
     }
     writeln!(out)?;
-    write(out, [" share", " records", "tree pattern"], patterns(census))?;
+    write(out, [" share", " records", "tree pattern"], patterns(profile))?;
     writeln!(out)?;
-    let paths = census.shown().map(|id| path(census, id)).collect();
+    let paths = profile.shown().map(|id| path(profile, id)).collect();
     write(out, ["path", "types", " present", " distinct", "example"], paths)
 }
 

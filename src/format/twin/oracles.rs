@@ -1,4 +1,4 @@
-//! The library path against parsers that share no code with it.
+//! Checks the library path against parsers that share no code with it.
 
 use super::properties::rounds;
 use super::{Event, Format, Reading, Scanner, read_whole, samples};
@@ -6,8 +6,8 @@ use crate::document::{Value, Want};
 use crate::format::{bson, json};
 use serde_json::Value as Json;
 
-/// Shows `judge` each damaged document, and its packed value if it was read as one sound document.
-fn try_each(format: Format, judge: impl Fn(&[u8], Option<Value>) -> bool) {
+/// Calls `check` with each damaged document, and its packed value if it was read as one sound document.
+fn try_each(format: Format, check: impl Fn(&[u8], Option<Value>) -> bool) {
     let reading = Reading { format, want: Want::WHOLE.clone(), max_document_bytes: 1 << 20, ..Reading::default() };
     let (rounds, mut accepted, mut refused) = (8 * rounds(600), 0, 0);
     for seed in 0..rounds {
@@ -18,7 +18,7 @@ fn try_each(format: Format, judge: impl Fn(&[u8], Option<Value>) -> bool) {
             [Event::Document { packed, .. }] => Some(Value::unpack(packed)),
             _ => None,
         };
-        assert!(judge(&bytes, value), "{events:?} from {}", bytes.escape_ascii());
+        assert!(check(&bytes, value), "{events:?} from {}", bytes.escape_ascii());
         *(if value.is_some() { &mut accepted } else { &mut refused }) += 1;
     }
     assert!(accepted > rounds / 5 && refused > rounds / 5, "{accepted} accepted and {refused} refused");
@@ -42,7 +42,7 @@ fn json_agrees_with_serde_json() {
     });
 }
 
-/// The contract's model of an element.
+/// An element as the reference says that it is read.
 fn model(element: roxmltree::Node) -> Json {
     let leaf = |text: &str| Some(text.trim_ascii()).filter(|text| !text.is_empty()).map_or(Json::Null, Json::from);
     let mut members: serde_json::Map<_, _> =
