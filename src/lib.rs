@@ -48,14 +48,16 @@ mod error;
 mod expr;
 mod files;
 mod format;
-mod front_end;
 mod lookup;
+mod message;
 mod operator;
+mod options;
 mod pattern;
 mod plan;
 mod render;
 mod runtime;
 mod schedule;
+mod spec;
 mod sql;
 mod state;
 mod survey;
@@ -65,7 +67,8 @@ pub use api::Job;
 #[doc(hidden)]
 pub use cli::main;
 pub use connect::Input;
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 #[cfg(fuzzing)]
 pub use format::twin as fuzzing;
+pub use message::Setting;
 pub use runtime::{Counts, Stats};

@@ -10,7 +10,7 @@ use crate::bench::semi_stream::Trial;
 use crate::connect::Input;
 use crate::document::units;
 use crate::error::{Error, Result, bail};
-use crate::plan::INPUT_OPTIONS;
+use crate::options::INPUT_OPTIONS;
 use clap::{ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand, value_parser};
 use std::path::PathBuf;
 
@@ -86,7 +86,7 @@ struct ListedFlags {
     radii: Option<String>,
     windows: Option<String>,
     /// The name of the first that was given.
-    given: Option<&'static str>,
+    given: Option<String>,
 }
 
 impl Args for ListedFlags {
@@ -103,7 +103,10 @@ impl Args for ListedFlags {
 
 impl FromArgMatches for ListedFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = INPUT_OPTIONS.iter().map(|option| option.name).find(|name| matches.contains_id(name));
+        let given = INPUT_OPTIONS
+            .iter()
+            .map(|option| super::wording::long_name(option.setting))
+            .find(|name| matches.contains_id(name));
         let mut matches = matches.clone();
         let [radii, windows] = ["dedup-radius", "dedup-window"].map(|name| matches.remove_one::<String>(name));
         Ok(Self { others: InputFlags::from_arg_matches(&matches)?, radii, windows, given })
@@ -121,7 +124,7 @@ fn list<T>(flag: &str, text: Option<&str>, parse: fn(&str) -> Result<T, String>)
 
 impl Selectivity {
     fn sweep(self) -> Result<Report> {
-        if let Some(name) = self.inputs.given {
+        if let Some(name) = &self.inputs.given {
             bail!("--{name} is for an input; name a file, or leave it out to sweep generated streams");
         }
         let SweepFlags { duplicate_ratio: duplicate_ratios, count, seed } = self.sweep;

@@ -1,9 +1,8 @@
 //! `--cluster` and `--rank`, and what keeps the processes' files apart.
 
-use super::shared::BLOCK_BYTES;
 use crate::error::{Error, Result, bail};
 use crate::format::Transcoder;
-use crate::plan::{ClusterOptions, Job, Operation};
+use crate::spec::{ClusterOptions, Spec, Tuning};
 use clap::Args;
 use std::fs::{File, TryLockError};
 use std::io::Read;
@@ -65,15 +64,16 @@ impl ClusterFlags {
 }
 
 /// Makes a job this process's part of a cluster's.
-pub fn adapt(job: &mut Job, stats: &mut Option<PathBuf>) {
+pub fn adapt(job: &mut Spec, stats: &mut Option<PathBuf>) {
     let Some(rank) = job.cluster.as_ref().map(|cluster| cluster.rank.to_string()) else { return };
     // Which row `--once` keeps depends on how the inputs' blocks take turns.
-    let has_once = job.steps.iter().any(|step| matches!(&step.operation, Operation::Join(join) if join.once.is_some()));
-    if job.tuning.block_bytes == BLOCK_BYTES && !has_once {
+    let has_once = job.joins().any(|join| !join.once.is_empty());
+    if job.tuning.block_bytes == Tuning::BLOCK_BYTES && !has_once {
         job.tuning.block_bytes *= BLOCK_FACTOR;
     }
     let formats = job.outputs().map(|output| format!("{} {}\0", output.format.name(), output.delimiter));
-    job.identity += &formats.collect::<String>();
+    let formats: String = formats.collect();
+    job.release_identity.iter_mut().for_each(|identity| *identity += &formats);
     let targets = job.steps.iter_mut().flat_map(|step| &mut step.output).map(|output| &mut output.target);
     for path in targets.chain([&mut job.rejects, &mut job.duplicates, stats]).flatten() {
         if let Some(text) = path.to_str() {

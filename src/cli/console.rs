@@ -21,10 +21,10 @@ pub fn say(level: &str, message: &str) {
 }
 
 pub fn fail(error: &Error) {
-    match &error.excerpt {
+    match error.excerpt() {
         // The place comes first, as editors expect.
-        Some(lines) => tell(&format!("{}\n{}\n{}\n", printable(&error.message), printable(&lines[0]), lines[1])),
-        None => say("error", &error.message),
+        Some(lines) => tell(&format!("{}\n{}\n{}\n", printable(&error.to_string()), printable(&lines[0]), lines[1])),
+        None => say("error", &error.to_string()),
     }
 }
 

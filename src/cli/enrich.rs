@@ -1,10 +1,10 @@
 //! `docjoin enrich`
 
-use super::shared::{BLOCK_BYTES, ProgramFlags, TableFlags};
+use super::shared::{ProgramFlags, TableFlags};
 use super::{Outcome, execute, join};
-use crate::connect::{Input, url};
-use crate::error::{Result, bail};
-use crate::plan::Job;
+use crate::connect::Input;
+use crate::error::Result;
+use crate::spec::Spec;
 use clap::{Args, Parser};
 use std::path::PathBuf;
 
@@ -42,24 +42,8 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn job(self, stream: Input, table: Input, output: Option<&ProgramFlags>) -> Result<Job> {
-        if stream.is_stdin() && table.is_stdin() {
-            bail!(
-                "the stream and the table cannot both be standard input; for one mixed stream, use `docjoin join - -`"
-            );
-        }
-        let is_collection = url::is_mongodb(&table.name());
-        let mut job = self.join.job_with(stream, table, Some(self.table.options()), output)?;
-        if is_collection && job.tuning.block_bytes == BLOCK_BYTES {
-            // A batch is at most a block, and a key costs the server less in a larger one.
-            job.tuning.block_bytes *= 4;
-        }
-        if job.inputs[0].options.latest_by.is_some() {
-            bail!(
-                "--latest-by on the stream would hold its rows back and reorder them; use `docjoin join`, or --right-latest-by for the table"
-            );
-        }
-        Ok(job)
+    pub fn job(self, stream: Input, table: Input, output: Option<&ProgramFlags>) -> Result<Spec> {
+        self.join.job_with(stream, table, Some(self.table.options()), output)
     }
 }
 

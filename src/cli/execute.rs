@@ -7,10 +7,10 @@ use super::shared::ProgramFlags;
 use super::warehouse::{self, Wanted};
 use super::{Outcome, print};
 use crate::connect::{Appears, Location, Output, OutputFile, Writer, broker, url};
-use crate::error::{Cause, Error, Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::Format;
-use crate::plan::{Job, OutputOptions};
 use crate::runtime::{Run, Stats, printable};
+use crate::spec::{OutputOptions, Spec};
 use crate::warehouse::{Dock, catalog};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::io::{IsTerminal, Write};
@@ -18,11 +18,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub(super) fn job(job: Job, flags: &ProgramFlags) -> Result<Outcome> {
+pub(super) fn job(job: Spec, flags: &ProgramFlags) -> Result<Outcome> {
     stored_job(job, flags, None)
 }
 
-pub(super) fn stored_job(mut job: Job, flags: &ProgramFlags, wanted: Option<Wanted>) -> Result<Outcome> {
+pub(super) fn stored_job(mut job: Spec, flags: &ProgramFlags, wanted: Option<Wanted>) -> Result<Outcome> {
     let mut stats_path = flags.stats.clone();
     cluster::adapt(&mut job, &mut stats_path);
     let (job, stats_path) = (&job, &stats_path);
@@ -47,11 +47,11 @@ pub(super) fn stored_job(mut job: Job, flags: &ProgramFlags, wanted: Option<Want
     dock.iter().for_each(|dock| run.keep_in(Box::new(dock.clone())));
     let served = Served::start(flags.serve.as_deref(), job, &mut run, store.as_ref())?;
     let outcome = execute(job, stats_path.as_deref(), &run, &served, to_stdout.is_some(), dock.as_ref());
-    served.finish(warehouse::finish(store, outcome))
+    served.finish(warehouse::finish(store, outcome).map_err(|error| error.worded(job.wording)))
 }
 
 fn execute(
-    job: &Job,
+    job: &Spec,
     stats_path: Option<&Path>,
     run: &Run,
     served: &Served,
@@ -73,12 +73,11 @@ fn execute(
         run.execute(targets.iter_mut().map(|target| &mut **target).collect(), observer, &stop)
     });
     // A live job has no end but an interruption or a closed pipe, so its counts are kept then too.
-    let counted =
-        console.stats.as_ref().filter(|_| outcome.as_ref().err().is_none_or(|error| error.cause != Cause::Fault));
+    let counted = console.stats.as_ref().filter(|_| outcome.as_ref().err().is_none_or(|error| !error.is_fault()));
     if let Some((stats, stats_file)) = counted.zip(stats_file) {
         write_stats(stats, stats_file)?;
     }
-    if outcome.as_ref().err().is_none_or(|error| error.cause == Cause::Interrupted) {
+    if outcome.as_ref().err().is_none_or(|error| *error.kind() == ErrorKind::Interrupted) {
         console.summarise();
     }
     let stats = outcome?;
@@ -93,11 +92,11 @@ fn execute(
     Ok(Outcome::Lossy)
 }
 
-fn whole(job: &Job) -> Appears {
+fn whole(job: &Spec) -> Appears {
     if job.state.is_some() { Appears::WholeAtLast } else { Appears::Whole }
 }
 
-fn open_output(output: &OutputOptions, job: &Job, run: &Run) -> Result<Box<dyn Output>> {
+fn open_output(output: &OutputOptions, job: &Spec, run: &Run) -> Result<Box<dyn Output>> {
     let Some(path) = &output.target else { return Ok(Box::new(Writer(std::io::stdout().lock()))) };
     if let Some(address) = path.to_str().filter(|text| url::is_mongodb(text)) {
         return open_collection(address, output.key.is_some(), job);
@@ -112,10 +111,10 @@ fn open_output(output: &OutputOptions, job: &Job, run: &Run) -> Result<Box<dyn O
 }
 
 #[cfg(feature = "mongodb")]
-fn open_collection(address: &str, upserts: bool, job: &Job) -> Result<Box<dyn Output>> {
+fn open_collection(address: &str, upserts: bool, job: &Spec) -> Result<Box<dyn Output>> {
     use crate::connect::mongo::{Server, Sink};
     // A scan would meet the rows that it has itself led to, perhaps for ever.
-    let is_scanned = |input: &crate::plan::JobInput| input.input.name() == url::redacted(address);
+    let is_scanned = |input: &crate::spec::InputSpec| input.input.name() == url::redacted(address);
     if job.inputs.iter().filter(|input| !input.is_table).any(is_scanned) {
         bail!("{} is both an input and the output; write to another collection", url::redacted(address));
     }
@@ -124,7 +123,7 @@ fn open_collection(address: &str, upserts: bool, job: &Job) -> Result<Box<dyn Ou
 }
 
 #[cfg(not(feature = "mongodb"))]
-fn open_collection(_: &str, _: bool, _: &Job) -> Result<Box<dyn Output>> {
+fn open_collection(_: &str, _: bool, _: &Spec) -> Result<Box<dyn Output>> {
     Err(url::lacks_mongodb())
 }
 
@@ -147,7 +146,7 @@ pub(super) fn stop_on_signals() -> Result<Arc<AtomicBool>> {
 
 /// Only a finite job's `-o` may be one of its inputs, since that is replaced after all has been read.
 /// Returns the files that the job writes.
-fn refuse_overwriting(job: &Job, stats_path: &Option<PathBuf>, run: &Run) -> Result<Vec<PathBuf>> {
+fn refuse_overwriting(job: &Spec, stats_path: &Option<PathBuf>, run: &Run) -> Result<Vec<PathBuf>> {
     let identify = |path: &Path| -> Option<PathBuf> {
         let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file())
             || path.starts_with("/dev")
@@ -160,7 +159,7 @@ fn refuse_overwriting(job: &Job, stats_path: &Option<PathBuf>, run: &Run) -> Res
                 if let Location::Path(path) | Location::Followed(path) = location { identify(path) } else { None }
             })
             .collect();
-    let is_script = job.inputs.iter().any(|input| input.is_in_script);
+    let is_script = job.wording.is_script();
     let rows_flag = if is_script { "a sink" } else { "-o" };
     let others = [("--rejects", &job.rejects), ("--duplicates", &job.duplicates), ("--stats", stats_path)];
     let store =

@@ -5,7 +5,7 @@ use super::shared::{ProgramFlags, StepFlags};
 use super::{Outcome, execute};
 use crate::connect::Input;
 use crate::error::Result;
-use crate::plan::{Job, JobInput, Operation};
+use crate::spec::{InputSpec, Spec};
 use clap::{Args, Parser};
 use std::path::PathBuf;
 
@@ -39,13 +39,10 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn job(self, input: Input, output: Option<&ProgramFlags>) -> Result<Job> {
-        self.job.job(
-            vec![JobInput::new("input", input, self.inputs.options("input")?)],
-            Operation::Pass,
-            Default::default(),
-            output,
-        )
+    pub fn job(self, input: Input, output: Option<&ProgramFlags>) -> Result<Spec> {
+        let input = InputSpec::new("input", input, self.inputs.options("input")?);
+        let (spec, output) = self.job.spec(Default::default(), output)?;
+        spec.filter(input, output)
     }
 }
 

@@ -1,7 +1,10 @@
 //! Input options as flags: `--X` for every input, and in a join `--left-X` and `--right-X` for one.
 
-use crate::error::Result;
-use crate::plan::{INPUT_OPTIONS, InputOption, InputOptions};
+use super::wording::long_name;
+use crate::error::{Error, Result};
+use crate::message::Setting;
+use crate::options::{INPUT_OPTIONS, InputOption};
+use crate::spec::InputOptions;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 /// The input options as typed. `SIDED` adds the spellings for one side; `ALL` those beyond how to read.
@@ -9,12 +12,13 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 pub struct InputFlags<const SIDED: bool, const ALL: bool = true>(ArgMatches);
 
 fn offered(all: bool) -> impl Iterator<Item = &'static InputOption> {
-    let is_reading = |name| matches!(name, "format" | "encoding" | "delimiter" | "columns" | "record");
-    INPUT_OPTIONS.iter().filter(move |option| all || is_reading(option.name))
+    use Setting::*;
+    let is_reading = |setting| matches!(setting, Format | Encoding | Delimiter | Columns | Record);
+    INPUT_OPTIONS.iter().filter(move |option| all || is_reading(option.setting))
 }
 
 fn flag(option: &InputOption, prefix: &str) -> Arg {
-    let name = format!("{prefix}{}", option.name);
+    let name = format!("{prefix}{}", long_name(option.setting));
     let flag = Arg::new(name.clone()).long(name).help(option.help).hide(!prefix.is_empty());
     match option.value {
         "" => flag.num_args(0).default_missing_value("true").action(ArgAction::Set),
@@ -62,15 +66,13 @@ impl<const SIDED: bool, const ALL: bool> InputFlags<SIDED, ALL> {
     pub fn options_where(&self, role: &str, reaches: impl Fn(&InputOption) -> bool) -> Result<InputOptions> {
         let mut options = InputOptions::default();
         for option in offered(ALL) {
-            let spellings = SIDED
-                .then(|| format!("{role}-{}", option.name))
-                .into_iter()
-                .chain(reaches(option).then(|| option.name.to_string()));
-            let given = spellings.filter_map(|name| Some((self.0.get_many::<String>(&name)?, name))).next();
-            if let Some((mut values, name)) = given {
-                values
-                    .try_for_each(|value| (option.set)(&mut options, value))
-                    .map_err(|why| format!("--{name}: {why}"))?;
+            let (setting, name) = (option.setting, long_name(option.setting));
+            let own = SIDED.then(|| (format!("{role}-{name}"), setting.of(role)));
+            let mut spellings = own.into_iter().chain(reaches(option).then(|| (name, setting.into())));
+            let given = spellings.find_map(|(name, mention)| Some((self.0.get_many::<String>(&name)?, mention)));
+            if let Some((mut values, mention)) = given {
+                let outcome = values.try_for_each(|value| (option.set)(&mut options, value));
+                outcome.map_err(|why| Error::bad_value(mention, why))?;
             }
         }
         Ok(options)
@@ -80,7 +82,7 @@ impl<const SIDED: bool, const ALL: bool> InputFlags<SIDED, ALL> {
 impl InputFlags<true, false> {
     /// Each option typed for one side (`left-`, `right-`) or for both (no prefix), with its value.
     pub fn typed(&self, prefix: &str) -> Vec<(String, String)> {
-        let names = offered(false).map(|option| format!("{prefix}{}", option.name));
+        let names = offered(false).map(|option| format!("{prefix}{}", long_name(option.setting)));
         names.filter_map(|name| Some((format!("--{name}"), self.0.get_one::<String>(&name)?.clone()))).collect()
     }
 }

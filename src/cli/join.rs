@@ -6,9 +6,9 @@ use super::{Outcome, execute};
 use crate::connect::Input;
 use crate::document::units;
 use crate::error::{Result, bail};
-use crate::expr::Expr;
 use crate::operator::join::{Choice, JoinType};
-use crate::plan::{Job, JobInput, JoinOptions, Operation, TableOptions};
+use crate::options;
+use crate::spec::{InputSpec, JoinOptions, Spec, TableOptions};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
 use std::path::PathBuf;
@@ -67,7 +67,7 @@ pub struct Flags {
     #[arg(long = "match", value_name = "PATTERN=SUBJECT")]
     pattern: Option<String>,
     /// Times at most this far apart; for spans, the gap between them
-    #[arg(long, value_name = "DURATION", value_parser = units::duration_us, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = window_us, allow_hyphen_values = true)]
     within: Option<i64>,
     /// Right time less left time lies in this range, as in -5s..1min
     #[arg(long, value_name = "A..B", value_parser = range_us, allow_hyphen_values = true)]
@@ -105,6 +105,11 @@ pub struct Flags {
     job: StepFlags,
 }
 
+fn window_us(text: &str) -> Result<i64, String> {
+    let is_distance = units::distance_m(text).is_ok();
+    units::duration_us(text).map_err(|why| if is_distance { why + "; use --near for a distance" } else { why })
+}
+
 fn range_us(text: &str) -> Result<[i64; 2], String> {
     let Some((least, most)) = text.split_once("..") else {
         bail!("write two durations with .. between them, as in -5s..1min")
@@ -123,7 +128,7 @@ fn names(text: &str) -> Result<[String; 2], String> {
 }
 
 impl Flags {
-    pub fn job(self, left: Input, right: Input, output: Option<&ProgramFlags>) -> Result<Job> {
+    pub fn job(self, left: Input, right: Input, output: Option<&ProgramFlags>) -> Result<Spec> {
         self.job_with(left, right, None, output)
     }
 
@@ -134,36 +139,29 @@ impl Flags {
         right: Input,
         table: Option<TableOptions>,
         output: Option<&ProgramFlags>,
-    ) -> Result<Job> {
-        let Self { on, pattern, near, inside, condition, once, names, .. } = self;
-        let condition = condition.as_deref().map(Expr::parse).transpose().map_err(|why| format!("--where: {why}"))?;
-        let (within_us, between_us, once_for_us) = (self.within, self.between, self.once_for);
-        let choice = self.nearest.or(self.asof.then_some(Choice::AsOf));
-        let join_type = self.join_type.unwrap_or(if table.is_some() { JoinType::Left } else { JoinType::Inner });
-        let join = JoinOptions {
-            on,
-            pattern,
-            within_us,
-            between_us,
-            near,
-            inside,
-            condition,
-            choice,
-            join_type,
-            once,
-            once_for_us,
-            names,
+    ) -> Result<Spec> {
+        let mut join = JoinOptions {
+            within_us: self.within,
+            between_us: self.between,
+            inside: self.inside,
+            condition: self.condition.as_deref().map(options::condition).transpose()?,
+            choice: self.nearest.or(self.asof.then_some(Choice::AsOf)),
+            join_type: self.join_type.unwrap_or(if table.is_some() { JoinType::Left } else { JoinType::Inner }),
+            once: self.once.as_deref().map_or(Ok(Vec::new()), options::once)?,
+            once_for_us: self.once_for,
+            names: self.names,
+            ..JoinOptions::default()
         };
+        join.keys = self.on.iter().map(|text| options::keys(text, &join)).collect::<Result<Vec<_>>>()?.concat();
+        join.pattern = self.pattern.map(|text| options::pattern(&text, &join)).transpose()?;
+        join.near = self.near.map(|text| options::distance(&text, &join)).transpose()?;
         let right_options =
             self.inputs.options_where("right", |option| table.is_none() || option.reaches_table(join.uses_time()))?;
-        let mut inputs = vec![
-            JobInput::new("left", left, self.inputs.options("left")?),
-            JobInput::new("right", right, right_options),
-        ];
-        if table.is_some() {
-            inputs[1].make_table(&join)?;
-        }
-        self.job.job(inputs, Operation::Join(join), table.unwrap_or_default(), output)
+        let inputs =
+            [InputSpec::new("left", left, self.inputs.options("left")?), InputSpec::new("right", right, right_options)];
+        let is_enriched = table.is_some();
+        let (spec, output) = self.job.spec(table.unwrap_or_default(), output)?;
+        if is_enriched { spec.enrich(inputs, join, output) } else { spec.join(inputs, join, output) }
     }
 }
 

@@ -16,14 +16,18 @@ mod serve;
 mod shared;
 mod staleness;
 mod state;
+#[cfg(test)]
+mod tests;
 mod usage;
 mod warehouse;
+pub mod wording;
 
-use crate::error::{Cause, Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use wording::FLAGS;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -116,12 +120,13 @@ pub fn main() -> ExitCode {
         Ok(command) => command,
         Err(error) => return usage::refuse(error),
     };
+    let wording = if matches!(command, Command::Run(_)) { crate::sql::wording(FLAGS) } else { FLAGS };
     match run(command) {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,
         Ok(Outcome::Lossy) => ExitCode::from(1),
-        Err(error) if error.cause == Cause::OutputClosed => ExitCode::SUCCESS,
+        Err(error) if *error.kind() == ErrorKind::OutputClosed => ExitCode::SUCCESS,
         Err(error) => {
-            console::fail(&error);
+            console::fail(&error.worded(wording));
             ExitCode::from(2)
         }
     }

@@ -1,13 +1,14 @@
 //! `docjoin patterns`
 
 use super::inputs::InputFlags;
-use super::shared::LARGEST_DOCUMENT_BYTES;
+use super::wording::FLAGS;
 use super::{Outcome, console, execute};
 use crate::connect::Input;
 use crate::document::equality::Case;
 use crate::document::units;
 use crate::error::{Error, Result, bail};
 use crate::runtime::Cut;
+use crate::spec::Tuning;
 use crate::survey::{self, Invocation, Settings, Survey, lines, terminal};
 use clap::Args;
 use std::io::{BufWriter, IsTerminal, Write, stdin, stdout};
@@ -51,7 +52,7 @@ impl Arguments {
         let case = if self.ignore_case { Case::Fold } else { Case::Exact };
         let surveys = self.survey(case)?;
         let (mut out, is_terminal) = (BufWriter::new(stdout().lock()), stdout().is_terminal());
-        let mut notes: Vec<String> = surveys.iter().flat_map(Survey::notes).collect();
+        let mut notes: Vec<String> = surveys.iter().flat_map(Survey::notes).map(|note| FLAGS.word(note)).collect();
         let written = if let ([left, right], [left_path, right_path]) = (&surveys[..], &self.paths[..]) {
             let invocation = self.invocation([left_path.clone(), right_path.clone()])?;
             let suggestions = survey::suggest([left, right], case, &invocation);
@@ -66,7 +67,7 @@ impl Arguments {
         };
         let written = written.and_then(|()| out.flush());
         // After the tables, where they have not scrolled out of sight.
-        surveys.iter().flat_map(Survey::warnings).for_each(|warning| console::say("warning", &warning));
+        surveys.iter().flat_map(Survey::warnings).for_each(|warning| console::say("warning", &FLAGS.word(warning)));
         notes.iter().for_each(|note| console::say("note", note));
         written.map_err(|error| Error::io("stdout", &error))?;
         let mut sampled = surveys.iter().map(|survey| &survey.sampled);
@@ -80,8 +81,8 @@ impl Arguments {
 
     fn survey(&self, case: Case) -> Result<Vec<Survey>> {
         let max_document_bytes = self.max_document.unwrap_or(DEFAULT_DOCUMENT_BYTES);
-        if max_document_bytes > LARGEST_DOCUMENT_BYTES {
-            bail!("--max-document is at most {}", units::size_text(LARGEST_DOCUMENT_BYTES));
+        if max_document_bytes > Tuning::LARGEST_DOCUMENT_BYTES {
+            bail!("--max-document is at most {}", units::size_text(Tuning::LARGEST_DOCUMENT_BYTES));
         }
         let inputs: Vec<Input> = self.paths.iter().map(Input::path).collect();
         if let ([_], Some((flag, _))) = (&inputs[..], self.inputs.typed("right-").first()) {

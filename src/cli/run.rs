@@ -58,7 +58,7 @@ impl Flags {
         let (program, warehouse) = program.unzip();
         let (output, shapes_output) = (self.job.output(program)?, self.job.shapes_output());
         let has_target = output.target.is_some();
-        let mut job = self.job.job(self.table.options(), program)?;
+        let mut job = self.job.spec(self.table.options(), program)?;
         job.zone = self.timezone;
         warehouse.iter().for_each(|warehouse| warehouse.adopt(&mut job));
         let compiled = script.compile(job, output)?;

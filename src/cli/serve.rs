@@ -1,8 +1,8 @@
 //! `--serve`, around a run.
 
 use crate::error::Result;
-use crate::plan::Job;
 use crate::runtime::{Observer, Run};
+use crate::spec::Spec;
 use crate::warehouse::Warehouse;
 
 #[cfg(feature = "dashboard")]
@@ -10,7 +10,7 @@ pub struct Served(Option<crate::dashboard::Dashboard>);
 
 #[cfg(feature = "dashboard")]
 impl Served {
-    pub fn start(address: Option<&str>, job: &Job, run: &mut Run, warehouse: Option<&Warehouse>) -> Result<Self> {
+    pub fn start(address: Option<&str>, job: &Spec, run: &mut Run, warehouse: Option<&Warehouse>) -> Result<Self> {
         let updater = warehouse.map(|warehouse| warehouse.updater.clone());
         let dashboard =
             address.map(|address| crate::dashboard::Dashboard::start(address, job, run, updater)).transpose()?;
@@ -37,7 +37,7 @@ pub struct Served;
 
 #[cfg(not(feature = "dashboard"))]
 impl Served {
-    pub fn start(address: Option<&str>, _: &Job, _: &mut Run, _: Option<&Warehouse>) -> Result<Self> {
+    pub fn start(address: Option<&str>, _: &Spec, _: &mut Run, _: Option<&Warehouse>) -> Result<Self> {
         let lacks = "this docjoin was built without --serve; build it again with --features dashboard";
         address.map_or(Ok(Self), |_| Err(crate::Error::new(lacks)))
     }

@@ -2,16 +2,12 @@
 
 use crate::document::equality::Case;
 use crate::document::units;
-use crate::error::{Result, bail};
-use crate::expr::{Expr, Item};
+use crate::error::Result;
 use crate::format::Format;
-use crate::plan::{Edge, Job, JobInput, Operation, OutputOptions, Select, Step, TableOptions, Tuning};
+use crate::options;
+use crate::spec::{OutputOptions, Select, Spec, TableOptions, Tuning};
 use clap::Args;
 use std::path::PathBuf;
-
-/// Packed values have 28 bits for the length of a name.
-pub(super) const LARGEST_DOCUMENT_BYTES: usize = 255 << 20;
-pub(super) const BLOCK_BYTES: usize = 256 << 10;
 
 /// The flags of a job of one step.
 #[derive(Debug, Args)]
@@ -123,38 +119,18 @@ pub struct ProgramFlags {
 }
 
 impl StepFlags {
-    pub fn job(
-        self,
-        inputs: Vec<JobInput>,
-        operation: Operation,
-        table: TableOptions,
-        program: Option<&ProgramFlags>,
-    ) -> Result<Job> {
-        let explain = |select: &str, why: String| match select.split(',').any(|item| item.trim_end().ends_with('*')) {
-            true => "--select has no *; a whole document is left or right, or in a filter '. AS name'".into(),
-            false => format!("--select: {why}"),
-        };
-        let items = self
-            .select
-            .as_deref()
-            .map(|select| Item::parse_list(select).map_err(|why| explain(select, why)))
-            .transpose()?;
-        let output =
-            OutputOptions { select: items.map_or(Select::Documents, Select::Fields), ..self.job.output(program)? };
-        let edges = inputs.iter().enumerate().map(|(number, input)| Edge::of_input(number, &input.options)).collect();
-        Ok(Job {
-            inputs,
-            steps: vec![Step { operation, edges, output: Some(output) }],
-            ..self.job.job(table, program)?
-        })
+    /// A job with no inputs or steps yet, and its output.
+    pub fn spec(self, table: TableOptions, program: Option<&ProgramFlags>) -> Result<(Spec, OutputOptions)> {
+        let select = self.select.as_deref().map_or(Ok(Select::Documents), options::fields)?;
+        let output = OutputOptions { select, ..self.job.output(program)? };
+        Ok((self.job.spec(table, program)?, output))
     }
 }
 
 impl JobFlags {
     /// Where the rows go, and in what form.
     pub fn output(&self, program: Option<&ProgramFlags>) -> Result<OutputOptions> {
-        let key = program.and_then(|program| program.output_key.as_deref()).map(Expr::parse).transpose();
-        let key = key.map_err(|why| format!("--output-key: {why}"))?;
+        let key = program.and_then(|program| program.output_key.as_deref()).map(options::output_key).transpose()?;
         let output = OutputOptions::new(program.and_then(|program| program.output.clone()), self.to, key)?;
         Ok(OutputOptions { csv_raw: self.csv_raw, ..output })
     }
@@ -164,16 +140,14 @@ impl JobFlags {
     }
 
     /// A job with no inputs or steps yet.
-    pub fn job(self, table: TableOptions, program: Option<&ProgramFlags>) -> Result<Job> {
-        if self.max_document > LARGEST_DOCUMENT_BYTES || self.block_size > Some(64 << 20) {
-            bail!("--max-document is at most {}, and --block-size 64 MiB", units::size_text(LARGEST_DOCUMENT_BYTES));
-        }
-        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    pub fn spec(self, table: TableOptions, program: Option<&ProgramFlags>) -> Result<Spec> {
+        let usual = Tuning::default();
         let Self { array: arrays, rejects, duplicates, strict, .. } = self;
-        Ok(Job {
+        Ok(Spec {
             inputs: Vec::new(),
             steps: Vec::new(),
-            identity: program.map_or("", |program| program.state.identity()).into(),
+            release_identity: program.map(|program| program.state.identity().into()),
+            wording: super::wording::FLAGS,
             cluster: program.map_or(Ok(None), |program| program.cluster.options())?,
             state: program.and_then(|program| program.state.options()),
             table: TableOptions { memory_bytes: self.memory.unwrap_or(table.memory_bytes), ..table },
@@ -183,8 +157,8 @@ impl JobFlags {
             rejects,
             duplicates,
             tuning: Tuning {
-                threads: self.threads.map_or(cores, usize::from),
-                block_bytes: self.block_size.unwrap_or(BLOCK_BYTES),
+                threads: self.threads.map_or(usual.threads, usize::from),
+                block_bytes: self.block_size.unwrap_or(usual.block_bytes),
                 max_document_bytes: self.max_document,
                 by_shape: !self.no_shapes,
                 patience: std::time::Duration::from_micros(self.retry_for as u64),

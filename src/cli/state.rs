@@ -2,7 +2,7 @@
 
 use crate::connect::url;
 use crate::document::units;
-use crate::plan::StateOptions;
+use crate::spec::StateOptions;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use std::path::PathBuf;

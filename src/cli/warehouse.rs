@@ -3,8 +3,8 @@
 use super::{console, join};
 use crate::connect::url;
 use crate::error::{Error, Result};
-use crate::plan::{Job, StateOptions};
 use crate::schedule::{INHERITANCES, Inheritance, PARTITIONINGS, POLICIES, Partitioning, Policy, Settings};
+use crate::spec::{Spec, StateOptions};
 use crate::warehouse::Warehouse;
 use crate::warehouse::catalog::Table;
 use crate::warehouse::store::Address;
@@ -43,7 +43,7 @@ impl WarehouseFlags {
     }
 
     /// Makes the store the home of the job's checkpoints.
-    pub fn adopt(&self, job: &mut Job) {
+    pub fn adopt(&self, job: &mut Spec) {
         if let Some(location) = &self.warehouse {
             let own = || StateOptions { folder: std::env::temp_dir(), every: None, warehouse: None };
             job.state.get_or_insert_with(own).warehouse = Some(url::redacted(location));
@@ -52,7 +52,7 @@ impl WarehouseFlags {
 }
 
 impl Wanted<'_> {
-    pub fn open(&self, job: &Job) -> Result<Option<Warehouse>> {
+    pub fn open(&self, job: &Spec) -> Result<Option<Warehouse>> {
         let (Some(location), Some(state)) = (&self.flags.warehouse, &job.state) else { return Ok(None) };
         std::fs::create_dir_all(&state.folder).map_err(|error| Error::io(state.folder.display(), &error))?;
         let usual = Settings::default();
@@ -63,7 +63,8 @@ impl Wanted<'_> {
             inheritance: self.flags.inherit.unwrap_or(usual.inheritance),
         };
         let address = Address { location: location.clone(), schema: None, patience: job.tuning.patience };
-        let warehouse = Warehouse::open(&address, self.tables, settings, &job.identity, 0)?;
+        let warehouse =
+            Warehouse::open(&address, self.tables, settings, job.release_identity.as_deref().unwrap_or_default(), 0)?;
         warehouse.notes.iter().for_each(|note| console::say("note", note));
         Ok(Some(warehouse))
     }
@@ -73,8 +74,11 @@ impl Wanted<'_> {
 pub fn finish<T>(warehouse: Option<Warehouse>, outcome: Result<T>) -> Result<T> {
     let Some(mut warehouse) = warehouse else { return outcome };
     let in_own_words = |error: Error| {
-        let message = error.message.replace("remove the --state folder", "give the job another --warehouse");
-        Error { message, ..error }
+        let message = error.clone().worded(crate::sql::wording(super::wording::FLAGS)).to_string();
+        Error::of(
+            error.kind().clone(),
+            message.replace("remove the --state folder", "give the job another --warehouse"),
+        )
     };
     warehouse.finish().and(outcome.map_err(in_own_words))
 }

@@ -5,7 +5,7 @@
 
 use super::name;
 use crate::error::{Error, Result, bail};
-use crate::plan::ClusterOptions;
+use crate::spec::ClusterOptions;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -10,7 +10,7 @@ use super::link::MESSAGE_CHANNEL;
 use super::message::{Body, Message, Packet};
 use super::network::Network;
 use crate::error::{Error, Result};
-use crate::plan::ClusterOptions;
+use crate::spec::ClusterOptions;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;

@@ -30,7 +30,7 @@ pub struct Message {
     /// Its offset in its partition; without partitions, its number.
     pub offset: u64,
     /// Why it is rejected without being scanned, such as being empty.
-    pub flaw: Option<String>,
+    pub flaw: Option<crate::message::Message>,
 }
 
 /// What a block from a broker has beside its bytes.
@@ -57,7 +57,7 @@ impl Messages {
         range: Range<usize>,
         origin: Origin,
         (partition, offset): (Option<u32>, u64),
-        flaw: Option<String>,
+        flaw: Option<crate::message::Message>,
     ) {
         self.all.push(Message { range, origin_at: self.origins.bytes.len(), partition, offset, flaw });
         self.origins.open(b"", Kind::Object);

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 /// Where a job reads documents from.
 #[derive(Debug, Clone)]
-pub struct Input(Vec<Location>);
+pub struct Input(pub(super) Vec<Location>);
 
 /// The size assumed for a collection: larger than any file, so that a join stores the other side.
 pub const UNKNOWN_BYTES: u64 = 1 << 56;

@@ -14,6 +14,7 @@ mod pipe;
 mod position;
 mod read;
 mod share;
+mod stored;
 mod stream;
 pub mod url;
 
@@ -26,3 +27,4 @@ pub use part::{Part, origin};
 pub use position::SourcePosition;
 pub use read::read;
 pub use share::Share;
+pub use stored::StoredPath;

@@ -2,7 +2,7 @@
 
 use super::input::stdin_file;
 use super::{Location, Part, ReadSettings, pipe};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::Positioned;
 use crate::format::{self, Compression, Format};
 use std::fs::File;
@@ -129,8 +129,11 @@ pub(super) fn decode(
     format::refuse_foreign(&peeked.head).map_err(refuse)?;
     let format = format.or(Format::of_file(name));
     if format.unwrap_or_else(|| format::sniff(&peeked.head)) != Format::Bson {
-        let encoding =
-            if encoding.is_some() { encoding } else { format::sniff_encoding(&peeked.head).map_err(refuse)? };
+        let encoding = if encoding.is_some() {
+            encoding
+        } else {
+            format::sniff_encoding(&peeked.head).map_err(|why| Error::of(ErrorKind::Input, why).about(name))?
+        };
         // UTF-8 passes as it is, so that a bad byte rejects its document instead of being replaced.
         if let Some(encoding) = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8) {
             let text = format::Transcoder::new(encoding, peeked.whole());

@@ -1,7 +1,7 @@
 //! A bounded buffer of what the job has reported since the server last looked.
 
 use super::cells::excerpt;
-use crate::format::{Fault, Reason};
+use crate::format::Reason;
 use crate::runtime::{Locator, Progress, Samples, Snapshot};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -46,9 +46,9 @@ pub struct Reject {
 }
 
 impl Reject {
-    pub fn new(locator: &Locator, fault: &Fault, raw: &[u8]) -> Self {
+    pub fn new(locator: &Locator, reason: Reason, message: &str, raw: &[u8]) -> Self {
         let raw = raw[..raw.len().min(RAW_BYTES)].into();
-        Self { locator: locator.clone(), reason: fault.reason, message: excerpt(&fault.message, RAW_BYTES), raw }
+        Self { locator: locator.clone(), reason, message: excerpt(message, RAW_BYTES), raw }
     }
 }
 

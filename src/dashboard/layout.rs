@@ -4,7 +4,8 @@ use super::cells::RowReader;
 use crate::connect::url;
 use crate::document::geometry::Space;
 use crate::operator::Operator;
-use crate::plan::{Feed, Job, Node, Plan, Port};
+use crate::plan::{Node, Plan, Port};
+use crate::spec::{Feed, Spec};
 
 pub struct Layout {
     pub inputs: Vec<Input>,
@@ -46,7 +47,7 @@ fn title(node: &Node) -> String {
 }
 
 impl Layout {
-    pub fn new(job: &Job, plan: &Plan) -> Self {
+    pub fn new(job: &Spec, plan: &Plan) -> Self {
         let inputs = job.inputs.iter().map(|input| Input {
             role: input.role.clone(),
             name: input.input.name(),

@@ -15,10 +15,10 @@ mod server;
 mod state;
 mod stored;
 
-use crate::error::{Cause, Error, Result};
-use crate::format::Fault;
-use crate::plan::Job;
+use crate::error::{Error, Result};
+use crate::format::Reason;
 use crate::runtime::{Locator, Observer, Progress, Run, Snapshot, Stats};
+use crate::spec::Spec;
 use crate::warehouse::Updater;
 use inbox::{Ending, Reject, SharedInbox};
 use layout::Layout;
@@ -34,7 +34,7 @@ pub struct Dashboard {
 
 impl Dashboard {
     /// `address` is `[HOST:]PORT`.
-    pub fn start(address: &str, job: &Job, run: &mut Run, updater: Option<Arc<Updater>>) -> Result<Self> {
+    pub fn start(address: &str, job: &Spec, run: &mut Run, updater: Option<Arc<Updater>>) -> Result<Self> {
         let (listener, hosts) = address::listen(address)?;
         let failed = |error| Error::io(format!("--serve {address}"), &error);
         let url = format!("http://{}/", listener.local_addr().map_err(failed)?);
@@ -54,7 +54,7 @@ impl Dashboard {
     pub fn finish(self, error: Option<&Error>) {
         self.inbox.lock().ending = Some(match error {
             None => Ending::Finished,
-            Some(error) if error.cause == Cause::Fault => Ending::Failed(error.message.clone()),
+            Some(error) if error.is_fault() => Ending::Failed(error.to_string()),
             Some(_) => Ending::Stopped,
         });
         // The job's outcome stands, whatever became of the server.
@@ -95,8 +95,8 @@ impl Observer for Watcher<'_> {
         self.inbox.lock().add_snapshot(snapshot);
     }
 
-    fn rejected(&mut self, locator: &Locator, fault: &Fault, raw: &[u8]) {
-        let reject = Reject::new(locator, fault, raw);
+    fn rejected(&mut self, locator: &Locator, reason: Reason, message: &str, raw: &[u8]) {
+        let reject = Reject::new(locator, reason, message, raw);
         self.inbox.lock().rejects.push(reject);
     }
 }

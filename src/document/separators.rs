@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 type Digits = SmallVec<[u8; 32]>;
 
 /// What stands before a number's fraction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DecimalMark {
     Point,
     Comma,

@@ -48,9 +48,9 @@ pub fn offset_us(text: &str) -> Result<i64, String> {
     };
     let Some(unit_us) = time_unit_us(&unit) else {
         match unit.as_str() {
-            "m" => bail!("'m' is only ever metres; write {number}min for minutes, or use --near for a distance"),
+            "m" => bail!("'m' is only ever metres; write {number}min for minutes"),
             "" => bail!("a duration needs a unit, such as {number}s or {number}min"),
-            _ if scale(&DISTANCES, &unit).is_some() => bail!("'{text}' is a distance; use --near for that"),
+            _ if scale(&DISTANCES, &unit).is_some() => bail!("'{text}' is a distance, not a duration"),
             _ if unit.contains(|c: char| c.is_ascii_digit()) => bail!("write '{text}' in one unit, such as 90min"),
             _ => bail!("'{unit}' is not a unit of time; use ms, s, min, h or d"),
         }
@@ -81,7 +81,7 @@ pub fn distance_m(text: &str) -> Result<f64, String> {
         Some(unit_m) => Ok(count * unit_m),
         None if unit.is_empty() => bail!("a distance needs a unit, such as {number}m or {number}km"),
         None if time_unit_us(&unit).is_some() => {
-            bail!("'{text}' is a duration; use --within for time, and m, km, mi or nmi here")
+            bail!("'{text}' is a duration; use m, km, mi or nmi here")
         }
         None => bail!("'{unit}' is not a unit of distance; use m, km, mi or nmi"),
     }

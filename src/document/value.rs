@@ -252,11 +252,18 @@ impl<'a> Iterator for Members<'a> {
 }
 
 /// A value that may have been computed, and so may own its bytes.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Datum<'a> {
     Borrowed(Value<'a>),
     Word(Kind, [u8; 8]),
     Owned(Kind, Box<[u8]>),
+}
+
+/// By its bytes, whoever owns them.
+impl PartialEq for Datum<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.value() == other.value()
+    }
 }
 
 impl Serialize for Datum<'_> {

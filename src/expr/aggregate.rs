@@ -1,8 +1,9 @@
 //! Calls over many rows: aggregates, and functions with `OVER`.
 
 use super::{At, Expr};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Function {
     Count,
     CountDistinct,
@@ -61,7 +62,7 @@ impl Function {
 }
 
 /// How far back from a row its frame goes; `None` is to the first row.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Frame {
     /// It also has the later rows of the same time.
     RangeUs(Option<i64>),
@@ -69,25 +70,26 @@ pub enum Frame {
 }
 
 /// `K` is an expression, and once planned a slot.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SortKey<K> {
     pub key: K,
     pub descends: bool,
     pub nulls_first: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Over {
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey<Expr>>,
     pub frame: Option<Frame>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub function: Function,
     /// `COUNT(*)` has none. A `FILTER` has made the first null where it fails.
     pub arguments: Vec<Expr>,
     pub over: Option<Over>,
+    #[serde(skip)]
     pub at: At,
 }

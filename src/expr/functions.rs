@@ -39,6 +39,23 @@ impl std::fmt::Debug for Function {
     }
 }
 
+/// Under this name, serde does not try to borrow it from its input.
+pub type FunctionRef = &'static Function;
+
+pub(super) mod by_name {
+    use super::FunctionRef;
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(function: &FunctionRef, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(function.name())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<FunctionRef, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        super::find(&name).ok_or_else(|| de::Error::custom(format!("there is no function {name}()")))
+    }
+}
+
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
         self.names == other.names

@@ -27,9 +27,10 @@ pub use path::{At, Fact, Path, Root, Step};
 pub use scope::Scope;
 
 use crate::document::{Datum, Value};
+use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Expr {
     Literal(Datum<'static>),
     Path(Path),
@@ -45,7 +46,7 @@ pub enum Expr {
     Across(Box<Call>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Op {
     And,
     Or,
@@ -53,7 +54,7 @@ pub enum Op {
     /// The first argument equals any of the others: `=` and `IN`.
     Equal,
     /// `<` or `>`; with the flag, `<=` or `>=`.
-    Compare(Ordering, bool),
+    Compare(#[serde(with = "Order")] Ordering, bool),
     Between,
     /// With the flag, ignoring case.
     Like(bool),
@@ -62,9 +63,17 @@ pub enum Op {
     Arithmetic(u8),
     /// Condition, result, condition, result, …, then the result otherwise.
     Case,
-    Call(&'static functions::Function),
+    Call(#[serde(with = "functions::by_name")] functions::FunctionRef),
     /// A source's path, read as the column of this number. Planning puts it in.
     Read(usize),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Ordering")]
+enum Order {
+    Less,
+    Equal,
+    Greater,
 }
 
 impl Op {
@@ -203,7 +212,7 @@ impl Expr {
 }
 
 /// An item of a select list.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     pub expr: Expr,
     pub alias: Option<String>,

@@ -2,9 +2,10 @@
 
 use super::Expr;
 use crate::document::Want;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub enum Root {
     #[default]
     Document,
@@ -16,7 +17,7 @@ pub enum Root {
 }
 
 /// What is known of a row beside its fields. Of a side that a row lacks, each is missing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fact {
     Time,
     Present,
@@ -42,7 +43,7 @@ impl fmt::Debug for At {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     Name(String),
     Index(usize),
@@ -54,7 +55,7 @@ pub enum Step {
     Fact(Fact),
 }
 
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Path {
     pub root: Root,
     pub steps: Vec<Step>,
@@ -62,11 +63,12 @@ pub struct Path {
     pub record_steps: usize,
     /// The end among the job's shortcuts that it passes, and how many steps lead there.
     pub shortcut: Option<(u8, usize)>,
+    #[serde(skip)]
     pub at: At,
 }
 
 /// Brackets that hold an expression.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Computed {
     pub expr: Expr,
     /// Only the data tells, as between `v[n]` and `items[active]`.

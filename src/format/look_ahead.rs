@@ -4,6 +4,7 @@ use super::parents::{FieldLocation, Later};
 use super::scanner::Scan;
 use super::{Ending, Fault, Found, Frame, Receiver};
 use crate::document::units::size_text;
+use crate::message::{Message, Setting, message};
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ impl Receiver for Discard<'_> {
         self.has_stopped.set(self.has_stopped.get() || fault.fatal);
     }
 
-    fn note(&mut self, _: String) {}
+    fn note(&mut self, _: Message) {}
 }
 
 impl Scan<'_> {
@@ -61,11 +62,13 @@ impl Scan<'_> {
         let cause = match () {
             // The main scan will report the fault.
             _ if has_stopped.get() || is_last => None,
-            _ if is_past_limit => Some(format!(
-                "within {} after them; to look further, raise --max-document",
-                size_text(reading.max_document_bytes)
+            _ if is_past_limit => Some(message!(
+                "within ",
+                size_text(reading.max_document_bytes),
+                " after them; to look further, raise ",
+                Setting::MaxDocument
             )),
-            _ if self.is_overdue => Some(format!("in the {}s that they waited for it", PATIENCE.as_secs())),
+            _ if self.is_overdue => Some(message!("in the ", PATIENCE.as_secs(), "s that they waited for it")),
             _ => return None,
         };
         for field in parents.lacking.iter().filter(|field| field.find_later(&later, depth) == FieldLocation::Unknown) {
@@ -74,7 +77,7 @@ impl Scan<'_> {
                 None => "$parent is cut short".into(),
             };
             if let Some(cause) = &cause {
-                self.receiver.note(format!("{what} for some records: it did not come before them, nor {cause}"));
+                self.receiver.note(message!("{what} for some records: it did not come before them, nor ", cause));
             }
         }
         later.iter_mut().for_each(|rest| rest.is_complete = true);

@@ -31,6 +31,7 @@ pub use transcode::Transcoder;
 
 use crate::document::{Reached, Value};
 use crate::error::{bail, suggestion};
+use crate::message::{Message, Setting, message};
 use scanner::Scan;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -148,22 +149,25 @@ type Context<'a> = Option<&'a xml::Frame>;
 enum Flaw {
     /// The bytes end before it does.
     Incomplete,
-    Malformed(usize, String),
-    Limit(usize, String),
+    Malformed(usize, Message),
+    Limit(usize, Message),
 }
 
 impl Flaw {
     fn too_deep(at: usize) -> Self {
-        Self::Limit(at, format!("nested deeper than the limit of {} levels", crate::document::MAX_DEPTH))
+        Self::Limit(at, message!("nested deeper than the limit of ", crate::document::MAX_DEPTH, " levels"))
     }
 
     fn too_large(max_bytes: usize) -> Self {
         let limit = crate::document::units::size_text(max_bytes);
-        Self::Limit(0, format!("the document is larger than the limit of {limit}; see --max-document"))
+        Self::Limit(0, message!("the document is larger than the limit of {limit}; see ", Setting::MaxDocument))
     }
 
     fn not_utf8(at: usize) -> Self {
-        Self::Malformed(at, "the text is not UTF-8; name its encoding, such as --encoding windows-1252".into())
+        Self::Malformed(
+            at,
+            message!("the text is not UTF-8; name its encoding, such as ", Setting::Encoding.with("windows-1252")),
+        )
     }
 }
 

@@ -26,7 +26,6 @@ pub struct Reading {
     pub columns: Option<Vec<String>>,
     /// `--decimal` was given, so a CSV file's own values need not show it.
     pub has_decimal_mark: bool,
-    pub front_end: crate::front_end::FrontEnd,
     pub max_document_bytes: usize,
     pub by_shape: bool,
 }

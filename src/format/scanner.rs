@@ -7,6 +7,7 @@ use super::parents::Parents;
 use super::shape::{Packer, Shapes};
 use super::{Anchor, Context, Flaw, Found, Frame, Reading};
 use crate::document::{Reached, Value};
+use crate::message::{Message, message};
 use std::ops::Range;
 
 /// What follows the bytes given to a scan.
@@ -43,7 +44,7 @@ pub struct Fault {
     pub range: Range<usize>,
     pub truncated: bool,
     pub reason: Reason,
-    pub message: String,
+    pub message: Message,
     /// There is no safe place to go on from.
     pub fatal: bool,
 }
@@ -51,7 +52,7 @@ pub struct Fault {
 pub trait Receiver {
     fn document(&mut self, found: &Found);
     fn fault(&mut self, fault: Fault);
-    fn note(&mut self, message: String);
+    fn note(&mut self, message: Message);
 }
 
 /// One thread's buffers and learnt shapes, for one [`Reading`].
@@ -160,10 +161,10 @@ impl<'a> Scan<'a> {
             Flaw::Malformed(at, _) | Flaw::Limit(at, _) => (self.at + at).min(self.bytes.len()),
         };
         let message = match flaw {
-            Flaw::Incomplete => (Reason::Malformed, format!("the input is cut short inside {within}")),
+            Flaw::Incomplete => (Reason::Malformed, message!("the input is cut short inside {within}")),
             _ => {
                 let (reason, cause) = describe(flaw);
-                (reason, format!("{cause}; there is no safe place to go on from inside {within}"))
+                (reason, message!(cause, "; there is no safe place to go on from inside {within}"))
             }
         };
         self.receiver.fault(Fault {
@@ -184,7 +185,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn describe(flaw: Flaw) -> (Reason, String) {
+fn describe(flaw: Flaw) -> (Reason, Message) {
     match flaw {
         Flaw::Incomplete => (Reason::Malformed, "the document is cut short".into()),
         Flaw::Malformed(_, message) => (Reason::Malformed, message),

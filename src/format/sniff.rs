@@ -2,6 +2,7 @@
 
 use super::{BYTE_ORDER_MARK, Format, bson};
 use crate::error::bail;
+use crate::message::{Message, Setting, message};
 use encoding_rs::Encoding;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,7 +66,7 @@ fn utf16_order(head: &[u8]) -> Option<&'static Encoding> {
 }
 
 /// The encoding that a byte-order mark or an XML declaration sets.
-pub fn sniff_encoding(head: &[u8]) -> Result<Option<&'static Encoding>, String> {
+pub fn sniff_encoding(head: &[u8]) -> Result<Option<&'static Encoding>, Message> {
     if let Some(encoding) = utf16_order(head).or(head.starts_with(BYTE_ORDER_MARK).then_some(encoding_rs::UTF_8)) {
         return Ok(Some(encoding));
     }
@@ -78,7 +79,7 @@ pub fn sniff_encoding(head: &[u8]) -> Result<Option<&'static Encoding>, String> 
     match Encoding::for_label_no_replacement(label.as_bytes()) {
         // The declaration was just read as single bytes, whatever it claims.
         Some(encoding) => Ok(Some(encoding.output_encoding())),
-        None => bail!("the XML declares the unknown encoding '{label}'; name another with --encoding"),
+        None => Err(message!("the XML declares the unknown encoding '{label}'; name another with ", Setting::Encoding)),
     }
 }
 

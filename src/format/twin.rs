@@ -16,6 +16,7 @@ use super::{
 };
 use super::{bson, csv, discover, json, xml};
 use crate::document::{Value, Want};
+use crate::message::Message;
 use fastrand::Rng;
 use std::ops::Range;
 
@@ -26,7 +27,7 @@ const NAMES: [&str; 5] = ["a", "b", "c", "r", "features"];
 enum Event {
     Document { range: Range<usize>, raw: Vec<u8>, packed: Vec<u8>, parents: Vec<u8> },
     Fault(Fault),
-    Note(String),
+    Note(Message),
 }
 
 /// Events, with their ranges counted from the input's start.
@@ -52,7 +53,7 @@ impl Receiver for Log {
         self.events.push(Event::Fault(Fault { range: self.offset + fault.range.start..self.offset + end, ..fault }));
     }
 
-    fn note(&mut self, message: String) {
+    fn note(&mut self, message: Message) {
         self.events.push(Event::Note(message));
     }
 }
@@ -199,7 +200,7 @@ impl Receiver for Writers {
 
     fn fault(&mut self, _: Fault) {}
 
-    fn note(&mut self, _: String) {}
+    fn note(&mut self, _: Message) {}
 }
 
 #[track_caller]

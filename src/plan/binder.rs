@@ -1,110 +1,30 @@
 //! Binds expressions over a step's rows to the slots of its sides.
 
+use super::Dissector;
 use super::dissector::Slot;
-use super::{Dissector, Operation};
-use crate::error::{bail, suggestion};
-use crate::expr::{Expr, Fact, Path, Root, Step};
-use crate::operator::join::LEFT;
-
-/// Which documents an expression reads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reads {
-    Nothing,
-    One(usize),
-    /// Both sides, or the row as a whole.
-    Both,
-}
+use crate::expr::Expr;
+use crate::spec::{Operation, Reads, SideNames};
 
 pub(super) struct Binder<'p> {
     pub sides: &'p mut [Dissector],
-    /// What each side is called in the output; none where the rows are the input's.
-    pub names: Vec<String>,
-    /// Whether rows have only a left document, whose paths then need no `left.`.
-    pub left_only: bool,
+    pub names: SideNames,
 }
 
 impl<'p> Binder<'p> {
     pub fn new(operation: &Operation, sides: &'p mut [Dissector]) -> Self {
-        let (names, left_only) = match operation {
-            Operation::Pass | Operation::Limit(_) => return Self { sides, names: Vec::new(), left_only: true },
-            Operation::Join(join) => (join.names.clone(), !join.join_type.writes_pairs()),
-            _ => (None, false),
-        };
-        Self { sides, names: names.unwrap_or(["left".into(), "right".into()]).into(), left_only }
+        Self { sides, names: SideNames::of(operation) }
     }
 
     pub fn side(&mut self, side: usize) -> &mut Dissector {
         &mut self.sides[side]
     }
 
-    /// The side that a path names first.
-    pub fn side_of(&self, path: &Path) -> Option<usize> {
-        let name = path.first_name().filter(|_| !self.names.is_empty())?;
-        self.names
-            .iter()
-            .position(|known| known == name)
-            .or(["left", "right"].iter().position(|known| known.eq_ignore_ascii_case(name)))
-    }
-
-    /// `in_row` says whether the expression is over a finished row, and not a candidate pair.
-    pub fn reads(&self, expr: &Expr, in_row: bool) -> Result<Reads, String> {
-        let left_only = self.left_only && (in_row || self.names.is_empty());
-        expr.paths().into_iter().try_fold(Reads::Nothing, |reads, path| {
-            let side = match self.side_of(path) {
-                None if let Root::Fact(fact) = path.root
-                    && (fact == Fact::Time || !self.names.is_empty()) =>
-                {
-                    return Ok(Reads::Both);
-                }
-                Some(side) if side != LEFT && left_only => {
-                    bail!("a semi or anti join's rows have no right document, so {path} is never there")
-                }
-                Some(side) => side,
-                None if left_only => LEFT,
-                None => {
-                    let slip = suggestion(path.first_name().unwrap_or_default(), self.names.iter().map(String::as_str));
-                    bail!("say whose {path} is: {}.{path} or {}.{path}{slip}", self.names[0], self.names[1])
-                }
-            };
-            Ok(if reads == Reads::Nothing || reads == Reads::One(side) { Reads::One(side) } else { Reads::Both })
-        })
-    }
-
-    /// Takes each index that names a side, as in `left.v[right.n]`, out of its path, where it would go unseen.
-    pub fn with_sided_indexes(&self, mut expr: Expr) -> Expr {
-        let Expr::Path(path) = &expr else {
-            expr.parts_mut()
-                .iter_mut()
-                .for_each(|part| *part = self.with_sided_indexes(std::mem::replace(part, Expr::NULL)));
-            return expr;
-        };
-        let is_sided = |inner: &&Path| inner.steps.len() > 1 && self.side_of(inner).is_some();
-        if !path.with_index_paths()[1..].iter().any(is_sided) {
-            return expr;
-        }
-        let (start, rest) = path.split_at_computed();
-        rest.iter().fold(Expr::Path(start), |list, step| match step {
-            Step::Computed(computed)
-                if !matches!(list, Expr::Path(_)) || computed.expr.paths().iter().any(is_sided) =>
-            {
-                list.indexed(self.with_sided_indexes(computed.expr.clone()), computed)
-            }
-            _ => list.follow(std::slice::from_ref(step)),
-        })
-    }
-
-    /// An expression that reads one side, as that side's document sees it.
-    pub fn unqualified(&self, mut expr: Expr) -> Expr {
-        expr.paths_mut().into_iter().filter(|path| self.side_of(path).is_some()).for_each(Path::unqualify);
-        expr
-    }
-
     /// Moves each largest part that reads one side into a slot of that side.
     pub fn bind(&mut self, expr: Expr, in_row: bool) -> Result<Expr, String> {
-        let expr = self.with_sided_indexes(expr);
-        Ok(match (self.reads(&expr, in_row)?, expr) {
+        let expr = self.names.with_sided_indexes(expr);
+        Ok(match (self.names.reads(&expr, in_row)?, expr) {
             (Reads::One(side), expr) => {
-                let expr = self.unqualified(expr);
+                let expr = self.names.unqualified(expr);
                 self.side(side).selected.extend(in_row.then(|| expr.clone()));
                 Expr::Slot { side, index: self.side(side).add(Slot::Value(expr)) }
             }

@@ -5,15 +5,16 @@
 
 use super::binder::Binder;
 use super::dissector::Slot;
-use super::{Consumer, Dissector, Feed, Job, Node, Operation, Plan, Port, Source, Step, join, needs, source};
+use super::{Consumer, Dissector, Node, Plan, Port, Source, join, needs, source};
 use crate::document::geometry::Space;
 use crate::document::time::shared_zone;
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::expr::{Expr, Root, Scope, SortKey};
 use crate::operator::Operator;
 use crate::operator::join::{LEFT, RIGHT};
 use crate::operator::window::{Aggregate, Analytic, Grouping, Ordering};
 use crate::render::{Piece, View};
+use crate::spec::{Feed, Operation, Spec, Step};
 
 fn slots(side: &mut Dissector, values: &[Expr]) -> Vec<usize> {
     values.iter().map(|value| side.add(Slot::Value(value.clone()))).collect()
@@ -34,11 +35,8 @@ fn analytic(side: &mut Dissector, call: &Analytic<Expr>) -> Analytic {
 }
 
 /// Gives the step's sides all that the step itself needs.
-fn node(job: &Job, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
+fn node(job: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
     let mut binder = Binder::new(&step.operation, sides);
-    if matches!(&binder.names[..], [left, right] if left == right) {
-        bail!("--names needs two different names");
-    }
     let (mut once, side) = (None, binder.side(LEFT));
     let operator = match &step.operation {
         Operation::Pass | Operation::Union => Operator::Pass,
@@ -90,7 +88,8 @@ fn reads_times(node: &Node) -> bool {
 }
 
 impl Plan {
-    pub fn compile(job: &Job) -> Result<Self> {
+    pub fn compile(job: &Spec) -> Result<Self> {
+        job.tuning.check()?;
         let space = if job.inputs.iter().any(|input| input.options.planar) { Space::Plane } else { Space::Globe };
         let zone = shared_zone(job.session_zone());
         let blank = || Dissector::new(Scope { space, case: job.case, zone, ..Scope::EMPTY });

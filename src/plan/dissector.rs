@@ -12,7 +12,7 @@ use crate::document::separators::DecimalMark;
 use crate::document::time::Span;
 use crate::document::{Builder, Datum, Kind, Value, pack, pack_opaque};
 use crate::expr::{Expr, Path, Scope};
-use crate::front_end::FrontEnd;
+use crate::message::Message;
 use crate::operator::filter::{Schema, Tolerances};
 use crate::pattern;
 use crate::render::{Encoding, Field, Fragment, Original};
@@ -83,7 +83,6 @@ pub struct Dissector {
     /// The paths whose values must be numbers, times or the like.
     pub columns: Vec<Column>,
     pub decimal: Option<DecimalMark>,
-    pub front_end: FrontEnd,
     /// Whether the run must outlast any one document.
     pub is_followed: bool,
 }
@@ -128,7 +127,6 @@ impl Dissector {
             watched: Vec::new(),
             columns: Vec::new(),
             decimal: None,
-            front_end: FrontEnd::default(),
             is_followed: false,
         }
     }
@@ -188,7 +186,7 @@ impl Dissector {
 
     /// Returns whether the record can match anything.
     #[inline(always)]
-    fn write_slots(&self, out: &mut Builder, scope: &Scope, original: Option<&Original>) -> Result<bool, String> {
+    fn write_slots(&self, out: &mut Builder, scope: &Scope, original: Option<&Original>) -> Result<bool, Message> {
         let mut can_match = true;
         for slot in &self.slots {
             match slot {
@@ -253,7 +251,7 @@ impl<'d> Recorder<'d> {
         scope: &Scope,
         (span, place): (Span, Place),
         original: Option<&Original>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Message> {
         let (Self { dissector, places, hashes }, record_at) = (self, out.bytes.len());
         let is_dropped = dissector.selection.as_ref().is_some_and(|selection| !selection.holds(scope));
         if is_dropped && !dissector.has_successors {
@@ -298,7 +296,7 @@ pub(super) fn has_one_hash(key: Value) -> bool {
 
 /// Extends each of `hashes` by each of the key's items. A null key leaves none.
 #[inline(always)]
-fn hash_key(key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), String> {
+fn hash_key(key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), Message> {
     match &mut hashes[..] {
         [only] if has_one_hash(key) => *only = mix(*only, equality::hash(key, case)),
         _ => *hashes = combinations(key, case, hashes)?,
@@ -306,7 +304,7 @@ fn hash_key(key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), String>
     Ok(())
 }
 
-fn combinations(key: Value, case: Case, hashes: &[u64]) -> Result<Vec<u64>, String> {
+fn combinations(key: Value, case: Case, hashes: &[u64]) -> Result<Vec<u64>, Message> {
     let mut items = Vec::new();
     key.each_item(|item| items.extend(equality::hashes(item, case).filter(|_| !item.is_null())));
     items.sort_unstable();

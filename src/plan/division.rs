@@ -1,6 +1,6 @@
 //! How a cluster divides a job: who reads each input, and which shard each record goes to.
 
-use super::{Feed, Job, Node, Operation, Plan, Port};
+use super::{Node, Plan, Port};
 use crate::connect::Location;
 use crate::connect::broker::Protocol;
 use crate::document::equality::{self, Case, mix};
@@ -10,6 +10,7 @@ use crate::expr::{Expr, Fact};
 use crate::operator::Operator;
 use crate::operator::join::{Conditions, JoinType, LEFT, Near, RIGHT};
 use crate::render::Encoding;
+use crate::spec::{Feed, Operation, Spec};
 use crate::state::Grid;
 
 /// A cell's width in radii. A wider one has fewer records near its border, and spreads a crowd less evenly.
@@ -105,7 +106,7 @@ pub struct Division {
     pub routes: Vec<Route>,
 }
 
-fn readers(job: &Job, plan: &Plan, input: usize, locations: &[Location]) -> Result<Readers> {
+fn readers(job: &Spec, plan: &Plan, input: usize, locations: &[Location]) -> Result<Readers> {
     if let Some(pipe) = locations.iter().find(|location| location.is_pipe() || matches!(location, Location::Stdin)) {
         bail!(
             "{} can be read by one process only, so a cluster cannot divide it; give files that all can see, or Kafka",
@@ -180,7 +181,7 @@ fn common_partition(operation: &Operation, operator: &Operator) -> Vec<usize> {
 
 impl Division {
     /// Also has records carry their sequence where that tells them apart.
-    pub fn new(job: &Job, plan: &mut Plan, locations: &[Vec<Location>]) -> Result<Self> {
+    pub fn new(job: &Spec, plan: &mut Plan, locations: &[Vec<Location>]) -> Result<Self> {
         if job.outputs().any(|output| output.stored.is_some()) {
             bail!(
                 "a --warehouse, in SQLite or PostgreSQL, has one writer, so a cluster cannot divide it; have the cluster write to Kafka or files, and load those"

@@ -1,28 +1,30 @@
 //! `--explain`: the plan in words.
 
-use super::{Division, Feed, Job, JobInput, Node, Plan, Port, Readers, Route, Source};
+use super::{Division, Node, Plan, Port, Readers, Route, Source};
 use crate::connect::url;
 use crate::document::units::{duration_text, size_text};
 use crate::expr::Expr;
+use crate::message::{Setting, Wording, message};
 use crate::operator::Operator;
 use crate::operator::filter::Tolerances;
 use crate::operator::join::{Choice, Conditions, LEFT, Near};
 use crate::operator::window::{Grouping, Ordering, Release, Window};
+use crate::spec::{Feed, InputSpec, Spec};
 use crate::state::Structure;
 
 /// `readings` says of each input what its format and records are.
-pub fn explain(job: &Job, plan: &Plan, readings: &[String], division: Option<&Division>) -> String {
+pub fn explain(job: &Spec, plan: &Plan, readings: &[String], division: Option<&Division>) -> String {
     let sources = plan
         .sources
         .iter()
         .zip(&job.inputs)
         .zip(readings)
-        .map(|((source, input), reading)| describe_source(source, input, reading));
+        .map(|((source, input), reading)| describe_source(source, input, reading, job.wording));
     let nodes = (0..plan.nodes.len()).map(|number| describe_node(job, plan, number));
     sources.chain(nodes).chain(division.map(|division| describe_division(job, plan, division))).collect()
 }
 
-fn describe_division(job: &Job, plan: &Plan, division: &Division) -> String {
+fn describe_division(job: &Spec, plan: &Plan, division: &Division) -> String {
     let one_owner = |why: &str| format!("one owner, rank 0: {why}");
     let mut lines = Vec::new();
     for ((input, source), readers) in job.inputs.iter().zip(&plan.sources).zip(&division.readers) {
@@ -42,7 +44,7 @@ fn describe_division(job: &Job, plan: &Plan, division: &Division) -> String {
             lines.push(("  dedup".into(), if dedup.keys > 0 { "divided by key".into() } else { chain() }));
         }
     }
-    let (is_script, sides) = (job.inputs.iter().any(|input| input.is_in_script), ["left", "right"]);
+    let (is_script, sides) = (job.wording.is_script(), ["left", "right"]);
     for (number, route) in division.routes.iter().enumerate() {
         let flags_label = if plan.nodes[number].conditions().is_some() { "join" } else { "rows" };
         lines.push((
@@ -82,7 +84,7 @@ fn paths<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> String {
     names.join(", ")
 }
 
-fn describe_dedup(tolerances: &Tolerances, has_lateness: bool) -> (String, String) {
+fn describe_dedup(tolerances: &Tolerances, has_lateness: bool, wording: Wording) -> (String, String) {
     let Tolerances { keys, radius_m, window_us, .. } = *tolerances;
     let agreeing = listed([
         (keys > 0).then(|| format!("{keys} key(s)")),
@@ -90,21 +92,24 @@ fn describe_dedup(tolerances: &Tolerances, has_lateness: bool) -> (String, Strin
         window_us.map(|window_us| format!("time within {}", duration_text(window_us))),
     ]);
     let memory = match window_us {
-        Some(_) if has_lateness => "bounded by the window and the lateness",
-        Some(_) => "grows with the input; --lateness would bound it",
-        None => "grows with the input; a window and --lateness would bound it",
+        Some(_) if has_lateness => "bounded by the window and the lateness".into(),
+        Some(_) => message!("grows with the input; ", Setting::Lateness, " would bound it"),
+        None => message!("grows with the input; a window and ", Setting::Lateness, " would bound it"),
     };
-    (format!("{agreeing}; on {}", if radius_m.is_some() { "an R-tree" } else { "a hash index" }), memory.into())
+    (format!("{agreeing}; on {}", if radius_m.is_some() { "an R-tree" } else { "a hash index" }), wording.word(memory))
 }
 
-fn describe_source(source: &Source, input: &JobInput, reading: &str) -> String {
+fn describe_source(source: &Source, input: &InputSpec, reading: &str, wording: Wording) -> String {
     let (dissector, lateness_us) = (&source.dissector, source.rules.lateness_us);
-    let (dedup, memory) =
-        source.rules.dedup.map(|tolerances| describe_dedup(&tolerances, lateness_us.is_some())).unwrap_or_default();
+    let (dedup, memory) = source
+        .rules
+        .dedup
+        .map(|tolerances| describe_dedup(&tolerances, lateness_us.is_some(), wording))
+        .unwrap_or_default();
     let checks = listed([
-        dissector.keep.as_ref().map(|_| "--keep".into()),
-        dissector.require.first().map(|_| "--require".into()),
-        dissector.schema.as_ref().map(|_| "--schema".into()),
+        dissector.keep.as_ref().map(|_| wording.word(Setting::Keep)),
+        dissector.require.first().map(|_| wording.word(Setting::Require)),
+        dissector.schema.as_ref().map(|_| wording.word(Setting::Schema)),
         lateness_us.map(|lateness_us| format!("lateness {}", duration_text(lateness_us))),
         dissector.selection.as_ref().map(|_| "WHERE".into()),
     ]);
@@ -142,8 +147,8 @@ type Lines = Vec<(&'static str, String)>;
 
 const UNBOUNDED: &str = "grows with the input; a lateness on each source would bound it";
 
-fn describe_node(job: &Job, plan: &Plan, number: usize) -> String {
-    let (node, is_script) = (&plan.nodes[number], job.inputs.iter().any(|input| input.is_in_script));
+fn describe_node(job: &Spec, plan: &Plan, number: usize) -> String {
+    let (node, is_script) = (&plan.nodes[number], job.wording.is_script());
     let has_lateness = has_lateness(job, plan, Feed::Step(number));
     let (title, mut lines) = match &node.operator {
         Operator::Pass if node.feeds.len() > 1 => ("union".into(), Lines::new()),
@@ -153,7 +158,7 @@ fn describe_node(job: &Job, plan: &Plan, number: usize) -> String {
         Operator::Group(grouping) => ("group".into(), describe_grouping(grouping, has_lateness)),
         Operator::Order(ordering) => ("order".into(), describe_ordering(ordering, has_lateness)),
         Operator::Join(conditions) => {
-            let title = format!("join: {}", format!("{:?}", conditions.join_type).to_lowercase());
+            let title = format!("join: {}", conditions.join_type.name());
             (title, describe_join(job, plan, number, conditions, has_lateness))
         }
     };
@@ -174,7 +179,7 @@ fn describe_node(job: &Job, plan: &Plan, number: usize) -> String {
     };
     let Some((row, output)) = node.row.as_ref().zip(job.steps[number].output.as_ref()) else { return step };
     let target = output.target.as_ref().filter(|_| is_script).map(|target| url::redacted(&target.to_string_lossy()));
-    let once = node.once.as_ref().map(|once| describe_dedup(&once.tolerances, has_lateness));
+    let once = node.once.as_ref().map(|once| describe_dedup(&once.tolerances, has_lateness, job.wording));
     let lines = vec![
         ("to", target.unwrap_or_default()),
         ("fields", if row.alone { "the document".into() } else { row.names.join(", ") }),
@@ -184,7 +189,7 @@ fn describe_node(job: &Job, plan: &Plan, number: usize) -> String {
 }
 
 /// Whether every stream behind it has a watermark.
-fn has_lateness(job: &Job, plan: &Plan, feed: Feed) -> bool {
+fn has_lateness(job: &Spec, plan: &Plan, feed: Feed) -> bool {
     let mut bounded = Vec::<bool>::new();
     let is_bounded = |feed: &Feed, bounded: &[bool]| match *feed {
         Feed::Input(input) => job.inputs[input].is_table || plan.sources[input].rules.lateness_us.is_some(),
@@ -236,7 +241,7 @@ fn describe_ordering(ordering: &Ordering, has_lateness: bool) -> Lines {
     vec![("computes", functions.join(", ")), ("written", written.into()), ("memory", memory.into())]
 }
 
-fn describe_join(job: &Job, plan: &Plan, node: usize, conditions: &Conditions, has_lateness: bool) -> Lines {
+fn describe_join(job: &Spec, plan: &Plan, node: usize, conditions: &Conditions, has_lateness: bool) -> Lines {
     let keys = |side: usize| {
         let keys = plan.dissector(Port { node, side }).map(|side| paths(side.keys.iter().map(|key| &key.0)));
         keys.filter(|keys| !keys.is_empty()).unwrap_or("a computed key".into())
@@ -261,23 +266,19 @@ fn describe_join(job: &Job, plan: &Plan, node: usize, conditions: &Conditions, h
             .choice
             .map(|choice| if choice == Choice::AsOf { "the latest only" } else { "the nearest only" }.into()),
     ]);
-    let table_memory = plan.nodes[node].table.map(|_| {
-        format!(
-            "the table up to {}, and past that an index on disk or MongoDB's own; the stream is not held",
-            size_text(job.table.memory_bytes)
-        )
-    });
+    let unbounded = "holds an input until the other ends (of two files, the smaller)";
     let memory = match () {
-        () if let Some(table_memory) = &table_memory => table_memory,
+        () if plan.nodes[node].table.is_some() => {
+            let size = size_text(job.table.memory_bytes);
+            message!("the table up to {size}, and past that an index on disk or MongoDB's own; the stream is not held")
+        }
         () if has_lateness && conditions.bounds_time() && conditions.has_spans => {
-            "bounded by the spans, the window and the lateness"
+            "bounded by the spans, the window and the lateness".into()
         }
-        () if has_lateness && conditions.bounds_time() => "bounded by the window and the lateness",
-        () if has_lateness && conditions.keeps_latest_only() => "bounded by the number of keys and the lateness",
-        () if conditions.bounds_time() => {
-            "holds an input until the other ends (of two files, the smaller); --lateness on both would bound it"
-        }
-        () => "holds an input until the other ends (of two files, the smaller); --within and --lateness would bound it",
+        () if has_lateness && conditions.bounds_time() => "bounded by the window and the lateness".into(),
+        () if has_lateness && conditions.keeps_latest_only() => "bounded by the number of keys and the lateness".into(),
+        () if conditions.bounds_time() => message!("{unbounded}; ", Setting::Lateness, " on both would bound it"),
+        () => message!("{unbounded}; ", Setting::Within, " and ", Setting::Lateness, " would bound it"),
     };
-    vec![("conditions", checked), ("index", describe_index(conditions)), ("memory", memory.into())]
+    vec![("conditions", checked), ("index", describe_index(conditions)), ("memory", job.wording.word(memory))]
 }

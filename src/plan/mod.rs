@@ -1,4 +1,4 @@
-//! A [`Job`] is what was asked. It is compiled once to a [`Plan`]: what to take from each document, and the
+//! A [`Spec`](crate::spec::Spec) is compiled once to a [`Plan`]: what to take from each document, and the
 //! operators that those slots go through.
 
 mod binder;
@@ -7,8 +7,6 @@ mod dissect;
 mod dissector;
 mod division;
 mod explain;
-mod input;
-mod job;
 mod join;
 mod needs;
 mod output;
@@ -21,13 +19,8 @@ pub use dissect::{Background, Batch, Conventions, Dissection, Survey, Unreadable
 pub use dissector::{Dissector, Recorder, Shown};
 pub use division::{Division, Placing, Readers, Route, shard_of};
 pub use explain::explain;
-pub use input::{INPUT_OPTIONS, InputOption, InputOptions, switch};
-pub use job::{
-    ClusterOptions, Edge, Feed, Job, JobInput, JoinOptions, Operation, OutputOptions, Select, StateOptions, Step,
-    TableOptions, Tuning,
-};
 pub use rewrite::simplify;
-pub use source::{Source, check as check_input};
+pub use source::Source;
 
 use crate::expr::Expr;
 use crate::operator::Operator;
@@ -35,6 +28,7 @@ use crate::operator::filter::Tolerances;
 use crate::operator::join::Conditions;
 use crate::operator::window::{Release, Window};
 use crate::render::{RowShape, View};
+use crate::spec::Feed;
 
 /// One input of a node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +47,7 @@ pub struct Consumer {
     pub has_spans: bool,
 }
 
-/// `--once`: the values that rows must not repeat.
+/// The values that rows must not repeat.
 #[derive(Debug)]
 pub struct Once {
     pub values: Vec<Expr>,

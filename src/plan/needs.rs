@@ -4,7 +4,7 @@
 //! value. There the path becomes a [`Column`], since only the scan knows the input's format and zone, and the line.
 
 use super::dissector::Slot;
-use super::{Dissector, Feed, Job, Node, Plan, Port};
+use super::{Dissector, Node, Plan, Port};
 use crate::document::column::{Column, Need};
 use crate::document::order::Class;
 use crate::document::separators::DecimalMark;
@@ -16,6 +16,7 @@ use crate::operator::Operator;
 use crate::operator::join::{LEFT, RIGHT};
 use crate::operator::window::Aggregate;
 use crate::render::Piece;
+use crate::spec::{Feed, Spec};
 use foldhash::{HashMap, HashSet};
 
 /// A value that one step hands to the next.
@@ -313,7 +314,7 @@ impl Node {
 }
 
 /// Gives each source its columns, and has its expressions read through them.
-pub(super) fn trace(job: &Job, plan: &mut Plan) -> Result<(), String> {
+pub(super) fn trace(job: &Spec, plan: &mut Plan) -> Result<(), String> {
     let readers: Vec<TimeReader> = job.inputs.iter().map(|input| input.options.time_reader()).collect();
     let of_source = |(source, reader): (&super::Source, &TimeReader)| {
         let times = source.dissector.timing.iter().flat_map(|it| [&it.time, &it.from, &it.until]).flatten();

@@ -1,17 +1,18 @@
 //! Lays out the row that a step writes.
 
-use super::binder::{Binder, Reads};
+use super::binder::Binder;
 use super::dissector::Slot;
-use super::{OutputOptions, Select};
-use crate::error::bail;
+use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, Item, Path};
 use crate::format::Format;
 use crate::format::csv::write::Style;
+use crate::message::Setting;
 use crate::operator::join::LEFT;
 use crate::render::{Encoding, Field, Fragment, Piece, RowShape};
+use crate::spec::{OutputOptions, Reads, Select};
 
 impl Binder<'_> {
-    pub fn row(&mut self, output: &OutputOptions) -> Result<RowShape, String> {
+    pub fn row(&mut self, output: &OutputOptions) -> Result<RowShape> {
         let style = Style { delimiter: output.delimiter, raw: output.csv_raw };
         let encoding = match output.format {
             Format::Json => Encoding::Json,
@@ -22,7 +23,7 @@ impl Binder<'_> {
         };
         self.sides.iter_mut().for_each(|side| side.encoding = encoding);
         let key = output.key.clone().map(|key| self.bind(key, true)).transpose();
-        let key = key.map_err(|why| format!("--output-key: {why}"))?;
+        let key = key.map_err(|why| Error::bad_value(Setting::OutputKey, why))?;
         let mut row = RowShape {
             key,
             is_message: output.is_broker,
@@ -38,12 +39,12 @@ impl Binder<'_> {
                 items
                     .iter()
                     .try_for_each(|item| self.add_field(&mut row, item))
-                    .map_err(|why| format!("--select: {why}"))?;
+                    .map_err(|why| Error::bad_value(Setting::Select, why))?;
             }
             Select::Whole(value) => self.set_whole(&mut row, value.clone())?,
-            Select::Documents if self.left_only => self.set_whole(&mut row, document)?,
+            Select::Documents if self.names.left_only => self.set_whole(&mut row, document)?,
             Select::Documents => {
-                (row.names, row.is_pair) = (self.names.clone(), true);
+                (row.names, row.is_pair) = (self.names.all.clone(), true);
                 for (side, name) in row.names.iter().enumerate() {
                     let whole = Fragment::Fields(vec![Field::new(name.clone(), document.clone())]);
                     row.pieces.push(Piece::Slot { side, index: self.side(side).add(Slot::Fragment(whole)) });
@@ -56,9 +57,9 @@ impl Binder<'_> {
     fn set_whole(&mut self, row: &mut RowShape, value: Expr) -> Result<(), String> {
         let alone = |value: Expr| Fragment::Alone(Field::new(String::new(), value));
         row.alone = true;
-        row.pieces.push(match self.reads(&value, true)? {
+        row.pieces.push(match self.names.reads(&value, true)? {
             Reads::One(side) => {
-                let fragment = alone(self.unqualified(value));
+                let fragment = alone(self.names.unqualified(value));
                 Piece::Slot { side, index: self.side(side).add(Slot::Fragment(fragment)) }
             }
             _ => Piece::Computed(alone(self.bind(value, true)?)),
@@ -67,13 +68,13 @@ impl Binder<'_> {
     }
 
     fn add_field(&mut self, row: &mut RowShape, item: &Item) -> Result<(), String> {
-        let (name, expr) = (item.name().to_string(), self.with_sided_indexes(item.expr.clone()));
+        let (name, expr) = (item.name().to_string(), self.names.with_sided_indexes(item.expr.clone()));
         if row.names.contains(&name) {
             bail!("two fields are named {name}; rename one, as in '{} AS {name}_2'", item.text);
         }
         row.names.push(name.clone());
         let last_side = if let Some(Piece::Slot { side, .. }) = row.pieces.last() { Some(*side) } else { None };
-        let side = match self.reads(&expr, true)? {
+        let side = match self.names.reads(&expr, true)? {
             Reads::One(side) => side,
             Reads::Nothing => last_side.unwrap_or(LEFT),
             Reads::Both => {
@@ -85,7 +86,7 @@ impl Binder<'_> {
                 return Ok(());
             }
         };
-        let field = Field::new(name, self.unqualified(expr));
+        let field = Field::new(name, self.names.unqualified(expr));
         match self.side(side).slots.last_mut() {
             // Neighbours from one side share a fragment.
             Some(Slot::Fragment(Fragment::Fields(fields))) if last_side == Some(side) => fields.push(field),

@@ -7,7 +7,7 @@ use crate::document::geometry::Space;
 use crate::document::place::{Context, PlaceError, PlaceReader};
 use crate::expr::{Expr, Scope};
 use crate::format::{Format, Reading, Reason};
-use crate::front_end::FrontEnd;
+use crate::message::{Setting, message};
 
 /// A function can only give null for such a place, so these are looked at before any function is.
 #[derive(Debug, Default)]
@@ -16,7 +16,6 @@ pub struct Projections {
     paths: Vec<Expr>,
     /// Whether `--keep` reads one, so that its verdict cannot be trusted until they are looked at.
     pub decide_keeping: bool,
-    front_end: FrontEnd,
 }
 
 impl Dissector {
@@ -53,7 +52,7 @@ impl Projections {
             }
         }
         let decide_keeping = dissector.keep.as_ref().is_some_and(|keep| !keep.place_arguments().is_empty());
-        Self { paths, decide_keeping, front_end: dissector.front_end }
+        Self { paths, decide_keeping }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -63,16 +62,18 @@ impl Projections {
     pub fn check(&self, scope: &Scope, reader: &mut PlaceReader) -> Result<(), Refusal> {
         self.paths.iter().try_for_each(|path| {
             let projection = reader.projection(path.value(scope, &mut None), path.place_context(scope));
-            projection.map_or(Ok(()), |name| Err(self.refusal(path, PlaceError::Projection(name))))
+            projection.map_or(Ok(()), |name| Err(Self::refusal(path, PlaceError::Projection(name))))
         })
     }
 
-    pub fn refusal(&self, place: &Expr, error: PlaceError) -> Refusal {
-        let (place, planar) = (subject("place", place), self.front_end.switch("planar"));
+    pub fn refusal(place: &Expr, error: PlaceError) -> Refusal {
+        let place = subject("place", place);
         let message = match error {
-            PlaceError::Unreadable(why) => format!("{place} is unreadable: {why}"),
-            PlaceError::Projection(name) => format!(
-                "{place} is in {name}, which is not degrees of latitude and longitude; convert it to EPSG:4326, or if every input is in the same metres, add {planar}"
+            PlaceError::Unreadable(why) => message!(place, " is unreadable: ", why),
+            PlaceError::Projection(name) => message!(
+                place,
+                " is in {name}, which is not degrees of latitude and longitude; convert it to EPSG:4326, or if every input is in the same metres, add ",
+                Setting::Planar
             ),
         };
         (Reason::Place, message)

@@ -1,11 +1,10 @@
 //! Rewrites a job's steps into fewer that do less, with the same rows.
 
-use super::binder::{Binder, Reads};
-use super::{Edge, Feed, Job, Operation, Step};
 use crate::expr::{Expr, Root};
 use crate::operator::join::{JoinType, LEFT, RIGHT};
+use crate::spec::{Edge, Feed, Operation, Reads, SideNames, Spec, Step};
 
-pub fn simplify(job: &mut Job) {
+pub fn simplify(job: &mut Spec) {
     prune(job);
     push_selections_down(job);
     move_outputs_up(job);
@@ -22,7 +21,7 @@ fn readers(steps: &[Step], feed: Feed) -> usize {
 }
 
 /// Drops the steps and inputs that lead to no output.
-fn prune(job: &mut Job) {
+fn prune(job: &mut Spec) {
     for number in (0..job.steps.len()).rev() {
         if job.steps[number].output.is_none() && readers(&job.steps, Feed::Step(number)) == 0 {
             job.steps.remove(number);
@@ -47,8 +46,8 @@ fn prune(job: &mut Job) {
 
 /// Has a step drop early what its only reader would drop. Returns the condition if the step cannot.
 fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
-    let binder = Binder::new(&step.operation, &mut []);
-    let side = match binder.reads(&condition, false) {
+    let names = SideNames::of(&step.operation);
+    let side = match names.reads(&condition, false) {
         Ok(Reads::One(side)) => Some(side),
         _ => None,
     };
@@ -63,7 +62,7 @@ fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
     };
     let reads_row = condition.paths().iter().any(|path| matches!(path.root, Root::Fact(_)));
     match (&mut step.operation, side) {
-        (_, Some(side)) if may_drop_side => step.edges[side].selection.push(binder.unqualified(condition)),
+        (_, Some(side)) if may_drop_side => step.edges[side].selection.push(names.unqualified(condition)),
         (Operation::Join(join), _) if join.join_type == JoinType::Inner && join.choice.is_none() && !reads_row => {
             join.condition = Expr::all(join.condition.take().into_iter().chain([condition]).collect());
         }
@@ -72,7 +71,7 @@ fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
     None
 }
 
-fn push_selections_down(job: &mut Job) {
+fn push_selections_down(job: &mut Spec) {
     for (number, side) in (0..job.steps.len()).rev().flat_map(|number| [(number, LEFT), (number, RIGHT)]) {
         let Some(&Edge { feed: feed @ Feed::Step(earlier), .. }) = job.steps[number].edges.get(side) else { continue };
         if readers(&job.steps, feed) == 1 && job.steps[earlier].output.is_none() {
@@ -87,7 +86,7 @@ fn push_selections_down(job: &mut Job) {
 }
 
 /// A step that only writes another's rows leaves the writing to that one.
-fn move_outputs_up(job: &mut Job) {
+fn move_outputs_up(job: &mut Spec) {
     for number in 0..job.steps.len() {
         if let Step { operation: Operation::Pass, edges, .. } = &job.steps[number]
             && let [Edge { feed: Feed::Step(earlier), selection, .. }] = &edges[..]
@@ -102,7 +101,7 @@ fn move_outputs_up(job: &mut Job) {
 
 /// Gives a step of its own to an input that several steps read, so that it is read once; and to one whose rows
 /// get their final time only after the scan.
-fn share_inputs(job: &mut Job) {
+fn share_inputs(job: &mut Spec) {
     for (number, input) in job.inputs.iter().enumerate().rev().filter(|entry| !entry.1.is_table) {
         let is_stamped_late = input.options.arrival_time
             || input.options.from.is_some()

@@ -2,16 +2,18 @@
 
 use super::projections::Projections;
 use super::timing::Timing;
-use super::{Dissector, Job, JobInput, Operation, Port};
+use super::{Dissector, Port};
 use crate::document::geometry::Space;
 use crate::document::place::{Context, PlaceReader};
 use crate::document::time::shared_zone;
 use crate::document::{Kind, Shortcuts, Value};
-use crate::error::bail;
+use crate::error::{Error, Result};
 use crate::expr::{Expr, Path, Root, Scope, Step};
 use crate::format::{self, Discovery, Ending, Format, Landmarks, ParentField, Reading, RecordPath, Records};
+use crate::message::Setting;
 use crate::operator::filter::{Rules, Schema, Tolerances};
 use crate::render::Encoding;
+use crate::spec::Spec;
 
 #[derive(Debug)]
 pub struct Source {
@@ -22,7 +24,7 @@ pub struct Source {
     pub rules: Rules,
     /// All but what depends on the format.
     reading: Reading,
-    /// `--record`, if given.
+    /// The records' path, if the job names it.
     record: Option<RecordPath>,
     /// The record that a path such as `/Event/Title` names in XML.
     xml_record: Option<RecordPath>,
@@ -31,9 +33,8 @@ pub struct Source {
 }
 
 impl Source {
-    pub(super) fn compile(job: &Job, number: usize, port: Port) -> Result<Self, String> {
+    pub(super) fn compile(job: &Spec, number: usize, port: Port) -> Result<Self> {
         let input = &job.inputs[number];
-        check(job, input)?;
         let (options, reader) = (input.options.clone(), input.options.time_reader());
         let space = if options.planar { Space::Plane } else { Space::Globe };
         let (radius_m, window_us) = (options.dedup_radius_m, options.dedup_window_us);
@@ -47,11 +48,14 @@ impl Source {
             open_ended: options.latest_by.is_some(),
             reader: reader.clone(),
             lateness_us: options.lateness_us,
-            front_end: input.front_end(),
             max_ahead_us: options.max_ahead_us,
         });
-        let schema =
-            options.schema.as_deref().map(Schema::load).transpose().map_err(|why| format!("--schema: {why}"))?;
+        let schema = options
+            .schema
+            .as_deref()
+            .map(Schema::load)
+            .transpose()
+            .map_err(|why| Error::bad_value(Setting::Schema, why))?;
         let dissector = Dissector {
             keep: options.keep,
             require: options.require,
@@ -61,7 +65,6 @@ impl Source {
             dedup,
             dedup_keys: options.dedup_keys,
             decimal: options.decimal,
-            front_end: input.front_end(),
             is_followed: options.follow,
             ..Dissector::new(Scope { space, case: job.case, zone: shared_zone(&reader.zone), ..Scope::EMPTY })
         };
@@ -70,7 +73,6 @@ impl Source {
             forces_encoding: options.encoding.is_some(),
             delimiter: options.delimiter,
             columns: options.columns,
-            front_end: input.front_end(),
             has_decimal_mark: options.decimal.is_some(),
             max_document_bytes: job.tuning.max_document_bytes,
             by_shape: job.tuning.by_shape,
@@ -175,50 +177,6 @@ impl Source {
     }
 }
 
-/// Refuses options that would do nothing, or that need another.
-pub fn check(job: &Job, input: &JobInput) -> Result<(), String> {
-    let options = &input.options;
-    let timed = [
-        ("lateness", options.lateness_us.is_some()),
-        ("dedup-window", options.dedup_window_us.is_some()),
-        ("max-ahead", options.max_ahead_us.is_some()),
-        ("from", options.from.is_some()),
-        ("until", options.until.is_some()),
-        ("latest-by", options.latest_by.is_some()),
-        ("idle", options.idle_us.is_some()),
-    ];
-    let others = if input.is_in_script { std::slice::from_ref(input) } else { &job.inputs };
-    let option = |name: &str| input.front_end().name(name);
-    match timed.iter().find(|option| option.1) {
-        Some((name, _)) if !options.is_timed() => {
-            bail!("{} needs each document's time; name it with {}", option(name), input.path_flag("time"))
-        }
-        _ if options.time.is_some() && options.arrival_time => {
-            bail!("give {} or {}, not both", input.flag("time"), input.flag("arrival-time"))
-        }
-        _ if options.dedup_radius_m.is_some() && options.place.is_empty() => {
-            bail!("{} needs each document's place; name it with {}", option("dedup-radius"), input.path_flag("place"))
-        }
-        _ if options.prefer_last.is_some() && !others.iter().any(|input| input.options.dedups()) => {
-            let [prefer, key, radius, window] =
-                ["dedup-prefer", "dedup-key", "dedup-radius", "dedup-window"].map(option);
-            bail!("{prefer} needs {key}, {radius} or {window} to say what a duplicate is")
-        }
-        _ if options.refresh_us.is_some() && !others.iter().any(|input| input.is_table) => {
-            bail!("{} is for a table that a stream is enriched from", option("refresh"))
-        }
-        _ if options.latest_by.is_some()
-            && !job.steps.iter().any(|step| matches!(step.operation, Operation::Join(_))) =>
-        {
-            let [latest_by, key, prefer] = ["latest-by", "dedup-key", "dedup-prefer"].map(option);
-            bail!(
-                "{latest_by} is for a join's time conditions; for each key's last document, use {key} PATH {prefer} last"
-            )
-        }
-        _ => Ok(()),
-    }
-}
-
 /// A path without its indexes and conditions: whether it resolves tells of the data's shape, not its values.
 /// Of a document that is an array, the index is the shape.
 fn skeleton(path: &Path) -> Path {
@@ -239,7 +197,7 @@ fn skeletons<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Path> {
 }
 
 /// Settles what depends on all of a job's paths being known.
-pub(super) fn finish(job: &Job, sources: &mut [Source]) {
+pub(super) fn finish(job: &Spec, sources: &mut [Source]) {
     for source in sources.iter_mut() {
         let record = source.record.clone();
         let mut roots = Vec::new();
@@ -296,7 +254,7 @@ impl Dissector {
         shortcuts
     }
 
-    /// `--place .`
+    /// Whether the place is the whole document.
     pub fn is_own_place(&self) -> bool {
         matches!(&self.place[..], [Expr::Path(path)] if path.is_document())
     }

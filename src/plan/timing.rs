@@ -5,9 +5,9 @@ use crate::document::time::{self, FOREVER_US, Instants, Notation, Span, TimeFaul
 use crate::document::{Value, units};
 use crate::expr::{Expr, Scope};
 use crate::format::Reason;
-use crate::front_end::FrontEnd;
+use crate::message::{Message, Setting, message};
 
-pub(super) type Refusal = (Reason, String);
+pub(super) type Refusal = (Reason, Message);
 
 #[derive(Debug)]
 pub struct Timing {
@@ -20,7 +20,6 @@ pub struct Timing {
     pub reader: TimeReader,
     pub max_ahead_us: Option<i64>,
     pub lateness_us: Option<i64>,
-    pub front_end: FrontEnd,
 }
 
 impl Timing {
@@ -38,7 +37,7 @@ impl Timing {
     #[inline(always)]
     fn read(
         &self,
-        option: &str,
+        option: Setting,
         expr: &Option<Expr>,
         scope: &Scope,
         notation: Notation,
@@ -53,42 +52,42 @@ impl Timing {
     #[cold]
     fn unreadable(
         &self,
-        option: &str,
+        option: Setting,
         expr: &Expr,
         value: Value,
         fault: &TimeFault,
         scope: &Scope,
     ) -> Result<Option<Instants>, Refusal> {
-        if option != "time" && is_mark(value) {
+        if option != Setting::Time && is_mark(value) {
             scope.interpreter.inspect(|interpreter| interpreter.note_at(expr, Defect::Unreadable, value));
             return Ok(None);
         }
-        let [with_format, with_zone] =
-            ["time-format", "timezone"].map(|name| move |value: &str| self.front_end.option(name, value));
-        let subject = subject(&if option == "time" { option.into() } else { self.front_end.name(option) }, expr);
-        Err((Reason::Time, format!("{subject} is unreadable: {}", fault.explain(value, &with_format, &with_zone))))
+        let subject = if option == Setting::Time { subject("time", expr) } else { subject(option, expr) };
+        let why = fault.explain(value, &|format| Setting::TimeFormat.with(format).into());
+        Err((Reason::Time, message!(subject, " is unreadable: ", why)))
     }
 
     #[inline(always)]
     pub(super) fn span(&self, scope: &Scope, notation: Notation, now_us: i64) -> Result<(i64, Span), Refusal> {
-        let time_us = match (self.read("time", &self.time, scope, notation)?, &self.time) {
+        let time_us = match (self.read(Setting::Time, &self.time, scope, notation)?, &self.time) {
             (Some(instants), _) => instants.nearest_us(scope.interpreter.map_or(i64::MIN, |it| it.time_us())),
-            (None, Some(expr)) => return Err((Reason::Time, format!("{} is missing", subject("time", expr)))),
+            (None, Some(expr)) => return Err((Reason::Time, message!(subject("time", expr), " is missing"))),
             (None, None) => now_us,
         };
         if let Some(max_ahead_us) = self.max_ahead_us.filter(|max_ahead_us| time_us > now_us + max_ahead_us) {
-            let (time, limit) =
-                (time::to_text(time_us), self.front_end.option("max-ahead", &units::duration_text(max_ahead_us)));
-            return Err((Reason::Time, format!("the time {time} is further past the clock than {limit}")));
+            let (time, limit) = (time::to_text(time_us), Setting::MaxAhead.with(units::duration_text(max_ahead_us)));
+            return Err((Reason::Time, message!("the time {time} is further past the clock than ", limit)));
         }
-        let start_us = self.read("from", &self.from, scope, notation)?.map_or(time_us, |from| from.nearest_us(time_us));
+        let start_us =
+            self.read(Setting::From, &self.from, scope, notation)?.map_or(time_us, |from| from.nearest_us(time_us));
         let no_end_us = if self.until.is_some() || self.open_ended { FOREVER_US } else { start_us };
-        let end_us =
-            self.read("until", &self.until, scope, notation)?.map_or(no_end_us, |until| until.first_since_us(start_us));
+        let end_us = self
+            .read(Setting::Until, &self.until, scope, notation)?
+            .map_or(no_end_us, |until| until.first_since_us(start_us));
         if end_us < start_us {
             return Err((
                 Reason::Time,
-                format!("the span is backwards: from {} until {}", time::to_text(start_us), time::to_text(end_us)),
+                message!("the span is backwards: from ", time::to_text(start_us), " until ", time::to_text(end_us)),
             ));
         }
         Ok((time_us, Span { start_us, end_us }))
@@ -96,6 +95,6 @@ impl Timing {
 }
 
 #[cold]
-pub(super) fn subject(option: &str, expr: &Expr) -> String {
-    if let Expr::Path(path) = expr { format!("the {option} at {path}") } else { format!("the computed {option}") }
+pub(super) fn subject(what: impl Into<Message>, expr: &Expr) -> Message {
+    if let Expr::Path(path) = expr { message!("the ", what, " at {path}") } else { message!("the computed ", what) }
 }

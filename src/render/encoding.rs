@@ -1,10 +1,10 @@
 //! How each output format spells a field, a row and a file.
 
 use crate::document::{Kind, Padded, Value, pack};
-use crate::error::bail;
 use crate::expr::{Expr, Scope};
 use crate::format::xml::Bindings;
 use crate::format::{Format, Found, bson, csv, json, xml};
+use crate::message::{Message, Setting, message};
 use std::cell::OnceCell;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -157,7 +157,7 @@ impl Encoding {
         fragment: &Fragment,
         scope: &Scope,
         original: Option<&Original>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Message> {
         match fragment {
             Fragment::Alone(field) if field.is_document() => self.alone(out, scope.document, original),
             Fragment::Alone(field) => self.alone(out, field.expr.eval(scope).value(), None),
@@ -170,7 +170,7 @@ impl Encoding {
         }
     }
 
-    fn alone(self, out: &mut Vec<u8>, document: Value, original: Option<&Original>) -> Result<(), String> {
+    fn alone(self, out: &mut Vec<u8>, document: Value, original: Option<&Original>) -> Result<(), Message> {
         let copy = original.filter(|original| original.can_copy).map(|original| original.found);
         match (self, copy) {
             (Self::Json, Some(found)) => json::write::verbatim(out, found.raw),
@@ -182,7 +182,8 @@ impl Encoding {
                 bson::write::document(out, document)?
             }
             (Self::Bson, None) => {
-                bail!("only an object can be written as a BSON document; give it a name with --select '. AS value'")
+                let why = "only an object can be written as a BSON document; give it a name with ";
+                return Err(message!(why, Setting::Select.with(". AS value")));
             }
             (Self::Csv(style) | Self::CsvLeaves(style), _) => {
                 csv::write::flatten(out, &mut Vec::new(), document, style)
@@ -198,19 +199,25 @@ impl Encoding {
         name: &str,
         document: Value,
         original: Option<&Original>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Message> {
         match original.and_then(|original| Some((original, original.found.context?))) {
             Some((original, frame)) if original.can_copy => {
                 xml::write::copy_record(out, &xml::write::legal_name(name), original.found.raw, frame);
                 Ok(())
             }
-            Some((original, _)) => xml::write::element(out, name, document, original.bindings()),
-            None => xml::write::element(out, name, document, &Bindings::default()),
+            Some((original, _)) => xml::write::element(out, name, document, original.bindings()).map_err(Message::from),
+            None => xml::write::element(out, name, document, &Bindings::default()).map_err(Message::from),
         }
     }
 
     #[inline(always)]
-    fn field(self, out: &mut Vec<u8>, field: &Field, scope: &Scope, original: Option<&Original>) -> Result<(), String> {
+    fn field(
+        self,
+        out: &mut Vec<u8>,
+        field: &Field,
+        scope: &Scope,
+        original: Option<&Original>,
+    ) -> Result<(), Message> {
         let holder = &mut None;
         let copy =
             original.filter(|original| original.can_copy && field.is_document()).map(|original| original.found.raw);
@@ -232,7 +239,7 @@ impl Encoding {
         value: Value,
         copy: Option<&[u8]>,
         original: Option<&Original>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Message> {
         match (self, copy) {
             (Self::Xml, _) if field.is_document() => self.xml_document(out, &field.name, value, original)?,
             (Self::Xml, _) => {

@@ -15,9 +15,9 @@ pub use table::Table;
 use crate::document::record::{Record, TIMED};
 use crate::document::time::Span;
 use crate::document::{Datum, Members};
-use crate::error::bail;
 use crate::expr::{Expr, Scope};
 use crate::format::bson;
+use crate::message::{Message, Setting, message};
 
 /// How expressions see a pair of records.
 #[derive(Debug, Clone)]
@@ -72,12 +72,11 @@ pub struct RowShape {
     pub is_pair: bool,
 }
 
-fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), String> {
+fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), Message> {
     let (key, start) = (key.eval(scope), out.len());
     if key.value().is_null() {
-        bail!(
-            "--output-key is null for a row, and all such rows would replace each other; see --require and coalesce()"
-        );
+        let why = "is null for a row, and all such rows would replace each other";
+        return Err(message!(Setting::OutputKey, " {why}; see ", Setting::Require, " and coalesce()"));
     }
     out.extend([0; 4]);
     bson::write::element(out, b"_id", key.value())?;
@@ -87,7 +86,7 @@ fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), String>
 
 impl RowShape {
     #[inline(always)]
-    pub fn write(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), String> {
+    pub fn write(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), Message> {
         if self.is_message {
             return self.write_message(out, view, pair);
         }
@@ -98,7 +97,7 @@ impl RowShape {
     }
 
     #[inline(never)]
-    fn write_message(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), String> {
+    fn write_message(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), Message> {
         let scope = view.scope(pair);
         let key = self.key.as_ref().map_or(Datum::NULL, |key| key.eval(&scope));
         let start = message::start(out, key.value());
@@ -107,7 +106,7 @@ impl RowShape {
 
     /// The row alone, with no key or frame.
     #[inline(always)]
-    pub fn write_fields(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), String> {
+    pub fn write_fields(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), Message> {
         let (start, slots) = (out.len(), view.slots(pair));
         if !self.alone {
             self.encoding.start_row(out);
@@ -131,7 +130,7 @@ impl RowShape {
         fragment: &Fragment,
         view: &View,
         pair: [Option<Record>; 2],
-    ) -> Result<(), String> {
+    ) -> Result<(), Message> {
         self.encoding.fragment(out, fragment, &view.scope(pair), None)
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Encoding;
 use crate::document::{Kind, Members};
-use crate::error::bail;
 use crate::format::csv::write::Style;
+use crate::message::{Message, Setting, message};
 use crate::state::{Tape, keep};
 use std::collections::HashMap;
 
@@ -33,7 +33,7 @@ impl Table {
     }
 
     /// Notes the leaves of a side's first document. With no leaves, the side has ended without one.
-    pub fn introduce(&mut self, out: &mut Vec<u8>, side: usize, leaves: &[u8]) -> Result<(), String> {
+    pub fn introduce(&mut self, out: &mut Vec<u8>, side: usize, leaves: &[u8]) -> Result<(), Message> {
         if let Some((_, first)) = self.firsts.get_mut(side) {
             first.get_or_insert_with(|| leaves.into());
         }
@@ -59,7 +59,7 @@ impl Table {
         Some(())
     }
 
-    pub fn write(&mut self, out: &mut Vec<u8>, row: &[u8]) -> Result<(), String> {
+    pub fn write(&mut self, out: &mut Vec<u8>, row: &[u8]) -> Result<(), Message> {
         if self.columns.is_none() && self.waiting.is_empty() {
             self.find_columns(out, row);
         }
@@ -73,11 +73,17 @@ impl Table {
             match columns.get(name) {
                 Some(&column) if cells[column].is_empty() => cells[column] = cell.data,
                 Some(_) => {
-                    bail!("two fields of one row are both the CSV column {shown}; name the columns with --select")
+                    return Err(message!(
+                        "two fields of one row are both the CSV column {shown}; name the columns with ",
+                        Setting::Select
+                    ));
                 }
-                None => bail!(
-                    "the field {shown} is not among the CSV's columns, which are the first row's; name the columns with --select"
-                ),
+                None => {
+                    return Err(message!(
+                        "the field {shown} is not among the CSV's columns, which are the first row's; name the columns with ",
+                        Setting::Select
+                    ));
+                }
             }
         }
         let start = out.len();

@@ -12,7 +12,8 @@ use super::schedule::Schedule;
 use super::stream::Stream;
 use super::{Progress, Stats, TICK, pump};
 use crate::error::{Error, Result};
-use crate::plan::{Job, Plan, Port, Source};
+use crate::plan::{Plan, Port, Source};
+use crate::spec::Spec;
 use crate::state::{Disk, Spill};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -49,7 +50,7 @@ pub trait Downstream: Spiller {
 /// What all the parts of one run share.
 #[derive(Clone, Copy)]
 pub struct Context<'r> {
-    pub job: &'r Job,
+    pub job: &'r Spec,
     pub plan: &'r Plan,
     pub stop: &'r AtomicBool,
     /// Present under `--memory`.

@@ -9,11 +9,12 @@ use super::stream::Stream;
 use super::table::{self, Loaded};
 use crate::connect::{Location, Part};
 use crate::document::record::Record;
-use crate::error::{Cause, Result, bail};
+use crate::error::{Result, bail};
 use crate::format::{Fault, Format};
 use crate::lookup::{Listener, Lookups, Table};
+use crate::message::message;
 use crate::operator::join::{Conditions, RIGHT, Rows};
-use crate::plan::TableOptions;
+use crate::spec::TableOptions;
 use crate::state::{Store, Tape};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -60,7 +61,7 @@ impl Listener for Relay<'_, '_, '_, '_> {
     }
 
     fn unreadable(&mut self, crate::plan::Unreadable { path, count, example, .. }: &crate::plan::Unreadable) {
-        let example = || format!("{}: {example}", self.table.input.input.name());
+        let example = || message!(self.table.input.input.name(), ": ", example);
         self.emit.report.count_unreadable(self.table.source.number, path, *count, example);
     }
 
@@ -216,9 +217,7 @@ impl<'r> Enricher<'r> {
                 self.versions[0].iter().for_each(|_| report.note(&format!("{name} has changed, and is loaded anew")));
                 self.install(loaded, enriching)
             }
-            Err(error)
-                if error.cause == Cause::Fault && self.versions[0].is_some() && !self.context.job.tuning.strict =>
-            {
+            Err(error) if error.is_fault() && self.versions[0].is_some() && !self.context.job.tuning.strict => {
                 report.warn(&format!("{error}; the table stays as it was"));
                 Ok(())
             }

@@ -11,13 +11,15 @@ use crate::document::time::{self, Span};
 use crate::document::units::rough_duration_text;
 use crate::error::Result;
 use crate::format::{Fault, Format, Reason};
+use crate::message::{Setting, message};
 use crate::operator::filter::{Candidate, Dedup, Sieve, Verdict};
-use crate::plan::{Batch, JobInput, Source};
+use crate::plan::{Batch, Source};
+use crate::spec::InputSpec;
 use crate::state::{Disk, Spill, Tape, keep};
 use std::ops::Range;
 
 pub struct Judge<'r> {
-    pub input: &'r JobInput,
+    pub input: &'r InputSpec,
     pub source: &'r Source,
     pub sieve: Sieve,
     /// In a cluster, these find the duplicates instead of the sieve.
@@ -47,7 +49,7 @@ impl Spiller for Judge<'_> {
 }
 
 impl<'r> Judge<'r> {
-    pub fn new(input: &'r JobInput, source: &'r Source) -> Self {
+    pub fn new(input: &'r InputSpec, source: &'r Source) -> Self {
         let (sieve, counts) = (Sieve::new(source.rules.clone()), Counts::default());
         Self {
             input,
@@ -111,11 +113,11 @@ impl<'r> Judge<'r> {
 
     fn judge(&mut self, batch: &mut Batch, stretch: &mut Stretch, report: &mut Report) -> Result<()> {
         let (number, is_timed) = (self.source.number, self.source.dissector.timing.is_some());
-        batch.notes.iter().for_each(|note| report.note(&format!("{}: {note}", stretch.part.name)));
+        batch.notes.iter().for_each(|note| report.note(message!(&stretch.part.name, ": ", note)));
         report.off_globe(number, batch.off_globe.len(), || Locator::new(stretch, batch.off_globe[0]));
         for it in &batch.unreadable {
             report.count_unreadable(number, &it.path, it.count, || {
-                format!("{}: {}", Locator::new(stretch, it.at), it.example)
+                message!(Locator::new(stretch, it.at), ": ", &it.example)
             });
         }
         if let Some((first, range)) = batch.candidates.first().filter(|_| self.times == Times::NONE) {
@@ -179,9 +181,14 @@ impl<'r> Judge<'r> {
         let options = &self.input.options;
         let is_unaided = options.time.is_some() && options.time_format.is_none() && stretch.part.format == Format::Csv;
         if is_unaided && (25_569..73_051).contains(&(time_us / 1_000_000)) {
-            let [excel, seconds] = ["excel", "s"].map(|format| self.input.front_end().option("time-format", format));
+            let [excel, seconds] = ["excel", "s"].map(|format| Setting::TimeFormat.with(format));
             let (locator, time) = (Locator::new(stretch, at), time::to_text(time_us));
-            report.warn(&format!("{locator}: the time is read as {time}; for a spreadsheet's serial dates give {excel}, and for seconds {seconds}"));
+            report.warn(message!(
+                "{locator}: the time is read as {time}; for a spreadsheet's serial dates give ",
+                excel,
+                ", and for seconds ",
+                seconds
+            ));
         }
     }
 
@@ -243,11 +250,13 @@ impl<'r> Judge<'r> {
         };
         let (time, behind) =
             (time::to_text(candidate.span.end_us), rough_duration_text(watermark_us - candidate.span.end_us));
-        let message = format!(
-            "late: {time} is {behind} behind the watermark, which {leader} moved with the time {}; see {} and {}",
+        let message = message!(
+            "late: {time} is {behind} behind the watermark, which {leader} moved with the time ",
             time::to_text(greatest_us),
-            self.input.flag("lateness"),
-            self.input.flag("max-ahead"),
+            "; see ",
+            self.input.own(Setting::Lateness),
+            " and ",
+            self.input.own(Setting::MaxAhead),
         );
         let fault = Fault { range: range.clone(), truncated: false, reason: Reason::Late, message, fatal: false };
         report.reject(self.source.number, &Locator::new(stretch, range.start), &fault, &stretch.bytes[range.clone()])

@@ -10,7 +10,7 @@ use super::vault::Vault;
 use crate::connect::broker::Protocol;
 use crate::connect::{Acknowledgement, Location, Resuming, url};
 use crate::error::{Error, Result, bail};
-use crate::plan::{Job, StateOptions};
+use crate::spec::{Spec, StateOptions};
 use crate::state::Tape;
 use std::fs::File;
 use std::thread::JoinHandle;
@@ -74,7 +74,7 @@ pub(super) fn keep_stamps(stream: &Stream, tape: &mut Tape) -> Result<()> {
 }
 
 /// What a crash costs, where that is more than nothing.
-pub(super) fn promises(job: &Job, streams: &[Stream]) -> Vec<String> {
+pub(super) fn promises(job: &Spec, streams: &[Stream]) -> Vec<String> {
     let inputs = streams.iter().flat_map(|stream| &stream.locations).filter_map(|location| match location {
         _ if location.is_pipe() => Some(format!(
             "{} cannot be read again, so at most once: after a restart the rows written stay, and documents read since the last checkpoint are forgotten",
@@ -103,8 +103,12 @@ impl<'r> Keeper<'r> {
     pub fn new(context: Context<'r>, depot: Option<&'r dyn Depot>, report: &mut Report) -> Result<Self> {
         let open = |options: &StateOptions| match depot {
             Some(depot) => Ok(Home::Store(depot)),
-            None => Vault::open(options.folder.clone(), &context.job.identity, &mut |message| report.warn(message))
-                .map(Home::Folder),
+            None => Vault::open(
+                options.folder.clone(),
+                context.job.release_identity.as_deref().unwrap_or_default(),
+                &mut |message| report.warn(message),
+            )
+            .map(Home::Folder),
         };
         let vault = context.job.state.as_ref().map(open).transpose()?;
         Ok(Self { context, vault, pace: Pace::new(), committing: Committing::default() })

@@ -6,7 +6,8 @@ use super::schedule::Choice;
 use crate::connect::{Block, Plain, SourcePosition};
 use crate::error::{Error, Result};
 use crate::files::read_at;
-use crate::plan::{Batch, Job};
+use crate::plan::Batch;
+use crate::spec::Spec;
 use std::collections::VecDeque;
 use std::fs::File;
 
@@ -109,7 +110,7 @@ impl Drop for Closing<'_> {
 type Guard<'l> = MutexGuard<'l, Queues>;
 
 impl Lanes {
-    pub fn new(job: &Job, count: usize) -> Self {
+    pub fn new(job: &Spec, count: usize) -> Self {
         let queues = Queues { lanes: (0..count).map(|_| Lane::default()).collect(), ..Queues::default() };
         Self {
             queues: Mutex::new(queues),

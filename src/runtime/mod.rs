@@ -40,8 +40,9 @@ pub use {
 };
 
 use crate::connect::{Location, Output};
-use crate::error::{Cause, Result, bail};
-use crate::plan::{Division, Job, Plan};
+use crate::error::{ErrorKind, Result, bail};
+use crate::plan::{Division, Plan};
+use crate::spec::Spec;
 use crate::state::Disk;
 use engine::{Context, Downstream, Driver, Works};
 use graph::Graph;
@@ -56,7 +57,7 @@ const TICK: Duration = Duration::from_millis(20);
 
 /// A job that is ready to run.
 pub struct Run<'j> {
-    job: &'j Job,
+    job: &'j Spec,
     plan: Plan,
     /// Each input's files.
     locations: Vec<Vec<Location>>,
@@ -67,7 +68,7 @@ pub struct Run<'j> {
 }
 
 impl<'j> Run<'j> {
-    pub fn prepare(job: &'j Job) -> Result<Self> {
+    pub fn prepare(job: &'j Spec) -> Result<Self> {
         let mut plan = Plan::compile(job)?;
         let locations: Vec<_> =
             job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
@@ -174,7 +175,8 @@ impl<'j> Run<'j> {
         let outcome = started.and_then(|()| driver.drive(&mut works));
         let outcome = context.check_disk().and(outcome);
         // Rows and rejects that are final are written however the run ends. Only a checkpoint can undo a file's closing.
-        let is_stopped = outcome.as_ref().is_err_and(|error| job.state.is_none() || error.cause == Cause::Interrupted);
+        let is_stopped =
+            outcome.as_ref().is_err_and(|error| job.state.is_none() || *error.kind() == ErrorKind::Interrupted);
         let written = graph.finish(outcome.is_ok() || (self.is_live() && is_stopped), outcome.is_ok());
         watch::show(&mut graph, &streams, &mut report);
         let inputs = all_inputs(&streams, &graph);

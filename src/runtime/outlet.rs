@@ -10,6 +10,7 @@ use crate::document::record::{self, Record};
 use crate::document::time::Span;
 use crate::document::{Builder, Datum};
 use crate::error::{Error, Result};
+use crate::message::message;
 use crate::operator::filter::{Dedup, ENDED_US};
 use crate::operator::join::Rows;
 use crate::plan::{Consumer, Node, Recorder};
@@ -131,7 +132,7 @@ impl Feeder<'_> {
         let span = if self.consumer.has_spans { span } else { Span { end_us: span.start_us, ..span } };
         self.recorder
             .write(&mut self.records, &view.scope(pair), (span, Place::NOWHERE), None)
-            .map_err(|why| format!("a row cannot go on: {why}"))?;
+            .map_err(|why| message!("a row cannot go on: ", why))?;
         record::set_timing(&mut self.records.bytes, offset, span, self.sequence);
         self.sequence += self.stride;
         self.offsets.push(offset);

@@ -2,7 +2,7 @@
 
 use super::engine::Moment;
 use super::stream::Stream;
-use crate::plan::Job;
+use crate::spec::Spec;
 use std::time::{Duration, Instant};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(5);
@@ -29,7 +29,7 @@ impl Pace {
     }
 
     /// `period` is how often a warehouse wants one.
-    pub fn is_due(&self, job: &Job, streams: &[Stream], period: Option<Duration>, moment: Moment) -> bool {
+    pub fn is_due(&self, job: &Spec, streams: &[Stream], period: Option<Duration>, moment: Moment) -> bool {
         let usual = if job.state.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { RECEIPT_INTERVAL };
         let interval = job.state.as_ref().and_then(|options| options.every).or(period).unwrap_or(usual);
         let mut acknowledgements = streams.iter().flat_map(|stream| &stream.acknowledgement);

@@ -4,7 +4,7 @@ use super::lanes::{Lanes, Piece};
 use super::stream::Stream;
 use crate::connect::{self, Block, BlockSender, Location, Plain, ReadSettings};
 use crate::error::{Error, Result, bail};
-use crate::plan::Job;
+use crate::spec::Spec;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ struct Pump {
 /// Starts the pumps, and returns how many inputs read the same bytes, at most.
 ///
 /// They are never joined: one that waits on a quiet pipe cannot be woken, and ends at its next read.
-pub fn start(job: &Job, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize> {
+pub fn start(job: &Spec, streams: &[Stream], lanes: &Arc<Lanes>) -> Result<usize> {
     let names = |stream: &Stream| stream.locations.iter().map(Location::name).collect::<Vec<_>>();
     let decoding = |stream: &Stream| (stream.input.options.format, stream.input.options.encoding);
     let mut readers = 1;

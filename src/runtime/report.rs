@@ -5,9 +5,10 @@ use super::unreadable::Examples;
 use super::watch::Snapshot;
 use super::{Progress, Stats};
 use crate::connect::{Appears, OutputFile, Part, Resuming};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::{Fault, Format, Reason};
-use crate::plan::Job;
+use crate::message::{Message, Setting};
+use crate::spec::Spec;
 use crate::state::{Tape, keep};
 use base64::Engine;
 use serde::{Deserialize, Serialize};
@@ -40,7 +41,7 @@ pub trait Observer {
     fn snapshot(&mut self, _snapshot: Snapshot) {}
 
     /// Hears of every rejected or late document.
-    fn rejected(&mut self, _spot: &Locator, _fault: &Fault, _raw: &[u8]) {}
+    fn rejected(&mut self, _spot: &Locator, _reason: Reason, _message: &str, _raw: &[u8]) {}
 
     /// Called however the run ends.
     fn counted(&mut self, _stats: &Stats) {}
@@ -150,7 +151,7 @@ pub struct Recollection {
 
 pub struct Report<'r> {
     pub observer: &'r mut dyn Observer,
-    job: &'r Job,
+    job: &'r Spec,
     rejects: Option<Ledger>,
     duplicates: Option<Ledger>,
     pub past: Recollection,
@@ -168,7 +169,7 @@ pub fn printable(text: &str) -> String {
 }
 
 impl<'r> Report<'r> {
-    pub fn new(job: &'r Job, observer: &'r mut dyn Observer) -> Result<Self> {
+    pub fn new(job: &'r Spec, observer: &'r mut dyn Observer) -> Result<Self> {
         let (rejects, duplicates) =
             (Ledger::create(job.rejects.as_deref())?, Ledger::create(job.duplicates.as_deref())?);
         Ok(Self {
@@ -198,17 +199,17 @@ impl<'r> Report<'r> {
         self.rejects.is_some() || self.job.tuning.strict
     }
 
-    pub fn warn(&mut self, message: &str) {
+    pub fn warn(&mut self, message: impl Into<Message>) {
         if !self.is_silent {
-            self.observer.warning(&printable(message));
+            self.observer.warning(&printable(&self.job.wording.word(message)));
         }
     }
 
     /// A folder of like files would give the same note for each, so there is a limit.
-    pub fn note(&mut self, message: &str) {
+    pub fn note(&mut self, message: impl Into<Message>) {
         self.notes += 1;
         if self.notes <= 2 * NAMED && !self.is_silent {
-            self.observer.note(&printable(message));
+            self.observer.note(&printable(&self.job.wording.word(message)));
         }
     }
 
@@ -239,8 +240,9 @@ impl<'r> Report<'r> {
 
     /// A rejected or late document. Fails if the run cannot or may not go on.
     pub fn reject(&mut self, input: usize, locator: &Locator, fault: &Fault, raw: &[u8]) -> Result<()> {
+        let message = self.job.wording.word(&fault.message);
         if fault.fatal {
-            return Err(Error::new(printable(&format!("{locator}: {}", fault.message))));
+            return Err(Error::of(ErrorKind::Input, printable(&format!("{locator}: {message}"))));
         }
         if self.readers > 1 && matches!(fault.reason, Reason::Malformed | Reason::Limit) {
             let key = (locator.part.name.clone(), locator.message.flatten(), locator.position);
@@ -250,9 +252,9 @@ impl<'r> Report<'r> {
             }
             self.past.told.extend((self.past.told.len() < 1 << 16).then_some((key, (input, 1))));
         }
-        self.observer.rejected(locator, fault, raw);
+        self.observer.rejected(locator, fault.reason, &message, raw);
         if let Some(ledger) = &mut self.rejects {
-            let fields = [("reason", fault.reason.name().into()), ("message", fault.message.clone().into())];
+            let fields = [("reason", fault.reason.name().into()), ("message", message.clone().into())];
             ledger.write(
                 locator,
                 fields.into_iter().chain(fault.truncated.then(|| ("truncated", true.into()))),
@@ -260,13 +262,13 @@ impl<'r> Report<'r> {
             )?;
         }
         if self.job.tuning.strict {
-            return Err(Error::new(printable(&format!("{locator}: {} (stopped by --strict)", fault.message))));
+            bail!(Rejected: printable(&format!("{locator}: {message}")), " (stopped by ", Setting::Strict, ")");
         }
         let count = self.tally(input, fault.reason.name(), 1) + 1;
         if count <= NAMED {
-            self.warn(&format!("{locator}: {}", fault.message));
+            self.warn(&format!("{locator}: {message}"));
         } else if count >= 1000 && 10u64.pow(count.ilog10()) == count {
-            self.warn(&format!("{locator}: {} ({count} like it so far)", fault.message));
+            self.warn(&format!("{locator}: {message} ({count} like it so far)"));
         }
         Ok(())
     }

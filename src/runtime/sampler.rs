@@ -7,7 +7,9 @@ use crate::document::{Value, Want};
 use crate::error::{Error, Result};
 use crate::files::read_at;
 use crate::format::{Ending, Fault, Format, Found, Frame, Reading, Receiver, SAMPLE_BYTES, Scanner};
-use crate::plan::{InputOptions, JobInput, Source};
+use crate::message::{Message, message};
+use crate::plan::Source;
+use crate::spec::{InputOptions, InputSpec};
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -49,8 +51,8 @@ pub struct Sampled {
     pub cut: Option<Cut>,
     /// What cut it short, if a fault did.
     pub failure: Option<Error>,
-    pub warnings: Vec<String>,
-    pub notes: Vec<String>,
+    pub warnings: Vec<Message>,
+    pub notes: Vec<Message>,
 }
 
 enum Piece {
@@ -109,7 +111,7 @@ struct Tally<'t> {
     sampled: Sampled,
     /// The faults of the scan under way that are to be named.
     faults: Vec<Fault>,
-    notes: Vec<String>,
+    notes: Vec<Message>,
 }
 
 impl Receiver for Tally<'_> {
@@ -131,7 +133,7 @@ impl Receiver for Tally<'_> {
         }
     }
 
-    fn note(&mut self, message: String) {
+    fn note(&mut self, message: Message) {
         self.notes.push(message);
     }
 }
@@ -156,7 +158,7 @@ impl Sampler<'_> {
             scanner.get_or_insert_with(|| (self.tally.inspector.reading(format, start), Scanner::default()));
         let (length, _) = scanner.scan(reading, &mut progress.frame, pending, ending, &mut self.tally);
         for fault in self.tally.faults.drain(..) {
-            let message = format!("{}: {}", progress.spot_at(fault.range.start), fault.message);
+            let message = message!(progress.spot_at(fault.range.start), ": ", fault.message);
             if fault.fatal {
                 return Err(message.into());
             }
@@ -166,10 +168,10 @@ impl Sampler<'_> {
         progress.pending.drain(..length);
         progress.stalled_bytes = progress.pending.len();
         if ending == Ending::End && self.tally.sampled.documents == progress.documents_before {
-            self.tally.note(format!("it holds no records at {}", reading.records.in_words()));
+            self.tally.note(message!("it holds no records at ", reading.records.in_words()));
         }
         let notes = &mut self.tally.sampled.notes;
-        notes.extend(self.tally.notes.drain(..).map(|note| format!("{}: {note}", progress.locator.part.name)));
+        notes.extend(self.tally.notes.drain(..).map(|note| message!(&progress.locator.part.name, ": ", note)));
         notes.dedup();
         notes.truncate(NAMED);
         Ok(())
@@ -272,12 +274,12 @@ pub fn sample(
 }
 
 /// Whether an input is one file or pipe, so that its first document can be known to be its only one.
-pub(super) fn is_one_part(input: &JobInput, locations: &[Location]) -> bool {
+pub(super) fn is_one_part(input: &InputSpec, locations: &[Location]) -> bool {
     !input.options.follow && matches!(locations, [only] if !matches!(only, Location::MongoDb { .. }))
 }
 
 /// An input's format and records, in words. A live input is left unread.
-pub fn describe_reading(input: &JobInput, source: &Source, locations: &[Location]) -> Result<String> {
+pub fn describe_reading(input: &InputSpec, source: &Source, locations: &[Location]) -> Result<String> {
     let Some(first) =
         locations.first().filter(|first| first.size_bytes().is_some() && !matches!(first, Location::MongoDb { .. }))
     else {
@@ -308,7 +310,7 @@ pub fn scan_whole(reading: &Reading, bytes: &[u8], visit: impl FnMut(Value, Valu
 
         fn fault(&mut self, _: Fault) {}
 
-        fn note(&mut self, _: String) {}
+        fn note(&mut self, _: Message) {}
     }
     let reading =
         Reading { want: Want::WHOLE.clone(), parent_want: Want::WHOLE.clone(), shortcuts: None, ..reading.clone() };

@@ -9,7 +9,9 @@ use super::{TICK, now_us};
 use crate::connect::{Acknowledgement, Location, Part, Share, UNKNOWN_BYTES};
 use crate::error::Result;
 use crate::format::{Discovery, Ending, Format, PATIENCE};
-use crate::plan::{JobInput, Source};
+use crate::message::{Setting, message};
+use crate::plan::Source;
+use crate::spec::InputSpec;
 use crate::state::{Tape, keep};
 use std::cell::OnceCell;
 use std::ops::{Deref, DerefMut, Range};
@@ -71,7 +73,7 @@ impl DerefMut for Stream<'_> {
 }
 
 impl<'r> Stream<'r> {
-    pub fn new(input: &'r JobInput, source: &'r Source, locations: Vec<Location>, lane: usize) -> Self {
+    pub fn new(input: &'r InputSpec, source: &'r Source, locations: Vec<Location>, lane: usize) -> Self {
         let size_bytes: Option<u64> = locations.iter().map(Location::size_bytes).sum();
         Self {
             reader: Reader::new(source, lane, super::sampler::is_one_part(input, &locations), size_bytes.is_none()),
@@ -231,8 +233,8 @@ impl<'r> Stream<'r> {
             None if records.is_top() => return,
             None => String::new(),
         };
-        let (name, flag) = (self.input.input.name(), self.input.flag("record"));
-        report.note(&format!("{name}: the records are {}{tie}; to choose others, give {flag}", records.in_words()));
+        let (name, flag) = (self.input.input.name(), self.input.own(Setting::Record));
+        report.note(message!("{name}: the records are ", records.in_words(), "{tie}; to choose others, give ", flag));
     }
 
     /// The first file chose the records, and a later one may be laid out otherwise.

@@ -10,6 +10,7 @@ use crate::document::record::Record;
 use crate::document::units::size_text;
 use crate::error::{Error, Result};
 use crate::lookup::disk::{self, Builder, DiskTable, Home};
+use crate::message::message;
 use crate::operator::join::{Conditions, RIGHT};
 use crate::plan::Port;
 use crate::state::{Disk, Spill, Store};
@@ -196,7 +197,7 @@ fn recall(table: &DiskTable, stream: &mut Stream, report: &mut Report) -> Option
     }
     for (path, count) in table.note["unreadable"].as_object()? {
         let example =
-            || format!("{}: {path} was unreadable when it was indexed, and counts as null", stream.input.input.name());
+            || message!(stream.input.input.name(), ": {path} was unreadable when it was indexed, and counts as null");
         report.count_unreadable(stream.source.number, path, count.as_u64()?, example);
     }
     stream.reader.hint.resolved = table.note["resolved"].as_u64()?;

@@ -1,13 +1,14 @@
 //! Counts the values that were no number, time or place where one was needed, and gives one warning for each path.
 
 use super::report::{Recollection, Report};
+use crate::message::{Message, message};
 use std::collections::BTreeMap;
 
 /// Before a path, this makes the heading of its tally.
 const HEADING: &str = "unreadable ";
 
 /// By input and path, the first such value of this run, until it has been warned of.
-pub type Examples = BTreeMap<(usize, String), Option<String>>;
+pub type Examples = BTreeMap<(usize, String), Option<Message>>;
 
 impl Recollection {
     /// Each path's count.
@@ -18,7 +19,7 @@ impl Recollection {
 }
 
 impl Report<'_> {
-    pub fn count_unreadable(&mut self, input: usize, path: &str, count: u64, example: impl FnOnce() -> String) {
+    pub fn count_unreadable(&mut self, input: usize, path: &str, count: u64, example: impl FnOnce() -> Message) {
         self.tally(input, format!("{HEADING}{path}"), count);
         if !self.is_silent {
             self.examples.entry((input, path.into())).or_insert_with(|| Some(example()));
@@ -30,7 +31,7 @@ impl Report<'_> {
         let fresh = self.examples.iter_mut().filter_map(|(column, example)| Some((column.clone(), example.take()?)));
         for ((input, path), example) in fresh.collect::<Vec<_>>() {
             match self.past.unreadable(input).get(&path) {
-                Some(count @ 2..) if is_end => self.warn(&format!("{example} ({count} such values in all)")),
+                Some(count @ 2..) if is_end => self.warn(message!(example, " ({count} such values in all)")),
                 _ => self.warn(&example),
             }
         }

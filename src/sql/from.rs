@@ -4,9 +4,9 @@ use super::names::{Member, Names};
 use super::relation::{self, Column, Flow, Relation, SIDES};
 use super::syntax::{Clause, Joined, Name, Origin, Pairing, Select};
 use super::{Declared, Planner, TIME_HINT, refuse};
-use crate::expr::{Expr, Fact, Op, Parsed, SyntaxError};
+use crate::expr::{Expr, Fact, Op, Parsed};
 use crate::operator::join::{Choice, JoinType, LEFT, RIGHT};
-use crate::plan::{Edge, Feed, JoinOptions, Operation};
+use crate::spec::{Edge, Feed, JoinOptions, Operation};
 use std::cmp::Ordering;
 
 /// Past this many values in a position, the rows are put in order instead.
@@ -54,7 +54,7 @@ impl Planner<'_> {
     fn make_table(&mut self, joining: &mut Joining, join: &JoinOptions, at: usize) -> Parsed<bool> {
         let Some(number) = joining.table.take() else { return Ok(false) };
         let input = &mut self.job.inputs[number];
-        input.make_table(join).map_err(|message| SyntaxError { at, message })?;
+        input.make_table(join.uses_time()).map_err(|error| super::in_script(at, &error))?;
         joining.flow.edge = Edge::of_input(number, &input.options);
         Ok(true)
     }

@@ -8,7 +8,7 @@ use crate::document::equality::Case;
 use crate::expr::{Call, Expr, Fact, Parsed};
 use crate::operator::join::LEFT;
 use crate::operator::window::{Aggregate, Grouping, Window};
-use crate::plan::{Edge, Operation};
+use crate::spec::{Edge, Operation};
 
 pub struct Grouper<'n> {
     names: &'n Names,

@@ -13,11 +13,14 @@ mod settings;
 mod stored;
 mod syntax;
 mod types;
+mod wording;
 
 use crate::connect::{can_be_cut, url};
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, ErrorKind, Result, suggestion};
 use crate::expr::{Class, Parsed, Parser, SyntaxError};
-use crate::plan::{self, Edge, Feed, Job, JobInput, Operation, OutputOptions, Step};
+use crate::message::Wording;
+use crate::plan;
+use crate::spec::{Edge, Feed, InputSpec, Operation, OutputOptions, Spec, Step};
 use crate::warehouse::catalog::Table;
 use names::Names;
 use relation::{Column, Flow, Relation};
@@ -32,6 +35,16 @@ fn refuse<T>(at: usize, message: impl Into<String>) -> Parsed<T> {
     Err(SyntaxError { at, message: message.into() })
 }
 
+/// An error in what the script says at `at`.
+fn in_script(at: usize, error: &Error) -> SyntaxError {
+    SyntaxError { at, message: wording(Wording::default()).word(error.message()) }
+}
+
+/// A front end's wording, for a job that it was given as SQL.
+pub fn wording(outer: Wording) -> Wording {
+    Wording { script: Some(wording::as_sql), ..outer }
+}
+
 pub struct Script {
     /// What messages call it.
     pub name: String,
@@ -42,7 +55,7 @@ pub struct Script {
 
 /// A script's job, and what its author should know of it.
 pub struct Compiled {
-    pub job: Job,
+    pub job: Spec,
     pub has_bare_select: bool,
     pub notes: Vec<String>,
     /// What it keeps in a warehouse.
@@ -51,37 +64,60 @@ pub struct Compiled {
 
 impl Script {
     /// `job` has no steps yet, and `output` is for the bare `SELECT`.
-    pub fn compile(&self, job: Job, output: OutputOptions) -> Result<Compiled> {
+    pub fn compile(&self, job: Spec, output: OutputOptions) -> Result<Compiled> {
+        let job = Spec { wording: wording(job.wording), ..job };
         let (output, declarations) = (Some(output), Vec::new());
         let planner = Planner { script: self, job, output, declarations, tables: Vec::new(), views: Vec::new() };
         planner.plan().map_err(|error| self.point_at(&error))
     }
 
-    /// The line that `at` is in, the part of it before `at`, and `file:line:column`.
-    fn locate(&self, at: usize) -> (&str, &str, String) {
+    /// The line that `at` is in, then that line's number and the column of `at`, which count from 1.
+    fn locate(&self, at: usize) -> (&str, usize, usize) {
         let start = self.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
-        let (line, before) = (self.text[start..].lines().next().unwrap_or_default(), &self.text[start..at]);
-        let number = self.text[..start].matches('\n').count() + 1;
-        (line, before, format!("{}:{number}:{}", self.name, before.chars().count() + 1))
+        let text = self.text[start..].lines().next().unwrap_or_default();
+        (text, self.text[..start].matches('\n').count() + 1, self.text[start..at].chars().count() + 1)
+    }
+
+    /// `file:line:column`
+    fn place(&self, at: usize) -> String {
+        let (_, line, column) = self.locate(at);
+        format!("{}:{line}:{column}", self.name)
     }
 
     fn point_at(&self, error: &SyntaxError) -> Error {
         const SHOWN_CHARS: usize = 100;
-        let (line, before, place) = self.locate(error.at);
-        let (line, column) = (url::masked(line).replace('\t', " "), before.chars().count());
-        let skipped = column.saturating_sub(SHOWN_CHARS);
-        let excerpt = [line.chars().skip(skipped).take(2 * SHOWN_CHARS).collect(), " ".repeat(column - skipped) + "^"];
-        Error {
-            excerpt: Some(Box::new(excerpt)),
-            ..Error::new(format!("{place}: error: {}", url::masked(&error.message)))
+        let (text, line, column) = self.locate(error.at);
+        let skipped = (column - 1).saturating_sub(SHOWN_CHARS);
+        let shown = url::masked(text).replace('\t', " ").chars().skip(skipped).take(2 * SHOWN_CHARS).collect();
+        let message = format!("{}: error: {}", self.place(error.at), url::masked(&error.message));
+        Error::of(ErrorKind::Script { line, column }, message)
+            .with_excerpt([shown, " ".repeat(column - 1 - skipped) + "^"])
+    }
+}
+
+/// What the script adds to [`Spec::release_identity`]: its words without comments or spacing, and its inputs' names.
+fn release_identity(text: &str, statements: &[Statement], inputs: &[InputSpec]) -> Parsed<String> {
+    // Views, and how tables are scheduled, are no part of it.
+    let free = statements.iter().filter_map(|statement| match statement {
+        Statement::View { query, .. } => Some(query.statement_at..query.span.end),
+        Statement::Stored { settings_span, .. } => Some(settings_span.clone()),
+        _ => None,
+    });
+    let (free, mut words, mut identity) = (free.collect::<Vec<_>>(), Parser::new(text)?, String::new());
+    while let word = words.advance()
+        && word.class != Class::End
+    {
+        if (word.text != ";" || free.is_empty()) && !free.iter().any(|span| span.contains(&word.at)) {
+            identity += &format!("{}\0", url::without_secrets(&word.content()));
         }
     }
+    Ok(inputs.iter().fold(identity, |identity, input| identity + &input.input.name() + "\0"))
 }
 
 #[derive(Clone)]
 enum Declared {
     Stream(Relation),
-    Table(Box<JobInput>, Vec<Column>),
+    Table(Box<InputSpec>, Vec<Column>),
 }
 
 struct Declaration {
@@ -92,7 +128,7 @@ struct Declaration {
 
 struct Planner<'s> {
     script: &'s Script,
-    job: Job,
+    job: Spec,
     /// Until the bare `SELECT` takes it.
     output: Option<OutputOptions>,
     declarations: Vec<Declaration>,
@@ -112,9 +148,10 @@ impl Planner<'_> {
         plan::simplify(&mut self.job);
         for input in &self.job.inputs {
             let declaration = self.declarations.iter().find(|declaration| declaration.name.text == input.role);
-            plan::check_input(&self.job, input)
-                .and_then(|()| input.input.expand(input.options.follow).map(drop).map_err(|error| error.message))
-                .or_else(|why| refuse(declaration.map_or(0, |found| found.name.at), why))?;
+            input
+                .check(std::slice::from_ref(input), self.job.joins().next().is_some())
+                .and_then(|()| input.input.expand(input.options.follow))
+                .map_err(|error| in_script(declaration.map_or(0, |found| found.name.at), &error))?;
         }
         // An input's counts stand under its name, beside the job's own.
         let mut taken = vec!["rows".to_string(), "peak_state_bytes".into()];
@@ -124,28 +161,12 @@ impl Planner<'_> {
             input.role = names.find(|name| !taken.contains(name)).unwrap_or_default();
             taken.push(input.role.clone());
         }
-        if self.job.state.is_some() || self.job.cluster.is_some() {
-            // By its words, so that comments and spacing may change. What `${NAME}` gave shows in the names of the files.
-            let mut words = Parser::new(&self.script.text)?;
-            // Views, and how tables are scheduled, may change too.
-            let free = statements.iter().filter_map(|statement| match statement {
-                Statement::View { query, .. } => Some(query.statement_at..query.span.end),
-                Statement::Stored { settings_span, .. } => Some(settings_span.clone()),
-                _ => None,
-            });
-            let free: Vec<_> = free.collect();
-            while let word = words.advance()
-                && word.class != Class::End
-            {
-                if (word.text != ";" || free.is_empty()) && !free.iter().any(|span| span.contains(&word.at)) {
-                    self.job.identity += &format!("{}\0", url::without_secrets(&word.content()));
-                }
-            }
-            self.job.inputs.iter().for_each(|input| self.job.identity += &format!("{}\0", input.input.name()));
+        if let Some(identity) = &mut self.job.release_identity {
+            *identity += &release_identity(&self.script.text, &statements, &self.job.inputs)?;
         }
         let unused = self.declarations.iter().filter(|declaration| !declaration.is_used);
         let notes = unused
-            .map(|Declaration { name, .. }| format!("{}: nothing uses {}", self.script.locate(name.at).2, name.text));
+            .map(|Declaration { name, .. }| format!("{}: nothing uses {}", self.script.place(name.at), name.text));
         Ok(Compiled {
             notes: notes.collect(),
             has_bare_select: self.output.is_none(),
@@ -216,7 +237,7 @@ impl Planner<'_> {
         refuse(name.at, format!("there is no stream or table {}{hint}", name.text))
     }
 
-    fn add_input(&mut self, input: JobInput, columns: Vec<Column>) -> Relation {
+    fn add_input(&mut self, input: InputSpec, columns: Vec<Column>) -> Relation {
         let mut flow = Flow::new(Edge::of_input(self.job.inputs.len(), &input.options));
         // A span's row may count from later than it says.
         let is_instant = input.options.from.is_none() && !flow.edge.has_spans;

@@ -6,7 +6,7 @@ use super::{Planner, TIME_HINT, refuse};
 use crate::expr::{Call, Expr, Fact, Frame, Function, Over, Parsed, SortKey};
 use crate::operator::join::LEFT;
 use crate::operator::window::{Aggregate, Analytic, Ordering, Release};
-use crate::plan::{Edge, Operation};
+use crate::spec::{Edge, Operation};
 
 /// The size of the tumbling window that each row is in, and its `WINDOWSTART` and `WINDOWEND`.
 type OwnWindows = Option<(i64, [Expr; 2])>;

@@ -2,7 +2,7 @@
 
 use crate::expr::{Expr, Fact, Item, Path, Step};
 use crate::operator::join::LEFT;
-use crate::plan::{Edge, Select};
+use crate::spec::{Edge, Select};
 
 pub const SIDES: [&str; 2] = ["left", "right"];
 

@@ -9,7 +9,7 @@ use super::{Planner, TIME_HINT, refuse};
 use crate::document::Datum;
 use crate::expr::{Expr, Fact, Item, Parsed, Path, Root, SortKey};
 use crate::operator::window::Window;
-use crate::plan::{Edge, Operation};
+use crate::spec::{Edge, Operation};
 
 /// The expressions of a query that outlast each of its steps.
 #[derive(Default)]

@@ -6,7 +6,8 @@ use crate::connect::Input;
 use crate::error::suggestion;
 use crate::expr::{Expr, Parsed, SyntaxError};
 use crate::format::Format;
-use crate::plan::{INPUT_OPTIONS, InputOptions, JobInput, OutputOptions};
+use crate::options::{INPUT_OPTIONS, switch};
+use crate::spec::{InputOptions, InputSpec, OutputOptions};
 use std::path::{Path, PathBuf};
 
 /// Puts the environment's value in place of each `${NAME}`.
@@ -47,21 +48,21 @@ fn beside(folder: &Path, text: &str) -> PathBuf {
     if text == "-" || text.contains("://") { text.into() } else { folder.join(text) }
 }
 
-pub fn source(name: &Name, settings: &[Setting], folder: &Path) -> Parsed<JobInput> {
+pub fn source(name: &Name, settings: &[Setting], folder: &Path) -> Parsed<InputSpec> {
     let (mut options, mut source) = (InputOptions::default(), None);
-    let names: Vec<String> = INPUT_OPTIONS.iter().map(|option| option.name.replace('-', "_")).collect();
-    each(settings, ["source"].into_iter().chain(names.iter().map(String::as_str)), |name, value| {
+    let names = || INPUT_OPTIONS.iter().map(|option| option.setting.name());
+    each(settings, ["source"].into_iter().chain(names()), |name, value| {
         if name == "source" {
             source = Some(beside(folder, value));
             return Some(Ok(()));
         }
         let value = if name == "schema" { beside(folder, value).to_string_lossy().into_owned() } else { value.into() };
-        Some((INPUT_OPTIONS[names.iter().position(|known| known == name)?].set)(&mut options, &value))
+        Some((INPUT_OPTIONS[names().position(|known| known == name)?].set)(&mut options, &value))
     })?;
     let Some(source) = source else {
         return refuse(name.at, format!("{} needs WITH (source = '…'), or AS SELECT …", name.text));
     };
-    Ok(JobInput { is_in_script: true, ..JobInput::new(&name.text, Input::path(source), options) })
+    Ok(InputSpec::new(&name.text, Input::path(source), options))
 }
 
 /// Its key is still over the names of the stream's columns.
@@ -74,17 +75,13 @@ pub fn sink(settings: &[Setting], folder: &Path) -> Parsed<Option<OutputOptions>
         }
         "format" | "to" => Some(Format::parse(value).map(|parsed| format = Some(parsed))),
         "output_key" => Some(Expr::parse(value).map(|parsed| key = Some(parsed))),
-        "csv_raw" => Some(crate::plan::switch(value).map(|parsed| csv_raw = parsed)),
+        "csv_raw" => Some(switch(value).map(|parsed| csv_raw = parsed)),
         _ => None,
     })?;
     let Some(Setting { name, value }) = settings.first() else { return Ok(None) };
     if target.is_none() {
         return refuse(name.at, format!("{} is for a sink; add sink = '…'", name.text));
     }
-    let in_script_words = |message: String| {
-        let message = message.replace("--output-key", "output_key").replace("--to", "format").replace("-o ", "sink ");
-        SyntaxError { at: value.at, message }
-    };
-    let output = OutputOptions::new(target, format, key).map_err(in_script_words)?;
+    let output = OutputOptions::new(target, format, key).map_err(|error| super::in_script(value.at, &error))?;
     Ok(Some(OutputOptions { csv_raw, ..output }))
 }

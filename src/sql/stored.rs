@@ -6,8 +6,9 @@ use super::{Planner, locality, reads, refuse, settings, types};
 use crate::document::units;
 use crate::error::suggestion;
 use crate::expr::{Class, Expr, Fact, Parsed, Parser, Token};
-use crate::plan::OutputOptions;
+use crate::message::message;
 use crate::schedule::Node;
+use crate::spec::OutputOptions;
 use crate::warehouse::catalog::{Base, Content, OWN_PREFIX, PARTITION_START, ROWTIME, Table, Type, View, stored_name};
 
 const SECOND_US: i64 = 1_000_000;
@@ -68,9 +69,15 @@ impl Planner<'_> {
             return refuse(name.at, format!("the script is past the limit of {MAX_TABLES} stored tables and views"));
         }
         if self.job.state.as_ref().is_none_or(|state| state.warehouse.is_none()) {
+            let remedy = crate::message::Setting::Warehouse.with("FILE");
             return refuse(
                 name.at,
-                format!("{} is stored in a warehouse; add --warehouse FILE or postgres://…", name.text),
+                self.job.wording.word(message!(
+                    &name.text,
+                    " is stored in a warehouse; add ",
+                    remedy,
+                    " or postgres://…"
+                )),
             );
         }
         Ok(stored)
@@ -120,7 +127,7 @@ impl Planner<'_> {
             OutputOptions { target, stored: Some(self.tables.len()), ..Default::default() },
             name.at,
         )?;
-        self.job.identity += &format!("{}\0", base.partition_us);
+        self.job.release_identity.iter_mut().for_each(|identity| *identity += &format!("{}\0", base.partition_us));
         self.tables.push(Table { name: stored, node, content: Content::Base(base) });
         Ok(())
     }

@@ -24,8 +24,9 @@ use crate::document::equality::Case;
 use crate::document::{Value, Want, units};
 use crate::error::Result;
 use crate::format::{Format, Reading};
-use crate::plan::InputOptions;
+use crate::message::{Message, message};
 use crate::runtime::{self, Bounds, Cut, Inspector, Sampled};
+use crate::spec::InputOptions;
 use places::PlaceGuess;
 use profile::Profile;
 use records::Layout;
@@ -119,14 +120,14 @@ impl Survey {
         self.place.as_ref().map(PlaceGuess::spelt)
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         let Sampled { rejected, warnings, .. } = &self.sampled;
-        let total = (!warnings.is_empty()).then(|| format!("{}: {rejected} bad document(s) left out", self.name));
+        let total = (!warnings.is_empty()).then(|| message!(&self.name, ": {rejected} bad document(s) left out"));
         warnings.iter().cloned().chain(total).collect()
     }
 
     /// Whatever keeps the survey from being the whole truth.
-    pub fn notes(&self) -> Vec<String> {
+    pub fn notes(&self) -> Vec<Message> {
         let cut = self.sampled.cut.map(|cut| match cut {
             Cut::Documents => format!("only the first {} records were read; --all reads on", SAMPLE.documents),
             Cut::Bytes => {
@@ -140,7 +141,7 @@ impl Survey {
         let others = self.layouts.iter().filter(|layout| !layout.others.is_empty());
         let others = others.map(|layout| format!("--record could also be {}", layout.others.join(" or ")));
         let own =
-            cut.into_iter().chain(others).chain(self.profile.notes()).map(|note| format!("{}: {note}", self.name));
+            cut.into_iter().chain(others).chain(self.profile.notes()).map(|note| message!(&self.name, ": {note}"));
         self.sampled.notes.iter().cloned().chain(own).collect()
     }
 }

@@ -78,7 +78,7 @@ fn warnings_are_few_and_cannot_steer_a_terminal() {
 
 #[test]
 fn a_path_that_was_meant_as_something_else_says_so() {
-    no_match(r#"{"k":1}"#, r#"{"k":1}"#, "--on k --keep 'left.k = 1'").says("--left-X");
+    no_match(r#"{"k":1}"#, r#"{"k":1}"#, "--on k --keep 'left.k = 1'").says("--left-keep or --right-keep");
     no_match(r#"{"k":"x"}"#, r#"{"k":"x"}"#, r#"--on k --keep 'k = "Oslo"'"#).says("write 'Oslo'");
 }
 

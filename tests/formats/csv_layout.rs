@@ -275,7 +275,7 @@ fn a_script_is_told_of_its_own_options() {
     let mut command = std::process::Command::new(program().get_program());
     let output = command.current_dir(&folder).args(["run", "-e", script]).output().unwrap();
     assert_eq!(output.stdout, b"{\"column2\":\"2\"}\n{\"column2\":\"4\"}\n");
-    assert!(String::from_utf8_lossy(&output.stderr).contains("name them with the option columns"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("name them with columns"));
 }
 
 #[test]

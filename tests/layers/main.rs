@@ -23,7 +23,8 @@ const LAYERS: &[&[&str]] = &[
     &["runtime"],
     &["cluster"],
     &["lookup"],
-    &["plan"],
+    &["plan", "options"],
+    &["spec"],
     &["connect"],
     &["operator"],
     &["state", "render"],
@@ -31,7 +32,8 @@ const LAYERS: &[&[&str]] = &[
     &["pattern"],
     &["format"],
     &["document"],
-    &["error", "files", "front_end"],
+    &["error", "files"],
+    &["message"],
 ];
 
 /// The imports that do not point down `layers`.

@@ -5,8 +5,8 @@ use crate::bench::report::{Cell, Figure, Panel, Report, Series, column};
 use crate::bench::timed;
 use crate::connect::Location;
 use crate::error::{Result, bail};
-use crate::plan::Job;
 use crate::runtime::{Observer, Run, printable};
+use crate::spec::Spec;
 use serde_json::json;
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
@@ -17,7 +17,7 @@ pub type Typed<T> = (String, T);
 #[derive(Debug)]
 pub struct Tolerances {
     /// A filter with all its other options.
-    pub job: Job,
+    pub job: Spec,
     pub radii_m: Vec<Typed<f64>>,
     pub windows_us: Vec<Typed<i64>>,
     pub runs: u16,

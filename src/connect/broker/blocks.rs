@@ -16,7 +16,7 @@ pub struct Payload<'p> {
     /// `None` if any will do, since it is not to be scanned.
     format: Option<Format>,
     bytes: Cow<'p, [u8]>,
-    flaw: Option<String>,
+    flaw: Option<crate::message::Message>,
 }
 
 pub struct BlockBuilder {
@@ -46,7 +46,7 @@ impl BlockBuilder {
 
     /// `None` is a tombstone.
     pub fn decode<'p>(&self, bytes: Option<&'p [u8]>) -> Payload<'p> {
-        let flawed = |why: String| Payload { format: None, bytes: bytes.unwrap_or_default().into(), flaw: Some(why) };
+        let flawed = |why| Payload { format: None, bytes: bytes.unwrap_or_default().into(), flaw: Some(why) };
         let Some(bytes) = bytes else { return flawed("the message is a tombstone, with no document".into()) };
         if bytes.trim_ascii().is_empty() {
             return flawed("the message is empty".into());
@@ -58,7 +58,7 @@ impl BlockBuilder {
             Ok(Some(encoding)) if encoding != encoding_rs::UTF_8 => {
                 let mut text = Vec::new();
                 if let Err(error) = Transcoder::new(encoding, bytes).read_to_end(&mut text) {
-                    return flawed(error.to_string());
+                    return flawed(error.into());
                 }
                 Cow::Owned(text)
             }

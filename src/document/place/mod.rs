@@ -23,6 +23,7 @@ use super::geometry::{self, Place, Point, Space};
 use super::number::to_f64;
 use super::{Kind, Value};
 use crate::error::bail;
+use crate::message::{Message, Setting, message};
 use angle::Axis;
 use fields::Fields;
 
@@ -32,11 +33,17 @@ pub enum PlaceError {
     /// It is a place, in a reference system of this name that is not degrees.
     Projection(String),
     /// It is no place, for this reason.
-    Unreadable(String),
+    Unreadable(Message),
 }
 
 impl From<String> for PlaceError {
     fn from(why: String) -> Self {
+        Self::Unreadable(why.into())
+    }
+}
+
+impl From<Message> for PlaceError {
+    fn from(why: Message) -> Self {
         Self::Unreadable(why)
     }
 }
@@ -136,7 +143,10 @@ impl PlaceReader {
                 _ if context.lists_one_ring() => self.markup_positions(value, context),
                 _ => value.items().try_for_each(|item| self.value(item, context)),
             },
-            _ => bail!("a lone value is not a place; for two fields, write --place LAT,LON"),
+            _ => {
+                Err(message!("a lone value is not a place; for two fields, write ", Setting::Place.with("LAT,LON"))
+                    .into())
+            }
         }
     }
 
@@ -169,11 +179,19 @@ impl PlaceReader {
             None if object.members().all(|member| is_empty(member.1)) => Ok(()),
             None if self.space == Space::Plane => bail!("the object has no x and y"),
             None if fields.x.is_some() => {
-                bail!("the object has x and y; for degrees write --place PATH.y,PATH.x, and for metres add --planar")
+                let degrees = Setting::Place.with("PATH.y,PATH.x");
+                Err(message!(
+                    "the object has x and y; for degrees write ",
+                    degrees,
+                    ", and for metres add ",
+                    Setting::Planar
+                )
+                .into())
             }
-            None => bail!(
-                "the object has no lat and lon and is not GeoJSON, KML or GML; for other names, write --place LAT,LON"
-            ),
+            None => {
+                let why = "the object has no lat and lon and is not GeoJSON, KML or GML";
+                Err(message!("{why}; for other names, write ", Setting::Place.with("LAT,LON")).into())
+            }
         }
     }
 
@@ -265,6 +283,10 @@ fn number(value: Value) -> Reading<f64> {
 
 fn not_a_number(value: Value) -> PlaceError {
     let text = excerpt(&value.to_text().unwrap_or_default());
-    let hint = if text.contains(',') { "; for a decimal comma, give --decimal ," } else { "" };
-    format!("the coordinate '{text}' is not a number{hint}").into()
+    let hint = if text.contains(',') {
+        message!("; for a decimal comma, give ", Setting::Decimal.with(","))
+    } else {
+        Message::default()
+    };
+    message!("the coordinate '{text}' is not a number", hint).into()
 }

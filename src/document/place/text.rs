@@ -6,6 +6,7 @@ use crate::document::geometry::Space;
 use crate::document::number::to_f64;
 use crate::document::{Value, local_name};
 use crate::error::bail;
+use crate::message::{Message, Setting, message};
 use smallvec::SmallVec;
 
 type Numbers = SmallVec<[f64; 4]>;
@@ -22,10 +23,8 @@ pub fn after<'t>(prefix: &str, text: &'t str) -> Option<&'t str> {
 }
 
 pub fn unreadable(text: &str) -> PlaceError {
-    PlaceError::Unreadable(format!(
-        "'{}' is not 'lat,lon', WKT, or a CAP polygon or circle; a named place is a key, for --on or --dedup-key",
-        excerpt(text)
-    ))
+    let (text, keys) = (excerpt(text), Message::either([Setting::On, Setting::DedupKey]));
+    message!("'{text}' is not 'lat,lon', WKT, or a CAP polygon or circle; a named place is a key, for ", keys).into()
 }
 
 impl PlaceReader {

@@ -1,6 +1,7 @@
 //! Why a value gives no time, and what to tell the user about it.
 
 use crate::document::Value;
+use crate::message::{Message, Setting, message};
 
 /// Why a value gives no time.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,42 +28,33 @@ impl TimeFault {
         matches!(self, Self::Stamp(_) | Self::DayOrMonth | Self::ZoneName { is_known: true, .. })
     }
 
-    /// `with_format` and `with_zone` word how to give those, in the user's front end.
-    pub fn explain(
-        &self,
-        value: Value,
-        with_format: &dyn Fn(&str) -> String,
-        with_zone: &dyn Fn(&str) -> String,
-    ) -> String {
+    /// `with_format` says how to give a format where this value is read.
+    pub fn explain(&self, value: Value, with_format: &dyn Fn(&str) -> Message) -> Message {
         let text = value.excerpt();
         match self {
-            Self::Unknown => format!(
-                "{text} is not a time that docjoin can read unaided; describe it, as in {}",
+            Self::Unknown => message!(
+                "{text} is not a time that docjoin can read unaided; describe it, as in ",
                 with_format("%d/%m/%Y %H:%M")
             ),
-            Self::Several(count) => format!("there are {count} times; pick one with an index, such as [0]"),
+            Self::Several(count) => message!("there are {count} times; pick one with an index, such as [0]"),
             Self::Object => "it is an object, not a time; name the field inside it".into(),
-            Self::NoNumber => format!("{text} is not a number, which its format says it is"),
+            Self::NoNumber => message!("{text} is not a number, which its format says it is"),
             Self::Range => "it lies outside the years 0000 to 9999".into(),
-            Self::Pattern(why) => format!("{text} does not fit its format: {why}"),
+            Self::Pattern(why) => message!("{text} does not fit its format: {why}"),
             Self::Stamp(pattern) => {
                 let unit = if pattern.ends_with("%S") || *pattern == "%Y%m%d%H%M" { "ms" } else { "s" };
-                format!(
-                    "{text} could be a date or an epoch; say which with {} or {}",
-                    with_format(pattern),
-                    with_format(unit)
-                )
+                let formats = Message::either([*pattern, unit].map(with_format));
+                message!("{text} could be a date or an epoch; say which with ", formats)
             }
             Self::DayOrMonth => {
-                let [day_first, month_first] =
-                    either_pattern(&value.to_text().unwrap_or_default()).map(|it| with_format(&it));
-                format!("{text} could start with the day or the month; say which with {day_first} or {month_first}")
+                let formats = either_pattern(&value.to_text().unwrap_or_default()).map(|it| with_format(&it));
+                message!("{text} could start with the day or the month; say which with ", Message::either(formats))
             }
-            Self::ZoneName { name, is_known } => format!(
-                "the zone {name} in {text} {}; give the zone that uses it, as in {}",
-                if *is_known { "has several meanings" } else { "is not known" },
-                with_zone(example_zone(name))
-            ),
+            Self::ZoneName { name, is_known } => {
+                let fault = if *is_known { "has several meanings" } else { "is not known" };
+                let example = Setting::Timezone.with(example_zone(name));
+                message!("the zone {name} in {text} {fault}; give the zone that uses it, as in ", example)
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::document::{Kind, Value};
 use crate::error::bail;
 use jiff::tz::TimeZone;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum TimeFormat {
     #[default]
     Any,

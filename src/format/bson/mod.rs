@@ -10,6 +10,7 @@ use super::parents::Later;
 use super::scanner::{Progress, Scan};
 use super::{Anchor, Flaw};
 use crate::document::{Kind, Value, Want, pack};
+use crate::message::message;
 use lex::BsonLexer;
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +40,7 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         let length = match stated_bytes(rest) {
             Some(length @ ..5) => {
                 return scan
-                    .abandon(Flaw::Malformed(0, format!("invalid BSON: no document is {length} bytes long")), WITHIN);
+                    .abandon(Flaw::Malformed(0, message!("invalid BSON: no document is {length} bytes long")), WITHIN);
             }
             Some(length)
                 if length as usize > reading.max_document_bytes

@@ -4,6 +4,7 @@ use super::lex::BsonLexer;
 use crate::document::{Kind, MAX_DEPTH, Value, Want};
 use crate::format::Flaw;
 use crate::format::shape::{Class, Packer};
+use crate::message::message;
 use bson::{RawBsonRef, RawDocument};
 
 /// Checks all of `document`, packs the wanted parts, and returns its length.
@@ -22,7 +23,7 @@ struct Place<'b> {
 
 fn container(place: Place, name: &[u8], kind: Kind, want: Option<&Want>, packer: &mut Packer) -> Result<(), Flaw> {
     let Place { bytes, at, depth } = place;
-    let malformed = |cause: &dyn std::fmt::Display| Flaw::Malformed(at, format!("invalid BSON: {cause}"));
+    let malformed = |cause: &dyn std::fmt::Display| Flaw::Malformed(at, message!("invalid BSON: {cause}"));
     if depth > MAX_DEPTH {
         return Err(Flaw::too_deep(at));
     }

@@ -7,6 +7,7 @@ use super::row::{self, Cell, Dialect};
 use super::sample::{SAMPLE_ROWS, Sample, terminator};
 use crate::format::scanner::Scan;
 use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, Reading, SAMPLE_BYTES};
+use crate::message::{Message, Setting, message};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
@@ -55,11 +56,6 @@ impl Header {
     pub fn is_in_file(&self) -> bool {
         !self.spelt.is_empty()
     }
-}
-
-/// An input option as the user would type it.
-pub(super) fn option(reading: &Reading, name: &str) -> String {
-    reading.front_end.noun(name)
 }
 
 /// The start of a line, for a note.
@@ -119,7 +115,7 @@ pub(super) fn find(scan: &mut Scan) -> Option<(Header, Layout)> {
         }
     }
     let best = &samples[0];
-    let mut give_up = |cause: String| scan.abandon(Flaw::Malformed(0, cause), "a CSV header").and(None);
+    let mut give_up = |cause: Message| scan.abandon(Flaw::Malformed(0, cause), "a CSV header").and(None);
     if best.rows.is_empty() {
         let blank_from = best.comments.last().map_or(0, |line| line.end);
         if !is_all || !bytes[blank_from..].iter().all(|byte| b" \r\n\t,;".contains(byte)) {
@@ -132,19 +128,18 @@ pub(super) fn find(scan: &mut Scan) -> Option<(Header, Layout)> {
         return None;
     }
     if best.width > 1 && samples.get(1).is_some_and(|second| second.rank() == best.rank()) {
-        return give_up(format!("two delimiters fit equally well; choose one with {}", option(reading, "delimiter")));
+        return give_up(message!("two delimiters fit equally well; choose one with ", Setting::Delimiter));
     }
     let outline = match &reading.columns {
         Some(columns) => Some(Outline::without_header(best, 0, columns.len())),
         None => Outline::of(bytes, best),
     };
     let Some(outline) = outline else {
-        let columns = option(reading, "columns");
-        return give_up(format!("no row is filled enough to be the header; name the columns with {columns}"));
+        return give_up(message!("no row is filled enough to be the header; name the columns with ", Setting::Columns));
     };
     if outline.header.as_ref().is_some_and(|row| !str::from_utf8(row.bytes).is_ok_and(|row| !row.contains('\0'))) {
-        let example = reading.front_end.option("encoding", "windows-1252");
-        return give_up(format!("the header is not UTF-8; name its encoding, such as {example}"));
+        let example = Setting::Encoding.with("windows-1252");
+        return give_up(message!("the header is not UTF-8; name its encoding, such as ", example));
     }
     if may_grow && scan.ending == Ending::Quiet && outline.lacks_data {
         return None;
@@ -159,23 +154,25 @@ pub(super) fn find(scan: &mut Scan) -> Option<(Header, Layout)> {
     Some((header, layout))
 }
 
-fn notes(outline: &Outline, reading: &Reading) -> impl Iterator<Item = String> {
-    let (columns, titles) = (option(reading, "columns"), outline.title_rows);
+fn notes(outline: &Outline, reading: &Reading) -> impl Iterator<Item = Message> {
+    let (columns, titles) = (Setting::Columns, outline.title_rows);
     let table = if outline.header.is_some() { "the header" } else { "the data" };
     let header = || excerpt(&outline.names.join(", "));
     let notes = [
-        outline.layout.has_comments_above.then(|| format!("passed over the comment lines above {table}")),
-        (titles > 0).then(|| format!("passed over {titles} title row(s) above {table}")),
+        outline.layout.has_comments_above.then(|| message!("passed over the comment lines above {table}")),
+        (titles > 0).then(|| message!("passed over {titles} title row(s) above {table}")),
         (outline.header.is_none() && reading.columns.is_none()).then(|| {
-            format!("the first row is data, so the columns are column1, column2 and so on; name them with {columns}")
+            message!("the first row is data, so the columns are column1, column2 and so on; name them with ", columns)
         }),
         outline.is_doubtful.then(|| {
-            format!("took '{}' for the header; if the file has none, name its columns with {columns}", header())
+            message!("took '", header(), "' for the header; if the file has none, name its columns with ", columns)
         }),
         outline.label_rows.as_ref().map(|(first, count)| {
             let first = excerpt(first);
-            format!(
-                "passed over {count} row(s) of units or labels under the header, from '{first}'; {columns} keeps them"
+            message!(
+                "passed over {count} row(s) of units or labels under the header, from '{first}'; ",
+                columns,
+                " keeps them"
             )
         }),
     ];

@@ -20,6 +20,7 @@ pub mod write;
 use super::scanner::{Progress, Scan};
 use super::{Anchor, BYTE_ORDER_MARK, Flaw, Utf8Runs};
 use crate::document::{Datum, Kind, Value};
+use crate::message::{Message, Setting, message};
 use decimals::Decimals;
 use header::Header;
 use layout::Layout;
@@ -100,12 +101,12 @@ fn scan_rows(scan: &mut Scan, frame: &mut Frame, header: &Header) -> Progress {
                 continue;
             }
             Ok(_) => {
-                let names = match &scan.reading.columns {
-                    Some(_) => header::option(scan.reading, "columns"),
+                let names: Message = match &scan.reading.columns {
+                    Some(_) => Setting::Columns.into(),
                     None if header.is_in_file() => "the header".into(),
                     None => "the table".into(),
                 };
-                Flaw::Malformed(0, format!("the row has {} cells, and {names} {width}", cells.len()))
+                Flaw::Malformed(0, message!("the row has ", cells.len(), " cells, and ", names, " {width}"))
             }
             Err(Flaw::Incomplete) if scan.is_past_limit() => Flaw::too_large(max_bytes),
             Err(Flaw::Incomplete) if !scan.is_last() => return None,
@@ -145,7 +146,7 @@ fn pass_comment(scan: &mut Scan, frame: &mut Frame, header: &Header, window: &[u
     let is_comment = !is_label && comment::is_comment(line, dialect, header.names.len(), &frame.layout);
     if is_comment && !std::mem::replace(&mut frame.has_noted_comments, true) {
         let example = header::excerpt(&String::from_utf8_lossy(line));
-        scan.receiver.note(format!("passed over comment lines, such as '{example}'"));
+        scan.receiver.note(message!("passed over comment lines, such as '{example}'"));
     }
     scan.at += if is_comment { line.len() } else { 0 };
     Some(is_comment)

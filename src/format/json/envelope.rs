@@ -71,7 +71,7 @@ impl Walker<'_, '_> {
             }
             Expect::CommaOrEnd if byte == b',' => self.expect(Expect::Member, 1),
             Expect::CommaOrEnd => {
-                self.need(Err(Flaw::Malformed(0, format!("invalid JSON: expected `,` or `{}`", end as char))))?
+                self.need(Err(Flaw::Malformed(0, format!("invalid JSON: expected `,` or `{}`", end as char).into())))?
             }
             Expect::Value(key) => self.member(key.clone())?,
             _ if level.holds_records => {

@@ -4,6 +4,7 @@ use crate::document::number::json_number_bytes;
 use crate::document::{Kind, MAX_DEPTH, Value, Want};
 use crate::format::shape::{Class, Packer};
 use crate::format::{Flaw, SAMPLE_BYTES};
+use crate::message::message;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use smallvec::SmallVec;
 
@@ -60,7 +61,7 @@ fn flaw(error: &JiterError, bytes: &[u8], base: usize) -> Flaw {
         {
             Flaw::Malformed(at, "invalid JSON: the line ends inside a string".into())
         }
-        JiterErrorType::JsonError(cause) => Flaw::Malformed(at, format!("invalid JSON: {cause}")),
+        JiterErrorType::JsonError(cause) => Flaw::Malformed(at, message!("invalid JSON: {cause}")),
         JiterErrorType::WrongType { .. } => Flaw::Malformed(at, "invalid JSON: expected a value".into()),
     }
 }

@@ -2,6 +2,7 @@
 //! and so was misread.
 
 use crate::format::Flaw;
+use crate::message::{Setting, message};
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +50,10 @@ impl Charset {
     pub fn flaw(self, at: usize) -> Flaw {
         let sign = if self.doubt == Some(Doubt::Declared) { "declares another encoding" } else { "looks like UTF-8" };
         let name = self.stream.unwrap_or(UTF_8).name();
-        let advice = "give the files as a folder or a quoted glob, or force one encoding with --encoding";
-        Flaw::Malformed(at, format!("the input began in {name}, and this document {sign}; {advice}"))
+        let advice = "give the files as a folder or a quoted glob, or force one encoding with ";
+        Flaw::Malformed(
+            at,
+            message!("the input began in {name}, and this document {sign}; {advice}", Setting::Encoding),
+        )
     }
 }

@@ -6,7 +6,7 @@ use crate::format::{Flaw, is_space};
 use quick_xml::events::BytesStart;
 
 pub(super) fn malformed(at: usize, cause: impl std::fmt::Display) -> Flaw {
-    Flaw::Malformed(at, format!("invalid XML: {}", cause.to_string().chars().take(200).collect::<String>()))
+    Flaw::Malformed(at, format!("invalid XML: {}", cause.to_string().chars().take(200).collect::<String>()).into())
 }
 
 #[inline]

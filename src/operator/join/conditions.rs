@@ -12,7 +12,7 @@ use crate::state::{Layout, Query, Structure};
 pub const LEFT: usize = 0;
 pub const RIGHT: usize = 1;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize, serde::Deserialize)]
 pub enum JoinType {
     #[default]
     Inner,
@@ -24,6 +24,10 @@ pub enum JoinType {
 }
 
 impl JoinType {
+    pub fn name(self) -> &'static str {
+        ["inner", "left", "right", "full", "semi", "anti"][self as usize]
+    }
+
     pub fn writes_unmatched(self, side: usize) -> bool {
         matches!((self, side), (Self::Full, _) | (Self::Left | Self::Anti, LEFT) | (Self::Right, RIGHT))
     }
@@ -34,7 +38,7 @@ impl JoinType {
 }
 
 /// Which one of a left record's matches counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Choice {
     AsOf,
     NearestTime,

@@ -13,17 +13,22 @@ use std::cmp::Ordering;
 use std::collections::VecDeque;
 
 /// `K` is an expression, and once planned a slot.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Aggregate<K = usize> {
     pub function: Function,
     pub arguments: Vec<K>,
-    /// For ordering times that name none.
+    /// For ordering times that name none. Planning puts it in.
+    #[serde(skip, default = "utc")]
     pub zone: &'static TimeZone,
+}
+
+fn utc() -> &'static TimeZone {
+    &time::UTC
 }
 
 impl<K> Aggregate<K> {
     pub fn new(function: Function, arguments: Vec<K>) -> Self {
-        Self { function, arguments, zone: &time::UTC }
+        Self { function, arguments, zone: utc() }
     }
 }
 

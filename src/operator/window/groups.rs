@@ -11,7 +11,7 @@ use crate::operator::join::Rows;
 use crate::state::{Disk, Keyed, Tape, keep};
 use std::collections::BTreeMap;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Window {
     /// The whole input.
     None,
@@ -27,7 +27,7 @@ pub enum Window {
 
 /// A group's results are its window's start and end, its keys, then its aggregates.
 /// `K` is an expression, and once planned a slot.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Grouping<K = usize> {
     pub keys: Vec<K>,
     pub aggregates: Vec<Aggregate<K>>,

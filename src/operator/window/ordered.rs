@@ -14,7 +14,7 @@ use crate::operator::join::Rows;
 use crate::state::{Disk, Sorted, Tape};
 
 /// A function with its `OVER`. `LAG`'s frame is the rows back to the one that it gives.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Analytic<K = usize> {
     pub aggregate: Aggregate<K>,
     pub partition: Vec<K>,
@@ -24,7 +24,7 @@ pub struct Analytic<K = usize> {
 }
 
 /// When a row's turn is known to have come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Release {
     /// Rows with no time are in order as they come.
     AtOnce,
@@ -35,7 +35,7 @@ pub enum Release {
 }
 
 /// A row's results are its analytics'. `K` is an expression, and once planned a slot.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Ordering<K = usize> {
     /// What orders rows of one time, before the order in which they came.
     pub position: Vec<K>,

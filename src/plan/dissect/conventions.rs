@@ -6,6 +6,7 @@ use crate::document::column::{Convention, Evidence, Need};
 use crate::document::time::{Notation, TimeFormat};
 use crate::expr::{Expr, Op, Scope};
 use crate::format::{Fault, Found, Receiver};
+use crate::message::Message;
 use serde::{Deserialize, Serialize};
 
 /// How many documents are looked at, at most, unless they come to more bytes than this.
@@ -118,5 +119,5 @@ impl Receiver for Survey<'_> {
 
     fn fault(&mut self, _: Fault) {}
 
-    fn note(&mut self, _: String) {}
+    fn note(&mut self, _: Message) {}
 }

@@ -7,7 +7,7 @@ use crate::document::separators::Marks;
 use crate::document::time::{TimeFault, TimeReader};
 use crate::expr::Finding;
 use crate::format::{Fault, Found, Reason};
-use crate::front_end::FrontEnd;
+use crate::message::{Message, Setting, message};
 
 /// The documents of one batch whose value at one path counts as null.
 #[derive(Debug, Clone)]
@@ -16,33 +16,33 @@ pub struct Unreadable {
     pub count: u64,
     /// Where the first of them starts, and what it had.
     pub at: usize,
-    pub example: String,
+    pub example: Message,
 }
 
 /// How to have a column's times read.
-fn time_advice(column: &Column, fault: &TimeFault, finding: &Finding, front_end: FrontEnd) -> String {
+fn time_advice(column: &Column, fault: &TimeFault, finding: &Finding) -> Message {
     let with_format = |format: &str| match column.is_time {
-        true => front_end.option("time-format", format),
-        false => format!("timestamp({}, '{format}')", column.name),
+        true => Setting::TimeFormat.with(format).into(),
+        false => message!("timestamp(", &column.name, ", '{format}')"),
     };
-    fault.explain(finding.value.value(), &with_format, &|zone| front_end.option("timezone", zone))
+    fault.explain(finding.value.value(), &with_format)
 }
 
-fn decimal_advice(front_end: FrontEnd) -> String {
-    let [comma, point] = [",", "."].map(|mark| front_end.option("decimal", mark));
-    format!("give {comma} for a decimal comma, or {point} for a point")
+fn decimal_advice() -> Message {
+    let [comma, point] = [",", "."].map(|mark| Setting::Decimal.with(mark));
+    message!("give ", comma, " for a decimal comma, or ", point, " for a point")
 }
 
-fn example(column: &Column, finding: &Finding, front_end: FrontEnd) -> String {
+fn example(column: &Column, finding: &Finding) -> Message {
     let (value, name) = (finding.value.value(), &column.name);
     let has_separators = Number::of(value).is_none() && Marks::of(value.plain().value().data) != Marks::Neither;
     let advice = match (column.need, TimeReader::default().read_us(value)) {
-        (Need::Time, Err(fault)) if !is_mark(value) => format!("; {}", time_advice(column, &fault, finding, front_end)),
-        (Need::Order, _) => format!("; to order it as text, write CAST({name} AS TEXT)"),
-        _ if has_separators => format!("; {}", decimal_advice(front_end)),
-        _ => String::new(),
+        (Need::Time, Err(fault)) if !is_mark(value) => message!("; ", time_advice(column, &fault, finding)),
+        (Need::Order, _) => message!("; to order it as text, write CAST({name} AS TEXT)"),
+        _ if has_separators => message!("; ", decimal_advice()),
+        _ => Message::default(),
     };
-    format!("{name} is {}, which is not {} and counts as null{advice}", value.excerpt(), column.expectation())
+    message!("{name} is ", value.excerpt(), ", which is not ", column.expectation(), " and counts as null", advice)
 }
 
 impl Dissection<'_> {
@@ -51,20 +51,18 @@ impl Dissection<'_> {
     #[cold]
     pub(super) fn heed_findings(&mut self, found: &Found) {
         let (dissector, findings) = (self.recorder.dissector, self.interpreter.take_findings());
-        let (front_end, at) = (dissector.front_end, self.in_block(&found.range).start);
+        let at = self.in_block(&found.range).start;
         let ambiguity = findings.iter().find_map(|finding| {
             let column = &dissector.columns[finding.column];
             match &finding.defect {
                 Defect::Unreadable => None,
-                Defect::Time(fault) => Some((
-                    Reason::Time,
-                    format!("at {}, {}", column.name, time_advice(column, fault, finding, front_end)),
-                )),
+                Defect::Time(fault) => {
+                    Some((Reason::Time, message!("at ", &column.name, ", ", time_advice(column, fault, finding))))
+                }
                 Defect::Separator => {
-                    let (name, value, advice) =
-                        (&column.name, finding.value.value().excerpt(), decimal_advice(front_end));
+                    let (name, value, advice) = (&column.name, finding.value.value().excerpt(), decimal_advice());
                     let doubt = "and the file does not show whether that has a fraction or thousands";
-                    Some((Reason::Malformed, format!("{name} is {value}, {doubt}; {advice}")))
+                    Some((Reason::Malformed, message!("{name} is {value}, {doubt}; ", advice)))
                 }
             }
         });
@@ -84,7 +82,7 @@ impl Dissection<'_> {
                     path: column.name.clone(),
                     count: 1,
                     at,
-                    example: example(column, finding, front_end),
+                    example: example(column, finding),
                 }),
             }
         }

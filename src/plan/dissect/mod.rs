@@ -10,6 +10,7 @@ mod tests;
 pub use conventions::{Conventions, Survey};
 pub use findings::Unreadable;
 
+use super::projections::Projections;
 use super::timing::Refusal;
 use super::{Dissector, Recorder};
 use crate::document::geometry::Place;
@@ -19,6 +20,7 @@ use crate::document::time::{Notation, Recent, Span};
 use crate::document::{Builder, Datum, Kind, Value};
 use crate::expr::{Expr, Interpreter, Scope};
 use crate::format::{Fault, Format, Found, Reading, Reason, Receiver};
+use crate::message::{Message, message};
 use crate::operator::filter::Candidate;
 use crate::render::Original;
 use smallvec::SmallVec;
@@ -32,7 +34,7 @@ pub struct Batch {
     pub candidates: Vec<(Candidate, Range<usize>)>,
     pub faults: Vec<Fault>,
     pub filtered: u64,
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
     /// Where each document with a place off the globe starts.
     pub off_globe: Vec<usize>,
     /// A bit for each watched path that has resolved, here or before.
@@ -129,7 +131,7 @@ impl<'a> Dissection<'a> {
     pub fn pass_over(&mut self, reading: &Reading) {
         self.batch.filtered += 1;
         if self.batch.notes.is_empty() {
-            self.note(format!("a message has no records at {}, and counts as filtered", reading.records.in_words()));
+            self.note(message!("a message has no records at ", reading.records.in_words(), ", and counts as filtered"));
         }
     }
 
@@ -184,7 +186,7 @@ impl<'a> Dissection<'a> {
                 Ok((Place::NOWHERE, false))
             }
             PlaceError::Unreadable(_) if is_noted(&dissector.place, scope) => Ok((Place::NOWHERE, false)),
-            _ => Err(dissector.projections.refusal(&dissector.place[0], error)),
+            _ => Err(Projections::refusal(&dissector.place[0], error)),
         })?;
         batch.off_globe.extend(off_globe.then_some(self.message_start.unwrap_or(0) + found.range.start));
 
@@ -303,11 +305,10 @@ impl Receiver for Dissection<'_> {
 
     fn fault(&mut self, fault: Fault) {
         let (range, fatal) = (self.in_block(&fault.range), fault.fatal && self.message_start.is_none());
-        let message = self.recorder.dissector.front_end.reword(fault.message);
-        self.batch.faults.push(Fault { range, fatal, message, ..fault });
+        self.batch.faults.push(Fault { range, fatal, ..fault });
     }
 
-    fn note(&mut self, message: String) {
+    fn note(&mut self, message: Message) {
         self.batch.notes.push(message);
     }
 }

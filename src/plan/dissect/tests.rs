@@ -93,7 +93,7 @@ impl Receiver for Twins<'_> {
         panic!("{fault:?}");
     }
 
-    fn note(&mut self, _: String) {}
+    fn note(&mut self, _: Message) {}
 }
 
 #[test]

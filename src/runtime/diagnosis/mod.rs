@@ -11,23 +11,27 @@ use super::report::Report;
 use super::stream::Stream;
 use crate::document::time::{self, FOREVER_US, Span};
 use crate::format::Format;
+use crate::message::{Message, Setting, message};
 use crate::operator::Operator;
 use crate::operator::join::{Conditions, JoinType, LEFT, RIGHT};
-use crate::plan::{Feed, Job, Node, Operation, Plan, Port};
+use crate::plan::{Node, Plan, Port};
+use crate::spec::{Feed, Operation, Spec};
 use std::time::Duration;
 
 /// A live input that is silent this long while another goes on has stalled.
 const STALL: Duration = Duration::from_secs(10);
 
 /// One large document is more often an envelope whose records the job gave no way to find.
-fn lone_envelope(stream: &Stream) -> Option<String> {
+fn lone_envelope(stream: &Stream) -> Option<Message> {
     const LARGE_BYTES: u64 = 16 << 10;
     let is_unguided = stream.source.dissector.watched.is_empty() && stream.input.options.record.is_none();
     (is_unguided && stream.counts.read == 1 && stream.counts.passed == 1 && stream.reader.read_bytes > LARGE_BYTES)
         .then(|| {
-            let (name, flag) = (stream.input.input.name(), stream.input.flag("record"));
-            format!(
-                "{name} was read as one document; for records inside it, give {flag}; `docjoin patterns` finds them"
+            let (name, flag) = (stream.input.input.name(), stream.input.own(Setting::Record));
+            message!(
+                "{name} was read as one document; for records inside it, give ",
+                flag,
+                "; `docjoin patterns` finds them"
             )
         })
 }
@@ -87,10 +91,10 @@ pub fn warn_of_paths(streams: &[&Stream], report: &mut Report) {
 }
 
 /// What there is to say of a join's keys that nearly match.
-fn near_misses(job: &Job, plan: &Plan, stage: &Stage) -> Option<String> {
+fn near_misses(job: &Spec, plan: &Plan, stage: &Stage) -> Option<String> {
     let (node, conditions) = (stage.outlet.node, stage.outlet.node.conditions()?);
     let Operation::Join(options) = &job.steps[stage.number].operation else { return None };
-    let is_script = job.inputs.iter().any(|input| input.is_in_script);
+    let is_script = job.wording.is_script();
     let wording = keys::Wording {
         sides: [LEFT, RIGHT].map(|side| plan.dissector(Port { node: stage.number, side })),
         is_script,
@@ -103,7 +107,7 @@ fn near_misses(job: &Job, plan: &Plan, stage: &Stage) -> Option<String> {
 }
 
 /// At the end of a run: paths that never resolved, keys that nearly match, and if nothing matched, the likely reasons.
-pub fn explain_outcome(job: &Job, plan: &Plan, streams: &[&Stream], graph: &Graph, report: &mut Report) {
+pub fn explain_outcome(job: &Spec, plan: &Plan, streams: &[&Stream], graph: &Graph, report: &mut Report) {
     warn_of_paths(streams, report);
     streams.iter().copied().filter_map(lone_envelope).for_each(|message| report.note(&message));
     let mut reasons: Vec<String> = streams.iter().copied().filter_map(nothing_passed).collect();
@@ -142,7 +146,7 @@ pub fn explain_outcome(job: &Job, plan: &Plan, streams: &[&Stream], graph: &Grap
 }
 
 /// At the start: a join that was given spans, and compares no times.
-pub fn warn_of_idle_spans(job: &Job, plan: &Plan, report: &mut Report) {
+pub fn warn_of_idle_spans(job: &Spec, plan: &Plan, report: &mut Report) {
     if let [Node { operator: Operator::Join(conditions), .. }] = &plan.nodes[..]
         && !conditions.uses_time()
         && let Some(input) =
@@ -193,8 +197,14 @@ pub fn warn_of_stall(streams: &[Stream], graph: &Graph, report: &mut Report) {
         let others_went_on =
             streams.len() == 1 || streams.iter().any(|other| other.times.greatest_us > stream.times.greatest_us);
         if is_stalled && others_went_on && report.tally(stream.source.number, "stalled", 1) == 0 {
-            let (name, flag) = (stream.input.input.name(), stream.input.flag("idle"));
-            report.warn(&format!("{name} has been silent for {}s, so its watermark has stalled and rows may be waiting; {flag} DURATION lets its time advance", STALL.as_secs()));
+            let (name, flag) = (stream.input.input.name(), stream.input.own(Setting::Idle).with("DURATION"));
+            report.warn(message!(
+                "{name} has been silent for ",
+                STALL.as_secs(),
+                "s, so its watermark has stalled and rows may be waiting; ",
+                flag,
+                " lets its time advance"
+            ));
         }
     }
 }

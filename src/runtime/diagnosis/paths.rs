@@ -3,6 +3,7 @@
 use crate::document::{Kind, Value, local_name};
 use crate::error::nearest;
 use crate::expr::{Expr, Op, Path, Root, Step};
+use crate::message::{Message, Setting, message};
 use crate::runtime::scan_whole;
 use crate::runtime::stream::Stream;
 use std::collections::BTreeMap;
@@ -65,7 +66,7 @@ fn is_compared(stream: &Stream, path: &Path) -> bool {
 }
 
 /// A message for each such path.
-pub(super) fn unresolved(stream: &Stream) -> Vec<String> {
+pub(super) fn unresolved(stream: &Stream) -> Vec<Message> {
     let watched = stream.source.dissector.watched.iter().enumerate();
     let unresolved: Vec<&Path> =
         watched.filter(|(bit, _)| stream.hint().resolved >> bit & 1 == 0).map(|entry| entry.1).collect();
@@ -78,23 +79,31 @@ pub(super) fn unresolved(stream: &Stream) -> Vec<String> {
             .filter(|(_, known)| known.names.last() == Some(&last))
             .map(|entry| entry.0.as_str())
             .min_by_key(|known| strsim::levenshtein(known, &spelt));
-        let (name, flag) = (stream.input.input.name(), |option| stream.input.flag(option));
+        let (name, flag) = (stream.input.input.name(), |setting| stream.input.own(setting));
         if path.is_document() {
-            return format!("{name}: no document is itself a place; see {}; {}", flag("place"), top_fields(&known));
+            return message!(
+                "{name}: no document is itself a place; see ",
+                flag(Setting::Place),
+                "; ",
+                top_fields(&known)
+            );
         }
         let is_sided = stream.input.role != "input" && matches!(path.first_name(), Some("left" | "right"));
         // The path may have been meant for the items of a list.
         let holder = same_end.and_then(|near| near.rsplitn(path.steps.len() + 1, '.').nth(path.steps.len()));
         let list = holder.filter(|holder| !holder.starts_with('$') && known.get(*holder).is_some_and(|it| it.is_list));
-        let or_record = list.map(|list| format!("; for a record per item, give {} {list}", flag("record")));
+        let or_record = list.map(|list| message!("; for a record per item, give ", flag(Setting::Record).with(list)));
         let hint = match same_end.or_else(|| nearest(&spelt, known.keys().map(String::as_str))) {
-            _ if is_sided => "an input's options take plain paths; for one side, write --left-X or --right-X".into(),
-            Some(near) => format!("the nearest that does is {near}{}", or_record.unwrap_or_default()),
-            None if known.is_empty() => format!("see {}", flag("record")),
-            None if is_compared(stream, path) => format!("if it is text, write '{last_name}'; {}", top_fields(&known)),
-            None => top_fields(&known),
+            _ if is_sided => {
+                let example = Message::either(["left", "right"].map(|side| Setting::Keep.of(side)));
+                message!("an input's options take plain paths; for one side, name it in the option, as in ", example)
+            }
+            Some(near) => message!("the nearest that does is {near}", or_record.unwrap_or_default()),
+            None if known.is_empty() => message!("see ", flag(Setting::Record)),
+            None if is_compared(stream, path) => message!("if it is text, write '{last_name}'; ", top_fields(&known)),
+            None => top_fields(&known).into(),
         };
-        format!("{name}: the path {spelt} never resolved; {hint}")
+        message!("{name}: the path {spelt} never resolved; ", hint)
     };
     unresolved.into_iter().map(describe).collect()
 }

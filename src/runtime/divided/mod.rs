@@ -15,7 +15,8 @@ use super::engine::{self, Context, Downstream, Driver, Moment, Supply, Works};
 use super::{Stats, TICK, keeper};
 use crate::connect::Location;
 use crate::error::{Error, Result};
-use crate::plan::{ClusterOptions, Division, Readers};
+use crate::plan::{Division, Readers};
+use crate::spec::ClusterOptions;
 use crate::state::Tape;
 use letters::{Baton, FINISHED, Head, Mesh, Rest};
 use levels::Levels;
@@ -67,7 +68,10 @@ impl<'r> Member<'r> {
             locations.iter().flatten().map(|location| (location.name(), location.size_bytes())).collect();
         let manner = (job.state.is_some(), job.tuning.block_bytes, job.tuning.max_document_bytes);
         let claims = [
-            (format!("{}{settings:?}", job.identity), "it runs another job: the inputs, options or script differ"),
+            (
+                format!("{}{settings:?}", job.release_identity.as_deref().unwrap_or_default()),
+                "it runs another job: the inputs, options or script differ",
+            ),
             (format!("{files:?}"), "its input files differ from this process's, in name or in size"),
             (format!("{manner:?}"), "it differs in whether it has --state, or in --max-document"),
         ];

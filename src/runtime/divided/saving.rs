@@ -87,7 +87,7 @@ impl<'r> Saver<'r> {
     }
 
     fn vault_of(&self, folder: &Path, rank: usize) -> Result<Vault> {
-        Vault::new(vault::seat_folder(folder, rank), &self.context.job.identity)
+        Vault::new(vault::seat_folder(folder, rank), self.context.job.release_identity.as_deref().unwrap_or_default())
     }
 
     fn survey(&self, folder: &Path, report: &mut Report) -> Result<Survey> {

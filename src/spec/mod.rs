@@ -1,0 +1,112 @@
+//! What was asked, as typed values. The command line, SQL and the library each build a [`Spec`], and nothing below
+//! them knows how it was spelt.
+
+mod input;
+mod join;
+mod output;
+mod running;
+mod sides;
+mod step;
+mod stored;
+
+pub use input::{InputOptions, InputSpec};
+pub use join::{Distance, JoinOptions, Pattern};
+pub use output::{OutputOptions, Select};
+pub use running::{ClusterOptions, StateOptions, TableOptions, Tuning};
+pub use sides::{Reads, SideNames};
+pub use step::{Edge, Feed, Operation, Step};
+
+use crate::connect::Share;
+use crate::document::equality::Case;
+use crate::error::{Error, ErrorKind, Result};
+use crate::message::{Setting, Wording, message};
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// A whole job. Serialising it leaves out servers' credentials, and of an input that is a reader keeps only the name.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub inputs: Vec<InputSpec>,
+    pub steps: Vec<Step>,
+    pub case: Case,
+    /// The zone of a script's sources that name none.
+    #[serde(with = "stored::zone")]
+    pub zone: Option<TimeZone>,
+    /// The XML children that are arrays even when alone.
+    pub arrays: Vec<String>,
+    #[serde(with = "stored::path")]
+    pub rejects: Option<PathBuf>,
+    #[serde(with = "stored::path")]
+    pub duplicates: Option<PathBuf>,
+    pub table: TableOptions,
+    pub tuning: Tuning,
+    pub state: Option<StateOptions>,
+    pub cluster: Option<ClusterOptions>,
+    /// The opaque text by which state of format 1 knows its job. Only the program wrote such state, so only it gives one.
+    #[serde(skip)]
+    pub release_identity: Option<String>,
+    /// How the front end that built it words messages.
+    #[serde(skip)]
+    pub wording: Wording,
+}
+
+impl Spec {
+    /// Makes it a job that writes the documents that pass one input's filter.
+    pub fn filter(self, input: InputSpec, output: OutputOptions) -> Result<Self> {
+        self.with_one_step(vec![input], Operation::Pass, output)
+    }
+
+    /// Makes it a join of two streams.
+    pub fn join(self, inputs: [InputSpec; 2], join: JoinOptions, output: OutputOptions) -> Result<Self> {
+        self.with_one_step(inputs.into(), Operation::Join(join), output)
+    }
+
+    /// Makes it a join of a stream with a table.
+    pub fn enrich(mut self, inputs: [InputSpec; 2], join: JoinOptions, output: OutputOptions) -> Result<Self> {
+        let [stream, mut table] = inputs;
+        if stream.input.is_stdin() && table.input.is_stdin() {
+            let why =
+                "the stream and the table cannot both be standard input; for one mixed stream, use `docjoin join - -`";
+            return Err(Error::of(ErrorKind::Input, why));
+        }
+        table.make_table(join.uses_time())?;
+        if stream.options.latest_by.is_some() {
+            let why = " on the stream would hold its rows back and reorder them; use `docjoin join`, or ";
+            let why = message!(Setting::LatestBy, why, table.own(Setting::LatestBy), " for the table");
+            return Err(Error::invalid(stream.own(Setting::LatestBy), why));
+        }
+        if table.is_looked_up() && self.tuning.block_bytes == Tuning::BLOCK_BYTES {
+            // A batch is at most a block, and a key costs the server less in a larger one.
+            self.tuning.block_bytes *= 4;
+        }
+        self.join([stream, table], join, output)
+    }
+
+    fn with_one_step(self, inputs: Vec<InputSpec>, operation: Operation, output: OutputOptions) -> Result<Self> {
+        let join = if let Operation::Join(join) = &operation { Some(join) } else { None };
+        inputs.iter().try_for_each(|input| input.check(&inputs, join.is_some()))?;
+        join.map_or(Ok(()), |join| join.check(&inputs))?;
+        let edges = inputs.iter().enumerate().map(|(number, input)| Edge::of_input(number, &input.options)).collect();
+        Ok(Self { inputs, steps: vec![Step { operation, edges, output: Some(output) }], ..self })
+    }
+
+    pub fn joins(&self) -> impl Iterator<Item = &JoinOptions> {
+        self.steps.iter().filter_map(|step| if let Operation::Join(join) = &step.operation { Some(join) } else { None })
+    }
+
+    pub fn share(&self) -> Share {
+        let share = |cluster: &ClusterOptions| Share { rank: cluster.rank, hosts: cluster.hosts.len() };
+        self.cluster.as_ref().map_or(Share::WHOLE, share)
+    }
+
+    /// The zone of expressions that read no one input.
+    pub fn session_zone(&self) -> &TimeZone {
+        let mut zones = self.zone.iter().chain(self.inputs.iter().flat_map(|input| &input.options.timezone));
+        zones.next().unwrap_or(&crate::document::time::UTC)
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &OutputOptions> {
+        self.steps.iter().flat_map(|step| &step.output)
+    }
+}

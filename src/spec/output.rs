@@ -1,0 +1,84 @@
+//! Where rows go, and in what form.
+
+use super::stored;
+use crate::connect::broker::Protocol;
+use crate::connect::url;
+use crate::error::{Error, Result};
+use crate::expr::{Expr, Item};
+use crate::format::Format;
+use crate::message::{Message, Setting, message};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// What a row has.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum Select {
+    /// Each side's document.
+    #[default]
+    Documents,
+    /// One value, as the whole row.
+    Whole(Expr),
+    Fields(Vec<Item>),
+    /// Fields that are documents, which CSV gives a column for each leaf of.
+    Nested(Vec<Item>),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct OutputOptions {
+    /// A file or an address; `None` for standard output, or the library's writer.
+    #[serde(with = "stored::path")]
+    pub target: Option<PathBuf>,
+    pub is_broker: bool,
+    /// A Kafka message's key, or the `_id` that each row is upserted under.
+    pub key: Option<Expr>,
+    pub select: Select,
+    pub format: Format,
+    pub delimiter: u8,
+    pub csv_raw: bool,
+    /// Which of the warehouse's tables takes the rows. `target` then only names it.
+    pub stored: Option<usize>,
+}
+
+impl OutputOptions {
+    /// The target may give the format.
+    pub fn new(target: Option<PathBuf>, format: Option<Format>, key: Option<Expr>) -> Result<Self> {
+        use Setting::{Output, OutputFormat, OutputKey};
+        let target = target.filter(|target| target.as_os_str() != "-");
+        let name = target.as_ref().map(|path| path.to_string_lossy().to_ascii_lowercase()).unwrap_or_default();
+        let is_collection = url::is_mongodb(&name);
+        let broker = target.as_ref().and_then(|target| Protocol::of(&target.to_string_lossy()));
+        if key.is_some() && !is_collection && broker != Some(Protocol::Kafka) {
+            let keyed = ["kafka://broker/topic", "mongodb://host/database.collection"].map(|url| Output.with(url));
+            let why = " is a message's key or the _id to upsert under, so it needs ";
+            return Err(Error::conflict(OutputKey, Output, message!(OutputKey, why, Message::either(keyed))));
+        }
+        let refuse_format = |why: Message| Err(Error::conflict(OutputFormat, Output, why));
+        if broker.is_some() {
+            if format == Some(Format::Csv) {
+                let why = "a message is one row with no header, so it cannot be CSV; give ";
+                return refuse_format(message!(why, OutputFormat.with("ndjson"), ", xml or bson"));
+            }
+            return Ok(Self { target, is_broker: true, key, format: format.unwrap_or_default(), ..Self::default() });
+        }
+        if is_collection && format.is_some_and(|format| format != Format::Bson) {
+            return refuse_format(message!("a collection holds BSON; leave out ", OutputFormat));
+        }
+        let name = if is_collection { ".bson".into() } else { name };
+        if let Some(extension) = [".gz", ".zst", ".parquet", ".xlsx"].into_iter().find(|end| name.ends_with(end)) {
+            let why =
+                format!("docjoin does not write {extension} files; write ndjson, xml, bson or csv, and pipe it on");
+            return Err(Error::invalid(Output, why));
+        }
+        if let Some((scheme, _)) = name.split_once("://") {
+            let why = message!(
+                "docjoin cannot write to {scheme}:// addresses; give ",
+                Output,
+                " a file, or pipe the rows on"
+            );
+            return Err(Error::invalid(Output, why));
+        }
+        let delimiter = if name.ends_with(".tsv") { b'\t' } else { b',' };
+        let format = format.or(Format::of_file(&name)).unwrap_or_default();
+        Ok(Self { target, key, format, delimiter, ..Self::default() })
+    }
+}

@@ -1,0 +1,58 @@
+//! The steps of a job, and the edges that bring them documents or rows.
+
+use super::{InputOptions, JoinOptions, OutputOptions};
+use crate::expr::Expr;
+use crate::operator::window::{Grouping, Ordering};
+use serde::{Deserialize, Serialize};
+
+/// Whose documents or rows come along an edge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Feed {
+    Input(usize),
+    Step(usize),
+}
+
+/// One input of a step. Its expressions are over what its feed gives.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Edge {
+    pub feed: Feed,
+    /// Only what meets all of these goes on.
+    pub selection: Vec<Expr>,
+    /// Whether the rows have times, and so a watermark.
+    pub is_timed: bool,
+    pub has_spans: bool,
+    pub latest_by: Option<Expr>,
+}
+
+impl Edge {
+    pub fn new(feed: Feed, is_timed: bool) -> Self {
+        Self { feed, selection: Vec::new(), is_timed, has_spans: false, latest_by: None }
+    }
+
+    pub fn of_input(number: usize, options: &InputOptions) -> Self {
+        let (has_spans, latest_by) =
+            (options.until.is_some() || options.latest_by.is_some(), options.latest_by.clone());
+        Self { has_spans, latest_by, ..Self::new(Feed::Input(number), options.is_timed()) }
+    }
+}
+
+/// The rows of `Pass` and `Limit` are their input's. The others' are pairs, read as `left.…` and `right.…`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "a job has few steps")]
+pub enum Operation {
+    Pass,
+    Limit(u64),
+    Union,
+    Unnest(Expr),
+    Join(JoinOptions),
+    Group(Grouping<Expr>),
+    Order(Ordering<Expr>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub operation: Operation,
+    /// One or two. A step comes after all that feed it.
+    pub edges: Vec<Edge>,
+    pub output: Option<OutputOptions>,
+}
