@@ -76,7 +76,7 @@ impl Job {
     }
 
     /// Runs until the inputs end, writing rows to `output` as they become final.
-    pub fn run(mut self, output: impl Write) -> Result<Stats, Error> {
+    pub fn run(mut self, output: impl Write + Send) -> Result<Stats, Error> {
         Run::prepare(&self.job)
             .and_then(|run| run.execute(vec![&mut Writer(output)], &mut self.listener, &AtomicBool::new(false)))
             .map_err(|error| error.worded(self.job.wording))

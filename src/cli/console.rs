@@ -2,7 +2,7 @@
 
 use crate::document::{time, units};
 use crate::error::Error;
-use crate::runtime::{Observer, Progress, Stats, printable};
+use crate::observe::{Observer, Progress, Stats, printable};
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
 use std::io::{IsTerminal, Write, stderr, stdout};
 use std::time::{Duration, Instant};

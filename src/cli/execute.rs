@@ -9,7 +9,8 @@ use super::{Outcome, print};
 use crate::connect::{Appears, Location, Output, OutputFile, Writer, broker, url};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::Format;
-use crate::runtime::{Run, Stats, printable};
+use crate::observe::{Stats, printable};
+use crate::runtime::Run;
 use crate::spec::{OutputOptions, Spec};
 use crate::warehouse::{Dock, catalog};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -97,7 +98,7 @@ fn whole(job: &Spec) -> Appears {
 }
 
 fn open_output(output: &OutputOptions, job: &Spec, run: &Run) -> Result<Box<dyn Output>> {
-    let Some(path) = &output.target else { return Ok(Box::new(Writer(std::io::stdout().lock()))) };
+    let Some(path) = &output.target else { return Ok(Box::new(Writer(std::io::stdout()))) };
     if let Some(address) = path.to_str().filter(|text| url::is_mongodb(text)) {
         return open_collection(address, output.key.is_some(), job);
     }

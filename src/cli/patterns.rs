@@ -7,7 +7,7 @@ use crate::connect::Input;
 use crate::document::equality::Case;
 use crate::document::units;
 use crate::error::{Error, Result, bail};
-use crate::runtime::Cut;
+use crate::source::Cut;
 use crate::spec::Tuning;
 use crate::survey::{self, Invocation, Settings, Survey, lines, terminal};
 use clap::Args;

@@ -1,7 +1,8 @@
 //! `--serve`, around a run.
 
 use crate::error::Result;
-use crate::runtime::{Observer, Run};
+use crate::observe::Observer;
+use crate::runtime::Run;
 use crate::spec::Spec;
 use crate::warehouse::Warehouse;
 

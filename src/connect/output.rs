@@ -19,7 +19,7 @@ pub enum Resuming {
     Append,
 }
 
-pub trait Output: Write {
+pub trait Output: Write + Send {
     /// Returns once a server has acknowledged all that was written.
     fn settle(&mut self) -> io::Result<()> {
         self.flush()
@@ -49,7 +49,7 @@ impl<W: Write> Write for Writer<W> {
     }
 }
 
-impl<W: Write> Output for Writer<W> {}
+impl<W: Write + Send> Output for Writer<W> {}
 
 /// `/dev/stdout` may lead to a file that the shell has open, and that must be neither replaced nor emptied.
 fn is_device(path: &Path) -> bool {

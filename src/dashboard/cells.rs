@@ -2,8 +2,9 @@
 
 use crate::document::{Kind, Members, Value};
 use crate::format::{Format, Reading};
+use crate::observe::printable;
 use crate::render::{Encoding, RowShape};
-use crate::runtime::{printable, scan_whole};
+use crate::source::scan_whole;
 
 pub const MAX_COLUMNS: usize = 40;
 const CELL_CHARS: usize = 200;

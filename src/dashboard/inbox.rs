@@ -2,7 +2,7 @@
 
 use super::cells::excerpt;
 use crate::format::Reason;
-use crate::runtime::{Locator, Progress, Samples, Snapshot};
+use crate::observe::{Locator, Progress, Samples, Snapshot};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

@@ -17,7 +17,8 @@ mod stored;
 
 use crate::error::{Error, Result};
 use crate::format::Reason;
-use crate::runtime::{Locator, Observer, Progress, Run, Snapshot, Stats};
+use crate::observe::{Locator, Observer, Progress, Snapshot, Stats};
+use crate::runtime::Run;
 use crate::spec::Spec;
 use crate::warehouse::Updater;
 use inbox::{Ending, Reject, SharedInbox};

@@ -8,8 +8,8 @@ use super::map::{Layer, rounded};
 use super::seconds_between;
 use super::stored::Stored;
 use crate::format::{Format, bson, json};
+use crate::observe::{Progress, Samples, Snapshot};
 use crate::plan::Port;
-use crate::runtime::{Progress, Samples, Snapshot};
 use serde_json::{Value, json};
 
 /// For each output, how many numeric columns are plotted.

@@ -150,6 +150,11 @@ pub fn all(bytes: &[u8]) -> impl Iterator<Item = (usize, Record<'_>)> {
     })
 }
 
+/// The records that lie end to end in `bytes`.
+pub fn list(bytes: &[u8]) -> Vec<Record<'_>> {
+    all(bytes).map(|entry| entry.1).collect()
+}
+
 /// A retired record with no content, to stand in for one that has been dropped.
 pub fn retired() -> Vec<u8> {
     let mut bytes = Vec::new();

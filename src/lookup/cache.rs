@@ -1,8 +1,11 @@
-//! A bounded cache of hits and misses, in two generations: when the young fills, the old is dropped whole.
+//! A bounded cache of hits and misses that all threads share. It has two generations: when the young has filled, the
+//! old is dropped whole.
 
 use super::{Ask, Found};
 use crate::document::equality::mix;
-use foldhash::HashMap;
+use dashmap::DashMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 pub(super) type Key = (u64, u64);
@@ -27,10 +30,12 @@ pub(super) fn key(ask: &Ask) -> Key {
 
 #[derive(Default)]
 struct Generation {
-    entries: HashMap<Key, (Found, Instant)>,
-    bytes: usize,
-    hits: u64,
-    offers: u64,
+    entries: DashMap<Key, (Found, Instant), foldhash::fast::RandomState>,
+    bytes: AtomicUsize,
+    hits: AtomicU64,
+    offers: AtomicU64,
+    /// It has had no room for an entry.
+    is_full: AtomicBool,
 }
 
 pub(super) struct Cache {
@@ -46,48 +51,44 @@ impl Cache {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.young.bytes + self.old.bytes
+        self.young.bytes.load(Relaxed) + self.old.bytes.load(Relaxed)
     }
 
     /// What was found, and when it was asked for.
     #[inline]
-    pub fn get(&mut self, key: Key) -> Option<(Found, Instant)> {
-        if let Some(entry) = self.young.entries.get(&key) {
-            self.young.hits += 1;
-            return Some(entry.clone());
-        }
-        let (found, fetched) = self.old.entries.remove(&key)?;
-        self.old.bytes -= found.len() + ENTRY_BYTES;
-        self.young.hits += 1;
-        self.insert(key, found.clone(), fetched);
-        Some((found, fetched))
+    pub fn get(&self, key: Key) -> Option<(Found, Instant)> {
+        let cached = |generation: &Generation| generation.entries.get(&key).map(|entry| entry.clone());
+        let entry = cached(&self.young).or_else(|| cached(&self.old).inspect(|old| self.insert(key, old.clone())))?;
+        self.young.hits.fetch_add(1, Relaxed);
+        Some(entry)
     }
 
     #[inline]
-    pub fn offer(&mut self, key: Key, found: Found, fetched: Instant) {
-        self.young.offers += 1;
+    pub fn offer(&self, key: Key, found: Found, fetched: Instant) {
         // Mixed with the key, so that a stream with a period cannot keep one out for ever.
-        let is_drawn = mix(key.0, self.young.offers).is_multiple_of(THRIFT);
+        let is_drawn = mix(key.0, self.young.offers.fetch_add(1, Relaxed)).is_multiple_of(THRIFT);
         if !self.is_thrifty || is_drawn {
-            self.insert(key, found, fetched);
+            self.insert(key, (found, fetched));
         }
     }
 
-    #[inline]
-    fn insert(&mut self, key: Key, found: Found, fetched: Instant) {
-        let bytes = found.len() + ENTRY_BYTES;
-        if 2 * bytes > self.capacity_bytes {
-            return;
+    fn insert(&self, key: Key, entry: (Found, Instant)) {
+        let (young, bytes) = (&self.young, entry.0.len() + ENTRY_BYTES);
+        let grow = |held: usize| Some(held + bytes).filter(|sum| 2 * sum <= self.capacity_bytes);
+        if young.bytes.fetch_update(Relaxed, Relaxed, grow).is_err() {
+            young.is_full.fetch_or(2 * bytes <= self.capacity_bytes, Relaxed);
+        } else if let Some((stale, _)) = young.entries.insert(key, entry) {
+            young.bytes.fetch_sub(stale.len() + ENTRY_BYTES, Relaxed);
         }
-        if 2 * (self.young.bytes + bytes) > self.capacity_bytes {
-            self.is_thrifty = THRIFT * self.young.hits < self.young.offers;
-            std::mem::swap(&mut self.young, &mut self.old);
-            self.young.entries.clear();
-            (self.young.bytes, self.young.hits, self.young.offers) = (0, 0, 0);
-        }
-        self.young.bytes += bytes;
-        if let Some((stale, _)) = self.young.entries.insert(key, (found, fetched)) {
-            self.young.bytes -= stale.len() + ENTRY_BYTES;
+    }
+
+    /// Call it between batches. Once the young generation is full, it becomes the old.
+    pub fn age(&mut self) {
+        if *self.young.is_full.get_mut() {
+            self.is_thrifty = THRIFT * *self.young.hits.get_mut() < *self.young.offers.get_mut();
+            let entries = std::mem::replace(&mut self.old, std::mem::take(&mut self.young)).entries;
+            entries.clear();
+            self.young.entries = entries;
         }
     }
 }
@@ -104,6 +105,7 @@ mod tests {
             if !is_hit {
                 cache.offer((number, 0), Found::default(), Instant::now());
             }
+            cache.age();
             assert!(cache.memory_bytes() <= 200 * ENTRY_BYTES);
             is_hit
         };

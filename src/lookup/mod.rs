@@ -12,13 +12,17 @@ use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::{Value, word};
 use crate::error::{Error, Result};
 use crate::format::Fault;
-use crate::operator::join::{Join, Offer, Rows};
+use crate::operator::Collector;
+use crate::operator::join::{Candidates, Join, Offer};
 use cache::Cache;
 use foldhash::HashMap;
+use rayon::prelude::*;
 use smallvec::SmallVec;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
+
+/// Fewer keys are not worth handing to another thread.
+const SHARE: usize = 256;
 
 /// One key to look up.
 #[derive(Debug, Clone, Copy)]
@@ -53,31 +57,6 @@ fn add_entry(found: &mut Vec<u8>, number: u64, record: Record) {
     found.extend_from_slice(record.bytes());
 }
 
-/// Does `work` for each share, on up to `threads` threads that each take the next. The results are in order.
-fn share_out<S: Sync, T: Send, E: Send>(
-    shares: &[S],
-    threads: usize,
-    work: impl Fn(&S) -> std::result::Result<T, E> + Sync,
-) -> std::result::Result<Vec<T>, E> {
-    let next = AtomicUsize::new(0);
-    let take_turns = || {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let taken = numbers.map_while(|number| Some((number, shares.get(number)?)));
-        taken.map(|(number, share)| Ok((number, work(share)?))).collect::<std::result::Result<Vec<_>, E>>()
-    };
-    std::thread::scope(|scope| {
-        // The shares of a thread that cannot be had fall to the others.
-        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, take_turns).ok();
-        let others: Vec<_> = (1..threads.min(shares.len())).filter_map(spawn).collect();
-        let mut done = take_turns()?;
-        for other in others {
-            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        done.sort_unstable_by_key(|entry| entry.0);
-        Ok(done.into_iter().map(|entry| entry.1).collect())
-    })
-}
-
 /// What a table has to tell while it is looked up in.
 pub trait Listener {
     /// A server is being waited for. An error ends the wait.
@@ -101,7 +80,7 @@ impl Listener for Impatient {
     }
 }
 
-pub trait Table {
+pub trait Table: Send + Sync {
     /// Adds a record's keys. Returns false if it has to be answered by [`Self::search`].
     fn asks<'a>(&self, record: Record<'a>, asks: &mut SmallVec<[Ask<'a>; 1]>) -> bool;
 
@@ -146,10 +125,41 @@ pub struct Lookups<'t> {
     held_bytes: usize,
 }
 
-/// Where a record's key stands in a batch.
-enum Source {
-    Cached(Found),
+/// What one of a record's keys has found.
+enum Answer<'a> {
+    Found(Found),
+    /// The table has yet to be asked.
+    Missing(Ask<'a>),
+    /// By its place among the keys that the table was asked for.
     Fetched(usize),
+}
+
+/// The candidates of a batch of records.
+struct Answers<'a, 'r, 't> {
+    table: &'a mut (dyn Table + 't),
+    /// For each record; `None` if it takes a [`Table::search`].
+    answers: &'a [Option<SmallVec<[Answer<'r>; 1]>>],
+    fetched: &'a [Option<Found>],
+}
+
+impl Candidates for Answers<'_, '_, '_> {
+    fn offer(&self, number: usize, left: Record, offer: Offer) -> Result<()> {
+        let all = self.answers[number].as_ref().map(|answers| {
+            answers.iter().map(|answer| match answer {
+                Answer::Found(found) => Some(&**found),
+                Answer::Fetched(place) => self.fetched[*place].as_deref(),
+                Answer::Missing(_) => None,
+            })
+        });
+        match all.and_then(Iterator::collect::<Option<SmallVec<[&[u8]; 1]>>>) {
+            Some(all) => offer_all(&all, offer),
+            None => self.table.search(left, offer),
+        }
+    }
+
+    fn matched(&mut self, number: u64) {
+        self.table.matched(number);
+    }
 }
 
 impl<'t> Lookups<'t> {
@@ -162,7 +172,12 @@ impl<'t> Lookups<'t> {
     }
 
     /// Writes the rows of `records`, in their order. It never waits for more to fill a batch.
-    pub fn enrich(&mut self, records: &[Record], join: &mut Join, rows: &mut (impl Rows + Listener)) -> Result<()> {
+    pub fn enrich(
+        &mut self,
+        records: &[Record],
+        join: &mut Join,
+        rows: &mut (impl Collector + Listener),
+    ) -> Result<()> {
         let mut rest = records;
         while !rest.is_empty() {
             let (batch, later) = rest.split_at(self.fitting.min(rest.len()));
@@ -209,27 +224,21 @@ impl<'t> Lookups<'t> {
     }
 
     /// Returns false, with no row written, if the batch has to be smaller.
-    fn enrich_batch(&mut self, records: &[Record], join: &mut Join, rows: &mut (impl Rows + Listener)) -> Result<bool> {
-        let (mut missing, mut places, mut asks) = (Vec::new(), HashMap::default(), SmallVec::new());
-        places.reserve(records.len());
-        let mut plans: Vec<Option<SmallVec<[Source; 1]>>> = Vec::with_capacity(records.len());
-        for &record in records {
-            asks.clear();
-            let is_keyed = record.has(UNMATCHABLE) || self.table.asks(record, &mut asks);
-            let mut sources = SmallVec::new();
-            for ask in &asks {
-                let key = cache::key(ask);
-                sources.push(
-                    match self.cache.get(key).filter(|(found, fetched)| self.table.is_fresh(ask, found, *fetched)) {
-                        Some((found, _)) => Source::Cached(found),
-                        None => Source::Fetched(*places.entry(key).or_insert_with(|| {
-                            missing.push(*ask);
-                            missing.len() - 1
-                        })),
-                    },
-                );
+    fn enrich_batch(
+        &mut self,
+        records: &[Record],
+        join: &mut Join,
+        rows: &mut (impl Collector + Listener),
+    ) -> Result<bool> {
+        let mut answers: Vec<_> = records.par_iter().with_min_len(SHARE).map(|&record| self.cached(record)).collect();
+        let (mut missing, mut places) = (Vec::new(), HashMap::default());
+        for answer in answers.iter_mut().flatten().flatten() {
+            if let Answer::Missing(ask) = *answer {
+                *answer = Answer::Fetched(*places.entry(cache::key(&ask)).or_insert_with(|| {
+                    missing.push(ask);
+                    missing.len() - 1
+                }));
             }
-            plans.push(is_keyed.then_some(sources));
         }
         let asked = Instant::now();
         let fetched =
@@ -239,30 +248,28 @@ impl<'t> Lookups<'t> {
                 None => Vec::new(),
             };
         self.held_bytes = fetched.iter().flatten().map(|found| found.len()).sum();
-        let mut numbers = Vec::new();
-        for (&record, plan) in records.iter().zip(&plans) {
-            let found = |source: &Source| match source {
-                Source::Cached(found) => Some(found.clone()),
-                Source::Fetched(place) => fetched[*place].clone(),
-            };
-            let all =
-                plan.as_ref().and_then(|sources| sources.iter().map(found).collect::<Option<SmallVec<[Found; 1]>>>());
-            let candidates = |offer: Offer| match all {
-                Some(all) => offer_all(&all, offer),
-                None => self.table.search(record, offer),
-            };
-            join.answer(record, candidates, |number| numbers.push(number), rows)?;
-            numbers.drain(..).for_each(|number| self.table.matched(number));
-        }
-        for (ask, found) in missing.iter().zip(fetched) {
-            found.into_iter().for_each(|found| self.cache.offer(cache::key(ask), found, asked));
-        }
+        join.push_with(records, Answers { table: &mut *self.table, answers: &answers, fetched: &fetched }, rows)?;
+        let offered = missing.par_iter().zip(fetched).with_min_len(SHARE);
+        offered.for_each(|(ask, found)| {
+            found.into_iter().for_each(|found| self.cache.offer(cache::key(ask), found, asked))
+        });
+        self.cache.age();
         Ok(true)
+    }
+
+    /// What the cache knows of each of a record's keys.
+    fn cached<'a>(&self, record: Record<'a>) -> Option<SmallVec<[Answer<'a>; 1]>> {
+        let mut asks = SmallVec::new();
+        let answer = |ask: Ask<'a>| match self.cache.get(cache::key(&ask)) {
+            Some((found, fetched)) if self.table.is_fresh(&ask, &found, fetched) => Answer::Found(found),
+            _ => Answer::Missing(ask),
+        };
+        (record.has(UNMATCHABLE) || self.table.asks(record, &mut asks)).then(|| asks.into_iter().map(answer).collect())
     }
 }
 
 /// Offers each record once, though several of a document's keys may have found it.
-fn offer_all(all: &[Found], offer: Offer) -> Result<()> {
+fn offer_all(all: &[&[u8]], offer: Offer) -> Result<()> {
     let numbered = all.iter().enumerate().flat_map(|(key, found)| entries(found).map(move |entry| (entry, key)));
     let mut candidates: SmallVec<[((u64, Record), usize); 2]> = numbered.collect();
     if all.len() > 1 {

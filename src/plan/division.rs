@@ -1,4 +1,4 @@
-//! How a cluster divides a job: who reads each input, and which shard each record goes to.
+//! How a job is divided between shards and processes: who reads each input, and which shard each record goes to.
 
 use super::{Node, Plan, Port};
 use crate::connect::Location;
@@ -33,14 +33,12 @@ pub enum Readers {
 pub enum Route {
     /// It keeps nothing between records, so it runs wherever they are.
     Here,
-    /// The same, but its two inputs must first be brought into step.
-    Union,
     /// It has one shard, and why.
     One(&'static str),
     /// By a join's keys.
     Keys,
-    /// By the values in these slots.
-    Slots(Vec<usize>, Case),
+    /// By the values in these slots. If a later step needs its rows in order, it is pinned: rank 0 has all its shards.
+    Slots { slots: Vec<usize>, case: Case, is_pinned: bool },
     /// By cell. A record of the `copied` side also goes to every cell within its reach.
     Cells { grid: Grid, copied: usize },
     /// This side goes to every shard, and the other to any.
@@ -63,18 +61,14 @@ pub fn shard_of(hash: u64, shards: usize) -> usize {
 }
 
 impl Route {
-    pub fn is_local(&self) -> bool {
-        matches!(self, Self::Here | Self::Union)
-    }
-
     /// Fills `homes` with the shards that must see a record, in order. With none, any one will do.
     #[inline]
     pub fn homes(&self, side: usize, record: Record, shards: usize, placing: Placing, homes: &mut Vec<u64>) {
         homes.clear();
         match self {
-            Self::Here | Self::Union | Self::One(_) => return,
+            Self::Here | Self::One(_) => return,
             Self::Keys => homes.extend(record.hashes()),
-            Self::Slots(slots, case) => {
+            Self::Slots { slots, case, .. } => {
                 let hash = if placing == Placing::ByMeaning { equality::hash } else { equality::spelling_hash };
                 homes.push(slots.iter().fold(0, |sum, &slot| mix(sum, hash(record.slot(slot), *case))))
             }
@@ -107,6 +101,9 @@ pub struct Division {
 }
 
 fn readers(job: &Spec, plan: &Plan, input: usize, locations: &[Location]) -> Result<Readers> {
+    if job.cluster.is_none() {
+        return Ok(if job.inputs[input].is_table { Readers::All } else { Readers::First("there is no other process") });
+    }
     if let Some(pipe) = locations.iter().find(|location| location.is_pipe() || matches!(location, Location::Stdin)) {
         bail!(
             "{} can be read by one process only, so a cluster cannot divide it; give files that all can see, or Kafka",
@@ -179,19 +176,25 @@ fn common_partition(operation: &Operation, operator: &Operator) -> Vec<usize> {
     keys.filter(|key| *key.0 != Expr::fact(Fact::Time)).map(|key| *key.1).filter(is_common).collect()
 }
 
+fn check_divisible(job: &Spec, plan: &Plan) -> Result<()> {
+    if job.outputs().any(|output| output.stored.is_some()) {
+        bail!(
+            "a --warehouse, in SQLite or PostgreSQL, has one writer, so a cluster cannot divide it; have the cluster write to Kafka or files, and load those"
+        );
+    }
+    if plan.nodes.iter().flat_map(|node| &node.row).any(|row| matches!(row.encoding, Encoding::CsvLeaves(_))) {
+        bail!(
+            "CSV takes its columns from the first document, which differs between a cluster's processes; name them with --select"
+        );
+    }
+    Ok(())
+}
+
 impl Division {
-    /// Also has records carry their sequence where that tells them apart.
+    /// Also has records carry their sequence where shards may need that to tell them apart. A lone process runs the
+    /// shards of a cluster whose state it resumes.
     pub fn new(job: &Spec, plan: &mut Plan, locations: &[Vec<Location>]) -> Result<Self> {
-        if job.outputs().any(|output| output.stored.is_some()) {
-            bail!(
-                "a --warehouse, in SQLite or PostgreSQL, has one writer, so a cluster cannot divide it; have the cluster write to Kafka or files, and load those"
-            );
-        }
-        if plan.nodes.iter().flat_map(|node| &node.row).any(|row| matches!(row.encoding, Encoding::CsvLeaves(_))) {
-            bail!(
-                "CSV takes its columns from the first document, which differs between a cluster's processes; name them with --select"
-            );
-        }
+        job.cluster.iter().try_for_each(|_| check_divisible(job, plan))?;
         let readers = locations.iter().enumerate().map(|(input, locations)| readers(job, plan, input, locations));
         let readers = readers.collect::<Result<Vec<_>>>()?;
         let size = |feed: &Feed| match feed {
@@ -206,11 +209,9 @@ impl Division {
             });
             let by = |slots: Vec<usize>, case: Case, otherwise| match () {
                 () if slots.is_empty() => Route::One(otherwise),
-                () if is_order_heeded[number] => Route::One("a later step needs its rows in order"),
-                () => Route::Slots(slots, case),
+                () => Route::Slots { slots, case, is_pinned: is_order_heeded[number] },
             };
             routes.push(match &node.operator {
-                Operator::Pass if node.feeds.len() > 1 => Route::Union,
                 Operator::Pass | Operator::Unnest => Route::Here,
                 Operator::Limit(_) => Route::One("it counts all rows"),
                 Operator::Group(grouping) => by(grouping.keys.clone(), grouping.case, "it has no GROUP BY"),
@@ -226,8 +227,8 @@ impl Division {
         }
         routes.reverse();
         let division = Self { readers, routes };
-        for node in 0..plan.nodes.len() {
-            for side in [LEFT, RIGHT].into_iter().filter(|_| division.has_tally(&*plan, node)).collect::<Vec<_>>() {
+        for node in (0..plan.nodes.len()).filter(|_| job.cluster.is_some() || job.state.is_some()) {
+            for side in [LEFT, RIGHT].into_iter().filter(|_| division.has_votes(&*plan, node)).collect::<Vec<_>>() {
                 plan.dissector_mut(Port { node, side }).into_iter().for_each(|dissector| dissector.is_timed = true);
             }
         }
@@ -235,21 +236,11 @@ impl Division {
     }
 
     /// Whether a join's shards vote on the rows of records that went to several.
-    pub fn has_tally(&self, plan: &Plan, node: usize) -> bool {
+    pub fn has_votes(&self, plan: &Plan, node: usize) -> bool {
         plan.nodes[node].conditions().is_some_and(|conditions| match self.routes[node] {
             Route::Keys | Route::Cells { .. } => needs_verdict(conditions, LEFT) || needs_verdict(conditions, RIGHT),
             Route::Copy(side) => needs_verdict(conditions, side),
             _ => false,
         })
-    }
-
-    /// Whether a feed has the same watermark in every process, so that none need hear the others'.
-    pub fn is_in_step(&self, plan: &Plan, feed: Feed) -> bool {
-        let mut in_step = Vec::<bool>::new();
-        let is_in_step = |feed: &Feed, known: &[bool]| if let Feed::Step(node) = feed { known[*node] } else { true };
-        for (node, route) in plan.nodes.iter().zip(&self.routes) {
-            in_step.push(route.is_local() && node.feeds.iter().all(|feed| is_in_step(feed, &in_step)));
-        }
-        is_in_step(&feed, &in_step)
     }
 }

@@ -50,9 +50,10 @@ fn describe_division(job: &Spec, plan: &Plan, division: &Division) -> String {
         lines.push((
             if is_script { format!("step {}", number + 1) } else { flags_label.into() },
             match route {
-                Route::Here | Route::Union => "in whichever process has the document".into(),
+                Route::Here => "in whichever process has the document".into(),
                 Route::One(why) => one_owner(why),
-                Route::Keys | Route::Slots(..) => "divided by key".into(),
+                Route::Slots { is_pinned: true, .. } => one_owner("a later step needs its rows in order"),
+                Route::Keys | Route::Slots { .. } => "divided by key".into(),
                 Route::Cells { copied, .. } => {
                     format!(
                         "divided by cell; a {} document near a border also goes to the cells across it",

@@ -1,21 +1,22 @@
-//! A stream against a table: the table first, then each record's rows at once and in order.
+//! Keeps a join's table: loads it or connects to it, and loads it anew when it changes.
 
-use super::Counts;
-use super::engine::Context;
-use super::graph::Enriching;
-use super::outlet::Emit;
-use super::report::{Locator, Report};
-use super::stream::Stream;
+use super::chunk::Chunk;
+use super::collector::NodeCollector;
+use super::context::Context;
 use super::table::{self, Loaded};
 use crate::connect::{Location, Part};
+use crate::diagnosis::JoinSample;
 use crate::document::record::Record;
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::format::{Fault, Format};
 use crate::lookup::{Listener, Lookups, Table};
 use crate::message::message;
-use crate::operator::join::{Conditions, RIGHT, Rows};
+use crate::observe::{Counts, Locator, Report};
+use crate::operator::join::{Conditions, Join, RIGHT};
+use crate::operator::{Collector, Pair, Rows};
+use crate::source::Source;
 use crate::spec::TableOptions;
-use crate::state::{Store, Tape};
+use crate::state::Store;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -26,48 +27,66 @@ const DISK_CACHE_BYTES: usize = 16 << 20;
 
 pub struct Enricher<'r> {
     context: Context<'r>,
-    pub table: Stream<'r>,
+    pub table: Source<'r>,
     conditions: &'r Conditions,
     options: &'r TableOptions,
     /// Absent while the table is in the join's own memory.
-    lookups: Option<Lookups<'r>>,
+    pub lookups: Option<Lookups<'r>>,
     /// The files' version that was loaded, and the last that was seen.
     versions: [Option<String>; 2],
     loaded: Instant,
     looked: Instant,
 }
 
-/// Counts and reports what a table fetches.
-struct Relay<'a, 'e, 'r, 'o> {
+/// A join with a table, and what it writes to.
+pub struct Enriching<'e, 'r, 'o> {
+    pub join: &'e mut Join,
+    pub sample: &'e mut JoinSample,
+    pub collector: NodeCollector<'e, 'r, 'o>,
+}
+
+/// Takes the rows of lookups, and counts and reports what the table fetches.
+struct LookupRows<'a, 'e, 'r, 'o> {
     context: Context<'r>,
-    table: &'a mut Stream<'r>,
-    emit: &'a mut Emit<'e, 'r, 'o>,
+    table: &'a mut Source<'r>,
+    collector: &'a mut NodeCollector<'e, 'r, 'o>,
     has_warned: bool,
 }
 
-impl Rows for Relay<'_, '_, '_, '_> {
-    #[inline(always)]
-    fn row(&mut self, pair: [Option<Record>; 2]) -> Result<()> {
-        self.emit.row(pair)
+impl Rows for LookupRows<'_, '_, '_, '_> {
+    fn row(&mut self, pair: Pair) -> Result<()> {
+        self.collector.row(pair)
     }
 }
 
-impl Listener for Relay<'_, '_, '_, '_> {
+impl<'r> Collector for LookupRows<'_, '_, 'r, '_> {
+    type Chunk = Chunk<'r>;
+
+    fn new_chunk(&self) -> Chunk<'r> {
+        self.collector.new_chunk()
+    }
+
+    fn append(&mut self, chunk: Chunk<'r>) -> Result<()> {
+        self.collector.append(chunk)
+    }
+}
+
+impl Listener for LookupRows<'_, '_, '_, '_> {
     fn waiting(&mut self, message: &str) -> Result<()> {
         if !std::mem::replace(&mut self.has_warned, true) {
-            self.emit.report.warn(message);
+            self.collector.downstream.report().warn(message);
         }
         self.context.check_stop()
     }
 
     fn unreadable(&mut self, crate::plan::Unreadable { path, count, example, .. }: &crate::plan::Unreadable) {
         let example = || message!(self.table.input.input.name(), ": ", example);
-        self.emit.report.count_unreadable(self.table.source.number, path, *count, example);
+        self.collector.downstream.report().count_unreadable(self.table.plan.number, path, *count, example);
     }
 
     fn fetched(&mut self, passed: u64, filtered: u64, rejected: &[(Fault, Vec<u8>)]) -> Result<()> {
         let count = rejected.len() as u64;
-        self.table.counts.add(Counts {
+        self.table.filter.counts.add(Counts {
             read: passed + filtered + count,
             rejected: count,
             filtered,
@@ -76,7 +95,7 @@ impl Listener for Relay<'_, '_, '_, '_> {
         });
         rejected.iter().try_for_each(|(fault, raw)| {
             let locator = Locator::at(Arc::new(Part::new(self.table.input.input.name(), Format::Bson)), 0);
-            self.emit.report.reject(self.table.source.number, &locator, fault, raw)
+            self.collector.downstream.report().reject(self.table.plan.number, &locator, fault, raw)
         })
     }
 }
@@ -87,20 +106,20 @@ impl Enriching<'_, '_, '_> {
         // Enough for a run that is stopped before its end, when the keys are looked at in earnest.
         const FIRST_KEYS: usize = 1024;
         let (first, conditions): (Vec<Record>, _) = (records.take(FIRST_KEYS).collect(), self.join.conditions());
-        self.witness.is_partial = is_sample;
-        self.witness.keys.observe(conditions, RIGHT, first.iter(), |record| *record);
-        self.witness.observe(conditions, RIGHT, first.iter().copied().chain(records));
-        self.emit.outlet.introduce(RIGHT, first.first().copied())
+        self.sample.is_partial = is_sample;
+        self.sample.keys.observe(conditions, RIGHT, first.iter(), |record| *record);
+        self.sample.observe(conditions, RIGHT, first.iter().copied().chain(records));
+        self.collector.output.introduce(RIGHT, first.first().copied())
     }
 
     fn set_table(&mut self, table: Store) -> Result<()> {
-        self.emit.outlet.tap.iter_mut().for_each(|tap| tap.places(RIGHT, table.resident_records()));
-        self.join.set_table(table, &mut self.emit)
+        self.collector.output.tap.iter_mut().for_each(|tap| tap.places(RIGHT, table.resident_records()));
+        self.join.set_table(table, &mut self.collector)
     }
 }
 
 impl<'r> Enricher<'r> {
-    pub fn new(context: Context<'r>, table: Stream<'r>, conditions: &'r Conditions) -> Self {
+    pub fn new(context: Context<'r>, table: Source<'r>, conditions: &'r Conditions) -> Self {
         let (options, now) = (&context.job.table, Instant::now());
         Self { context, table, conditions, options, lookups: None, versions: [None, None], loaded: now, looked: now }
     }
@@ -110,7 +129,8 @@ impl<'r> Enricher<'r> {
             return Ok(());
         }
         self.versions[0] = table::version(&self.table.locations);
-        let loaded = table::load(self.context, &mut self.table, self.conditions, enriching.emit.report)?;
+        let loaded =
+            table::load(self.context, &mut self.table, self.conditions, enriching.collector.downstream.report())?;
         self.install(loaded, enriching)
     }
 
@@ -121,11 +141,11 @@ impl<'r> Enricher<'r> {
     /// Returns whether the table is a collection that keys can be sent to. If not, it is loaded as a file is.
     #[cfg(feature = "mongodb")]
     fn connect(&mut self, enriching: &mut Enriching) -> Result<bool> {
-        let report: &mut Report = enriching.emit.report;
+        let report: &mut Report = enriching.collector.downstream.report();
         use crate::lookup::mongo::{Fields, MongoTable};
         let [Location::MongoDb { address, .. }] = &self.table.locations[..] else { return Ok(false) };
         let (source, server) =
-            (self.table.source, crate::connect::mongo::Server::connect(address, self.context.job.tuning.patience)?);
+            (self.table.plan, crate::connect::mongo::Server::connect(address, self.context.job.tuning.patience)?);
         server.check_exists()?;
         // These are about the collection as a whole, not about the documents of one key.
         let needs_all = self.conditions.join_type.writes_unmatched(RIGHT)
@@ -147,11 +167,11 @@ impl<'r> Enricher<'r> {
             report.warn(&format!("{}: the key has no index, so every batch of lookups reads the whole collection; create it with {command}", server.name));
         }
         self.table.sample = Some((Format::Bson, fields.sample.clone()));
-        self.table.reader.hint.readings[Format::Bson as usize] =
+        self.table.stitcher.hint.readings[Format::Bson as usize] =
             Some(Arc::new(source.reading(Format::Bson, Default::default())));
         let mut table = MongoTable::new(server, source, fields, self.staleness(), self.options.memory_bytes);
         enriching.meet(&mut table.sample().resident_records(), true)?;
-        self.table.reader.hint.resolved = table.resolved();
+        self.table.stitcher.hint.resolved = table.resolved();
         self.table.is_looked_up = true;
         self.look_up_in(Box::new(table), self.options.memory_bytes / 2);
         enriching.set_table(Store::default()).map(|()| true)
@@ -199,12 +219,12 @@ impl<'r> Enricher<'r> {
 
     /// Until the new table has loaded whole, the old one serves.
     fn reload(&mut self, locations: Vec<Location>, enriching: &mut Enriching) -> Result<()> {
-        let report: &mut Report = enriching.emit.report;
+        let report: &mut Report = enriching.collector.downstream.report();
         let (name, mut table) =
-            (self.table.input.input.name(), Stream::new(self.table.input, self.table.source, locations, 0));
+            (self.table.input.input.name(), Source::new(self.table.input, self.table.plan, locations));
         (self.versions[0], self.loaded) = (self.versions[1].clone(), Instant::now());
         if self.conditions.join_type.writes_unmatched(RIGHT) {
-            if self.versions[0].is_some() && report.tally(self.table.source.number, "not reloaded", 1) == 0 {
+            if self.versions[0].is_some() && report.tally(self.table.plan.number, "not reloaded", 1) == 0 {
                 report
                     .warn(&format!("{name} has changed, but a right or full join keeps the table that it began with"));
             }
@@ -212,7 +232,7 @@ impl<'r> Enricher<'r> {
         }
         match table::load(self.context, &mut table, self.conditions, report) {
             Ok(loaded) => {
-                table.counts.add(self.table.counts);
+                table.filter.counts.add(self.table.filter.counts);
                 self.table = table;
                 self.versions[0].iter().for_each(|_| report.note(&format!("{name} has changed, and is loaded anew")));
                 self.install(loaded, enriching)
@@ -226,44 +246,28 @@ impl<'r> Enricher<'r> {
     }
 
     /// Writes the rows of `records`, unless the table is in the join's own memory. Returns whether it did.
-    pub fn look_up<'b>(
-        &mut self,
-        records: impl Iterator<Item = Record<'b>>,
-        enriching: &mut Enriching<'_, 'r, '_>,
-    ) -> Result<bool> {
+    pub fn look_up(&mut self, records: &[Record], enriching: &mut Enriching<'_, 'r, '_>) -> Result<bool> {
         let Some(lookups) = &mut self.lookups else { return Ok(false) };
-        let mut relay =
-            Relay { context: self.context, table: &mut self.table, emit: &mut enriching.emit, has_warned: false };
-        lookups.enrich(&records.collect::<Vec<_>>(), enriching.join, &mut relay)?;
-        self.table.reader.hint.resolved |= lookups.table.resolved();
+        let mut rows = LookupRows {
+            context: self.context,
+            table: &mut self.table,
+            collector: &mut enriching.collector,
+            has_warned: false,
+        };
+        lookups.enrich(records, enriching.join, &mut rows)?;
+        self.table.stitcher.hint.resolved |= lookups.table.resolved();
         Ok(true)
-    }
-
-    /// A table is loaded again, and may have changed, unless its unmatched records are still to be written.
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        if self.conditions.join_type.writes_unmatched(RIGHT) {
-            super::keeper::keep_stamps(&self.table, tape)?;
-            let is_in_memory = self.lookups.is_none();
-            if tape.pass(is_in_memory)? != is_in_memory {
-                bail!(
-                    "a right or full join's table must stay in memory or on disk as it was at the checkpoint; give the same --memory"
-                );
-            }
-            self.lookups.iter_mut().try_for_each(|lookups| lookups.table.keep(tape))?;
-        }
-        self.table.counts.keep(tape)?;
-        tape.pass(self.table.reader.hint.resolved).map(|resolved| self.table.reader.hint.resolved |= resolved)
     }
 
     /// The stream has ended.
     pub fn end(&mut self, enriching: &mut Enriching) -> Result<()> {
-        let keys = &mut enriching.witness.keys;
+        let keys = &mut enriching.sample.keys;
         let Some(lookups) = &mut self.lookups else {
             keys.observe_table(self.conditions, enriching.join.table_records());
             return Ok(());
         };
         keys.ask_table(self.conditions, lookups);
-        lookups.table.unmatched(&mut |_, record| enriching.emit.row([None, Some(record)]).map(|()| true))
+        lookups.table.unmatched(&mut |_, record| enriching.collector.row([None, Some(record)]).map(|()| true))
     }
 
     pub fn memory_bytes(&self) -> usize {

@@ -1,19 +1,20 @@
 //! Loads a table: into memory while it fits, onto disk once it does not, or from the index of an earlier run.
 
-use super::Counts;
-use super::budget::Spiller;
-use super::engine::{Context, Downstream, drive};
-use super::report::Report;
-use super::stream::Stream;
-use crate::connect::Location;
+use super::admission::Admission;
+use super::budget::{Budget, Spiller};
+use super::context::Context;
+use super::exchange::Alone;
+use super::sequencer::{Boundary, Sequencer};
+use crate::connect::{Location, Share};
 use crate::document::record::Record;
 use crate::document::units::size_text;
 use crate::error::{Error, Result};
 use crate::lookup::disk::{self, Builder, DiskTable, Home};
 use crate::message::message;
+use crate::observe::{Counts, Progress, Report};
 use crate::operator::join::{Conditions, RIGHT};
-use crate::plan::Port;
-use crate::state::{Disk, Spill, Store};
+use crate::source::Source;
+use crate::state::Store;
 use std::io;
 use tempfile::NamedTempFile;
 
@@ -68,24 +69,40 @@ fn unwritable(home: &Home, error: &io::Error) -> Error {
     ))
 }
 
-impl Spiller for Loader<'_> {
-    fn state_bytes(&self) -> usize {
-        0
-    }
-
-    fn spill(&mut self, _: &Disk, _: Spill) {}
-}
-
-impl Downstream for Loader<'_> {
-    fn push(&mut self, _: Port, batch: &[u8], offsets: &[usize], _: &mut Report) -> Result<()> {
-        offsets
-            .iter()
-            .try_for_each(|&offset| self.add(Record::at(batch, offset)))
-            .map_err(|error| unwritable(self.home, &error))
-    }
-
-    fn advance(&mut self, _: Port, _: i64, _: &mut Report) -> Result<()> {
-        Ok(())
+impl Loader<'_> {
+    /// Takes all of `source`, in epochs as a stream is taken.
+    fn load(&mut self, context: Context, source: &mut Source, report: &mut Report) -> Result<()> {
+        let sources = std::slice::from_mut(source);
+        let (mut sequencer, mut admission) =
+            (Sequencer::start(context, Share::WHOLE, sources, report)?, Admission::new(sources, Share::WHOLE));
+        let mut budget = Budget::default();
+        loop {
+            let epoch = sequencer.next_epoch(sources, false, &|_, _| false, &mut Alone, report);
+            let (admitted, mut records) = (admission.admit(epoch.batches, sources, &mut Alone, report)?, Vec::new());
+            admitted.iter().for_each(|admitted| admitted.add_records_to(&mut records));
+            let mut add = |records: &[Record]| {
+                records.iter().try_for_each(|&record| self.add(record)).map_err(|error| unwritable(self.home, &error))
+            };
+            add(&records)?;
+            admission.release(0, &sources[0], add)?;
+            sequencer.queues().recycle_batches(admitted.into_iter().map(|admitted| admitted.batch.accepted.batch));
+            report.note_state(self.memory_bytes() + admission.state_bytes());
+            budget.taken_bytes += epoch.bytes;
+            context.disk.inspect(|disk| _ = budget.hold(disk, disk.budget_bytes(), &mut admission));
+            let Source { stitcher, filter, .. } = &sources[0];
+            let (read_bytes, documents) = (stitcher.read_bytes, filter.counts.read);
+            report.observer.progress(&Progress {
+                read_bytes,
+                total_bytes: sources[0].total_bytes(),
+                documents,
+                rows: 0,
+            });
+            match context.check_disk().and(epoch.boundary)? {
+                Boundary::End => return Ok(()),
+                Boundary::Stop => return Err(Error::interrupted()),
+                Boundary::Continue | Boundary::Checkpoint => {}
+            }
+        }
     }
 
     fn memory_bytes(&self) -> usize {
@@ -112,22 +129,22 @@ pub fn version(locations: &[Location]) -> Option<String> {
 }
 
 /// Every process of a cluster loads the table, and only the first counts and reports its documents.
-pub fn load(context: Context, stream: &mut Stream, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
+pub fn load(context: Context, source: &mut Source, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
     if context.job.share().rank == 0 {
-        return read(context, stream, conditions, report);
+        return read(context, source, conditions, report);
     }
-    let loaded = report.in_silence(|report| read(context, stream, conditions, report));
-    stream.counts = Counts::default();
+    let loaded = report.in_silence(|report| read(context, source, conditions, report));
+    source.filter.counts = Counts::default();
     loaded
 }
 
-/// Reads `stream` to its end, unless an index of it is at hand.
-fn read(context: Context, stream: &mut Stream, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
-    let (job, options, name) = (context.job, &stream.input.options, stream.input.input.name());
-    let (table, threads) = (&job.table, job.tuning.threads);
-    let before = version(&stream.locations);
+/// Reads `source` to its end, unless an index of it is at hand.
+fn read(context: Context, source: &mut Source, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
+    let (job, options, name) = (context.job, &source.input.options, source.input.input.name());
+    let table = &job.table;
+    let before = version(&source.locations);
     // The index holds what this job takes from each document, so it serves no other.
-    let purpose = format!("{} {:?} {options:?} {conditions:?}", env!("CARGO_PKG_VERSION"), stream.source.fingerprint());
+    let purpose = format!("{} {:?} {options:?} {conditions:?}", env!("CARGO_PKG_VERSION"), source.plan.fingerprint());
     let whereabouts = std::path::absolute(&name).unwrap_or_default();
     let home = Home::new(
         table.index_folder.as_deref(),
@@ -137,9 +154,9 @@ fn read(context: Context, stream: &mut Stream, conditions: &Conditions, report: 
     );
     let reads_clock = options.max_ahead_us.is_some() || options.arrival_time || purpose.contains("Call(now)");
     let is_reusable = before.is_some() && !reads_clock;
-    let open = |file, path| DiskTable::open(file, path, conditions, table.memory_bytes, threads);
+    let open = |file, path| DiskTable::open(file, path, conditions, table.memory_bytes);
     let found = home.find().filter(|_| is_reusable).and_then(|file| open(file, Some(home.path())));
-    if let Some(found) = found.filter(|found| recall(found, stream, report).is_some()) {
+    if let Some(found) = found.filter(|found| recall(found, source, report).is_some()) {
         return Ok(Loaded::Disk(Box::new(found)));
     }
 
@@ -151,7 +168,7 @@ fn read(context: Context, stream: &mut Stream, conditions: &Conditions, report: 
         count: 0,
         disk: None,
     };
-    drive(context, std::slice::from_mut(stream), &mut loader, report, |_, _, _, _| Ok(()))?;
+    loader.load(context, source, report)?;
     let Some((builder, draft)) = loader.disk else {
         if loader.memory_bytes() > table.memory_bytes {
             report.warn(&format!(
@@ -160,11 +177,11 @@ fn read(context: Context, stream: &mut Stream, conditions: &Conditions, report: 
         }
         return Ok(Loaded::Memory(loader.store));
     };
-    let (counts, unreadable) = (stream.counts.numbers(), report.past.unreadable(stream.source.number));
+    let (counts, unreadable) = (source.filter.counts.numbers(), report.totals.unreadable(source.plan.number));
     let file = builder
-        .finish(serde_json::json!({ "counts": counts, "resolved": stream.hint().resolved, "unreadable": unreadable }))
+        .finish(serde_json::json!({ "counts": counts, "resolved": source.hint().resolved, "unreadable": unreadable }))
         .map_err(|error| unwritable(&home, &error))?;
-    let is_kept = is_reusable && version(&stream.locations) == before;
+    let is_kept = is_reusable && version(&source.locations) == before;
     if is_kept {
         home.publish(draft).map_err(|error| unwritable(&home, &error))?;
         report.note(&format!(
@@ -181,8 +198,8 @@ fn read(context: Context, stream: &mut Stream, conditions: &Conditions, report: 
     Ok(Loaded::Disk(Box::new(built)))
 }
 
-/// Gives the stream the counts that building the index had. `None` if the documents themselves are needed.
-fn recall(table: &DiskTable, stream: &mut Stream, report: &mut Report) -> Option<()> {
+/// Gives the source the counts that building the index had. `None` if the documents themselves are needed.
+fn recall(table: &DiskTable, source: &mut Source, report: &mut Report) -> Option<()> {
     let numbers: Vec<u64> = table.note["counts"].as_array()?.iter().filter_map(|count| count.as_u64()).collect();
     let counts @ Counts { rejected, late, duplicates, .. } = Counts::from_numbers(numbers.try_into().ok()?);
     if (rejected + late > 0 && report.needs_each_reject()) || (duplicates > 0 && report.saves_duplicates()) {
@@ -191,16 +208,16 @@ fn recall(table: &DiskTable, stream: &mut Stream, report: &mut Report) -> Option
     if rejected + late > 0 {
         report.warn(&format!(
             "{}: {} document(s) were rejected or late when it was indexed",
-            stream.input.input.name(),
+            source.input.input.name(),
             rejected + late
         ));
     }
     for (path, count) in table.note["unreadable"].as_object()? {
         let example =
-            || message!(stream.input.input.name(), ": {path} was unreadable when it was indexed, and counts as null");
-        report.count_unreadable(stream.source.number, path, count.as_u64()?, example);
+            || message!(source.input.input.name(), ": {path} was unreadable when it was indexed, and counts as null");
+        report.count_unreadable(source.plan.number, path, count.as_u64()?, example);
     }
-    stream.reader.hint.resolved = table.note["resolved"].as_u64()?;
-    stream.counts = counts;
+    source.stitcher.hint.resolved = table.note["resolved"].as_u64()?;
+    source.filter.counts = counts;
     Some(())
 }

@@ -1,11 +1,18 @@
 //! A hash multimap with no allocation per key: each entry links to the one before it in its slot.
 
-use super::{Lookup, Visit};
 use std::hint::black_box;
 
 /// Links are numbered from one, so that a fresh table is zeroed memory.
 const END: u32 = 0;
-const REMOVED: usize = usize::MAX;
+
+/// One hash that one of a group of probes asks for.
+#[derive(Debug, Clone, Copy)]
+pub struct Lookup {
+    pub probe: u32,
+    pub hash: u32,
+    /// Where it has got to.
+    pub cursor: u32,
+}
 
 #[derive(Debug, Clone, Copy)]
 struct Link {
@@ -38,7 +45,7 @@ impl Chains {
 
     /// Every (hash, offset).
     pub fn entries(&self) -> impl Iterator<Item = (u32, usize)> {
-        self.links.iter().filter(|link| link.offset != REMOVED).map(|link| (link.hash, link.offset))
+        self.links.iter().map(|link| (link.hash, link.offset))
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -64,7 +71,7 @@ impl Chains {
     fn grow(&mut self) {
         self.heads = vec![END; 4 * self.heads.len()];
         let mask = self.heads.len() - 1;
-        for (number, link) in (1..).zip(&mut self.links).filter(|entry| entry.1.offset != REMOVED) {
+        for (number, link) in (1..).zip(&mut self.links) {
             link.next = std::mem::replace(&mut self.heads[link.hash as usize & mask], number);
         }
     }
@@ -104,23 +111,13 @@ impl Chains {
         open == 0
     }
 
-    /// Shows the entries of `hash`, the newest first. Returns whether to go on.
+    /// Shows the entries of `hash`, the newest first, while `visit` returns true. Returns whether it always did.
     #[inline(always)]
-    pub fn probe(&mut self, hash: u64, visit: &mut impl FnMut(usize) -> Visit) -> bool {
-        let slot = self.slot(hash as u32);
-        let (mut previous, mut number) = (END, self.heads[slot]);
+    pub fn probe(&self, hash: u64, visit: &mut impl FnMut(usize) -> bool) -> bool {
+        let mut number = self.head(hash);
         while let Some(&link) = self.links.get((number as usize).wrapping_sub(1)) {
-            match if link.hash == hash as u32 { visit(link.offset) } else { Visit::Next } {
-                Visit::Next => previous = number,
-                Visit::Stop => return false,
-                Visit::Remove => {
-                    self.links[number as usize - 1].offset = REMOVED;
-                    *if previous == END {
-                        &mut self.heads[slot]
-                    } else {
-                        &mut self.links[previous as usize - 1].next
-                    } = link.next;
-                }
+            if link.hash == hash as u32 && !visit(link.offset) {
+                return false;
             }
             number = link.next;
         }

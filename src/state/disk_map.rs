@@ -3,7 +3,7 @@
 use super::Disk;
 use redb::{ReadableTable, Table, TableDefinition};
 use std::ops::{Bound, RangeInclusive};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub type Key<const N: usize> = [i64; N];
 
@@ -15,6 +15,8 @@ pub const fn all_keys<const N: usize>() -> RangeInclusive<Key<N>> {
 struct Handle<const N: usize> {
     disk: Disk,
     name: String,
+    /// redb lets one thread at a time have a table open.
+    open: Mutex<()>,
 }
 
 impl<const N: usize> Handle<N> {
@@ -23,6 +25,7 @@ impl<const N: usize> Handle<N> {
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Table<Key<N>, &[u8]>) -> redb::Result<T>) -> Option<T> {
+        let _open = self.open.lock();
         let mut table = self.disk.attempt(self.disk.tables()?.open_table(self.definition()))?;
         self.disk.attempt(work(&mut table))
     }
@@ -44,7 +47,11 @@ pub(super) struct DiskMap<const N: usize> {
 
 impl<const N: usize> DiskMap<N> {
     pub fn new(disk: &Disk) -> Self {
-        Self { handle: Arc::new(Handle { disk: disk.clone(), name: disk.new_name() }), len: 0, bounds: None }
+        Self {
+            handle: Arc::new(Handle { disk: disk.clone(), name: disk.new_name(), open: Mutex::default() }),
+            len: 0,
+            bounds: None,
+        }
     }
 
     pub fn disk(&self) -> &Disk {

@@ -1,9 +1,29 @@
 //! Cells for a fixed radius, each at least twice the radius across, so that a probe meets four at most.
 
-use super::cells::{Mark, Reach};
 use crate::document::geometry::{Bounds, EARTH_RADIUS_M, Place, Point, Space};
 
 const STEPS: f64 = 1024.0;
+
+/// Where and when a record is, to within what [`Reach`] allows for. Each wraps around.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Mark {
+    pub x: i32,
+    pub y: i32,
+    pub time: i32,
+    /// A pattern's bits, or the bits that a subject lacks. A pair that shares one is no match.
+    pub clashes: u32,
+}
+
+/// The marks that a probe could match.
+#[derive(Debug, Clone, Copy)]
+pub struct Reach {
+    pub centre: Mark,
+    /// No more than a unit of `x` is worth in units of `y`; zero if `x` tells nothing.
+    pub x_scale: f32,
+    pub radius_squared: f32,
+    /// How far after the centre's time.
+    pub time_width: u32,
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Grid {

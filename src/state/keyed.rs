@@ -4,7 +4,7 @@
 
 use super::disk_map::{DiskMap, all_keys};
 use super::sorted::{decode, encode};
-use super::{Chains, Disk, Tape, Visit, format_1, keep};
+use super::{Chains, Disk, Tape, format_1, keep};
 use crate::document::equality::{self, Case, equal_whole, mix};
 use crate::document::{Members, Value, pack, same_bytes};
 use crate::error::Result;
@@ -18,7 +18,7 @@ const SWELLING: usize = 4;
 #[derive(Debug)]
 struct Entry<T> {
     hash: u64,
-    /// How many keys were seen before its own.
+    /// It rises in the order that keys were first seen.
     serial: i64,
     /// Where its keys end. They start where the entry before ends.
     keys_end: usize,
@@ -101,12 +101,18 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
         })
     }
 
+    /// The next new entry has this serial, or a later one.
+    #[inline(always)]
+    pub fn skip_to_serial(&mut self, serial: i64) {
+        self.serials = self.serials.max(serial);
+    }
+
     #[inline(always)]
     fn search(&mut self, hash: u64, keys: &[Value], case: Case) -> Option<usize> {
         let mut found = None;
         self.index.probe(hash, &mut |number| {
             found = agree(keys_of(&self.keys, &self.entries, number), keys, case).then_some(number);
-            if found.is_some() { Visit::Stop } else { Visit::Next }
+            found.is_none()
         });
         found.or_else(|| self.fetch(hash, keys, case))
     }
@@ -168,14 +174,14 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
         numbered.filter(|entry| entry.0 >= end).try_for_each(|(serial, number)| visit(serial, self.loose(number)))
     }
 
-    /// Shows every entry, in order, until `visit` fails.
-    pub fn try_each<E>(&self, mut visit: impl FnMut(Members, &T) -> Result<(), E>) -> Result<(), E> {
-        self.walk(|_, (_, keys, item)| visit(Members(keys), item))
+    /// Shows every entry with its serial, in order, until `visit` fails.
+    pub fn try_each<E>(&self, mut visit: impl FnMut(i64, Members, &T) -> Result<(), E>) -> Result<(), E> {
+        self.walk(|serial, (_, keys, item)| visit(serial, Members(keys), item))
     }
 
-    pub fn each(&self, mut visit: impl FnMut(Members, &T)) {
-        let Ok(()) = self.try_each(|keys, item| {
-            visit(keys, item);
+    pub fn each(&self, mut visit: impl FnMut(i64, Members, &T)) {
+        let Ok(()) = self.try_each(|serial, keys, item| {
+            visit(serial, keys, item);
             Ok::<_, std::convert::Infallible>(())
         });
     }

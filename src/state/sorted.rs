@@ -182,6 +182,15 @@ impl<const N: usize, V: Spillable> Sorted<N, V> {
     }
 }
 
+impl<const N: usize> Sorted<N> {
+    /// Quicker than one insert after another, and much quicker where they outnumber the entries.
+    pub fn extend(&mut self, mut keys: Vec<Key<N>>) {
+        keys.sort_unstable();
+        let entries = keys.iter().map(|key| (*key, ()));
+        if 4 * keys.len() > self.hot.len() { self.hot.append(&mut entries.collect()) } else { self.hot.extend(entries) }
+    }
+}
+
 /// The greatest key that is less than `key`.
 fn before<const N: usize>(mut key: Key<N>) -> Option<Key<N>> {
     let last = key.iter().rposition(|part| *part > i64::MIN)?;

@@ -18,6 +18,10 @@ const HEAD_BYTES: usize = 40;
 pub struct Stored<'s>(Cow<'s, [u8]>);
 
 impl Stored<'_> {
+    pub fn copy(record: Record) -> Self {
+        Self(Cow::Owned(record.bytes().into()))
+    }
+
     #[inline(always)]
     pub fn record(&self) -> Record<'_> {
         Record::whole(&self.0)

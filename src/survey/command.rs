@@ -1,7 +1,7 @@
 //! Spells a `docjoin join` command for a shell, so that no name in the data can be taken for code.
 
 use crate::connect::url;
-use crate::runtime::printable;
+use crate::observe::printable;
 use std::path::{Path, PathBuf};
 
 /// An option, and its value if it takes one.

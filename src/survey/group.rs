@@ -2,7 +2,7 @@
 
 use crate::document::{Datum, Kind, Value, pack};
 use crate::format::{Reading, UNFINISHED};
-use crate::runtime::scan_whole;
+use crate::source::scan_whole;
 use foldhash::HashMap;
 
 /// Packed documents.

@@ -25,7 +25,7 @@ use crate::document::{Value, Want, units};
 use crate::error::Result;
 use crate::format::{Format, Reading};
 use crate::message::{Message, message};
-use crate::runtime::{self, Bounds, Cut, Inspector, Sampled};
+use crate::source::{self, Bounds, Cut, Inspector, Sampled};
 use crate::spec::InputOptions;
 use places::PlaceGuess;
 use profile::Profile;
@@ -95,7 +95,7 @@ impl Survey {
         let (profile, sample) = (Profile::new(settings.case), Sample::new());
         let mut surveyor = Surveyor { options, settings, layouts: Vec::new(), profile, sample };
         let bounds = (!settings.reads_all).then_some(SAMPLE);
-        let sampled = runtime::sample(input.expand(false)?, options, bounds, stop, &mut surveyor)?;
+        let sampled = source::sample(input.expand(false)?, options, bounds, stop, &mut surveyor)?;
         let Surveyor { layouts, profile, sample, .. } = surveyor;
         let (times, place) = (Times::find(&profile, &sample), PlaceGuess::find(&profile, &sample));
         Ok(Self { name: input.name(), sampled, layouts, profile, sample, times, place })

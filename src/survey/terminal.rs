@@ -3,7 +3,7 @@
 use super::profile::{Profile, Type};
 use super::{Suggestion, Survey, percent, share};
 use crate::format::json;
-use crate::runtime::printable;
+use crate::observe::printable;
 use indicatif::HumanCount;
 use std::io::{self, Write};
 

@@ -28,7 +28,7 @@ fn conditions() -> Conditions {
 fn version_1_opens() {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(VERSION_1).unwrap();
-    let table = DiskTable::open(file, None, &conditions(), BUDGET_BYTES, 1).unwrap();
+    let table = DiskTable::open(file, None, &conditions(), BUDGET_BYTES).unwrap();
     assert_eq!(table.note, "kept");
     for number in 0..101 {
         let (probe, mut found) = (record(number), Vec::new());

@@ -21,7 +21,7 @@ pub use address::is_selective;
 pub use build::Builder;
 pub use home::Home;
 
-use super::{Ask, Fetched, Found, Listener, Table, add_entry, share_out};
+use super::{Ask, Fetched, Found, Listener, Table, add_entry};
 use crate::document::record::Record;
 use crate::document::{Value, word};
 use crate::error::{Error, Result};
@@ -29,6 +29,7 @@ use crate::files::read_at;
 use crate::operator::join::{Conditions, Offer, RIGHT};
 use address::Addresses;
 use fences::Fences;
+use rayon::prelude::*;
 use smallvec::SmallVec;
 use std::fs::File;
 use std::io;
@@ -58,18 +59,11 @@ pub struct DiskTable {
     /// For a right or full join: a bit for each 16 bytes of records, since none is shorter.
     matched: Option<Vec<u64>>,
     budget_bytes: usize,
-    threads: usize,
 }
 
 impl DiskTable {
     /// `None` if the file is of another version, is damaged, or needs more memory than the budget.
-    pub fn open(
-        file: File,
-        path: Option<PathBuf>,
-        conditions: &Conditions,
-        budget_bytes: usize,
-        threads: usize,
-    ) -> Option<Self> {
+    pub fn open(file: File, path: Option<PathBuf>, conditions: &Conditions, budget_bytes: usize) -> Option<Self> {
         let size = file.metadata().ok()?.len();
         let read = |at: u64, length: u64| {
             let mut bytes =
@@ -97,7 +91,6 @@ impl DiskTable {
             entry_count,
             page_entries,
             budget_bytes,
-            threads,
         })
     }
 
@@ -187,7 +180,7 @@ impl Table for DiskTable {
         const SHARE: usize = 128;
         let shares: Vec<&[Ask]> = asks.chunks(SHARE).collect();
         let share_bytes = self.budget_bytes / 4 / shares.len().max(1);
-        let found = share_out(&shares, self.threads, |share| self.fetch_some(share, share_bytes))?;
+        let found = shares.par_iter().map(|share| self.fetch_some(share, share_bytes)).collect::<Result<Vec<_>>>()?;
         Ok(Fetched::Each(found.into_iter().flatten().collect()))
     }
 

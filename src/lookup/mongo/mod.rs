@@ -2,10 +2,11 @@
 
 mod changes;
 mod fields;
+mod in_flight;
 mod query;
 mod reply;
 
-use super::{Ask, Fetched, Found, Listener, Table, add_entry, share_out};
+use super::{Ask, Fetched, Found, Listener, Table, add_entry};
 use crate::connect::mongo::{Attempt, Server};
 use crate::document::equality::{self, Case};
 use crate::document::record::Record;
@@ -196,8 +197,9 @@ impl Table for MongoTable<'_> {
             let reply = self.query(share, most_bytes)?;
             Ok(reply.map(|reply| self.dissect(&reply.documents, |batch| self.distribute(share, &reply, batch))))
         };
-        let answers =
-            self.server.persist(&mut |message| listener.waiting(message), || share_out(&shares, IN_FLIGHT, answer))?;
+        let answers = self
+            .server
+            .persist(&mut |message| listener.waiting(message), || in_flight::share_out(&shares, IN_FLIGHT, answer))?;
         let Some(answers) = answers.into_iter().collect::<Option<Vec<_>>>() else { return Ok(Fetched::TooMuch) };
         let mut found = Vec::with_capacity(asks.len());
         for answer in answers {

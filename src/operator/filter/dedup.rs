@@ -6,7 +6,7 @@ use crate::document::record::{self, Record};
 use crate::document::time::{FOREVER_US, Span};
 use crate::document::{Kind, Value, pack, word};
 use crate::error::Result;
-use crate::state::{Disk, Index, Layout, Query, Spill, Store, Structure, Tape, Visit, format_1};
+use crate::state::{Disk, Index, Layout, Query, Scratch, Spill, Store, Structure, Tape, format_1};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Tolerances {
@@ -54,6 +54,7 @@ pub struct Dedup {
     /// Each record's span runs from its time to when it is forgotten.
     store: Store,
     index: Index,
+    scratch: Scratch,
     /// Whether any place has been more than a point.
     has_shapes: bool,
     /// Whether it came from a checkpoint, and so may have keys under the hash of their spelling.
@@ -77,6 +78,7 @@ impl Dedup {
             radius: radius_m.map(|radius_m| Radius::new(radius_m, space)),
             store: Store::default(),
             index,
+            scratch: Scratch::default(),
             has_shapes: false,
             is_resumed: false,
         }
@@ -115,7 +117,8 @@ impl Dedup {
         let Tolerances { keys, case, space, window_us, .. } = self.tolerances;
         let time_us = lifetime.start_us;
         self.has_shapes |= identity.has_shapes();
-        self.index.make_ready_for(identity, &self.store);
+        self.index.prepare(identity, &self.store);
+        self.index.settle();
         let window = window_us.map_or(Span { start_us: i64::MIN, end_us: FOREVER_US }, |window_us| Span {
             start_us: time_us - window_us,
             end_us: time_us + window_us,
@@ -135,7 +138,7 @@ impl Dedup {
         });
         for record in [identity].into_iter().chain(as_spelt.as_deref().map(Record::whole)) {
             let query = Query { record, window, margin_m: self.tolerances.radius_m.unwrap_or(0.0) };
-            self.index.probe(query, &self.store, |offset| {
+            let _is_prepared = self.index.probe(query, &mut self.scratch, |offset| {
                 if earliest.is_none_or(|earliest| offset < earliest.0)
                     && let held = self.store.get(offset)
                     && agrees(held.record())
@@ -143,7 +146,7 @@ impl Dedup {
                     let note = held.record().slot(keys).data;
                     earliest = Some((offset, [word(note, 0), word(note, 8)]));
                 }
-                Visit::Next
+                true
             });
         }
         if let Some((_, note)) = earliest {
@@ -156,7 +159,7 @@ impl Dedup {
             record::finish(bytes, at, &[identity.first_hash()]);
             record::set_timing(bytes, at, Span { start_us: time_us, end_us: window.end_us.max(lifetime.end_us) }, 0);
         });
-        self.index.insert(self.store.get(offset).record(), offset);
+        self.index.insert(self.store.get(offset).record(), offset, &self.store);
         None
     }
 
@@ -168,5 +171,25 @@ impl Dedup {
         {
             self.index.rebuild(&self.store);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::operator::samples;
+
+    #[test]
+    fn a_duplicate_names_the_earliest_within_its_window_and_is_not_remembered_itself() {
+        let tolerances =
+            Tolerances { keys: 1, case: Case::Exact, radius_m: None, space: Space::Globe, window_us: Some(10) };
+        let (mut dedup, bytes) =
+            (Dedup::new(tolerances), samples::records([("a", 0), ("b", 1), ("a", 10), ("a", 11), ("a", 5)]));
+        let admit =
+            |record: Record| dedup.admit(record, record.span(), i64::MIN, [record.sequence(), 0]).map(|note| note[0]);
+        assert_eq!(
+            record::list(&bytes).into_iter().map(admit).collect::<Vec<_>>(),
+            [None, None, Some(0), None, Some(0)]
+        );
     }
 }

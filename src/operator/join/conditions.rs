@@ -3,9 +3,11 @@
 use crate::document::equality::{self, Case};
 use crate::document::geometry::{Radius, Space};
 use crate::document::number::to_f64;
-use crate::document::record::Record;
+use crate::document::record::{MATCHED, RETIRED, Record};
 use crate::document::time::{FOREVER_US, Span};
+use crate::error::Result;
 use crate::expr::{Expr, Scope};
+use crate::operator::rows::{Rows, alone};
 use crate::pattern;
 use crate::state::{Layout, Query, Structure};
 
@@ -173,6 +175,35 @@ impl Conditions {
             window.end_us = window.end_us.min(span.start_us);
         }
         window
+    }
+
+    /// How far a match is from being the best: in microseconds, or the bits of a distance. Of equals, the later wins.
+    pub fn gap(&self, left: Record, right: Record) -> u64 {
+        if self.choice != Some(Choice::NearestPlace) {
+            return right.span().start_us.abs_diff(left.span().start_us);
+        }
+        let distance_m = left.place().distance_m(right.place(), self.space, f64::INFINITY);
+        distance_m.map_or(u64::MAX, |distance_m| distance_m.abs().to_bits())
+    }
+
+    /// No more matches can come for this record. Writes its row, if it had none and the join's type asks for that.
+    #[inline]
+    pub fn write_unmatched(&self, side: usize, record: Record, rows: &mut impl Rows) -> Result<()> {
+        if self.join_type.writes_unmatched(side) && !record.has(MATCHED | RETIRED) {
+            rows.row(alone(side, record))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Writes the row of a left record for which one match counts, or none.
+    pub fn write_choice(&self, left: Record, right: Option<Record>, rows: &mut impl Rows) -> Result<()> {
+        match (self.join_type, right) {
+            (_, None) => self.write_unmatched(LEFT, left, rows),
+            (JoinType::Anti, _) => Ok(()),
+            (JoinType::Semi, _) => rows.row(alone(LEFT, left)),
+            _ => rows.row([Some(left), right]),
+        }
     }
 
     /// The definition of a match, the cheapest conditions first.

@@ -1,10 +1,9 @@
 //! One side's stored records, and when each is due to be written or forgotten.
 
-use super::{Choice, Conditions, JoinType, LEFT};
-use crate::document::record::{self, MATCHED, RETIRED, Record, UNMATCHABLE};
+use super::conditions::{Choice, Conditions, JoinType, LEFT};
+use crate::document::record::{self, MATCHED, RETIRED, Record};
 use crate::document::time::{FOREVER_US, Span};
-use crate::error::Result;
-use crate::state::{Disk, Index, Sorted, Spill, Store, Tape, keep};
+use crate::state::{Disk, Index, Sorted, Spill, Store};
 
 /// Times and offsets. Entries of retired records are dropped as they come up.
 type Agenda = Sorted<2>;
@@ -22,10 +21,12 @@ pub(super) struct Side {
     /// To the nearest in time, a record is first due at its own time.
     due_at_start: bool,
     is_timed: bool,
+    /// How often probes have met a retired record since the index was built.
+    retired_candidates: usize,
     /// By the partners' watermark that settles them.
     due: Agenda,
     starts: Agenda,
-    /// Under `--latest-by`, each record's offset by its sequence.
+    /// Under `latest_by`, each record's offset by its sequence.
     by_sequence: Option<Sorted<1, u64>>,
 }
 
@@ -42,6 +43,7 @@ impl Side {
             is_indexed: !chooses,
             due_at_start: chooses && conditions.choice == Some(Choice::NearestTime),
             is_timed: conditions.uses_time(),
+            retired_candidates: 0,
             due: Agenda::default(),
             starts: Agenda::default(),
             by_sequence: conditions.latest_by[side].map(|_| Sorted::default()),
@@ -70,36 +72,51 @@ impl Side {
         self.by_sequence.iter_mut().for_each(|offsets| offsets.spill(disk));
     }
 
-    /// Call [`Self::reindex`] after reading.
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        keep!(tape, self.watermark_us);
-        self.store.keep(tape)?;
-        self.due.keep(tape)?;
-        self.starts.keep(tape)?;
-        self.by_sequence.iter_mut().try_for_each(|offsets| offsets.keep(tape))
+    /// Gets the index ready for these records to probe. It learns from the first few how to file patterns.
+    pub fn prepare_for(&mut self, records: &[Record]) {
+        if !self.store.is_empty() && self.is_indexed {
+            let matchable = records.iter().take(64).filter(|record| !record.has(record::UNMATCHABLE | RETIRED));
+            matchable.for_each(|&record| self.index.prepare(record, &self.store));
+            self.index.settle();
+        }
     }
 
-    pub fn reindex(&mut self) {
+    /// Files the records anew once probes have spent about as long on retired ones as that takes.
+    pub fn note_retired_candidates(&mut self, count: usize) {
+        self.retired_candidates += count;
+        if self.retired_candidates > self.store.end() / 16 {
+            self.reindex();
+            self.index.settle();
+        }
+    }
+
+    fn reindex(&mut self) {
+        self.retired_candidates = 0;
         if self.is_indexed {
             self.index.rebuild(&self.store);
         }
     }
 
-    /// Stores a record that partners starting up to `deadline_us` can match.
+    /// When a record that partners starting up to `deadline_us` can match is first looked at again.
+    pub fn first_due_us(&self, record: Record, deadline_us: i64) -> i64 {
+        if self.due_at_start { deadline_us.min(record.span().start_us) } else { deadline_us }
+    }
+
+    /// Stores a record, to be looked at again when the partners' watermark has passed `due_us`.
     #[inline]
-    pub fn hold(&mut self, record: Record, deadline_us: i64, matched: bool) {
+    pub fn hold(&mut self, record: Record, due_us: i64, matched: bool) {
         let offset = self.store.push(record);
         if matched {
             self.store.mark(offset, MATCHED);
         }
-        if self.is_indexed && !record.has(UNMATCHABLE) {
-            self.index.insert(record, offset);
+        if self.is_indexed {
+            self.index.insert(record, offset, &self.store);
         }
-        self.list(record, offset, deadline_us, matched);
+        self.list(record, offset, due_us, matched);
     }
 
     #[inline]
-    fn list(&mut self, record: Record, offset: usize, deadline_us: i64, matched: bool) {
+    fn list(&mut self, record: Record, offset: usize, due_us: i64, matched: bool) {
         if let Some(by_sequence) = &mut self.by_sequence {
             by_sequence.insert([record.sequence() as i64], offset as u64);
         }
@@ -107,11 +124,11 @@ impl Side {
             let start_us = record.span().start_us;
             // An untimed join settles nothing before the end, so it holds the watermark back altogether.
             self.starts.insert([if self.is_timed { start_us } else { i64::MIN }, offset as i64], ());
-            self.schedule(offset, if self.due_at_start { deadline_us.min(start_us) } else { deadline_us });
+            self.schedule(offset, due_us);
         }
     }
 
-    pub fn schedule(&mut self, offset: usize, due_us: i64) {
+    fn schedule(&mut self, offset: usize, due_us: i64) {
         if due_us < FOREVER_US {
             self.due.insert([due_us, offset as i64], ());
         }
@@ -173,7 +190,8 @@ impl Side {
         }
         let store = std::mem::take(&mut self.store);
         store.each(|offset, record| {
-            self.list(record, offset, conditions.window(self.side, record.span()).end_us, record.has(MATCHED));
+            let due_us = self.first_due_us(record, conditions.window(self.side, record.span()).end_us);
+            self.list(record, offset, due_us, record.has(MATCHED));
             store.disk().filter(|disk| disk.is_tight(self.lists_bytes())).inspect(|disk| self.spill_lists(disk));
         });
         self.store = store;

@@ -1,9 +1,9 @@
-//! `--latest-by`: a record lasts until the next with its key starts.
+//! Under `latest_by`, a record lasts until the next with its key starts.
 //!
 //! Records of both sides wait here until no successor can start at or before them, and then go on in order of
 //! start. A record whose successor is still unknown therefore lasts at least as long as any partner seen so far.
 
-use super::Conditions;
+use super::conditions::Conditions;
 use crate::document::equality::Case;
 use crate::document::record::{self, Record, UNMATCHABLE};
 use crate::document::time::Span;
@@ -12,19 +12,21 @@ use crate::state::{Disk, Keyed, Sorted, Tape, keep};
 use foldhash::HashMap;
 
 /// Records go on in batches of about this size, so that a backlog on disk is never in memory at once.
-const BATCH_BYTES: usize = 256 << 10;
+const BATCH_BYTES: usize = 1 << 20;
 
-pub(super) enum Step {
-    Take {
-        side: usize,
-        record: Vec<u8>,
-    },
-    /// A record taken earlier turns out to end here.
-    End {
-        side: usize,
-        sequence: u64,
-        end_us: i64,
-    },
+/// A record that went on earlier turns out to end here.
+pub(super) struct Ending {
+    pub side: usize,
+    pub sequence: u64,
+    pub end_us: i64,
+}
+
+/// The join takes the endings first. The records may then meet in any order.
+#[derive(Default)]
+pub(super) struct Released {
+    pub endings: Vec<Ending>,
+    /// By side, end to end.
+    pub records: [Vec<u8>; 2],
 }
 
 #[derive(Debug)]
@@ -75,33 +77,33 @@ impl Versions {
         (0..2).filter(|&side| self.slots[side].is_some()).map(|side| self.watermarks_us[side]).min().unwrap_or(i64::MIN)
     }
 
-    /// Returns the watermarks that hold once the join has taken every step.
+    /// Returns the watermarks that hold once the join has taken all that is released.
     pub fn advance(&mut self, side: usize, watermark_us: i64) -> [i64; 2] {
         self.watermarks_us[side] = watermark_us;
         self.watermarks_us.map(|watermark_us| watermark_us.min(self.known_us()))
     }
 
-    /// What the join can do next. Records of one start go together, since one may end another.
-    pub fn next_steps(&mut self) -> Option<Vec<Step>> {
-        let (mut ends, mut takes, mut taken_at) = (Vec::new(), Vec::<(usize, Vec<u8>)>::new(), HashMap::default());
+    /// The next records that can go on. Those of one start go together, since one may end another.
+    pub fn release(&mut self) -> Option<Released> {
+        let (mut released, mut offsets) = (Released::default(), HashMap::<(usize, u64), usize>::default());
         let (mut limit_us, mut bytes) = (self.known_us(), 0);
         while let Some(([start_us, side, _], record)) = self.held.pop_first_if(|key| key[0] < limit_us) {
             let (side, sequence) = (side as usize, Record::at(&record, 0).sequence());
+            let records = &mut released.records[side];
             if let Some(replaced) = self.replace(side, Record::at(&record, 0)) {
-                match taken_at.remove(&(side, replaced)) {
-                    Some(at) => cut_short(&mut takes[at as usize].1, start_us - 1),
-                    None => ends.push(Step::End { side, sequence: replaced, end_us: start_us - 1 }),
+                match offsets.remove(&(side, replaced)) {
+                    Some(offset) => cut_short(&mut records[offset..], start_us - 1),
+                    None => released.endings.push(Ending { side, sequence: replaced, end_us: start_us - 1 }),
                 }
             }
             if self.slots[side].is_some() {
-                taken_at.insert((side, sequence), takes.len() as u64);
+                offsets.insert((side, sequence), records.len());
             }
             bytes += record.len();
             limit_us = if bytes > BATCH_BYTES { start_us + 1 } else { limit_us };
-            takes.push((side, record));
+            records.extend(record);
         }
-        ends.extend(takes.into_iter().map(|(side, record)| Step::Take { side, record }));
-        Some(ends).filter(|steps| !steps.is_empty())
+        (bytes > 0).then_some(released)
     }
 
     /// Puts a record in force, and returns the sequence of the one that it replaces.

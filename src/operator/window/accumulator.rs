@@ -223,7 +223,7 @@ impl Aggregate {
             (Accumulator::Spread(spread), Accumulator::Spread(more)) => spread.merge(more),
             (Accumulator::List(items), Accumulator::List(more)) => items.extend(more.iter().cloned()),
             (into, Accumulator::Distinct(more, _)) => {
-                more.each(|mut keys, times| _ = Self::count(into, keys.next_value(), *times));
+                more.each(|_, mut keys, times| _ = Self::count(into, keys.next_value(), *times));
             }
             (Accumulator::Best(own, _), Accumulator::Best(other, _)) => {
                 let wins = |rival: &&Contender| {

@@ -1,13 +1,13 @@
 //! `GROUP BY`, over the whole input or in tumbling and hopping windows.
 
 use super::accumulator::{Accumulator, Aggregate};
-use super::{Results, pick, values};
+use super::{Results, next_row, pick, values};
 use crate::document::equality::Case;
 use crate::document::record::Record;
 use crate::document::{Datum, Members, Value};
 use crate::error::Result;
 use crate::operator::filter::ENDED_US;
-use crate::operator::join::Rows;
+use crate::operator::rows::Rows;
 use crate::state::{Disk, Keyed, Tape, keep};
 use std::collections::BTreeMap;
 
@@ -90,6 +90,7 @@ pub struct Groups<'p> {
     buckets: BTreeMap<i64, Bucket>,
     /// Every window that starts earlier has been written.
     next_start_us: i64,
+    /// The number of the last row; zero before the first.
     rows: u64,
     held_bytes: usize,
     results: Results,
@@ -143,7 +144,8 @@ impl<'p> Groups<'p> {
     #[inline]
     pub fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
         let (values, time_us) = (values(record), record.span().start_us);
-        self.rows += 1;
+        self.rows = next_row(self.rows, record);
+        rows.set_order([0, 0, self.rows as i64]);
         match self.grouping.window {
             Window::Hopping { size_us, advance_us } if self.grouping.emits_changes => {
                 let starts_us = (first_start_us(time_us, size_us, advance_us)..=time_us).step_by(advance_us as usize);
@@ -165,6 +167,7 @@ impl<'p> Groups<'p> {
     fn add(&mut self, times_us: [i64; 3], values: &[Value], rows: &mut impl Rows) -> Result<()> {
         let (grouping, bucket) = (self.grouping, self.buckets.entry(times_us[0]).or_default());
         let (before, before_bytes) = (bucket.groups.len(), bucket.groups.memory_bytes());
+        bucket.groups.skip_to_serial(self.rows as i64);
         let number = bucket.groups.find(&pick(values, &grouping.keys), grouping.case, || grouping.start());
         let new_bytes =
             if number == before { bucket.groups.memory_bytes() - before_bytes + grouping.start_bytes() } else { 0 };
@@ -183,21 +186,28 @@ impl<'p> Groups<'p> {
 
     /// Writes the groups of the buckets that start in `times_us[0]..times_us[1]`.
     fn write(&mut self, times_us: [i64; 3], rows: &mut impl Rows) -> Result<()> {
-        let (grouping, panes) =
-            (self.grouping, self.buckets.range(times_us[0]..times_us[1]).map(|pane| &pane.1.groups));
-        let mut merged = Keyed::default();
-        let lone = panes.clone().next().filter(|_| panes.clone().nth(1).is_none());
-        let disk = panes.clone().find_map(Keyed::disk);
-        for pane in panes.filter(|_| lone.is_none()) {
-            pane.each(|keys, group| {
+        let (grouping, mut panes) = (self.grouping, self.buckets.range(times_us[0]..times_us[1]));
+        // In the order of the pane, and then of the row, in which each group was first seen.
+        let mut write = |[pane_us, serial]: [i64; 2], keys: Members, group: &[Accumulator]| {
+            rows.set_order([times_us[0], pane_us, serial]);
+            grouping.write(&mut self.results, times_us, (keys, group), rows)
+        };
+        if panes.clone().nth(1).is_none() {
+            return panes.try_for_each(|(&pane_us, pane)| {
+                pane.groups.try_each(|serial, keys, group| write([pane_us, serial], keys, group))
+            });
+        }
+        let (mut merged, disk) = (Keyed::default(), panes.clone().find_map(|pane| pane.1.groups.disk()));
+        for (&pane_us, pane) in panes {
+            pane.groups.each(|serial, keys, group| {
                 let keys: super::Values = keys.map(|key| key.1).collect();
-                let number = merged.find(&keys, grouping.case, || grouping.start());
-                grouping.merge(merged.entry(number).1, group);
+                let number = merged.find(&keys, grouping.case, || ([pane_us, serial], grouping.start()));
+                grouping.merge(&mut merged.entry(number).1.1, group);
                 disk.filter(|disk| disk.is_tight(merged.memory_bytes() + merged.len() * grouping.start_bytes()))
                     .inspect(|disk| merged.spill(disk));
             });
         }
-        lone.unwrap_or(&merged).try_each(|keys, group| grouping.write(&mut self.results, times_us, (keys, group), rows))
+        merged.try_each(|_, keys, (first_seen, group)| write(*first_seen, keys, group))
     }
 
     pub fn advance(&mut self, watermark_us: i64, rows: &mut impl Rows) -> Result<()> {

@@ -4,17 +4,21 @@
 
 mod accumulator;
 mod groups;
-
+mod merge;
 mod ordered;
 mod rank;
 mod sessions;
 mod slide;
 mod sum;
+#[cfg(test)]
+mod tests;
+mod windows;
 
 pub use accumulator::Aggregate;
-pub use groups::{Grouping, Groups, Window};
-pub use ordered::{Analytic, Ordered, Ordering, Release};
-pub use sessions::Sessions;
+pub use groups::{Grouping, Window};
+pub use merge::in_shards;
+pub use ordered::{Analytic, Ordering, Release};
+pub use windows::Windows;
 
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
@@ -42,6 +46,12 @@ fn values(record: Record<'_>) -> Values<'_> {
 #[inline(always)]
 fn pick<'a>(values: &[Value<'a>], slots: &[usize]) -> Values<'a> {
     gather(slots.iter().map(|&slot| values[slot]))
+}
+
+/// The number of a shard's next row. It follows the record's sequence, so that it compares with other shards' numbers.
+#[inline(always)]
+fn next_row(last: u64, record: Record) -> u64 {
+    last.max(record.sequence()) + 1
 }
 
 /// The record of a row's results.

@@ -10,7 +10,7 @@ use crate::document::time::UTC;
 use crate::error::Result;
 use crate::expr::{Frame, SortKey};
 use crate::operator::filter::ENDED_US;
-use crate::operator::join::Rows;
+use crate::operator::rows::Rows;
 use crate::state::{Disk, Sorted, Tape};
 
 /// A function with its `OVER`. `LAG`'s frame is the rows back to the one that it gives.
@@ -128,20 +128,25 @@ impl<'p> Ordered<'p> {
             });
         }
         let mut turns: Vec<usize> = (0..batch.len()).collect();
-        let mut columns = Vec::<Vec<Datum>>::new();
+        let (mut columns, mut deciding_ranks) = (Vec::<Vec<Datum>>::new(), None);
         // The last sort decides, so rows of one time leave in the order of the first rank.
         for (analytic, slide) in analytics.iter().zip(&mut self.slides).rev() {
             let mut column = Vec::with_capacity(batch.len());
             if analytic.aggregate.function.is_rank() {
                 let ranks = rank::ranks(analytic, *case, &batch);
                 turns.sort_unstable_by_key(|&turn| (batch[turn].span().start_us, ranks[turn], turn));
-                column.extend(ranks.into_iter().map(Datum::int));
+                column.extend(ranks.iter().copied().map(Datum::int));
+                deciding_ranks = Some(ranks);
             } else {
                 batch.chunk_by(is_peer).for_each(|peers| slide.take(analytic, *case, peers, &mut column));
             }
             columns.insert(0, column);
         }
         turns.into_iter().try_for_each(|turn| {
+            let (record, rank) = (batch[turn], deciding_ranks.as_ref().map_or(0, |ranks| ranks[turn]));
+            let [time_us, rank] =
+                if self.ordering.release == Release::AtOnce { [0, 0] } else { [record.span().start_us, rank] };
+            rows.set_order([time_us, rank, record.sequence() as i64]);
             self.results.start(None);
             columns.iter().for_each(|column| self.results.add(column[turn].value()));
             rows.row([Some(batch[turn]), Some(self.results.finish())])

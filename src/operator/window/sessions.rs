@@ -1,11 +1,11 @@
 //! Session windows: rows of one key that are at most a gap apart.
 
 use super::accumulator::Accumulator;
-use super::{Grouping, Results, pick, values};
+use super::{Grouping, Results, next_row, pick, values};
 use crate::document::Members;
 use crate::document::record::Record;
 use crate::error::Result;
-use crate::operator::join::Rows;
+use crate::operator::rows::Rows;
 use crate::state::{Disk, Keyed, Sorted, Spillable, Tape, keep};
 use serde::{Deserialize, Serialize};
 
@@ -75,7 +75,7 @@ impl<'p> Sessions<'p> {
 
     pub fn take(&mut self, record: Record) {
         let (grouping, values, time_us) = (self.grouping, values(record), record.span().start_us);
-        self.rows += 1;
+        self.rows = next_row(self.rows, record);
         let number = self.owners.find(&pick(&values, &grouping.keys), grouping.case, || self.rows as i64);
         let owner = *self.owners.entry(number).1;
         let [before, after] = self.around(owner, time_us, self.gap_us);
@@ -107,7 +107,8 @@ impl<'p> Sessions<'p> {
     /// Writes sessions that end together, in the order that they began.
     fn write(&mut self, closed: &mut Vec<Session>, rows: &mut impl Rows) -> Result<()> {
         closed.sort_by_key(|session| session.first_row);
-        closed.drain(..).try_for_each(|Session { start_us, end_us, keys, group, .. }| {
+        closed.drain(..).try_for_each(|Session { start_us, end_us, first_row, keys, group, .. }| {
+            rows.set_order([0, end_us, first_row as i64]);
             self.grouping.write(&mut self.results, [start_us, end_us, end_us], (Members(&keys), &group), rows)
         })
     }

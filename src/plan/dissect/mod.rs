@@ -21,7 +21,7 @@ use crate::document::{Builder, Datum, Kind, Value};
 use crate::expr::{Expr, Interpreter, Scope};
 use crate::format::{Fault, Format, Found, Reading, Reason, Receiver};
 use crate::message::{Message, message};
-use crate::operator::filter::Candidate;
+use crate::operator::filter::{BatchTimes, Candidate};
 use crate::render::Original;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -32,6 +32,8 @@ use stencil::Stencil;
 pub struct Batch {
     pub records: Builder,
     pub candidates: Vec<(Candidate, Range<usize>)>,
+    /// Those of the candidates, once the scan has ended.
+    pub times: BatchTimes,
     pub faults: Vec<Fault>,
     pub filtered: u64,
     pub notes: Vec<Message>,
@@ -47,13 +49,17 @@ pub struct Batch {
 }
 
 /// What the documents before a batch say of how to read it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Background {
     pub conventions: std::sync::Arc<Conventions>,
     pub recent: Recent,
 }
 
 impl Batch {
+    pub fn note_times(&mut self) {
+        self.times = BatchTimes::of(self.candidates.iter().map(|entry| &entry.0));
+    }
+
     /// Empties it, and keeps its buffers.
     pub fn reset(&mut self, resolved: u64) {
         self.records.clear();

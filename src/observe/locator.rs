@@ -1,0 +1,43 @@
+//! Where a document is in its input.
+
+use crate::connect::Part;
+use crate::format::Format;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::sync::Arc;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Locator {
+    pub part: Arc<Part>,
+    /// A line; in BSON a byte offset; from a broker, the message's offset or number.
+    pub position: u64,
+    /// From a broker, the message's partition, if it has one.
+    pub message: Option<Option<u32>>,
+}
+
+impl Locator {
+    pub fn at(part: Arc<Part>, position: u64) -> Self {
+        Self { part, position, message: None }
+    }
+
+    pub(super) fn to_json(&self) -> Map<String, Value> {
+        let unit = if self.part.format == Format::Bson || self.message.is_some() { "offset" } else { "line" };
+        let partition = self.message.flatten().map(|partition| ("partition".into(), partition.into()));
+        [("input".into(), self.part.name.clone().into())]
+            .into_iter()
+            .chain(partition)
+            .chain([(unit.into(), self.position.into())])
+            .collect()
+    }
+}
+
+impl std::fmt::Display for Locator {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { part, position, .. } = self;
+        match self.message {
+            Some(Some(partition)) => write!(f, "{}:partition {partition}, offset {position}", part.name),
+            Some(None) => write!(f, "{}:message {position}", part.name),
+            None => write!(f, "{}:{}{position}", part.name, if part.format == Format::Bson { "byte " } else { "" }),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Who hears how a run is going.
+
+use super::locator::Locator;
+use super::snapshot::Snapshot;
+use super::stats::{Progress, Stats};
+use crate::format::Reason;
+
+/// Hears how a run is going.
+pub trait Observer: Send {
+    /// `message` has no control characters.
+    fn warning(&mut self, message: &str);
+
+    fn note(&mut self, message: &str) {
+        self.warning(message);
+    }
+
+    fn progress(&mut self, _progress: &Progress) {}
+
+    /// Whether it wants a [`Snapshot`] at every tick.
+    fn watches(&self) -> bool {
+        false
+    }
+
+    fn snapshot(&mut self, _snapshot: Snapshot) {}
+
+    /// Hears of every rejected or late document.
+    fn rejected(&mut self, _locator: &Locator, _reason: Reason, _message: &str, _raw: &[u8]) {}
+
+    /// Called however the run ends.
+    fn counted(&mut self, _stats: &Stats) {}
+}
+
+impl<F: FnMut(&str) + Send> Observer for F {
+    fn warning(&mut self, message: &str) {
+        self(message);
+    }
+}
+
+/// Text from a document must not be able to steer a terminal.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}

@@ -1,0 +1,99 @@
+//! What a run counts.
+
+use crate::operator::filter::Times;
+
+/// What became of one input's documents: `read` is the sum of the other five.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Every document met.
+    pub read: u64,
+    /// Malformed, past a limit, or with a time or place that cannot be used.
+    pub rejected: u64,
+    /// Failed `--keep`, `--require` or `--schema`.
+    pub filtered: u64,
+    /// Behind the watermark.
+    pub late: u64,
+    /// Repeated an earlier document.
+    pub duplicates: u64,
+    /// Went on to the join or the output.
+    pub passed: u64,
+}
+
+impl Counts {
+    pub(crate) fn add(&mut self, more: Self) {
+        self.read += more.read;
+        self.rejected += more.rejected;
+        self.filtered += more.filtered;
+        self.late += more.late;
+        self.duplicates += more.duplicates;
+        self.passed += more.passed;
+    }
+
+    /// In the order of [`Self::named`].
+    pub(crate) fn from_numbers([read, rejected, filtered, late, duplicates, passed]: [u64; 6]) -> Self {
+        Self { read, rejected, filtered, late, duplicates, passed }
+    }
+
+    pub(crate) fn numbers(self) -> [u64; 6] {
+        self.named().map(|count| count.1)
+    }
+
+    pub(crate) fn named(self) -> [(&'static str, u64); 6] {
+        let Self { read, rejected, filtered, late, duplicates, passed } = self;
+        [
+            ("read", read),
+            ("rejected", rejected),
+            ("filtered", filtered),
+            ("late", late),
+            ("duplicates", duplicates),
+            ("passed", passed),
+        ]
+    }
+}
+
+/// What a finished job did.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Stats {
+    /// For a join, the left input's and the right's; for a filter, its one input's; for a script, its
+    /// sources' in the order of their declaration, with a table's where it is used.
+    pub inputs: Vec<Counts>,
+    /// For each input, how many documents had no number, time or place at a path where one was needed.
+    pub unreadable: Vec<std::collections::BTreeMap<String, u64>>,
+    /// How many rows were written.
+    pub rows: u64,
+    /// The most that the operators held in memory at once, indexes included.
+    pub peak_state_bytes: u64,
+    pub(crate) roles: Vec<String>,
+    pub(crate) times: Vec<Times>,
+}
+
+impl Stats {
+    /// What `--stats` writes.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        let counts = |input: usize| {
+            let unreadable = Some(&self.unreadable[input]).filter(|paths| !paths.is_empty());
+            let counts = self.inputs[input].named().map(|(name, count)| (name, count.into())).into_iter();
+            counts
+                .chain(unreadable.map(|paths| ("unreadable", serde_json::json!(paths))))
+                .collect::<serde_json::Value>()
+        };
+        let inputs = self.roles.iter().enumerate().map(|(input, role)| (role.as_str(), counts(input)));
+        inputs.chain([("rows", self.rows.into()), ("peak_state_bytes", self.peak_state_bytes.into())]).collect()
+    }
+
+    /// The documents that were rejected or late.
+    pub(crate) fn dropped(&self) -> u64 {
+        self.inputs.iter().map(|counts| counts.rejected + counts.late).sum()
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    pub read_bytes: u64,
+    /// Known only for plain files.
+    pub total_bytes: Option<u64>,
+    pub documents: u64,
+    pub rows: u64,
+}

@@ -1,0 +1,179 @@
+//! Finds a record's partners in the other side's index.
+
+use super::conditions::{Choice, LEFT};
+use super::probe::{Best, Obstacles, Partners, Prober};
+use super::side::Side;
+use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
+use crate::error::Result;
+use crate::state::Scratch;
+use foldhash::HashSet;
+use std::cmp::Reverse;
+
+pub(super) struct Indexed;
+
+#[derive(Default)]
+pub(super) struct Search {
+    scratch: Scratch,
+    /// The matches of the whole group, if they were found at once: a record's number in it, and a partner's offset.
+    pairs: Vec<(u32, usize)>,
+    /// The first of those that has not been shown.
+    next_pair: Option<usize>,
+    /// The matches of one record.
+    offsets: Vec<usize>,
+    /// How far the last search for a nearest place had to go.
+    radius_m: Option<f64>,
+}
+
+/// Less is better: the gap, then the last in the right input.
+type Rank = (u64, Reverse<(u64, usize)>);
+
+impl Prober<'_> {
+    #[inline(always)]
+    fn matches(&self, stored: Record) -> bool {
+        let (left, right) = if self.side == LEFT { (self.record, stored) } else { (stored, self.record) };
+        !stored.has(RETIRED) && self.conditions.hold(left, right)
+    }
+
+    /// Keeps the better of `best` and a candidate. Returns whether one that is further off could still be the best.
+    fn consider(&self, best: &mut Option<Rank>, offset: usize, stored: Record, gap: u64) -> bool {
+        let rank = (gap, Reverse((stored.sequence(), offset)));
+        if best.is_some_and(|best| best < rank) {
+            return false;
+        }
+        let matches = self.matches(stored);
+        *best = if matches { Some(rank) } else { *best };
+        !matches
+    }
+
+    fn nearest_in_time(&self, search: &mut Search, obstacles: &mut Obstacles) -> Option<Rank> {
+        let (Side { index, store, .. }, start_us, mut best) = (self.other, self.record.span().start_us, None);
+        obstacles.is_unprepared =
+            !index.probe(self.conditions.query(LEFT, self.record), &mut search.scratch, |offset| {
+                let stored = store.get(offset);
+                // Only a timeline shows the nearer first.
+                self.consider(&mut best, offset, stored.record(), stored.record().span().start_us.abs_diff(start_us))
+                    || !index.is_timeline()
+            });
+        best
+    }
+
+    /// Widens the search until it holds a match that is no further off than its own margin.
+    fn nearest_in_place(&self, search: &mut Search, obstacles: &mut Obstacles) -> Option<Rank> {
+        let (Side { index, store, .. }, space, mut best) = (self.other, self.conditions.space, None);
+        let mut query = self.conditions.query(LEFT, self.record);
+        let (widest_m, last_m) = (query.margin_m.min(space.widest_m()), search.radius_m);
+        query.margin_m = last_m.unwrap_or(1.0).min(widest_m);
+        loop {
+            let mut limit_m = if query.margin_m < widest_m { query.margin_m } else { f64::INFINITY };
+            obstacles.is_unprepared = !index.probe(query, &mut search.scratch, |offset| {
+                let stored = store.get(offset);
+                if let Some(distance_m) = self.record.place().distance_m(stored.record().place(), space, limit_m) {
+                    self.consider(&mut best, offset, stored.record(), distance_m.abs().to_bits());
+                    limit_m = best.map_or(limit_m, |best: Rank| f64::from_bits(best.0));
+                }
+                true
+            });
+            if best.is_some() {
+                search.radius_m = Some((1.5 * limit_m).min(last_m.map_or(f64::MAX, |last_m| 2.0 * last_m)).max(0.01));
+            }
+            if best.is_some() || query.margin_m >= widest_m || obstacles.is_unprepared {
+                return best;
+            }
+            query.margin_m = (3.0 * query.margin_m).min(widest_m);
+        }
+    }
+
+    /// Fills `search.offsets` with one record's matches, in the order of storing.
+    #[inline]
+    fn find_matches(&self, search: &mut Search, obstacles: &mut Obstacles) {
+        let (Side { index, store, .. }, Search { offsets, scratch, .. }) = (self.other, search);
+        let needs_all = self.conditions.join_type.writes_pairs() || self.side != LEFT;
+        let mut seen = self.record.has_several_keys().then(HashSet::default);
+        obstacles.is_unprepared = !index.probe(self.conditions.query(self.side, self.record), scratch, |offset| {
+            let stored = store.get(offset);
+            obstacles.retired += usize::from(stored.record().has(RETIRED));
+            let is_match = seen.as_mut().is_none_or(|seen| seen.insert(offset)) && self.matches(stored.record());
+            offsets.extend(is_match.then_some(offset));
+            needs_all || !is_match
+        });
+        if offsets.len() > 1 {
+            offsets.sort_unstable();
+            offsets.dedup();
+        }
+    }
+}
+
+impl Partners for Indexed {
+    type Search = Search;
+
+    #[inline]
+    fn look_ahead(&self, first: Prober, group: &[Record], search: &mut Search) {
+        let (Prober { conditions, side, other, .. }, Search { scratch, pairs, next_pair, .. }) = (first, search);
+        let needs_all = conditions.choice.is_none() && conditions.join_type.writes_pairs();
+        *next_pair = None;
+        let Some(stored) = other.store.resident().filter(|stored| needs_all && !stored.is_empty()) else { return };
+        let matchable = (0..).zip(group).filter(|entry| !entry.1.has(UNMATCHABLE | RETIRED));
+        if !other.index.gather(
+            matchable.map(|(number, &record)| (number, conditions.query(side, record))),
+            scratch,
+            pairs,
+        ) {
+            return;
+        }
+        // Reading a little of each candidate first has their cache misses overlap.
+        let byte = |at: usize| stored.get(at).copied().unwrap_or(0);
+        std::hint::black_box(
+            pairs.iter().fold(0, |sum, pair| sum ^ byte(pair.1) ^ byte(pair.1 + 60) ^ byte(pair.1 + 120)),
+        );
+        pairs.retain(|&(number, offset)| {
+            Prober { record: group[number as usize], ..first }.matches(Record::at(stored, offset))
+        });
+        pairs.sort_unstable_by_key(|&(number, offset)| u64::from(number) << 48 | offset as u64);
+        pairs.dedup();
+        *next_pair = Some(0);
+    }
+
+    #[inline(always)]
+    fn each_match(
+        &self,
+        prober: Prober,
+        search: &mut Search,
+        obstacles: &mut Obstacles,
+        mut visit: impl FnMut(usize, Record) -> Result<bool>,
+    ) -> Result<()> {
+        search.offsets.clear();
+        match &mut search.next_pair {
+            Some(next) => {
+                while let Some(pair) = search.pairs.get(*next).filter(|pair| pair.0 as usize == prober.number_in_group)
+                {
+                    search.offsets.push(pair.1);
+                    *next += 1;
+                }
+            }
+            None if prober.other.store.is_empty() => {}
+            None => prober.find_matches(search, obstacles),
+        }
+        for &offset in &search.offsets {
+            visit(offset, prober.other.store.get(offset).record())?;
+        }
+        Ok(())
+    }
+
+    fn best_match<'p>(
+        &self,
+        prober: Prober<'p>,
+        search: &mut Search,
+        obstacles: &mut Obstacles,
+    ) -> Result<Option<Best<'p>>> {
+        let best = match prober.conditions.choice {
+            _ if prober.other.store.is_empty() => None,
+            Some(Choice::NearestPlace) => prober.nearest_in_place(search, obstacles),
+            _ => prober.nearest_in_time(search, obstacles),
+        };
+        Ok(best.map(|(gap, Reverse((_, id)))| Best { gap, id, record: prober.other.store.get(id) }))
+    }
+
+    fn mark_matched(&mut self, other: &mut Side, offset: usize) {
+        other.store.mark(offset, MATCHED);
+    }
+}

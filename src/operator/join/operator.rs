@@ -1,0 +1,185 @@
+//! The join's state, and what records and watermarks do to it.
+
+use super::conditions::{Conditions, LEFT, RIGHT};
+use super::indexed::Indexed;
+use super::offered::{Candidates, Offered};
+use super::probe::{Partners, Probe};
+use super::side::Side;
+use super::superseded;
+use super::versions::Versions;
+use crate::document::record::{self, RETIRED, Record};
+use crate::error::Result;
+use crate::operator::filter::ENDED_US;
+use crate::operator::morsel;
+use crate::operator::rows::Collector;
+use crate::state::{Disk, Spill, Store};
+
+/// Left records that are due to choose probe again in batches of about this size.
+const DUE_BYTES: usize = 2 << 20;
+/// While no more than this many wait for their nearest in time, each is looked at whenever the watermark moves.
+const CLOSELY_WATCHED: usize = 256;
+
+#[derive(Debug)]
+pub struct Join {
+    pub(super) conditions: Conditions,
+    pub(super) sides: [Side; 2],
+    /// Present under `latest_by`.
+    pub(super) versions: Option<Versions>,
+    /// Whether too many left records wait for their nearest in time for each to be watched closely.
+    is_crowded: bool,
+    pub matches: u64,
+}
+
+impl Join {
+    pub fn new(conditions: Conditions) -> Self {
+        let sides = [LEFT, RIGHT].map(|side| Side::new(&conditions, side));
+        Self { versions: Versions::new(&conditions), conditions, sides, is_crowded: false, matches: 0 }
+    }
+
+    pub fn conditions(&self) -> &Conditions {
+        &self.conditions
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.sides.iter().map(Side::memory_bytes).sum::<usize>()
+            + self.versions.as_ref().map_or(0, Versions::memory_bytes)
+    }
+
+    pub fn spill(&mut self, disk: &Disk, what: Spill) {
+        self.sides.iter_mut().for_each(|side| side.spill(disk, what));
+        self.versions.iter_mut().for_each(|versions| versions.spill(disk));
+    }
+
+    /// No row that is yet to come has an earlier time.
+    pub fn output_watermark_us(&mut self) -> i64 {
+        self.sides[LEFT].floor_us().min(self.sides[RIGHT].floor_us())
+    }
+
+    /// Takes a whole table as the right side, in place of any before it.
+    pub fn set_table(&mut self, table: Store, collector: &mut impl Collector) -> Result<()> {
+        let left_watermark_us = self.sides[LEFT].watermark_us;
+        *self = Self { matches: self.matches, ..Self::new(self.conditions.clone()) };
+        match &mut self.versions {
+            Some(versions) => table.each(|_, record| versions.hold(RIGHT, record)),
+            None => self.sides[RIGHT].adopt(table, &self.conditions),
+        }
+        self.advance(RIGHT, ENDED_US, collector)?;
+        self.advance(LEFT, left_watermark_us, collector)
+    }
+
+    pub fn table_records(&self) -> impl Iterator<Item = Record<'_>> {
+        self.sides[RIGHT].store.resident_records()
+    }
+
+    /// Takes a side's next records.
+    pub fn push(&mut self, side: usize, records: &[Record], collector: &mut impl Collector) -> Result<()> {
+        if let Some(versions) = self.versions.as_mut().filter(|versions| !versions.is_over()) {
+            records.iter().for_each(|&record| versions.hold(side, record));
+            return Ok(());
+        }
+        self.probe_index(side, records, collector)
+    }
+
+    /// Takes left records whose table is kept elsewhere, and offers their candidates.
+    pub fn push_with(
+        &mut self,
+        records: &[Record],
+        candidates: impl Candidates,
+        collector: &mut impl Collector,
+    ) -> Result<()> {
+        self.probe(LEFT, records, Offered(candidates), collector)
+    }
+
+    fn probe_index(&mut self, side: usize, records: &[Record], collector: &mut impl Collector) -> Result<()> {
+        if !records.is_empty() {
+            self.sides[1 - side].prepare_for(records);
+        }
+        self.probe(side, records, Indexed, collector)
+    }
+
+    fn probe(
+        &mut self,
+        side: usize,
+        records: &[Record],
+        partners: impl Partners,
+        collector: &mut impl Collector,
+    ) -> Result<()> {
+        let (floor_us, is_crowded) = (self.partners_floor_us(side), self.is_crowded);
+        let [left, right] = &mut self.sides;
+        let (own, other) = if side == LEFT { (left, right) } else { (right, left) };
+        let (conditions, matches) = (&self.conditions, &mut self.matches);
+        morsel::run(
+            &mut Probe { conditions, side, own, other, partners, floor_us, is_crowded, matches },
+            records,
+            collector,
+        )
+    }
+
+    /// No record that could still match one of `side` starts before this. A left record that waits to choose is one.
+    fn partners_floor_us(&mut self, side: usize) -> i64 {
+        let other = &mut self.sides[1 - side];
+        if side == RIGHT && self.conditions.choice.is_some() { other.floor_us() } else { other.watermark_us }
+    }
+
+    /// No record of `side` will start before `watermark_us`. Writes the rows that this makes final.
+    pub fn advance(&mut self, side: usize, watermark_us: i64, collector: &mut impl Collector) -> Result<()> {
+        match self.versions.as_mut().map(|versions| versions.advance(side, watermark_us)) {
+            None => self.sides[side].watermark_us = watermark_us,
+            Some(watermarks_us) => {
+                self.take_versions(collector)?;
+                [self.sides[LEFT].watermark_us, self.sides[RIGHT].watermark_us] = watermarks_us;
+            }
+        }
+        self.is_crowded = self.sides[LEFT].scheduled() >= CLOSELY_WATCHED;
+        // Left first: a waiting left record may yet choose a right one.
+        self.settle(LEFT, collector)?;
+        self.settle(RIGHT, collector)
+    }
+
+    fn take_versions(&mut self, collector: &mut impl Collector) -> Result<()> {
+        while let Some(released) = self.versions.as_mut().and_then(Versions::release) {
+            for ending in released.endings {
+                self.sides[ending.side].cut_short(ending.sequence, ending.end_us, &self.conditions);
+            }
+            for side in [RIGHT, LEFT] {
+                self.probe_index(side, &record::list(&released.records[side]), collector)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finishes with the records of `side` that no later partner can match.
+    fn settle(&mut self, side: usize, collector: &mut impl Collector) -> Result<()> {
+        let (floor_us, chooses) = (self.partners_floor_us(side), side == LEFT && self.conditions.choice.is_some());
+        let (is_over, mut next, mut choosing) = (floor_us == ENDED_US, 0, Vec::new());
+        let end = if self.sides[side].writes_later { self.sides[side].store.end() } else { 0 };
+        // One that is stored again is due at the floor or later, so it does not come up again here.
+        while let Some(offset) = if is_over { (next < end).then_some(next) } else { self.sides[side].pop_due(floor_us) }
+        {
+            let stored = self.sides[side].store.get(offset);
+            next = offset + stored.record().bytes().len();
+            match stored.record() {
+                record if record.has(RETIRED) => continue,
+                record if chooses => choosing.extend_from_slice(record.bytes()),
+                record => self.conditions.write_unmatched(side, record, collector)?,
+            }
+            if !is_over {
+                self.sides[side].store.mark(offset, RETIRED);
+            }
+            if choosing.len() >= DUE_BYTES {
+                self.probe_index(LEFT, &record::list(&std::mem::take(&mut choosing)), collector)?;
+            }
+        }
+        self.probe_index(LEFT, &record::list(&choosing), collector)?;
+        let (conditions, own) = (&self.conditions, &mut self.sides[side]);
+        if is_over {
+            own.forget_all(conditions);
+        } else if own.store.is_due_for_sweep() && (floor_us > i64::MIN || !conditions.join_type.writes_pairs()) {
+            if side == RIGHT && conditions.keeps_latest_only() {
+                superseded::retire(&mut own.store, conditions, floor_us, collector)?;
+            }
+            own.sweep(conditions, floor_us);
+        }
+        Ok(())
+    }
+}

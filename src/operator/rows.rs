@@ -1,0 +1,60 @@
+//! Where an operator's rows go.
+
+use crate::document::record::Record;
+use crate::error::Result;
+
+/// A row: a left record, a right record, or both.
+pub type Pair<'r> = [Option<Record<'r>>; 2];
+
+/// Where a row stands among those that the shards of an operator write at the same time.
+pub type Order = [i64; 3];
+
+/// Takes rows, one at a time. It may block, which is how a slow reader slows the job.
+pub trait Rows {
+    fn row(&mut self, pair: Pair) -> Result<()>;
+
+    /// The next rows have this place. Each shard must give its places in rising order.
+    fn set_order(&mut self, _order: Order) {}
+}
+
+/// Also takes rows in chunks, which other threads have filled.
+pub trait Collector: Rows {
+    type Chunk: Rows + Send;
+
+    fn new_chunk(&self) -> Self::Chunk;
+
+    /// The same as taking each of its rows.
+    fn append(&mut self, chunk: Self::Chunk) -> Result<()>;
+}
+
+/// A record alone, as a row.
+#[inline(always)]
+pub fn alone(side: usize, record: Record) -> Pair {
+    if side == 0 { [Some(record), None] } else { [None, Some(record)] }
+}
+
+/// Copies of rows, for tests.
+#[cfg(test)]
+pub type Collected = Vec<[Option<Vec<u8>>; 2]>;
+
+#[cfg(test)]
+impl Rows for Collected {
+    fn row(&mut self, pair: Pair) -> Result<()> {
+        self.push(pair.map(|record| Some(record?.bytes().to_vec())));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+impl Collector for Collected {
+    type Chunk = Self;
+
+    fn new_chunk(&self) -> Self {
+        Vec::new()
+    }
+
+    fn append(&mut self, chunk: Self) -> Result<()> {
+        self.extend(chunk);
+        Ok(())
+    }
+}

@@ -1,0 +1,114 @@
+//! One shard of an operator, of any kind: its state, and what it does with records and watermarks.
+
+use super::filter::ENDED_US;
+use super::join::Join;
+use super::morsel::{self, Map};
+use super::plan::Operator;
+use super::rows::{Collector, Rows, alone};
+use super::window::{Results, Windows};
+use crate::document::record::Record;
+use crate::document::{Datum, Kind};
+use crate::error::Result;
+use crate::state::{Disk, Spill};
+
+#[derive(Debug)]
+pub enum Shard<'p> {
+    Pass,
+    Unnest,
+    /// How many more rows may pass.
+    Limit(u64),
+    Join(Box<Join>),
+    Windows(Box<Windows<'p>>),
+}
+
+/// Makes each record of a side a row.
+struct Pass(usize);
+
+impl Map for Pass {
+    #[inline(always)]
+    fn rows(&self, record: Record, rows: &mut impl Rows) -> Result<()> {
+        rows.row(alone(self.0, record))
+    }
+}
+
+struct Unnest;
+
+impl Map for Unnest {
+    fn rows(&self, record: Record, rows: &mut impl Rows) -> Result<()> {
+        let (array, mut results) = (record.slot(0), Results::default());
+        (1..).zip(array.items().filter(|_| array.kind == Kind::Array || !array.is_null())).try_for_each(
+            |(number, item)| {
+                results.start(None);
+                results.add(item);
+                results.add(Datum::int(number).value());
+                rows.row([Some(record), Some(results.finish())])
+            },
+        )
+    }
+}
+
+impl<'p> Shard<'p> {
+    pub fn new(operator: &'p Operator) -> Self {
+        match operator {
+            Operator::Pass => Self::Pass,
+            Operator::Unnest => Self::Unnest,
+            Operator::Limit(rows) => Self::Limit(*rows),
+            Operator::Join(conditions) => Self::Join(Box::new(Join::new((**conditions).clone()))),
+            Operator::Group(grouping) => Self::Windows(Box::new(Windows::grouped(grouping))),
+            Operator::Order(ordering) => Self::Windows(Box::new(Windows::ordered(ordering))),
+        }
+    }
+
+    pub fn join(&self) -> Option<&Join> {
+        if let Self::Join(join) = self { Some(join) } else { None }
+    }
+
+    pub fn windows(&mut self) -> Option<&mut Windows<'p>> {
+        if let Self::Windows(windows) = self { Some(windows) } else { None }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        match self {
+            Self::Pass | Self::Unnest | Self::Limit(_) => 0,
+            Self::Join(join) => join.memory_bytes(),
+            Self::Windows(windows) => windows.memory_bytes(),
+        }
+    }
+
+    pub fn spill(&mut self, disk: &Disk, what: Spill) {
+        match self {
+            Self::Pass | Self::Unnest | Self::Limit(_) => {}
+            Self::Join(join) => join.spill(disk, what),
+            Self::Windows(windows) => windows.spill(disk),
+        }
+    }
+
+    /// Takes a side's next records. The rows are the same however the records are divided between calls.
+    pub fn push(&mut self, side: usize, records: &[Record], collector: &mut impl Collector) -> Result<()> {
+        match self {
+            Self::Pass => morsel::run(&mut Pass(side), records, collector),
+            Self::Unnest => morsel::run(&mut Unnest, records, collector),
+            Self::Limit(room) => {
+                let taken = (*room).min(records.len() as u64);
+                *room -= taken;
+                morsel::run(&mut Pass(side), &records[..taken as usize], collector)
+            }
+            Self::Join(join) => join.push(side, records, collector),
+            Self::Windows(windows) => windows.push(records, collector),
+        }
+    }
+
+    /// The watermark of `side` has moved. Writes the rows that this makes final, and returns their watermark.
+    pub fn advance(&mut self, side: usize, watermarks_us: [i64; 2], collector: &mut impl Collector) -> Result<i64> {
+        let least_us = watermarks_us[0].min(watermarks_us[1]);
+        match self {
+            Self::Limit(0) => Ok(ENDED_US),
+            Self::Pass | Self::Unnest | Self::Limit(_) => Ok(least_us),
+            Self::Join(join) => {
+                join.advance(side, watermarks_us[side], collector)?;
+                Ok(if least_us == ENDED_US { ENDED_US } else { join.output_watermark_us() })
+            }
+            Self::Windows(windows) => windows.advance(least_us, collector),
+        }
+    }
+}

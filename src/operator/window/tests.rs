@@ -1,0 +1,72 @@
+use super::groups::{Grouping, Window};
+use super::merge::in_shards;
+use super::ordered::{Ordering, Release};
+use super::windows::Windows;
+use crate::document::equality::Case;
+use crate::document::record::{self, Record};
+use crate::operator::filter::ENDED_US;
+use crate::operator::rows::Collected;
+use crate::operator::samples;
+
+fn by_key(window: Window, emits_changes: bool) -> Grouping {
+    Grouping { keys: vec![0], aggregates: Vec::new(), window, emits_changes, case: Case::Exact }
+}
+
+/// The rows' times after each watermark.
+fn closing_times(mut windows: Windows, times_us: &[i64], watermarks_us: &[i64]) -> Vec<Vec<i64>> {
+    let (bytes, mut rows) = (samples::records(times_us.iter().map(|&time_us| ("k", time_us))), Collected::new());
+    windows.push(&record::list(&bytes), &mut rows).unwrap();
+    let close = |&watermark_us: &i64| {
+        windows.advance(watermark_us, &mut rows).unwrap();
+        samples::times(&mut rows).into_iter().filter_map(|[left, right]| left.or(right)).collect()
+    };
+    watermarks_us.iter().map(close).collect()
+}
+
+#[test]
+fn a_window_closes_when_the_watermark_reaches_its_end() {
+    let grouping = by_key(Window::Hopping { size_us: 10, advance_us: 10 }, false);
+    assert_eq!(closing_times(Windows::grouped(&grouping), &[3, 12], &[9, 10, ENDED_US]), [vec![], vec![9], vec![19]]);
+}
+
+#[test]
+fn a_row_between_two_sessions_makes_them_one() {
+    let grouping = by_key(Window::Session { gap_us: 5 }, false);
+    assert_eq!(
+        closing_times(Windows::grouped(&grouping), &[0, 10, 5, 16], &[15, 16, 22]),
+        [vec![], vec![10], vec![16]]
+    );
+}
+
+#[test]
+fn rows_are_put_in_time_order_behind_the_watermark() {
+    let ordering =
+        Ordering { position: Vec::new(), analytics: Vec::new(), release: Release::ByWatermark, case: Case::Exact };
+    assert_eq!(closing_times(Windows::ordered(&ordering), &[7, 2, 5], &[5, 8]), [vec![2], vec![5, 7]]);
+}
+
+#[test]
+fn shards_write_what_one_shard_would_in_its_order() {
+    let (mut random, keys) = (fastrand::Rng::with_seed(5), ["a", "bb", "ccc", "d", "ee", "fff"]);
+    let bytes = samples::records((0..400).map(|number| (keys[random.usize(..6)], number + random.i64(0..20))));
+    let records = record::list(&bytes);
+    let hopping = Window::Hopping { size_us: 30, advance_us: 10 };
+    for (window, emits_changes) in
+        [(Window::None, false), (hopping, false), (hopping, true), (Window::Session { gap_us: 4 }, false)]
+    {
+        let grouping = by_key(window, emits_changes);
+        let (mut one, mut three) = (Windows::grouped(&grouping), [(); 3].map(|()| Windows::grouped(&grouping)));
+        let (mut expected, mut merged) = (Collected::new(), Collected::new());
+        for (epoch, watermark_us) in records.chunks(100).zip([100, 200, 300, ENDED_US]) {
+            one.push(epoch, &mut expected).and_then(|()| one.advance(watermark_us, &mut expected)).unwrap();
+            let own = |length| {
+                epoch.iter().copied().filter(|record| record.slot(0).data.len() == length).collect::<Vec<Record>>()
+            };
+            let shards = three.iter_mut().zip([1, 2, 3].map(own)).collect();
+            in_shards(shards, |(shard, own), rows| shard.push(&own, rows), None, &mut merged).unwrap();
+            in_shards(three.iter_mut().collect(), |shard, rows| shard.advance(watermark_us, rows), None, &mut merged)
+                .unwrap();
+        }
+        assert!(!expected.is_empty() && merged == expected, "{grouping:?}");
+    }
+}

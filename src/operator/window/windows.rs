@@ -1,0 +1,66 @@
+//! Groups, sessions and ordered rows behind one face. Each takes its records one after another, so the work is shared
+//! out by key, to shards.
+
+use super::groups::{Grouping, Groups, Window};
+use super::ordered::{Ordered, Ordering};
+use super::sessions::Sessions;
+use crate::document::record::Record;
+use crate::error::Result;
+use crate::operator::rows::Rows;
+use crate::state::Disk;
+
+#[derive(Debug)]
+pub enum Windows<'p> {
+    Groups(Groups<'p>),
+    Sessions(Sessions<'p>),
+    Ordered(Ordered<'p>),
+}
+
+impl<'p> Windows<'p> {
+    pub fn grouped(grouping: &'p Grouping) -> Self {
+        match grouping.window {
+            Window::Session { gap_us } => Self::Sessions(Sessions::new(grouping, gap_us)),
+            _ => Self::Groups(Groups::new(grouping)),
+        }
+    }
+
+    pub fn ordered(ordering: &'p Ordering) -> Self {
+        Self::Ordered(Ordered::new(ordering))
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        match self {
+            Self::Groups(groups) => groups.memory_bytes(),
+            Self::Sessions(sessions) => sessions.memory_bytes(),
+            Self::Ordered(ordered) => ordered.memory_bytes(),
+        }
+    }
+
+    pub fn spill(&mut self, disk: &Disk) {
+        match self {
+            Self::Groups(groups) => groups.spill(disk),
+            Self::Sessions(sessions) => sessions.spill(disk),
+            Self::Ordered(ordered) => ordered.spill(disk),
+        }
+    }
+
+    pub fn push(&mut self, records: &[Record], rows: &mut impl Rows) -> Result<()> {
+        match self {
+            Self::Groups(groups) => records.iter().try_for_each(|&record| groups.take(record, rows)),
+            Self::Sessions(sessions) => {
+                records.iter().for_each(|&record| sessions.take(record));
+                Ok(())
+            }
+            Self::Ordered(ordered) => records.iter().try_for_each(|&record| ordered.take(record, rows)),
+        }
+    }
+
+    /// Writes the rows that the watermark makes final, and returns their watermark.
+    pub fn advance(&mut self, watermark_us: i64, rows: &mut impl Rows) -> Result<i64> {
+        match self {
+            Self::Groups(groups) => groups.advance(watermark_us, rows).map(|()| watermark_us),
+            Self::Sessions(sessions) => sessions.advance(watermark_us, rows),
+            Self::Ordered(ordered) => ordered.advance(watermark_us, rows),
+        }
+    }
+}

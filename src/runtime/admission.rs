@@ -1,0 +1,269 @@
+//! Numbers an epoch's records, batch by batch, and drops the duplicates, shard by shard.
+//!
+//! A record stays with the process that read it. Only a *question* goes to the shard of its key, which answers if the
+//! record repeats another.
+
+use super::budget::Spiller;
+use super::exchange::{Exchange, Label, Packet};
+use super::sequencer::TurnBatch;
+use super::sharding::Sharding;
+use crate::connect::Share;
+use crate::document::record::{self, Record};
+use crate::document::time::{FOREVER_US, Span};
+use crate::document::word;
+use crate::error::Result;
+use crate::observe::Report;
+use crate::operator::filter::{Dedup, ENDED_US, HeldRecords, Tolerances};
+use crate::plan::{Placing, shard_of};
+use crate::source::{Accepted, Source};
+use crate::state::{Disk, Spill};
+use rayon::prelude::*;
+use std::ops::Range;
+
+/// A question is a record's sequence, its time, its end, the watermark and its packed locator, in 8 little-endian
+/// bytes each, then its identity. An answer is a duplicate's sequence, then its original's sequence and packed locator.
+const QUESTION_BYTES: usize = 40;
+const ANSWER_BYTES: usize = 24;
+
+/// One source's dedup.
+pub struct Deduplicator {
+    pub tolerances: Tolerances,
+    pub sharding: Sharding,
+    /// This process's shards.
+    pub shards: Vec<Dedup>,
+    /// Present where the last duplicate is preferred.
+    pub held: Option<HeldRecords>,
+}
+
+impl Deduplicator {
+    fn new(source: &Source, share: Share) -> Option<Self> {
+        let (tolerances, held) = (source.plan.rules.dedup?, source.plan.rules.prefer_last.then(HeldRecords::default));
+        let mut new =
+            Self { tolerances, sharding: Sharding::first_for_dedup(tolerances.keys, share), shards: Vec::new(), held };
+        new.set_sharding(new.sharding);
+        Some(new)
+    }
+
+    /// Forgets what its shards hold.
+    pub fn set_sharding(&mut self, sharding: Sharding) {
+        (self.sharding, self.shards) = (sharding, sharding.own().map(|_| Dedup::new(self.tolerances)).collect());
+    }
+
+    fn ask(&self, lane: usize, accepted: &mut Accepted) -> Vec<Packet> {
+        let Accepted { batch, clock, watermarks_us, originals } = accepted;
+        if watermarks_us.is_empty() {
+            let mut clock = clock.clone();
+            watermarks_us.extend(
+                batch.candidates.iter().map(|(candidate, _)| (clock.watermark_us, clock.reach(candidate.time_us)).0),
+            );
+        }
+        let mut questions = vec![Vec::new(); self.sharding.count];
+        for (number, (candidate, _)) in batch.candidates.iter().enumerate() {
+            let Some(identity) = candidate.identity_at.map(|at| Record::at(&batch.records.bytes, at)) else { continue };
+            let (sequence, locator) =
+                (clock.next_sequence + number as u64, originals.get(number).map_or(0, |it| it.packed_locator));
+            let words =
+                [sequence as i64, candidate.time_us, candidate.span.end_us, watermarks_us[number], locator as i64];
+            let as_spelt =
+                (self.sharding.placing == Placing::BySpelling).then(|| self.tolerances.spelling_hash(identity));
+            let bytes =
+                &mut questions[shard_of(as_spelt.flatten().unwrap_or(identity.first_hash()), self.sharding.count)];
+            bytes.reserve(batch.records.bytes.len() / self.sharding.count * usize::from(bytes.is_empty()));
+            bytes.extend_from_slice(words.map(i64::to_le_bytes).as_flattened());
+            bytes.extend_from_slice(identity.bytes());
+        }
+        let asked = questions.into_iter().enumerate().filter(|entry| !entry.1.is_empty());
+        asked
+            .map(|(shard, bytes)| {
+                Packet::new(self.sharding.rank_of(shard), clock.next_sequence, Label::Questions { lane, shard }, bytes)
+            })
+            .collect()
+    }
+
+    /// Has each shard answer its questions, and then forget what `watermark_us` has passed.
+    fn answer(&mut self, lane: usize, packets: &[Packet], hosts: usize, watermark_us: i64) -> Vec<Packet> {
+        let mut by_shard = vec![Vec::new(); self.shards.len()];
+        for packet in packets {
+            match packet.label {
+                Label::Questions { lane: its, shard } if its == lane => {
+                    by_shard[self.sharding.own_index(shard)].push(packet)
+                }
+                _ => {}
+            }
+        }
+        let asked: Vec<_> = self.shards.iter_mut().zip(by_shard).filter(|entry| !entry.1.is_empty()).collect();
+        let answers = asked.into_par_iter().flat_map_iter(|(shard, packets)| {
+            let mut answers = vec![Vec::new(); hosts];
+            packets.into_iter().for_each(|packet| answer_each(shard, &packet.bytes, &mut answers[packet.rank]));
+            if watermark_us < ENDED_US {
+                shard.expire(watermark_us);
+            }
+            let answered = answers.into_iter().enumerate().filter(|entry| !entry.1.is_empty());
+            answered.map(|(rank, bytes)| Packet::new(rank, 0, Label::Duplicates { lane }, bytes))
+        });
+        let answers = answers.collect();
+        if watermark_us == ENDED_US {
+            self.set_sharding(self.sharding);
+        }
+        answers
+    }
+}
+
+fn answer_each(shard: &mut Dedup, mut questions: &[u8], answers: &mut Vec<u8>) {
+    while !questions.is_empty() {
+        let [sequence, start_us, end_us, watermark_us, locator] = [0, 8, 16, 24, 32].map(|at| word(questions, at));
+        let (identity, lifetime) =
+            (Record::at(questions, QUESTION_BYTES), Span { start_us: start_us as i64, end_us: end_us as i64 });
+        if let Some([original, locator]) = shard.admit(identity, lifetime, watermark_us as i64, [sequence, locator]) {
+            answers.extend_from_slice([sequence, original, locator].map(u64::to_le_bytes).as_flattened());
+        }
+        questions = &questions[QUESTION_BYTES + identity.bytes().len()..];
+    }
+}
+
+/// A batch, and where in it the records that go on are.
+pub struct Admitted {
+    pub batch: TurnBatch,
+    ranges: Vec<Range<usize>>,
+}
+
+impl Admitted {
+    /// Stamps each record with its final span and its sequence.
+    fn new(mut batch: TurnBatch) -> Self {
+        let Accepted { batch: scanned, clock, .. } = &mut batch.accepted;
+        let bytes = &mut scanned.records.bytes;
+        let ranges = scanned.candidates.iter().zip(clock.next_sequence..).map(|((candidate, _), sequence)| {
+            record::set_timing(bytes, candidate.record_at, candidate.span, sequence);
+            candidate.record_at..candidate.record_at + Record::at(bytes, candidate.record_at).bytes().len()
+        });
+        Self { ranges: ranges.collect(), batch }
+    }
+
+    pub fn len(&self) -> usize {
+        self.ranges.len()
+    }
+
+    pub fn add_records_to<'a>(&'a self, records: &mut Vec<Record<'a>>) {
+        let bytes = &self.batch.accepted.batch.records.bytes;
+        records.extend(self.ranges.iter().map(|range| Record::whole(&bytes[range.clone()])));
+    }
+
+    /// Takes out the `duplicates`, which are in order, and any records that must be held.
+    fn remove(
+        &mut self,
+        duplicates: &mut &[[u64; 3]],
+        dedup: &mut Deduplicator,
+        source: &mut Source,
+        report: &mut Report,
+    ) -> Result<()> {
+        let Accepted { batch, clock, watermarks_us, originals } = &self.batch.accepted;
+        let mut kept = 0;
+        for number in 0..self.ranges.len() {
+            let (sequence, range) = (clock.next_sequence + number as u64, self.ranges[number].clone());
+            let (record, watermark_us) = (Record::whole(&batch.records.bytes[range.clone()]), watermarks_us[number]);
+            if let Some((&[_, original, locator], rest)) =
+                duplicates.split_first().filter(|first| first.0[0] == sequence)
+            {
+                *duplicates = rest;
+                source.filter.counts.passed -= 1;
+                source.filter.counts.duplicates += 1;
+                dedup.held.iter_mut().for_each(|held| held.replace(original, record, watermark_us));
+                if let Some((own, of)) =
+                    originals.get(number).and_then(|own| Some((own, source.filter.locate(locator)?)))
+                {
+                    report.duplicate(&own.locator, &own.bytes, &of)?;
+                }
+            } else if let Some(held) = &mut dedup.held {
+                let candidate = &batch.candidates[number].0;
+                let until_us = dedup.tolerances.window_us.map_or(FOREVER_US, |window_us| candidate.time_us + window_us);
+                held.hold(sequence, record, candidate.identity_at.map_or(i64::MIN, |_| until_us), watermark_us);
+            } else {
+                (self.ranges[kept], kept) = (range, kept + 1);
+            }
+        }
+        self.ranges.truncate(kept);
+        Ok(())
+    }
+}
+
+/// By lane, the dedup of each source that has one.
+pub struct Admission(pub Vec<Option<Deduplicator>>);
+
+impl Admission {
+    pub fn new(sources: &[Source], share: Share) -> Self {
+        Self(sources.iter().map(|source| Deduplicator::new(source, share)).collect())
+    }
+
+    pub fn admit(
+        &mut self,
+        batches: Vec<TurnBatch>,
+        sources: &mut [Source],
+        exchange: &mut dyn Exchange,
+        report: &mut Report,
+    ) -> Result<Vec<Admitted>> {
+        let admit = |mut batch: TurnBatch| {
+            let questions = self.0[batch.lane].as_ref().map(|dedup| dedup.ask(batch.lane, &mut batch.accepted));
+            (Admitted::new(batch), questions.unwrap_or_default())
+        };
+        let (mut admitted, questions): (Vec<Admitted>, Vec<Vec<Packet>>) = batches.into_par_iter().map(admit).unzip();
+        if self.0.iter().all(Option::is_none) {
+            return Ok(admitted);
+        }
+        let (questions, mut answers) = (exchange.swap(questions.into_iter().flatten().collect())?, Vec::new());
+        for (lane, dedup) in self.each() {
+            answers.extend(dedup.answer(
+                lane,
+                &questions,
+                exchange.share().hosts,
+                sources[lane].filter.clock.watermark_us,
+            ));
+        }
+        let answers = exchange.swap(answers)?;
+        for (lane, dedup) in self.each() {
+            let own = answers.iter().filter(|packet| packet.label == Label::Duplicates { lane });
+            let own = own.flat_map(|packet| packet.bytes.as_chunks::<ANSWER_BYTES>().0);
+            let mut duplicates: Vec<[u64; 3]> = own.map(|answer| [0, 8, 16].map(|at| word(answer, at))).collect();
+            duplicates.sort_unstable();
+            let (mut own, rest) =
+                (admitted.iter_mut().filter(|admitted| admitted.batch.lane == lane), &mut &duplicates[..]);
+            own.try_for_each(|admitted| admitted.remove(rest, dedup, &mut sources[lane], report))?;
+        }
+        Ok(admitted)
+    }
+
+    fn each(&mut self) -> impl Iterator<Item = (usize, &mut Deduplicator)> {
+        self.0.iter_mut().enumerate().filter_map(|(lane, dedup)| Some((lane, dedup.as_mut()?)))
+    }
+
+    /// Hands on the held records that nothing can stand in for any more. Returns the watermark of those yet to come.
+    pub fn release(
+        &mut self,
+        lane: usize,
+        source: &Source,
+        mut take: impl FnMut(&[Record]) -> Result<()>,
+    ) -> Result<i64> {
+        let watermark_us = source.filter.clock.watermark_us;
+        let Some(held) = self.0[lane].as_mut().and_then(|dedup| dedup.held.as_mut()) else { return Ok(watermark_us) };
+        while let Some(bytes) = held.release(watermark_us) {
+            take(&record::list(&bytes))?;
+        }
+        Ok(held.floor_us().unwrap_or(watermark_us))
+    }
+}
+
+impl Spiller for Admission {
+    fn state_bytes(&self) -> usize {
+        let bytes = |dedup: &Deduplicator| {
+            dedup.shards.iter().map(Dedup::memory_bytes).sum::<usize>()
+                + dedup.held.as_ref().map_or(0, HeldRecords::memory_bytes)
+        };
+        self.0.iter().flatten().map(bytes).sum()
+    }
+
+    fn spill(&mut self, disk: &Disk, what: Spill) {
+        for dedup in self.0.iter_mut().flatten() {
+            dedup.shards.iter_mut().for_each(|shard| shard.spill(disk, what));
+            dedup.held.iter_mut().for_each(|held| held.spill(disk));
+        }
+    }
+}

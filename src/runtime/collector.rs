@@ -1,0 +1,181 @@
+//! Takes a node's rows in order: to its sink, and as records to the nodes that read it.
+
+use super::chunk::{Chunk, Feed, Pairs};
+use super::sink::Sink;
+use super::votes::{Verdict, Voter};
+use crate::connect::Share;
+use crate::document::Datum;
+use crate::document::geometry::Place;
+use crate::document::record::{self, Record};
+use crate::document::time::Span;
+use crate::error::Result;
+use crate::observe::{Report, Tap};
+use crate::operator::filter::Dedup;
+use crate::operator::{Collector, Pair, Rows};
+use crate::plan::{Node, Port};
+use crate::render::View;
+use smallvec::SmallVec;
+
+/// Records go on to the later nodes once they come to this. It is counted row by row, so that two nodes that read one
+/// take turns at the same rows on any number of threads.
+const BATCH_BYTES: usize = 2 << 20;
+
+/// The nodes after one.
+pub trait Downstream<'o> {
+    fn push(&mut self, port: Port, records: &[Record]) -> Result<()>;
+
+    fn report(&mut self) -> &mut Report<'o>;
+}
+
+/// What a node keeps of its rows.
+pub struct NodeOutput<'r> {
+    pub node: &'r Node,
+    pub sink: Option<Sink<'r>>,
+    /// The rows that must not be repeated.
+    pub once: Option<Dedup>,
+    /// Present while the run is watched.
+    pub tap: Option<Box<Tap>>,
+    /// For each of a join's shards, the votes that it is to count.
+    pub votes: Vec<Pairs>,
+    feeds: Vec<Feed<'r>>,
+    /// The sequence of the next row's records, and the step to the one after.
+    pub next_sequence: u64,
+    stride: u64,
+    /// No row that is yet to come has an earlier time.
+    pub watermark_us: i64,
+    /// The most that a chunk has lately had for the sink.
+    chunk_bytes: usize,
+    scratch: Vec<u8>,
+}
+
+impl<'r> NodeOutput<'r> {
+    pub fn new(node: &'r Node, sink: Option<Sink<'r>>) -> Self {
+        let (once, feeds) = (
+            node.once.as_ref().map(|once| Dedup::new(once.tolerances)),
+            node.consumers.iter().map(Feed::new).collect(),
+        );
+        let (tap, votes, next_sequence, chunk_bytes, scratch) = Default::default();
+        Self {
+            node,
+            sink,
+            once,
+            tap,
+            votes,
+            feeds,
+            next_sequence,
+            stride: 1,
+            watermark_us: i64::MIN,
+            chunk_bytes,
+            scratch,
+        }
+    }
+
+    /// Numbers the next rows from `least` or later, with numbers that are this process's alone.
+    pub fn number_from(&mut self, least: u64, share: Share) {
+        self.stride = share.hosts as u64;
+        self.next_sequence = self.next_sequence.max(least).next_multiple_of(self.stride) + share.rank as u64;
+    }
+
+    pub fn introduce(&mut self, side: usize, first: Option<Record>) -> Result<()> {
+        self.sink.iter_mut().try_for_each(|sink| sink.introduce(side, first))
+    }
+
+    pub fn advance(&mut self, watermark_us: i64) {
+        self.watermark_us = self.watermark_us.max(watermark_us);
+        self.once.iter_mut().for_each(|once| once.expire(self.watermark_us));
+    }
+
+    fn is_repeat(&mut self, pair: Pair) -> bool {
+        let (Some(once), Some(dedup)) = (&self.node.once, &mut self.once) else { return false };
+        let (scope, time_us) = (self.node.view.scope(pair), View::span(pair).start_us);
+        self.scratch.clear();
+        let values: SmallVec<[Datum; 4]> = once.values.iter().map(|value| value.eval(&scope)).collect();
+        let instant = Span { start_us: time_us, end_us: time_us };
+        once.tolerances.write_identity(&mut self.scratch, values.iter().map(Datum::value), Place::NOWHERE).is_some()
+            && dedup.admit(Record::at(&self.scratch, 0), instant, i64::MIN, [0; 2]).is_some()
+    }
+}
+
+pub struct NodeCollector<'c, 'r, 'o> {
+    pub output: &'c mut NodeOutput<'r>,
+    pub downstream: &'c mut dyn Downstream<'o>,
+    /// Present where several shards can find one row.
+    pub voter: Option<Voter<'r>>,
+}
+
+impl NodeCollector<'_, '_, '_> {
+    /// Has `add` append one row's record for each consumer, and numbers those.
+    #[inline]
+    fn feed(&mut self, mut add: impl FnMut(usize, &mut Feed) -> Result<()>) -> Result<()> {
+        let mut waiting_bytes = 0;
+        for (number, feed) in self.output.feeds.iter_mut().enumerate() {
+            let at = feed.records.bytes.len();
+            add(number, feed)?;
+            let span = Record::at(&feed.records.bytes, at).span();
+            record::set_timing(&mut feed.records.bytes, at, span, self.output.next_sequence);
+            waiting_bytes += feed.records.bytes.len();
+        }
+        self.output.next_sequence += self.output.stride;
+        if waiting_bytes >= BATCH_BYTES { self.send() } else { Ok(()) }
+    }
+
+    /// Hands the records so far to the later nodes.
+    pub fn send(&mut self) -> Result<()> {
+        self.output.feeds.iter_mut().try_for_each(|feed| {
+            let sent = self.downstream.push(feed.consumer.port, &record::list(&feed.records.bytes));
+            feed.records.clear();
+            sent
+        })
+    }
+}
+
+impl Rows for NodeCollector<'_, '_, '_> {
+    fn row(&mut self, pair: Pair) -> Result<()> {
+        let (node, output) = (self.output.node, &mut *self.output);
+        match self.voter.map_or(Verdict::Write, |voter| voter.judge(pair)) {
+            Verdict::Write if !output.is_repeat(pair) => {}
+            Verdict::Write | Verdict::Drop => return Ok(()),
+            Verdict::Vote(shard) => {
+                output.votes[shard].push(pair);
+                return Ok(());
+            }
+        }
+        output.sink.iter_mut().try_for_each(|sink| sink.write(&node.view, pair))?;
+        output.tap.iter_mut().for_each(|tap| tap.row(node, pair));
+        if output.feeds.is_empty() { Ok(()) } else { self.feed(|_, feed| feed.add(&node.view, pair)) }
+    }
+}
+
+impl<'r> Collector for NodeCollector<'_, 'r, '_> {
+    type Chunk = Chunk<'r>;
+
+    fn new_chunk(&self) -> Chunk<'r> {
+        let NodeOutput { node, once, sink, tap, chunk_bytes, .. } = &*self.output;
+        let needs_order = once.is_some() || sink.as_ref().is_some_and(|sink| sink.table.is_some());
+        Chunk {
+            node,
+            voter: self.voter,
+            to_defer: if needs_order { usize::MAX } else { tap.as_ref().map_or(0, |tap| tap.wanted_rows()) },
+            deferred: Pairs::default(),
+            rows: 0,
+            rendered: Vec::with_capacity(*chunk_bytes),
+            feeds: node.consumers.iter().map(Feed::new).collect(),
+        }
+    }
+
+    fn append(&mut self, chunk: Chunk<'r>) -> Result<()> {
+        Pairs::read(&chunk.deferred.0).try_for_each(|pair| self.row(pair))?;
+        self.output.sink.iter_mut().try_for_each(|sink| sink.append(&chunk.rendered, chunk.rows))?;
+        self.output.tap.iter_mut().for_each(|tap| tap.rows += chunk.rows);
+        self.output.chunk_bytes =
+            (chunk.rendered.len() / 8 * 9).max(self.output.chunk_bytes / 8 * 7).min(BATCH_BYTES / 8);
+        let mut records: Vec<_> = chunk.feeds.iter().map(|feed| record::all(&feed.records.bytes)).collect();
+        for _ in (0..chunk.rows).filter(|_| !chunk.feeds.is_empty()) {
+            self.feed(|number, feed| {
+                records[number].next().inspect(|entry| feed.records.bytes.extend_from_slice(entry.1.bytes()));
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}

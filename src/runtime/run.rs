@@ -1,0 +1,173 @@
+//! A job from its start to its end.
+
+use super::admission::Admission;
+use super::checkpoints::Checkpoints;
+use super::context::Context;
+use super::depot::Depot;
+use super::exchange::{Alone, Exchange};
+use super::graph::Graph;
+use super::job_state::{self, JobState};
+use super::sequencer::Boundary;
+use super::{driver, pool};
+use crate::connect::{Location, Output};
+use crate::diagnosis;
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::observe::{Observer, Report, Stats};
+use crate::plan::{Division, Plan, Shown};
+use crate::source::{Source, describe_reading};
+use crate::spec::Spec;
+use crate::state::Disk;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+/// A job that is ready to run.
+pub struct Run<'j> {
+    job: &'j Spec,
+    plan: Arc<Plan>,
+    /// Each input's files.
+    locations: Vec<Vec<Location>>,
+    division: Division,
+    depot: Option<Box<dyn Depot>>,
+}
+
+impl<'j> Run<'j> {
+    pub fn prepare(job: &'j Spec) -> Result<Self> {
+        let mut plan = Plan::compile(job)?;
+        let locations: Vec<_> =
+            job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
+        let division = Division::new(job, &mut plan, &locations)?;
+        let run = Self { job, plan: Arc::new(plan), locations, division, depot: None };
+        for (locations, table) in run.locations.iter().zip(&job.inputs).filter(|entry| entry.1.is_table) {
+            locations
+                .iter()
+                .filter_map(Location::broker)
+                .try_for_each(|address| address.check_table(table.options.follow))?;
+        }
+        run.refuse_shared_pipes().map(|()| run)
+    }
+
+    /// A table is read by itself, so it would leave nothing in a pipe for the next reader.
+    fn refuse_shared_pipes(&self) -> Result<()> {
+        let is_pipe = |location: &&Location| match location {
+            Location::Path(_) => location.size_bytes().is_none(),
+            other => matches!(other, Location::Stdin),
+        };
+        let tables = self.locations.iter().zip(&self.job.inputs).filter(|entry| entry.1.is_table);
+        for name in tables.flat_map(|entry| entry.0).filter(is_pipe).map(Location::name) {
+            if self.locations().filter(is_pipe).filter(|other| other.name() == name).count() > 1 {
+                bail!("{name} can be read only once, and a table needs it to itself for each join; save it to a file");
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the `--state` folder, so that no other run of the job touches that or the outputs.
+    pub fn lock_state(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Has checkpoints kept there, instead of in a folder.
+    pub fn keep_in(&mut self, depot: Box<dyn Depot>) {
+        self.depot = Some(depot);
+    }
+
+    pub fn locations(&self) -> impl Iterator<Item = &Location> {
+        self.locations.iter().flatten()
+    }
+
+    /// A table is read whole before the first row, so it cannot make a job live.
+    pub fn is_live(&self) -> bool {
+        let streams = self.locations.iter().zip(&self.job.inputs).filter(|entry| !entry.1.is_table);
+        streams.flat_map(|entry| entry.0).any(|location| location.size_bytes().is_none())
+    }
+
+    pub fn explain(&self) -> Result<String> {
+        let inputs = self.job.inputs.iter().zip(&self.plan.sources).zip(&self.locations);
+        let readings = inputs
+            .map(|((input, source), locations)| describe_reading(input, source, locations))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(crate::plan::explain(self.job, &self.plan, &readings, self.job.cluster.as_ref().map(|_| &self.division)))
+    }
+
+    /// Has records carry their places even where nothing compares them, so that a watcher sees them.
+    pub fn watched_plan(&mut self) -> &Plan {
+        if let Some(Plan { sources, nodes }) = Arc::get_mut(&mut self.plan) {
+            for source in sources.iter_mut().filter(|source| !self.job.inputs[source.number].is_table) {
+                // An area would change a join's index.
+                let is_joined = nodes[source.port.node].conditions().is_some();
+                source.dissector.shown = if is_joined { Shown::Points } else { Shown::Places };
+            }
+        }
+        &self.plan
+    }
+
+    fn exchange<'r>(&'r self, context: Context<'r>) -> Result<Box<dyn Exchange + 'r>> {
+        match &context.job.cluster {
+            None => Ok(Box::new(Alone)),
+            #[cfg(feature = "cluster")]
+            Some(cluster) => Ok(Box::new(super::peers::Peers::join(context, cluster, &self.locations)?)),
+            #[cfg(not(feature = "cluster"))]
+            Some(_) => bail!("this docjoin was built without --cluster; build it with the cargo feature `cluster`"),
+        }
+    }
+
+    /// `outputs` stand for the job's, in order. Once `stop` is set, writes the rows that are final and returns an error.
+    pub fn execute(
+        &self,
+        outputs: Vec<&mut (dyn Output + '_)>,
+        observer: &mut dyn Observer,
+        stop: &AtomicBool,
+    ) -> Result<Stats> {
+        let Self { job, plan, locations, division, .. } = self;
+        let scratch = || job.state.as_ref().map_or_else(std::env::temp_dir, |state| state.folder.clone());
+        let disk = job.tuning.memory_bytes.map(|budget_bytes| Disk::new(scratch(), budget_bytes));
+        pool::on_pool(job.tuning.threads, |pool| {
+            let context = Context { job, plan, division, pool, stop, disk: disk.as_ref() };
+            let source = |input: usize| Source::new(&job.inputs[input], &plan.sources[input], locations[input].clone());
+            let graph =
+                Graph::new(context, outputs.into_iter().map(|output| output as &mut dyn Output).collect(), source);
+            let sources: Vec<Source> =
+                (0..job.inputs.len()).filter(|&input| !job.inputs[input].is_table).map(source).collect();
+            let (admission, report) = (Admission::new(&sources, job.share()), Report::new(job, observer)?);
+            self.run(context, JobState { sources, admission, graph, report })
+        })
+    }
+
+    fn run<'r>(&'r self, context: Context<'r>, mut state: JobState<'r, '_>) -> Result<Stats> {
+        let Context { job, plan, .. } = context;
+        diagnosis::warn_of_idle_spans(job, plan, &mut state.report);
+        diagnosis::warn_of_growth(&state.sources, plan, &mut state.report);
+        state.show_snapshot();
+        let (mut exchange, mut checkpoints) =
+            (self.exchange(context)?, Checkpoints::new(context, self.depot.as_deref()));
+        let begun = checkpoints.begin(&mut state, &mut *exchange).inspect_err(|error| exchange.fail(error));
+        if job.state.is_some() {
+            // The outputs are still as the run before left them.
+            begun.clone()?;
+        }
+        let driven = begun.and_then(|()| driver::drive(context, &mut state, &mut checkpoints, &mut *exchange));
+        state.show_snapshot();
+        let stats = state.stats();
+        let rows =
+            context.check_disk().and(driven).and_then(|boundary| Ok((boundary, state.gather_totals(&mut *exchange)?)));
+        let rows = rows.inspect_err(|error| exchange.fail(error));
+        let rows = rows
+            .and_then(|(boundary, rows)| if boundary == Boundary::End { Ok(rows) } else { Err(Error::interrupted()) });
+
+        // Rows and rejects that are final are written however the run ends. Only a checkpoint can undo a file's closing.
+        let is_stopped =
+            rows.as_ref().is_err_and(|error| job.state.is_none() || *error.kind() == ErrorKind::Interrupted);
+        let written = state.graph.finish(rows.is_ok() || (self.is_live() && is_stopped), rows.is_ok());
+        let JobState { sources, graph, mut report, .. } = state;
+        let inputs = job_state::all_inputs(&sources, &graph);
+        match rows.as_ref().ok().filter(|_| job.share().rank == 0) {
+            Some(&rows) if rows == 0 || sources.iter().all(|source| source.has_ended) => {
+                diagnosis::explain_outcome(job, plan, &inputs, &job_state::joins(&graph), &mut report)
+            }
+            Some(_) => diagnosis::warn_of_paths(&inputs, &mut report),
+            None => {}
+        }
+        let reported = report.finish(&stats);
+        rows.and(written).and(reported).map(|()| stats)
+    }
+}

@@ -1,0 +1,116 @@
+//! One output: its rows gather in a buffer, and leave in large writes.
+
+use crate::connect::Output;
+use crate::document::record::Record;
+use crate::error::{Error, Result};
+use crate::operator::Pair;
+use crate::render::{Encoding, Piece, RowShape, Table, View};
+use crate::state::Disk;
+
+const BUFFER_BYTES: usize = 128 << 10;
+
+pub struct Sink<'r> {
+    row: &'r RowShape,
+    pub output: &'r mut dyn Output,
+    /// No row leaves once it has failed.
+    disk: Option<&'r Disk>,
+    /// Present where a CSV's columns are those of its first row.
+    pub table: Option<Table>,
+    buffer: Vec<u8>,
+    scratch: Vec<u8>,
+    pub rows: u64,
+}
+
+impl<'r> Sink<'r> {
+    pub fn new(row: &'r RowShape, output: &'r mut dyn Output, disk: Option<&'r Disk>) -> Self {
+        let mut buffer = Vec::new();
+        if !row.is_message {
+            row.encoding.start_file(&mut buffer, &row.names);
+        }
+        let sides = if row.is_pair { &row.names[..] } else { &[] };
+        let table = if let Encoding::CsvLeaves(style) = row.encoding { Some(Table::new(style, sides)) } else { None };
+        Self { row, output, disk, table, buffer, scratch: Vec::new(), rows: 0 }
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, view: &View, pair: Pair) -> Result<()> {
+        let whole_bytes = self.buffer.len();
+        let written = match &mut self.table {
+            None => self.row.write(&mut self.buffer, view, pair),
+            Some(table) => {
+                self.scratch.clear();
+                let leaves = self.row.write(&mut self.scratch, view, pair);
+                leaves.and_then(|()| table.write(&mut self.buffer, &self.scratch))
+            }
+        };
+        written.inspect_err(|_| self.buffer.truncate(whole_bytes))?;
+        self.rows += 1;
+        if self.buffer.len() >= BUFFER_BYTES { self.send() } else { Ok(()) }
+    }
+
+    /// Takes rows that are rendered already.
+    pub fn append(&mut self, rendered: &[u8], rows: u64) -> Result<()> {
+        self.rows += rows;
+        self.buffer.extend_from_slice(rendered);
+        if self.buffer.len() >= BUFFER_BYTES { self.send() } else { Ok(()) }
+    }
+
+    /// Gives CSV its columns, from a side's first record or from its end.
+    pub fn introduce(&mut self, side: usize, first: Option<Record>) -> Result<()> {
+        match (&mut self.table, self.row.pieces.get(side)) {
+            (Some(table), Some(&Piece::Slot { index, .. })) if self.row.is_pair => {
+                Ok(table.introduce(&mut self.buffer, side, first.map_or(&[], |first| first.slot(index).data))?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn send(&mut self) -> Result<()> {
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
+        self.disk.map_or(Ok(()), Disk::check)?;
+        let written = self.output.write_all(&self.buffer).and_then(|()| self.output.flush());
+        self.buffer.clear();
+        written.map_err(|error| Error::io("cannot write the rows", &error))
+    }
+
+    /// Returns once every row so far has been taken.
+    pub fn settle(&mut self) -> Result<()> {
+        self.send()?;
+        self.output.settle().map_err(|error| Error::io("cannot write the rows", &error))
+    }
+
+    /// A run before this one has written it.
+    pub fn omit_header(&mut self) {
+        self.buffer.clear();
+    }
+
+    pub fn footer(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if !self.row.is_message {
+            self.row.encoding.end_file(&mut bytes);
+        }
+        bytes
+    }
+
+    /// A header alone waits, so that a job which fails to start has written nothing.
+    pub fn flush(&mut self) -> Result<()> {
+        match self.rows {
+            // A broker's client must hear of faults while no rows come, too.
+            _ if self.row.is_message && self.buffer.is_empty() => {
+                self.output.flush().map_err(|error| Error::io("cannot write the rows", &error))
+            }
+            0 => Ok(()),
+            _ => self.send(),
+        }
+    }
+
+    /// A file that `closes` gets its last bytes; one cut short by a fault is left visibly so.
+    pub fn finish(&mut self, closes: bool, is_complete: bool) -> Result<()> {
+        if closes {
+            self.buffer.extend(self.footer());
+        }
+        if is_complete || self.row.is_message { self.settle() } else { self.flush() }
+    }
+}

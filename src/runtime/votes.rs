@@ -1,0 +1,115 @@
+//! Where a record is in several shards of a join, lets each of its rows out once.
+//!
+//! A pair is written by the first shard that has both records. A row that depends on all that a record has met (it is
+//! unmatched, or has chosen its best match) is put to the vote of its shards, and the first of them counts.
+
+use super::sharding::Sharding;
+use crate::document::record::{self, COPIED, Record};
+use crate::error::Result;
+use crate::operator::join::{Conditions, JoinType, LEFT, RIGHT};
+use crate::operator::{Pair, Rows, alone};
+use crate::plan::Route;
+use crate::state::{Sorted, Spillable};
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Ballot {
+    pub votes: usize,
+    /// Of a record that chooses: itself, then each shard's best match.
+    pub records: Vec<u8>,
+}
+
+impl Spillable for Ballot {
+    fn heap_bytes(&self) -> usize {
+        self.records.capacity()
+    }
+}
+
+/// By their record's start, sequence and side.
+pub type Ballots = Sorted<3, Ballot>;
+
+/// What one shard does with a row that it has found.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Write,
+    /// Another shard writes it.
+    Drop,
+    /// It goes to this shard, as a vote.
+    Vote(usize),
+}
+
+/// A join, as one of its shards sees it.
+#[derive(Clone, Copy)]
+pub struct Voter<'r> {
+    pub conditions: &'r Conditions,
+    pub route: &'r Route,
+    pub sharding: Sharding,
+    pub shard: usize,
+}
+
+impl Voter<'_> {
+    fn homes(&self, side: usize, record: Record) -> Vec<u64> {
+        let mut homes = Vec::new();
+        self.sharding.homes(self.route, side, record, &mut homes);
+        homes
+    }
+
+    fn chooses(&self) -> bool {
+        self.conditions.choice.is_some() && self.conditions.join_type.writes_pairs()
+    }
+
+    #[inline]
+    pub fn judge(&self, pair: Pair) -> Verdict {
+        let vote = |side, record| Verdict::Vote(self.homes(side, record).first().map_or(0, |&home| home as usize));
+        match pair {
+            [Some(left), partner] if left.has(COPIED) && (partner.is_none() || self.chooses()) => vote(LEFT, left),
+            [None, Some(right)] if right.has(COPIED) => vote(RIGHT, right),
+            [Some(left), Some(right)] if left.has(COPIED) && right.has(COPIED) => {
+                let rights = self.homes(RIGHT, right);
+                let first = self.homes(LEFT, left).into_iter().find(|home| rights.binary_search(home).is_ok());
+                if first == Some(self.shard as u64) { Verdict::Write } else { Verdict::Drop }
+            }
+            _ => Verdict::Write,
+        }
+    }
+
+    /// Counts a vote, and writes its row once that is certain.
+    pub fn count(&self, ballots: &mut Ballots, vote: Pair, rows: &mut impl Rows) -> Result<()> {
+        let (side, record, partner) = match vote {
+            [Some(left), partner] => (LEFT, left, partner),
+            [None, Some(right)] => (RIGHT, right, None),
+            [None, None] => return Ok(()),
+        };
+        let (chooses, is_semi) = (self.chooses() && side == LEFT, self.conditions.join_type == JoinType::Semi);
+        let key = [record.span().start_us, record.sequence() as i64, side as i64];
+        let new = || Some(Ballot { votes: 0, records: if chooses { record.bytes().into() } else { Vec::new() } });
+        let cast = ballots.update(key, new, |ballot| {
+            ballot.records.extend_from_slice(partner.map_or(&[], Record::bytes));
+            ballot.votes += 1;
+            ballot.votes
+        });
+        let is_full = cast == Some(self.homes(side, record).len());
+        match is_full.then(|| ballots.remove(key)).flatten() {
+            Some(ballot) if chooses => self.choose(&ballot, rows),
+            // One match is enough for a semi join, and an unmatched record is so in every shard.
+            _ if (is_semi && cast == Some(1)) || (!is_semi && is_full) => rows.row(alone(side, record)),
+            _ => Ok(()),
+        }
+    }
+
+    fn choose(&self, ballot: &Ballot, rows: &mut impl Rows) -> Result<()> {
+        let mut records = record::all(&ballot.records).map(|entry| entry.1);
+        let Some(left) = records.next() else { return Ok(()) };
+        let best = records.min_by_key(|&right| (self.conditions.gap(left, right), Reverse(right.sequence())));
+        self.conditions.write_choice(left, best, rows)
+    }
+
+    /// No shard will vote on a record that starts before `watermark_us`.
+    pub fn close_before(&self, ballots: &mut Ballots, watermark_us: i64, rows: &mut impl Rows) -> Result<()> {
+        while let Some((_, ballot)) = ballots.pop_first_if(|[start_us, ..]| start_us < watermark_us) {
+            self.choose(&ballot, rows)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+//! An input at work: its bytes are cut into blocks, scanned on any thread, and put back in order.
+//!
+//! What comes out is batches of records that are neither malformed nor late, and a watermark.
+
+mod filtering;
+mod queues;
+mod readers;
+mod running;
+mod sampler;
+mod scan;
+mod schedule;
+mod stitcher;
+
+pub use filtering::{Accepted, Filter};
+pub use queues::{Next, Queues};
+pub use readers::Supply;
+pub use running::{Progress, Source};
+pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, scan_whole};
+pub use scan::Scanned;
+pub use schedule::Schedule;
+
+use std::time::Duration;
+
+/// How often progress is shown and the clock consulted.
+pub const TICK: Duration = Duration::from_millis(20);
+
+fn now_us() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}

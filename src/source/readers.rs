@@ -1,0 +1,129 @@
+//! A thread for each input, which opens its files in turn and reads those that can only be read in order.
+
+use super::queues::{Piece, Queues};
+use super::running::Source;
+use crate::connect::{self, Block, BlockSender, Location, Plain, ReadSettings};
+use crate::error::{Error, Result, bail};
+use crate::plan::Plan;
+use crate::spec::Spec;
+use rayon::ThreadPool;
+use std::sync::Arc;
+use std::time::Duration;
+
+struct ReaderThread {
+    queues: Arc<Queues>,
+    lane: usize,
+    /// The other inputs that the same pipe feeds.
+    twins: Vec<usize>,
+}
+
+/// The reading of some sources, which goes on until it is dropped.
+pub struct Supply {
+    pub queues: Arc<Queues>,
+    /// How many of the sources read the same bytes, at most.
+    pub sharing_sources: usize,
+}
+
+impl Supply {
+    pub fn start(job: &Spec, plan: &Arc<Plan>, pool: &Arc<ThreadPool>, sources: &[Source]) -> Result<Self> {
+        let lanes = sources.iter().map(|source| (source.plan.number, source.hint().clone()));
+        let mut supply =
+            Self { queues: Arc::new(Queues::new(plan, pool, job.tuning.block_bytes, lanes)), sharing_sources: 1 };
+        supply.sharing_sources = start(job, sources, &supply.queues)?;
+        Ok(supply)
+    }
+}
+
+impl Drop for Supply {
+    fn drop(&mut self) {
+        self.queues.close();
+    }
+}
+
+/// Starts the readers, and returns how many inputs read the same bytes, at most.
+///
+/// They are never joined: one that waits on a quiet pipe cannot be woken, and ends at its next read.
+fn start(job: &Spec, sources: &[Source], queues: &Arc<Queues>) -> Result<usize> {
+    let names = |source: &Source| source.locations.iter().map(Location::name).collect::<Vec<_>>();
+    let decoding = |source: &Source| (source.input.options.format, source.input.options.encoding);
+    let mut readers = 1;
+    for (lane, source) in sources.iter().enumerate().filter(|entry| !entry.1.has_ended) {
+        let Some(share) = source.share else { continue };
+        let is_handed = source.locations.iter().any(|location| matches!(location, Location::Reader(..)));
+        let is_alike = |other: &usize| *other == lane || (!is_handed && names(&sources[*other]) == names(source));
+        let alike: Vec<usize> = (0..sources.len()).filter(is_alike).collect();
+        let (twin, is_pipe) =
+            (alike.partition_point(|&other| other < lane), source.locations.iter().any(Location::is_pipe));
+        readers = readers.max(alike.len());
+        if is_pipe && twin > 0 {
+            continue;
+        }
+        let twins = if is_pipe { alike[1..].to_vec() } else { Vec::new() };
+        if twins.iter().any(|&other| decoding(&sources[other]) != decoding(source)) {
+            bail!("one stream has one format and encoding; give --format and --encoding for both sides alike");
+        }
+        let (options, locations) = (&source.input.options, source.locations.clone());
+        let idle = options.idle_us.map(|idle_us| Duration::from_micros(idle_us as u64));
+        let from = source.stitcher.position.clone();
+        let earlier = sources[..lane].iter().flat_map(|other| &other.locations).filter_map(Location::broker);
+        let own = locations.first().and_then(Location::broker);
+        let (twin, has_state) =
+            (earlier.filter(|other| own.is_some_and(|own| own.is_twin(other))).count(), job.state.is_some());
+        let how = ReadSettings {
+            follows: options.follow,
+            idle,
+            patience: job.tuning.patience,
+            twin,
+            has_state,
+            share,
+            from,
+            checkpointed: source.checkpointed,
+            ..options.read_settings()
+        };
+        let reader = Arc::new(ReaderThread { queues: queues.clone(), lane, twins });
+        let spawned = std::thread::Builder::new().name("read".into()).spawn(move || reader.run(&locations, &how));
+        spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
+    }
+    Ok(readers)
+}
+
+impl ReaderThread {
+    fn run(self: Arc<Self>, locations: &[Location], how: &ReadSettings) {
+        // A caller's reader may panic, and the run must still end.
+        let sender: Arc<dyn BlockSender> = self.clone();
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connect::read(locations, how, &sender)));
+        let outcome = outcome.unwrap_or_else(|_| Err(Error::new("reading an input failed")));
+        let _ = self.each_lane().try_for_each(|lane| self.queues.push(lane, Piece::Last(outcome.clone())));
+    }
+
+    fn each_lane(&self) -> impl Iterator<Item = usize> {
+        [self.lane].into_iter().chain(self.twins.iter().copied())
+    }
+}
+
+impl BlockSender for ReaderThread {
+    fn buffer(&self) -> Vec<u8> {
+        self.queues.buffer()
+    }
+
+    fn send(&self, block: Block) -> Result<()> {
+        for &twin in &self.twins {
+            let (part, buffer, position) = (block.part.clone(), block.bytes().to_vec(), block.position.clone());
+            self.queues.push(twin, Piece::Block(Block { part, buffer, position, messages: None, ..block }))?;
+        }
+        self.queues.push(self.lane, Piece::Block(block))
+    }
+
+    fn send_plain(&self, plain: Plain) -> Result<()> {
+        let Some(plain) = plain.at_own_block(self.queues.block_bytes) else { return Ok(()) };
+        self.each_lane().try_for_each(|lane| self.queues.push(lane, Piece::Plain(plain.clone())))
+    }
+
+    fn warn(&self, message: String) {
+        self.queues.warn(message);
+    }
+
+    fn check(&self) -> Result<()> {
+        self.queues.check()
+    }
+}

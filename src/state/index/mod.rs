@@ -1,0 +1,194 @@
+//! Finds the stored records that might match a probe. It may show too many, never too few.
+//!
+//! Probing changes nothing, so any number of threads can do it at once. Whatever does change an index is a step of its
+//! own: [`Index::insert`], [`Index::prepare`] and [`Index::settle`].
+
+mod boxes;
+mod cells;
+mod hashed;
+mod layout;
+mod patterns;
+mod timeline;
+
+pub use hashed::Scratch;
+pub use layout::{Layout, Query, Structure};
+
+use super::{Disk, Store};
+use crate::document::number::to_f64;
+use crate::document::record::{Record, UNMATCHABLE};
+use boxes::Boxes;
+use hashed::Hashed;
+use patterns::Patterns;
+use timeline::Timeline;
+
+#[derive(Debug)]
+enum Entries {
+    Hashed(Hashed),
+    Trees(Boxes),
+    Timeline(Timeline),
+    Leaves(Patterns),
+}
+
+#[derive(Debug)]
+pub struct Index {
+    layout: Layout,
+    entries: Entries,
+}
+
+impl Index {
+    pub fn new(layout: Layout) -> Self {
+        let entries = match layout.structure {
+            Structure::Hash => Entries::Hashed(Hashed::new(&layout)),
+            Structure::Tree => Entries::Trees(Boxes::default()),
+            Structure::Timeline => Entries::Timeline(Timeline::new(&layout)),
+            Structure::Leaves => Entries::Leaves(Patterns::default()),
+        };
+        Self { layout, entries }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        match &self.entries {
+            Entries::Hashed(hashed) => hashed.memory_bytes(),
+            Entries::Trees(boxes) => boxes.memory_bytes(),
+            Entries::Timeline(timeline) => timeline.memory_bytes(),
+            Entries::Leaves(patterns) => patterns.memory_bytes(),
+        }
+    }
+
+    /// Trees and pattern leaves stay in memory.
+    pub fn spill(&mut self, disk: &Disk) {
+        match &mut self.entries {
+            Entries::Hashed(hashed) => hashed.spill(disk),
+            Entries::Timeline(timeline) => timeline.spill(disk),
+            Entries::Trees(_) | Entries::Leaves(_) => {}
+        }
+    }
+
+    fn change_to(&mut self, structure: Structure, store: &Store) {
+        *self = Self::new(Layout { structure, ..self.layout });
+        self.rebuild(store);
+    }
+
+    /// Turns a tree of instants and lone points, probed at the layout's radius, into a grid, which can go to disk.
+    pub fn flatten(&mut self, store: &Store) {
+        if self.layout.structure == Structure::Tree {
+            self.change_to(Structure::Hash, store);
+        }
+    }
+
+    /// Files the store's records anew, but for the retired.
+    pub fn rebuild(&mut self, store: &Store) {
+        match &mut self.entries {
+            // These keep their memory.
+            Entries::Hashed(hashed) => hashed.clear(),
+            Entries::Trees(boxes) => boxes.clear(),
+            _ => *self = Self::new(self.layout),
+        }
+        let filed = store.try_each(|offset, record| {
+            if self.needs_tree_for(record) {
+                return Err(());
+            }
+            self.file(record, offset);
+            store.disk().filter(|disk| disk.is_tight(self.memory_bytes())).inspect(|disk| self.spill(disk));
+            Ok(())
+        });
+        filed.unwrap_or_else(|()| self.change_to(Structure::Tree, store));
+    }
+
+    /// A grid holds only lone points, so the first area or set of places turns the index into a tree.
+    #[inline(always)]
+    fn needs_tree_for(&self, record: Record) -> bool {
+        record.has_shapes() && self.layout.space.is_some() && self.layout.structure != Structure::Tree
+    }
+
+    /// Adds a record that `store` already has at `offset`.
+    #[inline(always)]
+    pub fn insert(&mut self, record: Record, offset: usize, store: &Store) {
+        if self.needs_tree_for(record) { self.change_to(Structure::Tree, store) } else { self.file(record, offset) }
+    }
+
+    #[inline(always)]
+    fn file(&mut self, record: Record, offset: usize) {
+        match &mut self.entries {
+            _ if record.has(UNMATCHABLE) => {}
+            Entries::Hashed(hashed) => hashed.insert(record, offset),
+            Entries::Timeline(timeline) => timeline.insert(record, offset),
+            Entries::Leaves(patterns) => patterns.insert(&self.layout, record, offset),
+            Entries::Trees(boxes) => insert_boxes(boxes, &self.layout, record, offset),
+        }
+    }
+
+    /// Call it between inserting and probing. It puts what was inserted in order, on all threads.
+    #[inline]
+    pub fn settle(&mut self) {
+        match &mut self.entries {
+            Entries::Hashed(_) => {}
+            Entries::Timeline(timeline) => timeline.settle(),
+            Entries::Trees(boxes) | Entries::Leaves(Patterns { boxes, .. }) => boxes.settle(),
+        }
+    }
+
+    /// Makes the index able to answer a probe by `record`.
+    #[inline]
+    pub fn prepare(&mut self, record: Record, store: &Store) {
+        if self.needs_tree_for(record) {
+            self.change_to(Structure::Tree, store);
+        } else if let (Entries::Leaves(patterns), false) = (&mut self.entries, self.layout.stores_patterns()) {
+            patterns.prepare(&self.layout, record, store);
+        }
+    }
+
+    /// Reads what inserting these records will, so that the cache misses overlap.
+    #[inline]
+    pub fn warm<'r>(&self, records: impl Iterator<Item = Record<'r>>) {
+        if let Entries::Hashed(hashed) = &self.entries {
+            hashed.warm(records);
+        }
+    }
+
+    /// Lists the candidates of a group of numbered probes, in no order. This is much quicker than one probe after
+    /// another. Returns false if the probes are not of the usual, small kind.
+    #[inline]
+    pub fn gather<'q>(
+        &self,
+        queries: impl Iterator<Item = (u32, Query<'q>)>,
+        scratch: &mut Scratch,
+        found: &mut Vec<(u32, usize)>,
+    ) -> bool {
+        found.clear();
+        matches!(&self.entries, Entries::Hashed(hashed) if hashed.gather(queries, scratch, found))
+    }
+
+    /// Shows the candidates, some perhaps twice, while `visit` returns true. A timeline shows them outwards in time, and
+    /// `visit` stops one direction at a time. Returns false, having shown none, if it needs [`Self::prepare`] first.
+    #[inline(always)]
+    #[must_use]
+    pub fn probe(&self, query: Query, scratch: &mut Scratch, mut visit: impl FnMut(usize) -> bool) -> bool {
+        match &self.entries {
+            _ if self.needs_tree_for(query.record) => return false,
+            Entries::Hashed(hashed) => hashed.probe(query, scratch, &mut visit),
+            Entries::Timeline(timeline) => {
+                timeline.walk_outwards(query, query.record.span().start_us, scratch, |offset| !visit(offset))
+            }
+            Entries::Leaves(patterns) => return patterns.probe(&self.layout, query, &mut visit),
+            Entries::Trees(boxes) => probe_boxes(boxes, &self.layout, query, &mut visit),
+        }
+        true
+    }
+
+    pub fn is_timeline(&self) -> bool {
+        self.layout.structure == Structure::Timeline
+    }
+}
+
+fn insert_boxes(boxes: &mut Boxes, layout: &Layout, record: Record, offset: usize) {
+    let margin_m = layout.radius_slot.and_then(|slot| to_f64(record.slot(slot))).unwrap_or(0.0);
+    for extent in layout.extents(record, layout.stored_time_axis(record), margin_m) {
+        record.hashes().for_each(|hash| boxes.insert(hash, extent, offset));
+    }
+}
+
+fn probe_boxes(boxes: &Boxes, layout: &Layout, query: Query, mut visit: &mut dyn FnMut(usize) -> bool) {
+    let extents = layout.extents(query.record, layout.time_axis(query.window), query.margin_m);
+    extents.into_iter().all(|extent| query.record.hashes().all(|hash| boxes.probe(hash, extent, &mut visit)));
+}
