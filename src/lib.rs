@@ -37,6 +37,7 @@
 
 mod api;
 mod bench;
+mod checkpoint;
 mod cli;
 #[cfg(feature = "cluster")]
 mod cluster;

@@ -24,7 +24,7 @@ pub use input::{Input, Location, UNKNOWN_BYTES};
 pub use open::{Body, open};
 pub use output::{Appears, Extent, Output, OutputFile, Resuming, Writer, can_be_cut};
 pub use part::{Part, origin};
-pub use position::SourcePosition;
+pub use position::{Offsets, SourcePosition, encode_mark};
 pub use read::read;
 pub use share::Share;
 pub use stored::StoredPath;

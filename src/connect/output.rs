@@ -1,6 +1,6 @@
 //! The interface that rows are written to, and output files that can be put back to a checkpoint.
 
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result};
 use crate::files::read_at;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
@@ -157,10 +157,9 @@ impl OutputFile {
         Ok(self.target.file())
     }
 
-    /// Where it is, and whether it is written under another name until it is finished.
-    pub fn whereabouts(&self) -> (PathBuf, bool) {
-        let is_draft = matches!(self.target, Target::Growing { draft: Some(_), .. });
-        (std::path::absolute(&self.path).unwrap_or(self.path.clone()), is_draft)
+    /// Whether it is written under another name until it is finished.
+    pub fn is_draft(&self) -> bool {
+        matches!(self.target, Target::Growing { draft: Some(_), .. })
     }
 
     /// The file, for making sure that it has reached the disk.
@@ -176,26 +175,26 @@ impl OutputFile {
         extent.map(Some).map_err(|error| Error::io(self.path.display(), &error))
     }
 
-    /// Puts the file back as it was at a checkpoint.
+    /// Whether it, or what a finished run has published of it, starts as it did at a checkpoint.
+    pub fn starts_with(&self, extent: Extent) -> bool {
+        has_extent(self.target.file(), extent)
+            || (self.is_draft() && File::open(&self.path).is_ok_and(|published| has_extent(&published, extent)))
+    }
+
+    /// Puts the file back as it was at a checkpoint. It must start with `extent`.
     pub fn resume(&mut self, extent: Extent, resuming: Resuming) -> Result<()> {
-        let Target::Growing { file, has_old_content, draft } = &mut self.target else { return Ok(()) };
-        let (fits, fail) = (
-            |file: &File| extent_at(file, extent.0).is_ok_and(|found| found == extent),
-            |error| Error::io(self.path.display(), &error),
-        );
-        if !fits(file) {
-            // A run that finished has published its draft.
-            let Some(mut published) = draft.as_ref().and_then(|_| File::open(&self.path).ok()).filter(fits) else {
-                bail!(
-                    "the output {} is gone or has changed since the checkpoint; put it back, or remove the --state folder to start again",
-                    self.path.display()
-                );
-            };
-            file.set_len(0).and_then(|()| io::copy(&mut published, file)).map_err(fail)?;
+        let Target::Growing { file, has_old_content, .. } = &mut self.target else { return Ok(()) };
+        let fail = |error| Error::io(self.path.display(), &error);
+        if !has_extent(file, extent) {
+            file.set_len(0).and_then(|()| io::copy(&mut File::open(&self.path)?, file)).map_err(fail)?;
         }
         *has_old_content = false;
         if resuming == Resuming::Cut { file.set_len(extent.0).map_err(fail) } else { Ok(()) }
     }
+}
+
+fn has_extent(file: &File, extent: Extent) -> bool {
+    extent_at(file, extent.0).is_ok_and(|found| found == extent)
 }
 
 fn extent_at(file: &File, length: u64) -> io::Result<Extent> {

@@ -1,5 +1,6 @@
 //! How far an input has been read. A checkpoint stores this, and the next run starts from it.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::Metadata;
@@ -22,6 +23,15 @@ pub enum SourcePosition {
     Server(Vec<u8>),
 }
 
+/// A broker's position, as [`SourcePosition::Server`] holds it: in CBOR, so that it can gain fields.
+pub fn encode_mark(mark: &impl Serialize) -> Vec<u8> {
+    cbor4ii::serde::to_vec(Vec::new(), mark).unwrap_or_default()
+}
+
+pub fn decode_mark<Mark: DeserializeOwned>(bytes: &[u8]) -> Option<Mark> {
+    cbor4ii::serde::from_slice(bytes).ok()
+}
+
 impl SourcePosition {
     pub const START: Self = Self::Parts { number: 0, offset: 0 };
 
@@ -32,14 +42,14 @@ impl SourcePosition {
     /// Of two positions in a topic, each partition's later offset.
     pub fn with_offsets_of(&self, other: &Self) -> Self {
         let offsets = |position: &Self| match position {
-            Self::Server(bytes) => postcard::from_bytes::<Offsets>(bytes).unwrap_or_default(),
+            Self::Server(bytes) => decode_mark(bytes).unwrap_or_default(),
             _ => Offsets::new(),
         };
         let mut all = offsets(self);
         for (partition, offset) in offsets(other) {
             all.entry(partition).and_modify(|known| *known = offset.max(*known)).or_insert(offset);
         }
-        Self::Server(postcard::to_stdvec(&all).unwrap_or_default())
+        Self::Server(encode_mark(&all))
     }
 }
 

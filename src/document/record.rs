@@ -216,6 +216,17 @@ pub fn set_hash(bytes: &mut [u8], hash: u64) {
     bytes[8..16].copy_from_slice(&hash.to_le_bytes());
 }
 
+/// A copy of a record that is timed. If the record was not, the copy has no span and this sequence.
+pub fn timed(record: Record, sequence: u64) -> Vec<u8> {
+    let mut bytes = record.0.to_vec();
+    if !record.has(TIMED) {
+        bytes.splice(SPAN_AT..SPAN_AT, [0, 0, sequence].into_iter().flat_map(u64::to_le_bytes));
+        bytes[..FLAGS_AT].copy_from_slice(&(record.0.len() as u32 + 24).to_le_bytes());
+        mark(&mut bytes, 0, TIMED);
+    }
+    bytes
+}
+
 /// Rewrites a timed record's span and sequence. Does nothing to an untimed one.
 #[inline]
 pub fn set_timing(bytes: &mut [u8], offset: usize, span: Span, sequence: u64) {

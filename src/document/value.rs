@@ -268,13 +268,14 @@ impl PartialEq for Datum<'_> {
 
 impl Serialize for Datum<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (self.value().kind, self.value().data).serialize(serializer)
+        (self.value().kind, serde_bytes::Bytes::new(self.value().data)).serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Datum<'static> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Deserialize::deserialize(deserializer).map(|(kind, data)| Self::owned(kind, data))
+        Deserialize::deserialize(deserializer)
+            .map(|(kind, data): (_, serde_bytes::ByteBuf)| Self::owned(kind, data.into_vec()))
     }
 }
 

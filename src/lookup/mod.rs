@@ -97,9 +97,9 @@ pub trait Table: Send + Sync {
 
     fn matched(&mut self, _number: u64) {}
 
-    /// Which records have matched.
-    fn keep(&mut self, _tape: &mut crate::state::Tape) -> Result<()> {
-        Ok(())
+    /// A bit for each record that has matched, if those are noted.
+    fn matched_bits(&mut self) -> Option<&mut Vec<u64>> {
+        None
     }
 
     /// Offers the records that never matched.

@@ -12,7 +12,21 @@ pub struct Locator {
     /// A line; in BSON a byte offset; from a broker, the message's offset or number.
     pub position: u64,
     /// From a broker, the message's partition, if it has one.
+    #[serde(with = "in_a_tuple")]
     pub message: Option<Option<u32>>,
+}
+
+/// CBOR has only one null, so it would read `Some(None)` back as `None`.
+mod in_a_tuple {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(message: &Option<Option<u32>>, serializer: S) -> Result<S::Ok, S::Error> {
+        message.map(|partition| (partition,)).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<u32>>, D::Error> {
+        Ok(Option::deserialize(deserializer)?.map(|(partition,)| partition))
+    }
 }
 
 impl Locator {

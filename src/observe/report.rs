@@ -60,6 +60,20 @@ pub struct Totals {
     pub peak_state_bytes: usize,
 }
 
+impl Totals {
+    /// Adds those of an earlier run, whose inputs `renumber` gives the present numbers of.
+    pub fn add(&mut self, earlier: Self, renumber: impl Fn(usize) -> Option<usize>) {
+        for ((input, heading), count) in earlier.tallies {
+            renumber(input)
+                .into_iter()
+                .for_each(|input| *self.tallies.entry((input, heading.clone())).or_default() += count);
+        }
+        let told = earlier.told.into_iter().filter_map(|(fault, (input, met))| Some((fault, (renumber(input)?, met))));
+        self.told.extend(told);
+        self.peak_state_bytes = self.peak_state_bytes.max(earlier.peak_state_bytes);
+    }
+}
+
 /// By input and path, the first unreadable value of this run, until it has been warned of.
 type Examples = BTreeMap<(usize, String), Option<Message>>;
 

@@ -3,7 +3,7 @@
 use crate::operator::filter::Times;
 
 /// What became of one input's documents: `read` is the sum of the other five.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Counts {
     /// Every document met.

@@ -9,6 +9,7 @@ use super::window::{Results, Windows};
 use crate::document::record::Record;
 use crate::document::{Datum, Kind};
 use crate::error::Result;
+use crate::state::snapshot::{Convert, Reader, Writer};
 use crate::state::{Disk, Spill};
 
 #[derive(Debug)]
@@ -80,6 +81,24 @@ impl<'p> Shard<'p> {
             Self::Pass | Self::Unnest | Self::Limit(_) => {}
             Self::Join(join) => join.spill(disk, what),
             Self::Windows(windows) => windows.spill(disk),
+        }
+    }
+
+    pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
+        match self {
+            Self::Pass | Self::Unnest => Ok(()),
+            Self::Limit(room) => out.value(room),
+            Self::Join(join) => join.snapshot(out),
+            Self::Windows(windows) => windows.snapshot(out),
+        }
+    }
+
+    pub fn restore(&mut self, input: &mut Reader, convert: &mut Convert) -> Result<()> {
+        match self {
+            Self::Pass | Self::Unnest => Ok(()),
+            Self::Limit(room) => input.value().map(|stored| *room = stored),
+            Self::Join(join) => join.restore(input, convert),
+            Self::Windows(windows) => windows.restore(input, convert),
         }
     }
 

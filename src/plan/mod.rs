@@ -25,7 +25,7 @@ pub use source::Source;
 use crate::expr::Expr;
 use crate::operator::Operator;
 use crate::operator::filter::Tolerances;
-use crate::operator::join::Conditions;
+use crate::operator::join::{Conditions, RIGHT};
 use crate::operator::window::{Release, Window};
 use crate::render::{RowShape, View};
 use crate::spec::Feed;
@@ -70,6 +70,15 @@ pub struct Node {
 impl Node {
     pub fn conditions(&self) -> Option<&Conditions> {
         if let Operator::Join(conditions) = &self.operator { Some(conditions) } else { None }
+    }
+
+    /// Whether a checkpoint holds its shards. A table is loaded again, unless its unmatched records are to be written.
+    pub fn has_state(&self) -> bool {
+        match &self.operator {
+            Operator::Pass | Operator::Unnest => false,
+            Operator::Join(conditions) => self.table.is_none() || conditions.join_type.writes_unmatched(RIGHT),
+            Operator::Limit(_) | Operator::Group(_) | Operator::Order(_) => true,
+        }
     }
 
     /// Whether it writes nothing until its input ends.

@@ -10,7 +10,7 @@ mod table;
 pub use encoding::{Encoding, Field, Fragment, Original};
 #[cfg(any(feature = "kafka", feature = "mqtt"))]
 pub use message::messages;
-pub use table::Table;
+pub use table::{CsvLayout, Table};
 
 use crate::document::record::{Record, TIMED};
 use crate::document::time::Span;

@@ -4,12 +4,18 @@ use super::Encoding;
 use crate::document::{Kind, Members};
 use crate::format::csv::write::Style;
 use crate::message::{Message, Setting, message};
-use crate::state::{Tape, keep};
+use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
 #[derive(Debug)]
 pub struct Table {
     style: Style,
+    pub layout: CsvLayout,
+}
+
+/// What the rows so far have shown of the columns. A checkpoint holds it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct CsvLayout {
     /// The leaves of each side's first document, which give the columns of a side that the first row lacks.
     firsts: Vec<(String, Option<Vec<u8>>)>,
     columns: Option<HashMap<Vec<u8>, usize, foldhash::fast::RandomState>>,
@@ -19,31 +25,22 @@ pub struct Table {
 
 impl Table {
     pub fn new(style: Style, side_names: &[String]) -> Self {
-        Self {
-            style,
-            firsts: side_names.iter().map(|name| (name.clone(), None)).collect(),
-            columns: None,
-            waiting: Vec::new(),
-        }
-    }
-
-    pub fn keep(&mut self, tape: &mut Tape) -> crate::error::Result<()> {
-        keep!(tape, self.firsts, self.columns, self.waiting);
-        Ok(())
+        let firsts = side_names.iter().map(|name| (name.clone(), None)).collect();
+        Self { style, layout: CsvLayout { firsts, ..CsvLayout::default() } }
     }
 
     /// Notes the leaves of a side's first document. With no leaves, the side has ended without one.
     pub fn introduce(&mut self, out: &mut Vec<u8>, side: usize, leaves: &[u8]) -> Result<(), Message> {
-        if let Some((_, first)) = self.firsts.get_mut(side) {
+        if let Some((_, first)) = self.layout.firsts.get_mut(side) {
             first.get_or_insert_with(|| leaves.into());
         }
-        std::mem::take(&mut self.waiting).iter().try_for_each(|row| self.write(out, row))
+        std::mem::take(&mut self.layout.waiting).iter().try_for_each(|row| self.write(out, row))
     }
 
     fn find_columns(&mut self, out: &mut Vec<u8>, row: &[u8]) -> Option<()> {
         let mut names = Vec::new();
         for (name, cell) in Members(row) {
-            match self.firsts.iter().find(|side| cell.kind == Kind::Missing && side.0.as_bytes() == name) {
+            match self.layout.firsts.iter().find(|side| cell.kind == Kind::Missing && side.0.as_bytes() == name) {
                 Some((_, first)) => names.extend(Members(first.as_ref()?).map(|leaf| leaf.0)),
                 None => names.push(name),
             }
@@ -55,16 +52,16 @@ impl Table {
         });
         let header: Vec<String> = names.iter().map(|name| String::from_utf8_lossy(name).into()).collect();
         Encoding::Csv(self.style).start_file(out, &header);
-        self.columns = Some(columns);
+        self.layout.columns = Some(columns);
         Some(())
     }
 
     pub fn write(&mut self, out: &mut Vec<u8>, row: &[u8]) -> Result<(), Message> {
-        if self.columns.is_none() && self.waiting.is_empty() {
+        if self.layout.columns.is_none() && self.layout.waiting.is_empty() {
             self.find_columns(out, row);
         }
-        let Some(columns) = &self.columns else {
-            self.waiting.push(row.into());
+        let Some(columns) = &self.layout.columns else {
+            self.layout.waiting.push(row.into());
             return Ok(());
         };
         let mut cells = vec![&[][..]; columns.len()];

@@ -1,12 +1,21 @@
-//! Takes a checkpoint between epochs, and acknowledges brokers once it is on disk.
+//! Takes a checkpoint between epochs, and acknowledges brokers once every process has it on disk.
+//!
+//! All processes take one after the same epoch and under the same number, and none begins the next before then.
 
 use super::context::Context;
-use super::depot::Depot;
 use super::enrich::Enricher;
-use super::exchange::Exchange;
-use super::job_state::JobState;
+use super::exchange::{Exchange, decode, encode};
+use super::job_state::{JobState, all_inputs};
+use super::restore::Restore;
 use super::sink::Sink;
-use crate::error::Result;
+use super::snapshot::{self, open_files};
+use crate::checkpoint::{
+    self, Committer, FileEntry, Label, Manifest, Name, Origin, OutputFiles, PartWriter, SinkSection, Stamp, Store,
+    Survey,
+};
+use crate::connect::{Acknowledgement, Resuming};
+use crate::error::{Result, bail};
+use crate::message::{Message, message};
 use crate::source::Source;
 use std::time::{Duration, Instant};
 
@@ -16,9 +25,19 @@ const WORK_RATIO: u32 = 20;
 /// With no checkpoints, how often brokers hear of the rows that have been written.
 const ACKNOWLEDGEMENT_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct Checkpoints<'r> {
+pub struct Checkpoints<'r, 's> {
     context: Context<'r>,
-    depot: Option<&'r dyn Depot>,
+    store: Option<&'s mut (dyn Store + 'static)>,
+    committer: Option<Committer>,
+    files: OutputFiles,
+    /// By input, what its files were like when the run began.
+    stamps: Vec<Vec<Stamp>>,
+    /// That of the next checkpoint.
+    label: Label,
+    /// How many this run has taken.
+    taken: u64,
+    /// What brokers hear once every process has committed the last.
+    pending: Option<Vec<Acknowledgement>>,
     last: Instant,
     /// How long the last checkpoint held the job up.
     cost: Duration,
@@ -30,41 +49,162 @@ fn progress(sources: &[Source]) -> Vec<(u64, i64)> {
     sources.iter().map(|source| (source.stitcher.read_bytes, source.filter.clock.watermark_us)).collect()
 }
 
-impl<'r> Checkpoints<'r> {
-    pub fn new(context: Context<'r>, depot: Option<&'r dyn Depot>) -> Self {
-        Self { context, depot, last: Instant::now(), cost: Duration::ZERO, progress: Vec::new() }
+fn has_pipe(sources: &[Source]) -> bool {
+    sources.iter().flat_map(|source| &source.locations).any(|location| location.is_pipe())
+}
+
+impl<'r, 's> Checkpoints<'r, 's> {
+    pub fn new(context: Context<'r>, store: Option<&'s mut (dyn Store + 'static)>) -> Self {
+        let (share, files) = (context.job.share(), OutputFiles::new(context.job, context.plan));
+        let label = Label { rank: share.rank, hosts: share.hosts, ..Label::default() };
+        let (committer, stamps, taken, pending, cost, progress) = Default::default();
+        Self { context, store, committer, files, stamps, label, taken, pending, last: Instant::now(), cost, progress }
     }
 
-    /// Loads the tables, and goes back to any checkpoint.
-    pub fn begin(&mut self, state: &mut JobState<'r, '_>, _exchange: &mut dyn Exchange) -> Result<()> {
-        state.graph.each_table(&mut state.report, Enricher::open)
+    /// Loads the tables, goes back to any checkpoint, and takes the run's first.
+    pub fn begin(&mut self, state: &mut JobState<'r, '_>, exchange: &mut dyn Exchange) -> Result<()> {
+        let Context { job, plan, division, disk, .. } = self.context;
+        let Some(store) = self.store.as_deref_mut() else {
+            return state.graph.each_table(&mut state.report, Enricher::open);
+        };
+        let survey = store.survey(&mut |warning| state.report.warn(warning))?;
+        let surveys = exchange.gather(encode(&survey)?, false)?;
+        let surveys: Vec<Survey> = surveys.iter().map(|bytes| decode(bytes)).collect::<Result<_>>()?;
+        let (chosen, name) = (checkpoint::choose(&surveys, store.name())?, store.name());
+        self.label.number = surveys.iter().map(|survey| survey.next_number).max().unwrap_or(0);
+        self.label.follows = chosen.map(|chosen| chosen.number);
+        let origin =
+            chosen.map(|label| Origin::open(store, label, (job, plan, division), disk.cloned())).transpose()?;
+
+        let locations = state.sources.iter().flat_map(|source| &source.locations);
+        checkpoint::promises(job, locations).into_iter().for_each(|promise| state.report.note(promise));
+        let inputs = all_inputs(&state.sources, &state.graph).into_iter();
+        self.stamps = inputs.map(|input| input.locations.iter().map(Stamp::of).collect()).collect();
+        match origin {
+            Some(origin) => self.resume(origin, name, state, exchange)?,
+            None => state.graph.each_table(&mut state.report, Enricher::open)?,
+        }
+        self.committer =
+            Some(Committer::new(open_files(state).iter().flatten().flat_map(|file| file.handle()).collect())?);
+        self.take(state, exchange, false)?;
+        // Until this one counts, the next run would cut off a pipe's rows, and would not know of a new rank's files.
+        let is_needed = has_pipe(&state.sources) || chosen.iter().chain([&self.label]).any(|label| label.hosts > 1);
+        if is_needed { self.await_commit(exchange, false) } else { Ok(()) }
+    }
+
+    fn resume(
+        &mut self,
+        origin: Origin,
+        name: Message,
+        state: &mut JobState<'r, '_>,
+        exchange: &mut dyn Exchange,
+    ) -> Result<()> {
+        let (job, mapping) = (self.context.job, &origin.mapping);
+        // What the tables have to report is in the files already.
+        state.report.without_files(|report| state.graph.each_table(report, Enricher::open))?;
+        Restore { context: self.context, origin: &origin, stamps: &self.stamps }.all(state)?;
+        let stored = origin.values::<Vec<FileEntry>>(Name::Files)?.into_iter().flat_map(|part| part.0).collect();
+        self.files.claim(stored, mapping, job, &open_files(state))?;
+        let sinks = state.graph.stages.iter_mut().filter_map(|stage| Some((stage.number, stage.output.sink.as_mut()?)));
+        for ((node, sink), claimed) in sinks.zip(&self.files.claimed) {
+            let sections =
+                mapping.sinks[node].map(|from| origin.values::<SinkSection>(Name::Sink(from))).transpose()?;
+            let sections: Vec<_> = sections.into_iter().flatten().filter(|part| part.1).map(|part| part.0).collect();
+            sink.rows = sections.iter().map(|section| section.rows).sum();
+            let is_file = sink.output.file().is_some_and(|file| file.handle().is_some());
+            if claimed.is_some() || !(is_file || sections.is_empty()) {
+                sink.resume(sections.into_iter().next().and_then(|section| section.csv));
+            }
+        }
+
+        // Once all have answered, the checkpoint fits in every process. Only then is a file touched.
+        let own = state.graph.stages.iter().map(|stage| stage.output.next_sequence).max().unwrap_or(0);
+        for bytes in exchange.gather(encode(&own)?, false)? {
+            state.graph.first_sequence = state.graph.first_sequence.max(decode(&bytes)?);
+        }
+        // Rows made from a pipe since the checkpoint cannot be made again.
+        let Manifest { is_last, label: Label { hosts, .. }, .. } = origin.parts[0].manifest;
+        let resuming = if is_last || !has_pipe(&state.sources) { Resuming::Cut } else { Resuming::Append };
+        self.files.resume(open_files(state), resuming)?;
+        self.files.close_others(resuming, &mut state.report)?;
+
+        let (documents, rows) = (state.progress().documents, state.graph.rows());
+        let has_folder = job.state.as_ref().is_some_and(|state| state.warehouse.is_none());
+        let hint = if has_folder { "; remove the folder to run it again" } else { "" };
+        state.report.note(match state.sources.iter().all(|source| source.has_ended) {
+            true => message!("the job in ", name, " had read all its input{hint}"),
+            false if hosts.max(self.label.hosts) > 1 => {
+                message!("resuming from ", name, ", as {hosts} process(es) left it")
+            }
+            false => message!("resuming from ", name, ", after {documents} document(s) and {rows} row(s)"),
+        });
+        mapping.notes.iter().for_each(|note| state.report.note(note));
+        Ok(())
     }
 
     pub fn is_due(&self, sources: &[Source], is_quiet: bool) -> bool {
-        let state = &self.context.job.state;
-        let usual = if state.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { ACKNOWLEDGEMENT_INTERVAL };
-        let interval =
-            state.as_ref().and_then(|options| options.every).or(self.depot.map(Depot::interval)).unwrap_or(usual);
+        let usual =
+            if self.store.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { ACKNOWLEDGEMENT_INTERVAL };
+        let asked = self.context.job.state.as_ref().and_then(|options| options.every);
+        let interval = asked.or_else(|| self.store.as_ref()?.interval()).unwrap_or(usual);
         let mut acknowledgements = sources.iter().flat_map(|source| &source.acknowledgement);
         let is_awaited = acknowledgements.clone().any(|acknowledgement| acknowledgement.is_urgent);
         let soonest = self.cost * if is_quiet { 1 } else { WORK_RATIO };
-        self.last.elapsed() >= if is_awaited { soonest.min(interval) } else { interval }
-            && (acknowledgements.next().is_some() || (state.is_some() && self.progress != progress(sources)))
+        self.pending.is_none()
+            && self.last.elapsed() >= if is_awaited { soonest.min(interval) } else { interval }
+            && (acknowledgements.next().is_some() || (self.store.is_some() && self.progress != progress(sources)))
     }
 
-    /// Called after every epoch.
-    pub fn attend(&mut self, _exchange: &mut dyn Exchange) -> Result<()> {
+    /// Takes the last checkpoint as far as it can go without waiting. Called after every epoch.
+    pub fn attend(&mut self, exchange: &mut dyn Exchange) -> Result<()> {
+        if self.store.as_ref().is_some_and(|store| store.has_failed()) {
+            bail!(Warehouse: "the warehouse has failed");
+        }
+        if self.pending.is_some() && self.is_committed(false)? && exchange.commit(self.taken)? >= self.taken {
+            self.conclude(false);
+        }
         Ok(())
+    }
+
+    fn is_committed(&mut self, waits: bool) -> Result<bool> {
+        self.committer.as_mut().map_or(Ok(true), |committer| committer.has_ended(waits))
+    }
+
+    /// Every process calls it at the same point.
+    fn await_commit(&mut self, exchange: &mut dyn Exchange, is_last: bool) -> Result<()> {
+        self.is_committed(true)?;
+        exchange.gather(Vec::new(), false).map(|_| self.conclude(is_last))
+    }
+
+    /// Every process has committed the last checkpoint.
+    fn conclude(&mut self, is_last: bool) {
+        let Some(acknowledgements) = self.pending.take() else { return };
+        acknowledgements.into_iter().for_each(|acknowledgement| (acknowledgement.confirm)(is_last));
+        // After this run's second, no run can fall back to a checkpoint that a departed rank had a part in.
+        self.store.iter_mut().filter(|_| self.taken == 2).for_each(|store| store.remove_departed());
     }
 
     /// Every process calls it after the same epoch.
     pub fn take(&mut self, state: &mut JobState, exchange: &mut dyn Exchange, is_last: bool) -> Result<()> {
+        self.await_commit(exchange, false)?;
         let started = Instant::now();
         state.graph.sinks().try_for_each(Sink::settle).and_then(|()| state.report.flush())?;
-        exchange.gather(Vec::new(), false)?;
-        let acknowledgements = state.sources.iter_mut().filter_map(|source| source.take_acknowledgement(is_last));
-        acknowledgements.for_each(|acknowledgement| (acknowledgement.confirm)(is_last));
+        if let Some((store, committer)) = self.store.as_deref_mut().zip(self.committer.as_mut()) {
+            let (label, taken_us) = (self.label, jiff::Timestamp::now().as_microsecond());
+            let job = checkpoint::describe(self.context.job, self.context.plan);
+            let mut manifest = Manifest { label, job, taken_us, is_last, ..Manifest::default() };
+            let mut put_chunk = |bytes: &[u8]| store.put_chunk(label.number, bytes);
+            let mut part = PartWriter { manifest: &mut manifest, put_chunk: &mut put_chunk };
+            snapshot::write(state, &self.stamps, &mut part)?;
+            part.value(Name::Files, &self.files.snapshot(open_files(state))?)?;
+            self.context.check_disk()?;
+            committer.start(store.seal(&manifest)?);
+            self.label = Label { number: label.number + 1, follows: Some(label.number), ..label };
+        }
+        self.pending =
+            Some(state.sources.iter_mut().filter_map(|source| source.take_acknowledgement(is_last)).collect());
+        self.taken += 1;
         (self.last, self.cost, self.progress) = (Instant::now(), started.elapsed(), progress(&state.sources));
-        Ok(())
+        if is_last { self.await_commit(exchange, true) } else { Ok(()) }
     }
 }

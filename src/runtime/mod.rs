@@ -10,7 +10,6 @@ mod checkpoints;
 mod chunk;
 mod collector;
 mod context;
-mod depot;
 mod driver;
 mod enrich;
 mod exchange;
@@ -19,13 +18,14 @@ mod job_state;
 #[cfg(feature = "cluster")]
 mod peers;
 mod pool;
+mod restore;
 mod run;
 mod sequencer;
 mod sharding;
 mod sink;
+mod snapshot;
 mod stage;
 mod table;
 mod votes;
 
-pub use depot::{Commit, Depot};
 pub use run::Run;

@@ -3,12 +3,12 @@
 use super::admission::Admission;
 use super::checkpoints::Checkpoints;
 use super::context::Context;
-use super::depot::Depot;
 use super::exchange::{Alone, Exchange};
 use super::graph::Graph;
 use super::job_state::{self, JobState};
 use super::sequencer::Boundary;
 use super::{driver, pool};
+use crate::checkpoint::{Folder, Store};
 use crate::connect::{Location, Output};
 use crate::diagnosis;
 use crate::error::{Error, ErrorKind, Result, bail};
@@ -17,8 +17,8 @@ use crate::plan::{Division, Plan, Shown};
 use crate::source::{Source, describe_reading};
 use crate::spec::Spec;
 use crate::state::Disk;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// A job that is ready to run.
 pub struct Run<'j> {
@@ -27,7 +27,8 @@ pub struct Run<'j> {
     /// Each input's files.
     locations: Vec<Vec<Location>>,
     division: Division,
-    depot: Option<Box<dyn Depot>>,
+    /// Where checkpoints are kept. It holds any lock until the outputs are finished.
+    store: Mutex<Option<Box<dyn Store>>>,
 }
 
 impl<'j> Run<'j> {
@@ -36,7 +37,7 @@ impl<'j> Run<'j> {
         let locations: Vec<_> =
             job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
         let division = Division::new(job, &mut plan, &locations)?;
-        let run = Self { job, plan: Arc::new(plan), locations, division, depot: None };
+        let run = Self { job, plan: Arc::new(plan), locations, division, store: Mutex::default() };
         for (locations, table) in run.locations.iter().zip(&job.inputs).filter(|entry| entry.1.is_table) {
             locations
                 .iter()
@@ -63,12 +64,15 @@ impl<'j> Run<'j> {
 
     /// Takes the `--state` folder, so that no other run of the job touches that or the outputs.
     pub fn lock_state(&mut self) -> Result<()> {
+        if let Some(state) = self.job.state.as_ref().filter(|state| state.warehouse.is_none()) {
+            self.keep_in(Box::new(Folder::lock(&state.folder, self.job.share())?));
+        }
         Ok(())
     }
 
     /// Has checkpoints kept there, instead of in a folder.
-    pub fn keep_in(&mut self, depot: Box<dyn Depot>) {
-        self.depot = Some(depot);
+    pub fn keep_in(&mut self, store: Box<dyn Store>) {
+        self.store = Mutex::new(Some(store));
     }
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
@@ -138,8 +142,9 @@ impl<'j> Run<'j> {
         diagnosis::warn_of_idle_spans(job, plan, &mut state.report);
         diagnosis::warn_of_growth(&state.sources, plan, &mut state.report);
         state.show_snapshot();
+        let mut store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut exchange, mut checkpoints) =
-            (self.exchange(context)?, Checkpoints::new(context, self.depot.as_deref()));
+            (self.exchange(context)?, Checkpoints::new(context, store.as_deref_mut()));
         let begun = checkpoints.begin(&mut state, &mut *exchange).inspect_err(|error| exchange.fail(error));
         if job.state.is_some() {
             // The outputs are still as the run before left them.

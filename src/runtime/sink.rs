@@ -4,7 +4,7 @@ use crate::connect::Output;
 use crate::document::record::Record;
 use crate::error::{Error, Result};
 use crate::operator::Pair;
-use crate::render::{Encoding, Piece, RowShape, Table, View};
+use crate::render::{CsvLayout, Encoding, Piece, RowShape, Table, View};
 use crate::state::Disk;
 
 const BUFFER_BYTES: usize = 128 << 10;
@@ -81,9 +81,10 @@ impl<'r> Sink<'r> {
         self.output.settle().map_err(|error| Error::io("cannot write the rows", &error))
     }
 
-    /// A run before this one has written it.
-    pub fn omit_header(&mut self) {
+    /// Goes on after the header, and in the columns, that a run before this one has written.
+    pub fn resume(&mut self, csv: Option<CsvLayout>) {
         self.buffer.clear();
+        self.table.iter_mut().zip(csv).for_each(|(table, layout)| table.layout = layout);
     }
 
     pub fn footer(&self) -> Vec<u8> {

@@ -17,6 +17,7 @@ use std::cmp::Reverse;
 pub struct Ballot {
     pub votes: usize,
     /// Of a record that chooses: itself, then each shard's best match.
+    #[serde(with = "serde_bytes")]
     pub records: Vec<u8>,
 }
 

@@ -18,6 +18,7 @@ pub use running::{Progress, Source};
 pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, scan_whole};
 pub use scan::Scanned;
 pub use schedule::Schedule;
+pub use stitcher::StitcherState;
 
 use std::time::Duration;
 

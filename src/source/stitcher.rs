@@ -76,8 +76,8 @@ pub struct StitcherState {
     pub stalled_bytes: usize,
     pub read_bytes: u64,
     pub resolved: u64,
-    /// By format, once they are chosen.
-    pub records: [Option<Records>; Format::ALL.len()],
+    /// For each format that they have been chosen for.
+    pub records: Vec<(Format, Records)>,
     pub anchor: Option<(Format, Arc<Anchor>)>,
     pub background: Background,
 }
@@ -129,7 +129,8 @@ impl<'r> Stitcher<'r> {
         let Self { end, stalled_bytes, read_bytes, .. } = *self;
         let Hint { resolved, anchor, background, readings, .. } = self.hint.clone();
         let (position, frame, pending) = (self.position.clone(), self.frame.clone(), self.pending.clone());
-        let records = readings.map(|reading| Some(reading?.records.clone()));
+        let chosen = Format::ALL.into_iter().zip(readings);
+        let records = chosen.filter_map(|(format, reading)| Some((format, reading?.records.clone()))).collect();
         StitcherState {
             position,
             frame,
@@ -149,10 +150,8 @@ impl<'r> Stitcher<'r> {
         (self.stalled_bytes, self.read_bytes) = (state.stalled_bytes, state.read_bytes);
         (self.hint.resolved, self.hint.anchor, self.hint.background) = (state.resolved, state.anchor, state.background);
         self.hint.is_unsettled = !self.hint.background.conventions.is_settled(&self.source.dissector);
-        for (format, records) in Format::ALL.into_iter().zip(state.records) {
-            if let (reading @ None, Some(records)) = (&mut self.hint.readings[format as usize], records) {
-                *reading = Some(Arc::new(self.source.reading(format, records)));
-            }
+        for (format, records) in state.records {
+            self.hint.readings[format as usize].get_or_insert_with(|| Arc::new(self.source.reading(format, records)));
         }
     }
 

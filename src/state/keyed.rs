@@ -3,14 +3,16 @@
 //! It can move its entries to disk. One that is found there comes back, and hides its copy until it goes again.
 
 use super::disk_map::{DiskMap, all_keys};
+use super::snapshot::{self, Reader, Writer};
 use super::sorted::{decode, encode};
-use super::{Chains, Disk, Tape, format_1, keep};
+use super::{Chains, Disk};
 use crate::document::equality::{self, Case, equal_whole, mix};
 use crate::document::{Members, Value, pack, same_bytes};
 use crate::error::Result;
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::{ByteBuf, Bytes};
 
 /// In memory, a value takes roughly this many times its encoding.
 const SWELLING: usize = 4;
@@ -26,7 +28,14 @@ struct Entry<T> {
 }
 
 /// (hash, keys, item)
-type Loose<T> = (u64, Vec<u8>, T);
+type Loose<T> = (u64, ByteBuf, T);
+
+/// What follows the entries in a checkpoint.
+#[derive(Serialize, Deserialize)]
+struct Trailer {
+    next_serial: i64,
+    kept: usize,
+}
 
 #[derive(Debug)]
 struct Cold {
@@ -139,7 +148,7 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
     }
 
     fn adopt(&mut self, serial: i64, (hash, keys, item): Loose<T>) -> usize {
-        self.keys.extend(keys);
+        self.keys.extend_from_slice(&keys);
         self.push(hash, serial, item)
     }
 
@@ -154,11 +163,15 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
         (keys_of(&self.keys, &self.entries, number), &mut self.entries[number].item)
     }
 
-    fn loose(&self, number: usize) -> (u64, &[u8], &T) {
-        (self.entries[number].hash, keys_of(&self.keys, &self.entries, number).0, &self.entries[number].item)
+    fn loose(&self, number: usize) -> (u64, &Bytes, &T) {
+        (
+            self.entries[number].hash,
+            Bytes::new(keys_of(&self.keys, &self.entries, number).0),
+            &self.entries[number].item,
+        )
     }
 
-    fn walk<E>(&self, mut visit: impl FnMut(i64, (u64, &[u8], &T)) -> Result<(), E>) -> Result<(), E> {
+    fn walk<E>(&self, mut visit: impl FnMut(i64, (u64, &Bytes, &T)) -> Result<(), E>) -> Result<(), E> {
         let numbered = self.entries.iter().enumerate().map(|(number, entry)| (entry.serial, number));
         if let Some(Cold { entries, end, .. }) = self.cold.as_deref() {
             let loaded: HashMap<i64, usize> = numbered.clone().filter(|entry| entry.0 < *end).collect();
@@ -166,7 +179,7 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
                 if let Some(&number) = loaded.get(&serial) {
                     visit(serial, self.loose(number))?;
                 } else if let Some((hash, keys, item)) = decode::<Loose<T>>(entries.disk(), &bytes) {
-                    visit(serial, (hash, &keys, &item))?;
+                    visit(serial, (hash, Bytes::new(&keys), &item))?;
                 }
             }
         }
@@ -231,28 +244,26 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
         *self = Self { cold: Some(cold), serials: self.serials, kept: self.kept, ..Self::default() };
     }
 
-    /// When reading, returns roughly how many bytes the items in memory hold.
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<usize> {
-        let mut held_bytes = 0;
-        if tape.is_reading() {
-            *self = Self::default();
-            while let Some(([serial], mut loose)) = tape.next_entry::<1, Loose<T>>()? {
-                if tape.version() == 1 {
-                    loose.0 = format_1::new_hash(Members(&loose.1), usize::MAX, loose.0).unwrap_or(loose.0);
-                }
-                self.adopt(serial, loose);
-                held_bytes += SWELLING * tape.last_bytes();
-                if let Some(disk) = tape.disk().filter(|disk| disk.is_tight(self.memory_bytes() + held_bytes)) {
-                    self.spill(disk);
-                    held_bytes = 0;
-                }
+    pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
+        self.walk(|serial, loose| out.entry(&[serial], |entry| snapshot::encode(&loose, entry)))?;
+        out.end()?;
+        out.value(&Trailer { next_serial: self.serials, kept: self.kept })
+    }
+
+    /// Also returns roughly how many bytes the items in memory hold.
+    pub fn restore(input: &mut Reader) -> Result<(Self, usize)> {
+        let (mut keyed, mut held_bytes) = (Self::default(), 0);
+        while let Some(([serial], bytes)) = input.entry()? {
+            keyed.adopt(serial, snapshot::decode(bytes)?);
+            // The names of its fields already make an entry about twice as large as it is on disk.
+            held_bytes += SWELLING / 2 * bytes.len();
+            if let Some(disk) = input.disk_for(keyed.memory_bytes() + held_bytes) {
+                keyed.spill(disk);
+                held_bytes = 0;
             }
-        } else {
-            self.walk(|serial, loose| tape.entry([serial], &loose))?;
-            tape.end_entries()?;
         }
-        keep!(tape, self.serials, self.kept);
-        Ok(held_bytes)
+        Trailer { next_serial: keyed.serials, kept: keyed.kept } = input.value()?;
+        Ok((keyed, held_bytes))
     }
 }
 

@@ -2,18 +2,17 @@
 //!
 //! Only the records are state. An index is worked out from them, and rebuilt whenever they are swept.
 //! Operators keep all that grows in a [`Store`], a [`Sorted`] or a [`Keyed`], since those can go to a [`Disk`] and
-//! onto a [`Tape`].
+//! into a [`snapshot`].
 
 mod chains;
 mod disk;
 mod disk_map;
-pub mod format_1;
 mod grid;
 mod index;
 mod keyed;
+pub mod snapshot;
 mod sorted;
 mod store;
-mod tape;
 
 use chains::Chains;
 pub use disk::{Disk, Spill};
@@ -22,5 +21,3 @@ pub use index::{Index, Layout, Query, Scratch, Structure};
 pub use keyed::Keyed;
 pub use sorted::{Sorted, Spillable};
 pub use store::{Store, Stored};
-pub(crate) use tape::keep;
-pub use tape::{Tape, VERSION};

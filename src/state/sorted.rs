@@ -1,7 +1,8 @@
 //! An ordered map that can move its entries to disk. An entry that is changed comes back into memory.
 
+use super::Disk;
 use super::disk_map::{DiskMap, Key, all_keys};
-use super::{Disk, Tape};
+use super::snapshot::{self, Reader, Writer};
 use crate::error::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,6 +15,15 @@ pub trait Spillable: Serialize + DeserializeOwned {
     fn heap_bytes(&self) -> usize {
         0
     }
+
+    /// Appends it as a checkpoint's entry holds it.
+    fn write_entry(&self, out: &mut Vec<u8>) -> Result<()> {
+        snapshot::encode(self, out)
+    }
+
+    fn read_entry(bytes: &[u8]) -> Result<Self> {
+        snapshot::decode(bytes)
+    }
 }
 
 impl Spillable for () {}
@@ -23,6 +33,15 @@ impl Spillable for i64 {}
 impl Spillable for Vec<u8> {
     fn heap_bytes(&self) -> usize {
         self.capacity()
+    }
+
+    fn write_entry(&self, out: &mut Vec<u8>) -> Result<()> {
+        out.extend_from_slice(self);
+        Ok(())
+    }
+
+    fn read_entry(bytes: &[u8]) -> Result<Self> {
+        Ok(bytes.into())
     }
 }
 
@@ -163,22 +182,25 @@ impl<const N: usize, V: Spillable> Sorted<N, V> {
         }
     }
 
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        if tape.is_reading() {
-            *self = Self::default();
-            while let Some((key, value)) = tape.next_entry()? {
-                self.insert(key, value);
-                tape.disk().filter(|disk| disk.is_tight(self.memory_bytes())).inspect(|disk| self.spill(disk));
-            }
-            return Ok(());
+    pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
+        let mut write = |key: &Key<N>, value: &V| out.entry(key, |entry| value.write_entry(entry));
+        if let Some(cold) = &self.cold {
+            let shown = cold.entries(all_keys()).filter(|entry| !self.hot.contains_key(&entry.0));
+            let mut decoded = shown.filter_map(|(key, bytes)| Some((key, decode(cold.disk(), &bytes)?)));
+            decoded.try_for_each(|(key, value)| write(&key, &value))?;
         }
-        // Those in memory come last, and so replace those that they hide.
-        self.cold
-            .iter()
-            .flat_map(|cold| cold.entries(all_keys()))
-            .try_for_each(|(key, value)| tape.encoded_entry(key, &value))?;
-        self.hot.iter().try_for_each(|(key, value)| tape.entry(*key, value))?;
-        tape.end_entries()
+        self.hot.iter().try_for_each(|(key, value)| write(key, value))?;
+        out.end()
+    }
+
+    /// `convert` gives what an entry holds from now on, or `None` to drop it.
+    pub fn restore(input: &mut Reader, mut convert: impl FnMut(Key<N>, V) -> Result<Option<V>>) -> Result<Self> {
+        let mut sorted = Self::default();
+        while let Some((key, bytes)) = input.entry()? {
+            convert(key, V::read_entry(bytes)?)?.into_iter().for_each(|value| sorted.insert(key, value));
+            input.disk_for(sorted.memory_bytes()).inspect(|disk| sorted.spill(disk));
+        }
+        Ok(sorted)
     }
 }
 
@@ -226,5 +248,7 @@ mod tests {
             }
         }
         disk.check().unwrap();
+        let mut input = snapshot::reader_of(snapshot::chunks_of(|out| sorted.snapshot(out)));
+        assert_eq!(Sorted::restore(&mut input, |_, value: u64| Ok(Some(value))).unwrap().hot, twin);
     }
 }

@@ -1,7 +1,7 @@
 //! Records, end to end. A record is known by its offset until the next sweep. The oldest may be in a file.
 
-use super::tape::CHUNK_BYTES;
-use super::{Disk, Tape, keep};
+use super::Disk;
+use super::snapshot::{CHUNK_BYTES, Convert, Reader, SHARED_BYTES, Writer};
 use crate::document::record::{self, RETIRED, Record};
 use crate::document::word;
 use crate::error::Result;
@@ -206,30 +206,33 @@ impl Store {
         }
     }
 
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        let length = tape.pass(self.end())?;
-        if tape.is_reading() {
-            *self = Self::default();
-            let disk = tape.disk().filter(|disk| disk.is_tight(length)).cloned();
-            for start in (0..length).step_by(CHUNK_BYTES) {
-                tape.read(CHUNK_BYTES.min(length - start), &mut self.hot)?;
-                disk.iter().try_for_each(|disk| {
-                    self.spill(disk);
-                    disk.check()
-                })?;
-            }
-        } else {
-            // A store that has only grown then starts with the same chunks as before.
-            if length >= CHUNK_BYTES {
-                tape.cut()?;
-            }
-            for start in (0..self.cold_bytes).step_by(CHUNK_BYTES) {
-                tape.write(&self.read(start, CHUNK_BYTES).unwrap_or_default())?;
-            }
-            tape.write(&self.hot)?;
+    pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
+        // A store that has only grown then starts with the same chunks as before.
+        if self.end() >= SHARED_BYTES {
+            out.cut()?;
         }
-        keep!(tape, self.kept_bytes);
-        Ok(())
+        for start in (0..self.cold_bytes).step_by(CHUNK_BYTES) {
+            out.bytes(&self.read(start, CHUNK_BYTES).unwrap_or_default())?;
+        }
+        out.bytes(&self.hot)?;
+        out.end()?;
+        out.value(&self.kept_bytes)
+    }
+
+    /// Also says whether every record has the offset that it had.
+    pub fn restore(input: &mut Reader, side: usize, convert: &mut Convert) -> Result<(Self, bool)> {
+        let (mut store, mut stored_bytes, mut has_same_offsets) = (Self::default(), 0, true);
+        while let Some(record) = input.record()? {
+            convert(side, record, &mut store.hot)?;
+            stored_bytes += record.bytes().len();
+            has_same_offsets &= store.end() == stored_bytes;
+            if let Some(disk) = input.disk_for(store.hot.len()) {
+                store.spill(disk);
+                disk.check()?;
+            }
+        }
+        store.kept_bytes = input.value()?;
+        Ok((store, has_same_offsets))
     }
 }
 

@@ -4,20 +4,19 @@
 //! written ahead, and counts only from that commit.
 
 use super::catalog::{self, Table};
-use super::schema::Kept;
+use super::schema::{Kept, read_chunk};
 use super::store::{Cell, Session};
 use super::updater::Updater;
+use crate::checkpoint::{Chunk, Commit, FORMAT, Manifest, Part, Store, Survey};
 use crate::connect::Output;
 use crate::error::{Error, Result, bail};
-use crate::runtime::{Commit, Depot};
+use crate::message::{Message, Setting, message};
 use crate::schedule::ancestors;
-use crate::state::{Disk, Tape};
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use xxhash_rust::xxh3::xxh3_128;
 
 /// How much of a table's rows, or of a checkpoint, is held in memory.
 const HELD_BYTES: usize = 2 << 20;
@@ -37,11 +36,13 @@ struct Intake {
     /// Of the last checkpoint, which may still be on its way.
     version: i64,
     arrived_us: i64,
-    manifest: Vec<Hash>,
-    /// That of the checkpoint which the run began with.
-    state_format: u64,
     /// The chunks in the store, once that checkpoint is.
     stored: BTreeSet<Hash>,
+    /// The chunks of the next checkpoint, and those of them that are yet to be written.
+    used: BTreeSet<Hash>,
+    chunks: Vec<(Hash, Vec<u8>)>,
+    /// That of the checkpoint which the run begins with.
+    manifest: Option<Manifest>,
 }
 
 struct Inner {
@@ -105,8 +106,9 @@ impl Dock {
             held: tables.iter().map(|_| Held::default()).collect(),
             version: kept.version,
             arrived_us: kept.arrived_us,
-            state_format: kept.state_format,
-            manifest: kept.manifest.as_chunks().0.into(),
+            manifest: kept.manifest,
+            used: BTreeSet::new(),
+            chunks: Vec::new(),
             stored: hashes.iter().filter_map(|hash| hash.bytes().try_into().ok()).collect(),
         };
         let (ancestors, session, intake) = (ancestors(&catalog::nodes(&tables)), session.into(), intake.into());
@@ -119,66 +121,59 @@ impl Dock {
     }
 }
 
-impl Depot for Dock {
-    fn interval(&self) -> Duration {
+impl Store for Dock {
+    fn name(&self) -> Message {
+        message!(Setting::Warehouse.with(&self.0.name))
+    }
+
+    fn interval(&self) -> Option<Duration> {
         let bases = self.0.tables.iter().filter(|table| table.node.sources.is_empty());
-        Duration::from_micros(bases.map(|table| table.node.period_us).min().unwrap_or(0) as u64)
+        Some(Duration::from_micros(bases.map(|table| table.node.period_us).min().unwrap_or(0) as u64))
     }
 
     fn has_failed(&self) -> bool {
         self.0.updater.has_failed()
     }
 
-    fn has_checkpoint(&self) -> bool {
-        locked(&self.0.intake).version > 0
+    /// A transaction leaves nothing torn, so only the last checkpoint is kept.
+    fn survey(&mut self, _: &mut dyn FnMut(String)) -> Result<Survey> {
+        let label = locked(&self.0.intake).manifest.as_ref().map(|manifest| manifest.label);
+        let next_number = label.map_or(0, |label| label.number + 1);
+        Ok(Survey { sound: label.into_iter().collect(), has_damage: false, next_number })
     }
 
-    fn load(&self, disk: Option<Disk>, keep: &mut dyn FnMut(&mut Tape) -> Result<()>) -> Result<()> {
-        let mut hashes = locked(&self.0.intake).manifest.clone().into_iter();
-        let mut fill = |chunk: &mut Vec<u8>| {
-            let Some(hash) = hashes.next() else {
-                bail!("--warehouse {}: the checkpoint ends too soon for this job", self.0.name)
-            };
-            let found =
-                locked(&self.0.session).run("SELECT content FROM docjoin_chunks WHERE hash = $1", &[bytes(&hash)]);
-            *chunk = found?.iter().flatten().next().map_or(&[][..], Cell::bytes).into();
-            if xxh3_128(chunk).to_le_bytes() != hash {
-                bail!("--warehouse {}: the checkpoint in docjoin_chunks is damaged", self.0.name);
-            }
-            Ok(())
-        };
-        let state_format = locked(&self.0.intake).state_format;
-        keep(&mut Tape::reading(&mut fill, disk, state_format))
+    fn open(&mut self, _: u64, _: usize) -> Result<Option<Part>> {
+        let (dock, manifest) = (self.clone(), locked(&self.0.intake).manifest.take());
+        let get_chunk = Box::new(move |chunk: &Chunk| {
+            read_chunk(&mut locked(&dock.0.session), &chunk.hash.to_le_bytes())
+                .map_err(|error| error.about(dock.name()))
+        });
+        Ok(manifest.map(|manifest| Part { manifest, get_chunk }))
     }
 
-    fn save(&self, keep: &mut dyn FnMut(&mut Tape) -> Result<()>) -> Result<Commit> {
-        let (inner, stored) = (self.0.clone(), std::mem::take(&mut locked(&self.0.intake).stored));
-        let (mut manifest, mut chunks, mut held_bytes) = (Vec::<Hash>::new(), Vec::new(), 0);
-        let mut take = |chunk: &[u8]| {
-            let hash = xxh3_128(chunk).to_le_bytes();
-            manifest.push(hash);
-            if !stored.contains(&hash) {
-                chunks.push((hash, chunk.to_vec()));
-                held_bytes += chunk.len();
-            }
-            if held_bytes >= HELD_BYTES {
-                inner.writing(|session| put_chunks(session, &chunks))?;
-                (chunks, held_bytes) = (Vec::new(), 0);
-            }
-            Ok(())
-        };
-        let mut tape = Tape::writing(&mut take);
-        keep(&mut tape).and_then(|()| tape.cut())?;
+    fn put_chunk(&mut self, _: u64, bytes: &[u8]) -> Result<Chunk> {
+        let (chunk, mut intake) = (Chunk::of(bytes), locked(&self.0.intake));
+        let hash = chunk.hash.to_le_bytes();
+        if intake.used.insert(hash) && !intake.stored.contains(&hash) {
+            intake.chunks.push((hash, bytes.into()));
+        }
+        if intake.chunks.iter().map(|chunk| chunk.1.len()).sum::<usize>() >= HELD_BYTES {
+            self.0.writing(|session| put_chunks(session, &std::mem::take(&mut intake.chunks)))?;
+        }
+        Ok(chunk)
+    }
 
-        let mut intake = locked(&self.0.intake);
+    /// The manifest is a chunk too, and `docjoin_job` has its hash.
+    fn seal(&mut self, manifest: &Manifest) -> Result<Commit> {
+        let manifest = self.put_chunk(0, &manifest.encode()?)?.hash.to_le_bytes();
+        let (inner, intake) = (self.0.clone(), &mut *locked(&self.0.intake));
         let held: Vec<Held> = intake.held.iter_mut().map(std::mem::take).collect();
         let (version, since_us) = (intake.version + 1, intake.arrived_us);
         let arrived_us = super::now_us().max(since_us);
-        (intake.version, intake.arrived_us, intake.stored) = (version, arrived_us, manifest.iter().copied().collect());
-        let unused: Vec<Hash> = stored.difference(&intake.stored).copied().collect();
-        Ok(Box::new(move |outputs| {
-            let synced = outputs.iter().try_for_each(std::fs::File::sync_data);
-            synced.map_err(|error| Error::io("cannot write the rows", &error))?;
+        let unused: Vec<Hash> = intake.stored.difference(&intake.used).copied().collect();
+        let chunks = std::mem::take(&mut intake.chunks);
+        (intake.version, intake.arrived_us, intake.stored) = (version, arrived_us, std::mem::take(&mut intake.used));
+        Ok(Box::new(move || {
             let rows: Vec<u64> = held.iter().map(|held| held.rows).collect();
             inner.writing(|session| {
                 for (table, held) in held.iter().enumerate().filter(|entry| !entry.1.lines.is_empty()) {
@@ -188,15 +183,9 @@ impl Depot for Dock {
                 put_chunks(session, &chunks)?;
                 let drop_chunk = "DELETE FROM docjoin_chunks WHERE hash = $1";
                 unused.iter().try_for_each(|hash| session.execute(drop_chunk, &[bytes(hash)]))?;
-                let job = [
-                    version.into(),
-                    arrived_us.into(),
-                    bytes(manifest.as_flattened()),
-                    (crate::state::VERSION as i64).into(),
-                ];
                 session.execute(
                     "UPDATE docjoin_job SET version = $1, arrived_us = $2, manifest = $3, state_format = $4",
-                    &job,
+                    &[version.into(), arrived_us.into(), bytes(&manifest), (FORMAT as i64).into()],
                 )
             })?;
             inner.updater.arrive(version, arrived_us, &rows);

@@ -2,10 +2,10 @@
 
 use super::catalog::{Content, PARTITION_START, Table, Type};
 use super::now_us;
-use super::store::{Session, quoted};
+use super::store::{Cell, Session, quoted};
 use super::update::{self, Update};
+use crate::checkpoint::{self, Manifest};
 use crate::error::{Result, bail};
-use crate::state::VERSION as STATE_VERSION;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 /// Raise it with any change to the `docjoin_` tables, or to what a batch holds.
@@ -16,9 +16,7 @@ pub struct Kept {
     /// Zero before the first.
     pub version: i64,
     pub arrived_us: i64,
-    pub state_format: u64,
-    /// Its chunks' hashes, in order.
-    pub manifest: Vec<u8>,
+    pub manifest: Option<Manifest>,
 }
 
 fn create_own_tables(session: &mut Session, identity: &str) -> Result<()> {
@@ -48,8 +46,17 @@ fn create_own_tables(session: &mut Session, identity: &str) -> Result<()> {
     ] {
         session.execute(&statement, &[])?;
     }
-    let job = [FORMAT.into(), (STATE_VERSION as i64).into(), identity.into(), now_us().into()];
+    let job = [FORMAT.into(), (checkpoint::FORMAT as i64).into(), identity.into(), now_us().into()];
     session.execute("INSERT INTO docjoin_job VALUES ($1, $2, $3, 0, $4, NULL)", &job)
+}
+
+pub fn read_chunk(session: &mut Session, hash: &[u8]) -> Result<Vec<u8>> {
+    let found = session.run("SELECT content FROM docjoin_chunks WHERE hash = $1", &[Cell::Bytes(hash.into())])?;
+    let content = found.iter().flatten().next().map_or(&[][..], Cell::bytes);
+    if xxh3_128(content).to_le_bytes() != hash {
+        bail!("the checkpoint in docjoin_chunks is damaged");
+    }
+    Ok(content.into())
 }
 
 fn read_job(session: &mut Session, identity: &str) -> Result<Kept> {
@@ -62,18 +69,22 @@ fn read_job(session: &mut Session, identity: &str) -> Result<Kept> {
     let job =
         session.run("SELECT state_format, identity, version, arrived_us, manifest FROM docjoin_job", &[])?.concat();
     let state_format = job[0].integer().unwrap_or(0) as u64;
-    if !(1..=STATE_VERSION).contains(&state_format) {
-        bail!(
-            "its checkpoint has state format {state_format}, which is newer than this docjoin's ({STATE_VERSION}); upgrade docjoin"
-        );
-    }
+    let [version, arrived_us] = [2, 3].map(|at| job[at].integer().unwrap_or(0));
+    checkpoint::check_format(state_format, &"its checkpoint")?;
+    let manifest = match state_format {
+        _ if version == 0 => None,
+        checkpoint::FORMAT => {
+            let hash = &job[4].bytes()[..job[4].bytes().len().min(16)];
+            Some(Manifest::decode(&read_chunk(session, hash)?, &"its checkpoint")?)
+        }
+        _ => Some(checkpoint::v1::manifest_in_warehouse(job[4].bytes(), job[1].text())),
+    };
     if job[1].text() != identity {
         bail!(
             "it is another job's: the inputs, options, streams or base tables differ. Only views, priorities, periods and retain may change; give this job another warehouse"
         );
     }
-    let [version, arrived_us] = [2, 3].map(|at| job[at].integer().unwrap_or(0));
-    Ok(Kept { version, arrived_us, state_format, manifest: job[4].bytes().into() })
+    Ok(Kept { version, arrived_us, manifest })
 }
 
 /// The name of an index that docjoin puts on each table that it creates, to tell those from a user's own.

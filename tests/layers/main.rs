@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["warehouse"],
     &["schedule"],
     &["runtime"],
-    &["diagnosis"],
+    &["checkpoint", "diagnosis"],
     &["source"],
     &["observe"],
     &["cluster"],

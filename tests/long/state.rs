@@ -147,7 +147,8 @@ fn a_checkpoint_writes_only_what_is_new_and_old_files_go() {
         follow_until(&folder, &(0..=last).collect::<Vec<_>>());
         assert!(size(folder.checkpoints().last().unwrap()) < whole_bytes / 8);
     }
-    assert!(folder.checkpoints().len() <= 4);
+    // Of the eight since, only those stay that are the last two or hold a shard's latest chunk.
+    assert!(folder.checkpoints().len() <= 6 && folder.checkpoints().iter().map(size).sum::<u64>() < 2 * whole_bytes);
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use super::tally::Tally;
 use super::workload::Workload;
+use crate::checkpoint::{Manifest, Store};
 use crate::document::time;
 use crate::error::{Error, Result};
-use crate::runtime::Depot;
 use crate::schedule::Settings;
 use crate::warehouse::catalog::{Base, Content, ROWTIME, Table, Type, View};
 use crate::warehouse::store::{Address, Cell, Session};
@@ -48,7 +48,7 @@ fn deliver(workload: &Workload, dock: &Dock, started: Instant) -> Result<()> {
             (0..rows).try_for_each(|row| output.write_all(line(row).as_bytes())).map_err(|error| error.to_string())?;
         }
         sleep_until(started, tick * workload.tick_us);
-        dock.save(&mut |_| Ok(()))?(&[])?;
+        dock.clone().seal(&Manifest::default())?()?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 
 use super::Address;
 use super::blocks::BlockBuilder;
+use crate::connect::position::decode_mark;
 use crate::connect::{Acknowledgement, Block, BlockSender, ReadSettings, SourcePosition};
 use crate::error::{Error, Result, bail};
 use serde::de::DeserializeOwned;
@@ -31,7 +32,7 @@ type Confirmation = (Vec<u8>, Option<Sender<()>>);
 /// What the checkpoint holds for this input, if there is one.
 pub fn resumed<Mark: DeserializeOwned>(address: &Address, how: &ReadSettings) -> Result<Option<Mark>> {
     let SourcePosition::Server(mark) = &how.from else { return Ok(None) };
-    let Ok(mark) = postcard::from_bytes(mark) else { bail!("{}: its place in --state is unreadable", address.name) };
+    let Some(mark) = decode_mark(mark) else { bail!("{}: its place in --state is unreadable", address.name) };
     Ok(Some(mark))
 }
 

@@ -32,8 +32,11 @@ use std::sync::Arc;
 pub struct Frame {
     header: Option<Arc<Header>>,
     skipping_line: bool,
+    #[serde(default)]
     layout: Arc<Layout>,
+    #[serde(default)]
     has_noted_comments: bool,
+    #[serde(default)]
     decimals: Decimals,
 }
 

@@ -22,6 +22,7 @@ pub struct Frame {
     /// The arrays and envelopes that are open.
     levels: Vec<envelope::Level>,
     /// For each open object, what is known of its fields that are still to come.
+    #[serde(default)]
     later: Vec<Later>,
 }
 

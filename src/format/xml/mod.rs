@@ -41,6 +41,7 @@ pub struct Frame {
     record_name: String,
     charset: charset::Charset,
     /// For each open element, what is known of its children that are still to come.
+    #[serde(default)]
     later: Vec<Later>,
     /// What the DOCTYPE declares of attributes, if that can change any value.
     attlists: Option<Arc<attlist::Attlists>>,

@@ -204,8 +204,8 @@ impl Table for DiskTable {
         }
     }
 
-    fn keep(&mut self, tape: &mut crate::state::Tape) -> Result<()> {
-        tape.value(&mut self.matched)
+    fn matched_bits(&mut self) -> Option<&mut Vec<u64>> {
+        self.matched.as_mut()
     }
 
     fn unmatched(&self, offer: Offer) -> Result<()> {

@@ -6,7 +6,8 @@ use crate::document::record::{self, Record};
 use crate::document::time::{FOREVER_US, Span};
 use crate::document::{Kind, Value, pack, word};
 use crate::error::Result;
-use crate::state::{Disk, Index, Layout, Query, Scratch, Spill, Store, Structure, Tape, format_1};
+use crate::state::snapshot::{Reader, Writer, unchanged};
+use crate::state::{Disk, Index, Layout, Query, Scratch, Spill, Store, Structure};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Tolerances {
@@ -98,16 +99,14 @@ impl Dedup {
         }
     }
 
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        self.store.keep(tape)?;
-        if tape.version() == 1 {
-            format_1::rehash(&mut self.store, self.tolerances.keys);
-        }
-        if tape.is_reading() {
-            self.is_resumed = true;
-            self.store.each(|_, record| self.has_shapes |= record.has_shapes());
-            self.index.rebuild(&self.store);
-        }
+    pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
+        self.store.snapshot(out)
+    }
+
+    pub fn restore(&mut self, input: &mut Reader) -> Result<()> {
+        (self.store, self.is_resumed) = (Store::restore(input, 0, &mut unchanged)?.0, true);
+        self.store.each(|_, record| self.has_shapes |= record.has_shapes());
+        self.index.rebuild(&self.store);
         Ok(())
     }
 

@@ -9,6 +9,7 @@ const BATCH_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Held {
+    #[serde(with = "serde_bytes")]
     pub record: Vec<u8>,
     /// Once the watermark is past this, nothing can stand in for it.
     pub until_us: i64,

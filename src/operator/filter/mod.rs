@@ -7,7 +7,7 @@ mod schema;
 
 pub use clock::{BatchTimes, Candidate, Clock, ENDED_US, Times};
 pub use dedup::{Dedup, Tolerances};
-pub use held::HeldRecords;
+pub use held::{Held, HeldRecords};
 pub use schema::Schema;
 
 #[derive(Debug, Clone, Default)]

@@ -9,6 +9,7 @@ mod offered;
 mod operator;
 mod probe;
 mod side;
+mod snapshot;
 mod superseded;
 #[cfg(test)]
 mod tests;

@@ -26,7 +26,7 @@ pub struct Join {
     /// Present under `latest_by`.
     pub(super) versions: Option<Versions>,
     /// Whether too many left records wait for their nearest in time for each to be watched closely.
-    is_crowded: bool,
+    pub(super) is_crowded: bool,
     pub matches: u64,
 }
 

@@ -19,12 +19,12 @@ pub(super) struct Side {
     /// Left records that choose do the probing, and are never probed.
     is_indexed: bool,
     /// To the nearest in time, a record is first due at its own time.
-    due_at_start: bool,
+    pub due_at_start: bool,
     is_timed: bool,
     /// How often probes have met a retired record since the index was built.
     retired_candidates: usize,
     /// By the partners' watermark that settles them.
-    due: Agenda,
+    pub due: Agenda,
     starts: Agenda,
     /// Under `latest_by`, each record's offset by its sequence.
     by_sequence: Option<Sorted<1, u64>>,

@@ -7,8 +7,7 @@ use super::conditions::Conditions;
 use crate::document::equality::Case;
 use crate::document::record::{self, Record, UNMATCHABLE};
 use crate::document::time::Span;
-use crate::error::Result;
-use crate::state::{Disk, Keyed, Sorted, Tape, keep};
+use crate::state::{Disk, Keyed, Sorted};
 use foldhash::HashMap;
 
 /// Records go on in batches of about this size, so that a backlog on disk is never in memory at once.
@@ -33,11 +32,11 @@ pub(super) struct Released {
 pub(super) struct Versions {
     slots: [Option<usize>; 2],
     case: Case,
-    watermarks_us: [i64; 2],
+    pub watermarks_us: [i64; 2],
     /// By (start, side, sequence).
-    held: Sorted<3, Vec<u8>>,
+    pub held: Sorted<3, Vec<u8>>,
     /// For each side and key, the sequence of the record in force.
-    current: [Keyed<Option<u64>>; 2],
+    pub current: [Keyed<Option<u64>>; 2],
 }
 
 impl Versions {
@@ -55,12 +54,6 @@ impl Versions {
     pub fn spill(&mut self, disk: &Disk) {
         self.held.spill(disk);
         self.current.iter_mut().for_each(|current| current.spill(disk));
-    }
-
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        keep!(tape, self.watermarks_us);
-        self.held.keep(tape)?;
-        self.current.iter_mut().try_for_each(|current| current.keep(tape).map(drop))
     }
 
     /// Whether every successor is known and gone on, so that nothing more has to wait.

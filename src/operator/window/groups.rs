@@ -8,7 +8,7 @@ use crate::document::{Datum, Members, Value};
 use crate::error::Result;
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
-use crate::state::{Disk, Keyed, Tape, keep};
+use crate::state::{Disk, Keyed};
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -76,9 +76,9 @@ impl Grouping {
 }
 
 #[derive(Debug, Default)]
-struct Bucket {
-    groups: Keyed<Vec<Accumulator>>,
-    held_bytes: usize,
+pub(super) struct Bucket {
+    pub groups: Keyed<Vec<Accumulator>>,
+    pub held_bytes: usize,
 }
 
 #[derive(Debug)]
@@ -87,12 +87,12 @@ pub struct Groups<'p> {
     /// A pane is the longest stretch that no window's edge cuts. A row goes into one, and windows merge them.
     pane_us: i64,
     /// Panes by their start; or, where changes are written, whole windows.
-    buckets: BTreeMap<i64, Bucket>,
+    pub(super) buckets: BTreeMap<i64, Bucket>,
     /// Every window that starts earlier has been written.
-    next_start_us: i64,
+    pub(super) next_start_us: i64,
     /// The number of the last row; zero before the first.
-    rows: u64,
-    held_bytes: usize,
+    pub(super) rows: u64,
+    pub(super) held_bytes: usize,
     results: Results,
 }
 
@@ -125,20 +125,6 @@ impl<'p> Groups<'p> {
             bucket.held_bytes = 0;
         }
         self.held_bytes = 0;
-    }
-
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        keep!(tape, self.next_start_us, self.rows);
-        for start_us in tape.pass(self.buckets.keys().copied().collect::<Vec<i64>>())? {
-            let bucket = self.buckets.entry(start_us).or_default();
-            let read_bytes = bucket.groups.keep(tape)?;
-            if tape.is_reading() {
-                bucket.held_bytes = read_bytes + bucket.groups.memory_bytes();
-                self.held_bytes += bucket.held_bytes;
-                tape.disk().filter(|disk| disk.is_tight(self.held_bytes)).inspect(|disk| self.spill(disk));
-            }
-        }
-        Ok(())
     }
 
     #[inline]

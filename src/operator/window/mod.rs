@@ -9,6 +9,7 @@ mod ordered;
 mod rank;
 mod sessions;
 mod slide;
+mod snapshot;
 mod sum;
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::expr::{Frame, SortKey};
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
-use crate::state::{Disk, Sorted, Tape};
+use crate::state::{Disk, Sorted};
 
 /// A function with its `OVER`. `LAG`'s frame is the rows back to the one that it gives.
 #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -48,9 +48,9 @@ pub struct Ordering<K = usize> {
 pub struct Ordered<'p> {
     ordering: &'p Ordering,
     /// The records of each time, end to end.
-    waiting: Sorted<1, Vec<u8>>,
+    pub(super) waiting: Sorted<1, Vec<u8>>,
     /// One for each analytic; a rank's stays empty.
-    slides: Vec<Slide>,
+    pub(super) slides: Vec<Slide>,
     results: Results,
 }
 
@@ -67,11 +67,6 @@ impl<'p> Ordered<'p> {
     pub fn spill(&mut self, disk: &Disk) {
         self.waiting.spill(disk);
         self.slides.iter_mut().for_each(|slide| slide.spill(disk));
-    }
-
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        self.waiting.keep(tape)?;
-        self.slides.iter_mut().try_for_each(|slide| slide.keep(tape))
     }
 
     pub fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {

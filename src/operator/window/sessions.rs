@@ -6,17 +6,18 @@ use crate::document::Members;
 use crate::document::record::Record;
 use crate::error::Result;
 use crate::operator::rows::Rows;
-use crate::state::{Disk, Keyed, Sorted, Spillable, Tape, keep};
+use crate::state::{Disk, Keyed, Sorted, Spillable};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Session {
+pub(super) struct Session {
     start_us: i64,
     end_us: i64,
     first_row: u64,
     rows: u64,
     /// The time of its entry in the agenda, which was once its end.
     due_us: i64,
+    #[serde(with = "serde_bytes")]
     keys: Box<[u8]>,
     group: Vec<Accumulator>,
     held_bytes: usize,
@@ -33,12 +34,12 @@ pub struct Sessions<'p> {
     grouping: &'p Grouping,
     gap_us: i64,
     /// A number for each key that has an open session.
-    owners: Keyed<i64>,
+    pub(super) owners: Keyed<i64>,
     /// By owner, and by a time within the session.
-    open: Sorted<2, Session>,
+    pub(super) open: Sorted<2, Session>,
     /// Times and owners. An entry that no session is due at is dropped when it comes up.
-    agenda: Sorted<2>,
-    rows: u64,
+    pub(super) agenda: Sorted<2>,
+    pub(super) rows: u64,
     results: Results,
 }
 
@@ -56,13 +57,6 @@ impl<'p> Sessions<'p> {
         self.owners.spill(disk);
         self.open.spill(disk);
         self.agenda.spill(disk);
-    }
-
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        keep!(tape, self.rows);
-        self.owners.keep(tape)?;
-        self.open.keep(tape)?;
-        self.agenda.keep(tape)
     }
 
     /// The keys of the owner's sessions on either side of `time_us` that come within `reach_us` of it.

@@ -5,9 +5,8 @@ use super::{Aggregate, Analytic, pick, values};
 use crate::document::equality::Case;
 use crate::document::record::Record;
 use crate::document::{Datum, Value};
-use crate::error::Result;
 use crate::expr::{Frame, Function};
-use crate::state::{Disk, Keyed, Tape, keep};
+use crate::state::{Disk, Keyed};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -26,7 +25,7 @@ impl Framed {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Partition {
+pub(super) struct Partition {
     /// Empty where no row ever leaves.
     frame: VecDeque<Framed>,
     accumulator: Accumulator,
@@ -34,9 +33,9 @@ struct Partition {
 
 #[derive(Debug, Default)]
 pub(super) struct Slide {
-    partitions: Keyed<Partition>,
-    rows: u64,
-    held_bytes: usize,
+    pub partitions: Keyed<Partition>,
+    pub rows: u64,
+    pub held_bytes: usize,
 }
 
 impl Slide {
@@ -47,12 +46,6 @@ impl Slide {
     pub fn spill(&mut self, disk: &Disk) {
         self.partitions.spill(disk);
         self.held_bytes = 0;
-    }
-
-    pub fn keep(&mut self, tape: &mut Tape) -> Result<()> {
-        keep!(tape, self.rows);
-        self.held_bytes += self.partitions.keep(tape)?;
-        Ok(())
     }
 
     /// Adds a row, and returns the number of its partition.

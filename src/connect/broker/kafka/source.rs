@@ -12,6 +12,7 @@ use super::partitions::Partitions;
 use super::{Address, settings};
 use crate::connect::block::Origin;
 use crate::connect::position::Offsets;
+use crate::connect::position::{decode_mark, encode_mark};
 use crate::connect::{BlockSender, ReadSettings, Share};
 use crate::document::{Datum, Kind};
 use crate::error::{Error, Result, bail};
@@ -122,7 +123,7 @@ impl TopicReader {
         if self.joining.is_none() && self.partition_count > 0 {
             self.awaited = self.partitions.awaited();
         }
-        builder.seal(postcard::to_stdvec(&self.partitions.next).unwrap_or_default(), Some(self.awaited.clone()));
+        builder.seal(encode_mark(&self.partitions.next), Some(self.awaited.clone()));
     }
 
     fn subscribe(&mut self) -> Result<()> {
@@ -407,7 +408,7 @@ impl Subscription for TopicReader {
     }
 
     fn confirm(&mut self, mark: &[u8], is_last: bool) {
-        self.safe = postcard::from_bytes(mark).unwrap_or_default();
+        self.safe = decode_mark(mark).unwrap_or_default();
         if is_last {
             self.commit_last();
         } else if self.joining.is_none() && self.probe.is_none() {

@@ -7,6 +7,7 @@ use super::super::subscription::{Subscription, resumed};
 use super::super::{fresh_name, numbered_name};
 use super::{Address, link::Link};
 use crate::connect::block::Origin;
+use crate::connect::position::{decode_mark, encode_mark};
 use crate::connect::{BlockSender, ReadSettings};
 use crate::error::{Result, bail};
 use rumqttc::{Packet, PubAck, Publish, QoS, Subscribe, SubscribeReasonCode};
@@ -59,7 +60,7 @@ impl TopicReader {
     }
 
     fn seal(&mut self, builder: &mut BlockBuilder) {
-        builder.seal(postcard::to_stdvec(&self.mark).unwrap_or_default(), None);
+        builder.seal(encode_mark(&self.mark), None);
     }
 
     fn connect(&mut self) -> Result<()> {
@@ -151,7 +152,7 @@ impl Subscription for TopicReader {
 
     fn confirm(&mut self, mark: &[u8], _: bool) {
         self.naming = Naming::Settled;
-        postcard::from_bytes(mark).into_iter().for_each(|mark: Mark| self.acknowledge(mark.messages));
+        decode_mark(mark).into_iter().for_each(|mark: Mark| self.acknowledge(mark.messages));
     }
 
     fn is_urgent(&self) -> bool {

@@ -1,0 +1,82 @@
+//! A join's shard in a checkpoint. Its records are its state: indexes and deadlines are worked out from them again.
+
+use super::conditions::{Conditions, LEFT, RIGHT};
+use super::operator::Join;
+use super::side::Side;
+use super::versions::Versions;
+use crate::error::Result;
+use crate::state::snapshot::{Convert, Reader, Writer, converted};
+use crate::state::{Keyed, Sorted, Store};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+struct JoinHead {
+    is_crowded: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SideHead {
+    watermark_us: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct VersionsHead {
+    watermarks_us: [i64; 2],
+}
+
+impl Join {
+    pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
+        out.value(&JoinHead { is_crowded: self.is_crowded })?;
+        self.sides.iter().try_for_each(|side| side.snapshot(out))?;
+        self.versions.iter().try_for_each(|versions| versions.snapshot(out))
+    }
+
+    pub fn restore(&mut self, input: &mut Reader, convert: &mut Convert) -> Result<()> {
+        JoinHead { is_crowded: self.is_crowded } = input.value()?;
+        for side in [LEFT, RIGHT] {
+            self.sides[side].restore(side, &self.conditions, input, convert)?;
+        }
+        self.versions.iter_mut().try_for_each(|versions| versions.restore(input, convert))
+    }
+}
+
+impl Side {
+    fn snapshot(&self, out: &mut Writer) -> Result<()> {
+        out.value(&SideHead { watermark_us: self.watermark_us })?;
+        self.store.snapshot(out)?;
+        // When a record next looks for its nearest in time cannot be worked out, and the order of rows rests on it.
+        if self.due_at_start { self.due.snapshot(out) } else { out.end() }
+    }
+
+    fn restore(
+        &mut self,
+        side: usize,
+        conditions: &Conditions,
+        input: &mut Reader,
+        convert: &mut Convert,
+    ) -> Result<()> {
+        SideHead { watermark_us: self.watermark_us } = input.value()?;
+        let (store, has_same_offsets) = Store::restore(input, side, convert)?;
+        self.adopt(store, conditions);
+        let due = Sorted::restore(input, |_, ()| Ok(has_same_offsets.then_some(())))?;
+        if due.len() > 0 {
+            self.due = due;
+        }
+        Ok(())
+    }
+}
+
+impl Versions {
+    fn snapshot(&self, out: &mut Writer) -> Result<()> {
+        out.value(&VersionsHead { watermarks_us: self.watermarks_us })?;
+        self.held.snapshot(out)?;
+        self.current.iter().try_for_each(|current| current.snapshot(out))
+    }
+
+    fn restore(&mut self, input: &mut Reader, convert: &mut Convert) -> Result<()> {
+        VersionsHead { watermarks_us: self.watermarks_us } = input.value()?;
+        self.held = Sorted::restore(input, |[_, side, _], record: Vec<u8>| converted(side as usize, &record, convert))?;
+        self.current = [Keyed::restore(input)?.0, Keyed::restore(input)?.0];
+        Ok(())
+    }
+}
