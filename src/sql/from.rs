@@ -42,7 +42,7 @@ impl Planner<'_> {
                 Declared::Stream(relation) => (relation, None, name.text.as_str(), alias),
                 // Each join looks its table up by its own key, so each has an input of its own.
                 Declared::Table(input, columns) => {
-                    (self.add_input(*input, columns), Some(self.job.inputs.len() - 1), name.text.as_str(), alias)
+                    (self.add_input(*input, columns), Some(self.spec.inputs.len() - 1), name.text.as_str(), alias)
                 }
             },
         };
@@ -53,7 +53,7 @@ impl Planner<'_> {
     /// Readies a table for its join.
     fn make_table(&mut self, joining: &mut Joining, join: &JoinOptions, at: usize) -> Parsed<bool> {
         let Some(number) = joining.table.take() else { return Ok(false) };
-        let input = &mut self.job.inputs[number];
+        let input = &mut self.spec.inputs[number];
         input.make_table(join.uses_time()).map_err(|error| super::in_script(at, &error))?;
         joining.flow.edge = Edge::of_input(number, &input.options);
         Ok(true)
@@ -63,7 +63,7 @@ impl Planner<'_> {
     fn scan(&mut self, joining: &mut Joining, at: usize) -> Parsed<()> {
         if let Some(number) = joining.table {
             self.make_table(joining, &JoinOptions::default(), at)?;
-            (self.job.inputs[number].is_table, self.job.inputs[number].options.refresh_us) = (false, None);
+            (self.spec.inputs[number].is_table, self.spec.inputs[number].options.refresh_us) = (false, None);
         }
         Ok(())
     }

@@ -2,17 +2,16 @@
 
 mod from;
 mod group;
-mod locality;
 mod names;
 mod order;
 mod parser;
-mod reads;
 mod relation;
 mod select;
 mod settings;
 mod stored;
 mod syntax;
 mod types;
+mod view;
 mod wording;
 
 use crate::connect::{can_be_cut, url};
@@ -67,7 +66,15 @@ impl Script {
     pub fn compile(&self, job: Spec, output: OutputOptions) -> Result<Compiled> {
         let job = Spec { wording: wording(job.wording), ..job };
         let (output, declarations) = (Some(output), Vec::new());
-        let planner = Planner { script: self, job, output, declarations, tables: Vec::new(), views: Vec::new() };
+        let planner = Planner {
+            script: self,
+            spec: job,
+            output,
+            declarations,
+            tables: Vec::new(),
+            views: Vec::new(),
+            notes: Vec::new(),
+        };
         planner.plan().map_err(|error| self.point_at(&error))
     }
 
@@ -128,12 +135,13 @@ struct Declaration {
 
 struct Planner<'s> {
     script: &'s Script,
-    job: Spec,
+    spec: Spec,
     /// Until the bare `SELECT` takes it.
     output: Option<OutputOptions>,
     declarations: Vec<Declaration>,
     tables: Vec<Table>,
-    views: Vec<stored::Unplaced>,
+    views: Vec<view::DeclaredView>,
+    notes: Vec<String>,
 }
 
 impl Planner<'_> {
@@ -141,36 +149,36 @@ impl Planner<'_> {
         let statements = parser::script(&self.script.text)?;
         (0..statements.len()).try_for_each(|nth| self.statement(&statements[nth], &statements[..nth]))?;
         self.place_views()?;
-        if self.job.outputs().next().is_none() {
+        if self.spec.outputs().next().is_none() {
             let end = self.script.text.trim_end().len();
             return refuse(end, "the script writes nothing; end it with a SELECT, or give a stream WITH (sink = '…')");
         }
-        plan::simplify(&mut self.job);
-        for input in &self.job.inputs {
+        plan::simplify(&mut self.spec);
+        for input in &self.spec.inputs {
             let declaration = self.declarations.iter().find(|declaration| declaration.name.text == input.role);
             input
-                .check(std::slice::from_ref(input), self.job.joins().next().is_some())
+                .check(std::slice::from_ref(input), self.spec.joins().next().is_some())
                 .and_then(|()| input.input.expand(input.options.follow))
                 .map_err(|error| in_script(declaration.map_or(0, |found| found.name.at), &error))?;
         }
         // An input's counts stand under its name, beside the job's own.
         let mut taken = vec!["rows".to_string(), "peak_state_bytes".into()];
-        for input in &mut self.job.inputs {
+        for input in &mut self.spec.inputs {
             let mut names =
                 (1..).map(|nth| if nth == 1 { input.role.clone() } else { format!("{}_{nth}", input.role) });
             input.role = names.find(|name| !taken.contains(name)).unwrap_or_default();
             taken.push(input.role.clone());
         }
-        if let Some(identity) = &mut self.job.release_identity {
-            *identity += &release_identity(&self.script.text, &statements, &self.job.inputs)?;
+        if let Some(identity) = &mut self.spec.release_identity {
+            *identity += &release_identity(&self.script.text, &statements, &self.spec.inputs)?;
         }
         let unused = self.declarations.iter().filter(|declaration| !declaration.is_used);
         let notes = unused
             .map(|Declaration { name, .. }| format!("{}: nothing uses {}", self.script.place(name.at), name.text));
         Ok(Compiled {
-            notes: notes.collect(),
+            notes: notes.chain(self.notes).collect(),
             has_bare_select: self.output.is_none(),
-            job: self.job,
+            job: self.spec,
             tables: self.tables,
         })
     }
@@ -197,7 +205,7 @@ impl Planner<'_> {
             Statement::Source { name, is_table, columns: listed, settings } => {
                 let (mut input, mut columns) =
                     (settings::source(name, settings, &self.script.folder)?, vec![Column::document()]);
-                input.options.timezone = input.options.timezone.or(self.job.zone.clone());
+                input.options.timezone = input.options.timezone.or(self.spec.zone.clone());
                 for (Name { text, at }, cast) in listed {
                     if columns.iter().any(|column| column.name.as_ref() == Some(text)) {
                         return refuse(*at, format!("{text} is listed twice"));
@@ -238,7 +246,7 @@ impl Planner<'_> {
     }
 
     fn add_input(&mut self, input: InputSpec, columns: Vec<Column>) -> Relation {
-        let mut flow = Flow::new(Edge::of_input(self.job.inputs.len(), &input.options));
+        let mut flow = Flow::new(Edge::of_input(self.spec.inputs.len(), &input.options));
         // A span's row may count from later than it says.
         let is_instant = input.options.from.is_none() && !flow.edge.has_spans;
         if let Some(time) = input.options.time.clone().filter(|_| is_instant) {
@@ -246,29 +254,29 @@ impl Planner<'_> {
                 columns.iter().map(|column| &column.value).filter(|value| value.parts() == std::slice::from_ref(&time));
             flow.clocks = casts.cloned().chain([time.clone()]).collect();
         }
-        self.job.inputs.push(input);
+        self.spec.inputs.push(input);
         Relation { flow, columns }
     }
 
     fn add_step(&mut self, operation: Operation, edges: Vec<Edge>, at: usize) -> Parsed<Feed> {
-        if self.job.steps.len() == MAX_STEPS {
+        if self.spec.steps.len() == MAX_STEPS {
             return refuse(
                 at,
                 format!("the script is past the limit of {MAX_STEPS} joins, groupings, sorts and outputs"),
             );
         }
-        self.job.steps.push(Step { operation, edges, output: None });
-        Ok(Feed::Step(self.job.steps.len() - 1))
+        self.spec.steps.push(Step { operation, edges, output: None });
+        Ok(Feed::Step(self.spec.steps.len() - 1))
     }
 
     fn write(&mut self, relation: &Relation, output: OutputOptions, at: usize) -> Parsed<()> {
-        if output.target.is_none() && self.job.outputs().any(|earlier| earlier.target.is_none()) {
+        if output.target.is_none() && self.spec.outputs().any(|earlier| earlier.target.is_none()) {
             return refuse(at, "two streams would go to standard output; give one a file");
         }
         let file =
             |output: &OutputOptions| std::path::absolute(output.target.as_ref().filter(|path| can_be_cut(path))?).ok();
         if let Some(file) =
-            file(&output).filter(|own| self.job.outputs().any(|other| file(other).as_ref() == Some(own)))
+            file(&output).filter(|own| self.spec.outputs().any(|other| file(other).as_ref() == Some(own)))
         {
             return refuse(
                 at,
@@ -278,7 +286,7 @@ impl Planner<'_> {
         let key = output.key.as_ref().map(|key| Names::of(relation, None, false).plain(key, at, "a key"));
         let key = key.transpose().or_else(|error| refuse(at, format!("the output key: {}", error.message)))?;
         self.add_step(Operation::Pass, vec![relation.flow.edge.clone()], at)?;
-        if let Some(step) = self.job.steps.last_mut() {
+        if let Some(step) = self.spec.steps.last_mut() {
             step.output = Some(OutputOptions { key, select: relation.select(), ..output });
         }
         Ok(())

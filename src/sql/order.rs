@@ -100,7 +100,7 @@ fn after(expr: &mut Expr, calls: &[Call]) {
 impl Planner<'_> {
     fn add_order(&mut self, flow: &Flow, analytics: Vec<Analytic<Expr>>, release: Release, at: usize) -> Parsed<Flow> {
         let least = if flow.edge.is_timed || flow.position.is_some() { Release::ByWatermark } else { Release::AtOnce };
-        let (position, case) = (flow.position.clone().unwrap_or_default(), self.job.case);
+        let (position, case) = (flow.position.clone().unwrap_or_default(), self.spec.case);
         let ordering = Ordering { position, analytics, release: release.max(least), case };
         let feed = self.add_step(Operation::Order(ordering), vec![flow.edge.clone()], at)?;
         let latest_by = flow.edge.latest_by.clone().map(|key| key.qualified(SIDES[LEFT]));

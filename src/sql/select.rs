@@ -165,7 +165,7 @@ impl Planner<'_> {
         outputs: &mut Outputs,
     ) -> Parsed<Flow> {
         let keys = select.group_by.iter().map(|(expr, at)| Ok((key(select, (expr, *at), true)?, *at)));
-        let mut grouper = Grouper::new(select, &keys.collect::<Parsed<Vec<Clause>>>()?, names, self.job.case)?;
+        let mut grouper = Grouper::new(select, &keys.collect::<Parsed<Vec<Clause>>>()?, names, self.spec.case)?;
         *outputs = resolve_outputs(select, order, None, &mut |expr, at| grouper.lift(expr, at))?;
         let having = select
             .having

@@ -2,26 +2,19 @@
 
 use super::relation::Column;
 use super::syntax::{Name, Query, Setting, Statement, ViewText};
-use super::{Planner, locality, reads, refuse, settings, types};
+use super::view::DeclaredView;
+use super::{Planner, refuse, settings, types};
 use crate::document::units;
-use crate::error::suggestion;
-use crate::expr::{Class, Expr, Fact, Parsed, Parser, Token};
+use crate::expr::{Expr, Fact, Parsed};
 use crate::message::message;
 use crate::schedule::Node;
 use crate::spec::OutputOptions;
-use crate::warehouse::catalog::{Base, Content, OWN_PREFIX, PARTITION_START, ROWTIME, Table, Type, View, stored_name};
+use crate::warehouse::catalog::{Base, Content, OWN_PREFIX, PARTITION_START, ROWTIME, Table, Type, stored_name};
 
 const SECOND_US: i64 = 1_000_000;
 /// PostgreSQL would cut a longer name short.
 const MAX_NAME_BYTES: usize = 63;
 const MAX_TABLES: usize = 500;
-
-/// A view that has yet to find its sources, which may be declared after it.
-pub struct Unplaced {
-    name: Name,
-    priority: f64,
-    query: ViewText,
-}
 
 fn checked_name(name: &str, at: usize) -> Parsed<String> {
     if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0') {
@@ -46,14 +39,6 @@ fn partition_us(text: &str) -> Result<i64, String> {
         .and_then(|size_us| if is_whole(size_us) { Ok(size_us) } else { Err("it must be whole seconds".into()) })
 }
 
-fn tokens<'t>(text: &'t str, query: &ViewText) -> Parsed<Vec<Token<'t>>> {
-    // From the statement's start, where the lexer learns that this is another dialect.
-    let mut parser = Parser::new(&text[query.statement_at..query.span.end])?;
-    let all = std::iter::from_fn(|| Some(parser.advance()).filter(|token| token.class != Class::End));
-    let placed = all.map(|token| Token { at: token.at + query.statement_at, ..token });
-    Ok(placed.filter(|token| token.at >= query.span.start).collect())
-}
-
 impl Planner<'_> {
     fn table_name(&self, name: &Name) -> Parsed<String> {
         let stored = checked_name(&name.text, name.at)?;
@@ -68,11 +53,11 @@ impl Planner<'_> {
         if self.tables.len() + self.views.len() == MAX_TABLES {
             return refuse(name.at, format!("the script is past the limit of {MAX_TABLES} stored tables and views"));
         }
-        if self.job.state.as_ref().is_none_or(|state| state.warehouse.is_none()) {
+        if self.spec.state.as_ref().is_none_or(|state| state.warehouse.is_none()) {
             let remedy = crate::message::Setting::Warehouse.with("FILE");
             return refuse(
                 name.at,
-                self.job.wording.word(message!(
+                self.spec.wording.word(message!(
                     &name.text,
                     " is stored in a warehouse; add ",
                     remedy,
@@ -127,79 +112,18 @@ impl Planner<'_> {
             OutputOptions { target, stored: Some(self.tables.len()), ..Default::default() },
             name.at,
         )?;
-        self.job.release_identity.iter_mut().for_each(|identity| *identity += &format!("{}\0", base.partition_us));
+        self.spec.release_identity.iter_mut().for_each(|identity| *identity += &format!("{}\0", base.partition_us));
         self.tables.push(Table { name: stored, node, content: Content::Base(base) });
         Ok(())
     }
 
     pub fn view(&mut self, name: &Name, options: &[Setting], query: &ViewText) -> Parsed<()> {
         let name = Name { text: self.table_name(name)?, at: name.at };
-        let mut view = Unplaced { name, priority: 1.0, query: query.clone() };
+        let mut view = DeclaredView { name, priority: 1.0, query: query.clone() };
         settings::each(options, ["priority"], |option, value| {
             (option == "priority").then(|| priority(value).map(|parsed| view.priority = parsed))
         })?;
         self.views.push(view);
         Ok(())
     }
-
-    /// Puts each view after its sources.
-    pub fn place_views(&mut self) -> Parsed<()> {
-        let views = std::mem::take(&mut self.views);
-        let names = self.tables.iter().map(|table| &table.name).chain(views.iter().map(|view| &view.name.text));
-        let names: Vec<String> = names.cloned().collect();
-        let mut left = Vec::new();
-        for view in &views {
-            let tokens = tokens(&self.script.text, &view.query)?;
-            left.push((view, self.sources(view, &tokens, &names)?, tokens));
-        }
-        while !left.is_empty() {
-            let find = |name: &String| self.tables.iter().position(|table| table.name == *name);
-            let placed = left
-                .iter()
-                .enumerate()
-                .find_map(|(at, entry)| Some((at, entry.1.iter().map(find).collect::<Option<Vec<_>>>()?)));
-            let Some((at, sources)) = placed else { return refuse_cycle(&left) };
-            let (view, _, tokens) = left.remove(at);
-            let is_partitioned =
-                sources.iter().all(|&source| self.tables[source].is_partitioned()) && locality::holds(&tokens);
-            let content =
-                Content::View(View { query: self.script.text[view.query.span.clone()].into(), is_partitioned });
-            let node = Node { sources, priority: view.priority, period_us: 0 };
-            self.tables.push(Table { name: view.name.text.clone(), node, content });
-        }
-        Ok(())
-    }
-
-    fn sources(&self, view: &Unplaced, tokens: &[Token], names: &[String]) -> Parsed<Vec<String>> {
-        let (mut sources, own) = (Vec::new(), reads::own_names(tokens));
-        for read in reads::tables(tokens)? {
-            let is_read = |name: &str| name.eq_ignore_ascii_case(&read.text);
-            match names.iter().find(|name| is_read(name)) {
-                Some(name) => sources.extend((!sources.contains(name)).then(|| name.clone())),
-                None if own.iter().any(|name| is_read(name)) => {}
-                None => {
-                    let hint = match self.declarations.iter().any(|known| is_read(&known.name.text)) {
-                        true => "; store its rows first, with CREATE TABLE name AS SELECT …".into(),
-                        false => suggestion(&read.text, names.iter().map(String::as_str)),
-                    };
-                    return refuse(read.at, format!("there is no stored table or view {}{hint}", read.text));
-                }
-            }
-        }
-        if sources.is_empty() {
-            return refuse(view.name.at, format!("{} reads no stored table", view.name.text));
-        }
-        Ok(sources)
-    }
-}
-
-/// Each of `left` reads another of them.
-fn refuse_cycle(left: &[(&Unplaced, Vec<String>, Vec<Token>)]) -> Parsed<()> {
-    let (mut path, mut at) = (Vec::new(), 0);
-    while !path.contains(&at) {
-        path.push(at);
-        at = left.iter().position(|other| left[at].1.contains(&other.0.name.text)).unwrap_or(at);
-    }
-    let cycle = path.iter().skip_while(|&&step| step != at).chain([&at]).map(|&step| left[step].0.name.text.as_str());
-    refuse(left[at].0.name.at, format!("views form a cycle: {}", cycle.collect::<Vec<_>>().join(" reads ")))
 }
