@@ -106,7 +106,10 @@ fn the_readmes_rust_is_the_doctest_that_runs() {
     let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
     let library = fs::read_to_string(Path::new(ROOT).join("src/lib.rs")).unwrap();
     let doctest: Vec<&str> = library.lines().filter_map(|line| line.strip_prefix("//!")).map(str::trim).collect();
-    let example = readme.split("```rust\n").nth(1).and_then(|rest| rest.split("```").next()).expect("an example");
-    let lines: Vec<&str> = example.lines().map(str::trim).collect();
-    assert!(doctest.windows(lines.len()).any(|window| window == lines), "README.md and src/lib.rs differ");
+    let examples: Vec<&str> = readme.split("```rust\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    assert_eq!(examples.len(), 2);
+    for example in examples {
+        let lines: Vec<&str> = example.lines().map(str::trim).collect();
+        assert!(doctest.windows(lines.len()).any(|window| window == lines), "README.md and src/lib.rs differ");
+    }
 }

@@ -1,17 +1,17 @@
 //! `docjoin bench`
 
 use super::generate::{check_duplicates, ratio};
-use super::inputs::InputFlags;
-use super::{Outcome, console, filter, print, semi_stream, staleness};
+use super::{Outcome, console, print, semi_stream, staleness};
+use crate::api::{Input, JobBuilder};
 use crate::bench::report::Report;
 use crate::bench::selectivity::sweep::Sweep;
 use crate::bench::selectivity::tolerances::{Tolerances, Typed};
 use crate::bench::semi_stream::Trial;
-use crate::connect::Input;
 use crate::document::units;
 use crate::error::{Error, Result, bail};
+use crate::flags::{FLAGS, InputFlags, Optionally};
 use crate::options::INPUT_OPTIONS;
-use clap::{ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand, value_parser};
+use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand, value_parser};
 use std::path::PathBuf;
 
 const SELECTIVITY_EXAMPLES: &str = "\
@@ -105,7 +105,7 @@ impl FromArgMatches for ListedFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = INPUT_OPTIONS
             .iter()
-            .map(|option| super::wording::long_name(option.setting))
+            .map(|option| crate::flags::long_name(option.setting))
             .find(|name| matches.contains_id(name));
         let mut matches = matches.clone();
         let [radii, windows] = ["dedup-radius", "dedup-window"].map(|name| matches.remove_one::<String>(name));
@@ -133,10 +133,11 @@ impl Selectivity {
     }
 
     fn tolerances(self) -> Result<Report> {
-        let threads = self.threads.map(|threads| format!("--threads={threads}"));
-        let flags =
-            filter::Flags::try_parse_from(threads.into_iter().chain(self.ignore_case.then(|| "--ignore-case".into())));
-        let mut job = flags.map_err(|error| error.to_string())?.job(Input::paths(self.paths), None)?;
+        let job = JobBuilder::filter(Input::paths(self.paths))
+            .worded(FLAGS)
+            .with(self.threads.map(usize::from), JobBuilder::threads)
+            .when(self.ignore_case, JobBuilder::ignore_case);
+        let mut job = job.spec()?.dataflow;
         job.inputs[0].options = self.inputs.others.options("input")?;
         let radii_m = list("--dedup-radius", self.inputs.radii.as_deref(), units::distance_m)?;
         let windows_us = list("--dedup-window", self.inputs.windows.as_deref(), units::duration_us)?;

@@ -28,18 +28,43 @@ pub fn fail(error: &Error) {
     }
 }
 
+pub fn summarise(stats: &Stats, elapsed: Duration) {
+    if !stderr().is_terminal() {
+        return;
+    }
+    let mut summary = String::new();
+    for ((role, counts), times) in stats.roles.iter().zip(&stats.inputs).zip(&stats.times) {
+        let fates = counts.named().into_iter().filter(|&(fate, count)| count > 0 || matches!(fate, "read" | "passed"));
+        summary += &format!(
+            "{role:<6} {}\n",
+            fates.map(|(fate, count)| format!("{} {fate}", HumanCount(count))).collect::<Vec<_>>().join(", ")
+        );
+        if times.least_us <= times.greatest_us {
+            let [first, last] = [times.least_us, times.greatest_us].map(time::to_text);
+            summary += &format!(
+                "       {first} to {last}, at most {} out of order\n",
+                units::duration_text(times.disorder_us)
+            );
+        }
+    }
+    let (rows, seconds) = (HumanCount(stats.rows), elapsed.as_secs_f64());
+    tell(&format!(
+        "{summary}{rows} row(s) in {seconds:.2} s, with at most {} of state\n",
+        HumanBytes(stats.peak_state_bytes)
+    ));
+}
+
 pub struct Console {
     started: Instant,
     /// A bar would tangle with rows on the same screen.
     shows_progress: bool,
     bar: Option<ProgressBar>,
-    pub stats: Option<Stats>,
 }
 
 impl Console {
     pub fn new(rows_to_stdout: bool) -> Self {
         let shows_progress = stderr().is_terminal() && !(rows_to_stdout && stdout().is_terminal());
-        Self { started: Instant::now(), shows_progress, bar: None, stats: None }
+        Self { started: Instant::now(), shows_progress, bar: None }
     }
 
     fn say(&self, level: &str, message: &str) {
@@ -47,31 +72,6 @@ impl Console {
             Some(bar) => bar.suspend(|| say(level, message)),
             None => say(level, message),
         }
-    }
-
-    pub fn summarise(&self) {
-        let Some(stats) = self.stats.as_ref().filter(|_| stderr().is_terminal()) else { return };
-        let mut summary = String::new();
-        for ((role, counts), times) in stats.roles.iter().zip(&stats.inputs).zip(&stats.times) {
-            let fates =
-                counts.named().into_iter().filter(|&(fate, count)| count > 0 || matches!(fate, "read" | "passed"));
-            summary += &format!(
-                "{role:<6} {}\n",
-                fates.map(|(fate, count)| format!("{} {fate}", HumanCount(count))).collect::<Vec<_>>().join(", ")
-            );
-            if times.least_us <= times.greatest_us {
-                let [first, last] = [times.least_us, times.greatest_us].map(time::to_text);
-                summary += &format!(
-                    "       {first} to {last}, at most {} out of order\n",
-                    units::duration_text(times.disorder_us)
-                );
-            }
-        }
-        let (rows, seconds) = (HumanCount(stats.rows), self.started.elapsed().as_secs_f64());
-        tell(&format!(
-            "{summary}{rows} row(s) in {seconds:.2} s, with at most {} of state\n",
-            HumanBytes(stats.peak_state_bytes)
-        ));
     }
 }
 
@@ -103,8 +103,7 @@ impl Observer for Console {
         bar.tick();
     }
 
-    fn counted(&mut self, stats: &Stats) {
+    fn counted(&mut self, _: &Stats) {
         self.bar.take().inspect(|bar| bar.finish_and_clear());
-        self.stats = Some(stats.clone());
     }
 }

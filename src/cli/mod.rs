@@ -1,33 +1,23 @@
-//! The command line: flags in, a job out; then progress, a summary and an exit status.
+//! The command line: commands in; progress, a summary and an exit status out.
 
 mod bench;
-mod cluster;
 mod console;
-pub mod enrich;
 mod execute;
-pub mod filter;
 mod generate;
-mod inputs;
-pub mod join;
+mod identity;
+mod jobs;
 mod patterns;
-pub mod run;
 mod semi_stream;
-mod serve;
-mod shared;
 mod staleness;
-mod state;
-#[cfg(test)]
-mod tests;
 mod usage;
-mod warehouse;
-pub mod wording;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::flags::FLAGS;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use jobs::JobCommand;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use wording::FLAGS;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,14 +37,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Join two streams
-    Join(Box<join::Arguments>),
-    /// Join a stream with master data in a file or in MongoDB
-    Enrich(Box<enrich::Arguments>),
-    /// Drop invalid, late and duplicate documents; with no options, convert between formats
-    Filter(Box<filter::Arguments>),
-    /// Run a streaming SQL script: chains of joins, windows and aggregates
-    Run(Box<run::Arguments>),
+    #[command(flatten)]
+    Job(JobCommand),
     /// Show the tree patterns in the data, and how two inputs could be joined
     Patterns(Box<patterns::Arguments>),
     /// Write a seeded stream of made-up documents
@@ -79,12 +63,9 @@ fn print(text: &[u8]) -> Result<Outcome> {
     std::io::stdout().write_all(text).map(|()| Outcome::Clean).map_err(|error| Error::io("stdout", &error))
 }
 
-fn run(command: Command) -> Result<Outcome> {
+fn run(command: Command, identity: String) -> Result<Outcome> {
     match command {
-        Command::Join(arguments) => arguments.run(),
-        Command::Enrich(arguments) => arguments.run(),
-        Command::Filter(arguments) => arguments.run(),
-        Command::Run(arguments) => arguments.run(),
+        Command::Job(job) => job.run(identity),
         Command::Patterns(arguments) => arguments.run(),
         Command::Generate(arguments) => arguments.run(),
         Command::Bench(arguments) => arguments.run(),
@@ -100,28 +81,21 @@ fn run(command: Command) -> Result<Outcome> {
     }
 }
 
-fn parse() -> Result<Command, clap::Error> {
+/// The command, and the text by which state of format 1 knows it.
+fn parse() -> Result<(Command, String), clap::Error> {
     let matches = Cli::command().try_get_matches()?;
-    let mut command = Cli::from_arg_matches(&matches)?.command;
-    let program = match &mut command {
-        Command::Join(arguments) => &mut arguments.program,
-        Command::Enrich(arguments) => &mut arguments.program,
-        Command::Filter(arguments) => &mut arguments.program,
-        Command::Run(arguments) => &mut arguments.program,
-        _ => return Ok(command),
-    };
-    matches.subcommand().into_iter().for_each(|(name, matches)| program.state.identify(name, matches));
-    Ok(command)
+    let identity = matches.subcommand().map(|(name, matches)| identity::release_identity(name, matches));
+    Ok((Cli::from_arg_matches(&matches)?.command, identity.unwrap_or_default()))
 }
 
 /// The whole of the `docjoin` program.
 pub fn main() -> ExitCode {
-    let command = match parse() {
-        Ok(command) => command,
+    let (command, identity) = match parse() {
+        Ok(parsed) => parsed,
         Err(error) => return usage::refuse(error),
     };
-    let wording = if matches!(command, Command::Run(_)) { crate::sql::wording(FLAGS) } else { FLAGS };
-    match run(command) {
+    let wording = if matches!(command, Command::Job(JobCommand::Run(_))) { crate::sql::wording(FLAGS) } else { FLAGS };
+    match run(command, identity) {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,
         Ok(Outcome::Lossy) => ExitCode::from(1),
         Err(error) if *error.kind() == ErrorKind::OutputClosed => ExitCode::SUCCESS,

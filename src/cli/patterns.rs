@@ -1,12 +1,11 @@
 //! `docjoin patterns`
 
-use super::inputs::InputFlags;
-use super::wording::FLAGS;
 use super::{Outcome, console, execute};
 use crate::connect::Input;
 use crate::document::equality::Case;
 use crate::document::units;
 use crate::error::{Error, Result, bail};
+use crate::flags::{FLAGS, InputFlags};
 use crate::source::Cut;
 use crate::spec::Tuning;
 use crate::survey::{self, Invocation, Settings, Survey, lines, terminal};

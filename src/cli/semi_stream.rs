@@ -1,6 +1,6 @@
 //! `docjoin bench semi-stream`
 
-use super::{console, execute, join};
+use super::{console, execute};
 use crate::bench::report::Report;
 use crate::bench::semi_stream::{STRUCTURES, SemiStream, Structure};
 use crate::connect::url;
@@ -38,7 +38,7 @@ pub struct Arguments {
     #[arg(long, value_name = "COUNTS", value_delimiter = ',', value_parser = value_parser!(u64).range(1..=1_000_000_000))]
     master: Vec<u64>,
     /// The masters' structures [default: all]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = join::one_of(&STRUCTURES))]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = crate::flags::one_of(&STRUCTURES))]
     structure: Vec<Structure>,
     /// The streams' sizes [default: from 10 to 20000; on a server, to 1000]
     #[arg(long, value_name = "COUNTS", value_delimiter = ',', value_parser = value_parser!(u64).range(1..=1_000_000_000))]

@@ -1,6 +1,6 @@
 //! `docjoin bench staleness`
 
-use super::{console, execute, join};
+use super::{console, execute};
 use crate::bench::report::Report;
 use crate::bench::staleness::{
     CYCLE_TICKS, HIERARCHIES, Hierarchy, LOADS, Load, MEASURES, Measure, SIMULATED_ROWS, Stage, Staleness,
@@ -29,25 +29,25 @@ pub struct Arguments {
     #[arg(long, value_name = "URL", conflicts_with = "simulate")]
     postgres: Option<String>,
     /// How the 12 tables are stacked [default: all]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = join::one_of(&HIERARCHIES))]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = crate::flags::one_of(&HIERARCHIES))]
     hierarchy: Vec<Hierarchy>,
     /// How the rows come [default: both]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = join::one_of(&LOADS))]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = crate::flags::one_of(&LOADS))]
     load: Vec<Load>,
     /// The policies to try [default: all]
-    #[arg(long, value_name = "POLICIES", value_delimiter = ',', value_parser = join::one_of(&POLICIES))]
+    #[arg(long, value_name = "POLICIES", value_delimiter = ',', value_parser = crate::flags::one_of(&POLICIES))]
     schedule: Vec<Policy>,
     /// The partitionings to try with each [default: run's]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = join::one_of(&PARTITIONINGS))]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = crate::flags::one_of(&PARTITIONINGS))]
     partition_tracks: Vec<Partitioning>,
     /// The inheritances to try with each [default: run's]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = join::one_of(&INHERITANCES))]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = crate::flags::one_of(&INHERITANCES))]
     inherit: Vec<Inheritance>,
     /// How many updates run at once
     #[arg(long, value_name = "N", default_value_t = Settings::default().tracks as u16, value_parser = value_parser!(u16).range(1..=64))]
     tracks: u16,
     /// Which definition is reported
-    #[arg(long, value_name = "NAME", default_value = "pending", value_parser = join::one_of(&MEASURES))]
+    #[arg(long, value_name = "NAME", default_value = "pending", value_parser = crate::flags::one_of(&MEASURES))]
     staleness: Measure,
     /// How often batches come [default: 100ms; simulated, 1s]
     #[arg(long, value_name = "DURATION", value_parser = units::duration_us)]

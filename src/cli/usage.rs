@@ -1,7 +1,6 @@
 //! Usage errors: what to type instead, and never a password.
 
 use super::console;
-use crate::connect::url;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use std::process::ExitCode;
 
@@ -59,15 +58,13 @@ fn advise(error: &mut clap::Error, command: &str) {
 
 /// Shows help or a usage error. The latter may quote an argument, and so a password.
 pub fn refuse(mut error: clap::Error) -> ExitCode {
-    let arguments: Vec<String> = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
-    advise(&mut error, arguments.get(1).map_or("", String::as_str));
-    let addresses: Vec<&str> =
-        arguments.iter().filter_map(|argument| Some(&argument[argument.find("://")?..])).collect();
-    if addresses.is_empty() || !error.use_stderr() {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    advise(&mut error, arguments.get(1).and_then(|command| command.to_str()).unwrap_or_default());
+    let message = crate::flags::without_secrets(&error, &arguments);
+    if message == error.to_string() || !error.use_stderr() {
+        // It shows colours.
         error.exit();
     }
-    let message =
-        addresses.iter().fold(error.to_string(), |message, address| message.replace(address, &url::redacted(address)));
     console::tell(&message);
     ExitCode::from(2)
 }

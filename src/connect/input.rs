@@ -1,11 +1,12 @@
 //! The files, pipes, readers and addresses that an input is read from.
 
+use super::channel::{Sender, channel};
 use super::{broker, url};
 use crate::error::{Error, Result, bail};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Where a job reads documents from.
 #[derive(Debug, Clone)]
@@ -15,13 +16,28 @@ pub struct Input(pub(super) Vec<Location>);
 pub const UNKNOWN_BYTES: u64 = 1 << 56;
 
 /// A reader that clones of a location share, and that can be taken once.
-type SharedReader = Arc<Mutex<Option<Box<dyn Read + Send>>>>;
+#[derive(Default)]
+pub struct SharedReader {
+    reader: Mutex<Option<Box<dyn Read + Send>>>,
+    /// It is a channel's, and so never waits for long.
+    is_channel: bool,
+}
+
+impl SharedReader {
+    fn lock(&self) -> MutexGuard<'_, Option<Box<dyn Read + Send>>> {
+        self.reader.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn take(&self) -> Option<Box<dyn Read + Send>> {
+        self.lock().take()
+    }
+}
 
 #[derive(Clone)]
 pub enum Location {
     Stdin,
     Path(PathBuf),
-    Reader(String, SharedReader),
+    Reader(String, Arc<SharedReader>),
     /// A file, folder or glob under `--follow`.
     Followed(PathBuf),
     /// A collection. With `follows`, its inserts and updates come after its documents.
@@ -74,7 +90,15 @@ impl Location {
 
     /// Whether a read of it may wait for ever, although its run is over.
     pub fn may_block(&self) -> bool {
-        matches!(self, Self::Reader(..)) || (self.is_pipe() && !super::pipe::IS_CANCELLABLE)
+        match self {
+            Self::Reader(_, shared) => !shared.is_channel,
+            _ => self.is_pipe() && !super::pipe::IS_CANCELLABLE,
+        }
+    }
+
+    /// Whether it is a reader that has been taken, or of which only the name was saved.
+    pub fn is_spent(&self) -> bool {
+        matches!(self, Self::Reader(_, shared) if shared.lock().is_none())
     }
 
     /// Whether its bytes can be read only once.
@@ -91,7 +115,36 @@ impl Input {
 
     /// Any reader, taken as a live stream. `name` stands in messages, and its extension may give the format.
     pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'static) -> Self {
-        Self(vec![Location::Reader(name.into(), Arc::new(Mutex::new(Some(Box::new(reader)))))])
+        Self::shared(name.into(), Box::new(reader), false)
+    }
+
+    pub fn channel(name: impl Into<String>) -> (Sender, Self) {
+        let (sender, reader) = channel();
+        (sender, Self::shared(name.into(), Box::new(reader), true))
+    }
+
+    fn shared(name: String, reader: Box<dyn Read + Send>, is_channel: bool) -> Self {
+        Self(vec![Location::Reader(name, Arc::new(SharedReader { reader: Mutex::new(Some(reader)), is_channel }))])
+    }
+
+    /// Has further sends fail, where nothing has begun to read them.
+    pub fn close_channels(&self) {
+        for location in &self.0 {
+            if let Location::Reader(_, shared) = location
+                && shared.is_channel
+            {
+                shared.take();
+            }
+        }
+    }
+
+    /// As they were named, before folders, globs and addresses are looked into.
+    pub fn locations(&self) -> impl Iterator<Item = &Location> {
+        self.0.iter()
+    }
+
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.0.iter_mut().filter_map(|location| if let Location::Path(path) = location { Some(path) } else { None })
     }
 
     pub(crate) fn paths(paths: impl IntoIterator<Item = PathBuf>) -> Self {

@@ -3,6 +3,7 @@
 mod block;
 pub mod broker;
 mod cancel;
+mod channel;
 mod follow;
 mod input;
 #[cfg(feature = "mongodb")]
@@ -20,9 +21,10 @@ pub mod url;
 
 pub use block::{Acknowledgement, Block, BlockSender, Message, Messages, Plain, ReadSettings};
 pub use cancel::Cancellation;
+pub use channel::Sender;
 pub use input::{Input, Location, UNKNOWN_BYTES};
 pub use open::{Body, open};
-pub use output::{Appears, Extent, Output, OutputFile, Resuming, Writer, can_be_cut};
+pub use output::{Appears, Extent, Output, OutputFile, Resuming, Warn, Writer, can_be_cut};
 pub use part::{Part, origin};
 pub use position::{Offsets, SourcePosition, encode_mark};
 pub use read::read;

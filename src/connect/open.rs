@@ -64,12 +64,7 @@ fn connect(location: &Location) -> io::Result<Body> {
         }
         Location::MongoDb { .. } | Location::Followed(_) => return Err(io::ErrorKind::Unsupported.into()),
         Location::Reader(_, reader) => {
-            return reader
-                .lock()
-                .ok()
-                .and_then(|mut reader| reader.take())
-                .map(Body::Stream)
-                .ok_or(io::Error::other("it has been read already"));
+            return reader.take().map(Body::Stream).ok_or(io::Error::other("it has been read already"));
         }
     };
     let metadata = file.metadata()?;

@@ -19,6 +19,9 @@ pub enum Resuming {
     Append,
 }
 
+/// Tells the user that an output waits for its server.
+pub type Warn = std::sync::Arc<dyn Fn(&str) + Send + Sync>;
+
 pub trait Output: Write + Send {
     /// Returns once a server has acknowledged all that was written.
     fn settle(&mut self) -> io::Result<()> {

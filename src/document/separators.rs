@@ -10,12 +10,14 @@ type Digits = SmallVec<[u8; 32]>;
 /// What stands before a number's fraction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DecimalMark {
+    /// `1,234.5`
     Point,
+    /// `1.234,5`
     Comma,
 }
 
 impl DecimalMark {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
         match text {
             "." | "point" => Ok(Self::Point),
             "," | "comma" => Ok(Self::Comma),
@@ -61,13 +63,13 @@ impl DecimalMark {
     }
 
     /// The number in `text`, unless that is no number or needs no help to be read.
-    pub fn read(self, text: &[u8]) -> Option<Datum<'static>> {
+    pub(crate) fn read(self, text: &[u8]) -> Option<Datum<'static>> {
         let digits = self.digits(text).filter(|digits| digits[..] != *text)?;
         Some(Sense::Number(&digits).given_to(Value::new(Kind::Text, text)))
     }
 
     /// Appends `value`, with each number in its text read.
-    pub fn read_all(self, name: &[u8], value: Value, out: &mut Builder) {
+    pub(crate) fn read_all(self, name: &[u8], value: Value, out: &mut Builder) {
         if value.is_container() {
             out.open(name, value.kind);
             value.members().for_each(|(name, member)| self.read_all(name, member, out));

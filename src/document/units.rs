@@ -21,7 +21,7 @@ const DISTANCES: [(&[&str], f64); 6] = [
     (&["ft", "foot", "feet"], 0.3048),
 ];
 /// A thousand years: any time plus or minus this still fits in 64 bits.
-const LONGEST_US: i64 = 1000 * 366 * 86_400_000_000;
+pub const LONGEST_US: i64 = 1000 * 366 * 86_400_000_000;
 
 fn split(text: &str) -> (&str, String) {
     let text = text.trim();

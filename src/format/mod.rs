@@ -27,7 +27,7 @@ pub use reading::{ParentField, Reading};
 pub use records::{RecordPath, Records};
 pub use scanner::{Ending, Fault, Reason, Receiver, Scanner};
 pub use sniff::{Compression, refuse_foreign, sniff, sniff_encoding};
-pub use transcode::Transcoder;
+pub use transcode::{Transcoder, read_text};
 
 use crate::document::{Reached, Value};
 use crate::error::{bail, suggestion};
@@ -37,19 +37,25 @@ use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use utf8::Utf8Runs;
 
+/// A format of documents.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Format {
+    /// JSON of any layout when read, and one document a line when written.
     #[default]
     Json,
+    /// XML.
     Xml,
+    /// BSON documents, one after another.
     Bson,
+    /// CSV, with any delimiter.
     Csv,
 }
 
 impl Format {
-    pub const ALL: [Format; 4] = [Self::Json, Self::Xml, Self::Bson, Self::Csv];
+    pub(crate) const ALL: [Format; 4] = [Self::Json, Self::Xml, Self::Bson, Self::Csv];
 
-    pub fn parse(name: &str) -> Result<Self, String> {
+    pub(crate) fn parse(name: &str) -> Result<Self, String> {
         Ok(match name.to_ascii_lowercase().as_str() {
             "json" | "ndjson" | "jsonl" | "geojson" => Self::Json,
             "xml" => Self::Xml,
@@ -63,7 +69,7 @@ impl Format {
     }
 
     /// By extension, looking past `.gz` and `.zst`.
-    pub fn of_file(name: &str) -> Option<Self> {
+    pub(crate) fn of_file(name: &str) -> Option<Self> {
         let mut extensions = name.rsplit('.').take(name.matches('.').count()).map(str::to_ascii_lowercase);
         match extensions.find(|extension| !matches!(extension.as_str(), "gz" | "zst" | "zstd"))?.as_str() {
             "atom" | "rss" | "gpx" | "cap" | "kml" | "gml" | "osm" => Some(Self::Xml),
@@ -71,7 +77,7 @@ impl Format {
         }
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         ["json", "xml", "bson", "csv"][self as usize]
     }
 }

@@ -55,3 +55,10 @@ impl<R: Read> Read for Transcoder<R> {
         self.text.read(buffer)
     }
 }
+
+/// A small file's text, in UTF-8 or as its byte-order mark says. `None` if it has more than `max_bytes`.
+pub fn read_text(file: &std::path::Path, max_bytes: u64) -> io::Result<Option<String>> {
+    let mut text = String::new();
+    Transcoder::new(encoding_rs::UTF_8, std::fs::File::open(file)?).take(max_bytes + 1).read_to_string(&mut text)?;
+    Ok(Some(text).filter(|text| text.len() as u64 <= max_bytes))
+}

@@ -70,6 +70,18 @@ pub struct Stats {
 }
 
 impl Stats {
+    /// The counts of the input of this name: `left`, `right` or `input`, or what a script calls it.
+    pub fn input(&self, name: &str) -> Option<Counts> {
+        self.inputs.get(self.roles.iter().position(|role| role == name)?).copied()
+    }
+
+    /// Of a job that has not started.
+    pub(crate) fn none(roles: Vec<String>) -> Self {
+        let count = roles.len();
+        let (inputs, unreadable) = (vec![Counts::default(); count], vec![Default::default(); count]);
+        Self { inputs, unreadable, rows: 0, peak_state_bytes: 0, roles, times: vec![Times::NONE; count] }
+    }
+
     /// What `--stats` writes.
     pub(crate) fn to_json(&self) -> serde_json::Value {
         let counts = |input: usize| {

@@ -34,7 +34,6 @@ pub(super) fn end(out: &mut Vec<u8>, start: usize, is_text: bool) {
 }
 
 /// Each row's key and body.
-#[cfg(any(feature = "kafka", feature = "mqtt"))]
 pub fn messages(mut frames: &[u8]) -> impl Iterator<Item = (Option<&[u8]>, &[u8])> {
     let mut piece = move || match u32::from_le_bytes(frames.split_off(..4)?.try_into().ok()?) {
         NO_KEY => Some(None),

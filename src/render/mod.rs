@@ -8,7 +8,6 @@ mod message;
 mod table;
 
 pub use encoding::{Encoding, Field, Fragment, Original};
-#[cfg(any(feature = "kafka", feature = "mqtt"))]
 pub use message::messages;
 pub use table::{CsvLayout, Table};
 

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 /// How far `max-plus` puts a source above its views.
 const PLUS_FACTOR: f64 = 2.0;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Node {
     /// Earlier nodes; none for a base table.
     pub sources: Vec<usize>,
+    #[serde(with = "crate::spec::stored::exact")]
     pub priority: f64,
     /// How often it should be updated. A view takes the longest period of the tables under it, and ignores this.
     pub period_us: i64,
@@ -25,11 +26,17 @@ pub fn ancestors(nodes: &[Node]) -> Vec<Vec<usize>> {
     all
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// How a stored table takes on the priority of the views above it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub enum Inheritance {
+    /// It has only its own.
     None,
+    /// Its own plus all of theirs.
     Sum,
+    /// The greatest among its own and theirs.
     Max,
+    /// At least twice the greatest of the views that read it.
     MaxPlus,
 }
 

@@ -21,7 +21,7 @@ use tracks::{Demand, Tracks};
 /// Under any policy, an update that has waited this many of its periods goes first.
 const STARVED_PERIODS: i64 = 60;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Settings {
     pub tracks: usize,
     pub policy: Policy,

@@ -3,14 +3,23 @@
 /// `gedf` groups the deadlines that lie within this share of the earliest's remaining time.
 const GROUP_SHARE: f64 = 0.4;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Which of a warehouse's updates goes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub enum Policy {
+    /// The one that has waited longest.
     Fifo,
+    /// The one with the earliest deadline.
     Edf,
+    /// The one with the highest priority, then the earliest deadline.
     PrioritizedEdf,
+    /// The one that gains the most priority times freshness for its cost.
     MaxBenefit,
+    /// The same, but the last track waits for an expected update that would lose more by waiting.
     Lookahead,
+    /// The one with the most priority for its cost, counting its views', whose sources are fresh.
     Qoda,
+    /// The shortest of those whose deadline is near the earliest.
     Gedf,
 }
 

@@ -5,10 +5,15 @@ use std::ops::Range;
 /// A table joins a cluster while its cost is under this many of the cluster's least period.
 const CLUSTER_PERIODS: f64 = 10.0;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// How a warehouse's tracks are set aside for some of its tables.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub enum Partitioning {
+    /// Any update takes any track.
     None,
+    /// By rising period, a table goes on the first track that can still meet its deadlines.
     Edf,
+    /// Tables of like periods share tracks, in proportion to their work.
     Proportional,
 }
 

@@ -40,7 +40,7 @@ pub struct Pattern {
 /// How far apart two places may be.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Distance {
-    Metres(#[serde(with = "stored::metres")] f64),
+    Metres(#[serde(with = "stored::exact")] f64),
     /// Each document of one side has its own.
     Own {
         side: usize,

@@ -7,7 +7,7 @@ mod output;
 mod running;
 mod sides;
 mod step;
-mod stored;
+pub mod stored;
 
 pub use input::{InputOptions, InputSpec};
 pub use join::{Distance, JoinOptions, Pattern};

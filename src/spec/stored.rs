@@ -20,11 +20,11 @@ pub mod zone {
 }
 
 /// As text, since a JSON number may be read back with another last digit.
-pub mod metres {
+pub mod exact {
     use super::*;
 
-    pub fn serialize<S: Serializer>(metres: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(metres)
+    pub fn serialize<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(number)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
@@ -36,7 +36,7 @@ pub mod optional_metres {
     use super::*;
 
     #[derive(Serialize, Deserialize)]
-    struct Metres(#[serde(with = "metres")] f64);
+    struct Metres(#[serde(with = "exact")] f64);
 
     pub fn serialize<S: Serializer>(metres: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
         metres.map(Metres).serialize(serializer)

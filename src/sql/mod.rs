@@ -50,6 +50,8 @@ pub struct Script {
     pub text: String,
     /// What its files are relative to.
     pub folder: PathBuf,
+    /// Inputs that the caller gives, each in the role of the stream or table that it is for.
+    pub sources: Vec<InputSpec>,
 }
 
 /// A script's job, and what its author should know of it.
@@ -76,6 +78,10 @@ impl Script {
             notes: Vec::new(),
         };
         planner.plan().map_err(|error| self.point_at(&error))
+    }
+
+    fn given_source(&self, name: &Name) -> Option<&InputSpec> {
+        self.sources.iter().find(|source| source.role.eq_ignore_ascii_case(&name.text))
     }
 
     /// The line that `at` is in, then that line's number and the column of `at`, which count from 1.
@@ -154,6 +160,12 @@ impl Planner<'_> {
             return refuse(end, "the script writes nothing; end it with a SELECT, or give a stream WITH (sink = '…')");
         }
         plan::simplify(&mut self.spec);
+        for InputSpec { role, .. } in &self.script.sources {
+            if !self.spec.inputs.iter().any(|input| input.role.eq_ignore_ascii_case(role)) {
+                let hint = suggestion(role, self.spec.inputs.iter().map(|input| input.role.as_str()));
+                return refuse(0, format!("the script reads no source called {role}{hint}"));
+            }
+        }
         for input in &self.spec.inputs {
             let declaration = self.declarations.iter().find(|declaration| declaration.name.text == input.role);
             input
@@ -203,8 +215,10 @@ impl Planner<'_> {
                 (name, Declared::Stream(relation), is_written)
             }
             Statement::Source { name, is_table, columns: listed, settings } => {
-                let (mut input, mut columns) =
-                    (settings::source(name, settings, &self.script.folder)?, vec![Column::document()]);
+                let (mut input, mut columns) = (
+                    settings::source(name, settings, &self.script.folder, self.script.given_source(name))?,
+                    vec![Column::document()],
+                );
                 input.options.timezone = input.options.timezone.or(self.spec.zone.clone());
                 for (Name { text, at }, cast) in listed {
                     if columns.iter().any(|column| column.name.as_ref() == Some(text)) {
@@ -232,6 +246,11 @@ impl Planner<'_> {
         {
             found.is_used = true;
             return Ok(found.declared.clone());
+        }
+        if self.script.given_source(name).is_some() {
+            let (columns, settings) = Default::default();
+            self.statement(&Statement::Source { name: name.clone(), is_table: false, columns, settings }, &[])?;
+            return self.find(name);
         }
         if self.tables.iter().any(|table| table.name.eq_ignore_ascii_case(&name.text)) {
             return refuse(name.at, format!("{} is stored, so only a MATERIALIZED VIEW can read it", name.text));

@@ -48,8 +48,9 @@ fn beside(folder: &Path, text: &str) -> PathBuf {
     if text == "-" || text.contains("://") { text.into() } else { folder.join(text) }
 }
 
-pub fn source(name: &Name, settings: &[Setting], folder: &Path) -> Parsed<InputSpec> {
-    let (mut options, mut source) = (InputOptions::default(), None);
+/// An input that the caller has `given` takes the place of any `source`, and the other settings add to its own.
+pub fn source(name: &Name, settings: &[Setting], folder: &Path, given: Option<&InputSpec>) -> Parsed<InputSpec> {
+    let (mut options, mut source) = (given.map_or_else(InputOptions::default, |given| given.options.clone()), None);
     let names = || INPUT_OPTIONS.iter().map(|option| option.setting.name());
     each(settings, ["source"].into_iter().chain(names()), |name, value| {
         if name == "source" {
@@ -59,10 +60,10 @@ pub fn source(name: &Name, settings: &[Setting], folder: &Path) -> Parsed<InputS
         let value = if name == "schema" { beside(folder, value).to_string_lossy().into_owned() } else { value.into() };
         Some((INPUT_OPTIONS[names().position(|known| known == name)?].set)(&mut options, &value))
     })?;
-    let Some(source) = source else {
+    let Some(source) = given.map(|given| given.input.clone()).or(source.map(Input::path)) else {
         return refuse(name.at, format!("{} needs WITH (source = '…'), or AS SELECT …", name.text));
     };
-    Ok(InputSpec::new(&name.text, Input::path(source), options))
+    Ok(InputSpec::new(&name.text, source, options))
 }
 
 /// Its key is still over the names of the stream's columns.

@@ -2,6 +2,7 @@
 
 use crate::document::units::duration_text;
 use crate::schedule::Node;
+use serde::{Deserialize, Serialize};
 
 pub const ROWTIME: &str = "rowtime";
 pub const PARTITION_START: &str = "partition_start";
@@ -9,7 +10,7 @@ pub const PARTITION_START: &str = "partition_start";
 pub const OWN_PREFIX: &str = "docjoin_";
 
 /// What the script says of a column's values.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Type {
     Any,
     Integer,
@@ -22,7 +23,7 @@ pub enum Type {
     Time,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Base {
     /// The last is `rowtime`. The store adds `partition_start` after it.
     pub columns: Vec<(String, Type)>,
@@ -30,7 +31,7 @@ pub struct Base {
     pub retain_us: Option<i64>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct View {
     /// In the store's own SQL.
     pub query: String,
@@ -38,14 +39,14 @@ pub struct View {
     pub is_partitioned: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Content {
     Base(Base),
     View(View),
 }
 
 /// In a list of tables, a view comes after its sources.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Table {
     pub name: String,
     pub node: Node,

@@ -108,8 +108,8 @@ fn a_hosts_file_is_taken_as_people_save_it() {
     let list = hosts(1);
     for (text, why) in [
         (format!("\u{feff}# the cluster\r\n\r\n  {}  # here\r\n", list.trim()), ""),
-        ("localhost\n".into(), "a line is one host:port"),
-        ("a:1, b:2\n".into(), "a line is one host:port"),
+        ("localhost\n".into(), "each host is one host:port"),
+        ("a:1, b:2\n".into(), "each host is one host:port"),
         ("a:1\nA:1\n".into(), "has a:1 twice"),
         ("\n".into(), "has no hosts"),
     ] {

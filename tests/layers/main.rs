@@ -15,6 +15,7 @@ use imports::{Import, imports};
 const LAYERS: &[&[&str]] = &[
     &["cli"],
     &["bench", "survey"],
+    &["flags"],
     &["api"],
     &["dashboard"],
     &["sql"],

@@ -33,7 +33,7 @@ impl Scratch {
     }
 
     pub fn writer(&self) -> Box<dyn Write> {
-        Box::new(crate::connect::mongo::Sink::new(self.server.clone(), false, |_| {}))
+        Box::new(crate::connect::mongo::Sink::new(self.server.clone(), false, std::sync::Arc::new(|_| {})))
     }
 }
 

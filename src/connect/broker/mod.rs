@@ -13,6 +13,7 @@ mod subscription;
 pub use address::{Address, Protocol};
 
 use super::{BlockSender, Output, ReadSettings};
+use crate::connect::Warn;
 use crate::error::{Error, Result};
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,7 +39,7 @@ pub fn read(address: &Address, how: &ReadSettings, sender: &Arc<dyn BlockSender>
 }
 
 /// It takes whole rows, framed as [`crate::render::messages`] reads them.
-pub fn open_sink(address: &Address, patience: Duration, warn: fn(&str)) -> Result<Box<dyn Output>> {
+pub fn open_sink(address: &Address, patience: Duration, warn: Warn) -> Result<Box<dyn Output>> {
     match address.protocol {
         #[cfg(feature = "kafka")]
         Protocol::Kafka => Ok(Box::new(kafka::TopicWriter::new(address, patience, warn)?)),

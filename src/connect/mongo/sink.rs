@@ -1,6 +1,7 @@
 //! Rows into a collection: inserts, or upserts by key. Either can be repeated after a failure without doubling.
 
 use super::{Attempt, Server};
+use crate::connect::Warn;
 use crate::error::{Result, bail};
 use crate::format::bson::write::end_document;
 use bson::oid::ObjectId;
@@ -16,7 +17,7 @@ const DUPLICATE_KEY: i32 = 11000;
 pub struct Sink {
     server: Server,
     is_keyed: bool,
-    warn: fn(&str),
+    warn: Warn,
 }
 
 /// `row` with the `_id` of `key` in place of its own. With `_id` first, no field of a row can be an operator.
@@ -33,7 +34,7 @@ fn with_id(key: &RawDocument, row: &RawDocument) -> Option<RawDocumentBuf> {
 }
 
 impl Sink {
-    pub fn new(server: Server, is_keyed: bool, warn: fn(&str)) -> Self {
+    pub fn new(server: Server, is_keyed: bool, warn: Warn) -> Self {
         Self { server, is_keyed, warn }
     }
 

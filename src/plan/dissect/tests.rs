@@ -3,8 +3,7 @@
 use super::*;
 use crate::format::{Ending, Frame, Records, Scanner};
 use crate::plan::Plan;
-use crate::{Input, Job, cli};
-use clap::Parser;
+use crate::{Input, Job};
 use fastrand::Rng;
 
 const VALUES: &[&str] = &[
@@ -100,9 +99,8 @@ impl Receiver for Twins<'_> {
 fn a_stencil_writes_what_the_general_way_does() {
     let random = &mut Rng::with_seed(1);
     for (options, format) in JOBS.iter().flat_map(|job| [Format::Json, Format::Xml, Format::Bson].map(|it| (job, it))) {
-        let flags = cli::join::Flags::try_parse_from(options.split(' ')).unwrap();
         let input = || Input::reader("a", &b""[..]);
-        let plan = Plan::compile(&flags.job(input(), input(), None).unwrap()).unwrap();
+        let plan = Plan::compile(&Job::join(input(), input(), options.split(' ')).unwrap().spec().dataflow).unwrap();
         for source in &plan.sources {
             let (bytes, mut batch) = (documents(format, random), Batch::default());
             let records: Records = source.records(format, (&bytes, Ending::End), true).unwrap().records;

@@ -4,6 +4,7 @@ use super::super::outage::Outage;
 use super::client::{Listener, reach};
 use super::{Address, settings};
 use crate::connect::Output;
+use crate::connect::Warn;
 use crate::error::{Error, Result, bail};
 use crate::render::messages;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
@@ -36,7 +37,7 @@ pub struct TopicWriter {
 }
 
 impl TopicWriter {
-    pub fn new(address: &Address, patience: Duration, warn: fn(&str)) -> Result<Self> {
+    pub fn new(address: &Address, patience: Duration, warn: Warn) -> Result<Self> {
         if address.setting("group").is_some() {
             bail!("{}: group= is for reading; leave it out of an output", address.name);
         }

@@ -3,6 +3,7 @@
 use super::super::{fresh_name, outage::Outage};
 use super::{Address, link::Link};
 use crate::connect::Output;
+use crate::connect::Warn;
 use crate::error::{Error, Result, bail};
 use crate::render::messages;
 use rumqttc::{Packet, Publish, QoS};
@@ -28,7 +29,7 @@ pub struct TopicWriter {
 }
 
 impl TopicWriter {
-    pub fn new(address: &Address, patience: Duration, warn: fn(&str)) -> Result<Self> {
+    pub fn new(address: &Address, patience: Duration, warn: Warn) -> Result<Self> {
         if !rumqttc::valid_topic(&address.topic) {
             bail!("{}: rows go to one topic, so it can have no + or #", address.name);
         }

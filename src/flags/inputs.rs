@@ -59,23 +59,23 @@ impl<const SIDED: bool, const ALL: bool> clap::FromArgMatches for InputFlags<SID
 impl<const SIDED: bool, const ALL: bool> InputFlags<SIDED, ALL> {
     /// The options of the input with this role. Its own spelling wins over the shared one.
     pub fn options(&self, role: &str) -> Result<InputOptions> {
-        self.options_where(role, |_| true)
+        let mut options = InputOptions::default();
+        self.set(&mut options, role, |_| true).map(|()| options)
     }
 
-    /// The same, with only the shared options that `reaches` allows.
-    pub fn options_where(&self, role: &str, reaches: impl Fn(&InputOption) -> bool) -> Result<InputOptions> {
-        let mut options = InputOptions::default();
+    /// Sets them in `options`, with only the shared ones that `reaches` allows.
+    pub fn set(&self, options: &mut InputOptions, role: &str, reaches: impl Fn(&InputOption) -> bool) -> Result<()> {
         for option in offered(ALL) {
             let (setting, name) = (option.setting, long_name(option.setting));
             let own = SIDED.then(|| (format!("{role}-{name}"), setting.of(role)));
             let mut spellings = own.into_iter().chain(reaches(option).then(|| (name, setting.into())));
             let given = spellings.find_map(|(name, mention)| Some((self.0.get_many::<String>(&name)?, mention)));
             if let Some((mut values, mention)) = given {
-                let outcome = values.try_for_each(|value| (option.set)(&mut options, value));
+                let outcome = values.try_for_each(|value| (option.set)(options, value));
                 outcome.map_err(|why| Error::bad_value(mention, why))?;
             }
         }
-        Ok(options)
+        Ok(())
     }
 }
 

@@ -1,13 +1,8 @@
 //! The specs that flags and scripts give mean the same after they have been stored.
 
-use super::{enrich, filter, join, run};
-use crate::connect::{Input, Writer};
-use crate::runtime::Run;
-use crate::spec::Spec;
-use crate::sql::Script;
-use clap::Parser;
+use crate::api::{Input, Job, JobBuilder, Spec};
+use crate::error::Result;
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
 
 const LEFT: &str = r#"
 {"id":1,"k":"a","t":"01.01.2026 10:00","p":[2.0,48.0],"r":900,"v":[5,6],"want":{"n":7}}
@@ -24,12 +19,12 @@ fn folder() -> tempfile::TempDir {
 
 fn rows(spec: &Spec) -> String {
     let mut rows = Vec::new();
-    let run = Run::prepare(spec).unwrap();
-    run.execute(vec![&mut Writer(&mut rows)], &mut |_: &str| {}, &AtomicBool::new(false)).unwrap();
+    JobBuilder::from_spec(spec.clone()).build().unwrap().run(&mut rows).unwrap();
     String::from_utf8(rows).unwrap()
 }
 
-fn assert_survives_json(spec: Spec, row_count: usize) {
+fn assert_survives_json(job: Result<Job>, row_count: usize) {
+    let spec = job.unwrap().spec().clone();
     let json = serde_json::to_string(&spec).unwrap();
     let stored: Spec = serde_json::from_str(&json).unwrap();
     assert_eq!(stored, spec);
@@ -38,10 +33,8 @@ fn assert_survives_json(spec: Spec, row_count: usize) {
 }
 
 /// Options are set apart by ` --`, and each from its value by a space.
-fn flags<Flags: Parser>(text: &str) -> Flags {
-    Flags::parse_from(
-        text.split(" --").map(|option| format!("--{}", option.trim_start_matches('-').replacen(' ', "=", 1))),
-    )
+fn flags(text: &str) -> impl Iterator<Item = String> {
+    text.split(" --").map(|option| format!("--{}", option.trim_start_matches('-').replacen(' ', "=", 1)))
 }
 
 fn inputs(folder: &Path) -> [Input; 2] {
@@ -61,11 +54,11 @@ fn flag_jobs_give_the_same_rows_after_json() {
         ("--match want=. --left-keep coalesce(id, 0) IN (1, 2.0, NULL) AND TRUE", 2),
     ] {
         let ([left, right], options) = (inputs(folder.path()), format!("{reading} {options}"));
-        assert_survives_json(flags::<join::Flags>(&options).job(left, right, None).unwrap(), row_count);
+        assert_survives_json(Job::join(left, right, flags(&options)), row_count);
     }
     let [left, right] = inputs(folder.path());
-    assert_survives_json(flags::<enrich::Flags>("--on k").job(left.clone(), right, None).unwrap(), 3);
-    assert_survives_json(flags::<filter::Flags>("--dedup-key k --timezone +05:30").job(left, None).unwrap(), 2);
+    assert_survives_json(Job::enrich(left.clone(), right, flags("--on k")), 3);
+    assert_survives_json(Job::filter(left, flags("--dedup-key k --timezone +05:30")), 2);
 }
 
 #[test]
@@ -79,19 +72,16 @@ fn scripts_give_the_same_rows_after_json() {
         ("SELECT id, LAG(id) OVER (PARTITION BY k ORDER BY ROWTIME) AS before FROM l", 3),
         ("SELECT item FROM l CROSS JOIN UNNEST(v) AS item UNION ALL SELECT id FROM l", 6),
     ] {
-        let script = Script { name: "test".into(), text: format!("{sources}{query}"), folder: folder.path().into() };
-        assert_survives_json(
-            flags::<run::Flags>("--timezone Asia/Tokyo").compile(&script, None).unwrap().job,
-            row_count,
-        );
+        let file = folder.path().join("job.sql");
+        std::fs::write(&file, format!("{sources}{query}")).unwrap();
+        assert_survives_json(JobBuilder::sql_file(file).timezone("Asia/Tokyo").build(), row_count);
     }
 }
 
 #[test]
 fn a_stored_spec_has_no_credentials() {
     let address = "mongodb://me:secret@host/shop.orders?tlsCertificateKeyFilePassword=secret";
-    let mut spec = flags::<filter::Flags>("--keep a").job(Input::path(address), None).unwrap();
-    spec.steps[0].output.as_mut().unwrap().target = Some(address.into());
+    let spec = JobBuilder::filter(Input::path(address)).output(address).spec().unwrap();
     let json = serde_json::to_string(&spec).unwrap();
     assert!(json.matches("mongodb://host/shop.orders").count() == 2 && !json.contains("secret"), "{json}");
 }
@@ -102,7 +92,6 @@ fn a_file_name_need_not_be_utf8() {
     use std::os::unix::ffi::OsStrExt;
     let folder = folder();
     let path = folder.path().join(std::ffi::OsStr::from_bytes(b"caf\xe9.csv"));
-    let spec = flags::<filter::Flags>("--keep a").job(Input::path(&path), None).unwrap();
-    let spec = Spec { rejects: Some(path), ..spec };
+    let spec = JobBuilder::filter(Input::path(&path)).rejects(&path).spec().unwrap();
     assert_eq!(serde_json::from_str::<Spec>(&serde_json::to_string(&spec).unwrap()).unwrap(), spec);
 }

@@ -1,0 +1,82 @@
+//! What makes a job one process's part of a cluster's, and keeps the processes' files apart.
+
+use super::spec::Spec;
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::message::{Setting, message};
+use crate::spec::{ClusterOptions, Tuning};
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+const MAX_HOSTS: usize = 256;
+/// Every block costs a message to each process, so a cluster's are larger.
+const BLOCK_FACTOR: usize = 4;
+
+/// Refuses hosts that cannot be told apart or reached, and a rank that is none of theirs.
+pub fn check(ClusterOptions { hosts, rank }: &ClusterOptions) -> Result<()> {
+    let refuse = |why: String| Err(Error::invalid(Setting::Cluster, message!(Setting::Cluster, why)));
+    let is_sound = |(name, port): (&str, &str)| {
+        !name.is_empty() && !name.contains([' ', '\t', ',', '/']) && port.parse::<u16>().is_ok_and(|port| port > 0)
+    };
+    if let Some(host) = hosts.iter().find(|host| !host.rsplit_once(':').is_some_and(is_sound)) {
+        return refuse(format!(": each host is one host:port, such as 10.0.0.5:7100, not {host:.80}"));
+    }
+    match hosts.len() {
+        0 => refuse(" has no hosts; give it a host:port for each process".into()),
+        count if count > MAX_HOSTS => refuse(format!(" is past the limit of {MAX_HOSTS} hosts")),
+        count if let Some(nth) = (0..count).find(|&nth| hosts[..nth].contains(&hosts[nth])) => {
+            refuse(format!(" has {} twice; give each process a port of its own", hosts[nth]))
+        }
+        count if *rank >= count => {
+            let why = message!(Setting::Rank, " counts from 0, so for {count} host(s) it is at most ", count - 1);
+            Err(Error::invalid(Setting::Rank, why))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The job as this process runs it.
+pub fn own_part(mut spec: Spec) -> Spec {
+    let job = &mut spec.dataflow;
+    let Some(rank) = job.cluster.as_ref().map(|cluster| cluster.rank.to_string()) else { return spec };
+    // Which row `once` keeps depends on how the inputs' blocks take turns.
+    if job.tuning.block_bytes == Tuning::BLOCK_BYTES && job.joins().all(|join| join.once.is_empty()) {
+        job.tuning.block_bytes *= BLOCK_FACTOR;
+    }
+    let formats: String =
+        job.outputs().map(|output| format!("{} {}\0", output.format.name(), output.delimiter)).collect();
+    job.release_identity.iter_mut().for_each(|identity| *identity += &formats);
+    let targets = job.steps.iter_mut().flat_map(|step| &mut step.output).map(|output| &mut output.target);
+    for path in targets.chain([&mut job.rejects, &mut job.duplicates, &mut spec.stats]).flatten() {
+        if let Some(text) = path.to_str() {
+            *path = text.replace("{rank}", &rank).into();
+        }
+    }
+    spec
+}
+
+/// A lock beside a file, so that two processes that share a folder cannot both write that file.
+pub struct FileLock {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl FileLock {
+    pub fn new(file: &Path) -> Result<Self> {
+        let path = file.with_file_name(format!(".{}.docjoin-lock", file.file_name().unwrap_or_default().display()));
+        let (shown, fail) = (file.display(), |error| Error::io(file.display(), &error).or_kind(ErrorKind::Output));
+        let lock = File::create(&path).map_err(fail)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock }),
+            Err(TryLockError::WouldBlock) => {
+                bail!(Output: "another process is writing {shown}; put {{rank}} in its name, so that each has its own")
+            }
+            Err(TryLockError::Error(error)) => Err(fail(error)),
+        }
+    }
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}

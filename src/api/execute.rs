@@ -1,0 +1,101 @@
+//! All that goes on around a run: locks, the warehouse, the dashboard, and opening and finishing the outputs.
+
+use super::cluster::{self, FileLock};
+use super::handle::Reporter;
+use super::serve::Served;
+use super::spec::Spec;
+use super::targets;
+use super::warehouse::with_warehouse_advice;
+use crate::connect::{Output, OutputFile};
+use crate::error::{Error, ErrorKind, Result};
+use crate::observe::{Observer, Stats};
+use crate::runtime::Run;
+use crate::spec::OutputOptions;
+use crate::warehouse::{Warehouse, catalog};
+use std::io::Write;
+
+pub(super) struct Execution {
+    pub spec: Spec,
+    pub reporter: Reporter,
+}
+
+impl Execution {
+    pub fn explain(&self) -> Result<String> {
+        let Spec { dataflow, warehouse, .. } = &cluster::own_part(self.spec.clone());
+        let plan = Run::prepare(dataflow).and_then(|run| run.explain());
+        let tables = catalog::explain(warehouse.as_ref().map_or(&[], |warehouse| &warehouse.tables));
+        plan.map(|plan| plan + &tables).map_err(|error| error.worded(dataflow.wording))
+    }
+
+    /// `caller` takes the rows that have no target.
+    pub fn run(self, caller: Box<dyn Output>) -> Result<Stats> {
+        let (spec, mut reporter) = (cluster::own_part(self.spec), self.reporter);
+        let outcome = run_with_stores(&spec, caller, &mut reporter);
+        // A sender must not wait for a job that ended before it came to read.
+        spec.dataflow.inputs.iter().for_each(|input| input.input.close_channels());
+        reporter.handle.status().is_finished = true;
+        outcome.map_err(|error| error.worded(spec.dataflow.wording))
+    }
+}
+
+fn run_with_stores(spec: &Spec, caller: Box<dyn Output>, reporter: &mut Reporter) -> Result<Stats> {
+    let mut run = Run::prepare(&spec.dataflow)?;
+    let files = targets::files(spec, &run)?;
+    run.lock_state()?;
+    let shared_files = files.iter().filter(|_| spec.dataflow.cluster.is_some());
+    let _locks = shared_files.map(|file| FileLock::new(file)).collect::<Result<Vec<_>>>()?;
+
+    let mut warehouse = spec.warehouse.as_ref().map(|options| options.open(&spec.dataflow)).transpose()?;
+    if let Some(warehouse) = &warehouse {
+        warehouse.notes.iter().for_each(|note| reporter.note(note));
+        run.keep_in(Box::new(warehouse.dock.clone()));
+    }
+    let served = Served::start(spec, &mut run, warehouse.as_ref(), reporter)?;
+
+    let outcome = run_into_targets(spec, &run, caller, warehouse.as_ref(), &served, reporter);
+    let outcome = match &mut warehouse {
+        // However the run ended, the tables take in all that it committed.
+        Some(warehouse) => warehouse.finish().and(outcome.map_err(with_warehouse_advice)),
+        None => outcome,
+    };
+    served.finish(outcome.map_err(|error| error.worded(spec.dataflow.wording)))
+}
+
+fn run_into_targets(
+    Spec { dataflow, stats, .. }: &Spec,
+    run: &Run,
+    caller: Box<dyn Output>,
+    warehouse: Option<&Warehouse>,
+    served: &Served,
+    reporter: &mut Reporter,
+) -> Result<Stats> {
+    let mut caller = Some(caller);
+    let open = |output: &OutputOptions| match (warehouse.zip(output.stored), &output.target) {
+        (Some((warehouse, table)), _) => Ok(warehouse.dock.output(table)),
+        (None, Some(target)) => targets::open(target, output, dataflow, run, reporter),
+        (None, None) => caller.take().ok_or(Error::new("two streams have no target")),
+    };
+    let as_output = |error: Error| error.or_kind(ErrorKind::Output);
+    let mut outputs = dataflow.outputs().map(open).collect::<Result<Vec<_>>>().map_err(as_output)?;
+    let stats_file = stats.as_ref().map(|file| OutputFile::create(file, targets::whole(dataflow)));
+    let stats_file = stats_file.transpose().map_err(as_output)?;
+
+    let stop = reporter.handle.stop.clone();
+    let outcome = served.watch(reporter, |observer| {
+        run.execute(outputs.iter_mut().map(|output| &mut **output).collect(), observer, &stop)
+    });
+
+    // A live job ends only by being stopped or losing its reader, so its counts are kept then too.
+    let has_counts = reporter.has_counted && !outcome.as_ref().is_err_and(Error::is_fault);
+    if let Some(file) = stats_file.filter(|_| has_counts) {
+        write_stats(&reporter.handle.stats(), file).map_err(as_output)?;
+    }
+    let stats = outcome?;
+    outputs.into_iter().try_for_each(Output::finish).map_err(as_output)?;
+    Ok(stats)
+}
+
+fn write_stats(stats: &Stats, mut file: OutputFile) -> Result<()> {
+    file.write_all(format!("{:#}\n", stats.to_json()).as_bytes()).map_err(Error::new)?;
+    file.finish()
+}

@@ -1,0 +1,112 @@
+//! How other threads see and stop a job, and how the run keeps them informed.
+
+use crate::observe::{Observer, Progress, Stats};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// Stops a job and reads its counts, from any thread. It comes from [`Job::handle`](crate::Job::handle).
+///
+/// ```
+/// use docjoin::{ErrorKind, Input, JobBuilder};
+///
+/// let (sender, input) = Input::channel("readings");
+/// let job = JobBuilder::filter(input).build()?;
+/// let handle = job.handle();
+/// let mut rows = job.rows()?;
+///
+/// sender.send_bytes("{\"value\":1}\n")?;
+/// assert_eq!(rows.next().unwrap()?.as_bytes(), b"{\"value\":1}");
+///
+/// handle.stop();
+/// assert_eq!(rows.next().unwrap().unwrap_err().kind(), &ErrorKind::Interrupted);
+/// assert_eq!(handle.stats().rows, 1);
+/// # Ok::<(), docjoin::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Handle {
+    /// The program's signals set it too.
+    pub(crate) stop: Arc<AtomicBool>,
+    status: Arc<Mutex<Status>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Status {
+    pub stats: Stats,
+    pub dashboard_url: Option<String>,
+    pub is_finished: bool,
+}
+
+impl Handle {
+    pub(super) fn new(stats: Stats) -> Self {
+        let status = Status { stats, dashboard_url: None, is_finished: false };
+        Self { stop: Arc::default(), status: Arc::new(Mutex::new(status)) }
+    }
+
+    /// Asks the job to stop, and returns at once.
+    ///
+    /// The job gives the rows that are final, takes a last checkpoint if it has any, and ends with
+    /// [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted), since its rows are not all that the inputs would
+    /// give. It needs its writer or iterator to take those rows. A finite job's output file does not appear.
+    pub fn stop(&self) {
+        self.stop.store(true, Ordering::Relaxed);
+    }
+
+    /// The counts so far, which are renewed many times a second. Once the job has ended, well or badly, they are its
+    /// last. [`Stats::unreadable`] and [`Stats::peak_state_bytes`] are only known then.
+    pub fn stats(&self) -> Stats {
+        self.status().stats.clone()
+    }
+
+    /// Whether the job has run and ended, well or badly.
+    pub fn is_finished(&self) -> bool {
+        self.status().is_finished
+    }
+
+    /// Where the dashboard is, once a job that [serves](crate::JobBuilder::serve) one has started.
+    pub fn dashboard_url(&self) -> Option<String> {
+        self.status().dashboard_url.clone()
+    }
+
+    pub(super) fn status(&self) -> MutexGuard<'_, Status> {
+        self.status.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Keeps a job's handle current, and passes all that it hears to the job's listener. The outputs have clones of it.
+#[derive(Clone)]
+pub(super) struct Reporter {
+    pub handle: Handle,
+    listener: Arc<Mutex<dyn Observer>>,
+    /// Whether the run got far enough to have counts.
+    pub has_counted: bool,
+}
+
+impl Reporter {
+    pub fn new(handle: Handle, listener: impl Observer + 'static) -> Self {
+        Self { handle, listener: Arc::new(Mutex::new(listener)), has_counted: false }
+    }
+
+    pub fn listener(&self) -> MutexGuard<'_, dyn Observer + 'static> {
+        self.listener.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Observer for Reporter {
+    fn warning(&mut self, message: &str) {
+        self.listener().warning(message);
+    }
+
+    fn note(&mut self, message: &str) {
+        self.listener().note(message);
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        self.handle.status().stats.rows = progress.rows;
+        self.listener().progress(progress);
+    }
+
+    fn counted(&mut self, stats: &Stats) {
+        (self.handle.status().stats, self.has_counted) = (stats.clone(), true);
+        self.listener().counted(stats);
+    }
+}

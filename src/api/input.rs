@@ -1,0 +1,252 @@
+//! An input with its own options.
+
+use super::values::{Distance, Prefer, TimeFormat, checked_us};
+use crate::connect::{self, Sender};
+use crate::document::separators::DecimalMark;
+use crate::error::{Error, Result};
+use crate::format::Format;
+use crate::message::{Message, Setting};
+use crate::options::INPUT_OPTIONS;
+use crate::spec::{InputOptions, InputSpec};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Where a job reads documents from, how it reads them, and which of them it drops.
+///
+/// Paths, such as `Title.Time` or `tags[0]`, and SQL expressions are given as text. A mistake in one is reported when
+/// the job is built, as an [`ErrorKind::InvalidSetting`](crate::ErrorKind::InvalidSetting).
+///
+/// ```
+/// use docjoin::{Distance, Input};
+/// use std::time::Duration;
+///
+/// let events = Input::path("samples/events.xml")
+///     .time("Title.Time")
+///     .place("Title.Location")
+///     .dedup_key("Target")
+///     .dedup_radius(Distance::metres(25.0))
+///     .dedup_window(Duration::from_secs(5));
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Input {
+    source: connect::Input,
+    pub(crate) options: InputOptions,
+    /// The first option that could not be used, and why.
+    mistake: Option<(Setting, Message)>,
+}
+
+/// # Where the bytes come from
+impl Input {
+    /// A file, a pipe, a folder, a glob or a `mongodb://`, `kafka://` or `mqtt://` address; `-` is standard input.
+    pub fn path(path: impl Into<PathBuf>) -> Self {
+        Self::paths([path])
+    }
+
+    /// Several files, folders or globs, which are read one after another.
+    pub fn paths(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self::of(connect::Input::paths(paths.into_iter().map(Into::into)))
+    }
+
+    /// Any reader, taken as a live stream. `name` stands in messages, and its extension may give the format.
+    ///
+    /// It is read on a thread of its own. If the job ends while a read is waiting, that thread stays until the read
+    /// returns. No other thread outlives a job. A reader can avoid this by giving [`std::io::ErrorKind::Interrupted`]
+    /// now and then, which has the job look whether it still wants the bytes.
+    pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'static) -> Self {
+        Self::of(connect::Input::reader(name, reader))
+    }
+
+    /// A live stream of whatever is given to the sender. `name` is as for [`Self::reader`].
+    pub fn channel(name: impl Into<String>) -> (Sender, Self) {
+        let (sender, source) = connect::Input::channel(name);
+        (sender, Self::of(source))
+    }
+
+    fn of(source: connect::Input) -> Self {
+        Self { source, options: InputOptions::default(), mistake: None }
+    }
+
+    /// Waits for more at the end: as `tail -F` does, for new files in a folder, for a collection's changes, or past a
+    /// Kafka topic's end.
+    pub fn follow(self) -> Self {
+        self.set(|options| options.follow = true)
+    }
+
+    /// How stale a MongoDB table's rows may be where its changes cannot be watched. The default is a minute.
+    pub fn refresh(self, age: Duration) -> Self {
+        self.duration(Setting::Refresh, age, |options| &mut options.refresh_us)
+    }
+}
+
+/// # How they are read
+impl Input {
+    /// By default the extension tells, and failing that the content.
+    pub fn format(self, format: Format) -> Self {
+        self.set(|options| options.format = Some(format))
+    }
+
+    /// The text's encoding, such as `windows-1252`. By default a byte-order mark or a declaration tells, else UTF-8.
+    pub fn encoding(self, label: &str) -> Self {
+        self.parse(Setting::Encoding, label)
+    }
+
+    /// What sets CSV cells apart. By default the first rows tell.
+    pub fn delimiter(self, delimiter: char) -> Self {
+        self.parse(Setting::Delimiter, &delimiter.to_string())
+    }
+
+    /// What stands before a number's fraction in text. In CSV, the values tell by default.
+    pub fn decimal(self, mark: DecimalMark) -> Self {
+        self.set(|options| options.decimal = Some(mark))
+    }
+
+    /// The names of the columns of a CSV file that has no header.
+    pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.set(|options| options.columns = Some(names.into_iter().map(Into::into).collect()))
+    }
+
+    /// The last steps of the records' path, such as `entry` or `data.stations`. By default the job's paths tell.
+    pub fn record(self, path: &str) -> Self {
+        self.parse(Setting::Record, path)
+    }
+}
+
+/// # Time and place
+impl Input {
+    /// The path of the event time.
+    pub fn time(self, path: &str) -> Self {
+        self.parse(Setting::Time, path)
+    }
+
+    /// How the times are spelt.
+    pub fn time_format(self, format: TimeFormat) -> Self {
+        self.try_set(Setting::TimeFormat, |options| format.checked().map(|format| options.time_format = Some(format)))
+    }
+
+    /// The zone of times that name none, and of parts such as `hour(t)`: `Europe/Paris` or `+05:30`. The default is UTC.
+    pub fn timezone(self, zone: &str) -> Self {
+        self.parse(Setting::Timezone, zone)
+    }
+
+    /// Uses the clock as each document's time.
+    pub fn arrival_time(self) -> Self {
+        self.set(|options| options.arrival_time = true)
+    }
+
+    /// The path of when a document starts to count. The default is its time.
+    pub fn from(self, path: &str) -> Self {
+        self.parse(Setting::From, path)
+    }
+
+    /// The path of when it stops counting. A missing value means never.
+    pub fn until(self, path: &str) -> Self {
+        self.parse(Setting::Until, path)
+    }
+
+    /// A document lasts until the next one that has the same value at this path.
+    pub fn latest_by(self, path: &str) -> Self {
+        self.parse(Setting::LatestBy, path)
+    }
+
+    /// How far out of order the input may be. It lets the job forget.
+    pub fn lateness(self, lateness: Duration) -> Self {
+        self.duration(Setting::Lateness, lateness, |options| &mut options.lateness_us)
+    }
+
+    /// Rejects documents that are timed further than this past the clock.
+    pub fn max_ahead(self, limit: Duration) -> Self {
+        self.duration(Setting::MaxAhead, limit, |options| &mut options.max_ahead_us)
+    }
+
+    /// After this much silence, lets a live input's time advance with the clock.
+    pub fn idle(self, silence: Duration) -> Self {
+        self.duration(Setting::Idle, silence, |options| &mut options.idle_us)
+    }
+
+    /// The path of a point, an area or several; or two paths, as in `lat, lon`.
+    pub fn place(self, paths: &str) -> Self {
+        self.parse(Setting::Place, paths)
+    }
+
+    /// Places are x and y in metres on a floor plan.
+    pub fn planar(self) -> Self {
+        self.set(|options| options.planar = true)
+    }
+}
+
+/// # Which documents are dropped
+impl Input {
+    /// Keeps only documents that fit the JSON Schema in this file.
+    pub fn schema(self, file: impl AsRef<Path>) -> Self {
+        let file = file.as_ref().to_str().ok_or("the file's name is not UTF-8");
+        self.try_set(Setting::Schema, |options| file.map(|file| options.schema = Some(file.into())))
+    }
+
+    /// Keeps only documents that have this path, not null. Each call adds one.
+    pub fn require(self, path: &str) -> Self {
+        self.parse(Setting::Require, path)
+    }
+
+    /// Keeps only documents for which this SQL condition holds.
+    pub fn keep(self, condition: &str) -> Self {
+        self.parse(Setting::Keep, condition)
+    }
+
+    /// A duplicate has an equal value at this path. Each call adds one.
+    pub fn dedup_key(self, path: &str) -> Self {
+        self.parse(Setting::DedupKey, path)
+    }
+
+    /// A duplicate is at most this far away.
+    pub fn dedup_radius(self, radius: Distance) -> Self {
+        let radius_m = radius.checked_m();
+        self.try_set(Setting::DedupRadius, |options| radius_m.map(|radius_m| options.dedup_radius_m = Some(radius_m)))
+    }
+
+    /// A duplicate is at most this far apart in time.
+    pub fn dedup_window(self, window: Duration) -> Self {
+        self.duration(Setting::DedupWindow, window, |options| &mut options.dedup_window_us)
+    }
+
+    /// Whose content goes on. The default is the first's.
+    pub fn dedup_prefer(self, prefer: Prefer) -> Self {
+        self.set(|options| options.prefer_last = Some(prefer == Prefer::Last))
+    }
+}
+
+impl Input {
+    fn set(mut self, set: impl FnOnce(&mut InputOptions)) -> Self {
+        set(&mut self.options);
+        self
+    }
+
+    fn try_set<Why: Into<Message>>(
+        mut self,
+        setting: Setting,
+        set: impl FnOnce(&mut InputOptions) -> Result<(), Why>,
+    ) -> Self {
+        if let Err(why) = set(&mut self.options) {
+            self.mistake.get_or_insert((setting, why.into()));
+        }
+        self
+    }
+
+    fn duration(self, setting: Setting, duration: Duration, field: fn(&mut InputOptions) -> &mut Option<i64>) -> Self {
+        self.try_set(setting, |options| checked_us(duration).map(|duration_us| *field(options) = Some(duration_us)))
+    }
+
+    /// Reads the text as every front end does.
+    fn parse(self, setting: Setting, text: &str) -> Self {
+        let mut own = INPUT_OPTIONS.iter().filter(|option| option.setting == setting);
+        self.try_set(setting, |options| own.try_for_each(|option| (option.set)(options, text)))
+    }
+
+    pub(super) fn into_spec(self, role: &str) -> Result<InputSpec> {
+        match self.mistake {
+            Some((setting, why)) => Err(Error::bad_value(setting.of(role), why)),
+            None => Ok(InputSpec::new(role, self.source, self.options)),
+        }
+    }
+}

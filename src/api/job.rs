@@ -1,0 +1,105 @@
+//! A job that is ready to run, and the ways to take its rows.
+
+use super::delivery::Background;
+use super::execute::Execution;
+use super::handle::{Handle, Reporter};
+use super::rows::Rows;
+use super::spec::Spec;
+use crate::connect::Output;
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::Format;
+use crate::message::{Setting, message};
+use crate::plan::Plan;
+use crate::observe::{Observer, Stats};
+use std::io::Write;
+
+/// A join, an enrichment, a filter or a script, ready to run. A [`JobBuilder`](crate::JobBuilder) makes one.
+///
+/// Its threads start when it is run, and have ended when the run returns or the rows are dropped.
+#[must_use = "a job does nothing until it is run"]
+pub struct Job(Execution);
+
+impl Job {
+    pub(super) fn new(spec: Spec) -> Result<Self> {
+        Plan::compile(&spec.dataflow).map_err(|error| error.worded(spec.dataflow.wording))?;
+        Ok(Self::unplanned(spec))
+    }
+
+    /// For a caller that runs it at once. A schema that comes through a pipe can be read by one planning only.
+    pub(crate) fn unplanned(spec: Spec) -> Self {
+        let roles = spec.dataflow.inputs.iter().map(|input| input.role.clone()).collect();
+        Self(Execution { spec, reporter: Reporter::new(Handle::new(Stats::none(roles)), |_: &str| {}) })
+    }
+
+    /// Hears the warnings and notes that the program would print, on one of the job's threads. Without it, [`Stats`]
+    /// alone tells of dropped documents.
+    pub fn on_warning(self, listener: impl FnMut(&str) + Send + 'static) -> Self {
+        self.observed_by(listener)
+    }
+
+    pub(crate) fn observed_by(mut self, observer: impl Observer + 'static) -> Self {
+        self.0.reporter = Reporter::new(self.handle(), observer);
+        self
+    }
+
+    /// A handle that stops the job and reads its counts while it runs.
+    pub fn handle(&self) -> Handle {
+        self.0.reporter.handle.clone()
+    }
+
+    /// What it was asked to do.
+    pub fn spec(&self) -> &Spec {
+        &self.0.spec
+    }
+
+    /// What a script's author should know of it, such as a stream that nothing uses.
+    pub fn notes(&self) -> &[String] {
+        &self.0.spec.notes.0
+    }
+
+    /// The plan in words: how each input is read, which indexes are used, and what bounds the state. It looks at the
+    /// start of each file, and reads nothing that is live.
+    pub fn explain(&self) -> Result<String> {
+        self.0.explain()
+    }
+
+    /// Runs until the inputs end, writing rows to `output` as they become final. Only the calling thread uses `output`.
+    ///
+    /// Rows that have a place of their own, an [`output`](crate::JobBuilder::output) or a script's sink, go there. If
+    /// all do, `output` can be [`std::io::sink()`].
+    pub fn run(self, mut output: impl Write) -> Result<Stats> {
+        let mut running = Background::start(self.0)?;
+        while let Some(bytes) = running.next_bytes() {
+            let written = output.write_all(&bytes).and_then(|()| output.flush());
+            written.map_err(|error| Error::io("cannot write the rows", &error).or_kind(ErrorKind::Output))?;
+        }
+        running.finish()
+    }
+
+    /// Starts the job, and gives its rows one by one. They can be JSON, XML or BSON.
+    pub fn rows(mut self) -> Result<Rows> {
+        let mut outputs = self.0.spec.dataflow.steps.iter_mut().flat_map(|step| &mut step.output);
+        let mut format = Format::default();
+        if let Some(output) = outputs.find(|output| output.target.is_none()) {
+            // Each row is then framed, as for a broker.
+            (output.is_broker, format) = (true, output.format);
+        }
+        if format == Format::Csv {
+            let why = "a row by itself has no header, so it cannot be CSV; run the job into a writer, or leave out ";
+            let error = Error::invalid(Setting::OutputFormat, message!(why, Setting::OutputFormat));
+            return Err(error.worded(self.0.spec.dataflow.wording));
+        }
+        Ok(Rows::new(Background::start(self.0)?, format))
+    }
+
+    /// Runs on the calling thread, which saves a copy of the rows where the output can be sent to any thread.
+    pub(crate) fn run_here(self, output: impl Output + 'static) -> Result<Stats> {
+        self.0.run(Box::new(output))
+    }
+}
+
+impl std::fmt::Debug for Job {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Job").field(self.spec()).finish()
+    }
+}

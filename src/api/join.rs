@@ -1,0 +1,197 @@
+//! The builder of a join of two streams, or of a stream and a table.
+
+use super::builder::{Common, JobBuilder, Kind};
+use super::input::Input;
+use super::query::Query;
+use super::spec::Spec;
+use super::values::{Distance, Nearest, Offset, checked_us};
+use crate::error::{Error, Result};
+use crate::message::{Setting, message};
+use crate::operator::join::{Choice, JoinType};
+use crate::options;
+use crate::spec::{self, JoinOptions};
+use std::time::Duration;
+
+/// Two streams, or a stream and a table.
+#[derive(Debug, Clone)]
+pub struct Join {
+    inputs: [Input; 2],
+    has_table: bool,
+    options: JoinOptions,
+    /// These are read at the end, since their paths may start with the sides' own names.
+    keys: Vec<String>,
+    pattern: Option<String>,
+    radius: Option<String>,
+}
+
+/// # Joins
+///
+/// A pair must meet all the conditions that are given, and all bounds are inclusive.
+impl JobBuilder<Join> {
+    /// A join of two streams. It is an inner join by default.
+    pub fn join(left: Input, right: Input) -> Self {
+        let (options, keys) = Default::default();
+        Self::new(Join { inputs: [left, right], has_table: false, options, keys, pattern: None, radius: None })
+    }
+
+    /// A stream, which is `left`, joined with a table in a file or a MongoDB collection, which is `right`. It is a left
+    /// join by default.
+    ///
+    /// ```
+    /// use docjoin::{Input, JobBuilder};
+    ///
+    /// let orders = Input::reader("orders.ndjson", &br#"{"sku":"a1"} {"sku":"zz"}"#[..]);
+    /// let products = Input::reader("products.csv", &b"sku,name\na1,Kettle\n"[..]);
+    ///
+    /// let mut rows = Vec::new();
+    /// JobBuilder::enrich(orders, products).on("sku").select("right.name").build()?.run(&mut rows)?;
+    ///
+    /// assert_eq!(rows, b"{\"name\":\"Kettle\"}\n{\"name\":null}\n");
+    /// # Ok::<(), docjoin::Error>(())
+    /// ```
+    pub fn enrich(stream: Input, table: Input) -> Self {
+        let mut builder = Self::join(stream, table).join_type(JoinType::Left);
+        builder.kind.has_table = true;
+        builder
+    }
+
+    /// Equal keys: one path that both sides have, or `LEFT=RIGHT`, as in `customer=id`. Each call adds one.
+    pub fn on(mut self, key: &str) -> Self {
+        self.kind.keys.push(key.into());
+        self
+    }
+
+    /// `PATTERN=SUBJECT`: the left subtree, as a pattern, accepts the right one. `right.X=left.Y` turns it round.
+    pub fn pattern(mut self, subtrees: &str) -> Self {
+        self.kind.pattern = Some(subtrees.into());
+        self
+    }
+
+    /// Times at most this far apart; for spans, the gap between them.
+    pub fn within(self, gap: Duration) -> Self {
+        self.try_set(Setting::Within, checked_us(gap), |builder, gap_us| builder.kind.options.within_us = Some(gap_us))
+    }
+
+    /// The right time lies in this range around the left one.
+    pub fn between(self, earliest: Offset, latest: Offset) -> Self {
+        let range_us = earliest.checked_us().and_then(|earliest_us| match latest.checked_us()? {
+            latest_us if latest_us < earliest_us => Err("the range is backwards; give the earlier end first".into()),
+            latest_us => Ok([earliest_us, latest_us]),
+        });
+        self.try_set(Setting::Between, range_us, |builder, range_us| builder.kind.options.between_us = Some(range_us))
+    }
+
+    /// Places at most this far apart.
+    pub fn near(self, distance: Distance) -> Self {
+        self.try_set(Setting::Near, distance.checked_m(), |builder, distance_m| {
+            (builder.kind.options.near, builder.kind.radius) = (Some(spec::Distance::Metres(distance_m)), None)
+        })
+    }
+
+    /// The same, with a radius in metres that each document of one side has for itself, as in `left.range`.
+    pub fn near_own(mut self, radius: &str) -> Self {
+        self.kind.radius = Some(radius.into());
+        self
+    }
+
+    /// One side's point lies in the other's area.
+    pub fn inside(mut self) -> Self {
+        self.kind.options.inside = true;
+        self
+    }
+
+    /// Any SQL condition over `left.PATH` and `right.PATH`.
+    pub fn condition(mut self, condition: &str) -> Self {
+        match options::condition(condition) {
+            Ok(condition) => self.kind.options.condition = Some(condition),
+            Err(error) => self.refuse(error),
+        }
+        self
+    }
+
+    /// Of a left document's matches, takes only the latest at or before its time.
+    pub fn as_of(self) -> Self {
+        self.choose(Choice::AsOf)
+    }
+
+    /// Of a left document's matches, takes only the closest.
+    pub fn nearest(self, by: Nearest) -> Self {
+        self.choose(if by == Nearest::Time { Choice::NearestTime } else { Choice::NearestPlace })
+    }
+
+    fn choose(mut self, choice: Choice) -> Self {
+        let earlier = self.kind.options.choice.replace(choice);
+        if earlier.is_some_and(|earlier| (earlier == Choice::AsOf) != (choice == Choice::AsOf)) {
+            let why = message!("give ", Setting::AsOf, " or ", Setting::Nearest, ", not both");
+            self.refuse(Error::conflict(Setting::AsOf, Setting::Nearest, why));
+        }
+        self
+    }
+
+    /// Which rows to write.
+    pub fn join_type(mut self, join_type: JoinType) -> Self {
+        self.kind.options.join_type = join_type;
+        self
+    }
+
+    /// Of rows that agree in these values, writes only the first, as in `left.Id, right.Id`.
+    pub fn once(mut self, values: &str) -> Self {
+        match options::once(values) {
+            Ok(values) => self.kind.options.once = values,
+            Err(error) => self.refuse(error),
+        }
+        self
+    }
+
+    /// Writes such a row again after this much event time.
+    pub fn once_for(self, period: Duration) -> Self {
+        self.try_set(Setting::OnceFor, checked_us(period), |builder, period_us| {
+            builder.kind.options.once_for_us = Some(period_us)
+        })
+    }
+
+    /// What to call the two documents of a row, instead of `left` and `right`. Paths may start with either name.
+    pub fn names(self, left: &str, right: &str) -> Self {
+        let names = Some([left, right]).filter(|names| !names.contains(&"")).ok_or("a name cannot be empty");
+        self.try_set(Setting::Names, names, |builder, names| builder.kind.options.names = Some(names.map(Into::into)))
+    }
+
+    /// Writes these fields instead of whole documents, as in `left.Id AS event, right.Profile`.
+    pub fn select(mut self, fields: &str) -> Self {
+        self.common.output.select = Some(fields.into());
+        self
+    }
+
+    pub(crate) fn uses_time(&self) -> bool {
+        self.kind.options.uses_time()
+    }
+
+    pub(crate) fn has_table(&self) -> bool {
+        self.kind.has_table
+    }
+
+    pub(crate) fn inputs(&mut self) -> &mut [Input; 2] {
+        &mut self.kind.inputs
+    }
+}
+
+impl Query for Join {}
+
+impl Kind for Join {
+    fn into_spec(self, Common { spec, output, .. }: Common) -> Result<Spec> {
+        let Self { inputs: [left, right], options: mut join, .. } = self;
+        if join.once_for_us.is_some() && join.once.is_empty() {
+            return Err(Error::missing(Setting::Once, message!(Setting::OnceFor, " needs ", Setting::Once)));
+        }
+        let inputs = [left.into_spec("left")?, right.into_spec("right")?];
+        for key in &self.keys {
+            join.keys.extend(options::keys(key, &join)?);
+        }
+        join.pattern = self.pattern.map(|pattern| options::pattern(&pattern, &join)).transpose()?;
+        if let Some(radius) = &self.radius {
+            join.near = Some(options::distance(radius, &join)?);
+        }
+        let make = if self.has_table { spec::Spec::enrich } else { spec::Spec::join };
+        Ok(Spec { dataflow: make(spec.dataflow, inputs, join, output.into_options()?)?, ..spec })
+    }
+}

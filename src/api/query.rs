@@ -1,0 +1,60 @@
+//! The builder's options on the rows, which joins, filters and scripts share.
+
+use super::builder::{JobBuilder, Kind, OutputChoices};
+use crate::document::equality::Case;
+use crate::error::Result;
+use crate::format::Format;
+use crate::options;
+use crate::spec::OutputOptions;
+use std::path::PathBuf;
+
+/// A kind of job that is described from its start, so that its rows can still be shaped.
+pub trait Query: Kind {}
+
+/// # The rows
+///
+/// In a script these are for its bare `SELECT`, and each sink has its own.
+impl<K: Query> JobBuilder<K> {
+    /// Writes the rows to a file, or to a `mongodb://`, `kafka://` or `mqtt://` address, instead of giving them to
+    /// the caller. A finite job's file appears whole or not at all; a live job's grows.
+    pub fn output(mut self, target: impl Into<PathBuf>) -> Self {
+        self.common.output.target = Some(target.into());
+        self
+    }
+
+    /// By default the output's extension tells, and failing that the rows are lines of JSON.
+    pub fn output_format(mut self, format: Format) -> Self {
+        self.common.output.format = Some(format);
+        self
+    }
+
+    /// An expression that gives each Kafka message's key; in MongoDB, the `_id` to upsert each row under.
+    pub fn output_key(mut self, expression: &str) -> Self {
+        self.common.output.key = Some(expression.into());
+        self
+    }
+
+    /// Does not put `'` before CSV text that a spreadsheet would run as a formula.
+    pub fn csv_raw(mut self) -> Self {
+        self.common.output.csv_raw = true;
+        self
+    }
+
+    /// Makes the XML children of this name an array even when one is alone. Each call adds a name.
+    pub fn array(self, name: impl Into<String>) -> Self {
+        self.set(|spec| spec.dataflow.arrays.push(name.into()))
+    }
+
+    /// Folds case in keys of every kind and in patterns.
+    pub fn ignore_case(self) -> Self {
+        self.set(|spec| spec.dataflow.case = Case::Fold)
+    }
+}
+
+impl OutputChoices {
+    pub(super) fn into_options(self) -> Result<OutputOptions> {
+        let select = self.select.as_deref().map(options::fields).transpose()?.unwrap_or_default();
+        let key = self.key.as_deref().map(options::output_key).transpose()?;
+        Ok(OutputOptions { select, csv_raw: self.csv_raw, ..OutputOptions::new(self.target, self.format, key)? })
+    }
+}

@@ -1,0 +1,130 @@
+//! All that a job was asked, in a form that can be saved.
+
+use super::cluster;
+use super::warehouse::WarehouseOptions;
+use crate::error::{Error, Result, bail};
+use crate::message::{Setting, message};
+use crate::spec::{self, stored};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::path::PathBuf;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// What a job was asked to do, with no trace of how that was spelt.
+///
+/// Flags and builder calls that mean the same give equal specs. One can be saved with serde, as JSON, and run later by
+/// the same version of docjoin, as long as its text is not edited.
+///
+/// Saving leaves out servers' credentials, and keeps only the name of a reader or a
+/// channel; [`JobBuilder::from_spec`](crate::JobBuilder::from_spec) can be given those again.
+///
+/// ```
+/// use docjoin::{Input, JobBuilder, Spec};
+///
+/// let spec = JobBuilder::filter(Input::path("samples/visitors.ndjson").keep("Profile.Age > 60")).spec()?;
+/// let saved = serde_json::to_string(&spec)?;
+///
+/// let loaded: Spec = serde_json::from_str(&saved)?;
+/// assert_eq!(loaded, spec);
+/// let stats = JobBuilder::from_spec(loaded).threads(1).build()?.run(std::io::sink())?;
+/// assert_eq!(stats.inputs[0].read, 8);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Saved", try_from = "Saved")]
+pub struct Spec {
+    /// What the runtime needs. The other fields are for what goes on around a run.
+    pub(crate) dataflow: spec::Spec,
+    pub(super) stats: Option<PathBuf>,
+    pub(super) serve: Option<String>,
+    pub(super) warehouse: Option<WarehouseOptions>,
+    pub(super) notes: Notes,
+}
+
+/// What a script's author should know of it. They tell of its text, so specs that differ only in them are equal.
+#[derive(Clone, Default)]
+pub(super) struct Notes(pub Vec<String>);
+
+impl PartialEq for Notes {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A spec as it is saved. Planning trusts a spec's steps and expressions to be as a front end makes them, so one that
+/// another version made, or that was changed since, is refused.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    docjoin: String,
+    checksum: String,
+    job: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Spec")]
+struct Fields {
+    dataflow: spec::Spec,
+    #[serde(with = "stored::path")]
+    stats: Option<PathBuf>,
+    serve: Option<String>,
+    warehouse: Option<WarehouseOptions>,
+    #[serde(skip)]
+    notes: Notes,
+}
+
+impl From<Spec> for Saved {
+    fn from(spec: Spec) -> Self {
+        let job = Fields::serialize(&spec, serde_json::value::Serializer).unwrap_or_else(|why| why.to_string().into());
+        Self { docjoin: VERSION.into(), checksum: format!("{:016x}", xxh3_64(job.to_string().as_bytes())), job }
+    }
+}
+
+impl TryFrom<Saved> for Spec {
+    type Error = String;
+
+    fn try_from(Saved { docjoin, checksum, job }: Saved) -> Result<Self, String> {
+        if docjoin != VERSION {
+            bail!("the spec was saved by docjoin {docjoin}, and this is {VERSION}; build it anew");
+        }
+        // Saving it again gives its keys their first order, which a database need not have kept.
+        let spec = Fields::deserialize(job).ok().filter(|spec| Saved::from(spec.clone()).checksum == checksum);
+        spec.ok_or_else(|| "the spec has changed since it was saved; change one with JobBuilder::from_spec".into())
+    }
+}
+
+impl Spec {
+    /// A job with no inputs or steps yet.
+    pub(super) fn empty() -> Self {
+        let (dataflow, notes) = Default::default();
+        Self { dataflow, stats: None, serve: None, warehouse: None, notes }
+    }
+
+    /// Refuses settings that are out of range.
+    pub(super) fn check_settings(&self) -> Result<()> {
+        let spec::Spec { tuning, table, cluster, .. } = &self.dataflow;
+        if !(1..=256).contains(&tuning.threads) {
+            return Err(Error::invalid(Setting::Threads, message!(Setting::Threads, " is from 1 to 256")));
+        }
+        let sizes = [
+            (Setting::MaxDocument, tuning.max_document_bytes),
+            (Setting::BlockSize, tuning.block_bytes),
+            (Setting::Memory, table.memory_bytes.min(tuning.memory_bytes.unwrap_or(1))),
+            (Setting::LookupBatch, table.batch),
+        ];
+        if let Some((setting, _)) = sizes.into_iter().find(|size| size.1 == 0) {
+            return Err(Error::invalid(setting, message!(setting, " is at least 1")));
+        }
+        tuning.check()?;
+        cluster.iter().try_for_each(cluster::check)?;
+        self.warehouse.iter().try_for_each(WarehouseOptions::check)
+    }
+}
+
+/// As it would be saved, and so with no credentials.
+impl std::fmt::Debug for Spec {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(&Saved::from(self.clone()).job, f)
+    }
+}
