@@ -134,6 +134,6 @@ pub use format::Format;
 #[cfg(fuzzing)]
 pub use format::twin as fuzzing;
 pub use message::Setting;
-pub use operator::join::JoinType;
 pub use observe::{Counts, Stats};
+pub use operator::join::JoinType;
 pub use schedule::{Inheritance, Partitioning, Policy};

@@ -52,7 +52,7 @@ impl Handle {
     }
 
     /// The counts so far, which are renewed many times a second. Once the job has ended, well or badly, they are its
-    /// last. [`Stats::unreadable`] and [`Stats::peak_state_bytes`] are only known then.
+    /// last. In a cluster they are this process's own.
     pub fn stats(&self) -> Stats {
         self.status().stats.clone()
     }
@@ -101,8 +101,11 @@ impl Observer for Reporter {
     }
 
     fn progress(&mut self, progress: &Progress) {
-        self.handle.status().stats.rows = progress.rows;
         self.listener().progress(progress);
+    }
+
+    fn counting(&mut self, stats: &Stats) {
+        self.handle.status().stats.clone_from(stats);
     }
 
     fn counted(&mut self, stats: &Stats) {

@@ -52,7 +52,7 @@ impl Input {
     /// Any reader, taken as a live stream. `name` stands in messages, and its extension may give the format.
     ///
     /// It is read on a thread of its own. If the job ends while a read is waiting, that thread stays until the read
-    /// returns. No other thread outlives a job. A reader can avoid this by giving [`std::io::ErrorKind::Interrupted`]
+    /// returns. Outside Linux, the same holds for a pipe. A reader can avoid this by giving [`std::io::ErrorKind::Interrupted`]
     /// now and then, which has the job look whether it still wants the bytes.
     pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'static) -> Self {
         Self::of(connect::Input::reader(name, reader))

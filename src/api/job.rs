@@ -9,8 +9,8 @@ use crate::connect::Output;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::Format;
 use crate::message::{Setting, message};
-use crate::plan::Plan;
 use crate::observe::{Observer, Stats};
+use crate::plan::Plan;
 use std::io::Write;
 
 /// A join, an enrichment, a filter or a script, ready to run. A [`JobBuilder`](crate::JobBuilder) makes one.

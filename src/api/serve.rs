@@ -3,7 +3,7 @@
 use super::handle::Reporter;
 use super::spec::Spec;
 use crate::error::Result;
-use crate::observe::{Observer};
+use crate::observe::Observer;
 use crate::runtime::Run;
 use crate::warehouse::Warehouse;
 

@@ -5,7 +5,7 @@ use super::spec::Spec;
 use crate::connect::{Appears, Location, Output, OutputFile, Warn, broker, url};
 use crate::error::{Error, Result};
 use crate::message::{Message, Setting, message};
-use crate::observe::{printable};
+use crate::observe::printable;
 use crate::runtime::Run;
 use crate::spec::{self, OutputOptions};
 use std::path::{Path, PathBuf};

@@ -8,8 +8,7 @@ mod network;
 
 #[allow(unused_imports)]
 pub use mesh::{Mesh, Waker};
-#[allow(unused_imports)]
-pub use message::{Body, Message, Message as Letter};
+pub use message::Body;
 
 /// How a process is named in messages.
 pub fn name(hosts: &[String], rank: usize) -> String {

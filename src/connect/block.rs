@@ -143,6 +143,8 @@ pub trait BlockSender: Send + Sync {
     fn buffer(&self) -> Vec<u8>;
     fn send(&self, block: Block) -> Result<()>;
     fn send_plain(&self, plain: Plain) -> Result<()>;
+    /// The input has been read to its end, or has failed.
+    fn end(&self, outcome: Result<()>);
     fn warn(&self, message: String);
     /// Fails once the run is over. A reader that polls calls this, to know when to stop.
     fn check(&self) -> Result<()>;

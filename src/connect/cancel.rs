@@ -1,9 +1,10 @@
 //! Lets a read that waits notice that its run is over, so that the thread which makes it can be joined.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
-use std::time::Duration;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 /// How long a read waits before it asks whether it is still wanted.
 pub const CHECK_INTERVAL: Duration = Duration::from_millis(20);
@@ -46,5 +47,35 @@ impl<R: Read> Read for Guarded<R> {
                 outcome => return outcome,
             }
         }
+    }
+}
+
+/// A thread that reads inputs. Dropping it waits for the thread, so its reads must have been cancelled by then.
+pub struct ReadingThread {
+    thread: Option<JoinHandle<()>>,
+    may_block: bool,
+}
+
+impl ReadingThread {
+    /// If `may_block`, a read cannot be cancelled. The thread is then waited for only a moment, and otherwise ends by
+    /// itself when that read returns.
+    pub fn spawn(may_block: bool, read: impl FnOnce() + Send + 'static) -> Result<Self> {
+        let thread = std::thread::Builder::new().name("read".into()).spawn(read);
+        Ok(Self { thread: Some(thread.map_err(|error| Error::io("cannot start a thread", &error))?), may_block })
+    }
+}
+
+impl Drop for ReadingThread {
+    fn drop(&mut self) {
+        let Some(thread) = self.thread.take() else { return };
+        let started = Instant::now();
+        while self.may_block && !thread.is_finished() {
+            if started.elapsed() > 5 * CHECK_INTERVAL {
+                return;
+            }
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        // A panic has been reported as the input's failure.
+        let _ = thread.join();
     }
 }

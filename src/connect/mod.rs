@@ -20,7 +20,7 @@ mod stream;
 pub mod url;
 
 pub use block::{Acknowledgement, Block, BlockSender, Message, Messages, Plain, ReadSettings};
-pub use cancel::Cancellation;
+pub use cancel::{Cancellation, ReadingThread};
 pub use channel::Sender;
 pub use input::{Input, Location, UNKNOWN_BYTES};
 pub use open::{Body, open};

@@ -2,17 +2,35 @@
 
 use super::stream::{skip, stream};
 use super::{BlockSender, Body, Cancellation, Location, Plain, ReadSettings, SourcePosition, broker, follow, open};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::thread::Scope;
 
-pub fn read(locations: &[Location], how: &ReadSettings, sender: &Arc<dyn BlockSender>) -> Result<()> {
+/// Returns once the input has ended. A broker's client stays to take acknowledgements, and then it returns only once
+/// the run is over.
+pub fn read(locations: &[Location], how: &ReadSettings, sender: &Arc<dyn BlockSender>) {
     let run = sender.clone();
     let how = &ReadSettings { cancellation: Cancellation::new(move || run.check()), ..how.clone() };
+    std::thread::scope(|scope| {
+        // A caller's reader may panic, and the run must still end.
+        let outcome = catch_unwind(AssertUnwindSafe(|| read_each(locations, how, sender, scope)));
+        let outcome = outcome.unwrap_or_else(|_| Err(Error::new("reading an input failed")));
+        sender.end(outcome.map_err(|error| error.or_kind(ErrorKind::Input)));
+    });
+}
+
+fn read_each<'s>(
+    locations: &[Location],
+    how: &ReadSettings,
+    sender: &Arc<dyn BlockSender>,
+    scope: &'s Scope<'s, '_>,
+) -> Result<()> {
     let (first, offset) =
         if let SourcePosition::Parts { number, offset } = how.from { (number, offset) } else { (0, 0) };
     locations.iter().enumerate().skip(first).try_for_each(|(number, location)| match location {
         Location::Followed(path) => follow::read(path, how, sender),
-        Location::Broker(address) => broker::read(address, how, sender),
+        Location::Broker(address) => broker::read(address, how, sender, scope),
         #[cfg(feature = "mongodb")]
         Location::MongoDb { address, .. } if locations.len() == 1 => super::mongo::read(address, how, &**sender),
         _ => part(location, number, if number == first { offset } else { 0 }, how, &**sender),

@@ -84,6 +84,10 @@ impl Observer for Watcher<'_> {
         self.inner.progress(progress);
     }
 
+    fn counting(&mut self, stats: &Stats) {
+        self.inner.counting(stats);
+    }
+
     fn counted(&mut self, stats: &Stats) {
         self.inner.counted(stats);
     }

@@ -16,6 +16,9 @@ pub trait Observer: Send {
 
     fn progress(&mut self, _progress: &Progress) {}
 
+    /// The counts so far, at every tick.
+    fn counting(&mut self, _stats: &Stats) {}
+
     /// Whether it wants a [`Snapshot`] at every tick.
     fn watches(&self) -> bool {
         false

@@ -52,7 +52,7 @@ impl Counts {
     }
 }
 
-/// What a finished job did.
+/// What a job has done.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Stats {

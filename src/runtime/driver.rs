@@ -74,6 +74,7 @@ fn weigh(context: Context, budget: &mut Budget, state: &mut JobState) -> Result<
 fn tick(context: Context, state: &mut JobState) -> Result<()> {
     state.show_snapshot();
     state.report.observer.progress(&state.progress());
+    state.report.observer.counting(&state.stats());
     diagnosis::warn_of_stall(&state.sources, context.plan, &mut state.report);
     if state.sources.iter().all(|source| source.size_bytes.is_some() || source.has_ended) {
         return Ok(());

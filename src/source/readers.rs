@@ -2,15 +2,15 @@
 
 use super::queues::{Piece, Queues};
 use super::running::Source;
-use crate::connect::{self, Block, BlockSender, Location, Plain, ReadSettings};
-use crate::error::{Error, Result, bail};
+use crate::connect::{self, Block, BlockSender, Location, Plain, ReadSettings, ReadingThread};
+use crate::error::{Result, bail};
 use crate::plan::Plan;
 use crate::spec::Spec;
 use rayon::ThreadPool;
 use std::sync::Arc;
 use std::time::Duration;
 
-struct ReaderThread {
+struct LaneSender {
     queues: Arc<Queues>,
     lane: usize,
     /// The other inputs that the same pipe feeds.
@@ -22,14 +22,19 @@ pub struct Supply {
     pub queues: Arc<Queues>,
     /// How many of the sources read the same bytes, at most.
     pub sharing_sources: usize,
+    /// They are joined once the queues have been closed.
+    threads: Vec<ReadingThread>,
 }
 
 impl Supply {
     pub fn start(job: &Spec, plan: &Arc<Plan>, pool: &Arc<ThreadPool>, sources: &[Source]) -> Result<Self> {
         let lanes = sources.iter().map(|source| (source.plan.number, source.hint().clone()));
-        let mut supply =
-            Self { queues: Arc::new(Queues::new(plan, pool, job.tuning.block_bytes, lanes)), sharing_sources: 1 };
-        supply.sharing_sources = start(job, sources, &supply.queues)?;
+        let mut supply = Self {
+            queues: Arc::new(Queues::new(plan, pool, job.tuning.block_bytes, lanes)),
+            sharing_sources: 1,
+            threads: Vec::new(),
+        };
+        supply.sharing_sources = start(job, sources, &supply.queues, &mut supply.threads)?;
         Ok(supply)
     }
 }
@@ -41,9 +46,7 @@ impl Drop for Supply {
 }
 
 /// Starts the readers, and returns how many inputs read the same bytes, at most.
-///
-/// They are never joined: one that waits on a quiet pipe cannot be woken, and ends at its next read.
-fn start(job: &Spec, sources: &[Source], queues: &Arc<Queues>) -> Result<usize> {
+fn start(job: &Spec, sources: &[Source], queues: &Arc<Queues>, threads: &mut Vec<ReadingThread>) -> Result<usize> {
     let names = |source: &Source| source.locations.iter().map(Location::name).collect::<Vec<_>>();
     let decoding = |source: &Source| (source.input.options.format, source.input.options.encoding);
     let mut readers = 1;
@@ -80,28 +83,20 @@ fn start(job: &Spec, sources: &[Source], queues: &Arc<Queues>) -> Result<usize> 
             checkpointed: source.checkpointed,
             ..options.read_settings()
         };
-        let reader = Arc::new(ReaderThread { queues: queues.clone(), lane, twins });
-        let spawned = std::thread::Builder::new().name("read".into()).spawn(move || reader.run(&locations, &how));
-        spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
+        let sender: Arc<dyn BlockSender> = Arc::new(LaneSender { queues: queues.clone(), lane, twins });
+        let may_block = locations.iter().any(Location::may_block);
+        threads.push(ReadingThread::spawn(may_block, move || connect::read(&locations, &how, &sender))?);
     }
     Ok(readers)
 }
 
-impl ReaderThread {
-    fn run(self: Arc<Self>, locations: &[Location], how: &ReadSettings) {
-        // A caller's reader may panic, and the run must still end.
-        let sender: Arc<dyn BlockSender> = self.clone();
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connect::read(locations, how, &sender)));
-        let outcome = outcome.unwrap_or_else(|_| Err(Error::new("reading an input failed")));
-        let _ = self.each_lane().try_for_each(|lane| self.queues.push(lane, Piece::Last(outcome.clone())));
-    }
-
+impl LaneSender {
     fn each_lane(&self) -> impl Iterator<Item = usize> {
         [self.lane].into_iter().chain(self.twins.iter().copied())
     }
 }
 
-impl BlockSender for ReaderThread {
+impl BlockSender for LaneSender {
     fn buffer(&self) -> Vec<u8> {
         self.queues.buffer()
     }
@@ -117,6 +112,10 @@ impl BlockSender for ReaderThread {
     fn send_plain(&self, plain: Plain) -> Result<()> {
         let Some(plain) = plain.at_own_block(self.queues.block_bytes) else { return Ok(()) };
         self.each_lane().try_for_each(|lane| self.queues.push(lane, Piece::Plain(plain.clone())))
+    }
+
+    fn end(&self, outcome: Result<()>) {
+        let _ = self.each_lane().try_for_each(|lane| self.queues.push(lane, Piece::Last(outcome.clone())));
     }
 
     fn warn(&self, message: String) {

@@ -1,7 +1,7 @@
 //! Looks at the start of an input, outside any run.
 
 use super::scan::count_newlines;
-use crate::connect::{self, Body, Location, Part};
+use crate::connect::{self, Body, Cancellation, Location, Part, ReadSettings, ReadingThread};
 use crate::document::{Value, Want};
 use crate::error::{Error, Result};
 use crate::files::read_at;
@@ -63,8 +63,8 @@ enum Piece {
 }
 
 /// Offers one file or stream for as long as `take` wants more. Returns whether it still does.
-fn pump(location: &Location, options: &InputOptions, take: &mut dyn FnMut(Piece) -> bool) -> Result<bool> {
-    let (part, mut body) = connect::open(location, &options.read_settings())?;
+fn offer(location: &Location, how: &ReadSettings, take: &mut dyn FnMut(Piece) -> bool) -> Result<bool> {
+    let (part, mut body) = connect::open(location, how)?;
     let mut wants_more = take(Piece::Start(part.clone(), location.size_bytes().is_none()));
     let mut buffer = vec![0; CHUNK_BYTES];
     while wants_more {
@@ -252,20 +252,23 @@ pub fn sample(
     stop: &AtomicBool,
     inspector: &mut dyn Inspector,
 ) -> Result<Sampled> {
-    let ((sender, pieces), options) = (sync_channel(4), options.clone());
-    // Never joined: a thread that waits on a quiet pipe cannot be woken.
-    let spawned = std::thread::Builder::new().name("read".into()).spawn(move || {
+    let ((sender, pieces), wanted) = (sync_channel(4), Arc::new(()));
+    let is_wanted = Arc::downgrade(&wanted);
+    let cancellation = Cancellation::new(move || is_wanted.upgrade().map(drop).ok_or_else(Error::interrupted));
+    let how = ReadSettings { cancellation, ..options.read_settings() };
+    let thread = ReadingThread::spawn(locations.iter().any(Location::may_block), move || {
         let mut outcomes =
-            locations.iter().map(|location| pump(location, &options, &mut |piece| sender.send(Ok(piece)).is_ok()));
+            locations.iter().map(|location| offer(location, &how, &mut |piece| sender.send(Ok(piece)).is_ok()));
         if let Some(Err(error)) = outcomes.find(|outcome| !matches!(outcome, Ok(true))) {
             let _ = sender.send(Err(error));
         }
-    });
-    spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
+    })?;
     let max_documents = bounds.map_or(u64::MAX, |bounds| bounds.documents);
     let tally = Tally { inspector, max_documents, sampled: Sampled::default(), faults: Vec::new(), notes: Vec::new() };
     let mut sampler = Sampler { tally, scanners: Default::default(), progress: None };
     let outcome = sampler.run(&pieces, bounds, stop);
+    // In this order, so that the thread has nothing left to wait for.
+    drop((wanted, pieces, thread));
     match (outcome, sampler.tally.sampled) {
         (Ok(()), sampled) => Ok(sampled),
         (Err(error), Sampled { documents: 0, .. }) => Err(error),
@@ -288,7 +291,7 @@ pub fn describe_reading(input: &InputSpec, source: &Source, locations: &[Locatio
             .map_or("found when the first documents come".into(), |records| records.to_string()));
     };
     let (mut format, mut start, mut ending) = (Format::Json, Vec::new(), Ending::More);
-    pump(first, &input.options, &mut |piece| {
+    offer(first, &input.options.read_settings(), &mut |piece| {
         match piece {
             Piece::Start(part, _) => format = part.format,
             Piece::Bytes(bytes) => start.extend(bytes),

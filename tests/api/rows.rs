@@ -66,7 +66,7 @@ fn pushed_inputs_are_joined_as_they_come() {
     assert_eq!(next(&mut rows), r#"{"note":"hot","name":"roof"}"#);
 
     let handle = rows.handle();
-    wait_until(|| handle.stats().rows == 1);
+    wait_until(|| handle.stats().rows == 1 && handle.stats().input("right").unwrap().read == 1);
     assert!(!handle.is_finished());
     drop((readings, names));
     assert!(rows.next().is_none() && rows.next().is_none() && handle.is_finished());

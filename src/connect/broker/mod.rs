@@ -16,6 +16,7 @@ use super::{BlockSender, Output, ReadSettings};
 use crate::connect::Warn;
 use crate::error::{Error, Result};
 use std::sync::Arc;
+use std::thread::Scope;
 use std::time::Duration;
 
 fn lacks(protocol: Protocol) -> Error {
@@ -23,15 +24,21 @@ fn lacks(protocol: Protocol) -> Error {
     Error::new(format!("this docjoin was built without {name}; build it again with --features {feature}"))
 }
 
-pub fn read(address: &Address, how: &ReadSettings, sender: &Arc<dyn BlockSender>) -> Result<()> {
+/// The client runs on a thread of `scope`.
+pub fn read<'s>(
+    address: &Address,
+    how: &ReadSettings,
+    sender: &Arc<dyn BlockSender>,
+    scope: &'s Scope<'s, '_>,
+) -> Result<()> {
     match address.protocol {
         #[cfg(feature = "kafka")]
         Protocol::Kafka => {
-            subscription::read(kafka::TopicReader::new(address, how, sender.clone())?, address, how, sender)
+            subscription::read(kafka::TopicReader::new(address, how, sender.clone())?, address, how, sender, scope)
         }
         #[cfg(feature = "mqtt")]
         Protocol::Mqtt => {
-            subscription::read(mqtt::TopicReader::new(address, how, sender.clone())?, address, how, sender)
+            subscription::read(mqtt::TopicReader::new(address, how, sender.clone())?, address, how, sender, scope)
         }
         #[allow(unreachable_patterns)]
         protocol => Err(lacks(protocol)),

@@ -9,6 +9,7 @@ use crate::error::{Error, Result, bail};
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender, TrySendError};
+use std::thread::Scope;
 use std::time::Duration;
 
 /// How soon room in the run's queue is noticed.
@@ -36,16 +37,17 @@ pub fn resumed<Mark: DeserializeOwned>(address: &Address, how: &ReadSettings) ->
     Ok(Some(mark))
 }
 
-pub fn read(
+pub fn read<'s>(
     source: impl Subscription,
     address: &Address,
     how: &ReadSettings,
     sender: &Arc<dyn BlockSender>,
+    scope: &'s Scope<'s, '_>,
 ) -> Result<()> {
     let ((blocks, arrivals), (confirmer, confirmations)) = (mpsc::sync_channel(2), mpsc::channel());
     let (builder, is_urgent, run) = (BlockBuilder::new(&address.name, how), source.is_urgent(), sender.clone());
     let run_client = move || run_client(source, builder, &*run, &blocks, &confirmations);
-    let spawned = std::thread::Builder::new().name("broker".into()).spawn(run_client);
+    let spawned = std::thread::Builder::new().name("broker".into()).spawn_scoped(scope, run_client);
     spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
     while let Some(mut block) = arrivals.recv().map_err(|_| format!("{}: reading it failed", address.name))?? {
         if let (SourcePosition::Server(mark), Some(messages)) = (&block.position, &mut block.messages) {

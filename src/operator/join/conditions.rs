@@ -14,27 +14,34 @@ use crate::state::{Layout, Query, Structure};
 pub const LEFT: usize = 0;
 pub const RIGHT: usize = 1;
 
+/// Which rows a join writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize, serde::Deserialize)]
 pub enum JoinType {
+    /// Each pair that matches.
     #[default]
     Inner,
+    /// Those, and each left document that has no match.
     Left,
+    /// Those pairs, and each right document that has no match.
     Right,
+    /// Those pairs, and each document of either side that has no match.
     Full,
+    /// Each left document that has a match, once.
     Semi,
+    /// Each left document that has no match.
     Anti,
 }
 
 impl JoinType {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         ["inner", "left", "right", "full", "semi", "anti"][self as usize]
     }
 
-    pub fn writes_unmatched(self, side: usize) -> bool {
+    pub(crate) fn writes_unmatched(self, side: usize) -> bool {
         matches!((self, side), (Self::Full, _) | (Self::Left | Self::Anti, LEFT) | (Self::Right, RIGHT))
     }
 
-    pub fn writes_pairs(self) -> bool {
+    pub(crate) fn writes_pairs(self) -> bool {
         !matches!(self, Self::Semi | Self::Anti)
     }
 }
