@@ -2,37 +2,12 @@
 
 use super::spec::Spec;
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::message::{Setting, message};
-use crate::spec::{ClusterOptions, Tuning};
+use crate::spec::Tuning;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
-const MAX_HOSTS: usize = 256;
 /// Every block costs a message to each process, so a cluster's are larger.
 const BLOCK_FACTOR: usize = 4;
-
-/// Refuses hosts that cannot be told apart or reached, and a rank that is none of theirs.
-pub fn check(ClusterOptions { hosts, rank }: &ClusterOptions) -> Result<()> {
-    let refuse = |why: String| Err(Error::invalid(Setting::Cluster, message!(Setting::Cluster, why)));
-    let is_sound = |(name, port): (&str, &str)| {
-        !name.is_empty() && !name.contains([' ', '\t', ',', '/']) && port.parse::<u16>().is_ok_and(|port| port > 0)
-    };
-    if let Some(host) = hosts.iter().find(|host| !host.rsplit_once(':').is_some_and(is_sound)) {
-        return refuse(format!(": each host is one host:port, such as 10.0.0.5:7100, not {host:.80}"));
-    }
-    match hosts.len() {
-        0 => refuse(" has no hosts; give it a host:port for each process".into()),
-        count if count > MAX_HOSTS => refuse(format!(" is past the limit of {MAX_HOSTS} hosts")),
-        count if let Some(nth) = (0..count).find(|&nth| hosts[..nth].contains(&hosts[nth])) => {
-            refuse(format!(" has {} twice; give each process a port of its own", hosts[nth]))
-        }
-        count if *rank >= count => {
-            let why = message!(Setting::Rank, " counts from 0, so for {count} host(s) it is at most ", count - 1);
-            Err(Error::invalid(Setting::Rank, why))
-        }
-        _ => Ok(()),
-    }
-}
 
 /// The job as this process runs it.
 pub fn own_part(mut spec: Spec) -> Spec {

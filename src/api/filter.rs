@@ -23,7 +23,7 @@ impl JobBuilder<Filter> {
     /// let mut rows = Vec::new();
     /// let stats = JobBuilder::filter(input).select("sensor").output_format(Format::Csv).build()?.run(&mut rows)?;
     ///
-    /// assert_eq!(rows, b"sensor\nroof\n");
+    /// assert_eq!(rows, b"sensor\r\nroof\r\n");
     /// assert_eq!((stats.inputs[0].filtered, stats.inputs[0].duplicates), (1, 1));
     /// # Ok::<(), docjoin::Error>(())
     /// ```

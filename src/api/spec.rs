@@ -1,10 +1,9 @@
 //! All that a job was asked, in a form that can be saved.
 
-use super::cluster;
 use super::warehouse::WarehouseOptions;
 use crate::error::{Error, Result, bail};
 use crate::message::{Setting, message};
-use crate::spec::{self, stored};
+use crate::spec::{self, ClusterOptions, stored};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::PathBuf;
@@ -51,6 +50,7 @@ impl PartialEq for Notes {
     }
 }
 
+const MAX_HOSTS: usize = 256;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// A spec as it is saved. Planning trusts a spec's steps and expressions to be as a front end makes them, so one that
@@ -117,8 +117,31 @@ impl Spec {
             return Err(Error::invalid(setting, message!(setting, " is at least 1")));
         }
         tuning.check()?;
-        cluster.iter().try_for_each(cluster::check)?;
+        cluster.iter().try_for_each(check_cluster)?;
         self.warehouse.iter().try_for_each(WarehouseOptions::check)
+    }
+}
+
+/// Refuses hosts that cannot be told apart or reached, and a rank that is none of theirs.
+fn check_cluster(ClusterOptions { hosts, rank }: &ClusterOptions) -> Result<()> {
+    let refuse = |why: String| Err(Error::invalid(Setting::Cluster, message!(Setting::Cluster, why)));
+    let is_sound = |(name, port): (&str, &str)| {
+        !name.is_empty() && !name.contains([' ', '\t', ',', '/']) && port.parse::<u16>().is_ok_and(|port| port > 0)
+    };
+    if let Some(host) = hosts.iter().find(|host| !host.rsplit_once(':').is_some_and(is_sound)) {
+        return refuse(format!(": each host is one host:port, such as 10.0.0.5:7100, not {host:.80}"));
+    }
+    match hosts.len() {
+        0 => refuse(" has no hosts; give it a host:port for each process".into()),
+        count if count > MAX_HOSTS => refuse(format!(" is past the limit of {MAX_HOSTS} hosts")),
+        count if let Some(nth) = (0..count).find(|&nth| hosts[..nth].contains(&hosts[nth])) => {
+            refuse(format!(" has {} twice; give each process a port of its own", hosts[nth]))
+        }
+        count if *rank >= count => {
+            let why = message!(Setting::Rank, " counts from 0, so for {count} host(s) it is at most ", count - 1);
+            Err(Error::invalid(Setting::Rank, why))
+        }
+        _ => Ok(()),
     }
 }
 

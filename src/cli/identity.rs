@@ -35,11 +35,12 @@ const OWN: &[&str] = &["output", "rejects", "duplicates"];
 
 /// The command and its arguments as they were typed, in the order of their names, and with no secrets.
 pub fn release_identity(command: &str, matches: &ArgMatches) -> String {
+    let is_cluster = matches.ids().any(|id| id == "cluster");
     let is_group = |id: &str| matches.try_get_many::<clap::Id>(id).is_ok();
     let counts =
         |id: &&str| matches.value_source(id) == Some(ValueSource::CommandLine) && !FREE.contains(id) && !is_group(id);
     let line = |id: &str| {
-        let values = matches.get_raw(id).filter(|_| !(matches.contains_id("cluster") && OWN.contains(&id)));
+        let values = matches.get_raw(id).filter(|_| !(is_cluster && OWN.contains(&id)));
         let values = values.into_iter().flatten().map(|value| url::without_secrets(&value.to_string_lossy()));
         format!("{id}={}\n", values.collect::<Vec<_>>().join("\0"))
     };

@@ -29,7 +29,7 @@ pub struct JoinFlags {
     #[arg(long = "match", value_name = "PATTERN=SUBJECT")]
     pattern: Option<String>,
     /// Times at most this far apart; for spans, the gap between them
-    #[arg(long, value_name = "DURATION", value_parser = window_us, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = window, allow_hyphen_values = true)]
     within: Option<Duration>,
     /// Right time less left time lies in this range, as in -5s..1min
     #[arg(long, value_name = "A..B", value_parser = range, allow_hyphen_values = true)]
@@ -70,17 +70,17 @@ pub struct JoinFlags {
     job: JobFlags,
 }
 
-fn window_us(text: &str) -> Result<i64, String> {
-    let is_distance = units::distance_m(text).is_ok();
-    units::duration_us(text).map_err(|why| if is_distance { why + "; use --near for a distance" } else { why })
-}
-
 #[derive(Debug, Args)]
 pub struct EnrichFlags {
     #[command(flatten)]
     join: JoinFlags,
     #[command(flatten)]
     table: TableFlags,
+}
+
+fn window(text: &str) -> Result<Duration, String> {
+    let is_distance = units::distance_m(text).is_ok();
+    duration(text).map_err(|why| if is_distance { why + "; use --near for a distance" } else { why })
 }
 
 fn range(text: &str) -> Result<[Offset; 2], String> {

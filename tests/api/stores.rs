@@ -12,7 +12,7 @@ fn rows_rejects_duplicates_and_counts_go_to_files() {
     let [rows, rejects, duplicates, stats] = ["rows.csv", "r", "d", "s"].map(|name| folder.path().join(name));
     let job = || JobBuilder::filter(text("a.ndjson", "{\"k\":1}\n{\"k\":1}\n{\"k\":}\n").dedup_key("k")).output(&rows);
     assert_eq!(written(job().rejects(&rejects).duplicates(&duplicates).stats(&stats).build()), "");
-    assert_eq!(read_to_string(&rows).unwrap(), "k\n1\n");
+    assert_eq!(read_to_string(&rows).unwrap(), "k\r\n1\r\n");
     let value = |file| serde_json::from_str::<Value>(&read_to_string(file).unwrap()).unwrap();
     assert_eq!([&value(&rejects)["line"], &value(&duplicates)["line"], &value(&stats)["rows"]], [3, 2, 1]);
 
@@ -21,7 +21,7 @@ fn rows_rejects_duplicates_and_counts_go_to_files() {
         error.kind(),
         &ErrorKind::ConflictingSettings { settings: [Setting::Output, Setting::Rejects], input: None }
     );
-    assert_eq!(read_to_string(&rows).unwrap(), "k\n1\n");
+    assert_eq!(read_to_string(&rows).unwrap(), "k\r\n1\r\n");
 }
 
 #[test]
@@ -32,7 +32,8 @@ fn a_script_has_sinks_beside_its_rows_and_can_be_explained() {
         CREATE STREAM even WITH (sink = 'even.ndjson') AS SELECT n FROM numbers WHERE n % 2 = 0;
         SELECT SUM(n) AS total FROM numbers";
     write(folder.path().join("job.sql"), script).unwrap();
-    let job = JobBuilder::sql_file(folder.path().join("job.sql")).source("numbers", text("n.csv", "n\n1\n2\n3\n"));
+    let job = JobBuilder::sql_file(folder.path().join("job.sql"))
+        .source("numbers", text("n.json", r#"{"n":1} {"n":2} {"n":3}"#));
     let job = job.build().unwrap();
     assert!(job.notes()[0].ends_with("nothing uses unused"));
     assert!(job.explain().unwrap().contains("odd.csv"));
@@ -42,7 +43,7 @@ fn a_script_has_sinks_beside_its_rows_and_can_be_explained() {
         [json!({"total": 6})]
     );
     let sinks = ["odd.csv", "even.ndjson"].map(|name| read_to_string(folder.path().join(name)).unwrap());
-    assert_eq!(sinks, ["n\n1\n3\n", "{\"n\":2}\n"]);
+    assert_eq!(sinks, ["n\r\n1\r\n3\r\n", "{\"n\":2}\n"]);
 }
 
 #[test]
