@@ -111,7 +111,7 @@ impl<'r> Sequencer<'r> {
             self.supply.queues.want(&self.schedule.choose(sources).soon);
             let taken = match self.last.next_rank == self.share.rank {
                 true => self.take_turn(sources, is_done, is_checkpoint_due, exchange, report),
-                false => self.hear_turn(sources, exchange),
+                false => self.hear_turn(sources, is_done, exchange),
             };
             for (lane, source) in sources.iter_mut().enumerate() {
                 batches.extend(source.filter.accepted.drain(..).map(|accepted| TurnBatch {
@@ -130,7 +130,9 @@ impl<'r> Sequencer<'r> {
         Epoch { batches, bytes: self.last.bytes, last_turn: self.turn - 1, boundary }
     }
 
-    fn hear_turn(&mut self, sources: &mut [Source], exchange: &mut dyn Exchange) -> Result<()> {
+    fn hear_turn(&mut self, sources: &mut [Source], is_done: bool, exchange: &mut dyn Exchange) -> Result<()> {
+        // A process that reads nothing never has a turn, and must still be able to end the run.
+        exchange.poll(Ending { is_stopping: self.context.check_stop().is_err(), is_done })?;
         let moved: Vec<(usize, Progress)>;
         (self.last, moved) = decode(&exchange.await_turn(self.turn)?)?;
         for (lane, progress) in moved {
