@@ -30,6 +30,8 @@ pub enum ErrorKind {
     Usage,
     /// A mistake in a script. Both numbers count from 1, and the column counts characters.
     Script { line: usize, column: usize },
+    /// An expression compares things that cannot be compared, such as a time with text that is none.
+    Expression,
     /// An input cannot be opened, or read any further.
     Input,
     /// A row cannot be written.
@@ -95,8 +97,22 @@ impl Error {
     }
 
     pub(crate) fn io(subject: impl Into<Message>, error: &io::Error) -> Self {
+        // Readers and writers can only return an `io::Error`, so ours may come inside one.
+        if let Some(own) = error.get_ref().and_then(|inner| inner.downcast_ref::<Self>()) {
+            return own.clone().about(subject);
+        }
         let kind = if error.kind() == io::ErrorKind::BrokenPipe { ErrorKind::OutputClosed } else { ErrorKind::Other };
         Self::of(kind, message!(subject, ": {error}"))
+    }
+
+    /// A failure to read `name`. An error of ours, from a server's reader, already says what it is about.
+    pub(crate) fn reading(name: &str, error: io::Error) -> Self {
+        let own = error.downcast::<Self>().unwrap_or_else(|error| Self::new(error).about(name));
+        own.or_kind(ErrorKind::Input)
+    }
+
+    pub(crate) fn writing(subject: impl Into<Message>, error: &io::Error) -> Self {
+        Self::io(subject, error).or_kind(ErrorKind::Output)
     }
 
     /// Gives it a kind, unless it has one.

@@ -23,8 +23,8 @@ pub fn open(
     run: &Run,
     reporter: &Reporter,
 ) -> Result<Box<dyn Output>> {
-    let (address, reporter) = (target.to_string_lossy(), reporter.clone());
-    let warn: Warn = Arc::new(move |message| reporter.listener().warning(&printable(message)));
+    let (address, reporter, wording) = (target.to_string_lossy(), reporter.clone(), dataflow.wording);
+    let warn: Warn = Arc::new(move |message| reporter.listener().warning(&printable(&wording.word(message))));
     if url::is_mongodb(&address) {
         return open_collection(&address, output.key.is_some(), dataflow, warn);
     }

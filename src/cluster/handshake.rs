@@ -5,6 +5,7 @@
 
 use super::name;
 use crate::error::{Error, Result, bail};
+use crate::message::{Message, Setting, message};
 use crate::spec::ClusterOptions;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::de::DeserializeOwned;
@@ -24,7 +25,7 @@ const RETRY: Duration = Duration::from_millis(2);
 const SLOWEST_RETRY: Duration = Duration::from_millis(100);
 
 /// What all the processes must agree on: a hash, and what to say of a peer whose hash differs.
-pub type Claims = [(u128, &'static str)];
+pub type Claims = [(u128, Message)];
 
 /// Its fields never change, so that any two releases can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -39,7 +40,7 @@ struct Greeting {
 enum Refusal {
     /// It does not speak as docjoin does, or has stopped speaking.
     NoAnswer(io::Error),
-    Unfit(String),
+    Unfit(Message),
 }
 
 impl From<io::Error> for Refusal {
@@ -87,22 +88,22 @@ impl Handshake<'_> {
             return Err(io::Error::other("it is not docjoin").into());
         }
         let who = if other.rank < hosts.len() { name(hosts, other.rank) } else { format!("rank {}", other.rank) };
-        let refuse = |why: &str| Err(Refusal::Unfit(format!("{who} is refused: {why}")));
+        let refuse = |why: Message| Err(Refusal::Unfit(message!("{who} is refused: ", why)));
         if other.version != VERSION {
-            return refuse(&format!("it is docjoin version {}, and this is {VERSION}", other.version));
+            return refuse(message!("it is docjoin version ", &other.version, ", and this is {VERSION}"));
         }
         let proof = swap(socket, &self.proof([&own, &other])?.finalize().into_bytes().to_vec())?;
         if self.proof([&other, &own])?.verify_slice(&proof).is_err() {
-            return refuse(&format!("it lacks this process's secret; give all the same {SECRET_VARIABLE}"));
+            return refuse(message!("it lacks this process's secret; give all the same {SECRET_VARIABLE}"));
         }
         if other.hosts != hosts.len() {
-            return refuse(&format!("its hosts file has {} hosts, and this one {}", other.hosts, hosts.len()));
+            return refuse(message!("its hosts file has ", other.hosts, " hosts, and this one ", hosts.len()));
         }
         let hashes = swap(socket, &self.claims.iter().map(|claim| claim.0).collect::<Vec<_>>())?;
         match self.claims.iter().enumerate().find(|(number, claim)| hashes.get(*number) != Some(&claim.0)) {
-            Some((_, claim)) => refuse(claim.1),
+            Some((_, claim)) => refuse(claim.1.clone()),
             None if is_expected(other.rank) => Ok(other.rank),
-            None => refuse("its --rank is taken, or does not fit the order of the hosts file"),
+            None => refuse(message!("its ", Setting::Rank, " is taken, or does not fit the order of the hosts file")),
         }
     }
 
@@ -111,11 +112,8 @@ impl Handshake<'_> {
         (self.check_stop)()?;
         if Instant::now() >= self.deadline {
             let names: Vec<String> = missing.map(|rank| name(&self.options.hosts, rank)).collect();
-            bail!(
-                "the cluster is missing {} after {}s{why}; start the same command there, or raise --retry-for",
-                names.join(" and "),
-                self.patience.as_secs_f64()
-            );
+            let (names, seconds) = (names.join(" and "), self.patience.as_secs_f64());
+            bail!(Cluster: "the cluster is missing {names} after {seconds}s{why}; start the same command there, or raise ", Setting::RetryFor);
         }
         std::thread::sleep(SLOWEST_RETRY.min(RETRY * (1 + tries / 16)));
         Ok(())
@@ -166,7 +164,7 @@ impl Handshake<'_> {
 fn resolve(host: &String) -> Result<Vec<SocketAddr>> {
     let found = host.to_socket_addrs().map(Vec::from_iter);
     let found = found.and_then(|all| if all.is_empty() { Err(ErrorKind::NotFound.into()) } else { Ok(all) });
-    found.map_err(|error| Error::io(format!("--cluster: {host}"), &error))
+    found.map_err(|error| Error::bad_value(Setting::Cluster, format!("{host}: {error}")))
 }
 
 /// A socket for each rank but its own.

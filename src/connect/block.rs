@@ -145,7 +145,7 @@ pub trait BlockSender: Send + Sync {
     fn send_plain(&self, plain: Plain) -> Result<()>;
     /// The input has been read to its end, or has failed.
     fn end(&self, outcome: Result<()>);
-    fn warn(&self, message: String);
+    fn warn(&self, message: crate::message::Message);
     /// Fails once the run is over. A reader that polls calls this, to know when to stop.
     fn check(&self) -> Result<()>;
 }

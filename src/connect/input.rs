@@ -2,7 +2,8 @@
 
 use super::channel::{Sender, channel};
 use super::{broker, url};
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::message::{Setting, message};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -171,10 +172,13 @@ impl Input {
 
     /// Each file in order, with folders and globs expanded unless it `follows` them.
     pub(crate) fn expand(&self, follows: bool) -> Result<Vec<Location>> {
+        self.try_expand(follows).map_err(|error| error.or_kind(ErrorKind::Input))
+    }
+
+    fn try_expand(&self, follows: bool) -> Result<Vec<Location>> {
         if follows && self.0.len() > 1 {
-            bail!(
-                "--follow reads one file, folder or collection; for several files, give their folder or a glob in quotes"
-            );
+            let why = "reads one file, folder or collection; for several files, give their folder or a glob in quotes";
+            return Err(Error::invalid(Setting::Follow, message!(Setting::Follow, " {why}")));
         }
         let is_followed = |path: &Path| {
             follows
@@ -199,7 +203,8 @@ impl Input {
                 Location::Path(path) if is_followed(path) => all.push(Location::Followed(path.clone())),
                 Location::Path(path) => all.extend(expand(path)?.into_iter().map(Location::Path)),
                 Location::Stdin if follows && !location.is_pipe() => {
-                    bail!("--follow needs the file's name, and not its content on standard input")
+                    let why = "needs the file's name, and not its content on standard input";
+                    return Err(Error::invalid(Setting::Follow, message!(Setting::Follow, " {why}")));
                 }
                 other => all.push(other.clone()),
             }

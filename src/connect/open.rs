@@ -59,7 +59,7 @@ fn connect(location: &Location) -> io::Result<Body> {
         Location::Path(path) => pipe::open(path)?,
         Location::Broker(_) => {
             return Err(io::Error::other(
-                "a broker cannot be sampled; save some of it with `docjoin filter URL -o FILE`, and give that file",
+                "a broker cannot be sampled; save some of it to a file with `docjoin filter`, and give that file",
             ));
         }
         Location::MongoDb { .. } | Location::Followed(_) => return Err(io::ErrorKind::Unsupported.into()),

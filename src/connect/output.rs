@@ -20,7 +20,7 @@ pub enum Resuming {
 }
 
 /// Tells the user that an output waits for its server.
-pub type Warn = std::sync::Arc<dyn Fn(&str) + Send + Sync>;
+pub type Warn = std::sync::Arc<dyn Fn(crate::message::Message) + Send + Sync>;
 
 pub trait Output: Write + Send {
     /// Returns once a server has acknowledged all that was written.
@@ -107,7 +107,7 @@ impl OutputFile {
 
     /// Devices and FIFOs are always written directly.
     pub fn create(path: &Path, appears: Appears) -> Result<Self> {
-        Self::try_create(path, appears).map_err(|error| Error::io(path.display(), &error))
+        Self::try_create(path, appears).map_err(|error| Error::writing(path.display(), &error))
     }
 
     fn try_create(path: &Path, appears: Appears) -> io::Result<Self> {
@@ -148,7 +148,7 @@ impl OutputFile {
             Target::Growing { draft, .. } => draft.take().map_or(Ok(()), |draft| std::fs::rename(draft, &self.path)),
             Target::Device(_) => Ok(()),
         });
-        finished.map_err(|error| Error::io(self.path.display(), &error))
+        finished.map_err(|error| Error::writing(self.path.display(), &error))
     }
 
     fn ready(&mut self) -> io::Result<&File> {
@@ -175,7 +175,7 @@ impl OutputFile {
             return Ok(None);
         }
         let extent = self.ready().and_then(|file| extent_at(file, file.metadata()?.len()));
-        extent.map(Some).map_err(|error| Error::io(self.path.display(), &error))
+        extent.map(Some).map_err(|error| Error::writing(self.path.display(), &error))
     }
 
     /// Whether it, or what a finished run has published of it, starts as it did at a checkpoint.
@@ -187,7 +187,7 @@ impl OutputFile {
     /// Puts the file back as it was at a checkpoint. It must start with `extent`.
     pub fn resume(&mut self, extent: Extent, resuming: Resuming) -> Result<()> {
         let Target::Growing { file, has_old_content, .. } = &mut self.target else { return Ok(()) };
-        let fail = |error| Error::io(self.path.display(), &error);
+        let fail = |error| Error::writing(self.path.display(), &error);
         if !has_extent(file, extent) {
             file.set_len(0).and_then(|()| io::copy(&mut File::open(&self.path)?, file)).map_err(fail)?;
         }

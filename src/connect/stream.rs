@@ -28,7 +28,7 @@ pub(super) fn stream(
             match stream.read(&mut buffer[length..]) {
                 Ok(read) => (length, is_last) = (length + read, read == 0),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => failure = Some(Error::new(format!("{}: {error}", part.name))),
+                Err(error) => failure = Some(Error::reading(&part.name, error)),
             }
         }
         let position = position(&buffer[..length], offset + length as u64, is_last);

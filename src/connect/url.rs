@@ -48,7 +48,10 @@ pub fn is_mongodb(text: &str) -> bool {
 /// What a build without the `mongodb` feature says to such an address.
 #[cfg(not(feature = "mongodb"))]
 pub fn lacks_mongodb() -> crate::Error {
-    crate::Error::new("this docjoin was built without MongoDB; build it again with --features mongodb")
+    crate::Error::of(
+        crate::ErrorKind::MissingFeature,
+        "this docjoin was built without MongoDB; build it again with --features mongodb",
+    )
 }
 
 #[cfg(test)]

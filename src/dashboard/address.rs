@@ -1,6 +1,7 @@
 //! Where the server listens, and the names that it answers to.
 
-use crate::error::{Result, bail};
+use crate::error::{Error, Result};
+use crate::message::{Setting, message};
 use hyper::http::uri::Authority;
 use std::io::ErrorKind;
 use std::net::{IpAddr, TcpListener};
@@ -34,15 +35,17 @@ pub fn listen(address: &str) -> Result<(TcpListener, Hosts)> {
     let (host, port) = address.rsplit_once(':').unwrap_or(("127.0.0.1", address));
     let is_host = !host.is_empty() && !host.contains(['/', '@']);
     let Some(port) = port.parse::<u16>().ok().filter(|_| is_host) else {
-        bail!("--serve takes PORT or HOST:PORT, as in 8080, 0.0.0.0:8080 or [::1]:8080");
+        let why = "takes PORT or HOST:PORT, as in 8080, 0.0.0.0:8080 or [::1]:8080";
+        return Err(Error::invalid(Setting::Serve, message!(Setting::Serve, " {why}")));
     };
     let host = unbracketed(host);
     match TcpListener::bind((host, port)).and_then(|listener| Ok((listener.local_addr()?, listener))) {
         Ok((bound, listener)) => Ok((listener, Hosts { given: host.into(), is_loopback: bound.ip().is_loopback() })),
-        Err(error) if error.kind() == ErrorKind::AddrInUse => {
-            bail!("--serve: port {port} on {host} is in use; choose another, or 0 for any free one")
-        }
-        Err(error) => bail!("--serve: cannot listen on {address}: {error}"),
+        Err(error) if error.kind() == ErrorKind::AddrInUse => Err(Error::bad_value(
+            Setting::Serve,
+            format!("port {port} on {host} is in use; choose another, or 0 for any free one"),
+        )),
+        Err(error) => Err(Error::bad_value(Setting::Serve, format!("cannot listen on {address}: {error}"))),
     }
 }
 

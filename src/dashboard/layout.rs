@@ -42,7 +42,7 @@ fn title(node: &Node) -> String {
         Operator::Limit(rows) => format!("limit {rows}"),
         Operator::Group(_) => "group".into(),
         Operator::Order(_) => "order".into(),
-        Operator::Join(conditions) => format!("{:?} join", conditions.join_type).to_lowercase(),
+        Operator::Join(conditions) => format!("{} join", conditions.join_type.name()),
     }
 }
 

@@ -17,6 +17,7 @@ mod stored;
 
 use crate::error::{Error, Result};
 use crate::format::Reason;
+use crate::message::Setting;
 use crate::observe::{Locator, Observer, Progress, Snapshot, Stats};
 use crate::runtime::Run;
 use crate::spec::Spec;
@@ -37,7 +38,7 @@ impl Dashboard {
     /// `address` is `[HOST:]PORT`.
     pub fn start(address: &str, job: &Spec, run: &mut Run, updater: Option<Arc<Updater>>) -> Result<Self> {
         let (listener, hosts) = address::listen(address)?;
-        let failed = |error| Error::io(format!("--serve {address}"), &error);
+        let failed = |error| Error::io(Setting::Serve.with(address), &error);
         let url = format!("http://{}/", listener.local_addr().map_err(failed)?);
         let (layout, inbox) = (Layout::new(job, run.watched_plan()), SharedInbox::default());
         let server =

@@ -84,8 +84,7 @@ impl Site {
     pub fn answer<Body>(&mut self, request: &Request<Body>) -> Response<String> {
         let hosts: Vec<_> = request.headers().get_all(header::HOST).iter().collect();
         if !matches!(hosts[..], [host] if self.hosts.admit(host.as_bytes())) {
-            let why =
-                "This Host is not served. Use localhost, the server's IP address, or the name given to --serve.\n";
+            let why = "This Host is not served. Use localhost, the server's IP address, or the name that it was told to listen on.\n";
             return respond(StatusCode::FORBIDDEN, TEXT, why);
         }
         if ![Method::GET, Method::HEAD].contains(request.method()) {

@@ -62,7 +62,7 @@ fn nothing_passed(source: &Source) -> Option<String> {
     }
 }
 
-fn times_never_meet(sources: &[&Source], conditions: &Conditions) -> Option<String> {
+fn times_never_meet(sources: &[&Source], conditions: &Conditions) -> Option<Message> {
     let [left, right] = [LEFT, RIGHT].map(|side| Span {
         start_us: sources[side].filter.times.earliest_start_us,
         end_us: sources[side].filter.times.latest_end_us,
@@ -78,10 +78,15 @@ fn times_never_meet(sources: &[&Source], conditions: &Conditions) -> Option<Stri
         )
     };
     (conditions.uses_time() && (reach(LEFT, left) < right.start_us || reach(RIGHT, right) < left.start_us)).then(|| {
-        format!(
-            "the times never meet: the left runs from {}, and the right from {}; see --timezone and --time-format",
+        message!(
+            "the times never meet: the left runs from ",
             spell(left),
-            spell(right)
+            ", and the right from ",
+            spell(right),
+            "; see ",
+            Setting::Timezone,
+            " and ",
+            Setting::TimeFormat
         )
     })
 }
@@ -96,7 +101,7 @@ pub fn warn_of_paths(sources: &[&Source], report: &mut Report) {
 }
 
 /// What there is to say of a join's keys that nearly match.
-fn near_misses(job: &Spec, plan: &Plan, join: &JoinOutcome) -> Option<String> {
+fn near_misses(job: &Spec, plan: &Plan, join: &JoinOutcome) -> Option<Message> {
     let (node, conditions) = (&plan.nodes[join.node], plan.nodes[join.node].conditions()?);
     let Operation::Join(options) = &job.steps[join.node].operation else { return None };
     let is_script = job.wording.is_script();
@@ -115,13 +120,13 @@ fn near_misses(job: &Spec, plan: &Plan, join: &JoinOutcome) -> Option<String> {
 pub fn explain_outcome(job: &Spec, plan: &Plan, sources: &[&Source], joins: &[JoinOutcome], report: &mut Report) {
     warn_of_paths(sources, report);
     sources.iter().copied().filter_map(lone_envelope).for_each(|message| report.note(&message));
-    let mut reasons: Vec<String> = sources.iter().copied().filter_map(nothing_passed).collect();
+    let mut reasons: Vec<Message> = sources.iter().copied().filter_map(nothing_passed).map(Message::from).collect();
     reasons.dedup();
     let is_barren = |join: &&JoinOutcome| join.matches == 0 && !join.sample.is_moot;
     let matched = joins.iter().filter(|join| !is_barren(join));
     matched
         .filter_map(|join| near_misses(job, plan, join))
-        .for_each(|why| report.warn(&format!("missed matches: {why}")));
+        .for_each(|why| report.warn(message!("missed matches: ", why)));
     // The first join with no match is why any after it has none.
     let barren = joins.iter().find(is_barren).and_then(|join| Some((join, plan.nodes[join.node].conditions()?)));
     let Some((join @ JoinOutcome { sample, node, .. }, conditions)) = barren else {
@@ -132,9 +137,10 @@ pub fn explain_outcome(job: &Spec, plan: &Plan, sources: &[&Source], joins: &[Jo
         let input = |feed: &Feed| if let Feed::Input(input) = feed { Some(sources[*input]) } else { None };
         let sides = plan.nodes[*node].feeds.iter().zip(["left", "right"]).zip(sample.lacks_matchable());
         reasons.extend(sides.filter(|entry| entry.1).map(|((feed, side), _)| {
-            format!(
-                "no {} document has all that the join compares",
-                input(feed).map_or(side, |source| &source.input.role)
+            message!(
+                "no ",
+                input(feed).map_or(side, |source| &source.input.role),
+                " document has all that the join compares"
             )
         }));
         let inputs: Option<Vec<&Source>> = plan.nodes[*node].feeds.iter().map(input).collect();
@@ -145,7 +151,7 @@ pub fn explain_outcome(job: &Spec, plan: &Plan, sources: &[&Source], joins: &[Jo
         reasons
             .push("no pair meets all the conditions at once; loosen one at a time to see which is in the way".into());
     }
-    reasons.iter().for_each(|reason| report.warn(&format!("no match: {reason}")));
+    reasons.iter().for_each(|reason| report.warn(message!("no match: ", reason)));
 }
 
 /// At the start: a join that was given spans, and compares no times.
@@ -156,8 +162,9 @@ pub fn warn_of_idle_spans(job: &Spec, plan: &Plan, report: &mut Report) {
             job.inputs.iter().find(|input| input.options.from.is_some() || input.options.until.is_some())
     {
         let name = input.input.name();
-        report.warn(&format!(
-            "{name}: no condition compares times, so its spans limit nothing; for overlap, add --within 0s"
+        report.warn(message!(
+            "{name}: no condition compares times, so its spans limit nothing; for overlap, add ",
+            Setting::Within.with("0s")
         ));
     }
 }
@@ -183,7 +190,11 @@ pub fn warn_of_growth(sources: &[Source], plan: &Plan, report: &mut Report) {
         .find(|source| source.size_bytes.is_none() && source.plan.rules.lateness_us.is_none())
     {
         let name = source.input.input.name();
-        report.note(&format!("{name} is live and has no --lateness, so nothing is forgotten, and rows that wait for a watermark wait for its end"));
+        report.note(message!(
+            "{name} is live and has no ",
+            Setting::Lateness,
+            ", so nothing is forgotten, and rows that wait for a watermark wait for its end"
+        ));
     }
 }
 

@@ -3,6 +3,7 @@
 use super::keys::{self, KeySample};
 use crate::document::geometry::{Bounds, Space};
 use crate::document::record::{Record, UNMATCHABLE};
+use crate::message::{Message, Setting, message};
 use crate::operator::join::{Conditions, LEFT, RIGHT};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -81,13 +82,13 @@ impl JoinSample {
     }
 
     /// Why nothing matched. `near_misses` is what there is to say of those.
-    pub(super) fn reasons(&self, conditions: &Conditions, near_misses: Option<String>) -> Vec<String> {
+    pub(super) fn reasons(&self, conditions: &Conditions, near_misses: Option<Message>) -> Vec<Message> {
         let mut reasons = Vec::from_iter(near_misses);
         if let [Some(left), Some(right)] = self.sides.each_ref().map(|seen| &seen.example_key)
             && reasons.is_empty()
             && !self.keys.has_equal_keys(conditions)
         {
-            reasons.push(format!("the left keys look like {left}, and the right keys like {right}"));
+            reasons.push(message!("the left keys look like {left}, and the right keys like {right}"));
         }
         if let ([Some(left), Some(right)], false) = (self.sides.each_ref().map(|seen| seen.bounds), self.is_partial) {
             let grown = |bounds: Bounds| Bounds {
@@ -105,14 +106,20 @@ impl JoinSample {
             });
             let apart = format!("the left places lie around {left_at}, and the right around {right_at}");
             match (grown(left).meets(right), grown(left).meets(swapped)) {
-                (false, true) => reasons.push(format!(
-                    "{apart}: one side's axes look swapped (an array is [lon, lat]; text and --place are LAT,LON)"
+                (false, true) => reasons.push(message!(
+                    "{apart}: one side's axes look swapped (an array is [lon, lat]; text and ",
+                    Setting::Place,
+                    " are LAT,LON)"
                 )),
-                (false, false) => reasons.push(apart),
+                (false, false) => reasons.push(apart.into()),
                 _ => {}
             }
             if conditions.inside && !self.has_areas {
-                reasons.push("--inside needs areas on one side, and both have only points; use --near".into());
+                reasons.push(message!(
+                    Setting::Inside,
+                    " needs areas on one side, and both have only points; use ",
+                    Setting::Near
+                ));
             }
         }
         reasons

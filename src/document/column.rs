@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// What a job needs a value to be. Where it needs several of these, the one listed last counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Need {
     /// A function reads it as a time, in a format or zone of its own.
     Spelling,
@@ -179,13 +179,14 @@ pub enum Defect {
     Time(TimeFault),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Column {
     /// Its path, as messages and `--stats` give it.
     pub name: String,
     pub need: Need,
     /// Whether it is the input's `--time`, `--from` or `--until`.
     pub is_time: bool,
+    #[serde(skip)]
     pub times: TimeReader,
     /// Whether a function cuts it out of a path's text, as `1.250` out of `1.250 €`. No scan has read its separators.
     pub is_cut_out: bool,

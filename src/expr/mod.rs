@@ -137,6 +137,21 @@ impl Expr {
         }
     }
 
+    /// Whether it calls `now()`, even inside a path's brackets.
+    pub fn reads_clock(&self) -> bool {
+        let steps = match self {
+            Self::Apply(Op::Call(function), _) if function.name() == "now" => return true,
+            Self::Path(Path { steps, .. }) | Self::Follow(_, steps) => &steps[..],
+            _ => &[],
+        };
+        let in_brackets = |step: &Step| match step {
+            Step::Where(condition) => condition.reads_clock(),
+            Step::Computed(computed) => computed.expr.reads_clock(),
+            _ => false,
+        };
+        steps.iter().any(in_brackets) || self.parts().iter().any(Self::reads_clock)
+    }
+
     pub fn is_document(&self) -> bool {
         matches!(self, Self::Path(path) if path.is_document())
     }
@@ -229,5 +244,17 @@ impl Item {
 
     pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
         Parser::parse_all(text, |parser| parser.list(Parser::item))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Expr;
+
+    #[test]
+    fn the_clock_is_found_wherever_it_is_called_and_not_in_text() {
+        let reads_clock = |text| Expr::parse(text).unwrap().reads_clock();
+        assert!(["t < now()", "tags[until > now()].name", "v[hour(now())]"].into_iter().all(reads_clock));
+        assert!(!["now", "name = 'Call(now)'", "tags[k = 'now()']"].into_iter().any(reads_clock));
     }
 }

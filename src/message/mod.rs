@@ -36,6 +36,10 @@ impl Message {
         self
     }
 
+    pub fn join(parts: impl IntoIterator<Item = impl Into<Self>>, separator: &str) -> Self {
+        parts.into_iter().map(Into::into).reduce(|all, part| all.then(separator).then(part)).unwrap_or_default()
+    }
+
     /// `a`, `a or b`, `a, b or c`.
     pub fn either(choices: impl IntoIterator<Item = impl Into<Self>, IntoIter: ExactSizeIterator>) -> Self {
         let choices = choices.into_iter();
@@ -108,9 +112,19 @@ impl Wording {
 }
 
 fn as_method(mention: &Mention) -> String {
-    let value = mention.value.as_ref().map(|value| format!("{value:?}")).unwrap_or_default();
-    let side = mention.side().map(|side| format!(" on the {side} input")).unwrap_or_default();
-    format!(".{}({value}){side}", mention.setting.name())
+    use Setting::*;
+    let (name, side) = (mention.setting.name(), mention.side().map(|side| format!(" on the {side} input")));
+    let method = match (mention.setting, &mention.value) {
+        (Rank, _) => name.into(),
+        (_, None) => format!(".{name}()"),
+        // These methods take types of their own, so the value as text could not be pasted.
+        (TimeFormat | Decimal | DedupPrefer | OutputFormat | Nearest, Some(value)) => {
+            format!(".{name}() for '{value}'")
+        }
+        (Within | MaxAhead | Idle | Memory | Cluster, Some(value)) => format!(".{name}() of {value}"),
+        (_, Some(value)) => format!(".{name}({value:?})"),
+    };
+    method + &side.unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -120,10 +134,10 @@ mod tests {
     #[test]
     fn settings_are_spelt_by_the_front_end_and_text_is_left_alone() {
         let typed = "{time} .time() time_format";
-        let message = message!("{typed}: give ", Setting::TimeFormat.of("left").with("%d"), " or ", Setting::Strict);
+        let message = message!("{typed}: give ", Setting::Time.of("left").with("t"), " or ", Setting::Strict);
         assert_eq!(
             Wording::default().word(&message),
-            "{time} .time() time_format: give .time_format(\"%d\") on the left input or .strict()"
+            "{time} .time() time_format: give .time(\"t\") on the left input or .strict()"
         );
         let script = |mention: &Mention| mention.input.as_ref().map(|_| "SQL".to_string());
         let wording = Wording { options: |mention| mention.setting.name().to_uppercase(), script: Some(script) };

@@ -6,7 +6,7 @@ use super::stats::Stats;
 use crate::connect::{Appears, OutputFile};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::{Fault, Format, Reason};
-use crate::message::{Message, Setting};
+use crate::message::{Message, Setting, message};
 use crate::spec::Spec;
 use base64::Engine;
 use serde::{Deserialize, Serialize};
@@ -38,15 +38,15 @@ impl DocumentFile {
             Ok(text) if locator.part.format != Format::Bson => entry.insert("raw".into(), text.into()),
             _ => entry.insert("raw_base64".into(), base64::prelude::BASE64_STANDARD.encode(raw).into()),
         };
-        writeln!(self.0, "{}", Value::Object(entry)).map_err(|error| Error::new(error.to_string()))
+        writeln!(self.0, "{}", Value::Object(entry)).map_err(|error| Error::of(ErrorKind::Output, error))
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.0.flush().map_err(|error| Error::new(error.to_string()))
+        self.0.flush().map_err(|error| Error::of(ErrorKind::Output, error))
     }
 
     fn finish(self) -> Result<()> {
-        self.0.into_inner().map_err(|error| Error::new(error.error().to_string()))?.finish()
+        self.0.into_inner().map_err(|error| Error::of(ErrorKind::Output, error.error()))?.finish()
     }
 }
 
@@ -222,8 +222,10 @@ impl<'r> Report<'r> {
             let name = self.job.inputs[input].input.name();
             match &*heading {
                 "off the globe" if count > 1 => self.warn(&format!("{name}: {count} places in all were off the globe")),
-                "late" if count > NAMED => self.warn(&format!(
-                    "{name}: {count} documents in all were late; without --lateness, any order is taken"
+                "late" if count > NAMED => self.warn(message!(
+                    "{name}: {count} documents in all were late; without ",
+                    Setting::Lateness,
+                    ", any order is taken"
                 )),
                 "malformed" | "limit" | "time" | "place" if count > NAMED => {
                     self.warn(&format!("{name}: {count} documents in all were rejected ({heading})"))

@@ -8,7 +8,7 @@ use super::dissector::Slot;
 use super::{Consumer, Dissector, Node, Plan, Port, Source, join, needs, source};
 use crate::document::geometry::Space;
 use crate::document::time::shared_zone;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Expr, Root, Scope, SortKey};
 use crate::operator::Operator;
 use crate::operator::join::{LEFT, RIGHT};
@@ -130,7 +130,7 @@ impl Plan {
                                 Err(why) => outcome = Err(why),
                             }
                         });
-                        outcome?;
+                        outcome.map_err(|why| Error::of(ErrorKind::Expression, why))?;
                         binder.read_as_places(dissector.place_arguments());
                         let consumer = Consumer {
                             port: Port { node: number, side },
@@ -145,7 +145,7 @@ impl Plan {
         }
         source::finish(job, &mut sources);
         let mut plan = Self { sources, nodes };
-        needs::trace(job, &mut plan)?;
+        needs::trace(job, &mut plan).map_err(|why| Error::of(ErrorKind::Expression, why))?;
         Ok(plan)
     }
 }

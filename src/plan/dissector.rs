@@ -21,7 +21,7 @@ use std::sync::LazyLock;
 
 const MAX_KEY_COMBINATIONS: usize = 100_000;
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
 pub enum Slot {
     Value(Expr),
     /// A value that is read as a place later. Its context goes along as the slot's name.
@@ -42,22 +42,27 @@ impl Slot {
 }
 
 /// Which places records carry only to be seen on a map.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, serde::Serialize)]
 pub enum Shown {
     Nothing,
     Points,
     Places,
 }
 
-#[derive(Debug)]
+/// It is serialised for [`super::Source::fingerprint`]. The fields that are skipped follow from the input's options.
+#[derive(Debug, serde::Serialize)]
 pub struct Dissector {
+    #[serde(skip)]
     pub scope: Scope<'static>,
     pub keep: Option<Expr>,
     pub require: Vec<Expr>,
     pub schema: Option<Schema>,
+    #[serde(skip)]
     pub timing: Option<Timing>,
     pub place: Vec<Expr>,
+    #[serde(skip)]
     pub projections: Projections,
+    #[serde(skip)]
     pub dedup: Option<Tolerances>,
     pub dedup_keys: Vec<Expr>,
     /// Whether the record carries its span, and its place.

@@ -5,8 +5,9 @@ use crate::connect::Location;
 use crate::connect::broker::Protocol;
 use crate::document::equality::{self, Case, mix};
 use crate::document::record::Record;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, Fact};
+use crate::message::{Setting, message};
 use crate::operator::Operator;
 use crate::operator::join::{Conditions, JoinType, LEFT, Near, RIGHT};
 use crate::render::Encoding;
@@ -105,9 +106,7 @@ fn readers(job: &Spec, plan: &Plan, input: usize, locations: &[Location]) -> Res
         return Ok(if job.inputs[input].is_table { Readers::All } else { Readers::First("there is no other process") });
     }
     if let Some(pipe) = locations.iter().find(|location| location.is_pipe() || matches!(location, Location::Stdin)) {
-        bail!(
-            "{} can be read by one process only, so a cluster cannot divide it; give files that all can see, or Kafka",
-            pipe.name()
+        bail!(Input: pipe.name(), " can be read by one process only, so a cluster cannot divide it; give files that all can see, or Kafka"
         );
     }
     let is_all = |test: fn(&Location) -> bool| locations.iter().all(test);
@@ -138,7 +137,7 @@ fn join_route(node: &Node, conditions: &Conditions, sizes: Option<[u64; 2]>) -> 
         conditions.choice.map(|_| RIGHT).or(file).or(conditions.pattern_side).or(own_radius_side).unwrap_or(RIGHT)
     };
     match conditions.near {
-        _ if node.once.is_some() => Route::One("--once depends on the order of all rows"),
+        _ if node.once.is_some() => Route::One("which row is written once depends on the order of all"),
         _ if succeeds[LEFT] && (succeeds[RIGHT] || node.table.is_some()) => Route::One("each side must be seen whole"),
         _ if keeps_right && (node.table.is_some() || conditions.choice.is_some()) => {
             Route::One("a right document is unmatched only if no process has matched it")
@@ -178,14 +177,17 @@ fn common_partition(operation: &Operation, operator: &Operator) -> Vec<usize> {
 
 fn check_divisible(job: &Spec, plan: &Plan) -> Result<()> {
     if job.outputs().any(|output| output.stored.is_some()) {
-        bail!(
-            "a --warehouse, in SQLite or PostgreSQL, has one writer, so a cluster cannot divide it; have the cluster write to Kafka or files, and load those"
+        let why = message!(
+            "a ",
+            Setting::Warehouse,
+            ", in SQLite or PostgreSQL, has one writer, so a cluster cannot divide it; ",
+            "have the cluster write to Kafka or files, and load those"
         );
+        return Err(Error::conflict(Setting::Warehouse, Setting::Cluster, why));
     }
     if plan.nodes.iter().flat_map(|node| &node.row).any(|row| matches!(row.encoding, Encoding::CsvLeaves(_))) {
-        bail!(
-            "CSV takes its columns from the first document, which differs between a cluster's processes; name them with --select"
-        );
+        let why = "CSV takes its columns from the first document, which differs between a cluster's processes";
+        return Err(Error::missing(Setting::Select, message!("{why}; name them with ", Setting::Select)));
     }
     Ok(())
 }

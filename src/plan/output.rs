@@ -41,7 +41,9 @@ impl Binder<'_> {
                     .try_for_each(|item| self.add_field(&mut row, item))
                     .map_err(|why| Error::bad_value(Setting::Select, why))?;
             }
-            Select::Whole(value) => self.set_whole(&mut row, value.clone())?,
+            Select::Whole(value) => {
+                self.set_whole(&mut row, value.clone()).map_err(|why| Error::bad_value(Setting::Select, why))?
+            }
             Select::Documents if self.names.left_only => self.set_whole(&mut row, document)?,
             Select::Documents => {
                 (row.names, row.is_pair) = (self.names.all.clone(), true);

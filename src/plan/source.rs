@@ -12,6 +12,7 @@ use crate::expr::{Expr, Path, Root, Scope, Step};
 use crate::format::{self, Discovery, Ending, Format, Landmarks, ParentField, Reading, RecordPath, Records};
 use crate::message::Setting;
 use crate::operator::filter::{Rules, Schema, Tolerances};
+use crate::operator::join::Conditions;
 use crate::render::Encoding;
 use crate::spec::Spec;
 
@@ -92,19 +93,19 @@ impl Source {
         })
     }
 
-    /// Differs between any two sources that would make different records of one input.
-    pub fn fingerprint(&self) -> String {
-        format!(
-            "{:?}",
-            (
-                &self.dissector,
-                &self.rules,
-                &self.reading.arrays,
-                self.reading.max_document_bytes,
-                &self.xml_record,
-                &self.landmarks
-            )
-        )
+    /// Differs between any two jobs that would index one table differently. What a job reads of its stream is no part
+    /// of it, so that one index serves many streams.
+    pub fn fingerprint(&self, spec: &Spec, conditions: &Conditions) -> String {
+        let settings = (&spec.inputs[self.number].options, spec.case, &spec.arrays, spec.tuning.max_document_bytes);
+        serde_json::json!([env!("CARGO_PKG_VERSION"), settings, self.dissector, conditions]).to_string()
+    }
+
+    /// Whether a document's record depends on when it is read.
+    pub fn reads_clock(&self) -> bool {
+        let dissector = &self.dissector;
+        let mut exprs = dissector.conditions().into_iter().chain(dissector.fields().map(|field| &field.expr));
+        dissector.timing.as_ref().is_some_and(|timing| timing.time.is_none() || timing.max_ahead_us.is_some())
+            || exprs.any(Expr::reads_clock)
     }
 
     /// The records, if the job names them.

@@ -7,7 +7,7 @@ use crate::format::{Format, Found, bson, csv, json, xml};
 use crate::message::{Message, Setting, message};
 use std::cell::OnceCell;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 pub enum Encoding {
     Json,
     Xml,
@@ -18,11 +18,12 @@ pub enum Encoding {
     CsvLeaves(csv::write::Style),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub struct Field {
     pub name: String,
     pub expr: Expr,
     /// What comes before the value in JSON, comma first.
+    #[serde(skip)]
     pub json_prefix: Padded,
 }
 
@@ -41,7 +42,7 @@ impl Field {
 }
 
 /// What is rendered from one document into one slot.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub enum Fragment {
     /// A value as a whole row.
     Alone(Field),

@@ -10,6 +10,7 @@ use super::sequencer::{Boundary, Epoch, Sequencer};
 use super::sink::Sink;
 use crate::diagnosis;
 use crate::error::Result;
+use crate::message::{Setting, message};
 use crate::source::{Source, TICK};
 use std::time::Instant;
 
@@ -65,7 +66,13 @@ fn weigh(context: Context, budget: &mut Budget, state: &mut JobState) -> Result<
     if left_bytes.is_some_and(|left_bytes| left_bytes > disk.budget_bytes().max(1 << 20))
         && state.report.tally(0, "beyond memory", 1) == 0
     {
-        state.report.warn("the index of areas, spans, radii or patterns is past --memory by itself, and cannot go to disk; a time condition with --lateness bounds it");
+        state.report.warn(message!(
+            "the index of areas, spans, radii or patterns is past ",
+            Setting::Memory,
+            " by itself, and cannot go to disk; a time condition with ",
+            Setting::Lateness,
+            " bounds it"
+        ));
     }
     disk.check()
 }

@@ -7,7 +7,7 @@ use super::table::{self, Loaded};
 use crate::connect::{Location, Part};
 use crate::diagnosis::JoinSample;
 use crate::document::record::Record;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::format::{Fault, Format};
 use crate::lookup::{Listener, Lookups, Table};
 use crate::message::message;
@@ -125,7 +125,7 @@ impl<'r> Enricher<'r> {
     }
 
     pub fn open(&mut self, enriching: &mut Enriching) -> Result<()> {
-        if self.connect(enriching)? {
+        if self.connect(enriching).map_err(|error| error.or_kind(ErrorKind::Input))? {
             return Ok(());
         }
         self.versions[0] = table::version(&self.table.locations);
@@ -238,7 +238,7 @@ impl<'r> Enricher<'r> {
                 self.install(loaded, enriching)
             }
             Err(error) if error.is_fault() && self.versions[0].is_some() && !self.context.job.tuning.strict => {
-                report.warn(&format!("{error}; the table stays as it was"));
+                report.warn(message!(error.message(), "; the table stays as it was"));
                 Ok(())
             }
             Err(error) => Err(error),
@@ -254,7 +254,7 @@ impl<'r> Enricher<'r> {
             collector: &mut enriching.collector,
             has_warned: false,
         };
-        lookups.enrich(records, enriching.join, &mut rows)?;
+        lookups.enrich(records, enriching.join, &mut rows).map_err(|error| error.or_kind(ErrorKind::Input))?;
         self.table.stitcher.hint.resolved |= lookups.table.resolved();
         Ok(true)
     }

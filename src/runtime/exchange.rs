@@ -1,7 +1,7 @@
 //! How the processes of a cluster hand each other records and turns. For a lone process, all of it comes straight back.
 
 use crate::connect::Share;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::source::Queues;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -105,11 +105,13 @@ pub trait Exchange {
 }
 
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| Error::new(format!("a message to a peer cannot be written: {error}")))
+    postcard::to_stdvec(value)
+        .map_err(|error| Error::of(ErrorKind::Cluster, format!("a message to a peer cannot be written: {error}")))
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|error| Error::new(format!("a peer's message cannot be read: {error}")))
+    postcard::from_bytes(bytes)
+        .map_err(|error| Error::of(ErrorKind::Cluster, format!("a peer's message cannot be read: {error}")))
 }
 
 /// The exchange of a cluster of one.
@@ -129,7 +131,7 @@ impl Exchange for Alone {
     }
 
     fn await_turn(&mut self, turn: u64) -> Result<Vec<u8>> {
-        Err(Error::new(format!("turn {turn} is another process's, and there is none")))
+        Err(Error::of(ErrorKind::Cluster, format!("turn {turn} is another process's, and there is none")))
     }
 
     fn poll(&mut self, own: Ending) -> Result<Ending> {

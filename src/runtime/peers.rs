@@ -4,10 +4,12 @@ use super::context::Context;
 use super::exchange::{Bytes, Ending, Exchange, Label, Packet};
 use crate::cluster::{Mesh, name};
 use crate::connect::{Location, Share};
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::message::{Setting, message};
 use crate::source::{Queues, TICK};
 use crate::spec::ClusterOptions;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
@@ -54,22 +56,22 @@ impl<'r> Peers<'r> {
     /// Returns once every process has proved that it has the same job.
     pub fn join(context: Context<'r>, options: &'r ClusterOptions, locations: &[Vec<Location>]) -> Result<Self> {
         let job = context.job;
-        let settings: Vec<_> = job.inputs.iter().map(|input| &input.options).collect();
         let files: Vec<_> =
             locations.iter().flatten().map(|location| (location.name(), location.size_bytes())).collect();
         let manner = (job.state.is_some(), job.tuning.block_bytes, job.tuning.max_document_bytes);
         let claims = [
+            (json!(job.dataflow()), "it runs another job: the inputs, options or script differ".into()),
+            (json!(files), "its input files differ from this process's, in name or in size".into()),
             (
-                format!("{}{settings:?}", job.release_identity.as_deref().unwrap_or_default()),
-                "it runs another job: the inputs, options or script differ",
+                json!(manner),
+                message!("it differs in whether it has ", Setting::State, ", or in ", Setting::MaxDocument),
             ),
-            (format!("{files:?}"), "its input files differ from this process's, in name or in size"),
-            (format!("{manner:?}"), "it differs in whether it has --state, or in --max-document"),
         ];
-        let claims = claims.map(|(text, otherwise)| (xxh3_128(text.as_bytes()), otherwise));
+        let claims = claims.map(|(claim, otherwise)| (xxh3_128(claim.to_string().as_bytes()), otherwise));
         Ok(Self {
             context,
-            mesh: Mesh::join(options, &claims, COMMITS + 1, job.tuning.patience, &|| context.check_stop())?,
+            mesh: Mesh::join(options, &claims, COMMITS + 1, job.tuning.patience, &|| context.check_stop())
+                .map_err(|error| error.or_kind(ErrorKind::Cluster))?,
             hosts: &options.hosts,
             share: job.share(),
             queues: None,
@@ -109,7 +111,7 @@ impl<'r> Peers<'r> {
         // A third process may see this one go before it sees the cause.
         self.announce(&Head::Failed(why.clone()), &[]);
         self.has_lost_peer = true;
-        bail!("the cluster has stopped: {why}")
+        bail!(Cluster: "the cluster has stopped: {why}")
     }
 
     /// Scans ahead, or sleeps, until `take` gives something.
@@ -195,7 +197,8 @@ impl Exchange for Peers<'_> {
 
     fn fail(&mut self, error: &Error) {
         if !self.has_lost_peer {
-            self.announce(&Head::Failed(format!("{} has failed: {error}", name(self.hosts, self.share.rank))), &[]);
+            let why = message!(name(self.hosts, self.share.rank), " has failed: ", error.message());
+            self.announce(&Head::Failed(self.context.job.wording.word(why)), &[]);
         }
     }
 }

@@ -42,7 +42,8 @@ impl<'j> Run<'j> {
             locations
                 .iter()
                 .filter_map(Location::broker)
-                .try_for_each(|address| address.check_table(table.options.follow))?;
+                .try_for_each(|address| address.check_table(table.options.follow))
+                .map_err(|error| error.or_kind(ErrorKind::Input))?;
         }
         run.refuse_shared_pipes().map(|()| run)
     }
@@ -56,7 +57,7 @@ impl<'j> Run<'j> {
         let tables = self.locations.iter().zip(&self.job.inputs).filter(|entry| entry.1.is_table);
         for name in tables.flat_map(|entry| entry.0).filter(is_pipe).map(Location::name) {
             if self.locations().filter(is_pipe).filter(|other| other.name() == name).count() > 1 {
-                bail!("{name} can be read only once, and a table needs it to itself for each join; save it to a file");
+                bail!(Input: "{name} can be read only once, and a table needs it to itself for each join; save it to a file");
             }
         }
         Ok(())
@@ -111,7 +112,9 @@ impl<'j> Run<'j> {
             #[cfg(feature = "cluster")]
             Some(cluster) => Ok(Box::new(super::peers::Peers::join(context, cluster, &self.locations)?)),
             #[cfg(not(feature = "cluster"))]
-            Some(_) => bail!("this docjoin was built without --cluster; build it with the cargo feature `cluster`"),
+            Some(_) => {
+                bail!(MissingFeature: "this docjoin was built without ", crate::message::Setting::Cluster, "; build it with the cargo feature `cluster`")
+            }
         }
     }
 

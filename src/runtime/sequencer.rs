@@ -7,7 +7,7 @@
 use super::context::Context;
 use super::exchange::{Ending, Exchange, decode, encode};
 use crate::connect::{Plain, Share, SourcePosition};
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::observe::Report;
 use crate::plan::Readers;
 use crate::source::{Accepted, Next, Progress, Queues, Scanned, Schedule, Source, Supply, TICK};
@@ -136,7 +136,8 @@ impl<'r> Sequencer<'r> {
         let moved: Vec<(usize, Progress)>;
         (self.last, moved) = decode(&exchange.await_turn(self.turn)?)?;
         for (lane, progress) in moved {
-            let source = sources.get_mut(lane).ok_or_else(|| Error::new("a peer has more inputs"))?;
+            let source =
+                sources.get_mut(lane).ok_or_else(|| Error::of(ErrorKind::Cluster, "a peer has more inputs"))?;
             source.restore(progress);
             self.queues().set_hint(lane, source.hint());
         }
@@ -227,7 +228,7 @@ impl<'r> Sequencer<'r> {
             && source.locations.get(number).map(|location| (location.name(), offset))
                 != scanned.map(|scanned| (scanned.block.part.name.clone(), scanned.block.offset))
         {
-            bail!("{} has changed while the cluster read it", source.input.input.name());
+            bail!(Input: source.input.input.name(), " has changed while the cluster read it");
         }
         Ok(())
     }

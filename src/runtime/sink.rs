@@ -72,13 +72,13 @@ impl<'r> Sink<'r> {
         self.disk.map_or(Ok(()), Disk::check)?;
         let written = self.output.write_all(&self.buffer).and_then(|()| self.output.flush());
         self.buffer.clear();
-        written.map_err(|error| Error::io("cannot write the rows", &error))
+        written.map_err(|error| Error::writing("cannot write the rows", &error))
     }
 
     /// Returns once every row so far has been taken.
     pub fn settle(&mut self) -> Result<()> {
         self.send()?;
-        self.output.settle().map_err(|error| Error::io("cannot write the rows", &error))
+        self.output.settle().map_err(|error| Error::writing("cannot write the rows", &error))
     }
 
     /// Goes on after the header, and in the columns, that a run before this one has written.
@@ -100,7 +100,7 @@ impl<'r> Sink<'r> {
         match self.rows {
             // A broker's client must hear of faults while no rows come, too.
             _ if self.row.is_message && self.buffer.is_empty() => {
-                self.output.flush().map_err(|error| Error::io("cannot write the rows", &error))
+                self.output.flush().map_err(|error| Error::writing("cannot write the rows", &error))
             }
             0 => Ok(()),
             _ => self.send(),

@@ -8,9 +8,9 @@ use super::sequencer::{Boundary, Sequencer};
 use crate::connect::{Location, Share};
 use crate::document::record::Record;
 use crate::document::units::size_text;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::lookup::disk::{self, Builder, DiskTable, Home};
-use crate::message::message;
+use crate::message::{Setting, message};
 use crate::observe::{Counts, Progress, Report};
 use crate::operator::join::{Conditions, RIGHT};
 use crate::source::Source;
@@ -63,10 +63,8 @@ impl Loader<'_> {
 }
 
 fn unwritable(home: &Home, error: &io::Error) -> Error {
-    Error::new(format!(
-        "cannot write the table's index in {}: {error}; see --index-dir and --memory",
-        home.folder.display()
-    ))
+    let why = format!("cannot write the table's index in {}: {error}", home.folder.display());
+    Error::of(ErrorKind::State, message!(why, "; see ", Setting::IndexDir, " and ", Setting::Memory))
 }
 
 impl Loader<'_> {
@@ -140,11 +138,11 @@ pub fn load(context: Context, source: &mut Source, conditions: &Conditions, repo
 
 /// Reads `source` to its end, unless an index of it is at hand.
 fn read(context: Context, source: &mut Source, conditions: &Conditions, report: &mut Report) -> Result<Loaded> {
-    let (job, options, name) = (context.job, &source.input.options, source.input.input.name());
+    let (job, name) = (context.job, source.input.input.name());
     let table = &job.table;
     let before = version(&source.locations);
     // The index holds what this job takes from each document, so it serves no other.
-    let purpose = format!("{} {:?} {options:?} {conditions:?}", env!("CARGO_PKG_VERSION"), source.plan.fingerprint());
+    let purpose = source.plan.fingerprint(job, conditions);
     let whereabouts = std::path::absolute(&name).unwrap_or_default();
     let home = Home::new(
         table.index_folder.as_deref(),
@@ -152,8 +150,7 @@ fn read(context: Context, source: &mut Source, conditions: &Conditions, report: 
         before.as_deref().unwrap_or_default(),
         &purpose,
     );
-    let reads_clock = options.max_ahead_us.is_some() || options.arrival_time || purpose.contains("Call(now)");
-    let is_reusable = before.is_some() && !reads_clock;
+    let is_reusable = before.is_some() && !source.plan.reads_clock();
     let open = |file, path| DiskTable::open(file, path, conditions, table.memory_bytes);
     let found = home.find().filter(|_| is_reusable).and_then(|file| open(file, Some(home.path())));
     if let Some(found) = found.filter(|found| recall(found, source, report).is_some()) {
@@ -171,8 +168,12 @@ fn read(context: Context, source: &mut Source, conditions: &Conditions, report: 
     loader.load(context, source, report)?;
     let Some((builder, draft)) = loader.disk else {
         if loader.memory_bytes() > table.memory_bytes {
-            report.warn(&format!(
-                "{name} is held in memory beyond --memory, as --latest-by under a time condition needs"
+            report.warn(message!(
+                "{name} is held in memory beyond ",
+                Setting::Memory,
+                ", as ",
+                Setting::LatestBy,
+                " under a time condition needs"
             ));
         }
         return Ok(Loaded::Memory(loader.store));
@@ -184,14 +185,19 @@ fn read(context: Context, source: &mut Source, conditions: &Conditions, report: 
     let is_kept = is_reusable && version(&source.locations) == before;
     if is_kept {
         home.publish(draft).map_err(|error| unwritable(&home, &error))?;
-        report.note(&format!(
-            "{name} needs more than --memory {}, so it is indexed in {}",
-            size_text(table.memory_bytes),
+        report.note(message!(
+            "{name} needs more than ",
+            Setting::Memory.with(size_text(table.memory_bytes).replace(' ', "")),
+            ", so it is indexed in ",
             home.folder.display()
         ));
     }
     if !disk::is_selective(conditions) {
-        report.warn(&format!("{name} is on disk, and no key, distance, pattern or window narrows a lookup, so each reads all of it; raise --memory"));
+        report.warn(message!(
+            "{name} is on disk, and no key, distance, pattern or window narrows a lookup, ",
+            "so each reads all of it; raise ",
+            Setting::Memory
+        ));
     }
     let built = open(file, is_kept.then(|| home.path()))
         .ok_or_else(|| unwritable(&home, &io::Error::other("it cannot be read back")))?;

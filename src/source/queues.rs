@@ -6,6 +6,7 @@ use super::scan::{Hint, Scanned, Scanners};
 use crate::connect::{Block, Plain, SourcePosition};
 use crate::error::{Error, Result};
 use crate::files::read_at;
+use crate::message::Message;
 use crate::plan::{Batch, Plan};
 use rayon::ThreadPool;
 use std::collections::VecDeque;
@@ -47,7 +48,7 @@ struct State {
     /// A wake-up is a system call, so none is made for nobody.
     is_sequencer_waiting: bool,
     waiting_readers: usize,
-    warnings: Vec<String>,
+    warnings: Vec<Message>,
     closed: bool,
 }
 
@@ -158,11 +159,11 @@ impl Queues {
         if self.lock().closed { Err(Error::interrupted()) } else { Ok(()) }
     }
 
-    pub fn warn(&self, message: String) {
+    pub fn warn(&self, message: Message) {
         self.lock().warnings.push(message);
     }
 
-    pub fn take_warnings(&self) -> Vec<String> {
+    pub fn take_warnings(&self) -> Vec<Message> {
         std::mem::take(&mut self.lock().warnings)
     }
 
@@ -272,7 +273,7 @@ impl Queues {
         let read = file.map_or(Ok(()), |(file, offset)| {
             block.buffer.resize(self.block_bytes, 0);
             read_at(&file, offset, &mut block.buffer[..block.length])
-                .map_err(|error| Error::io(&block.part.name, &error))
+                .map_err(|error| Error::reading(&block.part.name, error))
         });
         let scanned = read.map(|()| Scanned { is_plain, ..self.scanners().scan_ahead(input, block, &hint, batch) });
         let mut state = self.lock();

@@ -3,7 +3,8 @@
 use super::queues::{Piece, Queues};
 use super::running::Source;
 use crate::connect::{self, Block, BlockSender, Location, Plain, ReadSettings, ReadingThread};
-use crate::error::{Result, bail};
+use crate::error::{Error, ErrorKind, Result};
+use crate::message::{Message, Setting, message};
 use crate::plan::Plan;
 use crate::spec::Spec;
 use rayon::ThreadPool;
@@ -63,7 +64,14 @@ fn start(job: &Spec, sources: &[Source], queues: &Arc<Queues>, threads: &mut Vec
         }
         let twins = if is_pipe { alike[1..].to_vec() } else { Vec::new() };
         if twins.iter().any(|&other| decoding(&sources[other]) != decoding(source)) {
-            bail!("one stream has one format and encoding; give --format and --encoding for both sides alike");
+            let why = message!(
+                "one stream has one format and encoding; give ",
+                Setting::Format,
+                " and ",
+                Setting::Encoding,
+                " for both sides alike"
+            );
+            return Err(Error::invalid(Setting::Format, why));
         }
         let (options, locations) = (&source.input.options, source.locations.clone());
         let idle = options.idle_us.map(|idle_us| Duration::from_micros(idle_us as u64));
@@ -115,10 +123,11 @@ impl BlockSender for LaneSender {
     }
 
     fn end(&self, outcome: Result<()>) {
+        let outcome = outcome.map_err(|error| error.or_kind(ErrorKind::Input));
         let _ = self.each_lane().try_for_each(|lane| self.queues.push(lane, Piece::Last(outcome.clone())));
     }
 
-    fn warn(&self, message: String) {
+    fn warn(&self, message: Message) {
         self.queues.warn(message);
     }
 

@@ -80,7 +80,7 @@ fn offer(location: &Location, how: &ReadSettings, take: &mut dyn FnMut(Piece) ->
             Ok(0) => return Ok(take(Piece::End)),
             Ok(length) => wants_more = take(Piece::Bytes(buffer[..length].to_vec())),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(Error::new(format!("{}: {error}", part.name))),
+            Err(error) => return Err(Error::reading(&part.name, error)),
         }
     }
     Ok(false)
@@ -160,7 +160,7 @@ impl Sampler<'_> {
         for fault in self.tally.faults.drain(..) {
             let message = message!(progress.spot_at(fault.range.start), ": ", fault.message);
             if fault.fatal {
-                return Err(message.into());
+                return Err(Error::of(crate::error::ErrorKind::Input, message));
             }
             self.tally.sampled.warnings.push(message);
         }

@@ -16,7 +16,7 @@ pub use running::{ClusterOptions, StateOptions, TableOptions, Tuning};
 pub use sides::{Reads, SideNames};
 pub use step::{Edge, Feed, Operation, Step};
 
-use crate::connect::Share;
+use crate::connect::{Input, Share};
 use crate::document::equality::Case;
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Setting, Wording, message};
@@ -89,6 +89,25 @@ impl Spec {
         join.map_or(Ok(()), |join| join.check(&inputs))?;
         let edges = inputs.iter().enumerate().map(|(number, input)| Edge::of_input(number, &input.options)).collect();
         Ok(Self { inputs, steps: vec![Step { operation, edges, output: Some(output) }], ..self })
+    }
+
+    /// All that decides the rows, without where the inputs are, where the rows go, or how the job runs.
+    pub fn dataflow(&self) -> Self {
+        let mut steps = self.steps.clone();
+        for output in steps.iter_mut().flat_map(|step| &mut step.output) {
+            (output.target, output.is_broker) = (None, false);
+        }
+        let inputs = self.inputs.iter().map(|input| InputSpec { input: Input::paths([]), ..input.clone() }).collect();
+        let tuning = Tuning { threads: 1, ..Tuning::default() };
+        Self {
+            inputs,
+            steps,
+            case: self.case,
+            zone: self.zone.clone(),
+            arrays: self.arrays.clone(),
+            tuning,
+            ..Self::default()
+        }
     }
 
     pub fn joins(&self) -> impl Iterator<Item = &JoinOptions> {

@@ -152,7 +152,7 @@ struct Planner<'s> {
 
 impl Planner<'_> {
     fn plan(mut self) -> Parsed<Compiled> {
-        let statements = parser::script(&self.script.text)?;
+        let statements = parser::script(&self.script.text, self.spec.wording)?;
         (0..statements.len()).try_for_each(|nth| self.statement(&statements[nth], &statements[..nth]))?;
         self.place_views()?;
         if self.spec.outputs().next().is_none() {

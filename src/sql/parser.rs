@@ -4,6 +4,7 @@ use super::refuse;
 use super::syntax::{Clause, Joined, Name, Origin, Pairing, Query, Select, Selected, Setting, Statement, ViewText};
 use crate::error::suggestion;
 use crate::expr::{Class, Expr, Parsed, Parser, Path, Step};
+use crate::message::{self, Wording, message};
 use crate::operator::join::JoinType;
 use crate::operator::window::Window;
 
@@ -17,7 +18,7 @@ const KEYWORDS: [&str; 23] = [
 ];
 
 /// SQL that others have, and what to write instead.
-const UNSUPPORTED: [(&str, &str); 27] = [
+const UNSUPPORTED: [(&str, &str); 26] = [
     ("WITH", "name a query with CREATE STREAM name AS SELECT …"),
     ("INSERT", "merge streams with UNION ALL, and write one with CREATE STREAM name WITH (sink = '…') AS SELECT …"),
     ("UPDATE", "a script only reads its sources"),
@@ -31,7 +32,6 @@ const UNSUPPORTED: [(&str, &str); 27] = [
     ("EXCLUDE (", "list the columns to keep"),
     ("REPLACE (", "list the columns"),
     ("SET", "give options in WITH (…) or as flags"),
-    ("EXPLAIN", "add the flag --explain"),
     ("DISTINCT", "use GROUP BY, or the source's dedup_key"),
     ("USING", "write ON a.key = b.key"),
     ("NATURAL", "write JOIN … ON a.key = b.key"),
@@ -47,13 +47,18 @@ const UNSUPPORTED: [(&str, &str); 27] = [
     ("GROUPING SETS", "write a query for each set, with UNION ALL"),
 ];
 
-pub fn script(text: &str) -> Parsed<Vec<Statement>> {
+pub fn script(text: &str, wording: Wording) -> Parsed<Vec<Statement>> {
     let (mut parser, mut statements) = (Parser::new(text)?, Vec::new());
     parser.is_script = true;
     loop {
         while parser.eat(";") {}
         if parser.peek().class == Class::End {
             return Ok(statements);
+        }
+        if parser.sees("EXPLAIN") {
+            return Err(
+                parser.error(wording.word(message!("EXPLAIN is not supported here; use ", message::Setting::Explain)))
+            );
         }
         statements.push(statement(&mut parser)?);
         if parser.peek().class != Class::End && !parser.sees(";") {

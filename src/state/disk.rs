@@ -1,6 +1,7 @@
 //! Where state goes beyond `--memory`. It is scratch space: its files have no names, and end with the process.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::message::{Setting, message};
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -46,8 +47,10 @@ impl Disk {
     }
 
     pub(super) fn attempt<T>(&self, outcome: Result<T, impl std::fmt::Display>) -> Option<T> {
-        let explain = |error| format!("cannot keep state beyond --memory in {}: {error}", self.0.folder.display());
-        outcome.map_err(|error| self.0.failure.set(Error::new(explain(error)))).ok()
+        let explain = |error| {
+            message!("cannot keep state beyond ", Setting::Memory, " in ", self.0.folder.display(), ": {error}")
+        };
+        outcome.map_err(|error| self.0.failure.set(Error::of(ErrorKind::State, explain(error)))).ok()
     }
 
     pub(super) fn file(&self) -> Option<File> {

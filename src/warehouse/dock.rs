@@ -9,7 +9,7 @@ use super::store::{Cell, Session};
 use super::updater::Updater;
 use crate::checkpoint::{Chunk, Commit, FORMAT, Manifest, Part, Store, Survey};
 use crate::connect::Output;
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::message::{Message, Setting, message};
 use crate::schedule::ancestors;
 use std::collections::BTreeSet;
@@ -74,7 +74,8 @@ fn put_chunks(session: &mut Session, chunks: &[(Hash, Vec<u8>)]) -> Result<()> {
 impl Inner {
     fn writing(&self, work: impl FnOnce(&mut Session) -> Result<()>) -> Result<()> {
         locked(&self.session).writing(work).map_err(|error| {
-            Error::new(format!("--warehouse {}: {error}; the same command resumes from the last batch", self.name))
+            let why = message!(error.message(), "; the same command resumes from the last batch");
+            Error::of(ErrorKind::Warehouse, why).about(Setting::Warehouse.with(&self.name))
         })
     }
 

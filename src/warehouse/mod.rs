@@ -14,7 +14,8 @@ mod updater;
 pub use dock::Dock;
 pub use updater::Updater;
 
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::message::Setting;
 use crate::schedule::Settings;
 use catalog::Table;
 use std::sync::Arc;
@@ -62,17 +63,19 @@ impl Warehouse {
             }
             Ok(warehouse)
         };
-        open().map_err(|error: Error| Error::new(format!("--warehouse {name}: {error}")))
+        open().map_err(|error: Error| error.or_kind(ErrorKind::Warehouse).about(Setting::Warehouse.with(&name)))
     }
 
     /// Returns once every table reflects every batch.
     pub fn finish(&mut self) -> Result<()> {
         self.updater.drain();
         if self.tracks.drain(..).map(JoinHandle::join).filter(Result::is_err).count() > 0 {
-            bail!("--warehouse {}: an update ended abnormally", self.name);
+            bail!(Warehouse: Setting::Warehouse.with(&self.name), ": an update ended abnormally");
         }
         match self.updater.failure.get() {
-            Some(error) => bail!("--warehouse {}: {error}; what was read is kept for the next run", self.name),
+            Some(error) => {
+                bail!(Warehouse: Setting::Warehouse.with(&self.name), ": ", error.message(), "; what was read is kept for the next run")
+            }
             None => Ok(()),
         }
     }

@@ -11,7 +11,7 @@ const DRAFT: &str = "temp.docjoin_draft";
 
 pub fn named(table: &Table, error: Error) -> Error {
     let kind = if matches!(table.content, Content::Base(_)) { "table" } else { "view" };
-    Error::new(format!("the {kind} {} failed: {error}", table.name))
+    error.about(format!("the {kind} {} failed", table.name))
 }
 
 /// SQLite takes a partition for a few rows, and would join two by nested loops. Copies get an index on the join's keys.

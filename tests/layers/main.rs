@@ -4,6 +4,7 @@
 //! use each other, since it both holds the types that they share and calls them. Unit tests may import anything.
 
 mod imports;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

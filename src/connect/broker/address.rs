@@ -2,6 +2,7 @@
 
 use crate::connect::url;
 use crate::error::{Result, bail};
+use crate::message::Setting;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Protocol {
@@ -101,7 +102,7 @@ impl Address {
     /// Refuses a topic that cannot be a lookup table, which must be read whole at every start.
     pub fn check_table(&self, follows: bool) -> Result<()> {
         if self.protocol == Protocol::Mqtt || follows {
-            bail!("{} never ends, so it cannot be a table; use `docjoin join` with --latest-by", self.name);
+            bail!(Input: &self.name, " never ends, so it cannot be a table; join it as a stream, with ", Setting::LatestBy);
         }
         if self.setting("group").is_some() {
             bail!("{} is a table, which is read whole at every start; leave out group=", self.name);

@@ -14,14 +14,17 @@ pub use address::{Address, Protocol};
 
 use super::{BlockSender, Output, ReadSettings};
 use crate::connect::Warn;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use std::sync::Arc;
 use std::thread::Scope;
 use std::time::Duration;
 
 fn lacks(protocol: Protocol) -> Error {
     let (name, feature) = if protocol == Protocol::Kafka { ("Kafka", "kafka") } else { ("MQTT", "mqtt") };
-    Error::new(format!("this docjoin was built without {name}; build it again with --features {feature}"))
+    Error::of(
+        ErrorKind::MissingFeature,
+        format!("this docjoin was built without {name}; build it again with --features {feature}"),
+    )
 }
 
 /// The client runs on a thread of `scope`.

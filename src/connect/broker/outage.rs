@@ -1,30 +1,31 @@
 //! How long a broker that has gone away is waited for.
 
 use crate::document::units::duration_text;
-use crate::error::{Result, bail};
+use crate::error::Result;
+use crate::message::{Message, Setting, message};
 use std::time::{Duration, Instant};
 
 pub struct Outage {
     name: String,
     patience: Duration,
     since: Option<Instant>,
-    warn: Box<dyn Fn(String) + Send>,
+    warn: Box<dyn Fn(Message) + Send>,
 }
 
 impl Outage {
-    pub fn new(name: &str, patience: Duration, warn: impl Fn(String) + Send + 'static) -> Self {
+    pub fn new(name: &str, patience: Duration, warn: impl Fn(Message) + Send + 'static) -> Self {
         Self { name: name.into(), patience, since: None, warn: Box::new(warn) }
     }
 
-    pub fn warn(&self, message: &str) {
-        (self.warn)(format!("{}: {message}", self.name));
+    pub fn warn(&self, message: impl Into<Message>) {
+        (self.warn)(message!(&self.name, ": ", message));
     }
 
     /// Notes that the broker is still away. Warns the first time, and fails once that has lasted too long.
     pub fn note_failure(&mut self, cause: &str) -> Result<()> {
         let (is_new, patience) = (self.since.is_none(), duration_text(self.patience.as_micros() as i64));
         if self.since.get_or_insert_with(Instant::now).elapsed() >= self.patience {
-            bail!("{}: {cause}; gave up after {patience} (--retry-for)", self.name);
+            return Err(message!(&self.name, ": {cause}; gave up after {patience} (", Setting::RetryFor, ")").into());
         }
         if is_new {
             self.warn(&format!("{cause}; trying again for up to {patience}"));

@@ -33,7 +33,9 @@ type Confirmation = (Vec<u8>, Option<Sender<()>>);
 /// What the checkpoint holds for this input, if there is one.
 pub fn resumed<Mark: DeserializeOwned>(address: &Address, how: &ReadSettings) -> Result<Option<Mark>> {
     let SourcePosition::Server(mark) = &how.from else { return Ok(None) };
-    let Some(mark) = decode_mark(mark) else { bail!("{}: its place in --state is unreadable", address.name) };
+    let Some(mark) = decode_mark(mark) else {
+        bail!(State: &address.name, ": its place in ", crate::message::Setting::State, " is unreadable")
+    };
     Ok(Some(mark))
 }
 
@@ -56,7 +58,10 @@ pub fn read<'s>(
                 let (done, answer) = mpsc::channel();
                 let _ = confirmer.send((mark.clone(), is_last.then_some(done)));
                 if is_last && answer.recv_timeout(SHUTDOWN_WAIT) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    run.warn(format!("{name}: the broker did not answer at the end, and may send some messages again"));
+                    run.warn(
+                        format!("{name}: the broker did not answer at the end, and may send some messages again")
+                            .into(),
+                    );
                 }
             };
             messages.acknowledgement = Some(Acknowledgement { confirm: Arc::new(confirm), is_urgent });

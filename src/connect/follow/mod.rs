@@ -9,6 +9,7 @@ use super::position::{Done, FileId, FollowPosition};
 use super::stream::{skip, stream};
 use super::{Block, BlockSender, Body, Location, Part, ReadSettings, SourcePosition};
 use crate::error::{Error, Result, bail};
+use crate::message::{Setting, message};
 use listing::Listed;
 use std::collections::VecDeque;
 use std::fs::File;
@@ -56,8 +57,10 @@ impl Follower {
             };
             if file.metadata.len() != earlier[place].1 {
                 let name = file.path.display();
-                self.sender.warn(format!(
-                    "{name} has changed since a newer file took over; --follow reads only the newest as it grows"
+                self.sender.warn(message!(
+                    "{name} has changed since a newer file took over; ",
+                    Setting::Follow,
+                    " reads only the newest as it grows"
                 ));
             }
             done.push((file.id, file.metadata.len()));
@@ -102,17 +105,18 @@ impl Follower {
     fn finish(&self, name: &str, file: &File) -> FollowPosition {
         let mut progress = self.progress();
         if std::mem::take(&mut progress.was_truncated) {
-            self.sender.warn(format!("{name} was truncated or written anew, so it is read again from its start"));
+            self.sender
+                .warn(format!("{name} was truncated or written anew, so it is read again from its start").into());
             progress.waiting.clear();
         } else if let Ok(metadata) = file.metadata() {
             let (id, done) = (FileId::of(&metadata), Arc::make_mut(&mut progress.done));
             done.insert(done.partition_point(|entry| entry.0 < id), (id, metadata.len()));
             let is_later = |other: &Listed| other.metadata.modified().ok() > metadata.modified().ok();
             for missed in listing::rotations(&self.path).into_iter().filter(is_later) {
-                self.sender.warn(format!(
-                    "{name} was rotated more than once meanwhile, and {} is not read",
-                    missed.path.display()
-                ));
+                self.sender.warn(
+                    format!("{name} was rotated more than once meanwhile, and {} is not read", missed.path.display())
+                        .into(),
+                );
             }
         }
         progress.next_look = None;
@@ -193,23 +197,24 @@ pub(super) fn read(path: &Path, how: &ReadSettings, sender: &Arc<dyn BlockSender
             files.into_iter().chain(listing::rotations(path)).chain(listing::renamed(path, id)).collect();
         candidates.sort_by_key(|file| file.id != id);
         let Some(reading) = candidates.iter().find_map(|file| follower.resume(&file.path, offset, &recent, how)) else {
-            bail!(
-                "{} has changed since the checkpoint: no file there has what was read last. Put that file back, or remove the --state folder to start again",
-                path.display()
+            bail!(State: path.display(), " has changed since the checkpoint: no file there has what was read last. ", "Put that file back, or remove the ", Setting::State, " folder to start again"
             );
         };
         follower.read(reading)?;
     } else {
         let was_rotated = |file: &Listed| how.checkpointed.is_some_and(|checkpointed| file.changed() > checkpointed);
         for missed in listing::rotations(path).into_iter().filter(was_rotated) {
-            sender.warn(format!(
-                "{} was rotated before a checkpoint knew of it, and {} is not read",
-                path.display(),
-                missed.path.display()
-            ));
+            sender.warn(
+                format!(
+                    "{} was rotated before a checkpoint knew of it, and {} is not read",
+                    path.display(),
+                    missed.path.display()
+                )
+                .into(),
+            );
         }
         if !path.exists() && files.is_empty() {
-            sender.warn(format!("{} is not there yet; waiting for it", path.display()));
+            sender.warn(format!("{} is not there yet; waiting for it", path.display()).into());
         }
     }
     loop {

@@ -8,6 +8,7 @@ pub use sink::Sink;
 
 use super::url::redacted;
 use crate::error::{Error, Result, bail};
+use crate::message::{Setting, message};
 use bson::{RawDocument, RawDocumentBuf, doc};
 use mongodb::error::ErrorKind;
 use mongodb::options::{ClientOptions, FullDocumentType};
@@ -139,7 +140,9 @@ impl Server {
             };
             let patience = crate::document::units::duration_text(self.patience.as_micros() as i64);
             if first_failure.get_or_insert_with(Instant::now).elapsed() >= self.patience {
-                bail!("{}; gave up after {patience} (--retry-for)", self.describe(&error));
+                return Err(
+                    message!(self.describe(&error), "; gave up after {patience} (", Setting::RetryFor, ")").into()
+                );
             }
             waiting(&format!("{}; trying again for up to {patience}", self.describe(&error)))?;
             std::thread::sleep(pause);

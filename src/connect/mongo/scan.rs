@@ -4,6 +4,7 @@ use super::{Attempt, Server, if_allowed, is_passing};
 use crate::connect::{Block, BlockSender, Cancellation, Part, ReadSettings, SourcePosition};
 use crate::error::{Result, bail};
 use crate::format::Format;
+use crate::message::Setting;
 use bson::{Bson, RawDocumentBuf, doc};
 use foldhash::HashSet;
 use mongodb::change_stream::event::ResumeToken;
@@ -64,13 +65,15 @@ impl Scan {
                 changes: Some(changes),
                 scanned: HashSet::default(),
             }),
-            Err(error) => bail!("{}; --follow needs a change stream, and so a replica set", server.failure(&error)),
+            Err(error) => {
+                bail!(Input: server.failure(&error).message(), "; ", Setting::Follow, " needs a change stream, and so a replica set")
+            }
         };
         let indexes =
             server.persist(&mut |_| cancellation.check(), || if_allowed(server.collection.list_index_names().run()))?;
         let is_ordered = indexes.is_some_and(|names| names.iter().any(|name| name == "_id_"));
         if !is_ordered && !is_scanned && last.is_some() {
-            bail!("{}: a view's scan cannot be resumed; remove the --state folder to start again", server.name);
+            bail!(State: &server.name, ": a view's scan cannot be resumed; remove the ", Setting::State, " folder to start again");
         }
         Ok(Self {
             server,
@@ -194,9 +197,7 @@ pub fn read(address: &str, how: &ReadSettings, sender: &dyn BlockSender) -> Resu
 impl Read for Scan {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.ready.position() == self.ready.get_ref().len() as u64 {
-            // The caller puts the collection's name before the message.
-            let prefix = format!("{}: ", self.server.name);
-            self.refill().map_err(|error| io::Error::other(error.to_string().replacen(&prefix, "", 1)))?;
+            self.refill().map_err(io::Error::other)?;
         }
         self.ready.read(buffer)
     }

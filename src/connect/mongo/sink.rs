@@ -4,6 +4,7 @@ use super::{Attempt, Server};
 use crate::connect::Warn;
 use crate::error::{Result, bail};
 use crate::format::bson::write::end_document;
+use crate::message::Setting;
 use bson::oid::ObjectId;
 use bson::{Bson, Document, RawArrayBuf, RawDocument, RawDocumentBuf, doc, rawdoc};
 use foldhash::HashSet;
@@ -67,7 +68,7 @@ impl Sink {
         let (mut attempts, mut has_warned) = (0, false);
         let mut waiting = |message: &str| {
             if !std::mem::replace(&mut has_warned, true) {
-                (self.warn)(message);
+                (self.warn)(message.into());
             }
             Ok(())
         };
@@ -83,10 +84,7 @@ impl Sink {
         let errors = reply.get_array("writeErrors").into_iter().flatten().filter(|_| !is_written);
         match errors.chain(reply.get("writeConcernError")).find_map(Bson::as_document) {
             Some(error) if error.get_i32("code").is_ok_and(|code| code == DUPLICATE_KEY) && !self.is_keyed => {
-                bail!(
-                    "{}: {}; to replace such documents, give --output-key",
-                    self.server.name,
-                    error.get_str("errmsg").unwrap_or_default()
+                bail!(Output: &self.server.name, ": ", error.get_str("errmsg").unwrap_or_default(), "; to replace such documents, give ", Setting::OutputKey
                 )
             }
             Some(error) => bail!("{}: {}", self.server.name, error.get_str("errmsg").unwrap_or_default()),

@@ -3,6 +3,7 @@
 use crate::document::equality::{self, Case};
 use crate::document::{Datum, Value};
 use crate::expr::{Expr, Scope, Step};
+use crate::message::{Message, Setting, message};
 use crate::plan::Dissector;
 
 /// What the keys differ in, and the call that removes that, around the key. They apply in this order.
@@ -84,7 +85,7 @@ impl Mender {
 pub struct Wording<'p> {
     pub sides: [Option<&'p Dissector>; 2],
     pub is_script: bool,
-    /// `--ignore-case` reaches the keys of `--on`, and not those of `=`.
+    /// Ignoring case reaches a join's keys, and not an `=` in its condition.
     pub can_ignore_case: bool,
 }
 
@@ -97,26 +98,24 @@ impl Wording<'_> {
     }
 
     /// What to type, given the mends that each of the keys needs.
-    pub(super) fn advice(&self, mends: &[Mends]) -> String {
+    pub(super) fn advice(&self, mends: &[Mends]) -> Message {
         let needed = || mends.iter().enumerate().filter(|entry| entry.1.count() > 0);
         if self.can_ignore_case && needed().all(|entry| entry.1.is_only_case()) {
-            return "add --ignore-case".into();
+            return message!("add ", Setting::IgnoreCase);
         }
         let mended = |(place, mends): (usize, &Mends)| {
             let [left, right] = [0, 1].map(|side| mends.around(self.path(side, place).as_deref().unwrap_or("KEY")));
             if self.is_script {
-                return format!("compare {left} with {right}");
+                return message!("compare {left} with {right}");
             }
             let operand = if left == right { format!("({left})") } else { format!("({left})=({right})") };
-            let quoted =
-                ["\\", "\"", "$", "`"].iter().fold(operand, |text, mark| text.replace(mark, &format!("\\{mark}")));
-            format!("--on \"{quoted}\"")
+            Setting::On.with(operand).into()
         };
-        let all: Vec<String> = needed().map(mended).collect();
+        let all: Vec<Message> = needed().map(mended).collect();
         match (self.is_script, mends.len() == all.len()) {
-            (true, _) => format!("in the join's condition, {}", all.join(", and ")),
-            (false, true) => format!("join with {}", all.join(" ")),
-            (false, false) => format!("leave the other keys as they are, and join with {}", all.join(" ")),
+            (true, _) => message!("in the join's condition, ", Message::join(all, ", and ")),
+            (false, true) => message!("join with ", Message::join(all, " ")),
+            (false, false) => message!("leave the other keys as they are, and join with ", Message::join(all, " ")),
         }
     }
 }

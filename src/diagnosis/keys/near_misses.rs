@@ -4,6 +4,7 @@ use super::mends::{Mender, Mends, Wording};
 use super::{Group, Key, KeySample, values};
 use crate::document::Value;
 use crate::format::json;
+use crate::message::{Message, message};
 use crate::operator::join::{Conditions, LEFT, RIGHT};
 use std::cell::LazyCell;
 
@@ -42,7 +43,7 @@ fn has_mixed_case(value: Value) -> bool {
 
 impl KeySample {
     /// The warning, if many misses are near ones. With `minds_right`, the right side's misses count too.
-    pub fn near_misses(&self, conditions: &Conditions, minds_right: bool, wording: &Wording) -> Option<String> {
+    pub fn near_misses(&self, conditions: &Conditions, minds_right: bool, wording: &Wording) -> Option<Message> {
         let sides = if minds_right { &[LEFT, RIGHT][..] } else { &[LEFT] };
         let mut found = sides.iter().map(|&side| (side, self.find(conditions, side)));
         let (_, near) = found.find(|(side, near)| self.are_many(near.len(), conditions, *side))?;
@@ -52,7 +53,7 @@ impl KeySample {
         let causes = mends.iter().copied().fold(Mends::default(), Mends::with).causes();
         let shown = |text: String| if example.all_mends().is_of_unicode() { with_code_points(&text) } else { text };
         let ([left, right], advice) = (example.keys.map(spell).map(shown), wording.advice(&mends));
-        Some(format!("some keys differ only in {causes}, such as {left} and {right}; {advice}"))
+        Some(message!("some keys differ only in {causes}, such as {left} and {right}; ", advice))
     }
 
     /// A near miss of `side` from each group that has one.

@@ -6,7 +6,7 @@ pub const EARTH_RADIUS_M: f64 = 6_371_008.8;
 /// Boxes are grown by this many degrees or metres, so that rounding never leaves a match outside one.
 pub(super) const SLACK: f64 = 1e-9;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize)]
 pub enum Space {
     #[default]
     Globe,
@@ -147,7 +147,7 @@ impl Space {
 }
 
 /// A fixed distance, prepared so that nearly every pair of points is judged without trigonometry.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, serde::Serialize)]
 pub struct Radius {
     pub metres: f64,
     space: Space,

@@ -24,7 +24,7 @@ pub use home::Home;
 use super::{Ask, Fetched, Found, Listener, Table, add_entry};
 use crate::document::record::Record;
 use crate::document::{Value, word};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::read_at;
 use crate::operator::join::{Conditions, Offer, RIGHT};
 use address::Addresses;
@@ -101,7 +101,10 @@ impl DiskTable {
             .map_or("the table's index".into(), |path| format!("the table's index {}", path.display()));
         // Another thread may have met the damage first.
         let is_removed = self.path.as_ref().is_some_and(|path| std::fs::remove_file(path).is_ok() || !path.exists());
-        Error::new(format!("{name}: {error}{}", if is_removed { "; it has been removed, so run again" } else { "" }))
+        Error::of(
+            ErrorKind::State,
+            format!("{name}: {error}{}", if is_removed { "; it has been removed, so run again" } else { "" }),
+        )
     }
 
     fn verify(&self, is_sound: bool) -> Result<()> {

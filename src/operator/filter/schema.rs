@@ -15,6 +15,12 @@ impl std::fmt::Debug for Schema {
     }
 }
 
+impl serde::Serialize for Schema {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
 impl Schema {
     /// References reach only the schema itself and other files: the library has no loader for anything else.
     pub fn load(file: &str) -> Result<Self, String> {

@@ -54,7 +54,7 @@ pub enum Choice {
     NearestPlace,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, serde::Serialize)]
 pub enum Near {
     Fixed(Radius),
     /// Each record of this side has its own radius in this slot.
@@ -65,7 +65,7 @@ pub enum Near {
 }
 
 /// On both sides the keys are the first slots. A pattern's or subject's terms come next, then its value.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize)]
 pub struct Conditions {
     pub join_type: JoinType,
     pub keys: Vec<Case>,
@@ -81,6 +81,7 @@ pub struct Conditions {
     pub space: Space,
     pub residual: Option<Expr>,
     /// The zone that `residual` works in.
+    #[serde(skip)]
     pub zone: Option<jiff::tz::TimeZone>,
     pub choice: Option<Choice>,
     /// For each side, the slot of its `--latest-by` key.

@@ -206,7 +206,7 @@ impl Address {
             #[cfg(feature = "postgres")]
             return postgres::open(self, count);
             #[cfg(not(feature = "postgres"))]
-            bail!("this docjoin was built without PostgreSQL; build it again with --features postgres");
+            bail!(MissingFeature: "this docjoin was built without PostgreSQL; build it again with --features postgres");
         }
         if self.location.contains("://") {
             bail!("a warehouse is a SQLite file or postgres://host/database");
@@ -214,7 +214,7 @@ impl Address {
         #[cfg(feature = "sqlite")]
         return sqlite::open(self, count);
         #[cfg(not(feature = "sqlite"))]
-        bail!("this docjoin was built without SQLite; build it again with --features sqlite");
+        bail!(MissingFeature: "this docjoin was built without SQLite; build it again with --features sqlite");
     }
 }
 

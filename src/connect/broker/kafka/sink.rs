@@ -47,7 +47,7 @@ impl TopicWriter {
         if let Err(code @ Code::TopicAuthorizationFailed) = reach(producer.client(), address, || producer.poll(WAIT))? {
             bail!("{}: {code}", address.name);
         }
-        let outage = Outage::new(&address.name, patience, move |message| warn(&message));
+        let outage = Outage::new(&address.name, patience, move |message| warn(message));
         Ok(Self {
             address: address.clone(),
             producer,

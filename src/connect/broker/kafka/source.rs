@@ -16,6 +16,7 @@ use crate::connect::position::{decode_mark, encode_mark};
 use crate::connect::{BlockSender, ReadSettings, Share};
 use crate::document::{Datum, Kind};
 use crate::error::{Error, Result, bail};
+use crate::message::{Setting, message};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::message::{BorrowedMessage, Message};
@@ -192,9 +193,7 @@ impl TopicReader {
             let known = if self.partitions.was_held(partition) { own.max(committed) } else { own.or(committed) };
             let start = known.unwrap_or(if settings::starts_at_end(&self.address) { end } else { first });
             if start > end {
-                bail!(
-                    "{}: partition {partition} ends at offset {end}, but was read up to {start}; if the topic was made anew, start again with a new group and --state folder",
-                    self.address.name
+                bail!(State: &self.address.name, ": partition {partition} ends at offset {end}, but was read up to {start}; ", "if the topic was made anew, start again with a new group and ", Setting::State, " folder"
                 );
             }
             if start < first {
@@ -270,7 +269,7 @@ impl TopicReader {
         if let Ok((_, end)) = self.consumer.fetch_watermarks(&self.address.topic, partition, ANSWER)
             && end <= offset
         {
-            self.outage.warn(&format!("partition {partition}: the broker gave a wrong end offset, so messages from offset {offset} on were not read; --follow reads them all"));
+            self.outage.warn(message!("partition {partition}: the broker gave a wrong end offset, so messages from offset {offset} on were not read; ", Setting::Follow, " reads them all"));
         }
     }
 
@@ -382,7 +381,11 @@ impl Subscription for TopicReader {
             && let Some(partition) = self.partitions.silent_for(STALL)
         {
             self.warns_of_stall = false;
-            self.outage.warn(&format!("partition {partition} is silent, so the watermark has stalled and rows may be waiting; --idle DURATION lets it advance"));
+            self.outage.warn(message!(
+                "partition {partition} is silent, so the watermark has stalled and rows may be waiting; ",
+                Setting::Idle.with("DURATION"),
+                " lets it advance"
+            ));
         }
         let is_member = self.joining.is_none();
         if !builder.is_empty() || (is_member && (was_joining || self.awaited != self.partitions.awaited())) {

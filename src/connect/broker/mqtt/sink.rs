@@ -34,7 +34,7 @@ impl TopicWriter {
             bail!("{}: rows go to one topic, so it can have no + or #", address.name);
         }
         let client_id = address.setting("client_id").map_or_else(fresh_name, String::from);
-        let outage = Outage::new(&address.name, patience, move |message| warn(&message));
+        let outage = Outage::new(&address.name, patience, move |message| warn(message));
         let mut link = Link::new(address, &client_id, false, outage)?;
         link.connect()?;
         let (address, unacknowledged, listened) = (address.clone(), VecDeque::new(), Instant::now());

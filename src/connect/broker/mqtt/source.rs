@@ -10,6 +10,7 @@ use crate::connect::block::Origin;
 use crate::connect::position::{decode_mark, encode_mark};
 use crate::connect::{BlockSender, ReadSettings};
 use crate::error::{Result, bail};
+use crate::message::{Setting, message};
 use rumqttc::{Packet, PubAck, Publish, QoS, Subscribe, SubscribeReasonCode};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
@@ -71,8 +72,12 @@ impl TopicReader {
         self.owed.clear();
         if self.mark.is_subscribed && !has_session {
             self.link.outage.warn(match self.is_persistent {
-                true => "the broker has lost the session, so messages published in the meantime are missing",
-                false => "messages published in the meantime are missing; --state or ?client_id= keeps a session",
+                true => message!("the broker has lost the session, so messages published in the meantime are missing"),
+                false => message!(
+                    "messages published in the meantime are missing; ",
+                    Setting::State,
+                    " or ?client_id= keeps a session"
+                ),
             });
         }
         self.mark.is_subscribed &= has_session;
