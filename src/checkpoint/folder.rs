@@ -171,3 +171,45 @@ impl Store for Folder {
         departed.for_each(|folder| drop(fs::remove_dir_all(folder.0)));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checkpoint::manifest::{Label, Section};
+
+    /// Commits a checkpoint with a chunk of each byte, and returns the files that those are in.
+    fn save(folder: &mut Folder, number: u64, contents: &[u8]) -> Vec<u64> {
+        let put = |&content: &u8| folder.put_chunk(number, &[content; SHARED_BYTES]).unwrap();
+        let section = Section { version: 1, chunks: contents.iter().map(put).collect(), rest: Vec::new() };
+        let label = Label { number, rank: folder.share.rank, hosts: folder.share.hosts, follows: None };
+        let manifest = Manifest { label, sections: [("counts".into(), section)].into(), ..Manifest::default() };
+        folder.seal(&manifest).unwrap()().unwrap();
+        manifest.chunks().map(|chunk| chunk.file).collect()
+    }
+
+    #[test]
+    fn a_file_stays_while_half_of_it_is_shared_and_for_one_checkpoint_more() {
+        let root = tempfile::tempdir().unwrap();
+        let mut folder = Folder::lock(root.path(), Share::WHOLE).unwrap();
+        let files = || Vec::from_iter(file::numbers(root.path()).unwrap());
+        save(&mut folder, 0, &[1, 2, 3]);
+        assert_eq!(save(&mut folder, 1, &[1, 2, 4]), [0, 0, 1]);
+        assert_eq!(save(&mut folder, 2, &[1, 4]), [0, 1]);
+        assert_eq!((save(&mut folder, 3, &[1, 4]), files()), (vec![3, 1], vec![0, 1, 2, 3]));
+        assert_eq!((save(&mut folder, 4, &[1, 4]), files()), (vec![3, 1], vec![1, 3, 4]));
+    }
+
+    #[test]
+    fn a_lone_process_answers_for_the_ranks_that_have_left() {
+        let root = tempfile::tempdir().unwrap();
+        let mut other = Folder::lock(root.path(), Share { rank: 1, hosts: 2 }).unwrap();
+        save(&mut other, 7, &[1]);
+        assert!(Folder::lock(root.path(), Share::WHOLE).is_err_and(|error| error.to_string().contains("is locked")));
+        drop(other);
+        let mut folder = Folder::lock(root.path(), Share::WHOLE).unwrap();
+        let survey = folder.survey(&mut |warning| panic!("{warning}")).unwrap();
+        assert_eq!((survey.sound[0].rank, survey.next_number), (1, 8));
+        folder.remove_departed();
+        assert!(folder.open(7, 1).unwrap().is_none());
+    }
+}

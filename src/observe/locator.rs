@@ -55,3 +55,18 @@ impl std::fmt::Display for Locator {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::snapshot::{chunks_of, reader_of};
+
+    #[test]
+    fn a_checkpoint_tells_a_line_from_a_message_with_no_partition() {
+        for message in [None, Some(None), Some(Some(3))] {
+            let locator = Locator { message, ..Locator::at(Arc::new(Part::new("feed".into(), Format::Json)), 7) };
+            let restored: Locator = reader_of(chunks_of(|out| out.value(&locator))).value().unwrap();
+            assert_eq!(restored.to_string(), locator.to_string());
+        }
+    }
+}

@@ -172,12 +172,42 @@ fn a_peer_that_is_killed_is_named_and_nothing_else_is_said() {
 }
 
 #[test]
-fn state_is_a_cluster_s_or_a_single_process_s() {
+fn a_cluster_takes_over_from_a_single_process_and_hands_back_and_no_file_is_emptied() {
     let folder = Folder::with(&[]);
-    assert_eq!(folder.run(&format!("docjoin {JOB} --state alone")).status, 0);
-    folder.run_cluster(1, &format!("{JOB} --state alone"))[0].gives(2, "").says("was written with no --cluster");
-    assert!(folder.run_cluster(2, &format!("{JOB} --state state")).iter().all(|outcome| outcome.status == 0));
-    folder.run(&format!("docjoin {JOB} --state state")).gives(2, "").says("is a cluster's");
-    folder.run("rm -r state/rank-1").gives(0, "");
-    folder.run_cluster(2, &format!("{JOB} --state state"))[0].gives(2, "").says("has no sound checkpoint 1 of rank 1");
+    let job = "filter feed.json --follow --dedup-key k --select k --state state";
+    for (run, target) in ["rows.xml", "rows-{rank}.xml", "rows.xml", "rows-{rank}.xml"].into_iter().enumerate() {
+        folder.run(&format!("seq -f '{{\"k\":%g}}' 0 {run} >> feed.json; echo bad >> feed.json")).gives(0, "");
+        let job = format!("{job} -o {target}");
+        let mut processes = if run % 2 == 0 { vec![folder.start(&job)] } else { folder.start_cluster(2, &job) };
+        // The bad line's warning shows that those before it have been read.
+        processes[0].says("feed.json:");
+        processes[0].signal("TERM");
+        processes.iter_mut().for_each(|process| _ = process.outcome().gives(2, "").says("interrupted"));
+    }
+    let rows = |name: &str| folder.run(&format!("docjoin filter {name} --record rows.row"));
+    rows("rows.xml").gives(0, r#"{"k":"0"} {"k":"2"}"#);
+    rows("rows-0.xml").gives(0, r#"{"k":"1"} {"k":"3"}"#);
+    assert_eq!(folder.read("rows-1.xml").matches("</rows>").count(), 1);
+}
+
+#[test]
+fn hosts_that_see_only_their_own_state_resume_on_as_many_and_take_over_from_a_copy() {
+    let folder = Folder::with(&[]);
+    let run = || {
+        std::fs::write(folder.path("hosts"), hosts(2)).unwrap();
+        let start =
+            |rank| folder.start(&format!("{JOB} --state on-{rank} -o rows-{rank} --cluster hosts --rank {rank}"));
+        [0, 1].map(start).map(|mut process| process.outcome())
+    };
+    folder.run(&format!("docjoin {JOB} --state on-0 -o rows-0")).gives(0, "");
+    let rows = folder.read("rows-0");
+    run()[1].gives(2, "").says("rank 0's checkpoint 1 is not in --state on-1 on this host");
+    folder.run("cp on-0/checkpoint-1 on-1").gives(0, "");
+    for outcome in [run(), run()].iter().flatten() {
+        outcome.gives(0, "").says("had read all its input");
+    }
+    // Neither a part of the state, nor the stale copy beside the other part, is taken for the whole.
+    folder.run(&format!("docjoin {JOB} --state on-0 -o rows-0")).gives(2, "").says("no sound checkpoint 5 of rank 1");
+    folder.run(&format!("docjoin {JOB} --state on-1 -o rows-0")).gives(2, "").says("no sound checkpoint 5 of rank 0");
+    assert_eq!((folder.read("rows-0"), folder.read("rows-1")), (rows, String::new()));
 }

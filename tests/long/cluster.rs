@@ -1,15 +1,17 @@
-//! Kills one process of a cluster at random moments, and resumes on any number. What the processes leave together must
-//! be what one unbroken process leaves.
+//! Kills one process of a cluster at random moments, and resumes on any number, or in a lone process. What the processes
+//! leave together must be what one unbroken process leaves.
 
 use crate::crash::DATA;
 use crate::eventually;
-use crate::harness::Folder;
+use crate::harness::{Folder, Live};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// For each job. `DOCJOIN_SEEDS` multiplies it.
-const KILLS: u64 = 6;
+const KILLS: u64 = 8;
+/// In place of a number of processes: one that is given no `--cluster`.
+const LONE: usize = 0;
 
 /// By kind of file, the documents of all ranks; and the sum of each count.
 fn results(folder: &Folder) -> (BTreeMap<String, Vec<String>>, BTreeMap<String, u64>) {
@@ -30,13 +32,17 @@ fn results(folder: &Folder) -> (BTreeMap<String, Vec<String>>, BTreeMap<String, 
     (documents, counts)
 }
 
-/// Returns whether the job was still running.
-fn kill(folder: &Folder, count: usize, command: &str, random: &mut Rng) -> bool {
-    let latest = || folder.checkpoints_in("state/rank-0").last().map_or(0, |last| last + 1);
-    let (awaited, mut processes) = (latest() + random.u64(1..5), folder.start_cluster(count, command));
+fn start(folder: &Folder, count: usize, command: &str) -> Vec<Live> {
+    if count == LONE { vec![folder.start(command)] } else { folder.start_cluster(count, command) }
+}
+
+/// Returns whether the job was still running. It has had a checkpoint beyond its first by then, if `gets_on`.
+fn kill(folder: &Folder, count: usize, command: &str, gets_on: bool, random: &mut Rng) -> bool {
+    let latest = || folder.checkpoints().last().map_or(0, |last| last + 1);
+    let (awaited, mut processes) = (latest() + random.u64(1 + u64::from(gets_on)..4), start(folder, count, command));
     eventually(|| latest() >= awaited || processes[0].has_ended());
     std::thread::sleep(Duration::from_micros(random.u64(..6000)));
-    let victim = random.usize(..count);
+    let victim = random.usize(..processes.len());
     let was_running = processes.remove(victim).kill();
     for outcome in processes.iter_mut().map(|process| process.outcome()).filter(|outcome| outcome.status != 0) {
         outcome.gives(2, "").says(&format!("the cluster has stopped: rank {victim} (127.")).says("is gone");
@@ -58,20 +64,31 @@ pub fn check(job: &str) {
     assert_eq!(folder.run(&format!("docjoin {job}")).status, 0);
     let expected = results(&folder);
     let (wanted, mut kills) = (KILLS * std::env::var("DOCJOIN_SEEDS").map_or(1, |times| times.parse().unwrap()), 0);
-    while kills < wanted {
+    // How many jobs were handed over in mid-run, and back. Even ones began in a lone process, and odd ones in a cluster.
+    let (mut handovers, mut rounds) = (0, 0);
+    while kills < wanted || handovers < 2 {
+        rounds += 1;
+        assert!(rounds < 10 * wanted, "the job ends before it can be killed");
         folder.run("rm -rf out-* state").gives(0, "");
         let command = |random: &mut Rng| {
             let memory = if job.contains("--memory") { "" } else { ["--memory 20KB", "", ""][random.usize(..3)] };
             format!("{job} --state state --checkpoint-every 0s --threads {} {memory}", random.u8(1..=2))
         };
-        let limit = kills + KILLS;
-        while kills < limit && kill(&folder, [1, 2, 2, 3, 3][random.usize(..5)], &command(&mut random), &mut random) {
+        // A cluster takes over from a lone process and hands back, or the other way round. Then any may follow.
+        let (several, is_lone_first) = (random.usize(2..=3), handovers % 2 == 0);
+        let first = if is_lone_first { [LONE, several] } else { [several, LONE] };
+        for run in 0..KILLS as usize / 2 {
+            let count = first.get(run).copied().unwrap_or([LONE, 1, 2, 2, 3, 3][random.usize(..6)]);
+            if !kill(&folder, count, &command(&mut random), run < first.len(), &mut random) {
+                break;
+            }
             kills += 1;
+            handovers += usize::from(run == 1);
         }
         // A run that got to its end has left the counts of more ranks, perhaps.
         folder.run("rm -f out-*.stats").gives(0, "");
-        for outcome in folder.run_cluster(random.usize(2..=3), &command(&mut random)) {
-            outcome.gives(0, "");
+        for mut process in start(&folder, if is_lone_first { LONE } else { several }, &command(&mut random)) {
+            process.outcome().gives(0, "");
         }
         let actual = results(&folder);
         for (kind, lines) in &expected.0 {

@@ -116,6 +116,8 @@ jobs! {
     nearest_place: "join events.bson visitors.ndjson --nearest place --within 3s {TIMES} {PLACES} -o out.ndjson",
     spans: "join events.bson visitors.ndjson --right-latest-by Current.Venue --on Venue=Current.Venue --within 0s {TIMES} \
         --type full -o out.ndjson",
+    outer_join_by_radius: "join events.bson visitors.ndjson --near 40m --within 2s {TIMES} {PLACES} --type full \
+        --select 'left.Id AS event, right.Id' -o out.ndjson",
     once: "join events.bson visitors.ndjson --on Venue=Current.Venue --within 5s {TIMES} --once 'left.Id, right.Id' \
         --select 'left.Id AS event, right.Id' -o out.csv",
     stand_ins: "filter events.xml --time Title.Time --lateness 2s --dedup-key Id --dedup-window 5s --dedup-prefer last -o out.xml",

@@ -65,6 +65,12 @@ fn state_of_format_2_resumes() {
 }
 
 #[test]
+fn a_cluster_s_state_of_format_2_resumes_on_any_number_and_in_a_lone_process() {
+    (1..=3).for_each(|count| resume("cluster-v2", |folder, arguments| folder.start_cluster(count, arguments)));
+    resume_alone("cluster-v2");
+}
+
+#[test]
 fn a_cluster_s_state_of_format_1_resumes_on_any_number() {
     for fixture in ["cluster-v1", "cluster-v1-values"] {
         (1..=3).for_each(|count| resume(fixture, |folder, arguments| folder.start_cluster(count, arguments)));

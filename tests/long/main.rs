@@ -15,13 +15,9 @@ use harness::Folder;
 use std::time::Duration;
 
 impl Folder {
-    fn checkpoints(&self) -> Vec<u64> {
-        self.checkpoints_in("state")
-    }
-
     /// The numbers of the checkpoint files, in order.
-    fn checkpoints_in(&self, folder: &str) -> Vec<u64> {
-        let names = self.path(folder).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    fn checkpoints(&self) -> Vec<u64> {
+        let names = self.path("state").read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
         let mut numbers: Vec<u64> =
             names.filter_map(|name| name.to_str()?.strip_prefix("checkpoint-")?.parse().ok()).collect();
         numbers.sort_unstable();

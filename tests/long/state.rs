@@ -51,6 +51,11 @@ fn what_does_not_fit_is_refused_and_the_output_is_untouched() {
             "",
             "format 99, which is newer",
         ),
+        (
+            concat!("cp '", env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/state-unreleased/checkpoint-1' state"),
+            "",
+            "a state format that was never released",
+        ),
         ("truncate -s -1 state/checkpoint-*", "", "every checkpoint in --state state is damaged"),
     ];
     for (change, flags, words) in refusals {
@@ -60,6 +65,34 @@ fn what_does_not_fit_is_refused_and_the_output_is_untouched() {
         assert_eq!(folder.listing(), ["left", "right", "rows", "state"]);
     }
     joined().run(&format!("echo other > rows; {JOIN}")).gives(2, "").says("rows is gone or has changed");
+}
+
+#[test]
+fn a_newer_version_of_one_section_is_called_newer_and_not_passed_over() {
+    let folder = joined();
+    let (path, checkpoints) = (folder.path("state/checkpoint-1"), folder.checkpoints());
+    let mut bytes = fs::read(&path).unwrap();
+    let (section, tail) = (b"sink/0\xa3\x67version", bytes.len() - 16);
+    let version = memchr::memmem::find(&bytes, section).unwrap() + section.len();
+    bytes[version] += 1;
+    // So little state lies wholly in the manifest, between the head and the tail.
+    let hash = xxhash_rust::xxh3::xxh3_64(&bytes[16..tail]);
+    bytes[tail + 8..].copy_from_slice(&hash.to_le_bytes());
+    fs::write(&path, &bytes).unwrap();
+    let refusal = folder.run(JOIN);
+    refusal.gives(2, "").says("version 2 of the section sink/0, which is newer");
+    assert!(!refusal.stderr.contains("torn"), "{}", refusal.stderr);
+    assert_eq!((folder.read("rows"), folder.checkpoints(), fs::read(&path).unwrap()), (ROW.into(), checkpoints, bytes));
+}
+
+#[test]
+fn a_job_s_folder_can_be_copied_and_the_original_is_left_alone() {
+    let folder = joined();
+    folder
+        .run(&format!("mkdir copy; cp -a left right rows state copy; cd copy; {JOIN}"))
+        .says("had read all its input");
+    folder.run(&format!("cd copy; echo other > rows; {JOIN}")).gives(2, "").says("rows is gone or has changed");
+    assert_eq!(folder.read("rows"), ROW);
 }
 
 #[test]

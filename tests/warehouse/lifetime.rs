@@ -9,6 +9,7 @@ on_both_stores!(
     names_and_values_pass_unchanged,
     only_changed_partitions_are_refreshed,
     decimals_keep_every_digit,
+    a_newer_format_of_checkpoint_is_called_newer,
 );
 
 const ROWS: (&str, &str) = ("s.ndjson", "{\"t\":10,\"v\":1}\n{\"t\":4000,\"v\":2}\n");
@@ -92,6 +93,44 @@ fn only_changed_partitions_are_refreshed(server: &Server) {
     store.rows("UPDATE hours SET v = 100 WHERE v = 2");
     store.append("s.ndjson", "{\"t\":20,\"v\":4}\n");
     store.awaits("SELECT SUM(v) FROM hours", "105");
+}
+
+fn a_newer_format_of_checkpoint_is_called_newer(server: &Server) {
+    let store = server.store(&[ROWS]);
+    store.run(&format!("{JOB} CREATE MATERIALIZED VIEW w AS SELECT v FROM t")).gives(0, "");
+    store.rows("UPDATE docjoin_job SET state_format = 3");
+    store.run(JOB).gives(2, "").says("state format 3, which is newer");
+    assert_eq!(store.rows("SELECT v FROM w"), ["1", "2"]);
+}
+
+#[test]
+fn a_newer_version_of_one_section_is_called_newer() {
+    let store = Server::Sqlite.store(&[ROWS]);
+    store.run(&format!("{JOB} CREATE MATERIALIZED VIEW w AS SELECT v FROM t")).gives(0, "");
+    // So little state lies wholly in the manifest, which is then the only chunk.
+    let (file, section) = (rusqlite::Connection::open(store.folder.path("w.db")).unwrap(), b"counts\xa3\x67version");
+    let mut manifest: Vec<u8> = file.query_row("SELECT content FROM docjoin_chunks", [], |row| row.get(0)).unwrap();
+    let version = memchr::memmem::find(&manifest, section).unwrap() + section.len();
+    manifest[version] += 1;
+    let hash = xxhash_rust::xxh3::xxh3_128(&manifest).to_le_bytes();
+    file.execute("UPDATE docjoin_chunks SET hash = ?1, content = ?2", (hash, manifest)).unwrap();
+    file.execute("UPDATE docjoin_job SET manifest = ?1", [hash]).unwrap();
+    store.run(JOB).gives(2, "").says("version 2 of the section counts, which is newer");
+    assert_eq!(store.rows("SELECT v FROM w"), ["1", "2"]);
+}
+
+/// The fixture was stopped with a window open.
+#[test]
+fn a_warehouse_with_state_of_format_2_resumes() {
+    let read = [include_str!("../fixtures/warehouse-v2/s.ndjson"), "{\"t\":25,\"v\":8}\n{\"t\":40,\"v\":0}\n"].concat();
+    let store =
+        Server::Sqlite.store(&[("job.sql", include_str!("../fixtures/warehouse-v2/job.sql")), ("s.ndjson", &read)]);
+    let file = rusqlite::Connection::open(store.folder.path("w.db")).unwrap();
+    file.execute_batch(include_str!("../fixtures/warehouse-v2/dump.sql")).unwrap();
+    let mut live = store.folder.start(&store.arguments());
+    live.says("resuming");
+    store.awaits("SELECT v FROM hours", "15");
+    assert_eq!(store.rows("SELECT v FROM t"), ["1", "12", "2"]);
 }
 
 /// The fixture was killed with a batch not yet loaded, and a window open.

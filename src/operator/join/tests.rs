@@ -5,6 +5,7 @@ use crate::document::record;
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Collected;
 use crate::operator::samples;
+use crate::state::snapshot::{Convert, chunks_of, reader_of, unchanged};
 
 type Times = Vec<[Option<i64>; 2]>;
 
@@ -70,4 +71,32 @@ fn a_version_lasts_until_the_next_of_its_key() {
     assert!(push(&mut join, LEFT, &[("a", 5), ("a", 19), ("a", 20)]).is_empty());
     assert_eq!(advance(&mut join, RIGHT, 20), [[Some(19), Some(10)]]);
     assert_eq!(advance(&mut join, RIGHT, 21), [[Some(20), Some(20)]]);
+}
+
+fn restored(join: &Join, convert: &mut Convert) -> Join {
+    let mut new = Join::new(join.conditions().clone());
+    new.restore(&mut reader_of(chunks_of(|out| join.snapshot(out))), convert).unwrap();
+    new
+}
+
+#[test]
+fn a_restored_join_knows_what_has_matched_and_when_the_rest_is_due() {
+    let mut join = keyed(JoinType::Left, |conditions| conditions.within_us = Some(10));
+    push(&mut join, LEFT, &[("a", 100), ("b", 101), ("c", 102)]);
+    push(&mut join, RIGHT, &[("a", 100)]);
+    let mut join = restored(&join, &mut unchanged);
+    assert_eq!(push(&mut join, RIGHT, &[("c", 105)]), [[Some(102), Some(105)]]);
+    assert_eq!(advance(&mut join, RIGHT, 112), [[Some(101), None]]);
+}
+
+#[test]
+fn records_that_are_dropped_as_a_join_is_restored_leave_no_deadlines_behind() {
+    let mut join = keyed(JoinType::Left, |conditions| conditions.choice = Some(Choice::NearestTime));
+    push(&mut join, RIGHT, &[("b", 99)]);
+    push(&mut join, LEFT, &[("a", 100), ("b", 101)]);
+    let mut join = restored(&join, &mut |side, record, out| match record.slot(0).data {
+        b"a" => Ok(()),
+        _ => unchanged(side, record, out),
+    });
+    assert_eq!(advance(&mut join, RIGHT, 200), [[Some(101), Some(99)]]);
 }

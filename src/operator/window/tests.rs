@@ -1,12 +1,16 @@
+use super::accumulator::Aggregate;
 use super::groups::{Grouping, Window};
 use super::merge::in_shards;
 use super::ordered::{Ordering, Release};
 use super::windows::Windows;
 use crate::document::equality::Case;
 use crate::document::record::{self, Record};
+use crate::expr::Function;
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Collected;
 use crate::operator::samples;
+use crate::state::Disk;
+use crate::state::snapshot::{chunks_of, reader_of, unchanged};
 
 fn by_key(window: Window, emits_changes: bool) -> Grouping {
     Grouping { keys: vec![0], aggregates: Vec::new(), window, emits_changes, case: Case::Exact }
@@ -68,5 +72,28 @@ fn shards_write_what_one_shard_would_in_its_order() {
                 .unwrap();
         }
         assert!(!expected.is_empty() && merged == expected, "{grouping:?}");
+    }
+}
+
+#[test]
+fn windows_that_are_spilled_and_restored_after_each_epoch_write_the_same_rows() {
+    let (mut random, keys) = (fastrand::Rng::with_seed(6), ["a", "b", "c"]);
+    let bytes = samples::records((0..400).map(|number| (keys[random.usize(..3)], number + random.i64(0..20))));
+    let (records, disk) = (record::list(&bytes), Disk::new(std::env::temp_dir(), 0));
+    for window in [Window::None, Window::Hopping { size_us: 30, advance_us: 10 }, Window::Session { gap_us: 4 }] {
+        let aggregates =
+            [Function::CountDistinct, Function::Max, Function::ArrayAgg].map(|it| Aggregate::new(it, vec![0]));
+        let grouping = Grouping { aggregates: aggregates.into(), ..by_key(window, false) };
+        let (mut both, mut rows) = ([(); 2].map(|()| Windows::grouped(&grouping)), [(); 2].map(|()| Collected::new()));
+        for (epoch, watermark_us) in records.chunks(100).zip([100, 200, 300, ENDED_US]) {
+            for (windows, rows) in both.iter_mut().zip(&mut rows) {
+                windows.push(epoch, rows).and_then(|()| windows.advance(watermark_us, rows)).unwrap();
+            }
+            both[1].spill(&disk);
+            let mut input = reader_of(chunks_of(|out| both[1].snapshot(out)));
+            both[1] = Windows::grouped(&grouping);
+            both[1].restore(&mut input, &mut unchanged).unwrap();
+        }
+        assert!(!rows[0].is_empty() && rows[0] == rows[1], "{window:?}");
     }
 }
