@@ -19,6 +19,8 @@ pub struct Sink<'r> {
     buffer: Vec<u8>,
     scratch: Vec<u8>,
     pub rows: u64,
+    /// Whether the output has any of its bytes. A checkpoint writes the header before there is a row.
+    is_begun: bool,
 }
 
 impl<'r> Sink<'r> {
@@ -29,7 +31,7 @@ impl<'r> Sink<'r> {
         }
         let sides = if row.is_pair { &row.names[..] } else { &[] };
         let table = if let Encoding::CsvLeaves(style) = row.encoding { Some(Table::new(style, sides)) } else { None };
-        Self { row, output, disk, table, buffer, scratch: Vec::new(), rows: 0 }
+        Self { row, output, disk, table, buffer, scratch: Vec::new(), rows: 0, is_begun: false }
     }
 
     #[inline(always)]
@@ -70,6 +72,7 @@ impl<'r> Sink<'r> {
             return Ok(());
         }
         self.disk.map_or(Ok(()), Disk::check)?;
+        self.is_begun = true;
         let written = self.output.write_all(&self.buffer).and_then(|()| self.output.flush());
         self.buffer.clear();
         written.map_err(|error| Error::writing("cannot write the rows", &error))
@@ -83,6 +86,7 @@ impl<'r> Sink<'r> {
 
     /// Goes on after the header, and in the columns, that a run before this one has written.
     pub fn resume(&mut self, csv: Option<CsvLayout>) {
+        self.is_begun = true;
         self.buffer.clear();
         self.table.iter_mut().zip(csv).for_each(|(table, layout)| table.layout = layout);
     }
@@ -102,7 +106,7 @@ impl<'r> Sink<'r> {
             _ if self.row.is_message && self.buffer.is_empty() => {
                 self.output.flush().map_err(|error| Error::writing("cannot write the rows", &error))
             }
-            0 => Ok(()),
+            0 if !self.is_begun => Ok(()),
             _ => self.send(),
         }
     }
