@@ -164,6 +164,6 @@ impl Kind for Script {
         let schedule = schedule.unwrap_or_default();
         let warehouse = warehouse.map(|location| WarehouseOptions { location, schedule, tables: compiled.tables });
         warehouse.iter().try_for_each(WarehouseOptions::check)?;
-        Ok(Spec { dataflow: compiled.job, warehouse, notes: Notes(compiled.notes), ..spec })
+        Ok(Spec { dataflow: compiled.spec, warehouse, notes: Notes(compiled.notes), ..spec })
     }
 }

@@ -20,9 +20,9 @@ pub enum JobCommand {
 }
 
 #[derive(Args)]
-pub struct Explainable<Job: Args> {
+pub struct Explainable<Flags: Args> {
     #[command(flatten)]
-    job: Job,
+    job: Flags,
     /// Print the plan and stop
     #[arg(long, help_heading = "Running")]
     explain: bool,

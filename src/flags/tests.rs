@@ -49,7 +49,7 @@ fn flag_jobs_give_the_same_rows_after_json() {
     for (options, row_count) in [
         ("--on k --ignore-case --within 1min --type left", 3),
         ("--on r.k=l.k --names l,r --between -1h..1h --once r.n", 1),
-        ("--near 0.1mi --where left.v[0] < right.n AND NOT left.k LIKE 'z%' --select left.id, upper(right.k)", 1),
+        ("--near 0.1mi --where left.v[0] < right.n AND NOT left.k LIKE 'z%' --select left.id, upper(right.k)", 2),
         ("--near left.r --asof --left-dedup-radius 0.3ft --left-lateness 1h", 3),
         ("--match want=. --left-keep coalesce(id, 0) IN (1, 2.0, NULL) AND TRUE", 2),
     ] {

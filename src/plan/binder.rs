@@ -19,7 +19,7 @@ impl<'p> Binder<'p> {
         &mut self.sides[side]
     }
 
-    /// Moves each largest part that reads one side into a slot of that side.
+    /// Replaces each largest subexpression that reads only one side by a slot, which that side's scan then fills.
     pub fn bind(&mut self, expr: Expr, in_row: bool) -> Result<Expr, String> {
         let expr = self.names.with_sided_indexes(expr);
         Ok(match (self.names.reads(&expr, in_row)?, expr) {
@@ -38,7 +38,7 @@ impl<'p> Binder<'p> {
         })
     }
 
-    /// Tells the sides which of their slots are these places, which are bound.
+    /// Marks the slots among `places`, which are bound expressions, as read as places.
     pub fn read_as_places(&mut self, places: Vec<&Expr>) {
         for place in places {
             if let Expr::Slot { side, index } = *place {

@@ -5,7 +5,7 @@
 
 use super::binder::Binder;
 use super::dissector::Slot;
-use super::{Consumer, Dissector, Node, Plan, Port, Source, join, needs, source};
+use super::{Consumer, Dissector, Node, Plan, Port, SourcePlan, join, needs, source};
 use crate::document::geometry::Space;
 use crate::document::time::shared_zone;
 use crate::error::{Error, ErrorKind, Result};
@@ -34,8 +34,8 @@ fn analytic(side: &mut Dissector, call: &Analytic<Expr>) -> Analytic {
     Analytic { aggregate: aggregate(side, &call.aggregate), partition, order, frame: call.frame }
 }
 
-/// Gives the step's sides all that the step itself needs.
-fn node(job: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
+/// Compiles one step, and adds the slots that it reads to its `sides`.
+fn node(spec: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
     let mut binder = Binder::new(&step.operation, sides);
     let (mut once, side) = (None, binder.side(LEFT));
     let operator = match &step.operation {
@@ -59,20 +59,20 @@ fn node(job: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
             case: *case,
         }),
         Operation::Join(options) => {
-            let conditions = join::compile(job, &step.edges, options, &mut binder)?;
-            once = join::compile_once(job, options, &mut binder)?;
+            let conditions = join::compile(spec, &step.edges, options, &mut binder)?;
+            once = join::compile_once(spec, options, &mut binder)?;
             Operator::Join(Box::new(conditions))
         }
     };
     let row = step.output.as_ref().map(|output| binder.row(output)).transpose()?;
     let feeds: Vec<Feed> = step.edges.iter().map(|edge| edge.feed).collect();
     let table = match feeds.get(RIGHT) {
-        Some(&Feed::Input(input)) if job.inputs[input].is_table => Some(input),
+        Some(&Feed::Input(input)) if spec.inputs[input].is_table => Some(input),
         _ => None,
     };
     let view = View {
         absent: Default::default(),
-        scope: Scope { zone: shared_zone(job.session_zone()), ..sides[LEFT].scope },
+        scope: Scope { zone: shared_zone(spec.session_zone()), ..sides[LEFT].scope },
     };
     Ok(Node { operator, feeds, table, view, once, row, consumers: Vec::new() })
 }
@@ -88,38 +88,38 @@ fn reads_times(node: &Node) -> bool {
 }
 
 impl Plan {
-    pub fn compile(job: &Spec) -> Result<Self> {
-        job.tuning.check()?;
-        let space = if job.inputs.iter().any(|input| input.options.planar) { Space::Plane } else { Space::Globe };
-        let zone = shared_zone(job.session_zone());
-        let blank = || Dissector::new(Scope { space, case: job.case, zone, ..Scope::EMPTY });
+    pub fn compile(spec: &Spec) -> Result<Self> {
+        spec.tuning.check()?;
+        let space = if spec.inputs.iter().any(|input| input.options.planar) { Space::Plane } else { Space::Globe };
+        let zone = shared_zone(spec.session_zone());
+        let blank = || Dissector::new(Scope { space, case: spec.case, zone, ..Scope::EMPTY });
         let (mut sources, mut nodes, mut all_sides) = (Vec::new(), Vec::new(), Vec::new());
-        for (number, step) in job.steps.iter().enumerate() {
+        for (number, step) in spec.steps.iter().enumerate() {
             let mut sides = Vec::new();
             for (side, edge) in step.edges.iter().enumerate() {
                 let mut dissector = blank();
                 if let Feed::Input(input) = edge.feed {
-                    let mut source = Source::compile(job, input, Port { node: number, side })?;
+                    let mut source = SourcePlan::compile(spec, input, Port { node: number, side })?;
                     std::mem::swap(&mut dissector, &mut source.dissector);
                     sources.push(source);
                 }
                 sides.push(Dissector { selection: Expr::all(edge.selection.clone()), ..dissector });
             }
-            nodes.push(node(job, step, &mut sides)?);
+            nodes.push(node(spec, step, &mut sides)?);
             all_sides.push(sides);
         }
         sources.sort_by_key(|source| source.number);
-        // From the last, so that all who read a node have said what they need before it says what it needs.
+        // Last step first: a node's slots are known only once all its consumers have been bound.
         while let Some(sides) = all_sides.pop() {
             let (number, reads_times) = (all_sides.len(), reads_times(&nodes[all_sides.len()]));
-            for (side, (mut dissector, edge)) in sides.into_iter().zip(&job.steps[number].edges).enumerate() {
+            for (side, (mut dissector, edge)) in sides.into_iter().zip(&spec.steps[number].edges).enumerate() {
                 nodes[number].view.absent[side] = dissector.absent_slots();
                 dissector.is_timed |= reads_times && (side == LEFT || nodes[number].table.is_none());
                 match edge.feed {
                     Feed::Input(input) => sources[input].dissector = dissector,
                     Feed::Step(earlier) => {
                         let (mut binder, mut outcome) =
-                            (Binder::new(&job.steps[earlier].operation, &mut all_sides[earlier]), Ok(()));
+                            (Binder::new(&spec.steps[earlier].operation, &mut all_sides[earlier]), Ok(()));
                         let (deciding, selected) = (
                             dissector.conditions().into_iter().cloned().collect::<Vec<_>>(),
                             std::mem::take(&mut dissector.selected),
@@ -143,9 +143,9 @@ impl Plan {
                 }
             }
         }
-        source::finish(job, &mut sources);
+        source::finish(spec, &mut sources);
         let mut plan = Self { sources, nodes };
-        needs::trace(job, &mut plan).map_err(|why| Error::of(ErrorKind::Expression, why))?;
+        needs::trace(spec, &mut plan).map_err(|why| Error::of(ErrorKind::Expression, why))?;
         Ok(plan)
     }
 }

@@ -3,23 +3,16 @@
 use super::projections::Projections;
 use super::timing::Timing;
 use crate::document::column::Column;
-use crate::document::equality::{self, Case, mix};
+use crate::document::equality::Case;
 use crate::document::geometry::Place;
 use crate::document::number::to_f64;
-use crate::document::place::PlaceReader;
-use crate::document::record::{self, RETIRED, UNMATCHABLE};
 use crate::document::separators::DecimalMark;
-use crate::document::time::Span;
 use crate::document::{Builder, Datum, Kind, Value, pack, pack_opaque};
 use crate::expr::{Expr, Path, Scope};
 use crate::message::Message;
 use crate::operator::filter::{Schema, Tolerances};
 use crate::pattern;
 use crate::render::{Encoding, Field, Fragment, Original};
-
-use std::sync::LazyLock;
-
-const MAX_KEY_COMBINATIONS: usize = 100_000;
 
 #[derive(Debug, serde::Serialize)]
 pub enum Slot {
@@ -41,7 +34,7 @@ impl Slot {
     }
 }
 
-/// Which places records carry only to be seen on a map.
+/// Which places are put in records for the dashboard's map, though nothing compares them.
 #[derive(Debug, Clone, Copy, serde::Serialize)]
 pub enum Shown {
     Nothing,
@@ -49,7 +42,7 @@ pub enum Shown {
     Places,
 }
 
-/// It is serialised for [`super::Source::fingerprint`]. The fields that are skipped follow from the input's options.
+/// It is serialised for [`super::SourcePlan::fingerprint`]. The fields that are skipped follow from the input's options.
 #[derive(Debug, serde::Serialize)]
 pub struct Dissector {
     #[serde(skip)]
@@ -69,15 +62,15 @@ pub struct Dissector {
     pub is_timed: bool,
     pub is_placed: bool,
     pub shown: Shown,
-    /// The place that a `--where` distance compares, instead of `place`.
+    /// The place that `distance()` or `inside()` in the join's condition compares, instead of `place`.
     pub compared_place: Option<Expr>,
-    /// A `WHERE`. Unlike `keep`, it has no say in what is late or a duplicate.
+    /// A `WHERE`. Unlike `keep`, it applies after lateness and duplicates have been decided.
     pub selection: Option<Expr>,
-    /// Under `--latest-by`, a record that the selection drops still ends the one before it.
+    /// Under `latest_by`, a record that the selection drops still ends the one before it.
     pub has_successors: bool,
-    /// The part of `--where` that concerns this side alone.
+    /// The part of the join's condition that reads only this side. A record that fails it matches nothing.
     pub guard: Option<Expr>,
-    /// The first slots.
+    /// The join's keys, which are a record's first slots.
     pub keys: Vec<(Expr, Case)>,
     pub slots: Vec<Slot>,
     /// Those of the slots' values that only the output reads.
@@ -88,7 +81,7 @@ pub struct Dissector {
     /// The paths whose values must be numbers, times or the like.
     pub columns: Vec<Column>,
     pub decimal: Option<DecimalMark>,
-    /// Whether the run must outlast any one document.
+    /// Whether the input is followed, so that an ambiguous value rejects its document and does not end the run.
     pub is_followed: bool,
 }
 
@@ -175,7 +168,7 @@ impl Dissector {
         }
     }
 
-    /// Where a record has the slot that is at `place` in the list.
+    /// Where a record has the slot that is at `place` in `slots`.
     fn index_of(&self, place: usize) -> usize {
         self.keys.len() + self.slots[..place].iter().map(Slot::width).sum::<usize>()
     }
@@ -191,7 +184,12 @@ impl Dissector {
 
     /// Returns whether the record can match anything.
     #[inline(always)]
-    fn write_slots(&self, out: &mut Builder, scope: &Scope, original: Option<&Original>) -> Result<bool, Message> {
+    pub(super) fn write_slots(
+        &self,
+        out: &mut Builder,
+        scope: &Scope,
+        original: Option<&Original>,
+    ) -> Result<bool, Message> {
         let mut can_match = true;
         for slot in &self.slots {
             match slot {
@@ -234,88 +232,4 @@ pub(super) fn write_subtree(out: &mut Vec<u8>, subtree: Value, is_pattern: bool,
     let write_terms = if is_pattern { pattern::write_pattern_terms } else { pattern::write_subject_terms };
     pack_opaque(out, |out| write_terms(out, subtree, 0, case));
     pack(out, b"", subtree);
-}
-
-/// A dissector, with the buffers that it writes records by.
-pub struct Recorder<'d> {
-    pub dissector: &'d Dissector,
-    places: PlaceReader,
-    hashes: Vec<u64>,
-}
-
-impl<'d> Recorder<'d> {
-    pub fn new(dissector: &'d Dissector) -> Self {
-        Self { dissector, places: PlaceReader::new(dissector.scope.space), hashes: Vec::new() }
-    }
-
-    /// Appends the record of what `scope` shows. It is retired if the selection drops it.
-    #[inline(always)]
-    pub fn write(
-        &mut self,
-        out: &mut Builder,
-        scope: &Scope,
-        (span, place): (Span, Place),
-        original: Option<&Original>,
-    ) -> Result<(), Message> {
-        let (Self { dissector, places, hashes }, record_at) = (self, out.bytes.len());
-        let is_dropped = dissector.selection.as_ref().is_some_and(|selection| !selection.holds(scope));
-        if is_dropped && !dissector.has_successors {
-            static DROPPED: LazyLock<Vec<u8>> = LazyLock::new(record::retired);
-            out.bytes.extend_from_slice(&DROPPED);
-            return Ok(());
-        }
-        let joined_place = match &dissector.compared_place {
-            Some(expr) => places
-                .read(expr.value(scope, &mut None), || expr.place_context(scope))
-                .map_or(Place::NOWHERE, |read| read.0),
-            None => dissector.carried(place),
-        };
-        hashes.clear();
-        hashes.push(0);
-        record::start(&mut out.bytes, dissector.is_timed.then_some(span), joined_place);
-        for (key, case) in &dissector.keys {
-            let holder = &mut None;
-            let key = key.value(scope, holder);
-            hash_key(key, *case, hashes)?;
-            out.leaf(b"", key);
-        }
-        let can_match = dissector.write_slots(out, scope, original)?;
-        record::finish(&mut out.bytes, record_at, hashes);
-        let is_lost = dissector.is_placed && joined_place.is_nowhere();
-        if !can_match
-            || hashes.is_empty()
-            || is_lost
-            || is_dropped
-            || dissector.guard.as_ref().is_some_and(|guard| !guard.holds(scope))
-        {
-            record::mark(&mut out.bytes, record_at, if is_dropped { RETIRED } else { UNMATCHABLE });
-        }
-        Ok(())
-    }
-}
-
-#[inline(always)]
-pub(super) fn has_one_hash(key: Value) -> bool {
-    key.kind != Kind::Array && !key.is_null() && !equality::is_respelt(key)
-}
-
-/// Extends each of `hashes` by each of the key's items. A null key leaves none.
-#[inline(always)]
-fn hash_key(key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), Message> {
-    match &mut hashes[..] {
-        [only] if has_one_hash(key) => *only = mix(*only, equality::hash(key, case)),
-        _ => *hashes = combinations(key, case, hashes)?,
-    }
-    Ok(())
-}
-
-fn combinations(key: Value, case: Case, hashes: &[u64]) -> Result<Vec<u64>, Message> {
-    let mut items = Vec::new();
-    key.each_item(|item| items.extend(equality::hashes(item, case).filter(|_| !item.is_null())));
-    items.sort_unstable();
-    items.dedup();
-    if hashes.len() * items.len() > MAX_KEY_COMBINATIONS {
-        return Err("its keys have more than the limit of 100,000 combinations".into());
-    }
-    Ok(hashes.iter().flat_map(|&hash| items.iter().map(move |&item| mix(hash, item))).collect())
 }

@@ -1,6 +1,6 @@
-//! `--explain`: the plan in words.
+//! Describes a plan in words.
 
-use super::{Division, Node, Plan, Port, Readers, Route, Source};
+use super::{Division, Node, Plan, Port, Readers, Route, SourcePlan};
 use crate::connect::url;
 use crate::document::units::{duration_text, size_text};
 use crate::expr::Expr;
@@ -13,21 +13,21 @@ use crate::spec::{Feed, InputSpec, Spec};
 use crate::state::Structure;
 
 /// `readings` says of each input what its format and records are.
-pub fn explain(job: &Spec, plan: &Plan, readings: &[String], division: Option<&Division>) -> String {
+pub fn explain(spec: &Spec, plan: &Plan, readings: &[String], division: Option<&Division>) -> String {
     let sources = plan
         .sources
         .iter()
-        .zip(&job.inputs)
+        .zip(&spec.inputs)
         .zip(readings)
-        .map(|((source, input), reading)| describe_source(source, input, reading, job.wording));
-    let nodes = (0..plan.nodes.len()).map(|number| describe_node(job, plan, number));
-    sources.chain(nodes).chain(division.map(|division| describe_division(job, plan, division))).collect()
+        .map(|((source, input), reading)| describe_source(source, input, reading, spec.wording));
+    let nodes = (0..plan.nodes.len()).map(|number| describe_node(spec, plan, number));
+    sources.chain(nodes).chain(division.map(|division| describe_division(spec, plan, division))).collect()
 }
 
-fn describe_division(job: &Spec, plan: &Plan, division: &Division) -> String {
+fn describe_division(spec: &Spec, plan: &Plan, division: &Division) -> String {
     let one_owner = |why: &str| format!("one owner, rank 0: {why}");
     let mut lines = Vec::new();
-    for ((input, source), readers) in job.inputs.iter().zip(&plan.sources).zip(&division.readers) {
+    for ((input, source), readers) in spec.inputs.iter().zip(&plan.sources).zip(&division.readers) {
         lines.push((
             input.role.clone(),
             match readers {
@@ -44,7 +44,7 @@ fn describe_division(job: &Spec, plan: &Plan, division: &Division) -> String {
             lines.push(("  dedup".into(), if dedup.keys > 0 { "divided by key".into() } else { chain() }));
         }
     }
-    let (is_script, sides) = (job.wording.is_script(), ["left", "right"]);
+    let (is_script, sides) = (spec.wording.is_script(), ["left", "right"]);
     for (number, route) in division.routes.iter().enumerate() {
         let flags_label = if plan.nodes[number].conditions().is_some() { "join" } else { "rows" };
         lines.push((
@@ -65,7 +65,7 @@ fn describe_division(job: &Spec, plan: &Plan, division: &Division) -> String {
         ));
     }
     let lines = lines.iter().map(|(label, text)| (label.as_str(), text.clone())).collect();
-    section(format!("cluster: {} process(es)", job.share().hosts), lines)
+    section(format!("cluster: {} process(es)", spec.share().hosts), lines)
 }
 
 fn section(title: String, lines: Vec<(&str, String)>) -> String {
@@ -100,7 +100,7 @@ fn describe_dedup(tolerances: &Tolerances, has_lateness: bool, wording: Wording)
     (format!("{agreeing}; on {}", if radius_m.is_some() { "an R-tree" } else { "a hash index" }), wording.word(memory))
 }
 
-fn describe_source(source: &Source, input: &InputSpec, reading: &str, wording: Wording) -> String {
+fn describe_source(source: &SourcePlan, input: &InputSpec, reading: &str, wording: Wording) -> String {
     let (dissector, lateness_us) = (&source.dissector, source.rules.lateness_us);
     let (dedup, memory) = source
         .rules
@@ -148,9 +148,9 @@ type Lines = Vec<(&'static str, String)>;
 
 const UNBOUNDED: &str = "grows with the input; a lateness on each source would bound it";
 
-fn describe_node(job: &Spec, plan: &Plan, number: usize) -> String {
-    let (node, is_script) = (&plan.nodes[number], job.wording.is_script());
-    let has_lateness = has_lateness(job, plan, Feed::Step(number));
+fn describe_node(spec: &Spec, plan: &Plan, number: usize) -> String {
+    let (node, is_script) = (&plan.nodes[number], spec.wording.is_script());
+    let has_lateness = has_lateness(spec, plan, Feed::Step(number));
     let (title, mut lines) = match &node.operator {
         Operator::Pass if node.feeds.len() > 1 => ("union".into(), Lines::new()),
         Operator::Pass => ("select".into(), Lines::new()),
@@ -160,11 +160,11 @@ fn describe_node(job: &Spec, plan: &Plan, number: usize) -> String {
         Operator::Order(ordering) => ("order".into(), describe_ordering(ordering, has_lateness)),
         Operator::Join(conditions) => {
             let title = format!("join: {}", conditions.join_type.name());
-            (title, describe_join(job, plan, number, conditions, has_lateness))
+            (title, describe_join(spec, plan, number, conditions, has_lateness))
         }
     };
     let feeds = node.feeds.iter().enumerate().map(|(side, feed)| match feed {
-        Feed::Input(input) => job.inputs[*input].role.clone(),
+        Feed::Input(input) => spec.inputs[*input].role.clone(),
         Feed::Step(earlier) => {
             let selects = plan.dissector(Port { node: number, side }).is_some_and(|side| side.selection.is_some());
             format!("step {}{}", earlier + 1, if selects { ", where it meets a condition" } else { "" })
@@ -178,9 +178,9 @@ fn describe_node(job: &Spec, plan: &Plan, number: usize) -> String {
     } else {
         section(title, lines)
     };
-    let Some((row, output)) = node.row.as_ref().zip(job.steps[number].output.as_ref()) else { return step };
+    let Some((row, output)) = node.row.as_ref().zip(spec.steps[number].output.as_ref()) else { return step };
     let target = output.target.as_ref().filter(|_| is_script).map(|target| url::redacted(&target.to_string_lossy()));
-    let once = node.once.as_ref().map(|once| describe_dedup(&once.tolerances, has_lateness, job.wording));
+    let once = node.once.as_ref().map(|once| describe_dedup(&once.tolerances, has_lateness, spec.wording));
     let lines = vec![
         ("to", target.unwrap_or_default()),
         ("fields", if row.alone { "the document".into() } else { row.names.join(", ") }),
@@ -189,11 +189,11 @@ fn describe_node(job: &Spec, plan: &Plan, number: usize) -> String {
     step + &section(format!("output: {}", output.format.name()), lines)
 }
 
-/// Whether every stream behind it has a watermark.
-fn has_lateness(job: &Spec, plan: &Plan, feed: Feed) -> bool {
+/// Whether every stream that leads to `feed` has a watermark.
+fn has_lateness(spec: &Spec, plan: &Plan, feed: Feed) -> bool {
     let mut bounded = Vec::<bool>::new();
     let is_bounded = |feed: &Feed, bounded: &[bool]| match *feed {
-        Feed::Input(input) => job.inputs[input].is_table || plan.sources[input].rules.lateness_us.is_some(),
+        Feed::Input(input) => spec.inputs[input].is_table || plan.sources[input].rules.lateness_us.is_some(),
         Feed::Step(step) => bounded[step],
     };
     for Node { feeds, .. } in &plan.nodes {
@@ -242,7 +242,7 @@ fn describe_ordering(ordering: &Ordering, has_lateness: bool) -> Lines {
     vec![("computes", functions.join(", ")), ("written", written.into()), ("memory", memory.into())]
 }
 
-fn describe_join(job: &Spec, plan: &Plan, node: usize, conditions: &Conditions, has_lateness: bool) -> Lines {
+fn describe_join(spec: &Spec, plan: &Plan, node: usize, conditions: &Conditions, has_lateness: bool) -> Lines {
     let keys = |side: usize| {
         let keys = plan.dissector(Port { node, side }).map(|side| paths(side.keys.iter().map(|key| &key.0)));
         keys.filter(|keys| !keys.is_empty()).unwrap_or("a computed key".into())
@@ -270,7 +270,7 @@ fn describe_join(job: &Spec, plan: &Plan, node: usize, conditions: &Conditions, 
     let unbounded = "holds an input until the other ends (of two files, the smaller)";
     let memory = match () {
         () if plan.nodes[node].table.is_some() => {
-            let size = size_text(job.table.memory_bytes);
+            let size = size_text(spec.table.memory_bytes);
             message!("the table up to {size}, and past that an index on disk or MongoDB's own; the stream is not held")
         }
         () if has_lateness && conditions.bounds_time() && conditions.has_spans => {
@@ -281,5 +281,5 @@ fn describe_join(job: &Spec, plan: &Plan, node: usize, conditions: &Conditions, 
         () if conditions.bounds_time() => message!("{unbounded}; ", Setting::Lateness, " on both would bound it"),
         () => message!("{unbounded}; ", Setting::Within, " and ", Setting::Lateness, " would bound it"),
     };
-    vec![("conditions", checked), ("index", describe_index(conditions)), ("memory", job.wording.word(memory))]
+    vec![("conditions", checked), ("index", describe_index(conditions)), ("memory", spec.wording.word(memory))]
 }

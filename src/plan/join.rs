@@ -14,22 +14,22 @@ use crate::operator::join::{Conditions, LEFT, Near, RIGHT};
 use crate::spec::{Distance, Edge, JoinOptions, Pattern, Reads, Spec};
 use std::cmp::Ordering;
 
-pub(super) fn compile(job: &Spec, edges: &[Edge], options: &JoinOptions, binder: &mut Binder) -> Result<Conditions> {
+pub(super) fn compile(spec: &Spec, edges: &[Edge], options: &JoinOptions, binder: &mut Binder) -> Result<Conditions> {
     let spaces = [LEFT, RIGHT].map(|side| binder.side(side).scope.space);
     let mut conditions = Conditions {
         join_type: options.join_type,
-        case: job.case,
+        case: spec.case,
         within_us: options.within_us,
         between_us: options.between_us,
         has_spans: edges.iter().any(|edge| edge.has_spans),
         inside: options.inside,
         space: if spaces.contains(&Space::Plane) { Space::Plane } else { Space::Globe },
         choice: options.choice,
-        zone: Some(job.session_zone().clone()),
+        zone: Some(spec.session_zone().clone()),
         ..Conditions::default()
     };
     for key in &options.keys {
-        add_key(&mut conditions, binder, LEFT, key.clone(), job.case);
+        add_key(&mut conditions, binder, LEFT, key.clone(), spec.case);
     }
     let mut pattern = options.pattern.clone().map(|Pattern { side, pattern, subject }| (side, [pattern, subject]));
     let may_index_place = options.near.is_none() && !conditions.uses_place();
@@ -129,7 +129,7 @@ fn index(
     Ok(None)
 }
 
-pub(super) fn compile_once(job: &Spec, options: &JoinOptions, binder: &mut Binder) -> Result<Option<Once>> {
+pub(super) fn compile_once(spec: &Spec, options: &JoinOptions, binder: &mut Binder) -> Result<Option<Once>> {
     if options.once.is_empty() {
         return Ok(None);
     }
@@ -137,7 +137,7 @@ pub(super) fn compile_once(job: &Spec, options: &JoinOptions, binder: &mut Binde
     let values = values.map_err(|why| Error::bad_value(Setting::Once, why))?;
     let tolerances = Tolerances {
         keys: values.len(),
-        case: job.case,
+        case: spec.case,
         radius_m: None,
         space: binder.side(RIGHT).scope.space,
         window_us: options.once_for_us,

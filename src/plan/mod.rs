@@ -3,6 +3,7 @@
 
 mod binder;
 mod compile;
+mod demands;
 mod dissect;
 mod dissector;
 mod division;
@@ -10,17 +11,20 @@ mod explain;
 mod join;
 mod needs;
 mod output;
+mod places;
 mod projections;
+mod recorder;
 mod rewrite;
 mod source;
 mod timing;
 
-pub use dissect::{Background, Batch, Conventions, Dissection, Survey, Unreadable};
-pub use dissector::{Dissector, Recorder, Shown};
+pub use dissect::{Background, Batch, ConventionScan, Conventions, Dissection, Unreadable};
+pub use dissector::{Dissector, Shown};
 pub use division::{Division, Placing, Readers, Route, shard_of};
 pub use explain::explain;
+pub use recorder::Recorder;
 pub use rewrite::simplify;
-pub use source::Source;
+pub use source::SourcePlan;
 
 use crate::expr::Expr;
 use crate::operator::Operator;
@@ -103,7 +107,7 @@ impl Node {
 
 #[derive(Debug)]
 pub struct Plan {
-    pub sources: Vec<Source>,
+    pub sources: Vec<SourcePlan>,
     pub nodes: Vec<Node>,
 }
 

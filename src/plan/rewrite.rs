@@ -4,12 +4,12 @@ use crate::expr::{Expr, Root};
 use crate::operator::join::{JoinType, LEFT, RIGHT};
 use crate::spec::{Edge, Feed, Operation, Reads, SideNames, Spec, Step};
 
-pub fn simplify(job: &mut Spec) {
-    prune(job);
-    push_selections_down(job);
-    move_outputs_up(job);
-    prune(job);
-    share_inputs(job);
+pub fn simplify(spec: &mut Spec) {
+    prune(spec);
+    push_selections_down(spec);
+    move_outputs_up(spec);
+    prune(spec);
+    share_inputs(spec);
 }
 
 fn edges(steps: &mut [Step]) -> impl Iterator<Item = &mut Edge> {
@@ -21,21 +21,21 @@ fn readers(steps: &[Step], feed: Feed) -> usize {
 }
 
 /// Drops the steps and inputs that lead to no output.
-fn prune(job: &mut Spec) {
-    for number in (0..job.steps.len()).rev() {
-        if job.steps[number].output.is_none() && readers(&job.steps, Feed::Step(number)) == 0 {
-            job.steps.remove(number);
-            for edge in edges(&mut job.steps) {
+fn prune(spec: &mut Spec) {
+    for number in (0..spec.steps.len()).rev() {
+        if spec.steps[number].output.is_none() && readers(&spec.steps, Feed::Step(number)) == 0 {
+            spec.steps.remove(number);
+            for edge in edges(&mut spec.steps) {
                 if let Feed::Step(later) = &mut edge.feed {
                     *later -= usize::from(*later > number);
                 }
             }
         }
     }
-    for number in (0..job.inputs.len()).rev() {
-        if readers(&job.steps, Feed::Input(number)) == 0 {
-            job.inputs.remove(number);
-            for edge in edges(&mut job.steps) {
+    for number in (0..spec.inputs.len()).rev() {
+        if readers(&spec.steps, Feed::Input(number)) == 0 {
+            spec.inputs.remove(number);
+            for edge in edges(&mut spec.steps) {
                 if let Feed::Input(later) = &mut edge.feed {
                     *later -= usize::from(*later > number);
                 }
@@ -44,7 +44,7 @@ fn prune(job: &mut Spec) {
     }
 }
 
-/// Has a step drop early what its only reader would drop. Returns the condition if the step cannot.
+/// Moves a condition on a step's rows into the step, so that it drops them sooner. Returns it if that would change rows.
 fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
     let names = SideNames::of(&step.operation);
     let side = match names.reads(&condition, false) {
@@ -71,46 +71,46 @@ fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
     None
 }
 
-fn push_selections_down(job: &mut Spec) {
-    for (number, side) in (0..job.steps.len()).rev().flat_map(|number| [(number, LEFT), (number, RIGHT)]) {
-        let Some(&Edge { feed: feed @ Feed::Step(earlier), .. }) = job.steps[number].edges.get(side) else { continue };
-        if readers(&job.steps, feed) == 1 && job.steps[earlier].output.is_none() {
-            let is_table = |edge: &Edge| matches!(edge.feed, Feed::Input(input) if job.inputs[input].is_table);
-            let has_table = job.steps[earlier].edges.iter().any(is_table);
-            let selection = std::mem::take(&mut job.steps[number].edges[side].selection);
+fn push_selections_down(spec: &mut Spec) {
+    for (number, side) in (0..spec.steps.len()).rev().flat_map(|number| [(number, LEFT), (number, RIGHT)]) {
+        let Some(&Edge { feed: feed @ Feed::Step(earlier), .. }) = spec.steps[number].edges.get(side) else { continue };
+        if readers(&spec.steps, feed) == 1 && spec.steps[earlier].output.is_none() {
+            let is_table = |edge: &Edge| matches!(edge.feed, Feed::Input(input) if spec.inputs[input].is_table);
+            let has_table = spec.steps[earlier].edges.iter().any(is_table);
+            let selection = std::mem::take(&mut spec.steps[number].edges[side].selection);
             let kept =
-                selection.into_iter().filter_map(|condition| absorb(&mut job.steps[earlier], condition, has_table));
-            job.steps[number].edges[side].selection = kept.collect();
+                selection.into_iter().filter_map(|condition| absorb(&mut spec.steps[earlier], condition, has_table));
+            spec.steps[number].edges[side].selection = kept.collect();
         }
     }
 }
 
-/// A step that only writes another's rows leaves the writing to that one.
-fn move_outputs_up(job: &mut Spec) {
-    for number in 0..job.steps.len() {
-        if let Step { operation: Operation::Pass, edges, .. } = &job.steps[number]
+/// Moves the output of a step that only passes rows on to the step that makes them.
+fn move_outputs_up(spec: &mut Spec) {
+    for number in 0..spec.steps.len() {
+        if let Step { operation: Operation::Pass, edges, .. } = &spec.steps[number]
             && let [Edge { feed: Feed::Step(earlier), selection, .. }] = &edges[..]
             && let earlier = *earlier
             && selection.is_empty()
-            && job.steps[earlier].output.is_none()
+            && spec.steps[earlier].output.is_none()
         {
-            job.steps[earlier].output = job.steps[number].output.take();
+            spec.steps[earlier].output = spec.steps[number].output.take();
         }
     }
 }
 
 /// Gives a step of its own to an input that several steps read, so that it is read once; and to one whose rows
 /// get their final time only after the scan.
-fn share_inputs(job: &mut Spec) {
-    for (number, input) in job.inputs.iter().enumerate().rev().filter(|entry| !entry.1.is_table) {
+fn share_inputs(spec: &mut Spec) {
+    for (number, input) in spec.inputs.iter().enumerate().rev().filter(|entry| !entry.1.is_table) {
         let is_stamped_late = input.options.arrival_time
             || input.options.from.is_some()
             || input.options.until.is_some()
             || input.options.latest_by.is_some();
-        if readers(&job.steps, Feed::Input(number)) == 1 && !is_stamped_late {
+        if readers(&spec.steps, Feed::Input(number)) == 1 && !is_stamped_late {
             continue;
         }
-        for edge in edges(&mut job.steps) {
+        for edge in edges(&mut spec.steps) {
             edge.feed = match edge.feed {
                 Feed::Step(step) => Feed::Step(step + 1),
                 Feed::Input(input) if input == number => Feed::Step(0),
@@ -118,6 +118,6 @@ fn share_inputs(job: &mut Spec) {
             };
         }
         let edges = vec![Edge::new(Feed::Input(number), input.options.is_timed())];
-        job.steps.insert(0, Step { operation: Operation::Pass, edges, output: None });
+        spec.steps.insert(0, Step { operation: Operation::Pass, edges, output: None });
     }
 }

@@ -1,6 +1,5 @@
-//! The plan of one input: how to read it, and stage 1.
+//! The plan of one input: how to find its records, what to take from them, and which to drop.
 
-use super::projections::Projections;
 use super::timing::Timing;
 use super::{Dissector, Port};
 use crate::document::geometry::Space;
@@ -17,7 +16,7 @@ use crate::render::Encoding;
 use crate::spec::Spec;
 
 #[derive(Debug)]
-pub struct Source {
+pub struct SourcePlan {
     /// Which of the job's inputs it is.
     pub number: usize,
     pub port: Port,
@@ -33,15 +32,20 @@ pub struct Source {
     landmarks: Vec<Path>,
 }
 
-impl Source {
-    pub(super) fn compile(job: &Spec, number: usize, port: Port) -> Result<Self> {
-        let input = &job.inputs[number];
+impl SourcePlan {
+    pub(super) fn compile(spec: &Spec, number: usize, port: Port) -> Result<Self> {
+        let input = &spec.inputs[number];
         let (options, reader) = (input.options.clone(), input.options.time_reader());
         let space = if options.planar { Space::Plane } else { Space::Globe };
         let (radius_m, window_us) = (options.dedup_radius_m, options.dedup_window_us);
         let dedups = options.dedups();
-        let dedup =
-            dedups.then_some(Tolerances { keys: options.dedup_keys.len(), case: job.case, radius_m, space, window_us });
+        let dedup = dedups.then_some(Tolerances {
+            keys: options.dedup_keys.len(),
+            case: spec.case,
+            radius_m,
+            space,
+            window_us,
+        });
         let timing = options.is_timed().then(|| Timing {
             time: options.time,
             from: options.from,
@@ -67,16 +71,16 @@ impl Source {
             dedup_keys: options.dedup_keys,
             decimal: options.decimal,
             is_followed: options.follow,
-            ..Dissector::new(Scope { space, case: job.case, zone: shared_zone(&reader.zone), ..Scope::EMPTY })
+            ..Dissector::new(Scope { space, case: spec.case, zone: shared_zone(&reader.zone), ..Scope::EMPTY })
         };
         let reading = Reading {
-            arrays: job.arrays.clone(),
+            arrays: spec.arrays.clone(),
             forces_encoding: options.encoding.is_some(),
             delimiter: options.delimiter,
             columns: options.columns,
             has_decimal_mark: options.decimal.is_some(),
-            max_document_bytes: job.tuning.max_document_bytes,
-            by_shape: job.tuning.by_shape,
+            max_document_bytes: spec.tuning.max_document_bytes,
+            by_shape: spec.tuning.by_shape,
             ..Reading::default()
         };
         let lateness_us = options.lateness_us.or(options.arrival_time.then_some(0));
@@ -124,7 +128,7 @@ impl Source {
         let (is_place, watched) = (self.dissector.is_own_place(), &self.dissector.watched);
         let resolves = |paths: &[Path], document: Value| {
             let scope = Scope { document, xml: format == Format::Xml, ..self.dissector.scope };
-            // Any value is its own first item, which shows nothing.
+            // `.[0]` resolves on any value, so it counts only on an array.
             let found = paths.iter().filter(|path| path.root == Root::Document && !path.is_document()).map(|path| {
                 (document.kind == Kind::Array || !path.indexes_document())
                     && path.resolve(&scope).value().kind != Kind::Missing
@@ -197,15 +201,15 @@ fn skeletons<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Path> {
     all
 }
 
-/// Settles what depends on all of a job's paths being known.
-pub(super) fn finish(job: &Spec, sources: &mut [Source]) {
+/// Completes the sources once all their paths are known: where records are found, and which paths are watched.
+pub(super) fn finish(spec: &Spec, sources: &mut [SourcePlan]) {
     for source in sources.iter_mut() {
         let record = source.record.clone();
         let mut roots = Vec::new();
         for path in
             source.dissector.conditions_mut().into_iter().flat_map(Expr::paths_mut).filter(|path| path.record_steps > 0)
         {
-            // `/Events/Event/Title` beside `--record Event` spells the whole way down to the record.
+            // `/Events/Event/Title` with the record `Event` spells the whole way down to the record.
             let last = record.as_ref().and_then(|record| record.steps.last());
             path.record_steps = last
                 .and_then(|last| path.steps.iter().position(|step| *step == Step::Name(last.clone())))
@@ -217,7 +221,7 @@ pub(super) fn finish(job: &Spec, sources: &mut [Source]) {
         let in_documents =
             |paths: Vec<Path>| paths.into_iter().filter(|path| path.root == Root::Document).collect::<Vec<_>>();
         let dissector = &mut source.dissector;
-        // The place that stage 1 has read need not be read again.
+        // The input's own place need not be read again.
         dissector.compared_place.take_if(|compared| dissector.place == std::slice::from_ref(compared));
         let selected: Vec<&Expr> = dissector.fields().map(|field| &field.expr).chain(&dissector.selected).collect();
         let deciding: Vec<&Expr> =
@@ -231,12 +235,12 @@ pub(super) fn finish(job: &Spec, sources: &mut [Source]) {
             dissector.watched.push(Path::default());
         }
         source.reading.shortcuts = Some(dissector.number_paths());
-        dissector.projections = Projections::of(dissector);
+        dissector.projections = dissector.find_projections();
     }
-    let mut mixed: Vec<&mut Source> =
-        sources.iter_mut().filter(|source| job.inputs[source.number].input.is_stdin()).collect();
+    let mut mixed: Vec<&mut SourcePlan> =
+        sources.iter_mut().filter(|source| spec.inputs[source.number].input.is_stdin()).collect();
     if let [left, right] = &mut mixed[..] {
-        let named = |source: &Source| source.record.clone().or(source.xml_record.clone());
+        let named = |source: &SourcePlan| source.record.clone().or(source.xml_record.clone());
         if named(left) != named(right) {
             (left.reading.foreign, right.reading.foreign) = (named(right), named(left));
         }

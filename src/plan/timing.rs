@@ -1,4 +1,4 @@
-//! When a document is.
+//! Reads a document's time, and the span for which it counts.
 
 use crate::document::column::{Defect, is_mark};
 use crate::document::time::{self, FOREVER_US, Instants, Notation, Span, TimeFault, TimeReader};
@@ -15,7 +15,7 @@ pub struct Timing {
     pub time: Option<Expr>,
     pub from: Option<Expr>,
     pub until: Option<Expr>,
-    /// With no `--until`, a document lasts for ever, not an instant.
+    /// With no `until`, a document lasts for ever, not an instant.
     pub open_ended: bool,
     pub reader: TimeReader,
     pub max_ahead_us: Option<i64>,

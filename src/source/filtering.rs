@@ -35,7 +35,7 @@ pub struct Original {
 
 pub struct Filter<'r> {
     input: &'r InputSpec,
-    plan: &'r plan::Source,
+    plan: &'r plan::SourcePlan,
     pub clock: Clock,
     pub counts: Counts,
     pub times: Times,
@@ -48,7 +48,7 @@ pub struct Filter<'r> {
 }
 
 impl<'r> Filter<'r> {
-    pub fn new(input: &'r InputSpec, plan: &'r plan::Source) -> Self {
+    pub fn new(input: &'r InputSpec, plan: &'r plan::SourcePlan) -> Self {
         let (counts, times, leader, parts, accepted) = Default::default();
         Self { input, plan, clock: Clock::new(plan.rules.lateness_us), counts, times, leader, parts, accepted }
     }

@@ -45,7 +45,7 @@ pub struct Progress {
 
 pub struct Source<'r> {
     pub input: &'r InputSpec,
-    pub plan: &'r plan::Source,
+    pub plan: &'r plan::SourcePlan,
     pub stitcher: Stitcher<'r>,
     pub filter: Filter<'r>,
     /// `None` if it is live.
@@ -80,7 +80,7 @@ pub struct Source<'r> {
 }
 
 impl<'r> Source<'r> {
-    pub fn new(input: &'r InputSpec, plan: &'r plan::Source, locations: Vec<Location>) -> Self {
+    pub fn new(input: &'r InputSpec, plan: &'r plan::SourcePlan, locations: Vec<Location>) -> Self {
         let size_bytes: Option<u64> = locations.iter().map(Location::size_bytes).sum();
         Self {
             input,

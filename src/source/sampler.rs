@@ -8,7 +8,7 @@ use crate::files::read_at;
 use crate::format::{Ending, Fault, Format, Found, Frame, Reading, Receiver, SAMPLE_BYTES, Scanner};
 use crate::message::{Message, message};
 use crate::observe::Locator;
-use crate::plan::Source;
+use crate::plan::SourcePlan;
 use crate::spec::{InputOptions, InputSpec};
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
@@ -282,7 +282,7 @@ pub(super) fn is_one_part(input: &InputSpec, locations: &[Location]) -> bool {
 }
 
 /// An input's format and records, in words. A live input is left unread.
-pub fn describe_reading(input: &InputSpec, source: &Source, locations: &[Location]) -> Result<String> {
+pub fn describe_reading(input: &InputSpec, source: &SourcePlan, locations: &[Location]) -> Result<String> {
     let Some(first) =
         locations.first().filter(|first| first.size_bytes().is_some() && !matches!(first, Location::MongoDb { .. }))
     else {

@@ -3,7 +3,7 @@
 use crate::connect::{Block, Part};
 use crate::document::Value;
 use crate::format::{Anchor, Ending, Fault, Format, Frame, Reading, Reason, Receiver, Scanner};
-use crate::plan::{Background, Batch, Conventions, Dissection, Plan, Survey};
+use crate::plan::{Background, Batch, ConventionScan, Conventions, Dissection, Plan};
 use std::sync::Arc;
 
 /// What earlier blocks have shown of how to scan later ones.
@@ -72,8 +72,12 @@ impl Scanners {
         ending: Ending,
         conventions: &mut Conventions,
     ) {
-        let mut survey =
-            Survey::new(&self.plan.sources[input].dissector, reading.format == Format::Xml, origin, conventions);
+        let mut survey = ConventionScan::new(
+            &self.plan.sources[input].dissector,
+            reading.format == Format::Xml,
+            origin,
+            conventions,
+        );
         self.scanners[input][reading.format as usize].scan(reading, &mut frame, bytes, ending, &mut survey);
     }
 

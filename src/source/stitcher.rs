@@ -6,7 +6,7 @@ use crate::connect::{Block, Message, Messages, Part, SourcePosition};
 use crate::error::Result;
 use crate::format::{Anchor, Discovery, Ending, Format, Frame, Reading, Records, SAMPLE_BYTES};
 use crate::observe::Locator;
-use crate::plan::{Background, Batch, Conventions, Source};
+use crate::plan::{Background, Batch, Conventions, SourcePlan};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -83,7 +83,7 @@ pub struct StitcherState {
 }
 
 pub struct Stitcher<'r> {
-    source: &'r Source,
+    source: &'r SourcePlan,
     is_live: bool,
     part: Option<Arc<Part>>,
     frame: Frame,
@@ -105,7 +105,7 @@ pub struct Stitcher<'r> {
 }
 
 impl<'r> Stitcher<'r> {
-    pub fn new(source: &'r Source, is_one_part: bool, is_live: bool) -> Self {
+    pub fn new(source: &'r SourcePlan, is_one_part: bool, is_live: bool) -> Self {
         let (frame, batch) = (Frame::new(Format::Json), Batch::default());
         let hint = Hint { is_unsettled: !Conventions::default().is_settled(&source.dissector), ..Hint::default() };
         Self {

@@ -2,7 +2,7 @@
 
 use super::names::{Member, Names};
 use super::relation::{self, Column, Flow, Relation, SIDES};
-use super::syntax::{Clause, Joined, Name, Origin, Pairing, Select};
+use super::syntax::{Clause, Joined, Name, Origin, Pairing, SelectQuery};
 use super::{Declared, Planner, TIME_HINT, refuse};
 use crate::expr::{Expr, Fact, Op, Parsed};
 use crate::operator::join::{Choice, JoinType, LEFT, RIGHT};
@@ -16,12 +16,12 @@ const MAX_POSITION: usize = 32;
 pub struct Joining {
     pub flow: Flow,
     pub names: Names,
-    /// The input, while it is a table alone.
+    /// The input's number, if it is a table that nothing has been joined with yet.
     table: Option<usize>,
 }
 
 impl Planner<'_> {
-    pub fn from(&mut self, select: &Select) -> Parsed<Joining> {
+    pub fn from(&mut self, select: &SelectQuery) -> Parsed<Joining> {
         let mut joining = self.origin(&select.from)?;
         for (joined, at) in &select.joins {
             joining = match joined {
@@ -86,7 +86,7 @@ impl Planner<'_> {
         let has_table = self.make_table(&mut right, &options, at)?;
         check_join([&left, &right], &options, has_table, at)?;
         for (side, joining) in [&mut left, &mut right].into_iter().enumerate() {
-            // As-of gives a tie to the last row.
+            // As-of takes the last of the rows with one time, so they must come in a fixed order.
             let needs_order = side == RIGHT && choice.is_some();
             if joining.flow.position.as_ref().is_some_and(|position| needs_order || position.len() > MAX_POSITION) {
                 joining.flow = self.sort(&joining.flow, at)?;
@@ -175,7 +175,8 @@ impl Planner<'_> {
     }
 }
 
-/// Whether the condition wants the right row no earlier than the left, which to other engines turns an as-of join round.
+/// Whether the condition wants the right row no earlier than the left. Other engines then take the next row, and not
+/// the latest, so it is refused.
 fn looks_ahead(on: &Expr, flows: [&Flow; 2]) -> bool {
     let is_clock = |value: &Expr, side: usize| {
         let mut clocks = flows[side].clocks.iter().cloned().chain([Expr::fact(Fact::Time)]);

@@ -2,7 +2,7 @@
 
 use super::names::{Names, ROWTIME, WINDOW_EDGES, is_word};
 use super::relation::{Flow, SIDES};
-use super::syntax::{Clause, Select};
+use super::syntax::{Clause, SelectQuery};
 use super::{Planner, refuse};
 use crate::document::equality::Case;
 use crate::expr::{Call, Expr, Fact, Parsed};
@@ -20,7 +20,7 @@ fn result(index: usize) -> Expr {
 }
 
 impl<'n> Grouper<'n> {
-    pub fn new(select: &Select, keys: &[Clause], names: &'n Names, case: Case) -> Parsed<Self> {
+    pub fn new(select: &SelectQuery, keys: &[Clause], names: &'n Names, case: Case) -> Parsed<Self> {
         let window = select.window.map_or(Window::None, |window| window.0);
         match select.emits_changes {
             Some(at) if matches!(window, Window::Session { .. }) => {

@@ -1,4 +1,4 @@
-//! Streaming SQL: a script's text in, a job out.
+//! Streaming SQL: a script's text in, a spec out.
 
 mod from;
 mod group;
@@ -6,6 +6,8 @@ mod names;
 mod order;
 mod parser;
 mod relation;
+mod release_identity;
+mod script;
 mod select;
 mod settings;
 mod stored;
@@ -14,16 +16,18 @@ mod types;
 mod view;
 mod wording;
 
-use crate::connect::{can_be_cut, url};
-use crate::error::{Error, ErrorKind, Result, suggestion};
-use crate::expr::{Class, Parsed, Parser, SyntaxError};
+pub use script::Script;
+
+use crate::connect::can_be_cut;
+use crate::error::{Error, Result, suggestion};
+use crate::expr::{Parsed, SyntaxError};
 use crate::message::Wording;
 use crate::plan;
 use crate::spec::{Edge, Feed, InputSpec, Operation, OutputOptions, Spec, Step};
 use crate::warehouse::catalog::Table;
 use names::Names;
 use relation::{Column, Flow, Relation};
-use std::path::PathBuf;
+use release_identity::release_identity;
 use syntax::{Name, Statement};
 
 /// Rows go from step to step by plain calls, so their number bounds the stack.
@@ -44,19 +48,9 @@ pub fn wording(outer: Wording) -> Wording {
     Wording { script: Some(wording::as_sql), ..outer }
 }
 
-pub struct Script {
-    /// What messages call it.
-    pub name: String,
-    pub text: String,
-    /// What its files are relative to.
-    pub folder: PathBuf,
-    /// Inputs that the caller gives, each in the role of the stream or table that it is for.
-    pub sources: Vec<InputSpec>,
-}
-
-/// A script's job, and what its author should know of it.
+/// A script's spec, and the notes for its author.
 pub struct Compiled {
-    pub job: Spec,
+    pub spec: Spec,
     pub has_bare_select: bool,
     pub notes: Vec<String>,
     /// What it keeps in a warehouse.
@@ -64,13 +58,13 @@ pub struct Compiled {
 }
 
 impl Script {
-    /// `job` has no steps yet, and `output` is for the bare `SELECT`.
-    pub fn compile(&self, job: Spec, output: OutputOptions) -> Result<Compiled> {
-        let job = Spec { wording: wording(job.wording), ..job };
+    /// `spec` has no steps yet, and `output` is for the bare `SELECT`.
+    pub fn compile(&self, spec: Spec, output: OutputOptions) -> Result<Compiled> {
+        let spec = Spec { wording: wording(spec.wording), ..spec };
         let (output, declarations) = (Some(output), Vec::new());
         let planner = Planner {
             script: self,
-            spec: job,
+            spec: spec,
             output,
             declarations,
             tables: Vec::new(),
@@ -79,52 +73,6 @@ impl Script {
         };
         planner.plan().map_err(|error| self.point_at(&error))
     }
-
-    fn given_source(&self, name: &Name) -> Option<&InputSpec> {
-        self.sources.iter().find(|source| source.role.eq_ignore_ascii_case(&name.text))
-    }
-
-    /// The line that `at` is in, then that line's number and the column of `at`, which count from 1.
-    fn locate(&self, at: usize) -> (&str, usize, usize) {
-        let start = self.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
-        let text = self.text[start..].lines().next().unwrap_or_default();
-        (text, self.text[..start].matches('\n').count() + 1, self.text[start..at].chars().count() + 1)
-    }
-
-    /// `file:line:column`
-    fn place(&self, at: usize) -> String {
-        let (_, line, column) = self.locate(at);
-        format!("{}:{line}:{column}", self.name)
-    }
-
-    fn point_at(&self, error: &SyntaxError) -> Error {
-        const SHOWN_CHARS: usize = 100;
-        let (text, line, column) = self.locate(error.at);
-        let skipped = (column - 1).saturating_sub(SHOWN_CHARS);
-        let shown = url::masked(text).replace('\t', " ").chars().skip(skipped).take(2 * SHOWN_CHARS).collect();
-        let message = format!("{}: error: {}", self.place(error.at), url::masked(&error.message));
-        Error::of(ErrorKind::Script { line, column }, message)
-            .with_excerpt([shown, " ".repeat(column - 1 - skipped) + "^"])
-    }
-}
-
-/// What the script adds to [`Spec::release_identity`]: its words without comments or spacing, and its inputs' names.
-fn release_identity(text: &str, statements: &[Statement], inputs: &[InputSpec]) -> Parsed<String> {
-    // Views, and how tables are scheduled, are no part of it.
-    let free = statements.iter().filter_map(|statement| match statement {
-        Statement::View { query, .. } => Some(query.statement_at..query.span.end),
-        Statement::Stored { settings_span, .. } => Some(settings_span.clone()),
-        _ => None,
-    });
-    let (free, mut words, mut identity) = (free.collect::<Vec<_>>(), Parser::new(text)?, String::new());
-    while let word = words.advance()
-        && word.class != Class::End
-    {
-        if (word.text != ";" || free.is_empty()) && !free.iter().any(|span| span.contains(&word.at)) {
-            identity += &format!("{}\0", url::without_secrets(&word.content()));
-        }
-    }
-    Ok(inputs.iter().fold(identity, |identity, input| identity + &input.input.name() + "\0"))
 }
 
 #[derive(Clone)]
@@ -142,7 +90,7 @@ struct Declaration {
 struct Planner<'s> {
     script: &'s Script,
     spec: Spec,
-    /// Until the bare `SELECT` takes it.
+    /// The output for the bare `SELECT`, until that has been planned.
     output: Option<OutputOptions>,
     declarations: Vec<Declaration>,
     tables: Vec<Table>,
@@ -173,7 +121,7 @@ impl Planner<'_> {
                 .and_then(|()| input.input.expand(input.options.follow))
                 .map_err(|error| in_script(declaration.map_or(0, |found| found.name.at), &error))?;
         }
-        // An input's counts stand under its name, beside the job's own.
+        // The stats list each input under its role, beside these two, so roles must differ from them and each other.
         let mut taken = vec!["rows".to_string(), "peak_state_bytes".into()];
         for input in &mut self.spec.inputs {
             let mut names =
@@ -190,7 +138,7 @@ impl Planner<'_> {
         Ok(Compiled {
             notes: notes.chain(self.notes).collect(),
             has_bare_select: self.output.is_none(),
-            job: self.spec,
+            spec: self.spec,
             tables: self.tables,
         })
     }
@@ -266,7 +214,7 @@ impl Planner<'_> {
 
     fn add_input(&mut self, input: InputSpec, columns: Vec<Column>) -> Relation {
         let mut flow = Flow::new(Edge::of_input(self.spec.inputs.len(), &input.options));
-        // A span's row may count from later than it says.
+        // With a span, a row's ROWTIME may differ from its time column.
         let is_instant = input.options.from.is_none() && !flow.edge.has_spans;
         if let Some(time) = input.options.time.clone().filter(|_| is_instant) {
             let casts =

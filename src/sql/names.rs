@@ -250,7 +250,7 @@ fn beside(list: &Expr, index: &Expr) -> Expr {
     sides.iter().rev().fold(index.clone(), |index, side| index.qualified(side))
 }
 
-/// Takes the expression's parts from `room`.
+/// Subtracts the expression's size from `room`.
 fn fits(expr: &Expr, height: usize, room: &mut usize) -> bool {
     *room = room.saturating_sub(1);
     *room > 0 && height < MAX_HEIGHT && expr.parts().iter().all(|part| fits(part, height + 1, room))

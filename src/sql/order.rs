@@ -1,4 +1,4 @@
-//! Whatever needs rows in order: `OVER` and `ORDER BY`.
+//! Plans the clauses that need rows in order: `OVER` and `ORDER BY`.
 
 use super::relation::{Column, Flow, Relation, SIDES};
 use super::select::Outputs;

@@ -8,7 +8,7 @@ pub const SIDES: [&str; 2] = ["left", "right"];
 
 #[derive(Debug, Clone)]
 pub struct Column {
-    /// With none, it stands for all the fields of its value, which only the data knows.
+    /// `None` for a `*` over a document, whose fields are known only at run time.
     pub name: Option<String>,
     pub value: Expr,
     /// Its value is a source's whole row.
@@ -62,9 +62,9 @@ pub fn has_side(side: usize) -> Expr {
 #[derive(Debug, Clone)]
 pub struct Flow {
     pub edge: Edge,
-    /// Where the order of arrival is no source's own, what orders the rows of one time.
+    /// What orders rows that have the same time. `None` where they still come in one source's order.
     pub position: Option<Vec<Expr>>,
-    /// Values beside `ROWTIME` that decide the row's time, and rise with it.
+    /// The other expressions that stand for the row's time, such as the source's time column.
     pub clocks: Vec<Expr>,
 }
 

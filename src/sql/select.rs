@@ -4,14 +4,14 @@ use super::from::Joining;
 use super::group::Grouper;
 use super::names::Names;
 use super::relation::{Column, Flow, Relation};
-use super::syntax::{Clause, Query, Select, Selected};
+use super::syntax::{Clause, Query, SelectQuery, Selected};
 use super::{Planner, TIME_HINT, refuse};
 use crate::document::Datum;
 use crate::expr::{Expr, Fact, Item, Parsed, Path, Root, SortKey};
 use crate::operator::window::Window;
 use crate::spec::{Edge, Operation};
 
-/// The expressions of a query that outlast each of its steps.
+/// The expressions that a query has yet to evaluate. Each new step rewrites them to be over its own rows.
 #[derive(Default)]
 pub struct Outputs {
     pub columns: Vec<Column>,
@@ -27,12 +27,12 @@ impl Outputs {
     }
 }
 
-fn items(select: &Select) -> impl Iterator<Item = &Item> {
+fn items(select: &SelectQuery) -> impl Iterator<Item = &Item> {
     select.items.iter().filter_map(|item| if let Selected::Item(item) = &item.0 { Some(item) } else { None })
 }
 
 /// Puts select items in place of their aliases. With `prefers_input`, a name that any item reads stays the input's.
-fn expand_aliases(expr: &mut Expr, select: &Select, prefers_input: bool) {
+fn expand_aliases(expr: &mut Expr, select: &SelectQuery, prefers_input: bool) {
     let Expr::Path(path) = expr else {
         // An aggregate's arguments are the input's, unless it runs over rows that are already grouped.
         if !matches!(expr, Expr::Across(call) if call.over.is_none()) {
@@ -68,7 +68,7 @@ fn ordinal((expr, at): (&Expr, usize), count: usize) -> Parsed<Option<usize>> {
 }
 
 /// A key of `GROUP BY` or `ORDER BY`, in the input's names.
-fn key(select: &Select, (expr, at): (&Expr, usize), prefers_input: bool) -> Parsed<Expr> {
+fn key(select: &SelectQuery, (expr, at): (&Expr, usize), prefers_input: bool) -> Parsed<Expr> {
     match ordinal((expr, at), select.items.len())?.map(|index| &select.items[..=index]) {
         Some([.., (Selected::Item(item), _)]) if items(select).count() == select.items.len() => Ok(item.expr.clone()),
         Some(_) => refuse(at, "columns have no numbers beside *; use a name"),
@@ -76,13 +76,13 @@ fn key(select: &Select, (expr, at): (&Expr, usize), prefers_input: bool) -> Pars
     }
 }
 
-fn expanded(select: &Select, expr: &Expr, prefers_input: bool) -> Expr {
+fn expanded(select: &SelectQuery, expr: &Expr, prefers_input: bool) -> Expr {
     let mut expr = expr.clone();
     expand_aliases(&mut expr, select, prefers_input);
     expr
 }
 
-fn is_grouped(select: &Select, order: &[(SortKey<Expr>, usize)]) -> bool {
+fn is_grouped(select: &SelectQuery, order: &[(SortKey<Expr>, usize)]) -> bool {
     let mut exprs = items(select)
         .map(|item| &item.expr)
         .chain(select.qualify.iter().map(|clause| &clause.0))
@@ -132,7 +132,7 @@ impl Planner<'_> {
         Ok(relation)
     }
 
-    fn select(&mut self, select: &Select, order: &[(SortKey<Expr>, usize)]) -> Parsed<Relation> {
+    fn select(&mut self, select: &SelectQuery, order: &[(SortKey<Expr>, usize)]) -> Parsed<Relation> {
         let Joining { mut flow, mut names, .. } = self.from(select)?;
         if let Some((_, at)) = select.window.filter(|_| !flow.edge.is_timed) {
             return refuse(at, format!("a WINDOW needs each row's time; {TIME_HINT}"));
@@ -158,7 +158,7 @@ impl Planner<'_> {
 
     fn group(
         &mut self,
-        select: &Select,
+        select: &SelectQuery,
         order: &[(SortKey<Expr>, usize)],
         flow: Flow,
         names: &Names,
@@ -187,7 +187,7 @@ fn contains(expr: &mut Expr, part: &Expr) -> bool {
 
 /// `*` needs `names`, which grouped rows no longer have.
 fn resolve_outputs(
-    select: &Select,
+    select: &SelectQuery,
     order: &[(SortKey<Expr>, usize)],
     names: Option<&Names>,
     resolve: &mut dyn FnMut(&Expr, usize) -> Parsed<Expr>,

@@ -1,7 +1,7 @@
 //! What `WITH (…)` says of a source or a sink.
 
 use super::refuse;
-use super::syntax::{Name, Setting};
+use super::syntax::{Name, WithOption};
 use crate::connect::Input;
 use crate::error::suggestion;
 use crate::expr::{Expr, Parsed, SyntaxError};
@@ -25,11 +25,11 @@ fn expand(value: &Name) -> Parsed<String> {
 
 /// Calls `set` with each setting's name, in lower case, and its value. `set` gives `None` for a name not in `known`.
 pub fn each<'k>(
-    settings: &[Setting],
+    settings: &[WithOption],
     known: impl IntoIterator<Item = &'k str>,
     mut set: impl FnMut(&str, &str) -> Option<Result<(), String>>,
 ) -> Parsed<()> {
-    for (index, Setting { name, value }) in settings.iter().enumerate() {
+    for (index, WithOption { name, value }) in settings.iter().enumerate() {
         if settings[..index].iter().any(|earlier| earlier.name.text.eq_ignore_ascii_case(&name.text)) {
             return refuse(name.at, format!("{} is given twice; a list goes in one value, with commas", name.text));
         }
@@ -49,7 +49,7 @@ fn beside(folder: &Path, text: &str) -> PathBuf {
 }
 
 /// An input that the caller has `given` takes the place of any `source`, and the other settings add to its own.
-pub fn source(name: &Name, settings: &[Setting], folder: &Path, given: Option<&InputSpec>) -> Parsed<InputSpec> {
+pub fn source(name: &Name, settings: &[WithOption], folder: &Path, given: Option<&InputSpec>) -> Parsed<InputSpec> {
     let (mut options, mut source) = (given.map_or_else(InputOptions::default, |given| given.options.clone()), None);
     let names = || INPUT_OPTIONS.iter().map(|option| option.setting.name());
     each(settings, ["source"].into_iter().chain(names()), |name, value| {
@@ -66,8 +66,8 @@ pub fn source(name: &Name, settings: &[Setting], folder: &Path, given: Option<&I
     Ok(InputSpec::new(&name.text, source, options))
 }
 
-/// Its key is still over the names of the stream's columns.
-pub fn sink(settings: &[Setting], folder: &Path) -> Parsed<Option<OutputOptions>> {
+/// `None` if there are no settings. The output's key is not yet resolved against the stream's columns.
+pub fn sink(settings: &[WithOption], folder: &Path) -> Parsed<Option<OutputOptions>> {
     let (mut target, mut format, mut key, mut csv_raw) = (None, None, None, false);
     each(settings, ["sink", "format", "output_key", "csv_raw"], |name, value| match name {
         "sink" => {
@@ -79,7 +79,7 @@ pub fn sink(settings: &[Setting], folder: &Path) -> Parsed<Option<OutputOptions>
         "csv_raw" => Some(switch(value).map(|parsed| csv_raw = parsed)),
         _ => None,
     })?;
-    let Some(Setting { name, value }) = settings.first() else { return Ok(None) };
+    let Some(WithOption { name, value }) = settings.first() else { return Ok(None) };
     if target.is_none() {
         return refuse(name.at, format!("{} is for a sink; add sink = '…'", name.text));
     }

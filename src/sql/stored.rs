@@ -1,7 +1,7 @@
 //! `CREATE TABLE … AS` and `CREATE MATERIALIZED VIEW`: the warehouse's tables.
 
 use super::relation::Column;
-use super::syntax::{Name, Query, Setting, Statement, ViewText};
+use super::syntax::{Name, Query, Statement, ViewText, WithOption};
 use super::view::DeclaredView;
 use super::{Planner, refuse, settings, types};
 use crate::document::units;
@@ -69,7 +69,13 @@ impl Planner<'_> {
     }
 
     /// `script` has the statements before this one.
-    pub fn base_table(&mut self, name: &Name, options: &[Setting], query: &Query, script: &[Statement]) -> Parsed<()> {
+    pub fn base_table(
+        &mut self,
+        name: &Name,
+        options: &[WithOption],
+        query: &Query,
+        script: &[Statement],
+    ) -> Parsed<()> {
         let (stored, mut relation) = (self.table_name(name)?, self.query(query)?);
         let mut node = Node { sources: Vec::new(), priority: 1.0, period_us: SECOND_US };
         let mut base = Base { columns: Vec::new(), partition_us: 3600 * SECOND_US, retain_us: None };
@@ -117,7 +123,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    pub fn view(&mut self, name: &Name, options: &[Setting], query: &ViewText) -> Parsed<()> {
+    pub fn view(&mut self, name: &Name, options: &[WithOption], query: &ViewText) -> Parsed<()> {
         let name = Name { text: self.table_name(name)?, at: name.at };
         let mut view = DeclaredView { name, priority: 1.0, query: query.clone() };
         settings::each(options, ["priority"], |option, value| {

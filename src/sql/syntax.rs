@@ -13,7 +13,7 @@ pub struct Name {
 
 /// One `name = value` of a `WITH`.
 #[derive(Debug, Clone)]
-pub struct Setting {
+pub struct WithOption {
     pub name: Name,
     pub value: Name,
 }
@@ -25,25 +25,25 @@ pub enum Statement {
         is_table: bool,
         /// Each listed column, with its cast.
         columns: Vec<(Name, Expr)>,
-        settings: Vec<Setting>,
+        settings: Vec<WithOption>,
     },
     /// `CREATE STREAM … AS`
     Derived {
         name: Name,
-        settings: Vec<Setting>,
+        settings: Vec<WithOption>,
         query: Query,
     },
     /// `CREATE TABLE … AS`
     Stored {
         name: Name,
-        settings: Vec<Setting>,
+        settings: Vec<WithOption>,
         /// Where its `WITH` stands.
         settings_span: Range<usize>,
         query: Query,
     },
     View {
         name: Name,
-        settings: Vec<Setting>,
+        settings: Vec<WithOption>,
         query: ViewText,
     },
     Query(Query),
@@ -58,9 +58,9 @@ pub struct ViewText {
 
 #[derive(Debug)]
 pub struct Query {
-    pub first: Select,
+    pub first: SelectQuery,
     /// Those after each `UNION ALL`.
-    pub others: Vec<Select>,
+    pub others: Vec<SelectQuery>,
     pub order: Vec<(SortKey<Expr>, usize)>,
     pub limit: Option<u64>,
 }
@@ -77,7 +77,7 @@ pub enum Selected {
 }
 
 #[derive(Debug)]
-pub struct Select {
+pub struct SelectQuery {
     pub at: usize,
     pub items: Vec<(Selected, usize)>,
     pub from: Origin,
@@ -91,7 +91,7 @@ pub struct Select {
     pub emits_changes: Option<usize>,
 }
 
-impl Select {
+impl SelectQuery {
     /// `SELECT * FROM from`
     pub fn all_of(from: Origin, at: usize) -> Self {
         let (joins, window, condition, group_by, having, qualify, emits_changes) = Default::default();

@@ -1,7 +1,7 @@
 //! The type of a stored column, where the script shows it.
 
 use super::names::{ROWTIME, WINDOW_EDGES};
-use super::syntax::{Joined, Origin, Query, Select, Selected, Statement};
+use super::syntax::{Joined, Origin, Query, SelectQuery, Selected, Statement};
 use crate::document::Kind;
 use crate::expr::{Expr, Function, Op, Step};
 use crate::warehouse::catalog::Type;
@@ -53,7 +53,7 @@ impl<'s> Known<'s> {
             let is_all = matches!(query.first.items[..], [(Selected::All, _)]) && query.first.joins.is_empty();
             return (is_all && query.others.is_empty()).then(|| self.in_origin(&query.first.from, column))?;
         };
-        let of_select = |select: &Select| match select.items.get(at) {
+        let of_select = |select: &SelectQuery| match select.items.get(at) {
             Some((Selected::Item(item), _)) => self.of(&item.expr, Some(select)),
             _ => Type::Any,
         };
@@ -78,7 +78,7 @@ impl<'s> Known<'s> {
         })
     }
 
-    fn in_select(&mut self, select: &Select, steps: &[Step]) -> Option<Type> {
+    fn in_select(&mut self, select: &SelectQuery, steps: &[Step]) -> Option<Type> {
         let (qualifier, column) = match steps {
             [Step::Name(column)] => (None, column),
             [Step::Name(qualifier), Step::Name(column)] => (Some(qualifier), column),
@@ -100,16 +100,16 @@ impl<'s> Known<'s> {
         origins.find_map(|origin| self.in_origin(origin, column)).or(time)
     }
 
-    fn of_all<'e>(&mut self, exprs: impl Iterator<Item = &'e Expr>, select: Option<&Select>) -> Type {
+    fn of_all<'e>(&mut self, exprs: impl Iterator<Item = &'e Expr>, select: Option<&SelectQuery>) -> Type {
         common(exprs.filter(|expr| **expr != Expr::NULL).map(|expr| self.of(expr, select)))
     }
 
     /// The type of a number that is worked out from `parts`, exactly if any of them is exact.
-    fn of_number(&mut self, parts: &[Expr], select: Option<&Select>) -> Type {
+    fn of_number(&mut self, parts: &[Expr], select: Option<&SelectQuery>) -> Type {
         if parts.iter().any(|part| self.of(part, select) == Type::Decimal) { Type::Decimal } else { Type::Number }
     }
 
-    fn of(&mut self, expr: &Expr, select: Option<&Select>) -> Type {
+    fn of(&mut self, expr: &Expr, select: Option<&SelectQuery>) -> Type {
         match expr {
             Expr::Literal(literal) => match literal.value().kind {
                 Kind::Number | Kind::Int32 | Kind::Int64 | Kind::Double => Type::Number,

@@ -124,3 +124,17 @@ fn a_span_that_no_condition_compares_draws_a_warning() {
         assert!(!folder.run(&format!("{job} --within 0s")).gives(0, "").stderr.contains("spans"));
     }
 }
+
+#[test]
+fn advice_is_in_the_words_of_the_front_end_and_a_documents_text_is_left_alone() {
+    let rows = "{\"t\":\"03/04/2026\"}\n{\"t\":\"--encoding windows-1252 --planar\"}\n";
+    let script = "CREATE STREAM s WITH (source = 's.ndjson', time = 't'); SELECT t FROM s";
+    let folder = Folder::with(&[("s.ndjson", rows), ("job.sql", script)]);
+    let quoted = "--encoding windows-1252 --planar";
+    folder.run("docjoin filter s.ndjson --time t").says("--time-format '%d/%m/%Y' or --time-format").says(quoted);
+    folder.run("docjoin run job.sql").says("time_format = '%d/%m/%Y' or time_format").says(quoted);
+    // What a script cannot say is still a flag.
+    folder.run("docjoin run job.sql --strict").says("(stopped by --strict)").says("time_format = ");
+    let saved = folder.run("docjoin run job.sql --rejects rejects.ndjson && cat rejects.ndjson").stdout;
+    assert!(saved.contains("time_format = ") && !saved.contains("--time-format"), "{saved}");
+}

@@ -5,7 +5,7 @@ use crate::document::equality::Case;
 use crate::document::{Builder, Kind, Value};
 use crate::expr::{Expr, Path, Root, Step};
 use crate::format::bson::unpack;
-use crate::plan::Source;
+use crate::plan::SourcePlan;
 use bson::{Document, doc};
 use mongodb::results::CollectionType;
 use std::collections::BTreeSet;
@@ -67,7 +67,7 @@ fn names_of(steps: &[&str], documents: &[Builder]) -> BTreeSet<String> {
 
 impl Fields {
     /// `None` if no key is a plain path that the server can follow and compare as docjoin does.
-    pub fn choose(server: &Server, source: &Source) -> Attempt<Option<Self>> {
+    pub fn choose(server: &Server, source: &SourcePlan) -> Attempt<Option<Self>> {
         let dissector = &source.dissector;
         let plain = |(key, (expr, case)): (usize, &(Expr, Case))| match expr {
             Expr::Path(path) if *case == Case::Exact && path.root == Root::Document && !path.is_document() => path
@@ -131,7 +131,7 @@ impl Fields {
 }
 
 /// `None` for whole documents.
-fn projection(source: &Source, documents: &[Builder]) -> Option<Document> {
+fn projection(source: &SourcePlan, documents: &[Builder]) -> Option<Document> {
     let dissector = Some(&source.dissector).filter(|dissector| dissector.schema.is_none())?;
     let read = dissector.conditions().into_iter().chain(dissector.fields().map(|field| &field.expr));
     // Changes name a document by its whole `_id`.

@@ -14,7 +14,7 @@ use crate::document::{Builder, Kind, Value};
 use crate::error::{Error, Result};
 use crate::format::{Ending, Fault, Format, Frame, Reading, Records, Scanner};
 use crate::operator::join::Offer;
-use crate::plan::{Batch, Dissection, Source};
+use crate::plan::{Batch, Dissection, SourcePlan};
 use crate::state::Store;
 use bson::doc;
 use changes::Watch;
@@ -35,7 +35,7 @@ const LEAST_QUERY_KEYS: usize = 250;
 
 pub struct MongoTable<'p> {
     server: Server,
-    source: &'p Source,
+    source: &'p SourcePlan,
     reading: Reading,
     fields: Fields,
     origin: Builder,
@@ -59,7 +59,7 @@ struct Answer {
 }
 
 impl<'p> MongoTable<'p> {
-    pub fn new(server: Server, source: &'p Source, fields: Fields, refresh: Duration, memory_bytes: usize) -> Self {
+    pub fn new(server: Server, source: &'p SourcePlan, fields: Fields, refresh: Duration, memory_bytes: usize) -> Self {
         let watch = Watch::start(&server, fields.key_path.clone());
         let (reading, origin) =
             (source.reading(Format::Bson, Records::default()), crate::connect::origin(&server.name));

@@ -17,7 +17,7 @@ const BYTES: usize = 256 << 10;
 pub struct Conventions {
     documents: usize,
     bytes: usize,
-    /// Of `--time`, `--from` and `--until` together.
+    /// Of `time`, `from` and `until` together.
     times: Evidence,
     columns: Vec<Evidence>,
 }
@@ -64,7 +64,7 @@ impl Conventions {
 }
 
 /// Adds the documents of a scan to the conventions.
-pub struct Survey<'a> {
+pub struct ConventionScan<'a> {
     dissector: &'a Dissector,
     scope: Scope<'a>,
     /// Each column's number and path.
@@ -79,7 +79,7 @@ fn columns_in<'e>(expr: &'e Expr, paths: &mut Vec<(usize, &'e Expr)>) {
     expr.parts().iter().for_each(|part| columns_in(part, paths));
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ConventionScan<'a> {
     pub fn new(dissector: &'a Dissector, xml: bool, origin: Value<'a>, conventions: &'a mut Conventions) -> Self {
         let (mut paths, fields) = (Vec::new(), dissector.fields().map(|field| &field.expr));
         dissector.conditions().into_iter().chain(fields).for_each(|expr| columns_in(expr, &mut paths));
@@ -90,7 +90,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-impl Receiver for Survey<'_> {
+impl Receiver for ConventionScan<'_> {
     fn document(&mut self, found: &Found) {
         if self.conventions.is_settled(self.dissector) {
             return;

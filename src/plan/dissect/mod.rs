@@ -7,7 +7,7 @@ mod stencil;
 #[cfg(test)]
 mod tests;
 
-pub use conventions::{Conventions, Survey};
+pub use conventions::{ConventionScan, Conventions};
 pub use findings::Unreadable;
 
 use super::projections::Projections;
@@ -27,12 +27,12 @@ use smallvec::SmallVec;
 use std::ops::Range;
 use stencil::Stencil;
 
-/// What one scan of some bytes came to. Ranges are into those bytes.
+/// The result of scanning some bytes. Ranges are into those bytes.
 #[derive(Debug, Default)]
 pub struct Batch {
     pub records: Builder,
     pub candidates: Vec<(Candidate, Range<usize>)>,
-    /// Those of the candidates, once the scan has ended.
+    /// The candidates' times, once the scan has ended.
     pub times: BatchTimes,
     pub faults: Vec<Fault>,
     pub filtered: u64,
@@ -44,7 +44,7 @@ pub struct Batch {
     pub unreadable: Vec<Unreadable>,
     /// Its own last times, if the input's zone changes its clocks.
     pub recent: Recent,
-    /// Whether a time was in the hour that comes twice, so that the batch holds only after the times that it was told of.
+    /// Whether a time was in the hour that comes twice, so that the batch is right only if [`Background::recent`] was.
     pub needs_recent: bool,
 }
 
@@ -123,7 +123,7 @@ impl<'a> Dissection<'a> {
         }
     }
 
-    /// What is scanned next starts at `start` in its block, and came from `origin`. Nothing in it can spoil the next.
+    /// What is scanned next starts at `start` in its block, and came from `origin`. A fault in it does not affect the next.
     pub fn start_message(&mut self, start: usize, origin: Value<'a>) {
         (self.message_start, self.scope.origin) = (Some(start), origin);
     }
@@ -207,7 +207,7 @@ impl<'a> Dissection<'a> {
         Ok(Candidate { time_us, span, record_at, identity_at })
     }
 
-    /// The way for any document and any job.
+    /// Dissects any document of any job, where the stencil cannot.
     #[inline(never)]
     fn take(&mut self, found: &Found) {
         let written_bytes = self.batch.records.bytes.len();
@@ -235,7 +235,7 @@ impl<'a> Dissection<'a> {
         Some(())
     }
 
-    /// Takes the document with the numbers in its text read, as `--decimal` says they are written.
+    /// Takes the document with the numbers in its text read, with the input's decimal mark.
     #[inline(never)]
     fn take_with_decimals(&mut self, found: &Found, mark: DecimalMark) {
         let [document, parents] = [found.value, found.parents].map(|value| {

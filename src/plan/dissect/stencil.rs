@@ -1,7 +1,7 @@
 //! The quick way to a record, for a job that reads only plain paths and a document that was taken by shortcut.
 //!
-//! It leaves out the expressions' machinery, and writes the same bytes as [`super::Recorder`]. Like a shape, it can
-//! only accept: a document with anything amiss is left to the general way, which says what.
+//! It leaves out the expressions' machinery, and writes the same bytes as [`super::Recorder`]. It never rejects: a
+//! document with anything amiss is left to [`super::Dissection`], which names the fault.
 
 use super::scope_of;
 use crate::document::equality::{self, Case, mix};
@@ -12,7 +12,8 @@ use crate::document::{Builder, Datum, Kind, Padded, Reached, Value, append_start
 use crate::expr::{self, Expr, Interpreter, Op};
 use crate::format::{Found, json};
 use crate::operator::filter::Candidate;
-use crate::plan::dissector::{Dissector, Slot, has_one_hash, write_subtree};
+use crate::plan::dissector::{Dissector, Slot, write_subtree};
+use crate::plan::recorder::has_one_hash;
 use crate::render::{Encoding, Field, Fragment};
 
 /// A shortcut's end, and any name after it.
@@ -41,8 +42,8 @@ impl<'d> Way<'d> {
     }
 }
 
-/// One slot after the keys, or a subtree's two.
-enum Step<'d> {
+/// Writes one slot after the keys, or a subtree's two.
+enum SlotWriter<'d> {
     Value(Way<'d>),
     /// A value, read as the column of this number.
     Column(Way<'d>, usize),
@@ -102,7 +103,7 @@ pub(super) struct Stencil<'d> {
     place: Vec<Way<'d>>,
     dedup_keys: Vec<u8>,
     keys: Vec<(Way<'d>, Case)>,
-    steps: Vec<Step<'d>>,
+    steps: Vec<SlotWriter<'d>>,
 }
 
 impl<'d> Stencil<'d> {
@@ -120,19 +121,21 @@ impl<'d> Stencil<'d> {
         let is_json = dissector.encoding == Encoding::Json;
         for slot in &dissector.slots {
             steps.push(match slot {
-                Slot::Value(Expr::Apply(Op::Read(column), path)) => Step::Column(Way::of(path.first()?)?, *column),
-                Slot::Value(expr) => Step::Value(Way::of(expr)?),
+                Slot::Value(Expr::Apply(Op::Read(column), path)) => {
+                    SlotWriter::Column(Way::of(path.first()?)?, *column)
+                }
+                Slot::Value(expr) => SlotWriter::Value(Way::of(expr)?),
                 Slot::Place(expr @ Expr::Apply(Op::Read(column), path)) => {
-                    Step::Place(Way::of(path.first()?)?, *column, expr)
+                    SlotWriter::Place(Way::of(path.first()?)?, *column, expr)
                 }
                 Slot::Pattern(expr) | Slot::Subject(expr) => {
-                    Step::Subtree { way: Way::of(expr)?, is_pattern: matches!(slot, Slot::Pattern(_)) }
+                    SlotWriter::Subtree { way: Way::of(expr)?, is_pattern: matches!(slot, Slot::Pattern(_)) }
                 }
                 Slot::Fragment(Fragment::Fields(fields)) if is_json => {
                     let fields = fields.iter().map(|field| Some((&field.json_prefix, Content::of(field, copies)?)));
-                    Step::Fields(fields.collect::<Option<_>>()?)
+                    SlotWriter::Fields(fields.collect::<Option<_>>()?)
                 }
-                Slot::Fragment(Fragment::Alone(field)) if is_json && copies && field.is_document() => Step::Line,
+                Slot::Fragment(Fragment::Alone(field)) if is_json && copies && field.is_document() => SlotWriter::Line,
                 Slot::Fragment(_) | Slot::Place(_) | Slot::Radius(_) => return None,
             });
         }
@@ -202,28 +205,28 @@ impl<'d> Stencil<'d> {
         }
         for step in &self.steps {
             match step {
-                Step::Fields(fields) => pack_opaque(&mut out.bytes, |out| {
+                SlotWriter::Fields(fields) => pack_opaque(&mut out.bytes, |out| {
                     fields.iter().try_for_each(|(prefix, content)| {
                         prefix.append_to(out);
                         content.write(out, reached, raw)
                     })
                 })?,
-                Step::Value(way) => out.leaf(b"", way.value(reached)?),
-                Step::Column(way, column) => {
+                SlotWriter::Value(way) => out.leaf(b"", way.value(reached)?),
+                SlotWriter::Column(way, column) => {
                     let value = way.value(reached)?;
                     out.leaf(b"", interpreter.read(*column, value).as_ref().map_or(value, Datum::value));
                 }
-                Step::Place(way, column, expr) => {
+                SlotWriter::Place(way, column, expr) => {
                     let value = way.value(reached)?;
                     let read = interpreter.read(*column, value);
                     let value = read.as_ref().map_or(value, Datum::value);
                     out.leaf(&self.context(expr, found).pack(value), value);
                 }
-                Step::Subtree { way, is_pattern } => {
+                SlotWriter::Subtree { way, is_pattern } => {
                     let subtree = way.value(reached).filter(|subtree| subtree.kind != Kind::Missing)?;
                     write_subtree(&mut out.bytes, subtree, *is_pattern, self.dissector.scope.case);
                 }
-                Step::Line => pack_opaque(&mut out.bytes, |out| {
+                SlotWriter::Line => pack_opaque(&mut out.bytes, |out| {
                     json::write::verbatim(out, raw);
                     out.push(b'\n');
                 }),
