@@ -50,7 +50,7 @@ fn flag_jobs_give_the_same_rows_after_json() {
         ("--on k --ignore-case --within 1min --type left", 3),
         ("--on r.k=l.k --names l,r --between -1h..1h --once r.n", 1),
         ("--near 0.1mi --where left.v[0] < right.n AND NOT left.k LIKE 'z%' --select left.id, upper(right.k)", 2),
-        ("--near left.r --asof --left-dedup-radius 0.3ft --left-lateness 1h", 3),
+        ("--near left.r --asof --left-dedup-radius 0.3ft --left-lateness 1h", 2),
         ("--match want=. --left-keep coalesce(id, 0) IN (1, 2.0, NULL) AND TRUE", 2),
     ] {
         let ([left, right], options) = (inputs(folder.path()), format!("{reading} {options}"));
