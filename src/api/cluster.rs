@@ -23,7 +23,8 @@ pub fn own_part(mut spec: Spec) -> Spec {
     let targets = job.steps.iter_mut().flat_map(|step| &mut step.output).map(|output| &mut output.target);
     for path in targets.chain([&mut job.rejects, &mut job.duplicates, &mut spec.stats]).flatten() {
         if let Some(text) = path.to_str() {
-            *path = text.replace("{rank}", &rank).into();
+            let own = PathBuf::from(text.replace("{rank}", &rank));
+            job.rank_templates.insert(own.clone(), std::mem::replace(path, own));
         }
     }
     spec

@@ -45,10 +45,10 @@ fn run_with_stores(spec: &Spec, caller: Box<dyn Output>, reporter: &mut Reporter
     let shared_files = files.iter().filter(|_| spec.dataflow.cluster.is_some());
     let _locks = shared_files.map(|file| FileLock::new(file)).collect::<Result<Vec<_>>>()?;
 
-    let mut warehouse = spec.warehouse.as_ref().map(|options| options.open(&spec.dataflow)).transpose()?;
+    let mut warehouse = spec.warehouse.as_ref().map(|options| options.open(&spec.dataflow, &mut run)).transpose()?;
     if let Some(warehouse) = &warehouse {
         warehouse.notes.iter().for_each(|note| reporter.note(note));
-        run.keep_in(Box::new(warehouse.dock.clone()));
+        run.keep_in(Box::new(warehouse.dock.clone()))?;
     }
     let served = Served::start(spec, &mut run, warehouse.as_ref(), reporter)?;
 

@@ -3,6 +3,7 @@
 use crate::connect::url;
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Setting, message};
+use crate::runtime::Run;
 use crate::schedule::Settings;
 use crate::spec::Spec;
 use crate::warehouse::Warehouse;
@@ -28,14 +29,14 @@ impl WarehouseOptions {
         (1..=64).contains(&self.schedule.tracks).then_some(()).ok_or_else(refusal)
     }
 
-    pub fn open(&self, job: &Spec) -> Result<Warehouse> {
+    pub fn open(&self, job: &Spec, run: &mut Run) -> Result<Warehouse> {
         // State that is spilled goes there.
         if let Some(folder) = job.state.as_ref().map(|state| &state.folder) {
             let made = std::fs::create_dir_all(folder);
             made.map_err(|error| Error::io(folder.display(), &error).or_kind(ErrorKind::State))?;
         }
         let address = Address { location: self.location.clone(), schema: None, patience: job.tuning.patience };
-        Warehouse::open(&address, &self.tables, self.schedule, job.release_identity.as_deref().unwrap_or_default(), 0)
+        Warehouse::open(&address, &self.tables, self.schedule, &mut |part| run.check(part), 0)
     }
 }
 

@@ -132,6 +132,15 @@ impl Store for Folder {
         Ok(survey)
     }
 
+    fn last_job(&self) -> Option<Vec<u8>> {
+        let of_folder = |(folder, rank): (PathBuf, _)| {
+            let mut numbers = file::numbers(&folder).ok()?.into_iter().rev();
+            numbers.find_map(|number| Some(file::open(&folder, rank, number).ok()??.manifest))
+        };
+        let latest = folders(&self.root, |_| true).into_iter().filter_map(of_folder);
+        latest.max_by_key(|manifest| manifest.label.number).map(|manifest| manifest.job)
+    }
+
     fn open(&mut self, number: u64, rank: usize) -> Result<Option<Part>> {
         let mut folders = folders(&self.root, |found| found == rank).into_iter();
         let Some((folder, rank)) = folders.find(|folder| file::path_of(&folder.0, number).exists()) else {

@@ -45,6 +45,13 @@ pub enum Name {
     Files,
 }
 
+impl Name {
+    /// Whether a stored name is that of a [`Self::Source`].
+    pub fn is_source(name: &str) -> bool {
+        name.strip_prefix("source/").is_some_and(|input| input.parse::<usize>().is_ok())
+    }
+}
+
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -106,7 +113,7 @@ pub struct Label {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {
     pub label: Label,
-    /// The job that wrote it, as [`super::mapping::describe`] gives that.
+    /// The job that wrote it, as [`super::describe`] gives that.
     #[serde(with = "serde_bytes")]
     pub job: Vec<u8>,
     pub taken_us: i64,

@@ -1,7 +1,8 @@
 //! The checkpoint that a run goes on from, as one process sees it.
 
+use super::edit::{self, Description, Mapping, StoredInput};
 use super::manifest::{Label, Name, Part};
-use super::mapping::Mapping;
+use super::sections::{OperatorSection, SourceSection};
 use super::store::Store;
 use super::v1;
 use crate::connect::Share;
@@ -18,6 +19,22 @@ pub struct Origin {
     pub mapping: Mapping,
     share: Share,
     disk: Option<Disk>,
+}
+
+/// Which of a part's sections serve which pieces of the job.
+fn mapping(part: &Part, job: &Spec, plan: &Plan) -> Result<Mapping> {
+    let stored = Description::decode(&part.manifest.job)?;
+    let input = |(number, source): (usize, &edit::Source)| match source.is_table {
+        true => Ok(StoredInput::default()),
+        false => Ok(StoredInput::of(&part.value::<SourceSection>(Name::Source(number))?.progress)),
+    };
+    let inputs = stored.sources.iter().enumerate().map(input).collect::<Result<Vec<_>>>()?;
+    edit::map(&stored, &inputs, part.manifest.label.hosts > 1, job, plan)
+}
+
+/// Refuses a job that the checkpoint cannot serve, as far as that shows before any state is read.
+pub fn check(part: &Part, job: &Spec, plan: &Plan) -> Result<()> {
+    if v1::section_of(part, job)?.is_some() { Ok(()) } else { mapping(part, job, plan).map(drop) }
 }
 
 impl Origin {
@@ -38,13 +55,28 @@ impl Origin {
             }
         };
         let parts: Vec<Part> = (0..needed).map(|nth| (share.rank + nth) % hosts).map(open).collect::<Result<_>>()?;
-        let mapping = Mapping::new(&parts[0].manifest.job, job, plan).map_err(|error| error.about(&name))?;
+        let mapping = mapping(&parts[0], job, plan).map_err(|error| error.about(&name))?;
         Ok(Self { parts, mapping, share, disk })
     }
 
     /// Whether one of the processes that wrote it had this one's rank.
     pub fn has_own_part(&self) -> bool {
         self.parts[0].manifest.label.rank == self.share.rank
+    }
+
+    /// Above the sequence of every record that these parts' sources and nodes have numbered.
+    pub fn next_sequence(&self) -> Result<u64> {
+        let mut next = 0;
+        for part in &self.parts {
+            let stored = Description::decode(&part.manifest.job)?;
+            for mut section in (0..stored.sources.len()).filter_map(|input| part.section(Name::Source(input))) {
+                next = next.max(section.value::<SourceSection>()?.progress.clock.next_sequence);
+            }
+            for mut section in (0..stored.nodes).filter_map(|node| part.section(Name::Operator(node))) {
+                next = next.max(section.value::<OperatorSection>()?.next_sequence);
+            }
+        }
+        Ok(next)
     }
 
     /// From the first part that has it.

@@ -3,7 +3,7 @@
 //! A file that the next run writes too is cut back to its checkpoint. Any other, such as that of a rank that has left,
 //! is also closed. It is remembered even so, and a later run that names it again continues it and never empties it.
 
-use super::mapping::Mapping;
+use super::edit::Mapping;
 use crate::connect::{Appears, Extent, OutputFile, Resuming};
 use crate::error::{Error, Result, bail};
 use crate::message::Setting;
@@ -119,7 +119,7 @@ impl OutputFiles {
                 return Ok(None);
             } else if !file.starts_with(entry.extent) {
                 bail!(State: "the output {name} is gone or has changed since the checkpoint; put it back, or remove the ", Setting::State, " folder to start again");
-            } else if entry.extent.0 > 0 && entry.header != own.header {
+            } else if entry.extent.0 > 0 && entry.header != own.header && (role.is_none() || entry.role != role) {
                 bail!(State: "the output {name} has earlier rows of another format or other columns; write to another file");
             }
             Ok(Some(entry.extent))

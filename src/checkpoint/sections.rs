@@ -4,7 +4,6 @@ use crate::connect::Location;
 use crate::error::{Result, bail};
 use crate::message::Setting;
 use crate::observe::{Counts, Totals};
-use crate::operator::join::Near;
 use crate::plan::{Node, Placing, Route};
 use crate::render::CsvLayout;
 use crate::source::Progress;
@@ -54,11 +53,11 @@ pub struct OperatorSection {
 impl OperatorSection {
     /// What picks a record's shards, beside the keys. Several shards can only go on under the same.
     pub fn route_of(node: &Node, route: &Route) -> String {
-        match (route, node.conditions().and_then(|conditions| conditions.near)) {
+        match (route, node.cell_radius_m) {
             (Route::Here | Route::One(_), _) => "none".into(),
             (Route::Keys | Route::Slots { .. }, _) => "keys".into(),
-            (Route::Cells { copied, .. }, Some(Near::Fixed(radius))) => {
-                format!("cells for a radius of {} m, copying side {copied}", radius.metres)
+            (Route::Cells { copied, .. }, Some(radius_m)) => {
+                format!("cells for a radius of {radius_m} m, copying side {copied}")
             }
             (Route::Cells { copied, .. } | Route::Copy(copied), _) => format!("copying side {copied}"),
         }

@@ -27,6 +27,9 @@ pub trait Store: Send {
     /// Looks at the parts that this process answers for. One of a newer format is an error.
     fn survey(&mut self, warn: &mut dyn FnMut(String)) -> Result<Survey>;
 
+    /// How the latest checkpoint that this host has describes its job. It is asked before the run begins.
+    fn last_job(&self) -> Option<Vec<u8>>;
+
     /// One rank's part of the checkpoint that the run goes on from, if this host has it.
     fn open(&mut self, number: u64, rank: usize) -> Result<Option<Part>>;
 

@@ -3,6 +3,7 @@
 mod aggregate;
 mod aggregate_parser;
 mod arithmetic;
+mod canonical;
 mod casts;
 mod eval;
 mod foreign;

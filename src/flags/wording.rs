@@ -9,6 +9,7 @@ pub fn long_name(setting: Setting) -> String {
     match setting {
         Setting::Pattern => "match".into(),
         Setting::Condition => "where".into(),
+        Setting::JoinType => "type".into(),
         Setting::AsOf => "asof".into(),
         Setting::OutputFormat => "to".into(),
         _ => setting.name().replace('_', "-"),

@@ -101,6 +101,15 @@ impl Frame {
         }
     }
 
+    /// Whether it stands between the records of an envelope, of which it has only the wanted fields.
+    pub fn is_in_envelope(&self) -> bool {
+        match self {
+            Self::Json(frame) => frame.is_in_envelope(),
+            Self::Xml(frame) => frame.is_in_envelope(),
+            Self::Bson(_) | Self::Csv(_) => false,
+        }
+    }
+
     fn scan(&mut self, scan: &mut Scan) {
         match self {
             Self::Json(frame) => json::scan(scan, frame),

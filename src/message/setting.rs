@@ -59,6 +59,7 @@ settings! {
     Condition "condition",
     AsOf "as_of",
     Nearest "nearest",
+    JoinType "join_type",
     Once "once",
     OnceFor "once_for",
     Names "names",
@@ -71,6 +72,7 @@ settings! {
     // The run.
     Threads "threads",
     IgnoreCase "ignore_case",
+    Array "array",
     Rejects "rejects",
     Duplicates "duplicates",
     Stats "stats",

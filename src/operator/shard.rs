@@ -9,6 +9,7 @@ use super::window::{Results, Windows};
 use crate::document::record::Record;
 use crate::document::{Datum, Kind};
 use crate::error::Result;
+use crate::operator::window::KeptCalls;
 use crate::state::snapshot::{Convert, Reader, Writer};
 use crate::state::{Disk, Spill};
 
@@ -93,12 +94,12 @@ impl<'p> Shard<'p> {
         }
     }
 
-    pub fn restore(&mut self, input: &mut Reader, convert: &mut Convert) -> Result<()> {
+    pub fn restore(&mut self, input: &mut Reader, convert: &mut Convert, calls: &KeptCalls) -> Result<()> {
         match self {
             Self::Pass | Self::Unnest => Ok(()),
             Self::Limit(room) => input.value().map(|stored| *room = stored),
             Self::Join(join) => join.restore(input, convert),
-            Self::Windows(windows) => windows.restore(input, convert),
+            Self::Windows(windows) => windows.restore(input, convert, calls),
         }
     }
 

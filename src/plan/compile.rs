@@ -11,7 +11,7 @@ use crate::document::time::shared_zone;
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Expr, Root, Scope, SortKey};
 use crate::operator::Operator;
-use crate::operator::join::{LEFT, RIGHT};
+use crate::operator::join::{LEFT, Near, RIGHT};
 use crate::operator::window::{Aggregate, Analytic, Grouping, Ordering};
 use crate::render::{Piece, View};
 use crate::spec::{Feed, Operation, Spec, Step};
@@ -74,7 +74,11 @@ fn node(spec: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
         absent: Default::default(),
         scope: Scope { zone: shared_zone(spec.session_zone()), ..sides[LEFT].scope },
     };
-    Ok(Node { operator, feeds, table, view, once, row, consumers: Vec::new() })
+    let cell_radius_m = match &operator {
+        Operator::Join(conditions) if let Some(Near::Fixed(radius)) = conditions.near => Some(radius.metres),
+        _ => None,
+    };
+    Ok(Node { operator, feeds, table, cell_radius_m, view, once, row, consumers: Vec::new() })
 }
 
 /// Whether anything but a join's own conditions reads the times or the sequence of its records.

@@ -14,7 +14,7 @@ use crate::operator::filter::{Schema, Tolerances};
 use crate::pattern;
 use crate::render::{Encoding, Field, Fragment, Original};
 
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub enum Slot {
     Value(Expr),
     /// A value that is read as a place later. Its context goes along as the slot's name.
@@ -142,7 +142,7 @@ impl Dissector {
     }
 
     /// Changes every expression.
-    pub(super) fn rewrite(&mut self, mut change: impl FnMut(&mut Expr)) {
+    pub fn rewrite(&mut self, mut change: impl FnMut(&mut Expr)) {
         self.conditions_mut().into_iter().for_each(&mut change);
         for slot in &mut self.slots {
             if let Slot::Fragment(fragment) = slot {
@@ -166,6 +166,22 @@ impl Dissector {
         {
             self.slots[place] = Slot::Place(expr.clone());
         }
+    }
+
+    fn slot_at(&self, index: usize) -> Option<&Slot> {
+        self.slots.get((0..self.slots.len()).find(|&place| self.index_of(place) == index)?)
+    }
+
+    /// The expression of the key or the value that a record has at `index`.
+    pub fn value_at(&self, index: usize) -> Option<&Expr> {
+        match self.slot_at(index) {
+            Some(Slot::Value(expr) | Slot::Place(expr) | Slot::Radius(expr)) => Some(expr),
+            _ => self.keys.get(index).map(|key| &key.0),
+        }
+    }
+
+    pub fn fragment_at(&self, index: usize) -> Option<&Fragment> {
+        if let Slot::Fragment(fragment) = self.slot_at(index)? { Some(fragment) } else { None }
     }
 
     /// Where a record has the slot that is at `place` in `slots`.

@@ -1,17 +1,18 @@
 //! How a job is divided between shards and processes: who reads each input, and which shard each record goes to.
 
-use super::{Node, Plan, Port};
+use super::{Dissector, Node, Plan, Port};
 use crate::connect::Location;
 use crate::connect::broker::Protocol;
 use crate::document::equality::{self, Case, mix};
 use crate::document::record::Record;
 use crate::error::{Error, Result, bail};
-use crate::expr::{Expr, Fact};
+use crate::expr::{Fact, Root};
 use crate::message::{Setting, message};
 use crate::operator::Operator;
 use crate::operator::join::{Conditions, JoinType, LEFT, Near, RIGHT};
+use crate::operator::window::Ordering;
 use crate::render::Encoding;
-use crate::spec::{Feed, Operation, Spec};
+use crate::spec::{Feed, Spec};
 use crate::state::Grid;
 
 /// A cell's width in radii. A wider one has fewer records near its border, and spreads a crowd less evenly.
@@ -146,7 +147,7 @@ fn join_route(node: &Node, conditions: &Conditions, sizes: Option<[u64; 2]>) -> 
         _ if succeeds[LEFT] || succeeds[RIGHT] => Route::Copy(if succeeds[LEFT] { LEFT } else { RIGHT }),
         _ if !conditions.keys.is_empty() => Route::Keys,
         Some(Near::Fixed(radius)) if !conditions.inside => Route::Cells {
-            grid: Grid::new(radius.metres, CELL_RADII, conditions.space),
+            grid: Grid::new(node.cell_radius_m.unwrap_or(radius.metres), CELL_RADII, conditions.space),
             // The larger file is never stored, so its copies add nothing to the state.
             copied: copied(smaller.map(|side| 1 - side)),
         },
@@ -167,12 +168,14 @@ fn heeds_order(node: &Node) -> bool {
 }
 
 /// The slots that every `OVER` of a node is partitioned by. A sort by time is a rank partitioned by the time.
-fn common_partition(operation: &Operation, operator: &Operator) -> Vec<usize> {
-    let (Operation::Order(asked), Operator::Order(planned)) = (operation, operator) else { return Vec::new() };
-    let first = asked.analytics.iter().zip(&planned.analytics).take(1);
-    let keys = first.flat_map(|(asked, planned)| asked.partition.iter().zip(&planned.partition));
-    let is_common = |slot: &usize| planned.analytics.iter().all(|analytic| analytic.partition.contains(slot));
-    keys.filter(|key| *key.0 != Expr::fact(Fact::Time)).map(|key| *key.1).filter(is_common).collect()
+fn common_partition(ordering: &Ordering, dissector: Option<&Dissector>) -> Vec<usize> {
+    let is_common = |slot: &usize| ordering.analytics.iter().all(|analytic| analytic.partition.contains(slot));
+    let is_time = |slot: usize| {
+        let path = dissector.and_then(|dissector| dissector.value_at(slot)?.as_path());
+        path.is_some_and(|path| path.root == Root::Fact(Fact::Time))
+    };
+    let first = ordering.analytics.iter().take(1).flat_map(|analytic| analytic.partition.iter().copied());
+    first.filter(|&slot| !is_time(slot)).filter(is_common).collect()
 }
 
 fn check_divisible(job: &Spec, plan: &Plan) -> Result<()> {
@@ -218,7 +221,7 @@ impl Division {
                 Operator::Limit(_) => Route::One("it counts all rows"),
                 Operator::Group(grouping) => by(grouping.keys.clone(), grouping.case, "it has no GROUP BY"),
                 Operator::Order(ordering) => by(
-                    common_partition(&job.steps[number].operation, &node.operator),
+                    common_partition(ordering, plan.dissector(Port { node: number, side: LEFT })),
                     ordering.case,
                     "it puts all rows in one order",
                 ),

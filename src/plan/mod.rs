@@ -9,6 +9,7 @@ mod dissector;
 mod division;
 mod explain;
 mod join;
+mod key_order;
 mod needs;
 mod output;
 mod places;
@@ -19,9 +20,10 @@ mod source;
 mod timing;
 
 pub use dissect::{Background, Batch, ConventionScan, Conventions, Dissection, Unreadable};
-pub use dissector::{Dissector, Shown};
+pub use dissector::{Dissector, Shown, Slot};
 pub use division::{Division, Placing, Readers, Route, shard_of};
 pub use explain::explain;
+pub use key_order::KeyList;
 pub use recorder::Recorder;
 pub use rewrite::simplify;
 pub use source::SourcePlan;
@@ -65,6 +67,8 @@ pub struct Node {
     pub feeds: Vec<Feed>,
     /// The input that is its table.
     pub table: Option<usize>,
+    /// For a join by a fixed radius, the one that shards' cells are made for. It is no less than the join's own.
+    pub cell_radius_m: Option<f64>,
     pub view: View,
     pub once: Option<Once>,
     pub row: Option<RowShape>,
@@ -82,6 +86,15 @@ impl Node {
             Operator::Pass | Operator::Unnest => false,
             Operator::Join(conditions) => self.table.is_none() || conditions.join_type.writes_unmatched(RIGHT),
             Operator::Limit(_) | Operator::Group(_) | Operator::Order(_) => true,
+        }
+    }
+
+    /// How many aggregates, or calls with `OVER`, it works out.
+    pub fn calls(&self) -> usize {
+        match &self.operator {
+            Operator::Group(grouping) => grouping.aggregates.len(),
+            Operator::Order(ordering) => ordering.analytics.len(),
+            _ => 0,
         }
     }
 

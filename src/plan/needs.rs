@@ -107,7 +107,7 @@ impl Dissector {
 
 impl Node {
     /// The expressions over its own rows.
-    fn expressions_mut(&mut self) -> Vec<&mut Expr> {
+    pub(super) fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         let mut all: Vec<&mut Expr> = self.once.iter_mut().flat_map(|once| &mut once.values).collect();
         if let Operator::Join(conditions) = &mut self.operator {
             all.extend(&mut conditions.residual);

@@ -5,6 +5,7 @@
 
 mod encoding;
 mod message;
+mod read_back;
 mod table;
 
 pub use encoding::{Encoding, Field, Fragment, Original};

@@ -30,6 +30,8 @@ pub struct Checkpoints<'r, 's> {
     store: Option<&'s mut (dyn Store + 'static)>,
     committer: Option<Committer>,
     files: OutputFiles,
+    /// The job, as each checkpoint describes it.
+    description: Vec<u8>,
     /// By input, what its files were like when the run began.
     stamps: Vec<Vec<Stamp>>,
     /// That of the next checkpoint.
@@ -58,7 +60,22 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let (share, files) = (context.job.share(), OutputFiles::new(context.job, context.plan));
         let label = Label { rank: share.rank, hosts: share.hosts, ..Label::default() };
         let (committer, stamps, taken, pending, cost, progress) = Default::default();
-        Self { context, store, committer, files, stamps, label, taken, pending, last: Instant::now(), cost, progress }
+        let description =
+            store.as_ref().map_or(Vec::new(), |_| checkpoint::describe(context.job, context.plan).encode());
+        Self {
+            context,
+            store,
+            committer,
+            files,
+            description,
+            stamps,
+            label,
+            taken,
+            pending,
+            last: Instant::now(),
+            cost,
+            progress,
+        }
     }
 
     /// Loads the tables, goes back to any checkpoint, and takes the run's first.
@@ -119,8 +136,19 @@ impl<'r, 's> Checkpoints<'r, 's> {
 
         // Once all have answered, the checkpoint fits in every process. Only then is a file touched.
         let own = state.graph.stages.iter().map(|stage| stage.output.next_sequence).max().unwrap_or(0);
-        for bytes in exchange.gather(encode(&own)?, false)? {
-            state.graph.first_sequence = state.graph.first_sequence.max(decode(&bytes)?);
+        let own = if mapping.is_replanned { origin.next_sequence()? } else { own };
+        let mut is_replanned = false;
+        for bytes in exchange.gather(encode(&(own, mapping.is_replanned))?, false)? {
+            let (next_sequence, is_its_replanned): (u64, bool) = decode(&bytes)?;
+            state.graph.first_sequence = state.graph.first_sequence.max(next_sequence);
+            is_replanned |= is_its_replanned;
+        }
+        if is_replanned {
+            // An operator's records may now be numbered by another source or node, and must still follow the stored.
+            let next_sequence = state.graph.first_sequence;
+            let clocks = state.sources.iter_mut().map(|source| &mut source.filter.clock.next_sequence);
+            let nodes = state.graph.stages.iter_mut().map(|stage| &mut stage.output.next_sequence);
+            clocks.chain(nodes).for_each(|own| *own = next_sequence.max(*own));
         }
         // Rows made from a pipe since the checkpoint cannot be made again.
         let Manifest { is_last, label: Label { hosts, .. }, .. } = origin.parts[0].manifest;
@@ -191,7 +219,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
         state.graph.sinks().try_for_each(Sink::settle).and_then(|()| state.report.flush())?;
         if let Some((store, committer)) = self.store.as_deref_mut().zip(self.committer.as_mut()) {
             let (label, taken_us) = (self.label, jiff::Timestamp::now().as_microsecond());
-            let job = checkpoint::describe(self.context.job, self.context.plan);
+            let job = self.description.clone();
             let mut manifest = Manifest { label, job, taken_us, is_last, ..Manifest::default() };
             let mut put_chunk = |bytes: &[u8]| store.put_chunk(label.number, bytes);
             let mut part = PartWriter { manifest: &mut manifest, put_chunk: &mut put_chunk };

@@ -105,10 +105,18 @@ impl<'r> Graph<'r> {
         (chooses, source.and_then(|source| source.size_bytes).unwrap_or(u64::MAX))
     }
 
-    fn begin_turn(&mut self, turn: u64) {
+    /// Has the nodes that the turn's records can reach from `first` number their rows by it; with none, all nodes. The
+    /// others may still have earlier turns of another input to take.
+    fn begin_turn(&mut self, turn: u64, first: Option<usize>) {
         self.turn = turn;
         let (share, least) = (self.context.job.share(), self.first_sequence + (turn << ROW_BITS));
-        self.stages.iter_mut().filter(|_| share.hosts > 1).for_each(|stage| stage.output.number_from(least, share));
+        let mut reached = Vec::from_iter(first);
+        for stage in self.stages.iter_mut().filter(|_| share.hosts > 1) {
+            if first.is_none() || reached.contains(&stage.number) {
+                stage.output.number_from(least, share);
+                reached.extend(stage.node.consumers.iter().map(|consumer| consumer.port.node));
+            }
+        }
     }
 
     /// Takes the records of an epoch that ended with `last_turn`, and its watermarks, as far as they can go.
@@ -129,7 +137,7 @@ impl<'r> Graph<'r> {
             for run in own.chunk_by(|a, b| is_alone || a.batch.turn == b.batch.turn) {
                 let mut records = Vec::with_capacity(run.iter().map(|admitted| admitted.len()).sum());
                 run.iter().for_each(|admitted| admitted.add_records_to(&mut records));
-                self.begin_turn(run[0].batch.turn);
+                self.begin_turn(run[0].batch.turn, Some(port.node));
                 self.all(report).push(port, &records)?;
                 if !is_alone {
                     (0..self.stages.len()).try_for_each(|node| self.send(node, report))?;
@@ -140,7 +148,7 @@ impl<'r> Graph<'r> {
                 admission.release(lane, &sources[lane], |records| self.all(report).push(port, records))?;
             self.all(report).advance(port, watermark_us)?;
         }
-        self.begin_turn(last_turn);
+        self.begin_turn(last_turn, None);
         for node in 0..self.stages.len() {
             let mut sides = [LEFT, RIGHT];
             sides.sort_by_key(|&side| self.precedence(Port { node, side }, sources));

@@ -2,6 +2,7 @@
 
 use super::context::Context;
 use super::exchange::{Bytes, Ending, Exchange, Label, Packet};
+use crate::checkpoint::{Address, describe};
 use crate::cluster::{Mesh, name};
 use crate::connect::{Location, Share};
 use crate::error::{Error, ErrorKind, Result, bail};
@@ -56,11 +57,15 @@ impl<'r> Peers<'r> {
     /// Returns once every process has proved that it has the same job.
     pub fn join(context: Context<'r>, options: &'r ClusterOptions, locations: &[Vec<Location>]) -> Result<Self> {
         let job = context.job;
-        let files: Vec<_> =
-            locations.iter().flatten().map(|location| (location.name(), location.size_bytes())).collect();
+        let file = |location: &Location| (Address::of(location.name().as_ref()).name, location.size_bytes());
+        let files: Vec<_> = locations.iter().flatten().map(file).collect();
         let manner = (job.state.is_some(), job.tuning.block_bytes, job.tuning.max_document_bytes);
         let claims = [
-            (json!(job.dataflow()), "it runs another job: the inputs, options or script differ".into()),
+            (
+                json!(describe(job, context.plan).shared_part()),
+                "it runs another job: the inputs, options or script differ, or its statements are in another order"
+                    .into(),
+            ),
             (json!(files), "its input files differ from this process's, in name or in size".into()),
             (
                 json!(manner),

@@ -11,13 +11,14 @@ use crate::checkpoint::{
     Convert, CountsSection, Name, OperatorMapping, OperatorSection, Origin, Shards, SourceMapping, SourceSection,
     Stamp, TableSection,
 };
-use crate::document::record::{self, COPIED, Record};
+use crate::document::record::{self, COPIED, Record, UNMATCHABLE};
 use crate::error::{Result, bail};
 use crate::message::Setting;
 use crate::operator::Shard;
 use crate::operator::filter::{Dedup, Held};
 use crate::operator::join::{LEFT, RIGHT};
-use crate::plan::Route;
+use crate::operator::window::KeptCalls;
+use crate::plan::{Node, Route};
 use crate::source::Source;
 use crate::state::snapshot::{converted, unchanged};
 use crate::state::{Sorted, Spill};
@@ -35,6 +36,29 @@ fn apply(convert: &Option<Convert>, record: Record, out: &mut Vec<u8>) -> Result
         Some(convert) => convert(record, out),
         None => unchanged(LEFT, record, out),
     }
+}
+
+/// A ballot with its records converted. One whose record is dropped goes too, since no shard will vote on that.
+fn ballot(stored: Ballot, node: &Node, mapping: &OperatorMapping) -> Result<Option<Ballot>> {
+    let (mut records, mut all) = (Vec::new(), record::all(&stored.records).map(|entry| entry.1));
+    if let Some(left) = all.next() {
+        apply(&mapping.records[LEFT], left, &mut records)?;
+        if records.is_empty() {
+            return Ok(None);
+        }
+    }
+    for right in all {
+        let at = records.len();
+        apply(&mapping.records[RIGHT], right, &mut records)?;
+        let is_match = records.len() > at && {
+            let [left, right] = [0, at].map(|at| Record::at(&records, at));
+            !left.has(UNMATCHABLE)
+                && !right.has(UNMATCHABLE)
+                && node.conditions().is_some_and(|it| it.hold(left, right))
+        };
+        records.truncate(if is_match { records.len() } else { at });
+    }
+    Ok(Some(Ballot { records, votes: stored.votes }))
 }
 
 impl Restore<'_> {
@@ -85,14 +109,15 @@ impl Restore<'_> {
 
     fn source(&self, source: &mut Source, dedup: Option<&mut Deduplicator>, mapping: &SourceMapping) -> Result<()> {
         let (origin, from, share) = (self.origin, mapping.from, self.context.job.share());
-        let section: SourceSection = origin.section(Name::Source(from))?.value()?;
+        let mut section: SourceSection = origin.section(Name::Source(from))?.value()?;
         Stamp::check(&section.files, &self.stamps[source.plan.number], origin.has_own_part())?;
         if section.progress.has_ended && source.locations.iter().any(|location| location.is_pipe()) {
             bail!(State: source.input.input.name(), " had ended at the checkpoint, so the job takes no more from it; remove the ", Setting::State, " folder to start again");
         }
+        mapping.adapt(&mut section.progress, source.plan);
         source.restore(section.progress);
         source.checkpointed = Some(UNIX_EPOCH + Duration::from_micros(origin.parts[0].manifest.taken_us.max(0) as u64));
-        let Some((dedup, Shards { count, placing })) = dedup.zip(section.dedup).filter(|_| mapping.keeps_dedup) else {
+        let Some((dedup, Shards { count, placing })) = dedup.zip(section.dedup) else {
             return Ok(());
         };
         dedup.set_sharding(Sharding::new(count, placing, &Route::Keys, share));
@@ -134,7 +159,7 @@ impl Restore<'_> {
         if stage.shards.is_empty() {
             return Ok(());
         }
-        if let Some(once) = stage.output.once.as_mut().filter(|_| mapping.keeps_once) {
+        if let Some(once) = stage.output.once.as_mut() {
             once.restore(&mut self.origin.section(Name::Once(mapping.from))?)?;
         }
         self.table(stage)
@@ -151,7 +176,10 @@ impl Restore<'_> {
         if !splits && (count > 1 || stage.sharding.count > 1) {
             stage.set_sharding(Sharding::new(count, placing, route, self.context.job.share()));
         }
-        let sharding = stage.sharding;
+        let check_keys = |keys: Record| apply(&mapping.check_keys, keys, &mut Vec::new());
+        let check_keys = mapping.check_keys.as_ref().map(|_| &check_keys as &dyn Fn(Record) -> Result<()>);
+        let (sharding, calls) =
+            (stage.sharding, KeptCalls { kept: &mapping.calls, stored: mapping.stored_calls, check_keys });
         for (own, number) in sharding.own().enumerate() {
             let (mut homes, mut seen) = (Vec::new(), 0);
             let mut convert = |side: usize, record: Record, out: &mut Vec<u8>| {
@@ -171,15 +199,9 @@ impl Restore<'_> {
                 Ok(())
             };
             let name = Name::Shard(mapping.from, if splits { 0 } else { number });
-            stage.shards[own].restore(&mut self.origin.section(name)?, &mut convert)?;
+            stage.shards[own].restore(&mut self.origin.section(name)?, &mut convert, &calls)?;
             if let Ok(mut input) = self.origin.section(Name::Ballots(mapping.from, number)) {
-                stage.ballots[own] = Sorted::restore(&mut input, |_, ballot: Ballot| {
-                    let mut records = Vec::new();
-                    for (at, record) in record::all(&ballot.records) {
-                        apply(&mapping.records[if at == 0 { LEFT } else { RIGHT }], record, &mut records)?;
-                    }
-                    Ok(Some(Ballot { records, ..ballot }))
-                })?;
+                stage.ballots[own] = Sorted::restore(&mut input, |_, it| ballot(it, stage.node, mapping))?;
             }
             self.spill_if_tight(stage);
         }
@@ -191,7 +213,7 @@ impl Restore<'_> {
         let input = enricher.table.plan.number;
         let Some(mapping) = &self.origin.mapping.sources[input] else { return Ok(()) };
         let section: TableSection = self.origin.section(Name::Table(mapping.from))?.value()?;
-        enricher.table.stitcher.hint.resolved |= section.resolved;
+        enricher.table.stitcher.hint.resolved |= mapping.resolved(section.resolved);
         let Some(files) = section.files else { return Ok(()) };
         Stamp::check(&files, &self.stamps[input], true)?;
         match (enricher.lookups.as_mut().and_then(|lookups| lookups.table.matched_bits()), section.matched) {

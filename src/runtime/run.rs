@@ -8,7 +8,7 @@ use super::graph::Graph;
 use super::job_state::{self, JobState};
 use super::sequencer::Boundary;
 use super::{driver, pool};
-use crate::checkpoint::{Folder, Store};
+use crate::checkpoint::{self, Description, Folder, Part, Store};
 use crate::connect::{Location, Output};
 use crate::diagnosis;
 use crate::error::{Error, ErrorKind, Result, bail};
@@ -36,6 +36,9 @@ impl<'j> Run<'j> {
         let mut plan = Plan::compile(job)?;
         let locations: Vec<_> =
             job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
+        if job.cluster.is_some() && job.state.is_none() {
+            checkpoint::align(job, &mut plan, None);
+        }
         let division = Division::new(job, &mut plan, &locations)?;
         let run = Self { job, plan: Arc::new(plan), locations, division, store: Mutex::default() };
         for (locations, table) in run.locations.iter().zip(&job.inputs).filter(|entry| entry.1.is_table) {
@@ -66,14 +69,31 @@ impl<'j> Run<'j> {
     /// Takes the `--state` folder, so that no other run of the job touches that or the outputs.
     pub fn lock_state(&mut self) -> Result<()> {
         if let Some(state) = self.job.state.as_ref().filter(|state| state.warehouse.is_none()) {
-            self.keep_in(Box::new(Folder::lock(&state.folder, self.job.share())?));
+            self.keep_in(Box::new(Folder::lock(&state.folder, self.job.share())?))?;
         }
         Ok(())
     }
 
     /// Has checkpoints kept there, instead of in a folder.
-    pub fn keep_in(&mut self, store: Box<dyn Store>) {
+    pub fn keep_in(&mut self, store: Box<dyn Store>) -> Result<()> {
+        self.align(store.last_job().as_deref())?;
         self.store = Mutex::new(Some(store));
+        Ok(())
+    }
+
+    /// Refuses a checkpoint that cannot serve the job. A store that has to change to fit the job asks this first.
+    pub fn check(&mut self, part: &Part) -> Result<()> {
+        self.align(Some(&part.manifest.job))?;
+        checkpoint::check(part, self.job, &self.plan)
+    }
+
+    /// Has records go to the shards that the stored job sent them to. Format 1 has no description, and needs none.
+    fn align(&mut self, stored: Option<&[u8]>) -> Result<()> {
+        if let (Some(plan), Ok(stored)) = (Arc::get_mut(&mut self.plan), stored.map(Description::decode).transpose()) {
+            checkpoint::align(self.job, plan, stored.as_ref());
+            self.division = Division::new(self.job, plan, &self.locations)?;
+        }
+        Ok(())
     }
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {

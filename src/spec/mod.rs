@@ -16,12 +16,13 @@ pub use running::{ClusterOptions, StateOptions, TableOptions, Tuning};
 pub use sides::{Reads, SideNames};
 pub use step::{Edge, Feed, Operation, Step};
 
-use crate::connect::{Input, Share};
+use crate::connect::Share;
 use crate::document::equality::Case;
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Setting, Wording, message};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// A whole job. Serialising it leaves out servers' credentials, and of an input that is a reader keeps only the name.
@@ -46,6 +47,9 @@ pub struct Spec {
     /// The opaque text by which state of format 1 knows its job. Only the program wrote such state, so only it gives one.
     #[serde(skip)]
     pub release_identity: Option<String>,
+    /// For each file whose name has had this process's rank put in, the name as it was given.
+    #[serde(skip)]
+    pub rank_templates: BTreeMap<PathBuf, PathBuf>,
     /// How the front end that built it words messages.
     #[serde(skip)]
     pub wording: Wording,
@@ -89,25 +93,6 @@ impl Spec {
         join.map_or(Ok(()), |join| join.check(&inputs))?;
         let edges = inputs.iter().enumerate().map(|(number, input)| Edge::of_input(number, &input.options)).collect();
         Ok(Self { inputs, steps: vec![Step { operation, edges, output: Some(output) }], ..self })
-    }
-
-    /// All that decides the rows, without where the inputs are, where the rows go, or how the job runs.
-    pub fn dataflow(&self) -> Self {
-        let mut steps = self.steps.clone();
-        for output in steps.iter_mut().flat_map(|step| &mut step.output) {
-            (output.target, output.is_broker) = (None, false);
-        }
-        let inputs = self.inputs.iter().map(|input| InputSpec { input: Input::paths([]), ..input.clone() }).collect();
-        let tuning = Tuning { threads: 1, ..Tuning::default() };
-        Self {
-            inputs,
-            steps,
-            case: self.case,
-            zone: self.zone.clone(),
-            arrays: self.arrays.clone(),
-            tuning,
-            ..Self::default()
-        }
     }
 
     pub fn joins(&self) -> impl Iterator<Item = &JoinOptions> {

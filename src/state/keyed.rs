@@ -252,9 +252,16 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
 
     /// Also returns roughly how many bytes the items in memory hold.
     pub fn restore(input: &mut Reader) -> Result<(Self, usize)> {
+        Self::restore_with(input, |_, _| Ok(()))
+    }
+
+    /// The same, showing `change` each entry's packed keys and its item.
+    pub fn restore_with(input: &mut Reader, change: impl Fn(&[u8], &mut T) -> Result<()>) -> Result<(Self, usize)> {
         let (mut keyed, mut held_bytes) = (Self::default(), 0);
         while let Some(([serial], bytes)) = input.entry()? {
-            keyed.adopt(serial, snapshot::decode(bytes)?);
+            let mut loose: Loose<T> = snapshot::decode(bytes)?;
+            change(&loose.1, &mut loose.2)?;
+            keyed.adopt(serial, loose);
             // The names of its fields already make an entry about twice as large as it is on disk.
             held_bytes += SWELLING / 2 * bytes.len();
             if let Some(disk) = input.disk_for(keyed.memory_bytes() + held_bytes) {

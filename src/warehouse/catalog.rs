@@ -23,6 +23,22 @@ pub enum Type {
     Time,
 }
 
+impl Type {
+    /// What follows a column's name in a table's stored definition.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Any => "",
+            Self::Integer => " INTEGER",
+            Self::Double => " DOUBLE",
+            Self::Number => " NUMBER",
+            Self::Decimal => " DECIMAL",
+            Self::Text => " TEXT",
+            Self::Boolean => " BOOLEAN",
+            Self::Time => " TIMESTAMP",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Base {
     /// The last is `rowtime`. The store adds `partition_start` after it.

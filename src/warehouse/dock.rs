@@ -143,6 +143,10 @@ impl Store for Dock {
         Ok(Survey { sound: label.into_iter().collect(), has_damage: false, next_number })
     }
 
+    fn last_job(&self) -> Option<Vec<u8>> {
+        locked(&self.0.intake).manifest.as_ref().map(|manifest| manifest.job.clone())
+    }
+
     fn open(&mut self, _: u64, _: usize) -> Result<Option<Part>> {
         let (dock, manifest) = (self.clone(), locked(&self.0.intake).manifest.take());
         let get_chunk = Box::new(move |chunk: &Chunk| {

@@ -38,19 +38,19 @@ pub struct Warehouse {
 }
 
 impl Warehouse {
-    /// `identity` differs between any two jobs that could not go on from each other's checkpoints.
+    /// `check` sees any checkpoint before a table is touched.
     pub fn open(
         address: &Address,
         tables: &[Table],
         settings: Settings,
-        identity: &str,
+        check: schema::CheckJob,
         readers: usize,
     ) -> Result<Self> {
         let name = address.name();
-        let open = || {
+        let mut open = || {
             let Opened { mut sessions, lock } = address.open(1 + readers + settings.tracks)?;
             let (mut first, mut notes, tables) = (sessions.remove(0), Vec::new(), Arc::<[Table]>::from(tables));
-            let kept = schema::prepare(&mut first, &tables, identity, &mut notes)?;
+            let kept = schema::prepare(&mut first, &tables, check, &mut notes)?;
             let updater = Arc::new(Updater::new(tables.clone(), settings, kept.arrived_us));
             let dock = Dock::new(name.clone(), tables, first, kept, updater.clone())?;
             let readers = sessions.split_off(settings.tracks);

@@ -4,12 +4,20 @@ use super::catalog::{Content, PARTITION_START, Table, Type};
 use super::now_us;
 use super::store::{Cell, Session, quoted};
 use super::update::{self, Update};
-use crate::checkpoint::{self, Manifest};
+use crate::checkpoint::{self, Manifest, Name, Part};
+use crate::document::units::duration_text;
 use crate::error::{Result, bail};
+use std::collections::BTreeMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 /// Raise it with any change to the `docjoin_` tables, or to what a batch holds.
 const FORMAT: i64 = 1;
+
+/// How a base table that is no longer declared is kept up to date.
+const RETIRED: &str = "none";
+
+/// Refuses a checkpoint that cannot serve the job.
+pub type CheckJob<'c> = &'c mut dyn FnMut(&Part) -> Result<()>;
 
 /// The last checkpoint.
 pub struct Kept {
@@ -19,7 +27,7 @@ pub struct Kept {
     pub manifest: Option<Manifest>,
 }
 
-fn create_own_tables(session: &mut Session, identity: &str) -> Result<()> {
+fn create_own_tables(session: &mut Session) -> Result<()> {
     let dialect = session.dialect;
     let (bytes, now) = (dialect.bytes_type, dialect.now_us);
     let freshness = (dialect.from_microseconds)("freshness_us");
@@ -46,7 +54,7 @@ fn create_own_tables(session: &mut Session, identity: &str) -> Result<()> {
     ] {
         session.execute(&statement, &[])?;
     }
-    let job = [FORMAT.into(), (checkpoint::FORMAT as i64).into(), identity.into(), now_us().into()];
+    let job = [FORMAT.into(), (checkpoint::FORMAT as i64).into(), "".into(), now_us().into()];
     session.execute("INSERT INTO docjoin_job VALUES ($1, $2, $3, 0, $4, NULL)", &job)
 }
 
@@ -59,7 +67,7 @@ pub fn read_chunk(session: &mut Session, hash: &[u8]) -> Result<Vec<u8>> {
     Ok(content.into())
 }
 
-fn read_job(session: &mut Session, identity: &str) -> Result<Kept> {
+fn read_job(session: &mut Session) -> Result<Kept> {
     let Some(format) = session.integers("SELECT format FROM docjoin_job", &[])?.pop() else {
         bail!("docjoin_job has been emptied, so how far the input was read is not known")
     };
@@ -79,11 +87,6 @@ fn read_job(session: &mut Session, identity: &str) -> Result<Kept> {
         }
         _ => Some(checkpoint::v1::manifest_in_warehouse(job[4].bytes(), job[1].text())),
     };
-    if job[1].text() != identity {
-        bail!(
-            "it is another job's: the inputs, options, streams or base tables differ. Only views, priorities, periods and retain may change; give this job another warehouse"
-        );
-    }
     Ok(Kept { version, arrived_us, manifest })
 }
 
@@ -100,8 +103,43 @@ fn is_own(session: &mut Session, name: &str) -> Result<bool> {
     Ok(!session.run(session.dialect.find_index, &[name.into(), mark(name).as_str().into()])?.is_empty())
 }
 
-fn definition(table: &Table) -> &str {
-    if let Content::View(view) = &table.content { &view.query } else { "" }
+/// What the table's rows depend on. An earlier docjoin stored none for a base table.
+fn definition(table: &Table) -> String {
+    match &table.content {
+        Content::View(view) => view.query.clone(),
+        Content::Base(base) => {
+            let columns: String =
+                base.columns.iter().map(|(name, kind)| format!("{name}{}, ", kind.suffix())).collect();
+            format!("{columns}in partitions of {}", duration_text(base.partition_us))
+        }
+    }
+}
+
+/// The checkpoint, with all that a check of its job reads.
+fn with_sources(session: &mut Session, manifest: Manifest) -> Result<Part> {
+    let sources = manifest.sections.iter().filter(|section| Name::is_source(section.0));
+    let hashes = sources.flat_map(|section| &section.1.chunks).map(|chunk| chunk.hash);
+    let read = |hash: u128| Ok((hash, read_chunk(session, &hash.to_le_bytes())?));
+    let chunks = hashes.map(read).collect::<Result<BTreeMap<_, _>>>()?;
+    Ok(Part { manifest, get_chunk: Box::new(move |chunk| Ok(chunks.get(&chunk.hash).cloned().unwrap_or_default())) })
+}
+
+/// A base table that is no longer declared keeps its rows, which cannot be made again. It may be declared again.
+fn retire_undeclared(session: &mut Session, tables: &[Table], notes: &mut Vec<String>) -> Result<()> {
+    for entry in session.run("SELECT name FROM docjoin_tables WHERE refresh = 'load'", &[])?.concat() {
+        let name = entry.text();
+        if tables.iter().any(|table| table.name == name) {
+            continue;
+        } else if !session.run("SELECT piece FROM docjoin_batches WHERE name = $1 LIMIT 1", &[name.into()])?.is_empty()
+        {
+            bail!(
+                "the table {name} is no longer declared, and has rows waiting to be loaded; run the job once as it was"
+            );
+        }
+        session.execute("UPDATE docjoin_tables SET refresh = $1 WHERE name = $2", &[RETIRED.into(), name.into()])?;
+        notes.push(format!("the table {name} is no longer declared; it keeps its rows, and gets no more"));
+    }
+    Ok(())
 }
 
 /// For each table, whether the store has it as the script declares it.
@@ -110,15 +148,24 @@ fn survey(session: &mut Session, tables: &[Table], kept: &Kept) -> Result<Vec<bo
         (session.run("SELECT name, refresh, definition FROM docjoin_tables", &[])?, Vec::new());
     for table in tables {
         let (name, is_own) = (&table.name, is_own(session, &table.name)?);
-        let entry = listed.iter().find(|entry| entry[0].text() == name).filter(|_| is_own);
+        let listed = listed.iter().find(|entry| entry[0].text() == name);
+        let entry = listed.filter(|_| is_own);
         if entry.is_none() && exists(session, name)? {
             bail!("it has a {name} that docjoin did not create, and will not replace; choose another name");
         }
-        if entry.is_none() && kept.version > 0 && table.node.sources.is_empty() {
+        let (is_base, definition) = (table.node.sources.is_empty(), definition(table));
+        let [refresh, stored] = [1, 2].map(|column| listed.map_or("", |listed| listed[column].text()));
+        let has_rows = kept.version > 0 && (refresh == "load" || (refresh == RETIRED && is_own));
+        if has_rows && !is_own {
             bail!("the table {name} is gone, and its rows cannot be made again; give the job another warehouse");
+        } else if has_rows && !(is_base && (stored.is_empty() || stored == definition)) {
+            let definition = if is_base { &definition } else { "a view" };
+            bail!("the table {name} has {stored}, and would now have {definition}; give the new one another name");
+        } else if has_rows {
+            let entry = [table.refresh().into(), definition.as_str().into(), name.as_str().into()];
+            session.execute("UPDATE docjoin_tables SET refresh = $1, definition = $2 WHERE name = $3", &entry)?;
         }
-        let is_same =
-            entry.is_some_and(|entry| entry[1].text() == table.refresh() && entry[2].text() == definition(table));
+        let is_same = has_rows || (is_own && refresh == table.refresh() && stored == definition);
         is_current.push(is_same && table.node.sources.iter().all(|&source| is_current[source]));
     }
     Ok(is_current)
@@ -158,7 +205,8 @@ fn publish(session: &mut Session, table: &Table, index: usize) -> Result<()> {
     session.execute(&format!("ALTER TABLE {} RENAME TO {name}", session.path(&draft_name(index))), &[])?;
     let key = if table.is_partitioned() { "(partition_start)" } else { "((1 + 0)) WHERE 1 = 0" };
     session.execute(&format!("CREATE INDEX {} ON {name} {key}", mark(&table.name)), &[])?;
-    let entry = [table.name.as_str().into(), table.refresh().into(), definition(table).into()];
+    let definition = definition(table);
+    let entry = [table.name.as_str().into(), table.refresh().into(), definition.as_str().into()];
     session.execute("INSERT INTO docjoin_tables VALUES ($1, $2, $3, 0)", &entry)
 }
 
@@ -168,9 +216,11 @@ fn build(session: &mut Session, tables: &[Table], is_current: &[bool], notes: &m
     for (index, table) in outdated() {
         draft(session, tables, index, is_current).map_err(|error| update::named(table, error))?;
     }
-    for entry in session.run("SELECT name FROM docjoin_tables ORDER BY name", &[])?.concat() {
+    for entry in
+        session.run("SELECT name FROM docjoin_tables WHERE refresh <> $1 ORDER BY name", &[RETIRED.into()])?.concat()
+    {
         match tables.iter().position(|table| table.name == entry.text()) {
-            Some(index) if is_current[index] => {}
+            Some(index) if is_current[index] || tables[index].node.sources.is_empty() => {}
             Some(_) => notes.push(format!("the view {} has been rebuilt", entry.text())),
             None => {
                 forget(session, entry.text())?;
@@ -183,24 +233,30 @@ fn build(session: &mut Session, tables: &[Table], is_current: &[bool], notes: &m
 }
 
 /// Afterwards every table reflects the last checkpoint.
-pub fn prepare(session: &mut Session, tables: &[Table], identity: &str, notes: &mut Vec<String>) -> Result<Kept> {
-    let identity = format!("{:032x}", xxh3_128(identity.as_bytes()));
+pub fn prepare(session: &mut Session, tables: &[Table], check: CheckJob, notes: &mut Vec<String>) -> Result<Kept> {
     let (kept, is_current) = session.writing(|session| {
         if !exists(session, "docjoin_job")? {
-            create_own_tables(session, &identity)?;
+            create_own_tables(session)?;
             // In this transaction, so that a script which is refused leaves nothing.
-            let kept = read_job(session, &identity)?;
+            let kept = read_job(session)?;
             let is_current = survey(session, tables, &kept)?;
             build(session, tables, &is_current, notes)?;
         }
-        let kept = read_job(session, &identity)?;
+        if let Some(manifest) = read_job(session)?.manifest {
+            check(&with_sources(session, manifest)?)?;
+        }
+        let kept = read_job(session)?;
         // The rows after the checkpoint will be made again.
         session.execute("DELETE FROM docjoin_batches WHERE version > $1", &[kept.version.into()])?;
+        retire_undeclared(session, tables, notes)?;
         survey(session, tables, &kept).map(|is_current| (kept, is_current))
     })?;
     // A view that is gone or changed misses changes from here on, so it must not be taken for current later.
     session.writing(|session| {
-        for entry in session.run("SELECT name FROM docjoin_tables WHERE refresh <> 'load'", &[])?.concat() {
+        for entry in session
+            .run("SELECT name FROM docjoin_tables WHERE refresh NOT IN ('load', $1)", &[RETIRED.into()])?
+            .concat()
+        {
             if !tables.iter().zip(&is_current).any(|(table, is_current)| *is_current && table.name == entry.text()) {
                 session.execute("UPDATE docjoin_tables SET definition = '' WHERE name = $1", &[entry])?;
             }

@@ -4,6 +4,8 @@
 
 mod cluster;
 mod crash;
+mod edited_runs;
+mod edits;
 mod fixtures;
 mod follow;
 #[allow(dead_code)]

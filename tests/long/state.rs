@@ -42,7 +42,7 @@ fn a_finished_job_is_not_run_again_and_its_state_is_private() {
 #[test]
 fn what_does_not_fit_is_refused_and_the_output_is_untouched() {
     let refusals = [
-        ("true", " --type left", "another job's"),
+        ("true", " --type left", "--type was inner, and is now left"),
         ("echo '{\"k\":2}' >> left", "", "the input left has changed"),
         ("echo '{\"k\":3}' > right", "", "the input right has changed"),
         ("touch state/notes.txt", "", "a folder of its own"),
@@ -104,7 +104,7 @@ fn a_script_is_the_same_job_whatever_its_comments() {
     };
     run("SELECT 'http://a?b' FROM s").gives(0, "");
     run("SELECT   'http://a?b' /* a link */ FROM s").gives(0, "").says("had read all its input");
-    run("SELECT 'http://a?c' FROM s").gives(2, "").says("another job's");
+    run("SELECT 'http://a?c' FROM s").gives(2, "").says("SELECT was");
 }
 
 #[test]

@@ -10,6 +10,7 @@ on_both_stores!(
     only_changed_partitions_are_refreshed,
     decimals_keep_every_digit,
     a_newer_format_of_checkpoint_is_called_newer,
+    an_edited_job_keeps_its_tables,
 );
 
 const ROWS: (&str, &str) = ("s.ndjson", "{\"t\":10,\"v\":1}\n{\"t\":4000,\"v\":2}\n");
@@ -35,7 +36,7 @@ fn views_are_rebuilt_and_failures_lose_nothing(server: &Server) {
     store.run(&with("nothing_known")).gives(2, "").says("the view w failed").says("nothing_known");
     assert_eq!(store.rows("SELECT v FROM top"), ["20"]);
     store.run(JOB).gives(0, "").says("the view w is no longer declared");
-    store.run(&JOB.replace("SELECT v", "SELECT v + 1 AS v")).gives(2, "").says("another job's");
+    store.run(&JOB.replace("SELECT v", "SELECT v + 1 AS v")).gives(2, "").says("SELECT was");
     assert_eq!(store.rows("SELECT v FROM t"), ["1", "2"]);
     store.rows("UPDATE docjoin_job SET format = 2");
     store.run(JOB).gives(2, "").says("format 2");
@@ -179,4 +180,33 @@ fn decimals_keep_every_digit(server: &Server) {
         CREATE TABLE t AS SELECT SUM(v * 3) AS v FROM s WINDOW TUMBLING (SIZE 1 MINUTE)";
     store.run(job).gives(0, "");
     assert_eq!(store.rows("SELECT CAST(v AS TEXT) FROM t"), ["1.08", "37037036703703703.73"]);
+}
+
+fn an_edited_job_keeps_its_tables(server: &Server) {
+    let store = server.store(&[ROWS]);
+    let run_until = |job: &str, line: &str, [query, value]: [&str; 2]| {
+        std::fs::write(store.folder.path("job.sql"), job).unwrap();
+        store.append("s.ndjson", line);
+        let mut live = store.folder.start(&store.arguments());
+        store.awaits(query, value);
+        live.signal("TERM").outcome()
+    };
+    let total = "CREATE MATERIALIZED VIEW total AS SELECT SUM(v) AS v FROM t;";
+    run_until(&followed(total), "", ["SELECT v FROM total", "3"]);
+    let more = "CREATE TABLE u WITH (period = '5ms') AS SELECT v * 10 AS w FROM s;
+        CREATE MATERIALIZED VIEW both_ AS SELECT (SELECT SUM(v) FROM t) + (SELECT SUM(w) FROM u) AS v";
+    let gained = followed(&format!("{total} {more}")).replace("SELECT v FROM s", "SELECT v FROM s WHERE v <> 5");
+    run_until(&gained, "{\"t\":20,\"v\":4}\n{\"t\":21,\"v\":5}\n", ["SELECT v FROM both_", "97"])
+        .says("table u is new");
+
+    store
+        .run(&followed("").replace("SELECT v", "SELECT v, v AS again"))
+        .gives(2, "")
+        .says("the table t has v INTEGER, ");
+    store.run(&followed("").replace("time = 't'", "time = 'v'")).gives(2, "").says("time of s was t, and is now v");
+    assert_eq!(store.rows("SELECT v FROM both_"), ["97"]);
+
+    run_until(&followed(total), "{\"t\":22,\"v\":6}\n", ["SELECT v FROM total", "13"]).says("u is no longer declared");
+    assert_eq!(store.rows("SELECT w FROM u"), ["40", "50"]);
+    run_until(&gained, "{\"t\":23,\"v\":7}\n", ["SELECT v FROM both_", "180"]);
 }

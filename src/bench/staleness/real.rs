@@ -65,7 +65,7 @@ fn ask(workload: &Workload, session: &mut Session, started: Instant) -> Result<V
 }
 
 fn measure(workload: &Workload, settings: Settings, address: &Address, tally: &mut Tally) -> Result<()> {
-    let mut warehouse = Warehouse::open(address, &tables(workload), settings, "", 1)?;
+    let mut warehouse = Warehouse::open(address, &tables(workload), settings, &mut |_| Ok(()), 1)?;
     let (mut reader, updater, started) = (warehouse.readers.remove(0), warehouse.updater.clone(), Instant::now());
     std::thread::scope(|scope| {
         let asking = scope.spawn(|| ask(workload, &mut reader, started));

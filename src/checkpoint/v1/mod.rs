@@ -8,8 +8,8 @@ mod operators;
 mod process;
 mod values;
 
+use super::edit::describe;
 use super::manifest::{Chunk, GetChunk, Label, Manifest, Part, PartWriter, Section};
-use super::mapping::describe;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::files::{read_at, write_at};
 use crate::plan::{Division, Plan};
@@ -50,16 +50,22 @@ pub fn manifest_in_warehouse(hashes: &[u8], identity: &str) -> Manifest {
     manifest(LONE, u128::from_str_radix(identity, 16).unwrap_or(0), chunks.collect(), label)
 }
 
-/// The part in sections, which lie in a file with no name. One of a later format is returned as it is.
-pub(super) fn migrated(part: Part, job: &Spec, plan: &Plan, division: &Division) -> Result<Part> {
+/// The name of a part's one section, or `None` if it is of a later format. Refuses one that is another job's.
+pub(super) fn section_of(part: &Part, job: &Spec) -> Result<Option<&'static str>> {
     let Some(name) = [LONE, OF_A_CLUSTER].into_iter().find(|name| part.manifest.sections.contains_key(*name)) else {
-        return Ok(part);
+        return Ok(None);
     };
     let is_same = |identity: &String| part.manifest.job == xxh3_128(identity.as_bytes()).to_le_bytes();
     if !job.release_identity.as_ref().is_some_and(is_same) {
         let kind = if name == LONE { "a lone process" } else { "a cluster" };
         bail!(State: "it is another job's, or this job's before a change. An earlier docjoin wrote it, as {kind}, and such state resumes only with the very same command; run that once, or give this job another folder");
     }
+    Ok(Some(name))
+}
+
+/// The part in sections, which lie in a file with no name. One of a later format is returned as it is.
+pub(super) fn migrated(part: Part, job: &Spec, plan: &Plan, division: &Division) -> Result<Part> {
+    let Some(name) = section_of(&part, job)? else { return Ok(part) };
     let fail = |error| Error::io("cannot convert its format", &error).or_kind(ErrorKind::State);
     let folder = job.state.as_ref().map_or_else(std::env::temp_dir, |state| state.folder.clone());
     let (scratch, mut end) = (tempfile::tempfile_in(folder).map_err(fail)?, 0);
@@ -68,7 +74,8 @@ pub(super) fn migrated(part: Part, job: &Spec, plan: &Plan, division: &Division)
         end += bytes.len() as u64;
         write_at(&scratch, chunk.offset, bytes).map(|()| chunk).map_err(fail)
     };
-    let mut manifest = Manifest { label: part.manifest.label, job: describe(job, plan), ..Manifest::default() };
+    let mut manifest =
+        Manifest { label: part.manifest.label, job: describe(job, plan).encode(), ..Manifest::default() };
     if let Some(input) = part.section(name) {
         let out = PartWriter { manifest: &mut manifest, put_chunk: &mut put_chunk };
         let migration = Migration { input: Values(input), out, job, plan, division, counts: Default::default() };

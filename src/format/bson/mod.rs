@@ -181,7 +181,6 @@ pub(super) fn guess_start(block: &[u8]) -> Option<usize> {
 }
 
 /// One whole document, packed; `None` if it is not valid.
-#[cfg(any(feature = "dashboard", feature = "mongodb"))]
 pub fn unpack(document: &[u8]) -> Option<crate::document::Builder> {
     let mut packer = super::shape::Packer::default();
     parse(document, Some(Want::WHOLE), &mut packer).ok().map(|_| packer.builder)

@@ -63,10 +63,15 @@ impl Decimals {
         Some(known)
     }
 
+    /// Those of all the columns.
+    pub fn shown(&self) -> ShownMarks {
+        self.0.iter().fold(ShownMarks::default(), |all, shown| all.with(shown.marks))
+    }
+
     /// `None` if the file shows both, or neither.
     fn mark(&self, column: usize) -> Option<DecimalMark> {
         let own = self.0[column].marks;
-        if own.is_empty() { self.0.iter().fold(own, |all, shown| all.with(shown.marks)) } else { own }.only()
+        if own.is_empty() { self.shown() } else { own }.only()
     }
 
     /// Whether a cell may be a number that [`Self::read`] has to help with.

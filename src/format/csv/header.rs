@@ -42,10 +42,14 @@ impl Header {
         let padded =
             outline.is_padded || first.is_some_and(|row| comment::is_padded(row.bytes, sample.dialect.delimiter));
         let dialect = Dialect { padded, max_cells: names.len() + outline.layout.spare_cells, ..sample.dialect };
-        let wanted = (0..names.len()).filter(|&at| {
-            reading.want.column(if names[at].is_empty() { unnamed(at) } else { names[at].clone() }.as_bytes())
-        });
-        Self { dialect, wanted: wanted.collect(), names, spelt }
+        Self { dialect, wanted: Vec::new(), names, spelt }.for_reading(reading)
+    }
+
+    /// With the columns that `reading` wants.
+    pub fn for_reading(self, reading: &Reading) -> Self {
+        let name = |at: usize| if self.names[at].is_empty() { unnamed(at) } else { self.names[at].clone() };
+        let wanted = (0..self.names.len()).filter(|&at| reading.want.column(name(at).as_bytes())).collect();
+        Self { wanted, ..self }
     }
 
     #[inline]

@@ -41,6 +41,16 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// The decimal marks that the file's numbers have shown.
+    pub fn shown_marks(&self) -> crate::document::separators::ShownMarks {
+        self.decimals.shown()
+    }
+
+    /// Has the rest of the file read for a job that may want other columns than the one that began it.
+    pub fn adapt_to(&mut self, reading: &super::Reading) {
+        self.header = self.header.take().map(|header| Arc::new(Arc::unwrap_or_clone(header).for_reading(reading)));
+    }
+
     fn anchor(&self, terminator: u8) -> Option<Anchor> {
         let frame = super::Frame::Csv(Self { skipping_line: false, ..self.clone() });
         Some(Anchor { frame, marker: vec![terminator], lead_bytes: 1, depth: 0 })

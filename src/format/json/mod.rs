@@ -26,6 +26,12 @@ pub struct Frame {
     later: Vec<Later>,
 }
 
+impl Frame {
+    pub(super) fn is_in_envelope(&self) -> bool {
+        !self.levels.is_empty()
+    }
+}
+
 struct Walker<'s, 'a> {
     scan: &'s mut Scan<'a>,
     frame: &'s mut Frame,
@@ -110,4 +116,11 @@ impl Walker<'_, '_> {
         let frame = super::Frame::Json(self.frame.clone());
         self.scan.anchor = Some(Anchor { frame, lead_bytes: at - marker.start, marker: bytes[marker].into(), depth });
     }
+}
+
+/// The value that `bytes` start with, packed, and its length; `None` if it is not valid.
+pub fn unpack(bytes: &[u8]) -> Option<(crate::document::Builder, usize)> {
+    let mut packer = super::shape::Packer::default();
+    let length = parse(bytes, Some(crate::document::Want::WHOLE), &mut packer).ok()?;
+    Some((packer.builder, length))
 }

@@ -10,6 +10,7 @@ mod lex;
 mod namespaces;
 mod nil;
 mod parse;
+mod read_back;
 mod recovery;
 mod sample;
 mod text;
@@ -19,6 +20,7 @@ pub mod write;
 pub(super) use envelope::scan;
 pub use namespaces::Bindings;
 use nil::NilPrefixes;
+pub use read_back::{leading_elements, unpack};
 pub(super) use sample::{has_element, parse_root, root_holds_a_list};
 use text::Expansion;
 pub(super) use text::ends_name;
@@ -66,6 +68,10 @@ impl Frame {
     /// Whether a record's bytes can be copied into other XML: no entity of a DOCTYPE may be in them.
     pub fn allows_copying(&self) -> bool {
         self.entities.is_none()
+    }
+
+    pub(super) fn is_in_envelope(&self) -> bool {
+        !self.levels.is_empty()
     }
 
     fn set_doctype(&mut self, doctype: dtd::Doctype) {

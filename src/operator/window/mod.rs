@@ -19,6 +19,7 @@ pub use accumulator::Aggregate;
 pub use groups::{Grouping, Window};
 pub use merge::in_shards;
 pub use ordered::{Analytic, Ordering, Release};
+pub use snapshot::KeptCalls;
 pub use windows::Windows;
 
 use crate::document::geometry::Place;

@@ -18,8 +18,8 @@ pub(super) struct Session {
     /// The time of its entry in the agenda, which was once its end.
     due_us: i64,
     #[serde(with = "serde_bytes")]
-    keys: Box<[u8]>,
-    group: Vec<Accumulator>,
+    pub keys: Box<[u8]>,
+    pub group: Vec<Accumulator>,
     held_bytes: usize,
 }
 

@@ -1,11 +1,15 @@
 //! A shard of groups, of sessions or of ordered rows in a checkpoint.
 
+use super::accumulator::Accumulator;
 use super::groups::{Bucket, Groups};
 use super::ordered::Ordered;
-use super::sessions::Sessions;
+use super::sessions::{Session, Sessions};
+use super::slide::Slide;
 use super::windows::Windows;
+use crate::document::geometry::Place;
+use crate::document::record::{self, Record};
 use crate::error::Result;
-use crate::state::snapshot::{Convert, Reader, Writer, converted};
+use crate::state::snapshot::{Convert, Reader, Writer, converted, misfit};
 use crate::state::{Keyed, Sorted};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +24,34 @@ struct GroupsHead {
 #[derive(Serialize, Deserialize)]
 struct RowsHead {
     last_row: u64,
+}
+
+/// Which of the stored aggregates, or calls with `OVER`, the job that resumes goes on with.
+pub struct KeptCalls<'k> {
+    /// For each of its own, the stored one.
+    pub kept: &'k [Option<usize>],
+    /// How many are stored.
+    pub stored: usize,
+    /// Fails for a record of a group's keys that the job cannot go on with.
+    pub check_keys: Option<&'k dyn Fn(Record) -> Result<()>>,
+}
+
+impl KeptCalls<'_> {
+    fn adapt(&self, keys: &[u8], group: &mut Vec<Accumulator>) -> Result<()> {
+        if let Some(check_keys) = self.check_keys {
+            let mut bytes = Vec::new();
+            record::start(&mut bytes, None, Place::NOWHERE);
+            bytes.extend_from_slice(keys);
+            record::finish(&mut bytes, 0, &[]);
+            check_keys(Record::whole(&bytes))?;
+        }
+        if !self.kept.iter().copied().eq((0..group.len()).map(Some)) {
+            let mut stored: Vec<_> = group.drain(..).map(Some).collect();
+            let kept = self.kept.iter().map(|from| stored.get_mut((*from)?)?.take()).collect::<Option<_>>();
+            *group = kept.ok_or_else(|| misfit("a group lacks an aggregate"))?;
+        }
+        Ok(())
+    }
 }
 
 impl Windows<'_> {
@@ -46,13 +78,13 @@ impl Windows<'_> {
         }
     }
 
-    pub fn restore(&mut self, input: &mut Reader, convert: &mut Convert) -> Result<()> {
+    pub fn restore(&mut self, input: &mut Reader, convert: &mut Convert, calls: &KeptCalls) -> Result<()> {
         match self {
             Self::Groups(own) => {
                 let starts_us;
                 GroupsHead { next_start_us: own.next_start_us, last_row: own.rows, starts_us } = input.value()?;
                 for start_us in starts_us {
-                    let (groups, items_bytes) = Keyed::restore(input)?;
+                    let (groups, items_bytes) = Keyed::restore_with(input, |keys, group| calls.adapt(keys, group))?;
                     let held_bytes = items_bytes + groups.memory_bytes();
                     own.buckets.insert(start_us, Bucket { groups, held_bytes });
                     own.held_bytes += held_bytes;
@@ -62,12 +94,17 @@ impl Windows<'_> {
             Self::Sessions(own) => {
                 RowsHead { last_row: own.rows } = input.value()?;
                 own.owners = Keyed::restore(input)?.0;
-                own.open = Sorted::restore(input, |_, session| Ok(Some(session)))?;
+                own.open = Sorted::restore(input, |_, mut session: Session| {
+                    calls.adapt(&session.keys, &mut session.group).map(|()| Some(session))
+                })?;
                 own.agenda = Sorted::restore(input, |_, ()| Ok(Some(())))?;
             }
             Self::Ordered(own) => {
                 own.waiting = Sorted::restore(input, |_, records: Vec<u8>| converted(0, &records, convert))?;
-                for slide in &mut own.slides {
+                for stored in 0..calls.stored {
+                    let mut dropped = Slide::default();
+                    let place = calls.kept.iter().position(|kept| *kept == Some(stored));
+                    let slide = place.map_or(&mut dropped, |place| &mut own.slides[place]);
                     RowsHead { last_row: slide.rows } = input.value()?;
                     (slide.partitions, slide.held_bytes) = Keyed::restore(input)?;
                 }

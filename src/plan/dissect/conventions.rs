@@ -53,7 +53,14 @@ impl Conventions {
         self.times.notation()
     }
 
-    pub(super) fn of_columns(&self, dissector: &Dissector) -> impl Iterator<Item = Convention> {
+    /// The same for an edited job, given which of these columns each of its own is. A new one is yet to be looked at.
+    pub fn with_columns(&self, columns: &[Option<usize>]) -> Self {
+        let (documents, bytes) = if columns.contains(&None) { (0, 0) } else { (self.documents, self.bytes) };
+        let evidence = |from: &Option<usize>| from.and_then(|from| self.columns.get(from)).cloned().unwrap_or_default();
+        Self { documents, bytes, times: self.times.clone(), columns: columns.iter().map(evidence).collect() }
+    }
+
+    pub fn of_columns(&self, dissector: &Dissector) -> impl Iterator<Item = Convention> {
         let columns = dissector.columns.iter().enumerate();
         columns.map(|(at, column)| {
             if column.is_time { Some(&self.times) } else { self.columns.get(at) }
