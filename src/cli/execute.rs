@@ -10,8 +10,8 @@ use crate::message::Setting;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::io::{IsTerminal, stdin, stdout};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 pub(super) fn job(spec: Spec, explains: bool) -> Result<Outcome> {
     let job = Job::unplanned(spec);
@@ -60,8 +60,23 @@ pub(super) fn stop_on_signals() -> Result<Arc<AtomicBool>> {
 
 /// The first signal asks the run to stop; a second, for a run stuck on a full pipe, ends the process.
 fn set_on_signals(stop: &Arc<AtomicBool>) -> Result<()> {
+    // `timeout` sends its one signal twice, to the process and to its group, and that must not lose the last checkpoint.
+    const SAME_SIGNAL: Duration = Duration::from_millis(100);
+    let was_asked = Arc::new(AtomicBool::new(false));
+    let flags = (stop.clone(), was_asked.clone());
+    let arm = move || {
+        while !flags.0.load(Relaxed) {
+            std::thread::sleep(SAME_SIGNAL);
+        }
+        std::thread::sleep(SAME_SIGNAL);
+        flags.1.store(true, Relaxed);
+    };
+    std::thread::Builder::new()
+        .name("signals".into())
+        .spawn(arm)
+        .map_err(|error| Error::io("cannot start a thread", &error))?;
     for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, 2, stop.clone())
+        signal_hook::flag::register_conditional_shutdown(signal, 2, was_asked.clone())
             .and_then(|_| signal_hook::flag::register(signal, stop.clone()))
             .map_err(|error| Error::io("cannot handle signals", &error))?;
     }

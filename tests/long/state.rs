@@ -206,3 +206,14 @@ fn a_pipe_and_stdout_say_what_they_promise_and_a_pipes_rows_stay() {
     folder.run(&format!("echo '{{\"n\":4}}' | docjoin {job}")).gives(2, "").says("stdin had ended");
     folder.run("docjoin filter rows.xml --state other").says("stdout gets each row at least once");
 }
+
+#[test]
+fn timeout_stops_a_job_with_a_checkpoint_though_it_signals_twice() {
+    for _ in 0..8 {
+        let folder = Folder::with(&[("feed", &lines(&[1]))]);
+        let mut live = folder.spawn(&format!("timeout 600 docjoin {FOLLOW} --checkpoint-every 1h"));
+        folder.comes_to_hold("rows", &lines(&[1]));
+        live.signal("TERM").outcome().says("interrupted");
+        assert_eq!(folder.checkpoints(), [0, 1]);
+    }
+}
