@@ -110,8 +110,7 @@ pub(super) fn decode(
     is_live: bool,
     how: &ReadSettings,
 ) -> Result<(Arc<Part>, bool, Box<dyn Read + Send>)> {
-    let (fail, refuse) =
-        (|error: io::Error| Error::io(name, &error), |why: String| Error::new(format!("{name}: {why}")));
+    let (fail, refuse) = (|error| Error::reading(name, error), |why: String| Error::new(format!("{name}: {why}")));
     let (mut is_plain, format, encoding) = (true, how.format, how.encoding);
     let mut peeked = Peeked::new(Box::new(how.cancellation.guard(stream)), is_live).map_err(fail)?;
     if let Some(compression) = Compression::of(&peeked.head) {

@@ -46,7 +46,7 @@ fn part(location: &Location, number: usize, offset: u64, how: &ReadSettings, sen
         (_, Body::Stream(_)) if !how.share.has(number) => Ok(()),
         (part, Body::Stream(mut stream)) => {
             let is_live = location.size_bytes().is_none();
-            skip(&mut stream, offset).map_err(|error| Error::io(&part.name, &error))?;
+            skip(&mut stream, offset).map_err(|error| Error::reading(&part.name, error))?;
             let position =
                 |_: &[u8], end, is_last| SourcePosition::in_parts(number, if is_live { 0 } else { end }, is_last);
             self::stream((&part, &mut stream), offset, is_live, sender, position)
