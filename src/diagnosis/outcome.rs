@@ -174,7 +174,7 @@ pub fn warn_of_growth(sources: &[Source], plan: &Plan, report: &mut Report) {
     if let Some(live) =
         sources.iter().find(|source| source.size_bytes.is_none()).filter(|_| plan.nodes.iter().any(Node::waits_for_end))
     {
-        report.note(&format!(
+        report.note(format!(
             "{} is live, and a grouping or sort with no WINDOW waits for its end; see WINDOW and EMIT CHANGES",
             live.input.input.name()
         ));

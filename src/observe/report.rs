@@ -143,7 +143,7 @@ impl<'r> Report<'r> {
 
     pub fn off_globe(&mut self, input: usize, count: usize, first: impl FnOnce() -> Locator) {
         if count > 0 && self.tally(input, "off the globe", count as u64) == 0 {
-            self.warn(&format!("{}: a place beyond ±90 latitude, or -180 to 360 longitude, counts as missing; if many are, the axes may be swapped", first()));
+            self.warn(format!("{}: a place beyond ±90 latitude, or -180 to 360 longitude, counts as missing; if many are, the axes may be swapped", first()));
         }
     }
 
@@ -184,9 +184,9 @@ impl<'r> Report<'r> {
         }
         let count = self.tally(input, fault.reason.name(), 1) + 1;
         if count <= NAMED {
-            self.warn(&format!("{locator}: {message}"));
+            self.warn(format!("{locator}: {message}"));
         } else if count >= 1000 && 10u64.pow(count.ilog10()) == count {
-            self.warn(&format!("{locator}: {message} ({count} like it so far)"));
+            self.warn(format!("{locator}: {message} ({count} like it so far)"));
         }
         Ok(())
     }
@@ -221,14 +221,14 @@ impl<'r> Report<'r> {
         for ((input, heading), count) in std::mem::take(&mut self.totals.tallies) {
             let name = self.job.inputs[input].input.name();
             match &*heading {
-                "off the globe" if count > 1 => self.warn(&format!("{name}: {count} places in all were off the globe")),
+                "off the globe" if count > 1 => self.warn(format!("{name}: {count} places in all were off the globe")),
                 "late" if count > NAMED => self.warn(message!(
                     "{name}: {count} documents in all were late; without ",
                     Setting::Lateness,
                     ", any order is taken"
                 )),
                 "malformed" | "limit" | "time" | "place" if count > NAMED => {
-                    self.warn(&format!("{name}: {count} documents in all were rejected ({heading})"))
+                    self.warn(format!("{name}: {count} documents in all were rejected ({heading})"))
                 }
                 _ => {}
             }

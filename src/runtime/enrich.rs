@@ -160,11 +160,11 @@ impl<'r> Enricher<'r> {
         };
         let Some(fields) = fields else {
             report
-                .note(&format!("{}: this job cannot be answered key by key, so the collection is loaded", server.name));
+                .note(format!("{}: this job cannot be answered key by key, so the collection is loaded", server.name));
             return Ok(false);
         };
         if let Some(command) = &fields.missing_index {
-            report.warn(&format!("{}: the key has no index, so every batch of lookups reads the whole collection; create it with {command}", server.name));
+            report.warn(format!("{}: the key has no index, so every batch of lookups reads the whole collection; create it with {command}", server.name));
         }
         self.table.sample = Some((Format::Bson, fields.sample.clone()));
         self.table.stitcher.hint.readings[Format::Bson as usize] =
@@ -225,8 +225,7 @@ impl<'r> Enricher<'r> {
         (self.versions[0], self.loaded) = (self.versions[1].clone(), Instant::now());
         if self.conditions.join_type.writes_unmatched(RIGHT) {
             if self.versions[0].is_some() && report.tally(self.table.plan.number, "not reloaded", 1) == 0 {
-                report
-                    .warn(&format!("{name} has changed, but a right or full join keeps the table that it began with"));
+                report.warn(format!("{name} has changed, but a right or full join keeps the table that it began with"));
             }
             return Ok(());
         }
@@ -234,7 +233,7 @@ impl<'r> Enricher<'r> {
             Ok(loaded) => {
                 table.filter.counts.add(self.table.filter.counts);
                 self.table = table;
-                self.versions[0].iter().for_each(|_| report.note(&format!("{name} has changed, and is loaded anew")));
+                self.versions[0].iter().for_each(|_| report.note(format!("{name} has changed, and is loaded anew")));
                 self.install(loaded, enriching)
             }
             Err(error) if error.is_fault() && self.versions[0].is_some() && !self.context.job.tuning.strict => {

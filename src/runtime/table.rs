@@ -212,7 +212,7 @@ fn recall(table: &DiskTable, source: &mut Source, report: &mut Report) -> Option
         return None;
     }
     if rejected + late > 0 {
-        report.warn(&format!(
+        report.warn(format!(
             "{}: {} document(s) were rejected or late when it was indexed",
             source.input.input.name(),
             rejected + late

@@ -249,7 +249,7 @@ impl<'r> Source<'r> {
             (self.locations.len() > 1 || self.input.options.follow) && self.plan.named_records(part.format).is_none();
         if let Some(records) = reading.map(|reading| &reading.records).filter(|records| is_chosen && !records.is_top())
         {
-            report.note(&format!("{} has no records at {}, so it gives no rows", part.name, records.in_words()));
+            report.note(format!("{} has no records at {}, so it gives no rows", part.name, records.in_words()));
         }
     }
 

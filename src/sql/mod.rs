@@ -64,7 +64,7 @@ impl Script {
         let (output, declarations) = (Some(output), Vec::new());
         let planner = Planner {
             script: self,
-            spec: spec,
+            spec,
             output,
             declarations,
             tables: Vec::new(),

@@ -28,7 +28,7 @@ impl Outage {
             return Err(message!(&self.name, ": {cause}; gave up after {patience} (", Setting::RetryFor, ")").into());
         }
         if is_new {
-            self.warn(&format!("{cause}; trying again for up to {patience}"));
+            self.warn(format!("{cause}; trying again for up to {patience}"));
         }
         Ok(())
     }

@@ -198,7 +198,7 @@ impl TopicReader {
             }
             if start < first {
                 let last = first - 1;
-                self.outage.warn(&format!("partition {partition}: offsets {start} to {last} were deleted unread"));
+                self.outage.warn(format!("partition {partition}: offsets {start} to {last} were deleted unread"));
             }
             places.push((partition, start.max(first), end));
         }
@@ -211,7 +211,7 @@ impl TopicReader {
         {
             let (own, all) = (offered.len(), self.partition_count);
             self.outage
-                .warn(&format!("the group {group} has other members, so this run reads {own} of {all} partitions"));
+                .warn(format!("the group {group} has other members, so this run reads {own} of {all} partitions"));
         }
         self.partitions.hold(&places);
         (self.joining, self.probe) = (None, None);
@@ -329,7 +329,7 @@ impl TopicReader {
         if let Some(error) = self.commit().filter(|error| !error.rdkafka_error_code().is_some_and(is_passing))
             && !std::mem::replace(&mut self.has_missed_commit, true)
         {
-            self.outage.warn(&format!("the group's offsets were not committed: {error}"));
+            self.outage.warn(format!("the group's offsets were not committed: {error}"));
         }
     }
 
@@ -339,7 +339,7 @@ impl TopicReader {
         self.has_ended = true;
         while let Some(error) = self.commit() {
             if started.elapsed() >= 3 * ANSWER {
-                return self.outage.warn(&format!("the group's offsets were not committed: {error}"));
+                return self.outage.warn(format!("the group's offsets were not committed: {error}"));
             }
             (0..10).for_each(|_| {
                 self.keep_alive();

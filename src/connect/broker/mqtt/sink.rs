@@ -48,7 +48,7 @@ impl TopicWriter {
             if self.sendings > MAX_SENDINGS {
                 bail!("{}: the broker hangs up at a row; it may be too large, or not allowed", self.address.name);
             }
-            self.link.outage.warn(&format!("up to {} row(s) are sent a second time", self.unacknowledged.len()));
+            self.link.outage.warn(format!("up to {} row(s) are sent a second time", self.unacknowledged.len()));
             self.link.write(self.unacknowledged.iter().cloned().map(Packet::Publish));
         }
         self.link.keep_alive();

@@ -67,7 +67,7 @@ impl TopicReader {
     fn connect(&mut self) -> Result<()> {
         let Some(has_session) = self.link.connect()? else { return Ok(()) };
         if has_session && !self.owed.is_empty() {
-            self.link.outage.warn(&format!("up to {} message(s) will come a second time", self.owed.len()));
+            self.link.outage.warn(format!("up to {} message(s) will come a second time", self.owed.len()));
         }
         self.owed.clear();
         if self.mark.is_subscribed && !has_session {
@@ -101,7 +101,7 @@ impl TopicReader {
             builder.add(payload, origin, None, self.mark.messages);
         } else if !std::mem::replace(&mut self.has_met_stray, true) {
             let topic = &message.topic;
-            self.link.outage.warn(&format!("its client_id is also subscribed to {topic}; such messages are dropped"));
+            self.link.outage.warn(format!("its client_id is also subscribed to {topic}; such messages are dropped"));
         }
         self.owed.extend((message.qos != QoS::AtMostOnce).then_some((self.mark.messages, message.pkid)));
     }
