@@ -98,8 +98,11 @@ impl<K> JobBuilder<K> {
     /// Takes checkpoints in this folder, and goes on from the last one if it has any.
     ///
     /// From files or Kafka into a file, each row is then written exactly once. A writer or an iterator gets each at
-    /// least once: a checkpoint waits until it has taken the rows before it. What a reader or a channel gave cannot be
-    /// read again, so after a crash its documents since the last checkpoint must be sent anew.
+    /// least once: a checkpoint waits until it has taken the rows before it.
+    ///
+    /// A reader or a channel is like a pipe, and cannot go back. What the job had not taken at its last checkpoint must
+    /// be sent again, and [`Counts::read`](crate::Counts::read) says how many documents it has taken in all its runs.
+    /// Dropping a sender ends that input for good, so to pause such a job use [`Handle::stop`](crate::Handle::stop).
     pub fn state(self, folder: impl Into<PathBuf>) -> Self {
         self.set(|spec| {
             let folder = folder.into();

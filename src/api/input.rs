@@ -3,7 +3,7 @@
 use super::values::{Distance, Prefer, TimeFormat, checked_us};
 use crate::connect::{self, Sender};
 use crate::document::separators::DecimalMark;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 use crate::format::Format;
 use crate::message::{Message, Setting};
 use crate::options::INPUT_OPTIONS;
@@ -104,7 +104,9 @@ impl Input {
 
     /// The names of the columns of a CSV file that has no header.
     pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.set(|options| options.columns = Some(names.into_iter().map(Into::into).collect()))
+        let names = Some(names.into_iter().map(Into::into).collect::<Vec<_>>()).filter(|names| !names.is_empty());
+        let names = names.ok_or("give at least one name");
+        self.try_set(Setting::Columns, |options| names.map(|names| options.columns = Some(names)))
     }
 
     /// The last steps of the records' path, such as `entry` or `data.stations`. By default the job's paths tell.
@@ -246,6 +248,7 @@ impl Input {
     pub(super) fn into_spec(self, role: &str) -> Result<InputSpec> {
         match self.mistake {
             Some((setting, why)) => Err(Error::bad_value(setting.of(role), why)),
+            None if self.source.locations().next().is_none() => bail!(Input: "the input {role} has no paths"),
             None => Ok(InputSpec::new(role, self.source, self.options)),
         }
     }

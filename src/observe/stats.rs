@@ -10,7 +10,7 @@ pub struct Counts {
     pub read: u64,
     /// Malformed, past a limit, or with a time or place that cannot be used.
     pub rejected: u64,
-    /// Failed `--keep`, `--require` or `--schema`.
+    /// Failed the input's `keep`, `require` or `schema`.
     pub filtered: u64,
     /// Behind the watermark.
     pub late: u64,

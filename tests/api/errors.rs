@@ -17,6 +17,7 @@ fn a_value_that_cannot_be_used_names_its_setting_and_input() {
         (right(input().time("a[")), Setting::Time),
         (right(input().keep("a >")), Setting::Keep),
         (right(input().delimiter('é')), Setting::Delimiter),
+        (right(input().columns([""; 0])), Setting::Columns),
         (right(input().timezone("Mars/Olympus")), Setting::Timezone),
         (right(input().time_format(TimeFormat::Pattern("none".into()))), Setting::TimeFormat),
         (right(input().lateness(Duration::MAX)), Setting::Lateness),
@@ -62,6 +63,7 @@ fn a_setting_that_needs_or_excludes_another_is_refused() {
         (join().as_of().nearest(Nearest::Time).build(), conflict),
         (JobBuilder::sql("\nSELECT a FROM b").build(), ErrorKind::Script { line: 2, column: 15 }),
         (JobBuilder::sql_file("missing.sql").build(), ErrorKind::Input),
+        (JobBuilder::filter(Input::paths([""; 0])).build(), ErrorKind::Input),
         (Job::filter(input(), ["--colour"]), ErrorKind::Usage),
     ] {
         assert_eq!(job.unwrap_err().kind(), &kind);

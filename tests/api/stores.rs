@@ -49,10 +49,12 @@ fn a_script_has_sinks_beside_its_rows_and_can_be_explained() {
 #[test]
 fn a_stopped_join_goes_on_from_its_checkpoint() {
     let folder = tempfile::tempdir().unwrap();
+    let join = |key, left, right| {
+        JobBuilder::join(left, right).on(key).select("left.item, right.sum").state(folder.path()).build()
+    };
     let start = |key| {
         let ((orders, left), (payments, right)) = (Input::channel("orders"), Input::channel("payments"));
-        let job = JobBuilder::join(left, right).on(key).select("left.item, right.sum").state(folder.path());
-        (orders, payments, job.build().unwrap().rows().unwrap())
+        (orders, payments, join(key, left, right).unwrap().rows().unwrap())
     };
     let (orders, payments, mut rows) = start("id");
     orders.send_bytes("{\"id\":1,\"item\":\"pan\"}\n{\"id\":2,\"item\":\"pot\"}\n").unwrap();
@@ -67,9 +69,14 @@ fn a_stopped_join_goes_on_from_its_checkpoint() {
     let (orders, payments, mut rows) = start("id");
     payments.send(&json!({"id": 1, "sum": 10})).unwrap();
     assert_eq!(next(&mut rows), r#"{"item":"pan","sum":10}"#);
-    drop((orders, payments));
-    assert!(rows.next().is_none());
+    rows.handle().stop();
+    assert_eq!(rows.next().unwrap().unwrap_err().kind(), &ErrorKind::Interrupted);
     assert_eq!((rows.handle().stats().inputs[0].read, rows.handle().stats().rows), (2, 2));
+    drop((orders, payments));
+
+    // How the caller takes the rows is no part of the job.
+    let job = join("id", text("orders", ""), text("payments", r#"{"id":1,"sum":5}"#));
+    assert_eq!(written(job), r#"{"item":"pan","sum":5}"#);
 }
 
 #[test]

@@ -179,3 +179,21 @@ fn an_output_outlasts_a_restart_but_not_a_long_absence() {
     }
     assert_eq!(seen, BTreeSet::from_iter(keyed(0..100)));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs Mosquitto"]
+fn the_library_publishes_and_subscribes_and_leaves_no_client_behind() {
+    use docjoin::{Input, JobBuilder};
+    let broker = Mosquitto::started();
+    let rows = JobBuilder::filter(Input::path(broker.url("t"))).build().unwrap().rows().unwrap();
+    wait_until("it has subscribed", || broker.logged("Sending SUBACK") == 1);
+    let pushed = Input::reader("a.json", &b"{\"k\":1} {\"k\":2}"[..]);
+    JobBuilder::filter(pushed).output(broker.url("t")).build().unwrap().run(std::io::sink()).unwrap();
+    let taken: Vec<_> = rows.take(2).map(|row| row.unwrap().to_value().unwrap()["k"].clone()).collect();
+    assert_eq!(taken, [1, 2]);
+
+    let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).ok();
+    let names = || std::fs::read_dir("/proc/self/task").unwrap().flatten().filter_map(name);
+    wait_until("its threads have gone", || !names().any(|name| name == "broker\n" || name == "read\n"));
+}

@@ -80,3 +80,25 @@ fn refresh_serves_a_standalone_server() {
         assert_eq!(live.end().rows(), [""; 0]);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs mongod"]
+fn the_library_follows_looks_up_and_writes_and_leaves_no_thread_of_its_own() {
+    use docjoin::{Input, JobBuilder};
+    let server = Mongod::replica_set();
+    server.insert("t", [doc! { "_id": 1, "name": "kettle" }]);
+    server.insert("s", [doc! { "k": 1 }]);
+    let address = |collection| format!("{}?replicaSet=rs0", server.address(collection));
+    let job = JobBuilder::enrich(Input::path(address("s")).follow(), Input::path(address("t"))).on("k=_id");
+    let running = job.select("right.name").output(address("out")).build().unwrap().rows().unwrap();
+    wait_until("the row is written", || server.count("out") == 1);
+    assert_eq!(server.contents("out")[0].get_str("name").unwrap(), "kettle");
+
+    let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).ok();
+    let names = || std::fs::read_dir("/proc/self/task").unwrap().flatten().filter_map(name);
+    let own_threads = || names().filter(|name| name == "watch\n" || name == "read\n").count();
+    assert!(own_threads() >= 2);
+    drop(running);
+    wait_until("its threads have gone", || own_threads() == 0);
+}
