@@ -20,7 +20,6 @@ use timely::WorkerConfig;
 use timely::communication::{Pull, Push};
 use timely::dataflow::operators::{Input, Probe};
 use timely::dataflow::{InputHandleVec, ProbeHandle};
-use timely::scheduling::SyncActivator;
 use timely::worker::{ProgressMode, Worker};
 
 /// The address of the worker's only dataflow.
@@ -41,17 +40,6 @@ pub struct Mesh<Head: Serialize + DeserializeOwned> {
     receiver: Box<dyn Pull<Packet>>,
     worker: Worker,
     network: Network,
-}
-
-/// Ends the present or the next wait of [`Mesh::step`], from any thread.
-#[derive(Clone)]
-pub struct Waker(SyncActivator);
-
-impl Waker {
-    pub fn wake(&self) {
-        // It fails once the mesh is gone, when nothing waits.
-        let _ = self.0.activate();
-    }
 }
 
 impl<Head: Serialize + DeserializeOwned> Mesh<Head> {
@@ -85,10 +73,6 @@ impl<Head: Serialize + DeserializeOwned> Mesh<Head> {
             (0..channels).map(channel).collect()
         });
         Ok(Self { channels, senders, receiver, worker, network })
-    }
-
-    pub fn waker(&self) -> Waker {
-        Waker(self.worker.sync_activator_for(DATAFLOW.into()))
     }
 
     /// Sends at once. One sender's messages arrive in order.
@@ -181,17 +165,6 @@ mod tests {
             for (rank, socket) in sockets().into_iter().enumerate() {
                 scope.spawn(move || work(rank, socket));
             }
-        });
-    }
-
-    #[test]
-    fn another_thread_can_end_a_wait() {
-        let mut mesh = Mesh::<u64>::over(vec![None], 0, 1).unwrap();
-        (0..10).for_each(|_| drop(mesh.step(Duration::ZERO)));
-        let waker = mesh.waker();
-        std::thread::scope(|scope| {
-            scope.spawn(|| waker.wake());
-            assert!(mesh.step(FOR_EVER).is_empty());
         });
     }
 

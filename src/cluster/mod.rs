@@ -6,8 +6,7 @@ mod mesh;
 mod message;
 mod network;
 
-#[allow(unused_imports)]
-pub use mesh::{Mesh, Waker};
+pub use mesh::Mesh;
 pub use message::Body;
 
 /// How a process is named in messages.
