@@ -162,7 +162,7 @@ pub enum Slot {
     Fragment { spelling: Spelling, is_row: bool, fields: Vec<Field> },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Field {
     pub name: String,
     pub value: String,
@@ -251,6 +251,13 @@ impl Address {
 impl PartialEq for Address {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name || self.absolute == other.absolute
+    }
+}
+
+/// An edit may give an input another number.
+impl PartialEq for Field {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.value) == (&other.name, &other.value)
     }
 }
 

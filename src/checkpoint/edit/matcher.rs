@@ -16,6 +16,7 @@ use crate::format::Format;
 use crate::message::{Message, Setting, message};
 use crate::operator::Operator::{Group, Order};
 use crate::operator::join::{LEFT, RIGHT};
+use crate::operator::window::Release;
 use crate::plan::{Dissector, Port};
 use crate::render::Piece;
 use std::sync::Arc;
@@ -184,7 +185,7 @@ impl Matcher<'_> {
                 let wanted = terms.group_keys(node, &grouping.keys);
                 own.check_keys = self.convert((&group.key_layout, port(LEFT), &wanted), 0, "stored groups", mapping)?;
             }
-            (_, Order(_), _) => {
+            (_, Order(ordering), _) if ordering.release != Release::AtOnce => {
                 let sides = (&old.layouts[LEFT], port(LEFT), &terms.dissector(port(LEFT)));
                 own.records[LEFT] = self.convert(sides, RETIRED, "rows that wait for their turn", mapping)?;
             }

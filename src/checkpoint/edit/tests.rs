@@ -18,7 +18,7 @@ fn compile(statements: &str) -> (Spec, Plan) {
         folder: "".into(),
         sources: Default::default(),
     };
-    let job = script.compile(Spec::default(), OutputOptions::default()).unwrap().job;
+    let job = script.compile(Spec::default(), OutputOptions::default()).unwrap().spec;
     let plan = Plan::compile(&job).unwrap();
     (job, plan)
 }
@@ -123,6 +123,14 @@ fn a_query_keeps_its_state_wherever_the_planner_puts_it() {
         );
         assert_eq!(edit(&format!("{other} {query}"), &format!("{query}; {other}")).unwrap().1, "");
     }
+}
+
+#[test]
+fn a_kept_table_outlasts_the_renumbering_of_inputs_and_untimed_rows_never_wait() {
+    let full = LOOKUP.replace("LEFT", "FULL");
+    assert!(edit(&full, &format!("CREATE STREAM o WITH (sink = 'o') AS SELECT x FROM b; {full}")).is_ok());
+    let untimed = OVER.replace("FROM a", "FROM t");
+    assert!(edit(&untimed, &untimed.replace("SELECT x", "SELECT y")).is_ok());
 }
 
 #[test]

@@ -2,6 +2,7 @@ use super::accumulator::Aggregate;
 use super::groups::{Grouping, Window};
 use super::merge::in_shards;
 use super::ordered::{Ordering, Release};
+use super::snapshot::KeptCalls;
 use super::windows::Windows;
 use crate::document::equality::Case;
 use crate::document::record::{self, Record};
@@ -92,7 +93,9 @@ fn windows_that_are_spilled_and_restored_after_each_epoch_write_the_same_rows() 
             both[1].spill(&disk);
             let mut input = reader_of(chunks_of(|out| both[1].snapshot(out)));
             both[1] = Windows::grouped(&grouping);
-            both[1].restore(&mut input, &mut unchanged).unwrap();
+            let kept: Vec<_> = (0..grouping.aggregates.len()).map(Some).collect();
+            let calls = KeptCalls { kept: &kept, stored: kept.len(), check_keys: None };
+            both[1].restore(&mut input, &mut unchanged, &calls).unwrap();
         }
         assert!(!rows[0].is_empty() && rows[0] == rows[1], "{window:?}");
     }
