@@ -48,7 +48,7 @@ fn run_with_stores(spec: &Spec, caller: Box<dyn Output>, reporter: &mut Reporter
     let mut warehouse = spec.warehouse.as_ref().map(|options| options.open(&spec.dataflow, &mut run)).transpose()?;
     if let Some(warehouse) = &warehouse {
         warehouse.notes.iter().for_each(|note| reporter.note(note));
-        run.keep_in(Box::new(warehouse.dock.clone()))?;
+        run.keep_in(Box::new(warehouse.staging.clone()))?;
     }
     let served = Served::start(spec, &mut run, warehouse.as_ref(), reporter)?;
 
@@ -71,7 +71,7 @@ fn run_into_targets(
 ) -> Result<Stats> {
     let mut caller = Some(caller);
     let open = |output: &OutputOptions| match (warehouse.zip(output.stored), &output.target) {
-        (Some((warehouse, table)), _) => Ok(warehouse.dock.output(table)),
+        (Some((warehouse, table)), _) => Ok(warehouse.staging.output(table)),
         (None, Some(target)) => targets::open(target, output, dataflow, run, reporter),
         (None, None) => caller.take().ok_or(Error::new("two streams have no target")),
     };

@@ -7,7 +7,7 @@ use crate::runtime::Run;
 use crate::schedule::Settings;
 use crate::spec::Spec;
 use crate::warehouse::Warehouse;
-use crate::warehouse::catalog::Table;
+use crate::warehouse::catalog::StoredTable;
 use crate::warehouse::store::Address;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -16,7 +16,7 @@ pub struct WarehouseOptions {
     #[serde(serialize_with = "without_secrets")]
     pub location: String,
     pub schedule: Settings,
-    pub tables: Vec<Table>,
+    pub tables: Vec<StoredTable>,
 }
 
 fn without_secrets<S: Serializer>(location: &str, serializer: S) -> Result<S::Ok, S::Error> {

@@ -5,7 +5,7 @@
 
 use super::file::{self, Draft, failure};
 use super::manifest::{Chunk, Manifest, Part};
-use super::store::{Commit, Store, Survey};
+use super::store::{Commit, Inventory, Store};
 use crate::connect::Share;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::message::{Message, Setting, message};
@@ -108,16 +108,16 @@ impl Store for Folder {
         name_of(&self.root)
     }
 
-    fn survey(&mut self, warn: &mut dyn FnMut(String)) -> Result<Survey> {
-        let mut survey = Survey::default();
+    fn inventory(&mut self, warn: &mut dyn FnMut(String)) -> Result<Inventory> {
+        let mut inventory = Inventory::default();
         for (folder, rank) in folders(&self.root, |rank| self.share.has(rank)) {
             // Another rank may lack the latest, so two are wanted. Older files are only there for their chunks.
             let mut wanted = 2;
             for number in file::numbers(&folder).map_err(|error| failure(&folder, &error))?.into_iter().rev() {
-                survey.next_number = survey.next_number.max(number.saturating_add(1));
+                inventory.next_number = inventory.next_number.max(number.saturating_add(1));
                 let is_sound = |part: &Part| part.manifest.chunks().all(|chunk| (part.get_chunk)(chunk).is_ok());
                 if let Some(Part { manifest, .. }) = file::open(&folder, rank, number)?.filter(is_sound) {
-                    survey.sound.push(manifest.label);
+                    inventory.sound.push(manifest.label);
                     wanted -= 1;
                     if wanted == 0 || manifest.label.hosts == 1 {
                         break;
@@ -125,11 +125,11 @@ impl Store for Folder {
                 } else {
                     let path = file::path_of(&folder, number);
                     warn(format!("{} is torn or damaged, so the checkpoint before it is tried", path.display()));
-                    survey.has_damage = true;
+                    inventory.has_damage = true;
                 }
             }
         }
-        Ok(survey)
+        Ok(inventory)
     }
 
     fn last_job(&self) -> Option<Vec<u8>> {
@@ -216,8 +216,8 @@ mod tests {
         assert!(Folder::lock(root.path(), Share::WHOLE).is_err_and(|error| error.to_string().contains("is locked")));
         drop(other);
         let mut folder = Folder::lock(root.path(), Share::WHOLE).unwrap();
-        let survey = folder.survey(&mut |warning| panic!("{warning}")).unwrap();
-        assert_eq!((survey.sound[0].rank, survey.next_number), (1, 8));
+        let inventory = folder.inventory(&mut |warning| panic!("{warning}")).unwrap();
+        assert_eq!((inventory.sound[0].rank, inventory.next_number), (1, 8));
         folder.remove_departed();
         assert!(folder.open(7, 1).unwrap().is_none());
     }

@@ -24,4 +24,4 @@ pub use origin::{Origin, check};
 pub use outputs::{FileEntry, OpenFiles, OutputFiles};
 pub use promises::promises;
 pub use sections::{CountsSection, OperatorSection, Shards, SinkSection, SourceSection, Stamp, TableSection};
-pub use store::{Commit, Store, Survey, choose};
+pub use store::{Commit, Inventory, Store, choose};

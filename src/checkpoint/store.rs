@@ -25,7 +25,7 @@ pub trait Store: Send {
     }
 
     /// Looks at the parts that this process answers for. One of a newer format is an error.
-    fn survey(&mut self, warn: &mut dyn FnMut(String)) -> Result<Survey>;
+    fn inventory(&mut self, warn: &mut dyn FnMut(String)) -> Result<Inventory>;
 
     /// How the latest checkpoint that this host has describes its job. It is asked before the run begins.
     fn last_job(&self) -> Option<Vec<u8>>;
@@ -45,7 +45,7 @@ pub trait Store: Send {
 
 /// What one process has found.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Survey {
+pub struct Inventory {
     pub sound: Vec<Label>,
     pub has_damage: bool,
     /// Above every number in use, sound or not.
@@ -53,8 +53,8 @@ pub struct Survey {
 }
 
 /// The latest checkpoint of which some process has found each part, or `None` to start afresh.
-pub fn choose(surveys: &[Survey], store: Message) -> Result<Option<Label>> {
-    let sound: Vec<Label> = surveys.iter().flat_map(|survey| survey.sound.clone()).collect();
+pub fn choose(inventories: &[Inventory], store: Message) -> Result<Option<Label>> {
+    let sound: Vec<Label> = inventories.iter().flat_map(|inventory| inventory.sound.clone()).collect();
     let lacking = |label: &Label| (0..label.hosts).find(|&rank| !sound.contains(&Label { rank, ..*label }));
     let whole = sound.iter().filter(|label| lacking(label).is_none()).max_by_key(|label| label.number);
     // Such a part shows that the job got further, and that the rest of its state is damaged or on another host.
@@ -63,7 +63,7 @@ pub fn choose(surveys: &[Survey], store: Message) -> Result<Option<Label>> {
         let (number, rank) = (label.number, lacking(label).unwrap_or(0));
         bail!(State: store, " has no sound checkpoint {number} of rank {rank}. To resume on another number of processes, all must see one folder; to start again, remove it on every host");
     }
-    if whole.is_none() && surveys.iter().any(|survey| survey.has_damage) {
+    if whole.is_none() && inventories.iter().any(|inventory| inventory.has_damage) {
         bail!(State: "every checkpoint in ", store, " is damaged; remove the folder to start again");
     }
     Ok(whole.copied())
@@ -77,8 +77,8 @@ mod tests {
     fn chosen(parts: &[(u64, usize, usize)], has_damage: bool) -> Result<Option<u64>, String> {
         let label =
             |&(number, rank, hosts): &(u64, _, _)| Label { number, rank, hosts, follows: number.checked_sub(1) };
-        let survey = Survey { sound: parts.iter().map(label).collect(), has_damage, next_number: 0 };
-        let label = choose(&[survey], "the folder".into()).map_err(|error| error.to_string())?;
+        let inventory = Inventory { sound: parts.iter().map(label).collect(), has_damage, next_number: 0 };
+        let label = choose(&[inventory], "the folder".into()).map_err(|error| error.to_string())?;
         Ok(label.map(|label| label.number))
     }
 

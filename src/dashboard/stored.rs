@@ -3,14 +3,14 @@
 use super::seconds_between;
 use crate::schedule::TableStatus;
 use crate::warehouse::Updater;
-use crate::warehouse::catalog::Table;
+use crate::warehouse::catalog::StoredTable;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
 pub struct Stored(pub Option<Arc<Updater>>);
 
 impl Stored {
-    pub fn statuses(&self) -> impl Iterator<Item = (&Table, TableStatus)> {
+    pub fn statuses(&self) -> impl Iterator<Item = (&StoredTable, TableStatus)> {
         self.0.iter().flat_map(|updater| updater.tables.iter().zip(updater.statuses()))
     }
 

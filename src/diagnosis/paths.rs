@@ -2,7 +2,7 @@
 
 use crate::document::{Kind, Value, local_name};
 use crate::error::nearest;
-use crate::expr::{Expr, Op, Path, Root, Step};
+use crate::expr::{Expr, Op, Path, PathStep, Root};
 use crate::message::{Message, Setting, message};
 use crate::source::{Source, scan_whole};
 use std::collections::BTreeMap;
@@ -18,7 +18,7 @@ fn collect_paths(value: Value, path: &mut Path, all: &mut BTreeMap<String, Known
     const MAX_PATHS: usize = 5000;
     value.each_item(|item| {
         for (name, member) in item.members().filter(|_| path.steps.len() < 12).collect::<Vec<_>>() {
-            path.steps.push(Step::Name(String::from_utf8_lossy(name).into()));
+            path.steps.push(PathStep::Name(String::from_utf8_lossy(name).into()));
             if all.len() < MAX_PATHS {
                 let plain = |name: &str| String::from_utf8_lossy(local_name(name.as_bytes())).to_lowercase();
                 let known = || Known { names: path.names().map(plain).collect(), is_list: false };

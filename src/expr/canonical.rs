@@ -3,7 +3,7 @@
 //! Spaces, letter case, parentheses and synonyms are gone, and operands whose order means nothing are sorted.
 
 use super::lexer::is_bare_name;
-use super::{Expr, Fact, Op, Path, Root, Step};
+use super::{Expr, Fact, Op, Path, PathStep, Root};
 use crate::document::order::Class;
 use crate::document::{Kind, Sense, Value, time};
 use std::cmp::Ordering;
@@ -119,7 +119,7 @@ fn spell_literal(value: Value) -> String {
 fn spell_path(path: &Path) -> String {
     let (root, fact) = match path.root {
         Root::Parent(skipped) => (".$parent".repeat(skipped + 1), None),
-        Root::Fact(fact) => (spell_steps(None, &[Step::Fact(fact)]), Some(fact)),
+        Root::Fact(fact) => (spell_steps(None, &[PathStep::Fact(fact)]), Some(fact)),
         Root::Document | Root::Origin => (String::new(), None),
     };
     let text = root + &spell_steps(fact, &path.steps);
@@ -132,17 +132,17 @@ fn spell_path(path: &Path) -> String {
 }
 
 /// The name after an operator's result says what that result is, and stands in place of its number.
-fn spell_steps(mut last_fact: Option<Fact>, steps: &[Step]) -> String {
-    let spell = |step: &Step| {
+fn spell_steps(mut last_fact: Option<Fact>, steps: &[PathStep]) -> String {
+    let spell = |step: &PathStep| {
         let names_result = matches!(last_fact.take(), Some(Fact::Result(_)));
         match step {
-            Step::Name(name) if names_result || is_bare_name(name) => format!(".{name}"),
-            Step::Name(name) => format!(".\"{}\"", name.replace('"', "\"\"")),
-            Step::Index(index) => format!("[{index}]"),
-            Step::Where(expr) => format!("[{}]", expr.canonical()),
-            Step::Computed(computed) => format!("[({})]", computed.expr.canonical()),
-            Step::Itself => String::new(),
-            Step::Fact(fact) => match last_fact.insert(*fact) {
+            PathStep::Name(name) if names_result || is_bare_name(name) => format!(".{name}"),
+            PathStep::Name(name) => format!(".\"{}\"", name.replace('"', "\"\"")),
+            PathStep::Index(index) => format!("[{index}]"),
+            PathStep::Where(expr) => format!("[{}]", expr.canonical()),
+            PathStep::Computed(computed) => format!("[({})]", computed.expr.canonical()),
+            PathStep::Itself => String::new(),
+            PathStep::Fact(fact) => match last_fact.insert(*fact) {
                 Fact::Time => ".rowtime()".into(),
                 Fact::Present => ".present()".into(),
                 Fact::Sequence(side) => format!(".sequence({side})"),

@@ -1,7 +1,7 @@
 //! `v[n]`: brackets that hold an expression, which may be an index or a condition.
 
 use super::path::Computed;
-use super::{Expr, Op, Path, Scope, Step};
+use super::{Expr, Op, Path, PathStep, Scope};
 use crate::document::number::to_f64;
 use crate::document::{Kind, Value};
 
@@ -9,7 +9,7 @@ use crate::document::{Kind, Value};
 const LIST: &str = "list";
 const INDEX: &str = "index";
 
-impl Step {
+impl PathStep {
     /// The step of brackets around what is no constant.
     pub(super) fn of_expression(expr: Expr) -> Self {
         let may_be_condition = match &expr {
@@ -41,14 +41,14 @@ impl Expr {
     /// lacks, such as the other side of a join.
     pub fn indexed(self, index: Expr, step: &Computed) -> Self {
         let both = Self::call("::object", vec![Self::text(LIST), self, Self::text(INDEX), index]);
-        let step = Step::Computed(Computed { is_given: true, ..step.clone() });
-        Self::Follow(Box::new(both), vec![Step::Name(LIST.into()), step])
+        let step = PathStep::Computed(Computed { is_given: true, ..step.clone() });
+        Self::Follow(Box::new(both), vec![PathStep::Name(LIST.into()), step])
     }
 }
 
 impl Path {
     pub fn computed_steps(&self) -> impl Iterator<Item = &Computed> {
-        self.steps.iter().filter_map(|step| if let Step::Computed(step) = step { Some(step) } else { None })
+        self.steps.iter().filter_map(|step| if let PathStep::Computed(step) = step { Some(step) } else { None })
     }
 
     /// The path itself, and those that its indexes read in the same document.
@@ -58,8 +58,8 @@ impl Path {
     }
 
     /// The path up to its first computed step, and the steps from there.
-    pub fn split_at_computed(&self) -> (Self, &[Step]) {
-        let at = self.steps.iter().position(|step| matches!(step, Step::Computed(_))).unwrap_or(self.steps.len());
+    pub fn split_at_computed(&self) -> (Self, &[PathStep]) {
+        let at = self.steps.iter().position(|step| matches!(step, PathStep::Computed(_))).unwrap_or(self.steps.len());
         (Self { steps: self.steps[..at].into(), ..self.clone() }, &self.steps[at..])
     }
 }

@@ -24,7 +24,7 @@ pub use interpreter::{Finding, Interpreter};
 pub use lexer::{Class, SyntaxError, Token};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};
 pub use parser::{Parsed, Parser};
-pub use path::{At, Fact, Path, Root, Step};
+pub use path::{At, Fact, Path, PathStep, Root};
 pub use scope::Scope;
 
 use crate::document::{Datum, Value};
@@ -42,7 +42,7 @@ pub enum Expr {
     },
     Apply(Op, Vec<Expr>),
     /// Steps into a computed value.
-    Follow(Box<Expr>, Vec<Step>),
+    Follow(Box<Expr>, Vec<PathStep>),
     /// A call over many rows. Only scripts have these, and planning puts an operator's result in its place.
     Across(Box<Call>),
 }
@@ -121,7 +121,7 @@ impl Expr {
     }
 
     pub fn fact(fact: Fact) -> Self {
-        Self::Path(Path::new(vec![Step::Fact(fact)]))
+        Self::Path(Path::new(vec![PathStep::Fact(fact)]))
     }
 
     /// `then` where `condition` holds, and `otherwise` elsewhere.
@@ -145,9 +145,9 @@ impl Expr {
             Self::Path(Path { steps, .. }) | Self::Follow(_, steps) => &steps[..],
             _ => &[],
         };
-        let in_brackets = |step: &Step| match step {
-            Step::Where(condition) => condition.reads_clock(),
-            Step::Computed(computed) => computed.expr.reads_clock(),
+        let in_brackets = |step: &PathStep| match step {
+            PathStep::Where(condition) => condition.reads_clock(),
+            PathStep::Computed(computed) => computed.expr.reads_clock(),
             _ => false,
         };
         steps.iter().any(in_brackets) || self.parts().iter().any(Self::reads_clock)
@@ -211,7 +211,7 @@ impl Expr {
     }
 
     /// Goes on into the value. It stays a path where it can, so that a scan takes only what lies at its end.
-    pub fn follow(self, steps: &[Step]) -> Self {
+    pub fn follow(self, steps: &[PathStep]) -> Self {
         match self {
             _ if steps.is_empty() => self,
             Self::Path(path) => Self::Path(Path { at: path.at, ..Path::new([&path.into_steps(), steps].concat()) }),

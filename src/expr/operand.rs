@@ -1,7 +1,7 @@
 //! Paths as options take them: looser than in an expression, since there are no operators to tell apart.
 
 use super::lexer::quoted_bytes;
-use super::{Expr, Parser, Path, Step};
+use super::{Expr, Parser, Path, PathStep};
 use crate::error::bail;
 
 /// Cuts `text` at each of `marks` that is outside quotes, brackets and parentheses.
@@ -37,14 +37,14 @@ pub fn parse_operand(text: &str) -> Result<Expr, String> {
     Ok(Expr::Path(path))
 }
 
-pub fn parse_steps(text: &str) -> Result<Vec<Step>, String> {
+pub fn parse_steps(text: &str) -> Result<Vec<PathStep>, String> {
     let mut rest = text.trim();
     if rest.is_empty() {
         bail!("the path is empty; the whole document is .");
     }
     let mut steps = Vec::new();
     while let Some(after) = rest.strip_prefix("../") {
-        steps.push(Step::Name("$parent".into()));
+        steps.push(PathStep::Name("$parent".into()));
         rest = after;
     }
     rest = rest.strip_prefix("./").or(rest.strip_prefix(['.', '/'])).unwrap_or(rest);
@@ -55,14 +55,14 @@ pub fn parse_steps(text: &str) -> Result<Vec<Step>, String> {
             condition.len() + 2
         } else if rest.starts_with('"') {
             let length = quoted_bytes(rest).ok_or_else(|| format!("a \" is never closed in '{text}'"))?;
-            steps.push(Step::Name(rest[1..length - 1].replace("\"\"", "\"")));
+            steps.push(PathStep::Name(rest[1..length - 1].replace("\"\"", "\"")));
             length
         } else {
             let length = rest.find(['.', '/', '[']).unwrap_or(rest.len());
             if length == 0 {
                 bail!("'{text}' has an empty step; a name with a dot or slash in it goes in \"double quotes\"");
             }
-            steps.push(Step::Name(rest[..length].into()));
+            steps.push(PathStep::Name(rest[..length].into()));
             length
         };
         rest = match &rest[length..] {

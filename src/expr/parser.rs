@@ -1,7 +1,7 @@
 //! The grammar of expressions.
 
 use super::lexer::{self, Class, SyntaxError, Token};
-use super::{At, Expr, Function, Item, Op, Path, Step, foreign, functions};
+use super::{At, Expr, Function, Item, Op, Path, PathStep, foreign, functions};
 use crate::document::{Datum, Kind, Sense, Value, order, time, units};
 use std::cmp::Ordering;
 
@@ -311,15 +311,15 @@ impl<'t> Parser<'t> {
 
     fn path(&mut self) -> Parsed<Expr> {
         let at = At(self.peek().at);
-        let mut steps = if self.sees(".") { Vec::new() } else { vec![Step::Name(self.name()?)] };
+        let mut steps = if self.sees(".") { Vec::new() } else { vec![PathStep::Name(self.name()?)] };
         loop {
             if self.sees(". [") {
                 self.advance();
                 // `.['a b']` is a name like any other.
-                steps.extend((self.peek_at(1).class != Class::Text).then_some(Step::Itself));
+                steps.extend((self.peek_at(1).class != Class::Text).then_some(PathStep::Itself));
             } else if self.sees(".") && self.peek_at(1).text != "*" {
                 self.advance();
-                steps.push(Step::Name(self.name()?));
+                steps.push(PathStep::Name(self.name()?));
             } else if self.eat("[") {
                 steps.push(self.bracketed()?);
                 self.expect("]")?;
@@ -330,17 +330,17 @@ impl<'t> Parser<'t> {
     }
 
     /// What stands between a path's brackets: a quoted name, an index or a condition.
-    pub(super) fn bracketed(&mut self) -> Parsed<Step> {
+    pub(super) fn bracketed(&mut self) -> Parsed<PathStep> {
         let (at, is_script) = (self.peek().at, std::mem::take(&mut self.is_script));
         let inner = self.expression()?;
         self.is_script = is_script;
         match inner {
-            Expr::Literal(name) if name.value().kind == Kind::Text => Ok(Step::Name(name.value().as_str().into())),
+            Expr::Literal(name) if name.value().kind == Kind::Text => Ok(PathStep::Name(name.value().as_str().into())),
             Expr::Literal(index) => match index.value().as_str().parse() {
-                Ok(index) => Ok(Step::Index(index)),
+                Ok(index) => Ok(PathStep::Index(index)),
                 Err(_) => Err(SyntaxError { at, message: "an index is a whole number, from zero".into() }),
             },
-            other => Ok(Step::of_expression(other)),
+            other => Ok(PathStep::of_expression(other)),
         }
     }
 

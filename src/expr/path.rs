@@ -44,7 +44,7 @@ impl fmt::Debug for At {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Step {
+pub enum PathStep {
     Name(String),
     Index(usize),
     Where(Expr),
@@ -58,7 +58,7 @@ pub enum Step {
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Path {
     pub root: Root,
-    pub steps: Vec<Step>,
+    pub steps: Vec<PathStep>,
     /// The steps of `/Event/Title` that name the XML record itself. Other formats follow them.
     pub record_steps: usize,
     /// The end among the job's shortcuts that it passes, and how many steps lead there.
@@ -80,7 +80,7 @@ pub struct Computed {
 const ORIGINS: [&str; 4] = ["$file", "$topic", "$key", "$timestamp"];
 
 impl Path {
-    pub fn new(steps: Vec<Step>) -> Self {
+    pub fn new(steps: Vec<PathStep>) -> Self {
         let mut path = Self { steps, ..Self::default() };
         path.find_root();
         path
@@ -88,24 +88,27 @@ impl Path {
 
     pub fn first_name(&self) -> Option<&str> {
         match self.steps.first() {
-            Some(Step::Name(name)) => Some(name),
+            Some(PathStep::Name(name)) => Some(name),
             _ => None,
         }
     }
 
     pub fn last_name(&self) -> Option<&str> {
-        let last = self.steps.iter().rfind(|step| matches!(step, Step::Name(_) | Step::Itself));
-        if let Some(Step::Name(name)) = last { Some(name) } else { None }
+        let last = self.steps.iter().rfind(|step| matches!(step, PathStep::Name(_) | PathStep::Itself));
+        if let Some(PathStep::Name(name)) = last { Some(name) } else { None }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.steps.iter().filter_map(|step| if let Step::Name(name) = step { Some(name.as_str()) } else { None })
+        self.steps.iter().filter_map(|step| if let PathStep::Name(name) = step { Some(name.as_str()) } else { None })
     }
 
     /// The names that it starts with in a document of any format.
     pub fn leading_names(&self) -> Vec<&str> {
         let steps = if self.root == Root::Document && self.record_steps == 0 { &self.steps[..] } else { &[] };
-        steps.iter().map_while(|step| if let Step::Name(name) = step { Some(name.as_str()) } else { None }).collect()
+        steps
+            .iter()
+            .map_while(|step| if let PathStep::Name(name) = step { Some(name.as_str()) } else { None })
+            .collect()
     }
 
     pub fn is_document(&self) -> bool {
@@ -114,8 +117,8 @@ impl Path {
 
     /// Whether it takes the document for an array, as `.[0]` does.
     pub fn indexes_document(&self) -> bool {
-        let first = self.steps.iter().find(|step| **step != Step::Itself);
-        self.root == Root::Document && matches!(first, Some(Step::Index(_) | Step::Computed(_)))
+        let first = self.steps.iter().find(|step| **step != PathStep::Itself);
+        self.root == Root::Document && matches!(first, Some(PathStep::Index(_) | PathStep::Computed(_)))
     }
 
     /// Drops the first step, which named a side.
@@ -125,10 +128,10 @@ impl Path {
     }
 
     /// All its steps, with those that its root stands for.
-    pub fn into_steps(self) -> Vec<Step> {
+    pub fn into_steps(self) -> Vec<PathStep> {
         let root = match self.root {
-            Root::Parent(skipped) => vec![Step::Name("$parent".into()); skipped + 1],
-            Root::Fact(fact) => vec![Step::Fact(fact)],
+            Root::Parent(skipped) => vec![PathStep::Name("$parent".into()); skipped + 1],
+            Root::Fact(fact) => vec![PathStep::Fact(fact)],
             Root::Document | Root::Origin => Vec::new(),
         };
         [root, self.steps].concat()
@@ -137,26 +140,26 @@ impl Path {
     /// Undoes [`Self::unqualify`].
     pub fn qualify(&mut self, side: &str) {
         let (at, record_steps) = (self.at, self.record_steps);
-        let steps = [vec![Step::Name(side.into())], std::mem::take(self).into_steps()].concat();
+        let steps = [vec![PathStep::Name(side.into())], std::mem::take(self).into_steps()].concat();
         *self = Self { steps, at, record_steps, ..Self::default() };
     }
 
     fn find_root(&mut self) {
         let parents =
-            self.steps.iter().take_while(|step| matches!(step, Step::Name(name) if name == "$parent")).count();
+            self.steps.iter().take_while(|step| matches!(step, PathStep::Name(name) if name == "$parent")).count();
         if parents > 0 {
             self.steps.drain(..parents);
             self.root = Root::Parent(parents - 1);
         } else if self.first_name().is_some_and(|name| ORIGINS.contains(&name)) {
             self.root = Root::Origin;
-        } else if let Some(&Step::Fact(fact)) = self.steps.first() {
+        } else if let Some(&PathStep::Fact(fact)) = self.steps.first() {
             self.steps.remove(0);
             self.root = Root::Fact(fact);
         }
     }
 
     #[inline]
-    pub(super) fn steps_in(&self, xml: bool) -> &[Step] {
+    pub(super) fn steps_in(&self, xml: bool) -> &[PathStep] {
         if xml { &self.steps[self.record_steps..] } else { &self.steps }
     }
 
@@ -164,12 +167,12 @@ impl Path {
     pub fn add_to(&self, mut want: &mut Want, xml: bool) {
         for step in self.steps_in(xml) {
             match step {
-                Step::Name(name) => want = want.descend(name.as_bytes()),
-                Step::Where(expr) | Step::Computed(Computed { expr, may_be_condition: true, .. }) => {
+                PathStep::Name(name) => want = want.descend(name.as_bytes()),
+                PathStep::Where(expr) | PathStep::Computed(Computed { expr, may_be_condition: true, .. }) => {
                     let inner = expr.paths().into_iter().flat_map(Self::with_index_paths);
                     inner.for_each(|inner| inner.add_to(want, xml));
                 }
-                Step::Index(_) | Step::Computed(_) | Step::Itself | Step::Fact(_) => {}
+                PathStep::Index(_) | PathStep::Computed(_) | PathStep::Itself | PathStep::Fact(_) => {}
             }
         }
         want.take_whole();
@@ -182,12 +185,12 @@ impl fmt::Display for Path {
             if let Root::Parent(skipped) = self.root { ".$parent".repeat(skipped + 1) } else { String::new() };
         for step in &self.steps {
             text += &match step {
-                Step::Name(name) if super::lexer::is_bare_name(name) => format!(".{name}"),
-                Step::Name(name) => format!(".\"{}\"", name.replace('"', "\"\"")),
-                Step::Index(index) => format!("[{index}]"),
-                Step::Where(_) | Step::Computed(_) => "[…]".into(),
-                Step::Itself => ".".into(),
-                Step::Fact(_) => ".ROWTIME".into(),
+                PathStep::Name(name) if super::lexer::is_bare_name(name) => format!(".{name}"),
+                PathStep::Name(name) => format!(".\"{}\"", name.replace('"', "\"\"")),
+                PathStep::Index(index) => format!("[{index}]"),
+                PathStep::Where(_) | PathStep::Computed(_) => "[…]".into(),
+                PathStep::Itself => ".".into(),
+                PathStep::Fact(_) => ".ROWTIME".into(),
             };
         }
         let text = text.strip_prefix('.').unwrap_or(&text);

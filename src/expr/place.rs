@@ -1,6 +1,6 @@
 //! Finds the name and the declared reference system that go with an expression's value, when it is read as a place.
 
-use super::{Expr, Op, Path, Root, Scope, Step};
+use super::{Expr, Op, Path, PathStep, Root, Scope};
 use crate::document::place::{Context, DECLARATIONS};
 use crate::document::{Datum, Kind, Value, Want};
 use crate::format::{Format, Reading};
@@ -59,18 +59,18 @@ impl Path {
                 value = reached.value(end);
             }
             value = match step {
-                Step::Name(name) if value.is_null() => {
+                PathStep::Name(name) if value.is_null() => {
                     context = context.member(name.as_bytes());
                     continue;
                 }
-                Step::Name(name) => {
+                PathStep::Name(name) => {
                     // Of several items, the first that has the name speaks for all.
                     let child = |item: Value<'a>| Some((item, *item.children(name.as_bytes()).first()?));
                     let Some((holder, (name, child))) = value.items().find_map(child) else { break };
                     context = context.within(holder).member(name);
                     child
                 }
-                Step::Index(index) => value.items().nth(*index).unwrap_or(Value::MISSING),
+                PathStep::Index(index) => value.items().nth(*index).unwrap_or(Value::MISSING),
                 _ => value,
             };
         }

@@ -1,7 +1,7 @@
 //! Finds the value at a path.
 
 use super::path::Computed;
-use super::{Fact, Path, Root, Scope, Step};
+use super::{Fact, Path, PathStep, Root, Scope};
 use crate::document::{Builder, Datum, Kind, Value};
 
 impl Path {
@@ -25,15 +25,15 @@ impl Path {
 }
 
 /// Follows steps into a value that is no document's.
-pub(super) fn follow_computed(value: Value, steps: &[Step], scope: &Scope) -> Datum<'static> {
+pub(super) fn follow_computed(value: Value, steps: &[PathStep], scope: &Scope) -> Datum<'static> {
     follow(value, steps, &Scope { document: value, ..*scope }).into_owned()
 }
 
 #[inline]
-fn follow<'a>(mut value: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
+fn follow<'a>(mut value: Value<'a>, steps: &[PathStep], scope: &Scope) -> Datum<'a> {
     for (done, step) in steps.iter().enumerate() {
         match step {
-            Step::Name(name)
+            PathStep::Name(name)
                 if value.kind != Kind::Array
                     && let Some(child) = value.child(name.as_bytes()) =>
             {
@@ -46,29 +46,31 @@ fn follow<'a>(mut value: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> 
 }
 
 /// Follows steps that may select several values.
-fn follow_many<'a>(start: Value<'a>, steps: &[Step], scope: &Scope) -> Datum<'a> {
+fn follow_many<'a>(start: Value<'a>, steps: &[PathStep], scope: &Scope) -> Datum<'a> {
     let (mut values, mut crossed) = (smallvec::SmallVec::<[Value; 8]>::from_elem(start, 1), false);
     for step in steps {
         for value in std::mem::take(&mut values) {
             match step {
-                Step::Name(name) => {
+                PathStep::Name(name) => {
                     crossed |= value.kind == Kind::Array;
                     value.each_item(|item| {
                         values.extend(item.children(name.as_bytes()).into_iter().map(|child| child.1))
                     });
                 }
-                Step::Fact(_) => {}
-                Step::Index(index) => values.extend(value.items().nth(*index)),
-                Step::Itself => values.push(value),
-                Step::Computed(step) if let Some(index) = step.index(value, scope) => {
+                PathStep::Fact(_) => {}
+                PathStep::Index(index) => values.extend(value.items().nth(*index)),
+                PathStep::Itself => values.push(value),
+                PathStep::Computed(step) if let Some(index) = step.index(value, scope) => {
                     values.extend(value.items().nth(index as usize).filter(|_| index >= 0.0 && index.fract() == 0.0))
                 }
-                Step::Computed(Computed { may_be_condition: false, .. }) => {}
-                Step::Where(condition) | Step::Computed(Computed { expr: condition, .. }) => value.each_item(|item| {
-                    if item.kind != Kind::Missing && condition.holds(&Scope { document: item, ..*scope }) {
-                        values.push(item);
-                    }
-                }),
+                PathStep::Computed(Computed { may_be_condition: false, .. }) => {}
+                PathStep::Where(condition) | PathStep::Computed(Computed { expr: condition, .. }) => {
+                    value.each_item(|item| {
+                        if item.kind != Kind::Missing && condition.holds(&Scope { document: item, ..*scope }) {
+                            values.push(item);
+                        }
+                    })
+                }
             }
         }
     }

@@ -16,7 +16,7 @@ const HEADERS: [&str; 4] = ["head", "header", "meta", "metadata"];
 const MANY: usize = 20;
 
 /// What a job's paths say about where its records are.
-pub struct Landmarks<'l> {
+pub struct RecordHints<'l> {
     /// Gives a bit for each of the job's deciding paths that resolves in a value.
     pub deciding: &'l dyn Fn(Value) -> u64,
     /// The same for all its paths, which settle a tie.
@@ -47,12 +47,12 @@ fn is_time_name(name: &[u8]) -> bool {
 
 impl<'v> Candidate<'v> {
     /// Unless `is_settled`, no path counts as resolving in a value that is cut short.
-    pub fn add(&mut self, value: Value<'v>, landmarks: &Landmarks, is_settled: bool) {
+    pub fn add(&mut self, value: Value<'v>, hints: &RecordHints, is_settled: bool) {
         self.is_list |= value.kind == Kind::Array;
         for item in value.items().filter(|item| item.is_container()) {
             if is_settled || item.get(UNFINISHED) == Value::MISSING {
-                self.deciding |= (landmarks.deciding)(item);
-                self.all |= (landmarks.all)(item);
+                self.deciding |= (hints.deciding)(item);
+                self.all |= (hints.all)(item);
             }
             (self.count, self.bytes) = (self.count + 1, self.bytes + item.data.len());
             item.each_item(|object| {
@@ -61,7 +61,7 @@ impl<'v> Candidate<'v> {
                         self.scalars.insert(local_name(name));
                     }
                     if member.is_container() {
-                        self.children.entry(name).or_default().add(member, landmarks, is_settled);
+                        self.children.entry(name).or_default().add(member, hints, is_settled);
                     }
                 }
             });

@@ -1,6 +1,6 @@
 //! Finds an input's records when `--record` does not name them.
 
-use super::candidates::{Candidate, Landmarks, Preference, Search};
+use super::candidates::{Candidate, Preference, RecordHints, Search};
 use super::shape::Packer;
 use super::{
     Ending, Flaw, Format, Reading, RecordPath, Records, SAMPLE_BYTES, UNFINISHED, bson, json, skip_space, xml,
@@ -61,12 +61,12 @@ pub struct Discovery {
 }
 
 /// Chooses the records from the start of an input. `is_one_part` if that is one file or pipe, and not the first of
-/// several files or messages. `landmarks` is `None` if the job has no paths. Returns `None` until enough has come.
+/// several files or messages. `hints` is `None` if the job has no paths. Returns `None` until enough has come.
 pub fn discover(
     reading: &Reading,
     (bytes, ending): (&[u8], Ending),
     is_one_part: bool,
-    landmarks: Option<&Landmarks>,
+    hints: Option<&RecordHints>,
 ) -> Option<Discovery> {
     let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
     let is_all = ending == Ending::End || sample.len() == SAMPLE_BYTES;
@@ -80,7 +80,7 @@ pub fn discover(
         _ => Some(Records::default()),
     };
     let by_default = || by_default().map(|records| Discovery { records, rival: None });
-    let Some(landmarks) = landmarks.filter(|_| reading.format != Format::Csv) else { return by_default() };
+    let Some(hints) = hints.filter(|_| reading.format != Format::Csv) else { return by_default() };
     let FirstValue { root, is_collection, is_cut_short, is_followed, packed } = FirstValue::of(reading, sample);
     let is_settled = is_all || !is_cut_short;
     if !is_settled && !matches!(ending, Ending::Quiet | Ending::Overdue) {
@@ -88,7 +88,7 @@ pub fn discover(
     }
     let first = if is_collection { packed.value().get(b"features") } else { packed.value() };
     let mut top = Candidate::default();
-    top.add(first, landmarks, is_settled);
+    top.add(first, hints, is_settled);
     let score = top.best_score();
     if score == 0 {
         // A quiet input's complete values may be only the fields of its first record.
@@ -101,7 +101,7 @@ pub fn discover(
     let anchored =
         |steps| RecordPath { steps: lead.map(String::from).into_iter().chain(steps).collect(), anchored: true };
     let records = |preference| {
-        let search = Search { score, preference, reads_parent: landmarks.reads_parent };
+        let search = Search { score, preference, reads_parent: hints.reads_parent };
         let paths = search.paths(&top, root.as_deref().unwrap_or_default().as_bytes(), true);
         Records(paths.into_iter().filter(|steps| !steps.is_empty()).map(anchored).collect())
     };

@@ -20,7 +20,7 @@ pub mod twin;
 mod utf8;
 pub mod xml;
 
-pub use candidates::Landmarks;
+pub use candidates::RecordHints;
 pub use discover::{Discovery, FirstValue, discover};
 pub use look_ahead::PATIENCE;
 pub use reading::{ParentField, Reading};

@@ -12,7 +12,7 @@ mod samples;
 pub use super::Format;
 
 use super::{
-    Anchor, Ending, Fault, Found, Frame, Landmarks, ParentField, Reading, Receiver, RecordPath, Records, Scanner,
+    Anchor, Ending, Fault, Found, Frame, ParentField, Reading, Receiver, RecordHints, RecordPath, Records, Scanner,
 };
 use super::{bson, csv, discover, json, xml};
 use crate::document::{Value, Want};
@@ -155,13 +155,13 @@ fn draw_reading(format: Format, bytes: &[u8], random: &mut Rng) -> Reading {
     let mut reading = Reading { format, max_document_bytes, ..Reading::default() };
     let path = |steps: &[&str], anchored| RecordPath { steps: steps.iter().map(|&s| s.into()).collect(), anchored };
     let resolves = |value: Value| u64::from(value.get(b"a") != Value::MISSING);
-    let landmarks = Landmarks { deciding: &resolves, all: &resolves, reads_parent: false };
-    let discovered = |landmarks| discover(&reading, (bytes, Ending::End), true, landmarks).expect("the end settles it");
+    let hints = RecordHints { deciding: &resolves, all: &resolves, reads_parent: false };
+    let discovered = |hints| discover(&reading, (bytes, Ending::End), true, hints).expect("the end settles it");
     reading.records = match random.u8(..8) {
         _ if format == Format::Csv => Records::default(),
         0 | 1 => Records(vec![path(&["r"], false)]),
         2 => Records(vec![path(&["*", "*"], true)]),
-        3 => discovered(Some(&landmarks)).records,
+        3 => discovered(Some(&hints)).records,
         4 => discovered(None).records,
         _ => Records::default(),
     };

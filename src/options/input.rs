@@ -4,7 +4,7 @@ use crate::document::separators::DecimalMark;
 use crate::document::time::{self, TimeFormat};
 use crate::document::units;
 use crate::error::bail;
-use crate::expr::{Expr, Step, parse_operand, parse_steps, split_outside_quotes};
+use crate::expr::{Expr, PathStep, parse_operand, parse_steps, split_outside_quotes};
 use crate::format::{Format, RecordPath};
 use crate::message::Setting;
 use crate::spec::InputOptions;
@@ -180,7 +180,7 @@ fn columns(text: &str) -> Result<Vec<String>, String> {
 
 fn record(text: &str) -> Result<RecordPath, String> {
     let name = |step| {
-        if let Step::Name(name) = step {
+        if let PathStep::Name(name) = step {
             Ok(name)
         } else {
             Err("a record's path has only names; an array gives its items by itself")

@@ -6,7 +6,7 @@ use crate::document::separators::DecimalMark;
 use crate::document::time::{TimeFormat, TimeReader};
 use crate::document::{Kind, Sense, local_name};
 use crate::error::bail;
-use crate::expr::{Expr, Fact, Op, Path, Root, Step};
+use crate::expr::{Expr, Fact, Op, Path, PathStep, Root};
 use foldhash::{HashMap, HashSet};
 
 /// A value of a node's row: one of a side's slots, or one of the operator's results.
@@ -30,8 +30,8 @@ impl RowValue {
 
 /// Whether two paths may find one field, as `t`, `@t` and a CSV file's `T` can.
 fn may_agree(a: &Path, b: &Path) -> bool {
-    let agree = |(a, b): (&Step, &Step)| match (a, b) {
-        (Step::Name(a), Step::Name(b)) => {
+    let agree = |(a, b): (&PathStep, &PathStep)| match (a, b) {
+        (PathStep::Name(a), PathStep::Name(b)) => {
             local_name(a.as_bytes()).trim_ascii().eq_ignore_ascii_case(local_name(b.as_bytes()).trim_ascii())
         }
         _ => a == b,

@@ -7,8 +7,8 @@ use crate::document::place::{Context, PlaceReader};
 use crate::document::time::shared_zone;
 use crate::document::{Kind, Shortcuts, Value};
 use crate::error::{Error, Result};
-use crate::expr::{Expr, Path, Root, Scope, Step};
-use crate::format::{self, Discovery, Ending, Format, Landmarks, ParentField, Reading, RecordPath, Records};
+use crate::expr::{Expr, Path, PathStep, Root, Scope};
+use crate::format::{self, Discovery, Ending, Format, ParentField, Reading, RecordHints, RecordPath, Records};
 use crate::message::Setting;
 use crate::operator::filter::{Rules, Schema, Tolerances};
 use crate::operator::join::Conditions;
@@ -29,7 +29,7 @@ pub struct SourcePlan {
     /// The record that a path such as `/Event/Title` names in XML.
     xml_record: Option<RecordPath>,
     /// The paths whose resolving shows where the records are.
-    landmarks: Vec<Path>,
+    hints: Vec<Path>,
 }
 
 impl SourcePlan {
@@ -93,7 +93,7 @@ impl SourcePlan {
             reading,
             record: options.record,
             xml_record: None,
-            landmarks: Vec::new(),
+            hints: Vec::new(),
         })
     }
 
@@ -137,14 +137,14 @@ impl SourcePlan {
                 && document.any_item(&mut |item| PlaceReader::new(scope.space).finds_place(item, Context::NONE));
             found.chain([placed]).fold(0, |bits, found| bits << 1 | u64::from(found))
         };
-        let landmarks = Landmarks {
-            deciding: &|document| resolves(&self.landmarks, document),
+        let hints = RecordHints {
+            deciding: &|document| resolves(&self.hints, document),
             all: &|document| resolves(watched, document),
             reads_parent: watched.iter().any(|path| matches!(path.root, Root::Parent(_))),
         };
-        let has_paths = is_place || !self.landmarks.is_empty();
+        let has_paths = is_place || !self.hints.is_empty();
         let reading = Reading { format, ..self.reading.clone() };
-        format::discover(&reading, start, is_one_part, has_paths.then_some(&landmarks))
+        format::discover(&reading, start, is_one_part, has_paths.then_some(&hints))
     }
 
     pub fn reading(&self, format: Format, records: Records) -> Reading {
@@ -185,8 +185,9 @@ impl SourcePlan {
 /// A path without its indexes and conditions: whether it resolves tells of the data's shape, not its values.
 /// Of a document that is an array, the index is the shape.
 fn skeleton(path: &Path) -> Path {
-    let first = path.steps.iter().find(|step| **step != Step::Itself).filter(|step| matches!(step, Step::Index(_)));
-    let names = path.steps.iter().filter(|step| matches!(step, Step::Name(_)));
+    let first =
+        path.steps.iter().find(|step| **step != PathStep::Itself).filter(|step| matches!(step, PathStep::Index(_)));
+    let names = path.steps.iter().filter(|step| matches!(step, PathStep::Name(_)));
     let steps = first.into_iter().chain(names).cloned().collect();
     Path { steps, ..path.clone() }
 }
@@ -212,7 +213,7 @@ pub(super) fn finish(spec: &Spec, sources: &mut [SourcePlan]) {
             // `/Events/Event/Title` with the record `Event` spells the whole way down to the record.
             let last = record.as_ref().and_then(|record| record.steps.last());
             path.record_steps = last
-                .and_then(|last| path.steps.iter().position(|step| *step == Step::Name(last.clone())))
+                .and_then(|last| path.steps.iter().position(|step| *step == PathStep::Name(last.clone())))
                 .map_or(1, |at| at + 1);
             roots.extend(path.first_name().map(String::from));
         }
@@ -226,9 +227,9 @@ pub(super) fn finish(spec: &Spec, sources: &mut [SourcePlan]) {
         let selected: Vec<&Expr> = dissector.fields().map(|field| &field.expr).chain(&dissector.selected).collect();
         let deciding: Vec<&Expr> =
             dissector.conditions().into_iter().filter(|expr| !dissector.selected.contains(expr)).collect();
-        source.landmarks = in_documents(skeletons(deciding.iter().copied()));
-        if source.landmarks.is_empty() && dissector.place.is_empty() {
-            source.landmarks = in_documents(skeletons(selected.iter().copied()));
+        source.hints = in_documents(skeletons(deciding.iter().copied()));
+        if source.hints.is_empty() && dissector.place.is_empty() {
+            source.hints = in_documents(skeletons(selected.iter().copied()));
         }
         dissector.watched = skeletons(deciding.into_iter().chain(selected));
         if dissector.is_own_place() {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
 #[derive(Debug)]
-pub struct Table {
+pub struct CsvColumns {
     style: Style,
     pub layout: CsvLayout,
 }
@@ -23,7 +23,7 @@ pub struct CsvLayout {
     waiting: Vec<Vec<u8>>,
 }
 
-impl Table {
+impl CsvColumns {
     pub fn new(style: Style, side_names: &[String]) -> Self {
         let firsts = side_names.iter().map(|name| (name.clone(), None)).collect();
         Self { style, layout: CsvLayout { firsts, ..CsvLayout::default() } }

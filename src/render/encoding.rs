@@ -14,7 +14,7 @@ pub enum Encoding {
     Bson,
     /// CSV with a cell for each field.
     Csv(csv::write::Style),
-    /// CSV with a cell for each leaf, packed under its path for a [`super::Table`] to put in its column.
+    /// CSV with a cell for each leaf, packed under its path for a [`super::CsvColumns`] to put in its column.
     CsvLeaves(csv::write::Style),
 }
 

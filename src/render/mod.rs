@@ -3,14 +3,14 @@
 //! Whatever depends on one document alone is rendered when that document is scanned, on any thread, into a
 //! *fragment*. Writing a row is then copying its fragments, and a join stores nothing else of a document.
 
+mod csv_columns;
 mod encoding;
 mod message;
 mod read_back;
-mod table;
 
+pub use csv_columns::{CsvColumns, CsvLayout};
 pub use encoding::{Encoding, Field, Fragment, Original};
 pub use message::messages;
-pub use table::{CsvLayout, Table};
 
 use crate::document::record::{Record, TIMED};
 use crate::document::time::Span;

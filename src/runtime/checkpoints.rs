@@ -10,8 +10,8 @@ use super::restore::Restore;
 use super::sink::Sink;
 use super::snapshot::{self, open_files};
 use crate::checkpoint::{
-    self, Committer, FileEntry, Label, Manifest, Name, Origin, OutputFiles, PartWriter, SinkSection, Stamp, Store,
-    Survey,
+    self, Committer, FileEntry, Inventory, Label, Manifest, Name, Origin, OutputFiles, PartWriter, SinkSection, Stamp,
+    Store,
 };
 use crate::connect::{Acknowledgement, Resuming};
 use crate::error::{Result, bail};
@@ -84,11 +84,11 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let Some(store) = self.store.as_deref_mut() else {
             return state.graph.each_table(&mut state.report, Enricher::open);
         };
-        let survey = store.survey(&mut |warning| state.report.warn(warning))?;
-        let surveys = exchange.gather(encode(&survey)?, false)?;
-        let surveys: Vec<Survey> = surveys.iter().map(|bytes| decode(bytes)).collect::<Result<_>>()?;
-        let (chosen, name) = (checkpoint::choose(&surveys, store.name())?, store.name());
-        self.label.number = surveys.iter().map(|survey| survey.next_number).max().unwrap_or(0);
+        let inventory = store.inventory(&mut |warning| state.report.warn(warning))?;
+        let inventories = exchange.gather(encode(&inventory)?, false)?;
+        let inventories: Vec<Inventory> = inventories.iter().map(|bytes| decode(bytes)).collect::<Result<_>>()?;
+        let (chosen, name) = (checkpoint::choose(&inventories, store.name())?, store.name());
+        self.label.number = inventories.iter().map(|inventory| inventory.next_number).max().unwrap_or(0);
         self.label.follows = chosen.map(|chosen| chosen.number);
         let origin =
             chosen.map(|label| Origin::open(store, label, (job, plan, division), disk.cloned())).transpose()?;

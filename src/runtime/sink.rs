@@ -4,7 +4,7 @@ use crate::connect::Output;
 use crate::document::record::Record;
 use crate::error::{Error, Result};
 use crate::operator::Pair;
-use crate::render::{CsvLayout, Encoding, Piece, RowShape, Table, View};
+use crate::render::{CsvColumns, CsvLayout, Encoding, Piece, RowShape, View};
 use crate::state::Disk;
 
 const BUFFER_BYTES: usize = 128 << 10;
@@ -15,7 +15,7 @@ pub struct Sink<'r> {
     /// No row leaves once it has failed.
     disk: Option<&'r Disk>,
     /// Present where a CSV's columns are those of its first row.
-    pub table: Option<Table>,
+    pub table: Option<CsvColumns>,
     buffer: Vec<u8>,
     scratch: Vec<u8>,
     pub rows: u64,
@@ -30,7 +30,8 @@ impl<'r> Sink<'r> {
             row.encoding.start_file(&mut buffer, &row.names);
         }
         let sides = if row.is_pair { &row.names[..] } else { &[] };
-        let table = if let Encoding::CsvLeaves(style) = row.encoding { Some(Table::new(style, sides)) } else { None };
+        let table =
+            if let Encoding::CsvLeaves(style) = row.encoding { Some(CsvColumns::new(style, sides)) } else { None };
         Self { row, output, disk, table, buffer, scratch: Vec::new(), rows: 0, is_begun: false }
     }
 

@@ -9,7 +9,7 @@ use crate::connect::{Location, Share};
 use crate::document::record::Record;
 use crate::document::units::size_text;
 use crate::error::{Error, ErrorKind, Result};
-use crate::lookup::disk::{self, Builder, DiskTable, Home};
+use crate::lookup::disk::{self, Builder, DiskTable, IndexLocation};
 use crate::message::{Setting, message};
 use crate::observe::{Counts, Progress, Report};
 use crate::operator::join::{Conditions, RIGHT};
@@ -29,7 +29,7 @@ pub enum Loaded {
 struct Loader<'l> {
     conditions: &'l Conditions,
     budget_bytes: usize,
-    home: &'l Home,
+    index_location: &'l IndexLocation,
     store: Store,
     count: usize,
     disk: Option<(Builder, NamedTempFile)>,
@@ -43,10 +43,10 @@ impl Loader<'_> {
             <= self.budget_bytes
             || self.conditions.latest_by[RIGHT].is_some();
         if self.disk.is_none() && !fits {
-            let draft = self.home.draft()?;
+            let draft = self.index_location.draft()?;
             let mut builder = Builder::new(
                 draft.reopen()?,
-                tempfile::tempfile_in(&self.home.folder)?,
+                tempfile::tempfile_in(&self.index_location.folder)?,
                 self.conditions,
                 self.budget_bytes,
             )?;
@@ -62,8 +62,8 @@ impl Loader<'_> {
     }
 }
 
-fn unwritable(home: &Home, error: &io::Error) -> Error {
-    let why = format!("cannot write the table's index in {}: {error}", home.folder.display());
+fn unwritable(index_location: &IndexLocation, error: &io::Error) -> Error {
+    let why = format!("cannot write the table's index in {}: {error}", index_location.folder.display());
     Error::of(ErrorKind::State, message!(why, "; see ", Setting::IndexDir, " and ", Setting::Memory))
 }
 
@@ -79,7 +79,10 @@ impl Loader<'_> {
             let (admitted, mut records) = (admission.admit(epoch.batches, sources, &mut Alone, report)?, Vec::new());
             admitted.iter().for_each(|admitted| admitted.add_records_to(&mut records));
             let mut add = |records: &[Record]| {
-                records.iter().try_for_each(|&record| self.add(record)).map_err(|error| unwritable(self.home, &error))
+                records
+                    .iter()
+                    .try_for_each(|&record| self.add(record))
+                    .map_err(|error| unwritable(self.index_location, &error))
             };
             add(&records)?;
             admission.release(0, &sources[0], add)?;
@@ -144,7 +147,7 @@ fn read(context: Context, source: &mut Source, conditions: &Conditions, report: 
     // The index holds what this job takes from each document, so it serves no other.
     let purpose = source.plan.fingerprint(job, conditions);
     let whereabouts = std::path::absolute(&name).unwrap_or_default();
-    let home = Home::new(
+    let index_location = IndexLocation::new(
         table.index_folder.as_deref(),
         &whereabouts.to_string_lossy(),
         before.as_deref().unwrap_or_default(),
@@ -152,7 +155,7 @@ fn read(context: Context, source: &mut Source, conditions: &Conditions, report: 
     );
     let is_reusable = before.is_some() && !source.plan.reads_clock();
     let open = |file, path| DiskTable::open(file, path, conditions, table.memory_bytes);
-    let found = home.find().filter(|_| is_reusable).and_then(|file| open(file, Some(home.path())));
+    let found = index_location.find().filter(|_| is_reusable).and_then(|file| open(file, Some(index_location.path())));
     if let Some(found) = found.filter(|found| recall(found, source, report).is_some()) {
         return Ok(Loaded::Disk(Box::new(found)));
     }
@@ -160,7 +163,7 @@ fn read(context: Context, source: &mut Source, conditions: &Conditions, report: 
     let mut loader = Loader {
         conditions,
         budget_bytes: table.memory_bytes,
-        home: &home,
+        index_location: &index_location,
         store: Store::default(),
         count: 0,
         disk: None,
@@ -181,15 +184,15 @@ fn read(context: Context, source: &mut Source, conditions: &Conditions, report: 
     let (counts, unreadable) = (source.filter.counts.numbers(), report.totals.unreadable(source.plan.number));
     let file = builder
         .finish(serde_json::json!({ "counts": counts, "resolved": source.hint().resolved, "unreadable": unreadable }))
-        .map_err(|error| unwritable(&home, &error))?;
+        .map_err(|error| unwritable(&index_location, &error))?;
     let is_kept = is_reusable && version(&source.locations) == before;
     if is_kept {
-        home.publish(draft).map_err(|error| unwritable(&home, &error))?;
+        index_location.publish(draft).map_err(|error| unwritable(&index_location, &error))?;
         report.note(message!(
             "{name} needs more than ",
             Setting::Memory.with(size_text(table.memory_bytes).replace(' ', "")),
             ", so it is indexed in ",
-            home.folder.display()
+            index_location.folder.display()
         ));
     }
     if !disk::is_selective(conditions) {
@@ -199,8 +202,8 @@ fn read(context: Context, source: &mut Source, conditions: &Conditions, report: 
             Setting::Memory
         ));
     }
-    let built = open(file, is_kept.then(|| home.path()))
-        .ok_or_else(|| unwritable(&home, &io::Error::other("it cannot be read back")))?;
+    let built = open(file, is_kept.then(|| index_location.path()))
+        .ok_or_else(|| unwritable(&index_location, &io::Error::other("it cannot be read back")))?;
     Ok(Loaded::Disk(Box::new(built)))
 }
 

@@ -2,7 +2,7 @@
 
 use super::{JoinOptions, Operation};
 use crate::error::{bail, suggestion};
-use crate::expr::{Expr, Fact, Path, Root, Step};
+use crate::expr::{Expr, Fact, Path, PathStep, Root};
 use crate::operator::join::LEFT;
 
 /// Which documents an expression reads.
@@ -82,7 +82,7 @@ impl SideNames {
         }
         let (start, rest) = path.split_at_computed();
         rest.iter().fold(Expr::Path(start), |list, step| match step {
-            Step::Computed(computed)
+            PathStep::Computed(computed)
                 if !matches!(list, Expr::Path(_)) || computed.expr.paths().iter().any(is_sided) =>
             {
                 list.indexed(self.with_sided_indexes(computed.expr.clone()), computed)

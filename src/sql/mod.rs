@@ -24,7 +24,7 @@ use crate::expr::{Parsed, SyntaxError};
 use crate::message::Wording;
 use crate::plan;
 use crate::spec::{Edge, Feed, InputSpec, Operation, OutputOptions, Spec, Step};
-use crate::warehouse::catalog::Table;
+use crate::warehouse::catalog::StoredTable;
 use names::Names;
 use relation::{Column, Flow, Relation};
 use release_identity::release_identity;
@@ -54,7 +54,7 @@ pub struct Compiled {
     pub has_bare_select: bool,
     pub notes: Vec<String>,
     /// What it keeps in a warehouse.
-    pub tables: Vec<Table>,
+    pub tables: Vec<StoredTable>,
 }
 
 impl Script {
@@ -93,7 +93,7 @@ struct Planner<'s> {
     /// The output for the bare `SELECT`, until that has been planned.
     output: Option<OutputOptions>,
     declarations: Vec<Declaration>,
-    tables: Vec<Table>,
+    tables: Vec<StoredTable>,
     views: Vec<view::DeclaredView>,
     notes: Vec<String>,
 }

@@ -4,7 +4,7 @@ use super::refuse;
 use super::relation::{self, Column, Relation};
 use super::syntax::Name;
 use crate::error::suggestion;
-use crate::expr::{Expr, Fact, Op, Parsed, Path, Step};
+use crate::expr::{Expr, Fact, Op, Parsed, Path, PathStep};
 
 /// Columns are put in place where they are used, so a few lines could otherwise make an expression of any size.
 const MAX_PARTS: usize = 100_000;
@@ -15,7 +15,7 @@ pub const WINDOW_EDGES: [&str; 2] = ["WINDOWSTART", "WINDOWEND"];
 
 /// Whether `path` is just this word, in any case.
 pub fn is_word(path: &Path, word: &str) -> bool {
-    matches!(&path.clone().into_steps()[..], [Step::Name(name)] if name.eq_ignore_ascii_case(word))
+    matches!(&path.clone().into_steps()[..], [PathStep::Name(name)] if name.eq_ignore_ascii_case(word))
 }
 
 /// One source in a `FROM`.
@@ -170,7 +170,7 @@ impl Names {
     fn indexed_path(&self, path: &Path) -> Parsed<Expr> {
         let (start, rest) = path.split_at_computed();
         rest.iter().try_fold(self.path(&start)?, |list, step| match step {
-            Step::Computed(computed) => match self.resolve(&computed.expr, path.at.0) {
+            PathStep::Computed(computed) => match self.resolve(&computed.expr, path.at.0) {
                 Ok(index) if index != beside(&list, &computed.expr) => Ok(list.indexed(index, computed)),
                 Err(error) if !computed.may_be_condition => Err(error),
                 _ => Ok(list.follow(std::slice::from_ref(step))),
@@ -183,7 +183,7 @@ impl Names {
         let (at, steps) = (path.at.0, path.clone().into_steps());
         match &steps[..] {
             [] => Ok(relation::row(&self.all())),
-            [Step::Name(name)] if let Some(edge) = WINDOW_EDGES.iter().position(|word| is_word(path, word)) => {
+            [PathStep::Name(name)] if let Some(edge) = WINDOW_EDGES.iter().position(|word| is_word(path, word)) => {
                 match &self.window {
                     Some(window) => Ok(window[edge].clone()),
                     None if self.members.iter().any(|member| member.column(name).is_some()) => {
@@ -192,9 +192,9 @@ impl Names {
                     None => refuse(at, format!("{name} is known only after a WINDOW, in SELECT, HAVING and QUALIFY")),
                 }
             }
-            [Step::Name(name), rest @ ..] if let Some(member) = self.member(name) => match rest {
+            [PathStep::Name(name), rest @ ..] if let Some(member) = self.member(name) => match rest {
                 [] if self.whole_row(&Expr::Path(path.clone())).is_some() => Ok(member.row.clone()),
-                [Step::Name(_) | Step::Itself, ..] => {
+                [PathStep::Name(_) | PathStep::Itself, ..] => {
                     self.field(std::slice::from_ref(member), member.time.clone(), rest, at)
                 }
                 _ => self.field(&self.members, None, &steps, at),
@@ -203,9 +203,9 @@ impl Names {
         }
     }
 
-    fn field(&self, members: &[Member], time: Option<Expr>, steps: &[Step], at: usize) -> Parsed<Expr> {
+    fn field(&self, members: &[Member], time: Option<Expr>, steps: &[PathStep], at: usize) -> Parsed<Expr> {
         let open: Vec<&Member> = members.iter().filter(|member| relation::is_open(&member.columns)).collect();
-        let [Step::Name(name), rest @ ..] = steps else {
+        let [PathStep::Name(name), rest @ ..] = steps else {
             return match open[..] {
                 [member] => Ok(relation::unnamed_field(&member.columns, steps)),
                 [] => refuse(at, "these rows have named columns, and are no arrays; use a column's name"),

@@ -1,6 +1,6 @@
 //! What a query gives. A derived stream is no step of its own: its columns are put in place where they are used.
 
-use crate::expr::{Expr, Fact, Item, Path, Step};
+use crate::expr::{Expr, Fact, Item, Path, PathStep};
 use crate::operator::join::LEFT;
 use crate::spec::{Edge, Select};
 
@@ -43,7 +43,7 @@ pub fn is_open(columns: &[Column]) -> bool {
 }
 
 /// The value at `steps` among the fields that no column names.
-pub fn unnamed_field(columns: &[Column], steps: &[Step]) -> Expr {
+pub fn unnamed_field(columns: &[Column], steps: &[PathStep]) -> Expr {
     row(&columns.iter().filter(|column| column.name.is_none()).cloned().collect::<Vec<_>>()).follow(steps)
 }
 

@@ -9,7 +9,7 @@ use crate::expr::{Expr, Fact, Parsed};
 use crate::message::message;
 use crate::schedule::Node;
 use crate::spec::OutputOptions;
-use crate::warehouse::catalog::{Base, Content, OWN_PREFIX, PARTITION_START, ROWTIME, Table, Type, stored_name};
+use crate::warehouse::catalog::{Base, Content, OWN_PREFIX, PARTITION_START, ROWTIME, StoredTable, Type, stored_name};
 
 const SECOND_US: i64 = 1_000_000;
 /// PostgreSQL would cut a longer name short.
@@ -119,7 +119,7 @@ impl Planner<'_> {
             name.at,
         )?;
         self.spec.release_identity.iter_mut().for_each(|identity| *identity += &format!("{}\0", base.partition_us));
-        self.tables.push(Table { name: stored, node, content: Content::Base(base) });
+        self.tables.push(StoredTable { name: stored, node, content: Content::Base(base) });
         Ok(())
     }
 

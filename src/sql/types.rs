@@ -3,7 +3,7 @@
 use super::names::{ROWTIME, WINDOW_EDGES};
 use super::syntax::{Joined, Origin, Query, SelectQuery, Selected, Statement};
 use crate::document::Kind;
-use crate::expr::{Expr, Function, Op, Step};
+use crate::expr::{Expr, Function, Op, PathStep};
 use crate::warehouse::catalog::Type;
 
 const RESULTS: [(Type, &str); 6] = [
@@ -78,10 +78,10 @@ impl<'s> Known<'s> {
         })
     }
 
-    fn in_select(&mut self, select: &SelectQuery, steps: &[Step]) -> Option<Type> {
+    fn in_select(&mut self, select: &SelectQuery, steps: &[PathStep]) -> Option<Type> {
         let (qualifier, column) = match steps {
-            [Step::Name(column)] => (None, column),
-            [Step::Name(qualifier), Step::Name(column)] => (Some(qualifier), column),
+            [PathStep::Name(column)] => (None, column),
+            [PathStep::Name(qualifier), PathStep::Name(column)] => (Some(qualifier), column),
             _ => return None,
         };
         let is_meant = |origin: &&Origin| match origin {

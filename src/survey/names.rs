@@ -1,7 +1,7 @@
 //! Splits a field's name into words, and measures how alike two names are.
 
 use crate::document::local_name;
-use crate::expr::{Path, Step};
+use crate::expr::{Path, PathStep};
 
 const IDENTIFIERS: [&str; 12] =
     ["id", "ids", "identifier", "key", "uuid", "guid", "code", "ref", "no", "nr", "sku", "serial"];
@@ -52,5 +52,5 @@ pub fn likeness(a: &[String], b: &[String]) -> f64 {
 
 /// One name as a path spells it.
 pub fn step(name: &str) -> String {
-    Path { steps: vec![Step::Name(name.into())], ..Path::default() }.to_string()
+    Path { steps: vec![PathStep::Name(name.into())], ..Path::default() }.to_string()
 }

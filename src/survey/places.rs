@@ -5,7 +5,7 @@ use super::profile::{Field, Profile, RECORD, Type};
 use super::sample::Sample;
 use crate::document::geometry::{Place, Point, Space};
 use crate::document::place::{PlaceReader, is_geometry_element};
-use crate::expr::{Path, Step};
+use crate::expr::{Path, PathStep};
 
 const PLACES: [&str; 15] = [
     "location",
@@ -106,7 +106,7 @@ fn candidates(profile: &Profile, id: usize, field: &Field) -> Vec<Vec<Path>> {
     let mut found = Vec::new();
     if has_word(&field.name, &LATITUDE_FIRST) && field.count(Type::Array) > 0 {
         let item =
-            |index| Path { steps: [profile.path(id).steps, vec![Step::Index(index)]].concat(), ..profile.path(id) };
+            |index| Path { steps: [profile.path(id).steps, vec![PathStep::Index(index)]].concat(), ..profile.path(id) };
         found.push(vec![item(0), item(1)]);
     } else if is_geojson
         || is_spelt_out

@@ -6,7 +6,7 @@ use super::names;
 use crate::document::equality::Case;
 use crate::document::number::Decimal;
 use crate::document::{Datum, Kind, Value, number};
-use crate::expr::{Path, Root, Step};
+use crate::expr::{Path, PathStep, Root};
 use foldhash::HashMap;
 
 const MAX_PATHS: usize = 4000;
@@ -278,8 +278,8 @@ impl Profile {
     }
 
     pub fn path(&self, id: usize) -> Path {
-        let step = |field: &Field| Step::Name(String::from_utf8_lossy(&field.name).into());
-        let mut steps: Vec<Step> = self.way_up(id).map(step).collect();
+        let step = |field: &Field| PathStep::Name(String::from_utf8_lossy(&field.name).into());
+        let mut steps: Vec<PathStep> = self.way_up(id).map(step).collect();
         steps.reverse();
         Path { root: if self.is_in_envelope(id) { Root::Parent(0) } else { Root::Document }, steps, ..Path::default() }
     }

@@ -63,13 +63,13 @@ pub enum Content {
 
 /// In a list of tables, a view comes after its sources.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Table {
+pub struct StoredTable {
     pub name: String,
     pub node: Node,
     pub content: Content,
 }
 
-impl Table {
+impl StoredTable {
     pub fn is_partitioned(&self) -> bool {
         !matches!(self.content, Content::View(View { is_partitioned: false, .. }))
     }
@@ -84,7 +84,7 @@ impl Table {
     }
 }
 
-pub fn nodes(tables: &[Table]) -> Vec<Node> {
+pub fn nodes(tables: &[StoredTable]) -> Vec<Node> {
     tables.iter().map(|table| table.node.clone()).collect()
 }
 
@@ -95,8 +95,8 @@ pub fn stored_name(name: &str) -> String {
 }
 
 /// What `--explain` adds.
-pub fn explain(tables: &[Table]) -> String {
-    let line = |table: &Table| {
+pub fn explain(tables: &[StoredTable]) -> String {
+    let line = |table: &StoredTable| {
         let sources: Vec<&str> = table.node.sources.iter().map(|&source| tables[source].name.as_str()).collect();
         let how = match &table.content {
             Content::Base(base) => format!(

@@ -1,23 +1,23 @@
 //! Stored tables and the views on them, in SQLite or PostgreSQL.
 //!
-//! Rows enter through the [`Dock`], which commits them in batches with the job's checkpoints. The threads of the
+//! Rows enter through the [`Staging`], which commits them in batches with the job's checkpoints. The threads of the
 //! [`Updater`] then load those batches and refresh the views, in the order that `schedule` picks.
 
 pub mod catalog;
-mod dock;
 mod rows;
 mod schema;
+mod staging;
 pub mod store;
 mod update;
 mod updater;
 
-pub use dock::Dock;
+pub use staging::Staging;
 pub use updater::Updater;
 
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::message::Setting;
 use crate::schedule::Settings;
-use catalog::Table;
+use catalog::StoredTable;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use store::{Address, Opened, Session};
@@ -26,7 +26,7 @@ use store::{Address, Opened, Session};
 const STACK_BYTES: usize = 16 << 20;
 
 pub struct Warehouse {
-    pub dock: Dock,
+    pub staging: Staging,
     pub updater: Arc<Updater>,
     /// What opening it did that its user should know of.
     pub notes: Vec<String>,
@@ -41,7 +41,7 @@ impl Warehouse {
     /// `check` sees any checkpoint before a table is touched.
     pub fn open(
         address: &Address,
-        tables: &[Table],
+        tables: &[StoredTable],
         settings: Settings,
         check: schema::CheckJob,
         readers: usize,
@@ -49,13 +49,13 @@ impl Warehouse {
         let name = address.name();
         let mut open = || {
             let Opened { mut sessions, lock } = address.open(1 + readers + settings.tracks)?;
-            let (mut first, mut notes, tables) = (sessions.remove(0), Vec::new(), Arc::<[Table]>::from(tables));
-            let kept = schema::prepare(&mut first, &tables, check, &mut notes)?;
-            let updater = Arc::new(Updater::new(tables.clone(), settings, kept.arrived_us));
-            let dock = Dock::new(name.clone(), tables, first, kept, updater.clone())?;
+            let (mut first, mut notes, tables) = (sessions.remove(0), Vec::new(), Arc::<[StoredTable]>::from(tables));
+            let last = schema::prepare(&mut first, &tables, check, &mut notes)?;
+            let updater = Arc::new(Updater::new(tables.clone(), settings, last.arrived_us));
+            let staging = Staging::new(name.clone(), tables, first, last, updater.clone())?;
             let readers = sessions.split_off(settings.tracks);
             let mut warehouse =
-                Self { dock, updater, notes, readers, name: name.clone(), tracks: Vec::new(), _lock: lock };
+                Self { staging, updater, notes, readers, name: name.clone(), tracks: Vec::new(), _lock: lock };
             for session in sessions {
                 let (updater, thread) = (warehouse.updater.clone(), std::thread::Builder::new().name("track".into()));
                 let track = thread.stack_size(STACK_BYTES).spawn(move || updater.work(session));

@@ -1,6 +1,6 @@
 //! Makes a store fit a script: creates what is missing, finishes what a crash left, and rebuilds changed views.
 
-use super::catalog::{Content, PARTITION_START, Table, Type};
+use super::catalog::{Content, PARTITION_START, StoredTable, Type};
 use super::now_us;
 use super::store::{Cell, Session, quoted};
 use super::update::{self, Update};
@@ -20,7 +20,7 @@ const RETIRED: &str = "none";
 pub type CheckJob<'c> = &'c mut dyn FnMut(&Part) -> Result<()>;
 
 /// The last checkpoint.
-pub struct Kept {
+pub struct LastCheckpoint {
     /// Zero before the first.
     pub version: i64,
     pub arrived_us: i64,
@@ -67,7 +67,7 @@ pub fn read_chunk(session: &mut Session, hash: &[u8]) -> Result<Vec<u8>> {
     Ok(content.into())
 }
 
-fn read_job(session: &mut Session) -> Result<Kept> {
+fn read_job(session: &mut Session) -> Result<LastCheckpoint> {
     let Some(format) = session.integers("SELECT format FROM docjoin_job", &[])?.pop() else {
         bail!("docjoin_job has been emptied, so how far the input was read is not known")
     };
@@ -87,7 +87,7 @@ fn read_job(session: &mut Session) -> Result<Kept> {
         }
         _ => Some(checkpoint::v1::manifest_in_warehouse(job[4].bytes(), job[1].text())),
     };
-    Ok(Kept { version, arrived_us, manifest })
+    Ok(LastCheckpoint { version, arrived_us, manifest })
 }
 
 /// The name of an index that docjoin puts on each table that it creates, to tell those from a user's own.
@@ -104,7 +104,7 @@ fn is_own(session: &mut Session, name: &str) -> Result<bool> {
 }
 
 /// What the table's rows depend on. An earlier docjoin stored none for a base table.
-fn definition(table: &Table) -> String {
+fn definition(table: &StoredTable) -> String {
     match &table.content {
         Content::View(view) => view.query.clone(),
         Content::Base(base) => {
@@ -125,7 +125,7 @@ fn with_sources(session: &mut Session, manifest: Manifest) -> Result<Part> {
 }
 
 /// A base table that is no longer declared keeps its rows, which cannot be made again. It may be declared again.
-fn retire_undeclared(session: &mut Session, tables: &[Table], notes: &mut Vec<String>) -> Result<()> {
+fn retire_undeclared(session: &mut Session, tables: &[StoredTable], notes: &mut Vec<String>) -> Result<()> {
     for entry in session.run("SELECT name FROM docjoin_tables WHERE refresh = 'load'", &[])?.concat() {
         let name = entry.text();
         if tables.iter().any(|table| table.name == name) {
@@ -143,7 +143,7 @@ fn retire_undeclared(session: &mut Session, tables: &[Table], notes: &mut Vec<St
 }
 
 /// For each table, whether the store has it as the script declares it.
-fn survey(session: &mut Session, tables: &[Table], kept: &Kept) -> Result<Vec<bool>> {
+fn survey(session: &mut Session, tables: &[StoredTable], last: &LastCheckpoint) -> Result<Vec<bool>> {
     let (listed, mut is_current) =
         (session.run("SELECT name, refresh, definition FROM docjoin_tables", &[])?, Vec::new());
     for table in tables {
@@ -155,7 +155,7 @@ fn survey(session: &mut Session, tables: &[Table], kept: &Kept) -> Result<Vec<bo
         }
         let (is_base, definition) = (table.node.sources.is_empty(), definition(table));
         let [refresh, stored] = [1, 2].map(|column| listed.map_or("", |listed| listed[column].text()));
-        let has_rows = kept.version > 0 && (refresh == "load" || (refresh == RETIRED && is_own));
+        let has_rows = last.version > 0 && (refresh == "load" || (refresh == RETIRED && is_own));
         if has_rows && !is_own {
             bail!("the table {name} is gone, and its rows cannot be made again; give the job another warehouse");
         } else if has_rows && !(is_base && (stored.is_empty() || stored == definition)) {
@@ -183,7 +183,7 @@ fn draft_name(index: usize) -> String {
     format!("docjoin_draft_{index}")
 }
 
-fn draft(session: &mut Session, tables: &[Table], index: usize, is_current: &[bool]) -> Result<()> {
+fn draft(session: &mut Session, tables: &[StoredTable], index: usize, is_current: &[bool]) -> Result<()> {
     let body = match &tables[index].content {
         Content::Base(base) => {
             let columns = base.columns.iter().map(|(name, kind)| (name.as_str(), *kind));
@@ -199,7 +199,7 @@ fn draft(session: &mut Session, tables: &[Table], index: usize, is_current: &[bo
     session.execute(&format!("CREATE TABLE {} {body}", session.path(&draft_name(index))), &[])
 }
 
-fn publish(session: &mut Session, table: &Table, index: usize) -> Result<()> {
+fn publish(session: &mut Session, table: &StoredTable, index: usize) -> Result<()> {
     forget(session, &table.name)?;
     let name = quoted(&table.name);
     session.execute(&format!("ALTER TABLE {} RENAME TO {name}", session.path(&draft_name(index))), &[])?;
@@ -211,7 +211,7 @@ fn publish(session: &mut Session, table: &Table, index: usize) -> Result<()> {
 }
 
 /// All the drafts come first, so that the old tables can be read until the last moment.
-fn build(session: &mut Session, tables: &[Table], is_current: &[bool], notes: &mut Vec<String>) -> Result<()> {
+fn build(session: &mut Session, tables: &[StoredTable], is_current: &[bool], notes: &mut Vec<String>) -> Result<()> {
     let outdated = || tables.iter().enumerate().filter(|entry| !is_current[entry.0]);
     for (index, table) in outdated() {
         draft(session, tables, index, is_current).map_err(|error| update::named(table, error))?;
@@ -233,23 +233,28 @@ fn build(session: &mut Session, tables: &[Table], is_current: &[bool], notes: &m
 }
 
 /// Afterwards every table reflects the last checkpoint.
-pub fn prepare(session: &mut Session, tables: &[Table], check: CheckJob, notes: &mut Vec<String>) -> Result<Kept> {
-    let (kept, is_current) = session.writing(|session| {
+pub fn prepare(
+    session: &mut Session,
+    tables: &[StoredTable],
+    check: CheckJob,
+    notes: &mut Vec<String>,
+) -> Result<LastCheckpoint> {
+    let (last, is_current) = session.writing(|session| {
         if !exists(session, "docjoin_job")? {
             create_own_tables(session)?;
             // In this transaction, so that a script which is refused leaves nothing.
-            let kept = read_job(session)?;
-            let is_current = survey(session, tables, &kept)?;
+            let last = read_job(session)?;
+            let is_current = survey(session, tables, &last)?;
             build(session, tables, &is_current, notes)?;
         }
         if let Some(manifest) = read_job(session)?.manifest {
             check(&with_sources(session, manifest)?)?;
         }
-        let kept = read_job(session)?;
+        let last = read_job(session)?;
         // The rows after the checkpoint will be made again.
-        session.execute("DELETE FROM docjoin_batches WHERE version > $1", &[kept.version.into()])?;
+        session.execute("DELETE FROM docjoin_batches WHERE version > $1", &[last.version.into()])?;
         retire_undeclared(session, tables, notes)?;
-        survey(session, tables, &kept).map(|is_current| (kept, is_current))
+        survey(session, tables, &last).map(|is_current| (last, is_current))
     })?;
     // A view that is gone or changed misses changes from here on, so it must not be taken for current later.
     session.writing(|session| {
@@ -264,7 +269,7 @@ pub fn prepare(session: &mut Session, tables: &[Table], check: CheckJob, notes: 
         Ok(())
     })?;
     for index in (0..tables.len()).filter(|&index| is_current[index]) {
-        Update { tables, index }.run(session, kept.version)?;
+        Update { tables, index }.run(session, last.version)?;
     }
-    session.writing(|session| build(session, tables, &is_current, notes)).map(|()| kept)
+    session.writing(|session| build(session, tables, &is_current, notes)).map(|()| last)
 }

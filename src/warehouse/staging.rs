@@ -3,11 +3,11 @@
 //! One transaction commits a checkpoint and makes the rows before it a batch. What is too large to hold until then is
 //! written ahead, and counts only from that commit.
 
-use super::catalog::{self, Table};
-use super::schema::{Kept, read_chunk};
+use super::catalog::{self, StoredTable};
+use super::schema::{LastCheckpoint, read_chunk};
 use super::store::{Cell, Session};
 use super::updater::Updater;
-use crate::checkpoint::{Chunk, Commit, FORMAT, Manifest, Part, Store, Survey};
+use crate::checkpoint::{Chunk, Commit, FORMAT, Inventory, Manifest, Part, Store};
 use crate::connect::Output;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::message::{Message, Setting, message};
@@ -18,21 +18,21 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// How much of a table's rows, or of a checkpoint, is held in memory.
-const HELD_BYTES: usize = 2 << 20;
+/// How much of a table's rows, or of a checkpoint, is buffered in memory.
+const BUFFERED_BYTES: usize = 2 << 20;
 
 type Hash = [u8; 16];
 
 /// A table's rows since the last checkpoint.
 #[derive(Default)]
-struct Held {
+struct BufferedRows {
     lines: Vec<u8>,
     rows: u64,
 }
 
 /// What the job's own thread uses.
-struct Intake {
-    held: Vec<Held>,
+struct Buffers {
+    buffered: Vec<BufferedRows>,
     /// Of the last checkpoint, which may still be on its way.
     version: i64,
     arrived_us: i64,
@@ -47,16 +47,16 @@ struct Intake {
 
 struct Inner {
     name: String,
-    tables: Arc<[Table]>,
+    tables: Arc<[StoredTable]>,
     ancestors: Vec<Vec<usize>>,
     updater: Arc<Updater>,
     session: Mutex<Session>,
-    intake: Mutex<Intake>,
+    buffers: Mutex<Buffers>,
     next_piece: AtomicI64,
 }
 
 #[derive(Clone)]
-pub struct Dock(Arc<Inner>);
+pub struct Staging(Arc<Inner>);
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -94,35 +94,35 @@ impl Inner {
     }
 }
 
-impl Dock {
+impl Staging {
     pub(super) fn new(
         name: String,
-        tables: Arc<[Table]>,
+        tables: Arc<[StoredTable]>,
         mut session: Session,
-        kept: Kept,
+        last: LastCheckpoint,
         updater: Arc<Updater>,
     ) -> Result<Self> {
         let hashes = session.run("SELECT hash FROM docjoin_chunks", &[])?.concat();
-        let intake = Intake {
-            held: tables.iter().map(|_| Held::default()).collect(),
-            version: kept.version,
-            arrived_us: kept.arrived_us,
-            manifest: kept.manifest,
+        let buffers = Buffers {
+            buffered: tables.iter().map(|_| BufferedRows::default()).collect(),
+            version: last.version,
+            arrived_us: last.arrived_us,
+            manifest: last.manifest,
             used: BTreeSet::new(),
             chunks: Vec::new(),
             stored: hashes.iter().filter_map(|hash| hash.bytes().try_into().ok()).collect(),
         };
-        let (ancestors, session, intake) = (ancestors(&catalog::nodes(&tables)), session.into(), intake.into());
-        Ok(Self(Arc::new(Inner { name, tables, ancestors, updater, session, intake, next_piece: AtomicI64::new(0) })))
+        let (ancestors, session, buffers) = (ancestors(&catalog::nodes(&tables)), session.into(), buffers.into());
+        Ok(Self(Arc::new(Inner { name, tables, ancestors, updater, session, buffers, next_piece: AtomicI64::new(0) })))
     }
 
     /// Takes the rows of a base table, as whole lines of JSON.
     pub fn output(&self, table: usize) -> Box<dyn Output> {
-        Box::new(Rows { dock: self.clone(), table })
+        Box::new(Rows { staging: self.clone(), table })
     }
 }
 
-impl Store for Dock {
+impl Store for Staging {
     fn name(&self) -> Message {
         message!(Setting::Warehouse.with(&self.0.name))
     }
@@ -137,33 +137,33 @@ impl Store for Dock {
     }
 
     /// A transaction leaves nothing torn, so only the last checkpoint is kept.
-    fn survey(&mut self, _: &mut dyn FnMut(String)) -> Result<Survey> {
-        let label = locked(&self.0.intake).manifest.as_ref().map(|manifest| manifest.label);
+    fn inventory(&mut self, _: &mut dyn FnMut(String)) -> Result<Inventory> {
+        let label = locked(&self.0.buffers).manifest.as_ref().map(|manifest| manifest.label);
         let next_number = label.map_or(0, |label| label.number + 1);
-        Ok(Survey { sound: label.into_iter().collect(), has_damage: false, next_number })
+        Ok(Inventory { sound: label.into_iter().collect(), has_damage: false, next_number })
     }
 
     fn last_job(&self) -> Option<Vec<u8>> {
-        locked(&self.0.intake).manifest.as_ref().map(|manifest| manifest.job.clone())
+        locked(&self.0.buffers).manifest.as_ref().map(|manifest| manifest.job.clone())
     }
 
     fn open(&mut self, _: u64, _: usize) -> Result<Option<Part>> {
-        let (dock, manifest) = (self.clone(), locked(&self.0.intake).manifest.take());
+        let (staging, manifest) = (self.clone(), locked(&self.0.buffers).manifest.take());
         let get_chunk = Box::new(move |chunk: &Chunk| {
-            read_chunk(&mut locked(&dock.0.session), &chunk.hash.to_le_bytes())
-                .map_err(|error| error.about(dock.name()))
+            read_chunk(&mut locked(&staging.0.session), &chunk.hash.to_le_bytes())
+                .map_err(|error| error.about(staging.name()))
         });
         Ok(manifest.map(|manifest| Part { manifest, get_chunk }))
     }
 
     fn put_chunk(&mut self, _: u64, bytes: &[u8]) -> Result<Chunk> {
-        let (chunk, mut intake) = (Chunk::of(bytes), locked(&self.0.intake));
+        let (chunk, mut buffers) = (Chunk::of(bytes), locked(&self.0.buffers));
         let hash = chunk.hash.to_le_bytes();
-        if intake.used.insert(hash) && !intake.stored.contains(&hash) {
-            intake.chunks.push((hash, bytes.into()));
+        if buffers.used.insert(hash) && !buffers.stored.contains(&hash) {
+            buffers.chunks.push((hash, bytes.into()));
         }
-        if intake.chunks.iter().map(|chunk| chunk.1.len()).sum::<usize>() >= HELD_BYTES {
-            self.0.writing(|session| put_chunks(session, &std::mem::take(&mut intake.chunks)))?;
+        if buffers.chunks.iter().map(|chunk| chunk.1.len()).sum::<usize>() >= BUFFERED_BYTES {
+            self.0.writing(|session| put_chunks(session, &std::mem::take(&mut buffers.chunks)))?;
         }
         Ok(chunk)
     }
@@ -171,18 +171,19 @@ impl Store for Dock {
     /// The manifest is a chunk too, and `docjoin_job` has its hash.
     fn seal(&mut self, manifest: &Manifest) -> Result<Commit> {
         let manifest = self.put_chunk(0, &manifest.encode()?)?.hash.to_le_bytes();
-        let (inner, intake) = (self.0.clone(), &mut *locked(&self.0.intake));
-        let held: Vec<Held> = intake.held.iter_mut().map(std::mem::take).collect();
-        let (version, since_us) = (intake.version + 1, intake.arrived_us);
+        let (inner, buffers) = (self.0.clone(), &mut *locked(&self.0.buffers));
+        let buffered: Vec<BufferedRows> = buffers.buffered.iter_mut().map(std::mem::take).collect();
+        let (version, since_us) = (buffers.version + 1, buffers.arrived_us);
         let arrived_us = super::now_us().max(since_us);
-        let unused: Vec<Hash> = intake.stored.difference(&intake.used).copied().collect();
-        let chunks = std::mem::take(&mut intake.chunks);
-        (intake.version, intake.arrived_us, intake.stored) = (version, arrived_us, std::mem::take(&mut intake.used));
+        let unused: Vec<Hash> = buffers.stored.difference(&buffers.used).copied().collect();
+        let chunks = std::mem::take(&mut buffers.chunks);
+        (buffers.version, buffers.arrived_us, buffers.stored) =
+            (version, arrived_us, std::mem::take(&mut buffers.used));
         Ok(Box::new(move || {
-            let rows: Vec<u64> = held.iter().map(|held| held.rows).collect();
+            let rows: Vec<u64> = buffered.iter().map(|buffered| buffered.rows).collect();
             inner.writing(|session| {
-                for (table, held) in held.iter().enumerate().filter(|entry| !entry.1.lines.is_empty()) {
-                    inner.put_rows(session, table, version, &held.lines)?;
+                for (table, buffered) in buffered.iter().enumerate().filter(|entry| !entry.1.lines.is_empty()) {
+                    inner.put_rows(session, table, version, &buffered.lines)?;
                 }
                 inner.put_pending(session, &rows, [version, since_us, arrived_us])?;
                 put_chunks(session, &chunks)?;
@@ -200,21 +201,21 @@ impl Store for Dock {
 }
 
 struct Rows {
-    dock: Dock,
+    staging: Staging,
     table: usize,
 }
 
 impl Write for Rows {
     fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
-        let inner = &self.dock.0;
-        let mut intake = locked(&inner.intake);
-        let (version, held) = (intake.version + 1, &mut intake.held[self.table]);
-        held.rows += memchr::memchr_iter(b'\n', lines).count() as u64;
-        held.lines.extend_from_slice(lines);
-        if held.lines.len() >= HELD_BYTES {
-            let written = inner.writing(|session| inner.put_rows(session, self.table, version, &held.lines));
+        let inner = &self.staging.0;
+        let mut buffers = locked(&inner.buffers);
+        let (version, buffered) = (buffers.version + 1, &mut buffers.buffered[self.table]);
+        buffered.rows += memchr::memchr_iter(b'\n', lines).count() as u64;
+        buffered.lines.extend_from_slice(lines);
+        if buffered.lines.len() >= BUFFERED_BYTES {
+            let written = inner.writing(|session| inner.put_rows(session, self.table, version, &buffered.lines));
             written.map_err(io::Error::other)?;
-            held.lines.clear();
+            buffered.lines.clear();
         }
         Ok(lines.len())
     }
@@ -226,9 +227,9 @@ impl Write for Rows {
 
 impl Output for Rows {
     fn finish(self: Box<Self>) -> Result<()> {
-        match locked(&self.dock.0.intake).held[self.table].rows {
+        match locked(&self.staging.0.buffers).buffered[self.table].rows {
             0 => Ok(()),
-            rows => bail!("{rows} row(s) came after the last batch of {}", self.dock.0.tables[self.table].name),
+            rows => bail!("{rows} row(s) came after the last batch of {}", self.staging.0.tables[self.table].name),
         }
     }
 }

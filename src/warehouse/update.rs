@@ -1,6 +1,6 @@
 //! One table's update. Its rows and the record of how far it has got change in one transaction.
 
-use super::catalog::{Base, Content, PARTITION_START, Table, View};
+use super::catalog::{Base, Content, PARTITION_START, StoredTable, View};
 use super::store::{Cell, Dialect, Session, quoted};
 use super::{now_us, rows};
 use crate::error::{Error, Result};
@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 /// Where SQLite works out a view's new rows, before it takes its turn to write.
 const DRAFT: &str = "temp.docjoin_draft";
 
-pub fn named(table: &Table, error: Error) -> Error {
+pub fn named(table: &StoredTable, error: Error) -> Error {
     let kind = if matches!(table.content, Content::Base(_)) { "table" } else { "view" };
     error.about(format!("the {kind} {} failed", table.name))
 }
@@ -23,7 +23,7 @@ fn copies_sources(dialect: &Dialect, view: &View) -> bool {
 /// A view's query, with `source` giving what each of its sources' names stands for.
 pub fn select(
     dialect: &Dialect,
-    tables: &[Table],
+    tables: &[StoredTable],
     index: usize,
     view: &View,
     source: impl Fn(usize) -> String,
@@ -35,7 +35,7 @@ pub fn select(
 }
 
 pub struct Update<'t> {
-    pub tables: &'t [Table],
+    pub tables: &'t [StoredTable],
     pub index: usize,
 }
 
@@ -55,7 +55,7 @@ impl Update<'_> {
         reached.map_err(|error| named(self.table(), error))
     }
 
-    fn table(&self) -> &Table {
+    fn table(&self) -> &StoredTable {
         &self.tables[self.index]
     }
 

@@ -1,6 +1,6 @@
 //! The threads that run updates, one for each track, and the scheduler that they share.
 
-use super::catalog::{self, Table};
+use super::catalog::{self, StoredTable};
 use super::now_us;
 use super::store::Session;
 use super::update::Update;
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 const MAX_SLEEP_US: i64 = 1_000_000;
 
 pub struct Updater {
-    pub tables: Arc<[Table]>,
+    pub tables: Arc<[StoredTable]>,
     scheduler: Mutex<Scheduler>,
     changed: Condvar,
     /// The first update that failed.
@@ -21,7 +21,7 @@ pub struct Updater {
 }
 
 impl Updater {
-    pub(super) fn new(tables: Arc<[Table]>, settings: Settings, arrived_us: i64) -> Self {
+    pub(super) fn new(tables: Arc<[StoredTable]>, settings: Settings, arrived_us: i64) -> Self {
         let scheduler = Scheduler::new(&catalog::nodes(&tables), settings, arrived_us).into();
         Self { tables, scheduler, changed: Condvar::new(), failure: OnceLock::new() }
     }

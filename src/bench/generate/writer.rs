@@ -6,13 +6,13 @@ use crate::error::Result;
 use crate::format::csv::write::Style;
 use crate::format::xml::Bindings;
 use crate::format::{Format, bson, csv, json, xml};
-use crate::render::{Encoding, Table};
+use crate::render::{CsvColumns, Encoding};
 
 pub struct Writer<'s> {
     settings: &'s Settings,
     format: Format,
     style: Style,
-    table: Table,
+    table: CsvColumns,
     draft: Draft,
     /// The last batch.
     pub bytes: Vec<u8>,
@@ -22,7 +22,7 @@ impl<'s> Writer<'s> {
     pub fn new(settings: &'s Settings, delivery: Delivery) -> Result<Self> {
         let style = Style { delimiter: delivery.delimiter, raw: true };
         // CSV takes its columns from its first row, so the writer is first given a blank one that has them all.
-        let (mut table, mut blank) = (Table::new(style, &[]), Vec::new());
+        let (mut table, mut blank) = (CsvColumns::new(style, &[]), Vec::new());
         settings.kind.columns.iter().for_each(|column| pack(&mut blank, column.as_bytes(), Value::NULL));
         table.write(&mut Vec::new(), &blank)?;
         Ok(Self { settings, format: delivery.format, style, table, draft: Draft::default(), bytes: Vec::new() })

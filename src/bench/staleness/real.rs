@@ -6,9 +6,9 @@ use crate::checkpoint::{Manifest, Store};
 use crate::document::time;
 use crate::error::{Error, Result};
 use crate::schedule::Settings;
-use crate::warehouse::catalog::{Base, Content, ROWTIME, Table, Type, View};
+use crate::warehouse::catalog::{Base, Content, ROWTIME, StoredTable, Type, View};
 use crate::warehouse::store::{Address, Cell, Session};
-use crate::warehouse::{Dock, Warehouse};
+use crate::warehouse::{Staging, Warehouse};
 use std::io::Write;
 use std::time::{Duration, Instant};
 
@@ -16,7 +16,7 @@ const KEYS: u64 = 1000;
 /// A tick's rows have a partition of their own, so that a trial's last updates cost what its first do.
 const PARTITION_US: i64 = 1_000_000;
 
-fn tables(workload: &Workload) -> Vec<Table> {
+fn tables(workload: &Workload) -> Vec<StoredTable> {
     let view = |query| Content::View(View { query, is_partitioned: true });
     let content = |sources: &[usize]| match sources {
         [] => {
@@ -31,7 +31,7 @@ fn tables(workload: &Workload) -> Vec<Table> {
     };
     let nodes = workload.nodes.iter().enumerate();
     nodes
-        .map(|(at, node)| Table { name: format!("t{at}"), node: node.clone(), content: content(&node.sources) })
+        .map(|(at, node)| StoredTable { name: format!("t{at}"), node: node.clone(), content: content(&node.sources) })
         .collect()
 }
 
@@ -39,16 +39,16 @@ fn sleep_until(started: Instant, time_us: i64) {
     std::thread::sleep(Duration::from_micros(time_us as u64).saturating_sub(started.elapsed()));
 }
 
-fn deliver(workload: &Workload, dock: &Dock, started: Instant) -> Result<()> {
+fn deliver(workload: &Workload, staging: &Staging, started: Instant) -> Result<()> {
     for (tick, counts) in (1..).zip(&workload.batches) {
         let time = time::to_text(tick * PARTITION_US);
         let line = |row: u64| format!("{{\"k\":{},\"v\":{row},\"rowtime\":\"{time}\"}}\n", row % KEYS);
         for (table, &rows) in counts.iter().enumerate() {
-            let mut output = dock.output(table);
+            let mut output = staging.output(table);
             (0..rows).try_for_each(|row| output.write_all(line(row).as_bytes())).map_err(|error| error.to_string())?;
         }
         sleep_until(started, tick * workload.tick_us);
-        dock.clone().seal(&Manifest::default())?()?;
+        staging.clone().seal(&Manifest::default())?()?;
     }
     Ok(())
 }
@@ -69,7 +69,7 @@ fn measure(workload: &Workload, settings: Settings, address: &Address, tally: &m
     let (mut reader, updater, started) = (warehouse.readers.remove(0), warehouse.updater.clone(), Instant::now());
     std::thread::scope(|scope| {
         let asking = scope.spawn(|| ask(workload, &mut reader, started));
-        let loading = scope.spawn(|| deliver(workload, &warehouse.dock, started).and(warehouse.finish()));
+        let loading = scope.spawn(|| deliver(workload, &warehouse.staging, started).and(warehouse.finish()));
         while !loading.is_finished() {
             std::thread::sleep(Duration::from_micros(workload.sample_us() as u64));
             tally.sample(workload, started.elapsed().as_micros() as i64, &updater.statuses());

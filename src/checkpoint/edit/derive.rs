@@ -4,7 +4,7 @@ use super::description::{Field, Layout, Slot, Spelling};
 use super::terms::Terms;
 use crate::document::number::to_f64;
 use crate::document::{Datum, Value};
-use crate::expr::{Expr, Fact, Op, Path, Root, Step};
+use crate::expr::{Expr, Fact, Op, Path, PathStep, Root};
 
 /// The side of a derived expression's slots that is the stored record.
 pub const STORED: usize = 0;
@@ -117,11 +117,11 @@ impl<'d> Deriver<'d> {
         if path.root == Root::Fact(Fact::Time) && self.stored.has_times {
             return Some(Expr::Path(path.clone()));
         }
-        let stays_inside = |step: &Step| match step {
-            Step::Where(condition) => condition.paths().iter().all(|inner| inner.root == Root::Document),
-            Step::Name(name) => !name.starts_with('$'),
-            Step::Index(_) | Step::Itself => true,
-            Step::Computed(_) | Step::Fact(_) => false,
+        let stays_inside = |step: &PathStep| match step {
+            PathStep::Where(condition) => condition.paths().iter().all(|inner| inner.root == Root::Document),
+            PathStep::Name(name) => !name.starts_with('$'),
+            PathStep::Index(_) | PathStep::Itself => true,
+            PathStep::Computed(_) | PathStep::Fact(_) => false,
         };
         let least = if path.root == Root::Document { path.record_steps } else { path.steps.len().min(1) };
         let splits = (least..=path.steps.len()).rev().map(|length| path.steps.split_at(length));

@@ -6,7 +6,7 @@
 use super::description::Feed;
 use crate::document::column::{Column, Need};
 use crate::document::units::duration_text;
-use crate::expr::{Expr, Fact, Frame, Op, Path, Root, SortKey, Step};
+use crate::expr::{Expr, Fact, Frame, Op, Path, PathStep, Root, SortKey};
 use crate::operator::Operator;
 use crate::operator::join::{JoinType, LEFT};
 use crate::operator::window::{Aggregate, Analytic};
@@ -154,7 +154,8 @@ impl<'p> Terms<'p> {
 
     /// The input whose documents a path of a term at `port` reads.
     pub fn source_of(&self, mut port: Port, path: &Path) -> Option<usize> {
-        let mut names = path.steps.iter().map_while(|step| if let Step::Name(name) = step { Some(name) } else { None });
+        let mut names =
+            path.steps.iter().map_while(|step| if let PathStep::Name(name) = step { Some(name) } else { None });
         loop {
             port = match self.feed(port) {
                 _ if matches!(path.root, Root::Fact(_)) => return None,
@@ -221,7 +222,7 @@ impl<'p> Terms<'p> {
         match expr {
             &Expr::Slot { side, index } => self.seen_from(node, side, self.slot(Port { node, side }, index)),
             Expr::Path(path @ Path { root: Root::Fact(Fact::Result(index)), .. }) => {
-                let name = self.results[node].get(*index).cloned().map(Step::Name);
+                let name = self.results[node].get(*index).cloned().map(PathStep::Name);
                 Expr::Path(Path { steps: name.into_iter().chain(path.steps.iter().cloned()).collect(), ..path.clone() })
             }
             _ => {

@@ -2,7 +2,7 @@
 
 use crate::document::equality::{self, Case};
 use crate::document::{Datum, Value};
-use crate::expr::{Expr, Scope, Step};
+use crate::expr::{Expr, PathStep, Scope};
 use crate::message::{Message, Setting, message};
 use crate::plan::Dissector;
 
@@ -93,7 +93,7 @@ impl Wording<'_> {
     /// The key as it can be typed, if it is a plain path of an input.
     fn path(&self, side: usize, place: usize) -> Option<String> {
         let Expr::Path(path) = &self.sides[side]?.keys.get(place)?.0 else { return None };
-        let is_plain = path.record_steps == 0 && path.steps.iter().all(|step| !matches!(step, Step::Where(_)));
+        let is_plain = path.record_steps == 0 && path.steps.iter().all(|step| !matches!(step, PathStep::Where(_)));
         is_plain.then(|| path.to_string())
     }
 

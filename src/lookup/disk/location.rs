@@ -13,12 +13,12 @@ const UNUSED: Duration = Duration::from_secs(30 * 86_400);
 const ABANDONED: Duration = Duration::from_secs(86_400);
 
 /// An index's name is three hashes: which table, which version of it, and which job.
-pub struct Home {
+pub struct IndexLocation {
     pub folder: PathBuf,
     hashes: [String; 3],
 }
 
-impl Home {
+impl IndexLocation {
     /// `folder` defaults to the user's cache.
     pub fn new(folder: Option<&Path>, table: &str, version: &str, job: &str) -> Self {
         let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);

@@ -15,11 +15,11 @@ mod build;
 mod fences;
 #[cfg(test)]
 mod fixture;
-mod home;
+mod location;
 
 pub use address::is_selective;
 pub use build::Builder;
-pub use home::Home;
+pub use location::IndexLocation;
 
 use super::{Ask, Fetched, Found, Listener, Table, add_entry};
 use crate::document::record::Record;

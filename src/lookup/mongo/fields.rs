@@ -3,7 +3,7 @@
 use crate::connect::mongo::{Attempt, Server, if_allowed};
 use crate::document::equality::Case;
 use crate::document::{Builder, Kind, Value};
-use crate::expr::{Expr, Path, Root, Step};
+use crate::expr::{Expr, Path, PathStep, Root};
 use crate::format::bson::unpack;
 use crate::plan::SourcePlan;
 use bson::{Document, doc};
@@ -73,7 +73,7 @@ impl Fields {
             Expr::Path(path) if *case == Case::Exact && path.root == Root::Document && !path.is_document() => path
                 .steps
                 .iter()
-                .all(|step| matches!(step, Step::Name(name) if is_plain_name(name)))
+                .all(|step| matches!(step, PathStep::Name(name) if is_plain_name(name)))
                 .then(|| (key, path.clone())),
             _ => None,
         };

@@ -3,6 +3,7 @@
 //! Each takes records, and gives rows whose right side holds its results.
 
 mod accumulator;
+mod analytic;
 mod groups;
 mod merge;
 mod ordered;
@@ -16,9 +17,10 @@ mod tests;
 mod windows;
 
 pub use accumulator::Aggregate;
+pub use analytic::Analytic;
 pub use groups::{Grouping, Window};
 pub use merge::in_shards;
-pub use ordered::{Analytic, Ordering, Release};
+pub use ordered::{Ordering, Release};
 pub use snapshot::KeptCalls;
 pub use windows::Windows;
 

@@ -1,27 +1,16 @@
 //! Puts rows in order of time, then of position, and works out their `OVER` functions.
 
 use super::slide::Slide;
-use super::{Aggregate, Results, rank};
+use super::{Analytic, Results, rank};
 use crate::document::Datum;
 use crate::document::equality::Case;
 use crate::document::order::Rank;
 use crate::document::record::{self, Record};
 use crate::document::time::UTC;
 use crate::error::Result;
-use crate::expr::{Frame, SortKey};
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
 use crate::state::{Disk, Sorted};
-
-/// A function with its `OVER`. `LAG`'s frame is the rows back to the one that it gives.
-#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Analytic<K = usize> {
-    pub aggregate: Aggregate<K>,
-    pub partition: Vec<K>,
-    /// For ranks alone.
-    pub order: Vec<SortKey<K>>,
-    pub frame: Frame,
-}
 
 /// When a row's turn is known to have come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]

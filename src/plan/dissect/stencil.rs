@@ -26,7 +26,7 @@ impl<'d> Way<'d> {
         let (end, done) = path.shortcut?;
         match &path.steps[done..] {
             [] => Some(Self(end, None)),
-            [expr::Step::Name(name)] => Some(Self(end, Some(name.as_bytes()))),
+            [expr::PathStep::Name(name)] => Some(Self(end, Some(name.as_bytes()))),
             _ => None,
         }
     }

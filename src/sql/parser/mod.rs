@@ -3,7 +3,7 @@
 mod query;
 
 use crate::error::suggestion;
-use crate::expr::{Class, Expr, Parsed, Parser, Path, Step};
+use crate::expr::{Class, Expr, Parsed, Parser, Path, PathStep};
 use crate::message::{self, Wording, message};
 use crate::sql::refuse;
 use crate::sql::syntax::{Clause, Name, Statement, ViewText, WithOption};
@@ -162,7 +162,7 @@ fn settings(parser: &mut Parser) -> Parsed<Vec<WithOption>> {
 
 fn column(parser: &mut Parser) -> Parsed<(Name, Expr)> {
     let name = name(parser)?;
-    let cast = parser.cast(Expr::Path(Path::new(vec![Step::Name(name.text.clone())])))?;
+    let cast = parser.cast(Expr::Path(Path::new(vec![PathStep::Name(name.text.clone())])))?;
     if parser.sees("KEY") || parser.sees("PRIMARY") || parser.sees("NOT NULL") {
         return Err(parser.error("constraints are not supported; see the options latest_by, dedup_key and require"));
     }

@@ -14,7 +14,7 @@ use super::{Planner, refuse};
 use crate::error::suggestion;
 use crate::expr::{Class, Parsed, Parser, Token};
 use crate::schedule::Node;
-use crate::warehouse::catalog::{Content, Table, View};
+use crate::warehouse::catalog::{Content, StoredTable, View};
 
 /// A view as it was declared. Its sources may be declared after it.
 pub struct DeclaredView {
@@ -82,7 +82,7 @@ impl Planner<'_> {
         }
         let is_partitioned = is_local && sources.iter().all(|&source| self.tables[source].is_partitioned());
         let content = Content::View(View { query: self.script.text[view.query.span].into(), is_partitioned });
-        self.tables.push(Table { name, node: Node { sources, priority: view.priority, period_us: 0 }, content });
+        self.tables.push(StoredTable { name, node: Node { sources, priority: view.priority, period_us: 0 }, content });
         Ok(())
     }
 
