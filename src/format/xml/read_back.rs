@@ -19,7 +19,7 @@ pub fn leading_elements<'b>(bytes: &'b [u8], name: &str) -> Option<Vec<&'b str>>
     loop {
         let start = reader.buffer_position() as usize;
         match reader.read_event().ok()? {
-            Event::Start(tag) if tag.name().0 == name => drop(reader.read_to_end(tag.name()).ok()?),
+            Event::Start(tag) if tag.name().0 == name => _ = reader.read_to_end(tag.name()).ok()?,
             Event::Empty(tag) if tag.name().0 == name => {}
             _ => return Some(elements),
         }

@@ -33,8 +33,10 @@ pub struct KeptCalls<'k> {
     /// How many are stored.
     pub stored: usize,
     /// Fails for a record of a group's keys that the job cannot go on with.
-    pub check_keys: Option<&'k dyn Fn(Record) -> Result<()>>,
+    pub check_keys: Option<CheckKeys<'k>>,
 }
+
+type CheckKeys<'k> = &'k dyn Fn(Record) -> Result<()>;
 
 impl KeptCalls<'_> {
     fn adapt(&self, keys: &[u8], group: &mut Vec<Accumulator>) -> Result<()> {
