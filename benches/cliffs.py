@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cliff import areas, cluster, crowds, keeping, latency, scaling, scanning
+from cliff import areas, cluster, cores, crowds, keeping, latency, scaling, scanning
 from cliff.rig import Check, Rig
 
 SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
@@ -28,6 +28,7 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "patterns": crowds.patterns,
     "length": scaling.length,
     "threads": scaling.threads,
+    "cores": cores.balance,
     "areas": areas.areas,
     "state": keeping.checkpoints,
     "spill": keeping.spill,

@@ -66,5 +66,5 @@ def latency(rig: Rig) -> Iterator[Check]:
     # A full pipe would hold the sender back, and hide the delay.
     pace_per_s = (count - BATCH) / (sent_s[-1] - sent_s[0])
     yield Check("pace kept", 100 * pace_per_s / PACE_PER_S, "%", f"{pace_per_s:,.0f} documents/s", least=98)
-    for percent, most_ms in ((50, None), (90, None), (99, 10), (99.9, None)):
+    for percent, most_ms in ((50, None), (90, None), (99, 5), (99.9, None)):
         yield Check(f"{percent}% of rows leave within", delays_ms[int(count * percent / 100)], " ms", most=most_ms)

@@ -116,6 +116,11 @@ impl<'r> Report<'r> {
         self.totals.peak_state_bytes = self.totals.peak_state_bytes.max(bytes);
     }
 
+    /// Whether the first rejected document ends the run.
+    pub fn is_strict(&self) -> bool {
+        self.job.tuning.strict
+    }
+
     /// Whether a count of rejected documents is not enough.
     pub fn needs_each_reject(&self) -> bool {
         self.rejects.is_some() || self.job.tuning.strict

@@ -9,10 +9,12 @@ mod morsel;
 mod plan;
 mod rows;
 #[cfg(test)]
-mod samples;
+pub mod samples;
 mod shard;
 pub mod window;
 
 pub use plan::Operator;
+#[cfg(test)]
+pub use rows::Collected;
 pub use rows::{Collector, Pair, Rows, alone};
 pub use shard::Shard;

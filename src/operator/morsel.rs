@@ -9,8 +9,10 @@ use crate::document::record::Record;
 use crate::error::Result;
 use rayon::prelude::*;
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
-const MORSEL_RECORDS: usize = 512;
+/// A morsel has as few records as gives each thread several, within these bounds.
+const MORSEL_RECORDS: RangeInclusive<usize> = 32..=512;
 /// A morsel takes no further record once its rows' records come to this.
 const CHUNK_BYTES: usize = 256 << 10;
 /// The rows of one record past this are made again by the calling thread, straight into the collector.
@@ -122,8 +124,9 @@ struct Done<Chunk, Effects> {
 
 pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &mut C) -> Result<()> {
     let waiting = |morsel| Task { morsel, done: None };
-    let mut morsels = Morsel { first: 0, records }.pieces(MORSEL_RECORDS);
     let (mut queue, width) = (VecDeque::new(), 8 * rayon::current_num_threads());
+    let size = (records.len() / width).next_power_of_two().clamp(*MORSEL_RECORDS.start(), *MORSEL_RECORDS.end());
+    let mut morsels = Morsel { first: 0, records }.pieces(size);
     loop {
         queue.extend(morsels.by_ref().take(width.saturating_sub(queue.len())).map(waiting));
         // Chunks that wait for an earlier morsel count too, which bounds them.
@@ -138,7 +141,7 @@ pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &
             let Task { morsel, done: Some(Done { count: Ok(count), .. }) } = queue[at] else { continue };
             let (done, rest) = morsel.split_at(count);
             queue[at].morsel = done;
-            let pieces = rest.pieces(if count == 0 { MORSEL_RECORDS } else { count });
+            let pieces = rest.pieces(if count == 0 { size } else { count });
             pieces.zip(at + 1..).for_each(|(piece, at)| queue.insert(at, waiting(piece)));
         }
         while let Some(Task { morsel, done: Some(done) }) = queue.pop_front_if(|task| task.done.is_some()) {

@@ -1,4 +1,4 @@
-//! Numbers an epoch's records, batch by batch, and drops the duplicates, shard by shard.
+//! Drops an epoch's duplicates, shard by shard.
 //!
 //! A record stays with the process that read it. Only a *question* goes to the shard of its key, which answers if the
 //! record repeats another.
@@ -18,7 +18,6 @@ use crate::plan::{Placing, shard_of};
 use crate::source::{Accepted, Source};
 use crate::state::{Disk, Spill};
 use rayon::prelude::*;
-use std::ops::Range;
 
 /// A question is a record's sequence, its time, its end, the watermark and its packed locator, in 8 little-endian
 /// bytes each, then its identity. An answer is a duplicate's sequence, then its original's sequence and packed locator.
@@ -61,7 +60,7 @@ impl Deduplicator {
         for (number, (candidate, _)) in batch.candidates.iter().enumerate() {
             let Some(identity) = candidate.identity_at.map(|at| Record::at(&batch.records.bytes, at)) else { continue };
             let (sequence, locator) =
-                (clock.next_sequence + number as u64, originals.get(number).map_or(0, |it| it.packed_locator));
+                (batch.first_sequence + number as u64, originals.get(number).map_or(0, |it| it.packed_locator));
             let words =
                 [sequence as i64, candidate.time_us, candidate.span.end_us, watermarks_us[number], locator as i64];
             let as_spelt =
@@ -75,7 +74,7 @@ impl Deduplicator {
         let asked = questions.into_iter().enumerate().filter(|entry| !entry.1.is_empty());
         asked
             .map(|(shard, bytes)| {
-                Packet::new(self.sharding.rank_of(shard), clock.next_sequence, Label::Questions { lane, shard }, bytes)
+                Packet::new(self.sharding.rank_of(shard), batch.first_sequence, Label::Questions { lane, shard }, bytes)
             })
             .collect()
     }
@@ -107,6 +106,43 @@ impl Deduplicator {
         }
         answers
     }
+
+    /// Takes out the `duplicates`, which are in order, and any records that must be held.
+    fn remove(
+        &mut self,
+        accepted: &mut Accepted,
+        duplicates: &mut &[[u64; 3]],
+        source: &mut Source,
+        report: &mut Report,
+    ) -> Result<()> {
+        let Accepted { batch, watermarks_us, originals, .. } = accepted;
+        let mut kept = 0;
+        for number in 0..batch.passing.len() {
+            let (sequence, range) = (batch.first_sequence + number as u64, batch.passing[number].clone());
+            let (record, watermark_us) = (Record::whole(&batch.records.bytes[range.clone()]), watermarks_us[number]);
+            if let Some((&[_, original, locator], rest)) =
+                duplicates.split_first().filter(|first| first.0[0] == sequence)
+            {
+                *duplicates = rest;
+                source.filter.counts.passed -= 1;
+                source.filter.counts.duplicates += 1;
+                self.held.iter_mut().for_each(|held| held.replace(original, record, watermark_us));
+                if let Some((own, of)) =
+                    originals.get(number).and_then(|own| Some((own, source.filter.locate(locator)?)))
+                {
+                    report.duplicate(&own.locator, &own.bytes, &of)?;
+                }
+            } else if let Some(held) = &mut self.held {
+                let candidate = &batch.candidates[number].0;
+                let until_us = self.tolerances.window_us.map_or(FOREVER_US, |window_us| candidate.time_us + window_us);
+                held.hold(sequence, record, candidate.identity_at.map_or(i64::MIN, |_| until_us), watermark_us);
+            } else {
+                (batch.passing[kept], kept) = (range, kept + 1);
+            }
+        }
+        batch.passing.truncate(kept);
+        Ok(())
+    }
 }
 
 fn answer_each(shard: &mut Dedup, mut questions: &[u8], answers: &mut Vec<u8>) {
@@ -121,71 +157,6 @@ fn answer_each(shard: &mut Dedup, mut questions: &[u8], answers: &mut Vec<u8>) {
     }
 }
 
-/// A batch, and where in it the records that go on are.
-pub struct Admitted {
-    pub batch: TurnBatch,
-    ranges: Vec<Range<usize>>,
-}
-
-impl Admitted {
-    /// Stamps each record with its final span and its sequence.
-    fn new(mut batch: TurnBatch) -> Self {
-        let Accepted { batch: scanned, clock, .. } = &mut batch.accepted;
-        let bytes = &mut scanned.records.bytes;
-        let ranges = scanned.candidates.iter().zip(clock.next_sequence..).map(|((candidate, _), sequence)| {
-            record::set_timing(bytes, candidate.record_at, candidate.span, sequence);
-            candidate.record_at..candidate.record_at + Record::at(bytes, candidate.record_at).bytes().len()
-        });
-        Self { ranges: ranges.collect(), batch }
-    }
-
-    pub fn len(&self) -> usize {
-        self.ranges.len()
-    }
-
-    pub fn add_records_to<'a>(&'a self, records: &mut Vec<Record<'a>>) {
-        let bytes = &self.batch.accepted.batch.records.bytes;
-        records.extend(self.ranges.iter().map(|range| Record::whole(&bytes[range.clone()])));
-    }
-
-    /// Takes out the `duplicates`, which are in order, and any records that must be held.
-    fn remove(
-        &mut self,
-        duplicates: &mut &[[u64; 3]],
-        dedup: &mut Deduplicator,
-        source: &mut Source,
-        report: &mut Report,
-    ) -> Result<()> {
-        let Accepted { batch, clock, watermarks_us, originals } = &self.batch.accepted;
-        let mut kept = 0;
-        for number in 0..self.ranges.len() {
-            let (sequence, range) = (clock.next_sequence + number as u64, self.ranges[number].clone());
-            let (record, watermark_us) = (Record::whole(&batch.records.bytes[range.clone()]), watermarks_us[number]);
-            if let Some((&[_, original, locator], rest)) =
-                duplicates.split_first().filter(|first| first.0[0] == sequence)
-            {
-                *duplicates = rest;
-                source.filter.counts.passed -= 1;
-                source.filter.counts.duplicates += 1;
-                dedup.held.iter_mut().for_each(|held| held.replace(original, record, watermark_us));
-                if let Some((own, of)) =
-                    originals.get(number).and_then(|own| Some((own, source.filter.locate(locator)?)))
-                {
-                    report.duplicate(&own.locator, &own.bytes, &of)?;
-                }
-            } else if let Some(held) = &mut dedup.held {
-                let candidate = &batch.candidates[number].0;
-                let until_us = dedup.tolerances.window_us.map_or(FOREVER_US, |window_us| candidate.time_us + window_us);
-                held.hold(sequence, record, candidate.identity_at.map_or(i64::MIN, |_| until_us), watermark_us);
-            } else {
-                (self.ranges[kept], kept) = (range, kept + 1);
-            }
-        }
-        self.ranges.truncate(kept);
-        Ok(())
-    }
-}
-
 /// By lane, the dedup of each source that has one.
 pub struct Admission(pub Vec<Option<Deduplicator>>);
 
@@ -196,20 +167,19 @@ impl Admission {
 
     pub fn admit(
         &mut self,
-        batches: Vec<TurnBatch>,
+        batches: &mut [TurnBatch],
         sources: &mut [Source],
         exchange: &mut dyn Exchange,
         report: &mut Report,
-    ) -> Result<Vec<Admitted>> {
-        let admit = |mut batch: TurnBatch| {
-            let questions = self.0[batch.lane].as_ref().map(|dedup| dedup.ask(batch.lane, &mut batch.accepted));
-            (Admitted::new(batch), questions.unwrap_or_default())
-        };
-        let (mut admitted, questions): (Vec<Admitted>, Vec<Vec<Packet>>) = batches.into_par_iter().map(admit).unzip();
+    ) -> Result<()> {
         if self.0.iter().all(Option::is_none) {
-            return Ok(admitted);
+            return Ok(());
         }
-        let (questions, mut answers) = (exchange.swap(questions.into_iter().flatten().collect())?, Vec::new());
+        let asking: Vec<_> =
+            batches.iter_mut().filter_map(|batch| Some((self.0[batch.lane].as_ref()?, batch))).collect();
+        let questions =
+            asking.into_par_iter().flat_map_iter(|(dedup, batch)| dedup.ask(batch.lane, &mut batch.accepted));
+        let (questions, mut answers) = (exchange.swap(questions.collect())?, Vec::new());
         for (lane, dedup) in self.each() {
             answers.extend(dedup.answer(
                 lane,
@@ -224,11 +194,10 @@ impl Admission {
             let own = own.flat_map(|packet| packet.bytes.as_chunks::<ANSWER_BYTES>().0);
             let mut duplicates: Vec<[u64; 3]> = own.map(|answer| [0, 8, 16].map(|at| word(answer, at))).collect();
             duplicates.sort_unstable();
-            let (mut own, rest) =
-                (admitted.iter_mut().filter(|admitted| admitted.batch.lane == lane), &mut &duplicates[..]);
-            own.try_for_each(|admitted| admitted.remove(rest, dedup, &mut sources[lane], report))?;
+            let (mut own, rest) = (batches.iter_mut().filter(|batch| batch.lane == lane), &mut &duplicates[..]);
+            own.try_for_each(|batch| dedup.remove(&mut batch.accepted, rest, &mut sources[lane], report))?;
         }
-        Ok(admitted)
+        Ok(())
     }
 
     fn each(&mut self) -> impl Iterator<Item = (usize, &mut Deduplicator)> {
@@ -239,10 +208,9 @@ impl Admission {
     pub fn release(
         &mut self,
         lane: usize,
-        source: &Source,
+        watermark_us: i64,
         mut take: impl FnMut(&[Record]) -> Result<()>,
     ) -> Result<i64> {
-        let watermark_us = source.filter.clock.watermark_us;
         let Some(held) = self.0[lane].as_mut().and_then(|dedup| dedup.held.as_mut()) else { return Ok(watermark_us) };
         while let Some(bytes) = held.release(watermark_us) {
             take(&record::list(&bytes))?;

@@ -33,3 +33,27 @@ impl Budget {
         Some(spiller.state_bytes())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The bytes of its records, and of its index.
+    impl Spiller for [usize; 2] {
+        fn state_bytes(&self) -> usize {
+            self[0] + self[1]
+        }
+
+        fn spill(&mut self, _: &Disk, what: Spill) {
+            self[usize::from(what == Spill::Everything)] = 0;
+        }
+    }
+
+    #[test]
+    fn records_go_first_and_only_once_enough_input_has_come() {
+        let disk = Disk::new(std::env::temp_dir(), 100);
+        let hold = |taken_bytes, mut state: [usize; 2]| Budget { taken_bytes }.hold(&disk, 100, &mut state);
+        assert_eq!([hold(50, [60, 30]), hold(50, [90, 30]), hold(50, [90, 60])], [None, Some(30), Some(0)]);
+        assert_eq!([hold(50, [900, 0]), hold(51, [900, 0])], [None, Some(0)]);
+    }
+}

@@ -24,7 +24,8 @@ const BATCH_BYTES: usize = 2 << 20;
 pub trait Downstream<'o> {
     fn push(&mut self, port: Port, records: &[Record]) -> Result<()>;
 
-    fn report(&mut self) -> &mut Report<'o>;
+    /// Fails while the sequencer has it, which is only in jobs that have nothing to report here.
+    fn report(&mut self) -> Result<&mut Report<'o>>;
 }
 
 /// What a node keeps of its rows.

@@ -1,16 +1,18 @@
 //! The loop of a run: one epoch after another, with whatever is due in between.
 
-use super::budget::Budget;
+use super::budget::{Budget, Spiller};
 use super::checkpoints::Checkpoints;
 use super::context::Context;
 use super::enrich::Enricher;
-use super::exchange::Exchange;
+use super::exchange::{Alone, Exchange};
 use super::job_state::JobState;
 use super::sequencer::{Boundary, Epoch, Sequencer};
 use super::sink::Sink;
+use super::stage::Stage;
 use crate::diagnosis;
 use crate::error::Result;
 use crate::message::{Setting, message};
+use crate::operator::Operator;
 use crate::source::{Source, TICK};
 use std::time::Instant;
 
@@ -25,18 +27,28 @@ pub fn drive(
     exchange.scan_while_waiting(sequencer.queues());
     let (mut budget, mut ticked) = (Budget::default(), Instant::now());
     let is_live = state.sources.iter().any(|source| source.size_bytes.is_none());
+    let (may_overlap, mut next) = (may_overlap(context, state), None);
     loop {
         let JobState { sources, admission, graph, report } = state;
-        let is_due = |sources: &[Source], is_quiet| checkpoints.is_due(sources, is_quiet);
-        let Epoch { batches, bytes, last_turn, boundary } =
-            sequencer.next_epoch(sources, graph.is_done(), &is_due, exchange, report);
-        // A lone process still writes the rows of what came before a fault. A cluster's others cannot go on with it.
-        if exchange.share().hosts > 1 {
-            boundary.clone()?;
+        let (queues, is_done) = (sequencer.queues().clone(), graph.is_done());
+        let mut gather = || {
+            let is_due = |sources: &[Source], is_quiet| checkpoints.is_due(sources, is_quiet);
+            let mut epoch = sequencer.next_epoch(sources, is_done, &is_due, exchange, report);
+            // A lone process still writes the rows of what came before a fault. A cluster's others cannot go on with it.
+            if exchange.share().hosts > 1 {
+                epoch.boundary.clone()?;
+            }
+            admission.admit(&mut epoch.batches, sources, exchange, report).map(|()| epoch)
+        };
+        let epoch = next.take().unwrap_or_else(&mut gather)?;
+        if may_overlap && matches!(epoch.boundary, Ok(Boundary::Continue)) {
+            let (ran, gathered) = queues.before_scans(|| graph.run_epoch(&epoch, &mut Alone, None), gather);
+            next = ran.map(|()| Some(gathered))?;
+        } else {
+            graph.run_epoch(&epoch, exchange, Some((admission, report)))?;
         }
-        let admitted = admission.admit(batches, sources, exchange, report)?;
-        graph.run_epoch((&admitted, last_turn), sources, admission, exchange, report)?;
-        sequencer.queues().recycle_batches(admitted.into_iter().map(|admitted| admitted.batch.accepted.batch));
+        let Epoch { batches, bytes, boundary, .. } = epoch;
+        queues.recycle_batches(batches.into_iter().map(|batch| batch.accepted.batch));
         let boundary = boundary?;
 
         budget.taken_bytes += bytes / exchange.share().hosts;
@@ -57,9 +69,24 @@ pub fn drive(
     }
 }
 
+/// Whether the next epoch may be sequenced, and rid of its duplicates, while this one goes through the graph. Those are
+/// the two longest serial paths. With two threads, the second is better spent on scanning.
+fn may_overlap(context: Context, state: &JobState) -> bool {
+    let is_independent = |source: &Source| source.is_at_hand() && !source.plan.rules.prefer_last;
+    let needs_sequencer = |stage: &Stage| {
+        matches!(stage.node.operator, Operator::Limit(_))
+            || stage.enricher.as_ref().is_some_and(|table| table.lookups.is_some())
+    };
+    context.job.tuning.threads > 2
+        && context.job.cluster.is_none()
+        && state.sources.iter().all(is_independent)
+        && !state.graph.stages.iter().any(needs_sequencer)
+}
+
 /// Notes the size of the state, and holds it within the limit on memory.
 fn weigh(context: Context, budget: &mut Budget, state: &mut JobState) -> Result<()> {
-    state.report.note_state(state.memory_bytes());
+    let peak_bytes = std::mem::take(&mut state.graph.peak_bytes) + state.admission.state_bytes();
+    state.report.note_state(peak_bytes.max(state.memory_bytes()));
     let Some(disk) = context.disk else { return Ok(()) };
     // The rest is for what the next epoch adds.
     let left_bytes = budget.hold(disk, disk.budget_bytes() / 8 * 7, state);

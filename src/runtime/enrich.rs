@@ -74,14 +74,16 @@ impl<'r> Collector for LookupRows<'_, '_, 'r, '_> {
 impl Listener for LookupRows<'_, '_, '_, '_> {
     fn waiting(&mut self, message: &str) -> Result<()> {
         if !std::mem::replace(&mut self.has_warned, true) {
-            self.collector.downstream.report().warn(message);
+            self.collector.downstream.report()?.warn(message);
         }
         self.context.check_stop()
     }
 
     fn unreadable(&mut self, crate::plan::Unreadable { path, count, example, .. }: &crate::plan::Unreadable) {
         let example = || message!(self.table.input.input.name(), ": ", example);
-        self.collector.downstream.report().count_unreadable(self.table.plan.number, path, *count, example);
+        if let Ok(report) = self.collector.downstream.report() {
+            report.count_unreadable(self.table.plan.number, path, *count, example);
+        }
     }
 
     fn fetched(&mut self, passed: u64, filtered: u64, rejected: &[(Fault, Vec<u8>)]) -> Result<()> {
@@ -95,7 +97,7 @@ impl Listener for LookupRows<'_, '_, '_, '_> {
         });
         rejected.iter().try_for_each(|(fault, raw)| {
             let locator = Locator::at(Arc::new(Part::new(self.table.input.input.name(), Format::Bson)), 0);
-            self.collector.downstream.report().reject(self.table.plan.number, &locator, fault, raw)
+            self.collector.downstream.report()?.reject(self.table.plan.number, &locator, fault, raw)
         })
     }
 }
@@ -130,7 +132,7 @@ impl<'r> Enricher<'r> {
         }
         self.versions[0] = table::version(&self.table.locations);
         let loaded =
-            table::load(self.context, &mut self.table, self.conditions, enriching.collector.downstream.report())?;
+            table::load(self.context, &mut self.table, self.conditions, enriching.collector.downstream.report()?)?;
         self.install(loaded, enriching)
     }
 
@@ -141,7 +143,7 @@ impl<'r> Enricher<'r> {
     /// Returns whether the table is a collection that keys can be sent to. If not, it is loaded as a file is.
     #[cfg(feature = "mongodb")]
     fn connect(&mut self, enriching: &mut Enriching) -> Result<bool> {
-        let report: &mut Report = enriching.collector.downstream.report();
+        let report: &mut Report = enriching.collector.downstream.report()?;
         use crate::lookup::mongo::{Fields, MongoTable};
         let [Location::MongoDb { address, .. }] = &self.table.locations[..] else { return Ok(false) };
         let (source, server) =
@@ -219,7 +221,7 @@ impl<'r> Enricher<'r> {
 
     /// Until the new table has loaded whole, the old one serves.
     fn reload(&mut self, locations: Vec<Location>, enriching: &mut Enriching) -> Result<()> {
-        let report: &mut Report = enriching.collector.downstream.report();
+        let report: &mut Report = enriching.collector.downstream.report()?;
         let (name, mut table) =
             (self.table.input.input.name(), Source::new(self.table.input, self.table.plan, locations));
         (self.versions[0], self.loaded) = (self.versions[1].clone(), Instant::now());

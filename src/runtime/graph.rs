@@ -2,17 +2,18 @@
 //!
 //! Records go from a node to the later ones by plain calls, so a slow sink slows them all and few wait in between.
 
-use super::admission::{Admission, Admitted};
+use super::admission::Admission;
 use super::budget::Spiller;
 use super::collector::Downstream;
 use super::context::Context;
 use super::enrich::{Enricher, Enriching};
 use super::exchange::Exchange;
+use super::sequencer::{Epoch, TurnBatch};
 use super::sink::Sink;
 use super::stage::Stage;
 use crate::connect::Output;
 use crate::document::record::Record;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::observe::Report;
 use crate::operator::filter::ENDED_US;
 use crate::operator::join::{LEFT, RIGHT};
@@ -29,6 +30,10 @@ pub struct Graph<'r> {
     pub stages: Vec<Stage<'r>>,
     /// Every row of the runs before this one had a lower sequence, in every process.
     pub first_sequence: u64,
+    /// The most that the stages have held before a source's watermark freed any of it, since this was last reset.
+    pub peak_bytes: usize,
+    /// By input, its size if it has one.
+    sizes_bytes: Vec<Option<u64>>,
     /// The turn that the records at hand came of.
     turn: u64,
 }
@@ -37,14 +42,14 @@ pub struct Graph<'r> {
 struct Later<'l, 'r, 'o> {
     stages: &'l mut [Stage<'r>],
     turn: u64,
-    report: &'l mut Report<'o>,
+    report: Option<&'l mut Report<'o>>,
 }
 
 impl<'r, 'o> Later<'_, 'r, 'o> {
     /// The stage of `node`, and those after it.
     fn split(&mut self, node: usize) -> (&mut Stage<'r>, Later<'_, 'r, 'o>) {
         let (until, stages) = self.stages.split_at_mut(node + 1 - self.stages[0].number);
-        (&mut until[until.len() - 1], Later { stages, turn: self.turn, report: self.report })
+        (&mut until[until.len() - 1], Later { stages, turn: self.turn, report: self.report.as_deref_mut() })
     }
 
     fn advance(&mut self, port: Port, watermark_us: i64) -> Result<()> {
@@ -59,8 +64,8 @@ impl<'o> Downstream<'o> for Later<'_, '_, 'o> {
         stage.push(port.side, records, later.turn, &mut later)
     }
 
-    fn report(&mut self) -> &mut Report<'o> {
-        self.report
+    fn report(&mut self) -> Result<&mut Report<'o>> {
+        self.report.as_deref_mut().ok_or_else(|| Error::new("a table was looked up in while the next epoch was read"))
     }
 }
 
@@ -69,6 +74,7 @@ impl<'r> Graph<'r> {
     pub fn new<'w: 'r>(
         context: Context<'r>,
         outputs: Vec<&'r mut (dyn Output + 'w)>,
+        sources: &[Source],
         table: impl Fn(usize) -> Source<'r>,
     ) -> Self {
         let mut outputs = outputs.into_iter();
@@ -76,10 +82,12 @@ impl<'r> Graph<'r> {
             let sink = node.row.as_ref().and_then(|row| Some(Sink::new(row, outputs.next()?, context.disk)));
             Stage::new(context, number, sink, node.table.map(&table))
         });
-        Self { context, stages: stages.collect(), first_sequence: 0, turn: 0 }
+        let mut sizes_bytes = vec![None; context.job.inputs.len()];
+        sources.iter().for_each(|source| sizes_bytes[source.plan.number] = source.size_bytes);
+        Self { context, sizes_bytes, stages: stages.collect(), first_sequence: 0, peak_bytes: 0, turn: 0 }
     }
 
-    fn all<'l, 'o>(&'l mut self, report: &'l mut Report<'o>) -> Later<'l, 'r, 'o> {
+    fn all<'l, 'o>(&'l mut self, report: Option<&'l mut Report<'o>>) -> Later<'l, 'r, 'o> {
         Later { stages: &mut self.stages, turn: self.turn, report }
     }
 
@@ -89,7 +97,7 @@ impl<'r> Graph<'r> {
         report: &mut Report,
         work: impl Fn(&mut Enricher<'r>, &mut Enriching<'_, 'r, '_>) -> Result<()>,
     ) -> Result<()> {
-        let mut all = self.all(report);
+        let mut all = self.all(Some(report));
         (0..all.stages.len()).try_for_each(|node| {
             let (stage, mut later) = all.split(node);
             stage.with_table(&mut later, &work)
@@ -98,11 +106,12 @@ impl<'r> Graph<'r> {
 
     /// Less goes first in an epoch. A record whose partners have all come by its turn is never stored, so the larger
     /// input goes last, and so does a side that chooses among the other's records.
-    fn precedence(&self, port: Port, sources: &[Source]) -> impl Ord + use<> {
+    fn precedence(&self, port: Port) -> impl Ord + use<> {
         let node = &self.context.plan.nodes[port.node];
         let chooses = port.side == LEFT && node.conditions().is_some_and(|conditions| conditions.choice.is_some());
-        let source = sources.iter().find(|source| node.feeds.get(port.side) == Some(&Feed::Input(source.plan.number)));
-        (chooses, source.and_then(|source| source.size_bytes).unwrap_or(u64::MAX))
+        let size_bytes =
+            if let Some(&Feed::Input(input)) = node.feeds.get(port.side) { self.sizes_bytes[input] } else { None };
+        (chooses, size_bytes.unwrap_or(u64::MAX))
     }
 
     /// Has the nodes that the turn's records can reach from `first` number their rows by it; with none, all nodes. The
@@ -119,40 +128,43 @@ impl<'r> Graph<'r> {
         }
     }
 
-    /// Takes the records of an epoch that ended with `last_turn`, and its watermarks, as far as they can go.
+    /// Takes an epoch's records and watermarks as far as they can go. Only a job whose tables are looked up in needs
+    /// the `report`, and only one that holds records back needs the `admission`.
     pub fn run_epoch(
         &mut self,
-        (admitted, last_turn): (&[Admitted], u64),
-        sources: &[Source],
-        admission: &mut Admission,
+        epoch: &Epoch,
         exchange: &mut dyn Exchange,
-        report: &mut Report,
+        shared: Option<(&mut Admission, &mut Report)>,
     ) -> Result<()> {
-        let (mut lanes, is_alone) = (Vec::from_iter(0..sources.len()), exchange.share().hosts == 1);
-        lanes.sort_by_key(|&lane| self.precedence(sources[lane].plan.port, sources));
-        for lane in lanes {
-            let port = sources[lane].plan.port;
-            let own: Vec<&Admitted> = admitted.iter().filter(|admitted| admitted.batch.lane == lane).collect();
+        let (mut admission, mut report) = shared.unzip();
+        let (mut lanes, is_alone) =
+            (Vec::from_iter(epoch.watermarks_us.iter().enumerate()), exchange.share().hosts == 1);
+        lanes.sort_by_key(|(_, (port, _))| self.precedence(*port));
+        for (lane, &(port, mut watermark_us)) in lanes {
+            let own: Vec<&TurnBatch> = epoch.batches.iter().filter(|batch| batch.lane == lane).collect();
             // Other processes' turns lie between this one's, and shards must get the records in the order of all.
-            for run in own.chunk_by(|a, b| is_alone || a.batch.turn == b.batch.turn) {
-                let mut records = Vec::with_capacity(run.iter().map(|admitted| admitted.len()).sum());
-                run.iter().for_each(|admitted| admitted.add_records_to(&mut records));
-                self.begin_turn(run[0].batch.turn, Some(port.node));
-                self.all(report).push(port, &records)?;
+            for run in own.chunk_by(|a, b| is_alone || a.turn == b.turn) {
+                let mut records = Vec::with_capacity(run.iter().map(|batch| batch.accepted.batch.passing.len()).sum());
+                run.iter().for_each(|batch| records.extend(batch.accepted.batch.passing_records()));
+                self.begin_turn(run[0].turn, Some(port.node));
+                self.all(report.as_deref_mut()).push(port, &records)?;
                 if !is_alone {
-                    (0..self.stages.len()).try_for_each(|node| self.send(node, report))?;
+                    (0..self.stages.len()).try_for_each(|node| self.send(node, report.as_deref_mut()))?;
                 }
             }
-            self.turn = last_turn;
-            let watermark_us =
-                admission.release(lane, &sources[lane], |records| self.all(report).push(port, records))?;
-            self.all(report).advance(port, watermark_us)?;
+            self.turn = epoch.last_turn;
+            if let Some(admission) = &mut admission {
+                watermark_us = admission
+                    .release(lane, watermark_us, |records| self.all(report.as_deref_mut()).push(port, records))?;
+            }
+            self.peak_bytes = self.peak_bytes.max(self.memory_bytes());
+            self.all(report.as_deref_mut()).advance(port, watermark_us)?;
         }
-        self.begin_turn(last_turn, None);
+        self.begin_turn(epoch.last_turn, None);
         for node in 0..self.stages.len() {
             let mut sides = [LEFT, RIGHT];
-            sides.sort_by_key(|&side| self.precedence(Port { node, side }, sources));
-            let mut all = self.all(report);
+            sides.sort_by_key(|&side| self.precedence(Port { node, side }));
+            let mut all = self.all(report.as_deref_mut());
             let (stage, mut later) = all.split(node);
             stage.exchange(sides, exchange, &mut later)?;
             stage.send(&mut later)?;
@@ -164,7 +176,7 @@ impl<'r> Graph<'r> {
         Ok(())
     }
 
-    fn send(&mut self, node: usize, report: &mut Report) -> Result<()> {
+    fn send(&mut self, node: usize, report: Option<&mut Report>) -> Result<()> {
         let mut all = self.all(report);
         let (stage, mut later) = all.split(node);
         stage.send(&mut later)

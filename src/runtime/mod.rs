@@ -1,6 +1,6 @@
 //! Runs a plan, in epochs, on every thread. A lone process is a cluster of one.
 //!
-//! The [`sequencer`] gathers the next run of scanned blocks. [`admission`] numbers their records and drops duplicates.
+//! The [`sequencer`] gathers the next run of scanned blocks. [`admission`] drops the duplicates.
 //! The [`graph`] takes them through the operators to the sinks. The [`driver`] repeats that, and takes
 //! [`checkpoints`] in between. Whatever must go to another process goes through the [`exchange`].
 

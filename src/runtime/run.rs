@@ -151,10 +151,14 @@ impl<'j> Run<'j> {
         pool::on_pool(job.tuning.threads, |pool| {
             let context = Context { job, plan, division, pool, stop, disk: disk.as_ref() };
             let source = |input: usize| Source::new(&job.inputs[input], &plan.sources[input], locations[input].clone());
-            let graph =
-                Graph::new(context, outputs.into_iter().map(|output| output as &mut dyn Output).collect(), source);
             let sources: Vec<Source> =
                 (0..job.inputs.len()).filter(|&input| !job.inputs[input].is_table).map(source).collect();
+            let graph = Graph::new(
+                context,
+                outputs.into_iter().map(|output| output as &mut dyn Output).collect(),
+                &sources,
+                source,
+            );
             let (admission, report) = (Admission::new(&sources, job.share()), Report::new(job, observer)?);
             self.run(context, JobState { sources, admission, graph, report })
         })

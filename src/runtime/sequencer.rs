@@ -9,14 +9,14 @@ use super::exchange::{Ending, Exchange, decode, encode};
 use crate::connect::{Plain, Share, SourcePosition};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::observe::Report;
-use crate::plan::Readers;
+use crate::plan::{Port, Readers};
 use crate::source::{Accepted, Next, Progress, Queues, Scanned, Schedule, Source, Supply, TICK};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// An epoch of files ends at either of these, and never by the clock or the threads, so the rows' order does not either.
-const EPOCH_BLOCKS: usize = 32;
+const EPOCH_BLOCKS_PER_HOST: usize = 8;
 const EPOCH_BYTES_PER_HOST: usize = 8 << 20;
 
 /// What all processes do once they have finished an epoch.
@@ -32,6 +32,8 @@ pub enum Boundary {
 pub struct Epoch {
     /// Those of this process's turns, in order.
     pub batches: Vec<TurnBatch>,
+    /// By lane, where its records go, and its watermark after them.
+    pub watermarks_us: Vec<(Port, i64)>,
     /// How many bytes of input all its turns had.
     pub bytes: usize,
     pub last_turn: u64,
@@ -63,6 +65,7 @@ pub struct Sequencer<'r> {
     share: Share,
     supply: Supply,
     schedule: Schedule,
+    epoch_blocks: usize,
     /// The number of the next turn, and what came of the last.
     turn: u64,
     last: Turn,
@@ -89,7 +92,19 @@ impl<'r> Sequencer<'r> {
         let supply = Supply::start(context.job, context.plan, context.pool, sources)?;
         report.expect_repeats(supply.sharing_sources);
         let schedule = Schedule::new(context.plan, supply.sharing_sources > 1);
-        Ok(Self { context, share, supply, schedule, turn: 0, last: Turn::default(), clocked: Instant::now() })
+        // Which rows are written once depends on where epochs end, so for that a cluster's end where a lone process's do.
+        let hosts = if context.plan.nodes.iter().any(|node| node.once.is_some()) { 1 } else { share.hosts };
+        let epoch_blocks = EPOCH_BLOCKS_PER_HOST * hosts;
+        Ok(Self {
+            context,
+            share,
+            supply,
+            schedule,
+            epoch_blocks,
+            turn: 0,
+            last: Turn::default(),
+            clocked: Instant::now(),
+        })
     }
 
     pub fn queues(&self) -> &Arc<Queues> {
@@ -127,7 +142,8 @@ impl<'r> Sequencer<'r> {
         };
         self.supply.queues.want(&self.schedule.choose(sources).soon);
         self.queues().take_warnings().iter().for_each(|message| report.warn(message));
-        Epoch { batches, bytes: self.last.bytes, last_turn: self.turn - 1, boundary }
+        let watermarks_us = sources.iter().map(|source| (source.plan.port, source.filter.clock.watermark_us)).collect();
+        Epoch { batches, watermarks_us, bytes: self.last.bytes, last_turn: self.turn - 1, boundary }
     }
 
     fn hear_turn(&mut self, sources: &mut [Source], is_done: bool, exchange: &mut dyn Exchange) -> Result<()> {
@@ -164,7 +180,7 @@ impl<'r> Sequencer<'r> {
             Next::Quiet => {}
         }
         turn.empty_turns = if moved.is_empty() { turn.empty_turns + 1 } else { 0 };
-        let is_full = turn.blocks >= EPOCH_BLOCKS || turn.bytes >= EPOCH_BYTES_PER_HOST * self.share.hosts;
+        let is_full = turn.blocks >= self.epoch_blocks || turn.bytes >= EPOCH_BYTES_PER_HOST * self.share.hosts;
         let is_last = is_full || moved.is_empty() || moved.iter().any(|&lane| sources[lane].has_ended);
         self.follow_clock(sources, &mut moved, report)?;
         turn.boundary = is_last.then(|| match () {

@@ -75,9 +75,10 @@ impl Loader<'_> {
             (Sequencer::start(context, Share::WHOLE, sources, report)?, Admission::new(sources, Share::WHOLE));
         let mut budget = Budget::default();
         loop {
-            let epoch = sequencer.next_epoch(sources, false, &|_, _| false, &mut Alone, report);
-            let (admitted, mut records) = (admission.admit(epoch.batches, sources, &mut Alone, report)?, Vec::new());
-            admitted.iter().for_each(|admitted| admitted.add_records_to(&mut records));
+            let mut epoch = sequencer.next_epoch(sources, false, &|_, _| false, &mut Alone, report);
+            admission.admit(&mut epoch.batches, sources, &mut Alone, report)?;
+            let records: Vec<Record> =
+                epoch.batches.iter().flat_map(|batch| batch.accepted.batch.passing_records()).collect();
             let mut add = |records: &[Record]| {
                 records
                     .iter()
@@ -85,8 +86,8 @@ impl Loader<'_> {
                     .map_err(|error| unwritable(self.index_location, &error))
             };
             add(&records)?;
-            admission.release(0, &sources[0], add)?;
-            sequencer.queues().recycle_batches(admitted.into_iter().map(|admitted| admitted.batch.accepted.batch));
+            admission.release(0, sources[0].filter.clock.watermark_us, add)?;
+            sequencer.queues().recycle_batches(epoch.batches.into_iter().map(|batch| batch.accepted.batch));
             report.note_state(self.memory_bytes() + admission.state_bytes());
             budget.taken_bytes += epoch.bytes;
             context.disk.inspect(|disk| _ = budget.hold(disk, disk.budget_bytes(), &mut admission));

@@ -114,3 +114,42 @@ impl Voter<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::connect::Share;
+    use crate::operator::join::Choice;
+    use crate::operator::{Collected, samples};
+    use crate::plan::Placing;
+
+    /// The rows after each vote, by their times, where the left side is copied to three shards.
+    fn count(conditions: Conditions, partners_us: &[Option<i64>]) -> Vec<Vec<[Option<i64>; 2]>> {
+        let (route, mut left) = (Route::Copy(LEFT), samples::records([("k", 10)]));
+        record::mark(&mut left, 0, COPIED);
+        let sharding = Sharding::new(3, Placing::ByMeaning, &route, Share::WHOLE);
+        let (voter, mut ballots) =
+            (Voter { conditions: &conditions, route: &route, sharding, shard: 2 }, Ballots::default());
+        let vote = |partner_us: &Option<i64>| {
+            let (partner, mut rows) = (partner_us.map(|time_us| samples::records([("k", time_us)])), Collected::new());
+            let pair = [Some(Record::whole(&left)), partner.as_deref().map(Record::whole)];
+            assert_eq!(voter.judge(pair), Verdict::Vote(0));
+            voter.count(&mut ballots, pair, &mut rows).unwrap();
+            samples::times(&mut rows)
+        };
+        partners_us.iter().map(vote).collect()
+    }
+
+    #[test]
+    fn a_record_is_unmatched_only_if_every_shard_says_so_and_matched_if_one_does() {
+        let (of_type, row) = (|join_type| Conditions { join_type, ..Conditions::default() }, vec![[Some(10), None]]);
+        assert_eq!(count(of_type(JoinType::Left), &[None; 3]), [vec![], vec![], row.clone()]);
+        assert_eq!(count(of_type(JoinType::Semi), &[None; 3]), [row, vec![], vec![]]);
+    }
+
+    #[test]
+    fn the_best_of_the_shards_choices_wins() {
+        let conditions = Conditions { choice: Some(Choice::NearestTime), ..Conditions::default() };
+        assert_eq!(count(conditions, &[Some(3), Some(12), None]), [vec![], vec![], vec![[Some(10), Some(12)]]]);
+    }
+}

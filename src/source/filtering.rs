@@ -15,7 +15,7 @@ use std::ops::Range;
 
 const POSITION_BITS: u32 = 44;
 
-/// A batch whose candidates are all on time. Its records are not numbered yet, and duplicates are still among them.
+/// A batch whose candidates are all on time, and numbered. Duplicates are still among them.
 pub struct Accepted {
     pub batch: Batch,
     /// The input's clock before the batch.
@@ -65,15 +65,20 @@ impl<'r> Filter<'r> {
         let mut accepted = Accepted { batch: std::mem::take(batch), clock, watermarks_us, originals };
         let Batch { faults, candidates, times, .. } = &accepted.batch;
         let saves_duplicates = report.saves_duplicates() && self.plan.rules.dedup.is_some();
-        let is_usual =
-            faults.is_empty() && !excerpt.has_messages() && !self.input.options.arrival_time && !saves_duplicates;
-        let outcome = if is_usual && self.clock.take_whole(times, candidates.len()) {
+        let may_stop = faults.iter().any(|fault| fault.fatal || report.is_strict());
+        let is_usual = !(may_stop || excerpt.has_messages() || self.input.options.arrival_time || saves_duplicates);
+        let is_whole = is_usual && self.clock.take_whole(times);
+        let outcome = if is_whole {
             self.note_times(times.times, || excerpt.locate(candidates[times.latest].1.start));
             self.counts.read += candidates.len() as u64;
-            Ok(())
+            faults.iter().try_for_each(|fault| self.reject(fault, excerpt, report))
         } else {
             self.take_each(&mut accepted, saves_duplicates, excerpt, report)
         };
+        if !is_whole || accepted.batch.first_sequence < self.clock.next_sequence {
+            accepted.batch.number_from(self.clock.next_sequence);
+        }
+        self.clock.next_sequence = accepted.batch.first_sequence + accepted.batch.candidates.len() as u64;
         // What came before a fault that ends the run still counts.
         self.counts.passed += accepted.batch.candidates.len() as u64;
         if accepted.batch.candidates.is_empty() {

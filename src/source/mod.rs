@@ -11,7 +11,7 @@ mod scan;
 mod schedule;
 mod stitcher;
 
-pub use filtering::{Accepted, Filter};
+pub use filtering::Accepted;
 pub use queues::{Next, Queues};
 pub use readers::Supply;
 pub use running::{Progress, Source};

@@ -34,6 +34,8 @@ struct Lane {
     slots: VecDeque<Option<Result<Scanned>>>,
     taken: usize,
     hint: Hint,
+    /// No block that has been given out can have a record with this sequence.
+    free_sequence: u64,
 }
 
 #[derive(Default)]
@@ -45,6 +47,8 @@ struct State {
     spare_batches: Vec<Batch>,
     /// How many jobs on the pool scan, or are about to.
     scan_jobs: usize,
+    /// Other work waits for a thread, and no more scans start until it has one.
+    is_yielding: bool,
     /// A wake-up is a system call, so none is made for nobody.
     is_sequencer_waiting: bool,
     waiting_readers: usize,
@@ -211,7 +215,8 @@ impl Queues {
 
     /// Has another thread scan a block, if there is one to scan and a thread to spare.
     fn spawn_scan(self: &Arc<Self>, state: &mut State) {
-        let is_needed = state.scan_jobs + 1 < self.scanners.len() && self.neediest(state).is_some();
+        let is_needed =
+            !state.is_yielding && state.scan_jobs + 1 < self.scanners.len() && self.neediest(state).is_some();
         let Some(pool) = is_needed.then(|| self.pool.upgrade()).flatten() else { return };
         state.scan_jobs += 1;
         let queues = self.clone();
@@ -220,6 +225,34 @@ impl Queues {
             state.scan_jobs -= 1;
             queues.spawn_scan(&mut state);
         });
+    }
+
+    /// Has the first other thread that is free do `urgent` before it scans again. This one does `own`, and then scans
+    /// until `urgent` is done. The pool must have another thread.
+    pub fn before_scans<U: Send, T>(
+        self: &Arc<Self>,
+        urgent: impl FnOnce() -> U + Send,
+        own: impl FnOnce() -> T,
+    ) -> (U, T) {
+        let (sender, receiver) = std::sync::mpsc::sync_channel(1);
+        self.lock().is_yielding = true;
+        let (urgent, own) = rayon::in_place_scope(|scope| {
+            scope.spawn(move |_| {
+                let mut state = self.lock();
+                state.is_yielding = false;
+                self.spawn_scan(&mut state);
+                drop(state);
+                drop(sender.send(urgent()));
+            });
+            let own = own();
+            loop {
+                match receiver.try_recv() {
+                    Err(_) if self.help() => {}
+                    outcome => break (outcome.or_else(|_| receiver.recv()), own),
+                }
+            }
+        });
+        (urgent.expect("the scope passes on a panic of its job"), own)
     }
 
     fn claim(&self, state: &mut State) -> Option<Task> {
@@ -246,7 +279,10 @@ impl Queues {
             Piece::Last(_) => return None,
         };
         lane.slots.push_back(None);
-        let (number, hint) = (lane.taken + lane.slots.len() - 1, lane.hint.clone());
+        // A block has fewer documents than bytes, and the one that began before it is numbered when its turn comes.
+        let first_sequence = lane.free_sequence.max(lane.hint.first_sequence) + 1;
+        lane.free_sequence = first_sequence + block.length as u64;
+        let (number, hint) = (lane.taken + lane.slots.len() - 1, Hint { first_sequence, ..lane.hint.clone() });
         let input = lane.input;
         if lane.pieces.len() <= MAX_PIECES / 2 && state.waiting_readers > 0 {
             self.has_room.notify_all();

@@ -131,6 +131,7 @@ impl<'r> Source<'r> {
             self.last_heard = Instant::now();
         }
         self.stitcher.restore(progress.stitcher);
+        self.stitcher.hint.first_sequence = progress.clock.next_sequence;
         let filter = &mut self.filter;
         filter.clock = Clock { lateness_us: self.plan.rules.lateness_us, ..progress.clock };
         (filter.times, filter.leader, filter.parts) = (progress.times, progress.leader, progress.parts);
@@ -186,6 +187,7 @@ impl<'r> Source<'r> {
         if is_urgent {
             self.last_scanned = Instant::now();
         }
+        self.stitcher.hint.first_sequence = self.filter.clock.next_sequence;
         self.announce(report);
         if scanned.block.is_last && self.filter.counts.read == self.read_before_part {
             self.note_barren(&scanned.block.part, report);

@@ -17,6 +17,8 @@ pub struct Hint {
     pub background: Background,
     /// Whether the conventions may still change, so that no block can be scanned before its turn.
     pub is_unsettled: bool,
+    /// Where to start numbering a block's records: likely past those of every block before it.
+    pub first_sequence: u64,
 }
 
 impl Hint {
@@ -102,7 +104,7 @@ impl Scanners {
         let scanned =
             self.scanners[input][reading.format as usize].scan(reading, frame, bytes, ending, &mut dissection);
         drop(dissection);
-        batch.note_times();
+        batch.finish();
         scanned
     }
 
@@ -133,11 +135,12 @@ impl Scanners {
             }
         }
         drop(dissection);
-        batch.note_times();
+        batch.finish();
     }
 
     pub fn scan_ahead(&mut self, input: usize, block: Block, hint: &Hint, mut batch: Batch) -> Scanned {
         batch.reset(hint.resolved);
+        batch.first_sequence = hint.first_sequence;
         let reading = hint.readings[block.part.format as usize].as_deref().filter(|_| !hint.is_unsettled);
         let reading = reading.map(|reading| (reading, &hint.background));
         if block.messages.is_some() {

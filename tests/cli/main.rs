@@ -21,4 +21,5 @@ mod spellings;
 mod statuses;
 #[cfg(target_os = "linux")]
 mod terminal;
+mod threads;
 mod times;

@@ -94,7 +94,7 @@ pub struct Clock {
     pub greatest_us: i64,
     /// No document that is yet to pass starts before this.
     pub watermark_us: i64,
-    /// The sequence of the next document that is not late.
+    /// Every document so far has a lower sequence.
     pub next_sequence: u64,
     /// Where an input has partitions, the greatest time of each; and those that its watermark waits for.
     pub partitions: BTreeMap<u32, i64>,
@@ -144,18 +144,15 @@ impl Clock {
             *greatest_us = candidate.time_us.max(*greatest_us);
         }
         let span = Span { start_us: candidate.span.start_us.max(watermark_us), ..candidate.span };
-        let is_on_time = span.end_us >= watermark_us;
-        self.next_sequence += u64::from(is_on_time);
-        is_on_time.then_some(span)
+        (span.end_us >= watermark_us).then_some(span)
     }
 
-    /// Takes `count` documents of no partition at once, unless any might be late or lose some of its span.
-    pub fn take_whole(&mut self, batch: &BatchTimes, count: usize) -> bool {
+    /// Takes documents of no partition at once, unless any might be late or lose some of its span.
+    pub fn take_whole(&mut self, batch: &BatchTimes) -> bool {
         let is_on_time = batch.times.earliest_start_us >= self.watermark_us
             && self.lateness_us.is_none_or(|lateness_us| batch.lag_us <= lateness_us);
         if is_on_time {
             self.reach(batch.times.greatest_us);
-            self.next_sequence += count as u64;
         }
         is_on_time
     }
@@ -180,9 +177,9 @@ mod tests {
             let (batch, mut whole) = ([0, 1, 2, 3, 4].map(&mut draw), clock.clone());
             let unchanged =
                 batch.iter().filter(|candidate| clock.take(candidate, None) == Some(candidate.span)).count();
-            assert_eq!(whole.take_whole(&BatchTimes::of(batch.iter()), 5), unchanged == 5);
+            assert_eq!(whole.take_whole(&BatchTimes::of(batch.iter())), unchanged == 5);
             if unchanged == 5 {
-                assert_eq!((whole.watermark_us, whole.next_sequence), (clock.watermark_us, clock.next_sequence));
+                assert_eq!(whole.watermark_us, clock.watermark_us);
                 wholes += 1;
             }
         }

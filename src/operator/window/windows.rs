@@ -9,6 +9,8 @@ use crate::error::Result;
 use crate::operator::rows::Rows;
 use crate::state::Disk;
 
+const GROUP: usize = 64;
+
 #[derive(Debug)]
 pub enum Windows<'p> {
     Groups(Groups<'p>),
@@ -45,14 +47,22 @@ impl<'p> Windows<'p> {
     }
 
     pub fn push(&mut self, records: &[Record], rows: &mut impl Rows) -> Result<()> {
+        records.chunks(GROUP).try_for_each(|group| {
+            // A shard's records lie far apart. Reading both ends of each first has their cache misses overlap.
+            let ends = group.iter().flat_map(|record| [record.bytes().first(), record.bytes().last()]);
+            std::hint::black_box(ends.flatten().fold(0, |sum, byte| sum ^ byte));
+            group.iter().try_for_each(|&record| self.take(record, rows))
+        })
+    }
+
+    #[inline(always)]
+    fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
         match self {
-            Self::Groups(groups) => records.iter().try_for_each(|&record| groups.take(record, rows)),
-            Self::Sessions(sessions) => {
-                records.iter().for_each(|&record| sessions.take(record));
-                Ok(())
-            }
-            Self::Ordered(ordered) => records.iter().try_for_each(|&record| ordered.take(record, rows)),
+            Self::Groups(groups) => groups.take(record, rows)?,
+            Self::Sessions(sessions) => sessions.take(record),
+            Self::Ordered(ordered) => ordered.take(record, rows)?,
         }
+        Ok(())
     }
 
     /// Writes the rows that the watermark makes final, and returns their watermark.

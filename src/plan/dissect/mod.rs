@@ -15,6 +15,7 @@ use super::timing::Refusal;
 use super::{Dissector, Recorder};
 use crate::document::geometry::Place;
 use crate::document::place::{PlaceError, PlaceReader, has_place_fields};
+use crate::document::record::{self, Record};
 use crate::document::separators::DecimalMark;
 use crate::document::time::{Notation, Recent, Span};
 use crate::document::{Builder, Datum, Kind, Value};
@@ -34,6 +35,10 @@ pub struct Batch {
     pub candidates: Vec<(Candidate, Range<usize>)>,
     /// The candidates' times, once the scan has ended.
     pub times: BatchTimes,
+    /// The sequence of the first candidate. An input's sequences rise, and may have gaps.
+    pub first_sequence: u64,
+    /// Where in `records` those are that go on.
+    pub passing: Vec<Range<usize>>,
     pub faults: Vec<Fault>,
     pub filtered: u64,
     pub notes: Vec<Message>,
@@ -56,17 +61,38 @@ pub struct Background {
 }
 
 impl Batch {
-    pub fn note_times(&mut self) {
+    /// Once the scan has ended, while the records are still in the scanning thread's cache: sums up their times, and
+    /// numbers them from [`Self::first_sequence`].
+    pub fn finish(&mut self) {
         self.times = BatchTimes::of(self.candidates.iter().map(|entry| &entry.0));
+        self.number_from(self.first_sequence);
+    }
+
+    /// Stamps each candidate's record with its span and its sequence, and lists it in [`Self::passing`].
+    pub fn number_from(&mut self, first_sequence: u64) {
+        let bytes = &mut self.records.bytes;
+        self.first_sequence = first_sequence;
+        self.passing.clear();
+        self.passing.extend(self.candidates.iter().zip(first_sequence..).map(|((candidate, _), sequence)| {
+            record::set_timing(bytes, candidate.record_at, candidate.span, sequence);
+            candidate.record_at..candidate.record_at + Record::at(bytes, candidate.record_at).bytes().len()
+        }));
+    }
+
+    /// The records that go on. Listing them reads none of their bytes.
+    pub fn passing_records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
+        self.passing.iter().map(|range| Record::whole(&self.records.bytes[range.clone()]))
     }
 
     /// Empties it, and keeps its buffers.
     pub fn reset(&mut self, resolved: u64) {
         self.records.clear();
         self.candidates.clear();
+        self.passing.clear();
         *self = Self {
             records: std::mem::take(&mut self.records),
             candidates: std::mem::take(&mut self.candidates),
+            passing: std::mem::take(&mut self.passing),
             resolved,
             ..Self::default()
         };
