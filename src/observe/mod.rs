@@ -10,5 +10,5 @@ mod unreadable;
 pub use locator::Locator;
 pub use observer::{Observer, printable};
 pub use report::{Report, Totals};
-pub use snapshot::{InputCounts, Samples, Snapshot, StepCounts, Tap};
+pub use snapshot::{InputCounts, Sampler, Samples, Snapshot, StepCounts};
 pub use stats::{Counts, Progress, Stats};

@@ -54,7 +54,7 @@ pub struct Samples {
 }
 
 /// Takes one step's samples.
-pub struct Tap {
+pub struct Sampler {
     pub rows: u64,
     row_allowance: isize,
     place_allowances: [isize; 2],
@@ -65,7 +65,7 @@ fn price(bytes: usize) -> isize {
     (1 + bytes / SAMPLE_BYTES) as isize
 }
 
-impl Tap {
+impl Sampler {
     pub fn new(rows: u64) -> Self {
         Self { rows, row_allowance: ROWS.0, place_allowances: [PLACES.0; 2], samples: Samples::default() }
     }

@@ -117,9 +117,9 @@ impl Deduplicator {
     ) -> Result<()> {
         let Accepted { batch, watermarks_us, originals, .. } = accepted;
         let mut kept = 0;
-        for number in 0..batch.passing.len() {
+        for (number, &watermark_us) in watermarks_us.iter().enumerate() {
             let (sequence, range) = (batch.first_sequence + number as u64, batch.passing[number].clone());
-            let (record, watermark_us) = (Record::whole(&batch.records.bytes[range.clone()]), watermarks_us[number]);
+            let record = Record::whole(&batch.records.bytes[range.clone()]);
             if let Some((&[_, original, locator], rest)) =
                 duplicates.split_first().filter(|first| first.0[0] == sequence)
             {

@@ -9,7 +9,7 @@ use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
 use crate::document::time::Span;
 use crate::error::Result;
-use crate::observe::{Report, Tap};
+use crate::observe::{Report, Sampler};
 use crate::operator::filter::Dedup;
 use crate::operator::{Collector, Pair, Rows};
 use crate::plan::{Node, Port};
@@ -35,7 +35,7 @@ pub struct NodeOutput<'r> {
     /// The rows that must not be repeated.
     pub once: Option<Dedup>,
     /// Present while the run is watched.
-    pub tap: Option<Box<Tap>>,
+    pub sampler: Option<Box<Sampler>>,
     /// For each of a join's shards, the votes that it is to count.
     pub votes: Vec<Pairs>,
     feeds: Vec<Feed<'r>>,
@@ -55,12 +55,12 @@ impl<'r> NodeOutput<'r> {
             node.once.as_ref().map(|once| Dedup::new(once.tolerances)),
             node.consumers.iter().map(Feed::new).collect(),
         );
-        let (tap, votes, next_sequence, chunk_bytes, scratch) = Default::default();
+        let (sampler, votes, next_sequence, chunk_bytes, scratch) = Default::default();
         Self {
             node,
             sink,
             once,
-            tap,
+            sampler,
             votes,
             feeds,
             next_sequence,
@@ -142,7 +142,7 @@ impl Rows for NodeCollector<'_, '_, '_> {
             }
         }
         output.sink.iter_mut().try_for_each(|sink| sink.write(&node.view, pair))?;
-        output.tap.iter_mut().for_each(|tap| tap.row(node, pair));
+        output.sampler.iter_mut().for_each(|sampler| sampler.row(node, pair));
         if output.feeds.is_empty() { Ok(()) } else { self.feed(|_, feed| feed.add(&node.view, pair)) }
     }
 }
@@ -151,12 +151,16 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
     type Chunk = Chunk<'r>;
 
     fn new_chunk(&self) -> Chunk<'r> {
-        let NodeOutput { node, once, sink, tap, chunk_bytes, .. } = &*self.output;
+        let NodeOutput { node, once, sink, sampler, chunk_bytes, .. } = &*self.output;
         let needs_order = once.is_some() || sink.as_ref().is_some_and(|sink| sink.table.is_some());
         Chunk {
             node,
             voter: self.voter,
-            to_defer: if needs_order { usize::MAX } else { tap.as_ref().map_or(0, |tap| tap.wanted_rows()) },
+            to_defer: if needs_order {
+                usize::MAX
+            } else {
+                sampler.as_ref().map_or(0, |sampler| sampler.wanted_rows())
+            },
             deferred: Pairs::default(),
             rows: 0,
             rendered: Vec::with_capacity(*chunk_bytes),
@@ -167,7 +171,7 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
     fn append(&mut self, chunk: Chunk<'r>) -> Result<()> {
         Pairs::read(&chunk.deferred.0).try_for_each(|pair| self.row(pair))?;
         self.output.sink.iter_mut().try_for_each(|sink| sink.append(&chunk.rendered, chunk.rows))?;
-        self.output.tap.iter_mut().for_each(|tap| tap.rows += chunk.rows);
+        self.output.sampler.iter_mut().for_each(|sampler| sampler.rows += chunk.rows);
         self.output.chunk_bytes =
             (chunk.rendered.len() / 8 * 9).max(self.output.chunk_bytes / 8 * 7).min(BATCH_BYTES / 8);
         let mut records: Vec<_> = chunk.feeds.iter().map(|feed| record::all(&feed.records.bytes)).collect();

@@ -115,7 +115,7 @@ impl Enriching<'_, '_, '_> {
     }
 
     fn set_table(&mut self, table: Store) -> Result<()> {
-        self.collector.output.tap.iter_mut().for_each(|tap| tap.places(RIGHT, table.resident_records()));
+        self.collector.output.sampler.iter_mut().for_each(|sampler| sampler.places(RIGHT, table.resident_records()));
         self.join.set_table(table, &mut self.collector)
     }
 }

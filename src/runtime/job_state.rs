@@ -7,7 +7,7 @@ use super::graph::Graph;
 use super::stage::Stage;
 use crate::diagnosis::{JoinOutcome, JoinSample};
 use crate::error::Result;
-use crate::observe::{Counts, InputCounts, Progress, Report, Snapshot, Stats, StepCounts, Tap};
+use crate::observe::{Counts, InputCounts, Progress, Report, Sampler, Snapshot, Stats, StepCounts};
 use crate::operator::filter::ENDED_US;
 use crate::source::Source;
 use crate::state::{Disk, Spill};
@@ -67,8 +67,8 @@ impl JobState<'_, '_> {
         }
         let step = |stage: &mut Stage| {
             let (written, matches) = (stage.output.sink.as_ref().map(|sink| sink.rows), stage.matches());
-            let tap = stage.output.tap.get_or_insert_with(|| Box::new(Tap::new(written.unwrap_or(0))));
-            (StepCounts { rows: written.unwrap_or(tap.rows), matches }, tap.take())
+            let sampler = stage.output.sampler.get_or_insert_with(|| Box::new(Sampler::new(written.unwrap_or(0))));
+            (StepCounts { rows: written.unwrap_or(sampler.rows), matches }, sampler.take())
         };
         let known = |time_us: i64| (time_us > i64::MIN && time_us < ENDED_US).then_some(time_us);
         let input = |source: &Source| InputCounts {

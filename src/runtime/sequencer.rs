@@ -10,7 +10,7 @@ use crate::connect::{Plain, Share, SourcePosition};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::observe::Report;
 use crate::plan::{Port, Readers};
-use crate::source::{Accepted, Next, Progress, Queues, Scanned, Schedule, Source, Supply, TICK};
+use crate::source::{Accepted, Next, Progress, Queues, Scanned, Schedule, Source, SourceReaders, TICK};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -63,7 +63,7 @@ struct Turn {
 pub struct Sequencer<'r> {
     context: Context<'r>,
     share: Share,
-    supply: Supply,
+    readers: SourceReaders,
     schedule: Schedule,
     epoch_blocks: usize,
     /// The number of the next turn, and what came of the last.
@@ -89,16 +89,16 @@ impl<'r> Sequencer<'r> {
                 Readers::First(_) | Readers::All => Some(Share::WHOLE).filter(|_| share.rank == 0),
             };
         }
-        let supply = Supply::start(context.job, context.plan, context.pool, sources)?;
-        report.expect_repeats(supply.sharing_sources);
-        let schedule = Schedule::new(context.plan, supply.sharing_sources > 1);
+        let readers = SourceReaders::start(context.job, context.plan, context.pool, sources)?;
+        report.expect_repeats(readers.sharing_sources);
+        let schedule = Schedule::new(context.plan, readers.sharing_sources > 1);
         // Which rows are written once depends on where epochs end, so for that a cluster's end where a lone process's do.
         let hosts = if context.plan.nodes.iter().any(|node| node.once.is_some()) { 1 } else { share.hosts };
         let epoch_blocks = EPOCH_BLOCKS_PER_HOST * hosts;
         Ok(Self {
             context,
             share,
-            supply,
+            readers,
             schedule,
             epoch_blocks,
             turn: 0,
@@ -108,7 +108,7 @@ impl<'r> Sequencer<'r> {
     }
 
     pub fn queues(&self) -> &Arc<Queues> {
-        &self.supply.queues
+        &self.readers.queues
     }
 
     /// `is_checkpoint_due` is told whether the sources are quiet.
@@ -123,7 +123,7 @@ impl<'r> Sequencer<'r> {
         let mut batches = Vec::new();
         (self.last.blocks, self.last.bytes) = (0, 0);
         let boundary = loop {
-            self.supply.queues.want(&self.schedule.choose(sources).soon);
+            self.readers.queues.want(&self.schedule.choose(sources).soon);
             let taken = match self.last.next_rank == self.share.rank {
                 true => self.take_turn(sources, is_done, is_checkpoint_due, exchange, report),
                 false => self.hear_turn(sources, is_done, exchange),
@@ -140,7 +140,7 @@ impl<'r> Sequencer<'r> {
                 break boundary;
             }
         };
-        self.supply.queues.want(&self.schedule.choose(sources).soon);
+        self.readers.queues.want(&self.schedule.choose(sources).soon);
         self.queues().take_warnings().iter().for_each(|message| report.warn(message));
         let watermarks_us = sources.iter().map(|source| (source.plan.port, source.filter.clock.watermark_us)).collect();
         Epoch { batches, watermarks_us, bytes: self.last.bytes, last_turn: self.turn - 1, boundary }
@@ -203,7 +203,7 @@ impl<'r> Sequencer<'r> {
         let mut own = self.schedule.choose(sources).now.clone();
         own.retain(|&lane| self.reads(self.share.rank, &sources[lane]));
         let is_file = own.iter().any(|&lane| sources[lane].is_at_hand());
-        let is_only_reader = own.iter().all(|&lane| self.readers(&sources[lane]) != Readers::Partitions);
+        let is_only_reader = own.iter().all(|&lane| self.readers_of(&sources[lane]) != Readers::Partitions);
         let is_idle = self.last.blocks == 0 && (is_only_reader || self.last.empty_turns >= self.share.hosts);
         let patience = if is_file || is_idle { TICK / 8 } else { Duration::ZERO };
         loop {
@@ -220,13 +220,13 @@ impl<'r> Sequencer<'r> {
         }
     }
 
-    fn readers(&self, source: &Source) -> Readers {
+    fn readers_of(&self, source: &Source) -> Readers {
         self.context.division.readers[source.plan.number]
     }
 
     /// Whether a process may have the source's next block.
     fn reads(&self, rank: usize, source: &Source) -> bool {
-        match (self.readers(source), &source.stitcher.position) {
+        match (self.readers_of(source), &source.stitcher.position) {
             (Readers::Blocks, &SourcePosition::Parts { number, offset }) => {
                 let block =
                     Plain::block_number(number, if source.is_plain { offset } else { 0 }, self.queues().block_bytes);
@@ -240,7 +240,7 @@ impl<'r> Sequencer<'r> {
     /// Each process cuts a file by the size that it found, so they must all have found the same.
     fn check_order(&self, source: &Source, scanned: Option<&Scanned>) -> Result<()> {
         if let (Readers::Blocks, &SourcePosition::Parts { number, offset }) =
-            (self.readers(source), &source.stitcher.position)
+            (self.readers_of(source), &source.stitcher.position)
             && source.locations.get(number).map(|location| (location.name(), offset))
                 != scanned.map(|scanned| (scanned.block.part.name.clone(), scanned.block.offset))
         {
@@ -251,7 +251,8 @@ impl<'r> Sequencer<'r> {
 
     fn take_block(&self, source: &mut Source, mut scanned: Scanned, report: &mut Report) -> Result<()> {
         self.check_order(source, Some(&scanned))?;
-        let shared_position = (self.readers(source) == Readers::Partitions).then(|| source.stitcher.position.clone());
+        let shared_position =
+            (self.readers_of(source) == Readers::Partitions).then(|| source.stitcher.position.clone());
         source.take(&mut scanned, &mut self.queues().scanners(), report)?;
         if let Some(before) = shared_position {
             source.stitcher.position = source.stitcher.position.with_offsets_of(&before);
@@ -264,7 +265,7 @@ impl<'r> Sequencer<'r> {
     fn take_end(&self, source: &mut Source) -> Result<()> {
         self.check_order(source, None)?;
         source.ended_ranks.insert(self.share.rank);
-        if self.readers(source) != Readers::Partitions || source.ended_ranks.len() == self.share.hosts {
+        if self.readers_of(source) != Readers::Partitions || source.ended_ranks.len() == self.share.hosts {
             source.end();
         }
         Ok(())

@@ -13,7 +13,7 @@ mod stitcher;
 
 pub use filtering::Accepted;
 pub use queues::{Next, Queues};
-pub use readers::Supply;
+pub use readers::SourceReaders;
 pub use running::{Progress, Source};
 pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, scan_whole};
 pub use scan::Scanned;

@@ -19,7 +19,7 @@ struct LaneSender {
 }
 
 /// The reading of some sources, which goes on until it is dropped.
-pub struct Supply {
+pub struct SourceReaders {
     pub queues: Arc<Queues>,
     /// How many of the sources read the same bytes, at most.
     pub sharing_sources: usize,
@@ -27,20 +27,20 @@ pub struct Supply {
     threads: Vec<ReadingThread>,
 }
 
-impl Supply {
+impl SourceReaders {
     pub fn start(job: &Spec, plan: &Arc<Plan>, pool: &Arc<ThreadPool>, sources: &[Source]) -> Result<Self> {
         let lanes = sources.iter().map(|source| (source.plan.number, source.hint().clone()));
-        let mut supply = Self {
+        let mut readers = Self {
             queues: Arc::new(Queues::new(plan, pool, job.tuning.block_bytes, lanes)),
             sharing_sources: 1,
             threads: Vec::new(),
         };
-        supply.sharing_sources = start(job, sources, &supply.queues, &mut supply.threads)?;
-        Ok(supply)
+        readers.sharing_sources = start(job, sources, &readers.queues, &mut readers.threads)?;
+        Ok(readers)
     }
 }
 
-impl Drop for Supply {
+impl Drop for SourceReaders {
     fn drop(&mut self) {
         self.queues.close();
     }

@@ -12,6 +12,7 @@ use crate::state::Disk;
 const GROUP: usize = 64;
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "a shard has one, in a box")]
 pub enum Windows<'p> {
     Groups(Groups<'p>),
     Sessions(Sessions<'p>),

@@ -173,7 +173,7 @@ impl<'r> Stage<'r> {
     ) -> Result<()> {
         self.has_news[side] = true;
         self.output.introduce(side, records.first().copied())?;
-        self.output.tap.iter_mut().for_each(|tap| tap.places(side, records.iter().copied()));
+        self.output.sampler.iter_mut().for_each(|sampler| sampler.places(side, records.iter().copied()));
         if !self.with_table(downstream, |enricher, enriching| enricher.look_up(records, enriching))? {
             let collector = &mut NodeCollector { voter: self.voter(shard), output: &mut self.output, downstream };
             self.shards[self.sharding.own_index(shard)].push(side, records, collector)?;
@@ -190,7 +190,10 @@ impl<'r> Stage<'r> {
     /// Has each of this process's shards take its records, a shard to a thread.
     fn deliver_to_windows(&mut self, by_shard: Vec<Vec<Vec<Record>>>, downstream: &mut dyn Downstream) -> Result<()> {
         self.has_news[LEFT] = true;
-        self.output.tap.iter_mut().for_each(|tap| tap.places(LEFT, by_shard.iter().flatten().flatten().copied()));
+        self.output
+            .sampler
+            .iter_mut()
+            .for_each(|sampler| sampler.places(LEFT, by_shard.iter().flatten().flatten().copied()));
         let shards =
             self.shards.iter_mut().filter_map(Shard::windows).zip(by_shard).filter(|entry| !entry.1.is_empty());
         let collector = &mut NodeCollector { output: &mut self.output, downstream, voter: None };
