@@ -13,7 +13,7 @@ use crate::diagnosis;
 use crate::error::Result;
 use crate::message::{Setting, message};
 use crate::operator::Operator;
-use crate::source::{Source, TICK};
+use crate::source::{FEW_THREADS, Source, TICK};
 use std::time::Instant;
 
 /// Returns the boundary that ended the run: the end of the input, or a request to stop.
@@ -77,7 +77,7 @@ fn may_overlap(context: Context, state: &JobState) -> bool {
         matches!(stage.node.operator, Operator::Limit(_))
             || stage.enricher.as_ref().is_some_and(|table| table.lookups.is_some())
     };
-    context.job.tuning.threads > 2
+    context.job.tuning.threads > FEW_THREADS
         && context.job.cluster.is_none()
         && state.sources.iter().all(is_independent)
         && !state.graph.stages.iter().any(needs_sequencer)

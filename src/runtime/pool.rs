@@ -1,6 +1,7 @@
 //! A run's threads.
 
 use crate::error::{Error, Result};
+use crate::source::FEW_THREADS;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::Arc;
 
@@ -15,7 +16,11 @@ pub fn on_pool<T: Send>(threads: usize, work: impl FnOnce(&Arc<ThreadPool>) -> R
             builder.spawn_scoped(scope, || thread.run()).map(drop)
         };
         // A scan that panics closes its queues, which ends the run with an error.
-        let pool = ThreadPoolBuilder::new().num_threads(threads).panic_handler(drop).spawn_handler(spawn).build();
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(threads + usize::from(threads > FEW_THREADS))
+            .panic_handler(drop)
+            .spawn_handler(spawn)
+            .build();
         let pool = Arc::new(pool.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?);
         pool.install(|| work(&pool))
     })

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// An epoch of files ends at either of these, and never by the clock or the threads, so the rows' order does not either.
-const EPOCH_BLOCKS_PER_HOST: usize = 8;
+const EPOCH_BLOCKS: usize = 8;
 const EPOCH_BYTES_PER_HOST: usize = 8 << 20;
 
 /// What all processes do once they have finished an epoch.
@@ -92,9 +92,9 @@ impl<'r> Sequencer<'r> {
         let readers = SourceReaders::start(context.job, context.plan, context.pool, sources)?;
         report.expect_repeats(readers.sharing_sources);
         let schedule = Schedule::new(context.plan, readers.sharing_sources > 1);
-        // Which rows are written once depends on where epochs end, so for that a cluster's end where a lone process's do.
+        // A larger cluster has longer epochs, unless rows are written once: which those are depends on where epochs end.
         let hosts = if context.plan.nodes.iter().any(|node| node.once.is_some()) { 1 } else { share.hosts };
-        let epoch_blocks = EPOCH_BLOCKS_PER_HOST * hosts;
+        let epoch_blocks = EPOCH_BLOCKS * hosts.div_ceil(2);
         Ok(Self {
             context,
             share,

@@ -12,7 +12,7 @@ mod schedule;
 mod stitcher;
 
 pub use filtering::Accepted;
-pub use queues::{Next, Queues};
+pub use queues::{FEW_THREADS, Next, Queues};
 pub use readers::SourceReaders;
 pub use running::{Progress, Source};
 pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, scan_whole};

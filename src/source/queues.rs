@@ -14,6 +14,8 @@ use std::fs::File;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+/// With up to this many threads, the sequencer scans too. With more, the pool has one besides for it.
+pub const FEW_THREADS: usize = 2;
 /// How many pieces a reader may queue before it waits.
 const MAX_PIECES: usize = 8;
 
@@ -79,6 +81,8 @@ pub struct Queues {
     pool: Weak<ThreadPool>,
     /// For each of the pool's threads.
     scanners: Vec<Mutex<Scanners>>,
+    /// If not, it only takes blocks, and so is free as soon as one is ready.
+    sequencer_scans: bool,
     pub block_bytes: usize,
     /// How many blocks of one lane may be in flight.
     depth: usize,
@@ -131,6 +135,7 @@ impl Queues {
             has_room: Condvar::new(),
             pool: Arc::downgrade(pool),
             scanners: (0..threads).map(|_| Mutex::new(Scanners::new(plan.clone()))).collect(),
+            sequencer_scans: threads <= FEW_THREADS,
             block_bytes,
             depth: 4 + 2 * threads,
         }
@@ -227,8 +232,8 @@ impl Queues {
         });
     }
 
-    /// Has the first other thread that is free do `urgent` before it scans again. This one does `own`, and then scans
-    /// until `urgent` is done. The pool must have another thread.
+    /// Has the first other thread that is free do `urgent` before it scans again, while this one does `own` and then
+    /// waits. The pool must have another thread.
     pub fn before_scans<U: Send, T>(
         self: &Arc<Self>,
         urgent: impl FnOnce() -> U + Send,
@@ -236,7 +241,7 @@ impl Queues {
     ) -> (U, T) {
         let (sender, receiver) = std::sync::mpsc::sync_channel(1);
         self.lock().is_yielding = true;
-        let (urgent, own) = rayon::in_place_scope(|scope| {
+        let (own, urgent) = rayon::in_place_scope(|scope| {
             scope.spawn(move |_| {
                 let mut state = self.lock();
                 state.is_yielding = false;
@@ -244,13 +249,7 @@ impl Queues {
                 drop(state);
                 drop(sender.send(urgent()));
             });
-            let own = own();
-            loop {
-                match receiver.try_recv() {
-                    Err(_) if self.help() => {}
-                    outcome => break (outcome.or_else(|_| receiver.recv()), own),
-                }
-            }
+            (own(), receiver.recv())
         });
         (urgent.expect("the scope passes on a panic of its job"), own)
     }
@@ -321,6 +320,14 @@ impl Queues {
         (state, true)
     }
 
+    fn scan_as_sequencer<'l>(self: &'l Arc<Self>, mut state: Guard<'l>) -> (Guard<'l>, bool) {
+        if self.sequencer_scans {
+            return self.scan_one(state);
+        }
+        self.spawn_scan(&mut state);
+        (state, false)
+    }
+
     /// The next block of the first of `lanes` that has one. Scans others until then, and waits up to `patience`.
     pub fn next(self: &Arc<Self>, lanes: &[usize], patience: Duration) -> Result<Next> {
         let (mut state, mut has_scanned, mut is_timed_out) = (self.lock(), false, patience.is_zero());
@@ -331,7 +338,7 @@ impl Queues {
             if is_timed_out && has_scanned {
                 return Ok(Next::Quiet);
             }
-            (state, has_scanned) = self.scan_one(state);
+            (state, has_scanned) = self.scan_as_sequencer(state);
             match (has_scanned, is_timed_out) {
                 (true, _) => {}
                 (false, true) => return Ok(Next::Quiet),
@@ -355,7 +362,7 @@ impl Queues {
 
     /// Scans a block ahead. Returns false if none was waiting.
     pub fn help(self: &Arc<Self>) -> bool {
-        self.scan_one(self.lock()).1
+        self.scan_as_sequencer(self.lock()).1
     }
 
     /// Says what a lane's blocks have shown of how to scan those after them.
