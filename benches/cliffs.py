@@ -29,6 +29,7 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "length": scaling.length,
     "threads": scaling.threads,
     "cores": cores.balance,
+    "serial": cores.serial,
     "areas": areas.areas,
     "state": keeping.checkpoints,
     "spill": keeping.spill,
