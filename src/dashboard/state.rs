@@ -49,7 +49,7 @@ fn reject_to_json(reject: &Reject) -> Value {
         _ => String::from_utf8_lossy(&reject.raw).split_whitespace().collect::<Vec<_>>().join(" "),
     };
     let (locator, document) = (excerpt(&reject.locator.to_string(), 400), excerpt(&document, 300));
-    json!({ "locator": locator, "reason": reject.reason.name(), "message": reject.message, "document": document })
+    json!({ "spot": locator, "reason": reject.reason.name(), "message": reject.message, "document": document })
 }
 
 impl StepSamples {

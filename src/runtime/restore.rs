@@ -56,6 +56,12 @@ fn ballot(stored: Ballot, node: &Node, mapping: &OperatorMapping) -> Result<Opti
                 && !right.has(UNMATCHABLE)
                 && node.conditions().is_some_and(|it| it.hold(left, right))
         };
+        // A shard voted for its best alone. Its next best is further off in time, but may meet any other condition.
+        let window = node.conditions().map(|it| it.window(LEFT, Record::at(&records, 0).span()));
+        if !is_match && window.is_some_and(|window| (window.start_us..=window.end_us).contains(&right.span().start_us))
+        {
+            bail!(State: "the edit rules out a match that a waiting document has already chosen among its shard's; resume the job as it was until its time has moved on, then edit it");
+        }
         records.truncate(if is_match { records.len() } else { at });
     }
     Ok(Some(Ballot { records, votes: stored.votes }))
