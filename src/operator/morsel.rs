@@ -44,6 +44,11 @@ pub trait Work: Sync {
     /// Writes the rows of the first records, for as long as `rows` has room. Returns how many records that was.
     fn rows(&self, morsel: Morsel, effects: &mut Self::Effects, rows: &mut Bounded<impl Rows>) -> Result<usize>;
 
+    /// Whether threads would only wait for each other.
+    fn needs_one_thread(&self) -> bool {
+        false
+    }
+
     /// Called in order, with the records that were done. If there were none, it must make the next try succeed.
     fn apply(&mut self, _done: Morsel, _effects: Self::Effects, _rows: &mut impl Rows) -> Result<()> {
         Ok(())
@@ -132,11 +137,14 @@ pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &
         // Chunks that wait for an earlier morsel count too, which bounds them.
         let round = queue.iter_mut().take(width).filter(|task| task.done.is_none());
         let round: Vec<_> = round.map(|task| (task, collector.new_chunk())).collect();
-        round.into_par_iter().with_max_len(1).for_each(|(task, mut chunk)| {
-            let (mut effects, mut rows) = (W::Effects::default(), Bounded::new(&mut chunk, 0, MAX_CHUNK_BYTES));
-            let (count, cut_after) = (work.rows(task.morsel, &mut effects, &mut rows), rows.cut_after);
-            task.done = Some(Done { chunk, effects, count, cut_after });
-        });
+        let tasks_a_thread = if work.needs_one_thread() { width } else { 1 };
+        round.into_par_iter().with_min_len(tasks_a_thread).with_max_len(tasks_a_thread).for_each(
+            |(task, mut chunk)| {
+                let (mut effects, mut rows) = (W::Effects::default(), Bounded::new(&mut chunk, 0, MAX_CHUNK_BYTES));
+                let (count, cut_after) = (work.rows(task.morsel, &mut effects, &mut rows), rows.cut_after);
+                task.done = Some(Done { chunk, effects, count, cut_after });
+            },
+        );
         for at in (0..queue.len().min(width)).rev() {
             let Task { morsel, done: Some(Done { count: Ok(count), .. }) } = queue[at] else { continue };
             let (done, rest) = morsel.split_at(count);

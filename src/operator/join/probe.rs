@@ -207,6 +207,11 @@ impl<P: Partners> Work for Probe<'_, P> {
         Ok(done)
     }
 
+    /// One thread at a time can read an index on disk.
+    fn needs_one_thread(&self) -> bool {
+        self.other.index.is_on_disk()
+    }
+
     fn apply(&mut self, done: Morsel, effects: Effects, rows: &mut impl Rows) -> Result<()> {
         if self.retires_partners() {
             // Two morsels of one round may have met the same partner.

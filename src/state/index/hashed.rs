@@ -71,6 +71,10 @@ impl Hashed {
         self.chains.memory_bytes() + self.marked.memory_bytes()
     }
 
+    pub fn has_spilled(&self) -> bool {
+        self.spilled.is_some()
+    }
+
     pub fn clear(&mut self) {
         self.chains.clear();
         self.marked.clear();

@@ -176,6 +176,11 @@ impl Index {
         true
     }
 
+    /// Whether its one table on disk must be read for every probe. A timeline has several.
+    pub fn is_on_disk(&self) -> bool {
+        matches!(&self.entries, Entries::Hashed(hashed) if hashed.has_spilled())
+    }
+
     pub fn is_timeline(&self) -> bool {
         self.layout.structure == Structure::Timeline
     }
