@@ -20,6 +20,8 @@ mod peers;
 mod pool;
 mod restore;
 mod run;
+#[cfg(test)]
+mod samples;
 mod sequencer;
 mod sharding;
 mod sink;

@@ -11,14 +11,14 @@ use crate::checkpoint::{
     Convert, CountsSection, Name, OperatorMapping, OperatorSection, Origin, Shards, SourceMapping, SourceSection,
     Stamp, TableSection,
 };
-use crate::document::record::{self, COPIED, Record, UNMATCHABLE};
+use crate::document::record::{self, COPIED, Record};
 use crate::error::{Result, bail};
 use crate::message::Setting;
 use crate::operator::Shard;
 use crate::operator::filter::{Dedup, Held};
 use crate::operator::join::{LEFT, RIGHT};
 use crate::operator::window::KeptCalls;
-use crate::plan::{Node, Route};
+use crate::plan::Route;
 use crate::source::Source;
 use crate::state::snapshot::{converted, unchanged};
 use crate::state::{Sorted, Spill};
@@ -36,35 +36,6 @@ fn apply(convert: &Option<Convert>, record: Record, out: &mut Vec<u8>) -> Result
         Some(convert) => convert(record, out),
         None => unchanged(LEFT, record, out),
     }
-}
-
-/// A ballot with its records converted. One whose record is dropped goes too, since no shard will vote on that.
-fn ballot(stored: Ballot, node: &Node, mapping: &OperatorMapping) -> Result<Option<Ballot>> {
-    let (mut records, mut all) = (Vec::new(), record::all(&stored.records).map(|entry| entry.1));
-    if let Some(left) = all.next() {
-        apply(&mapping.records[LEFT], left, &mut records)?;
-        if records.is_empty() {
-            return Ok(None);
-        }
-    }
-    for right in all {
-        let at = records.len();
-        apply(&mapping.records[RIGHT], right, &mut records)?;
-        let is_match = records.len() > at && {
-            let [left, right] = [0, at].map(|at| Record::at(&records, at));
-            !left.has(UNMATCHABLE)
-                && !right.has(UNMATCHABLE)
-                && node.conditions().is_some_and(|it| it.hold(left, right))
-        };
-        // A shard voted for its best alone. Its next best is further off in time, but may meet any other condition.
-        let window = node.conditions().map(|it| it.window(LEFT, Record::at(&records, 0).span()));
-        if !is_match && window.is_some_and(|window| (window.start_us..=window.end_us).contains(&right.span().start_us))
-        {
-            bail!(State: "the edit rules out a match that a waiting document has already chosen among its shard's; resume the job as it was until its time has moved on, then edit it");
-        }
-        records.truncate(if is_match { records.len() } else { at });
-    }
-    Ok(Some(Ballot { records, votes: stored.votes }))
 }
 
 impl Restore<'_> {
@@ -206,8 +177,10 @@ impl Restore<'_> {
             };
             let name = Name::Shard(mapping.from, if splits { 0 } else { number });
             stage.shards[own].restore(&mut self.origin.section(name)?, &mut convert, &calls)?;
-            if let Ok(mut input) = self.origin.section(Name::Ballots(mapping.from, number)) {
-                stage.ballots[own] = Sorted::restore(&mut input, |_, it| ballot(it, stage.node, mapping))?;
+            let ballots = self.origin.section(Name::Ballots(mapping.from, number)).ok();
+            if let Some((mut input, conditions)) = ballots.zip(stage.node.conditions()) {
+                let mut convert = |side: usize, record: Record, out: &mut _| apply(&mapping.records[side], record, out);
+                stage.ballots[own] = Sorted::restore(&mut input, |_, it: Ballot| it.edited(conditions, &mut convert))?;
             }
             self.spill_if_tight(stage);
         }

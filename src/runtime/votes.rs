@@ -4,8 +4,8 @@
 //! unmatched, or has chosen its best match) is put to the vote of its shards, and the first of them counts.
 
 use super::sharding::Sharding;
-use crate::document::record::{self, COPIED, Record};
-use crate::error::Result;
+use crate::document::record::{self, COPIED, Record, UNMATCHABLE};
+use crate::error::{Result, bail};
 use crate::operator::join::{Conditions, JoinType, LEFT, RIGHT};
 use crate::operator::{Pair, Rows, alone};
 use crate::plan::Route;
@@ -19,6 +19,38 @@ pub struct Ballot {
     /// Of a record that chooses: itself, then each shard's best match.
     #[serde(with = "serde_bytes")]
     pub records: Vec<u8>,
+}
+
+impl Ballot {
+    /// As an edited job needs it. If `convert` drops its record, it goes too, since no shard will vote on that.
+    pub fn edited(
+        self,
+        conditions: &Conditions,
+        convert: &mut dyn FnMut(usize, Record, &mut Vec<u8>) -> Result<()>,
+    ) -> Result<Option<Self>> {
+        let (mut records, mut stored) = (Vec::new(), record::all(&self.records).map(|entry| entry.1));
+        if let Some(left) = stored.next() {
+            convert(LEFT, left, &mut records)?;
+            if records.is_empty() {
+                return Ok(None);
+            }
+        }
+        for right in stored {
+            let at = records.len();
+            convert(RIGHT, right, &mut records)?;
+            let (left, converted) = (Record::at(&records, 0), (records.len() > at).then(|| Record::at(&records, at)));
+            if converted.is_some_and(|it| !left.has(UNMATCHABLE) && !it.has(UNMATCHABLE) && conditions.hold(left, it)) {
+                continue;
+            }
+            // A shard voted for its best alone. Its next best is further off in time, but may meet any other condition.
+            let window = conditions.window(LEFT, left.span());
+            if (window.start_us..=window.end_us).contains(&right.span().start_us) {
+                bail!(State: "the edit rules out a match that a waiting document has already chosen among its shard's; resume the job as it was until its time has moved on, then edit it");
+            }
+            records.truncate(at);
+        }
+        Ok(Some(Self { records, ..self }))
+    }
 }
 
 impl Spillable for Ballot {
@@ -151,5 +183,24 @@ mod tests {
     fn the_best_of_the_shards_choices_wins() {
         let conditions = Conditions { choice: Some(Choice::NearestTime), ..Conditions::default() };
         assert_eq!(count(conditions, &[Some(3), Some(12), None]), [vec![], vec![], vec![[Some(10), Some(12)]]]);
+    }
+
+    /// The times in a ballot of a record at 10 with votes for 3 and 12, after an edit that drops the record at `dropped_us`.
+    fn edited(within_us: i64, dropped_us: i64) -> Result<Option<Vec<i64>>> {
+        let conditions = Conditions { within_us: Some(within_us), ..Conditions::default() };
+        let ballot = Ballot { votes: 2, records: samples::records([("k", 10), ("k", 3), ("k", 12)]) };
+        let ballot = ballot.edited(&conditions, &mut |_, record, out| {
+            out.extend(record.bytes().iter().filter(|_| record.span().start_us != dropped_us));
+            Ok(())
+        })?;
+        Ok(ballot.map(|ballot| record::all(&ballot.records).map(|entry| entry.1.span().start_us).collect()))
+    }
+
+    #[test]
+    fn an_edit_is_refused_only_if_a_next_best_match_could_have_won() {
+        assert_eq!(edited(9, 0).unwrap(), Some(vec![10, 3, 12]));
+        assert_eq!(edited(5, 0).unwrap(), Some(vec![10, 12]));
+        assert_eq!(edited(9, 10).unwrap(), None);
+        assert!(edited(9, 12).unwrap_err().to_string().contains("rules out a match"));
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! All processes take one after the same epoch and under the same number, and none begins the next before then.
 
+#[cfg(test)]
+mod tests;
+
 use super::context::Context;
 use super::enrich::Enricher;
 use super::exchange::{Exchange, decode, encode};

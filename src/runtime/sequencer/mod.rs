@@ -4,6 +4,9 @@
 //! and moves its source's watermark. That is little work, and seldom any for each document. In a cluster, the process
 //! that has the block takes the turn, then tells the others how far the source has got and whose turn is next.
 
+#[cfg(test)]
+mod tests;
+
 use super::context::Context;
 use super::exchange::{Ending, Exchange, decode, encode};
 use crate::connect::{Plain, Share, SourcePosition};

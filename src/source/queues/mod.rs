@@ -2,6 +2,9 @@
 //!
 //! A source's *lane* is its number among those that are read together.
 
+#[cfg(test)]
+mod tests;
+
 use super::scan::{Hint, Scanned, Scanners};
 use crate::connect::{Block, Plain, SourcePosition};
 use crate::error::{Error, Result};
