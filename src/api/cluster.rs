@@ -9,17 +9,19 @@ use std::path::{Path, PathBuf};
 /// Every block costs a message to each process, so a cluster's are larger.
 const BLOCK_FACTOR: usize = 4;
 
-/// The job as this process runs it.
+/// The job as this process runs it. A lone process is rank 0, so it goes on in that rank's files.
 pub fn own_part(mut spec: Spec) -> Spec {
     let job = &mut spec.dataflow;
-    let Some(rank) = job.cluster.as_ref().map(|cluster| cluster.rank.to_string()) else { return spec };
-    // Which row `once` keeps depends on how the inputs' blocks take turns.
-    if job.tuning.block_bytes == Tuning::BLOCK_BYTES && job.joins().all(|join| join.once.is_empty()) {
-        job.tuning.block_bytes *= BLOCK_FACTOR;
+    let rank = job.share().rank.to_string();
+    if job.cluster.is_some() {
+        // Which row `once` keeps depends on how the inputs' blocks take turns.
+        if job.tuning.block_bytes == Tuning::BLOCK_BYTES && job.joins().all(|join| join.once.is_empty()) {
+            job.tuning.block_bytes *= BLOCK_FACTOR;
+        }
+        let formats: String =
+            job.outputs().map(|output| format!("{} {}\0", output.format.name(), output.delimiter)).collect();
+        job.release_identity.iter_mut().for_each(|identity| *identity += &formats);
     }
-    let formats: String =
-        job.outputs().map(|output| format!("{} {}\0", output.format.name(), output.delimiter)).collect();
-    job.release_identity.iter_mut().for_each(|identity| *identity += &formats);
     let targets = job.steps.iter_mut().flat_map(|step| &mut step.output).map(|output| &mut output.target);
     for path in targets.chain([&mut job.rejects, &mut job.duplicates, &mut spec.stats]).flatten() {
         if let Some(text) = path.to_str() {

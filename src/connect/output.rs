@@ -75,6 +75,8 @@ enum Target {
     Growing {
         file: File,
         has_old_content: bool,
+        /// This run made the file.
+        is_new: bool,
         draft: Option<PathBuf>,
     },
     Device(File),
@@ -118,8 +120,9 @@ impl OutputFile {
             });
         }
         let growing = |path: &Path, draft| {
+            let is_new = path.symlink_metadata().is_err();
             let file = OpenOptions::new().read(true).append(true).create(true).open(path)?;
-            io::Result::Ok(Target::Growing { file, has_old_content: true, draft })
+            io::Result::Ok(Target::Growing { file, has_old_content: true, is_new, draft })
         };
         if appears == Appears::AsWritten {
             return Ok(Self { path: path.into(), target: growing(path, None)? });
@@ -206,12 +209,13 @@ fn extent_at(file: &File, length: u64) -> io::Result<Extent> {
 }
 
 impl Drop for OutputFile {
-    /// A draft stays for the next run only if it has something in it.
+    /// A draft stays for the next run only if it has something in it, and a job that fails to start leaves no new file.
     fn drop(&mut self) {
-        if let Target::Growing { file, draft: Some(draft), .. } = &self.target
+        if let Target::Growing { file, has_old_content, is_new, draft } = &self.target
+            && (draft.is_some() || (*is_new && *has_old_content))
             && file.metadata().is_ok_and(|metadata| metadata.len() == 0)
         {
-            let _ = std::fs::remove_file(draft);
+            let _ = std::fs::remove_file(draft.as_ref().unwrap_or(&self.path));
         }
     }
 }

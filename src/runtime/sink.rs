@@ -1,6 +1,6 @@
 //! One output: its rows gather in a buffer, and leave in large writes.
 
-use crate::connect::Output;
+use crate::connect::{Output, OutputFile};
 use crate::document::record::Record;
 use crate::error::{Error, Result};
 use crate::operator::Pair;
@@ -116,7 +116,9 @@ impl<'r> Sink<'r> {
     pub fn finish(&mut self, closes: bool, is_complete: bool) -> Result<()> {
         if closes {
             self.buffer.extend(self.footer());
+            // Even with no row, the file must not keep what an earlier job wrote.
+            self.output.file().map(OutputFile::extent).transpose()?;
         }
-        if is_complete || self.row.is_message { self.settle() } else { self.flush() }
+        if is_complete || closes || self.row.is_message { self.settle() } else { self.flush() }
     }
 }

@@ -30,7 +30,7 @@ fn script(statements: &str) -> String {
 
 /// Every file of the state and the output, with its bytes.
 fn contents(folder: &Folder) -> String {
-    let listed = folder.run("find state rows* -type f -size +0 | sort | xargs cksum");
+    let listed = folder.run("find state rows* -type f | sort | xargs cksum");
     assert_eq!(listed.status, 0);
     listed.stdout
 }
@@ -183,4 +183,10 @@ fn a_finished_job_takes_no_edit() {
     run("a").gives(0, "");
     run("b").gives(2, "").says("--select was a, and is now b; the job had read all its input");
     assert_eq!(folder.read("rows"), "{\"a\":1}\n");
+}
+
+#[test]
+fn a_lone_process_is_rank_0_in_a_files_name() {
+    let folder = Folder::with(&[("a.json", "{\"n\":1}\n")]);
+    folder.run("docjoin filter a.json -o 'rows-{rank}' && cat rows-0").gives(0, "{\"n\":1}");
 }

@@ -123,3 +123,12 @@ fn what_cannot_be_followed_is_refused() {
     folder.run("docjoin filter a --follow -o a").gives(2, "").says("would overwrite the input");
     folder.run("mkdir in; docjoin filter in --follow -o in/rows").gives(2, "").says("in the folder that is followed");
 }
+
+#[test]
+fn a_stopped_job_with_no_rows_leaves_none_of_an_earlier_job() {
+    let folder = Folder::with(&[("a.json", "{\"n\":1}\nbroken\n"), ("rows.csv", "n\n7\n")]);
+    let mut live = folder.start("filter a.json --follow --keep 'n > 1' --select n -o rows.csv --rejects rejects");
+    crate::eventually(|| std::fs::read(folder.path("rejects")).is_ok_and(|rejects| !rejects.is_empty()));
+    live.signal("TERM").outcome();
+    assert_eq!(folder.read("rows.csv").trim_end(), "n");
+}
