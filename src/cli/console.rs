@@ -47,6 +47,9 @@ pub fn summarise(stats: &Stats, elapsed: Duration) {
             );
         }
     }
+    if stats.refused_rows > 0 {
+        summary += &format!("{} row(s) refused\n", HumanCount(stats.refused_rows));
+    }
     let (rows, seconds) = (HumanCount(stats.rows), elapsed.as_secs_f64());
     tell(&format!(
         "{summary}{rows} row(s) in {seconds:.2} s, with at most {} of state\n",

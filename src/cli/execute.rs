@@ -41,14 +41,8 @@ pub(super) fn job(spec: Spec, explains: bool) -> Result<Outcome> {
     if outcome.as_ref().err().is_none_or(|error| *error.kind() == ErrorKind::Interrupted) {
         console::summarise(&handle.stats(), started.elapsed());
     }
-    let dropped = outcome?.dropped();
-    if dropped == 0 || saves_rejects {
-        return Ok(Outcome::Clean);
-    }
-    console::say(
-        "warning",
-        &format!("{dropped} rejected or late document(s) were not saved; --rejects FILE keeps them"),
-    );
+    let Some(losses) = outcome?.losses().filter(|_| !saves_rejects) else { return Ok(Outcome::Clean) };
+    console::say("warning", &format!("{losses} were not saved; --rejects FILE keeps them"));
     Ok(Outcome::Lossy)
 }
 

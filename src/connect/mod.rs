@@ -24,7 +24,7 @@ pub use cancel::{Cancellation, ReadingThread};
 pub use channel::Sender;
 pub use input::{Input, Location, UNKNOWN_BYTES};
 pub use open::{Body, open};
-pub use output::{Appears, Extent, Output, OutputFile, Resuming, Warn, Writer, can_be_cut};
+pub use output::{Appears, Extent, Output, OutputFile, RefusedRow, Resuming, Warn, Writer, can_be_cut};
 pub use part::{Part, origin};
 pub use position::{Offsets, SourcePosition, encode_mark};
 pub use read::read;

@@ -22,10 +22,22 @@ pub enum Resuming {
 /// Tells the user that an output waits for its server.
 pub type Warn = std::sync::Arc<dyn Fn(crate::message::Message) + Send + Sync>;
 
+/// A row that a server will never take, though it takes others.
+pub struct RefusedRow {
+    /// In the output's format, with no key or frame.
+    pub row: Vec<u8>,
+    pub why: crate::message::Message,
+}
+
 pub trait Output: Write + Send {
-    /// Returns once a server has acknowledged all that was written.
+    /// Returns once a server has acknowledged or refused all that was written.
     fn settle(&mut self) -> io::Result<()> {
         self.flush()
+    }
+
+    /// The rows that have been refused since the last call.
+    fn take_refused(&mut self) -> Vec<RefusedRow> {
+        Vec::new()
     }
 
     /// The file, if a checkpoint can count on its length.

@@ -1,8 +1,8 @@
 //! A bounded buffer of what the job has reported since the server last looked.
 
 use super::cells::excerpt;
-use crate::format::Reason;
-use crate::observe::{Locator, Progress, Samples, Snapshot};
+use crate::format::{Format, Reason};
+use crate::observe::{Progress, Samples, Snapshot};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -38,7 +38,9 @@ pub enum Ending {
 }
 
 pub struct Reject {
-    pub locator: Locator,
+    /// Where the document was read, or the output that refused the row.
+    pub spot: String,
+    pub format: Format,
     pub reason: Reason,
     pub message: String,
     /// The document's first bytes.
@@ -46,9 +48,9 @@ pub struct Reject {
 }
 
 impl Reject {
-    pub fn new(locator: &Locator, reason: Reason, message: &str, raw: &[u8]) -> Self {
+    pub fn new(spot: String, format: Format, reason: Reason, message: &str, raw: &[u8]) -> Self {
         let raw = raw[..raw.len().min(RAW_BYTES)].into();
-        Self { locator: locator.clone(), reason, message: excerpt(message, RAW_BYTES), raw }
+        Self { spot, format, reason, message: excerpt(message, RAW_BYTES), raw }
     }
 }
 

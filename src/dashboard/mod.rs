@@ -16,9 +16,9 @@ mod state;
 mod stored;
 
 use crate::error::{Error, Result};
-use crate::format::Reason;
+use crate::format::{Format, Reason};
 use crate::message::Setting;
-use crate::observe::{Locator, Observer, Progress, Snapshot, Stats};
+use crate::observe::{Observer, Progress, Snapshot, Stats};
 use crate::runtime::Run;
 use crate::spec::Spec;
 use crate::warehouse::Updater;
@@ -101,8 +101,8 @@ impl Observer for Watcher<'_> {
         self.inbox.lock().add_snapshot(snapshot);
     }
 
-    fn rejected(&mut self, locator: &Locator, reason: Reason, message: &str, raw: &[u8]) {
-        let reject = Reject::new(locator, reason, message, raw);
+    fn rejected(&mut self, spot: &dyn std::fmt::Display, format: Format, reason: Reason, message: &str, raw: &[u8]) {
+        let reject = Reject::new(spot.to_string(), format, reason, message, raw);
         self.inbox.lock().rejects.push(reject);
     }
 }

@@ -44,12 +44,12 @@ pub struct JobState {
 
 fn reject_to_json(reject: &Reject) -> Value {
     let as_json = || bson::unpack(&reject.raw).map(|document| json::write::tree(document.value()).to_string());
-    let document = match reject.locator.part.format {
+    let document = match reject.format {
         Format::Bson => as_json().unwrap_or_else(|| reject.raw.escape_ascii().to_string()),
         _ => String::from_utf8_lossy(&reject.raw).split_whitespace().collect::<Vec<_>>().join(" "),
     };
-    let (locator, document) = (excerpt(&reject.locator.to_string(), 400), excerpt(&document, 300));
-    json!({ "spot": locator, "reason": reject.reason.name(), "message": reject.message, "document": document })
+    let (spot, document) = (excerpt(&reject.spot, 400), excerpt(&document, 300));
+    json!({ "spot": spot, "reason": reject.reason.name(), "message": reject.message, "document": document })
 }
 
 impl StepSamples {

@@ -30,11 +30,13 @@ pub enum Reason {
     Time,
     Place,
     Late,
+    /// A row, by its output.
+    Refused,
 }
 
 impl Reason {
     pub fn name(self) -> &'static str {
-        ["malformed", "limit", "time", "place", "late"][self as usize]
+        ["malformed", "limit", "time", "place", "late", "refused"][self as usize]
     }
 }
 

@@ -1,9 +1,9 @@
 //! Who hears how a run is going.
 
-use super::locator::Locator;
 use super::snapshot::Snapshot;
 use super::stats::{Progress, Stats};
-use crate::format::Reason;
+use crate::format::{Format, Reason};
+use std::fmt::Display;
 
 /// Hears how a run is going.
 pub trait Observer: Send {
@@ -26,8 +26,8 @@ pub trait Observer: Send {
 
     fn snapshot(&mut self, _snapshot: Snapshot) {}
 
-    /// Hears of every rejected or late document.
-    fn rejected(&mut self, _locator: &Locator, _reason: Reason, _message: &str, _raw: &[u8]) {}
+    /// Hears of every rejected or late document, and every refused row. `spot` is where it was read, or its output.
+    fn rejected(&mut self, _spot: &dyn Display, _format: Format, _reason: Reason, _message: &str, _raw: &[u8]) {}
 
     /// Called however the run ends.
     fn counted(&mut self, _stats: &Stats) {}

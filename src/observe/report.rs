@@ -10,7 +10,7 @@ use crate::message::{Message, Setting, message};
 use crate::spec::Spec;
 use base64::Engine;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
@@ -26,16 +26,16 @@ impl DocumentFile {
         path.map(|path| OutputFile::create(path, Appears::AsWritten).map(|file| Self(BufWriter::new(file)))).transpose()
     }
 
+    /// `entry` starts with where the document is.
     fn write(
         &mut self,
-        locator: &Locator,
+        mut entry: Map<String, Value>,
         fields: impl IntoIterator<Item = (&'static str, Value)>,
-        raw: &[u8],
+        (raw, format): (&[u8], Format),
     ) -> Result<()> {
-        let mut entry = locator.to_json();
         entry.extend(fields.into_iter().map(|(name, value)| (name.into(), value)));
         match str::from_utf8(raw) {
-            Ok(text) if locator.part.format != Format::Bson => entry.insert("raw".into(), text.into()),
+            Ok(text) if format != Format::Bson => entry.insert("raw".into(), text.into()),
             _ => entry.insert("raw_base64".into(), base64::prelude::BASE64_STANDARD.encode(raw).into()),
         };
         writeln!(self.0, "{}", Value::Object(entry)).map_err(|error| Error::of(ErrorKind::Output, error))
@@ -58,6 +58,8 @@ pub struct Totals {
     /// The faults that one of several inputs of the same bytes has told, with who told it and how many have met it.
     told: BTreeMap<(String, Option<u32>, u64), (usize, usize)>,
     pub peak_state_bytes: usize,
+    #[serde(default)]
+    pub refused_rows: u64,
 }
 
 impl Totals {
@@ -70,6 +72,7 @@ impl Totals {
         }
         let told = earlier.told.into_iter().filter_map(|(fault, (input, met))| Some((fault, (renumber(input)?, met))));
         self.told.extend(told);
+        self.refused_rows += earlier.refused_rows;
         self.peak_state_bytes = self.peak_state_bytes.max(earlier.peak_state_bytes);
     }
 }
@@ -160,9 +163,10 @@ impl<'r> Report<'r> {
         let elsewhere = (locator.part.name != of.part.name).then(|| ("of_input", of.part.name.clone().into()));
         let elsewhere =
             elsewhere.into_iter().chain(of.message.flatten().map(|partition| ("of_partition", partition.into())));
+        let fields = [("of", of.position.into())].into_iter().chain(elsewhere);
         self.duplicates
             .as_mut()
-            .map_or(Ok(()), |file| file.write(locator, [("of", of.position.into())].into_iter().chain(elsewhere), raw))
+            .map_or(Ok(()), |file| file.write(locator.to_json(), fields, (raw, locator.part.format)))
     }
 
     /// A rejected or late document. Fails if the run cannot or may not go on.
@@ -179,19 +183,36 @@ impl<'r> Report<'r> {
             }
             self.totals.told.extend((self.totals.told.len() < 1 << 16).then_some((key, (input, 1))));
         }
-        self.observer.rejected(locator, fault.reason, &message, raw);
+        self.observer.rejected(locator, locator.part.format, fault.reason, &message, raw);
         if let Some(file) = &mut self.rejects {
             let fields = [("reason", fault.reason.name().into()), ("message", message.clone().into())];
-            file.write(locator, fields.into_iter().chain(fault.truncated.then(|| ("truncated", true.into()))), raw)?;
-        }
-        if self.job.tuning.strict {
-            bail!(Rejected: printable(&format!("{locator}: {message}")), " (stopped by ", Setting::Strict, ")");
+            let fields = fields.into_iter().chain(fault.truncated.then(|| ("truncated", true.into())));
+            file.write(locator.to_json(), fields, (raw, locator.part.format))?;
         }
         let count = self.tally(input, fault.reason.name(), 1) + 1;
+        self.warn_or_stop(format_args!("{locator}: {message}"), count)
+    }
+
+    /// A row that `output` will not take. Fails if the run may not go on.
+    pub fn refuse(&mut self, output: &str, row: &[u8], format: Format, why: &str) -> Result<()> {
+        self.observer.rejected(&output, format, Reason::Refused, why, row);
+        if let Some(file) = &mut self.rejects {
+            let fields = [("output", output), ("reason", Reason::Refused.name()), ("message", why)];
+            file.write(Map::new(), fields.map(|(name, text)| (name, text.into())), (row, format))?;
+        }
+        self.totals.refused_rows += 1;
+        self.warn_or_stop(format_args!("{output}: a row is refused: {why}"), self.totals.refused_rows)
+    }
+
+    /// `count` is of those like it so far.
+    fn warn_or_stop(&mut self, fault: std::fmt::Arguments, count: u64) -> Result<()> {
+        if self.job.tuning.strict {
+            bail!(Rejected: printable(&fault.to_string()), " (stopped by ", Setting::Strict, ")");
+        }
         if count <= NAMED {
-            self.warn(format!("{locator}: {message}"));
+            self.warn(fault.to_string());
         } else if count >= 1000 && 10u64.pow(count.ilog10()) == count {
-            self.warn(format!("{locator}: {message} ({count} like it so far)"));
+            self.warn(format!("{fault} ({count} like it so far)"));
         }
         Ok(())
     }
@@ -237,6 +258,9 @@ impl<'r> Report<'r> {
                 }
                 _ => {}
             }
+        }
+        if self.totals.refused_rows > NAMED {
+            self.warn(format!("{} rows in all were refused", self.totals.refused_rows));
         }
         self.observer.counted(stats);
         self.rejects.into_iter().chain(self.duplicates).try_for_each(DocumentFile::finish)

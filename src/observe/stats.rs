@@ -63,6 +63,8 @@ pub struct Stats {
     pub unreadable: Vec<std::collections::BTreeMap<String, u64>>,
     /// How many rows were written.
     pub rows: u64,
+    /// How many more an output refused, or could not hold in its format.
+    pub refused_rows: u64,
     /// The most that the operators held in memory at once, indexes included.
     pub peak_state_bytes: u64,
     pub(crate) roles: Vec<String>,
@@ -79,7 +81,15 @@ impl Stats {
     pub(crate) fn none(roles: Vec<String>) -> Self {
         let count = roles.len();
         let (inputs, unreadable) = (vec![Counts::default(); count], vec![Default::default(); count]);
-        Self { inputs, unreadable, rows: 0, peak_state_bytes: 0, roles, times: vec![Times::NONE; count] }
+        Self {
+            inputs,
+            unreadable,
+            rows: 0,
+            refused_rows: 0,
+            peak_state_bytes: 0,
+            roles,
+            times: vec![Times::NONE; count],
+        }
     }
 
     /// What `--stats` writes.
@@ -92,12 +102,19 @@ impl Stats {
                 .collect::<serde_json::Value>()
         };
         let inputs = self.roles.iter().enumerate().map(|(input, role)| (role.as_str(), counts(input)));
-        inputs.chain([("rows", self.rows.into()), ("peak_state_bytes", self.peak_state_bytes.into())]).collect()
+        let refused = (self.refused_rows > 0).then_some(("refused_rows", self.refused_rows));
+        let totals =
+            [("rows", self.rows)].into_iter().chain(refused).chain([("peak_state_bytes", self.peak_state_bytes)]);
+        inputs.chain(totals.map(|(name, count)| (name, count.into()))).collect()
     }
 
-    /// The documents that were rejected or late.
-    pub(crate) fn dropped(&self) -> u64 {
-        self.inputs.iter().map(|counts| counts.rejected + counts.late).sum()
+    /// What was lost unless the rejects were saved, in words.
+    #[cfg(feature = "cli")]
+    pub(crate) fn losses(&self) -> Option<String> {
+        let documents = self.inputs.iter().map(|counts| counts.rejected + counts.late).sum();
+        let counts = [(documents, "rejected or late document(s)"), (self.refused_rows, "refused row(s)")];
+        let losses = counts.into_iter().filter(|count| count.0 > 0).map(|(count, what)| format!("{count} {what}"));
+        losses.reduce(|documents, rows| format!("{documents} and {rows}"))
     }
 }
 

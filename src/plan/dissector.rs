@@ -180,6 +180,10 @@ impl Dissector {
         }
     }
 
+    pub fn fragments(&self) -> impl Iterator<Item = &Fragment> {
+        self.slots.iter().filter_map(|slot| if let Slot::Fragment(fragment) = slot { Some(fragment) } else { None })
+    }
+
     pub fn fragment_at(&self, index: usize) -> Option<&Fragment> {
         if let Slot::Fragment(fragment) = self.slot_at(index)? { Some(fragment) } else { None }
     }

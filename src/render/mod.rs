@@ -7,10 +7,12 @@ mod csv_columns;
 mod encoding;
 mod message;
 mod read_back;
+mod refused;
 
 pub use csv_columns::{CsvColumns, CsvLayout};
 pub use encoding::{Encoding, Field, Fragment, Original};
 pub use message::messages;
+pub use refused::fragments_as_json;
 
 use crate::document::record::{Record, TIMED};
 use crate::document::time::Span;

@@ -18,7 +18,7 @@ fn json_prefix(name: &str) -> Vec<u8> {
 }
 
 /// The document whose elements these are.
-fn bson_document(elements: &[u8]) -> Vec<u8> {
+pub(super) fn bson_document(elements: &[u8]) -> Vec<u8> {
     let mut document = [&[0; 4], elements].concat();
     bson::write::end_document(&mut document, 0);
     document

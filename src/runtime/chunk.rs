@@ -6,7 +6,7 @@ use crate::document::geometry::Place;
 use crate::document::record::Record;
 use crate::document::time::Span;
 use crate::error::Result;
-use crate::message::message;
+use crate::message::{Message, message};
 use crate::operator::{Pair, Rows};
 use crate::plan::{Consumer, Node, Recorder};
 use crate::render::View;
@@ -47,11 +47,11 @@ impl<'r> Feed<'r> {
     }
 
     #[inline(never)]
-    pub fn add(&mut self, view: &View, pair: Pair) -> Result<()> {
+    pub fn add(&mut self, view: &View, pair: Pair) -> Result<(), Message> {
         let span = if self.consumer.is_timed { View::span(pair) } else { Span::default() };
         let span = if self.consumer.has_spans { span } else { Span { end_us: span.start_us, ..span } };
         let written = self.recorder.write(&mut self.records, &view.scope(pair), (span, Place::NOWHERE), None);
-        Ok(written.map_err(|why| message!("a row cannot go on: ", why))?)
+        written.map_err(|why| message!("a row cannot go on to the next step: ", why))
     }
 }
 
@@ -62,6 +62,9 @@ pub struct Chunk<'r> {
     pub to_defer: usize,
     /// Those, and any votes.
     pub deferred: Pairs,
+    /// Where in `deferred` the first row is that could not be rendered. All later rows are deferred too, and follow
+    /// the rendered ones.
+    pub refused_at: Option<usize>,
     /// How many other rows it has, and those as the sink and each consumer take them.
     pub rows: u64,
     pub rendered: Vec<u8>,
@@ -76,13 +79,17 @@ impl Rows for Chunk<'_> {
             self.deferred.push(pair);
             return Ok(());
         }
-        self.feeds.iter_mut().try_for_each(|feed| feed.add(&self.node.view, pair))?;
-        if let Some(row) = &self.node.row {
-            let whole_bytes = self.rendered.len();
-            row.write(&mut self.rendered, &self.node.view, pair)
-                .inspect_err(|_| self.rendered.truncate(whole_bytes))?;
+        let (view, whole_bytes) = (&self.node.view, self.rendered.len());
+        // Only as many of a feed's records are read as there are rows, so one that is left unfinished does no harm.
+        if self.feeds.iter_mut().all(|feed| feed.add(view, pair).is_ok())
+            && self.node.row.as_ref().is_none_or(|row| row.write(&mut self.rendered, view, pair).is_ok())
+        {
+            self.rows += 1;
+        } else {
+            self.rendered.truncate(whole_bytes);
+            (self.refused_at, self.to_defer) = (Some(self.deferred.0.len()), usize::MAX);
+            self.deferred.push(pair);
         }
-        self.rows += 1;
         Ok(())
     }
 }

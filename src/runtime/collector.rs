@@ -9,11 +9,12 @@ use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
 use crate::document::time::Span;
 use crate::error::Result;
+use crate::message::Message;
 use crate::observe::{Report, Sampler};
 use crate::operator::filter::Dedup;
 use crate::operator::{Collector, Pair, Rows};
 use crate::plan::{Node, Port};
-use crate::render::View;
+use crate::render::{View, fragments_as_json};
 use smallvec::SmallVec;
 
 /// Records go on to the later nodes once they come to this. It is counted row by row, so that two nodes that read one
@@ -23,6 +24,9 @@ const BATCH_BYTES: usize = 2 << 20;
 /// The nodes after one.
 pub trait Downstream<'o> {
     fn push(&mut self, port: Port, records: &[Record]) -> Result<()>;
+
+    /// Has a row that cannot go to `port` count as refused by the output that it was on its way to. `row` is JSON.
+    fn refuse(&mut self, port: Port, row: &[u8], why: &Message) -> Result<()>;
 
     /// Fails while the sequencer has it, which is only in jobs that have nothing to report here.
     fn report(&mut self) -> Result<&mut Report<'o>>;
@@ -105,13 +109,17 @@ pub struct NodeCollector<'c, 'r, 'o> {
 }
 
 impl NodeCollector<'_, '_, '_> {
-    /// Has `add` append one row's record for each consumer, and numbers those.
+    /// Has `add` append one row's record for each consumer, and numbers those. If it cannot, it gives the row and why.
     #[inline]
-    fn feed(&mut self, mut add: impl FnMut(usize, &mut Feed) -> Result<()>) -> Result<()> {
+    fn feed(&mut self, mut add: impl FnMut(usize, &mut Feed) -> Result<(), (Vec<u8>, Message)>) -> Result<()> {
         let mut waiting_bytes = 0;
         for (number, feed) in self.output.feeds.iter_mut().enumerate() {
             let at = feed.records.bytes.len();
-            add(number, feed)?;
+            if let Err((row, why)) = add(number, feed) {
+                feed.records.bytes.truncate(at);
+                self.downstream.refuse(feed.consumer.port, &row, &why)?;
+                continue;
+            }
             let span = Record::at(&feed.records.bytes, at).span();
             record::set_timing(&mut feed.records.bytes, at, span, self.output.next_sequence);
             waiting_bytes += feed.records.bytes.len();
@@ -143,7 +151,13 @@ impl Rows for NodeCollector<'_, '_, '_> {
         }
         output.sink.iter_mut().try_for_each(|sink| sink.write(&node.view, pair))?;
         output.sampler.iter_mut().for_each(|sampler| sampler.row(node, pair));
-        if output.feeds.is_empty() { Ok(()) } else { self.feed(|_, feed| feed.add(&node.view, pair)) }
+        if output.feeds.is_empty() {
+            return Ok(());
+        }
+        self.feed(|_, feed| {
+            let fragments = feed.consumer.dissector.fragments();
+            feed.add(&node.view, pair).map_err(|why| (fragments_as_json(fragments, &node.view.scope(pair)), why))
+        })
     }
 }
 
@@ -162,6 +176,7 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
                 sampler.as_ref().map_or(0, |sampler| sampler.wanted_rows())
             },
             deferred: Pairs::default(),
+            refused_at: None,
             rows: 0,
             rendered: Vec::with_capacity(*chunk_bytes),
             feeds: node.consumers.iter().map(Feed::new).collect(),
@@ -169,7 +184,8 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
     }
 
     fn append(&mut self, chunk: Chunk<'r>) -> Result<()> {
-        Pairs::read(&chunk.deferred.0).try_for_each(|pair| self.row(pair))?;
+        let (earlier, later) = chunk.deferred.0.split_at(chunk.refused_at.unwrap_or(chunk.deferred.0.len()));
+        Pairs::read(earlier).try_for_each(|pair| self.row(pair))?;
         self.output.sink.iter_mut().try_for_each(|sink| sink.append(&chunk.rendered, chunk.rows))?;
         self.output.sampler.iter_mut().for_each(|sampler| sampler.rows += chunk.rows);
         self.output.chunk_bytes =
@@ -181,6 +197,6 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
                 Ok(())
             })?;
         }
-        Ok(())
+        Pairs::read(later).try_for_each(|pair| self.row(pair))
     }
 }

@@ -57,6 +57,7 @@ pub fn drive(
             ticked = Instant::now();
             tick(context, state)?;
         }
+        state.graph.report_refusals(&mut state.report)?;
         if is_live {
             state.graph.sinks().try_for_each(Sink::flush).and_then(|()| state.report.flush())?;
         }

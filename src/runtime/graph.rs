@@ -14,6 +14,8 @@ use super::stage::Stage;
 use crate::connect::Output;
 use crate::document::record::Record;
 use crate::error::{Error, Result};
+use crate::format::Format;
+use crate::message::Message;
 use crate::observe::Report;
 use crate::operator::filter::ENDED_US;
 use crate::operator::join::{LEFT, RIGHT};
@@ -64,6 +66,15 @@ impl<'o> Downstream<'o> for Later<'_, '_, 'o> {
         stage.push(port.side, records, later.turn, &mut later)
     }
 
+    fn refuse(&mut self, port: Port, row: &[u8], why: &Message) -> Result<()> {
+        let (stage, mut later) = self.split(port.node);
+        match (&mut stage.output.sink, stage.node.consumers.first()) {
+            (Some(sink), _) => sink.refusals.push(row, Format::Json, why),
+            (None, Some(consumer)) => later.refuse(consumer.port, row, why),
+            (None, None) => Ok(()),
+        }
+    }
+
     fn report(&mut self) -> Result<&mut Report<'o>> {
         self.report.as_deref_mut().ok_or_else(|| Error::new("a table was looked up in while the next epoch was read"))
     }
@@ -79,7 +90,10 @@ impl<'r> Graph<'r> {
     ) -> Self {
         let mut outputs = outputs.into_iter();
         let stages = context.plan.nodes.iter().enumerate().map(|(number, node)| {
-            let sink = node.row.as_ref().and_then(|row| Some(Sink::new(row, outputs.next()?, context.disk)));
+            let sink = node
+                .row
+                .as_ref()
+                .and_then(|row| Some(Sink::new(row, outputs.next()?, context.disk, context.job.wording)));
             Stage::new(context, number, sink, node.table.map(&table))
         });
         let mut sizes_bytes = vec![None; context.job.inputs.len()];
@@ -188,6 +202,14 @@ impl<'r> Graph<'r> {
 
     pub fn sinks(&mut self) -> impl Iterator<Item = &mut Sink<'r>> {
         self.stages.iter_mut().flat_map(|stage| &mut stage.output.sink)
+    }
+
+    /// Tells of the rows that the outputs have refused so far.
+    pub fn report_refusals(&mut self, report: &mut Report) -> Result<()> {
+        let outputs = self.context.job.outputs();
+        self.sinks().zip(outputs).try_for_each(|(sink, output)| {
+            sink.refusals.drain(|row, format, why| report.refuse(&output.name(), row, format, why))
+        })
     }
 
     pub fn rows(&self) -> u64 {

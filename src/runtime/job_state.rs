@@ -54,6 +54,7 @@ impl JobState<'_, '_> {
             inputs: inputs.iter().map(|input| input.filter.counts).collect(),
             unreadable: (0..inputs.len()).map(|input| totals.unreadable(input)).collect(),
             rows: self.graph.rows(),
+            refused_rows: totals.refused_rows,
             peak_state_bytes: totals.peak_state_bytes as u64,
             roles: inputs.iter().map(|input| input.input.role.clone()).collect(),
             times: inputs.iter().map(|input| input.filter.times).collect(),

@@ -18,6 +18,7 @@ mod job_state;
 #[cfg(feature = "cluster")]
 mod peers;
 mod pool;
+mod refusals;
 mod restore;
 mod run;
 #[cfg(test)]

@@ -190,6 +190,7 @@ impl<'j> Run<'j> {
         let is_stopped =
             rows.as_ref().is_err_and(|error| job.state.is_none() || *error.kind() == ErrorKind::Interrupted);
         let written = state.graph.finish(rows.is_ok() || (self.is_live() && is_stopped), rows.is_ok());
+        let written = written.and(state.graph.report_refusals(&mut state.report));
         let JobState { sources, graph, mut report, .. } = state;
         let inputs = job_state::all_inputs(&sources, &graph);
         match rows.as_ref().ok().filter(|_| job.share().rank == 0) {

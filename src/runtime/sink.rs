@@ -1,8 +1,11 @@
 //! One output: its rows gather in a buffer, and leave in large writes.
 
-use crate::connect::{Output, OutputFile};
+use super::refusals::Refusals;
+use crate::connect::{Output, OutputFile, RefusedRow};
 use crate::document::record::Record;
 use crate::error::{Error, Result};
+use crate::format::Format;
+use crate::message::{Message, Wording};
 use crate::operator::Pair;
 use crate::render::{CsvColumns, CsvLayout, Encoding, Piece, RowShape, View};
 use crate::state::Disk;
@@ -18,13 +21,15 @@ pub struct Sink<'r> {
     pub table: Option<CsvColumns>,
     buffer: Vec<u8>,
     scratch: Vec<u8>,
+    /// Those that the output has taken, or has yet to answer for.
     pub rows: u64,
+    pub refusals: Refusals,
     /// Whether the output has any of its bytes. A checkpoint writes the header before there is a row.
     is_begun: bool,
 }
 
 impl<'r> Sink<'r> {
-    pub fn new(row: &'r RowShape, output: &'r mut dyn Output, disk: Option<&'r Disk>) -> Self {
+    pub fn new(row: &'r RowShape, output: &'r mut dyn Output, disk: Option<&'r Disk>, wording: Wording) -> Self {
         let mut buffer = Vec::new();
         if !row.is_message {
             row.encoding.start_file(&mut buffer, &row.names);
@@ -32,23 +37,40 @@ impl<'r> Sink<'r> {
         let sides = if row.is_pair { &row.names[..] } else { &[] };
         let table =
             if let Encoding::CsvLeaves(style) = row.encoding { Some(CsvColumns::new(style, sides)) } else { None };
-        Self { row, output, disk, table, buffer, scratch: Vec::new(), rows: 0, is_begun: false }
+        let refusals = Refusals::new(wording);
+        Self { row, output, disk, table, buffer, scratch: Vec::new(), rows: 0, refusals, is_begun: false }
     }
 
     #[inline(always)]
     pub fn write(&mut self, view: &View, pair: Pair) -> Result<()> {
         let whole_bytes = self.buffer.len();
         let written = match &mut self.table {
-            None => self.row.write(&mut self.buffer, view, pair),
+            None => self.row.write(&mut self.buffer, view, pair).inspect_err(|_| self.buffer.truncate(whole_bytes)),
             Some(table) => {
                 self.scratch.clear();
                 let leaves = self.row.write(&mut self.scratch, view, pair);
                 leaves.and_then(|()| table.write(&mut self.buffer, &self.scratch))
             }
         };
-        written.inspect_err(|_| self.buffer.truncate(whole_bytes))?;
+        if let Err(why) = written {
+            return self.refuse(view, pair, &why);
+        }
         self.rows += 1;
         if self.buffer.len() >= BUFFER_BYTES { self.send() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn refuse(&mut self, view: &View, pair: Pair, why: &Message) -> Result<()> {
+        self.refusals.push(&self.row.as_json(view, pair), Format::Json, why)
+    }
+
+    /// Follows each call of the output, which may have heard of refusals even if it failed.
+    fn heed(&mut self, outcome: std::io::Result<()>) -> Result<()> {
+        for RefusedRow { row, why } in self.output.take_refused() {
+            self.rows = self.rows.saturating_sub(1);
+            self.refusals.push(&row, self.row.encoding.copies().unwrap_or(Format::Csv), &why)?;
+        }
+        outcome.map_err(|error| Error::writing("cannot write the rows", &error))
     }
 
     /// Takes rows that are rendered already.
@@ -76,13 +98,14 @@ impl<'r> Sink<'r> {
         self.is_begun = true;
         let written = self.output.write_all(&self.buffer).and_then(|()| self.output.flush());
         self.buffer.clear();
-        written.map_err(|error| Error::writing("cannot write the rows", &error))
+        self.heed(written)
     }
 
-    /// Returns once every row so far has been taken.
+    /// Returns once every row so far has been taken or refused.
     pub fn settle(&mut self) -> Result<()> {
         self.send()?;
-        self.output.settle().map_err(|error| Error::writing("cannot write the rows", &error))
+        let settled = self.output.settle();
+        self.heed(settled)
     }
 
     /// Goes on after the header, and in the columns, that a run before this one has written.
@@ -105,7 +128,8 @@ impl<'r> Sink<'r> {
         match self.rows {
             // A broker's client must hear of faults while no rows come, too.
             _ if self.row.is_message && self.buffer.is_empty() => {
-                self.output.flush().map_err(|error| Error::writing("cannot write the rows", &error))
+                let flushed = self.output.flush();
+                self.heed(flushed)
             }
             0 if !self.is_begun => Ok(()),
             _ => self.send(),

@@ -40,6 +40,11 @@ pub struct OutputOptions {
 }
 
 impl OutputOptions {
+    /// As it may be shown.
+    pub fn name(&self) -> String {
+        self.target.as_ref().map_or("output".into(), |target| url::redacted(&target.to_string_lossy()))
+    }
+
     /// The target may give the format.
     pub fn new(target: Option<PathBuf>, format: Option<Format>, key: Option<Expr>) -> Result<Self> {
         use Setting::{Output, OutputFormat, OutputKey};

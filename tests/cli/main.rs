@@ -16,6 +16,7 @@ mod numbers;
 mod pairs;
 mod patterns;
 mod places;
+mod refusals;
 mod samples;
 mod spellings;
 mod statuses;

@@ -219,7 +219,8 @@ impl<'r, 's> Checkpoints<'r, 's> {
     pub fn take(&mut self, state: &mut JobState, exchange: &mut dyn Exchange, is_last: bool) -> Result<()> {
         self.await_commit(exchange, false)?;
         let started = Instant::now();
-        state.graph.sinks().try_for_each(Sink::settle).and_then(|()| state.report.flush())?;
+        state.graph.sinks().try_for_each(Sink::settle)?;
+        state.graph.report_refusals(&mut state.report).and_then(|()| state.report.flush())?;
         if let Some((store, committer)) = self.store.as_deref_mut().zip(self.committer.as_mut()) {
             let (label, taken_us) = (self.label, jiff::Timestamp::now().as_microsecond());
             let job = self.description.clone();
