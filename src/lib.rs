@@ -119,6 +119,7 @@ mod source;
 mod spec;
 mod sql;
 mod state;
+mod stop;
 #[cfg(feature = "cli")]
 mod survey;
 mod warehouse;

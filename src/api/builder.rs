@@ -133,7 +133,8 @@ impl<K> JobBuilder<K> {
         self.set(|spec| spec.dataflow.tuning.threads = count)
     }
 
-    /// Keeps state beyond this many bytes on disk; the rows are the same. By default only a table has a limit, 1 GiB.
+    /// Keeps state beyond this many bytes on disk; the rows are the same. The default is a quarter of the memory
+    /// that the machine or its control group allows, and for a table 1 GiB at most.
     pub fn memory(self, bytes: usize) -> Self {
         self.set(|spec| (spec.dataflow.tuning.memory_bytes, spec.dataflow.table.memory_bytes) = (Some(bytes), bytes))
     }

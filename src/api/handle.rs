@@ -1,7 +1,7 @@
 //! How other threads see and stop a job, and how the run keeps them informed.
 
 use crate::observe::{Observer, Progress, Stats};
-use std::sync::atomic::{AtomicBool, Ordering};
+use crate::stop::Stop;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Stops a job and reads its counts, from any thread. It comes from [`Job::handle`](crate::Job::handle).
@@ -24,8 +24,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// ```
 #[derive(Debug, Clone)]
 pub struct Handle {
-    /// The program's signals set it too.
-    pub(crate) stop: Arc<AtomicBool>,
+    /// The program's signals ask it too.
+    pub(crate) stop: Stop,
     status: Arc<Mutex<Status>>,
 }
 
@@ -39,16 +39,17 @@ pub(super) struct Status {
 impl Handle {
     pub(super) fn new(stats: Stats) -> Self {
         let status = Status { stats, dashboard_url: None, is_finished: false };
-        Self { stop: Arc::default(), status: Arc::new(Mutex::new(status)) }
+        Self { stop: Stop::default(), status: Arc::new(Mutex::new(status)) }
     }
 
     /// Asks the job to stop, and returns at once.
     ///
     /// The job gives the rows that are final, takes a last checkpoint if it has any, and ends with
     /// [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted), since its rows are not all that the inputs would
-    /// give. It needs its writer or iterator to take those rows. A finite job's output file does not appear.
+    /// give. If that work takes over a second, it is given up, and the checkpoint before stands. A call to the job's
+    /// writer, or its wait for the iterator, is not cut short. A finite job's output file does not appear.
     pub fn stop(&self) {
-        self.stop.store(true, Ordering::Relaxed);
+        self.stop.ask();
     }
 
     /// The counts so far, which are renewed many times a second. Once the job has ended, well or badly, they are its

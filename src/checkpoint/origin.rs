@@ -18,7 +18,7 @@ pub struct Origin {
     pub parts: Vec<Part>,
     pub mapping: Mapping,
     share: Share,
-    disk: Option<Disk>,
+    disk: Disk,
 }
 
 /// Which of a part's sections serve which pieces of the job.
@@ -43,7 +43,7 @@ impl Origin {
         store: &mut dyn Store,
         Label { number, hosts, .. }: Label,
         (job, plan, division): (&Spec, &Plan, &Division),
-        disk: Option<Disk>,
+        disk: Disk,
     ) -> Result<Self> {
         let (share, name) = (job.share(), store.name());
         // On as many processes as before, every shard stays where it was.
@@ -83,7 +83,7 @@ impl Origin {
     pub fn section(&self, name: Name) -> Result<Reader<'_>> {
         let reader = self.parts.iter().find_map(|part| part.section(name));
         let mut reader = reader.ok_or_else(|| misfit(format_args!("it has no section {name}")))?;
-        reader.disk = self.disk.clone();
+        reader.disk = Some(self.disk.clone());
         Ok(reader)
     }
 

@@ -8,6 +8,7 @@ mod identity;
 mod jobs;
 mod patterns;
 mod semi_stream;
+mod signals;
 mod staleness;
 mod usage;
 
@@ -25,7 +26,7 @@ Examples:
   docjoin filter polls/ --dedup-key station --dedup-key time -o unique.csv
   docjoin patterns events.xml visitors.ndjson
 
-Exit status: 0 finished; 1 finished, but rejected or late documents were not saved; 2 failed.";
+Exit status: 0 finished; 1 finished, but rejected or late documents were not saved; 2 failed or interrupted.";
 
 /// Join streams of XML, JSON, BSON and CSV documents by key, time, place and pattern.
 #[derive(Parser)]
@@ -99,6 +100,10 @@ pub fn main() -> ExitCode {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,
         Ok(Outcome::Lossy) => ExitCode::from(1),
         Err(error) if *error.kind() == ErrorKind::OutputClosed => ExitCode::SUCCESS,
+        Err(error) if *error.kind() == ErrorKind::Interrupted => {
+            console::say("note", "interrupted");
+            ExitCode::from(2)
+        }
         Err(error) => {
             console::fail(&error.worded(wording));
             ExitCode::from(2)

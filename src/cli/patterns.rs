@@ -1,6 +1,6 @@
 //! `docjoin patterns`
 
-use super::{Outcome, console, execute};
+use super::{Outcome, console, signals};
 use crate::connect::Input;
 use crate::document::equality::Case;
 use crate::document::units;
@@ -95,8 +95,7 @@ impl Arguments {
         // A missing file or a bad option is told before the other input is waited for.
         let options = inputs.iter().zip(ROLES).map(|(input, role)| input.expand(false).and(self.inputs.options(role)));
         let options = options.collect::<Result<Vec<_>>>()?;
-        let (settings, stop) =
-            (Settings { reads_all: self.all, case, max_document_bytes }, execute::stop_on_signals()?);
+        let (settings, stop) = (Settings { reads_all: self.all, case, max_document_bytes }, signals::flag()?);
         // Side by side, since one writer may feed two pipes.
         std::thread::scope(|scope| {
             let start = |(input, options)| {

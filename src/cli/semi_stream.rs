@@ -1,6 +1,6 @@
 //! `docjoin bench semi-stream`
 
-use super::{console, execute};
+use super::{console, signals};
 use crate::bench::report::Report;
 use crate::bench::semi_stream::{STRUCTURES, SemiStream, Structure};
 use crate::connect::url;
@@ -73,7 +73,7 @@ impl Arguments {
         let own = self.table.map(|table| (table, self.key.unwrap_or("_id".into())));
         let streams = if self.stream.is_empty() { streams.into() } else { self.stream };
         // Stopping by an error, and not by the signal, lets the scratch data be removed.
-        let stop = execute::stop_on_signals()?;
+        let stop = signals::flag()?;
         SemiStream { masters, own, streams, runs: self.runs, mongodb: self.mongodb }.run(&mut |master| {
             master.filter(|_| std::io::stderr().is_terminal()).inspect(|master| console::say("measuring", master));
             if stop.load(Ordering::Relaxed) { Err(Error::interrupted()) } else { Ok(()) }

@@ -1,6 +1,6 @@
 //! `docjoin bench staleness`
 
-use super::{console, execute};
+use super::{console, signals};
 use crate::bench::report::Report;
 use crate::bench::staleness::{
     CYCLE_TICKS, HIERARCHIES, Hierarchy, LOADS, Load, MEASURES, Measure, SIMULATED_ROWS, Stage, Staleness,
@@ -107,7 +107,7 @@ impl Arguments {
             seeds: u64::from(self.seed)..u64::from(self.seed) + u64::from(self.runs.unwrap_or(runs)),
         };
         // Stopping by an error, and not by the signal, lets the scratch data be removed.
-        let stop = execute::stop_on_signals()?;
+        let stop = signals::flag()?;
         bench.run(&mut |trial| {
             if !self.simulate && std::io::stderr().is_terminal() {
                 console::say("measuring", trial);

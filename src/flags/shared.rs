@@ -91,7 +91,8 @@ pub struct JobFlags {
     /// Reject documents larger than this
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = units::size_bytes, help_heading = "Running")]
     max_document: usize,
-    /// Keep state beyond this on disk; the rows are the same [default: no limit; for a table, 1GiB]
+    /// Keep state beyond this on disk; the rows are the same [default: a quarter of what the machine or
+    /// control group allows; for a table, 1GiB at most]
     #[arg(long, value_name = "SIZE", value_parser = units::size_bytes, help_heading = "Running")]
     memory: Option<usize>,
     /// How many threads to use [default: one for each core, up to 8]

@@ -95,7 +95,7 @@ impl<'r, R: Rows> Bounded<'r, R> {
     #[inline(always)]
     pub fn has_room(&mut self) -> bool {
         self.count = 0;
-        self.bytes < CHUNK_BYTES
+        self.bytes < CHUNK_BYTES && self.rows.check().is_ok()
     }
 }
 
@@ -145,6 +145,7 @@ pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &
                 task.done = Some(Done { chunk, effects, count, cut_after });
             },
         );
+        collector.check()?;
         for at in (0..queue.len().min(width)).rev() {
             let Task { morsel, done: Some(Done { count: Ok(count), .. }) } = queue[at] else { continue };
             let (done, rest) = morsel.split_at(count);
@@ -158,6 +159,7 @@ pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &
             if let Some(skipped) = done.cut_after {
                 let last = morsel.split_at(count - 1).1;
                 work.rows(last, &mut W::Effects::default(), &mut Bounded::new(collector, skipped, usize::MAX))?;
+                collector.check()?;
             }
             work.apply(morsel, done.effects, collector)?;
         }
@@ -171,6 +173,7 @@ pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &
 mod tests {
     use super::*;
     use crate::document::record;
+    use crate::error::Error;
     use crate::operator::rows::Collected;
     use crate::operator::samples;
 
@@ -201,5 +204,25 @@ mod tests {
             pool.install(|| run(&mut Repeat, &records, &mut rows)).unwrap();
             assert!(rows == expected, "on {threads} thread(s)");
         }
+    }
+
+    /// Wants no more rows once it has any.
+    struct Sated(Collected);
+
+    impl Rows for Sated {
+        fn row(&mut self, pair: Pair) -> Result<()> {
+            self.0.row(pair)
+        }
+
+        fn check(&self) -> Result<()> {
+            if self.0.is_empty() { Ok(()) } else { Err(Error::interrupted()) }
+        }
+    }
+
+    #[test]
+    fn a_morsel_takes_no_further_record_once_no_rows_are_wanted() {
+        let (bytes, mut rows) = (samples::records([("k", 0), ("k", 2), ("k", 1)]), Sated(Vec::new()));
+        let morsel = Morsel { first: 0, records: &record::list(&bytes) };
+        assert_eq!(Work::rows(&Repeat, morsel, &mut (), &mut Bounded::new(&mut rows, 0, usize::MAX)).unwrap(), 2);
     }
 }

@@ -13,6 +13,11 @@ pub type Order = [i64; 3];
 pub trait Rows {
     fn row(&mut self, pair: Pair) -> Result<()>;
 
+    /// Fails once no more rows are wanted. Work that may find none for a long time calls this.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The next rows have this place. Each shard must give its places in rising order.
     fn set_order(&mut self, _order: Order) {}
 }

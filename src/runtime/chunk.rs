@@ -10,6 +10,7 @@ use crate::message::{Message, message};
 use crate::operator::{Pair, Rows};
 use crate::plan::{Consumer, Node, Recorder};
 use crate::render::View;
+use crate::stop::Stop;
 
 /// Rows, as copies of their records: for each, a byte with a bit for each side that it has, then those.
 #[derive(Default)]
@@ -57,6 +58,7 @@ impl<'r> Feed<'r> {
 
 pub struct Chunk<'r> {
     pub node: &'r Node,
+    pub stop: &'r Stop,
     pub voter: Option<Voter<'r>>,
     /// How many of the next rows must be seen in order, by the collector itself.
     pub to_defer: usize,
@@ -72,6 +74,11 @@ pub struct Chunk<'r> {
 }
 
 impl Rows for Chunk<'_> {
+    #[inline(always)]
+    fn check(&self) -> Result<()> {
+        self.stop.check_overdue()
+    }
+
     #[inline(always)]
     fn row(&mut self, pair: Pair) -> Result<()> {
         if self.to_defer > 0 || self.voter.as_ref().is_some_and(|voter| voter.judge(pair) != Verdict::Write) {

@@ -15,6 +15,7 @@ use crate::operator::filter::Dedup;
 use crate::operator::{Collector, Pair, Rows};
 use crate::plan::{Node, Port};
 use crate::render::{View, fragments_as_json};
+use crate::stop::Stop;
 use smallvec::SmallVec;
 
 /// Records go on to the later nodes once they come to this. It is counted row by row, so that two nodes that read one
@@ -51,10 +52,11 @@ pub struct NodeOutput<'r> {
     /// The most that a chunk has lately had for the sink.
     chunk_bytes: usize,
     scratch: Vec<u8>,
+    stop: &'r Stop,
 }
 
 impl<'r> NodeOutput<'r> {
-    pub fn new(node: &'r Node, sink: Option<Sink<'r>>) -> Self {
+    pub fn new(node: &'r Node, sink: Option<Sink<'r>>, stop: &'r Stop) -> Self {
         let (once, feeds) = (
             node.once.as_ref().map(|once| Dedup::new(once.tolerances)),
             node.consumers.iter().map(Feed::new).collect(),
@@ -72,6 +74,7 @@ impl<'r> NodeOutput<'r> {
             watermark_us: i64::MIN,
             chunk_bytes,
             scratch,
+            stop,
         }
     }
 
@@ -139,7 +142,12 @@ impl NodeCollector<'_, '_, '_> {
 }
 
 impl Rows for NodeCollector<'_, '_, '_> {
+    fn check(&self) -> Result<()> {
+        self.output.stop.check_overdue()
+    }
+
     fn row(&mut self, pair: Pair) -> Result<()> {
+        self.check()?;
         let (node, output) = (self.output.node, &mut *self.output);
         match self.voter.map_or(Verdict::Write, |voter| voter.judge(pair)) {
             Verdict::Write if !output.is_repeat(pair) => {}
@@ -165,10 +173,11 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
     type Chunk = Chunk<'r>;
 
     fn new_chunk(&self) -> Chunk<'r> {
-        let NodeOutput { node, once, sink, sampler, chunk_bytes, .. } = &*self.output;
+        let NodeOutput { node, once, sink, sampler, chunk_bytes, stop, .. } = &*self.output;
         let needs_order = once.is_some() || sink.as_ref().is_some_and(|sink| sink.table.is_some());
         Chunk {
             node,
+            stop,
             voter: self.voter,
             to_defer: if needs_order {
                 usize::MAX
@@ -184,6 +193,7 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
     }
 
     fn append(&mut self, chunk: Chunk<'r>) -> Result<()> {
+        self.check()?;
         let (earlier, later) = chunk.deferred.0.split_at(chunk.refused_at.unwrap_or(chunk.deferred.0.len()));
         Pairs::read(earlier).try_for_each(|pair| self.row(pair))?;
         self.output.sink.iter_mut().try_for_each(|sink| sink.append(&chunk.rendered, chunk.rows))?;

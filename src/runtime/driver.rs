@@ -88,7 +88,7 @@ fn may_overlap(context: Context, state: &JobState) -> bool {
 fn weigh(context: Context, budget: &mut Budget, state: &mut JobState) -> Result<()> {
     let peak_bytes = std::mem::take(&mut state.graph.peak_bytes) + state.admission.state_bytes();
     state.report.note_state(peak_bytes.max(state.memory_bytes()));
-    let Some(disk) = context.disk else { return Ok(()) };
+    let disk = context.disk;
     // The rest is for what the next epoch adds.
     let left_bytes = budget.hold(disk, disk.budget_bytes() / 8 * 7, state);
     if left_bytes.is_some_and(|left_bytes| left_bytes > disk.budget_bytes().max(1 << 20))

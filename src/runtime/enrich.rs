@@ -54,6 +54,10 @@ struct LookupRows<'a, 'e, 'r, 'o> {
 }
 
 impl Rows for LookupRows<'_, '_, '_, '_> {
+    fn check(&self) -> Result<()> {
+        self.collector.check()
+    }
+
     fn row(&mut self, pair: Pair) -> Result<()> {
         self.collector.row(pair)
     }

@@ -29,6 +29,8 @@ enum Head {
     Turn(u64),
     Statement,
     Stopping,
+    /// The sender has stopped with no last checkpoint.
+    Stopped,
     Done,
     Failed(String),
 }
@@ -47,7 +49,6 @@ pub struct Peers<'r> {
     /// Once this process has made its last statement, a peer that has made its own may go.
     is_parting: bool,
     announced: Ending,
-    is_any_stopping: bool,
     done_peers: usize,
     /// A peer's failure has ended the run, and all have heard of it.
     has_lost_peer: bool,
@@ -85,7 +86,6 @@ impl<'r> Peers<'r> {
             statements: vec![VecDeque::new(); options.hosts.len()],
             is_parting: false,
             announced: Ending::default(),
-            is_any_stopping: false,
             done_peers: 0,
             has_lost_peer: false,
         })
@@ -104,7 +104,11 @@ impl<'r> Peers<'r> {
         for message in self.mesh.take(NEWS, 0) {
             match message.head {
                 Head::Turn(turn) => drop(self.turns.insert(turn, message.body.into_vec())),
-                Head::Stopping => self.is_any_stopping = true,
+                Head::Stopping => self.context.stop.ask(),
+                Head::Stopped => {
+                    self.context.stop.ask();
+                    failure = Some("it was interrupted".into());
+                }
                 Head::Done => self.done_peers += 1,
                 Head::Failed(why) => failure = failure.or(Some(why)),
                 Head::Statement | Head::Packet(..) => self.statements[message.from].push_back(message.body.into_vec()),
@@ -114,7 +118,7 @@ impl<'r> Peers<'r> {
         let lost = lost.map(|rank| format!("{} is gone", name(self.hosts, rank)));
         let Some(why) = failure.or(lost) else { return Ok(()) };
         // A third process may see this one go before it sees the cause.
-        self.announce(&Head::Failed(why.clone()), &[]);
+        self.announce(&if self.context.stop.is_asked() { Head::Stopped } else { Head::Failed(why.clone()) }, &[]);
         self.has_lost_peer = true;
         bail!(Cluster: "the cluster has stopped: {why}")
     }
@@ -127,6 +131,7 @@ impl<'r> Peers<'r> {
             if let Some(taken) = take(self) {
                 return Ok(taken);
             }
+            self.context.stop.check_overdue()?;
             match &self.queues {
                 Some(queues) => wait = if queues.help() { Duration::ZERO } else { TICK / 8 },
                 // The run has not begun, so there is nothing to finish in order.
@@ -190,7 +195,7 @@ impl Exchange for Peers<'_> {
         }
         self.listen(Duration::ZERO)?;
         Ok(Ending {
-            is_stopping: own.is_stopping || self.is_any_stopping,
+            is_stopping: self.context.stop.is_asked(),
             is_done: own.is_done && self.done_peers + 1 == self.share.hosts,
         })
     }
@@ -201,7 +206,9 @@ impl Exchange for Peers<'_> {
     }
 
     fn fail(&mut self, error: &Error) {
-        if !self.has_lost_peer {
+        if *error.kind() == ErrorKind::Interrupted {
+            self.announce(&Head::Stopped, &[]);
+        } else if !self.has_lost_peer {
             let why = message!(name(self.hosts, self.share.rank), " has failed: ", error.message());
             self.announce(&Head::Failed(self.context.job.wording.word(why)), &[]);
         }

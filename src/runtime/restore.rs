@@ -57,8 +57,9 @@ impl Restore<'_> {
     }
 
     fn spill_if_tight(&self, state: &mut impl Spiller) {
-        let disk = self.context.disk.filter(|disk| disk.is_tight(state.state_bytes()));
-        disk.inspect(|disk| state.spill(disk, Spill::Everything));
+        if self.context.disk.is_tight(state.state_bytes()) {
+            state.spill(self.context.disk, Spill::Everything);
+        }
     }
 
     /// They replace what loading the tables has counted.
@@ -100,9 +101,9 @@ impl Restore<'_> {
         dedup.set_sharding(Sharding::new(count, placing, &Route::Keys, share));
         for (own, number) in dedup.sharding.own().enumerate() {
             dedup.shards[own].restore(&mut origin.section(Name::Dedup(from, number))?)?;
-            let bytes = dedup.shards.iter().map(Dedup::memory_bytes).sum();
-            let disk = self.context.disk.filter(|disk| disk.is_tight(bytes));
-            disk.inspect(|disk| dedup.shards[own].spill(disk, Spill::Everything));
+            if self.context.disk.is_tight(dedup.shards.iter().map(Dedup::memory_bytes).sum()) {
+                dedup.shards[own].spill(self.context.disk, Spill::Everything);
+            }
         }
         // Rank 0 alone reads such an input.
         if let Some(held) = dedup.held.as_mut().filter(|_| share.rank == 0) {

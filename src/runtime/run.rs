@@ -17,7 +17,7 @@ use crate::plan::{Division, Plan, Shown};
 use crate::source::{Source, describe_reading};
 use crate::spec::Spec;
 use crate::state::Disk;
-use std::sync::atomic::AtomicBool;
+use crate::stop::Stop;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// A job that is ready to run.
@@ -138,18 +138,18 @@ impl<'j> Run<'j> {
         }
     }
 
-    /// `outputs` stand for the job's, in order. Once `stop` is set, writes the rows that are final and returns an error.
+    /// `outputs` stand for the job's, in order. Once `stop` is asked, writes the rows that are final and returns an error.
     pub fn execute(
         &self,
         outputs: Vec<&mut (dyn Output + '_)>,
         observer: &mut dyn Observer,
-        stop: &AtomicBool,
+        stop: &Stop,
     ) -> Result<Stats> {
         let Self { job, plan, locations, division, .. } = self;
-        let scratch = || job.state.as_ref().map_or_else(std::env::temp_dir, |state| state.folder.clone());
-        let disk = job.tuning.memory_bytes.map(|budget_bytes| Disk::new(scratch(), budget_bytes));
+        let scratch = job.state.as_ref().map_or_else(Disk::usual_folder, |state| state.folder.clone());
+        let disk = &Disk::new(scratch, job.tuning.budget_bytes());
         pool::on_pool(job.tuning.threads, |pool| {
-            let context = Context { job, plan, division, pool, stop, disk: disk.as_ref() };
+            let context = Context { job, plan, division, pool, stop, disk };
             let source = |input: usize| Source::new(&job.inputs[input], &plan.sources[input], locations[input].clone());
             let sources: Vec<Source> =
                 (0..job.inputs.len()).filter(|&input| !job.inputs[input].is_table).map(source).collect();
@@ -179,17 +179,21 @@ impl<'j> Run<'j> {
         }
         let driven = begun.and_then(|()| driver::drive(context, &mut state, &mut checkpoints, &mut *exchange));
         state.show_snapshot();
-        let stats = state.stats();
+        let (stats, has_last_checkpoint) = (state.stats(), driven.is_ok());
         let rows =
             context.check_disk().and(driven).and_then(|boundary| Ok((boundary, state.gather_totals(&mut *exchange)?)));
+        // Whatever is cut short by a stop fails in its own words.
+        let is_cut_short = |error: &Error| {
+            context.stop.is_overdue() || (context.stop.is_asked() && *error.kind() == ErrorKind::Cluster)
+        };
+        let rows = rows.map_err(|error| if is_cut_short(&error) { Error::interrupted() } else { error });
         let rows = rows.inspect_err(|error| exchange.fail(error));
         let rows = rows
             .and_then(|(boundary, rows)| if boundary == Boundary::End { Ok(rows) } else { Err(Error::interrupted()) });
 
         // Rows and rejects that are final are written however the run ends. Only a checkpoint can undo a file's closing.
-        let is_stopped =
-            rows.as_ref().is_err_and(|error| job.state.is_none() || *error.kind() == ErrorKind::Interrupted);
-        let written = state.graph.finish(rows.is_ok() || (self.is_live() && is_stopped), rows.is_ok());
+        let may_close = self.is_live() && (job.state.is_none() || has_last_checkpoint);
+        let written = state.graph.finish(rows.is_ok() || may_close, rows.is_ok());
         let written = written.and(state.graph.report_refusals(&mut state.report));
         let JobState { sources, graph, mut report, .. } = state;
         let inputs = job_state::all_inputs(&sources, &graph);

@@ -10,8 +10,9 @@ use crate::observe::Report;
 use crate::plan::{Division, Plan};
 use crate::source::Source;
 use crate::spec::{InputOptions, InputSpec, OutputOptions, Spec};
+use crate::state::Disk;
+use crate::stop::Stop;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 /// Calls `test` with a filter that has not begun, over a file of `blocks` blocks that have one document each.
 pub fn with_filter(threads: usize, blocks: usize, test: impl for<'r> FnOnce(Context<'r>, JobState<'r, '_>) + Send) {
@@ -22,10 +23,11 @@ pub fn with_filter(threads: usize, blocks: usize, test: impl for<'r> FnOnce(Cont
     (job.tuning.threads, job.tuning.block_bytes) = (threads, line.len());
     let (mut plan, locations) = (Plan::compile(&job).unwrap(), [job.inputs[0].input.expand(false).unwrap()]);
     let division = Division::new(&job, &mut plan, &locations).unwrap();
-    let (job, plan, stop) = (&job, &Arc::new(plan), &AtomicBool::new(false));
+    let (job, plan, stop) = (&job, &Arc::new(plan), &Stop::default());
+    let disk = Disk::new(std::env::temp_dir(), 1 << 20);
     let run = |pool: &_| {
         let (mut output, mut observer) = (Writer(Vec::new()), |_: &str| {});
-        let context = Context { job, plan, division: &division, pool, stop, disk: None };
+        let context = Context { job, plan, division: &division, pool, stop, disk: &disk };
         let source = |input: usize| Source::new(&job.inputs[input], &plan.sources[input], locations[input].clone());
         let sources = vec![source(0)];
         let graph = Graph::new(context, vec![&mut output as &mut dyn Output], &sources, source);

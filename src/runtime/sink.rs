@@ -16,7 +16,7 @@ pub struct Sink<'r> {
     row: &'r RowShape,
     pub output: &'r mut dyn Output,
     /// No row leaves once it has failed.
-    disk: Option<&'r Disk>,
+    disk: &'r Disk,
     /// Present where a CSV's columns are those of its first row.
     pub table: Option<CsvColumns>,
     buffer: Vec<u8>,
@@ -29,7 +29,7 @@ pub struct Sink<'r> {
 }
 
 impl<'r> Sink<'r> {
-    pub fn new(row: &'r RowShape, output: &'r mut dyn Output, disk: Option<&'r Disk>, wording: Wording) -> Self {
+    pub fn new(row: &'r RowShape, output: &'r mut dyn Output, disk: &'r Disk, wording: Wording) -> Self {
         let mut buffer = Vec::new();
         if !row.is_message {
             row.encoding.start_file(&mut buffer, &row.names);
@@ -94,7 +94,7 @@ impl<'r> Sink<'r> {
         if self.buffer.is_empty() {
             return Ok(());
         }
-        self.disk.map_or(Ok(()), Disk::check)?;
+        self.disk.check()?;
         self.is_begun = true;
         let written = self.output.write_all(&self.buffer).and_then(|()| self.output.flush());
         self.buffer.clear();

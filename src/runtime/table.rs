@@ -90,7 +90,7 @@ impl Loader<'_> {
             sequencer.queues().recycle_batches(epoch.batches.into_iter().map(|batch| batch.accepted.batch));
             report.note_state(self.memory_bytes() + admission.state_bytes());
             budget.taken_bytes += epoch.bytes;
-            context.disk.inspect(|disk| _ = budget.hold(disk, disk.budget_bytes(), &mut admission));
+            budget.hold(context.disk, context.disk.budget_bytes(), &mut admission);
             let Source { stitcher, filter, .. } = &sources[0];
             let (read_bytes, documents) = (stitcher.read_bytes, filter.counts.read);
             report.observer.progress(&Progress {

@@ -3,6 +3,7 @@
 
 mod input;
 mod join;
+mod machine;
 mod output;
 mod running;
 mod sides;

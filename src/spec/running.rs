@@ -1,5 +1,6 @@
 //! How a job runs: threads, limits, checkpoints, the cluster and tables.
 
+use super::machine::MEMORY_BUDGET_BYTES;
 use super::stored;
 use crate::document::units::size_text;
 use crate::error::{Error, Result};
@@ -16,7 +17,7 @@ pub struct Tuning {
     pub max_document_bytes: usize,
     pub by_shape: bool,
     pub strict: bool,
-    /// State beyond this goes to disk.
+    /// State beyond this goes to disk. See [`Self::budget_bytes`].
     pub memory_bytes: Option<usize>,
     /// How long a server that goes away is waited for.
     pub patience: Duration,
@@ -41,6 +42,11 @@ impl Tuning {
     /// Packed values have 28 bits for the length of a name.
     pub const LARGEST_DOCUMENT_BYTES: usize = 255 << 20;
     const LARGEST_BLOCK_BYTES: usize = 64 << 20;
+
+    /// By default, that of the machine that runs the job.
+    pub fn budget_bytes(&self) -> usize {
+        self.memory_bytes.unwrap_or_else(|| *MEMORY_BUDGET_BYTES)
+    }
 
     pub fn check(&self) -> Result<()> {
         let limits = [
@@ -82,6 +88,6 @@ pub struct TableOptions {
 
 impl Default for TableOptions {
     fn default() -> Self {
-        Self { memory_bytes: 1 << 30, index_folder: None, batch: 16_384, caches: true }
+        Self { memory_bytes: (*MEMORY_BUDGET_BYTES).min(1 << 30), index_folder: None, batch: 16_384, caches: true }
     }
 }

@@ -10,11 +10,14 @@ use std::sync::{Arc, OnceLock};
 /// A failure is kept here, and the operation that met it gives nothing. So operators need no error paths of their
 /// own; the runtime calls [`Self::check`] before a row or a checkpoint leaves.
 #[derive(Clone)]
-pub struct Disk(Arc<Shared>);
+pub struct Disk {
+    shared: Arc<Shared>,
+    budget_bytes: usize,
+}
 
 struct Shared {
     folder: PathBuf,
-    budget_bytes: usize,
+    cache_bytes: usize,
     /// One transaction that never commits, since nothing has to outlast a crash.
     tables: OnceLock<Option<(redb::WriteTransaction, redb::Database)>>,
     names: AtomicU64,
@@ -23,53 +26,68 @@ struct Shared {
 
 impl std::fmt::Debug for Disk {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.folder.fmt(f)
+        self.shared.folder.fmt(f)
     }
 }
 
 impl Disk {
     pub fn new(folder: PathBuf, budget_bytes: usize) -> Self {
         let (tables, names, failure) = Default::default();
-        Self(Arc::new(Shared { folder, budget_bytes, tables, names, failure }))
+        Self {
+            shared: Arc::new(Shared { folder, cache_bytes: budget_bytes / 4, tables, names, failure }),
+            budget_bytes,
+        }
+    }
+
+    /// For a job with no folder of its own. `/tmp` is often in memory itself, and `/var/tmp` is meant for large files.
+    pub fn usual_folder() -> PathBuf {
+        let is_usable =
+            |folder: &PathBuf| std::env::var_os("TMPDIR").is_none() && tempfile::tempfile_in(folder).is_ok();
+        Some(PathBuf::from("/var/tmp")).filter(is_usable).unwrap_or_else(std::env::temp_dir)
+    }
+
+    /// The same space, for one of `parts` that share the budget.
+    pub fn share(&self, parts: usize) -> Self {
+        Self { budget_bytes: self.budget_bytes / parts.max(1), ..self.clone() }
     }
 
     pub fn budget_bytes(&self) -> usize {
-        self.0.budget_bytes
+        self.budget_bytes
     }
 
     /// Whether one structure that is being rebuilt has had its share.
     pub fn is_tight(&self, bytes: usize) -> bool {
-        bytes > (self.0.budget_bytes / 2).max(4096)
+        bytes > (self.budget_bytes / 2).max(4096)
     }
 
     pub fn check(&self) -> Result<()> {
-        self.0.failure.get().cloned().map_or(Ok(()), Err)
+        self.shared.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     pub(super) fn attempt<T>(&self, outcome: Result<T, impl std::fmt::Display>) -> Option<T> {
         let explain = |error| {
-            message!("cannot keep state beyond ", Setting::Memory, " in ", self.0.folder.display(), ": {error}")
+            message!("cannot keep state beyond ", Setting::Memory, " in ", self.shared.folder.display(), ": {error}")
         };
-        outcome.map_err(|error| self.0.failure.set(Error::of(ErrorKind::State, explain(error)))).ok()
+        outcome.map_err(|error| self.shared.failure.set(Error::of(ErrorKind::State, explain(error)))).ok()
     }
 
     pub(super) fn file(&self) -> Option<File> {
-        self.attempt(tempfile::tempfile_in(&self.0.folder))
+        self.attempt(tempfile::tempfile_in(&self.shared.folder))
     }
 
     pub(super) fn new_name(&self) -> String {
-        self.0.names.fetch_add(1, Ordering::Relaxed).to_string()
+        self.shared.names.fetch_add(1, Ordering::Relaxed).to_string()
     }
 
     pub(super) fn tables(&self) -> Option<&redb::WriteTransaction> {
         let open = || -> Result<_, redb::Error> {
-            let file = redb::backends::FileBackend::new(tempfile::tempfile_in(&self.0.folder)?);
-            let cache_bytes = (self.0.budget_bytes / 4).max(256 << 10);
+            let file = redb::backends::FileBackend::new(tempfile::tempfile_in(&self.shared.folder)?);
+            let cache_bytes = self.shared.cache_bytes.max(256 << 10);
             let database = redb::Builder::new().set_cache_size(cache_bytes).create_with_backend(file)?;
             Ok((database.begin_write()?, database))
         };
-        let tables = self.0.tables.get_or_init(|| self.attempt(open()));
-        tables.as_ref().filter(|_| self.0.failure.get().is_none()).map(|tables| &tables.0)
+        let tables = self.shared.tables.get_or_init(|| self.attempt(open()));
+        tables.as_ref().filter(|_| self.shared.failure.get().is_none()).map(|tables| &tables.0)
     }
 }
 

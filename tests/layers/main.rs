@@ -37,6 +37,7 @@ const LAYERS: &[&[&str]] = &[
     &["pattern"],
     &["format"],
     &["document"],
+    &["stop"],
     &["error", "files"],
     &["message"],
 ];

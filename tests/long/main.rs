@@ -12,6 +12,7 @@ mod follow;
 #[path = "../cli/harness.rs"]
 mod harness;
 mod state;
+mod stopping;
 
 use harness::Folder;
 use std::time::Duration;

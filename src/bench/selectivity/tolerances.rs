@@ -10,7 +10,6 @@ use crate::runtime::Run;
 use crate::spec::Spec;
 use serde_json::json;
 use std::collections::HashSet;
-use std::sync::atomic::AtomicBool;
 
 /// A tolerance as it was typed, and its value.
 pub type Typed<T> = (String, T);
@@ -88,7 +87,7 @@ impl Tolerances {
             bail!("{} can be read only once, and each row reads the input again; save it to a file first", once.name());
         }
         let (stats, seconds) = timed(self.runs, || {
-            run.execute(vec![&mut crate::connect::Writer(std::io::sink())], observer, &AtomicBool::new(false))
+            run.execute(vec![&mut crate::connect::Writer(std::io::sink())], observer, &Default::default())
         })?;
         let counts = stats.inputs[0];
         let mut cells = counts.named().map(|(fate, count)| Cell::new(fate, fate, Figure::Count(count))).to_vec();

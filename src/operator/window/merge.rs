@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::operator::morsel::{self, Map};
 use crate::operator::rows::{Collector, Order, Pair, Rows};
 use crate::state::{Disk, Store};
+use crate::stop::Stop;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -20,7 +21,8 @@ pub struct ShardRows<'d> {
     store: Store,
     order: Order,
     /// Where rows go past this shard's share of the memory.
-    spill: Option<(&'d Disk, usize)>,
+    disk: Disk,
+    stop: &'d Stop,
 }
 
 impl Rows for ShardRows<'_> {
@@ -34,11 +36,14 @@ impl Rows for ShardRows<'_> {
             record::finish(bytes, at, &[]);
             record::set_timing(bytes, at, span, sequence);
         });
-        if let Some((disk, _)) = self.spill.filter(|&(disk, shards)| disk.is_tight(self.store.memory_bytes() * shards))
-        {
-            self.store.spill(disk);
+        if self.disk.is_tight(self.store.memory_bytes()) {
+            self.store.spill(&self.disk);
         }
-        Ok(())
+        self.check()
+    }
+
+    fn check(&self) -> Result<()> {
+        self.stop.check_overdue()
     }
 
     fn set_order(&mut self, order: Order) {
@@ -58,12 +63,12 @@ impl Map for Unpack {
 pub fn in_shards<S: Send, T: Send>(
     shards: Vec<S>,
     work: impl Fn(S, &mut ShardRows) -> Result<T> + Sync,
-    disk: Option<&Disk>,
+    (disk, stop): (&Disk, &Stop),
     collector: &mut impl Collector,
 ) -> Result<Vec<T>> {
-    let spill = disk.map(|disk| (disk, shards.len()));
+    let share = disk.share(shards.len());
     let done = shards.into_par_iter().map(|shard| {
-        let mut rows = ShardRows { store: Store::default(), order: Order::default(), spill };
+        let mut rows = ShardRows { store: Store::default(), order: Order::default(), disk: share.clone(), stop };
         work(shard, &mut rows).map(|outcome| (outcome, rows.store))
     });
     let (outcomes, stores): (Vec<T>, Vec<Store>) = done.collect::<Result<Vec<_>>>()?.into_iter().unzip();
@@ -76,7 +81,7 @@ pub fn in_shards<S: Send, T: Send>(
         ((0..stores.len()).filter_map(|shard| head(shard, 0)).collect(), Vec::new());
     while let Some(Reverse((_, shard, offset))) = heads.pop() {
         let stored = stores[shard].get(offset);
-        disk.map_or(Ok(()), Disk::check)?;
+        disk.check()?;
         batch.extend_from_slice(stored.record().bytes());
         heads.extend(head(shard, offset + stored.record().bytes().len()));
         if batch.len() >= BATCH_BYTES || heads.is_empty() {

@@ -12,6 +12,7 @@ use crate::operator::rows::Collected;
 use crate::operator::samples;
 use crate::state::Disk;
 use crate::state::snapshot::{chunks_of, reader_of, unchanged};
+use crate::stop::Stop;
 
 fn by_key(window: Window, emits_changes: bool) -> Grouping {
     Grouping { keys: vec![0], aggregates: Vec::new(), window, emits_changes, case: Case::Exact }
@@ -55,6 +56,7 @@ fn shards_write_what_one_shard_would_in_its_order() {
     let (mut random, keys) = (fastrand::Rng::with_seed(5), ["a", "bb", "ccc", "d", "ee", "fff"]);
     let bytes = samples::records((0..400).map(|number| (keys[random.usize(..6)], number + random.i64(0..20))));
     let records = record::list(&bytes);
+    let (disk, stop) = (Disk::new(std::env::temp_dir(), 0), Stop::default());
     let hopping = Window::Hopping { size_us: 30, advance_us: 10 };
     for (window, emits_changes) in
         [(Window::None, false), (hopping, false), (hopping, true), (Window::Session { gap_us: 4 }, false)]
@@ -68,9 +70,14 @@ fn shards_write_what_one_shard_would_in_its_order() {
                 epoch.iter().copied().filter(|record| record.slot(0).data.len() == length).collect::<Vec<Record>>()
             };
             let shards = three.iter_mut().zip([1, 2, 3].map(own)).collect();
-            in_shards(shards, |(shard, own), rows| shard.push(&own, rows), None, &mut merged).unwrap();
-            in_shards(three.iter_mut().collect(), |shard, rows| shard.advance(watermark_us, rows), None, &mut merged)
-                .unwrap();
+            in_shards(shards, |(shard, own), rows| shard.push(&own, rows), (&disk, &stop), &mut merged).unwrap();
+            in_shards(
+                three.iter_mut().collect(),
+                |shard, rows| shard.advance(watermark_us, rows),
+                (&disk, &stop),
+                &mut merged,
+            )
+            .unwrap();
         }
         assert!(!expected.is_empty() && merged == expected, "{grouping:?}");
     }

@@ -52,7 +52,8 @@ impl<'p> Windows<'p> {
             // A shard's records lie far apart. Reading both ends of each first has their cache misses overlap.
             let ends = group.iter().flat_map(|record| [record.bytes().first(), record.bytes().last()]);
             std::hint::black_box(ends.flatten().fold(0, |sum, byte| sum ^ byte));
-            group.iter().try_for_each(|&record| self.take(record, rows))
+            group.iter().try_for_each(|&record| self.take(record, rows))?;
+            rows.check()
         })
     }
 

@@ -93,8 +93,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let (chosen, name) = (checkpoint::choose(&inventories, store.name())?, store.name());
         self.label.number = inventories.iter().map(|inventory| inventory.next_number).max().unwrap_or(0);
         self.label.follows = chosen.map(|chosen| chosen.number);
-        let origin =
-            chosen.map(|label| Origin::open(store, label, (job, plan, division), disk.cloned())).transpose()?;
+        let origin = chosen.map(|label| Origin::open(store, label, (job, plan, division), disk.clone())).transpose()?;
 
         let locations = state.sources.iter().flat_map(|source| &source.locations);
         checkpoint::promises(job, locations).into_iter().for_each(|promise| state.report.note(promise));

@@ -211,6 +211,7 @@ impl<'r> Sequencer<'r> {
         let patience = if is_file || is_idle { TICK / 8 } else { Duration::ZERO };
         loop {
             let ending = exchange.poll(Ending { is_stopping: self.context.check_stop().is_err(), is_done })?;
+            self.context.stop.check_overdue()?;
             let is_over = ending.is_done || sources.iter().all(|source| source.has_ended);
             // An epoch of files is filled even so, or a resumed run would cut its epochs elsewhere than an unbroken one.
             if is_over || (ending.is_stopping && (self.last.blocks == 0 || !is_file)) {

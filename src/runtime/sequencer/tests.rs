@@ -2,7 +2,6 @@ use super::*;
 use crate::runtime::exchange::Alone;
 use crate::runtime::job_state::JobState;
 use crate::runtime::samples::with_filter;
-use std::sync::atomic::Ordering;
 
 /// Each epoch's blocks and boundary, for a file of 20 blocks. `before` hears of each epoch, and says if the job is done.
 fn epochs(threads: usize, is_due: bool, before: fn(Context, usize) -> bool) -> Vec<(usize, Boundary)> {
@@ -38,7 +37,9 @@ fn a_checkpoint_that_is_due_does_not_shorten_an_epoch() {
 #[test]
 fn no_block_is_taken_once_the_job_is_stopped_or_done() {
     let stop = |context: Context, epoch| {
-        context.stop.store(epoch == 1, Ordering::Relaxed);
+        if epoch == 1 {
+            context.stop.ask();
+        }
         false
     };
     assert_eq!(epochs(2, false, stop), [(8, Boundary::Continue), (0, Boundary::Stop)]);

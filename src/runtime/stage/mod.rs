@@ -23,8 +23,11 @@ use crate::state::{Disk, Spill};
 use rayon::prelude::*;
 use rounds::Outbox;
 
-/// Under a limit on memory, the state is weighed after about this many bytes of records.
-const WEIGHED_BYTES: usize = 256 << 10;
+/// The state is weighed after this part of its budget has come as records, but not after fewer bytes than the least.
+const WEIGHINGS: usize = 64;
+const LEAST_WEIGHED_BYTES: usize = 256 << 10;
+/// More than this seldom comes at once, so cutting it up would only cost a look at each record.
+const MOST_WEIGHED_BYTES: usize = 4 << 20;
 
 pub struct Stage<'r> {
     context: Context<'r>,
@@ -68,7 +71,7 @@ impl<'r> Stage<'r> {
             shards_watermark_us: i64::MIN,
             sample: JoinSample::default(),
             enricher: table.zip(node.conditions()).map(|(table, conditions)| Enricher::new(context, table, conditions)),
-            output: NodeOutput::new(node, sink),
+            output: NodeOutput::new(node, sink, context.stop),
             budget: Budget::default(),
         };
         stage.set_sharding(stage.sharding);
@@ -137,28 +140,31 @@ impl<'r> Stage<'r> {
         })
     }
 
-    /// Calls `take` with all the records; or under a limit on memory, with a few at a time, spilling in between.
+    /// Calls `take` with all the records; or under a small budget, with a few at a time, spilling in between.
     fn in_weighed_pieces(
         &mut self,
         records: &[Record],
         mut take: impl FnMut(&mut Self, &[Record]) -> Result<()>,
     ) -> Result<()> {
-        let Some(disk) = self.context.disk else {
-            return if records.is_empty() { Ok(()) } else { take(self, records) };
-        };
+        let weighed_bytes = (self.context.disk.budget_bytes() / WEIGHINGS).max(LEAST_WEIGHED_BYTES);
+        let Some(first) = records.first() else { return Ok(()) };
+        if weighed_bytes > MOST_WEIGHED_BYTES {
+            self.weigh(records.len() * first.bytes().len());
+            return take(self, records);
+        }
         let mut piece_bytes = 0;
         let mut pieces = records.split_inclusive(|record| {
-            piece_bytes = piece_bytes % WEIGHED_BYTES + record.bytes().len();
-            piece_bytes >= WEIGHED_BYTES
+            piece_bytes = piece_bytes % weighed_bytes + record.bytes().len();
+            piece_bytes >= weighed_bytes
         });
         pieces.try_for_each(|piece| {
-            self.weigh(disk, piece.iter().map(|record| record.bytes().len()).sum());
+            self.weigh(piece.iter().map(|record| record.bytes().len()).sum());
             take(self, piece)
         })
     }
 
-    fn weigh(&mut self, disk: &Disk, coming_bytes: usize) {
-        let mut budget = std::mem::take(&mut self.budget);
+    fn weigh(&mut self, coming_bytes: usize) {
+        let (mut budget, disk) = (std::mem::take(&mut self.budget), self.context.disk);
         budget.hold(disk, disk.budget_bytes(), self);
         self.budget = Budget { taken_bytes: budget.taken_bytes + coming_bytes };
     }
@@ -200,7 +206,7 @@ impl<'r> Stage<'r> {
         in_shards(
             shards.collect(),
             |(shard, pieces), rows| pieces.iter().try_for_each(|piece| shard.push(piece, rows)),
-            self.context.disk,
+            (self.context.disk, self.context.stop),
             collector,
         )
         .map(drop)
@@ -243,7 +249,7 @@ impl<'r> Stage<'r> {
             return in_shards(
                 shards,
                 |shard, rows| shard.advance(watermarks_us[LEFT], rows),
-                self.context.disk,
+                (self.context.disk, self.context.stop),
                 collector,
             );
         }

@@ -48,9 +48,7 @@ impl Stage<'_> {
                     })?;
                 }
             } else if side == LEFT {
-                self.context
-                    .disk
-                    .inspect(|disk| self.weigh(disk, packets.iter().map(|packet| packet.bytes.len()).sum()));
+                self.weigh(packets.iter().map(|packet| packet.bytes.len()).sum());
                 self.deliver_to_windows(by_shard, downstream)?;
             }
             self.advance_shards(side, least_us[side], downstream)?;
