@@ -1,16 +1,15 @@
 //! Connects every process to every other, and has each prove the secret and the job before any data flows.
 //!
-//! A process calls those of lower rank. Both ends send a greeting with a nonce, then an HMAC of the two greetings under
-//! the secret, and only then what job they run.
+//! A process calls those of lower rank. Both ends send a greeting in the open, then agree on keys under the secret,
+//! and only then say what job they run.
 
+use super::cipher::{Cipher, is_forgery};
+use super::connection::Connection;
 use super::name;
 use crate::error::{Error, Result, bail};
 use crate::message::{Message, Setting, message};
 use crate::spec::ClusterOptions;
-use hmac::{Hmac, KeyInit, Mac};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
@@ -18,7 +17,7 @@ use std::time::{Duration, Instant};
 const SECRET_VARIABLE: &str = "DOCJOIN_CLUSTER_SECRET";
 const MAGIC: &[u8; 8] = b"docjoinC";
 /// Processes share the layout of records and messages, which a release may change.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 3)");
 /// How long a caller has for each answer, and a host to take a call.
 const ANSWER: Duration = Duration::from_secs(3);
 const RETRY: Duration = Duration::from_millis(2);
@@ -34,7 +33,24 @@ struct Greeting {
     version: String,
     rank: usize,
     hosts: usize,
-    nonce: [u8; 32],
+    reserved: [u8; 32],
+}
+
+/// The first thing that each end says under the secret.
+#[derive(Serialize, Deserialize)]
+struct Introduction {
+    /// Those of its [`Claims`].
+    hashes: Vec<u128>,
+    /// Its own end of the socket and the far one, as it sees them.
+    ends: [SocketAddr; 2],
+}
+
+impl Introduction {
+    /// A proxy or a tunnel on loopback may lead anywhere. It shows as two sockets whose ends differ.
+    fn is_on_one_machine_with(&self, other: &Self) -> bool {
+        let [own, far] = self.ends;
+        own.ip().is_loopback() && far.ip().is_loopback() && other.ends == [far, own]
+    }
 }
 
 enum Refusal {
@@ -50,14 +66,15 @@ impl From<io::Error> for Refusal {
 }
 
 /// Sends `own`, and returns what the peer has sent in its place.
-fn swap<T: Serialize + DeserializeOwned>(socket: &mut TcpStream, own: &T) -> io::Result<T> {
+fn swap(mut socket: &TcpStream, own: &Greeting) -> io::Result<Greeting> {
     let bytes = postcard::to_stdvec(own).map_err(io::Error::other)?;
     socket.write_all(&[&[u8::try_from(bytes.len()).map_err(io::Error::other)?], &bytes[..]].concat())?;
     let mut length = [0];
     socket.read_exact(&mut length)?;
     let mut bytes = vec![0; length[0].into()];
     socket.read_exact(&mut bytes)?;
-    postcard::from_bytes(&bytes).map_err(|_| io::Error::other("it is not docjoin"))
+    let other = postcard::from_bytes::<Greeting>(&bytes).ok().filter(|other| other.magic == *MAGIC);
+    other.ok_or_else(|| io::Error::other("it is not docjoin"))
 }
 
 struct Handshake<'d> {
@@ -70,39 +87,54 @@ struct Handshake<'d> {
 }
 
 impl Handshake<'_> {
-    /// The prover's greeting comes first, so that a proof cannot be sent back.
-    fn proof(&self, greetings: [&Greeting; 2]) -> io::Result<Hmac<Sha256>> {
-        let mac = Hmac::<Sha256>::new_from_slice(&self.secret).map_err(io::Error::other)?;
-        Ok(mac.chain_update(postcard::to_stdvec(&greetings).map_err(io::Error::other)?))
+    /// The cipher, once the peer has proved the secret, and what each end has said under it.
+    fn introduce(
+        &self,
+        socket: &TcpStream,
+        is_caller: bool,
+        mut greetings: [&Greeting; 2],
+    ) -> io::Result<(Cipher, [Introduction; 2])> {
+        greetings.rotate_left(is_caller.into());
+        let prologue = postcard::to_stdvec(&greetings).map_err(io::Error::other)?;
+        let cipher = Cipher::agree(socket, is_caller, &self.secret, &prologue)?;
+        let hashes = self.claims.iter().map(|claim| claim.0).collect();
+        let own = Introduction { hashes, ends: [socket.local_addr()?, socket.peer_addr()?] };
+        cipher.send(socket, &postcard::to_stdvec(&own).map_err(io::Error::other)?)?;
+        let other = postcard::from_bytes(&cipher.receive(socket)?).map_err(io::Error::other)?;
+        Ok((cipher, [own, other]))
     }
 
-    /// Returns the peer's rank.
-    fn greet(&self, socket: &mut TcpStream, is_expected: impl Fn(usize) -> bool) -> Result<usize, Refusal> {
+    /// Returns the peer's rank with the connection.
+    fn greet(
+        &self,
+        socket: TcpStream,
+        is_caller: bool,
+        is_expected: impl Fn(usize) -> bool,
+    ) -> Result<(usize, Connection), Refusal> {
         let ClusterOptions { hosts, rank, .. } = self.options;
-        let mut own =
-            Greeting { magic: *MAGIC, version: VERSION.into(), rank: *rank, hosts: hosts.len(), nonce: [0; 32] };
-        getrandom::fill(&mut own.nonce).map_err(|error| io::Error::other(error.to_string()))?;
+        let own =
+            Greeting { magic: *MAGIC, version: VERSION.into(), rank: *rank, hosts: hosts.len(), reserved: [0; 32] };
         socket.set_nodelay(true)?;
-        let other = swap(socket, &own)?;
-        if other.magic != *MAGIC {
-            return Err(io::Error::other("it is not docjoin").into());
-        }
+        let other = swap(&socket, &own)?;
         let who = if other.rank < hosts.len() { name(hosts, other.rank) } else { format!("rank {}", other.rank) };
         let refuse = |why: Message| Err(Refusal::Unfit(message!("{who} is refused: ", why)));
         if other.version != VERSION {
             return refuse(message!("it is docjoin version ", &other.version, ", and this is {VERSION}"));
         }
-        let proof = swap(socket, &self.proof([&own, &other])?.finalize().into_bytes().to_vec())?;
-        if self.proof([&other, &own])?.verify_slice(&proof).is_err() {
-            return refuse(message!("it lacks this process's secret; give all the same {SECRET_VARIABLE}"));
-        }
+        let (cipher, [said, heard]) = match self.introduce(&socket, is_caller, [&own, &other]) {
+            Err(error) if is_forgery(&error) => {
+                let why = "it lacks this process's secret, or the network has changed its bytes";
+                return refuse(message!("{why}; give all the same {SECRET_VARIABLE}"));
+            }
+            introduced => introduced?,
+        };
         if other.hosts != hosts.len() {
             return refuse(message!("its hosts file has ", other.hosts, " hosts, and this one ", hosts.len()));
         }
-        let hashes = swap(socket, &self.claims.iter().map(|claim| claim.0).collect::<Vec<_>>())?;
-        match self.claims.iter().enumerate().find(|(number, claim)| hashes.get(*number) != Some(&claim.0)) {
+        let cipher = Some(cipher).filter(|_| !said.is_on_one_machine_with(&heard));
+        match self.claims.iter().enumerate().find(|(number, claim)| heard.hashes.get(*number) != Some(&claim.0)) {
             Some((_, claim)) => refuse(claim.1.clone()),
-            None if is_expected(other.rank) => Ok(other.rank),
+            None if is_expected(other.rank) => Ok((other.rank, Connection::new(socket, cipher))),
             None => refuse(message!("its ", Setting::Rank, " is taken, or does not fit the order of the hosts file")),
         }
     }
@@ -119,19 +151,17 @@ impl Handshake<'_> {
         Ok(())
     }
 
-    fn call(&self, rank: usize, addresses: &[SocketAddr]) -> Result<TcpStream> {
+    fn call(&self, rank: usize, addresses: &[SocketAddr]) -> Result<Connection> {
         let mut tries = 0;
         loop {
             let address = &addresses[tries as usize % addresses.len()];
-            let outcome =
-                TcpStream::connect_timeout(address, ANSWER).map_err(Refusal::NoAnswer).and_then(|mut socket| {
-                    // It answers only once it has reached those below it.
-                    socket
-                        .set_read_timeout(Some(ANSWER.max(self.deadline.saturating_duration_since(Instant::now()))))?;
-                    self.greet(&mut socket, |other| other == rank).map(|_| socket)
-                });
+            let outcome = TcpStream::connect_timeout(address, ANSWER).map_err(Refusal::NoAnswer).and_then(|socket| {
+                // It answers only once it has reached those below it.
+                socket.set_read_timeout(Some(ANSWER.max(self.deadline.saturating_duration_since(Instant::now()))))?;
+                self.greet(socket, true, |other| other == rank)
+            });
             match outcome {
-                Ok(socket) => return Ok(socket),
+                Ok((_, connection)) => return Ok(connection),
                 Err(Refusal::Unfit(why)) => return Err(why.into()),
                 Err(Refusal::NoAnswer(error)) => self.pause(tries, [rank].into_iter(), &format!(" ({error})"))?,
             }
@@ -139,20 +169,19 @@ impl Handshake<'_> {
         }
     }
 
-    fn answer(&self, listener: &TcpListener, sockets: &mut [Option<TcpStream>]) -> Result<()> {
-        let (callers, mut tries) = (self.options.rank + 1..sockets.len(), 0);
-        while callers.clone().any(|rank| sockets[rank].is_none()) {
-            let outcome = listener.accept().map_err(Refusal::NoAnswer).and_then(|(mut socket, _)| {
+    fn answer(&self, listener: &TcpListener, peers: &mut [Option<Connection>]) -> Result<()> {
+        let (callers, mut tries) = (self.options.rank + 1..peers.len(), 0);
+        while callers.clone().any(|rank| peers[rank].is_none()) {
+            let outcome = listener.accept().map_err(Refusal::NoAnswer).and_then(|(socket, _)| {
                 socket.set_nonblocking(false).and_then(|()| socket.set_read_timeout(Some(ANSWER)))?;
-                let rank = self.greet(&mut socket, |rank| callers.contains(&rank) && sockets[rank].is_none())?;
-                Ok((rank, socket))
+                self.greet(socket, false, |rank| callers.contains(&rank) && peers[rank].is_none())
             });
             match outcome {
-                Ok((rank, socket)) => sockets[rank] = Some(socket),
+                Ok((rank, connection)) => peers[rank] = Some(connection),
                 Err(Refusal::Unfit(why)) => return Err(why.into()),
                 // A port scan or a health check must not end the job.
                 Err(Refusal::NoAnswer(_)) => {
-                    self.pause(tries, callers.clone().filter(|&rank| sockets[rank].is_none()), "")?
+                    self.pause(tries, callers.clone().filter(|&rank| peers[rank].is_none()), "")?
                 }
             }
             tries += 1;
@@ -167,13 +196,13 @@ fn resolve(host: &String) -> Result<Vec<SocketAddr>> {
     found.map_err(|error| Error::bad_value(Setting::Cluster, format!("{host}: {error}")))
 }
 
-/// A socket for each rank but its own.
+/// A connection for each rank but its own.
 pub fn connect(
     options: &ClusterOptions,
     claims: &Claims,
     patience: Duration,
     check_stop: &dyn Fn() -> Result<()>,
-) -> Result<Vec<Option<TcpStream>>> {
+) -> Result<Vec<Option<Connection>>> {
     let ClusterOptions { hosts, rank, .. } = options;
     let addresses = hosts.iter().map(resolve).collect::<Result<Vec<_>>>()?;
     let secret = std::env::var_os(SECRET_VARIABLE).unwrap_or_default().into_encoded_bytes();
@@ -190,6 +219,25 @@ pub fn connect(
     let handshake = Handshake { options, claims, secret, deadline: Instant::now() + patience, patience, check_stop };
     let called =
         (0..hosts.len()).map(|other| (other < *rank).then(|| handshake.call(other, &addresses[other])).transpose());
-    let mut sockets = called.collect::<Result<Vec<_>>>()?;
-    handshake.answer(&listener, &mut sockets).map(|()| sockets)
+    let mut peers = called.collect::<Result<Vec<_>>>()?;
+    handshake.answer(&listener, &mut peers).map(|()| peers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Introduction;
+
+    #[test]
+    fn only_a_direct_connection_on_loopback_is_left_plain() {
+        let sees = |ends: [&str; 2]| Introduction { hashes: Vec::new(), ends: ends.map(|end| end.parse().unwrap()) };
+        for (own, other, is_plain) in [
+            (["127.0.0.1:1", "127.0.0.2:2"], ["127.0.0.2:2", "127.0.0.1:1"], true),
+            (["[::1]:1", "[::1]:2"], ["[::1]:2", "[::1]:1"], true),
+            (["127.0.0.1:1", "127.0.0.1:2"], ["127.0.0.1:2", "127.0.0.1:3"], false),
+            (["192.0.2.1:1", "192.0.2.2:2"], ["192.0.2.2:2", "192.0.2.1:1"], false),
+        ] {
+            let (own, other) = (sees(own), sees(other));
+            assert_eq!([own.is_on_one_machine_with(&other), other.is_on_one_machine_with(&own)], [is_plain; 2]);
+        }
+    }
 }

@@ -3,10 +3,11 @@
 //! When a peer is lost, writes go nowhere, and reads give what timely takes for an orderly end. Its threads then
 //! return and can be joined, and the mesh learns of the loss from [`Status`].
 
+use super::connection::{Connection, Incoming};
 use socket2::{SockRef, TcpKeepalive};
 use std::collections::VecDeque;
-use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::Shutdown;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -25,7 +26,7 @@ const LAST_FRAME: [u8; HEADER_BYTES] = [0; HEADER_BYTES];
 
 /// What the mesh shares with the two threads of a link.
 pub struct Status {
-    socket: TcpStream,
+    pub connection: Arc<Connection>,
     /// When the peer's stream ended, well or badly. All that it sent had been handed to timely by then.
     pub ended: OnceLock<Instant>,
 }
@@ -34,29 +35,29 @@ impl Status {
     /// Ends any read or write that is waiting.
     pub fn disconnect(&self) {
         // It fails only if the peer has gone first.
-        let _ = self.socket.shutdown(Shutdown::Both);
+        let _ = self.connection.socket.shutdown(Shutdown::Both);
     }
 }
 
 pub struct Link {
-    frames: Frames<BufReader<TcpStream>>,
+    frames: Frames<Incoming>,
     pub status: Arc<Status>,
     /// Nothing is sent on it. Its receiver learns when the last link has been dropped.
     in_use: Sender<()>,
 }
 
 impl Link {
-    pub fn new(socket: TcpStream, in_use: Sender<()>) -> io::Result<Self> {
-        let (options, probes) = (SockRef::from(&socket), TcpKeepalive::new().with_time(PROBE_INTERVAL));
+    pub fn new(connection: Connection, in_use: Sender<()>) -> io::Result<Self> {
+        let (options, probes) = (SockRef::from(&connection.socket), TcpKeepalive::new().with_time(PROBE_INTERVAL));
         options.set_tcp_keepalive(&probes.with_interval(PROBE_INTERVAL))?;
         #[cfg(target_os = "linux")]
         options.set_tcp_user_timeout(Some(SILENCE))?;
-        socket.set_read_timeout(None)?;
-        Self::sharing(Arc::new(Status { socket, ended: OnceLock::new() }), in_use)
+        connection.socket.set_read_timeout(None)?;
+        Self::sharing(Arc::new(Status { connection: connection.into(), ended: OnceLock::new() }), in_use)
     }
 
     fn sharing(status: Arc<Status>, in_use: Sender<()>) -> io::Result<Self> {
-        Ok(Self { frames: Frames::new(BufReader::new(status.socket.try_clone()?)), status, in_use })
+        Ok(Self { frames: Frames::new(Incoming::new(status.connection.clone())?), status, in_use })
     }
 }
 
@@ -73,7 +74,7 @@ impl Read for Link {
 impl Write for Link {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // A connection that cannot be written cannot be read either, so the reading thread reports the loss.
-        let _ = (&self.status.socket).write_all(bytes);
+        let _ = self.status.connection.send(bytes);
         Ok(bytes.len())
     }
 
@@ -88,12 +89,12 @@ impl Stream for Link {
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {
-        self.status.socket.set_nonblocking(nonblocking)
+        self.status.connection.socket.set_nonblocking(nonblocking)
     }
 
     fn shutdown(&self, how: Shutdown) -> io::Result<()> {
         // It fails only if the peer has gone first.
-        let _ = self.status.socket.shutdown(how);
+        let _ = self.status.connection.socket.shutdown(how);
         Ok(())
     }
 }

@@ -5,6 +5,7 @@
 //! order, so a round's messages have come by the time that the frontier passes it. Sending them through the dataflow
 //! would add a trip over the network to each round, since the frontier would wait to hear that they were received.
 
+use super::connection::Connection;
 use super::handshake::{self, Claims};
 use super::link::MESSAGE_CHANNEL;
 use super::message::{Body, Message, Packet};
@@ -14,7 +15,6 @@ use crate::spec::ClusterOptions;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
-use std::net::TcpStream;
 use std::time::{Duration, Instant};
 use timely::WorkerConfig;
 use timely::communication::{Pull, Push};
@@ -54,8 +54,8 @@ impl<Head: Serialize + DeserializeOwned> Mesh<Head> {
         Self::over(handshake::connect(options, claims, patience, check_stop)?, options.rank, channels)
     }
 
-    fn over(sockets: Vec<Option<TcpStream>>, rank: usize, channels: usize) -> Result<Self> {
-        let started = Network::start(sockets, rank);
+    fn over(peers: Vec<Option<Connection>>, rank: usize, channels: usize) -> Result<Self> {
+        let started = Network::start(peers, rank);
         let (network, allocator) = started.map_err(|error| Error::io("cannot join the cluster", &error))?;
         // Spinning would take a core from other threads. Progress that is held back until a peer needs it would wait
         // for this process's next step.
@@ -116,6 +116,11 @@ impl<Head: Serialize + DeserializeOwned> Mesh<Head> {
         }
         gone
     }
+
+    /// Whether a peer counts as gone because what it sent was changed on the way.
+    pub fn is_altered(&self, rank: usize) -> bool {
+        self.network.is_altered(rank)
+    }
 }
 
 impl<Head: Serialize + DeserializeOwned> Drop for Mesh<Head> {
@@ -128,28 +133,30 @@ impl<Head: Serialize + DeserializeOwned> Drop for Mesh<Head> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::net::{Shutdown, TcpListener};
+    use crate::cluster::cipher::{self, Cipher, tests::sockets};
+    use std::net::{Shutdown, TcpStream};
 
     /// Longer than any test may take, so a wait that nothing ends is a hang.
     const FOR_EVER: Duration = Duration::from_secs(100_000);
 
-    fn sockets() -> [TcpStream; 2] {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        [TcpStream::connect(listener.local_addr().unwrap()).unwrap(), listener.accept().unwrap().0]
-    }
-
-    fn mesh(rank: usize, socket: TcpStream) -> Mesh<u64> {
+    fn mesh(rank: usize, socket: TcpStream, cipher: Option<Cipher>) -> Mesh<u64> {
         socket.set_nodelay(true).unwrap();
-        Mesh::over(if rank == 0 { vec![None, Some(socket)] } else { vec![Some(socket), None] }, rank, 1).unwrap()
+        let peer = Some(Connection::new(socket, cipher));
+        Mesh::over(if rank == 0 { vec![None, peer] } else { vec![peer, None] }, rank, 1).unwrap()
     }
 
     #[test]
     fn a_round_is_whole_when_the_frontier_passes_it() {
+        swap_rounds(60, [None, None]);
+        swap_rounds(8, cipher::tests::pair().map(Some));
+    }
+
+    fn swap_rounds(rounds: u64, ciphers: [Option<Cipher>; 2]) {
         let body =
             |round: u64, from: usize| vec![from as u8; (round as usize * 7919) % 3_000_000 * (round as usize % 9)];
-        let work = |rank, socket| {
-            let mut mesh = mesh(rank, socket);
-            for round in 0..60 {
+        let work = |rank, socket, cipher| {
+            let mut mesh = mesh(rank, socket, cipher);
+            for round in 0..rounds {
                 (0..2).for_each(|to| mesh.send(0, to, round, round + 1, body(round, rank)));
                 mesh.close_before(0, round + 1);
                 while mesh.frontier(0) <= round {
@@ -162,8 +169,8 @@ mod tests {
             }
         };
         std::thread::scope(|scope| {
-            for (rank, socket) in sockets().into_iter().enumerate() {
-                scope.spawn(move || work(rank, socket));
+            for (rank, (socket, cipher)) in sockets().into_iter().zip(ciphers).enumerate() {
+                scope.spawn(move || work(rank, socket, cipher));
             }
         });
     }
@@ -171,7 +178,7 @@ mod tests {
     #[test]
     fn a_peer_that_is_cut_off_is_gone_and_its_round_stays_open() {
         let [own, other] = sockets();
-        let mut mesh = mesh(0, own);
+        let mut mesh = mesh(0, own, None);
         other.shutdown(Shutdown::Both).unwrap();
         mesh.send(0, 1, 0, 0, vec![0; 1 << 20]);
         mesh.close_before(0, 1);
@@ -182,7 +189,7 @@ mod tests {
     #[test]
     fn a_process_can_leave_a_peer_that_never_answers() {
         let [own, mut silent] = sockets();
-        mesh(0, own).send(0, 1, 0, 0, vec![0; 32 << 20]);
+        mesh(0, own, None).send(0, 1, 0, 0, vec![0; 32 << 20]);
         // The threads were joined, so nothing holds the socket open.
         assert!(std::io::copy(&mut silent, &mut std::io::sink()).is_ok_and(|bytes| bytes < 32 << 20));
     }

@@ -1,5 +1,7 @@
 //! The processes of a cluster, joined by timely dataflow. It knows nothing of documents.
 
+mod cipher;
+mod connection;
 mod handshake;
 mod link;
 mod mesh;

@@ -1,8 +1,8 @@
 //! Timely's two threads for each peer, which start with the mesh and are joined at its end.
 
+use super::connection::Connection;
 use super::link::{Link, Status};
 use std::io;
-use std::net::TcpStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
@@ -24,10 +24,10 @@ pub struct Network {
 }
 
 impl Network {
-    /// Takes a socket for each rank but `rank`. The allocator wakes the calling thread, and must be used on it.
-    pub fn start(sockets: Vec<Option<TcpStream>>, rank: usize) -> io::Result<(Self, Allocator)> {
+    /// Takes a connection for each rank but `rank`. The allocator wakes the calling thread, and must be used on it.
+    pub fn start(peers: Vec<Option<Connection>>, rank: usize) -> io::Result<(Self, Allocator)> {
         let ((user, in_use), hooks) = (mpsc::channel(), Hooks::default());
-        let links = sockets.into_iter().map(|socket| socket.map(|socket| Link::new(socket, user.clone())).transpose());
+        let links = peers.into_iter().map(|peer| peer.map(|peer| Link::new(peer, user.clone())).transpose());
         let links = links.collect::<io::Result<Vec<_>>>()?;
         let statuses = links.iter().map(|link| link.as_ref().map(|link| link.status.clone())).collect();
         let local = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), hooks.spill.clone());
@@ -42,6 +42,10 @@ impl Network {
         let mut gone: Vec<_> = self.links.iter().enumerate().filter_map(ended).collect();
         gone.sort();
         gone.into_iter().map(|(_, rank)| rank).collect()
+    }
+
+    pub fn is_altered(&self, rank: usize) -> bool {
+        self.links[rank].as_ref().is_some_and(|link| link.connection.is_altered())
     }
 }
 

@@ -115,7 +115,10 @@ impl<'r> Peers<'r> {
             }
         }
         let lost = gone.into_iter().find(|&rank| !self.is_parting || self.statements[rank].is_empty());
-        let lost = lost.map(|rank| format!("{} is gone", name(self.hosts, rank)));
+        let lost = lost.map(|rank| match self.mesh.is_altered(rank) {
+            true => format!("what {} sent was changed on the way; check the network", name(self.hosts, rank)),
+            false => format!("{} is gone", name(self.hosts, rank)),
+        });
         let Some(why) = failure.or(lost) else { return Ok(()) };
         // A third process may see this one go before it sees the cause.
         self.announce(&if self.context.stop.is_asked() { Head::Stopped } else { Head::Failed(why.clone()) }, &[]);

@@ -24,3 +24,5 @@ mod statuses;
 mod terminal;
 mod threads;
 mod times;
+#[cfg(feature = "cluster")]
+mod wire;
