@@ -158,7 +158,8 @@ impl<K> JobBuilder<K> {
 
     /// Runs as one process of a cluster. `hosts` has each process's `host:port`, and `rank` says which of them this is,
     /// from 0. All run the same job, and each gives a part of the rows. The rank stands for `{rank}` in the name of any
-    /// file that is written. Off loopback, all need the same `DOCJOIN_CLUSTER_SECRET` in their environment.
+    /// file that is written. Off loopback, all need the same `DOCJOIN_CLUSTER_SECRET` in their environment, and their
+    /// traffic is encrypted under it.
     pub fn cluster(self, hosts: impl IntoIterator<Item = impl AsRef<str>>, rank: usize) -> Self {
         let hosts = hosts.into_iter().map(|host| host.as_ref().to_lowercase()).collect();
         self.set(|spec| spec.dataflow.cluster = Some(ClusterOptions { hosts, rank }))
@@ -166,9 +167,14 @@ impl<K> JobBuilder<K> {
 
     /// Serves a read-only dashboard at `/` and Prometheus metrics at `/metrics`. `address` is a port, which is served
     /// on loopback, or `host:port`. Port 0 picks a free one, and [`Handle::dashboard_url`](crate::Handle::dashboard_url)
-    /// tells which.
+    /// tells which. That address has a token, which the page needs and the metrics do not.
     pub fn serve(self, address: impl ToString) -> Self {
         self.set(|spec| spec.serve = Some(address.to_string()))
+    }
+
+    /// The token in the dashboard's address. The default is `DOCJOIN_SERVE_TOKEN`, or else a random one for each run.
+    pub fn serve_token(self, token: impl Into<String>) -> Self {
+        self.set(|spec| spec.serve_token = Some(token.into()))
     }
 }
 

@@ -22,14 +22,20 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// assert_eq!(handle.stats().rows, 1);
 /// # Ok::<(), docjoin::Error>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Handle {
     /// The program's signals ask it too.
     pub(crate) stop: Stop,
     status: Arc<Mutex<Status>>,
 }
 
-#[derive(Debug)]
+/// Without the dashboard's address, whose token does not belong in a log.
+impl std::fmt::Debug for Handle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Handle").field("stats", &self.stats()).field("is_finished", &self.is_finished()).finish()
+    }
+}
+
 pub(super) struct Status {
     pub stats: Stats,
     pub dashboard_url: Option<String>,
@@ -63,7 +69,7 @@ impl Handle {
         self.status().is_finished
     }
 
-    /// Where the dashboard is, once a job that [serves](crate::JobBuilder::serve) one has started.
+    /// The dashboard's address, with its token, once a job that [serves](crate::JobBuilder::serve) one has started.
     pub fn dashboard_url(&self) -> Option<String> {
         self.status().dashboard_url.clone()
     }

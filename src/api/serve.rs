@@ -15,7 +15,8 @@ impl Served {
     pub fn start(spec: &Spec, run: &mut Run, warehouse: Option<&Warehouse>, reporter: &mut Reporter) -> Result<Self> {
         let Some(address) = &spec.serve else { return Ok(Self(None)) };
         let updater = warehouse.map(|warehouse| warehouse.updater.clone());
-        let dashboard = crate::dashboard::Dashboard::start(address, &spec.dataflow, run, updater)?;
+        let dashboard =
+            crate::dashboard::Dashboard::start(address, spec.serve_token.as_deref(), &spec.dataflow, run, updater)?;
         reporter.handle.status().dashboard_url = Some(dashboard.url.clone());
         reporter.note(&format!("the dashboard is at {}", dashboard.url));
         Ok(Self(Some(dashboard)))

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 /// Flags and builder calls that mean the same give equal specs. One can be saved with serde, as JSON, and run later by
 /// the same version of docjoin, as long as its text is not edited.
 ///
-/// Saving leaves out servers' credentials, and keeps only the name of a reader or a
+/// Saving leaves out servers' credentials and the dashboard's token, and keeps only the name of a reader or a
 /// channel; [`JobBuilder::from_spec`](crate::JobBuilder::from_spec) can be given those again.
 ///
 /// ```
@@ -36,6 +36,7 @@ pub struct Spec {
     pub(crate) dataflow: spec::Spec,
     pub(super) stats: Option<PathBuf>,
     pub(super) serve: Option<String>,
+    pub(super) serve_token: Option<String>,
     pub(super) warehouse: Option<WarehouseOptions>,
     pub(super) notes: Notes,
 }
@@ -69,6 +70,8 @@ struct Fields {
     #[serde(with = "stored::path")]
     stats: Option<PathBuf>,
     serve: Option<String>,
+    #[serde(skip)]
+    serve_token: Option<String>,
     warehouse: Option<WarehouseOptions>,
     #[serde(skip)]
     notes: Notes,
@@ -98,7 +101,7 @@ impl Spec {
     /// A job with no inputs or steps yet.
     pub(super) fn empty() -> Self {
         let (dataflow, notes) = Default::default();
-        Self { dataflow, stats: None, serve: None, warehouse: None, notes }
+        Self { dataflow, stats: None, serve: None, serve_token: None, warehouse: None, notes }
     }
 
     /// Refuses settings that are out of range.

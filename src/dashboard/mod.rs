@@ -14,6 +14,7 @@ mod routes;
 mod server;
 mod state;
 mod stored;
+mod token;
 
 use crate::error::{Error, Result};
 use crate::format::{Format, Reason};
@@ -24,11 +25,14 @@ use crate::spec::Spec;
 use crate::warehouse::Updater;
 use inbox::{Ending, Reject, SharedInbox};
 use layout::Layout;
+use routes::Access;
 use state::JobState;
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use token::Token;
 
 pub struct Dashboard {
+    /// With its token.
     pub url: String,
     inbox: SharedInbox,
     server: JoinHandle<()>,
@@ -36,14 +40,19 @@ pub struct Dashboard {
 
 impl Dashboard {
     /// `address` is `[HOST:]PORT`.
-    pub fn start(address: &str, job: &Spec, run: &mut Run, updater: Option<Arc<Updater>>) -> Result<Self> {
-        let (listener, hosts) = address::listen(address)?;
+    pub fn start(
+        address: &str,
+        token: Option<&str>,
+        job: &Spec,
+        run: &mut Run,
+        updater: Option<Arc<Updater>>,
+    ) -> Result<Self> {
+        let (token, (listener, hosts)) = (Token::new(token)?, address::listen(address)?);
         let failed = |error| Error::io(Setting::Serve.with(address), &error);
-        let url = format!("http://{}/", listener.local_addr().map_err(failed)?);
+        let url = format!("http://{}/?token={}", listener.local_addr().map_err(failed)?, token.escaped());
         let (layout, inbox) = (Layout::new(job, run.watched_plan()), SharedInbox::default());
-        let server =
-            server::start(listener, hosts, JobState::new(layout, stored::Stored(updater), now_us()), inbox.clone())
-                .map_err(failed)?;
+        let state = JobState::new(layout, stored::Stored(updater), now_us());
+        let server = server::start(listener, Access { hosts, token }, state, inbox.clone()).map_err(failed)?;
         Ok(Self { url, inbox, server })
     }
 

@@ -3,6 +3,7 @@
 use super::address::Hosts;
 use super::history::SPANS;
 use super::state::JobState;
+use super::token::Token;
 use super::{metrics, now_us};
 use foldhash::HashMap;
 use hyper::header::{self, HeaderName, HeaderValue};
@@ -10,6 +11,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use std::time::{Duration, Instant};
 
 const TEXT: &str = "text/plain; charset=utf-8";
+const HTML: &str = "text/html; charset=utf-8";
 const STYLE: &str = "text/css; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
@@ -19,8 +21,8 @@ macro_rules! file {
     };
 }
 
+/// These are the same for every job, so they need no token.
 const FILES: &[(&str, &str, &str)] = &[
-    file!("index.html", "text/html; charset=utf-8"),
     file!("colours.css", STYLE),
     file!("style.css", STYLE),
     file!("icon.svg", "image/svg+xml"),
@@ -37,7 +39,7 @@ const FILES: &[(&str, &str, &str)] = &[
 
 /// Trusted types make the browser refuse to take any text for markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+    base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
 const HEADERS: [(&str, &str); 6] = [
     ("content-security-policy", POLICY),
@@ -54,8 +56,14 @@ const MAX_PAGES: usize = 64;
 /// However many ask, the state is written out no more often than this.
 const STATE_AGE: Duration = Duration::from_millis(200);
 
+/// Who is answered.
+pub struct Access {
+    pub hosts: Hosts,
+    pub token: Token,
+}
+
 pub struct Site {
-    hosts: Hosts,
+    access: Access,
     pub job: JobState,
     /// For each span, the last state written, when, and whether the job had ended.
     states: [Option<(String, Instant, bool)>; SPANS.len()],
@@ -72,9 +80,14 @@ fn respond(status: StatusCode, kind: &'static str, body: impl Into<String>) -> R
     response
 }
 
+/// A value in the request's query, still escaped.
+fn parameter<'r, Body>(request: &'r Request<Body>, name: &str) -> Option<&'r str> {
+    request.uri().query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+}
+
 impl Site {
-    pub fn new(hosts: Hosts, job: JobState) -> Self {
-        Self { hosts, job, states: Default::default(), pages: HashMap::default() }
+    pub fn new(access: Access, job: JobState) -> Self {
+        Self { access, job, states: Default::default(), pages: HashMap::default() }
     }
 
     pub fn has_pages_to_tell(&self) -> bool {
@@ -83,7 +96,7 @@ impl Site {
 
     pub fn answer<Body>(&mut self, request: &Request<Body>) -> Response<String> {
         let hosts: Vec<_> = request.headers().get_all(header::HOST).iter().collect();
-        if !matches!(hosts[..], [host] if self.hosts.admit(host.as_bytes())) {
+        if !matches!(hosts[..], [host] if self.access.hosts.admit(host.as_bytes())) {
             let why = "This Host is not served. Use localhost, the server's IP address, or the name that it was told to listen on.\n";
             return respond(StatusCode::FORBIDDEN, TEXT, why);
         }
@@ -94,14 +107,23 @@ impl Site {
         if let Some(&(_, kind, text)) = FILES.iter().find(|file| file.0 == name) {
             return respond(StatusCode::OK, kind, text);
         }
-        if let Some(span) = SPANS.iter().position(|span| name.strip_prefix("state/") == Some(span.name)) {
-            self.note_page(request.uri().query());
-            return respond(StatusCode::OK, "application/json", self.state(span));
-        }
-        match (name == "metrics").then(|| metrics::encode(&self.job, now_us())) {
-            Some(Ok(text)) => respond(StatusCode::OK, metrics::CONTENT_TYPE, text),
-            Some(Err(error)) => respond(StatusCode::INTERNAL_SERVER_ERROR, TEXT, error.to_string()),
-            None => respond(StatusCode::NOT_FOUND, TEXT, "The dashboard is at / and the metrics at /metrics.\n"),
+        let has_token = parameter(request, "token").is_some_and(|token| self.access.token.matches(token));
+        let span = SPANS.iter().position(|span| name.strip_prefix("state/") == Some(span.name));
+        match (name, span) {
+            ("metrics", _) => match metrics::encode(&self.job, now_us()) {
+                Ok(text) => respond(StatusCode::OK, metrics::CONTENT_TYPE, text),
+                Err(error) => respond(StatusCode::INTERNAL_SERVER_ERROR, TEXT, error.to_string()),
+            },
+            ("index.html", _) if has_token => respond(StatusCode::OK, HTML, include_str!("page/index.html")),
+            ("index.html", _) => respond(StatusCode::FORBIDDEN, HTML, include_str!("page/locked.html")),
+            (_, Some(span)) if has_token => {
+                self.note_page(parameter(request, "page"));
+                respond(StatusCode::OK, "application/json", self.state(span))
+            }
+            (_, Some(_)) => {
+                respond(StatusCode::FORBIDDEN, TEXT, "Add the ?token=… of the address that the job printed.\n")
+            }
+            _ => respond(StatusCode::NOT_FOUND, TEXT, "The dashboard is at / and the metrics at /metrics.\n"),
         }
     }
 
@@ -112,8 +134,8 @@ impl Site {
         self.states[span].get_or_insert_with(write).0.clone()
     }
 
-    fn note_page(&mut self, query: Option<&str>) {
-        let Some(page) = query.and_then(|query| query.strip_prefix("page=")?.parse().ok()) else { return };
+    fn note_page(&mut self, page: Option<&str>) {
+        let Some(page) = page.and_then(|page| page.parse().ok()) else { return };
         self.pages.retain(|&other, asked| other != page && asked.elapsed() < PAGE_SILENCE);
         if self.job.ending.is_none() && self.pages.len() < MAX_PAGES {
             self.pages.insert(page, Instant::now());

@@ -1,9 +1,8 @@
 //! The server's thread: accepts connections, limits their number and time, and empties the inbox on a timer.
 
-use super::address::Hosts;
 use super::inbox::SharedInbox;
 use super::now_us;
-use super::routes::Site;
+use super::routes::{Access, Site};
 use super::state::JobState;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -32,7 +31,7 @@ const STACK_BYTES: usize = 16 << 20;
 /// The thread ends soon after the inbox tells of the job's end.
 pub fn start(
     listener: std::net::TcpListener,
-    hosts: Hosts,
+    access: Access,
     job: JobState,
     inbox: SharedInbox,
 ) -> io::Result<thread::JoinHandle<()>> {
@@ -40,7 +39,7 @@ pub fn start(
     listener.set_nonblocking(true)?;
     let listener = runtime.block_on(async { TcpListener::from_std(listener) })?;
     thread::Builder::new().name("dashboard".into()).stack_size(STACK_BYTES).spawn(move || {
-        let site = Rc::new(RefCell::new(Site::new(hosts, job)));
+        let site = Rc::new(RefCell::new(Site::new(access, job)));
         LocalSet::new().block_on(&runtime, async {
             spawn_local(accept(listener, site.clone()));
             collect(&inbox, &site).await;

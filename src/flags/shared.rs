@@ -118,7 +118,7 @@ pub struct JobFlags {
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
     /// Serve a read-only dashboard at / and Prometheus metrics at /metrics, on loopback unless a host is given.
-    /// Port 0 picks a free one
+    /// Port 0 picks a free one. The page needs the token in the printed address, which DOCJOIN_SERVE_TOKEN can fix
     #[arg(long, value_name = "[HOST:]PORT", help_heading = "Running")]
     serve: Option<String>,
     /// Checkpoint in this folder, and resume from it when the same command is run again

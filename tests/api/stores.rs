@@ -146,11 +146,13 @@ fn a_warehouse_keeps_tables_and_views_from_run_to_run() {
 fn the_handle_tells_where_the_dashboard_is() {
     use std::io::{Read, Write};
     let (sender, input) = Input::channel("pushed");
-    let mut rows = JobBuilder::filter(input).serve(0).build().unwrap().rows().unwrap();
+    let mut rows = JobBuilder::filter(input).serve(0).serve_token("sesame").build().unwrap().rows().unwrap();
     sender.send(&json!({"k": 1})).unwrap();
     next(&mut rows);
     let url = rows.handle().dashboard_url().unwrap();
-    let address = url.trim_start_matches("http://").trim_end_matches('/');
+    let address = url.strip_prefix("http://").unwrap().strip_suffix("/?token=sesame").unwrap();
+    let spec = JobBuilder::filter(Input::path("samples/visitors.ndjson")).serve(0).serve_token("sesame").spec();
+    assert!(!format!("{:?} {:?}", rows.handle(), spec.unwrap()).contains("sesame"));
     let (mut socket, mut answer) = (std::net::TcpStream::connect(address).unwrap(), String::new());
     write!(socket, "GET /metrics HTTP/1.1\r\nHost: {address}\r\n\r\n").unwrap();
     socket.read_to_string(&mut answer).unwrap();

@@ -16,17 +16,27 @@ const browser = await chromium.launch({
 after(() => browser.close());
 
 /**
- * Starts a job and opens its page. The test fails on any error in the page, or request for something else.
+ * Starts a job, and gives the address that it prints.
+ * @param {import("node:test").TestContext} context
+ * @param {string} options
+ */
+async function serve(context, options, port = "0") {
+  const job = spawn("docjoin", [...options.split(" "), "--serve", port], { stdio: ["pipe", "ignore", "pipe"] });
+  context.after(() => job.kill("SIGKILL"));
+  const [note] = await once(createInterface(job.stderr), "line");
+  return { job, url: new URL(note.slice(note.indexOf("http://"))) };
+}
+
+/**
+ * Starts a job and opens its page. The test fails on any error in the page, on a request for something else,
+ * and on one that names the page or has a cookie.
  * @param {import("node:test").TestContext} context
  * @param {string} options
  * @param {object[]} documents What the job reads before the page opens.
  * @param {import("playwright-core").BrowserContextOptions} [device]
  */
 async function open(context, options, documents, device) {
-  const job = spawn("docjoin", [...options.split(" "), "--serve", "0"], { stdio: ["pipe", "ignore", "pipe"] });
-  context.after(() => job.kill("SIGKILL"));
-  const [note] = await once(createInterface(job.stderr), "line");
-  const url = note.slice(note.indexOf("http://"));
+  const { job, url } = await serve(context, options);
   /** @param {object} document */
   const send = (document) => job.stdin.write(`${JSON.stringify(document)}\n`);
   documents.forEach(send);
@@ -37,15 +47,18 @@ async function open(context, options, documents, device) {
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("dialog", (dialog) => faults.push(dialog.message()));
-  page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
-  page.on("console", (message) => message.text().includes("net::ERR_") || faults.push(message.text()));
+  page.on("request", (request) => {
+    const { referer, cookie } = request.headers();
+    if (new URL(request.url()).origin !== url.origin || referer || cookie) faults.push(request.url());
+  });
+  page.on("console", (message) => /net::ERR_|status of 403/.test(message.text()) || faults.push(message.text()));
   context.after(() => page.close().then(() => assert.deepEqual(faults, [])));
-  await page.goto(url);
+  await page.goto(url.href);
   /** @param {string} title */
   const card = (title) => page.locator("section", { has: page.getByRole("heading", { name: title, exact: true }) });
   /** @param {string} text */
   const status = (text) => page.getByRole("status").getByText(text).waitFor();
-  return { job, page, send, card, status };
+  return { job, url, page, send, card, status };
 }
 
 test("a document's markup stays text", async (context) => {
@@ -90,6 +103,25 @@ test("it follows a join to its end, in the dark on a phone", async (context) => 
   job.stdin.end();
   await status("Finished");
   await card("Latest rows").getByText("bakery").waitFor();
+});
+
+test("with no token it asks for one", async (context) => {
+  const { url, page, card } = await open(context, "filter", [{ name: "private" }]);
+  await page.goto(url.origin);
+  await page.getByRole("heading", { name: "This dashboard needs its token" }).waitFor();
+  await page.getByLabel("Token").fill(url.searchParams.get("token") ?? "");
+  await page.getByRole("button", { name: "Open" }).click();
+  await card("Latest rows").getByText("private").waitFor();
+  assert.deepEqual(await page.context().cookies(), []);
+});
+
+test("it says when another job has taken the port", async (context) => {
+  const { job, url, status } = await open(context, "filter", []);
+  await status("Running");
+  job.kill("SIGKILL");
+  await once(job, "exit");
+  await serve(context, "filter", url.port);
+  await status("Replaced");
 });
 
 test("it says why a job failed", async (context) => {

@@ -13,6 +13,8 @@ pub struct Served {
     pub job: Live,
     /// `HOST:PORT`
     pub address: String,
+    /// As it is written in the address.
+    pub token: String,
 }
 
 pub struct Reply {
@@ -23,9 +25,13 @@ pub struct Reply {
 
 impl Served {
     pub fn start(folder: &Folder, arguments: &str) -> Self {
-        let mut job = folder.start(&format!("{arguments} --serve 0"));
+        Self::of(folder.start(&format!("{arguments} --serve 0")))
+    }
+
+    pub fn of(mut job: Live) -> Self {
         let note = job.says("the dashboard is at");
-        Self { address: note.split("http://").nth(1).unwrap().trim_end_matches('/').into(), job }
+        let (address, token) = note.split("http://").nth(1).unwrap().split_once("/?token=").unwrap();
+        Self { address: address.into(), token: token.into(), job }
     }
 
     /// Sends `bytes`, and reads nothing.
@@ -44,6 +50,11 @@ impl Served {
     }
 
     pub fn get(&self, path: &str) -> Reply {
+        self.get_exactly(&format!("{path}?token={}", self.token))
+    }
+
+    /// Adds no token.
+    pub fn get_exactly(&self, path: &str) -> Reply {
         self.send(&format!("GET {path} HTTP/1.1\r\nHost: {}\r\n\r\n", self.address))
     }
 

@@ -162,7 +162,8 @@ fn freshness_is_served() {
     let said = live.says("the dashboard is at");
     let get = |path: &str| {
         let mut socket = std::net::TcpStream::connect(said.split('/').nth(2).unwrap()).unwrap();
-        write!(socket, "GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        let query = said.rsplit('/').next().unwrap();
+        write!(socket, "GET {path}{query} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
         let mut reply = String::new();
         socket.read_to_string(&mut reply).map(|_| reply).unwrap()
     };

@@ -35,6 +35,8 @@ const span = /** @type {HTMLSelectElement} */ (byId("span"));
 /** @type {State | undefined} */
 let latest;
 let isPaused = false;
+/** Whether a job with another token has taken the port. */
+let isReplaced = false;
 
 /** @param {"good" | "warn" | "bad" | "plain"} tone @param {string} status @param {string} notice */
 function announce(tone, status, notice) {
@@ -70,9 +72,14 @@ async function ask() {
   /** @type {State} */
   let state;
   try {
-    state = await (
-      await fetch(`state/${span.value}?page=${PAGE}`, { signal: AbortSignal.timeout(PATIENCE_MS) })
-    ).json();
+    // The page's own query holds the token.
+    const address = `state/${span.value}${location.search}&page=${PAGE}`;
+    const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    if (response.status === 403) {
+      isReplaced = true;
+      return announce("bad", "Replaced", "Another job has this port now. Open the address that it printed.");
+    }
+    state = await response.json();
   } catch {
     if (latest && latest.status !== "running") return;
     const since = latest ? ` These are its figures from ${clock(latest.now_ms)}.` : "";
@@ -82,7 +89,7 @@ async function ask() {
       `The job does not answer: it has ended, or cannot be reached.${since} This page keeps trying.`,
     );
   }
-  // Another job has the port now, and may have other inputs and outputs.
+  // Another run with the same token has the port now, and may have other inputs and outputs.
   if (latest && latest.started_ms !== state.started_ms) return location.reload();
   latest = state;
   show(state);
@@ -94,7 +101,7 @@ byId("pause").addEventListener("click", () => {
   isPaused = !isPaused;
   byId("pause").textContent = isPaused ? "Resume" : "Pause";
 });
-for (;;) {
+while (!isReplaced) {
   await ask();
   byId("sections").classList.toggle("ready", latest !== undefined);
   await new Promise((resolve) => setTimeout(resolve, ASK_EVERY_MS));
