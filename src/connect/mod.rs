@@ -26,7 +26,7 @@ pub use input::{Input, Location, UNKNOWN_BYTES};
 pub use open::{Body, open};
 pub use output::{Appears, Extent, Output, OutputFile, RefusedRow, Resuming, Warn, Writer, can_be_cut};
 pub use part::{Part, origin};
-pub use position::{Offsets, SourcePosition, encode_mark};
+pub use position::{FollowStep, Offsets, SourcePosition, encode_mark};
 pub use read::read;
 pub use share::Share;
 pub use stored::StoredPath;

@@ -29,7 +29,7 @@ fn read_each<'s>(
     let (first, offset) =
         if let SourcePosition::Parts { number, offset } = how.from { (number, offset) } else { (0, 0) };
     locations.iter().enumerate().skip(first).try_for_each(|(number, location)| match location {
-        Location::Followed(path) => follow::read(path, how, sender),
+        Location::Followed(path) => follow::read(path, how, &**sender),
         Location::Broker(address) => broker::read(address, how, sender, scope),
         #[cfg(feature = "mongodb")]
         Location::MongoDb { address, .. } if locations.len() == 1 => super::mongo::read(address, how, &**sender),
@@ -47,8 +47,7 @@ fn part(location: &Location, number: usize, offset: u64, how: &ReadSettings, sen
         (part, Body::Stream(mut stream)) => {
             let is_live = location.size_bytes().is_none();
             skip(&mut stream, offset).map_err(|error| Error::reading(&part.name, error))?;
-            let position =
-                |_: &[u8], end, is_last| SourcePosition::in_parts(number, if is_live { 0 } else { end }, is_last);
+            let position = |end, is_last| SourcePosition::in_parts(number, if is_live { 0 } else { end }, is_last);
             self::stream((&part, &mut stream), offset, is_live, sender, position)
         }
     }

@@ -13,13 +13,13 @@ pub(super) fn skip(stream: &mut dyn Read, bytes: u64) -> io::Result<()> {
 }
 
 /// A live stream's bytes go on as they come. Any other is cut at fixed offsets, as a file is.
-/// `position` is shown each block's bytes, where they end, and whether they are the last.
+/// `position` is told where each block ends, and whether it is the last.
 pub(super) fn stream(
     (part, stream): (&Arc<Part>, &mut dyn Read),
     mut offset: u64,
     is_live: bool,
     sender: &dyn BlockSender,
-    mut position: impl FnMut(&[u8], u64, bool) -> SourcePosition,
+    position: impl Fn(u64, bool) -> SourcePosition,
 ) -> Result<()> {
     let mut buffer = sender.buffer();
     loop {
@@ -31,7 +31,7 @@ pub(super) fn stream(
                 Err(error) => failure = Some(Error::reading(&part.name, error)),
             }
         }
-        let position = position(&buffer[..length], offset + length as u64, is_last);
+        let position = position(offset + length as u64, is_last);
         let bytes = if length > buffer.len() / 8 {
             std::mem::replace(&mut buffer, sender.buffer())
         } else {

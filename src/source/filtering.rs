@@ -179,9 +179,9 @@ impl<'r> Filter<'r> {
 
     /// A locator as one number.
     fn pack(&mut self, locator: Locator) -> u64 {
-        // A file never comes again, but a broker's partitions take turns.
-        let mut recent =
-            self.parts.iter().enumerate().rev().take(if locator.message.is_some() { usize::MAX } else { 1 });
+        // A file never comes again, but followed files and a broker's partitions take turns.
+        let takes_turns = locator.message.is_some() || self.input.options.follow;
+        let mut recent = self.parts.iter().enumerate().rev().take(if takes_turns { usize::MAX } else { 1 });
         let is_same = |known: &Locator| {
             (&known.part.name, known.part.format, known.message)
                 == (&locator.part.name, locator.part.format, locator.message)

@@ -3,6 +3,8 @@
 //! What comes out is batches of records that are neither malformed nor late, and a watermark.
 
 mod filtering;
+mod following;
+mod parked;
 mod queues;
 mod readers;
 mod running;

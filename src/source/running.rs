@@ -1,6 +1,7 @@
 //! One input at work: its blocks, its silences and its end.
 
 use super::filtering::Filter;
+use super::parked::Parked;
 use super::scan::{Hint, Scanned, Scanners};
 use super::stitcher::{Stitcher, StitcherState};
 use super::{TICK, now_us, sampler};
@@ -41,6 +42,8 @@ pub struct Progress {
     pub idle_from_us: Option<i64>,
     /// How many documents the present file has had.
     pub read_in_part: u64,
+    #[serde(default)]
+    pub parked: Parked,
 }
 
 pub struct Source<'r> {
@@ -71,7 +74,8 @@ pub struct Source<'r> {
     pub idle_from_us: Option<i64>,
     pub sample: Option<(Format, Vec<u8>)>,
     /// How many documents had been read when the present file began.
-    read_before_part: u64,
+    pub(super) read_before_part: u64,
+    pub(super) parked: Parked,
     /// For the latest block from a broker, until a checkpoint covers that block.
     pub acknowledgement: Option<Acknowledgement>,
     last_acknowledgement: Option<Acknowledgement>,
@@ -102,6 +106,7 @@ impl<'r> Source<'r> {
             idle_from_us: None,
             sample: None,
             read_before_part: 0,
+            parked: Parked::default(),
             acknowledgement: None,
             last_acknowledgement: None,
             checkpointed: None,
@@ -122,6 +127,7 @@ impl<'r> Source<'r> {
             stride_us,
             idle_from_us,
             read_in_part: filter.counts.read.wrapping_sub(self.read_before_part),
+            parked: self.parked.clone(),
         }
     }
 
@@ -139,6 +145,7 @@ impl<'r> Source<'r> {
             (progress.has_ended, progress.is_plain, progress.ended_ranks);
         (self.stride_us, self.idle_from_us) = (progress.stride_us, progress.idle_from_us);
         self.read_before_part = filter.counts.read.wrapping_sub(progress.read_in_part);
+        self.parked = progress.parked;
     }
 
     /// Whether all its bytes are at hand, so that waiting for its next block is never waiting for a server or a writer.
@@ -161,7 +168,13 @@ impl<'r> Source<'r> {
         self.size_bytes.filter(|&size_bytes| (self.stitcher.read_bytes..UNKNOWN_BYTES).contains(&size_bytes))
     }
 
-    pub fn take(&mut self, scanned: &mut Scanned, scanners: &mut Scanners, report: &mut Report) -> Result<()> {
+    /// Takes a block that starts a file, or follows the last one taken.
+    pub(super) fn take_in_order(
+        &mut self,
+        scanned: &mut Scanned,
+        scanners: &mut Scanners,
+        report: &mut Report,
+    ) -> Result<()> {
         let block = &scanned.block;
         if block.offset == 0 {
             self.read_before_part = self.filter.counts.read;
@@ -205,6 +218,7 @@ impl<'r> Source<'r> {
 
     /// Once a live input pauses, scans the bytes that were waiting for more.
     pub fn settle_if_quiet(&mut self, scanners: &mut Scanners, report: &mut Report) -> Result<()> {
+        self.settle_parked(scanners, report)?;
         if self.size_bytes.is_some() || !self.stitcher.has_pending() {
             return Ok(());
         }
@@ -214,6 +228,10 @@ impl<'r> Source<'r> {
             false => Ending::Quiet,
         };
         self.is_settled = ending == Ending::Quiet;
+        self.scan_pending(ending, scanners, report)
+    }
+
+    pub(super) fn scan_pending(&mut self, ending: Ending, scanners: &mut Scanners, report: &mut Report) -> Result<()> {
         let filter = &mut self.filter;
         self.stitcher.scan_pending(ending, scanners, &mut |batch, excerpt| filter.take(batch, excerpt, report))?;
         self.announce(report);

@@ -1,5 +1,6 @@
 //! Puts one input's blocks back together: checks each guess, and scans what lies between them.
 
+use super::parked::OpenPart;
 use super::sampler::scan_whole;
 use super::scan::{Hint, Scanned, Scanners, count_newlines};
 use crate::connect::{Block, Message, Messages, Part, SourcePosition};
@@ -8,6 +9,7 @@ use crate::format::{Anchor, Discovery, Ending, Format, Frame, Reading, Records, 
 use crate::observe::Locator;
 use crate::plan::{Background, Batch, Conventions, SourcePlan};
 use serde::{Deserialize, Serialize};
+use std::mem::swap;
 use std::sync::Arc;
 
 /// Scanned bytes, and where they lie in their part.
@@ -155,6 +157,21 @@ impl<'r> Stitcher<'r> {
         }
     }
 
+    pub fn open_part(&self) -> OpenPart {
+        let (part, frame, pending) = (self.part.clone(), self.frame.clone(), self.pending.clone());
+        OpenPart { part, frame, pending, end: self.end, stalled_bytes: self.stalled_bytes, documents: 0 }
+    }
+
+    /// Goes on in another file, and gives back how far it had got in the present one.
+    pub fn swap_part(&mut self, mut other: OpenPart) -> OpenPart {
+        swap(&mut self.part, &mut other.part);
+        swap(&mut self.frame, &mut other.frame);
+        swap(&mut self.pending, &mut other.pending);
+        swap(&mut self.end, &mut other.end);
+        swap(&mut self.stalled_bytes, &mut other.stalled_bytes);
+        other
+    }
+
     fn adopt(&mut self, conventions: Conventions) {
         self.hint.is_unsettled = !conventions.is_settled(&self.source.dissector);
         self.hint.background.conventions = Arc::new(conventions);
@@ -179,7 +196,8 @@ impl<'r> Stitcher<'r> {
     ) -> Result<()> {
         let Scanned { block, newlines, guess, is_scanned, batch, .. } = scanned;
         let (bytes, part) = (block.bytes(), &block.part);
-        (self.part, self.position) = (Some(part.clone()), block.position.clone());
+        self.part = Some(part.clone());
+        self.position.advance(&block.position);
         self.read_bytes += bytes.len() as u64;
         if block.messages.is_some() {
             self.is_one_part = false;

@@ -171,6 +171,12 @@ impl Live {
         self
     }
 
+    #[allow(dead_code)]
+    #[track_caller]
+    pub fn row(&mut self) -> String {
+        next(&self.rows)
+    }
+
     /// Waits for a message with these words.
     #[track_caller]
     pub fn says(&mut self, words: &str) -> String {

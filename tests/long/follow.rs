@@ -1,6 +1,6 @@
 //! `--follow` on a file and on a folder.
 
-use crate::harness::Folder;
+use crate::harness::{Folder, Live};
 use std::fs;
 
 #[test]
@@ -16,6 +16,39 @@ fn a_half_written_line_waits_for_its_end() {
         folder.append(name, rest);
         live.writes(r#"{"b":"45"}"#).signal("TERM").outcome().gives(2, "");
     }
+}
+
+#[test]
+fn files_that_grow_side_by_side_keep_their_own_headers_envelopes_and_lines() {
+    let folder = Folder::with(&[]);
+    let job = "filter 'in.*' --follow --select n --state state --rejects bad";
+    let append = |pieces: [&str; 4]| {
+        ["in.a.csv", "in.b.csv", "in.json", "in.xml"].iter().zip(pieces).for_each(|it| folder.append(it.0, it.1))
+    };
+    let expect = |live: &mut Live, values: [&str; 4]| {
+        let mut rows = values.map(|_| live.row());
+        rows.sort();
+        assert_eq!(rows, values.map(|n| format!(r#"{{"n":"{n}"}}"#)));
+    };
+    append(["n,x\n1,0\n1", "x;n\n0;2\n0;2", "{\"n\":\"3\"}\n{\"n\":\"3", "<a>\n<b><n>4</n></b>\n<b><n>4"]);
+    let mut live = folder.start(job);
+    expect(&mut live, ["1", "2", "3", "4"]);
+    append(["1,0\n1", "2\n0;2", "3\"}\n{\"n\":\"3", "4</n></b>\n<b><n>4"]);
+    expect(&mut live, ["11", "22", "33", "44"]);
+    live.signal("TERM").outcome().gives(2, "");
+    append(["5,0\n", "6\n", "7\"}\n}\n", "8</n></b>\n"]);
+    let mut live = folder.start(job);
+    expect(&mut live, ["15", "26", "37", "48"]);
+    live.says("in.json:4: ");
+}
+
+#[test]
+fn a_delivered_file_s_last_line_needs_no_line_end_once_a_newer_file_has_come() {
+    let folder = Folder::with(&[("1.csv", "n\n1\n2"), ("2.csv", "n\n3\n")]);
+    let mut live = folder.start("filter '*.csv' --follow");
+    let mut rows = [(); 3].map(|()| live.row());
+    rows.sort();
+    assert_eq!(rows, [1, 2, 3].map(|n| format!(r#"{{"n":"{n}"}}"#)));
 }
 
 #[test]
@@ -62,7 +95,7 @@ fn a_folder_gives_each_new_file_once_whatever_its_name_becomes() {
     folder.run("mv in/m.json in/z.json; echo '{\"n\":3}' > in/a.tmp; mv in/a.tmp in/a.json").gives(0, "");
     live.writes(r#"{"n":3}"#);
     folder.append("in/z.json", "{\"n\":0}\n");
-    live.says("z.json has changed since a newer file took over");
+    live.writes(r#"{"n":0}"#);
     live.signal("TERM").outcome().gives(2, "");
     folder.append("in/a.json", "{\"n\":4}\n");
     folder.append("in/b.csv", "n\n5\n");
@@ -83,13 +116,13 @@ fn a_restart_finds_the_file_that_was_copied_and_cut_or_compressed_meanwhile() {
 }
 
 #[test]
-fn a_file_that_came_and_went_between_two_runs_is_named() {
+fn a_file_that_came_and_went_between_two_runs_is_read() {
     let (folder, job) = (Folder::with(&[]), "filter feed --follow --state state");
     let mut live = folder.start(job);
     live.says("not there yet");
     live.signal("TERM").outcome();
     folder.run("sleep 0.05; echo '{}' > feed; mv feed feed.1").gives(0, "");
-    folder.start(job).says("feed.1 is not read");
+    folder.start(job).writes("{}");
 }
 
 #[test]
@@ -99,11 +132,10 @@ fn a_file_that_ends_too_soon_is_a_reject_and_the_next_is_read() {
         .run("mkdir in; printf '<a><b><n>1</n></b><b><n>2' > in/1.xml; echo '<a><b><n>3</n></b></a>' > in/2.xml")
         .gives(0, "");
     let mut live = folder.start("filter in --follow --select n --rejects bad");
-    live.writes(r#"{"n":"1"}"#)
-        .writes(r#"{"n":"3"}"#)
-        .signal("TERM")
-        .outcome()
-        .says("in/1.xml:1: the input is cut short");
+    live.writes(r#"{"n":"1"}"#).writes(r#"{"n":"3"}"#).says("in/1.xml:1: the input is cut short");
+    // It is not lost if its writer was only slow.
+    folder.append("in/1.xml", "</n></b></a>");
+    live.writes(r#"{"n":"2"}"#).signal("TERM").outcome();
     assert_eq!(folder.values("bad")[0]["raw"], "<b><n>2");
 }
 

@@ -11,6 +11,7 @@ mod follow;
 #[allow(dead_code)]
 #[path = "../cli/harness.rs"]
 mod harness;
+mod rotation;
 mod state;
 mod stopping;
 

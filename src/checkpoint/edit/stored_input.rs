@@ -26,7 +26,8 @@ impl StoredInput {
         Self {
             format: formats.next().filter(|_| formats.next().is_none()),
             has_ended: progress.has_ended,
-            is_in_envelope: state.frame.is_in_envelope(),
+            is_in_envelope: state.frame.is_in_envelope()
+                || progress.parked.parts.values().any(|part| part.frame.is_in_envelope()),
             marks: if let Frame::Csv(frame) = &state.frame { frame.shown_marks() } else { ShownMarks::default() },
             conventions: state.background.conventions.clone(),
         }
@@ -46,7 +47,8 @@ impl SourceMapping {
         state.resolved = self.resolved(state.resolved);
         state.background.conventions = Arc::new(state.background.conventions.with_columns(&self.columns));
         let anchor = state.anchor.as_mut().map(|anchor| &mut Arc::make_mut(&mut anchor.1).frame);
-        for frame in [&mut state.frame].into_iter().chain(anchor) {
+        let parked = progress.parked.parts.values_mut().map(|part| &mut part.frame);
+        for frame in [&mut state.frame].into_iter().chain(anchor).chain(parked) {
             if let Frame::Csv(frame) = frame {
                 frame.adapt_to(&source.reading(Format::Csv, Records::default()));
             }

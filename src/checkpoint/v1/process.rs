@@ -217,6 +217,7 @@ impl Migration<'_> {
             stride_us,
             idle_from_us,
             read_in_part,
+            parked: Default::default(),
         })
     }
 

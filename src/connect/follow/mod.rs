@@ -1,224 +1,90 @@
-//! Follows a file, a folder or a glob: reads each file in turn, and waits at the end of the newest until another
-//! appears.
+//! Follows a file, a folder or a glob: reads every file as it grows, and follows each through its rotation.
 
+mod content;
+mod copies;
 mod listing;
-mod tail;
+mod log;
+mod logs;
+mod names;
+mod newcomers;
 
-use super::open::{decode, open};
-use super::position::{Done, FileId, FollowPosition};
-use super::stream::{skip, stream};
-use super::{Block, BlockSender, Body, Location, Part, ReadSettings, SourcePosition};
-use crate::error::{Error, Result, bail};
-use crate::message::{Setting, message};
-use listing::Listed;
-use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
-use tail::{POLL, Recent, Tail};
+use super::position::FollowPosition;
+use super::{BlockSender, ReadSettings, SourcePosition};
+use crate::error::{Result, bail};
+use crate::message::Setting;
+use listing::Listing;
+use log::Reader;
+use logs::Logs;
+use newcomers::Newcomers;
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
 
-#[derive(Default)]
-struct Progress {
-    done: Done,
-    waiting: VecDeque<Listed>,
-    next_look: Option<Instant>,
-    was_truncated: bool,
-}
+const POLL: Duration = Duration::from_millis(5);
+const LONGEST_POLL: Duration = Duration::from_secs(2);
 
-struct Follower {
-    path: PathBuf,
-    sender: Arc<dyn BlockSender>,
-    progress: Mutex<Progress>,
-}
-
-impl Follower {
-    fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+pub(super) fn read(path: &Path, how: &ReadSettings, sender: &dyn BlockSender) -> Result<()> {
+    let position = if let SourcePosition::Followed(it) = &how.from { it } else { &FollowPosition::default() };
+    let since = position.since.or(how.checkpointed).unwrap_or_else(SystemTime::now);
+    let mut logs = Logs::new(position, Reader { how, sender, buffer: sender.buffer(), since });
+    let listing = Listing::of(path, logs.marks())?;
+    if !path.exists() && listing.files.is_empty() {
+        sender.warn(format!("{} is not there yet; waiting for it", path.display()).into());
     }
+    replay_format_1(position, &listing, &mut logs)?;
 
-    fn note_truncation(&self) {
-        self.progress().was_truncated = true;
-    }
-
-    /// Lists the files that are yet to be read, unless that was done a moment ago.
-    fn look(&self, current: Option<FileId>) -> Result<MutexGuard<'_, Progress>> {
-        self.sender.check()?;
-        let (mut progress, started) = (self.progress(), Instant::now());
-        if !progress.waiting.is_empty() || progress.next_look.is_some_and(|next_look| started < next_look) {
-            return Ok(progress);
-        }
-        let (mut done, earlier) = (Vec::new(), progress.done.clone());
-        for file in listing::files(&self.path)?.into_iter().filter(|file| Some(file.id) != current) {
-            let Ok(place) = earlier.binary_search_by_key(&file.id, |entry| entry.0) else {
-                progress.waiting.push_back(file);
-                continue;
-            };
-            if file.metadata.len() != earlier[place].1 {
-                let name = file.path.display();
-                self.sender.warn(message!(
-                    "{name} has changed since a newer file took over; ",
-                    Setting::Follow,
-                    " reads only the newest as it grows"
-                ));
-            }
-            done.push((file.id, file.metadata.len()));
-        }
-        done.sort_unstable();
-        if done != *earlier {
-            progress.done = Arc::new(done);
-        }
-        // A large folder is listed less often.
-        progress.next_look = Some(Instant::now() + (50 * started.elapsed()).clamp(POLL, Duration::from_secs(2)));
-        Ok(progress)
-    }
-
-    /// A new file counts once it has something in it, since until then its writer may still be at the old one.
-    fn has_successor(&self, current: FileId) -> Result<bool> {
-        let mut progress = self.look(Some(current))?;
-        if progress.waiting.iter().all(|file| file.metadata.len() == 0) {
-            progress.waiting.clear();
-        }
-        Ok(!progress.waiting.is_empty())
-    }
-
-    /// Waits for the next file.
-    fn next(&self) -> Result<(PathBuf, Arc<File>)> {
-        loop {
-            let Some(Listed { path, id, .. }) = self.look(None)?.waiting.pop_front() else {
-                std::thread::sleep(POLL);
-                continue;
-            };
-            match File::open(&path) {
-                Ok(file) if file.metadata().is_ok_and(|metadata| FileId::of(&metadata) == id) => {
-                    return Ok((path, Arc::new(file)));
-                }
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::io(path.display(), &error)),
-                // It has been renamed since it was listed.
-                _ => self.progress().waiting.clear(),
-            }
-        }
-    }
-
-    /// The position after a file's last byte. One that was cut short is read again from its start.
-    fn finish(&self, name: &str, file: &File) -> FollowPosition {
-        let mut progress = self.progress();
-        if std::mem::take(&mut progress.was_truncated) {
-            self.sender
-                .warn(format!("{name} was truncated or written anew, so it is read again from its start").into());
-            progress.waiting.clear();
-        } else if let Ok(metadata) = file.metadata() {
-            let (id, done) = (FileId::of(&metadata), Arc::make_mut(&mut progress.done));
-            done.insert(done.partition_point(|entry| entry.0 < id), (id, metadata.len()));
-            let is_later = |other: &Listed| other.metadata.modified().ok() > metadata.modified().ok();
-            for missed in listing::rotations(&self.path).into_iter().filter(is_later) {
-                self.sender.warn(
-                    format!("{name} was rotated more than once meanwhile, and {} is not read", missed.path.display())
-                        .into(),
-                );
-            }
-        }
-        progress.next_look = None;
-        FollowPosition { done: progress.done.clone(), current: None }
-    }
-
-    fn tail(self: &Arc<Self>, file: &Arc<File>, offset: u64, recent: &[u8]) -> std::io::Result<(FileId, Box<Tail>)> {
-        let (id, follower) = (FileId::of(&file.metadata()?), self.clone());
-        Ok((id, Box::new(Tail { follower, file: file.clone(), id, offset, recent: Recent(recent.into()) })))
-    }
-
-    fn read(&self, reading: Reading) -> Result<()> {
-        let Reading { part, stream: mut decoded, file, id, offset, mut recent } = reading;
-        let mut position = |bytes: &[u8], end, is_last| {
-            recent.add(bytes);
-            SourcePosition::Followed(match is_last {
-                true => self.finish(&part.name, &file),
-                false => {
-                    FollowPosition { done: self.progress().done.clone(), current: Some((id, end, recent.0.clone())) }
-                }
-            })
-        };
-        if offset > 0 {
-            // The bytes that were buffered at the checkpoint may be a whole document, which must not wait for more.
-            let (part, buffer, position) = (part.clone(), Vec::new(), position(&[], offset, false));
-            self.sender.send(Block { part, offset, buffer, length: 0, is_last: false, position, messages: None })?;
-        }
-        stream((&part, &mut decoded), offset, true, &*self.sender, position)
-    }
-
-    fn start(self: &Arc<Self>, name: &Path, file: Arc<File>, how: &ReadSettings) -> Result<Reading> {
-        let (id, tail) = self.tail(&file, 0, &[]).map_err(|error| Error::io(name.display(), &error))?;
-        let (part, _, stream) = decode(&name.to_string_lossy(), tail, true, how)?;
-        Ok(Reading { part, stream, file, id, offset: 0, recent: Recent::default() })
-    }
-
-    /// Goes on in `path` from `offset`, if the bytes before that are still `recent`.
-    fn resume(self: &Arc<Self>, path: &Path, offset: u64, recent: &[u8], how: &ReadSettings) -> Option<Reading> {
-        let recent = Recent(recent.into());
-        match open(&Location::Path(path.into()), how).ok()? {
-            (part, Body::File(file, _)) => {
-                let (id, stream) =
-                    self.tail(&file, offset, &recent.0).ok().filter(|_| recent.ends_at(&file, offset))?;
-                Some(Reading { part, stream, file, id, offset, recent })
-            }
-            (_, Body::Stream(mut stream)) => {
-                let mut found = vec![0; recent.0.len()];
-                skip(&mut stream, offset - found.len() as u64)
-                    .and_then(|()| stream.read_exact(&mut found))
-                    .ok()
-                    .filter(|()| found == recent.0)?;
-                let mut reading = self.start(path, Arc::new(File::open(path).ok()?), how).ok()?;
-                skip(&mut reading.stream, offset).ok().map(|()| Reading { offset, recent, ..reading })
-            }
-        }
-    }
-}
-
-/// A file, decoded, from `offset` on.
-struct Reading {
-    part: Arc<Part>,
-    stream: Box<dyn Read + Send>,
-    file: Arc<File>,
-    id: FileId,
-    offset: u64,
-    recent: Recent,
-}
-
-pub(super) fn read(path: &Path, how: &ReadSettings, sender: &Arc<dyn BlockSender>) -> Result<()> {
-    let FollowPosition { done, current } =
-        if let SourcePosition::Followed(mark) = &how.from { mark.clone() } else { FollowPosition::default() };
-    let progress = Mutex::new(Progress { done, ..Progress::default() });
-    let follower = Arc::new(Follower { path: path.into(), sender: sender.clone(), progress });
-    let files = listing::files(path)?;
-    if let Some((id, offset, recent)) = current {
-        // It may have been renamed, or copied and cut short, since the checkpoint.
-        let mut candidates: Vec<Listed> =
-            files.into_iter().chain(listing::rotations(path)).chain(listing::renamed(path, id)).collect();
-        candidates.sort_by_key(|file| file.id != id);
-        let Some(reading) = candidates.iter().find_map(|file| follower.resume(&file.path, offset, &recent, how)) else {
-            bail!(State: path.display(), " has changed since the checkpoint: no file there has what was read last. ", "Put that file back, or remove the ", Setting::State, " folder to start again"
-            );
-        };
-        follower.read(reading)?;
-    } else {
-        let was_rotated = |file: &Listed| how.checkpointed.is_some_and(|checkpointed| file.changed() > checkpointed);
-        for missed in listing::rotations(path).into_iter().filter(was_rotated) {
-            sender.warn(
-                format!(
-                    "{} was rotated before a checkpoint knew of it, and {} is not read",
-                    path.display(),
-                    missed.path.display()
-                )
-                .into(),
-            );
-        }
-        if !path.exists() && files.is_empty() {
-            sender.warn(format!("{} is not there yet; waiting for it", path.display()).into());
-        }
-    }
+    let (mut newcomers, mut next_look, mut is_start) = (Newcomers::default(), Instant::now(), true);
     loop {
-        let (name, file) = follower.next()?;
-        follower.read(follower.start(&name, file, how)?)?;
+        sender.check()?;
+        let (has_read, has_lost) = logs.read_open()?;
+        if !has_lost && Instant::now() < next_look {
+            if !has_read {
+                std::thread::sleep(POLL);
+            }
+            continue;
+        }
+        let started = Instant::now();
+        let listing = Listing::of(path, logs.marks())?;
+        let listed_in = started.elapsed();
+        next_look = started;
+        if !logs.locate(&listing)? {
+            continue;
+        }
+        let found = newcomers.find(&listing, &logs);
+        let found = newcomers.give_to_orphans(found, (&listing, is_start), &mut logs);
+        // A comparison that was cut off by the run's end has shown nothing.
+        sender.check()?;
+        if std::mem::take(&mut is_start) {
+            report_missing(path, &logs)?;
+        }
+        logs.read_all(&listing)?;
+        newcomers.adopt(found, &listing, &mut logs)?;
+        // A large folder is listed less often.
+        next_look = Instant::now() + (50 * listed_in).clamp(POLL, LONGEST_POLL);
     }
+}
+
+/// Format 1 kept only the sizes of the files that it had finished. They are scanned again, so that they can grow on.
+fn replay_format_1(position: &FollowPosition, listing: &Listing, logs: &mut Logs) -> Result<()> {
+    let marked: HashSet<_> = logs.marks().filter_map(|mark| mark.id).collect();
+    for (id, read_bytes) in position.done.iter().filter(|done| done.1 > 0 && !marked.contains(&done.0)) {
+        if let Some(file) = listing.files.get(id).filter(|file| file.size_bytes >= *read_bytes) {
+            logs.start(file, Some(*read_bytes), listing)?;
+        }
+    }
+    Ok(())
+}
+
+/// Tells of the files that were being read at the checkpoint, and are nowhere to be found.
+fn report_missing(path: &Path, logs: &Logs) -> Result<()> {
+    let is_any_found = logs.all.values().any(|log| log.file.is_some());
+    for log in logs.orphans().into_iter().filter(|log| !log.mark.has_ended) {
+        if !is_any_found || log.mark.name.is_empty() {
+            bail!(State: path.display(), " has changed since the checkpoint: no file there has what was read last. ",
+                "Put that file back, or remove the ", Setting::State, " folder to start again");
+        }
+        let why = "is gone since the checkpoint, with anything that was written to it meanwhile";
+        logs.reader.sender.warn(format!("{} {why}", log.mark.name).into());
+    }
+    Ok(())
 }

@@ -194,6 +194,11 @@ impl Queues {
                 if block.messages.is_none()
                     && !last.is_last
                     && block.offset > 0
+                    && block
+                        .position
+                        .follow_step()
+                        .zip(last.position.follow_step())
+                        .is_none_or(|(step, before)| !block.is_last && step.continues(before))
                     && last.length + block.length <= self.block_bytes / 2 =>
             {
                 last.buffer.truncate(last.length);
