@@ -165,6 +165,11 @@ impl<K> JobBuilder<K> {
         self.set(|spec| spec.dataflow.cluster = Some(ClusterOptions { hosts, rank }))
     }
 
+    /// Names a file that the job's settings were read from, so that the job will not overwrite it.
+    pub(crate) fn built_from(self, what: &'static str, file: impl Into<PathBuf>) -> Self {
+        self.set(|spec| spec.origins.0.push((what, file.into())))
+    }
+
     /// Serves a read-only dashboard at `/` and Prometheus metrics at `/metrics`. `address` is a port, which is served
     /// on loopback, or `host:port`. Port 0 picks a free one, and [`Handle::dashboard_url`](crate::Handle::dashboard_url)
     /// tells which. That address has a token, which the page needs and the metrics do not.

@@ -4,8 +4,8 @@ use super::cluster::{self, FileLock};
 use super::handle::Reporter;
 use super::serve::Served;
 use super::spec::Spec;
-use super::targets;
 use super::warehouse::with_warehouse_advice;
+use super::{overlaps, targets};
 use crate::connect::{Output, OutputFile};
 use crate::error::{Error, ErrorKind, Result};
 use crate::observe::{Observer, Stats};
@@ -13,10 +13,13 @@ use crate::runtime::Run;
 use crate::spec::OutputOptions;
 use crate::warehouse::{Warehouse, catalog};
 use std::io::Write;
+use std::path::Path;
 
 pub(super) struct Execution {
     pub spec: Spec,
     pub reporter: Reporter,
+    /// Where the rows that have no target go, if that may be a file.
+    pub caller_file: Option<&'static Path>,
 }
 
 impl Execution {
@@ -30,7 +33,7 @@ impl Execution {
     /// `caller` takes the rows that have no target.
     pub fn run(self, caller: Box<dyn Output>) -> Result<Stats> {
         let (spec, mut reporter) = (cluster::own_part(self.spec), self.reporter);
-        let outcome = run_with_stores(&spec, caller, &mut reporter);
+        let outcome = run_with_stores(&spec, (caller, self.caller_file), &mut reporter);
         // A sender must not wait for a job that ended before it came to read.
         spec.dataflow.inputs.iter().for_each(|input| input.input.close_channels());
         reporter.handle.status().is_finished = true;
@@ -38,9 +41,13 @@ impl Execution {
     }
 }
 
-fn run_with_stores(spec: &Spec, caller: Box<dyn Output>, reporter: &mut Reporter) -> Result<Stats> {
+fn run_with_stores(
+    spec: &Spec,
+    (caller, caller_file): (Box<dyn Output>, Option<&Path>),
+    reporter: &mut Reporter,
+) -> Result<Stats> {
     let mut run = Run::prepare(&spec.dataflow)?;
-    let files = targets::files(spec, &run)?;
+    let files = overlaps::check(spec, &run, caller_file)?;
     run.lock_state()?;
     let shared_files = files.iter().filter(|_| spec.dataflow.cluster.is_some());
     let _locks = shared_files.map(|file| FileLock::new(file)).collect::<Result<Vec<_>>>()?;

@@ -5,7 +5,8 @@ use super::execute::Execution;
 use super::handle::{Handle, Reporter};
 use super::rows::Rows;
 use super::spec::Spec;
-use crate::connect::Output;
+use crate::connect::Writer;
+use crate::connect::identity::STDOUT;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::Format;
 use crate::message::{Setting, message};
@@ -28,7 +29,11 @@ impl Job {
     /// For a caller that runs it at once. A schema that comes through a pipe can be read by one planning only.
     pub(crate) fn unplanned(spec: Spec) -> Self {
         let roles = spec.dataflow.inputs.iter().map(|input| input.role.clone()).collect();
-        Self(Execution { spec, reporter: Reporter::new(Handle::new(Stats::none(roles)), |_: &str| {}) })
+        Self(Execution {
+            spec,
+            reporter: Reporter::new(Handle::new(Stats::none(roles)), |_: &str| {}),
+            caller_file: None,
+        })
     }
 
     /// Hears the warnings and notes that the program would print, on one of the job's threads. Without it, [`Stats`]
@@ -92,9 +97,9 @@ impl Job {
         Ok(Rows::new(Background::start(self.0)?, format))
     }
 
-    /// Runs on the calling thread, which saves a copy of the rows where the output can be sent to any thread.
-    pub(crate) fn run_here(self, output: impl Output + 'static) -> Result<Stats> {
-        self.0.run(Box::new(output))
+    /// Runs on the calling thread, which saves a copy of the rows.
+    pub(crate) fn run_to_stdout(self) -> Result<Stats> {
+        Execution { caller_file: Some(STDOUT.as_ref()), ..self.0 }.run(Box::new(Writer(std::io::stdout())))
     }
 }
 

@@ -9,6 +9,7 @@ mod handle;
 mod input;
 mod job;
 mod join;
+mod overlaps;
 mod query;
 mod rows;
 mod saved;

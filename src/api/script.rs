@@ -3,7 +3,7 @@
 use super::builder::{Common, JobBuilder, Kind};
 use super::input::Input;
 use super::query::Query;
-use super::spec::{Notes, Spec};
+use super::spec::{Aside, Spec};
 use super::warehouse::WarehouseOptions;
 use crate::connect::url;
 use crate::document::time::parse_zone;
@@ -49,7 +49,7 @@ impl JobBuilder<Script> {
         // A script from a pipe has no folder of its own.
         let folder = path.parent().filter(|_| path.is_file() && !path.starts_with("/dev"));
         builder.kind.folder = folder.unwrap_or(Path::new("")).into();
-        builder.named(path.display().to_string())
+        builder.named(path.display().to_string()).built_from("script", path)
     }
 
     /// What messages call the script.
@@ -164,6 +164,6 @@ impl Kind for Script {
         let schedule = schedule.unwrap_or_default();
         let warehouse = warehouse.map(|location| WarehouseOptions { location, schedule, tables: compiled.tables });
         warehouse.iter().try_for_each(WarehouseOptions::check)?;
-        Ok(Spec { dataflow: compiled.spec, warehouse, notes: Notes(compiled.notes), ..spec })
+        Ok(Spec { dataflow: compiled.spec, warehouse, notes: Aside(compiled.notes), ..spec })
     }
 }

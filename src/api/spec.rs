@@ -3,7 +3,7 @@
 use super::warehouse::WarehouseOptions;
 use crate::error::{Error, Result, bail};
 use crate::message::{Setting, message};
-use crate::spec::{self, ClusterOptions, stored};
+use crate::spec::{self, ClusterOptions, Written, check_extension, stored};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::PathBuf;
@@ -38,14 +38,17 @@ pub struct Spec {
     pub(super) serve: Option<String>,
     pub(super) serve_token: Option<String>,
     pub(super) warehouse: Option<WarehouseOptions>,
-    pub(super) notes: Notes,
+    /// What a script's author should know of it.
+    pub(super) notes: Aside<String>,
+    /// The files that it was built from, such as a script, each with what it is.
+    pub(super) origins: Aside<(&'static str, PathBuf)>,
 }
 
-/// What a script's author should know of it. They tell of its text, so specs that differ only in them are equal.
+/// What tells of how a job was given. It is not saved, and specs that differ only in it are equal.
 #[derive(Clone, Default)]
-pub(super) struct Notes(pub Vec<String>);
+pub(super) struct Aside<T>(pub Vec<T>);
 
-impl PartialEq for Notes {
+impl<T> PartialEq for Aside<T> {
     fn eq(&self, _: &Self) -> bool {
         true
     }
@@ -74,7 +77,9 @@ struct Fields {
     serve_token: Option<String>,
     warehouse: Option<WarehouseOptions>,
     #[serde(skip)]
-    notes: Notes,
+    notes: Aside<String>,
+    #[serde(skip)]
+    origins: Aside<(&'static str, PathBuf)>,
 }
 
 impl From<Spec> for Saved {
@@ -100,8 +105,8 @@ impl TryFrom<Saved> for Spec {
 impl Spec {
     /// A job with no inputs or steps yet.
     pub(super) fn empty() -> Self {
-        let (dataflow, notes) = Default::default();
-        Self { dataflow, stats: None, serve: None, serve_token: None, warehouse: None, notes }
+        let (dataflow, notes, origins) = Default::default();
+        Self { dataflow, stats: None, serve: None, serve_token: None, warehouse: None, notes, origins }
     }
 
     /// Refuses settings that are out of range.
@@ -120,6 +125,12 @@ impl Spec {
             return Err(Error::invalid(setting, message!(setting, " is at least 1")));
         }
         tuning.check()?;
+        let spec::Spec { rejects, duplicates, .. } = &self.dataflow;
+        for (setting, file) in
+            [(Setting::Rejects, rejects), (Setting::Duplicates, duplicates), (Setting::Stats, &self.stats)]
+        {
+            file.iter().try_for_each(|file| check_extension(setting, file, Written::Json))?;
+        }
         cluster.iter().try_for_each(check_cluster)?;
         self.warehouse.iter().try_for_each(WarehouseOptions::check)
     }

@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Setting, message};
 use crate::runtime::Run;
 use crate::schedule::Settings;
-use crate::spec::Spec;
+use crate::spec::{Spec, Written, check_extension};
 use crate::warehouse::Warehouse;
 use crate::warehouse::catalog::StoredTable;
 use crate::warehouse::store::Address;
@@ -25,6 +25,7 @@ fn without_secrets<S: Serializer>(location: &str, serializer: S) -> Result<S::Ok
 
 impl WarehouseOptions {
     pub fn check(&self) -> Result<()> {
+        check_extension(Setting::Warehouse, self.location.as_ref(), Written::Sqlite)?;
         let refusal = || Error::invalid(Setting::Tracks, message!(Setting::Tracks, " is from 1 to 64"));
         (1..=64).contains(&self.schedule.tracks).then_some(()).ok_or_else(refusal)
     }

@@ -1,12 +1,13 @@
 //! `docjoin bench`
 
 use super::generate::{check_duplicates, ratio};
-use super::{Outcome, console, print, semi_stream, staleness};
+use super::{Outcome, check_apart, console, print, semi_stream, staleness};
 use crate::api::{Input, JobBuilder};
 use crate::bench::report::Report;
 use crate::bench::selectivity::sweep::Sweep;
 use crate::bench::selectivity::tolerances::{Tolerances, Typed};
 use crate::bench::semi_stream::Trial;
+use crate::connect::identity::STDOUT;
 use crate::document::units;
 use crate::error::{Error, Result, bail};
 use crate::flags::{FLAGS, InputFlags, Optionally};
@@ -147,6 +148,12 @@ impl Selectivity {
 
 impl Arguments {
     pub(super) fn run(self) -> Result<Outcome> {
+        let input = crate::connect::Input::paths(match &self.bench {
+            Bench::Selectivity(flags) => flags.paths.clone(),
+            Bench::SemiStream(flags) => flags.table.iter().cloned().collect(),
+            Bench::Staleness(_) | Bench::Trial { .. } => Vec::new(),
+        });
+        check_apart(&input, "standard output", STDOUT.as_ref())?;
         // Before the measuring, so that a bad folder does not waste it.
         if let Some(folder) = &self.out {
             std::fs::create_dir_all(folder)
@@ -162,7 +169,10 @@ impl Arguments {
         if cfg!(debug_assertions) {
             console::say("note", "this is a debug build, so its speeds say little; build with --release");
         }
-        let saved = self.out.map_or(Ok(()), |folder| report.save(&folder));
+        let saved = self.out.map_or(Ok(()), |folder| {
+            report.files(&folder).iter().try_for_each(|file| check_apart(&input, "--out", file))?;
+            report.save(&folder)
+        });
         saved.and(print(report.to_text().as_bytes()))
     }
 }

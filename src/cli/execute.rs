@@ -1,9 +1,10 @@
 //! Runs a job as the program does: to standard output, with signals, progress and an exit status.
 
 use super::console::{self, Console};
-use super::{Outcome, print, signals};
+use super::{Outcome, check_apart, print, signals};
 use crate::api::{Job, Spec};
-use crate::connect::{Location, Writer};
+use crate::connect::Location;
+use crate::connect::identity::STDOUT;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::Format;
 use crate::message::Setting;
@@ -17,6 +18,8 @@ pub(super) fn job(spec: Spec, explains: bool) -> Result<Outcome> {
     let job = Job::unplanned(spec);
     job.notes().iter().for_each(|note| console::say("note", note));
     if explains {
+        let mut inputs = job.spec().dataflow.inputs.iter();
+        inputs.try_for_each(|input| check_apart(&input.input, "standard output", STDOUT.as_ref()))?;
         return print(job.explain()?.as_bytes());
     }
     let (asked, handle) = (&job.spec().dataflow, job.handle());
@@ -36,7 +39,7 @@ pub(super) fn job(spec: Spec, explains: bool) -> Result<Outcome> {
 
     let (saves_rejects, console, started) =
         (asked.rejects.is_some(), Console::new(to_stdout.is_some()), Instant::now());
-    let outcome = job.observed_by(console).run_here(Writer(stdout()));
+    let outcome = job.observed_by(console).run_to_stdout();
     if outcome.as_ref().err().is_none_or(|error| *error.kind() == ErrorKind::Interrupted) {
         console::summarise(&handle.stats(), started.elapsed());
     }

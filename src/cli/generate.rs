@@ -8,6 +8,8 @@ use crate::connect::{Appears, OutputFile};
 use crate::document::{time, units};
 use crate::error::{Result, bail};
 use crate::format::Format;
+use crate::message::Setting;
+use crate::spec::{Written, check_extension};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use std::io::IsTerminal;
@@ -182,7 +184,9 @@ impl Arguments {
         let settings = self.settings()?;
         let path = self.output.as_deref().filter(|path| *path != Path::new("-"));
         let name = path.map(|path| path.to_string_lossy().to_ascii_lowercase()).unwrap_or_default();
-        if name.contains("://") || [".gz", ".zst", ".parquet", ".xlsx"].iter().any(|ending| name.ends_with(ending)) {
+        let written = Written::Rows { is_format_given: self.to.is_some() };
+        path.map_or(Ok(()), |path| check_extension(Setting::Output, path, written))?;
+        if name.contains("://") {
             bail!("-o takes a plain ndjson, xml, bson or csv file; for anything else, pipe the documents on");
         }
         let format = self.to.or(Format::of_file(&name)).unwrap_or_default();

@@ -12,12 +12,14 @@ mod signals;
 mod staleness;
 mod usage;
 
+use crate::connect::Input;
+use crate::connect::identity::is_regular;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flags::FLAGS;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use jobs::JobCommand;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 const EXAMPLES: &str = "\
@@ -64,7 +66,14 @@ fn print(text: &[u8]) -> Result<Outcome> {
     std::io::stdout().write_all(text).map(|()| Outcome::Clean).map_err(|error| Error::io("stdout", &error))
 }
 
+/// Refuses to have `writer` write a file that the input reads.
+fn check_apart(input: &Input, writer: &str, file: &Path) -> Result<()> {
+    let overlap = input.overlaps(file, false).next().filter(|_| is_regular(file));
+    overlap.map_or(Ok(()), |overlap| Err(overlap.describe(writer, file).into()))
+}
+
 fn run(command: Command, identity: String) -> Result<Outcome> {
+    signals::survive_size_limit()?;
     match command {
         Command::Job(job) => job.run(identity),
         Command::Patterns(arguments) => arguments.run(),

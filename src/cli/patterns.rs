@@ -2,6 +2,7 @@
 
 use super::{Outcome, console, signals};
 use crate::connect::Input;
+use crate::connect::identity::STDOUT;
 use crate::document::equality::Case;
 use crate::document::units;
 use crate::error::{Error, Result, bail};
@@ -92,6 +93,7 @@ impl Arguments {
             1 if stdin().is_terminal() => console::say("note", "reading documents from the terminal; Ctrl-D ends them"),
             _ => {}
         }
+        inputs.iter().try_for_each(|input| super::check_apart(input, "standard output", STDOUT.as_ref()))?;
         // A missing file or a bad option is told before the other input is waited for.
         let options = inputs.iter().zip(ROLES).map(|(input, role)| input.expand(false).and(self.inputs.options(role)));
         let options = options.collect::<Result<Vec<_>>>()?;

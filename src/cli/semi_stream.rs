@@ -30,7 +30,7 @@ pub struct Arguments {
     mongodb: Option<String>,
     /// Measure this file or collection instead of generated masters. It is only read
     #[arg(long, value_name = "FILE|URL", conflicts_with_all = ["mongodb", "master", "structure"])]
-    table: Option<PathBuf>,
+    pub(super) table: Option<PathBuf>,
     /// The table's key [default: _id]
     #[arg(long, value_name = "PATH", requires = "table")]
     key: Option<String>,

@@ -1,4 +1,4 @@
-//! What Ctrl-C and SIGTERM do.
+//! What Ctrl-C and other signals do.
 
 use super::console;
 use crate::error::{Error, Result};
@@ -15,6 +15,14 @@ const SAME_SIGNAL: Duration = Duration::from_millis(100);
 /// A job that has not ended this long after a signal is stuck in a call that cannot be cancelled, such as a write to a
 /// full pipe. Ending the process is then as safe as a crash is.
 const LIMIT: Duration = Duration::from_millis(1700);
+
+/// Has a write past `ulimit -f` fail as one to a full disk does. Its signal would end the process with no message.
+pub fn survive_size_limit() -> Result<()> {
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())
+        .map_err(|error| Error::io("cannot handle signals", &error))?;
+    Ok(())
+}
 
 /// A flag that the first signal sets. A second ends the process.
 pub fn flag() -> Result<Arc<AtomicBool>> {

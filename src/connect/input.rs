@@ -144,6 +144,10 @@ impl Input {
         self.0.iter()
     }
 
+    pub fn named_paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter_map(|location| if let Location::Path(path) = location { Some(&**path) } else { None })
+    }
+
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         self.0.iter_mut().filter_map(|location| if let Location::Path(path) = location { Some(path) } else { None })
     }
@@ -213,7 +217,7 @@ impl Input {
     }
 }
 
-fn is_glob(text: &str) -> bool {
+pub(super) fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 

@@ -5,6 +5,7 @@ pub mod broker;
 mod cancel;
 mod channel;
 mod follow;
+pub mod identity;
 mod input;
 #[cfg(feature = "mongodb")]
 pub mod mongo;

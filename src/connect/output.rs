@@ -73,6 +73,14 @@ fn is_device(path: &Path) -> bool {
         || path.parent() == Some(Path::new("/dev"))
 }
 
+fn open_device(path: &Path) -> io::Result<File> {
+    let opened = same_file::Handle::from_file(OpenOptions::new().append(true).create(true).open(path)?)?;
+    // Opened anew, a redirected stream would have a position of its own, and the two would write over each other.
+    let streams = [same_file::Handle::stdout(), same_file::Handle::stderr()].into_iter().flatten();
+    let mut files = streams.filter(|stream| *stream == opened && path.is_file());
+    files.next().as_ref().unwrap_or(&opened).as_file().try_clone()
+}
+
 /// Whether an output can be truncated to its length at a checkpoint.
 pub fn can_be_cut(target: &Path) -> bool {
     !target.to_string_lossy().contains("://") && !is_device(target)
@@ -126,10 +134,7 @@ impl OutputFile {
 
     fn try_create(path: &Path, appears: Appears) -> io::Result<Self> {
         if is_device(path) {
-            return Ok(Self {
-                path: path.into(),
-                target: Target::Device(OpenOptions::new().append(true).create(true).open(path)?),
-            });
+            return Ok(Self { path: path.into(), target: Target::Device(open_device(path)?) });
         }
         let growing = |path: &Path, draft| {
             let is_new = path.symlink_metadata().is_err();

@@ -41,6 +41,17 @@ fn has_only_ports(address: &str) -> bool {
     hosts.split(',').all(|host| host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok()))
 }
 
+/// The files that an address's settings name, such as `ca`, `sslkey`, `tlsCAFile` and `ssl.key.location`.
+pub fn files(address: &str) -> impl Iterator<Item = std::path::PathBuf> {
+    let query = address.split_once("://").and_then(|split| split.1.split_once('?')).unwrap_or_default().1;
+    query.split('&').filter_map(|setting| {
+        let (name, value) = setting.split_once('=')?;
+        let is_file =
+            ["ca", "cert", "crl", "file", "key", "location"].iter().any(|end| name.to_lowercase().ends_with(end));
+        is_file.then(|| percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned().into())
+    })
+}
+
 pub fn is_mongodb(text: &str) -> bool {
     text.starts_with("mongodb://") || text.starts_with("mongodb+srv://")
 }

@@ -14,7 +14,7 @@ pub struct ClusterFlags {
     /// Be one process of a cluster. The file has a host:port a line, and each host runs the same command.
     /// Off loopback, all need the same DOCJOIN_CLUSTER_SECRET
     #[arg(long, value_name = "HOSTS_FILE", requires = "rank")]
-    cluster: Option<PathBuf>,
+    pub cluster: Option<PathBuf>,
     /// Which of those hosts this is, from 0. It stands for {rank} in the name of any file that is written
     #[arg(long, value_name = "N", requires = "cluster")]
     rank: Option<usize>,

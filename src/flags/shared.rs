@@ -152,6 +152,7 @@ impl JobFlags {
             .with(self.serve, JobBuilder::serve)
             .with(self.state, JobBuilder::state)
             .with(self.checkpoint_every, JobBuilder::checkpoint_every);
+        let job = job.with(self.cluster.cluster.as_ref(), |job, file| job.built_from("hosts file", file));
         Ok(job.with(self.cluster.read()?, |job, (hosts, rank)| job.cluster(hosts, rank)))
     }
 }

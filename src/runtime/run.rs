@@ -100,6 +100,10 @@ impl<'j> Run<'j> {
         self.locations.iter().flatten()
     }
 
+    pub fn schema_files(&self) -> impl Iterator<Item = &std::path::PathBuf> {
+        self.plan.sources.iter().flat_map(|source| &source.dissector.schema).flat_map(|schema| &schema.files)
+    }
+
     /// A table is read whole before the first row, so it cannot make a job live.
     pub fn is_live(&self) -> bool {
         let streams = self.locations.iter().zip(&self.job.inputs).filter(|entry| !entry.1.is_table);

@@ -1,6 +1,7 @@
 //! What was asked, as typed values. The command line, SQL and the library each build a [`Spec`], and nothing below
 //! them knows how it was spelt.
 
+mod extension;
 mod input;
 mod join;
 mod machine;
@@ -10,6 +11,7 @@ mod sides;
 mod step;
 pub mod stored;
 
+pub use extension::{Written, check_extension};
 pub use input::{InputOptions, InputSpec};
 pub use join::{Distance, JoinOptions, Pattern};
 pub use output::{OutputOptions, Select};

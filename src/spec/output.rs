@@ -1,5 +1,6 @@
 //! Where rows go, and in what form.
 
+use super::extension::{Written, check_extension};
 use super::stored;
 use crate::connect::broker::Protocol;
 use crate::connect::url;
@@ -69,11 +70,8 @@ impl OutputOptions {
             return refuse_format(message!("a collection holds BSON; leave out ", OutputFormat));
         }
         let name = if is_collection { ".bson".into() } else { name };
-        if let Some(extension) = [".gz", ".zst", ".parquet", ".xlsx"].into_iter().find(|end| name.ends_with(end)) {
-            let why =
-                format!("docjoin does not write {extension} files; write ndjson, xml, bson or csv, and pipe it on");
-            return Err(Error::invalid(Output, why));
-        }
+        let written = Written::Rows { is_format_given: format.is_some() };
+        target.iter().try_for_each(|target| check_extension(Output, target, written))?;
         if let Some((scheme, _)) = name.split_once("://") {
             let why = message!(
                 "docjoin cannot write to {scheme}:// addresses; give ",

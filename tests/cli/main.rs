@@ -13,6 +13,7 @@ mod namespaces;
 mod near_misses;
 mod numbers;
 #[cfg(feature = "cluster")]
+mod overlaps;
 mod pairs;
 mod patterns;
 mod places;

@@ -153,7 +153,7 @@ fn what_cannot_be_followed_is_refused() {
     folder.run("docjoin filter a b --follow").gives(2, "").says("a glob in quotes");
     folder.run("docjoin filter --follow < a").gives(2, "").says("needs the file's name");
     folder.run("docjoin filter a --follow -o a").gives(2, "").says("would overwrite the input");
-    folder.run("mkdir in; docjoin filter in --follow -o in/rows").gives(2, "").says("in the folder that is followed");
+    folder.run("mkdir in; docjoin filter in --follow -o in/rows").gives(2, "").says("is read back");
 }
 
 #[test]

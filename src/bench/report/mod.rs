@@ -133,11 +133,14 @@ impl Report {
         })
     }
 
-    /// Writes `NAME.json` and `NAME.svg`.
+    pub fn files(&self, folder: &Path) -> [std::path::PathBuf; 2] {
+        ["json", "svg"].map(|extension| folder.join(self.name).with_extension(extension))
+    }
+
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let files = [("json", format!("{:#}\n", self.to_json())), ("svg", plot::svg(&self.title, &self.panels)?)];
-        files.into_iter().try_for_each(|(extension, text)| {
-            let mut file = OutputFile::create(&folder.join(self.name).with_extension(extension), Appears::Whole)?;
+        let texts = [format!("{:#}\n", self.to_json()), plot::svg(&self.title, &self.panels)?];
+        self.files(folder).iter().zip(texts).try_for_each(|(path, text)| {
+            let mut file = OutputFile::create(path, Appears::Whole)?;
             file.write_all(text.as_bytes()).map_err(|error| Error::new(error.to_string()))?;
             file.finish()
         })

@@ -8,6 +8,8 @@ mod logs;
 mod names;
 mod newcomers;
 
+pub use names::originals;
+
 use super::position::FollowPosition;
 use super::{BlockSender, ReadSettings, SourcePosition};
 use crate::error::{Result, bail};
