@@ -14,7 +14,7 @@ pub const FORMAT: u64 = 2;
 
 /// Each kind of section, and its version. Raise one with a change that an older docjoin would misread, such as to a
 /// record's layout or a stored hash. A new field with a default needs none.
-const VERSIONS: [(&str, u32); 11] = [
+const VERSIONS: [(&str, u32); 12] = [
     ("source", 1),
     ("source/held", 1),
     ("dedup/shard", 1),
@@ -24,6 +24,7 @@ const VERSIONS: [(&str, u32); 11] = [
     ("operator/ballots", 1),
     ("operator/once", 1),
     ("sink", 1),
+    ("sink/spool", 1),
     ("counts", 1),
     ("files", 1),
 ];
@@ -41,6 +42,8 @@ pub enum Name {
     Ballots(usize, usize),
     Once(usize),
     Sink(usize),
+    /// The rows that wait for a CSV's header.
+    Spool(usize),
     Counts,
     Files,
 }
@@ -64,6 +67,7 @@ impl fmt::Display for Name {
             Self::Ballots(node, shard) => write!(f, "operator/{node}/ballots/{shard}"),
             Self::Once(node) => write!(f, "operator/{node}/once"),
             Self::Sink(node) => write!(f, "sink/{node}"),
+            Self::Spool(node) => write!(f, "sink/{node}/spool"),
             Self::Counts => f.write_str("counts"),
             Self::Files => f.write_str("files"),
         }

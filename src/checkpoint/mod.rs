@@ -21,7 +21,7 @@ pub use edit::{Address, Convert, Description, OperatorMapping, SourceMapping, al
 pub use folder::Folder;
 pub use manifest::{Chunk, FORMAT, Label, Manifest, Name, Part, PartWriter, check_format};
 pub use origin::{Origin, check};
-pub use outputs::{FileEntry, OpenFiles, OutputFiles};
+pub use outputs::{FileEntry, OpenFiles, OutputFiles, Role};
 pub use promises::promises;
 pub use sections::{CountsSection, OperatorSection, Shards, SinkSection, SourceSection, Stamp, TableSection};
 pub use store::{Commit, Inventory, Store, choose};

@@ -79,6 +79,12 @@ impl Origin {
         Ok(next)
     }
 
+    /// The stored nodes that have a [`Name::Spool`].
+    pub fn spooled_nodes(&self) -> impl Iterator<Item = usize> {
+        let names = self.parts[0].manifest.sections.keys();
+        names.filter_map(|name| name.strip_prefix("sink/")?.strip_suffix("/spool")?.parse().ok())
+    }
+
     /// From the first part that has it.
     pub fn section(&self, name: Name) -> Result<Reader<'_>> {
         let reader = self.parts.iter().find_map(|part| part.section(name));

@@ -4,12 +4,16 @@
 //! is also closed. It is remembered even so, and a later run that names it again continues it and never empties it.
 
 use super::edit::Mapping;
+use super::manifest::Name;
+use super::sections::SinkSection;
 use crate::connect::{Appears, Extent, OutputFile, Resuming};
 use crate::error::{Error, Result, bail};
 use crate::message::Setting;
 use crate::observe::Report;
 use crate::plan::Plan;
+use crate::render::{CsvColumns, Encoding};
 use crate::spec::Spec;
+use crate::state::snapshot::Reader;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::io::Write;
@@ -37,6 +41,16 @@ pub struct FileEntry {
     pub header: Vec<u8>,
     #[serde(with = "serde_bytes")]
     pub footer: Vec<u8>,
+    /// Present if it is a CSV that takes its columns from its rows. While it is open, its sink's section has those.
+    #[serde(default)]
+    pub csv: Option<CsvColumns>,
+}
+
+impl FileEntry {
+    fn is_laid_out_as(&self, other: &Self) -> bool {
+        let delimiter = |entry: &Self| entry.csv.as_ref().map(|csv| csv.style.delimiter);
+        self.header == other.header && delimiter(self) == delimiter(other)
+    }
 }
 
 /// One for each sink, then for any rejects and duplicates. `None` stands for an output that is no file.
@@ -45,8 +59,8 @@ pub type OpenFiles<'f> = Vec<Option<&'f mut OutputFile>>;
 pub struct OutputFiles {
     /// In the order of [`OpenFiles`].
     pub(super) own: Vec<FileEntry>,
-    /// For each of those, the extent that it goes on from.
-    pub claimed: Vec<Option<Extent>>,
+    /// For each of those, the stored entry that it goes on from.
+    pub claimed: Vec<Option<FileEntry>>,
     /// Those that this process answers for, and does not write.
     others: Vec<FileEntry>,
 }
@@ -71,6 +85,9 @@ impl OutputFiles {
                 (node.row.as_ref()?, entry(Role::Rows(number), step.output.as_ref()?.target.as_ref()));
             row.encoding.start_file(&mut entry.header, &row.names);
             row.encoding.end_file(&mut entry.footer);
+            if let Encoding::CsvLeaves(style) = row.encoding {
+                entry.csv = Some(CsvColumns::new(style, &[]));
+            }
             Some(entry)
         });
         let reports = [(Role::Rejects, &job.rejects), (Role::Duplicates, &job.duplicates)];
@@ -119,10 +136,10 @@ impl OutputFiles {
                 return Ok(None);
             } else if !file.starts_with(entry.extent) {
                 bail!(State: "the output {name} is gone or has changed since the checkpoint; put it back, or remove the ", Setting::State, " folder to start again");
-            } else if entry.extent.0 > 0 && entry.header != own.header && (role.is_none() || entry.role != role) {
+            } else if entry.extent.0 > 0 && !entry.is_laid_out_as(own) && (role.is_none() || entry.role != role) {
                 bail!(State: "the output {name} has earlier rows of another format or other columns; write to another file");
             }
-            Ok(Some(entry.extent))
+            Ok(Some(entry))
         };
         let claims =
             self.own.iter().zip(files).map(|(own, file)| file.as_ref().map_or(Ok(None), |file| claim(own, file)));
@@ -133,22 +150,39 @@ impl OutputFiles {
 
     /// Takes this process's files back to the checkpoint. Any that is new is emptied at its first write.
     pub fn resume(&self, files: OpenFiles, resuming: Resuming) -> Result<()> {
-        let mut claimed = self.claimed.iter().zip(files).filter_map(|(extent, file)| extent.zip(file));
-        claimed.try_for_each(|(extent, file)| file.resume(extent, resuming))
+        let mut claimed = self.claimed.iter().zip(files).filter_map(|(entry, file)| entry.as_ref().zip(file));
+        claimed.try_for_each(|(entry, file)| file.resume(entry.extent, resuming))
     }
 
-    /// Does the same for the files that are not written any more, and finishes them.
-    pub fn close_others(&mut self, resuming: Resuming, report: &mut Report) -> Result<()> {
+    /// Does the same for the files that are not written any more, and finishes them. `section` reads the checkpoint.
+    pub fn close_others<'s>(
+        &mut self,
+        section: impl Fn(Name) -> Result<Reader<'s>>,
+        resuming: Resuming,
+        report: &mut Report,
+    ) -> Result<()> {
         for entry in self.others.iter_mut().filter(|entry| entry.role.is_some()) {
             let FileEntry { rank, is_draft, extent, .. } = *entry;
+            let mut spooled = None;
+            if let Some((Role::Rows(node), csv)) = entry.role.zip(entry.csv.as_mut()) {
+                csv.layout = section(Name::Sink(node))?.value::<SinkSection>()?.csv.unwrap_or_default();
+                spooled = section(Name::Spool(node)).ok();
+            }
             let (path, appears) =
                 (Path::new(&entry.path), if is_draft { Appears::WholeAtLast } else { Appears::AsWritten });
             let is_own = self.own.iter().any(|own| is_same_file(own.path.as_ref(), path));
-            let file =
-                (!is_own && OutputFile::was_begun(path)).then(|| OutputFile::create(path, appears)).transpose()?;
+            let has_rows = spooled.is_some() || OutputFile::was_begun(path);
+            let file = (!is_own && has_rows).then(|| OutputFile::create(path, appears)).transpose()?;
             match file.filter(|file| file.starts_with(extent)) {
                 Some(mut file) => {
                     file.resume(extent, resuming)?;
+                    if let Some((mut spooled, csv)) = spooled.zip(entry.csv.as_ref()) {
+                        let mut out = csv.widening(&mut file);
+                        while let Some((_, rows)) = spooled.entry::<1>()? {
+                            out.write_all(rows).map_err(|error| Error::writing("cannot write the rows", &error))?;
+                        }
+                        entry.extent = file.extent()?.unwrap_or(extent);
+                    }
                     let closed = file.write_all(&entry.footer);
                     let closed = closed.and_then(|()| file.handle().map_or(Ok(()), |handle| handle.sync_data()));
                     closed.map_err(|error| Error::io(path.display(), &error))?;

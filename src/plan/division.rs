@@ -189,7 +189,7 @@ fn check_divisible(job: &Spec, plan: &Plan) -> Result<()> {
         return Err(Error::conflict(Setting::Warehouse, Setting::Cluster, why));
     }
     if plan.nodes.iter().flat_map(|node| &node.row).any(|row| matches!(row.encoding, Encoding::CsvLeaves(_))) {
-        let why = "CSV takes its columns from the first document, which differs between a cluster's processes";
+        let why = "CSV takes its columns from the rows, so each of a cluster's processes would have other columns";
         return Err(Error::missing(Setting::Select, message!("{why}; name them with ", Setting::Select)));
     }
     Ok(())

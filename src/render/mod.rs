@@ -8,6 +8,7 @@ mod encoding;
 mod message;
 mod read_back;
 mod refused;
+mod widening;
 
 pub use csv_columns::{CsvColumns, CsvLayout};
 pub use encoding::{Encoding, Field, Fragment, Original};

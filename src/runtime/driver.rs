@@ -61,6 +61,9 @@ pub fn drive(
         if is_live {
             state.graph.sinks().try_for_each(Sink::flush).and_then(|()| state.report.flush())?;
         }
+        if boundary == Boundary::End {
+            state.graph.sinks().try_for_each(Sink::release)?;
+        }
         checkpoints.attend(exchange)?;
         match boundary {
             Boundary::Continue => {}

@@ -6,6 +6,7 @@ use super::admission::Admission;
 use super::budget::Spiller;
 use super::collector::Downstream;
 use super::context::Context;
+use super::csv_header::Header;
 use super::enrich::{Enricher, Enriching};
 use super::exchange::Exchange;
 use super::sequencer::{Epoch, TurnBatch};
@@ -88,12 +89,13 @@ impl<'r> Graph<'r> {
         sources: &[Source],
         table: impl Fn(usize) -> Source<'r>,
     ) -> Self {
-        let mut outputs = outputs.into_iter();
+        let mut outputs = outputs.into_iter().zip(context.job.outputs());
         let stages = context.plan.nodes.iter().enumerate().map(|(number, node)| {
-            let sink = node
-                .row
-                .as_ref()
-                .and_then(|row| Some(Sink::new(row, outputs.next()?, context.disk, context.job.wording)));
+            let sink = node.row.as_ref().and_then(|row| {
+                let (output, options) = outputs.next()?;
+                let sink = Sink::new(row, output, context.disk, context.job.wording);
+                Some(sink.with_header(|| Header::choose(context, options, sources)))
+            });
             Stage::new(context, number, sink, node.table.map(&table))
         });
         let mut sizes_bytes = vec![None; context.job.inputs.len()];

@@ -10,6 +10,7 @@ mod checkpoints;
 mod chunk;
 mod collector;
 mod context;
+mod csv_header;
 mod driver;
 mod enrich;
 mod exchange;

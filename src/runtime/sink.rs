@@ -1,5 +1,6 @@
 //! One output: its rows gather in a buffer, and leave in large writes.
 
+use super::csv_header::{self, Header, Spool};
 use super::refusals::Refusals;
 use crate::connect::{Output, OutputFile, RefusedRow};
 use crate::document::record::Record;
@@ -9,6 +10,8 @@ use crate::message::{Message, Wording};
 use crate::operator::Pair;
 use crate::render::{CsvColumns, CsvLayout, Encoding, Piece, RowShape, View};
 use crate::state::Disk;
+use crate::state::snapshot::Reader;
+use std::io::Write;
 
 const BUFFER_BYTES: usize = 128 << 10;
 
@@ -17,8 +20,11 @@ pub struct Sink<'r> {
     pub output: &'r mut dyn Output,
     /// No row leaves once it has failed.
     disk: &'r Disk,
-    /// Present where a CSV's columns are those of its first row.
+    /// Present where a CSV takes its columns from its rows.
     pub table: Option<CsvColumns>,
+    header: Header,
+    /// While it is present, the rows go there and not to the output.
+    pub spool: Option<Spool>,
     buffer: Vec<u8>,
     scratch: Vec<u8>,
     /// Those that the output has taken, or has yet to answer for.
@@ -38,7 +44,28 @@ impl<'r> Sink<'r> {
         let table =
             if let Encoding::CsvLeaves(style) = row.encoding { Some(CsvColumns::new(style, sides)) } else { None };
         let refusals = Refusals::new(wording);
-        Self { row, output, disk, table, buffer, scratch: Vec::new(), rows: 0, refusals, is_begun: false }
+        Self {
+            row,
+            output,
+            disk,
+            table,
+            header: Header::First,
+            spool: None,
+            buffer,
+            scratch: Vec::new(),
+            rows: 0,
+            refusals,
+            is_begun: false,
+        }
+    }
+
+    /// Lets a CSV gain columns, if `choose` finds a way to write its header later.
+    pub fn with_header(mut self, choose: impl FnOnce() -> (Header, Option<Spool>)) -> Self {
+        if let Some(table) = &mut self.table {
+            (self.header, self.spool) = choose();
+            table.may_grow = !matches!(self.header, Header::First);
+        }
+        self
     }
 
     #[inline(always)]
@@ -96,9 +123,23 @@ impl<'r> Sink<'r> {
         }
         self.disk.check()?;
         self.is_begun = true;
+        if let Some(spool) = &mut self.spool {
+            return spool.append(&std::mem::take(&mut self.buffer));
+        }
         let written = self.output.write_all(&self.buffer).and_then(|()| self.output.flush());
         self.buffer.clear();
         self.heed(written)
+    }
+
+    /// Writes the rows that have waited for their header. The columns are then final.
+    pub fn release(&mut self) -> Result<()> {
+        if self.spool.is_some() {
+            self.send()?;
+        }
+        let Some((mut spool, table)) = self.spool.take().zip(self.table.as_mut()) else { return Ok(()) };
+        table.may_grow = false;
+        let mut out = table.widening(&mut *self.output);
+        spool.read(|_, rows| out.write_all(rows).map_err(|error| Error::writing("cannot write the rows", &error)))
     }
 
     /// Returns once every row so far has been taken or refused.
@@ -108,11 +149,19 @@ impl<'r> Sink<'r> {
         self.heed(settled)
     }
 
-    /// Goes on after the header, and in the columns, that a run before this one has written.
-    pub fn resume(&mut self, csv: Option<CsvLayout>) {
+    /// Goes on after the header, and in the columns, that a run before this one has written or spooled.
+    pub fn resume(&mut self, csv: Option<CsvLayout>, spooled: Option<Reader>) -> Result<()> {
         self.is_begun = true;
         self.buffer.clear();
-        self.table.iter_mut().zip(csv).for_each(|(table, layout)| table.layout = layout);
+        let Some((table, layout)) = self.table.as_mut().zip(csv) else { return Ok(()) };
+        table.layout = layout;
+        if let Some(mut spooled) = spooled {
+            return self.spool.get_or_insert_with(|| Spool::new(Disk::usual_folder())).restore(&mut spooled);
+        }
+        if table.has_columns() {
+            (table.may_grow, self.spool) = (false, None);
+        }
+        Ok(())
     }
 
     pub fn footer(&self) -> Vec<u8> {
@@ -125,6 +174,10 @@ impl<'r> Sink<'r> {
 
     /// A header alone waits, so that a job which fails to start has written nothing.
     pub fn flush(&mut self) -> Result<()> {
+        // An edit has made the job live, so its end may never come.
+        if matches!(self.header, Header::First) {
+            self.release()?;
+        }
         match self.rows {
             // A broker's client must hear of faults while no rows come, too.
             _ if self.row.is_message && self.buffer.is_empty() => {
@@ -143,6 +196,13 @@ impl<'r> Sink<'r> {
             // Even with no row, the file must not keep what an earlier job wrote.
             self.output.file().map(OutputFile::extent).transpose()?;
         }
-        if is_complete || closes || self.row.is_message { self.settle() } else { self.flush() }
+        if let Header::Last { is_always_written: true } = self.header {
+            self.release()?;
+        }
+        if is_complete || closes || self.row.is_message { self.settle() } else { self.flush() }?;
+        match (&self.header, &self.table) {
+            (Header::Rewritten(path), Some(table)) if table.has_grown => csv_header::rewrite(path, self.output, table),
+            _ => Ok(()),
+        }
     }
 }

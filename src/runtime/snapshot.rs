@@ -55,7 +55,10 @@ fn write_stage(stage: &mut Stage, stamps: &[Vec<Stamp>], part: &mut PartWriter) 
         }
     }
     output.once.iter().try_for_each(|once| part.section(Name::Once(node), |out| once.snapshot(out)))?;
-    if let Some(sink) = &output.sink {
+    if let Some(sink) = &mut stage.output.sink {
+        if let Some(spool) = sink.spool.as_mut().filter(|spool| !spool.is_empty()) {
+            part.section(Name::Spool(node), |out| spool.snapshot(out))?;
+        }
         let csv = sink.table.as_ref().map(|table| table.layout.clone());
         part.value(Name::Sink(node), &SinkSection { rows: sink.rows, csv })?;
     }

@@ -6,7 +6,7 @@ const FILES: [(&str, &str); 7] = [
     ("a.json", "{\"a\":1}\n"),
     ("job", "CREATE STREAM s WITH (source = 'a.json'); SELECT a FROM s"),
     ("sinks", "CREATE STREAM s WITH (source = 'a.json'); CREATE STREAM t WITH (sink = 'sinks') AS SELECT a FROM s"),
-    ("schema.json", r#"{"$ref":"part of it.json"}"#),
+    ("schema.json", r#"{"$ref":"part%20of%20it.json"}"#),
     ("part of it.json", "{}"),
     ("hosts", "127.0.0.1:1\n"),
     ("ca.pem", "not a certificate"),
@@ -131,7 +131,7 @@ fn a_file_is_never_given_another_format_s_extension() {
 
 #[test]
 fn the_limit_on_a_file_s_size_is_an_error_that_names_the_file() {
-    let rows: String = (0..3000).map(|n| format!("{{\"n\":{n},\"k\":1}}\nbroken\n")).collect();
+    let rows: String = (0..3000).map(|n| format!("{{\"n\":{n},\"k\":\"{:x<400}\"}}\nbroken\n", "")).collect();
     let folder = Folder::with(&[("a.json", &rows)]);
     for (command, name) in [
         ("filter a.json -o rows", "rows"),

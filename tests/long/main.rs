@@ -4,6 +4,7 @@
 
 mod cluster;
 mod crash;
+mod csv_columns;
 mod edited_runs;
 mod edits;
 mod fixtures;

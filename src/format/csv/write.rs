@@ -4,7 +4,7 @@ use crate::document::number::Number;
 use crate::document::{Kind, Value, pack};
 use crate::format::json;
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Style {
     pub delimiter: u8,
     /// Leave text that a spreadsheet would run as a formula as it is.

@@ -2,6 +2,7 @@
 //!
 //! All processes take one after the same epoch and under the same number, and none begins the next before then.
 
+mod sinks;
 #[cfg(test)]
 mod tests;
 
@@ -13,8 +14,7 @@ use super::restore::Restore;
 use super::sink::Sink;
 use super::snapshot::{self, open_files};
 use crate::checkpoint::{
-    self, Committer, FileEntry, Inventory, Label, Manifest, Name, Origin, OutputFiles, PartWriter, SinkSection, Stamp,
-    Store,
+    self, Committer, FileEntry, Inventory, Label, Manifest, Name, Origin, OutputFiles, PartWriter, Stamp, Store,
 };
 use crate::connect::{Acknowledgement, Resuming};
 use crate::error::{Result, bail};
@@ -122,19 +122,11 @@ impl<'r, 's> Checkpoints<'r, 's> {
         // What the tables have to report is in the files already.
         state.report.without_files(|report| state.graph.each_table(report, Enricher::open))?;
         Restore { context: self.context, origin: &origin, stamps: &self.stamps }.all(state)?;
-        let stored = origin.values::<Vec<FileEntry>>(Name::Files)?.into_iter().flat_map(|part| part.0).collect();
+        let stored = origin.values::<Vec<FileEntry>>(Name::Files)?;
+        let stored: Vec<FileEntry> = stored.into_iter().flat_map(|part| part.0).collect();
+        let roles: Vec<_> = stored.iter().map(|entry| entry.role).collect();
         self.files.claim(stored, mapping, job, &open_files(state))?;
-        let sinks = state.graph.stages.iter_mut().filter_map(|stage| Some((stage.number, stage.output.sink.as_mut()?)));
-        for ((node, sink), claimed) in sinks.zip(&self.files.claimed) {
-            let sections =
-                mapping.sinks[node].map(|from| origin.values::<SinkSection>(Name::Sink(from))).transpose()?;
-            let sections: Vec<_> = sections.into_iter().flatten().filter(|part| part.1).map(|part| part.0).collect();
-            sink.rows = sections.iter().map(|section| section.rows).sum();
-            let is_file = sink.output.file().is_some_and(|file| file.handle().is_some());
-            if claimed.is_some() || !(is_file || sections.is_empty()) {
-                sink.resume(sections.into_iter().next().and_then(|section| section.csv));
-            }
-        }
+        sinks::resume(&mut state.graph, &origin, &roles, &self.files)?;
 
         // Once all have answered, the checkpoint fits in every process. Only then is a file touched.
         let own = state.graph.stages.iter().map(|stage| stage.output.next_sequence).max().unwrap_or(0);
@@ -156,7 +148,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let Manifest { is_last, label: Label { hosts, .. }, .. } = origin.parts[0].manifest;
         let resuming = if is_last || !has_pipe(&state.sources) { Resuming::Cut } else { Resuming::Append };
         self.files.resume(open_files(state), resuming)?;
-        self.files.close_others(resuming, &mut state.report)?;
+        self.files.close_others(|name| origin.section(name), resuming, &mut state.report)?;
 
         let (documents, rows) = (state.progress().documents, state.graph.rows());
         let has_folder = job.state.as_ref().is_some_and(|state| state.warehouse.is_none());

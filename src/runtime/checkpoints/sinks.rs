@@ -1,0 +1,41 @@
+//! Finds what each sink goes on from when a job resumes.
+
+use crate::checkpoint::{FileEntry, Name, Origin, OutputFiles, Role, SinkSection};
+use crate::error::{Result, bail};
+use crate::message::Setting;
+use crate::runtime::graph::Graph;
+
+/// `stored` are the roles of the checkpoint's files, on which `files` has made its claims. It only reads.
+pub fn resume(graph: &mut Graph, origin: &Origin, stored: &[Option<Role>], files: &OutputFiles) -> Result<()> {
+    let had_file = |node: usize| stored.contains(&Some(Role::Rows(node)));
+    // A file's waiting rows are written when it is closed, but those of any other output must go on with their query.
+    let mut spooled: Vec<usize> = origin.spooled_nodes().filter(|&node| !had_file(node)).collect();
+    let sinks = graph.stages.iter_mut().filter_map(|stage| Some((stage.number, stage.output.sink.as_mut()?)));
+    for ((node, sink), claimed) in sinks.zip(&files.claimed) {
+        let from = origin.mapping.sinks[node];
+        let sections = from.map(|from| origin.values::<SinkSection>(Name::Sink(from))).transpose()?;
+        let sections: Vec<_> = sections.into_iter().flatten().filter(|part| part.1).map(|part| part.0).collect();
+        sink.rows = sections.iter().map(|section| section.rows).sum();
+        let is_file = sink.output.file().is_some_and(|file| file.handle().is_some());
+        let continued = match (claimed, from) {
+            (Some(FileEntry { role: Some(Role::Rows(writer)), .. }), _) => *writer,
+            (Some(closed), _) => {
+                sink.resume(closed.csv.clone().map(|csv| csv.layout), None)?;
+                continue;
+            }
+            (None, Some(from)) if sink.table.is_some() && spooled.contains(&from) => from,
+            (None, Some(from)) if !is_file && !had_file(from) && !sections.is_empty() && !spooled.contains(&from) => {
+                from
+            }
+            (None, _) => continue,
+        };
+        spooled.retain(|&node| node != continued);
+        let section: SinkSection = origin.section(Name::Sink(continued))?.value()?;
+        sink.resume(section.csv, origin.section(Name::Spool(continued)).ok())?;
+    }
+    if !spooled.is_empty() {
+        bail!(State: "rows in ", Setting::State, " wait for their CSV header, and the edited job has no output for them; ",
+            "undo the edit, or remove the folder to start again");
+    }
+    Ok(())
+}
