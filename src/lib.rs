@@ -100,6 +100,7 @@ mod connect;
 mod dashboard;
 mod diagnosis;
 mod document;
+mod drafts;
 mod error;
 mod expr;
 mod files;

@@ -36,6 +36,7 @@ pub fn stop_job(stop: Stop) -> Result<()> {
         // Stderr may be the pipe that is full.
         let _ = thread::Builder::new().spawn(|| console::say("note", "interrupted, with no time to finish writing"));
         sleep(LOOK_EVERY);
+        crate::drafts::remove_all();
         signal_hook::low_level::exit(2)
     };
     after_first(move || stop.ask(), exit).map(drop)

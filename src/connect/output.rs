@@ -1,11 +1,11 @@
 //! The interface that rows are written to, and output files that can be put back to a checkpoint.
 
+use crate::drafts::Draft;
 use crate::error::{Error, Result};
 use crate::files::read_at;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A file's length, and a hash of its last bytes.
@@ -89,7 +89,7 @@ pub fn can_be_cut(target: &Path) -> bool {
 #[derive(Debug)]
 enum Target {
     /// A temporary file that replaces the path when finished, and is deleted if dropped before that.
-    Whole(NamedTempFile),
+    Whole(Draft),
     /// Emptied only at the first write, so a job that fails to start leaves it as it was.
     /// With `draft`, it is written there, kept between runs, and moved to the path when the job finishes.
     Growing {
@@ -154,7 +154,7 @@ impl OutputFile {
             let mut builder = tempfile::Builder::new();
             #[cfg(unix)]
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            Target::Whole(builder.prefix(".docjoin-").tempfile_in(folder)?)
+            Target::Whole(Draft::new(builder.prefix(".docjoin-").tempfile_in(folder)?))
         };
         if let Ok(existing) = path.metadata() {
             target.file().set_permissions(existing.permissions())?;
@@ -164,7 +164,9 @@ impl OutputFile {
 
     pub fn finish(mut self) -> Result<()> {
         let finished = self.ready().map(drop).and_then(|()| match &mut self.target {
-            Target::Whole(draft) => std::fs::rename(draft.path(), &self.path).map(|()| draft.disable_cleanup(true)),
+            Target::Whole(Draft(draft)) => {
+                std::fs::rename(draft.path(), &self.path).map(|()| draft.disable_cleanup(true))
+            }
             Target::Growing { draft, .. } => draft.take().map_or(Ok(()), |draft| std::fs::rename(draft, &self.path)),
             Target::Device(_) => Ok(()),
         });
@@ -240,7 +242,7 @@ impl Drop for OutputFile {
 impl Target {
     fn file(&self) -> &File {
         match self {
-            Self::Whole(draft) => draft.as_file(),
+            Self::Whole(Draft(draft)) => draft.as_file(),
             Self::Growing { file, .. } | Self::Device(file) => file,
         }
     }

@@ -50,14 +50,15 @@ impl Map for Unnest {
 }
 
 impl<'p> Shard<'p> {
-    pub fn new(operator: &'p Operator) -> Self {
+    /// `disk` has the shard's share of the budget.
+    pub fn new(operator: &'p Operator, disk: &Disk) -> Self {
         match operator {
             Operator::Pass => Self::Pass,
             Operator::Unnest => Self::Unnest,
             Operator::Limit(rows) => Self::Limit(*rows),
             Operator::Join(conditions) => Self::Join(Box::new(Join::new((**conditions).clone()))),
             Operator::Group(grouping) => Self::Windows(Box::new(Windows::grouped(grouping))),
-            Operator::Order(ordering) => Self::Windows(Box::new(Windows::ordered(ordering))),
+            Operator::Order(ordering) => Self::Windows(Box::new(Windows::ordered(ordering, disk))),
         }
     }
 

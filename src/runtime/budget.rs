@@ -1,4 +1,4 @@
-//! Holds state within `--memory`.
+//! Holds state within its budget of memory.
 
 use crate::state::{Disk, Spill};
 
@@ -16,21 +16,20 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Spills if the state is past `limit_bytes`. Returns what is left, if it did.
+    /// Spills if the state is past `limit_bytes`.
     ///
     /// One huge group comes back whole at its next row. So the further the state is over, the more input must have
     /// come since the last spill, which keeps the cost of spilling in proportion to the input.
-    pub fn hold(&mut self, disk: &Disk, limit_bytes: usize, spiller: &mut dyn Spiller) -> Option<usize> {
-        let excess_bytes = spiller.state_bytes().checked_sub(limit_bytes)?;
-        if self.taken_bytes.saturating_mul(16) <= excess_bytes {
-            return None;
+    pub fn hold(&mut self, disk: &Disk, limit_bytes: usize, spiller: &mut dyn Spiller) {
+        let excess_bytes = spiller.state_bytes().checked_sub(limit_bytes);
+        if excess_bytes.is_none_or(|excess_bytes| self.taken_bytes.saturating_mul(16) <= excess_bytes) {
+            return;
         }
         self.taken_bytes = 0;
         spiller.spill(disk, Spill::Records);
         if spiller.state_bytes() > disk.budget_bytes() / 2 {
             spiller.spill(disk, Spill::Everything);
         }
-        Some(spiller.state_bytes())
     }
 }
 
@@ -52,8 +51,11 @@ mod tests {
     #[test]
     fn records_go_first_and_only_once_enough_input_has_come() {
         let disk = Disk::new(std::env::temp_dir(), 100);
-        let hold = |taken_bytes, mut state: [usize; 2]| Budget { taken_bytes }.hold(&disk, 100, &mut state);
-        assert_eq!([hold(50, [60, 30]), hold(50, [90, 30]), hold(50, [90, 60])], [None, Some(30), Some(0)]);
-        assert_eq!([hold(50, [900, 0]), hold(51, [900, 0])], [None, Some(0)]);
+        let hold = |taken_bytes, mut state: [usize; 2]| {
+            Budget { taken_bytes }.hold(&disk, 100, &mut state);
+            state
+        };
+        assert_eq!([hold(50, [60, 30]), hold(50, [90, 30]), hold(50, [90, 60])], [[60, 30], [0, 30], [0, 0]]);
+        assert_eq!([hold(50, [900, 0]), hold(51, [900, 0])], [[900, 0], [0, 0]]);
     }
 }

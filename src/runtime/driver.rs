@@ -11,7 +11,6 @@ use super::sink::Sink;
 use super::stage::Stage;
 use crate::diagnosis;
 use crate::error::Result;
-use crate::message::{Setting, message};
 use crate::operator::Operator;
 use crate::source::{FEW_THREADS, Source, TICK};
 use std::time::Instant;
@@ -93,18 +92,7 @@ fn weigh(context: Context, budget: &mut Budget, state: &mut JobState) -> Result<
     state.report.note_state(peak_bytes.max(state.memory_bytes()));
     let disk = context.disk;
     // The rest is for what the next epoch adds.
-    let left_bytes = budget.hold(disk, disk.budget_bytes() / 8 * 7, state);
-    if left_bytes.is_some_and(|left_bytes| left_bytes > disk.budget_bytes().max(1 << 20))
-        && state.report.tally(0, "beyond memory", 1) == 0
-    {
-        state.report.warn(message!(
-            "the index of areas, spans, radii or patterns is past ",
-            Setting::Memory,
-            " by itself, and cannot go to disk; a time condition with ",
-            Setting::Lateness,
-            " bounds it"
-        ));
-    }
+    budget.hold(disk, disk.budget_bytes() / 8 * 7, state);
     disk.check()
 }
 

@@ -96,6 +96,18 @@ impl<const N: usize> DiskMap<N> {
         value
     }
 
+    pub fn remove_before(&mut self, end: Key<N>) {
+        let Some([_, greatest]) = self.bounds.filter(|bounds| bounds[0] < end) else { return };
+        let least = self.handle.with(|table| {
+            table.retain_in(..end, |_, _| {
+                self.len -= 1;
+                false
+            })?;
+            Ok(table.first()?.map(|entry| entry.0.value()))
+        });
+        self.bounds = least.flatten().map(|least| [least, greatest]);
+    }
+
     pub fn last_in(&self, range: RangeInclusive<Key<N>>) -> Option<Key<N>> {
         let last = |table: &mut Table<Key<N>, &[u8]>| {
             Ok(table.range(range.clone())?.next_back().transpose()?.map(|entry| entry.0.value()))
@@ -103,7 +115,7 @@ impl<const N: usize> DiskMap<N> {
         self.meets(&range).then(|| self.handle.with(last))??
     }
 
-    /// Reads a few entries at a time and borrows nothing, so the disk_map may change on the way.
+    /// Reads a few entries at a time and borrows nothing, so the map may change on the way.
     pub fn entries(&self, range: RangeInclusive<Key<N>>) -> impl Iterator<Item = (Key<N>, Vec<u8>)> + use<N> {
         const PAGE_BYTES: usize = 32 << 10;
         let (handle, end) = (self.handle.clone(), Bound::Included(*range.end()));

@@ -2,15 +2,15 @@
 //!
 //! It can move its entries to disk. One that is found there comes back, and hides its copy until it goes again.
 
-use super::disk_map::{DiskMap, all_keys};
+use super::cold_entries::ColdEntries;
 use super::snapshot::{self, Reader, Writer};
 use super::sorted::{decode, encode};
 use super::{Chains, Disk};
 use crate::document::equality::{self, Case, equal_whole, mix};
 use crate::document::{Members, Value, pack, same_bytes};
 use crate::error::Result;
-use foldhash::HashMap;
 use serde::de::DeserializeOwned;
+use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::{ByteBuf, Bytes};
 
@@ -38,23 +38,15 @@ struct Trailer {
 }
 
 #[derive(Debug)]
-struct Cold {
-    /// By hash and serial.
-    places: DiskMap<2>,
-    /// By serial.
-    entries: DiskMap<1>,
-    /// Every lower serial has been here.
-    end: i64,
-    /// What has come back into memory.
-    loaded_bytes: usize,
-}
-
-#[derive(Debug)]
 pub struct Keyed<T> {
     keys: Vec<u8>,
     entries: Vec<Entry<T>>,
     index: Chains,
-    cold: Option<Box<Cold>>,
+    pub(super) cold: Option<Box<ColdEntries>>,
+    /// Which of the maps that share those it is.
+    scope: i64,
+    /// Roughly what the items hold that have come back from disk.
+    loaded_bytes: usize,
     serials: i64,
     /// How many the last sweep kept.
     kept: usize,
@@ -62,7 +54,14 @@ pub struct Keyed<T> {
 
 impl<T> Default for Keyed<T> {
     fn default() -> Self {
-        Self { keys: Vec::new(), entries: Vec::new(), index: Chains::default(), cold: None, serials: 0, kept: 0 }
+        Self::in_scope(0)
+    }
+}
+
+impl<T> Keyed<T> {
+    pub(super) fn in_scope(scope: i64) -> Self {
+        let (keys, entries, index) = Default::default();
+        Self { keys, entries, index, cold: None, scope, loaded_bytes: 0, serials: 0, kept: 0 }
     }
 }
 
@@ -83,8 +82,7 @@ fn agree(stored: Members, keys: &[Value], case: Case) -> bool {
 
 impl<T: Serialize + DeserializeOwned> Keyed<T> {
     pub fn memory_bytes(&self) -> usize {
-        let loaded_bytes = self.cold.as_ref().map_or(0, |cold| cold.loaded_bytes);
-        self.keys.len() + size_of_val(&self.entries[..]) + self.index.memory_bytes() + loaded_bytes
+        self.keys.len() + size_of_val(&self.entries[..]) + self.index.memory_bytes() + self.loaded_bytes
     }
 
     /// How many entries are in memory.
@@ -93,7 +91,7 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
     }
 
     pub fn disk(&self) -> Option<&Disk> {
-        self.cold.as_ref().map(|cold| cold.entries.disk())
+        self.cold.as_deref().map(ColdEntries::disk)
     }
 
     /// The number of the entry for `keys`, which `new` makes if there is none. It holds until a sweep or a spill.
@@ -134,16 +132,12 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
 
     #[inline(never)]
     fn fetch(&mut self, hash: u64, keys: &[Value], case: Case) -> Option<usize> {
-        let Cold { places, entries, loaded_bytes, .. } = &mut **self.cold.as_mut()?;
-        let (serial, loose) =
-            places.entries([hash as i64, 0]..=[hash as i64, i64::MAX]).find_map(|([_, serial], _)| {
-                let bytes = entries.get([serial])?;
-                *loaded_bytes += SWELLING * bytes.len();
-                Some((
-                    serial,
-                    decode::<Loose<T>>(entries.disk(), &bytes).filter(|loose| agree(Members(&loose.1), keys, case))?,
-                ))
-            })?;
+        let cold = self.cold.as_deref()?;
+        let (serial, loose) = cold.candidates(self.scope, hash).find_map(|(serial, bytes)| {
+            let loose = decode::<Loose<T>>(cold.disk(), &bytes).filter(|loose| agree(Members(&loose.1), keys, case))?;
+            self.loaded_bytes += SWELLING * bytes.len();
+            Some((serial, loose))
+        })?;
         Some(self.adopt(serial, loose))
     }
 
@@ -171,25 +165,38 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
         )
     }
 
-    fn walk<E>(&self, mut visit: impl FnMut(i64, (u64, &Bytes, &T)) -> Result<(), E>) -> Result<(), E> {
-        let numbered = self.entries.iter().enumerate().map(|(number, entry)| (entry.serial, number));
-        if let Some(Cold { entries, end, .. }) = self.cold.as_deref() {
-            let loaded: HashMap<i64, usize> = numbered.clone().filter(|entry| entry.0 < *end).collect();
-            for ([serial], bytes) in entries.entries(all_keys()) {
-                if let Some(&number) = loaded.get(&serial) {
-                    visit(serial, self.loose(number))?;
-                } else if let Some((hash, keys, item)) = decode::<Loose<T>>(entries.disk(), &bytes) {
-                    visit(serial, (hash, Bytes::new(&keys), &item))?;
-                }
+    /// The numbers of the entries in memory, in the order of their serials.
+    fn by_serial(&self) -> Vec<usize> {
+        let mut numbers: Vec<usize> = (0..self.len()).collect();
+        numbers.sort_by_key(|&number| self.entries[number].serial);
+        numbers
+    }
+
+    /// Shows its entries in memory and those in `cold`, by serial.
+    pub(super) fn walk<E>(
+        &self,
+        cold: Option<&ColdEntries>,
+        mut visit: impl FnMut(i64, (u64, &Bytes, &T)) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut hot = self.by_serial().into_iter().map(|number| (self.entries[number].serial, number)).peekable();
+        for (disk, (serial, bytes)) in
+            cold.iter().flat_map(|cold| cold.all(self.scope).map(|entry| (cold.disk(), entry)))
+        {
+            while let Some((earlier, number)) = hot.next_if(|entry| entry.0 < serial) {
+                visit(earlier, self.loose(number))?;
+            }
+            if hot.peek().is_none_or(|entry| entry.0 != serial)
+                && let Some((hash, keys, item)) = decode::<Loose<T>>(disk, &bytes)
+            {
+                visit(serial, (hash, Bytes::new(&keys), &item))?;
             }
         }
-        let end = self.cold.as_ref().map_or(0, |cold| cold.end);
-        numbered.filter(|entry| entry.0 >= end).try_for_each(|(serial, number)| visit(serial, self.loose(number)))
+        hot.try_for_each(|(serial, number)| visit(serial, self.loose(number)))
     }
 
     /// Shows every entry with its serial, in order, until `visit` fails.
     pub fn try_each<E>(&self, mut visit: impl FnMut(i64, Members, &T) -> Result<(), E>) -> Result<(), E> {
-        self.walk(|serial, (_, keys, item)| visit(serial, Members(keys), item))
+        self.walk(self.cold.as_deref(), |serial, (_, keys, item)| visit(serial, Members(keys), item))
     }
 
     pub fn each(&self, mut visit: impl FnMut(i64, Members, &T)) {
@@ -201,83 +208,98 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
 
     /// Drops what `keep` refuses, but only once the entries have doubled, which makes it a constant cost for each.
     pub fn sweep(&mut self, mut keep: impl FnMut(&T) -> bool) {
-        if self.len() + self.cold.as_ref().map_or(0, |cold| cold.entries.len) <= 2 * self.kept + 16 {
+        if self.len() + self.cold.as_ref().map_or(0, |cold| cold.len()) <= 2 * self.kept + 16 {
             return;
         }
         self.disk().cloned().inspect(|disk| self.spill(disk));
-        if let Some(Cold { places, entries, .. }) = self.cold.as_deref_mut() {
-            for ([serial], bytes) in entries.entries(all_keys()) {
-                if let Some((hash, ..)) = decode::<Loose<T>>(entries.disk(), &bytes).filter(|loose| !keep(&loose.2)) {
-                    places.remove([hash as i64, serial]);
-                    entries.remove([serial]);
+        self.retain_in_memory(|_, item| keep(item));
+        if let Some(cold) = &mut self.cold {
+            for (serial, bytes) in cold.all(self.scope) {
+                if let Some((hash, ..)) = decode::<Loose<T>>(cold.disk(), &bytes).filter(|loose| !keep(&loose.2)) {
+                    cold.remove(self.scope, hash, serial);
                 }
             }
-            self.kept = entries.len;
-            return;
         }
-        let (Self { keys, entries, serials, .. }, mut start) = (std::mem::take(self), 0);
-        for Entry { hash, serial, keys_end, item } in entries {
-            if keep(&item) {
+        self.kept = self.len() + self.cold.as_ref().map_or(0, |cold| cold.len());
+    }
+
+    fn retain_in_memory(&mut self, mut keep: impl FnMut(usize, &T) -> bool) {
+        let (keys, entries, mut start) = (std::mem::take(&mut self.keys), std::mem::take(&mut self.entries), 0);
+        (self.index, self.loaded_bytes) = Default::default();
+        for (number, Entry { hash, serial, keys_end, item }) in entries.into_iter().enumerate() {
+            if keep(number, &item) {
                 self.keys.extend_from_slice(&keys[start..keys_end]);
                 self.push(hash, serial, item);
             }
             start = keys_end;
         }
-        (self.kept, self.serials) = (self.len(), serials);
     }
 
     pub fn spill(&mut self, disk: &Disk) {
-        let Some(end) = self.entries.iter().map(|entry| entry.serial + 1).max() else { return };
-        let new =
-            || Box::new(Cold { places: DiskMap::new(disk), entries: DiskMap::new(disk), end: 0, loaded_bytes: 0 });
-        let mut cold = self.cold.take().unwrap_or_else(new);
-        let fresh = self.entries.iter().filter(|entry| entry.serial >= cold.end);
-        let mut places: Vec<[i64; 2]> = fresh.map(|entry| [entry.hash as i64, entry.serial]).collect();
-        places.sort_unstable();
-        cold.places.extend(places.into_iter().map(|place| (place, [])));
-        let mut numbers: Vec<usize> = (0..self.len()).collect();
-        numbers.sort_by_key(|&number| self.entries[number].serial);
-        cold.entries.extend(
-            numbers.into_iter().map(|number| ([self.entries[number].serial], encode(disk, &self.loose(number)))),
-        );
-        (cold.end, cold.loaded_bytes) = (cold.end.max(end), 0);
-        *self = Self { cold: Some(cold), serials: self.serials, kept: self.kept, ..Self::default() };
+        self.spill_unless(disk, |_| false);
+    }
+
+    /// An item that `stays` is too large to come back whole at each change, and has moved its own content to disk.
+    pub fn spill_unless(&mut self, disk: &Disk, mut stays: impl FnMut(&mut T) -> bool) {
+        let staying: Vec<bool> = self.entries.iter_mut().map(|entry| stays(&mut entry.item)).collect();
+        let going: Vec<usize> = self.by_serial().into_iter().filter(|&number| !staying[number]).collect();
+        if !going.is_empty() {
+            let mut cold = self.cold.take().unwrap_or_else(|| Box::new(ColdEntries::new(disk)));
+            let places = going.iter().map(|&number| (self.entries[number].hash, self.entries[number].serial));
+            let entries = going.iter().map(|&number| (self.entries[number].serial, encode(disk, &self.loose(number))));
+            cold.put(self.scope, places, entries);
+            self.cold = Some(cold);
+            self.retain_in_memory(|number, _| staying[number]);
+        }
     }
 
     pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
-        self.walk(|serial, loose| out.entry(&[serial], |entry| snapshot::encode(&loose, entry)))?;
+        self.snapshot_with(self.cold.as_deref(), out)
+    }
+
+    pub(super) fn snapshot_with(&self, cold: Option<&ColdEntries>, out: &mut Writer) -> Result<()> {
+        self.walk(cold, |serial, loose| out.entry(&[serial], |entry| snapshot::encode(&loose, entry)))?;
         out.end()?;
         out.value(&Trailer { next_serial: self.serials, kept: self.kept })
     }
 
     /// Also returns roughly how many bytes the items in memory hold.
     pub fn restore(input: &mut Reader) -> Result<(Self, usize)> {
-        Self::restore_with(input, |_, _| Ok(()))
+        let mut keyed = Self::default();
+        keyed.restore_with(input, |_, _| Ok(())).map(|held_bytes| (keyed, held_bytes))
     }
 
-    /// The same, showing `change` each entry's packed keys and its item.
-    pub fn restore_with(input: &mut Reader, change: impl Fn(&[u8], &mut T) -> Result<()>) -> Result<(Self, usize)> {
-        let (mut keyed, mut held_bytes) = (Self::default(), 0);
+    /// Fills an empty map, showing `adapt` each entry's packed keys and its item.
+    pub(super) fn restore_with(
+        &mut self,
+        input: &mut Reader,
+        adapt: impl Fn(&[u8], &mut T) -> Result<()>,
+    ) -> Result<usize> {
+        let mut held_bytes = 0;
         while let Some(([serial], bytes)) = input.entry()? {
             let mut loose: Loose<T> = snapshot::decode(bytes)?;
-            change(&loose.1, &mut loose.2)?;
-            keyed.adopt(serial, loose);
+            adapt(&loose.1, &mut loose.2)?;
+            self.adopt(serial, loose);
             // The names of its fields already make an entry about twice as large as it is on disk.
             held_bytes += SWELLING / 2 * bytes.len();
-            if let Some(disk) = input.disk_for(keyed.memory_bytes() + held_bytes) {
-                keyed.spill(disk);
+            if let Some(disk) = input.disk_for(self.memory_bytes() + held_bytes) {
+                self.spill(disk);
                 held_bytes = 0;
             }
         }
-        Trailer { next_serial: keyed.serials, kept: keyed.kept } = input.value()?;
-        Ok((keyed, held_bytes))
+        Trailer { next_serial: self.serials, kept: self.kept } = input.value()?;
+        Ok(held_bytes)
     }
 }
 
-/// For one that is part of a value, and so never spills by itself.
+/// For one that is part of a value.
 impl<T: Serialize + DeserializeOwned> Serialize for Keyed<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq((0..self.len()).map(|number| self.loose(number)))
+        let mut count = 0;
+        self.each(|_, _, _| count += 1);
+        let mut entries = serializer.serialize_seq(Some(count))?;
+        self.walk(self.cold.as_deref(), |_, loose| entries.serialize_element(&loose))?;
+        entries.end()
     }
 }
 

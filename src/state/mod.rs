@@ -1,15 +1,17 @@
 //! What operators remember: records in the order they came, and indexes over them.
 //!
 //! Only the records are state. An index is worked out from them, and rebuilt whenever they are swept.
-//! Operators keep all that grows in a [`Store`], a [`Sorted`] or a [`Keyed`], since those can go to a [`Disk`] and
-//! into a [`snapshot`].
+//! Operators keep all that grows in a [`Store`], a [`Sorted`], a [`Keyed`] or [`Panes`], since those can go to a
+//! [`Disk`] and into a [`snapshot`].
 
 mod chains;
+mod cold_entries;
 mod disk;
 mod disk_map;
 mod grid;
 mod index;
 mod keyed;
+mod panes;
 pub mod snapshot;
 mod sorted;
 mod store;
@@ -19,5 +21,6 @@ pub use disk::{Disk, Spill};
 pub use grid::Grid;
 pub use index::{Index, Layout, Query, Scratch, Structure};
 pub use keyed::Keyed;
+pub use panes::Panes;
 pub use sorted::{Sorted, Spillable};
 pub use store::{Store, Stored};

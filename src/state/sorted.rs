@@ -183,7 +183,12 @@ impl<const N: usize, V: Spillable> Sorted<N, V> {
     }
 
     pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
-        let mut write = |key: &Key<N>, value: &V| out.entry(key, |entry| value.write_entry(entry));
+        self.snapshot_by(N, out)
+    }
+
+    /// Writes only the first `parts` of each key.
+    pub fn snapshot_by(&self, parts: usize, out: &mut Writer) -> Result<()> {
+        let mut write = |key: &Key<N>, value: &V| out.entry(&key[..parts], |entry| value.write_entry(entry));
         if let Some(cold) = &self.cold {
             let shown = cold.entries(all_keys()).filter(|entry| !self.hot.contains_key(&entry.0));
             let mut decoded = shown.filter_map(|(key, bytes)| Some((key, decode(cold.disk(), &bytes)?)));

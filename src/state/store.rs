@@ -74,7 +74,7 @@ impl Store {
         self.push_with(|bytes| bytes.extend_from_slice(record.bytes()))
     }
 
-    /// `write` appends one record.
+    /// `write` appends whole records.
     #[inline]
     pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> usize {
         let offset = self.end();
@@ -203,6 +203,13 @@ impl Store {
         }
         if self.write(self.cold_bytes, &self.hot).is_some() {
             self.cold_bytes += std::mem::take(&mut self.hot).len();
+        }
+    }
+
+    #[inline]
+    pub fn spill_if_tight(&mut self, disk: &Disk) {
+        if disk.is_tight(self.hot.len()) {
+            self.spill(disk);
         }
     }
 

@@ -38,7 +38,7 @@ const LAYERS: &[&[&str]] = &[
     &["format"],
     &["document"],
     &["stop"],
-    &["error", "files"],
+    &["drafts", "error", "files"],
     &["message"],
 ];
 

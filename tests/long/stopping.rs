@@ -1,15 +1,15 @@
 //! A job ends at a signal, whatever it is doing.
 
-use crate::eventually;
 use crate::harness::{Folder, Live};
 use std::io::Read;
 
 /// Its one epoch has 3.6 billion pairs to judge, which is hours of work for a debug build.
-const HOT_JOIN: &str = "join hot.json hot.json --on k --where 'left.id + right.id < 0' --block-size 4MiB --state state";
+const HOT_JOIN: &str =
+    "join hot.json hotter.json --on k --where 'left.id + right.id < 0' --block-size 4MiB --state state";
 
 fn hot_keys() -> Folder {
     let documents: String = (0..60_000).map(|id| format!("{{\"k\":1,\"id\":{id}}}\n")).collect();
-    Folder::with(&[("hot.json", &documents)])
+    Folder::with(&[("hot.json", &documents), ("hotter.json", &format!("{{bad}}\n{documents}"))])
 }
 
 #[track_caller]
@@ -22,7 +22,7 @@ fn assert_stopped(job: &mut Live) {
 fn a_long_epoch_is_given_up_and_the_checkpoint_before_it_stands() {
     let folder = hot_keys();
     let mut job = folder.start(HOT_JOIN);
-    eventually(|| !folder.checkpoints().is_empty());
+    job.says("hotter.json:1: ");
     assert_stopped(job.signal("TERM"));
     let mut job = folder.start(HOT_JOIN);
     job.says("after 0 document(s) and 0 row(s)");
@@ -33,7 +33,7 @@ fn a_long_epoch_is_given_up_and_the_checkpoint_before_it_stands() {
 fn a_busy_cluster_stops_with_no_error() {
     let folder = hot_keys();
     let mut processes = folder.start_cluster(2, HOT_JOIN);
-    eventually(|| folder.run("ls state/rank-1/checkpoint-*").status == 0);
+    processes[0].says("hotter.json:1: ");
     processes.iter_mut().for_each(|process| _ = process.signal("TERM"));
     processes.iter_mut().for_each(assert_stopped);
 }
@@ -45,5 +45,5 @@ fn a_job_whose_output_is_blocked_ends_too() {
     let mut job = folder.start("filter hot.json -o rows --stats stats");
     pipe.read_exact(&mut [0]).unwrap();
     assert_stopped(job.signal("TERM"));
-    assert_eq!(folder.listing(), ["hot.json", "rows"]);
+    assert_eq!(folder.listing(), ["hot.json", "hotter.json", "rows"]);
 }

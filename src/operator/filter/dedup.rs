@@ -56,8 +56,6 @@ pub struct Dedup {
     store: Store,
     index: Index,
     scratch: Scratch,
-    /// Whether any place has been more than a point.
-    has_shapes: bool,
     /// Whether it came from a checkpoint, and so may have keys under the hash of their spelling.
     is_resumed: bool,
 }
@@ -80,7 +78,6 @@ impl Dedup {
             store: Store::default(),
             index,
             scratch: Scratch::default(),
-            has_shapes: false,
             is_resumed: false,
         }
     }
@@ -92,9 +89,6 @@ impl Dedup {
     pub fn spill(&mut self, disk: &Disk, what: Spill) {
         self.store.spill(disk);
         if what == Spill::Everything {
-            if !self.has_shapes {
-                self.index.flatten(&self.store);
-            }
             self.index.spill(disk);
         }
     }
@@ -105,7 +99,6 @@ impl Dedup {
 
     pub fn restore(&mut self, input: &mut Reader) -> Result<()> {
         (self.store, self.is_resumed) = (Store::restore(input, 0, &mut unchanged)?.0, true);
-        self.store.each(|_, record| self.has_shapes |= record.has_shapes());
         self.index.rebuild(&self.store);
         Ok(())
     }
@@ -115,7 +108,6 @@ impl Dedup {
     pub fn admit(&mut self, identity: Record, lifetime: Span, watermark_us: i64, note: [u64; 2]) -> Option<[u64; 2]> {
         let Tolerances { keys, case, space, window_us, .. } = self.tolerances;
         let time_us = lifetime.start_us;
-        self.has_shapes |= identity.has_shapes();
         self.index.prepare(identity, &self.store);
         self.index.settle();
         let window = window_us.map_or(Span { start_us: i64::MIN, end_us: FOREVER_US }, |window_us| Span {

@@ -6,7 +6,7 @@ use crate::document::number::{self, Number};
 use crate::document::order::Rank;
 use crate::document::{Builder, Datum, Kind, Sense, Value, exact, time};
 use crate::expr::Function;
-use crate::state::Keyed;
+use crate::state::{Disk, Keyed};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
@@ -71,6 +71,16 @@ fn is_null(value: Value) -> bool {
 #[inline(always)]
 fn each_item<'a>(value: Value<'a>, mut visit: impl FnMut(Value<'a>)) {
     if value.kind == Kind::Array { value.each_item(visit) } else { visit(value) }
+}
+
+/// Moves a group's large sets of distinct values to disk, and returns whether it has any. Such a group cannot go to disk
+/// itself, since it would come back whole at its next row.
+pub fn spill_sets(group: &mut [Accumulator], disk: &Disk) -> bool {
+    const LARGE_BYTES: usize = 16 << 10;
+    let sets =
+        group.iter_mut().filter_map(|it| if let Accumulator::Distinct(seen, _) = it { Some(seen) } else { None });
+    let large = sets.filter(|seen| seen.memory_bytes() > LARGE_BYTES || seen.disk().is_some());
+    large.map(|seen| seen.spill(disk)).count() > 0
 }
 
 impl Accumulator {
@@ -223,7 +233,14 @@ impl Aggregate {
             (Accumulator::Spread(spread), Accumulator::Spread(more)) => spread.merge(more),
             (Accumulator::List(items), Accumulator::List(more)) => items.extend(more.iter().cloned()),
             (into, Accumulator::Distinct(more, _)) => {
-                more.each(|_, mut keys, times| _ = Self::count(into, keys.next_value(), *times));
+                let mut added_bytes = 0;
+                more.each(|_, mut keys, times| {
+                    added_bytes += Self::count(into, keys.next_value(), *times);
+                    if let Some(disk) = more.disk().filter(|disk| disk.is_tight(added_bytes)) {
+                        spill_sets(std::slice::from_mut(into), disk);
+                        added_bytes = 0;
+                    }
+                });
             }
             (Accumulator::Best(own, _), Accumulator::Best(other, _)) => {
                 let wins = |rival: &&Contender| {

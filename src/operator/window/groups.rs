@@ -1,6 +1,6 @@
 //! `GROUP BY`, over the whole input or in tumbling and hopping windows.
 
-use super::accumulator::{Accumulator, Aggregate};
+use super::accumulator::{Accumulator, Aggregate, spill_sets};
 use super::{Results, next_row, pick, values};
 use crate::document::equality::Case;
 use crate::document::record::Record;
@@ -8,8 +8,8 @@ use crate::document::{Datum, Members, Value};
 use crate::error::Result;
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
-use crate::state::{Disk, Keyed};
-use std::collections::BTreeMap;
+use crate::state::{Disk, Keyed, Panes};
+use smallvec::SmallVec;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Window {
@@ -75,24 +75,17 @@ impl Grouping {
     }
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Bucket {
-    pub groups: Keyed<Vec<Accumulator>>,
-    pub held_bytes: usize,
-}
-
 #[derive(Debug)]
 pub struct Groups<'p> {
     grouping: &'p Grouping,
     /// A pane is the longest stretch that no window's edge cuts. A row goes into one, and windows merge them.
     pane_us: i64,
-    /// Panes by their start; or, where changes are written, whole windows.
-    pub(super) buckets: BTreeMap<i64, Bucket>,
+    /// Where changes are written, each is a whole window.
+    pub(super) panes: Panes<Vec<Accumulator>>,
     /// Every window that starts earlier has been written.
     pub(super) next_start_us: i64,
     /// The number of the last row; zero before the first.
     pub(super) rows: u64,
-    pub(super) held_bytes: usize,
     results: Results,
 }
 
@@ -111,20 +104,16 @@ impl<'p> Groups<'p> {
             Window::Hopping { size_us, advance_us } => greatest_common_divisor(size_us, advance_us),
             _ => 1,
         };
-        let (buckets, results) = Default::default();
-        Self { grouping, pane_us, buckets, next_start_us: i64::MIN, rows: 0, held_bytes: 0, results }
+        let (panes, results) = Default::default();
+        Self { grouping, pane_us, panes, next_start_us: i64::MIN, rows: 0, results }
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.held_bytes
+        self.panes.memory_bytes()
     }
 
     pub fn spill(&mut self, disk: &Disk) {
-        for bucket in self.buckets.values_mut() {
-            bucket.groups.spill(disk);
-            bucket.held_bytes = 0;
-        }
-        self.held_bytes = 0;
+        self.panes.spill_unless(disk, |group| spill_sets(group, disk));
     }
 
     #[inline]
@@ -151,65 +140,62 @@ impl<'p> Groups<'p> {
 
     #[inline(always)]
     fn add(&mut self, times_us: [i64; 3], values: &[Value], rows: &mut impl Rows) -> Result<()> {
-        let (grouping, bucket) = (self.grouping, self.buckets.entry(times_us[0]).or_default());
-        let (before, before_bytes) = (bucket.groups.len(), bucket.groups.memory_bytes());
-        bucket.groups.skip_to_serial(self.rows as i64);
-        let number = bucket.groups.find(&pick(values, &grouping.keys), grouping.case, || grouping.start());
-        let new_bytes =
-            if number == before { bucket.groups.memory_bytes() - before_bytes + grouping.start_bytes() } else { 0 };
-        let (keys, group) = bucket.groups.entry(number);
-        let added_bytes = new_bytes + grouping.add(group, self.rows, values);
-        bucket.held_bytes += added_bytes;
-        self.held_bytes += added_bytes;
-        if grouping.emits_changes { grouping.write(&mut self.results, times_us, (keys, group), rows) } else { Ok(()) }
+        let (grouping, keys) = (self.grouping, pick(values, &self.grouping.keys));
+        let (place, new) = ([times_us[0], self.rows as i64], (grouping.start_bytes(), || grouping.start()));
+        self.panes.update(place, (&keys, grouping.case), new, |keys, group| {
+            let added_bytes = grouping.add(group, self.rows, values);
+            let written =
+                grouping.emits_changes.then(|| grouping.write(&mut self.results, times_us, (keys, group), rows));
+            (added_bytes, written.unwrap_or(Ok(())))
+        })
     }
 
-    fn forget_before(&mut self, start_us: i64) {
-        while let Some(first) = self.buckets.first_entry().filter(|first| *first.key() < start_us) {
-            self.held_bytes -= first.remove().held_bytes;
-        }
-    }
-
-    /// Writes the groups of the buckets that start in `times_us[0]..times_us[1]`.
+    /// Writes the groups of the panes that start in `times_us[0]..times_us[1]`.
     fn write(&mut self, times_us: [i64; 3], rows: &mut impl Rows) -> Result<()> {
-        let (grouping, mut panes) = (self.grouping, self.buckets.range(times_us[0]..times_us[1]));
+        let (grouping, panes) = (self.grouping, &self.panes);
+        let starts_us: SmallVec<[i64; 1]> = panes.starts_us(times_us[0]..times_us[1]).collect();
         // In the order of the pane, and then of the row, in which each group was first seen.
         let mut write = |[pane_us, serial]: [i64; 2], keys: Members, group: &[Accumulator]| {
             rows.set_order([times_us[0], pane_us, serial]);
             grouping.write(&mut self.results, times_us, (keys, group), rows)
         };
-        if panes.clone().nth(1).is_none() {
-            return panes.try_for_each(|(&pane_us, pane)| {
-                pane.groups.try_each(|serial, keys, group| write([pane_us, serial], keys, group))
-            });
+        if let [pane_us] = starts_us[..] {
+            return panes.try_each(pane_us, |serial, keys, group| write([pane_us, serial], keys, group));
         }
-        let (mut merged, disk) = (Keyed::default(), panes.clone().find_map(|pane| pane.1.groups.disk()));
-        for (&pane_us, pane) in panes {
-            pane.groups.each(|serial, keys, group| {
+        let mut merged = Keyed::<([i64; 2], Vec<Accumulator>)>::default();
+        for pane_us in starts_us {
+            panes.try_each(pane_us, |serial, keys, group| {
                 let keys: super::Values = keys.map(|key| key.1).collect();
                 let number = merged.find(&keys, grouping.case, || ([pane_us, serial], grouping.start()));
                 grouping.merge(&mut merged.entry(number).1.1, group);
-                disk.filter(|disk| disk.is_tight(merged.memory_bytes() + merged.len() * grouping.start_bytes()))
-                    .inspect(|disk| merged.spill(disk));
-            });
+                let bytes = merged.memory_bytes() + merged.len() * grouping.start_bytes();
+                if let Some(disk) = panes.disk().filter(|disk| disk.is_tight(bytes)) {
+                    merged.spill_unless(disk, |item| spill_sets(&mut item.1, disk));
+                }
+                Ok(())
+            })?;
         }
         merged.try_each(|_, keys, (first_seen, group)| write(*first_seen, keys, group))
+    }
+
+    fn first_pane_us(&self) -> Option<i64> {
+        self.panes.starts_us(i64::MIN..i64::MAX).next()
     }
 
     pub fn advance(&mut self, watermark_us: i64, rows: &mut impl Rows) -> Result<()> {
         let grouping = self.grouping;
         match grouping.window {
             Window::Hopping { size_us, .. } if grouping.emits_changes => {
-                self.forget_before(watermark_us.saturating_sub(size_us - 1));
+                self.panes.forget_before(watermark_us.saturating_sub(size_us - 1));
             }
             Window::Hopping { size_us, advance_us } => {
-                while let Some(&pane_us) = self.buckets.keys().next()
+                while let Some(pane_us) = self.first_pane_us()
                     && let start_us = self.next_start_us.max(first_start_us(pane_us, size_us, advance_us))
                     && start_us + size_us <= watermark_us
                 {
                     self.write([start_us, start_us + size_us, start_us + size_us - 1], rows)?;
                     self.next_start_us = start_us + advance_us;
-                    self.forget_before(self.next_start_us);
+                    self.panes.forget_before(self.next_start_us);
                 }
             }
             _ if watermark_us < ENDED_US || grouping.emits_changes => {}
@@ -219,7 +205,7 @@ impl<'p> Groups<'p> {
             }
             _ => {
                 self.write([0, 1, 0], rows)?;
-                self.forget_before(1);
+                self.panes.forget_before(1);
             }
         }
         Ok(())

@@ -36,9 +36,7 @@ impl Rows for ShardRows<'_> {
             record::finish(bytes, at, &[]);
             record::set_timing(bytes, at, span, sequence);
         });
-        if self.disk.is_tight(self.store.memory_bytes()) {
-            self.store.spill(&self.disk);
-        }
+        self.store.spill_if_tight(&self.disk);
         self.check()
     }
 

@@ -7,10 +7,12 @@ mod analytic;
 mod groups;
 mod merge;
 mod ordered;
+mod over;
 mod rank;
 mod sessions;
 mod slide;
 mod snapshot;
+mod sort;
 mod sum;
 #[cfg(test)]
 mod tests;

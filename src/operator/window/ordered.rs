@@ -1,16 +1,21 @@
 //! Puts rows in order of time, then of position, and works out their `OVER` functions.
 
-use super::slide::Slide;
-use super::{Analytic, Results, rank};
-use crate::document::Datum;
+use super::Analytic;
+use super::over::Over;
+use super::sort::{Keys, Row, Sorter};
 use crate::document::equality::Case;
-use crate::document::order::Rank;
-use crate::document::record::{self, Record};
+use crate::document::record::Record;
 use crate::document::time::UTC;
 use crate::error::Result;
+use crate::expr::SortKey;
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
-use crate::state::{Disk, Sorted};
+use crate::state::{Disk, Sorted, Store};
+
+/// The records of one time wait in pieces of at most about this size, so that a piece on disk need not come back.
+const PIECE_BYTES: usize = 32 << 10;
+/// Rows that need not be ranked together go on in batches of about this size.
+const BATCH_BYTES: usize = 64 << 10;
 
 /// When a row's turn is known to have come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -36,104 +41,91 @@ pub struct Ordering<K = usize> {
 #[derive(Debug)]
 pub struct Ordered<'p> {
     ordering: &'p Ordering,
-    /// The records of each time, end to end.
-    pub(super) waiting: Sorted<1, Vec<u8>>,
-    /// One for each analytic; a rank's stays empty.
-    pub(super) slides: Vec<Slide>,
-    results: Results,
+    /// Records, end to end, by their time and piece.
+    pub(super) waiting: Sorted<2, Vec<u8>>,
+    /// How many bytes of records have come, which says what piece the next is in.
+    taken_bytes: usize,
+    pub(super) over: Over<'p>,
+    /// This shard's share. One watermark can release any number of rows, so it watches its own size meanwhile.
+    disk: Disk,
 }
 
 impl<'p> Ordered<'p> {
-    pub fn new(ordering: &'p Ordering) -> Self {
-        let slides = ordering.analytics.iter().map(|_| Slide::default()).collect();
-        Self { ordering, waiting: Sorted::default(), slides, results: Results::default() }
+    pub fn new(ordering: &'p Ordering, disk: &Disk) -> Self {
+        let over = Over::new(&ordering.analytics, ordering.case);
+        Self { ordering, waiting: Sorted::default(), taken_bytes: 0, over, disk: disk.clone() }
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.waiting.memory_bytes() + self.slides.iter().map(Slide::memory_bytes).sum::<usize>()
+        self.waiting.memory_bytes() + self.over.memory_bytes()
     }
 
     pub fn spill(&mut self, disk: &Disk) {
         self.waiting.spill(disk);
-        self.slides.iter_mut().for_each(|slide| slide.spill(disk));
+        self.over.spill(disk);
     }
 
     pub fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
         if self.ordering.release == Release::AtOnce {
-            return self.write(vec![record], rows);
+            return self.over.take(record, rows);
         }
-        self.waiting.update(
-            [record.span().start_us],
-            || Some(Vec::new()),
-            |peers| peers.extend_from_slice(record.bytes()),
-        );
+        self.hold(record.span().start_us, record);
         Ok(())
+    }
+
+    pub(super) fn hold(&mut self, time_us: i64, record: Record) {
+        let key = [time_us, (self.taken_bytes / PIECE_BYTES) as i64];
+        self.waiting.update(key, || Some(Vec::new()), |peers| peers.extend_from_slice(record.bytes()));
+        self.taken_bytes += record.bytes().len();
     }
 
     /// Returns the watermark of its rows.
     pub fn advance(&mut self, watermark_us: i64, rows: &mut impl Rows) -> Result<i64> {
-        const BATCH_BYTES: usize = 64 << 10;
-        let is_one_batch = self.ordering.release > Release::ByWatermark;
         let watermark_us = match self.ordering.release {
             _ if watermark_us == ENDED_US => ENDED_US,
             Release::ByWindow(size_us) => watermark_us.saturating_sub(watermark_us.rem_euclid(size_us)),
             Release::AtEnd => i64::MIN,
             _ => watermark_us,
         };
-        let mut batch = Vec::new();
-        loop {
-            while (is_one_batch || batch.len() < BATCH_BYTES)
-                && let Some((_, peers)) = self.waiting.pop_first_if(|[time_us]| time_us < watermark_us)
-            {
-                batch.extend_from_slice(&peers);
-            }
-            if batch.is_empty() {
-                break;
-            }
-
-            self.write(record::all(&batch).map(|entry| entry.1).collect(), rows)?;
-            batch.clear();
+        while let Some(batch) = self.release(watermark_us, rows)? {
+            let batch = if self.ordering.position.is_empty() { batch } else { self.by_position(batch)? };
+            self.over.take_all(batch, &self.disk, rows)?;
         }
-        let slides = self.slides.iter_mut().zip(&self.ordering.analytics);
-        slides.for_each(|(slide, analytic)| slide.expire(analytic, watermark_us));
+        self.over.expire(watermark_us);
         Ok(watermark_us)
     }
 
-    /// `batch` is in time order, and has every record of its times.
-    fn write(&mut self, mut batch: Vec<Record>, rows: &mut impl Rows) -> Result<()> {
-        let Ordering { position, analytics, case, .. } = self.ordering;
-        let is_peer = |a: &Record, b: &Record| a.span().start_us == b.span().start_us;
-        for peers in batch.chunk_by_mut(is_peer).filter(|_| !position.is_empty()) {
-            peers.sort_by(|a, b| {
-                let mut orders = position
-                    .iter()
-                    .map(|&slot| Rank::of(a.slot(slot), &UTC).sort(&Rank::of(b.slot(slot), &UTC), false));
-                orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
-            });
-        }
-        let mut turns: Vec<usize> = (0..batch.len()).collect();
-        let (mut columns, mut deciding_ranks) = (Vec::<Vec<Datum>>::new(), None);
-        // The last sort decides, so rows of one time leave in the order of the first rank.
-        for (analytic, slide) in analytics.iter().zip(&mut self.slides).rev() {
-            let mut column = Vec::with_capacity(batch.len());
-            if analytic.aggregate.function.is_rank() {
-                let ranks = rank::ranks(analytic, *case, &batch);
-                turns.sort_unstable_by_key(|&turn| (batch[turn].span().start_us, ranks[turn], turn));
-                column.extend(ranks.iter().copied().map(Datum::int));
-                deciding_ranks = Some(ranks);
-            } else {
-                batch.chunk_by(is_peer).for_each(|peers| slide.take(analytic, *case, peers, &mut column));
+    /// The next records before `limit_us`, with all those of their times.
+    fn release(&mut self, mut limit_us: i64, rows: &impl Rows) -> Result<Option<Store>> {
+        let (mut batch, share) = (Store::default(), self.disk.share(4));
+        while let Some(([time_us, _], piece)) = self.waiting.pop_first_if(|[time_us, _]| time_us < limit_us) {
+            batch.push_with(|bytes| bytes.extend_from_slice(&piece));
+            batch.spill_if_tight(&share);
+            if batch.end() >= BATCH_BYTES && self.ordering.release <= Release::ByWatermark {
+                limit_us = time_us + 1;
             }
-            columns.insert(0, column);
+            rows.check()?;
         }
-        turns.into_iter().try_for_each(|turn| {
-            let (record, rank) = (batch[turn], deciding_ranks.as_ref().map_or(0, |ranks| ranks[turn]));
-            let [time_us, rank] =
-                if self.ordering.release == Release::AtOnce { [0, 0] } else { [record.span().start_us, rank] };
-            rows.set_order([time_us, rank, record.sequence() as i64]);
-            self.results.start(None);
-            columns.iter().for_each(|column| self.results.add(column[turn].value()));
-            rows.row([Some(batch[turn]), Some(self.results.finish())])
-        })
+        Ok(Some(batch).filter(|batch| !batch.is_empty()))
+    }
+
+    fn by_position(&self, batch: Store) -> Result<Store> {
+        let key = |&key: &usize| SortKey { key, descends: false, nulls_first: false };
+        let (by, share) = (Vec::from_iter(self.ordering.position.iter().map(key)), self.disk.share(4));
+        let (mut sorter, mut offset) = (Sorter::new(Keys { by: &by, zone: &UTC }, &share), 0);
+        while offset < batch.end() {
+            let stored = batch.get(offset);
+            let (record, group) = (stored.record(), [stored.record().span().start_us, 0]);
+            share.check().and_then(|()| sorter.push(Row { group, turn: offset as u64, record, values: &[] }))?;
+            offset += record.bytes().len();
+        }
+        drop(batch);
+        let mut sorted = Store::default();
+        sorter.finish(&mut |row, _| {
+            sorted.push(row.record);
+            sorted.spill_if_tight(&share);
+            Ok(())
+        })?;
+        Ok(sorted)
     }
 }

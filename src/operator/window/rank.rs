@@ -1,49 +1,58 @@
 //! `RANK`, `DENSE_RANK` and `ROW_NUMBER`.
 
+use super::sort::{Keys, Row, Sorter};
 use super::{Analytic, pick, values};
 use crate::document::equality::Case;
-use crate::document::order::Rank;
-use crate::document::record::Record;
-use crate::expr::{Function, SortKey};
-use crate::state::Keyed;
-use std::cmp::Ordering;
+use crate::document::{Datum, pack};
+use crate::error::Result;
+use crate::expr::Function;
+use crate::state::{Disk, Keyed};
 
-fn compare(key: &SortKey<usize>, a: &Rank, b: &Rank) -> Ordering {
-    let missing_first = if key.nulls_first { b.is_missing().cmp(&a.is_missing()) } else { Ordering::Equal };
-    missing_first.then_with(|| a.sort(b, key.descends))
+/// Ranks rows. It must be given the whole of each partition that it is given any of.
+pub(super) struct Ranking<'p> {
+    analytic: &'p Analytic,
+    case: Case,
+    /// Each goes by the turn of the first of its rows to come.
+    partitions: Keyed<u64>,
+    sorter: Sorter<'p>,
+    disk: Disk,
 }
 
-/// Each record's rank. `batch` has the whole of each partition that it has any of.
-pub(super) fn ranks(analytic: &Analytic, case: Case, batch: &[Record]) -> Vec<i64> {
-    let mut partitions = Keyed::default();
-    let numbered = batch
-        .iter()
-        .enumerate()
-        .map(|(turn, record)| (partitions.find(&pick(&values(*record), &analytic.partition), case, || ()), turn));
-    let mut entries: Vec<(usize, usize)> = numbered.collect();
-    let keys = batch
-        .iter()
-        .flat_map(|record| analytic.order.iter().map(|by| Rank::of(record.slot(by.key), analytic.aggregate.zone)));
-    let (keys, width): (Vec<Rank>, _) = (keys.collect(), analytic.order.len());
-    let order = |a: &(usize, usize), b: &(usize, usize)| {
-        let pairs = keys[a.1 * width..].iter().zip(&keys[b.1 * width..]);
-        let mut orders = analytic.order.iter().zip(pairs).map(|(by, (a, b))| compare(by, a, b));
-        a.0.cmp(&b.0).then_with(|| orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal))
-    };
-    entries.sort_by(order);
-    let mut ranks = vec![0; batch.len()];
-    for partition in entries.chunk_by(|a, b| a.0 == b.0) {
-        let mut ahead = 0;
-        for (dense, ties) in (1..).zip(partition.chunk_by(|a, b| order(a, b).is_eq())) {
-            for (number, entry) in (ahead + 1..).zip(ties) {
-                ranks[entry.1] = match analytic.aggregate.function {
-                    Function::Rank => ahead + 1,
-                    Function::DenseRank => dense,
-                    _ => number,
-                };
-            }
-            ahead += ties.len() as i64;
-        }
+impl<'p> Ranking<'p> {
+    pub fn new(analytic: &'p Analytic, case: Case, disk: &Disk) -> Self {
+        let sorter = Sorter::new(Keys { by: &analytic.order, zone: analytic.aggregate.zone }, disk);
+        Self { analytic, case, partitions: Keyed::default(), sorter, disk: disk.clone() }
     }
-    ranks
+
+    pub fn push(&mut self, row: Row) -> Result<()> {
+        let number = self.partitions.find(&pick(&values(row.record), &self.analytic.partition), self.case, || row.turn);
+        let group = [*self.partitions.entry(number).1 as i64, 0];
+        if self.disk.is_tight(self.partitions.memory_bytes()) {
+            self.partitions.spill(&self.disk);
+        }
+        self.sorter.push(Row { group, ..row })
+    }
+
+    /// Shows each row with its rank, which is also added to its values.
+    pub fn finish(self, mut visit: impl FnMut(Row, i64) -> Result<()>) -> Result<()> {
+        drop(self.partitions);
+        let (mut partition, [mut number, mut rank, mut dense_rank], mut values) = (None, [0; 3], Vec::new());
+        self.sorter.finish(&mut |row, is_tie| {
+            if partition.replace(row.group) != Some(row.group) {
+                (number, dense_rank) = (0, 0);
+            }
+            number += 1;
+            if !is_tie {
+                (rank, dense_rank) = (number, dense_rank + 1);
+            }
+            let result = match self.analytic.aggregate.function {
+                Function::Rank => rank,
+                Function::DenseRank => dense_rank,
+                _ => number,
+            };
+            row.values.clone_into(&mut values);
+            pack(&mut values, b"", Datum::int(result).value());
+            visit(Row { values: &values, ..row }, result)
+        })
+    }
 }

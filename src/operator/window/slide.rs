@@ -1,14 +1,12 @@
 //! One function over a sliding frame. Each row is added once and taken out once, however long the frame.
 
 use super::accumulator::Accumulator;
-use super::{Aggregate, Analytic, pick, values};
+use super::{Aggregate, Analytic, pick};
 use crate::document::equality::Case;
-use crate::document::record::Record;
 use crate::document::{Datum, Value};
 use crate::expr::{Frame, Function};
 use crate::state::{Disk, Keyed};
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 use std::collections::VecDeque;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -17,6 +15,9 @@ struct Framed {
     row: u64,
     subject: Datum<'static>,
 }
+
+/// A frame starts with room for four rows.
+const EMPTY_FRAME_BYTES: usize = 4 * size_of::<Framed>();
 
 impl Framed {
     fn bytes(&self) -> usize {
@@ -48,11 +49,17 @@ impl Slide {
         self.held_bytes = 0;
     }
 
+    /// The number of a row's partition.
+    pub fn find(&mut self, analytic: &Analytic, case: Case, values: &[Value]) -> usize {
+        self.partitions.find(&pick(values, &analytic.partition), case, || {
+            self.held_bytes += EMPTY_FRAME_BYTES;
+            Partition { frame: VecDeque::new(), accumulator: analytic.aggregate.start() }
+        })
+    }
+
     /// Adds a row, and returns the number of its partition.
-    fn add(&mut self, analytic: &Analytic, case: Case, time_us: i64, values: &[Value]) -> usize {
-        let Analytic { aggregate, partition, frame: reach, .. } = analytic;
-        let new = || Partition { frame: VecDeque::new(), accumulator: aggregate.start() };
-        let number = self.partitions.find(&pick(values, partition), case, new);
+    pub fn add(&mut self, analytic: &Analytic, case: Case, time_us: i64, values: &[Value]) -> usize {
+        let (Analytic { aggregate, frame: reach, .. }, number) = (analytic, self.find(analytic, case, values));
         let Partition { frame, accumulator } = self.partitions.entry(number).1;
         let slides = !matches!(reach, Frame::RangeUs(None) | Frame::Rows(None));
         self.rows += 1;
@@ -76,7 +83,7 @@ impl Slide {
         number
     }
 
-    fn result(&mut self, analytic: &Analytic, number: usize, values: &[Value]) -> Datum<'static> {
+    pub fn result(&mut self, analytic: &Analytic, number: usize, values: &[Value]) -> Datum<'static> {
         let (aggregate, Partition { frame, accumulator }) = (&analytic.aggregate, self.partitions.entry(number).1);
         if aggregate.function != Function::Lag {
             return aggregate.result(accumulator).into_owned();
@@ -86,25 +93,12 @@ impl Slide {
         lagged.map_or_else(default, |lagged| lagged.subject.clone())
     }
 
-    /// Takes all the records of one time, and adds their results to `column`.
-    pub fn take(&mut self, analytic: &Analytic, case: Case, peers: &[Record], column: &mut Vec<Datum>) {
-        let mut waiting = SmallVec::<[usize; 8]>::new();
-        for &record in peers {
-            let values = values(record);
-            let number = self.add(analytic, case, record.span().start_us, &values);
-            match analytic.frame {
-                Frame::Rows(_) => column.push(self.result(analytic, number, &values)),
-                Frame::RangeUs(_) => waiting.push(number),
-            }
-        }
-        column.extend(waiting.into_iter().map(|number| self.result(analytic, number, &[])));
-    }
-
     pub fn expire(&mut self, analytic: &Analytic, watermark_us: i64) {
         let Frame::RangeUs(Some(range_us)) = analytic.frame else { return };
         self.partitions.sweep(|Partition { frame, .. }| {
             let is_in_reach = frame.back().is_some_and(|last| last.time_us + range_us >= watermark_us);
-            let freed_bytes = if is_in_reach { 0 } else { frame.iter().map(Framed::bytes).sum() };
+            let freed_bytes =
+                if is_in_reach { 0 } else { frame.iter().map(Framed::bytes).sum::<usize>() + EMPTY_FRAME_BYTES };
             self.held_bytes = self.held_bytes.saturating_sub(freed_bytes);
             is_in_reach
         });

@@ -1,7 +1,7 @@
 //! A shard of groups, of sessions or of ordered rows in a checkpoint.
 
 use super::accumulator::Accumulator;
-use super::groups::{Bucket, Groups};
+use super::groups::Groups;
 use super::ordered::Ordered;
 use super::sessions::{Session, Sessions};
 use super::slide::Slide;
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 struct GroupsHead {
     next_start_us: i64,
     last_row: u64,
-    /// Those of the buckets that follow.
+    /// Those of the panes that follow.
     starts_us: Vec<i64>,
 }
 
@@ -59,10 +59,14 @@ impl KeptCalls<'_> {
 impl Windows<'_> {
     pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
         match self {
-            Self::Groups(Groups { next_start_us, rows, buckets, .. }) => {
-                let starts_us = buckets.keys().copied().collect();
-                out.value(&GroupsHead { next_start_us: *next_start_us, last_row: *rows, starts_us })?;
-                buckets.values().try_for_each(|bucket| bucket.groups.snapshot(out))
+            Self::Groups(Groups { next_start_us, rows, panes, .. }) => {
+                let starts_us: Vec<i64> = panes.starts_us(i64::MIN..i64::MAX).collect();
+                out.value(&GroupsHead {
+                    next_start_us: *next_start_us,
+                    last_row: *rows,
+                    starts_us: starts_us.clone(),
+                })?;
+                starts_us.into_iter().try_for_each(|start_us| panes.snapshot(start_us, out))
             }
             Self::Sessions(Sessions { rows, owners, open, agenda, .. }) => {
                 out.value(&RowsHead { last_row: *rows })?;
@@ -70,9 +74,9 @@ impl Windows<'_> {
                 open.snapshot(out)?;
                 agenda.snapshot(out)
             }
-            Self::Ordered(Ordered { waiting, slides, .. }) => {
-                waiting.snapshot(out)?;
-                slides.iter().try_for_each(|slide| {
+            Self::Ordered(Ordered { waiting, over, .. }) => {
+                waiting.snapshot_by(1, out)?;
+                over.slides.iter().try_for_each(|slide| {
                     out.value(&RowsHead { last_row: slide.rows })?;
                     slide.partitions.snapshot(out)
                 })
@@ -86,11 +90,8 @@ impl Windows<'_> {
                 let starts_us;
                 GroupsHead { next_start_us: own.next_start_us, last_row: own.rows, starts_us } = input.value()?;
                 for start_us in starts_us {
-                    let (groups, items_bytes) = Keyed::restore_with(input, |keys, group| calls.adapt(keys, group))?;
-                    let held_bytes = items_bytes + groups.memory_bytes();
-                    own.buckets.insert(start_us, Bucket { groups, held_bytes });
-                    own.held_bytes += held_bytes;
-                    input.disk_for(own.held_bytes).inspect(|disk| own.spill(disk));
+                    own.panes.restore(start_us, input, |keys, group| calls.adapt(keys, group))?;
+                    input.disk_for(own.memory_bytes()).inspect(|disk| own.spill(disk));
                 }
             }
             Self::Sessions(own) => {
@@ -102,11 +103,15 @@ impl Windows<'_> {
                 own.agenda = Sorted::restore(input, |_, ()| Ok(Some(())))?;
             }
             Self::Ordered(own) => {
-                own.waiting = Sorted::restore(input, |_, records: Vec<u8>| converted(0, &records, convert))?;
+                while let Some(([time_us], records)) = input.entry()? {
+                    let records = converted(0, records, convert)?.unwrap_or_default();
+                    record::all(&records).for_each(|entry| own.hold(time_us, entry.1));
+                    input.disk_for(own.memory_bytes()).inspect(|disk| own.spill(disk));
+                }
                 for stored in 0..calls.stored {
                     let mut dropped = Slide::default();
                     let place = calls.kept.iter().position(|kept| *kept == Some(stored));
-                    let slide = place.map_or(&mut dropped, |place| &mut own.slides[place]);
+                    let slide = place.map_or(&mut dropped, |place| &mut own.over.slides[place]);
                     RowsHead { last_row: slide.rows } = input.value()?;
                     (slide.partitions, slide.held_bytes) = Keyed::restore(input)?;
                 }

@@ -48,7 +48,10 @@ fn a_row_between_two_sessions_makes_them_one() {
 fn rows_are_put_in_time_order_behind_the_watermark() {
     let ordering =
         Ordering { position: Vec::new(), analytics: Vec::new(), release: Release::ByWatermark, case: Case::Exact };
-    assert_eq!(closing_times(Windows::ordered(&ordering), &[7, 2, 5], &[5, 8]), [vec![2], vec![5, 7]]);
+    assert_eq!(
+        closing_times(Windows::ordered(&ordering, &Disk::new(std::env::temp_dir(), 0)), &[7, 2, 5], &[5, 8]),
+        [vec![2], vec![5, 7]]
+    );
 }
 
 #[test]
@@ -106,4 +109,30 @@ fn windows_that_are_spilled_and_restored_after_each_epoch_write_the_same_rows() 
         }
         assert!(!rows[0].is_empty() && rows[0] == rows[1], "{window:?}");
     }
+}
+
+#[test]
+fn a_large_set_of_distinct_values_goes_to_disk_by_itself() {
+    let keys: Vec<String> = (0..3000).map(|number| format!("key {}", number % 1100)).collect();
+    let bytes = samples::records(keys.iter().zip(0..).map(|(key, number)| (key.as_str(), number % 20)));
+    let (aggregates, disk) =
+        (vec![Aggregate::new(Function::CountDistinct, vec![0])], Disk::new(std::env::temp_dir(), 0));
+    let window = Window::Hopping { size_us: 20, advance_us: 10 };
+    let grouping = Grouping { keys: Vec::new(), aggregates, ..by_key(window, false) };
+    let (mut windows, mut rows) = (Windows::grouped(&grouping), Collected::new());
+    for (epoch, records) in record::list(&bytes).chunks(750).enumerate() {
+        windows.push(records, &mut rows).unwrap();
+        windows.spill(&disk);
+        if epoch == 1 {
+            let mut input = reader_of(chunks_of(|out| windows.snapshot(out)));
+            windows = Windows::grouped(&grouping);
+            windows
+                .restore(&mut input, &mut unchanged, &KeptCalls { kept: &[Some(0)], stored: 1, check_keys: None })
+                .unwrap();
+        }
+    }
+    windows.advance(ENDED_US, &mut rows).unwrap();
+    let count =
+        |row: &[Option<Vec<u8>>; 2]| Record::whole(row[1].as_ref().unwrap()).slot(2).to_text().unwrap().into_owned();
+    assert_eq!(Vec::from_iter(rows.iter().map(count)), ["550", "1100", "550"]);
 }

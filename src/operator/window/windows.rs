@@ -27,8 +27,8 @@ impl<'p> Windows<'p> {
         }
     }
 
-    pub fn ordered(ordering: &'p Ordering) -> Self {
-        Self::Ordered(Ordered::new(ordering))
+    pub fn ordered(ordering: &'p Ordering, disk: &Disk) -> Self {
+        Self::Ordered(Ordered::new(ordering, disk))
     }
 
     pub fn memory_bytes(&self) -> usize {

@@ -81,8 +81,9 @@ impl<'r> Stage<'r> {
     /// Forgets what its shards hold.
     pub fn set_sharding(&mut self, sharding: Sharding) {
         (self.sharding, self.output.votes) = (sharding, (0..sharding.count).map(|_| Pairs::default()).collect());
+        let share = self.context.disk.share(sharding.own().count());
         (self.shards, self.ballots) =
-            sharding.own().map(|_| (Shard::new(&self.node.operator), Ballots::default())).unzip();
+            sharding.own().map(|_| (Shard::new(&self.node.operator, &share), Ballots::default())).unzip();
         let is_spread = self.context.job.share().hosts > 1 && !matches!(self.route, Route::Here);
         self.outbox = (is_spread || self.voter(0).is_some())
             .then(|| Outbox { packets: Vec::new(), watermarks_us: [i64::MIN; 2] });

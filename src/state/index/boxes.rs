@@ -1,34 +1,16 @@
-//! Boxes in three dimensions, by key: a list while a key has few, an R-tree beyond.
+//! Boxes in three dimensions, by key: a list while a key has few, an R-tree beyond, and packed trees on disk.
 
+use super::extent::Extent;
+use super::packed::{self, PackedTree};
+use crate::state::Disk;
 use foldhash::HashMap;
 use rayon::prelude::*;
-use rstar::{AABB, Envelope, RTree, RTreeObject};
+use rstar::{AABB, RTree, RTreeObject};
 use smallvec::SmallVec;
 use std::ops::ControlFlow;
 
 /// A list this short is quicker than a tree.
 const FEW: usize = 16;
-
-/// The low and high end on each axis.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Extent(AABB<[f64; 3]>);
-
-impl Extent {
-    /// An axis that a job does not use repeats one that it does: a tree split on a constant would prune nothing.
-    #[inline]
-    pub fn new(axes: [Option<[f64; 2]>; 3]) -> Self {
-        let spare = axes.iter().find_map(|axis| *axis).unwrap_or([0.0; 2]);
-        // Volumes must stay finite and, to guide insertion, above zero.
-        let axes = axes.map(|axis| axis.unwrap_or(spare).map(|end| end.clamp(-1e19, 1e19)));
-        Self(AABB::from_corners(axes.map(|axis| axis[0]), axes.map(|axis| axis[1].max(axis[0]) + 1e-9)))
-    }
-
-    /// Time as an axis: in seconds, so that the thickness that [`Self::new`] adds is not rounded away.
-    #[inline]
-    pub fn time_axis(from_us: i64, to_us: i64) -> [f64; 2] {
-        [from_us as f64 * 1e-6, to_us as f64 * 1e-6 + 1e-4]
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Entry {
@@ -70,13 +52,33 @@ pub struct Boxes {
     inserted: usize,
     /// The hashes of the buckets whose lists have grown too long.
     unsettled: Vec<u64>,
+    /// What has gone to disk. Each is less than half the size of the one before, so they are few.
+    spilled: Vec<PackedTree>,
 }
 
 impl Boxes {
     pub fn clear(&mut self) {
         self.buckets.clear();
         self.unsettled.clear();
+        self.spilled.clear();
         self.inserted = 0;
+    }
+
+    pub fn spill(&mut self, disk: &Disk) {
+        let (mut count, mut merged) = (std::mem::take(&mut self.inserted), Vec::new());
+        if count == 0 {
+            return;
+        }
+        while let Some(tree) = self.spilled.pop_if(|tree| tree.len() <= 2 * count) {
+            count += tree.len();
+            merged.push(tree);
+        }
+        let leaves = std::mem::take(&mut self.buckets).into_iter().flat_map(|(hash, Bucket { loose, tree })| {
+            let entries = tree.into_iter().flat_map(|tree| *tree).chain(loose);
+            entries.map(move |Entry { extent, offset }| packed::Entry::leaf(hash, extent, offset))
+        });
+        self.unsettled.clear();
+        self.spilled.extend(PackedTree::new(leaves, merged, disk));
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -105,14 +107,55 @@ impl Boxes {
     /// Shows the entries of `hash` that meet `extent`, while `visit` returns true. Returns whether it always did.
     #[inline]
     pub fn probe(&self, hash: u64, extent: Extent, visit: &mut impl FnMut(usize) -> bool) -> bool {
+        if !self.spilled.iter().all(|tree| tree.probe(hash, extent, visit)) {
+            return false;
+        }
         let Some(bucket) = self.buckets.get(&hash) else { return true };
         let mut show =
             |entry: &Entry| if visit(entry.offset) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-        let mut listed = bucket.loose.iter().filter(|entry| entry.extent.0.intersects(&extent.0));
+        let mut listed = bucket.loose.iter().filter(|entry| entry.extent.meets(extent));
         listed.try_for_each(&mut show).is_continue()
             && bucket
                 .tree
                 .as_ref()
                 .is_none_or(|tree| tree.locate_in_envelope_intersecting_int(extent.0, show).is_continue())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_probe_finds_what_a_list_has_wherever_the_boxes_are() {
+        let (mut random, disk) = (fastrand::Rng::with_seed(4), Disk::new(std::env::temp_dir(), 0));
+        let (mut boxes, mut list) = (Boxes::default(), Vec::new());
+        let mut draw = |size: f64| {
+            let (hash, size) = (random.u64(..3) * random.u64(..40), size * random.f64());
+            (hash, Extent::new([(); 3].map(|()| random.u8(..100)).map(|low| Some([low.into(), f64::from(low) + size]))))
+        };
+        for offset in 0..6000 {
+            let entry = if offset % 3 == 0 { (0, Extent::new([None; 3])) } else { draw(10.0) };
+            // One record can have the same box any number of times.
+            let offset_given = if offset % 3 == 0 { 0 } else { offset };
+            boxes.insert(entry.0, entry.1, offset_given);
+            list.push((entry, offset_given));
+            if offset % 700 == 0 {
+                boxes.spill(&disk);
+            }
+            if offset % 50 == 0 {
+                let ((hash, extent), mut found) = (if offset % 500 == 0 { entry } else { draw(60.0) }, Vec::new());
+                boxes.settle();
+                boxes.probe(hash, extent, &mut |offset| {
+                    found.push(offset);
+                    true
+                });
+                let listed = list.iter().filter(|((its, other), _)| *its == hash && other.meets(extent));
+                let mut expected = Vec::from_iter(listed.map(|entry| entry.1));
+                [&mut found, &mut expected].into_iter().for_each(|offsets| offsets.sort_unstable());
+                assert_eq!(found, expected);
+            }
+        }
+        assert!(boxes.spilled.len() > 1 && disk.check().is_ok());
     }
 }

@@ -1,6 +1,6 @@
 //! What an index is on, and what a probe asks of it.
 
-use super::boxes::Extent;
+use super::extent::Extent;
 use crate::document::geometry::{Bounds, Space};
 use crate::document::record::Record;
 use crate::document::time::Span;

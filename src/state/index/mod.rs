@@ -5,8 +5,10 @@
 
 mod boxes;
 mod cells;
+mod extent;
 mod hashed;
 mod layout;
+mod packed;
 mod patterns;
 mod timeline;
 
@@ -55,25 +57,17 @@ impl Index {
         }
     }
 
-    /// Trees and pattern leaves stay in memory.
     pub fn spill(&mut self, disk: &Disk) {
         match &mut self.entries {
             Entries::Hashed(hashed) => hashed.spill(disk),
             Entries::Timeline(timeline) => timeline.spill(disk),
-            Entries::Trees(_) | Entries::Leaves(_) => {}
+            Entries::Trees(boxes) | Entries::Leaves(Patterns { boxes, .. }) => boxes.spill(disk),
         }
     }
 
     fn change_to(&mut self, structure: Structure, store: &Store) {
         *self = Self::new(Layout { structure, ..self.layout });
         self.rebuild(store);
-    }
-
-    /// Turns a tree of instants and lone points, probed at the layout's radius, into a grid, which can go to disk.
-    pub fn flatten(&mut self, store: &Store) {
-        if self.layout.structure == Structure::Tree {
-            self.change_to(Structure::Hash, store);
-        }
     }
 
     /// Files the store's records anew, but for the retired.

@@ -4,7 +4,8 @@
 //! under the hash of those equalities' values, with the ranges and time as a box. A subject works out its own
 //! hash and point under each signature. The same scheme files subjects for patterns to find.
 
-use super::boxes::{Boxes, Extent};
+use super::boxes::Boxes;
+use super::extent::Extent;
 use super::layout::{Layout, Query};
 use crate::document::equality::mix;
 use crate::document::record::Record;
@@ -99,8 +100,9 @@ fn locate_subject(
 }
 
 impl Patterns {
+    /// Not counting its lists of paths and signatures, which grow with the kinds of pattern and never spill.
     pub fn memory_bytes(&self) -> usize {
-        self.boxes.memory_bytes() + self.known.len() * 2 * size_of::<Signature>()
+        self.boxes.memory_bytes()
     }
 
     /// Notes a pattern's values and bounds, which tell how selective each path is.
@@ -201,6 +203,10 @@ impl Patterns {
                     self.boxes.insert(hash, extent, offset);
                     true
                 });
+                store
+                    .disk()
+                    .filter(|disk| disk.is_tight(self.boxes.memory_bytes()))
+                    .inspect(|disk| self.boxes.spill(disk));
             });
         }
     }

@@ -142,7 +142,7 @@ fn check(seed: u64) -> Vec<&'static str> {
     let case = format!("DOCJOIN_SEED={seed}\ndocjoin {command}\n{}", draw.script);
     let outcome = draw.folder.run(&format!("docjoin {command}"));
     assert_eq!(outcome.status, 0, "{case}{}", outcome.stderr);
-    compare(&draw, &written, &["{rank}"], &case);
+    compare(&draw, &written, &["0"], &case);
     if draw.redirections.is_empty() {
         let (count, case) = (draw.rng.usize(2..=3), format!("in a cluster\n{case}"));
         for outcome in draw.folder.run_cluster(count, &command) {

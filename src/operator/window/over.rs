@@ -1,0 +1,149 @@
+//! Works out the functions with `OVER` for rows that are in order, however many there are.
+
+use super::rank::Ranking;
+use super::slide::Slide;
+use super::sort::{Keys, Row, Sorter};
+use super::{Analytic, Results, Values, values};
+use crate::document::equality::Case;
+use crate::document::record::Record;
+use crate::document::time::UTC;
+use crate::document::{Members, pack};
+use crate::error::Result;
+use crate::expr::Frame;
+use crate::operator::rows::{Order, Rows};
+use crate::state::{Disk, Store};
+
+#[derive(Debug)]
+pub(super) struct Over<'p> {
+    analytics: &'p [Analytic],
+    case: Case,
+    /// One for each analytic; a rank's stays empty.
+    pub slides: Vec<Slide>,
+    /// How many bytes of records the slides have taken since they last went to disk.
+    taken_bytes: usize,
+    results: Results,
+}
+
+fn is_rank(analytic: &Analytic) -> bool {
+    analytic.aggregate.function.is_rank()
+}
+
+/// A `RANGE` frame has all the rows of a time before it gives a result for any.
+fn is_range(analytic: &Analytic) -> bool {
+    matches!(analytic.frame, Frame::RangeUs(_))
+}
+
+impl<'p> Over<'p> {
+    pub fn new(analytics: &'p [Analytic], case: Case) -> Self {
+        let slides = analytics.iter().map(|_| Slide::default()).collect();
+        Self { analytics, case, slides, taken_bytes: 0, results: Results::default() }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.slides.iter().map(Slide::memory_bytes).sum()
+    }
+
+    pub fn spill(&mut self, disk: &Disk) {
+        self.slides.iter_mut().for_each(|slide| slide.spill(disk));
+        self.taken_bytes = 0;
+    }
+
+    /// A long frame comes back whole at its next row, so enough rows must have come to pay for that.
+    fn spill_if_tight(&mut self, taken: Record, disk: &Disk) {
+        self.taken_bytes += taken.bytes().len();
+        if disk.is_tight(self.memory_bytes()) && 16 * self.taken_bytes > self.memory_bytes() {
+            self.spill(disk);
+        }
+    }
+
+    pub fn expire(&mut self, watermark_us: i64) {
+        self.slides.iter_mut().zip(self.analytics).for_each(|(slide, analytic)| slide.expire(analytic, watermark_us));
+    }
+
+    /// Packs a record's results, but for its ranks. If it `is_in_ranges`, those frames have it already.
+    fn slide(&mut self, record: Record, is_in_ranges: bool, packed: &mut Vec<u8>) {
+        let (values, time_us) = (values(record), record.span().start_us);
+        packed.clear();
+        for (analytic, slide) in self.analytics.iter().zip(&mut self.slides).filter(|entry| !is_rank(entry.0)) {
+            let number = match is_in_ranges && is_range(analytic) {
+                true => slide.find(analytic, self.case, &values),
+                false => slide.add(analytic, self.case, time_us, &values),
+            };
+            pack(packed, b"", slide.result(analytic, number, &values).value());
+        }
+    }
+
+    /// Adds the records of one time, from `offset` on, to the `RANGE` frames. Returns where they end.
+    fn add_to_ranges(&mut self, batch: &Store, mut offset: usize, time_us: i64, disk: &Disk) -> usize {
+        while let Some(peer) = (offset < batch.end()).then(|| batch.get(offset))
+            && peer.record().span().start_us == time_us
+            && disk.check().is_ok()
+        {
+            for (analytic, slide) in self.analytics.iter().zip(&mut self.slides).filter(|entry| is_range(entry.0)) {
+                slide.add(analytic, self.case, time_us, &values(peer.record()));
+            }
+            self.spill_if_tight(peer.record(), disk);
+            offset += peer.record().bytes().len();
+        }
+        offset
+    }
+
+    /// `packed` has the results of the slides, and then those of the ranks, last first.
+    fn write(&mut self, record: Record, packed: &[u8], order: Order, rows: &mut impl Rows) -> Result<()> {
+        let all: Values = Members(packed).map(|member| member.1).collect();
+        let mut all = all.into_iter();
+        self.results.start(None);
+        for analytic in self.analytics {
+            let result = if is_rank(analytic) { all.next_back() } else { all.next() };
+            result.into_iter().for_each(|result| self.results.add(result));
+        }
+        rows.set_order(order);
+        rows.row([Some(record), Some(self.results.finish())])
+    }
+
+    /// For a record that has no time, and so neither peers nor ranks.
+    pub fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
+        let mut packed = Vec::new();
+        self.slide(record, false, &mut packed);
+        self.write(record, &packed, [0, 0, record.sequence() as i64], rows)
+    }
+
+    /// `batch` is in time order. It has every record of its times, and of any partition that is ranked.
+    pub fn take_all(&mut self, batch: Store, disk: &Disk, rows: &mut impl Rows) -> Result<()> {
+        let (case, share, has_ranges) = (self.case, disk.share(4), self.analytics.iter().any(is_range));
+        let ranked = self.analytics.iter().rev().filter(|analytic| is_rank(analytic));
+        let mut rankings = ranked.map(|analytic| Ranking::new(analytic, case, &share));
+        let (mut ranking, mut offset, mut in_ranges, mut packed) = (rankings.next(), 0, 0, Vec::new());
+        while offset < batch.end() {
+            let stored = batch.get(offset);
+            disk.check().and_then(|()| rows.check())?;
+            let (record, time_us) = (stored.record(), stored.record().span().start_us);
+            let next = offset + record.bytes().len();
+            let has_peer = || next < batch.end() && batch.get(next).record().span().start_us == time_us;
+            if has_ranges && offset >= in_ranges && has_peer() {
+                in_ranges = self.add_to_ranges(&batch, offset, time_us, disk);
+            }
+            self.slide(record, offset < in_ranges, &mut packed);
+            self.spill_if_tight(record, disk);
+            match &mut ranking {
+                Some(ranking) => ranking.push(Row { group: [0; 2], turn: offset as u64, record, values: &packed })?,
+                None => self.write(record, &packed, [time_us, 0, record.sequence() as i64], rows)?,
+            }
+            offset = next;
+        }
+        drop(batch);
+        let Some(mut ranking) = ranking else { return Ok(()) };
+        for mut next in rankings {
+            ranking.finish(|row, _| rows.check().and_then(|()| next.push(row)))?;
+            ranking = next;
+        }
+        // Rows of one time leave in the order of the first rank.
+        let mut leaving = Sorter::new(Keys { by: &[], zone: &UTC }, &share);
+        ranking.finish(|row, rank| {
+            rows.check().and_then(|()| leaving.push(Row { group: [row.record.span().start_us, rank], ..row }))
+        })?;
+        leaving.finish(&mut |Row { group: [time_us, rank], record, values, .. }, _| {
+            self.write(record, values, [time_us, rank, record.sequence() as i64], rows)
+        })
+    }
+}
