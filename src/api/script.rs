@@ -128,7 +128,7 @@ impl JobBuilder<Script> {
 }
 
 fn read(path: &Path) -> Result<String> {
-    let name = path.display();
+    let name = url::redacted(&path.to_string_lossy());
     let Some(text) = read_text(path, MAX_SCRIPT_BYTES).map_err(|error| Error::io(&name, &error))? else {
         bail!("{name} is past the limit of 4 MiB for a script; data goes in CREATE STREAM name WITH (source = '…')");
     };

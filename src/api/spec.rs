@@ -125,6 +125,7 @@ impl Spec {
             return Err(Error::invalid(setting, message!(setting, " is at least 1")));
         }
         tuning.check()?;
+        self.check_files()?;
         let spec::Spec { rejects, duplicates, .. } = &self.dataflow;
         for (setting, file) in
             [(Setting::Rejects, rejects), (Setting::Duplicates, duplicates), (Setting::Stats, &self.stats)]
@@ -133,6 +134,24 @@ impl Spec {
         }
         cluster.iter().try_for_each(check_cluster)?;
         self.warehouse.iter().try_for_each(WarehouseOptions::check)
+    }
+
+    /// Refuses a server's address where only a file will do. Its password would go into a message, or a folder's name.
+    fn check_files(&self) -> Result<()> {
+        let job = &self.dataflow;
+        let files = [
+            (Setting::Rejects, job.rejects.as_ref()),
+            (Setting::Duplicates, job.duplicates.as_ref()),
+            (Setting::Stats, self.stats.as_ref()),
+            (Setting::State, job.state.as_ref().map(|state| &state.folder)),
+            (Setting::IndexDir, job.table.index_folder.as_ref()),
+        ];
+        match files.into_iter().find(|file| file.1.is_some_and(|path| path.to_string_lossy().contains("://"))) {
+            Some((setting, _)) => {
+                Err(Error::invalid(setting, message!(setting, " takes a path, not a server's address")))
+            }
+            None => Ok(()),
+        }
     }
 }
 

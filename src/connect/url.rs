@@ -5,9 +5,9 @@ pub fn redacted(text: &str) -> String {
     let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
     // An unescaped password may hold any of the marks, so all up to the last @ goes.
     let after_credentials = rest.rsplit('@').next().unwrap_or_default();
-    let at_is_in_query = rest
-        .split_once('?')
-        .is_some_and(|(before, query)| before.contains('/') && query.contains('@') && query.contains('='));
+    let at_is_in_query = rest.split_once('?').is_some_and(|(before, query)| {
+        (before.contains('/') || has_only_ports(before)) && query.contains('@') && query.contains('=')
+    });
     let shown = match rest.split('?').next().filter(|_| at_is_in_query) {
         Some(before) if before.contains('@') || !before.contains(':') || has_only_ports(before) => {
             before.rsplit('@').next().unwrap_or_default()
@@ -82,5 +82,6 @@ mod tests {
         ] {
             assert_eq!(redacted(address), "mongodb://host:1/a.b", "{address}");
         }
+        assert_eq!(redacted("postgres://host:1?password=sec@ret"), "postgres://host:1");
     }
 }

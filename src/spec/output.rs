@@ -50,8 +50,9 @@ impl OutputOptions {
     pub fn new(target: Option<PathBuf>, format: Option<Format>, key: Option<Expr>) -> Result<Self> {
         use Setting::{Output, OutputFormat, OutputKey};
         let target = target.filter(|target| target.as_os_str() != "-");
-        let name = target.as_ref().map(|path| path.to_string_lossy().to_ascii_lowercase()).unwrap_or_default();
-        let is_collection = url::is_mongodb(&name);
+        let given = target.as_ref().map(|path| path.to_string_lossy().into_owned()).unwrap_or_default();
+        let name = given.to_ascii_lowercase();
+        let is_collection = url::is_mongodb(&given);
         let broker = target.as_ref().and_then(|target| Protocol::of(&target.to_string_lossy()));
         if key.is_some() && !is_collection && broker != Some(Protocol::Kafka) {
             let keyed = ["kafka://broker/topic", "mongodb://host/database.collection"].map(|url| Output.with(url));
@@ -72,7 +73,7 @@ impl OutputOptions {
         let name = if is_collection { ".bson".into() } else { name };
         let written = Written::Rows { is_format_given: format.is_some() };
         target.iter().try_for_each(|target| check_extension(Output, target, written))?;
-        if let Some((scheme, _)) = name.split_once("://") {
+        if let Some((scheme, _)) = given.split_once("://").filter(|_| !is_collection) {
             let why = message!(
                 "docjoin cannot write to {scheme}:// addresses; give ",
                 Output,

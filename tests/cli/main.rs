@@ -19,6 +19,7 @@ mod patterns;
 mod places;
 mod refusals;
 mod samples;
+mod secrets;
 mod spellings;
 mod statuses;
 #[cfg(target_os = "linux")]
