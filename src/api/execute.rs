@@ -52,7 +52,11 @@ fn run_with_stores(
     let shared_files = files.iter().filter(|_| spec.dataflow.cluster.is_some());
     let _locks = shared_files.map(|file| FileLock::new(file)).collect::<Result<Vec<_>>>()?;
 
-    let mut warehouse = spec.warehouse.as_ref().map(|options| options.open(&spec.dataflow, &mut run)).transpose()?;
+    let mut warehouse = spec
+        .warehouse
+        .as_ref()
+        .map(|options| options.open(&spec.dataflow, &mut run, &reporter.handle.stop))
+        .transpose()?;
     if let Some(warehouse) = &warehouse {
         warehouse.notes.iter().for_each(|note| reporter.note(note));
         run.keep_in(Box::new(warehouse.staging.clone()))?;

@@ -24,6 +24,14 @@ pub trait Store: Send {
         false
     }
 
+    /// Whether rows that came with earlier checkpoints have been refused since. The outputs hand those back at the next.
+    fn has_refusals(&self) -> bool {
+        false
+    }
+
+    /// No more rows will come. Returns once those that came with the checkpoints are in place, or refused.
+    fn drain(&self) {}
+
     /// Looks at the parts that this process answers for. One of a newer format is an error.
     fn inventory(&mut self, warn: &mut dyn FnMut(String)) -> Result<Inventory>;
 

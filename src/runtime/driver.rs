@@ -67,7 +67,7 @@ pub fn drive(
         match boundary {
             Boundary::Continue => {}
             Boundary::Checkpoint => checkpoints.take(state, exchange, false)?,
-            Boundary::End | Boundary::Stop => return checkpoints.take(state, exchange, true).map(|()| boundary),
+            Boundary::End | Boundary::Stop => return checkpoints.take_last(state, exchange).map(|()| boundary),
         }
     }
 }

@@ -3,7 +3,9 @@
 //! Rows enter through the [`Staging`], which commits them in batches with the job's checkpoints. The threads of the
 //! [`Updater`] then load those batches and refresh the views, in the order that `schedule` picks.
 
+mod build;
 pub mod catalog;
+mod refused;
 mod rows;
 mod schema;
 mod staging;
@@ -19,11 +21,7 @@ use crate::message::Setting;
 use crate::schedule::Settings;
 use catalog::StoredTable;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use store::{Address, Opened, Session};
-
-/// Both stores parse and plan by recursion.
-const STACK_BYTES: usize = 16 << 20;
 
 pub struct Warehouse {
     pub staging: Staging,
@@ -33,7 +31,6 @@ pub struct Warehouse {
     /// Connections for the caller's own queries.
     pub readers: Vec<Session>,
     name: String,
-    tracks: Vec<JoinHandle<()>>,
     _lock: Option<std::fs::File>,
 }
 
@@ -54,25 +51,21 @@ impl Warehouse {
             let updater = Arc::new(Updater::new(tables.clone(), settings, last.arrived_us));
             let staging = Staging::new(name.clone(), tables, first, last, updater.clone())?;
             let readers = sessions.split_off(settings.tracks);
-            let mut warehouse =
-                Self { staging, updater, notes, readers, name: name.clone(), tracks: Vec::new(), _lock: lock };
-            for session in sessions {
-                let (updater, thread) = (warehouse.updater.clone(), std::thread::Builder::new().name("track".into()));
-                let track = thread.stack_size(STACK_BYTES).spawn(move || updater.work(session));
-                warehouse.tracks.push(track.map_err(|error| Error::io("cannot start a thread", &error))?);
-            }
+            let warehouse = Self { staging, updater, notes, readers, name: name.clone(), _lock: lock };
+            sessions.into_iter().try_for_each(|session| warehouse.updater.start_track(session))?;
             Ok(warehouse)
         };
-        open().map_err(|error: Error| error.or_kind(ErrorKind::Warehouse).about(Setting::Warehouse.with(&name)))
+        open().map_err(|error: Error| match error.is_fault() {
+            true => error.or_kind(ErrorKind::Warehouse).about(Setting::Warehouse.with(&name)),
+            false => Error::interrupted(),
+        })
     }
 
-    /// Returns once every table reflects every batch.
+    /// Returns once every table reflects every batch, or the run's stop is overdue. The next run then does the rest.
     pub fn finish(&mut self) -> Result<()> {
         self.updater.drain();
-        if self.tracks.drain(..).map(JoinHandle::join).filter(Result::is_err).count() > 0 {
-            bail!(Warehouse: Setting::Warehouse.with(&self.name), ": an update ended abnormally");
-        }
         match self.updater.failure.get() {
+            Some(error) if !error.is_fault() => Err(Error::interrupted()),
             Some(error) => {
                 bail!(Warehouse: Setting::Warehouse.with(&self.name), ": ", error.message(), "; what was read is kept for the next run")
             }

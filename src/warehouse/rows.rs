@@ -1,7 +1,7 @@
-//! WriterQueue a batch's rows, which wait in the store as lines of JSON, into cells to insert.
+//! Turns a batch's rows, which wait in the store as lines of JSON, into cells, and inserts those.
 
 use super::catalog::{Base, Type};
-use super::store::Cell;
+use super::store::{Cell, Session};
 use crate::document::number::Decimal;
 use crate::document::{Value, time};
 use crate::error::{Error, Result};
@@ -60,20 +60,48 @@ fn cell<'l>(parser: &mut Jiter<'l>, line: &'l str, column: Type) -> Result<Cell<
     })
 }
 
-/// Each row's cells, then its partition's start, which is also added to `partitions_us`.
-pub fn cells<'l>(lines: &'l [u8], base: &Base, partitions_us: &mut BTreeSet<i64>) -> Result<Vec<Cell<'l>>> {
-    let mut cells = Vec::new();
-    for line in str::from_utf8(lines).map_err(damaged)?.lines() {
-        let mut parser = Jiter::new(line.as_bytes());
-        for (index, (_, column)) in base.columns.iter().enumerate() {
-            let key = if index == 0 { parser.next_object_bytes() } else { parser.next_key_bytes() };
-            key.map_err(damaged)?.ok_or_else(|| damaged("a row is too short"))?;
-            cells.push(cell(&mut parser, line, *column)?);
-        }
-        let Some(&Cell::Time(time_us)) = cells.last() else { return Err(damaged("a row has no time")) };
-        let start_us = time_us - time_us.rem_euclid(base.partition_us);
-        partitions_us.insert(start_us);
-        cells.push(Cell::Time(start_us));
+/// Adds a row's cells to `cells`, then its partition's start, which it returns. If its time is out of range, it adds none.
+fn add_cells<'l>(cells: &mut Vec<Cell<'l>>, line: &'l str, base: &Base) -> Result<Option<i64>> {
+    let (mut parser, first) = (Jiter::new(line.as_bytes()), cells.len());
+    let mut last_value = "";
+    for (index, (_, column)) in base.columns.iter().enumerate() {
+        let key = if index == 0 { parser.next_object_bytes() } else { parser.next_key_bytes() };
+        key.map_err(damaged)?.ok_or_else(|| damaged("a row is too short"))?;
+        last_value = &line[parser.current_index()..];
+        cells.push(cell(&mut parser, line, *column)?);
     }
-    Ok(cells)
+    // A time that no date can spell comes as a bare count, which would be read in another unit.
+    let Some(&Cell::Time(time_us)) = cells.last().filter(|_| last_value.contains(':')) else {
+        cells.truncate(first);
+        return Ok(None);
+    };
+    let start_us = time_us - time_us.rem_euclid(base.partition_us);
+    cells.push(Cell::Time(start_us));
+    Ok(Some(start_us))
+}
+
+/// Inserts the rows that the table will take, and adds their partitions to `partitions_us`. Returns the other lines, each
+/// with why it was refused.
+pub fn insert<'l>(
+    session: &mut Session,
+    table: &str,
+    base: &Base,
+    lines: &'l [u8],
+    partitions_us: &mut BTreeSet<i64>,
+) -> Result<Vec<(&'l str, String)>> {
+    let (mut cells, mut offered, mut refused) = (Vec::new(), Vec::new(), Vec::new());
+    for line in str::from_utf8(lines).map_err(damaged)?.lines() {
+        match add_cells(&mut cells, line, base)? {
+            Some(start_us) => offered.push((line, start_us)),
+            None => refused.push((line, "its time is out of range".into())),
+        }
+    }
+    let mut refusals = session.offer(table, base.columns.len() + 1, &cells)?.into_iter().peekable();
+    for (row, (line, start_us)) in offered.into_iter().enumerate() {
+        match refusals.next_if(|refusal| refusal.row == row) {
+            Some(refusal) => refused.push((line, refusal.why)),
+            None => _ = partitions_us.insert(start_us),
+        }
+    }
+    Ok(refused)
 }

@@ -1,20 +1,17 @@
 //! Makes a store fit a script: creates what is missing, finishes what a crash left, and rebuilds changed views.
 
-use super::catalog::{Content, PARTITION_START, StoredTable, Type};
-use super::now_us;
-use super::store::{Cell, Session, quoted};
-use super::update::{self, Update};
+use super::build::{RETIRED, build, definition, is_own};
+use super::catalog::StoredTable;
+use super::store::{Cell, Session};
+use super::update::Update;
+use super::{now_us, refused};
 use crate::checkpoint::{self, Manifest, Name, Part};
-use crate::document::units::duration_text;
 use crate::error::{Result, bail};
 use std::collections::BTreeMap;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use xxhash_rust::xxh3::xxh3_128;
 
 /// Raise it with any change to the `docjoin_` tables, or to what a batch holds.
-const FORMAT: i64 = 1;
-
-/// How a base table that is no longer declared is kept up to date.
-const RETIRED: &str = "none";
+const FORMAT: i64 = 2;
 
 /// Refuses a checkpoint that cannot serve the job.
 pub type CheckJob<'c> = &'c mut dyn FnMut(&Part) -> Result<()>;
@@ -27,6 +24,7 @@ pub struct LastCheckpoint {
     pub manifest: Option<Manifest>,
 }
 
+/// As format 1 has them. [`migrate`] adds the rest.
 fn create_own_tables(session: &mut Session) -> Result<()> {
     let dialect = session.dialect;
     let (bytes, now) = (dialect.bytes_type, dialect.now_us);
@@ -54,8 +52,27 @@ fn create_own_tables(session: &mut Session) -> Result<()> {
     ] {
         session.execute(&statement, &[])?;
     }
-    let job = [FORMAT.into(), (checkpoint::FORMAT as i64).into(), "".into(), now_us().into()];
-    session.execute("INSERT INTO docjoin_job VALUES ($1, $2, $3, 0, $4, NULL)", &job)
+    let job = [(checkpoint::FORMAT as i64).into(), "".into(), now_us().into()];
+    session.execute("INSERT INTO docjoin_job VALUES (1, $1, $2, 0, $3, NULL)", &job)
+}
+
+/// Brings docjoin's own tables to the present format.
+fn migrate(session: &mut Session) -> Result<()> {
+    match session.integers("SELECT format FROM docjoin_job", &[])?.pop() {
+        Some(FORMAT) => return Ok(()),
+        Some(1) => {}
+        Some(format) => bail!("it has format {format}, and this docjoin reads format {FORMAT}; upgrade docjoin"),
+        None => bail!("docjoin_job has been emptied, so how far the input was read is not known"),
+    }
+    refused::create_table(session)?;
+    let listed = session.run("SELECT name FROM docjoin_tables", &[])?.concat();
+    for name in listed.iter().map(Cell::text) {
+        if is_own(session, name)? {
+            (session.dialect.identify_rows)(session, name)?;
+        }
+    }
+    ["docjoin_job", "docjoin_changes"].iter().try_for_each(|name| (session.dialect.identify_rows)(session, name))?;
+    session.execute("UPDATE docjoin_job SET format = $1", &[FORMAT.into()])
 }
 
 pub fn read_chunk(session: &mut Session, hash: &[u8]) -> Result<Vec<u8>> {
@@ -68,12 +85,6 @@ pub fn read_chunk(session: &mut Session, hash: &[u8]) -> Result<Vec<u8>> {
 }
 
 fn read_job(session: &mut Session) -> Result<LastCheckpoint> {
-    let Some(format) = session.integers("SELECT format FROM docjoin_job", &[])?.pop() else {
-        bail!("docjoin_job has been emptied, so how far the input was read is not known")
-    };
-    if format != FORMAT {
-        bail!("it has format {format}, and this docjoin reads format {FORMAT}; upgrade docjoin");
-    }
     let job =
         session.run("SELECT state_format, identity, version, arrived_us, manifest FROM docjoin_job", &[])?.concat();
     let state_format = job[0].integer().unwrap_or(0) as u64;
@@ -90,31 +101,6 @@ fn read_job(session: &mut Session) -> Result<LastCheckpoint> {
     Ok(LastCheckpoint { version, arrived_us, manifest })
 }
 
-/// The name of an index that docjoin puts on each table that it creates, to tell those from a user's own.
-fn mark(name: &str) -> String {
-    format!("docjoin_{:016x}", xxh3_64(name.as_bytes()))
-}
-
-fn exists(session: &mut Session, name: &str) -> Result<bool> {
-    Ok(!session.run(session.dialect.find_name, &[name.into()])?.is_empty())
-}
-
-fn is_own(session: &mut Session, name: &str) -> Result<bool> {
-    Ok(!session.run(session.dialect.find_index, &[name.into(), mark(name).as_str().into()])?.is_empty())
-}
-
-/// What the table's rows depend on. An earlier docjoin stored none for a base table.
-fn definition(table: &StoredTable) -> String {
-    match &table.content {
-        Content::View(view) => view.query.clone(),
-        Content::Base(base) => {
-            let columns: String =
-                base.columns.iter().map(|(name, kind)| format!("{name}{}, ", kind.suffix())).collect();
-            format!("{columns}in partitions of {}", duration_text(base.partition_us))
-        }
-    }
-}
-
 /// The checkpoint, with all that a check of its job reads.
 fn with_sources(session: &mut Session, manifest: Manifest) -> Result<Part> {
     let sources = manifest.sections.iter().filter(|section| Name::is_source(section.0));
@@ -126,12 +112,12 @@ fn with_sources(session: &mut Session, manifest: Manifest) -> Result<Part> {
 
 /// A base table that is no longer declared keeps its rows, which cannot be made again. It may be declared again.
 fn retire_undeclared(session: &mut Session, tables: &[StoredTable], notes: &mut Vec<String>) -> Result<()> {
+    let waiting = "SELECT 1 FROM docjoin_batches WHERE name = $1 UNION SELECT 1 FROM docjoin_refused WHERE name = $1";
     for entry in session.run("SELECT name FROM docjoin_tables WHERE refresh = 'load'", &[])?.concat() {
         let name = entry.text();
         if tables.iter().any(|table| table.name == name) {
             continue;
-        } else if !session.run("SELECT piece FROM docjoin_batches WHERE name = $1 LIMIT 1", &[name.into()])?.is_empty()
-        {
+        } else if !session.run(waiting, &[name.into()])?.is_empty() {
             bail!(
                 "the table {name} is no longer declared, and has rows waiting to be loaded; run the job once as it was"
             );
@@ -150,7 +136,7 @@ fn survey(session: &mut Session, tables: &[StoredTable], last: &LastCheckpoint) 
         let (name, is_own) = (&table.name, is_own(session, &table.name)?);
         let listed = listed.iter().find(|entry| entry[0].text() == name);
         let entry = listed.filter(|_| is_own);
-        if entry.is_none() && exists(session, name)? {
+        if entry.is_none() && session.exists(name)? {
             bail!("it has a {name} that docjoin did not create, and will not replace; choose another name");
         }
         let (is_base, definition) = (table.node.sources.is_empty(), definition(table));
@@ -171,67 +157,6 @@ fn survey(session: &mut Session, tables: &[StoredTable], last: &LastCheckpoint) 
     Ok(is_current)
 }
 
-fn forget(session: &mut Session, name: &str) -> Result<()> {
-    if is_own(session, name)? {
-        session.execute(&format!("DROP TABLE {}", session.path(name)), &[])?;
-    }
-    let books = ["docjoin_tables", "docjoin_pending", "docjoin_changes"];
-    books.iter().try_for_each(|book| session.execute(&format!("DELETE FROM {book} WHERE name = $1"), &[name.into()]))
-}
-
-fn draft_name(index: usize) -> String {
-    format!("docjoin_draft_{index}")
-}
-
-fn draft(session: &mut Session, tables: &[StoredTable], index: usize, is_current: &[bool]) -> Result<()> {
-    let body = match &tables[index].content {
-        Content::Base(base) => {
-            let columns = base.columns.iter().map(|(name, kind)| (name.as_str(), *kind));
-            let declare = |(name, kind)| format!("{} {}", quoted(name), (session.dialect.column_type)(kind));
-            format!("({})", columns.chain([(PARTITION_START, Type::Time)]).map(declare).collect::<Vec<_>>().join(", "))
-        }
-        Content::View(view) => {
-            let source =
-                |at: usize| session.path(&if is_current[at] { tables[at].name.clone() } else { draft_name(at) });
-            format!("AS {}", update::select(session.dialect, tables, index, view, source))
-        }
-    };
-    session.execute(&format!("CREATE TABLE {} {body}", session.path(&draft_name(index))), &[])
-}
-
-fn publish(session: &mut Session, table: &StoredTable, index: usize) -> Result<()> {
-    forget(session, &table.name)?;
-    let name = quoted(&table.name);
-    session.execute(&format!("ALTER TABLE {} RENAME TO {name}", session.path(&draft_name(index))), &[])?;
-    let key = if table.is_partitioned() { "(partition_start)" } else { "((1 + 0)) WHERE 1 = 0" };
-    session.execute(&format!("CREATE INDEX {} ON {name} {key}", mark(&table.name)), &[])?;
-    let definition = definition(table);
-    let entry = [table.name.as_str().into(), table.refresh().into(), definition.as_str().into()];
-    session.execute("INSERT INTO docjoin_tables VALUES ($1, $2, $3, 0)", &entry)
-}
-
-/// All the drafts come first, so that the old tables can be read until the last moment.
-fn build(session: &mut Session, tables: &[StoredTable], is_current: &[bool], notes: &mut Vec<String>) -> Result<()> {
-    let outdated = || tables.iter().enumerate().filter(|entry| !is_current[entry.0]);
-    for (index, table) in outdated() {
-        draft(session, tables, index, is_current).map_err(|error| update::named(table, error))?;
-    }
-    for entry in
-        session.run("SELECT name FROM docjoin_tables WHERE refresh <> $1 ORDER BY name", &[RETIRED.into()])?.concat()
-    {
-        match tables.iter().position(|table| table.name == entry.text()) {
-            Some(index) if is_current[index] || tables[index].node.sources.is_empty() => {}
-            Some(_) => notes.push(format!("the view {} has been rebuilt", entry.text())),
-            None => {
-                forget(session, entry.text())?;
-                notes.push(format!("the view {} is no longer declared, and has been dropped", entry.text()));
-            }
-        }
-    }
-    outdated()
-        .try_for_each(|(index, table)| publish(session, table, index).map_err(|error| update::named(table, error)))
-}
-
 /// Afterwards every table reflects the last checkpoint.
 pub fn prepare(
     session: &mut Session,
@@ -240,8 +165,12 @@ pub fn prepare(
     notes: &mut Vec<String>,
 ) -> Result<LastCheckpoint> {
     let (last, is_current) = session.writing(|session| {
-        if !exists(session, "docjoin_job")? {
+        let is_new = !session.exists("docjoin_job")?;
+        if is_new {
             create_own_tables(session)?;
+        }
+        migrate(session)?;
+        if is_new {
             // In this transaction, so that a script which is refused leaves nothing.
             let last = read_job(session)?;
             let is_current = survey(session, tables, &last)?;

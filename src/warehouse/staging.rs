@@ -4,11 +4,12 @@
 //! written ahead, and counts only from that commit.
 
 use super::catalog::{self, StoredTable};
+use super::refused::{self, Piece};
 use super::schema::{LastCheckpoint, read_chunk};
 use super::store::{Cell, Session};
 use super::updater::Updater;
 use crate::checkpoint::{Chunk, Commit, FORMAT, Inventory, Manifest, Part, Store};
-use crate::connect::Output;
+use crate::connect::{Output, RefusedRow};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::message::{Message, Setting, message};
 use crate::schedule::ancestors;
@@ -28,6 +29,8 @@ type Hash = [u8; 16];
 struct BufferedRows {
     lines: Vec<u8>,
     rows: u64,
+    /// The last piece whose refused rows the job has fetched in that time.
+    reported: Option<Piece>,
 }
 
 /// What the job's own thread uses.
@@ -73,10 +76,15 @@ fn put_chunks(session: &mut Session, chunks: &[(Hash, Vec<u8>)]) -> Result<()> {
 
 impl Inner {
     fn writing(&self, work: impl FnOnce(&mut Session) -> Result<()>) -> Result<()> {
-        locked(&self.session).writing(work).map_err(|error| {
-            let why = message!(error.message(), "; the same command resumes from the last batch");
-            Error::of(ErrorKind::Warehouse, why).about(Setting::Warehouse.with(&self.name))
-        })
+        locked(&self.session).writing(work).map_err(|error| self.failed(error))
+    }
+
+    fn failed(&self, error: Error) -> Error {
+        if !error.is_fault() {
+            return error;
+        }
+        let why = message!(error.message(), "; the same command resumes from the last batch");
+        Error::of(ErrorKind::Warehouse, why).about(Setting::Warehouse.with(&self.name))
     }
 
     fn put_rows(&self, session: &mut Session, table: usize, version: i64, lines: &[u8]) -> Result<()> {
@@ -118,7 +126,7 @@ impl Staging {
 
     /// Takes the rows of a base table, as whole lines of JSON.
     pub fn output(&self, table: usize) -> Box<dyn Output> {
-        Box::new(Rows { staging: self.clone(), table })
+        Box::new(Rows { staging: self.clone(), table, fetched: [0; 2], refused: Vec::new() })
     }
 }
 
@@ -134,6 +142,14 @@ impl Store for Staging {
 
     fn has_failed(&self) -> bool {
         self.0.updater.has_failed()
+    }
+
+    fn has_refusals(&self) -> bool {
+        !self.has_failed() && self.0.updater.has_refused_rows.iter().any(|has| has.load(Ordering::Relaxed))
+    }
+
+    fn drain(&self) {
+        self.0.updater.drain();
     }
 
     /// A transaction leaves nothing torn, so only the last checkpoint is kept.
@@ -185,6 +201,9 @@ impl Store for Staging {
                 for (table, buffered) in buffered.iter().enumerate().filter(|entry| !entry.1.lines.is_empty()) {
                     inner.put_rows(session, table, version, &buffered.lines)?;
                 }
+                for (table, buffered) in inner.tables.iter().zip(&buffered) {
+                    buffered.reported.map_or(Ok(()), |piece| refused::delete_through(session, &table.name, piece))?;
+                }
                 inner.put_pending(session, &rows, [version, since_us, arrived_us])?;
                 put_chunks(session, &chunks)?;
                 let drop_chunk = "DELETE FROM docjoin_chunks WHERE hash = $1";
@@ -203,6 +222,9 @@ impl Store for Staging {
 struct Rows {
     staging: Staging,
     table: usize,
+    /// The last piece whose refused rows have been fetched, and those of them that the job has yet to take.
+    fetched: Piece,
+    refused: Vec<RefusedRow>,
 }
 
 impl Write for Rows {
@@ -220,12 +242,27 @@ impl Write for Rows {
         Ok(lines.len())
     }
 
+    /// A table refuses rows when it loads them, after their checkpoint. This fetches those of one piece.
     fn flush(&mut self) -> io::Result<()> {
+        let (inner, table) = (&self.staging.0, self.table);
+        let has_more = &inner.updater.has_refused_rows[table];
+        if has_more.swap(false, Ordering::Relaxed) {
+            let found = refused::after(&mut locked(&inner.session), &inner.tables[table].name, self.fetched);
+            if let Some((piece, rows)) = found.map_err(|error| io::Error::other(inner.failed(error)))? {
+                has_more.store(true, Ordering::Relaxed);
+                (self.fetched, locked(&inner.buffers).buffered[table].reported) = (piece, Some(piece));
+                self.refused.extend(rows);
+            }
+        }
         Ok(())
     }
 }
 
 impl Output for Rows {
+    fn take_refused(&mut self) -> Vec<RefusedRow> {
+        std::mem::take(&mut self.refused)
+    }
+
     fn finish(self: Box<Self>) -> Result<()> {
         match locked(&self.staging.0.buffers).buffered[self.table].rows {
             0 => Ok(()),

@@ -2,7 +2,7 @@
 
 use super::catalog::{Base, Content, PARTITION_START, StoredTable, View};
 use super::store::{Cell, Dialect, Session, quoted};
-use super::{now_us, rows};
+use super::{now_us, refused, rows};
 use crate::error::{Error, Result};
 use std::collections::BTreeSet;
 
@@ -39,6 +39,13 @@ pub struct Update<'t> {
     pub index: usize,
 }
 
+/// What an update has done.
+pub struct Updated {
+    /// The one that its table has reached.
+    pub version: i64,
+    pub has_refused_rows: bool,
+}
+
 /// What one update of a view covers.
 struct Refresh {
     version: i64,
@@ -46,11 +53,13 @@ struct Refresh {
 }
 
 impl Update<'_> {
-    /// Loads a base table up to `version`, or brings a view to where its sources are. Returns the version reached.
-    pub fn run(&self, session: &mut Session, version: i64) -> Result<i64> {
+    /// Loads a base table up to `version`, or brings a view to where its sources are.
+    pub fn run(&self, session: &mut Session, version: i64) -> Result<Updated> {
         let reached = match &self.table().content {
             Content::Base(base) => session.writing(|session| self.load(session, base, version)),
-            Content::View(view) => self.refresh(session, view),
+            Content::View(view) => {
+                self.refresh(session, view).map(|version| Updated { version, has_refused_rows: false })
+            }
         };
         reached.map_err(|error| named(self.table(), error))
     }
@@ -63,14 +72,18 @@ impl Update<'_> {
         self.table().name.as_str().into()
     }
 
-    fn load(&self, session: &mut Session, base: &Base, version: i64) -> Result<i64> {
+    fn load(&self, session: &mut Session, base: &Base, version: i64) -> Result<Updated> {
         let (until, mut partitions_us) = ([self.name(), version.into()], BTreeSet::new());
         let batches = "FROM docjoin_batches WHERE name = $1 AND version <= $2";
         let latest = session.integers(&format!("SELECT MAX(version) {batches}"), &until)?.pop();
+        let (name, mut has_refused_rows) = (&self.table().name, false);
         for piece in session.integers(&format!("SELECT piece {batches} ORDER BY piece"), &until)? {
-            for row in session.run("SELECT lines FROM docjoin_batches WHERE piece = $1", &[piece.into()])? {
-                let cells = rows::cells(row[0].bytes(), base, &mut partitions_us)?;
-                session.insert(&self.table().name, base.columns.len() + 1, &cells)?;
+            for row in session.run("SELECT version, lines FROM docjoin_batches WHERE piece = $1", &[piece.into()])? {
+                let refusals = rows::insert(session, name, base, row[1].bytes(), &mut partitions_us)?;
+                if !refusals.is_empty() {
+                    has_refused_rows = true;
+                    refused::put(session, name, [row[0].integer().unwrap_or(0), piece], &refusals)?;
+                }
             }
         }
         session.execute(&format!("DELETE {batches}"), &until)?;
@@ -78,7 +91,7 @@ impl Update<'_> {
             partitions_us.extend(self.drop_old(session, base)?);
             self.record(session, &Refresh { version: latest, partitions_us })?;
         }
-        Ok(version)
+        Ok(Updated { version, has_refused_rows })
     }
 
     /// Drops the partitions past `retain`. That counts from the newest partition, so that old data can be loaded, but

@@ -4,26 +4,42 @@ use super::catalog::{self, StoredTable};
 use super::now_us;
 use super::store::Session;
 use super::update::Update;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::schedule::{Assignment, Scheduler, Settings, TableStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// The longest that an idle track sleeps, so that a clock which is set does not strand it.
 const MAX_SLEEP_US: i64 = 1_000_000;
+/// Both stores parse and plan by recursion.
+const STACK_BYTES: usize = 16 << 20;
 
 pub struct Updater {
     pub tables: Arc<[StoredTable]>,
     scheduler: Mutex<Scheduler>,
     changed: Condvar,
+    tracks: Mutex<Vec<JoinHandle<()>>>,
     /// The first update that failed.
     pub(super) failure: OnceLock<Error>,
+    /// By table, whether the store may have refused rows that the job has not fetched.
+    pub(super) has_refused_rows: Vec<AtomicBool>,
 }
 
 impl Updater {
     pub(super) fn new(tables: Arc<[StoredTable]>, settings: Settings, arrived_us: i64) -> Self {
         let scheduler = Scheduler::new(&catalog::nodes(&tables), settings, arrived_us).into();
-        Self { tables, scheduler, changed: Condvar::new(), failure: OnceLock::new() }
+        // An earlier run may have left some.
+        let has_refused_rows = tables.iter().map(|table| table.node.sources.is_empty().into()).collect();
+        Self {
+            tables,
+            scheduler,
+            changed: Condvar::new(),
+            tracks: Mutex::default(),
+            failure: OnceLock::new(),
+            has_refused_rows,
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, Scheduler> {
@@ -48,8 +64,22 @@ impl Updater {
         self.tell(|scheduler| scheduler.arrive(version, arrived_us, rows));
     }
 
+    /// Nothing more will arrive. Returns once every track has ended, well or badly.
     pub(super) fn drain(&self) {
         self.tell(Scheduler::drain);
+        let tracks = std::mem::take(&mut *self.tracks.lock().unwrap_or_else(PoisonError::into_inner));
+        if tracks.into_iter().map(JoinHandle::join).filter(Result::is_err).count() > 0 {
+            self.failure.get_or_init(|| Error::new("an update ended abnormally"));
+        }
+    }
+
+    /// Gives `session` a thread that runs updates.
+    pub(super) fn start_track(self: &Arc<Self>, session: Session) -> Result<()> {
+        let (updater, thread) = (self.clone(), std::thread::Builder::new().name("track".into()));
+        let track = thread.stack_size(STACK_BYTES).spawn(move || updater.work(session));
+        let track = track.map_err(|error| Error::io("cannot start a thread", &error))?;
+        self.tracks.lock().unwrap_or_else(PoisonError::into_inner).push(track);
+        Ok(())
     }
 
     /// Waits for an update to run. `None` once all is done.
@@ -69,13 +99,16 @@ impl Updater {
     }
 
     /// Runs updates on one track until there are no more.
-    pub(super) fn work(&self, mut session: Session) {
+    fn work(&self, mut session: Session) {
         while let Some(start) = self.await_update() {
             let (started, waited) = (Instant::now(), session.waited);
             let reached = Update { tables: &self.tables, index: start.table }.run(&mut session, start.version);
             let cost_us = started.elapsed().saturating_sub(session.waited - waited).as_micros() as i64;
             self.tell(|scheduler| match reached {
-                Ok(version) => scheduler.finish(start, version, cost_us, now_us()),
+                Ok(updated) => {
+                    self.has_refused_rows[start.table].fetch_or(updated.has_refused_rows, Ordering::Relaxed);
+                    scheduler.finish(start, updated.version, cost_us, now_us());
+                }
                 Err(error) => {
                     self.failure.get_or_init(|| error);
                     scheduler.abandon(start);

@@ -1,6 +1,7 @@
 //! A warehouse from one run to the next, and beside its other users.
 
 use crate::store::Server;
+use std::time::Duration;
 
 on_both_stores!(
     views_are_rebuilt_and_failures_lose_nothing,
@@ -11,6 +12,7 @@ on_both_stores!(
     decimals_keep_every_digit,
     a_newer_format_of_checkpoint_is_called_newer,
     an_edited_job_keeps_its_tables,
+    a_stop_leaves_slow_or_blocked_work_to_the_next_run,
 );
 
 const ROWS: (&str, &str) = ("s.ndjson", "{\"t\":10,\"v\":1}\n{\"t\":4000,\"v\":2}\n");
@@ -38,8 +40,8 @@ fn views_are_rebuilt_and_failures_lose_nothing(server: &Server) {
     store.run(JOB).gives(0, "").says("the view w is no longer declared");
     store.run(&JOB.replace("SELECT v", "SELECT v + 1 AS v")).gives(2, "").says("SELECT was");
     assert_eq!(store.rows("SELECT v FROM t"), ["1", "2"]);
-    store.rows("UPDATE docjoin_job SET format = 2");
-    store.run(JOB).gives(2, "").says("format 2");
+    store.rows("UPDATE docjoin_job SET format = 3");
+    store.run(JOB).gives(2, "").says("format 3");
 }
 
 fn what_docjoin_did_not_create_is_left_alone(server: &Server) {
@@ -210,4 +212,47 @@ fn an_edited_job_keeps_its_tables(server: &Server) {
     run_until(&followed(total), "{\"t\":22,\"v\":6}\n", ["SELECT v FROM total", "13"]).says("u is no longer declared");
     assert_eq!(store.rows("SELECT w FROM u"), ["40", "50"]);
     run_until(&gained, "{\"t\":23,\"v\":7}\n", ["SELECT v FROM both_", "180"]);
+}
+
+/// Through the library, which cannot end the process as the program does when a stop takes too long.
+fn a_stop_leaves_slow_or_blocked_work_to_the_next_run(server: &Server) {
+    let store = server.store(&[ROWS]);
+    let job = |view: &str| followed(view).replace("s.ndjson", store.folder.path("s.ndjson").to_str().unwrap());
+    let is_sqlite = matches!(server, Server::Sqlite);
+    let location = if is_sqlite { store.folder.path("w.db").to_str().unwrap().into() } else { store.location.clone() };
+    let stop_after = |script: String, meanwhile: &dyn Fn()| {
+        let job = docjoin::JobBuilder::sql(script)
+            .warehouse(&location)
+            .retry_for(Duration::from_secs(100_000))
+            .build()
+            .unwrap();
+        let (handle, running) = (job.handle(), std::thread::spawn(|| job.run(std::io::sink())));
+        meanwhile();
+        handle.stop();
+        assert_eq!(running.join().unwrap().unwrap_err().kind(), &docjoin::ErrorKind::Interrupted);
+    };
+    let endless = "CREATE MATERIALIZED VIEW w AS WITH RECURSIVE c(n) AS (SELECT v FROM t UNION ALL SELECT n FROM c) SELECT MAX(n) AS v FROM c";
+    stop_after(job(endless), &|| store.awaits("SELECT SUM(v) FROM t", "3"));
+
+    let total = job("CREATE MATERIALIZED VIEW w AS SELECT SUM(v) AS v FROM t");
+    stop_after(total.clone(), &|| {
+        store.awaits("SELECT v FROM w", "3");
+        store.rows(if is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN; LOCK docjoin_job" });
+        store.append("s.ndjson", "{\"t\":20,\"v\":4}\n");
+    });
+    store.rows("COMMIT");
+    stop_after(total, &|| store.awaits("SELECT v FROM w", "7"));
+}
+
+#[cfg(feature = "dashboard")]
+#[test]
+fn a_new_sqlite_file_is_private_and_an_old_one_keeps_its_mode() {
+    let folder = crate::harness::Folder::with(&[ROWS, ("job.sql", &followed(""))]);
+    let mut live = folder.start("run job.sql --warehouse w.db --serve 0");
+    live.says("the dashboard is at");
+    folder.run("stat -c %a w.db w.db-wal w.db-shm w.db.lock").gives(0, "600 600 600 600");
+    live.kill();
+    folder.run("chmod 640 w.db").gives(0, "");
+    folder.start("run job.sql --warehouse w.db --serve 0").says("the dashboard is at");
+    folder.run("stat -c %a w.db").gives(0, "640");
 }

@@ -25,8 +25,12 @@ macro_rules! on_both_stores {
     };
 }
 
+mod attached;
 mod bench;
+mod connecting;
 mod lifetime;
 mod random;
+mod refusals;
+mod replication;
 mod scripts;
 mod store;

@@ -15,7 +15,7 @@ pub enum Server {
 }
 
 /// PostgreSQL refuses to run as root.
-fn as_owner(home: &tempfile::TempDir, script: &str) -> std::process::Output {
+pub fn as_owner(home: &tempfile::TempDir, script: &str) -> std::process::Output {
     let wrapper = r#"if [ "$(id -u)" = 0 ]; then chown nobody . && exec setpriv --reuid nobody --clear-groups --regid "$(id -g nobody)" sh -c "$0"; fi; exec sh -c "$0""#;
     Command::new("sh").args(["-c", wrapper, script]).current_dir(home).output().unwrap()
 }
@@ -27,7 +27,7 @@ impl Server {
         let home = tempfile::tempdir().unwrap();
         let script = format!(
             "echo {PASSWORD} > password && initdb -D data -U tester -A password --pwfile password -E UTF8 --no-locale --no-sync && \
-             pg_ctl -D data -l log -w -o '-p {port} -h 127.0.0.1 -k \"\" -F' start"
+             pg_ctl -D data -l log -w -o '-p {port} -h 127.0.0.1 -k \"\" -F -c wal_level=logical -c wal_retrieve_retry_interval=10 -c log_connections=on' start"
         );
         let output = as_owner(&home, &script);
         assert!(output.status.success(), "see scripts/test-servers: {}", String::from_utf8_lossy(&output.stderr));

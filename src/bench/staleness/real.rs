@@ -82,8 +82,12 @@ fn measure(workload: &Workload, settings: Settings, address: &Address, tally: &m
 
 /// In a scratch schema on the server, or else in a temporary file.
 pub fn run(workload: &Workload, settings: Settings, server: Option<&str>, tally: &mut Tally) -> Result<()> {
-    let address =
-        |location: &str, schema| Address { location: location.into(), schema, patience: Duration::from_secs(30) };
+    let address = |location: &str, schema| Address {
+        location: location.into(),
+        schema,
+        patience: Duration::from_secs(30),
+        stop: Default::default(),
+    };
     let Some(server) = server else {
         let folder = tempfile::tempdir().map_err(|error| Error::io("cannot make a temporary folder", &error))?;
         return measure(workload, settings, &address(&folder.path().join("trial.db").to_string_lossy(), None), tally);

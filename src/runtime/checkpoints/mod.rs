@@ -174,7 +174,8 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let soonest = self.cost * if is_quiet { 1 } else { WORK_RATIO };
         self.pending.is_none()
             && self.last.elapsed() >= if is_awaited { soonest.min(interval) } else { interval }
-            && (acknowledgements.next().is_some() || (self.store.is_some() && self.progress != progress(sources)))
+            && (acknowledgements.next().is_some()
+                || self.store.as_ref().is_some_and(|store| store.has_refusals() || self.progress != progress(sources)))
     }
 
     /// Takes the last checkpoint as far as it can go without waiting. Called after every epoch.
@@ -204,6 +205,16 @@ impl<'r, 's> Checkpoints<'r, 's> {
         acknowledgements.into_iter().for_each(|acknowledgement| (acknowledgement.confirm)(is_last));
         // After this run's second, no run can fall back to a checkpoint that a departed rank had a part in.
         self.store.iter_mut().filter(|_| self.taken == 2).for_each(|store| store.remove_departed());
+    }
+
+    /// Ends the run's checkpoints. Every process calls it after the same epoch.
+    pub fn take_last(&mut self, state: &mut JobState, exchange: &mut dyn Exchange) -> Result<()> {
+        self.take(state, exchange, true)?;
+        self.store.iter().for_each(|store| store.drain());
+        while self.store.as_ref().is_some_and(|store| store.has_refusals()) {
+            self.take(state, exchange, true)?;
+        }
+        Ok(())
     }
 
     /// Every process calls it after the same epoch.

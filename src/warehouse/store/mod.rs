@@ -9,11 +9,14 @@ use super::catalog::Type;
 use crate::connect::url;
 use crate::document::time;
 use crate::error::{Result, bail};
+use crate::stop::Stop;
 use std::borrow::Cow;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 const LOCKED: &str = "it is locked: another docjoin is running with it";
+/// How often a wait looks whether the run has to stop.
+const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cell<'c> {
@@ -82,14 +85,29 @@ pub struct Dialect {
     pub find_name: &'static str,
     /// Gives a row if the table `$1` has the index `$2`.
     pub find_index: &'static str,
+    /// Begins the statement that makes a table which does not outlive its transaction.
+    pub create_draft: &'static str,
+    /// Gives a table, which need not exist yet, the columns and rows of a draft, and drops that. What users have put on
+    /// the table stays, except what it returns the names of, which went with a column.
+    pub replace: fn(&mut Session, table: &str, draft: &str) -> Result<Vec<String>>,
+    /// Lets the store replicate a table's deletes.
+    pub identify_rows: fn(&mut Session, table: &str) -> Result<()>,
+}
+
+/// A row that the store will not take for its own values.
+pub struct Refusal {
+    /// Its index among the rows given.
+    pub row: usize,
+    pub why: String,
 }
 
 trait Driver: Send {
     /// Gives back only integers, text and bytes.
     fn run(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Vec<Cell<'static>>>>;
 
-    /// `cells` holds whole rows of `width` columns.
-    fn insert(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<()>;
+    /// `cells` holds whole rows of `width` columns. It is called within a transaction, and inserts all but the rows
+    /// that it returns, which are in order.
+    fn insert(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<Vec<Refusal>>;
 }
 
 /// Lets writers in by order of arrival. SQLite's own waiting is by polling, which a busy writer always wins.
@@ -144,8 +162,18 @@ impl Session {
         Ok(self.run(sql, parameters)?.iter().filter_map(|row| row.first()?.integer()).collect())
     }
 
-    pub fn insert(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<()> {
+    pub fn exists(&mut self, name: &str) -> Result<bool> {
+        Ok(!self.run(self.dialect.find_name, &[name.into()])?.is_empty())
+    }
+
+    /// Inserts the rows that the table will take, and returns the others.
+    pub fn offer(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<Vec<Refusal>> {
         self.driver.insert(&self.path(table), width, cells)
+    }
+
+    /// Fails unless the table takes every row.
+    pub fn insert(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<()> {
+        self.offer(table, width, cells)?.pop().map_or(Ok(()), |refusal| Err(refusal.why.into()))
     }
 
     /// A table's name with its schema, which nothing in a query can hide.
@@ -182,6 +210,8 @@ pub struct Address {
     pub schema: Option<String>,
     /// How long a store that another program holds is waited for.
     pub patience: Duration,
+    /// Once it is overdue, every statement fails.
+    pub stop: Stop,
 }
 
 /// Connections to one store, and what keeps other processes out of it.

@@ -1,0 +1,85 @@
+//! A warehouse in one schema of a PostgreSQL database.
+
+mod connect;
+mod connection;
+mod driver;
+mod passfile;
+mod reshape;
+mod settings;
+mod tls;
+mod verifier;
+
+use super::{Address, Cell, Dialect, Driver, LOCKED, Opened, POLL, quoted, sessions};
+use crate::error::{Result, bail};
+use crate::warehouse::catalog::Type;
+use connection::Connection;
+use std::time::{Duration, Instant};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// How long the server is given to notice that the process before this one has died.
+const LOCK_TIME: Duration = Duration::from_secs(3);
+
+const DIALECT: Dialect = Dialect {
+    has_one_writer: false,
+    guesses_sizes: false,
+    begin_reading: "BEGIN ISOLATION LEVEL REPEATABLE READ",
+    begin_writing: "BEGIN ISOLATION LEVEL READ COMMITTED",
+    bytes_type: "BYTEA",
+    column_type: |column| match column {
+        Type::Any | Type::Text => "TEXT",
+        Type::Integer => "BIGINT",
+        Type::Double => "DOUBLE PRECISION",
+        Type::Number | Type::Decimal => "NUMERIC",
+        Type::Boolean => "BOOLEAN",
+        Type::Time => "TIMESTAMPTZ",
+    },
+    to_seconds: |time| format!("CAST(extract(epoch FROM {time}) AS BIGINT)"),
+    from_microseconds: |time_us| format!("to_timestamp({time_us} / 1e6)"),
+    now_us: "extract(epoch FROM clock_timestamp()) * 1e6",
+    find_name: "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
+        WHERE n.nspname = current_schema() AND c.relname = CAST($1 AS TEXT)",
+    find_index: "SELECT 1 FROM pg_indexes \
+        WHERE schemaname = current_schema() AND tablename = CAST($1 AS TEXT) AND indexname = CAST($2 AS TEXT)",
+    // No publication takes in such a table, so no subscriber meets one that it lacks.
+    create_draft: "CREATE UNLOGGED TABLE",
+    replace: reshape::replace,
+    identify_rows: reshape::identify_rows,
+};
+
+pub fn open(address: &Address, count: usize) -> Result<Opened> {
+    let mut clients = connect::connect(&address.location, count, &address.stop)?;
+    for client in &mut clients {
+        client.run("SET TIME ZONE 'UTC'", &[])?;
+        // Ends the query of a process that was killed. Servers before 14 lack it, and finish the query first.
+        let _ = client.run("SET client_connection_check_interval = 500", &[]);
+        if let Some(schema) = &address.schema {
+            client.run(&format!("SET search_path = {}", quoted(schema)), &[])?;
+        }
+    }
+    let found = clients[0].run("SELECT CAST(current_schema() AS TEXT)", &[])?;
+    let schema = address.schema.as_deref().or(found.iter().flatten().next().map(Cell::text)).unwrap_or_default();
+    if schema.is_empty() {
+        bail!("no schema in the connection's search_path exists; create it first");
+    }
+    lock(&mut clients, schema)?;
+    let drivers = clients.into_iter().map(|client| Box::new(client) as Box<dyn Driver>).collect();
+    Ok(Opened { sessions: sessions(drivers, &DIALECT, schema), lock: None })
+}
+
+/// Every connection holds the lock, so no commit of a killed process can land after the next one has begun.
+fn lock(clients: &mut [Connection], schema: &str) -> Result<()> {
+    let (key, asked) = ([Cell::Integer(xxh3_64(format!("docjoin {schema}").as_bytes()) as i64)], Instant::now());
+    while clients[0].run("SELECT 1 WHERE pg_try_advisory_lock($1)", &key)?.is_empty() {
+        if asked.elapsed() > LOCK_TIME {
+            bail!("{LOCKED}");
+        }
+        std::thread::sleep(POLL);
+    }
+    for (index, client) in clients.iter_mut().enumerate() {
+        client.run("SELECT pg_advisory_lock_shared($1)", &key)?;
+        if index == 0 {
+            client.run("SELECT pg_advisory_unlock($1)", &key)?;
+        }
+    }
+    Ok(())
+}
