@@ -15,6 +15,8 @@ use std::time::Duration;
 
 /// A live input that is silent this long while another goes on has stalled.
 const STALL: Duration = Duration::from_secs(10);
+/// Versions come seldom, so their silence is told of sooner.
+const VERSION_STALL: Duration = Duration::from_secs(1);
 
 /// What one of the plan's joins has come to.
 pub struct JoinOutcome<'j> {
@@ -200,6 +202,7 @@ pub fn warn_of_growth(sources: &[Source], plan: &Plan, report: &mut Report) {
 
 /// While running: one live input's silence keeps a join's state and rows waiting.
 pub fn warn_of_stall(sources: &[Source], plan: &Plan, report: &mut Report) {
+    note_wait_for_versions(sources, report);
     let is_waiting = plan.nodes.iter().any(Node::waits_for_watermark);
     for source in sources.iter().filter(|source| is_waiting && source.last_heard.elapsed() >= STALL) {
         let options = &source.input.options;
@@ -218,6 +221,33 @@ pub fn warn_of_stall(sources: &[Source], plan: &Plan, report: &mut Report) {
                 "s, so its watermark has stalled and rows may be waiting; ",
                 flag,
                 " lets its time advance"
+            ));
+        }
+    }
+}
+
+/// A version may be ended by the next, so the other inputs' documents wait until its watermark has passed them.
+fn note_wait_for_versions(sources: &[Source], report: &mut Report) {
+    for source in sources.iter().filter(|source| source.size_bytes.is_none() && !source.has_ended) {
+        let (input, options) = (source.input, &source.input.options);
+        let waits = |other: &Source| {
+            other.plan.number != source.plan.number
+                && other.filter.counts.passed > 0
+                && other.filter.times.greatest_us >= source.filter.clock.watermark_us
+        };
+        let is_stalled = options.latest_by.is_some()
+            && options.idle_us.is_none()
+            && !options.arrival_time
+            && source.last_heard.elapsed() >= VERSION_STALL;
+        if is_stalled && sources.iter().any(waits) && report.tally(source.plan.number, "stalled", 1) == 0 {
+            let lateness =
+                options.lateness_us.map_or(message!(", with ", input.own(Setting::Lateness), ","), |_| "".into());
+            let (name, idle) = (input.input.name(), input.own(Setting::Idle).with("DURATION"));
+            report.note(message!(
+                "rows are waiting for the next version from {name}; ",
+                idle,
+                lateness,
+                " would release them"
             ));
         }
     }

@@ -10,6 +10,7 @@
 //! | a member, if it has several keys | their hashes |
 //! | a member, if it has other places | their shapes |
 //! | members | the slots that the plan numbers |
+//! | a member, if it is a version that does not start at its time | its [`Sending`] |
 
 use super::geometry::{Place, Point};
 use super::time::Span;
@@ -28,7 +29,18 @@ pub const RETIRED: u8 = 64;
 pub const COPIED: u8 = 128;
 
 const FLAGS_AT: usize = 4;
+/// The byte of the flags that says whether it has a [`Sending`].
+const HAS_SENDING_AT: usize = 5;
 const SPAN_AT: usize = 16;
+
+/// When a version under `latest_by` was sent.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Sending {
+    pub time_us: i64,
+    /// It withdraws the earlier versions that start at this or later. That is just after its time, unless the watermark
+    /// had passed that when it came.
+    pub withdraws_from_us: i64,
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Record<'a>(&'a [u8]);
@@ -69,6 +81,13 @@ impl<'a> Record<'a> {
     /// Its place in its input's order; zero if untimed, when the order of storing is that order.
     pub fn sequence(self) -> u64 {
         if self.has(TIMED) { word(self.0, SPAN_AT + 16) } else { 0 }
+    }
+
+    /// `None` if it is no version, or was sent at its start.
+    #[inline]
+    pub fn sending(self) -> Option<Sending> {
+        let words = self.0.last_chunk::<16>().filter(|_| self.0[HAS_SENDING_AT] != 0)?;
+        Some(Sending { time_us: word(words, 0) as i64, withdraws_from_us: word(words, 8) as i64 })
     }
 
     #[inline(always)]
@@ -204,6 +223,17 @@ fn insert_hashes(out: &mut Vec<u8>, offset: usize, hashes: &[u64]) {
     pack(out, b"", Value::new(Kind::Opaque, &bytes));
     out.extend(members);
     mark(out, offset, HASHES);
+}
+
+/// Adds any `sending` to the finished record that ends `out`, if that is timed.
+#[inline]
+pub fn add_sending(out: &mut Vec<u8>, offset: usize, sending: Option<Sending>) {
+    if let Some(Sending { time_us, withdraws_from_us }) = sending.filter(|_| Record::at(out, offset).has(TIMED)) {
+        pack(out, b"", Value::new(Kind::Opaque, [time_us, withdraws_from_us].map(i64::to_le_bytes).as_flattened()));
+        let length = (out.len() - offset) as u32;
+        out[offset..offset + FLAGS_AT].copy_from_slice(&length.to_le_bytes());
+        out[offset + HAS_SENDING_AT] = 1;
+    }
 }
 
 #[inline]

@@ -102,7 +102,12 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
     option!(ArrivalTime, "", arrival_time = switch, "Use the clock as each document's time"),
     option!(From, "PATH", from = parse_operand, "When the document starts to count [default: its time]"),
     option!(Until, "PATH", until = parse_operand, "When it stops counting; a missing value means never"),
-    option!(LatestBy, "PATH", latest_by = parse_operand, "A document lasts until the next with this key"),
+    option!(
+        LatestBy,
+        "PATH",
+        latest_by = parse_operand,
+        "Documents with this key are versions: each replaces those of an earlier time"
+    ),
     option!(Place, "PATH|LAT,LON", place = place, "Where it is: a point, an area, or several"),
     option!(Planar, "", planar = switch, "Places are x,y metres on a floor plan"),
     option!(

@@ -84,7 +84,8 @@ impl SourcePlan {
             ..Reading::default()
         };
         let lateness_us = options.lateness_us.or(options.arrival_time.then_some(0));
-        let rules = Rules { lateness_us, dedup, prefer_last: options.prefer_last == Some(true) };
+        let (prefer_last, prefer_newest) = (options.prefer_last == Some(true), options.prefer_newest);
+        let rules = Rules { lateness_us, dedup, prefer_last, prefer_newest };
         Ok(Self {
             number,
             port,

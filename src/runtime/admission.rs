@@ -13,7 +13,7 @@ use crate::document::time::{FOREVER_US, Span};
 use crate::document::word;
 use crate::error::Result;
 use crate::observe::Report;
-use crate::operator::filter::{Dedup, ENDED_US, HeldRecords, Tolerances};
+use crate::operator::filter::{Candidate, Dedup, ENDED_US, Held, HeldRecords, Tolerances};
 use crate::plan::{Placing, shard_of};
 use crate::source::{Accepted, Source};
 use crate::state::{Disk, Spill};
@@ -49,7 +49,7 @@ impl Deduplicator {
     }
 
     fn ask(&self, lane: usize, accepted: &mut Accepted) -> Vec<Packet> {
-        let Accepted { batch, clock, watermarks_us, originals } = accepted;
+        let Accepted { batch, clock, watermarks_us, originals, .. } = accepted;
         if watermarks_us.is_empty() {
             let mut clock = clock.clone();
             watermarks_us.extend(
@@ -115,27 +115,34 @@ impl Deduplicator {
         source: &mut Source,
         report: &mut Report,
     ) -> Result<()> {
-        let Accepted { batch, watermarks_us, originals, .. } = accepted;
+        let Accepted { batch, watermarks_us, originals, ahead, .. } = accepted;
         let mut kept = 0;
         for (number, &watermark_us) in watermarks_us.iter().enumerate() {
             let (sequence, range) = (batch.first_sequence + number as u64, batch.passing[number].clone());
             let record = Record::whole(&batch.records.bytes[range.clone()]);
+            let Candidate { time_us, identity_at, .. } = batch.candidates[number].0;
             if let Some((&[_, original, locator], rest)) =
                 duplicates.split_first().filter(|first| first.0[0] == sequence)
             {
                 *duplicates = rest;
                 source.filter.counts.passed -= 1;
                 source.filter.counts.duplicates += 1;
-                self.held.iter_mut().for_each(|held| held.replace(original, record, watermark_us));
+                self.held.iter_mut().for_each(|held| held.replace(original, record, time_us, watermark_us));
                 if let Some((own, of)) =
                     originals.get(number).and_then(|own| Some((own, source.filter.locate(locator)?)))
                 {
                     report.duplicate(&own.locator, &own.bytes, &of)?;
                 }
             } else if let Some(held) = &mut self.held {
-                let candidate = &batch.candidates[number].0;
-                let until_us = self.tolerances.window_us.map_or(FOREVER_US, |window_us| candidate.time_us + window_us);
-                held.hold(sequence, record, candidate.identity_at.map_or(i64::MIN, |_| until_us), watermark_us);
+                let until_us = self.tolerances.window_us.map_or(FOREVER_US, |window_us| time_us + window_us);
+                let new = Held {
+                    record: record.bytes().into(),
+                    until_us: identity_at.map_or(i64::MIN, |_| until_us),
+                    floor_us: watermark_us,
+                    newest_us: source.plan.rules.prefer_newest.then_some(time_us),
+                    is_ahead: ahead.binary_search(&number).is_ok(),
+                };
+                held.hold(sequence, new);
             } else {
                 (batch.passing[kept], kept) = (range, kept + 1);
             }

@@ -3,7 +3,7 @@
 use super::votes::{Verdict, Voter};
 use crate::document::Builder;
 use crate::document::geometry::Place;
-use crate::document::record::Record;
+use crate::document::record::{self, Record};
 use crate::document::time::Span;
 use crate::error::Result;
 use crate::message::{Message, message};
@@ -51,8 +51,13 @@ impl<'r> Feed<'r> {
     pub fn add(&mut self, view: &View, pair: Pair) -> Result<(), Message> {
         let span = if self.consumer.is_timed { View::span(pair) } else { Span::default() };
         let span = if self.consumer.has_spans { span } else { Span { end_us: span.start_us, ..span } };
+        let record_at = self.records.bytes.len();
         let written = self.recorder.write(&mut self.records, &view.scope(pair), (span, Place::NOWHERE), None);
-        written.map_err(|why| message!("a row cannot go on to the next step: ", why))
+        written.map_err(|why| message!("a row cannot go on to the next step: ", why))?;
+        if self.consumer.has_spans {
+            record::add_sending(&mut self.records.bytes, record_at, pair[0].and_then(Record::sending));
+        }
+        Ok(())
     }
 }
 

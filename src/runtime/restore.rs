@@ -107,7 +107,7 @@ impl Restore<'_> {
         }
         // Rank 0 alone reads such an input.
         if let Some(held) = dedup.held.as_mut().filter(|_| share.rank == 0) {
-            held.0 = Sorted::restore(&mut origin.section(Name::Held(from))?, |_, held: Held| {
+            held.records = Sorted::restore(&mut origin.section(Name::Held(from))?, |_, held: Held| {
                 let record = converted(LEFT, &held.record, &mut |_, record, out| apply(&mapping.held, record, out))?;
                 Ok(record.map(|record| Held { record, ..held }))
             })?;

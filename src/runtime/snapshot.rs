@@ -28,7 +28,7 @@ pub fn write(state: &mut JobState, stamps: &[Vec<Stamp>], part: &mut PartWriter)
         for (number, shard) in dedup.sharding.own().zip(&dedup.shards) {
             part.section(Name::Dedup(input, number), |out| shard.snapshot(out))?;
         }
-        dedup.held.iter().try_for_each(|held| part.section(Name::Held(input), |out| held.0.snapshot(out)))?;
+        dedup.held.iter().try_for_each(|held| part.section(Name::Held(input), |out| held.records.snapshot(out)))?;
     }
     state.graph.stages.iter_mut().try_for_each(|stage| write_stage(stage, stamps, part))?;
     let inputs = all_inputs(&state.sources, &state.graph).into_iter();

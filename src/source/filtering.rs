@@ -2,13 +2,14 @@
 
 use super::now_us;
 use super::stitcher::Excerpt;
+use crate::document::record::{self, Record, Sending};
 use crate::document::time::{self, Span};
 use crate::document::units::rough_duration_text;
 use crate::error::Result;
 use crate::format::{Fault, Format, Reason};
 use crate::message::{Setting, message};
 use crate::observe::{Counts, Locator, Report};
-use crate::operator::filter::{Candidate, Clock, Times};
+use crate::operator::filter::{Candidate, Clock, Times, Verdict};
 use crate::plan::{self, Batch};
 use crate::spec::InputSpec;
 use std::ops::Range;
@@ -24,6 +25,8 @@ pub struct Accepted {
     pub watermarks_us: Vec<i64>,
     /// While duplicates are saved, each candidate as it came.
     pub originals: Vec<Original>,
+    /// The numbers of the candidates whose times are too far ahead to be believed.
+    pub ahead: Vec<usize>,
 }
 
 pub struct Original {
@@ -61,13 +64,15 @@ impl<'r> Filter<'r> {
 
     pub fn take(&mut self, batch: &mut Batch, excerpt: &mut Excerpt, report: &mut Report) -> Result<()> {
         self.report_findings(batch, excerpt, report);
-        let (clock, watermarks_us, originals) = (self.clock.clone(), Vec::new(), Vec::new());
-        let mut accepted = Accepted { batch: std::mem::take(batch), clock, watermarks_us, originals };
+        let (clock, (watermarks_us, originals, ahead)) = (self.clock.clone(), Default::default());
+        let mut accepted = Accepted { batch: std::mem::take(batch), clock, watermarks_us, originals, ahead };
         let Batch { faults, candidates, times, .. } = &accepted.batch;
         let saves_duplicates = report.saves_duplicates() && self.plan.rules.dedup.is_some();
         let may_stop = faults.iter().any(|fault| fault.fatal || report.is_strict());
-        let is_usual = !(may_stop || excerpt.has_messages() || self.input.options.arrival_time || saves_duplicates);
-        let is_whole = is_usual && self.clock.take_whole(times);
+        let options = &self.input.options;
+        let is_stamped = options.arrival_time || (options.latest_by.is_some() && options.from.is_some());
+        let is_usual = !(may_stop || excerpt.has_messages() || is_stamped || saves_duplicates);
+        let is_whole = is_usual && self.clock.take_whole(times, now_us());
         let outcome = if is_whole {
             self.note_times(times.times, || excerpt.locate(candidates[times.latest].1.start));
             self.counts.read += candidates.len() as u64;
@@ -125,8 +130,10 @@ impl<'r> Filter<'r> {
         excerpt: &mut Excerpt,
         report: &mut Report,
     ) -> Result<()> {
-        let Accepted { batch: Batch { candidates, faults, .. }, watermarks_us, originals, .. } = accepted;
-        let arrival_us = self.input.options.arrival_time.then(|| now_us().max(self.clock.greatest_us));
+        let Accepted { batch: Batch { candidates, faults, records, .. }, watermarks_us, originals, ahead, .. } =
+            accepted;
+        let now_us = now_us();
+        let arrival_us = self.input.options.arrival_time.then(|| now_us.max(self.clock.greatest_us));
         let mut faults = faults.iter().peekable();
         for (mut candidate, range) in std::mem::replace(candidates, Vec::with_capacity(candidates.len())) {
             while let Some(fault) = faults.next_if(|fault| fault.range.start < range.start) {
@@ -138,12 +145,21 @@ impl<'r> Filter<'r> {
             let Clock { watermark_us, greatest_us, .. } = self.clock;
             let own_watermark_us = self.clock.watermark_of_us(partition);
             self.counts.read += 1;
-            let on_time = self.clock.take(&candidate, partition);
+            let Verdict { span: on_time, is_ahead } = self.clock.take(&candidate, partition, now_us);
             if on_time.is_none() {
                 self.late(&candidate, &range, [own_watermark_us, greatest_us], excerpt, report)?;
             }
-            self.note_times(Times::of(&candidate), || excerpt.locate(range.start));
+            let mut times = Times::of(&candidate);
+            if is_ahead {
+                times.greatest_us = self.clock.greatest_us;
+                self.note_far_ahead(candidate.time_us, range.start, excerpt, report);
+            }
+            self.note_times(times, || excerpt.locate(range.start));
             let Some(span) = on_time else { continue };
+            ahead.extend(is_ahead.then_some(candidates.len()));
+            if self.input.options.latest_by.is_some() && span.start_us != candidate.time_us {
+                stamp_sending(&mut candidate, own_watermark_us, &mut records.bytes);
+            }
             if saves_duplicates {
                 let (locator, bytes) = (excerpt.locate(range.start), excerpt.bytes[range.clone()].to_vec());
                 originals.push(Original { packed_locator: self.pack(locator.clone()), locator, bytes });
@@ -152,6 +168,18 @@ impl<'r> Filter<'r> {
             candidates.push((Candidate { span, ..candidate }, range));
         }
         faults.try_for_each(|fault| self.reject(fault, excerpt, report))
+    }
+
+    #[cold]
+    fn note_far_ahead(&self, time_us: i64, at: usize, excerpt: &mut Excerpt, report: &mut Report) {
+        if self.plan.rules.lateness_us.is_some() && report.tally(self.plan.number, "far ahead", 1) == 0 {
+            report.note(format!(
+                "{}: {} is far past the clock and the input's progress; the document is kept, but only a run of such \
+                times moves the watermark",
+                excerpt.locate(at),
+                time::to_text(time_us)
+            ));
+        }
     }
 
     /// A spreadsheet's dates of 1970 to 2099 can be saved as numbers that pass for seconds of 1 January 1970.
@@ -242,4 +270,12 @@ fn restamp(candidate: &mut Candidate, arrival_us: i64) {
     let moved = |end_us: i64| if end_us == candidate.time_us { arrival_us } else { end_us };
     (candidate.span, candidate.time_us) =
         (Span { start_us: moved(candidate.span.start_us), end_us: moved(candidate.span.end_us) }, arrival_us);
+}
+
+/// Gives a version that does not start at its time a new record, which says when it was sent.
+fn stamp_sending(candidate: &mut Candidate, watermark_us: i64, records: &mut Vec<u8>) {
+    let (time_us, old_at) = (candidate.time_us, std::mem::replace(&mut candidate.record_at, records.len()));
+    records.extend_from_within(old_at..old_at + Record::at(records, old_at).bytes().len());
+    let sending = Sending { time_us, withdraws_from_us: watermark_us.max(time_us + 1) };
+    record::add_sending(records, candidate.record_at, Some(sending));
 }

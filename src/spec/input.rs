@@ -42,6 +42,9 @@ pub struct InputOptions {
     pub dedup_radius_m: Option<f64>,
     pub dedup_window_us: Option<i64>,
     pub prefer_last: Option<bool>,
+    /// Of a table's versions, the last by time is kept, and not the last in the input.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prefer_newest: bool,
     pub idle_us: Option<i64>,
     pub follow: bool,
     pub refresh_us: Option<i64>,
@@ -122,6 +125,7 @@ impl InputSpec {
                 return Err(Error::conflict(latest_by.clone(), Setting::DedupKey, message!(latest_by, why)));
             }
             (options.dedup_keys, options.prefer_last) = (vec![key], Some(true));
+            options.prefer_newest = options.time.is_some();
         }
         self.is_table = true;
         Ok(())

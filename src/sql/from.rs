@@ -6,7 +6,7 @@ use super::syntax::{Clause, Joined, Name, Origin, Pairing, SelectQuery};
 use super::{Declared, Planner, TIME_HINT, refuse};
 use crate::expr::{Expr, Fact, Op, Parsed};
 use crate::operator::join::{Choice, JoinType, LEFT, RIGHT};
-use crate::spec::{Edge, Feed, JoinOptions, Operation};
+use crate::spec::{Edge, Feed, JoinOptions, Operation, Spec};
 use std::cmp::Ordering;
 
 /// Past this many values in a position, the rows are put in order instead.
@@ -85,6 +85,9 @@ impl Planner<'_> {
         self.scan(&mut left, at)?;
         let has_table = self.make_table(&mut right, &options, at)?;
         check_join([&left, &right], &options, has_table, at)?;
+        if [&left, &right].into_iter().any(|side| delays_revisions(&self.spec, &side.flow.edge)) {
+            return refuse(at, "a stream with latest_by and from must go straight to its join; use OVER afterwards");
+        }
         for (side, joining) in [&mut left, &mut right].into_iter().enumerate() {
             // As-of takes the last of the rows with one time, so they must come in a fixed order.
             let needs_order = side == RIGHT && choice.is_some();
@@ -198,6 +201,23 @@ fn merged_edge(feed: Feed, edges: &[&Edge], at: usize) -> Parsed<Edge> {
     }
     let is_timed = edges.iter().all(|edge| edge.is_timed);
     Ok(Edge { has_spans: is_timed && edges.iter().any(|edge| edge.has_spans), ..Edge::new(feed, is_timed) })
+}
+
+/// Whether versions that are sent ahead of their start have been sorted by that start, and so would come too late to
+/// withdraw those that they revise.
+fn delays_revisions(spec: &Spec, edge: &Edge) -> bool {
+    let (mut feed, mut is_sorted) = (edge.feed, false);
+    loop {
+        match feed {
+            Feed::Input(input) => {
+                return is_sorted && edge.latest_by.is_some() && spec.inputs[input].options.from.is_some();
+            }
+            Feed::Step(step) => {
+                is_sorted |= matches!(spec.steps[step].operation, Operation::Order(_));
+                feed = spec.steps[step].edges[0].feed;
+            }
+        }
+    }
 }
 
 fn check_join(sides: [&Joining; 2], options: &JoinOptions, has_table: bool, at: usize) -> Parsed<()> {

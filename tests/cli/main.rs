@@ -28,3 +28,4 @@ mod threads;
 mod times;
 #[cfg(feature = "cluster")]
 mod wire;
+mod watermarks;

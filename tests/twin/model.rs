@@ -5,6 +5,9 @@ use serde_json::Value;
 use crate::formats::Format;
 use crate::geometry::{Place, World};
 
+/// The year 2200. Only a wild date is later.
+pub const WILD_US: i64 = 7_258_118_400_000_000;
+
 pub const LEFT: usize = 0;
 pub const RIGHT: usize = 1;
 pub const SIDE_NAMES: [&str; 2] = ["left", "right"];

@@ -233,6 +233,7 @@ impl Conversion {
         self.check_keys(record, converted)?;
         out.extend_from_slice(converted.bytes());
         record::set_timing(out, start, record.span(), record.sequence());
+        record::add_sending(out, start, record.sending());
         let marks = [UNMATCHABLE, MATCHED, RETIRED, COPIED].into_iter().filter(|&mark| record.has(mark));
         marks.for_each(|mark| record::mark(out, start, mark));
         Ok(())

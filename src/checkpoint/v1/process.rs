@@ -230,7 +230,7 @@ impl Migration<'_> {
     fn clock(&mut self) -> Result<Clock> {
         let (greatest_us, watermark_us, next_sequence) = (self.input.next()?, self.input.next()?, self.input.next()?);
         let (partitions, awaited) = (self.input.next()?, self.input.next()?);
-        Ok(Clock { greatest_us, watermark_us, next_sequence, partitions, awaited, lateness_us: None })
+        Ok(Clock { greatest_us, watermark_us, next_sequence, partitions, awaited, ..Clock::new(None) })
     }
 
     /// An input's clock, which its dedup's only shard and its held records follow.

@@ -1,70 +1,13 @@
 //! An input's event time: the watermark that its documents move, and what is late behind it.
 
+use super::leaps::Leaps;
+use super::times::{Candidate, Times};
 use crate::document::time::Span;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// The watermark of an input that has ended.
 pub const ENDED_US: i64 = i64::MAX;
-
-/// A document that has passed the checks that need no other.
-#[derive(Debug, Clone, Copy)]
-pub struct Candidate {
-    pub time_us: i64,
-    pub span: Span,
-    /// Where its record is in its batch.
-    pub record_at: usize,
-    /// Where the record of its dedup key and place is, if it has all that dedup compares.
-    pub identity_at: Option<usize>,
-}
-
-/// The times that some documents have had.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Times {
-    pub least_us: i64,
-    pub greatest_us: i64,
-    /// The furthest that a document was behind one before it.
-    pub disorder_us: i64,
-    pub earliest_start_us: i64,
-    pub latest_end_us: i64,
-}
-
-impl Default for Times {
-    fn default() -> Self {
-        Self::NONE
-    }
-}
-
-impl Times {
-    pub const NONE: Self = Self {
-        least_us: i64::MAX,
-        greatest_us: i64::MIN,
-        disorder_us: 0,
-        earliest_start_us: i64::MAX,
-        latest_end_us: i64::MIN,
-    };
-
-    #[inline(always)]
-    pub fn of(Candidate { time_us, span, .. }: &Candidate) -> Self {
-        Self {
-            least_us: *time_us,
-            greatest_us: *time_us,
-            disorder_us: 0,
-            earliest_start_us: span.start_us,
-            latest_end_us: span.end_us,
-        }
-    }
-
-    /// Adds those of the documents that came next.
-    #[inline(always)]
-    pub fn extend(&mut self, next: Self) {
-        self.disorder_us = self.disorder_us.max(next.disorder_us).max(self.greatest_us.saturating_sub(next.least_us));
-        self.least_us = self.least_us.min(next.least_us);
-        self.greatest_us = self.greatest_us.max(next.greatest_us);
-        self.earliest_start_us = self.earliest_start_us.min(next.earliest_start_us);
-        self.latest_end_us = self.latest_end_us.max(next.latest_end_us);
-    }
-}
 
 /// What a batch's times are among themselves. The thread that scans it works this out, so that the clock can mostly
 /// take the batch whole.
@@ -73,14 +16,21 @@ pub struct BatchTimes {
     pub times: Times,
     /// The furthest that a span starts before the time of an earlier document.
     lag_us: i64,
+    /// The first time, and the most that a later one is past all those before it.
+    first_us: i64,
+    step_us: i64,
+    count: usize,
     /// The first document that has the greatest time.
     pub latest: usize,
 }
 
 impl BatchTimes {
     pub fn of<'c>(candidates: impl Iterator<Item = &'c Candidate>) -> Self {
-        let mut all = Self::default();
+        let mut candidates = candidates.peekable();
+        let mut all = Self { first_us: candidates.peek().map_or(i64::MIN, |first| first.time_us), ..Self::default() };
         for (number, candidate) in candidates.enumerate() {
+            all.step_us = all.step_us.max(candidate.time_us - all.times.greatest_us.max(all.first_us));
+            all.count = number + 1;
             all.lag_us = all.lag_us.max(all.times.greatest_us.saturating_sub(candidate.span.start_us));
             all.latest = if candidate.time_us > all.times.greatest_us { number } else { all.latest };
             all.times.extend(Times::of(candidate));
@@ -91,6 +41,7 @@ impl BatchTimes {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Clock {
+    /// The greatest time that is believed.
     pub greatest_us: i64,
     /// No document that is yet to pass starts before this.
     pub watermark_us: i64,
@@ -101,12 +52,27 @@ pub struct Clock {
     pub awaited: Vec<u32>,
     /// With none, the watermark never moves.
     pub lateness_us: Option<i64>,
+    /// Of the documents that have no partition, and of each partition's.
+    #[serde(default)]
+    pub leaps: Leaps,
+    #[serde(default)]
+    pub partition_leaps: BTreeMap<u32, Leaps>,
+}
+
+/// What the clock makes of a document.
+#[derive(Debug, PartialEq)]
+pub struct Verdict {
+    /// What is left of its span after the watermark, or `None` if it is late.
+    pub span: Option<Span>,
+    /// Its time is too far ahead to be believed, and has not moved the watermark.
+    pub is_ahead: bool,
 }
 
 impl Clock {
     pub fn new(lateness_us: Option<i64>) -> Self {
-        let (partitions, awaited) = Default::default();
-        Self { greatest_us: i64::MIN, watermark_us: i64::MIN, next_sequence: 0, partitions, awaited, lateness_us }
+        let (partitions, awaited, leaps, partition_leaps, next_sequence) = Default::default();
+        let (greatest_us, watermark_us) = (i64::MIN, i64::MIN);
+        Self { greatest_us, watermark_us, next_sequence, partitions, awaited, lateness_us, leaps, partition_leaps }
     }
 
     /// What a document is judged against.
@@ -134,33 +100,47 @@ impl Clock {
         self.reach(i64::MIN);
     }
 
-    /// Takes the next document. Returns what is left of its span after the watermark, or `None` if it is late.
+    /// Takes the next document, with the wall clock at `now_us`.
     #[inline]
-    pub fn take(&mut self, candidate: &Candidate, partition: Option<u32>) -> Option<Span> {
+    pub fn take(&mut self, candidate: &Candidate, partition: Option<u32>, now_us: i64) -> Verdict {
         let watermark_us = self.watermark_of_us(partition);
-        self.reach(candidate.time_us);
-        if let Some(partition) = partition {
-            let greatest_us = self.partitions.entry(partition).or_insert(i64::MIN);
-            *greatest_us = candidate.time_us.max(*greatest_us);
-        }
+        let reached_us = match partition {
+            None => self.leaps.take(candidate.time_us, self.greatest_us, now_us),
+            Some(partition) => self.take_in_partition(candidate.time_us, partition, now_us),
+        };
+        self.reach(reached_us.unwrap_or(i64::MIN));
         let span = Span { start_us: candidate.span.start_us.max(watermark_us), ..candidate.span };
-        (span.end_us >= watermark_us).then_some(span)
+        Verdict { span: (span.end_us >= watermark_us).then_some(span), is_ahead: reached_us < Some(candidate.time_us) }
     }
 
-    /// Takes documents of no partition at once, unless any might be late or lose some of its span.
-    pub fn take_whole(&mut self, batch: &BatchTimes) -> bool {
+    /// A partition's time is judged by its own progress, or if it has made none, by the input's.
+    fn take_in_partition(&mut self, time_us: i64, partition: u32, now_us: i64) -> Option<i64> {
+        let own_us = self.partitions.get(&partition).copied();
+        let leaps = self.partition_leaps.entry(partition).or_default();
+        let reached_us = leaps.take(time_us, own_us.unwrap_or(self.greatest_us), now_us)?;
+        self.partitions.insert(partition, own_us.map_or(reached_us, |own_us| own_us.max(reached_us)));
+        Some(reached_us)
+    }
+
+    /// Takes documents of no partition at once, unless any might be late, lose some of its span or be far ahead.
+    pub fn take_whole(&mut self, batch: &BatchTimes, now_us: i64) -> bool {
         let is_on_time = batch.times.earliest_start_us >= self.watermark_us
             && self.lateness_us.is_none_or(|lateness_us| batch.lag_us <= lateness_us);
-        if is_on_time {
+        let horizon_us = self.leaps.horizon_us(self.greatest_us, now_us);
+        let is_believed = batch.times.greatest_us <= horizon_us
+            || (batch.first_us <= horizon_us && batch.step_us <= self.leaps.longest_step_us());
+        if is_on_time && is_believed {
+            self.leaps.pass(batch.count);
             self.reach(batch.times.greatest_us);
         }
-        is_on_time
+        is_on_time && is_believed
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::operator::filter::leaps::FAR_US;
 
     fn lasting(time_us: i64, [start_us, end_us]: [i64; 2]) -> Candidate {
         Candidate { time_us, span: Span { start_us, end_us }, record_at: 0, identity_at: None }
@@ -176,8 +156,8 @@ mod tests {
             };
             let (batch, mut whole) = ([0, 1, 2, 3, 4].map(&mut draw), clock.clone());
             let unchanged =
-                batch.iter().filter(|candidate| clock.take(candidate, None) == Some(candidate.span)).count();
-            assert_eq!(whole.take_whole(&BatchTimes::of(batch.iter())), unchanged == 5);
+                batch.iter().filter(|candidate| clock.take(candidate, None, 0).span == Some(candidate.span)).count();
+            assert_eq!(whole.take_whole(&BatchTimes::of(batch.iter()), 0), unchanged == 5);
             if unchanged == 5 {
                 assert_eq!(whole.watermark_us, clock.watermark_us);
                 wholes += 1;
@@ -187,15 +167,49 @@ mod tests {
     }
 
     #[test]
+    fn no_cutting_into_batches_changes_which_times_are_believed() {
+        for seed in 0..200 {
+            let (mut random, mut base_us) = (fastrand::Rng::with_seed(seed), -3 * FAR_US);
+            let (mut each, mut batched) = (Clock::new(Some(FAR_US)), Clock::new(Some(FAR_US)));
+            for _ in 0..30 {
+                let count = random.usize(..8);
+                let draw = |_| {
+                    base_us += if random.u8(..30) == 0 { 3 * FAR_US } else { random.i64(0..FAR_US / 2) };
+                    let time_us = base_us + if random.u8(..20) == 0 { 1000 * FAR_US } else { 0 };
+                    lasting(time_us, [time_us; 2])
+                };
+                let batch: Vec<_> = (0..count).map(draw).collect();
+                batch.iter().for_each(|candidate| _ = each.take(candidate, None, 0));
+                if !batched.take_whole(&BatchTimes::of(batch.iter()), 0) {
+                    batch.iter().for_each(|candidate| _ = batched.take(candidate, None, 0));
+                }
+                assert_eq!(format!("{batched:?}"), format!("{each:?}"));
+            }
+        }
+    }
+
+    fn is_on_time(clock: &mut Clock, partition: u32, time_us: i64) -> bool {
+        clock.take(&lasting(time_us, [time_us; 2]), Some(partition), 0).span.is_some()
+    }
+
+    #[test]
     fn the_watermark_waits_for_the_slowest_partition() {
         let mut clock = Clock::new(Some(0));
         clock.await_partitions(Some(vec![0, 1]));
-        assert!(
-            clock.take(&lasting(50, [50; 2]), Some(0)).is_some()
-                && clock.take(&lasting(20, [20; 2]), Some(1)).is_some()
-        );
-        assert!(clock.take(&lasting(49, [49; 2]), Some(0)).is_none());
+        assert!(is_on_time(&mut clock, 0, 50) && is_on_time(&mut clock, 1, 20));
+        assert!(!is_on_time(&mut clock, 0, 49));
         clock.await_partitions(None);
         assert_eq!(clock.watermark_us, 20);
+    }
+
+    #[test]
+    fn one_partitions_jump_does_not_vouch_for_anothers_wild_date() {
+        let (mut clock, far_us) = (Clock::new(Some(0)), 100 * FAR_US);
+        clock.await_partitions(Some(vec![0, 1]));
+        assert!((0..10).all(|step| is_on_time(&mut clock, 1, step) && is_on_time(&mut clock, 0, far_us)));
+        assert!(!is_on_time(&mut clock, 0, 10));
+        assert!(is_on_time(&mut clock, 1, far_us) && is_on_time(&mut clock, 1, 10));
+        clock.await_partitions(None);
+        assert_eq!(clock.watermark_us, 10);
     }
 }

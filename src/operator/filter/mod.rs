@@ -3,12 +3,15 @@
 mod clock;
 mod dedup;
 mod held;
+mod leaps;
 mod schema;
+mod times;
 
-pub use clock::{BatchTimes, Candidate, Clock, ENDED_US, Times};
+pub use clock::{BatchTimes, Clock, ENDED_US, Verdict};
 pub use dedup::{Dedup, Tolerances};
 pub use held::{Held, HeldRecords};
 pub use schema::Schema;
+pub use times::{Candidate, Times};
 
 #[derive(Debug, Clone, Default)]
 pub struct Rules {
@@ -16,4 +19,6 @@ pub struct Rules {
     pub dedup: Option<Tolerances>,
     /// A duplicate stands in for the document that it repeats.
     pub prefer_last: bool,
+    /// Unless its time is earlier than that document's.
+    pub prefer_newest: bool,
 }

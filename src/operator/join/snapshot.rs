@@ -3,7 +3,7 @@
 use super::conditions::{Conditions, LEFT, RIGHT};
 use super::operator::Join;
 use super::side::Side;
-use super::versions::Versions;
+use super::versions::{Standing, Versions, side_of};
 use crate::error::Result;
 use crate::state::snapshot::{Convert, Reader, Writer, converted};
 use crate::state::{Keyed, Sorted, Store};
@@ -22,6 +22,9 @@ struct SideHead {
 #[derive(Serialize, Deserialize)]
 struct VersionsHead {
     watermarks_us: [i64; 2],
+    /// Without them, as in format 1, each key has only the sequence of its version in force.
+    #[serde(default)]
+    has_standings: bool,
 }
 
 impl Join {
@@ -68,15 +71,24 @@ impl Side {
 
 impl Versions {
     fn snapshot(&self, out: &mut Writer) -> Result<()> {
-        out.value(&VersionsHead { watermarks_us: self.watermarks_us })?;
+        out.value(&VersionsHead { watermarks_us: self.watermarks_us, has_standings: true })?;
         self.held.snapshot(out)?;
-        self.current.iter().try_for_each(|current| current.snapshot(out))
+        self.standings.iter().try_for_each(|standings| standings.snapshot(out))
     }
 
     fn restore(&mut self, input: &mut Reader, convert: &mut Convert) -> Result<()> {
-        VersionsHead { watermarks_us: self.watermarks_us } = input.value()?;
-        self.held = Sorted::restore(input, |[_, side, _], record: Vec<u8>| converted(side as usize, &record, convert))?;
-        self.current = [Keyed::restore(input)?.0, Keyed::restore(input)?.0];
+        let VersionsHead { watermarks_us, has_standings } = input.value()?;
+        self.watermarks_us = watermarks_us;
+        self.held = Sorted::restore(input, |[_, kind, _], record: Vec<u8>| converted(side_of(kind), &record, convert))?;
+        for standings in &mut self.standings {
+            if has_standings {
+                *standings = Keyed::restore(input)?.0;
+                continue;
+            }
+            Keyed::restore(input)?.0.each(|_, mut keys, &current| {
+                standings.find(&[keys.next_value()], self.case, || Standing { current, latest: None });
+            });
+        }
         Ok(())
     }
 }

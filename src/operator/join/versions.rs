@@ -1,4 +1,5 @@
-//! Under `latest_by`, a record lasts until the next with its key starts.
+//! Under `latest_by`, the records of a key are versions, in the order that they were sent. A later one withdraws those
+//! that had not begun when it was sent, and ends the one in force where it begins itself.
 //!
 //! Records of both sides wait here until no successor can start at or before them, and then go on in order of
 //! start. A record whose successor is still unknown therefore lasts at least as long as any partner seen so far.
@@ -9,6 +10,7 @@ use crate::document::record::{self, Record, UNMATCHABLE};
 use crate::document::time::Span;
 use crate::state::{Disk, Keyed, Sorted};
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 /// Records go on in batches of about this size, so that a backlog on disk is never in memory at once.
 const BATCH_BYTES: usize = 1 << 20;
@@ -28,32 +30,44 @@ pub(super) struct Released {
     pub records: [Vec<u8>; 2],
 }
 
+/// A version that withdraws others before it starts is held twice: the first time, under its side less this.
+const WITHDRAWING: i64 = 2;
+
+/// What the versions of one key have come to.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Standing {
+    /// The sequence of the one in force.
+    pub current: Option<u64>,
+    /// The time and sequence of the latest that has started or withdrawn others. No earlier one can start any more.
+    pub latest: Option<(i64, u64)>,
+}
+
 #[derive(Debug)]
 pub(super) struct Versions {
     slots: [Option<usize>; 2],
-    case: Case,
+    pub case: Case,
     pub watermarks_us: [i64; 2],
     /// By (start, side, sequence).
     pub held: Sorted<3, Vec<u8>>,
-    /// For each side and key, the sequence of the record in force.
-    pub current: [Keyed<Option<u64>>; 2],
+    /// By side and key.
+    pub standings: [Keyed<Standing>; 2],
 }
 
 impl Versions {
     pub fn new(conditions: &Conditions) -> Option<Self> {
         let (slots, case) = (conditions.latest_by, conditions.case);
         let versions =
-            Self { slots, case, watermarks_us: [i64::MIN; 2], held: Sorted::default(), current: Default::default() };
+            Self { slots, case, watermarks_us: [i64::MIN; 2], held: Sorted::default(), standings: Default::default() };
         slots.iter().any(Option::is_some).then_some(versions)
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.held.memory_bytes() + self.current.iter().map(Keyed::memory_bytes).sum::<usize>()
+        self.held.memory_bytes() + self.standings.iter().map(Keyed::memory_bytes).sum::<usize>()
     }
 
     pub fn spill(&mut self, disk: &Disk) {
         self.held.spill(disk);
-        self.current.iter_mut().for_each(|current| current.spill(disk));
+        self.standings.iter_mut().for_each(|standings| standings.spill(disk));
     }
 
     /// Whether every successor is known and gone on, so that nothing more has to wait.
@@ -62,7 +76,13 @@ impl Versions {
     }
 
     pub fn hold(&mut self, side: usize, record: Record) {
-        self.held.insert([record.span().start_us, side as i64, record.sequence() as i64], record.bytes().into());
+        let (start_us, sequence) = (record.span().start_us, record.sequence() as i64);
+        if let Some(sending) =
+            record.sending().filter(|it| self.slots[side].is_some() && it.withdraws_from_us < start_us)
+        {
+            self.held.insert([sending.withdraws_from_us, side as i64 - WITHDRAWING, sequence], record.bytes().into());
+        }
+        self.held.insert([start_us, side as i64, sequence], record.bytes().into());
     }
 
     /// No successor can start before this.
@@ -80,10 +100,20 @@ impl Versions {
     pub fn release(&mut self) -> Option<Released> {
         let (mut released, mut offsets) = (Released::default(), HashMap::<(usize, u64), usize>::default());
         let (mut limit_us, mut bytes) = (self.known_us(), 0);
-        while let Some(([start_us, side, _], record)) = self.held.pop_first_if(|key| key[0] < limit_us) {
-            let (side, sequence) = (side as usize, Record::at(&record, 0).sequence());
-            let records = &mut released.records[side];
-            if let Some(replaced) = self.replace(side, Record::at(&record, 0)) {
+        while let Some(([start_us, kind, _], mut record)) = self.held.pop_first_if(|key| key[0] < limit_us) {
+            let (side, sequence) = (side_of(kind), Record::at(&record, 0).sequence());
+            let (records, standing) = (&mut released.records[side], self.standing(side, Record::at(&record, 0)));
+            if kind < 0 {
+                continue;
+            }
+            let replaced = match standing {
+                Some(standing) if standing.latest.is_some_and(|latest| latest.1 != sequence) => {
+                    record::mark(&mut record, 0, UNMATCHABLE);
+                    None
+                }
+                standing => standing.and_then(|standing| standing.current.replace(sequence)),
+            };
+            if let Some(replaced) = replaced {
                 match offsets.remove(&(side, replaced)) {
                     Some(offset) => cut_short(&mut records[offset..], start_us - 1),
                     None => released.endings.push(Ending { side, sequence: replaced, end_us: start_us - 1 }),
@@ -99,12 +129,20 @@ impl Versions {
         (bytes > 0).then_some(released)
     }
 
-    /// Puts a record in force, and returns the sequence of the one that it replaces.
-    fn replace(&mut self, side: usize, record: Record) -> Option<u64> {
+    /// That of a version's key, once the version has been counted in it.
+    fn standing(&mut self, side: usize, record: Record) -> Option<&mut Standing> {
         let key = Some(record.slot(self.slots[side]?)).filter(|key| !key.plain().value().is_null())?;
-        let number = self.current[side].find(&[key], self.case, || None);
-        self.current[side].entry(number).1.replace(record.sequence())
+        let number = self.standings[side].find(&[key], self.case, Standing::default);
+        let standing = self.standings[side].entry(number).1;
+        let sent_us = record.sending().map_or(record.span().start_us, |sending| sending.time_us);
+        standing.latest = standing.latest.max(Some((sent_us, record.sequence())));
+        Some(standing)
     }
+}
+
+/// The side that the second part of a held record's key stands for.
+pub(super) fn side_of(kind: i64) -> usize {
+    kind.rem_euclid(WITHDRAWING) as usize
 }
 
 fn cut_short(bytes: &mut [u8], end_us: i64) {

@@ -7,7 +7,7 @@ use super::times::{self, TICK_US};
 use super::{chance, pick, places, values};
 use crate::formats;
 use crate::geometry::{Place, World};
-use crate::model::{Case, Doc, Given, Join, PlacePath, Radius, Side};
+use crate::model::{Case, Doc, Given, Join, PlacePath, Radius, Side, WILD_US};
 
 /// Text that looks like the end or start of a record, to mislead whatever splits the input into blocks.
 const NOTES: [&str; 8] = [
@@ -27,6 +27,7 @@ const SOUND_DOCS: usize = 4;
 /// What the two sides of a job share, so that they meet.
 pub struct Script {
     long: bool,
+    has_wild_dates: bool,
     length_ticks: i64,
     keys: Vec<Value>,
 }
@@ -43,8 +44,13 @@ struct Author<'a> {
 }
 
 impl Script {
-    pub fn draw(rng: &mut Rng, long: bool) -> Script {
-        Script { long, length_ticks: if long { 1200 } else { rng.i64(15..60) }, keys: values::key_pool(rng) }
+    pub fn draw(rng: &mut Rng, long: bool, has_wild_dates: bool) -> Script {
+        Script {
+            long,
+            has_wild_dates,
+            length_ticks: if long { 1200 } else { rng.i64(15..60) },
+            keys: values::key_pool(rng),
+        }
     }
 
     pub fn docs(&self, rng: &mut Rng, case: &Case, index: usize) -> Vec<Doc> {
@@ -108,7 +114,8 @@ impl Author<'_> {
             6 => 6,
             _ => -rng.i64(0..=self.disorder_ticks),
         };
-        let time_us = times::near_tick_us(rng, tick + shift_ticks);
+        let is_wild = self.script.has_wild_dates && !side.dedup.prefer_last && chance(rng, 8);
+        let time_us = times::near_tick_us(rng, tick + shift_ticks) + if is_wild { WILD_US } else { 0 };
         let start_us = if side.from { time_us + rng.i64(-8..=12) * TICK_US } else { time_us };
         let length_us = if chance(rng, self.fault_percent) { -TICK_US } else { rng.i64(0..10) * TICK_US };
         let absent = [chance(rng, self.fault_percent), chance(rng, 10), self.is_endless(rng)];
@@ -128,7 +135,7 @@ impl Author<'_> {
                 given
             } else {
                 let spelling = if chance(rng, 85) { self.usual_time_spelling } else { rng.u32(..times::SPELLINGS) };
-                fields.insert(name.into(), times::spell(time_us, spelling));
+                fields.insert(name.into(), if is_wild { json!(time_us) } else { times::spell(time_us, spelling) });
                 Given::Is(time_us)
             }
         })

@@ -33,6 +33,7 @@ pub enum Feature {
     Once,
     OnceFor,
     Lateness,
+    WildDates,
     Dedup,
     PreferLast,
     /// `filter` instead of `join`.
@@ -48,7 +49,7 @@ pub enum Feature {
 pub fn case(seed: u64, wanted: &[Feature]) -> Case {
     let rng = &mut Rng::with_seed(seed);
     let mut case = options::draw(rng, wanted);
-    let script = docs::Script::draw(rng, wanted.contains(&Feature::Long));
+    let script = docs::Script::draw(rng, wanted.contains(&Feature::Long), wanted.contains(&Feature::WildDates));
     let mut records = Vec::new();
     for index in 0..case.sides.len() {
         let docs = script.docs(rng, &case, index);

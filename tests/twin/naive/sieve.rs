@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::values::{Key, each_at, integer_at};
 use crate::geometry::{Place, World};
-use crate::model::{Case, Counts, Dedup, Doc, Given, Side};
+use crate::model::{Case, Counts, Dedup, Doc, Given, Side, WILD_US};
 
 const FOR_EVER_US: i64 = i64::MAX / 2;
 
@@ -15,8 +15,10 @@ pub struct Passed<'a> {
     pub places: &'a [Place],
     pub time_us: i64,
     pub start_us: i64,
-    /// Before the start when `--latest-by` replaced the document at its own instant.
+    /// Before the start when, under `--latest-by`, it never counts.
     pub end_us: i64,
+    /// The watermark when it came.
+    watermark_us: i64,
 }
 
 /// A passed document, which later ones may repeat.
@@ -41,16 +43,16 @@ pub fn run<'a>(case: &Case, side: &'a Side) -> (Vec<Passed<'a>>, Counts) {
             counts.rejected += 1;
             continue;
         };
-        // A document is judged by the watermark before it, and moves it whatever the verdict.
+        // A document is judged by the watermark before it, and moves it whatever the verdict. Wild dates never come in runs.
         let before_us = watermark_us;
-        if let Some(lateness_us) = side.lateness_us {
+        if let Some(lateness_us) = side.lateness_us.filter(|_| doc.time_us < WILD_US) {
             watermark_us = watermark_us.max(doc.time_us - lateness_us);
         }
         if doc.end_us < before_us {
             counts.late += 1;
             continue;
         }
-        doc.start_us = doc.start_us.max(before_us);
+        (doc.start_us, doc.watermark_us) = (doc.start_us.max(before_us), before_us);
 
         let keys = side.dedup.keys.iter().map(|name| Key::whole(doc.fields, name, fold_case)).collect();
         let this = Original { doc, keys };
@@ -96,7 +98,7 @@ fn read<'a>(side: &Side, position: usize, doc: &'a Doc) -> Option<Passed<'a>> {
         Given::Missing => &[],
         Given::Unreadable => return None,
     };
-    let passed = Passed { position, fields: &doc.fields, places, time_us, start_us, end_us };
+    let passed = Passed { position, fields: &doc.fields, places, time_us, start_us, end_us, watermark_us: i64::MIN };
     (!doc.malformed && start_us <= end_us).then_some(passed)
 }
 
@@ -113,12 +115,19 @@ fn repeats(dedup: &Dedup, world: &World, first: &Original, next: &Original, wate
 
 fn end_at_successors(passed: &mut [Passed], fold_case: bool) {
     let keys: Vec<_> = passed.iter().map(|doc| Key::whole(doc.fields, "vehicle", fold_case)).collect();
-    let mut order: Vec<_> = (0..passed.len()).collect();
-    // Stable, so that equal starts stay in input order.
-    order.sort_by_key(|&index| passed[index].start_us);
-    for (rank, &index) in order.iter().enumerate() {
-        if let Some(&next) = order[rank + 1..].iter().find(|&&next| keys[index].equals(&keys[next])) {
-            passed[index].end_us = passed[index].end_us.min(passed[next].start_us - 1);
-        }
+    let sent = passed.to_vec();
+    let later = |index: usize| {
+        let (sent, keys) = (&sent, &keys);
+        (0..sent.len()).filter(move |&next| {
+            (sent[next].time_us, next) > (sent[index].time_us, index) && keys[index].equals(&keys[next])
+        })
+    };
+    // What the watermark has passed has begun, whatever the time of a version that comes afterwards.
+    let withdraws = |next: &Passed, doc: &Passed| doc.start_us > next.time_us && doc.start_us >= next.watermark_us;
+    let is_withdrawn: Vec<_> =
+        (0..sent.len()).map(|index| later(index).any(|next| withdraws(&sent[next], &sent[index]))).collect();
+    for (index, doc) in passed.iter_mut().enumerate() {
+        let ends_us = later(index).filter(|&next| !is_withdrawn[next]).map(|next| sent[next].start_us - 1);
+        doc.end_us = if is_withdrawn[index] { doc.start_us - 1 } else { ends_us.fold(doc.end_us, i64::min) };
     }
 }
