@@ -12,6 +12,7 @@ pub mod mongo;
 mod open;
 mod output;
 mod part;
+mod peek;
 mod pipe;
 mod position;
 mod read;

@@ -1,14 +1,15 @@
 //! Opens one file or stream, and undoes its compression and encoding.
 
 use super::input::stdin_file;
+use super::peek::Peeked;
 use super::{Location, Part, ReadSettings, pipe};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::Positioned;
 use crate::format::{self, Compression, Format};
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub enum Body {
     /// Bytes that need no decoding, which any thread can read at any offset.
@@ -16,40 +17,24 @@ pub enum Body {
     Stream(Box<dyn Read + Send>),
 }
 
-/// A stream whose first bytes have been read, to tell its format.
-struct Peeked {
-    head: Vec<u8>,
-    rest: Box<dyn Read + Send>,
+/// Ends a decompressed stream at a fault in its compression, which costs only the rest of that file.
+struct UntilDamaged {
+    decoder: Box<dyn Read + Send>,
+    damage: Arc<OnceLock<String>>,
 }
 
-impl Peeked {
-    /// A live stream is asked for no more than it takes to tell what it is, since more may be long in coming.
-    fn new(mut rest: Box<dyn Read + Send>, is_live: bool) -> io::Result<Self> {
-        const HEAD_BYTES: usize = 4096;
-        let tells = |head: &[u8]| match head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head).trim_ascii_start() {
-            _ if head.len() >= 10 && Compression::of(head).is_some() => true,
-            text if b"<?xml".starts_with(text) => false,
-            text if text.starts_with(b"<?xml") => text.contains(&b'>'),
-            [b'{' | b'[' | b'<', ..] => {
-                head.len() >= 5 || head.ends_with(b"}") || head.ends_with(b"}\n") || head.ends_with(b">")
-            }
-            _ if head.iter().take(4).any(|&byte| byte < 9) => head.len() >= 10 || head == b"\x05\0\0\0\0",
-            text => text.trim_ascii_end().contains(&b'\n') || text.len() >= 64,
+impl Read for UntilDamaged {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let is_from_below = |error: &io::Error| {
+            error.raw_os_error().is_some() || error.get_ref().is_some_and(|inner| inner.is::<Error>())
         };
-        let (mut head, mut buffer) = (Vec::new(), [0; HEAD_BYTES]);
-        while head.len() < HEAD_BYTES && !(is_live && tells(&head)) {
-            match rest.read(&mut buffer) {
-                Ok(0) => return Ok(Self { head, rest: Box::new(io::empty()) }),
-                Ok(length) => head.extend_from_slice(&buffer[..length]),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
+        match if self.damage.get().is_some() { Ok(0) } else { self.decoder.read(buffer) } {
+            Err(error) if !is_from_below(&error) => {
+                self.damage.get_or_init(|| error.to_string());
+                Ok(0)
             }
+            outcome => outcome,
         }
-        Ok(Self { head, rest })
-    }
-
-    fn whole(self) -> Box<dyn Read + Send> {
-        Box::new(Cursor::new(self.head).chain(self.rest))
     }
 }
 
@@ -111,17 +96,19 @@ pub(super) fn decode(
     how: &ReadSettings,
 ) -> Result<(Arc<Part>, bool, Box<dyn Read + Send>)> {
     let (fail, refuse) = (|error| Error::reading(name, error), |why: String| Error::new(format!("{name}: {why}")));
-    let (mut is_plain, format, encoding) = (true, how.format, how.encoding);
-    let mut peeked = Peeked::new(Box::new(how.cancellation.guard(stream)), is_live).map_err(fail)?;
+    let (mut is_plain, format, encoding) = (true, how.format.or(Format::of_file(name)), how.encoding);
+    let (peek, damage) = (|stream| Peeked::new(stream, is_live, format.is_none()).map_err(fail), Arc::default());
+    let mut peeked = peek(Box::new(how.cancellation.guard(stream)))?;
     if let Some(compression) = Compression::of(&peeked.head) {
-        let plain: Box<dyn Read + Send> = match compression {
+        let decoder: Box<dyn Read + Send> = match compression {
             Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(peeked.whole())),
             Compression::Zstd => Box::new(zstd::Decoder::new(peeked.whole()).map_err(fail)?),
         };
-        (is_plain, peeked) = (false, Peeked::new(plain, is_live).map_err(fail)?);
+        // The rest of a followed file may yet come.
+        let plain = if how.follows { decoder } else { Box::new(UntilDamaged { decoder, damage: Arc::clone(&damage) }) };
+        (is_plain, peeked) = (false, peek(plain)?);
     }
     format::refuse_foreign(&peeked.head).map_err(refuse)?;
-    let format = format.or(Format::of_file(name));
     if format.unwrap_or_else(|| format::sniff(&peeked.head)) != Format::Bson {
         let encoding = if encoding.is_some() {
             encoding
@@ -131,9 +118,10 @@ pub(super) fn decode(
         // UTF-8 passes as it is, so that a bad byte rejects its document instead of being replaced.
         if let Some(encoding) = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8) {
             let text = format::Transcoder::new(encoding, peeked.whole());
-            (is_plain, peeked) = (false, Peeked::new(Box::new(text), is_live).map_err(fail)?);
+            (is_plain, peeked) = (false, peek(Box::new(text))?);
         }
     }
-    let part = Part::new(name.into(), format.unwrap_or_else(|| format::sniff(&peeked.head)));
+    let mut part = Part::new(name.into(), format.unwrap_or_else(|| format::sniff(&peeked.head)));
+    part.damage = damage;
     Ok((Arc::new(part), is_plain, peeked.whole()))
 }

@@ -3,6 +3,7 @@
 use crate::document::{Builder, Kind, Value};
 use crate::format::Format;
 use serde::{Deserialize, Serialize};
+use std::sync::{Arc, OnceLock};
 
 /// One file or stream of an input.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -11,6 +12,7 @@ pub struct Part {
     pub name: String,
     pub format: Format,
     origin: Builder,
+    pub(super) damage: Arc<OnceLock<String>>,
 }
 
 /// The object that `$file` is read from.
@@ -36,7 +38,12 @@ impl From<Part> for (String, Format) {
 
 impl Part {
     pub fn new(name: String, format: Format) -> Self {
-        Self { origin: origin(&name), name, format }
+        Self { origin: origin(&name), name, format, damage: Arc::default() }
+    }
+
+    /// Once its bytes have ended: why that was too soon, if its compression is cut off or corrupt.
+    pub fn damage(&self) -> Option<&str> {
+        self.damage.get().map(String::as_str)
     }
 
     pub fn origin(&self) -> Value<'_> {

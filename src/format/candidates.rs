@@ -21,6 +21,8 @@ pub struct RecordHints<'l> {
     pub deciding: &'l dyn Fn(Value) -> u64,
     /// The same for all its paths, which settle a tie.
     pub all: &'l dyn Fn(Value) -> u64,
+    /// How many deciding paths there are.
+    pub count: u32,
     /// It reads `$parent`, so its records lie in something.
     pub reads_parent: bool,
 }
@@ -70,6 +72,11 @@ impl<'v> Candidate<'v> {
 
     pub fn best_score(&self) -> u32 {
         self.children.values().map(Self::best_score).fold(self.deciding.count_ones(), u32::max)
+    }
+
+    /// Whether it or anything below it is a list with this score. `name` is its own.
+    pub fn has_list(&self, name: &[u8], score: u32) -> bool {
+        (self.is_list && self.deciding.count_ones() == score) || !self.lists(name, score).is_empty()
     }
 
     /// The outermost lists below it that have this score: the way to each, and whether it is a feed's. `name` is its own.

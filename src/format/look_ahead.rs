@@ -42,6 +42,7 @@ impl Scan<'_> {
             bytes: &[],
             ending: Ending::More,
             is_overdue: false,
+            is_abandoned: false,
             at: 0,
             anchor: None,
             receiver: &mut Discard { has_stopped: &has_stopped },

@@ -6,8 +6,10 @@ pub mod bson;
 mod candidates;
 pub mod csv;
 mod discover;
+mod first_value;
 pub mod json;
 mod look_ahead;
+mod page;
 mod parents;
 mod reading;
 mod records;
@@ -21,12 +23,13 @@ mod utf8;
 pub mod xml;
 
 pub use candidates::RecordHints;
-pub use discover::{Discovery, FirstValue, discover};
+pub use discover::{Discovery, Tentative, discover};
+pub use first_value::{FirstValue, preamble_bytes};
 pub use look_ahead::PATIENCE;
 pub use reading::{ParentField, Reading};
 pub use records::{RecordPath, Records};
 pub use scanner::{Ending, Fault, Reason, Receiver, Scanner};
-pub use sniff::{Compression, refuse_foreign, sniff, sniff_encoding};
+pub use sniff::{Compression, refuse_foreign, sniff, sniff_encoding, wants_more_to_sniff};
 pub use transcode::{Transcoder, read_text};
 
 use crate::document::{Reached, Value};
@@ -89,6 +92,8 @@ pub enum Frame {
     Xml(xml::Frame),
     Bson(bson::Frame),
     Csv(csv::Frame),
+    /// The rest of the file has been rejected.
+    Abandoned,
 }
 
 impl Frame {
@@ -106,7 +111,7 @@ impl Frame {
         match self {
             Self::Json(frame) => frame.is_in_envelope(),
             Self::Xml(frame) => frame.is_in_envelope(),
-            Self::Bson(_) | Self::Csv(_) => false,
+            Self::Bson(_) | Self::Csv(_) | Self::Abandoned => false,
         }
     }
 
@@ -116,7 +121,11 @@ impl Frame {
             Self::Xml(frame) => xml::scan(scan, frame),
             Self::Bson(frame) => bson::scan(scan, frame),
             Self::Csv(frame) => csv::scan(scan, frame),
+            Self::Abandoned => scan.pass_rest(),
         };
+        if scan.is_abandoned {
+            (*self, scan.anchor) = (Self::Abandoned, None);
+        }
     }
 }
 
@@ -178,6 +187,11 @@ impl Flaw {
         Self::Limit(0, message!("the document is larger than the limit of {limit}; see ", Setting::MaxDocument))
     }
 
+    /// Where it is, or 0.
+    fn at(&self) -> usize {
+        if let Self::Malformed(at, _) | Self::Limit(at, _) = self { *at } else { 0 }
+    }
+
     fn not_utf8(at: usize) -> Self {
         Self::Malformed(
             at,
@@ -188,6 +202,11 @@ impl Flaw {
 
 /// How much of an input's first value is looked at.
 pub const SAMPLE_BYTES: usize = 1 << 20;
+
+/// How far ahead the end of a rejected record is looked for, where what lies in it could pass for records.
+fn reach_bytes(reading: &Reading) -> usize {
+    2 * reading.max_document_bytes + 8 * SAMPLE_BYTES
+}
 
 /// No document can have a member of this name, which marks the values that the sample cuts short.
 pub const UNFINISHED: &[u8] = b"\xff";

@@ -26,6 +26,10 @@ pub struct Reading {
     pub columns: Option<Vec<String>>,
     /// `--decimal` was given, so a CSV file's own values need not show it.
     pub has_decimal_mark: bool,
+    /// The input is one file or pipe, so a fault that costs all the rest of it ends the run.
+    pub is_one_part: bool,
+    /// Each top-level value is a document, even an array or a FeatureCollection.
+    pub keeps_values_whole: bool,
     pub max_document_bytes: usize,
     pub by_shape: bool,
 }

@@ -47,7 +47,7 @@ pub struct Fault {
     pub truncated: bool,
     pub reason: Reason,
     pub message: Message,
-    /// There is no safe place to go on from.
+    /// It ends the run.
     pub fatal: bool,
 }
 
@@ -79,8 +79,9 @@ impl Scanner {
         packer.by_shortcut = false;
         let is_overdue = ending == Ending::Overdue;
         let ending = if is_overdue { Ending::More } else { ending };
+        let (at, anchor, is_abandoned) = (0, None, false);
         let mut scan =
-            Scan { reading, bytes, ending, is_overdue, at: 0, anchor: None, receiver, packer, shapes, parents };
+            Scan { reading, bytes, ending, is_overdue, is_abandoned, at, anchor, receiver, packer, shapes, parents };
         frame.scan(&mut scan);
         (scan.at, scan.anchor)
     }
@@ -98,6 +99,8 @@ pub(super) struct Scan<'a> {
     /// Never [`Ending::Overdue`], which only a look ahead tells from [`Ending::More`].
     pub ending: Ending,
     pub is_overdue: bool,
+    /// The rest of the file has been rejected.
+    pub is_abandoned: bool,
     /// Everything before this is done with.
     pub at: usize,
     pub anchor: Option<Anchor>,
@@ -117,6 +120,11 @@ impl<'a> Scan<'a> {
 
     pub fn is_last(&self) -> bool {
         self.ending == Ending::End
+    }
+
+    /// Whether the bytes at hand are all that there are to go by, for good or for now.
+    pub fn is_settled(&self) -> bool {
+        matches!(self.ending, Ending::End | Ending::Quiet)
     }
 
     /// Whether what is buffered is already too much for one document.
@@ -156,35 +164,40 @@ impl<'a> Scan<'a> {
         self.receiver.fault(Fault { range, truncated: end.is_none(), reason, message, fatal: false });
     }
 
-    /// Ends the input at a fault that has no safe place after it.
+    /// Rejects the rest of the file, at a fault that has no safe place after it. The next file is still read.
     pub fn abandon(&mut self, flaw: Flaw, within: &str) -> Progress {
-        let at = match &flaw {
-            Flaw::Incomplete => self.at,
-            Flaw::Malformed(at, _) | Flaw::Limit(at, _) => (self.at + at).min(self.bytes.len()),
-        };
-        let message = match flaw {
-            Flaw::Incomplete => (Reason::Malformed, message!("the input is cut short inside {within}")),
-            _ => {
-                let (reason, cause) = describe(flaw);
-                (reason, message!(cause, "; there is no safe place to go on from inside {within}"))
-            }
-        };
-        self.receiver.fault(Fault {
-            range: at..at,
-            truncated: true,
-            reason: message.0,
-            message: message.1,
-            fatal: true,
-        });
-        None
+        self.reject_rest(flaw, within, self.reading.is_one_part)
     }
 
-    /// Passes over the rest of a line that was too long. Returns whether its end was met.
-    pub fn skip_line(&mut self, terminator: u8) -> bool {
-        let end = memchr::memchr(terminator, self.rest());
-        self.at += end.map_or(self.rest().len(), |end| end + 1);
-        end.is_some()
+    /// The same, ending the run only if `is_fatal`.
+    pub fn reject_rest(&mut self, flaw: Flaw, within: &str, is_fatal: bool) -> Progress {
+        if !is_fatal && !self.is_settled() && !self.is_past_limit() {
+            return None;
+        }
+        let at = (self.at + flaw.at()).min(self.bytes.len());
+        let cause = |cause| message!(cause, "; there is no safe place to go on from inside {within}");
+        let flaw = match flaw {
+            Flaw::Incomplete => cut_short(within),
+            Flaw::Malformed(at, message) => Flaw::Malformed(at, cause(message)),
+            Flaw::Limit(at, message) => Flaw::Limit(at, cause(message)),
+        };
+        if is_fatal {
+            let (reason, message) = describe(flaw);
+            self.receiver.fault(Fault { range: at..at, truncated: true, reason, message, fatal: true });
+            return None;
+        }
+        self.reject(flaw, self.is_last().then_some(self.bytes.len()));
+        self.pass_rest()
     }
+
+    pub fn pass_rest(&mut self) -> Progress {
+        (self.at, self.is_abandoned) = (self.bytes.len(), true);
+        None
+    }
+}
+
+pub(super) fn cut_short(within: &str) -> Flaw {
+    Flaw::Malformed(0, message!("the input is cut short inside {within}"))
 }
 
 fn describe(flaw: Flaw) -> (Reason, Message) {

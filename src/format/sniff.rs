@@ -1,6 +1,6 @@
 //! What a file's first bytes say of it.
 
-use super::{BYTE_ORDER_MARK, Format, bson};
+use super::{BYTE_ORDER_MARK, Format, bson, page};
 use crate::error::bail;
 use crate::message::{Message, Setting, message};
 use encoding_rs::Encoding;
@@ -88,16 +88,47 @@ pub fn sniff(head: &[u8]) -> Format {
     if is_bson(head) {
         return Format::Bson;
     }
+    let mut text = head;
+    loop {
+        match sniff_text(text) {
+            Ok(format) => return format,
+            Err(rest) => text = rest,
+        }
+    }
+}
+
+/// Whether the bytes hold nothing but HTML pages, so that the format is that of whatever follows them.
+pub fn wants_more_to_sniff(mut head: &[u8]) -> bool {
+    while let Err(rest) = sniff_text(head) {
+        head = rest;
+    }
+    let text = head.trim_ascii_start();
+    !text.is_empty() && page::is_html(text) != Some(false)
+}
+
+/// The format, or else what follows an error page.
+fn sniff_text(head: &[u8]) -> Result<Format, &[u8]> {
     let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
+    // What came in place of the first poll says nothing of the others.
+    let after_error = match () {
+        () if page::is_html(text) == Some(true) => page::length(text, Format::Json),
+        () if page::is_status(text) => text.iter().position(|byte| b"{[<".contains(byte)),
+        () => None,
+    };
+    if let Some(rest) = after_error.map(|at| &text[at..]).filter(|rest| !rest.trim_ascii().is_empty()) {
+        return Err(rest);
+    }
     let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
     let first = lines.next().unwrap_or_default();
     let is_scalar = serde_json::from_slice::<serde_json::Value>(first)
         .is_ok_and(|value| !value.is_string() || text.trim_ascii() == first);
-    match text.first() {
+    let opens_json = |line: &[u8]| line.starts_with(b"{\"") || line.starts_with(b"[{") || matches!(line, b"{" | b"[");
+    Ok(match text.first() {
         Some(b'<') => Format::Xml,
         Some(b'{' | b'[' | 0x1e) | None => Format::Json,
         // NDJSON whose first line is cut off or is a banner.
-        _ if is_scalar || lines.take(3).any(|line| line.starts_with(b"{\"")) => Format::Json,
+        _ if is_scalar || lines.clone().take(3).any(opens_json) => Format::Json,
+        _ if lines.take(3).any(|line| line.starts_with(b"<?xml")) => Format::Xml,
         _ => Format::Csv,
-    }
+    })
 }

@@ -7,6 +7,8 @@ mod oracles;
 #[cfg(test)]
 mod properties;
 #[cfg(test)]
+mod recovery;
+#[cfg(test)]
 mod samples;
 
 pub use super::Format;
@@ -152,11 +154,12 @@ fn draw_want(want: &mut Want, depth: usize, random: &mut Rng) {
 
 fn draw_reading(format: Format, bytes: &[u8], random: &mut Rng) -> Reading {
     let max_document_bytes = if random.u8(..4) == 0 { random.usize(16..300) } else { 1 << 22 };
-    let mut reading = Reading { format, max_document_bytes, ..Reading::default() };
+    let mut reading =
+        Reading { format, max_document_bytes, is_one_part: bytes.len().is_multiple_of(2), ..Reading::default() };
     let path = |steps: &[&str], anchored| RecordPath { steps: steps.iter().map(|&s| s.into()).collect(), anchored };
     let resolves = |value: Value| u64::from(value.get(b"a") != Value::MISSING);
-    let hints = RecordHints { deciding: &resolves, all: &resolves, reads_parent: false };
-    let discovered = |hints| discover(&reading, (bytes, Ending::End), true, hints).expect("the end settles it");
+    let hints = RecordHints { deciding: &resolves, all: &resolves, count: 1, reads_parent: false };
+    let discovered = |hints| discover(&reading, (bytes, Ending::End), true, hints, None).expect("the end settles it");
     reading.records = match random.u8(..8) {
         _ if format == Format::Csv => Records::default(),
         0 | 1 => Records(vec![path(&["r"], false)]),

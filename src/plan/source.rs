@@ -8,7 +8,9 @@ use crate::document::time::shared_zone;
 use crate::document::{Kind, Shortcuts, Value};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Path, PathStep, Root, Scope};
-use crate::format::{self, Discovery, Ending, Format, ParentField, Reading, RecordHints, RecordPath, Records};
+use crate::format::{
+    self, Discovery, Ending, Format, ParentField, Reading, RecordHints, RecordPath, Records, Tentative,
+};
 use crate::message::Setting;
 use crate::operator::filter::{Rules, Schema, Tolerances};
 use crate::operator::join::Conditions;
@@ -122,9 +124,15 @@ impl SourcePlan {
     }
 
     /// Finds the records from the start of the input, which may be one part alone. `None` until enough has come.
-    pub fn records(&self, format: Format, start: (&[u8], Ending), is_one_part: bool) -> Option<Discovery> {
+    pub fn records(
+        &self,
+        format: Format,
+        start: (&[u8], Ending),
+        is_one_part: bool,
+        before: Option<&Tentative>,
+    ) -> Option<Discovery> {
         if let Some(records) = self.named_records(format) {
-            return Some(Discovery { records, rival: None });
+            return Some(Discovery { records, ..Discovery::default() });
         }
         let (is_place, watched) = (self.dissector.is_own_place(), &self.dissector.watched);
         let resolves = |paths: &[Path], document: Value| {
@@ -141,11 +149,12 @@ impl SourcePlan {
         let hints = RecordHints {
             deciding: &|document| resolves(&self.hints, document),
             all: &|document| resolves(watched, document),
+            count: self.hints.len() as u32 + u32::from(is_place),
             reads_parent: watched.iter().any(|path| matches!(path.root, Root::Parent(_))),
         };
         let has_paths = is_place || !self.hints.is_empty();
         let reading = Reading { format, ..self.reading.clone() };
-        format::discover(&reading, start, is_one_part, has_paths.then_some(&hints))
+        format::discover(&reading, start, is_one_part, has_paths.then_some(&hints), before)
     }
 
     pub fn reading(&self, format: Format, records: Records) -> Reading {

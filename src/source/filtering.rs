@@ -1,7 +1,7 @@
 //! Takes one input's batches in order: counts every document once, reports the malformed and drops the late.
 
+use super::excerpt::Excerpt;
 use super::now_us;
-use super::stitcher::Excerpt;
 use crate::document::record::{self, Record, Sending};
 use crate::document::time::{self, Span};
 use crate::document::units::rough_duration_text;
@@ -224,15 +224,6 @@ impl<'r> Filter<'r> {
     fn reject(&mut self, fault: &Fault, excerpt: &mut Excerpt, report: &mut Report) -> Result<()> {
         self.counts.read += 1;
         self.counts.rejected += 1;
-        // Where files keep coming, the next is a safe place to go on from.
-        let goes_on = fault.fatal && excerpt.is_last && self.input.options.follow;
-        let rest = goes_on.then(|| Fault {
-            range: fault.range.start..excerpt.bytes.len(),
-            truncated: false,
-            fatal: false,
-            ..fault.clone()
-        });
-        let fault = rest.as_ref().unwrap_or(fault);
         report.reject(self.plan.number, &excerpt.locate(fault.range.start), fault, &excerpt.bytes[fault.range.clone()])
     }
 

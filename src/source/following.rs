@@ -31,10 +31,11 @@ impl Source<'_> {
         }
         let unended = is_last.then(|| self.stitcher.open_part());
         let sound = |source: &Self| source.filter.counts.read - source.filter.counts.rejected;
-        let sound_before = sound(self);
+        let held = |source: &Self| source.stitcher.undecided.held_parts();
+        let before = (sound(self), held(self));
         self.take_in_order(scanned, scanners, report)?;
         // A document that was rejected as cut short is still read, should its rest come after all.
-        if let Some(unended) = unended.filter(|_| sound(self) == sound_before) {
+        if let Some(unended) = unended.filter(|_| sound(self) == before.0 && held(self) <= before.1) {
             self.stitcher.swap_part(unended);
         }
         Ok(())

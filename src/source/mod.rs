@@ -2,9 +2,11 @@
 //!
 //! What comes out is batches of records that are neither malformed nor late, and a watermark.
 
+mod excerpt;
 mod filtering;
 mod following;
 mod parked;
+mod preview;
 mod queues;
 mod readers;
 mod running;
@@ -14,10 +16,11 @@ mod schedule;
 mod stitcher;
 
 pub use filtering::Accepted;
+pub use preview::{describe_reading, scan_whole};
 pub use queues::{FEW_THREADS, Next, Queues};
 pub use readers::SourceReaders;
 pub use running::{Progress, Source};
-pub use sampler::{Bounds, Cut, Inspector, Sampled, describe_reading, sample, scan_whole};
+pub use sampler::{Bounds, Cut, Inspector, Sampled, sample};
 pub use scan::Scanned;
 pub use schedule::Schedule;
 pub use stitcher::StitcherState;

@@ -4,7 +4,7 @@ use super::filtering::Filter;
 use super::parked::Parked;
 use super::scan::{Hint, Scanned, Scanners};
 use super::stitcher::{Stitcher, StitcherState};
-use super::{TICK, now_us, sampler};
+use super::{TICK, now_us, preview};
 use crate::connect::{Acknowledgement, Location, Part, Share, UNKNOWN_BYTES};
 use crate::error::Result;
 use crate::format::{Discovery, Ending, Format, PATIENCE};
@@ -89,7 +89,12 @@ impl<'r> Source<'r> {
         Self {
             input,
             plan,
-            stitcher: Stitcher::new(plan, sampler::is_one_part(input, &locations), size_bytes.is_none()),
+            stitcher: Stitcher::new(
+                plan,
+                locations.len(),
+                preview::is_one_part(input, &locations),
+                size_bytes.is_none(),
+            ),
             filter: Filter::new(input, plan),
             is_plain: false,
             ended_ranks: BTreeSet::new(),
@@ -252,17 +257,27 @@ impl<'r> Source<'r> {
     }
 
     fn announce(&mut self, report: &mut Report) {
-        let Some(Discovery { records, rival }) = self.stitcher.discovered.take() else { return };
+        let (name, flag) = (|| self.input.input.name(), || self.input.own(Setting::Record));
+        if std::mem::take(&mut self.stitcher.is_waiting) && report.tally(self.plan.number, "no records yet", 1) == 0 {
+            let why = ": its documents so far look like empty polls; waiting for one that shows the records, or name them with ";
+            report.note(message!(name(), why, flag()));
+        }
+        let Some(Discovery { records, rival, .. }) = self.stitcher.discovered.take() else { return };
         let tie = match rival {
             Some(rival) => format!(", though the paths also resolve at {}", rival.in_words()),
             None if records.is_top() => return,
             None => String::new(),
         };
-        let (name, flag) = (self.input.input.name(), self.input.own(Setting::Record));
-        report.note(message!("{name}: the records are ", records.in_words(), "{tie}; to choose others, give ", flag));
+        report.note(message!(
+            name(),
+            ": the records are ",
+            records.in_words(),
+            "{tie}; to choose others, give ",
+            flag()
+        ));
     }
 
-    /// The first file chose the records, and a later one may be laid out otherwise.
+    /// An earlier file chose the records, and a later one may be laid out otherwise.
     fn note_barren(&self, part: &Part, report: &mut Report) {
         let reading = self.hint().readings[part.format as usize].as_ref();
         let is_chosen =

@@ -2,14 +2,15 @@
 
 use super::scan::count_newlines;
 use crate::connect::{self, Body, Cancellation, Location, Part, ReadSettings, ReadingThread};
-use crate::document::{Value, Want};
+use crate::document::Value;
 use crate::error::{Error, Result};
 use crate::files::read_at;
-use crate::format::{Ending, Fault, Format, Found, Frame, Reading, Receiver, SAMPLE_BYTES, Scanner};
+use crate::format::{
+    Ending, Fault, FirstValue, Format, Found, Frame, Reading, Receiver, SAMPLE_BYTES, Scanner, preamble_bytes,
+};
 use crate::message::{Message, message};
 use crate::observe::Locator;
-use crate::plan::SourcePlan;
-use crate::spec::{InputOptions, InputSpec};
+use crate::spec::InputOptions;
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -55,7 +56,7 @@ pub struct Sampled {
     pub notes: Vec<Message>,
 }
 
-enum Piece {
+pub(super) enum Piece {
     /// A file or stream begins, and whether it is live.
     Start(Arc<Part>, bool),
     Bytes(Vec<u8>),
@@ -63,7 +64,7 @@ enum Piece {
 }
 
 /// Offers one file or stream for as long as `take` wants more. Returns whether it still does.
-fn offer(location: &Location, how: &ReadSettings, take: &mut dyn FnMut(Piece) -> bool) -> Result<bool> {
+pub(super) fn offer(location: &Location, how: &ReadSettings, take: &mut dyn FnMut(Piece) -> bool) -> Result<bool> {
     let (part, mut body) = connect::open(location, how)?;
     let mut wants_more = take(Piece::Start(part.clone(), location.size_bytes().is_none()));
     let mut buffer = vec![0; CHUNK_BYTES];
@@ -142,20 +143,41 @@ struct Sampler<'s> {
     tally: Tally<'s>,
     scanners: [Option<(Reading, Scanner)>; Format::ALL.len()],
     progress: Option<Progress>,
+    /// How many files are still to end.
+    files_left: usize,
+    is_one_part: bool,
 }
 
 impl Sampler<'_> {
     fn scan(&mut self, ending: Ending) -> Result<()> {
         let Some(progress) = &mut self.progress else { return Ok(()) };
-        let (format, pending) = (progress.locator.part.format, &progress.pending);
+        let format = progress.locator.part.format;
         let scanner = &mut self.scanners[format as usize];
-        // An empty file says nothing of where the next one's records are.
+        if scanner.is_none()
+            && let length @ SAMPLE_BYTES.. = preamble_bytes(format, &progress.pending)
+        {
+            progress.locator = progress.spot_at(length);
+            progress.pending.drain(..length);
+            return if ending == Ending::More { Ok(()) } else { self.scan(ending) };
+        }
+        let pending = &progress.pending;
+        // An empty file says nothing of where the next one's records are, and nor does an empty poll or an error.
         if scanner.is_none() && (pending.is_empty() || (format != Format::Bson && pending.trim_ascii().is_empty())) {
             return Ok(());
         }
+        let is_among_others = ending == Ending::End && self.files_left > 0;
+        if scanner.is_none() && is_among_others && FirstValue::is_no_poll_to_go_by(format, pending) {
+            let name = &progress.locator.part.name;
+            let notes = &mut self.tally.sampled.notes;
+            notes.extend(
+                (notes.len() < NAMED)
+                    .then(|| message!("{name}: passed over, as it looks like an empty or failed poll")),
+            );
+            return Ok(());
+        }
         let start = &pending[..pending.len().min(SAMPLE_BYTES)];
-        let (reading, scanner) =
-            scanner.get_or_insert_with(|| (self.tally.inspector.reading(format, start), Scanner::default()));
+        let mut new = || Reading { is_one_part: self.is_one_part, ..self.tally.inspector.reading(format, start) };
+        let (reading, scanner) = scanner.get_or_insert_with(|| (new(), Scanner::default()));
         let (length, _) = scanner.scan(reading, &mut progress.frame, pending, ending, &mut self.tally);
         for fault in self.tally.faults.drain(..) {
             let message = message!(progress.spot_at(fault.range.start), ": ", fault.message);
@@ -195,7 +217,14 @@ impl Sampler<'_> {
                 }
             }
             _ => {
-                self.scan(Ending::End)?;
+                self.files_left -= 1;
+                let part = self.progress.as_ref().map(|progress| &progress.locator.part);
+                let damage = part.and_then(|part| Some(message!(&part.name, ": ", part.damage()?)));
+                self.scan(if damage.is_some() { Ending::Quiet } else { Ending::End })?;
+                match damage {
+                    Some(damage) if self.is_one_part => return Err(Error::of(crate::error::ErrorKind::Input, damage)),
+                    damage => self.tally.sampled.warnings.extend(damage),
+                }
                 self.progress = None;
             }
         }
@@ -253,7 +282,7 @@ pub fn sample(
     inspector: &mut dyn Inspector,
 ) -> Result<Sampled> {
     let ((sender, pieces), wanted) = (sync_channel(4), Arc::new(()));
-    let is_wanted = Arc::downgrade(&wanted);
+    let (is_wanted, files_left) = (Arc::downgrade(&wanted), locations.len());
     let cancellation = Cancellation::new(move || is_wanted.upgrade().map(drop).ok_or_else(Error::interrupted));
     let how = ReadSettings { cancellation, ..options.read_settings() };
     let thread = ReadingThread::spawn(locations.iter().any(Location::may_block), move || {
@@ -265,7 +294,8 @@ pub fn sample(
     })?;
     let max_documents = bounds.map_or(u64::MAX, |bounds| bounds.documents);
     let tally = Tally { inspector, max_documents, sampled: Sampled::default(), faults: Vec::new(), notes: Vec::new() };
-    let mut sampler = Sampler { tally, scanners: Default::default(), progress: None };
+    let mut sampler =
+        Sampler { tally, scanners: Default::default(), progress: None, files_left, is_one_part: files_left == 1 };
     let outcome = sampler.run(&pieces, bounds, stop);
     // In this order, so that the thread has nothing left to wait for.
     drop((wanted, pieces, thread));
@@ -274,48 +304,4 @@ pub fn sample(
         (Err(error), Sampled { documents: 0, .. }) => Err(error),
         (Err(error), sampled) => Ok(Sampled { cut: Some(Cut::Fault), failure: Some(error), ..sampled }),
     }
-}
-
-/// Whether an input is one file or pipe, so that its first document can be known to be its only one.
-pub(super) fn is_one_part(input: &InputSpec, locations: &[Location]) -> bool {
-    !input.options.follow && matches!(locations, [only] if !matches!(only, Location::MongoDb { .. }))
-}
-
-/// An input's format and records, in words. A live input is left unread.
-pub fn describe_reading(input: &InputSpec, source: &SourcePlan, locations: &[Location]) -> Result<String> {
-    let Some(first) =
-        locations.first().filter(|first| first.size_bytes().is_some() && !matches!(first, Location::MongoDb { .. }))
-    else {
-        return Ok(source
-            .named_records(Format::Xml)
-            .map_or("found when the first documents come".into(), |records| records.to_string()));
-    };
-    let (mut format, mut start, mut ending) = (Format::Json, Vec::new(), Ending::More);
-    offer(first, &input.options.read_settings(), &mut |piece| {
-        match piece {
-            Piece::Start(part, _) => format = part.format,
-            Piece::Bytes(bytes) => start.extend(bytes),
-            Piece::End => ending = Ending::End,
-        }
-        start.len() < SAMPLE_BYTES
-    })?;
-    let found = source.records(format, (&start, ending), is_one_part(input, locations)).unwrap_or_default();
-    Ok(format!("{}, {}", format.name(), found.records.in_words()))
-}
-
-/// Shows each whole document in `bytes`, and the fields of its envelope.
-pub fn scan_whole(reading: &Reading, bytes: &[u8], visit: impl FnMut(Value, Value)) {
-    struct Visitor<F>(F);
-    impl<F: FnMut(Value, Value)> Receiver for Visitor<F> {
-        fn document(&mut self, found: &Found) {
-            self.0(found.value, found.parents);
-        }
-
-        fn fault(&mut self, _: Fault) {}
-
-        fn note(&mut self, _: Message) {}
-    }
-    let reading =
-        Reading { want: Want::WHOLE.clone(), parent_want: Want::WHOLE.clone(), shortcuts: None, ..reading.clone() };
-    Scanner::default().scan(&reading, &mut Frame::new(reading.format), bytes, Ending::End, &mut Visitor(visit));
 }

@@ -84,7 +84,8 @@ fn guess(reading: &Reading, start: &[u8], first: &FirstValue, others: &mut Vec<S
         return Some(search.steps);
     }
     // A fault in one of the first records hides that they repeat, but their tags still show it.
-    let by_default = format::discover(reading, (start, Ending::End), false, None).filter(|_| group.objects < 2)?;
+    let by_default =
+        format::discover(reading, (start, Ending::End), false, None, None).filter(|_| group.objects < 2)?;
     by_default.records.0.into_iter().next().map(|path| path.steps)
 }
 

@@ -26,6 +26,6 @@ mod statuses;
 mod terminal;
 mod threads;
 mod times;
+mod watermarks;
 #[cfg(feature = "cluster")]
 mod wire;
-mod watermarks;

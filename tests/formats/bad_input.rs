@@ -28,10 +28,17 @@ fn a_bad_line_never_swallows_the_next() {
 }
 
 #[test]
-fn an_array_or_a_pretty_value_has_no_safe_place() {
-    filter("in.json", "[\n{\"a\":1},\n{\"a\":},\n{\"a\":2}\n]", &[]).stops("in.json:3: ");
+fn a_bad_item_or_pretty_value_costs_only_itself() {
+    filter("in.json", "[\n{\"a\":1},\n{\"a\":},\n{\"a\":2}\n]", &[]).gives(1, r#"{"a":1} {"a":2}"#).says("in.json:3: ");
+    let pretty = "{\n  \"a\": x,\n  \"b\": {\"a\":1}\n}\n{\n  \"a\": 2\n}\n";
+    filter("in.json", pretty, &[]).gives(1, r#"{"a":2}"#).says("in.json:1: ").says("1 line(s) further on");
+}
+
+#[test]
+fn an_input_that_is_one_value_and_never_closes_ends_the_run() {
     filter("in.json", "[\n{\"a\":1},\n", &[]).stops("cut short");
-    filter("in.json", "{\n  \"a\": x,\n  \"b\": {\"a\":1}\n}\n", &[]).stops("in.json:2: ");
+    filter("in.json", "{\n  \"a\": [1,\n", &[]).stops("cut short");
+    filter("in.json", "[\n{\"a\":1},\n{\"a\":[},\n{\"a\":2}\n]\n", &[]).stops("in.json:3: ");
 }
 
 #[test]

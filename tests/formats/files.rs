@@ -1,16 +1,10 @@
 //! Compression, encodings, and telling what a file is.
 
-use crate::harness::{Live, bson_of, filter, once, utf16};
+use crate::harness::{Live, bson_of, filter, gzip, once, utf16};
 use docjoin::{Input, Job};
-use std::io::{Read, Write};
+use std::io::Read;
 
 const ROW: &str = r#"{"a":"é","b":"2"}"#;
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
 
 fn zstd(bytes: &[u8]) -> Vec<u8> {
     zstd::encode_all(bytes, 1).unwrap()
@@ -67,7 +61,7 @@ fn compressed_members_follow_each_other_and_a_cut_stops_the_run() {
     for compress in [gzip, zstd] {
         let member = compress(format!("{ROW}\n").as_bytes());
         filter("in", member.repeat(2), &[]).gives(0, &format!("{ROW} {ROW}"));
-        once("cut", &member[..member.len() - 3], &[]).stops("cut: ");
+        once("cut", &member[..member.len() - 3], &[]).stops("cannot be unpacked");
     }
 }
 

@@ -55,7 +55,11 @@ pub fn program() -> Command {
 pub fn once(name: &str, bytes: impl AsRef<[u8]>, options: &[&str]) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), bytes).unwrap();
-    let output = program().current_dir(&folder).arg(name).args(options).output().unwrap();
+    in_folder(folder.path(), &[&[name], options].concat())
+}
+
+pub fn in_folder(folder: &std::path::Path, arguments: &[&str]) -> Outcome {
+    let output = program().current_dir(folder).args(arguments).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr).into();
     Outcome { status: output.status.code().expect("no signal"), stdout: output.stdout, stderr }
 }
@@ -112,6 +116,12 @@ impl Drop for Live {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
 
 pub fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {

@@ -34,9 +34,40 @@ fn a_document_far_past_the_limit_is_never_held() {
         let mut live = crate::harness::Live::start(&["--format", format, "--max-document", "64KiB", "--threads", "2"]);
         let filling = vec![b'x'; 1 << 20];
         (0..FILLING_MIB).fold(live.send(before), |live, _| live.send(&filling)).send(after).expect(r#"{"a":"1"}"#);
-        let status = std::fs::read_to_string(format!("/proc/{}/status", live.child.id())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
-        assert!(peak.trim().parse::<usize>().unwrap() < (FILLING_MIB << 10) / 2, "{format} took {peak} KiB");
+        assert!(peak_mib(&live) < FILLING_MIB / 2, "{format} took {} MiB", peak_mib(&live));
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn peak_mib(live: &crate::harness::Live) -> usize {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", live.child.id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+    peak.trim().parse::<usize>().unwrap() >> 10
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn what_comes_before_the_first_document_is_never_held() {
+    const FILLING_MIB: usize = 32;
+    let peak_after = |mib: usize, filling: &str, document: &str| {
+        let mut live = crate::harness::Live::start(&["--select", "a", "--threads", "2", "--block-size", "64KiB"]);
+        let filling = filling.repeat((1 << 20) / filling.len());
+        (0..mib).fold(&mut live, |live, _| live.send(&filling)).send(document).expect(r#"{"a":"1"}"#);
+        peak_mib(&live)
+    };
+    let comment = format!("<!--{}-->\n", "x".repeat(1000));
+    for (filling, document) in [("   \r\n", "{\"a\":\"1\"}\n"), (&comment, "<w><r><a>1</a></r></w>\n")] {
+        assert!(peak_after(FILLING_MIB, filling, document) < peak_after(2, filling, document) + FILLING_MIB / 2);
+    }
+}
+
+#[test]
+fn a_long_preamble_changes_neither_the_format_nor_the_records_nor_the_lines() {
+    for (text, line) in
+        [("{\"r\":[{\"a\":\"1\"},\n{\"a\":x}]}", 2), ("<w><r><a>1</a></r>\n<r>&</r></w>", 2), ("a,b\n1,2\n3\n", 3)]
+    {
+        let outcome = once("in", "  \r\n".repeat(600_000) + text, &["--select", "a"]);
+        outcome.gives(1, r#"{"a":"1"}"#).says(&format!("in:{}: ", 600_000 + line));
     }
 }
 

@@ -12,5 +12,6 @@ mod json;
 mod limits;
 mod nil;
 mod parents;
+mod polls;
 mod xml;
 mod xml_recovery;

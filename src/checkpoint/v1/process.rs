@@ -206,6 +206,7 @@ impl Migration<'_> {
                 records,
                 anchor,
                 background,
+                undecided: Default::default(),
             },
             times: values.recoded::<layout::Times, _>()?,
             leader: values.recoded::<Option<Locator>, _>()?,

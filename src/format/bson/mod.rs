@@ -20,6 +20,9 @@ const WITHIN: &str = "a BSON file";
 pub struct Frame {
     /// What is left of a document that is too large to hold.
     skipping_bytes: usize,
+    /// The last document was rejected, so its length may be wrong too.
+    #[serde(default)]
+    doubts_length: bool,
 }
 
 /// The length that `bytes` starts with.
@@ -37,6 +40,16 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         let skipped_bytes = frame.skipping_bytes.min(scan.rest().len());
         (scan.at, frame.skipping_bytes) = (scan.at + skipped_bytes, frame.skipping_bytes - skipped_bytes);
         let rest = scan.rest();
+        if frame.skipping_bytes > 0 {
+            return (scan.is_last() && reading.is_one_part).then(|| scan.abandon(Flaw::Incomplete, WITHIN))?;
+        }
+        if frame.doubts_length && !are_documents(rest, scan)? {
+            return scan.abandon(
+                Flaw::Malformed(0, "invalid BSON: the document before this has the wrong length".into()),
+                WITHIN,
+            );
+        }
+        frame.doubts_length = false;
         let length = match stated_bytes(rest) {
             Some(length @ ..5) => {
                 return scan
@@ -47,11 +60,11 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
                     && rest.len() >= reading.max_document_bytes.min(1024) =>
             {
                 scan.reject(Flaw::too_large(reading.max_document_bytes), None);
-                frame.skipping_bytes = length as usize;
+                (frame.skipping_bytes, frame.doubts_length) = (length as usize, true);
                 continue;
             }
             Some(length) if length as usize <= rest.len() => length as usize,
-            _ if scan.is_last() && (frame.skipping_bytes > 0 || !rest.is_empty()) => {
+            _ if scan.is_last() && !rest.is_empty() => {
                 return scan.abandon(Flaw::Incomplete, WITHIN);
             }
             _ => return None,
@@ -70,22 +83,38 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         match parsed {
             Ok(()) => {}
             // A wrong length would make nonsense of all that follows.
-            Err(flaw) if document[length - 1] != 0 && !is_frame(&rest[length..], scan.is_last())? => {
-                return scan.abandon(flaw, WITHIN);
-            }
+            Err(flaw) if !are_documents(&rest[length..], scan)? => return scan.abandon(flaw, WITHIN),
             Err(flaw) => scan.reject(flaw, Some(end)),
         }
         scan.at = end;
     }
 }
 
-/// Whether the input ends here or has something like a document next. `None` if that cannot be told yet.
-fn is_frame(bytes: &[u8], is_last: bool) -> Option<bool> {
-    match stated_bytes(bytes) {
-        Some(length) if !(5..=MONGODB_MAX_BYTES).contains(&length) => Some(false),
-        Some(length) if length as usize <= bytes.len() => Some(bytes[length as usize - 1] == 0),
-        _ => is_last.then_some(bytes.is_empty()),
+/// Whether `bytes` start with top-level documents, or with the end. An embedded one looks the same, but for what follows
+/// it. `None` if that cannot be told yet.
+fn are_documents(mut bytes: &[u8], scan: &Scan) -> Option<bool> {
+    const CHAIN: usize = 3;
+    for number in 0..CHAIN {
+        let Some((length, &kind)) = stated_bytes(bytes).zip(bytes.get(4)) else {
+            return if bytes.is_empty() && (number > 0 || scan.is_last()) {
+                scan.is_settled().then_some(true)
+            } else {
+                scan.is_last().then_some(false)
+            };
+        };
+        let is_long = length > MONGODB_MAX_BYTES;
+        if length < 5 || (kind == 0) != (length == 5) || (is_long && !matches!(kind, 0x01..=0x13)) {
+            return Some(false);
+        }
+        match bytes.get(length as usize - 1) {
+            // Too long to wait for.
+            _ if is_long => return Some(number == 0 && length as usize <= scan.reading.max_document_bytes),
+            Some(0) => bytes = &bytes[length as usize..],
+            Some(_) => return Some(false),
+            None => return scan.is_last().then_some(number == 0),
+        }
     }
+    Some(true)
 }
 
 const MONGODB_MAX_BYTES: i64 = 16 << 20;

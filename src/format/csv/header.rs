@@ -5,8 +5,8 @@ use super::layout::{Layout, spells};
 use super::outline::Outline;
 use super::row::{self, Cell, Dialect};
 use super::sample::{SAMPLE_ROWS, Sample, terminator};
-use crate::format::scanner::Scan;
-use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, Reading, SAMPLE_BYTES};
+use crate::format::scanner::{Progress, Scan};
+use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, Reading, SAMPLE_BYTES, is_space, json, page};
 use crate::message::{Message, Setting, message};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
@@ -81,9 +81,32 @@ fn declared_delimiter(bytes: &[u8], terminator: u8) -> Option<(u8, usize)> {
     }
 }
 
+/// Moves past blank lines, and past what a server has sent in place of the file. `None` if more bytes are needed.
+fn pass_preamble(scan: &mut Scan) -> Progress {
+    loop {
+        let rest = scan.rest();
+        let blank = &rest[..rest.iter().take(SAMPLE_BYTES).take_while(|&&byte| is_space(byte)).count()];
+        let lines = memchr::memrchr2(b'\n', b'\r', blank).map(|at| at + 1);
+        match lines.or((blank.len() == SAMPLE_BYTES).then_some(SAMPLE_BYTES)) {
+            Some(length) => scan.at += length,
+            None if rest.is_empty() || !scan.pass_page()? => break,
+            None => {}
+        }
+    }
+    let rest = scan.rest();
+    let is_other = rest.starts_with(b"<?xml") || !json::opening(rest).is_empty() || page::is_status(rest);
+    if is_other && !scan.reading.is_one_part && rest.len() < SAMPLE_BYTES {
+        scan.is_settled().then_some(())?;
+        scan.reject(Flaw::Malformed(0, "this is not CSV, and may be a server's error".into()), Some(scan.bytes.len()));
+        return scan.pass_rest();
+    }
+    Some(())
+}
+
 /// Moves past the header. `None` if more rows are needed, or there is no header to find.
 pub(super) fn find(scan: &mut Scan) -> Option<(Header, Layout)> {
     let reading = scan.reading;
+    pass_preamble(scan)?;
     let rest = scan.rest().strip_prefix(BYTE_ORDER_MARK).unwrap_or(scan.rest());
     let mark_bytes = scan.rest().len() - rest.len();
     let bytes = &rest[..rest.len().min(SAMPLE_BYTES)];

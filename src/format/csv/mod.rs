@@ -11,6 +11,7 @@ mod header;
 mod labels;
 mod layout;
 mod outline;
+mod recovery;
 mod role;
 mod row;
 mod sample;
@@ -24,6 +25,7 @@ use crate::message::{Message, Setting, message};
 use decimals::Decimals;
 use header::Header;
 use layout::Layout;
+use recovery::{Quoting, RowEnd};
 use row::Cell;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -31,7 +33,9 @@ use std::sync::Arc;
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Frame {
     header: Option<Arc<Header>>,
-    skipping_line: bool,
+    /// Set while passing over a row that is too large to hold; and whether that ends with its line, whatever its quotes.
+    #[serde(default)]
+    skipping: Option<(Quoting, bool)>,
     #[serde(default)]
     layout: Arc<Layout>,
     #[serde(default)]
@@ -52,7 +56,7 @@ impl Frame {
     }
 
     fn anchor(&self, terminator: u8) -> Option<Anchor> {
-        let frame = super::Frame::Csv(Self { skipping_line: false, ..self.clone() });
+        let frame = super::Frame::Csv(Self { skipping: None, ..self.clone() });
         Some(Anchor { frame, marker: vec![terminator], lead_bytes: 1, depth: 0 })
     }
 }
@@ -75,8 +79,10 @@ fn scan_rows(scan: &mut Scan, frame: &mut Frame, header: &Header) -> Progress {
     let (dialect, width, max_bytes) = (header.dialect, header.names.len(), scan.reading.max_document_bytes);
     let (mut text, mut cells) = (Utf8Runs::new(scan.bytes), Vec::new());
     loop {
-        if frame.skipping_line {
-            frame.skipping_line = !scan.skip_line(dialect.terminator);
+        if let Some((quoting, is_line)) = &mut frame.skipping {
+            let length = quoting.pass(scan.rest(), dialect, *is_line);
+            scan.at += length.unwrap_or(scan.rest().len());
+            frame.skipping = length.map(|_| None)?;
         }
         if scan.rest().starts_with(BYTE_ORDER_MARK) {
             scan.at += BYTE_ORDER_MARK.len();
@@ -92,6 +98,7 @@ fn scan_rows(scan: &mut Scan, frame: &mut Frame, header: &Header) -> Progress {
             b'\t' => tabs::split(window, dialect, is_all, layout.is_quoted, fits, &mut cells),
             _ => row::split(window, dialect, is_all, &mut cells),
         };
+        let split_bytes = split.as_ref().ok().copied();
         let flaw = match split {
             Ok(length) if layout.is_label(rest, &cells, dialect) => {
                 scan.at += length;
@@ -126,22 +133,22 @@ fn scan_rows(scan: &mut Scan, frame: &mut Frame, header: &Header) -> Progress {
             Err(Flaw::Incomplete) => Flaw::Malformed(0, "a quoted cell is never closed".into()),
             Err(flaw) => flaw,
         };
-        let may_grow = !scan.is_last() && !scan.is_past_limit();
-        let length = match row::split(window, dialect.with_room(), is_all, &mut cells) {
-            Ok(length) if fits(&cells) || !swallows_a_row(&rest[..length], header, &layout, is_all) => Some(length),
-            Err(Flaw::Incomplete) if may_grow && !swallows_a_row(window, header, &layout, false) => return None,
-            _ => memchr::memchr(dialect.terminator, window).map(|at| at + 1),
+        if scan.pass_page()? {
+            continue;
+        }
+        let end = match split_bytes.filter(|_| fits(&cells)) {
+            Some(length) => RowEnd::At(length),
+            None => recovery::row_end(scan, header, &layout)?,
         };
-        match length.or(is_all.then_some(rest.len())) {
-            Some(length) => {
+        match end {
+            RowEnd::At(length) => {
                 scan.reject(flaw, Some(scan.at + without_line_end(&rest[..length]).len()));
                 scan.at += length;
             }
-            None if scan.is_past_limit() => {
+            RowEnd::Far { is_line } => {
                 scan.reject(flaw, None);
-                frame.skipping_line = true;
+                frame.skipping = Some((Quoting::CellStart, is_line));
             }
-            None => return None,
         }
     }
 }
@@ -163,15 +170,6 @@ fn pass_comment(scan: &mut Scan, frame: &mut Frame, header: &Header, window: &[u
     }
     scan.at += if is_comment { line.len() } else { 0 };
     Some(is_comment)
-}
-
-/// Whether a later line of a bad row is a sound row by itself. Its first line is then taken to be cut off.
-fn swallows_a_row(row: &[u8], header: &Header, layout: &Layout, is_last: bool) -> bool {
-    let mut cells = Vec::new();
-    let mut later_lines = row.split_inclusive(|&byte| byte == header.dialect.terminator).skip(1);
-    later_lines.any(|line| {
-        row::split(line, header.dialect, is_last, &mut cells).is_ok() && layout.fits(line, &cells, header.names.len())
-    })
 }
 
 fn without_line_end(line: &[u8]) -> &[u8] {

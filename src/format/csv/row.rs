@@ -17,13 +17,6 @@ pub(super) struct Dialect {
     pub max_cells: usize,
 }
 
-impl Dialect {
-    /// For finding the end of a row that is too wide.
-    pub fn with_room(self) -> Self {
-        Self { max_cells: self.max_cells.saturating_mul(2).max(64), ..self }
-    }
-}
-
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Cell {
     start: usize,
@@ -165,7 +158,8 @@ fn cell_end(bytes: &[u8], mut at: usize, delimiter: u8, terminator: u8) -> usize
         .map_or(bytes.len(), |length| at + length)
 }
 
-fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+/// The first quote from `at` on that is not doubled.
+pub(super) fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {
         at += memchr::memchr(b'"', &bytes[at..])?;
         if bytes.get(at + 1) != Some(&b'"') {

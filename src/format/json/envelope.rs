@@ -8,9 +8,11 @@ use crate::format::{Flaw, skip_space};
 use serde::{Deserialize, Serialize};
 
 pub(super) const WITHIN: &str = "a JSON array or envelope";
+/// A value that opens as its envelope does is read twice, but only this far down, which keeps the cost linear.
+const CHECKED_LEVELS: usize = 6;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-enum Expect {
+pub(super) enum Expect {
     /// A first member, or the end.
     First,
     /// A member, after a comma.
@@ -22,7 +24,7 @@ enum Expect {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Level {
-    is_array: bool,
+    pub is_array: bool,
     /// Whether it is an array of records.
     holds_records: bool,
     /// The key that leads to it.
@@ -32,27 +34,51 @@ pub(super) struct Level {
     fields: Vec<u8>,
 }
 
+impl Level {
+    /// The last byte that it has had, or one of the same effect.
+    pub fn last_token(&self) -> u8 {
+        match self.expect {
+            Expect::First if self.is_array => b'[',
+            Expect::First => b'{',
+            Expect::Member => b',',
+            Expect::Value(_) => b':',
+            Expect::CommaOrEnd => b'"',
+        }
+    }
+}
+
 impl Walker<'_, '_> {
     pub(super) fn refresh_parents(&mut self) {
         let objects = self.frame.levels.iter().filter(|level| !level.is_array);
         self.scan.parents.set(self.scan.reading, objects.map(|level| &level.fields[..]), &mut self.frame.later);
     }
 
-    /// Enters the array or object at hand.
-    pub(super) fn open(&mut self, name: String, holds_records: bool) -> Progress {
+    /// Enters the array or object at hand, unless it is too deep or turns out to be the next top-level value.
+    fn open(&mut self, name: String, holds_records: bool) -> Progress {
         if self.frame.levels.len() == MAX_DEPTH {
-            return self.scan.abandon(Flaw::too_deep(0), WITHIN);
+            return self.recover(Flaw::too_deep(0));
         }
+        if self.frame.levels.len() <= CHECKED_LEVELS && self.may_be_next_value() {
+            match self.parse(None) {
+                Ok(length) if self.is_next_value(length)? => return self.cut_off(),
+                Err(Flaw::Incomplete) if !self.scan.is_settled() => return None,
+                _ => {}
+            }
+        }
+        self.enter(name, holds_records);
+        Some(())
+    }
+
+    pub(super) fn enter(&mut self, name: String, holds_records: bool) {
         self.expect(Expect::CommaOrEnd, 0);
         let is_array = self.scan.rest()[0] == b'[';
         self.frame.levels.push(Level { is_array, holds_records, name, expect: Expect::First, fields: Vec::new() });
         self.scan.at += 1;
         self.refresh_parents();
-        Some(())
     }
 
     #[inline]
-    fn expect(&mut self, next: Expect, after_bytes: usize) {
+    pub(super) fn expect(&mut self, next: Expect, after_bytes: usize) {
         self.scan.at += after_bytes;
         if let Some(level) = self.frame.levels.last_mut() {
             level.expect = next;
@@ -67,11 +93,11 @@ impl Walker<'_, '_> {
             Expect::First | Expect::CommaOrEnd if byte == end => {
                 self.frame.levels.pop();
                 self.scan.at += 1;
-                self.refresh_parents();
+                if self.frame.levels.is_empty() { self.end_value() } else { self.refresh_parents() }
             }
             Expect::CommaOrEnd if byte == b',' => self.expect(Expect::Member, 1),
             Expect::CommaOrEnd => {
-                self.need(Err(Flaw::Malformed(0, format!("invalid JSON: expected `,` or `{}`", end as char).into())))?
+                self.recover(Flaw::Malformed(0, format!("invalid JSON: expected `,` or `{}`", end as char).into()))?
             }
             Expect::Value(key) => self.member(key.clone())?,
             _ if level.holds_records => {
@@ -86,14 +112,9 @@ impl Walker<'_, '_> {
         Some(())
     }
 
-    /// Waits if the bytes ran out, and gives up at any other flaw.
-    #[inline]
-    fn need<T>(&mut self, parsed: Result<T, Flaw>) -> Option<T> {
-        match parsed {
-            Ok(value) => Some(value),
-            Err(Flaw::Incomplete) if !self.scan.is_last() => None,
-            Err(flaw) => self.scan.abandon(flaw, WITHIN).and(None),
-        }
+    /// Waits if the bytes ran out, and recovers from any other flaw.
+    fn stumble(&mut self, flaw: Flaw) -> Progress {
+        if flaw == Flaw::Incomplete && !self.scan.is_last() { self.await_rest() } else { self.recover(flaw) }
     }
 
     fn parse(&mut self, want: Option<&Want>) -> Result<usize, Flaw> {
@@ -109,15 +130,31 @@ impl Walker<'_, '_> {
     #[inline]
     fn enclosed_record(&mut self) -> Progress {
         if self.scan.parents.are_incomplete {
-            self.frame.later =
-                self.scan.look_ahead(crate::format::Frame::Json(self.frame.clone()), &self.frame.later)?;
+            self.frame.later = self.scan.look_ahead(self.frame_here(), &self.frame.later)?;
             self.refresh_parents();
         }
-        let parsed = self.record();
-        let end = self.scan.at + self.need(parsed)?;
-        self.deliver(end);
+        let length = match self.record() {
+            Ok(length) => length,
+            Err(flaw) => return self.stumble(flaw),
+        };
+        if self.scan.rest().get(length) != Some(&b',') && self.is_next_poll(length)? {
+            return self.cut_off();
+        }
+        self.deliver(self.scan.at + length);
         self.expect(Expect::CommaOrEnd, 0);
         Some(())
+    }
+
+    /// Whether what seems a record of this length is the next top-level value, after this one was cut off.
+    fn is_next_poll(&self, length: usize) -> Option<bool> {
+        let has_list = || {
+            let name = &self.frame.levels[self.frame.levels.len() - 1].name;
+            name.is_empty()
+                || memchr::memmem::find(&self.scan.rest()[..length], format!("\"{name}\"").as_bytes()).is_some()
+        };
+        let is_like_a_poll = self.may_be_next_value()
+            && (self.frame.levels.len() > 1 || self.scan.rest()[0] == b'[' || !self.scan.reading.records.is_top());
+        if is_like_a_poll && has_list() { self.is_next_value(length) } else { Some(false) }
     }
 
     fn key(&mut self) -> Progress {
@@ -132,7 +169,10 @@ impl Walker<'_, '_> {
             None if !self.scan.is_past_limit() => Err(Flaw::Incomplete),
             _ => Err(Flaw::Malformed(colon, "invalid JSON: expected `:`".into())),
         });
-        let colon = self.need(colon)?;
+        let colon = match colon {
+            Ok(colon) => colon,
+            Err(flaw) => return self.stumble(flaw),
+        };
         self.expect(Expect::Value(self.scan.packer.builder.value().as_str().into()), colon + 1);
         Some(())
     }
@@ -162,13 +202,16 @@ impl Walker<'_, '_> {
                     if !reading.records.may_be_in(&rest[..length], |_, after| after == b'"')
                         || !matches!(rest[0], b'{' | b'[') =>
                 {
+                    if matches!(rest[0], b'{' | b'[') && self.may_be_next_value() && self.is_next_value(length)? {
+                        return self.cut_off();
+                    }
                     let fields = &mut self.frame.levels.last_mut()?.fields;
                     self.scan.parents.set_field(fields, key.as_bytes(), self.scan.packer.builder.value());
                     self.refresh_parents();
                     self.expect(Expect::CommaOrEnd, length);
                     return Some(());
                 }
-                Err(Flaw::Incomplete) if !self.scan.is_last() => return None,
+                Err(Flaw::Incomplete) if !self.scan.is_last() => return self.await_rest(),
                 _ => {}
             }
         }
@@ -180,9 +223,10 @@ impl Walker<'_, '_> {
         if matches!(self.scan.rest()[0], b'{' | b'[') {
             return self.open(key, false);
         }
-        let parsed = self.parse(None);
-        let length = self.need(parsed)?;
-        self.expect(Expect::CommaOrEnd, length);
+        match self.parse(None) {
+            Ok(length) => self.expect(Expect::CommaOrEnd, length),
+            Err(flaw) => self.stumble(flaw)?,
+        }
         Some(())
     }
 }

@@ -1,11 +1,14 @@
 //! JSON: lines, concatenated or pretty-printed values, and records inside arrays and envelopes.
 
 mod envelope;
+mod extent;
 mod lex;
 mod parse;
+mod recovery;
 mod top;
 pub mod write;
 
+pub(super) use extent::opening;
 pub(super) use parse::{is_feature_collection, parse};
 
 use super::parents::Later;
@@ -16,15 +19,29 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Frame {
-    /// A top-level value has had a line to itself, so a line is a safe place to go on from.
+    /// A top-level value has had a line to itself.
     lines: bool,
-    skipping_line: bool,
     /// The arrays and envelopes that are open.
     levels: Vec<envelope::Level>,
     /// For each open object, what is known of its fields that are still to come.
     #[serde(default)]
     later: Vec<Later>,
+    /// A top-level value has ended.
+    #[serde(default)]
+    follows_another: bool,
+    /// How the open envelope began, unless it is known to be whole. The next is likely to begin alike.
+    #[serde(default)]
+    opening: Option<Vec<u8>>,
+    /// In an envelope, the next byte starts a line.
+    #[serde(default)]
+    starts_line: bool,
+    /// Set while passing over a bad value that is too large to hold.
+    #[serde(default)]
+    search: Option<Box<extent::Search>>,
 }
+
+/// What follows a value is looked for through no more blank space than this.
+const GAP_BYTES: usize = 4096;
 
 impl Frame {
     pub(super) fn is_in_envelope(&self) -> bool {
@@ -41,23 +58,49 @@ struct Walker<'s, 'a> {
 pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
     let mut walker = Walker { text: Utf8Runs::new(scan.bytes), scan, frame };
     walker.refresh_parents();
-    while !walker.scan.parents.ends_look_ahead {
-        if walker.frame.skipping_line {
-            walker.frame.skipping_line = !walker.scan.skip_line(b'\n');
-        }
-        let gap_from = walker.scan.at;
-        walker.scan.at = skip_space(walker.scan.bytes, gap_from);
-        match (walker.scan.rest().is_empty(), walker.frame.levels.is_empty()) {
-            (true, false) if walker.scan.is_last() => return walker.scan.abandon(Flaw::Incomplete, envelope::WITHIN),
-            (true, _) => return None,
-            (false, true) => walker.top_level()?,
-            (false, false) => walker.in_envelope(gap_from)?,
-        }
-    }
-    None
+    let progress = walker.walk();
+    walker.frame.starts_line = walker.starts_line();
+    progress
 }
 
 impl Walker<'_, '_> {
+    fn walk(&mut self) -> Progress {
+        if self.frame.search.is_some() {
+            self.go_on_recovering()?;
+        }
+        while !self.scan.parents.ends_look_ahead {
+            let gap_from = self.scan.at;
+            self.scan.at = skip_space(self.scan.bytes, gap_from);
+            match (self.scan.rest().is_empty(), self.frame.levels.is_empty()) {
+                (true, false) if self.scan.is_last() => {
+                    return self.scan.reject_rest(Flaw::Incomplete, envelope::WITHIN, self.is_only_value());
+                }
+                (true, _) => return None,
+                (false, true) => self.top_level()?,
+                (false, false) => self.in_envelope(gap_from)?,
+            }
+        }
+        None
+    }
+
+    /// Whether the byte at hand is in an envelope, and the first of its line.
+    fn starts_line(&self) -> bool {
+        let before = self.scan.bytes[..self.scan.at].last();
+        self.frame.is_in_envelope() && before.map_or(self.frame.starts_line, |&byte| byte == b'\n')
+    }
+
+    /// The frame for a scan that starts at the byte at hand.
+    fn frame_here(&self) -> super::Frame {
+        super::Frame::Json(Frame { starts_line: self.starts_line(), ..self.frame.clone() })
+    }
+
+    /// Goes back to the top level.
+    fn end_value(&mut self) {
+        self.frame.levels.clear();
+        (self.frame.opening, self.frame.follows_another) = (None, true);
+        self.refresh_parents();
+    }
+
     /// Checks and packs the record at hand, and returns its length.
     #[inline]
     fn record(&mut self) -> Result<usize, Flaw> {
@@ -80,7 +123,7 @@ impl Walker<'_, '_> {
         self.scan.shapes.parse(rest, self.scan.packer, |packer| {
             let length = parse::parse_limited(rest, reading.max_document_bytes, is_last, Some(&reading.want), packer)?;
             // Such a value is not learnt as a shape, since the top level must look at more than its syntax.
-            if packer.trace.is_some() && (rest[0] != b'{' || top::needs_layout_check(&rest[..length])) {
+            if packer.trace.is_some() && (rest[0] != b'{' || parse::collection_signs(&rest[..length]).0) {
                 packer.give_up_trace();
             }
             Ok(length)
@@ -113,7 +156,7 @@ impl Walker<'_, '_> {
             Some(newline) => gap_from + newline..at + 1,
             None => gap_from..at + bytes[at..].iter().take(40).position(|&byte| byte == b':').unwrap_or(1),
         };
-        let frame = super::Frame::Json(self.frame.clone());
+        let frame = self.frame_here();
         self.scan.anchor = Some(Anchor { frame, lead_bytes: at - marker.start, marker: bytes[marker].into(), depth });
     }
 }

@@ -8,11 +8,15 @@ mod envelope;
 mod escape;
 mod lex;
 mod namespaces;
+mod nesting;
 mod nil;
 mod parse;
 mod read_back;
+mod record;
 mod recovery;
 mod sample;
+mod search;
+mod tags;
 mod text;
 mod tokens;
 pub mod write;
@@ -21,11 +25,13 @@ pub(super) use envelope::scan;
 pub use namespaces::Bindings;
 use nil::NilPrefixes;
 pub use read_back::{leading_elements, unpack};
-pub(super) use sample::{has_element, parse_root, root_holds_a_list};
+pub(super) use sample::{has_element, parse_root, prolog_bytes, root_holds_a_list};
 use text::Expansion;
 pub(super) use text::ends_name;
 
+use super::Utf8Runs;
 use super::parents::Later;
+use super::scanner::Scan;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -38,7 +44,7 @@ pub struct Frame {
     /// A declaration or DOCTYPE has promised a root.
     awaiting_root: bool,
     /// Set while passing over a bad record that is too large to hold.
-    recovery: Option<recovery::Recovery>,
+    recovery: Option<search::Search>,
     /// The last sound record's name, by which the next is recognised after a fault.
     record_name: String,
     charset: charset::Charset,
@@ -47,6 +53,12 @@ pub struct Frame {
     later: Vec<Later>,
     /// What the DOCTYPE declares of attributes, if that can change any value.
     attlists: Option<Arc<attlist::Attlists>>,
+    /// A document has ended.
+    #[serde(default)]
+    follows_another: bool,
+    /// A record has been found to lack its end tag.
+    #[serde(default)]
+    has_unclosed_records: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -56,11 +68,31 @@ struct Level {
     namespaces: Vec<(String, String)>,
     /// Its wanted attributes and children so far, packed.
     fields: Vec<u8>,
+    /// It is the root, and elements of its own name lie inside it.
+    #[serde(default)]
+    has_namesakes: bool,
+}
+
+struct Walker<'s, 'a> {
+    scan: &'s mut Scan<'a>,
+    frame: &'s mut Frame,
+    text: Utf8Runs<'a>,
+    /// Whether the last thing met was a record, so that an element of its name is one too.
+    after_record: bool,
+    /// For each kind of doubt about the encoding, where the last search found the safe text to end.
+    safe_ends: [usize; 2],
+    /// As the open elements declare them.
+    nil_prefixes: NilPrefixes,
+}
+
+/// Whether a name with these bytes around it is a tag's.
+pub(super) fn marks_tag(before: u8, after: u8) -> bool {
+    matches!(before, b'<' | b':') && ends_name(after)
 }
 
 impl Level {
     fn named(name: &str) -> Self {
-        Self { name: name.into(), namespaces: Vec::new(), fields: Vec::new() }
+        Self { name: name.into(), namespaces: Vec::new(), fields: Vec::new(), has_namesakes: false }
     }
 }
 

@@ -1,88 +1,129 @@
-//! Finds the next safe place after a fault: a record's start tag outside comments and CDATA, a new document,
-//! the envelope's end tag, or whatever element follows the broken record's own end tag.
+//! Rejects what is broken in XML, and goes on: with the next record, or after a document that was cut off, with the next.
 
-use super::Frame;
-use super::text::{ends_name, may_start_name};
-use crate::format::{Reading, is_space, skip_space};
-use serde::{Deserialize, Serialize};
+use super::nesting::{Nesting, Stop};
+use super::search::Search;
+use super::tags::{Kind, Tag};
+use super::text::check_name;
+use super::{Level, Walker};
+use crate::document::MAX_DEPTH;
+use crate::format::scanner::{Progress, cut_short};
+use crate::format::{Ending, Flaw, SAMPLE_BYTES};
 
-/// Longer names are not recognised while searching, so the search never has to hold much.
-const MAX_NAME_BYTES: usize = 1024;
+/// How far ahead the root's end tag is looked for, when an element of the same name comes.
+const ROOT_REACH_BYTES: usize = 8 * SAMPLE_BYTES;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Recovery {
-    broken: Option<String>,
-    /// What ends the comment, CDATA section or processing instruction that the search is in.
-    inside: Option<String>,
-    /// Elements opened meanwhile that share a name with the envelope's.
-    shadows: usize,
-    /// The last thing passed was the broken record's end tag.
-    after_own_end: bool,
-    /// The search stands at the faulty markup itself, which is no safe place but may open a comment.
-    at_fault: bool,
-}
-
-/// For what follows a `<`: the length of its opening and its closing, if tags inside it are only text.
-fn section(tag: &[u8]) -> Option<(usize, &'static str)> {
-    match tag {
-        [b'!', b'-', b'-', ..] => Some((3, "-->")),
-        _ if tag.starts_with(b"![CDATA[") => Some((8, "]]>")),
-        _ if b"?xml".starts_with(tag) => None,
-        [b'?', b'x', b'm', b'l', after, ..] if is_space(*after) => None,
-        [b'?', first, ..] if may_start_name(*first) => Some((1, "?>")),
-        _ => None,
-    }
-}
-
-impl Recovery {
-    pub fn new(broken: Option<String>, at_fault: bool) -> Self {
-        Self { broken, inside: None, shadows: 0, after_own_end: false, at_fault }
-    }
-
-    /// Returns how many bytes to pass over, and whether the safe place follows them.
-    pub fn search(&mut self, bytes: &[u8], frame: &Frame, reading: &Reading, is_last: bool) -> (usize, bool) {
-        let mut at = 0;
-        loop {
-            if let Some(closing) = self.inside.clone() {
-                match memchr::memmem::find(&bytes[at..], closing.as_bytes()) {
-                    Some(length) => (at, self.inside) = (at + length + closing.len(), None),
-                    None => return (if is_last { bytes.len() } else { at.max(bytes.len().saturating_sub(2)) }, false),
-                }
-            }
-            let tag_at = memchr::memchr(b'<', &bytes[at..]).map_or(bytes.len(), |length| at + length);
-            self.after_own_end &= skip_space(bytes, at) >= tag_at;
-            let Some(tag) = bytes.get(tag_at + 1..) else { return (bytes.len(), false) };
-            let is_end = tag.starts_with(b"/");
-            let name = &tag[usize::from(is_end)..];
-            let name_bytes = name.iter().take(MAX_NAME_BYTES).position(|&byte| ends_name(byte) || byte == b'<');
-            let section = section(tag);
-            if section.is_none() && name_bytes.is_none() && name.len() < MAX_NAME_BYTES && !is_last {
-                return (tag_at, false);
-            }
-            let name_bytes = section.map_or(name_bytes.unwrap_or(0), |section| section.0);
-            self.inside = section.map(|section| section.1.into());
-            let name = str::from_utf8(&name[..name_bytes]).unwrap_or_default();
-            if !std::mem::take(&mut self.at_fault) && self.is_safe(name, is_end, frame, reading) {
-                return (tag_at, true);
-            }
-            at = tag_at + 1 + usize::from(is_end) + name_bytes;
-            at += usize::from(bytes.get(at) == Some(&b'>') && self.inside.is_none());
+impl Walker<'_, '_> {
+    /// Rejects everything from here to the next safe place. `broken` names the record that the flaw is in.
+    #[cold]
+    pub(super) fn recover(&mut self, flaw: Flaw, broken: Option<String>, report: bool) -> Progress {
+        self.after_record = false;
+        let rest = self.scan.rest();
+        let mut search = Search::new(rest, &flaw, broken);
+        let (passed_bytes, found) = search.run(self.scan, self.frame);
+        let is_large = passed_bytes > self.scan.reading.max_document_bytes;
+        if !found && !is_large && self.scan.is_last() && (flaw == Flaw::Incomplete || !self.frame.levels.is_empty()) {
+            return self.scan.reject_rest(flaw, "an XML document", self.is_only_document());
         }
+        let is_whole = found || self.scan.is_last();
+        if !is_whole && !is_large {
+            return None;
+        }
+        let is_cut_off = found && !is_large && self.is_next_document(&rest[passed_bytes..])?;
+        if report {
+            let is_beyond = flaw.at() >= passed_bytes || flaw == Flaw::too_large(self.scan.reading.max_document_bytes);
+            let flaw = if is_cut_off && is_beyond { Flaw::Incomplete } else { flaw };
+            let kept_bytes = rest[..passed_bytes].trim_ascii_end().len();
+            self.scan.reject(flaw, (!is_large).then_some(self.scan.at + kept_bytes));
+        }
+        self.scan.at += passed_bytes;
+        self.frame.has_unclosed_records |= search.is_unclosed;
+        self.frame.recovery = (!is_whole).then_some(search);
+        self.frame.awaiting_root = false;
+        if is_cut_off {
+            self.close_document();
+        } else if self.frame.levels.is_empty() {
+            self.frame.charset.end_document();
+        }
+        Some(())
     }
 
-    fn is_safe(&mut self, name: &str, is_end: bool, frame: &Frame, reading: &Reading) -> bool {
-        let is_broken = self.broken.as_deref() == Some(name);
-        let in_envelope = frame.levels.iter().any(|level| level.name == name);
-        let after_own_end = std::mem::replace(&mut self.after_own_end, is_end && is_broken);
-        if is_end {
-            let closes_envelope = in_envelope && self.shadows == 0 && !is_broken;
-            self.shadows = self.shadows.saturating_sub(in_envelope.into());
-            return closes_envelope;
+    /// Goes on through a record that was too large to hold.
+    pub(super) fn go_on_recovering(&mut self) -> Progress {
+        let mut search = self.frame.recovery.take()?;
+        let (passed_bytes, found) = search.run(self.scan, self.frame);
+        self.scan.at += passed_bytes;
+        self.frame.has_unclosed_records |= search.is_unclosed;
+        self.frame.recovery = (!found && !self.scan.is_last()).then_some(search);
+        self.frame.recovery.is_none().then_some(())
+    }
+
+    /// Waits for the rest of a record. But a pause just after the root's end tag means that it will not come.
+    pub(super) fn await_rest(&mut self, name: &str) -> Progress {
+        let is_paused = self.scan.is_overdue || (self.scan.ending == Ending::Quiet && self.frame.follows_another);
+        let root = &self.frame.levels.first().filter(|root| is_paused && root.name != name)?.name;
+        let has_ended = self.scan.rest().trim_ascii_end().ends_with(format!("</{root}>").as_bytes());
+        if has_ended { self.recover(Flaw::Incomplete, Some(name.into()), true) } else { None }
+    }
+
+    /// Rejects a start tag of the envelope, yet enters the element `name`: its children are at their depth all the same.
+    pub(super) fn broken_tag(&mut self, flaw: Flaw, name: Option<&str>) -> Progress {
+        let depth = self.frame.levels.len();
+        let name = name.filter(|name| depth < MAX_DEPTH && check_name(name).is_ok());
+        self.frame.levels.extend(name.map(Level::named));
+        let progress = self.recover(flaw, None, true);
+        if progress.is_none() {
+            self.frame.levels.truncate(depth);
         }
-        self.shadows += usize::from(in_envelope);
-        let is_named = reading.records.0.iter().chain(&reading.foreign).any(|path| path.ends_with(name));
-        // After a fault outside any record, the next element of any name is as good a start as there is.
-        let starts_afresh = (after_own_end || self.broken.is_none()) && name.starts_with(super::text::is_name_start);
-        !name.is_empty() && (is_broken || is_named || starts_afresh || name == frame.record_name || name == "?xml")
+        self.refresh_parents();
+        progress
+    }
+
+    /// Whether `bytes` start a new document, though the present one has not ended. `None` if more are needed to tell.
+    pub(super) fn is_next_document(&mut self, bytes: &[u8]) -> Option<bool> {
+        let Some(root) = self.frame.levels.first().filter(|_| bytes.starts_with(b"<")) else { return Some(false) };
+        let (tag, records) = (Tag::at(bytes, self.scan.is_last())?, &self.scan.reading.records);
+        let is_record = records.are_named(tag.name) || self.frame.record_name == tag.name;
+        if tag.kind != Kind::Start || tag.name != root.name || root.has_namesakes || is_record {
+            return Some(tag.kind == Kind::Prolog);
+        }
+        let found = Nesting::of(&bytes[..bytes.len().min(ROOT_REACH_BYTES)], tag.name, &[]);
+        let is_beyond_reach = bytes.len() > ROOT_REACH_BYTES;
+        let names = self.names(tag.name);
+        let has_no_use =
+            records.cannot_lie_below(&names) && !(records.matches(&names) && self.frame.record_name.is_empty());
+        let is_paused = self.scan.ending == Ending::Quiet && found.is_balanced && self.frame.follows_another;
+        let is_next = match found.stop {
+            Stop::OwnEnd | Stop::ChildEnd | Stop::EnvelopeEnd => false,
+            Stop::NewDocument => true,
+            Stop::Exhausted if self.scan.is_last() && !is_beyond_reach => true,
+            Stop::Exhausted if is_beyond_reach || is_paused || self.scan.is_overdue => {
+                self.frame.follows_another || (has_no_use && found.ends_in_namesake)
+            }
+            Stop::Exhausted => return None,
+        };
+        self.frame.levels[0].has_namesakes = !is_next;
+        Some(is_next)
+    }
+
+    /// Reports that the document ends here unfinished.
+    pub(super) fn cut_off(&mut self) -> Progress {
+        let within = self.frame.levels.last().map_or("an XML document".into(), |level| format!("<{}>", level.name));
+        if self.scan.rest().is_empty() {
+            return self.scan.reject_rest(Flaw::Incomplete, &within, self.is_only_document());
+        }
+        self.scan.reject(cut_short(&within), Some(self.scan.at));
+        self.close_document();
+        Some(())
+    }
+
+    fn close_document(&mut self) {
+        self.frame.levels.clear();
+        self.end_of_element();
+        self.refresh_parents();
+    }
+
+    /// Whether the document at hand is the first of an input that is one file or pipe.
+    fn is_only_document(&self) -> bool {
+        self.scan.reading.is_one_part && !self.frame.follows_another
     }
 }

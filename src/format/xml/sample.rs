@@ -65,3 +65,16 @@ pub fn root_holds_a_list(text: &str) -> Option<bool> {
         }
     }
 }
+
+/// How many of the first bytes are blank space, declarations, comments and the like, as far as those are whole.
+pub fn prolog_bytes(bytes: &[u8]) -> usize {
+    let (text, mut at) = (bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()), 0);
+    loop {
+        at = text.len() - text[at..].trim_start_matches([' ', '\t', '\r', '\n', '\u{feff}']).len();
+        let mut tokens = Tokens::lenient(&text[at..]);
+        match tokens.next() {
+            Ok(Event::Comment(_) | Event::PI(_) | Event::Decl(_) | Event::DocType(_)) => at += tokens.at(),
+            _ => return at,
+        }
+    }
+}

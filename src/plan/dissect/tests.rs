@@ -103,7 +103,7 @@ fn a_stencil_writes_what_the_general_way_does() {
         let plan = Plan::compile(&Job::join(input(), input(), options.split(' ')).unwrap().spec().dataflow).unwrap();
         for source in &plan.sources {
             let (bytes, mut batch) = (documents(format, random), Batch::default());
-            let records: Records = source.records(format, (&bytes, Ending::End), true).unwrap().records;
+            let records: Records = source.records(format, (&bytes, Ending::End), true, None).unwrap().records;
             let reading = source.reading(format, records);
             let dissection =
                 Dissection::new(&source.dissector, &reading, &Background::default(), Value::MISSING, 0, &mut batch);

@@ -1,68 +1,21 @@
 //! Puts one input's blocks back together: checks each guess, and scans what lies between them.
 
+mod choice;
+mod messages;
+
+pub use choice::Undecided;
+
+use super::excerpt::Excerpt;
 use super::parked::OpenPart;
-use super::sampler::scan_whole;
 use super::scan::{Hint, Scanned, Scanners, count_newlines};
-use crate::connect::{Block, Message, Messages, Part, SourcePosition};
+use crate::connect::{Part, SourcePosition};
 use crate::error::Result;
-use crate::format::{Anchor, Discovery, Ending, Format, Frame, Reading, Records, SAMPLE_BYTES};
-use crate::observe::Locator;
+use crate::format::{Anchor, Discovery, Ending, Fault, Format, Frame, Reading, Reason, Records, SAMPLE_BYTES};
+use crate::message::message;
 use crate::plan::{Background, Batch, Conventions, SourcePlan};
 use serde::{Deserialize, Serialize};
 use std::mem::swap;
 use std::sync::Arc;
-
-/// Scanned bytes, and where they lie in their part.
-pub struct Excerpt<'a> {
-    pub part: &'a Arc<Part>,
-    pub bytes: &'a [u8],
-    /// The part ends with them.
-    pub is_last: bool,
-    messages: Option<&'a Messages>,
-    offset: u64,
-    /// The line that follows the last byte.
-    end_line: u64,
-    /// An index into `bytes`, and its line.
-    cursor: (usize, u64),
-}
-
-impl Excerpt<'_> {
-    /// The message that the byte at `at` is in.
-    #[inline]
-    pub fn message(&self, at: usize) -> Option<&Message> {
-        self.messages?.around(at)
-    }
-
-    /// Where the document that starts at `at` is.
-    pub fn locate(&mut self, at: usize) -> Locator {
-        match self.message(at) {
-            Some(message) => {
-                Locator { part: self.part.clone(), position: message.offset, message: Some(message.partition) }
-            }
-            None => Locator::at(self.part.clone(), self.position(at)),
-        }
-    }
-
-    /// Whether its documents are in a broker's messages.
-    pub fn has_messages(&self) -> bool {
-        self.messages.is_some()
-    }
-
-    /// The line of the byte at `at`, or in BSON its offset. Counted only when asked for, from the last answer.
-    fn position(&mut self, at: usize) -> u64 {
-        if self.part.format == Format::Bson {
-            return self.offset + at as u64;
-        }
-        let (from, line) = if at.abs_diff(self.cursor.0) < self.bytes.len() - at {
-            self.cursor
-        } else {
-            (self.bytes.len(), self.end_line)
-        };
-        let between = count_newlines(&self.bytes[at.min(from)..at.max(from)]);
-        self.cursor = (at, if at < from { line - between } else { line + between });
-        self.cursor.1
-    }
-}
 
 /// Takes each batch, in the input's order. It may keep the batch's content.
 pub type Deliver<'d> = dyn FnMut(&mut Batch, &mut Excerpt) -> Result<()> + 'd;
@@ -82,6 +35,8 @@ pub struct StitcherState {
     pub records: Vec<(Format, Records)>,
     pub anchor: Option<(Format, Arc<Anchor>)>,
     pub background: Background,
+    #[serde(default)]
+    pub undecided: Undecided,
 }
 
 pub struct Stitcher<'r> {
@@ -102,12 +57,17 @@ pub struct Stitcher<'r> {
     pub position: SourcePosition,
     /// Whether the input is one file or pipe.
     is_one_part: bool,
+    /// How many files or streams it has.
+    locations: usize,
+    pub undecided: Undecided,
+    /// A live input's documents are waiting for one that shows where the records are.
+    pub is_waiting: bool,
     /// Records that were found unasked, and not announced yet.
     pub discovered: Option<Discovery>,
 }
 
 impl<'r> Stitcher<'r> {
-    pub fn new(source: &'r SourcePlan, is_one_part: bool, is_live: bool) -> Self {
+    pub fn new(source: &'r SourcePlan, locations: usize, is_one_part: bool, is_live: bool) -> Self {
         let (frame, batch) = (Frame::new(Format::Json), Batch::default());
         let hint = Hint { is_unsettled: !Conventions::default().is_settled(&source.dissector), ..Hint::default() };
         Self {
@@ -123,6 +83,9 @@ impl<'r> Stitcher<'r> {
             read_bytes: 0,
             position: SourcePosition::START,
             is_one_part,
+            locations,
+            undecided: Undecided::default(),
+            is_waiting: false,
             discovered: None,
         }
     }
@@ -144,6 +107,7 @@ impl<'r> Stitcher<'r> {
             records,
             anchor,
             background,
+            undecided: self.undecided.clone(),
         }
     }
 
@@ -153,8 +117,11 @@ impl<'r> Stitcher<'r> {
         (self.hint.resolved, self.hint.anchor, self.hint.background) = (state.resolved, state.anchor, state.background);
         self.hint.is_unsettled = !self.hint.background.conventions.is_settled(&self.source.dissector);
         for (format, records) in state.records {
-            self.hint.readings[format as usize].get_or_insert_with(|| Arc::new(self.source.reading(format, records)));
+            if self.hint.readings[format as usize].is_none() {
+                self.hint.readings[format as usize] = Some(self.new_reading(format, records));
+            }
         }
+        self.undecided = state.undecided;
     }
 
     pub fn open_part(&self) -> OpenPart {
@@ -200,7 +167,6 @@ impl<'r> Stitcher<'r> {
         self.position.advance(&block.position);
         self.read_bytes += bytes.len() as u64;
         if block.messages.is_some() {
-            self.is_one_part = false;
             return self.take_messages(block, batch, *is_scanned, scanners, deliver);
         }
         if block.offset == 0 {
@@ -218,7 +184,8 @@ impl<'r> Stitcher<'r> {
         };
         let waits = self.pending.len() + bytes.len() < enough_bytes && !block.is_last && !is_urgent;
         let mut from = 0;
-        if let Some(guess) = guess.take().filter(|_| !waits) {
+        let is_usual = self.undecided.held_parts() == 0 && !(block.is_last && part.damage().is_some());
+        if let Some(guess) = guess.take().filter(|_| !waits && is_usual) {
             from = guess.start;
             // BSON has no lines.
             self.append(&bytes[..from], count_newlines(&bytes[..from]).min(*newlines));
@@ -233,7 +200,6 @@ impl<'r> Stitcher<'r> {
                     &mut Excerpt {
                         part,
                         bytes,
-                        is_last: block.is_last,
                         messages: None,
                         offset,
                         end_line: block_end.1,
@@ -249,64 +215,6 @@ impl<'r> Stitcher<'r> {
         if waits { Ok(()) } else { self.scan_pending(block.ending(), scanners, deliver) }
     }
 
-    /// How to read a format, once `start` has shown where its records are.
-    fn reading(&mut self, format: Format, start: &[u8], ending: Ending) -> Option<Arc<Reading>> {
-        let reading = &mut self.hint.readings[format as usize];
-        // An empty file says nothing of where the next one's records are.
-        if reading.is_none() && !(if format == Format::Bson { start } else { start.trim_ascii() }).is_empty() {
-            let found = self.source.records(format, (start, ending), self.is_one_part);
-            self.discovered = found.clone().filter(|_| self.source.named_records(format).is_none());
-            *reading = found.map(|found| Arc::new(self.source.reading(format, found.records)));
-        }
-        reading.clone()
-    }
-
-    fn take_messages(
-        &mut self,
-        block: &Block,
-        batch: &mut Batch,
-        is_scanned: bool,
-        scanners: &mut Scanners,
-        deliver: &mut Deliver,
-    ) -> Result<()> {
-        let (part, bytes, messages) = (&block.part, block.bytes(), block.messages.as_deref());
-        if let Some(messages) = messages.filter(|messages| !is_scanned && !messages.all.is_empty()) {
-            let sound = messages.all.iter().filter(|message| message.flaw.is_none());
-            let mut contents = sound.map(|message| &bytes[message.range.clone()]);
-            // A message with no whole document says nothing of where the records are, but must still be rejected.
-            let mut reading = Arc::new(self.source.reading(part.format, Records::default()));
-            let is_whole = |content: &&[u8]| {
-                let mut is_whole = false;
-                scan_whole(&reading, content, |_, _| is_whole = true);
-                is_whole
-            };
-            let first = match self.source.named_records(part.format) {
-                Some(_) => contents.next(),
-                None => contents.find(is_whole),
-            };
-            reading = self.reading(part.format, first.unwrap_or_default(), Ending::End).unwrap_or(reading);
-            if self.hint.is_unsettled {
-                let mut conventions = Conventions::clone(&self.hint.background.conventions);
-                for message in messages.all.iter().filter(|message| message.flaw.is_none()) {
-                    let (start, bytes) = ((&*reading, Frame::new(part.format)), &bytes[message.range.clone()]);
-                    scanners.survey(
-                        self.source.number,
-                        messages.origin(message),
-                        start,
-                        bytes,
-                        Ending::End,
-                        &mut conventions,
-                    );
-                }
-                self.adopt(conventions);
-            }
-            batch.reset(self.hint.resolved);
-            scanners.scan_messages(self.source.number, block, (&reading, &self.hint.background), batch);
-        }
-        self.learn(part.format, None, batch);
-        deliver(batch, &mut Excerpt { part, bytes, is_last: false, messages, offset: 0, end_line: 1, cursor: (0, 1) })
-    }
-
     fn append(&mut self, bytes: &[u8], newlines: u64) {
         self.pending.extend_from_slice(bytes);
         self.end = (self.end.0 + bytes.len() as u64, self.end.1 + newlines);
@@ -320,23 +228,27 @@ impl<'r> Stitcher<'r> {
         }
     }
 
-    pub fn scan_pending(&mut self, ending: Ending, scanners: &mut Scanners, deliver: &mut Deliver) -> Result<()> {
+    /// Scans the first `length` of the pending bytes. `damage` is why they are the last, if a fault in compression is.
+    fn scan_start(
+        &mut self,
+        reading: &Reading,
+        mut length: usize,
+        (ending, damage): (Ending, Option<&str>),
+        scanners: &mut Scanners,
+        deliver: &mut Deliver,
+    ) -> Result<()> {
         let Some(part) = self.part.clone() else { return Ok(()) };
-        self.stalled_bytes = self.pending.len();
-        let pending = std::mem::take(&mut self.pending);
-        let is_new = self.hint.readings[part.format as usize].is_none();
-        let reading = self.reading(part.format, &pending, ending);
-        // It was the choice of records that was overdue. They have yet to wait for anything.
-        let ending = if is_new && ending == Ending::Overdue { Ending::More } else { ending };
-        self.pending = pending;
-        let Some(reading) = reading else { return Ok(()) };
+        // A row that is cut off may look whole.
+        if damage.is_some() && part.format == Format::Csv {
+            length = memchr::memrchr2(b'\n', b'\r', &self.pending).map_or(0, |at| at + 1);
+        }
         if self.hint.is_unsettled {
             let mut conventions = Conventions::clone(&self.hint.background.conventions);
             scanners.survey(
                 self.source.number,
                 part.origin(),
-                (&reading, self.frame.clone()),
-                &self.pending,
+                (reading, self.frame.clone()),
+                &self.pending[..length],
                 ending,
                 &mut conventions,
             );
@@ -351,12 +263,15 @@ impl<'r> Stitcher<'r> {
         batch.reset(self.hint.resolved);
         let (length, anchor) = scanners.scan(
             (self.source.number, &part),
-            (&reading, &self.hint.background),
+            (reading, &self.hint.background),
             &mut self.frame,
-            &self.pending,
+            &self.pending[..length],
             ending,
             &mut batch,
         );
+        if let Some(damage) = damage {
+            reject_damaged_end(&mut batch, &self.pending, length, damage, self.is_one_part);
+        }
         // A few bytes between guesses show less than the block before them did.
         self.learn(part.format, anchor.filter(|_| ending != Ending::Record), &batch);
         let (bytes, (end_offset, end_line)) = (&self.pending[..], self.end);
@@ -365,7 +280,6 @@ impl<'r> Stitcher<'r> {
             &mut Excerpt {
                 part: &part,
                 bytes,
-                is_last: ending == Ending::End,
                 messages: None,
                 offset: end_offset - bytes.len() as u64,
                 end_line,
@@ -377,4 +291,12 @@ impl<'r> Stitcher<'r> {
         (self.batch, self.stalled_bytes) = (batch, self.pending.len());
         Ok(())
     }
+}
+
+/// Rejects what is left of `bytes` after the `scanned` ones, or says why the scan's last fault came about.
+fn reject_damaged_end(batch: &mut Batch, bytes: &[u8], scanned: usize, damage: &str, is_fatal: bool) {
+    let last = batch.faults.pop_if(|last| last.fatal || last.range.end >= bytes.trim_ascii_end().len());
+    let range = last.map_or(scanned, |last| last.range.start)..bytes.len();
+    let message = message!("the rest cannot be unpacked: {damage}");
+    batch.faults.push(Fault { range, truncated: true, reason: Reason::Malformed, message, fatal: is_fatal });
 }

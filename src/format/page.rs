@@ -1,0 +1,116 @@
+//! What a server sends in place of a poll: an HTML page, or a line such as `502 Bad Gateway`.
+
+use super::scanner::Scan;
+use super::{BYTE_ORDER_MARK, Flaw, Format, is_space, json, xml};
+use crate::message::{Setting, message};
+
+/// The reasons that HTTP gives for the statuses that a poll is likely to get.
+const REASONS: [&str; 10] = [
+    "bad request",
+    "unauthorized",
+    "forbidden",
+    "not found",
+    "request timeout",
+    "too many requests",
+    "internal server error",
+    "bad gateway",
+    "service unavailable",
+    "gateway timeout",
+];
+const OPENINGS: [&str; 2] = ["<html", "<!doctype html"];
+
+pub(super) fn starts_with_any_case(bytes: &[u8], start: &str) -> bool {
+    bytes.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start.as_bytes()))
+}
+
+/// Whether `bytes` start with an HTML page. `None` if they are too few to tell.
+pub(super) fn is_html(bytes: &[u8]) -> Option<bool> {
+    let agrees = |opening: &&str| starts_with_any_case(bytes, &opening[..opening.len().min(bytes.len())]);
+    let opening = OPENINGS.into_iter().find(agrees);
+    opening.map_or(Some(false), |opening| bytes.get(opening.len()).map(|&byte| is_space(byte) || byte == b'>'))
+}
+
+/// Whether the first line is only an HTTP status, in figures or in words.
+pub(super) fn is_status(bytes: &[u8]) -> bool {
+    let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+    let length = bytes.iter().take(80).take_while(|byte| !b"\n{[<".contains(byte)).count();
+    let line = String::from_utf8_lossy(&bytes[..length]).to_lowercase();
+    let is_code = |word: &str| word.len() == 3 && word.parse().is_ok_and(|code: u16| (400..600).contains(&code));
+    let words: Vec<&str> = line.split([' ', ':', '.', '\r']).filter(|word| !word.is_empty()).collect();
+    let is_filler =
+        |word: &&str| is_code(word) || matches!(*word, "error" | "code" | "http/1" | "1" | "temporarily" | "page");
+    let reason = words.iter().copied().filter(|word| !is_filler(word)).collect::<Vec<_>>().join(" ");
+    REASONS.contains(&&*reason) || (reason.is_empty() && words.contains(&"error") && words.iter().any(|it| is_code(it)))
+}
+
+/// The length of the page that `bytes` start with: up to its end tag, or else to the next poll. `None` if neither has come.
+pub(super) fn length(bytes: &[u8], format: Format) -> Option<usize> {
+    let mut is_in_code = false;
+    for at in memchr::memchr2_iter(b'<', b'\n', bytes).skip(1) {
+        let opens = |tags: &[&str]| tags.iter().any(|tag| starts_with_any_case(&bytes[at..], tag));
+        if opens(&["</html>"]) {
+            return Some(at + "</html>".len());
+        } else if opens(&["<script", "<pre", "</script", "</pre"]) {
+            is_in_code = bytes[at + 1] != b'/';
+        } else if !is_in_code && opens(&["<?xml", "<!doctype"]) {
+            return Some(at);
+        } else if !is_in_code
+            && format == Format::Json
+            && opens(&["\n{", "\n["])
+            && !json::opening(&bytes[at + 1..]).is_empty()
+        {
+            return Some(at);
+        }
+    }
+    None
+}
+
+impl Scan<'_> {
+    /// Rejects the page at hand as one document, and returns whether there was one. `None` if more bytes are needed.
+    #[cold]
+    pub(super) fn pass_page(&mut self) -> Option<bool> {
+        let (rest, reading) = (self.rest(), self.reading);
+        if !is_html(rest).or(self.is_settled().then_some(false))? {
+            return Some(false);
+        }
+        let window = &rest[..rest.len().min(reading.max_document_bytes.max(super::SAMPLE_BYTES))];
+        let is_all = self.is_last() || window.len() < rest.len();
+        let page = &window[..length(window, reading.format).or(is_all.then_some(window.len()))?];
+        let is_xml = reading.format == Format::Xml;
+        let is_named = reading.records.0.iter().any(|path| path.steps.first().is_some_and(|step| step == "html"));
+        if is_xml && (is_named || reading.records.may_be_in(page, xml::marks_tag)) {
+            return Some(false);
+        }
+        let advice = if is_xml { message!("; to read XHTML, give ", Setting::Record.with("html")) } else { "".into() };
+        self.reject(
+            Flaw::Malformed(0, message!("an HTML page, where data was expected", advice)),
+            Some(self.at + page.len()),
+        );
+        self.at += page.len();
+        Some(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_status_is_told_from_a_header() {
+        for line in
+            ["502 Bad Gateway\n", "HTTP/1.1 503 Service Temporarily Unavailable\r\n", "error code: 502", "Not Found"]
+        {
+            assert!(is_status(line.as_bytes()), "{line}");
+        }
+        for line in ["error\n", "404\n", "error code\n", "forbidden,allowed\n", "not found in 2024\n"] {
+            assert!(!is_status(line.as_bytes()), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_page_ends_at_its_end_tag_or_at_the_next_poll() {
+        for page in ["<html><script>\n{\"a\":1}\n</script></HTML>", "<html><body>cut"] {
+            assert_eq!(length(format!("{page}\n{{\"a\":1}}").as_bytes(), Format::Json), Some(page.len()));
+        }
+    }
+}

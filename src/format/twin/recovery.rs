@@ -1,0 +1,185 @@
+//! Spoils one record of an input, or cuts one poll of several off, and checks that exactly that is lost.
+
+use super::properties::rounds;
+use super::{Ending, Event, Format, Progress, Reading, RecordPath, Records, Scanner, read_cut, read_whole};
+use crate::document::{Value, Want};
+use crate::format::json;
+use fastrand::Rng;
+use serde_json::{Value as Json, json};
+
+const LIMIT_BYTES: usize = 2000;
+
+fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())].clone()
+}
+
+/// The `id` of each document, with a `!` for each reject. Checks that blocks of any size give the same.
+fn read(format: Format, steps: &[&str], bytes: &[u8], random: &mut Rng) -> Vec<String> {
+    let path = RecordPath {
+        steps: steps.iter().map(|&step| step.into()).collect(),
+        anchored: steps.len() > 1 || format == Format::Json,
+    };
+    let records = Records(Some(path).into_iter().filter(|_| !steps.is_empty()).collect());
+    let (want, max_document_bytes) = (Want::WHOLE.clone(), LIMIT_BYTES);
+    let reading = &Reading { format, records, want, max_document_bytes, by_shape: true, ..Reading::default() };
+    let (scanner, mut guesses) = (&mut Scanner::default(), 0);
+    let events = read_whole(scanner, reading, bytes);
+    let guessed = read_cut(scanner, Progress::new(reading, bytes), Ending::More, Some(&mut guesses), random);
+    super::assert_same(&events, &guessed, "in blocks", reading, bytes);
+    let id = |event: &Event| match event {
+        Event::Document { packed, .. } => {
+            Some(json::write::tree(Value::unpack(packed).get(b"id")).to_string().replace('"', ""))
+        }
+        Event::Fault(_) => Some("!".into()),
+        Event::Note(_) => None,
+    };
+    events.iter().filter_map(id).collect()
+}
+
+/// `write` gives an input with that many records, of which that one is spoilt, and the path to them.
+fn costs_only_itself(format: Format, write: impl Fn(usize, usize, &mut Rng) -> (Vec<u8>, &'static [&'static str])) {
+    for seed in 0..rounds(100) {
+        let random = &mut Rng::with_seed(seed);
+        let count = random.usize(4..9);
+        let spoilt = random.usize(usize::from(format == Format::Csv) * 3..count);
+        let (bytes, steps) = write(count, spoilt, random);
+        let expected: Vec<String> =
+            (0..count).map(|id| if id == spoilt { "!".into() } else { id.to_string() }).collect();
+        assert_eq!(read(format, steps, &bytes, random), expected, "seed {seed}: {}", String::from_utf8_lossy(&bytes));
+    }
+}
+
+/// A record with pieces that would pass for records, around a value `"X"`.
+fn tree(id: usize, random: &mut Rng) -> Json {
+    let piece = json!({"id": "piece", "kids": [{"id": "piece"}]});
+    let [before, after] = [(); 2].map(|()| vec![piece.clone(); random.usize(..3)]);
+    json!({"id": id, "kids": before, "x": "X", "more": after, "numbers": [1, 2]})
+}
+
+#[test]
+fn a_spoilt_json_record_costs_only_itself() {
+    costs_only_itself(Format::Json, |count, spoilt, random| {
+        let deep = format!("{}1{}", "[\n".repeat(300), "]".repeat(300));
+        let many = format!("[\n{}1]", "{\"id\":\"piece\"},\n".repeat(LIMIT_BYTES / 4));
+        let long = format!("\"{}\"", "{ [ \\\" ".repeat(LIMIT_BYTES));
+        let (flaw, style) =
+            (pick(random, &["oops", "01", "\"\\q\"", "[1,,2]", "", &deep, &many, &long]), random.u8(..5));
+        let spell = |id| {
+            let tree = tree(id, random);
+            let text = match if style == 4 { random.u8(..4) } else { style } {
+                0 => tree.to_string(),
+                1 => format!("{tree:#}"),
+                2 => format!("{tree:#}").lines().map(str::trim).collect::<Vec<_>>().join("\n"),
+                _ => tree.to_string().replace("[{", "[\n{").replace("},{", "},\n{").replace("}]", "}\n]"),
+            };
+            if id == spoilt { text.replace("\"X\"", flaw) } else { text }
+        };
+        let records: Vec<String> = (0..count).map(spell).collect();
+        let gap = pick(random, &["\n", "\r\n", ""]);
+        match random.u8(..3) {
+            0 => (records.join(gap).into(), &[]),
+            1 => (format!("[{gap}{}{gap}]", records.join(&format!(",{gap}"))).into(), &[]),
+            _ => (format!("{{\"id\":0,\"r\":[{}],\"b\":1}}", records.join(&format!(",{gap}"))).into(), &["r"]),
+        }
+    });
+}
+
+#[test]
+fn a_spoilt_xml_record_costs_only_itself() {
+    costs_only_itself(Format::Xml, |count, spoilt, random| {
+        let deep = format!("{}{}", "<r>".repeat(270), "</r>".repeat(270));
+        let many = "<r><id>piece</id></r>".repeat(LIMIT_BYTES / 4);
+        let flaw = pick(random, &["&nbsp;", "a & b", "a < b", "<a></b>", "<a>", "<a b=1/>", "\u{1}", &deep, &many]);
+        let gap = pick(random, &["", "\n", "\n  "]);
+        let spell = |id| {
+            let pieces =
+                ["", "<r><id>piece</id></r>", "<k><r><id>piece</id><r/></r><r/></k>", "<!-- </r> -->", "<w><r/></w>"];
+            let [before, after] = [(); 2].map(|()| pick(random, &pieces));
+            format!("<r>{gap}<id>{id}</id>{before}{gap}{}{gap}{after}</r>", if id == spoilt { flaw } else { "" })
+        };
+        let records = (0..count).map(spell).collect::<Vec<_>>().join(gap);
+        match random.u8(..3) {
+            0 => (records.into(), &[]),
+            1 => (format!("<w>{records}</w>").into(), &["r"]),
+            _ => (format!("<w>{records}</w>").into(), &["*", "*"]),
+        }
+    });
+}
+
+#[test]
+fn a_spoilt_csv_row_costs_only_itself() {
+    costs_only_itself(Format::Csv, |count, spoilt, random| {
+        let lines = "piece,1,x\n".repeat(pick(random, &[1, 3, LIMIT_BYTES]));
+        let cell = format!("\"first\n{lines}{}\"", pick(random, &["last", "piece,2,last", "", "say \"\"hi\"\""]));
+        let undoubled = cell.replace("first", "a \"first\" line");
+        let spoils = [
+            format!("{cell},1,extra"),
+            cell.clone(),
+            format!("{}x,1", cell.replace("\n\"", "\nlast\"")),
+            format!("{undoubled},1"),
+            "\"cut".into(),
+        ];
+        let spoil =
+            if lines.len() > LIMIT_BYTES && random.bool() { format!("{cell},1") } else { pick(random, &spoils) };
+        let sound = pick(random, &["5,x", "5,\"x\"", "5,\"two\nlines\""]);
+        let rows: String =
+            (0..count).map(|id| format!("{id},{}\n", if id == spoilt { &spoil } else { sound })).collect();
+        (format!("id,n,text\n{rows}").into(), &[])
+    });
+}
+
+#[test]
+fn a_bson_document_with_a_wrong_length_yields_no_embedded_one() {
+    let random = &mut Rng::with_seed(1);
+    let documents: Vec<Vec<u8>> = (0..6).map(|id| bson::serialize_to_vec(&tree(id, random)).unwrap()).collect();
+    for length in (0..4 * documents[2].len() as u32).chain([LIMIT_BYTES as u32 + 1]) {
+        let mut spoilt = documents.clone();
+        spoilt[2][..4].copy_from_slice(&length.to_le_bytes());
+        let ids = read(Format::Bson, &[], &spoilt.concat(), random);
+        assert!(ids.starts_with(&["0".into(), "1".into()]) && !ids.contains(&"piece".into()), "{length}: {ids:?}");
+        assert_eq!(ids[2] == "!", length as usize != documents[2].len());
+    }
+}
+
+/// Cuts each of three polls off at every byte. In `poll`, `N` is its number; and each record has a `|` after it.
+fn a_cut_costs_its_remainder(format: Format, steps: &[&str], poll: &str) {
+    let random = &mut Rng::with_seed(1);
+    let poll = poll.trim_end();
+    let ends: Vec<usize> = poll.match_indices('|').enumerate().map(|(before, found)| found.0 - before).collect();
+    let polls = [1, 2, 3].map(|number| poll.replace('N', &number.to_string()).replace('|', ""));
+    for (cut, gap) in (0..3).flat_map(|cut| [(cut, ""), (cut, "\n")]) {
+        // Up to the next `?>`, these are a processing instruction.
+        for length in (1..polls[cut].len()).filter(|&length| !matches!(&polls[cut][..length], "<?x" | "<?xm")) {
+            let (mut text, mut expected) = (String::new(), Vec::new());
+            for (number, poll) in polls.iter().enumerate() {
+                let kept = if number == cut { &poll[..length] } else { poll };
+                text += &format!("{kept}{gap}");
+                let whole = (1..).zip(&ends).filter(|record| *record.1 <= kept.len());
+                expected.extend(whole.map(|record| format!("{}{}", number + 1, record.0)));
+                expected.extend((number == cut).then(|| "!".to_string()));
+            }
+            let mut found = read(format, steps, text.as_bytes(), random);
+            found.dedup();
+            assert_eq!(found, expected, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_json_poll_that_is_cut_off_costs_its_remainder() {
+    let records = r#"{"id":"N1","at":{"x":[1]}}|,{"id":"N2"}|"#;
+    a_cut_costs_its_remainder(Format::Json, &["r"], &format!(r#"{{"now":N,"r":[{records}],"ok":true}}"#));
+    let pretty =
+        "{\n \"r\": [\n  {\n   \"id\": \"N1\",\n   \"at\": {\n    \"x\": 1\n   }\n  }|,\n  {\"id\": \"N2\"}|\n ]\n}";
+    a_cut_costs_its_remainder(Format::Json, &["r"], pretty);
+    a_cut_costs_its_remainder(Format::Json, &[], &format!("[{records}]"));
+}
+
+#[test]
+fn an_xml_poll_that_is_cut_off_costs_its_remainder() {
+    let poll = "<w a='N'><now>N</now><l><r><id>N1</id></r>|<r k='v'><id>N2</id></r>|</l></w>";
+    for steps in [&["*", "l", "r"][..], &["r"]] {
+        a_cut_costs_its_remainder(Format::Xml, steps, poll);
+        a_cut_costs_its_remainder(Format::Xml, steps, &format!("<?xml version='1.0'?>\n{poll}"));
+    }
+}
