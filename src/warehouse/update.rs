@@ -130,11 +130,14 @@ impl Update<'_> {
             let Some(step) = self.step(session)? else { return Ok(None) };
             if is_drafted {
                 session.execute(&format!("CREATE TABLE {DRAFT} AS SELECT * FROM {table} WHERE 0"), &[])?;
+                for_each_part(session, &step, &fill)?;
             } else {
                 for_each_part(session, &step, &clear)?;
+                for_each_part(session, &step, &fill)?;
+                // Last, since its insert has users' deferred constraints checked.
                 self.record(session, &step)?;
             }
-            for_each_part(session, &step, &fill).map(|()| Some(step))
+            Ok(Some(step))
         })?;
         if let Some(step) = step.as_ref().filter(|_| is_drafted) {
             let written = session.writing(|session| {
