@@ -18,7 +18,7 @@ const SECRET_VARIABLE: &str = "DOCJOIN_CLUSTER_SECRET";
 const MAGIC: &[u8; 8] = b"docjoinC";
 /// Processes share the layout of records and messages, which a release may change.
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 3)");
-/// How long a caller has for each answer, and a host to take a call.
+/// How long a peer has for each answer, and a host to take a call.
 const ANSWER: Duration = Duration::from_secs(3);
 const RETRY: Duration = Duration::from_millis(2);
 const SLOWEST_RETRY: Duration = Duration::from_millis(100);
@@ -114,7 +114,7 @@ impl Handshake<'_> {
         let ClusterOptions { hosts, rank, .. } = self.options;
         let own =
             Greeting { magic: *MAGIC, version: VERSION.into(), rank: *rank, hosts: hosts.len(), reserved: [0; 32] };
-        socket.set_nodelay(true)?;
+        socket.set_nodelay(true).and_then(|()| socket.set_read_timeout(Some(ANSWER)))?;
         let other = swap(&socket, &own)?;
         let who = if other.rank < hosts.len() { name(hosts, other.rank) } else { format!("rank {}", other.rank) };
         let refuse = |why: Message| Err(Refusal::Unfit(message!("{who} is refused: ", why)));
@@ -151,15 +151,26 @@ impl Handshake<'_> {
         Ok(())
     }
 
+    /// A process answers only once it has reached those below it. What else goes wrong shows in the greeting.
+    fn await_answer(&self, socket: &TcpStream) -> Result<()> {
+        let is_silent = |error: io::Error| {
+            matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted)
+        };
+        let peek = || socket.set_read_timeout(Some(SLOWEST_RETRY)).and_then(|()| socket.peek(&mut [0]));
+        while Instant::now() < self.deadline && peek().is_err_and(is_silent) {
+            (self.check_stop)()?;
+        }
+        Ok(())
+    }
+
     fn call(&self, rank: usize, addresses: &[SocketAddr]) -> Result<Connection> {
         let mut tries = 0;
         loop {
             let address = &addresses[tries as usize % addresses.len()];
-            let outcome = TcpStream::connect_timeout(address, ANSWER).map_err(Refusal::NoAnswer).and_then(|socket| {
-                // It answers only once it has reached those below it.
-                socket.set_read_timeout(Some(ANSWER.max(self.deadline.saturating_duration_since(Instant::now()))))?;
-                self.greet(socket, true, |other| other == rank)
-            });
+            let socket = TcpStream::connect_timeout(address, ANSWER);
+            socket.iter().try_for_each(|socket| self.await_answer(socket))?;
+            let outcome =
+                socket.map_err(Refusal::NoAnswer).and_then(|socket| self.greet(socket, true, |other| other == rank));
             match outcome {
                 Ok((_, connection)) => return Ok(connection),
                 Err(Refusal::Unfit(why)) => return Err(why.into()),
@@ -173,7 +184,7 @@ impl Handshake<'_> {
         let (callers, mut tries) = (self.options.rank + 1..peers.len(), 0);
         while callers.clone().any(|rank| peers[rank].is_none()) {
             let outcome = listener.accept().map_err(Refusal::NoAnswer).and_then(|(socket, _)| {
-                socket.set_nonblocking(false).and_then(|()| socket.set_read_timeout(Some(ANSWER)))?;
+                socket.set_nonblocking(false)?;
                 self.greet(socket, false, |rank| callers.contains(&rank) && peers[rank].is_none())
             });
             match outcome {
@@ -225,7 +236,16 @@ pub fn connect(
 
 #[cfg(test)]
 mod tests {
-    use super::Introduction;
+    use super::*;
+
+    #[test]
+    fn a_stop_ends_the_wait_for_a_peer_that_listens_and_does_not_answer() {
+        let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+        let options =
+            ClusterOptions { hosts: vec![silent.local_addr().unwrap().to_string(), "127.0.0.1:0".into()], rank: 1 };
+        let outcome = connect(&options, &[], Duration::from_secs(100_000), &|| Err(Error::interrupted()));
+        assert!(outcome.is_err_and(|error| !error.is_fault()));
+    }
 
     #[test]
     fn only_a_direct_connection_on_loopback_is_left_plain() {
