@@ -93,3 +93,11 @@ pub struct Call {
     #[serde(skip)]
     pub at: At,
 }
+
+impl Call {
+    /// All the expressions that it is given.
+    pub fn parts(&self) -> impl Iterator<Item = &Expr> {
+        let over = self.over.iter().flat_map(|over| over.partition.iter().chain(over.order.iter().map(|by| &by.key)));
+        self.arguments.iter().chain(over)
+    }
+}

@@ -10,6 +10,7 @@ impl Parser<'_> {
         if !self.is_script {
             return fail(format!("{name}() works across rows, which only a SELECT of `docjoin run` does"));
         }
+        self.count_aggregate()?;
         self.expect("(")?;
         if self.eat("DISTINCT") {
             if function != Function::Count {

@@ -70,7 +70,11 @@ fn spell_operation(op: Op, parts: &[Expr]) -> (String, bool) {
     let text = match (op, parts) {
         // How a value is read is no part of which value it is.
         (Op::Read(_), [inner]) => return inner.spell(),
-        (Op::Case, [_, then, otherwise]) if then.canonical() == otherwise.canonical() => return then.spell(),
+        (Op::Case, [condition, then, otherwise]) => {
+            let (then, otherwise) = (then.spell(), otherwise.canonical());
+            let in_full = || (format!("case({}, {}, {otherwise})", condition.canonical(), then.0), false);
+            return if then.0 == otherwise { then } else { in_full() };
+        }
         (Op::Read(_) | Op::Case, _) => return (spell_call("case", parts), false),
         (Op::Call(function), _) => return (spell_call(function.name(), parts), false),
         (Op::And | Op::Or, _) => {

@@ -17,6 +17,7 @@ mod path;
 mod place;
 mod resolve;
 mod scope;
+mod size;
 mod times;
 
 pub use aggregate::{Call, Frame, Function, Over, SortKey};
@@ -26,6 +27,7 @@ pub use operand::{parse_operand, parse_steps, split_outside_quotes};
 pub use parser::{Parsed, Parser};
 pub use path::{At, Fact, Path, PathStep, Root};
 pub use scope::Scope;
+pub use size::{Allowance, MAX_COUNT, Size};
 
 use crate::document::{Datum, Value};
 use serde::{Deserialize, Serialize};
@@ -186,8 +188,7 @@ impl Expr {
     /// The calls over many rows, the outer first.
     pub fn calls(&self) -> Vec<&Call> {
         let Self::Across(call) = self else { return self.parts().iter().flat_map(Self::calls).collect() };
-        let over = call.over.iter().flat_map(|over| over.partition.iter().chain(over.order.iter().map(|by| &by.key)));
-        [&**call].into_iter().chain(call.arguments.iter().chain(over).flat_map(Self::calls)).collect()
+        [&**call].into_iter().chain(call.parts().flat_map(Self::calls)).collect()
     }
 
     pub fn paths(&self) -> Vec<&Path> {

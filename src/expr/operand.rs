@@ -1,7 +1,7 @@
 //! Paths as options take them: looser than in an expression, since there are no operators to tell apart.
 
 use super::lexer::quoted_bytes;
-use super::{Expr, Parser, Path, PathStep};
+use super::{Expr, Parser, Path, PathStep, Size};
 use crate::error::bail;
 
 /// Cuts `text` at each of `marks` that is outside quotes, brackets and parentheses.
@@ -73,7 +73,7 @@ pub fn parse_steps(text: &str) -> Result<Vec<PathStep>, String> {
                 .ok_or_else(|| format!("'{text}' is not a path"))?,
         };
     }
-    Ok(steps)
+    Size::of_steps(&steps).check_depth().map(|()| steps)
 }
 
 /// What stands before the `]` that closes a bracket already open.

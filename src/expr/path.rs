@@ -128,19 +128,21 @@ impl Path {
     }
 
     /// All its steps, with those that its root stands for.
-    pub fn into_steps(self) -> Vec<PathStep> {
+    pub fn into_steps(mut self) -> Vec<PathStep> {
         let root = match self.root {
             Root::Parent(skipped) => vec![PathStep::Name("$parent".into()); skipped + 1],
             Root::Fact(fact) => vec![PathStep::Fact(fact)],
             Root::Document | Root::Origin => Vec::new(),
         };
-        [root, self.steps].concat()
+        self.steps.splice(..0, root);
+        self.steps
     }
 
     /// Undoes [`Self::unqualify`].
     pub fn qualify(&mut self, side: &str) {
         let (at, record_steps) = (self.at, self.record_steps);
-        let steps = [vec![PathStep::Name(side.into())], std::mem::take(self).into_steps()].concat();
+        let mut steps = std::mem::take(self).into_steps();
+        steps.insert(0, PathStep::Name(side.into()));
         *self = Self { steps, at, record_steps, ..Self::default() };
     }
 

@@ -2,7 +2,7 @@
 
 use super::Dissector;
 use super::dissector::Slot;
-use crate::expr::Expr;
+use crate::expr::{Expr, MAX_COUNT};
 use crate::spec::{Operation, Reads, SideNames};
 
 pub(super) struct Binder<'p> {
@@ -23,6 +23,9 @@ impl<'p> Binder<'p> {
     pub fn bind(&mut self, expr: Expr, in_row: bool) -> Result<Expr, String> {
         let expr = self.names.with_sided_indexes(expr);
         Ok(match (self.names.reads(&expr, in_row)?, expr) {
+            (Reads::One(side), _) if self.sides[side].slots.len() > MAX_COUNT => {
+                return Err("the job is past the limit of 10,000 values that are worked out from one document".into());
+            }
             (Reads::One(side), expr) => {
                 let expr = self.names.unqualified(expr);
                 self.side(side).selected.extend(in_row.then(|| expr.clone()));
@@ -30,7 +33,7 @@ impl<'p> Binder<'p> {
             }
             (_, mut expr) => {
                 for part in expr.parts_mut() {
-                    *part = self.bind(part.clone(), in_row)?;
+                    *part = self.bind(std::mem::replace(part, Expr::NULL), in_row)?;
                 }
                 self.read_as_places(expr.place_arguments());
                 expr

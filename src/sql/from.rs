@@ -46,7 +46,8 @@ impl Planner<'_> {
                 }
             },
         };
-        let names = Names::of(&relation, Some(alias.as_ref().map_or(name, |alias| &alias.text)), alias.is_some());
+        let names =
+            Names::of(&relation, Some(alias.as_ref().map_or(name, |alias| &alias.text)), alias.is_some(), &self.copies);
         Ok(Joining { flow: relation.flow, names, table })
     }
 

@@ -83,7 +83,7 @@ impl<'n> Grouper<'n> {
                 ),
             },
             _ => {
-                let mut expr = expr.clone();
+                let mut expr = self.names.copies.of(expr, at)?;
                 for part in expr.parts_across_mut() {
                     *part = self.lift(part, at)?;
                 }

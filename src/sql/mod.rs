@@ -1,5 +1,7 @@
 //! Streaming SQL: a script's text in, a spec out.
 
+mod aliases;
+mod copies;
 mod from;
 mod group;
 mod names;
@@ -25,6 +27,7 @@ use crate::message::Wording;
 use crate::plan;
 use crate::spec::{Edge, Feed, InputSpec, Operation, OutputOptions, Spec, Step};
 use crate::warehouse::catalog::StoredTable;
+use copies::Copies;
 use names::Names;
 use relation::{Column, Flow, Relation};
 use release_identity::release_identity;
@@ -70,6 +73,7 @@ impl Script {
             tables: Vec::new(),
             views: Vec::new(),
             notes: Vec::new(),
+            copies: Copies::new(&self.text),
         };
         planner.plan().map_err(|error| self.point_at(&error))
     }
@@ -96,6 +100,7 @@ struct Planner<'s> {
     tables: Vec<StoredTable>,
     views: Vec<view::DeclaredView>,
     notes: Vec<String>,
+    copies: Copies,
 }
 
 impl Planner<'_> {
@@ -193,7 +198,11 @@ impl Planner<'_> {
         if let Some(found) = self.declarations.iter_mut().find(|known| known.name.text.eq_ignore_ascii_case(&name.text))
         {
             found.is_used = true;
-            return Ok(found.declared.clone());
+            let parts = match &found.declared {
+                Declared::Stream(relation) => relation.parts(),
+                Declared::Table(_, columns) => relation::parts(columns),
+            };
+            return self.copies.count(parts, name.at).map(|()| found.declared.clone());
         }
         if self.script.given_source(name).is_some() {
             let (columns, settings) = Default::default();
@@ -250,7 +259,7 @@ impl Planner<'_> {
                 format!("two streams would go to the same file, {}; merge them with UNION ALL", file.display()),
             );
         }
-        let key = output.key.as_ref().map(|key| Names::of(relation, None, false).plain(key, at, "a key"));
+        let key = output.key.as_ref().map(|key| Names::of(relation, None, false, &self.copies).plain(key, at, "a key"));
         let key = key.transpose().or_else(|error| refuse(at, format!("the output key: {}", error.message)))?;
         self.add_step(Operation::Pass, vec![relation.flow.edge.clone()], at)?;
         if let Some(step) = self.spec.steps.last_mut() {

@@ -1,14 +1,14 @@
 //! What the names in a query stand for.
 
+use super::copies::Copies;
 use super::refuse;
 use super::relation::{self, Column, Relation};
 use super::syntax::Name;
 use crate::error::suggestion;
-use crate::expr::{Expr, Fact, Op, Parsed, Path, PathStep};
+use crate::expr::{Expr, Fact, Op, Parsed, Path, PathStep, Size};
 
-/// Columns are put in place where they are used, so a few lines could otherwise make an expression of any size.
+/// Of one expression with its columns in place, since every row has to work it out.
 const MAX_PARTS: usize = 100_000;
-const MAX_HEIGHT: usize = 400;
 
 pub const ROWTIME: &str = "ROWTIME";
 pub const WINDOW_EDGES: [&str; 2] = ["WINDOWSTART", "WINDOWEND"];
@@ -57,12 +57,14 @@ pub struct Names {
     pub is_timed: bool,
     /// `WINDOWSTART` and `WINDOWEND`, where each row has its own.
     pub window: Option<[Expr; 2]>,
+    pub copies: Copies,
 }
 
 impl Names {
-    pub fn of(relation: &Relation, name: Option<&str>, is_alias: bool) -> Self {
+    pub fn of(relation: &Relation, name: Option<&str>, is_alias: bool, copies: &Copies) -> Self {
         let is_timed = relation.flow.edge.is_timed;
-        Self { members: vec![Member::new(name, is_alias, relation.columns.clone(), is_timed)], is_timed, window: None }
+        let members = vec![Member::new(name, is_alias, relation.columns.clone(), is_timed)];
+        Self { members, is_timed, window: None, copies: copies.clone() }
     }
 
     /// The same names, over pairs that have these rows on `side`.
@@ -81,7 +83,7 @@ impl Names {
             }
             self.members.push(member);
         }
-        Ok(())
+        self.copies.count_rewritten(self.members.iter().map(|member| member.row.size().parts).sum(), at)
     }
 
     fn member(&self, name: &str) -> Option<&Member> {
@@ -89,13 +91,14 @@ impl Names {
     }
 
     /// What `*` stands for. A join's sources keep apart, each under its name.
-    pub fn all(&self) -> Vec<Column> {
+    pub fn all(&self, at: usize) -> Parsed<Vec<Column>> {
         let is_join = self.members.iter().filter(|member| member.name.is_some()).count() > 1;
         let columns = |member: &Member| match &member.name {
             Some(name) if is_join => vec![Column { is_row: true, ..Column::named(name, member.row.clone()) }],
             _ => member.columns.clone(),
         };
-        self.members.iter().flat_map(columns).collect()
+        let all: Vec<Column> = self.members.iter().flat_map(columns).collect();
+        self.copies.count(relation::parts(&all), at).map(|()| all)
     }
 
     /// What `x.*` stands for.
@@ -109,7 +112,7 @@ impl Names {
         let present = |column: &Column| {
             if *may_be_absent && column.name.is_none() { as_object(column.value.clone()) } else { column.clone() }
         };
-        Ok(columns.iter().map(present).collect())
+        self.copies.count(relation::parts(columns), at).map(|()| columns.iter().map(present).collect())
     }
 
     /// An expression of one row. `place` names the clause that it stands in.
@@ -128,15 +131,12 @@ impl Names {
     }
 
     pub fn resolve(&self, expr: &Expr, at: usize) -> Parsed<Expr> {
-        let (mut expr, mut room) = (expr.clone(), MAX_PARTS);
-        self.substitute(&mut expr, 0, &mut room).map_err(|mut error| {
-            error.at = if room == 0 { at } else { error.at };
-            error
-        })?;
-        Ok(expr)
+        let mut expr = self.copies.of(expr, at)?;
+        self.substitute(&mut expr, (0, &mut 0), at).map(|()| expr)
     }
 
-    fn substitute(&self, expr: &mut Expr, height: usize, room: &mut usize) -> Parsed<()> {
+    /// `height` is how deep `expr` stands, and `parts` counts what has been put in place so far.
+    fn substitute(&self, expr: &mut Expr, (height, parts): (usize, &mut usize), at: usize) -> Parsed<()> {
         let Expr::Path(path) = expr else {
             if let Expr::Apply(op, parts) = expr
                 && !matches!(op, Op::Call(_) | Op::IsNull | Op::Case)
@@ -144,17 +144,20 @@ impl Names {
             {
                 return refuse(at, format!("{text} is a whole row here; its field of that name is {text}.{text}"));
             }
-            return expr.parts_across_mut().into_iter().try_for_each(|part| self.substitute(part, height + 1, room));
+            return expr
+                .parts_across_mut()
+                .into_iter()
+                .try_for_each(|part| self.substitute(part, (height + 1, parts), at));
         };
         *expr = self.indexed_path(path)?;
-        if fits(expr, height, room) {
-            return Ok(());
+        let size = expr.size();
+        *parts += size.parts;
+        let checked = Size { levels: height + size.levels, ..size }.check_depth();
+        let too_large = (*parts > MAX_PARTS).then(|| "this expression is past the limit of 100,000 parts".into());
+        match checked.err().or(too_large) {
+            Some(why) => refuse(at, format!("with the streams that it uses put in place, {why}")),
+            None => self.copies.count(size.parts, at),
         }
-        *room = 0;
-        refuse(
-            0,
-            "with the streams that it uses put in place, this expression is past the limit of 100,000 parts or 400 levels",
-        )
     }
 
     fn whole_row(&self, expr: &Expr) -> Option<Name> {
@@ -173,16 +176,16 @@ impl Names {
             PathStep::Computed(computed) => match self.resolve(&computed.expr, path.at.0) {
                 Ok(index) if index != beside(&list, &computed.expr) => Ok(list.indexed(index, computed)),
                 Err(error) if !computed.may_be_condition => Err(error),
-                _ => Ok(list.follow(std::slice::from_ref(step))),
+                _ => self.copies.follow(list, std::slice::from_ref(step), path.at.0),
             },
-            _ => Ok(list.follow(std::slice::from_ref(step))),
+            _ => self.copies.follow(list, std::slice::from_ref(step), path.at.0),
         })
     }
 
     fn path(&self, path: &Path) -> Parsed<Expr> {
         let (at, steps) = (path.at.0, path.clone().into_steps());
         match &steps[..] {
-            [] => Ok(relation::row(&self.all())),
+            [] => Ok(relation::row(&self.all(at)?)),
             [PathStep::Name(name)] if let Some(edge) = WINDOW_EDGES.iter().position(|word| is_word(path, word)) => {
                 match &self.window {
                     Some(window) => Ok(window[edge].clone()),
@@ -207,19 +210,19 @@ impl Names {
         let open: Vec<&Member> = members.iter().filter(|member| relation::is_open(&member.columns)).collect();
         let [PathStep::Name(name), rest @ ..] = steps else {
             return match open[..] {
-                [member] => Ok(relation::unnamed_field(&member.columns, steps)),
+                [member] => self.copies.follow(relation::unnamed_fields(&member.columns), steps, at),
                 [] => refuse(at, "these rows have named columns, and are no arrays; use a column's name"),
                 _ => refuse(at, "say whose item this is, as in a.[0]"),
             };
         };
         let naming: Vec<&Member> = members.iter().filter(|member| member.column(name).is_some()).collect();
         match (&naming[..], &open[..]) {
-            ([member], _) if let Some(value) = member.column(name) => Ok(value.clone().follow(rest)),
+            ([member], _) if let Some(value) = member.column(name) => self.copies.follow(value.clone(), rest, at),
             ([], _) if rest.is_empty() && name.eq_ignore_ascii_case(ROWTIME) => match time {
                 Some(time) => Ok(time),
                 None => refuse(at, format!("these rows have no ROWTIME; {}", super::TIME_HINT)),
             },
-            ([], [member]) => Ok(relation::unnamed_field(&member.columns, steps)),
+            ([], [member]) => self.copies.follow(relation::unnamed_fields(&member.columns), steps, at),
             ([], []) => {
                 let known =
                     members.iter().flat_map(|member| &member.columns).filter_map(|column| column.name.as_deref());
@@ -248,10 +251,4 @@ fn beside(list: &Expr, index: &Expr) -> Expr {
     let Expr::Path(list) = list else { return Expr::NULL };
     let sides: Vec<&str> = list.names().take_while(|name| relation::SIDES.contains(name)).collect();
     sides.iter().rev().fold(index.clone(), |index, side| index.qualified(side))
-}
-
-/// Subtracts the expression's size from `room`.
-fn fits(expr: &Expr, height: usize, room: &mut usize) -> bool {
-    *room = room.saturating_sub(1);
-    *room > 0 && height < MAX_HEIGHT && expr.parts().iter().all(|part| fits(part, height + 1, room))
 }

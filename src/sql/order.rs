@@ -14,8 +14,7 @@ type OwnWindows = Option<(i64, [Expr; 2])>;
 /// A call as the operator runs it, and how long it must hold rows back.
 fn analytic(call: &Call, over: &Over, flow: &Flow, windows: &OwnWindows) -> Parsed<(Analytic<Expr>, Release)> {
     let (at, name) = (call.at.0, call.function.name().to_uppercase());
-    let parts = call.arguments.iter().chain(&over.partition).chain(over.order.iter().map(|by| &by.key));
-    if let Some(inner) = parts.flat_map(Expr::calls).next() {
+    if let Some(inner) = call.parts().flat_map(Expr::calls).next() {
         return refuse(inner.at.0, "one OVER cannot stand in another; work it out in a stream of its own first");
     }
     let by_time = match &over.order[..] {

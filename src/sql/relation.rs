@@ -1,6 +1,6 @@
 //! What a query gives. A derived stream is no step of its own: its columns are put in place where they are used.
 
-use crate::expr::{Expr, Fact, Item, Path, PathStep};
+use crate::expr::{Expr, Fact, Item, Path, Size};
 use crate::operator::join::LEFT;
 use crate::spec::{Edge, Select};
 
@@ -38,13 +38,19 @@ pub fn row(columns: &[Column]) -> Expr {
     }
 }
 
+/// What a copy of the columns costs, with their names.
+pub fn parts(columns: &[Column]) -> usize {
+    let name_parts = |name: &str| Expr::text(name).size().parts - 1;
+    columns.iter().map(|column| column.value.size().parts + column.name.as_deref().map_or(0, name_parts)).sum()
+}
+
 pub fn is_open(columns: &[Column]) -> bool {
     columns.iter().any(|column| column.name.is_none())
 }
 
-/// The value at `steps` among the fields that no column names.
-pub fn unnamed_field(columns: &[Column], steps: &[PathStep]) -> Expr {
-    row(&columns.iter().filter(|column| column.name.is_none()).cloned().collect::<Vec<_>>()).follow(steps)
+/// The fields that no column names, as one value.
+pub fn unnamed_fields(columns: &[Column]) -> Expr {
+    row(&columns.iter().filter(|column| column.name.is_none()).cloned().collect::<Vec<_>>())
 }
 
 /// One side's value as a pair sees it. If the pair may lack that side, the value is null there.
@@ -99,6 +105,12 @@ pub struct Relation {
 }
 
 impl Relation {
+    /// What a copy costs.
+    pub fn parts(&self) -> usize {
+        let Flow { edge, position, clocks } = &self.flow;
+        parts(&self.columns) + Size::of_all(edge.selection.iter().chain(position.iter().flatten()).chain(clocks)).parts
+    }
+
     pub fn select(&self) -> Select {
         let item = |column: &Column| {
             Some(Item { expr: column.value.clone(), alias: column.name.clone(), text: column.name.clone()? })

@@ -1,5 +1,6 @@
 //! A query, clause by clause.
 
+use super::aliases::{Aliases, items, ordinal};
 use super::from::Joining;
 use super::group::Grouper;
 use super::names::Names;
@@ -7,9 +8,10 @@ use super::relation::{Column, Flow, Relation};
 use super::syntax::{Clause, Query, SelectQuery, Selected};
 use super::{Planner, TIME_HINT, refuse};
 use crate::document::Datum;
-use crate::expr::{Expr, Fact, Item, Parsed, Path, Root, SortKey};
+use crate::expr::{Expr, Fact, Parsed, SortKey};
 use crate::operator::window::Window;
 use crate::spec::{Edge, Operation};
+use foldhash::HashSet;
 
 /// The expressions that a query has yet to evaluate. Each new step rewrites them to be over its own rows.
 #[derive(Default)]
@@ -25,61 +27,6 @@ impl Outputs {
             (self.columns.iter_mut().map(|column| &mut column.value), self.order.iter_mut().map(|by| &mut by.key));
         columns.chain(&mut self.qualify).chain(keys)
     }
-}
-
-fn items(select: &SelectQuery) -> impl Iterator<Item = &Item> {
-    select.items.iter().filter_map(|item| if let Selected::Item(item) = &item.0 { Some(item) } else { None })
-}
-
-/// Puts select items in place of their aliases. With `prefers_input`, a name that any item reads stays the input's.
-fn expand_aliases(expr: &mut Expr, select: &SelectQuery, prefers_input: bool) {
-    let Expr::Path(path) = expr else {
-        // An aggregate's arguments are the input's, unless it runs over rows that are already grouped.
-        if !matches!(expr, Expr::Across(call) if call.over.is_none()) {
-            expr.parts_across_mut().into_iter().for_each(|part| expand_aliases(part, select, prefers_input));
-        }
-        return;
-    };
-    let name = path.first_name().filter(|_| path.root == Root::Document);
-    let Some(item) = items(select).find(|item| item.alias.is_some() && item.alias.as_deref() == name) else { return };
-    let is_input = || items(select).any(|other| mentions(&mut other.expr.clone(), item.name()));
-    if path.steps.len() == 1 && !(prefers_input && is_input()) {
-        *expr = item.expr.clone();
-    }
-}
-
-fn mentions(expr: &mut Expr, name: &str) -> bool {
-    match expr {
-        Expr::Path(path) => path.last_name() == Some(name),
-        _ => expr.parts_across_mut().into_iter().any(|part| mentions(part, name)),
-    }
-}
-
-/// The number in `GROUP BY 2` or `ORDER BY 2`, from zero.
-fn ordinal((expr, at): (&Expr, usize), count: usize) -> Parsed<Option<usize>> {
-    let Expr::Literal(literal) = expr else { return Ok(None) };
-    match literal.value().to_text().and_then(|text| text.parse::<usize>().ok()) {
-        Some(number) if (1..=count).contains(&number) => Ok(Some(number - 1)),
-        _ => refuse(
-            at,
-            format!("a constant here is a column's number, from 1 to {count}; a name has no 'single quotes'"),
-        ),
-    }
-}
-
-/// A key of `GROUP BY` or `ORDER BY`, in the input's names.
-fn key(select: &SelectQuery, (expr, at): (&Expr, usize), prefers_input: bool) -> Parsed<Expr> {
-    match ordinal((expr, at), select.items.len())?.map(|index| &select.items[..=index]) {
-        Some([.., (Selected::Item(item), _)]) if items(select).count() == select.items.len() => Ok(item.expr.clone()),
-        Some(_) => refuse(at, "columns have no numbers beside *; use a name"),
-        None => Ok(expanded(select, expr, prefers_input)),
-    }
-}
-
-fn expanded(select: &SelectQuery, expr: &Expr, prefers_input: bool) -> Expr {
-    let mut expr = expr.clone();
-    expand_aliases(&mut expr, select, prefers_input);
-    expr
 }
 
 fn is_grouped(select: &SelectQuery, order: &[(SortKey<Expr>, usize)]) -> bool {
@@ -113,11 +60,12 @@ impl Planner<'_> {
         for select in &query.others {
             let other = self.select(select, &[])?;
             relation = self.union([relation, other], select.at)?;
+            self.copies.count_rewritten(relation.parts(), select.at)?;
         }
         if own_order.len() < query.order.len() {
-            let names = Names::of(&relation, None, false);
+            let names = Names::of(&relation, None, false, &self.copies);
             let resolve = |(by, at): &(SortKey<Expr>, usize)| match ordinal((&by.key, *at), relation.columns.len())? {
-                Some(index) => Ok(SortKey { key: relation.columns[index].value.clone(), ..*by }),
+                Some(index) => Ok(SortKey { key: self.copies.of(&relation.columns[index].value, *at)?, ..*by }),
                 None => Ok(SortKey { key: names.plain(&by.key, *at, "a union's ORDER BY")?, ..*by }),
             };
             let order = query.order.iter().map(resolve).collect::<Parsed<_>>()?;
@@ -145,7 +93,10 @@ impl Planner<'_> {
             flow = self.group(select, order, flow, &names, &mut outputs)?;
         } else {
             window_us = select.window.map(|(window, at)| own_windows(&mut names, window, at)).transpose()?;
-            outputs = resolve_outputs(select, order, Some(&names), &mut |expr, at| names.resolve(expr, at))?;
+            outputs =
+                resolve_outputs(select, order, &Aliases::new(select, &self.copies), Some(&names), &mut |expr, at| {
+                    names.resolve(expr, at)
+                })?;
             let reads_window = |expr: &mut Expr| names.window.iter().flatten().any(|edge| contains(expr, edge));
             if let Some((_, at)) = select.window.filter(|_| !outputs.values().any(reads_window)) {
                 return refuse(at, "nothing uses this WINDOW; add an aggregate, such as COUNT(*), or use WINDOWSTART");
@@ -164,13 +115,14 @@ impl Planner<'_> {
         names: &Names,
         outputs: &mut Outputs,
     ) -> Parsed<Flow> {
-        let keys = select.group_by.iter().map(|(expr, at)| Ok((key(select, (expr, *at), true)?, *at)));
+        let aliases = Aliases::new(select, &self.copies);
+        let keys = select.group_by.iter().map(|(expr, at)| Ok((aliases.key((expr, *at), true)?, *at)));
         let mut grouper = Grouper::new(select, &keys.collect::<Parsed<Vec<Clause>>>()?, names, self.spec.case)?;
-        *outputs = resolve_outputs(select, order, None, &mut |expr, at| grouper.lift(expr, at))?;
+        *outputs = resolve_outputs(select, order, &aliases, None, &mut |expr, at| grouper.lift(expr, at))?;
         let having = select
             .having
             .as_ref()
-            .map(|(having, at)| grouper.lift(&expanded(select, having, false), *at))
+            .map(|(having, at)| grouper.lift(&aliases.expanded((having, *at), false)?, *at))
             .transpose()?;
         if let Some(call) = having.as_ref().and_then(|having| having.calls().first().copied()) {
             return refuse(call.at.0, "a function with OVER cannot stand in HAVING; use QUALIFY");
@@ -189,34 +141,33 @@ fn contains(expr: &mut Expr, part: &Expr) -> bool {
 fn resolve_outputs(
     select: &SelectQuery,
     order: &[(SortKey<Expr>, usize)],
+    aliases: &Aliases,
     names: Option<&Names>,
     resolve: &mut dyn FnMut(&Expr, usize) -> Parsed<Expr>,
 ) -> Parsed<Outputs> {
-    let mut outputs = Outputs::default();
+    let (mut outputs, mut taken) = (Outputs::default(), HashSet::default());
     for (selected, at) in &select.items {
         let columns = match (selected, names) {
             (Selected::Item(item), _) => vec![Column::named(item.name(), resolve(&item.expr, *at)?)],
-            (Selected::All, Some(names)) => names.all(),
+            (Selected::All, Some(names)) => names.all(*at)?,
             (Selected::FieldsOf(expr), Some(names)) => names.fields_of(expr, *at)?,
             _ => return refuse(*at, "* cannot be selected from groups; list the keys and aggregates"),
         };
         for column in columns {
-            if let Some(name) =
-                column.name.as_ref().filter(|_| outputs.columns.iter().any(|known| known.name == column.name))
-            {
+            if let Some(name) = column.name.as_ref().filter(|name| !taken.insert(name.to_string())) {
                 return refuse(*at, format!("two columns are named {name}; rename one with AS"));
             }
             outputs.columns.push(column);
         }
     }
     let prefers_input = names.is_some();
-    outputs.qualify =
-        select.qualify.as_ref().map(|(expr, at)| resolve(&expanded(select, expr, prefers_input), *at)).transpose()?;
+    outputs.qualify = select
+        .qualify
+        .as_ref()
+        .map(|(expr, at)| resolve(&aliases.expanded((expr, *at), prefers_input)?, *at))
+        .transpose()?;
     for (by, at) in order {
-        let named =
-            |path: &Path| items(select).find(|item| path.steps.len() == 1 && path.first_name() == Some(item.name()));
-        let own = if let Expr::Path(path) = &by.key { named(path).map(|item| item.expr.clone()) } else { None };
-        let expr = own.map_or_else(|| key(select, (&by.key, *at), prefers_input), Ok)?;
+        let expr = aliases.sort_key((&by.key, *at), prefers_input)?;
         outputs.order.push(SortKey { key: resolve(&expr, *at)?, ..*by });
     }
     Ok(outputs)

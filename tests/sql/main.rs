@@ -6,6 +6,7 @@
 #[path = "../cli/harness.rs"]
 mod harness;
 mod judge;
+mod limits;
 mod live;
 mod mistakes;
 mod samples;

@@ -3,7 +3,7 @@
 mod query;
 
 use crate::error::suggestion;
-use crate::expr::{Class, Expr, Parsed, Parser, Path, PathStep};
+use crate::expr::{Class, Expr, MAX_COUNT, Parsed, Parser, Path, PathStep};
 use crate::message::{self, Wording, message};
 use crate::sql::refuse;
 use crate::sql::syntax::{Clause, Name, Statement, ViewText, WithOption};
@@ -57,6 +57,9 @@ pub fn script(text: &str, wording: Wording) -> Parsed<Vec<Statement>> {
             return Err(
                 parser.error(wording.word(message!("EXPLAIN is not supported here; use ", message::Setting::Explain)))
             );
+        }
+        if statements.len() == MAX_COUNT {
+            return Err(parser.error("the script is past the limit of 10,000 statements"));
         }
         statements.push(statement(&mut parser)?);
         if parser.peek().class != Class::End && !parser.sees(";") {

@@ -1,5 +1,7 @@
 //! A JSON Schema that documents must fit.
 
+mod references;
+
 use crate::document::Value;
 use crate::format::json;
 use boon::UrlLoader;
@@ -43,6 +45,7 @@ impl Schema {
         let text = std::fs::read_to_string(file).map_err(|error| format!("{file}: {error}"))?;
         let tree = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("{file} is not JSON: {error}"))?;
+        references::check(&tree).map_err(|why| format!("{file} is not a usable JSON Schema: {why}"))?;
         let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
         let unusable = |error: boon::CompileError| format!("{file} is not a usable JSON Schema: {error:#}");
         let (loader, loaded) = mpsc::channel();

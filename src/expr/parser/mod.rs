@@ -1,14 +1,17 @@
 //! The grammar of expressions.
 
+mod limits;
+
 use super::lexer::{self, Class, SyntaxError, Token};
 use super::{At, Expr, Function, Item, Op, Path, PathStep, foreign, functions};
 use crate::document::{Datum, Kind, Sense, Value, order, time, units};
+use limits::Tally;
 use std::cmp::Ordering;
 
 pub type Parsed<T> = Result<T, SyntaxError>;
 
-/// Evaluation recurses, so an expression's height is bounded.
-const MAX_HEIGHT: usize = 200;
+/// How much of an option's text an error repeats.
+const QUOTED_CHARS: usize = 300;
 /// Words that cannot start a path. Others, such as `from` and `left`, are common field names.
 const RESERVED: [&str; 8] = ["and", "or", "as", "then", "when", "else", "is", "select"];
 
@@ -16,14 +19,14 @@ pub struct Parser<'t> {
     source: &'t str,
     tokens: Vec<Token<'t>>,
     next: usize,
-    height: usize,
+    tally: Tally<'t>,
     /// Whether aggregates may be called, and the words that start a clause are no names.
     pub is_script: bool,
 }
 
 impl<'t> Parser<'t> {
     pub fn new(source: &'t str) -> Parsed<Self> {
-        Ok(Self { source, tokens: lexer::tokens(source)?, next: 0, height: 0, is_script: false })
+        Ok(Self { source, tokens: lexer::tokens(source)?, next: 0, tally: Tally::new(source), is_script: false })
     }
 
     /// Parses the whole of an option's text with `rule`.
@@ -37,7 +40,8 @@ impl<'t> Parser<'t> {
             }
         });
         parsed.map_err(|error| {
-            format!("{}, at character {} of: {source}", error.message, source[..error.at].chars().count() + 1)
+            let (place, cut) = (source[..error.at].chars().count() + 1, source.chars().nth(QUOTED_CHARS).map(|_| "…"));
+            format!("{}, at character {place} of: {source:.QUOTED_CHARS$}{}", error.message, cut.unwrap_or_default())
         })
     }
 
@@ -91,6 +95,7 @@ impl<'t> Parser<'t> {
     pub fn list<T>(&mut self, mut rule: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut all = vec![rule(self)?];
         while self.eat(",") {
+            self.check_list(all.len() + 1)?;
             all.push(rule(self)?);
         }
         Ok(all)
@@ -105,24 +110,10 @@ impl<'t> Parser<'t> {
     }
 
     pub fn expression(&mut self) -> Parsed<Expr> {
-        self.nested(|parser| parser.joined("OR", Op::Or, |parser| parser.joined("AND", Op::And, Self::negation)))
-    }
-
-    fn deepen(&mut self) -> Parsed<()> {
-        self.height += 1;
-        if self.height > MAX_HEIGHT {
-            Err(self.error(format!("the expression nests deeper than {MAX_HEIGHT} levels")))
-        } else {
-            Ok(())
-        }
-    }
-
-    pub fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        let height = self.height;
-        self.deepen()?;
-        let parsed = rule(self);
-        self.height = height;
-        parsed
+        let either =
+            |parser: &mut Self| parser.joined("OR", Op::Or, |parser| parser.joined("AND", Op::And, Self::negation));
+        let expr = self.nested(either)?;
+        if self.tally.height == 0 { self.checked(expr) } else { Ok(expr) }
     }
 
     fn joined(&mut self, word: &str, op: Op, mut rule: impl FnMut(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
@@ -163,7 +154,10 @@ impl<'t> Parser<'t> {
         };
         if self.advance().text.eq_ignore_ascii_case("IN") {
             self.expect("(")?;
-            arguments.extend(self.list(Self::expression)?);
+            // This list may have any length.
+            while arguments.len() == 1 || self.eat(",") {
+                arguments.push(self.expression()?);
+            }
             self.expect(")")?;
         } else {
             arguments.push(self.sum()?);
@@ -185,7 +179,7 @@ impl<'t> Parser<'t> {
     }
 
     fn chain(&mut self, symbols: &[&str], rule: impl Fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
-        let height = self.height;
+        let height = self.tally.height;
         let mut chain = rule(self)?;
         while let Some(&symbol) = symbols.iter().find(|symbol| self.eat(symbol)) {
             self.deepen()?;
@@ -200,8 +194,8 @@ impl<'t> Parser<'t> {
                 Expr::Apply(Op::Arithmetic(symbol.as_bytes()[0]), pair)
             };
         }
-        self.height = height;
-        Ok(chain)
+        // The first operand has been pushed down by every operator after it.
+        if std::mem::replace(&mut self.tally.height, height) > height { self.checked(chain) } else { Ok(chain) }
     }
 
     fn signed(&mut self) -> Parsed<Expr> {
@@ -222,7 +216,7 @@ impl<'t> Parser<'t> {
             return Ok(value);
         }
         let value = self.cast(value)?;
-        self.nested(|parser| parser.casts(value))
+        if self.sees("::") { self.nested(|parser| parser.casts(value)) } else { self.checked(value) }
     }
 
     fn sees_interval(&self) -> bool {
@@ -324,6 +318,7 @@ impl<'t> Parser<'t> {
                 steps.push(self.bracketed()?);
                 self.expect("]")?;
             } else {
+                self.count_path(&self.source[at.0..self.peek().at], &steps)?;
                 return Ok(Expr::Path(Path { at, ..Path::new(steps) }));
             }
         }
@@ -332,7 +327,7 @@ impl<'t> Parser<'t> {
     /// What stands between a path's brackets: a quoted name, an index or a condition.
     pub(super) fn bracketed(&mut self) -> Parsed<PathStep> {
         let (at, is_script) = (self.peek().at, std::mem::take(&mut self.is_script));
-        let inner = self.expression()?;
+        let inner = self.in_brackets(Self::expression)?;
         self.is_script = is_script;
         match inner {
             Expr::Literal(name) if name.value().kind == Kind::Text => Ok(PathStep::Name(name.value().as_str().into())),
@@ -353,7 +348,7 @@ impl<'t> Parser<'t> {
             let condition = self.expression()?;
             self.expect("THEN")?;
             arms.push(match &subject {
-                Some(subject) => Expr::Apply(Op::Equal, vec![subject.clone(), condition]),
+                Some(subject) => Expr::Apply(Op::Equal, vec![self.copy_subject(subject)?, condition]),
                 None => condition,
             });
             arms.push(self.expression()?);
