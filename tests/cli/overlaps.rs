@@ -140,9 +140,10 @@ fn the_limit_on_a_file_s_size_is_an_error_that_names_the_file() {
         ("filter a.json --dedup-key k --duplicates same", "same"),
         ("filter a.json --dedup-key n --state state -o /dev/null", "state"),
         ("filter a.json --to csv -o /dev/null", "CSV"),
+        ("filter a.json -o /dev/null --stats counts", "counts"),
         ("generate events --count 1000 -o made", "made"),
     ] {
-        let outcome = folder.run(&format!("ulimit -f 4; docjoin {command}"));
+        let outcome = folder.run(&format!("ulimit -f 0; docjoin {command}"));
         let error = outcome.gives(2, "").stderr.lines().last().unwrap_or_default();
         assert!(error.contains("File too large") && error.contains(name), "{command}: {error}");
     }

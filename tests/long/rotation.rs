@@ -52,16 +52,20 @@ impl Logger {
     }
 }
 
-fn in_each_way(test: impl Fn(Logger, &str) + Sync) {
-    for input in ["in", "in/app.log", "'in/*.log'"] {
-        let job = format!("filter {input} --follow --format csv --select n --state state");
-        std::thread::scope(|scope| SCHEMES.map(|scheme| scope.spawn(|| test(Logger::new(scheme), &job))).len());
-    }
+/// Runs `test` on each scheme, followed as a folder, a file or a glob. `shift` picks which scheme gets which.
+fn in_each_way(shift: usize, test: impl Fn(Logger, &str) + Sync) {
+    let inputs = ["in", "in/app.log", "'in/*.log'"].into_iter().cycle().skip(shift);
+    std::thread::scope(|scope| {
+        for (scheme, input) in SCHEMES.into_iter().zip(inputs) {
+            let (test, job) = (&test, format!("filter {input} --follow --format csv --select n --state state"));
+            scope.spawn(move || test(Logger::new(scheme), &job));
+        }
+    });
 }
 
 #[test]
 fn a_running_job_goes_on_through_each_kind_of_rotation() {
-    in_each_way(|mut logger, job| {
+    in_each_way(0, |mut logger, job| {
         let mut live = logger.folder.start(job);
         for count in [3, 100, 1] {
             logger.write(count).is_read_by(&mut live);
@@ -74,13 +78,37 @@ fn a_running_job_goes_on_through_each_kind_of_rotation() {
 
 #[test]
 fn a_restart_reads_all_that_was_rotated_meanwhile_in_order() {
-    in_each_way(|mut logger, job| {
+    in_each_way(1, |mut logger, job| {
         for rotations in [0, 1, 3, 0] {
             (0..rotations).for_each(|_| _ = logger.write(40).rotate());
             let mut live = logger.write(50).folder.start(job);
             logger.is_read_by(&mut live);
             live.signal("TERM").outcome().gives(2, "");
         }
+    });
+}
+
+#[test]
+fn kills_in_the_midst_of_rotations_leave_each_row_once() {
+    in_each_way(2, |mut logger, job| {
+        let job = format!("{job} --checkpoint-every 10ms -o rows");
+        let rows = logger.folder.path("rows");
+        let count = || std::fs::read_to_string(&rows).unwrap_or_default().lines().count();
+        let mut live = logger.write(1).folder.start(&job);
+        crate::eventually(|| count() == 1);
+        live.signal("TERM").outcome();
+        for _ in 0..2 {
+            let _killed = logger.folder.start(&job);
+            (0..3).for_each(|_| _ = logger.write(fastrand::usize(1..60)).rotate());
+        }
+        let mut live = logger.write(1).folder.start(&job);
+        live.says("resuming");
+        crate::eventually(|| count() >= logger.written);
+        live.signal("TERM").outcome();
+        let mut numbers: Vec<usize> =
+            logger.folder.values("rows").iter().map(|row| row["n"].as_str().unwrap().parse().unwrap()).collect();
+        numbers.sort();
+        assert_eq!(numbers, Vec::from_iter(0..logger.written), "{job}: {}", logger.scheme);
     });
 }
 

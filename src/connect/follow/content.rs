@@ -2,7 +2,7 @@
 
 use super::listing::Listed;
 use crate::connect::open::decode;
-use crate::connect::position::{FileId, Fingerprint};
+use crate::connect::position::Fingerprint;
 use crate::connect::{Part, ReadSettings};
 use crate::error::{Error, Result};
 use crate::files::{Positioned, read_at};
@@ -89,14 +89,10 @@ pub struct Content {
 
 impl Content {
     /// `None` if the file is no longer there, or has too few bytes yet to tell how to decode it.
-    pub fn open(listed: &Listed, is_final: bool, how: &ReadSettings) -> Result<Option<Self>> {
-        let file = match File::open(&listed.path) {
-            Ok(file) if file.metadata().is_ok_and(|metadata| FileId::of(&metadata) == listed.id) => file,
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::io(&listed.name, &error)),
-            _ => return Ok(None),
-        };
+    pub fn open(listed: &Listed, max_bytes: u64, is_final: bool, how: &ReadSettings) -> Result<Option<Self>> {
+        let Some((file, size_bytes)) = listed.open()? else { return Ok(None) };
         let (size_bytes, is_final, (has_blocked, was_truncated)) =
-            (listed.size_bytes.into(), is_final.into(), Default::default());
+            (size_bytes.min(max_bytes).into(), is_final.into(), Default::default());
         let shared = Arc::new(Shared { file, size_bytes, is_final, has_blocked, was_truncated });
         let raw = Raw { shared: shared.clone(), offset: 0, edges: Edges::default() };
         match decode(&listed.name, Box::new(raw), true, how) {
@@ -166,7 +162,7 @@ pub struct Prefix {
 
 impl Prefix {
     pub fn of(file: &Listed, max_bytes: u64, how: &ReadSettings) -> Self {
-        let Ok(Some(mut content)) = Content::open(file, true, how) else { return Self::default() };
+        let Ok(Some(mut content)) = Content::open(file, u64::MAX, true, how) else { return Self::default() };
         let is_sound = content.skip_to(max_bytes).is_ok() && !content.was_truncated();
         Self { length: content.offset, edges: content.edges, is_sound }
     }

@@ -23,7 +23,6 @@ pub struct Newcomer<'l> {
 
 /// How a newcomer stands to a log that has lost its file.
 pub enum Succession {
-    Unrelated,
     /// It has all that was read, and the log goes on in it.
     Whole,
     /// It was made before the last bytes were read, as happens when a file is copied and then truncated.
@@ -59,32 +58,32 @@ impl<'l> Newcomer<'l> {
             && self.has_all_of(mark, reader)
     }
 
-    /// `log` has lost its file.
-    pub fn succession(&self, log: &Log, reader: &Reader) -> Succession {
+    /// `None` if it has nothing to do with `log`, which has lost its file.
+    pub fn succession(&self, log: &Log, reader: &Reader) -> Option<Succession> {
         let (file, mark) = (self.file, &log.mark);
         let is_related = self.is_named_after(mark) || self.originals[1..].contains(&mark.live_name);
         let is_compression = names::is_compressed(&file.name) && !names::is_compressed(&mark.name);
         if self.is_named_after(mark) && log.content.is_some() {
-            return Succession::Undecided;
+            return Some(Succession::Undecided);
         }
         // It may have been renamed, unseen, before it was compressed.
         if is_compression && self.continues(mark, reader) {
-            return Succession::Whole;
+            return Some(Succession::Whole);
         }
         if !is_related || names::is_compressed(&mark.name) || file.modified < reader.since {
-            return Succession::Unrelated;
+            return None;
         }
         let prefix = Prefix::of(file, mark.offset, reader.how);
         let may_be_its_start =
             prefix.length < mark.offset && (prefix.length < EDGE_BYTES as u64 || self.starts_like(mark, reader));
         match may_be_its_start {
-            true if !prefix.is_sound => Succession::Undecided,
-            true if file.modified <= mark.modified => Succession::Short(prefix),
-            _ => Succession::Unrelated,
+            true if !prefix.is_sound => Some(Succession::Undecided),
+            true if file.modified <= mark.modified => Some(Succession::Short(prefix)),
+            _ => None,
         }
     }
 
-    /// Whether it has, so far, nothing but the start of a log that still has its file. Also if that cannot be told.
+    /// Whether it has, so far, nothing but the start of a log that still has its file.
     pub fn duplicates(&self, log: &Log, reader: &Reader) -> bool {
         let Some(original) = &log.file else { return false };
         if !self.is_named_after(&log.mark) && self.file.modified > original.modified {
@@ -94,8 +93,6 @@ impl<'l> Newcomer<'l> {
             let own = Prefix::of(self.file, max_bytes, reader.how);
             own.length == 0 || Prefix::of(original, own.length, reader.how).is(own.length, own.edges.fingerprint())
         };
-        // The original may have been truncated or removed just now.
-        (agrees_up_to(EDGE_BYTES as u64) && agrees_up_to(u64::MAX))
-            || (self.is_named_after(&log.mark) && !log.is_intact(reader.how))
+        agrees_up_to(EDGE_BYTES as u64) && agrees_up_to(u64::MAX)
     }
 }

@@ -3,7 +3,7 @@
 use super::names;
 use crate::connect::input;
 use crate::connect::position::{FileId, FileMark};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{File, Metadata};
@@ -31,9 +31,18 @@ impl Listed {
         Some(Self { path, name, id, size_bytes: metadata.len(), modified, born, is_matched })
     }
 
-    /// Whether it is still under this name, and can be read.
-    pub fn is_there(&self) -> bool {
-        File::open(&self.path).and_then(|file| file.metadata()).is_ok_and(|metadata| FileId::of(&metadata) == self.id)
+    /// Whether it has been renamed or removed since it was listed.
+    pub fn has_moved(&self) -> bool {
+        !self.path.metadata().is_ok_and(|metadata| FileId::of(&metadata) == self.id)
+    }
+
+    /// With its present size. `None` if it has moved.
+    pub fn open(&self) -> Result<Option<(File, u64)>> {
+        match File::open(&self.path).and_then(|file| Ok((file.metadata()?, file))) {
+            Ok((metadata, file)) => Ok((FileId::of(&metadata) == self.id).then_some((file, metadata.len()))),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::io(&self.name, &error)),
+        }
     }
 }
 

@@ -69,14 +69,14 @@ impl Log {
     fn open(&mut self, is_final: bool, how: &ReadSettings) -> Result<()> {
         let Some(file) = self.file.as_ref().filter(|_| self.content.is_none()) else { return Ok(()) };
         let FileMark { offset, fingerprint, replay_bytes, .. } = self.mark;
-        let file = &Listed { size_bytes: replay_bytes.unwrap_or(file.size_bytes), ..file.clone() };
+        let max_bytes = replay_bytes.unwrap_or(u64::MAX);
         // Some bytes were too few to tell the format by, and were read only since the file seemed to have ended.
-        let content = match Content::open(file, is_final, how)? {
-            None if offset > 0 => Content::open(file, true, how)?,
+        let content = match Content::open(file, max_bytes, is_final, how)? {
+            None if offset > 0 => Content::open(file, max_bytes, true, how)?,
             content => content,
         };
         let Some(mut content) = content else { return Ok(()) };
-        content.allow(file.size_bytes, false);
+        content.allow(content.metadata()?.len().min(max_bytes), false);
         content.skip_to(offset)?;
         if offset == 0 || (content.offset == offset && fingerprint.fits(content.edges.fingerprint())) {
             self.content = Some(content);
@@ -95,7 +95,9 @@ impl Log {
 
     /// Leaves a closed file that has been truncated, and then returns false.
     pub fn check(&mut self, how: &ReadSettings) -> bool {
-        let is_truncated = self.is_stale() && !self.is_intact(how) && self.file.as_ref().is_some_and(Listed::is_there);
+        let is_truncated = self.is_stale()
+            && !self.is_intact(how)
+            && self.file.as_ref().is_some_and(|file| matches!(file.open(), Ok(Some(_))));
         if is_truncated {
             self.note_truncation();
         }

@@ -7,6 +7,8 @@ mod log;
 mod logs;
 mod names;
 mod newcomers;
+#[cfg(test)]
+mod tests;
 
 pub use names::originals;
 
@@ -53,7 +55,7 @@ pub(super) fn read(path: &Path, how: &ReadSettings, sender: &dyn BlockSender) ->
             continue;
         }
         let found = newcomers.find(&listing, &logs);
-        let found = newcomers.give_to_orphans(found, (&listing, is_start), &mut logs);
+        let Some(found) = newcomers.give_to_orphans(found, (&listing, is_start), &mut logs) else { continue };
         // A comparison that was cut off by the run's end has shown nothing.
         sender.check()?;
         if std::mem::take(&mut is_start) {

@@ -7,7 +7,7 @@ use super::log::{Log, ROTATED_REST};
 use super::logs::Logs;
 use super::names;
 use crate::connect::position::FileId;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use std::collections::{HashMap, HashSet};
 use std::time::{Instant, SystemTime};
 
@@ -30,6 +30,12 @@ pub struct Newcomers {
 struct ByName(HashMap<String, Vec<u64>>);
 
 impl ByName {
+    fn of(logs: &Logs) -> Self {
+        let mut by_name = Self::default();
+        logs.all.values().for_each(|log| by_name.add(log));
+        by_name
+    }
+
     fn add(&mut self, log: &Log) {
         for name in HashSet::from([&log.mark.name, &log.mark.live_name]) {
             self.0.entry(names::uncompressed(name).into()).or_default().push(log.number);
@@ -64,7 +70,8 @@ impl Newcomers {
                 return false;
             }
             let is_due = |(stamp, due)| stamp != (file.size_bytes, file.modified) && Instant::now() >= due;
-            has_new_orphan || sighting.passed_over.is_none_or(is_due)
+            sighting.passed_over.take_if(|passed_over| has_new_orphan || is_due(*passed_over));
+            sighting.passed_over.is_none()
         });
         files.sort_by_cached_key(|file| listing.reading_order(file));
         files.into_iter().map(Newcomer::new).collect()
@@ -78,40 +85,46 @@ impl Newcomers {
         }
     }
 
-    /// Has each log that lost its file go on in a copy, if there is one. Returns the other newcomers. At the start of
-    /// a run, the whole folder may be a copy.
+    /// Has each log that lost its file go on in a copy, if there is one. Returns the other newcomers, or `None` if files
+    /// were renamed meanwhile. At the start of a run, the whole folder may be a copy.
     pub fn give_to_orphans<'l>(
         &mut self,
         mut newcomers: Vec<Newcomer<'l>>,
         (listing, is_start): (&Listing, bool),
         logs: &mut Logs,
-    ) -> Vec<Newcomer<'l>> {
+    ) -> Option<Vec<Newcomer<'l>>> {
         for &(number, _) in self.orphans.iter().filter(|orphan| !orphan.1) {
             let Some(log) = logs.all.get_mut(&number) else { continue };
             let (mark, reader) = (&log.mark, &logs.reader);
             let is_same = |it: &Newcomer| mark.name.is_empty() || (mark.id.is_some() && mark.name == it.file.name);
-            let heir = newcomers.iter().position(|it| match it.is_named_after(mark) {
+            let is_heir = |it: &Newcomer| match it.is_named_after(mark) {
                 true => it.continues(mark, reader),
                 false => is_start && is_same(it) && it.has_all_of(mark, reader),
-            });
-            heir.into_iter().for_each(|heir| log.move_to(newcomers.remove(heir).file, listing));
+            };
+            // One that is older than the last read may only start alike.
+            let first = |is_older| {
+                newcomers.iter().position(|it| (it.file.modified < mark.modified) == is_older && is_heir(it))
+            };
+            if let Some(heir) = first(false).or_else(|| first(true)) {
+                log.move_to(newcomers.remove(heir).file, listing);
+            }
         }
         if newcomers.is_empty() || logs.orphans().is_empty() {
-            return newcomers;
+            return Some(newcomers);
         }
-        let by_name = by_name(logs);
-        newcomers.retain(|newcomer| {
+        if newcomers.iter().any(|newcomer| newcomer.file.has_moved()) {
+            return None;
+        }
+        let (by_name, mut others) = (ByName::of(logs), Vec::new());
+        for newcomer in newcomers {
             let started = Instant::now();
-            let is_copy = is_copy(newcomer, &by_name, logs);
-            let mut orphans = self.orphans.iter().filter_map(|orphan| logs.all.get(&orphan.0));
-            let found = orphans.find_map(|log| {
-                match (log.file.is_none() && !is_copy).then(|| newcomer.succession(log, &logs.reader))? {
-                    Succession::Unrelated => None,
-                    succession => Some((log.number, succession)),
-                }
-            });
+            let Some(is_copy) = self.is_copy(&newcomer, &by_name, logs) else { continue };
+            let orphans = self.orphans.iter().filter_map(|orphan| logs.all.get(&orphan.0));
+            let mut orphans = orphans.filter(|log| log.file.is_none() && !is_copy);
+            let found = orphans.find_map(|log| Some((log.number, newcomer.succession(log, &logs.reader)?)));
             match found.and_then(|(number, succession)| Some((logs.all.get_mut(&number)?, succession))) {
-                None if !is_copy => return true,
+                _ if newcomer.file.has_moved() => return None,
+                None if !is_copy => others.push(newcomer),
                 Some((log, Succession::Whole)) => log.move_to(newcomer.file, listing),
                 Some((log, Succession::Short(prefix))) => {
                     (log.mark.offset, log.mark.fingerprint) = (prefix.length, prefix.edges.fingerprint());
@@ -119,14 +132,13 @@ impl Newcomers {
                 }
                 _ => self.pass_over(newcomer.file, started),
             }
-            false
-        });
-        newcomers
+        }
+        Some(others)
     }
 
     /// Starts a log for each that is no copy.
     pub fn adopt(&mut self, newcomers: Vec<Newcomer>, listing: &Listing, logs: &mut Logs) -> Result<()> {
-        let mut by_name = if newcomers.is_empty() { ByName::default() } else { by_name(logs) };
+        let mut by_name = if newcomers.is_empty() { ByName::default() } else { ByName::of(logs) };
         for newcomer in newcomers {
             let (file, started) = (newcomer.file, Instant::now());
             // Files that were rotated away before the job began are not its input.
@@ -134,36 +146,33 @@ impl Newcomers {
                 self.pass_over(file, started);
                 continue;
             }
-            if is_copy(&newcomer, &by_name, logs) {
-                // One that cannot be opened has only seemed a copy.
-                if let Err(error) = std::fs::File::open(&file.path)
-                    && error.kind() != std::io::ErrorKind::NotFound
-                {
-                    return Err(Error::io(&file.name, &error));
-                }
-                self.pass_over(file, started);
-                continue;
-            }
             // The file that it replaces comes first, unless that never rests.
             let is_replaced = |log: &Log| log.mark.live_name == file.name && !log.mark.has_ended;
-            let sighting = self.sightings.get_mut(&file.id).filter(|it| it.first.elapsed() < 2 * ROTATED_REST);
-            match sighting.filter(|_| by_name.find(&newcomer.originals[..1], logs).any(is_replaced)) {
-                Some(sighting) => sighting.passed_over = None,
-                None => by_name.add(logs.start(file, None, listing)?),
+            let waits = self.sightings.get(&file.id).is_some_and(|it| it.first.elapsed() < 2 * ROTATED_REST)
+                && by_name.find(&newcomer.originals[..1], logs).any(is_replaced);
+            match self.is_copy(&newcomer, &by_name, logs) {
+                // The next listing has it in its place among the others.
+                _ if file.has_moved() => break,
+                Some(false) if !waits => by_name.add(logs.start(file, None, listing)?),
+                // One that cannot be opened has only seemed a copy.
+                Some(true) => file.open().map(|_| self.pass_over(file, started))?,
+                _ => {}
             }
         }
         Ok(())
     }
-}
 
-fn by_name(logs: &Logs) -> ByName {
-    let mut by_name = ByName::default();
-    logs.all.values().for_each(|log| by_name.add(log));
-    by_name
-}
-
-fn is_copy(newcomer: &Newcomer, by_name: &ByName, logs: &Logs) -> bool {
-    // A file that takes the place of a rotated one is no copy of that, whatever it holds.
-    let mut related = by_name.find(&newcomer.originals, logs).filter(|log| log.mark.live_name != newcomer.file.name);
-    related.any(|log| newcomer.duplicates(log, &logs.reader))
+    /// `None` if a log that it could be a copy of has changed since the listing, so that the comparison shows nothing.
+    fn is_copy(&self, newcomer: &Newcomer, by_name: &ByName, logs: &Logs) -> Option<bool> {
+        // A file that takes the place of a rotated one is no copy of that, whatever it holds.
+        let related = || by_name.find(&newcomer.originals, logs).filter(|log| log.mark.live_name != newcomer.file.name);
+        if related().any(|log| newcomer.duplicates(log, &logs.reader)) {
+            return Some(true);
+        }
+        let has_changed = |log: &Log| match &log.file {
+            Some(file) => file.has_moved() || (newcomer.is_named_after(&log.mark) && !log.is_intact(logs.reader.how)),
+            None => log.mark.offset > 0 && !self.orphans.iter().any(|orphan| orphan.0 == log.number),
+        };
+        (!related().any(has_changed)).then_some(false)
+    }
 }
