@@ -115,7 +115,8 @@ impl Input {
             if !is_glob && takes(file) {
                 return Some(Overlap::Named(path.into()));
             }
-            let is_found = is_in_folder(file, path) || takes(file) || has_link() || (follows && is_rotation());
+            let is_listed = !path.is_file() && (is_in_folder(file, path) || takes(file) || has_link());
+            let is_found = is_listed || (follows && is_rotation());
             is_found.then(|| Overlap::Found(path.into()))
         })
     }
