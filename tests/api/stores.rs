@@ -16,12 +16,12 @@ fn rows_rejects_duplicates_and_counts_go_to_files() {
     let value = |file| serde_json::from_str::<Value>(&read_to_string(file).unwrap()).unwrap();
     assert_eq!([&value(&rejects)["line"], &value(&duplicates)["line"], &value(&stats)["rows"]], [3, 2, 1]);
 
-    let error = job().rejects(&rows).build().unwrap().run(sink()).unwrap_err();
+    let error = job().output(&rejects).rejects(&rejects).build().unwrap().run(sink()).unwrap_err();
     assert_eq!(
         error.kind(),
         &ErrorKind::ConflictingSettings { settings: [Setting::Output, Setting::Rejects], input: None }
     );
-    assert_eq!(read_to_string(&rows).unwrap(), "k\r\n1\r\n");
+    assert_eq!(value(&rejects)["line"], 3);
 }
 
 #[test]

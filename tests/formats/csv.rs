@@ -86,11 +86,11 @@ fn a_cut_off_line_swallows_no_row_though_a_later_quote_closes_it() {
 }
 
 #[test]
-fn columns_out_are_the_first_rows_paths_or_the_selected() {
+fn columns_out_are_the_rows_paths_or_the_selected() {
     let text = "{\"a\":1,\"b\":{\"c\":\"x,\\\"\"},\"l\":[1]}\n{\"b\":{\"c\":2},\"new\":null}";
-    assert_eq!(filter("in.json", text, &["--to", "csv"]).text(), "a,b.c,l\r\n1,\"x,\"\"\",[1]\r\n,2,\r\n");
+    assert_eq!(filter("in.json", text, &["--to", "csv"]).text(), "a,b.c,l,new\r\n1,\"x,\"\"\",[1],\r\n,2,,\r\n");
     assert_eq!(filter("in.json", text, &["--to", "csv", "--select", "a AS n"]).text(), "n\r\n1\r\n\"\"\r\n");
-    filter("in.json", "{\"a\":1}\n{\"a\":1,\"b\":2}", &["--to", "csv"]).stops("--select");
+    filter("in.json", "{\"a\":1}\n{\"a\":1,\"b\":2}", &["--to", "csv"]).gives(0, "a,b 1, 1,2");
 }
 
 #[test]

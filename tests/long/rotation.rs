@@ -153,6 +153,15 @@ fn a_compressed_file_is_read_as_it_arrives() {
 }
 
 #[test]
+fn a_damaged_compressed_file_costs_only_its_remainder() {
+    let folder = Folder::with(&[]);
+    folder
+        .run("mkdir in; { echo '{\"n\":1}' | gzip; echo 'no gzip at all'; } > in/1.gz; echo '{}' > in/2")
+        .gives(0, "");
+    folder.start("filter in --follow").writes(r#"{"n":1}"#).writes("{}").says("the rest of the file is passed over");
+}
+
+#[test]
 fn a_copy_that_lacks_the_last_rows_read_gives_none_again() {
     let mut logger = Logger::new("");
     let job = "filter in --follow --format csv --select n --state state";

@@ -31,6 +31,11 @@ pub enum Succession {
     Undecided,
 }
 
+fn starts_like(head: &[u8], mark: &FileMark) -> bool {
+    let head = head.get(..mark.offset.min(EDGE_BYTES as u64) as usize);
+    mark.fingerprint.head.is_none() || head.map(xxh3_64) == mark.fingerprint.head
+}
+
 impl<'l> Newcomer<'l> {
     pub fn new(file: &'l Listed) -> Self {
         Self { file, originals: names::originals(&file.name), head: Default::default() }
@@ -41,21 +46,18 @@ impl<'l> Newcomer<'l> {
         self.file.name != mark.name && self.originals.iter().any(|name| name == names::uncompressed(&mark.name))
     }
 
-    fn starts_like(&self, mark: &FileMark, reader: &Reader) -> bool {
-        let head = self.head.get_or_init(|| Prefix::of(self.file, EDGE_BYTES as u64, reader.how).edges.head);
-        let head = head.get(..mark.offset.min(EDGE_BYTES as u64) as usize);
-        mark.fingerprint.head.is_none() || head.map(xxh3_64) == mark.fingerprint.head
+    fn is_older_than(&self, mark: &FileMark) -> bool {
+        mark.modified.duration_since(self.file.modified).is_ok_and(|older| older > TIME_PRECISION)
     }
 
     pub fn has_all_of(&self, mark: &FileMark, reader: &Reader) -> bool {
-        self.starts_like(mark, reader)
-            && Prefix::of(self.file, mark.offset, reader.how).is(mark.offset, mark.fingerprint)
+        let head = self.head.get_or_init(|| Prefix::of(self.file, EDGE_BYTES as u64, reader.how).edges.head);
+        starts_like(head, mark) && Prefix::of(self.file, mark.offset, reader.how).is(mark.offset, mark.fingerprint)
     }
 
     /// Whether it has all that was read, and is not an older file that only happens to.
     pub fn continues(&self, mark: &FileMark, reader: &Reader) -> bool {
-        !mark.modified.duration_since(self.file.modified).is_ok_and(|older| older > TIME_PRECISION)
-            && self.has_all_of(mark, reader)
+        !self.is_older_than(mark) && self.has_all_of(mark, reader)
     }
 
     /// `None` if it has nothing to do with `log`, which has lost its file.
@@ -74,8 +76,12 @@ impl<'l> Newcomer<'l> {
             return None;
         }
         let prefix = Prefix::of(file, mark.offset, reader.how);
+        // It may have been finished since it was first compared.
+        if is_compression && prefix.is(mark.offset, mark.fingerprint) && !self.is_older_than(mark) {
+            return Some(Succession::Whole);
+        }
         let may_be_its_start =
-            prefix.length < mark.offset && (prefix.length < EDGE_BYTES as u64 || self.starts_like(mark, reader));
+            prefix.length < mark.offset && (prefix.length < EDGE_BYTES as u64 || starts_like(&prefix.edges.head, mark));
         match may_be_its_start {
             true if !prefix.is_sound => Some(Succession::Undecided),
             true if file.modified <= mark.modified => Some(Succession::Short(prefix)),

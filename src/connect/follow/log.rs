@@ -2,6 +2,7 @@
 
 use super::content::{Content, Prefix};
 use super::listing::{Listed, Listing};
+use super::names;
 use crate::connect::position::{FileMark, FollowStep};
 use crate::connect::{Block, BlockSender, Part, ReadSettings, SourcePosition};
 use crate::error::Result;
@@ -110,7 +111,16 @@ impl Log {
         if self.is_stale() {
             self.open(false, reader.how)?;
         }
-        self.drain(false, reader)?;
+        if let Err(error) = self.drain(false, reader) {
+            reader.sender.check()?;
+            // Damage to a compressed file costs only that file's remainder.
+            let file =
+                self.file.as_ref().filter(|file| names::is_compressed(&file.name)).ok_or_else(|| error.clone())?;
+            reader.sender.warn(message!(error.message(), "; the rest of the file is passed over"));
+            (self.mark.size_bytes, self.mark.modified) = (file.size_bytes, file.modified);
+            (self.mark.has_ended, self.content, self.is_checked) = (true, None, true);
+            self.send_mark(reader)?;
+        }
         if !was_checked && self.content.is_some() {
             // The bytes that were pending at the checkpoint may be a whole document, which must not wait for more.
             self.is_checked = true;
