@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cliff import areas, cluster, cores, crowds, keeping, latency, scaling, scanning
+from cliff import areas, backlog, cluster, cores, crowds, keeping, latency, scaling, scanning
 from cliff.rig import Check, Rig
 
 SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
@@ -33,6 +33,7 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "areas": areas.areas,
     "state": keeping.checkpoints,
     "spill": keeping.spill,
+    "backlog": backlog.backlog,
     "cluster": cluster.costs,
     "shares": cluster.shares,
     "stall": cluster.stall,

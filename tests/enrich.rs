@@ -31,7 +31,8 @@ fn folder(files: &[(&str, &str)]) -> TempDir {
 }
 
 fn indexes(folder: &TempDir) -> Vec<PathBuf> {
-    fs::read_dir(folder.path().join("cache/docjoin")).unwrap().map(|entry| entry.unwrap().path()).collect()
+    let files = fs::read_dir(folder.path().join("cache/docjoin")).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|file| !file.ends_with(".docjoin-hash-key")).collect()
 }
 
 const ON_DISK: &str = "enrich s.json t.json --on k=id --select right.name --memory 64KiB --stats stats.json";

@@ -1,5 +1,6 @@
 //! One process's part of a checkpoint: a manifest, and the named sections that it lists.
 
+use crate::document::hasher::HashKey;
 use crate::error::{Result, bail};
 use crate::state::snapshot::{self, Reader, Writer, misfit};
 use serde::de::DeserializeOwned;
@@ -123,6 +124,9 @@ pub struct Manifest {
     pub taken_us: i64,
     /// The run ended with it, and so wrote no rows afterwards.
     pub is_last: bool,
+    /// What the stored hashes were made with.
+    #[serde(default)]
+    pub hash_key: HashKey,
     pub sections: BTreeMap<String, Section>,
 }
 

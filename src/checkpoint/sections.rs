@@ -55,7 +55,7 @@ impl OperatorSection {
     pub fn route_of(node: &Node, route: &Route) -> String {
         match (route, node.cell_radius_m) {
             (Route::Here | Route::One(_), _) => "none".into(),
-            (Route::Keys | Route::Slots { .. }, _) => "keys".into(),
+            (Route::Keys(_) | Route::Slots { .. }, _) => "keys".into(),
             (Route::Cells { copied, .. }, Some(radius_m)) => {
                 format!("cells for a radius of {radius_m} m, copying side {copied}")
             }

@@ -4,25 +4,20 @@
 //! candidates, and each is then compared. A value with a [`Sense`] also equals whatever is only spelt as it is, so an
 //! index files it under the hash of each.
 
+use super::hasher::Hasher;
 use super::number::{Decimal, short_int};
 use super::plain::bson_as_wrapper;
 use super::{Datum, Kind, Sense, Value, same_bytes, time, uuid};
 use foldhash::HashMap;
 use smallvec::SmallVec;
-use xxhash_rust::xxh3::xxh3_64;
+
+pub use super::hasher::mix;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize, serde::Deserialize)]
 pub enum Case {
     #[default]
     Exact,
     Fold,
-}
-
-/// Mixes two hashes. Stable across runs and machines.
-#[inline(always)]
-pub fn mix(a: u64, b: u64) -> u64 {
-    let product = u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b.rotate_left(23) ^ 0x9e37_79b9_7f4a_7c15);
-    product as u64 ^ (product >> 64) as u64 ^ a.rotate_left(31).wrapping_add(b)
 }
 
 fn folded(text: &[u8]) -> SmallVec<[u8; 64]> {
@@ -129,31 +124,30 @@ fn any_equal(a: Value, b: Value, case: Case) -> bool {
     a.any_item(&mut |a| b.any_item(&mut |b| equal_whole(a, b, case)))
 }
 
-/// The same for any two values that mean the same.
+/// The same for any two values that mean the same, under the job's key.
 #[inline(always)]
 pub fn hash(value: Value, case: Case) -> u64 {
-    match (value.kind, value.data.first()) {
-        // Text that starts so is no number and no time.
-        (Kind::Text, Some(b':'..)) if case == Case::Exact && !uuid::has_capitals(value.data) => xxh3_64(value.data),
-        (Kind::Opaque, _) => xxh3_64(value.data),
-        (Kind::Int32 | Kind::Int64, _) => hash_int(value.int()),
-        (Kind::Number, _) if let Some(int) = short_int(value.data) => hash_int(int),
-        _ => hash_any(value, case, false),
-    }
+    Hasher::with_installed(|hasher| hasher.value(value, case))
 }
 
-/// The hash that a value would have with no sense given to it, and with a UUID taken for its wrapper or its letters.
-/// Checkpoints of format 1 have their keys under this one.
-pub fn spelling_hash(value: Value, case: Case) -> u64 {
-    if is_respelt(value) { hash_any(value, case, true) } else { hash(value, case) }
+/// Any two values that are [`equal_whole`] share one of these.
+#[inline]
+pub fn hashes(value: Value, case: Case) -> impl Iterator<Item = u64> + Clone + use<> {
+    Hasher::with_installed(|hasher| hasher.all_of(value, case))
 }
 
-/// The mix of the keys' [`spelling_hash`]es, unless that is also the mix of their hashes.
+#[inline]
+pub fn hash_int(int: i64) -> u64 {
+    Hasher::with_installed(|hasher| hasher.int(int))
+}
+
+/// The mix of the keys' [spellings](Hasher::spelling), unless that is also the mix of their hashes.
 pub fn spelling_hash_of_all<'v>(keys: impl Iterator<Item = Value<'v>> + Clone, case: Case) -> Option<u64> {
-    keys.clone().any(is_respelt).then(|| keys.fold(0, |sum, key| mix(sum, spelling_hash(key, case))))
+    let is_other = keys.clone().any(is_respelt);
+    is_other.then(|| Hasher::with_installed(|hasher| keys.fold(0, |sum, key| mix(sum, hasher.spelling(key, case)))))
 }
 
-/// Whether [`hash`] and [`spelling_hash`] may differ.
+/// Whether [`Hasher::value`] and [`Hasher::spelling`] may differ.
 #[inline(always)]
 pub fn is_respelt(value: Value) -> bool {
     match value.kind {
@@ -170,44 +164,95 @@ fn holds_respelt(value: Value) -> bool {
     }
 }
 
-/// Any two values that are [`equal_whole`] share one of these.
-#[inline]
-pub fn hashes(value: Value, case: Case) -> impl Iterator<Item = u64> + Clone + use<> {
-    let meant = hash(value, case);
-    let spelt = is_respelt(value).then(|| hash_any(value, case, true)).filter(|spelt| *spelt != meant);
-    [meant].into_iter().chain(spelt)
-}
-
-#[inline]
-pub fn hash_int(int: i64) -> u64 {
-    mix(int as u64, 1)
-}
-
-fn hash_any(value: Value, case: Case, as_spelt: bool) -> u64 {
-    let hash = |part: Value, case: Case| if as_spelt { spelling_hash(part, case) } else { hash(part, case) };
-    let value = if as_spelt { without_lone_array(value).spelling() } else { without_lone_array(value) };
-    let plain = match value.kind {
-        _ if !as_spelt || uuid::wrapped(value).is_none() => value.plain(),
-        Kind::Tagged => Datum::from(bson_as_wrapper(value).value()).into_owned(),
-        _ => value.into(),
-    };
-    let value = bool_text(plain.value());
-    match value.kind {
-        Kind::Missing | Kind::Null => 0,
-        Kind::Time => mix(value.int() as u64, 2),
-        Kind::Array => value.items().fold(3, |sum, item| mix(sum, hash(item, case))),
-        Kind::Object | Kind::Columns => {
-            fields(value).iter().fold(4, |sum, (name, value)| mix(mix(sum, xxh3_64(name)), hash(*value, case)))
+impl Hasher {
+    #[inline(always)]
+    pub fn value(&self, value: Value, case: Case) -> u64 {
+        match (value.kind, value.data.first()) {
+            // Text that starts so is no number and no time.
+            (Kind::Text, Some(b':'..)) if case == Case::Exact && !uuid::has_capitals(value.data) => {
+                self.bytes(value.data)
+            }
+            (Kind::Opaque, _) => self.bytes(value.data),
+            (Kind::Int32 | Kind::Int64, _) => self.int(value.int()),
+            (Kind::Number, _) if let Some(int) = short_int(value.data) => self.int(int),
+            _ => self.any(value, case, false),
         }
-        _ => Decimal::with(value, |decimal| match decimal {
-            Some(decimal) => decimal.to_int().map(hash_int).unwrap_or_else(|| {
-                let seed = mix(decimal.magnitude() as u64, decimal.is_negative().into());
-                mix(seed, xxh3_64(&decimal.digits().collect::<SmallVec<[u8; 32]>>()))
+    }
+
+    /// The hash that a value would have with no sense given to it, and with a UUID taken for its wrapper or its letters.
+    /// Checkpoints of format 1 have their keys under this one.
+    pub fn spelling(&self, value: Value, case: Case) -> u64 {
+        if is_respelt(value) { self.any(value, case, true) } else { self.value(value, case) }
+    }
+
+    /// That of its meaning, and of its spelling if that is another.
+    #[inline]
+    pub fn all_of(&self, value: Value, case: Case) -> impl Iterator<Item = u64> + Clone + use<> {
+        let meant = self.value(value, case);
+        let spelt = is_respelt(value).then(|| self.any(value, case, true)).filter(|spelt| *spelt != meant);
+        [meant].into_iter().chain(spelt)
+    }
+
+    #[inline(always)]
+    fn int(&self, int: i64) -> u64 {
+        self.word(int as u64, 1)
+    }
+
+    fn any(&self, value: Value, case: Case, as_spelt: bool) -> u64 {
+        let hash = |part: Value| if as_spelt { self.spelling(part, case) } else { self.value(part, case) };
+        let value = if as_spelt { without_lone_array(value).spelling() } else { without_lone_array(value) };
+        let plain = match value.kind {
+            _ if !as_spelt || uuid::wrapped(value).is_none() => value.plain(),
+            Kind::Tagged => Datum::from(bson_as_wrapper(value).value()).into_owned(),
+            _ => value.into(),
+        };
+        let value = bool_text(plain.value());
+        match value.kind {
+            Kind::Missing | Kind::Null => 0,
+            Kind::Time => self.word(value.int() as u64, 2),
+            Kind::Array => value.items().fold(self.seed(3), |sum, item| mix(sum, hash(item))),
+            Kind::Object | Kind::Columns => fields(value)
+                .iter()
+                .fold(self.seed(4), |sum, (name, value)| mix(mix(sum, self.bytes(name)), hash(*value))),
+            _ => Decimal::with(value, |decimal| match decimal {
+                Some(decimal) => decimal.to_int().map(|int| self.int(int)).unwrap_or_else(|| {
+                    let seed = self.word(decimal.magnitude() as u64, decimal.is_negative().into());
+                    mix(seed, self.bytes(&decimal.digits().collect::<SmallVec<[u8; 32]>>()))
+                }),
+                None if value.kind != Kind::Text => self.bytes(value.data),
+                None if let Some(time_us) = time::parse_utc_text(value.data) => self.word(time_us as u64, 2),
+                None if case == Case::Fold || (!as_spelt && uuid::has_capitals(value.data)) => {
+                    self.bytes(&folded(value.data))
+                }
+                None => self.bytes(value.data),
             }),
-            None if value.kind != Kind::Text => xxh3_64(value.data),
-            None if let Some(time_us) = time::parse_utc_text(value.data) => mix(time_us as u64, 2),
-            None if case == Case::Fold || (!as_spelt && uuid::has_capitals(value.data)) => xxh3_64(&folded(value.data)),
-            None => xxh3_64(value.data),
-        }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::document::hasher::HashKey;
+    use crate::document::pack;
+
+    #[test]
+    fn every_kind_of_value_has_another_hash_under_another_key_and_equal_values_still_agree() {
+        let hashers = [0, 1, 2].map(|byte| Hasher::new(HashKey([byte; 16])));
+        let mut nulls = Vec::new();
+        (0..2).for_each(|_| pack(&mut nulls, b"", Value::NULL));
+        let texts = ["name", "34", "0.25", "2026-05-16T14:00:00Z", &"long ".repeat(99)]
+            .map(Value::text)
+            .map(|text| Datum::from(text).into_owned());
+        let others = [Value::new(Kind::Array, &nulls), Value::new(Kind::Object, &[])];
+        for value in texts.iter().map(Datum::value).chain(others) {
+            let [unkeyed, one, other] = hashers.each_ref().map(|hasher| hasher.value(value, Case::Exact));
+            assert!(unkeyed != one && one != other, "{value:?}");
+        }
+        let hash = |value: Value| hashers[1].value(value, Case::Fold);
+        assert_eq!(
+            [hash(Value::text("34.0")), hash(Value::text("NAME"))],
+            [hash(Datum::int(34).value()), hash(Value::text("name"))]
+        );
     }
 }

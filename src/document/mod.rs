@@ -8,6 +8,7 @@ pub mod column;
 pub mod equality;
 pub mod exact;
 pub mod geometry;
+pub mod hasher;
 pub mod number;
 pub mod order;
 pub mod place;

@@ -1,9 +1,11 @@
 //! How a job is divided between shards and processes: who reads each input, and which shard each record goes to.
 
+use super::recorder::hash_key;
 use super::{Dissector, Node, Plan, Port};
 use crate::connect::Location;
 use crate::connect::broker::Protocol;
-use crate::document::equality::{self, Case, mix};
+use crate::document::equality::{Case, mix};
+use crate::document::hasher::Hasher;
 use crate::document::record::Record;
 use crate::error::{Error, Result, bail};
 use crate::expr::{Fact, Root};
@@ -37,8 +39,8 @@ pub enum Route {
     Here,
     /// It has one shard, and why.
     One(&'static str),
-    /// By a join's keys.
-    Keys,
+    /// By a join's keys, which are compared so.
+    Keys(Vec<Case>),
     /// By the values in these slots. If a later step needs its rows in order, it is pinned: rank 0 has all its shards.
     Slots { slots: Vec<usize>, case: Case, is_pinned: bool },
     /// By cell. A record of the `copied` side also goes to every cell within its reach.
@@ -66,13 +68,19 @@ impl Route {
     /// Fills `homes` with the shards that must see a record, in order. With none, any one will do.
     #[inline]
     pub fn homes(&self, side: usize, record: Record, shards: usize, placing: Placing, homes: &mut Vec<u64>) {
+        // Which process writes a row must not depend on the job's key. Keys made to share a shard only cost its threads.
+        let hasher = &Hasher::UNKEYED;
         homes.clear();
         match self {
             Self::Here | Self::One(_) => return,
-            Self::Keys => homes.extend(record.hashes()),
+            Self::Keys(cases) => {
+                homes.push(0);
+                // A record with too many combinations has been rejected.
+                let _ = record.slots().zip(cases).try_for_each(|(key, &case)| hash_key(hasher, key.1, case, homes));
+            }
             Self::Slots { slots, case, .. } => {
-                let hash = if placing == Placing::ByMeaning { equality::hash } else { equality::spelling_hash };
-                homes.push(slots.iter().fold(0, |sum, &slot| mix(sum, hash(record.slot(slot), *case))))
+                let hash = if placing == Placing::ByMeaning { Hasher::value } else { Hasher::spelling };
+                homes.push(slots.iter().fold(0, |sum, &slot| mix(sum, hash(hasher, record.slot(slot), *case))))
             }
             Self::Cells { grid, copied } => match record.point() {
                 Some(point) if side == *copied => grid.cells_near(point, homes),
@@ -145,7 +153,7 @@ fn join_route(node: &Node, conditions: &Conditions, sizes: Option<[u64; 2]>) -> 
         }
         _ if node.table.is_some() => Route::Here,
         _ if succeeds[LEFT] || succeeds[RIGHT] => Route::Copy(if succeeds[LEFT] { LEFT } else { RIGHT }),
-        _ if !conditions.keys.is_empty() => Route::Keys,
+        _ if !conditions.keys.is_empty() => Route::Keys(conditions.keys.clone()),
         Some(Near::Fixed(radius)) if !conditions.inside => Route::Cells {
             grid: Grid::new(node.cell_radius_m.unwrap_or(radius.metres), CELL_RADII, conditions.space),
             // The larger file is never stored, so its copies add nothing to the state.
@@ -243,7 +251,7 @@ impl Division {
     /// Whether a join's shards vote on the rows of records that went to several.
     pub fn has_votes(&self, plan: &Plan, node: usize) -> bool {
         plan.nodes[node].conditions().is_some_and(|conditions| match self.routes[node] {
-            Route::Keys | Route::Cells { .. } => needs_verdict(conditions, LEFT) || needs_verdict(conditions, RIGHT),
+            Route::Keys(_) | Route::Cells { .. } => needs_verdict(conditions, LEFT) || needs_verdict(conditions, RIGHT),
             Route::Copy(side) => needs_verdict(conditions, side),
             _ => false,
         })

@@ -53,7 +53,7 @@ fn describe_division(spec: &Spec, plan: &Plan, division: &Division) -> String {
                 Route::Here => "in whichever process has the document".into(),
                 Route::One(why) => one_owner(why),
                 Route::Slots { is_pinned: true, .. } => one_owner("a later step needs its rows in order"),
-                Route::Keys | Route::Slots { .. } => "divided by key".into(),
+                Route::Keys(_) | Route::Slots { .. } => "divided by key".into(),
                 Route::Cells { copied, .. } => {
                     format!(
                         "divided by cell; a {} document near a border also goes to the cells across it",

@@ -3,6 +3,7 @@
 use super::Dissector;
 use crate::document::equality::{self, Case, mix};
 use crate::document::geometry::Place;
+use crate::document::hasher::Hasher;
 use crate::document::place::PlaceReader;
 use crate::document::record::{self, RETIRED, UNMATCHABLE};
 use crate::document::time::Span;
@@ -54,7 +55,7 @@ impl<'d> Recorder<'d> {
         for (key, case) in &dissector.keys {
             let holder = &mut None;
             let key = key.value(scope, holder);
-            hash_key(key, *case, hashes)?;
+            Hasher::with_installed(|hasher| hash_key(hasher, key, *case, hashes))?;
             out.leaf(b"", key);
         }
         let can_match = dissector.write_slots(out, scope, original)?;
@@ -79,17 +80,17 @@ pub(super) fn has_one_hash(key: Value) -> bool {
 
 /// Extends each of `hashes` by each of the key's items. A null key leaves none.
 #[inline(always)]
-fn hash_key(key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), Message> {
+pub(super) fn hash_key(hasher: &Hasher, key: Value, case: Case, hashes: &mut Vec<u64>) -> Result<(), Message> {
     match &mut hashes[..] {
-        [only] if has_one_hash(key) => *only = mix(*only, equality::hash(key, case)),
-        _ => *hashes = combinations(key, case, hashes)?,
+        [only] if has_one_hash(key) => *only = mix(*only, hasher.value(key, case)),
+        _ => *hashes = combinations(hasher, key, case, hashes)?,
     }
     Ok(())
 }
 
-fn combinations(key: Value, case: Case, hashes: &[u64]) -> Result<Vec<u64>, Message> {
+fn combinations(hasher: &Hasher, key: Value, case: Case, hashes: &[u64]) -> Result<Vec<u64>, Message> {
     let mut items = Vec::new();
-    key.each_item(|item| items.extend(equality::hashes(item, case).filter(|_| !item.is_null())));
+    key.each_item(|item| items.extend(hasher.all_of(item, case).filter(|_| !item.is_null())));
     items.sort_unstable();
     items.dedup();
     if hashes.len() * items.len() > MAX_KEY_COMBINATIONS {

@@ -11,8 +11,10 @@ use super::sink::Sink;
 use super::stage::Stage;
 use crate::diagnosis;
 use crate::error::Result;
+use crate::message::{Setting, message};
 use crate::operator::Operator;
 use crate::source::{FEW_THREADS, Source, TICK};
+use bytesize::ByteSize;
 use std::time::Instant;
 
 /// Returns the boundary that ended the run: the end of the input, or a request to stop.
@@ -93,6 +95,13 @@ fn weigh(context: Context, budget: &mut Budget, state: &mut JobState) -> Result<
     let disk = context.disk;
     // The rest is for what the next epoch adds.
     budget.hold(disk, disk.budget_bytes() / 8 * 7, state);
+    if let Some(folder) = disk.used_folder().filter(|_| context.job.tuning.memory_bytes.is_none())
+        && state.report.tally(0, "spilled", 1) == 0
+    {
+        let budget = ByteSize(disk.budget_bytes() as u64);
+        let what = format!("the state has outgrown its {budget} of memory, so part of it goes to {}", folder.display());
+        state.report.note(message!(what, "; see ", Setting::Memory));
+    }
     disk.check()
 }
 

@@ -15,6 +15,7 @@ mod driver;
 mod enrich;
 mod exchange;
 mod graph;
+mod hashing;
 mod job_state;
 #[cfg(feature = "cluster")]
 mod peers;

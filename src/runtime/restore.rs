@@ -98,7 +98,7 @@ impl Restore<'_> {
         let Some((dedup, Shards { count, placing })) = dedup.zip(section.dedup) else {
             return Ok(());
         };
-        dedup.set_sharding(Sharding::new(count, placing, &Route::Keys, share));
+        dedup.set_sharding(Sharding::new(count, placing, &Route::Keys(Vec::new()), share));
         for (own, number) in dedup.sharding.own().enumerate() {
             dedup.shards[own].restore(&mut origin.section(Name::Dedup(from, number))?)?;
             if self.context.disk.is_tight(dedup.shards.iter().map(Dedup::memory_bytes).sum()) {

@@ -37,7 +37,7 @@ impl Sharding {
     /// With no key, one document can suppress any other, so one shard has them all.
     pub fn first_for_dedup(keys: usize, share: Share) -> Self {
         let count = if keys == 0 { 1 } else { KEYED_SHARDS_PER_HOST * share.hosts };
-        Self::new(count, Placing::ByMeaning, &Route::Keys, share)
+        Self::new(count, Placing::ByMeaning, &Route::Keys(Vec::new()), share)
     }
 
     pub fn first_for_node(node: &Node, route: &Route, share: Share, has_checkpoints: bool) -> Self {
@@ -47,10 +47,10 @@ impl Sharding {
             // Shards' rows are merged by time and sequence, and a position would have to come before the sequence.
             (Route::Slots { .. }, Operator::Order(ordering)) if is_merged && !ordering.position.is_empty() => 1,
             (Route::Slots { .. }, _) => KEYED_SHARDS_PER_HOST * if is_merged { 1 } else { share.hosts },
-            (Route::Keys | Route::Cells { .. }, _) if has_checkpoints && share.hosts > 1 => {
+            (Route::Keys(_) | Route::Cells { .. }, _) if has_checkpoints && share.hosts > 1 => {
                 KEPT_JOIN_SHARDS_PER_HOST * share.hosts
             }
-            (Route::Keys | Route::Cells { .. } | Route::Copy(_), _) => share.hosts,
+            (Route::Keys(_) | Route::Cells { .. } | Route::Copy(_), _) => share.hosts,
         };
         Self::new(count, Placing::ByMeaning, route, share)
     }

@@ -14,7 +14,7 @@ use crate::message::{Setting, message};
 use crate::observe::{Counts, Progress, Report};
 use crate::operator::join::{Conditions, RIGHT};
 use crate::source::Source;
-use crate::state::Store;
+use crate::state::{Disk, Store};
 use std::io;
 use tempfile::NamedTempFile;
 
@@ -22,6 +22,7 @@ use tempfile::NamedTempFile;
 const INDEX_BYTES: usize = 64;
 
 pub enum Loaded {
+    /// For the join to keep.
     Memory(Store),
     Disk(Box<DiskTable>),
 }
@@ -30,6 +31,7 @@ struct Loader<'l> {
     conditions: &'l Conditions,
     budget_bytes: usize,
     index_location: &'l IndexLocation,
+    scratch: Disk,
     store: Store,
     count: usize,
     disk: Option<(Builder, NamedTempFile)>,
@@ -38,11 +40,12 @@ struct Loader<'l> {
 impl Loader<'_> {
     fn add(&mut self, record: Record) -> io::Result<()> {
         // A growing store is held twice while it is copied.
-        // Under `--latest-by` a record's end is known only once all are in, so those stay in memory.
-        let fits = self.memory_bytes() + self.store.memory_bytes() + record.bytes().len() + INDEX_BYTES
-            <= self.budget_bytes
-            || self.conditions.latest_by[RIGHT].is_some();
-        if self.disk.is_none() && !fits {
+        let fits =
+            self.memory_bytes() + self.store.memory_bytes() + record.bytes().len() + INDEX_BYTES <= self.budget_bytes;
+        // A version's end is known only once all are in, so versions cannot be indexed here. The join spills them.
+        if self.conditions.latest_by[RIGHT].is_some() && !fits {
+            self.store.spill_if_tight(&self.scratch);
+        } else if self.disk.is_none() && !fits {
             let draft = self.index_location.draft()?;
             let mut builder = Builder::new(
                 draft.reopen()?,
@@ -57,7 +60,7 @@ impl Loader<'_> {
             Some((builder, _)) => return builder.add(record),
             None => self.store.push(record),
         };
-        self.count += record.hashes().len();
+        self.count += if self.store.disk().is_none() { record.hashes().len() } else { 0 };
         Ok(())
     }
 }
@@ -165,21 +168,13 @@ fn read(context: Context, source: &mut Source, conditions: &Conditions, report: 
         conditions,
         budget_bytes: table.memory_bytes,
         index_location: &index_location,
+        scratch: context.disk.share(4 * context.disk.budget_bytes().div_ceil(table.memory_bytes)),
         store: Store::default(),
         count: 0,
         disk: None,
     };
     loader.load(context, source, report)?;
     let Some((builder, draft)) = loader.disk else {
-        if loader.memory_bytes() > table.memory_bytes {
-            report.warn(message!(
-                "{name} is held in memory beyond ",
-                Setting::Memory,
-                ", as ",
-                Setting::LatestBy,
-                " under a time condition needs"
-            ));
-        }
         return Ok(Loaded::Memory(loader.store));
     };
     let (counts, unreadable) = (source.filter.counts.numbers(), report.totals.unreadable(source.plan.number));

@@ -1,10 +1,10 @@
-//! Where state goes beyond `--memory`. It is scratch space: its files have no names, and end with the process.
+//! Where state goes beyond its budget of memory. It is scratch space: its files have no names, and end with the process.
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Setting, message};
 use std::fs::File;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 /// A failure is kept here, and the operation that met it gives nothing. So operators need no error paths of their
@@ -21,6 +21,7 @@ struct Shared {
     /// One transaction that never commits, since nothing has to outlast a crash.
     tables: OnceLock<Option<(redb::WriteTransaction, redb::Database)>>,
     names: AtomicU64,
+    is_used: AtomicBool,
     failure: OnceLock<Error>,
 }
 
@@ -32,9 +33,9 @@ impl std::fmt::Debug for Disk {
 
 impl Disk {
     pub fn new(folder: PathBuf, budget_bytes: usize) -> Self {
-        let (tables, names, failure) = Default::default();
+        let (tables, names, is_used, failure) = Default::default();
         Self {
-            shared: Arc::new(Shared { folder, cache_bytes: budget_bytes / 4, tables, names, failure }),
+            shared: Arc::new(Shared { folder, cache_bytes: budget_bytes / 4, tables, names, is_used, failure }),
             budget_bytes,
         }
     }
@@ -60,6 +61,11 @@ impl Disk {
         bytes > (self.budget_bytes / 2).max(4096)
     }
 
+    /// The folder, once any state has gone there.
+    pub fn used_folder(&self) -> Option<&Path> {
+        self.shared.is_used.load(Ordering::Relaxed).then_some(&self.shared.folder)
+    }
+
     pub fn check(&self) -> Result<()> {
         self.shared.failure.get().cloned().map_or(Ok(()), Err)
     }
@@ -72,7 +78,12 @@ impl Disk {
     }
 
     pub(super) fn file(&self) -> Option<File> {
-        self.attempt(tempfile::tempfile_in(&self.shared.folder))
+        self.attempt(self.new_file())
+    }
+
+    fn new_file(&self) -> std::io::Result<File> {
+        self.shared.is_used.store(true, Ordering::Relaxed);
+        tempfile::tempfile_in(&self.shared.folder)
     }
 
     pub(super) fn new_name(&self) -> String {
@@ -81,7 +92,7 @@ impl Disk {
 
     pub(super) fn tables(&self) -> Option<&redb::WriteTransaction> {
         let open = || -> Result<_, redb::Error> {
-            let file = redb::backends::FileBackend::new(tempfile::tempfile_in(&self.shared.folder)?);
+            let file = redb::backends::FileBackend::new(self.new_file()?);
             let cache_bytes = self.shared.cache_bytes.max(256 << 10);
             let database = redb::Builder::new().set_cache_size(cache_bytes).create_with_backend(file)?;
             Ok((database.begin_write()?, database))

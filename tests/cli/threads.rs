@@ -1,4 +1,4 @@
-//! From files, the output's bytes are the same on any number of threads, also where an epoch has many morsels.
+//! From files, the output's bytes are the same on any number of threads and under any hash key, also where an epoch has many morsels.
 
 use crate::harness::Folder;
 
@@ -49,4 +49,18 @@ fn windows_and_steps_that_share_their_rows() {
         "SELECT * FROM v WHERE Profile.Age < 50 UNION ALL SELECT * FROM v WHERE Profile.Age > 30",
     ];
     assert_same_bytes(&queries.map(|query| format!("run -e \"{SOURCES} {query}\"")));
+}
+
+#[test]
+fn each_process_of_a_cluster_writes_the_same_bytes_under_any_hash_key() {
+    let folder = Folder::with(&[]);
+    folder.run(INPUTS).gives(0, "");
+    let query = "SELECT Profile.Name, COUNT(*) AS n FROM v WINDOW TUMBLING (SIZE 5 SECONDS) GROUP BY Profile.Name";
+    for job in
+        ["join e.ndjson v.ndjson --on Message=Heard --select right.Id".into(), format!("run -e \"{SOURCES} {query}\"")]
+    {
+        let rows = || Vec::from_iter(folder.run_cluster(2, &job).into_iter().map(|outcome| outcome.stdout));
+        let expected = rows();
+        assert!(expected.iter().all(|rows| rows.lines().count() > 20) && rows() == expected, "{job}");
+    }
 }

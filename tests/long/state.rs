@@ -217,3 +217,18 @@ fn timeout_stops_a_job_with_a_checkpoint_though_it_signals_twice() {
         assert_eq!(folder.checkpoints(), [0, 1]);
     }
 }
+
+#[test]
+fn each_job_draws_a_hash_key_and_keeps_it() {
+    let key = |folder: &Folder| {
+        let bytes =
+            fs::read(folder.path(&format!("state/checkpoint-{}", folder.checkpoints().last().unwrap()))).unwrap();
+        // In CBOR, 0x50 starts a string of 16 bytes.
+        let at = bytes.windows(9).position(|name| name == b"hash_key\x50").unwrap();
+        bytes[at + 9..][..16].to_vec()
+    };
+    let (folder, other) = (joined(), joined());
+    let first = key(&folder);
+    folder.run(JOIN).gives(0, "");
+    assert!(first == key(&folder) && first != key(&other));
+}

@@ -109,7 +109,7 @@ impl Migration<'_> {
             let count = match route {
                 Route::Here | Route::One(_) | Route::Slots { is_pinned: true, .. } => 1,
                 Route::Copy(_) => copied_shards,
-                Route::Keys | Route::Slots { .. } | Route::Cells { .. } => divided_shards,
+                Route::Keys(_) | Route::Slots { .. } | Route::Cells { .. } => divided_shards,
             };
             let (has_matched, next_sequence): (bool, _) = (self.input.next()?, (turns + 1) << ROW_BITS);
             let mut section = OperatorSection { shards: shards(count), next_sequence, ..self.operator(number) };

@@ -21,7 +21,7 @@ pub fn recode<T: DeserializeOwned>(frozen: &impl Serialize) -> Result<T> {
 /// The hash that keys have today. Format 1 has a UUID under the hash of its wrapper or of its capitals.
 ///
 /// Its times and its numbers with separators are plain text, and are still found by their spelling: see
-/// [`equality::spelling_hash`].
+/// [`equality::spelling_hash_of_all`].
 fn rehash(keys: Members, count: usize, stored: u64) -> u64 {
     let keys = keys.take(count).map(|key| key.1);
     let is_its_case = |case: &Case| equality::spelling_hash_of_all(keys.clone(), *case) == Some(stored);

@@ -1,7 +1,8 @@
 //! Names, finds and cleans up the index files that are cached between runs.
 
+use crate::document::hasher::HashKey;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use tempfile::NamedTempFile;
@@ -11,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_128;
 const UNUSED: Duration = Duration::from_secs(30 * 86_400);
 /// A draft that has not grown for this long was left by a run that was killed.
 const ABANDONED: Duration = Duration::from_secs(86_400);
+const KEY_FILE: &str = ".docjoin-hash-key";
 
 /// An index's name is three hashes: which table, which version of it, and which job.
 pub struct IndexLocation {
@@ -18,15 +20,25 @@ pub struct IndexLocation {
     hashes: [String; 3],
 }
 
+fn or_cache(folder: Option<&Path>) -> PathBuf {
+    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = || {
+        variable("XDG_CACHE_HOME").or(variable("LOCALAPPDATA")).or(std::env::home_dir().map(|home| home.join(".cache")))
+    };
+    folder.map_or_else(|| cache().unwrap_or_default().join("docjoin"), PathBuf::from)
+}
+
 impl IndexLocation {
-    /// `folder` defaults to the user's cache.
     pub fn new(folder: Option<&Path>, table: &str, version: &str, job: &str) -> Self {
-        let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let cache = variable("XDG_CACHE_HOME")
-            .or(variable("LOCALAPPDATA"))
-            .or(std::env::home_dir().map(|home| home.join(".cache")));
-        let folder = folder.map_or_else(|| cache.unwrap_or_default().join("docjoin"), PathBuf::from);
-        Self { folder, hashes: [table, version, job].map(|text| format!("{:024x}", xxh3_128(text.as_bytes()) >> 32)) }
+        // The index holds hashes, so it serves only a job with the same key.
+        let job = format!("{job} {}", hex::encode(HashKey::installed().0));
+        let hashes = [table, version, &job].map(|text| format!("{:024x}", xxh3_128(text.as_bytes()) >> 32));
+        Self { folder: or_cache(folder), hashes }
+    }
+
+    /// The key of the job that first built an index there. A new job takes it, and so can use the indexes.
+    pub fn hash_key(folder: Option<&Path>) -> Option<HashKey> {
+        Some(HashKey(fs::read(or_cache(folder).join(KEY_FILE)).ok()?.try_into().ok()?))
     }
 
     pub fn path(&self) -> PathBuf {
@@ -48,6 +60,13 @@ impl IndexLocation {
     }
 
     pub fn publish(&self, draft: NamedTempFile) -> io::Result<()> {
+        let key = HashKey::installed();
+        if key != HashKey::default() && Self::hash_key(Some(&self.folder)).is_none() {
+            let mut key_file = self.draft()?;
+            key_file.write_all(&key.0)?;
+            // Another user's key cannot be replaced, and this job then only builds its indexes again.
+            let _ = key_file.persist(self.folder.join(KEY_FILE));
+        }
         draft.persist(self.path()).map(drop).map_err(|error| error.error)
     }
 

@@ -28,12 +28,14 @@ pub struct Join {
     /// Whether too many left records wait for their nearest in time for each to be watched closely.
     pub(super) is_crowded: bool,
     pub matches: u64,
+    /// Set once any of its state has gone there.
+    disk: Option<Disk>,
 }
 
 impl Join {
     pub fn new(conditions: Conditions) -> Self {
         let sides = [LEFT, RIGHT].map(|side| Side::new(&conditions, side));
-        Self { versions: Versions::new(&conditions), conditions, sides, is_crowded: false, matches: 0 }
+        Self { versions: Versions::new(&conditions), conditions, sides, is_crowded: false, matches: 0, disk: None }
     }
 
     pub fn conditions(&self) -> &Conditions {
@@ -48,6 +50,14 @@ impl Join {
     pub fn spill(&mut self, disk: &Disk, what: Spill) {
         self.sides.iter_mut().for_each(|side| side.spill(disk, what));
         self.versions.iter_mut().for_each(|versions| versions.spill(disk));
+        self.disk.get_or_insert_with(|| disk.clone());
+    }
+
+    /// A backlog of versions on disk may all go on at one watermark, and must not end up in memory.
+    fn spill_if_tight(&mut self) {
+        if let Some(disk) = self.disk.clone().filter(|disk| disk.is_tight(self.memory_bytes())) {
+            self.spill(&disk, Spill::Everything);
+        }
     }
 
     /// No row that is yet to come has an earlier time.
@@ -58,10 +68,14 @@ impl Join {
     /// Takes a whole table as the right side, in place of any before it.
     pub fn set_table(&mut self, table: Store, collector: &mut impl Collector) -> Result<()> {
         let left_watermark_us = self.sides[LEFT].watermark_us;
-        *self = Self { matches: self.matches, ..Self::new(self.conditions.clone()) };
-        match &mut self.versions {
-            Some(versions) => table.each(|_, record| versions.hold(RIGHT, record)),
-            None => self.sides[RIGHT].adopt(table, &self.conditions),
+        *self = Self { matches: self.matches, disk: table.disk().cloned(), ..Self::new(self.conditions.clone()) };
+        if self.versions.is_some() {
+            table.each(|_, record| {
+                self.versions.iter_mut().for_each(|versions| versions.hold(RIGHT, record));
+                self.spill_if_tight();
+            });
+        } else {
+            self.sides[RIGHT].adopt(table, &self.conditions);
         }
         self.advance(RIGHT, ENDED_US, collector)?;
         self.advance(LEFT, left_watermark_us, collector)
@@ -144,6 +158,7 @@ impl Join {
             for side in [RIGHT, LEFT] {
                 self.probe_index(side, &record::list(&released.records[side]), collector)?;
             }
+            self.spill_if_tight();
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod tests;
 use super::context::Context;
 use super::enrich::Enricher;
 use super::exchange::{Exchange, decode, encode};
+use super::hashing::install_key;
 use super::job_state::{JobState, all_inputs};
 use super::restore::Restore;
 use super::sink::Sink;
@@ -17,6 +18,7 @@ use crate::checkpoint::{
     self, Committer, FileEntry, Inventory, Label, Manifest, Name, Origin, OutputFiles, PartWriter, Stamp, Store,
 };
 use crate::connect::{Acknowledgement, Resuming};
+use crate::document::hasher::HashKey;
 use crate::error::{Result, bail};
 use crate::message::{Message, message};
 use crate::source::Source;
@@ -85,6 +87,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
     pub fn begin(&mut self, state: &mut JobState<'r, '_>, exchange: &mut dyn Exchange) -> Result<()> {
         let Context { job, plan, division, disk, .. } = self.context;
         let Some(store) = self.store.as_deref_mut() else {
+            install_key(self.context, None, exchange)?;
             return state.graph.each_table(&mut state.report, Enricher::open);
         };
         let inventory = store.inventory(&mut |warning| state.report.warn(warning))?;
@@ -94,6 +97,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
         self.label.number = inventories.iter().map(|inventory| inventory.next_number).max().unwrap_or(0);
         self.label.follows = chosen.map(|chosen| chosen.number);
         let origin = chosen.map(|label| Origin::open(store, label, (job, plan, division), disk.clone())).transpose()?;
+        install_key(self.context, origin.as_ref().map(|origin| origin.parts[0].manifest.hash_key), exchange)?;
 
         let locations = state.sources.iter().flat_map(|source| &source.locations);
         checkpoint::promises(job, locations).into_iter().for_each(|promise| state.report.note(promise));
@@ -226,7 +230,8 @@ impl<'r, 's> Checkpoints<'r, 's> {
         if let Some((store, committer)) = self.store.as_deref_mut().zip(self.committer.as_mut()) {
             let (label, taken_us) = (self.label, jiff::Timestamp::now().as_microsecond());
             let job = self.description.clone();
-            let mut manifest = Manifest { label, job, taken_us, is_last, ..Manifest::default() };
+            let mut manifest =
+                Manifest { label, job, taken_us, is_last, hash_key: HashKey::installed(), ..Manifest::default() };
             let mut put_chunk = |bytes: &[u8]| store.put_chunk(label.number, bytes);
             let mut part = PartWriter { manifest: &mut manifest, put_chunk: &mut put_chunk };
             snapshot::write(state, &self.stamps, &mut part)?;

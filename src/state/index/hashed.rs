@@ -10,6 +10,7 @@ use crate::state::chains::{Chains, Lookup};
 use crate::state::disk_map::DiskMap;
 use crate::state::grid::Reach;
 use crate::state::{Disk, Grid};
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 /// A prober's buffers, so that many threads can probe one index.
@@ -40,17 +41,13 @@ pub struct Hashed {
     /// since its entries are cheap to refuse.
     bucket_shift: Option<u32>,
     terms: Option<(usize, bool)>,
+    /// Random, since a job may have no key to hash, and cells and times must not be made to collide either.
+    salt: u64,
     /// The entries of a job with no place, and of one with.
     chains: Chains,
     marked: Cells,
     /// What either has moved to disk, by hash and offset.
     spilled: Option<DiskMap<2>>,
-}
-
-/// Keys' hashes are well mixed already; cells and buckets are not.
-#[inline(always)]
-fn address(hash: u64, cell: u64, bucket: i64) -> u64 {
-    mix(hash ^ cell, bucket as u64)
 }
 
 impl Hashed {
@@ -61,6 +58,7 @@ impl Hashed {
             grid: layout.grid(),
             bucket_shift: layout.window_us.map(shift),
             terms: layout.terms,
+            salt: RandomState::new().hash_one(()),
             chains,
             marked,
             spilled,
@@ -89,6 +87,12 @@ impl Hashed {
             let keys = entries.into_iter().map(|(hash, offset)| ([hash.into(), offset as i64], []));
             self.spilled.get_or_insert_with(|| DiskMap::new(disk)).extend(keys);
         }
+    }
+
+    /// Keys' hashes are well mixed already; cells and buckets are not.
+    #[inline(always)]
+    fn address(&self, hash: u64, cell: u64, bucket: i64) -> u64 {
+        mix(hash ^ cell ^ self.salt, bucket as u64)
     }
 
     #[inline(always)]
@@ -130,8 +134,8 @@ impl Hashed {
             placed.map(|(grid, point)| grid.mark(point, self.ticks(start_us) as i32, self.clashes(record, true)));
         for hash in record.hashes() {
             match mark {
-                Some(mark) => self.marked.insert(address(hash, cell, bucket), mark, offset),
-                None => self.chains.insert(address(hash, cell, bucket), offset),
+                Some(mark) => self.marked.insert(self.address(hash, cell, bucket), mark, offset),
+                None => self.chains.insert(self.address(hash, cell, bucket), offset),
             }
         }
     }
@@ -140,8 +144,9 @@ impl Hashed {
     #[inline]
     pub fn warm<'r>(&self, records: impl Iterator<Item = Record<'r>>) {
         if self.grid.is_none() {
-            let head =
-                |record: Record| self.chains.head(address(record.first_hash(), 0, self.bucket(record.span().start_us)));
+            let head = |record: Record| {
+                self.chains.head(self.address(record.first_hash(), 0, self.bucket(record.span().start_us)))
+            };
             std::hint::black_box(records.map(head).fold(0, |sum, head| sum ^ head));
         }
     }
@@ -164,7 +169,7 @@ impl Hashed {
             // A number that was passed over needs an entry too, though nothing reads it.
             reach.into_iter().for_each(|reach| scratch.reaches.resize(probe as usize + 1, reach));
             for bucket in buckets {
-                let lookup = |&cell| Lookup { probe, hash: address(key, cell, bucket) as u32, cursor: 0 };
+                let lookup = |&cell| Lookup { probe, hash: self.address(key, cell, bucket) as u32, cursor: 0 };
                 scratch.lookups.extend(scratch.cells.iter().map(lookup));
             }
         }
@@ -179,7 +184,7 @@ impl Hashed {
         let (buckets, reach) = self.aim(query, scratch);
         for hash in query.record.hashes() {
             for bucket in buckets.clone() {
-                for address in scratch.cells.iter().map(|&cell| address(hash, cell, bucket)) {
+                for address in scratch.cells.iter().map(|&cell| self.address(hash, cell, bucket)) {
                     let goes_on = match &reach {
                         None => self.chains.probe(address, visit),
                         Some(reach) => self.marked.probe(address, reach, visit),
