@@ -9,6 +9,7 @@ use crate::error::{Result, bail};
 use crate::operator::join::{Conditions, JoinType, LEFT, RIGHT};
 use crate::operator::{Pair, Rows, alone};
 use crate::plan::Route;
+use crate::state::snapshot::Convert;
 use crate::state::{Sorted, Spillable};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
@@ -23,11 +24,7 @@ pub struct Ballot {
 
 impl Ballot {
     /// As an edited job needs it. If `convert` drops its record, it goes too, since no shard will vote on that.
-    pub fn edited(
-        self,
-        conditions: &Conditions,
-        convert: &mut dyn FnMut(usize, Record, &mut Vec<u8>) -> Result<()>,
-    ) -> Result<Option<Self>> {
+    pub fn edited(self, conditions: &Conditions, convert: &mut Convert) -> Result<Option<Self>> {
         let (mut records, mut stored) = (Vec::new(), record::all(&self.records).map(|entry| entry.1));
         if let Some(left) = stored.next() {
             convert(LEFT, left, &mut records)?;
