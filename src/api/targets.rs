@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::observe::printable;
 use crate::runtime::Run;
 use crate::spec::{self, OutputOptions};
+use crate::stop::Stop;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -21,10 +22,11 @@ pub fn open(
     run: &Run,
     reporter: &Reporter,
 ) -> Result<Box<dyn Output>> {
+    let stop = reporter.handle.stop.clone();
     let (address, reporter, wording) = (target.to_string_lossy(), reporter.clone(), dataflow.wording);
     let warn: Warn = Arc::new(move |message| reporter.listener().warning(&printable(&wording.word(message))));
     if url::is_mongodb(&address) {
-        return open_collection(&address, output.key.is_some(), dataflow, warn);
+        return open_collection(&address, output.key.is_some(), dataflow, warn, stop);
     }
     if let Some(address) = broker::Address::parse(&address)? {
         run.locations().filter_map(Location::broker).try_for_each(|input| address.check_apart(input))?;
@@ -34,19 +36,27 @@ pub fn open(
 }
 
 #[cfg(feature = "mongodb")]
-fn open_collection(address: &str, upserts: bool, dataflow: &spec::Spec, warn: Warn) -> Result<Box<dyn Output>> {
-    use crate::connect::Writer;
-    use crate::connect::mongo::{Server, Sink};
+fn open_collection(
+    address: &str,
+    upserts: bool,
+    dataflow: &spec::Spec,
+    warn: Warn,
+    stop: Stop,
+) -> Result<Box<dyn Output>> {
+    use crate::connect::Cancellation;
+    use crate::connect::mongo::{Mode, Server, Sink};
     // A scan would meet the rows that it has itself led to, perhaps for ever.
     let name = url::redacted(address);
     if dataflow.inputs.iter().any(|input| !input.is_table && input.input.name() == name) {
         let why = format!("{name} is both an input and the output; write to another collection");
         return Err(crate::Error::invalid(crate::message::Setting::Output, why));
     }
-    Ok(Box::new(Writer(Sink::new(Server::connect(address, dataflow.tuning.patience)?, upserts, warn))))
+    let server = Server::connect(address, dataflow.tuning.patience, Cancellation::new(move || stop.check_overdue()))?;
+    let inserting = if dataflow.state.is_some() { Mode::Resume } else { Mode::Insert };
+    Ok(Box::new(Sink::new(server, if upserts { Mode::Upsert } else { inserting }, warn)))
 }
 
 #[cfg(not(feature = "mongodb"))]
-fn open_collection(_: &str, _: bool, _: &spec::Spec, _: Warn) -> Result<Box<dyn Output>> {
+fn open_collection(_: &str, _: bool, _: &spec::Spec, _: Warn, _: Stop) -> Result<Box<dyn Output>> {
     Err(url::lacks_mongodb())
 }

@@ -62,8 +62,7 @@ fn connect(location: &Location) -> io::Result<Body> {
 
 #[cfg(feature = "mongodb")]
 fn scan_collection(address: &str, how: &ReadSettings) -> Result<Box<dyn Read + Send>> {
-    use super::mongo::{Scan, Server};
-    Ok(Box::new(Scan::start(Server::connect(address, how.patience)?, how, None)?))
+    Ok(Box::new(super::mongo::Reader::start(address, how, None)?))
 }
 
 #[cfg(not(feature = "mongodb"))]

@@ -150,20 +150,16 @@ impl<'r> Enricher<'r> {
         let report: &mut Report = enriching.collector.downstream.report()?;
         use crate::lookup::mongo::{Fields, MongoTable};
         let [Location::MongoDb { address, .. }] = &self.table.locations[..] else { return Ok(false) };
-        let (source, server) =
-            (self.table.plan, crate::connect::mongo::Server::connect(address, self.context.job.tuning.patience)?);
-        server.check_exists()?;
+        let (source, stop) = (self.table.plan, self.context.stop.clone());
+        let cancellation = crate::connect::Cancellation::new(move || stop.check_overdue());
+        let server = crate::connect::mongo::Server::connect(address, self.context.job.tuning.patience, cancellation)?;
         // These are about the collection as a whole, not about the documents of one key.
         let needs_all = self.conditions.join_type.writes_unmatched(RIGHT)
             || self.conditions.latest_by[RIGHT].is_some()
             || source.rules.dedup.is_some()
             || source.rules.lateness_us.is_some()
             || source.named_records(Format::Bson).is_some_and(|records| !records.is_top());
-        let fields = if needs_all {
-            None
-        } else {
-            server.persist(&mut |_| self.context.check_stop(), || Fields::choose(&server, source))?
-        };
+        let fields = if needs_all { None } else { server.persist(async || Fields::choose(&server, source).await)? };
         let Some(fields) = fields else {
             report
                 .note(format!("{}: this job cannot be answered key by key, so the collection is loaded", server.name));
@@ -175,7 +171,7 @@ impl<'r> Enricher<'r> {
         self.table.sample = Some((Format::Bson, fields.sample.clone()));
         self.table.stitcher.hint.readings[Format::Bson as usize] =
             Some(Arc::new(source.reading(Format::Bson, Default::default())));
-        let mut table = MongoTable::new(server, source, fields, self.staleness(), self.options.memory_bytes);
+        let mut table = MongoTable::new(server, source, fields, self.staleness(), self.options.memory_bytes)?;
         enriching.meet(&mut table.sample().resident_records(), true)?;
         self.table.stitcher.hint.resolved = table.resolved();
         self.table.is_looked_up = true;

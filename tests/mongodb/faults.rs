@@ -71,8 +71,8 @@ fn a_scan_goes_on_where_it_was() {
     server.command(doc! { "create": "collated", "collation": { "locale": "en", "strength": 1 } });
     server.command(doc! { "create": "clustered", "clusteredIndex": { "key": { "_id": 1 }, "unique": true } });
     server.command(doc! { "create": "view", "viewOn": "t", "pipeline": [] });
-    let collections = ["t", "collated", "clustered"];
-    collections.iter().for_each(|collection| server.insert(collection, (0..4000).rev().map(item)));
+    let collections = ["t", "collated", "clustered", "view"];
+    collections[..3].iter().for_each(|collection| server.insert(collection, (0..4000).rev().map(item)));
     let scan = |collection| {
         let job = format!(
             "filter {}{HASTY} --select name,pad --block-size 64KiB --retry-for 5min",
@@ -81,17 +81,17 @@ fn a_scan_goes_on_where_it_was() {
         let live = Live::start(server.home(), &job);
         (live.take(200), live)
     };
-    let (scans, view) = (collections.map(scan), scan("view").1);
+    let scans = collections.map(scan);
     server.kill();
     server.start_again();
     server.profile();
     for (collection, (mut rows, live)) in collections.into_iter().zip(scans) {
         rows.extend(live.end().rows());
         let rows = rows.iter().map(|row| format!("{}}}", row.split(',').next().unwrap()));
-        assert!(rows.eq(names(0..4000)), "{collection}");
+        let wanted = if collection == "view" { names((0..4000).rev()) } else { names(0..4000) };
+        assert!(rows.eq(wanted), "{collection}");
         assert!(!server.lookups(collection).is_empty(), "{collection} had been read before the restart");
     }
-    view.end().assert_failed("cannot be resumed");
 }
 
 #[test]
@@ -134,7 +134,46 @@ fn a_repeated_insert_doubles_nothing_and_hides_no_collision() {
     server.insert("taken", [doc! { "_id": 1, "k": 0 }]);
     write_lines(server.path("s.json"), [r#"{"_id":1,"k":1}"#]);
     server.fail(doc! { "times": 1 }, &["insert"], doc! { "closeConnection": true });
-    insert("taken").assert_failed("duplicate key");
+    let ended = insert("taken");
+    assert!(ended.status == 1 && ended.said.contains("duplicate key"), "{ended:?}");
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn a_repeated_insert_into_a_time_series_doubles_nothing() {
+    let server = Mongod::replica_set();
+    let row = |k: i32| format!(r#"{{"k":{k},"at":{{"$date":"2026-01-01T00:00:00Z"}},"tags":{{"b":{},"a":1}}}}"#, k % 3);
+    write_lines(server.path("s.json"), (0..300).map(row));
+    let doubt = doc! { "writeConcernError": { "code": SHUTDOWN_IN_PROGRESS, "errmsg": "going down" } };
+    for (collection, how) in [("written", doubt), ("unwritten", doc! { "closeConnection": true })] {
+        server.command(doc! { "create": collection, "timeseries": { "timeField": "at", "metaField": "tags" } });
+        let before = server.fail(doc! { "times": 1 }, &["insert"], how);
+        run(server.home(), &format!("filter s.json -o {}", server.address(collection))).rows();
+        assert_eq!(server.stop_failing(), before + 1);
+        assert!(stored_keys(&server, collection).into_iter().eq(0..300), "{collection}");
+    }
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn a_stop_ends_a_run_whose_server_does_not_answer() {
+    use docjoin::{Input, JobBuilder};
+    for (role, command) in [("stream", "find"), ("table", "find"), ("output", "insert")] {
+        let server = Mongod::standalone();
+        stock(&server, 3);
+        write_lines(server.path("s.json"), keyed([1]));
+        let (file, table) = (Input::path(server.path("s.json")), Input::path(server.address("t")));
+        let job = match role {
+            "stream" => JobBuilder::filter(table).build(),
+            "table" => JobBuilder::enrich(file, table).on("k=_id").build(),
+            _ => JobBuilder::filter(file).output(server.address("out")).build(),
+        };
+        let before = server.fail("alwaysOn", &[command], doc! { "blockConnection": true, "blockTimeMS": 3_600_000 });
+        let running = job.unwrap().rows().unwrap();
+        server.admin(doc! { "waitForFailPoint": "failCommand", "timesEntered": before + 1, "maxTimeMS": 180_000 });
+        let ending = std::thread::spawn(move || drop(running));
+        wait_until("the run has ended", || ending.is_finished());
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn await_name(live: &mut Live, key: i32, name: Option<&str>) {
 }
 
 fn set(server: &Mongod, id: i32, fields: Document) {
-    server.collection("t").update_one(doc! { "_id": id }, doc! { "$set": fields }).run().unwrap();
+    server.update("t", id, doc! { "$set": fields });
 }
 
 #[test]
@@ -51,6 +51,19 @@ fn a_change_stream_keeps_the_cache_fresh() {
     server.collection("t").update_one(doc! {}, doc! { "$set": { "name": "still watched" } }).run().unwrap();
     await_name(&mut live, 4, Some("still watched"));
     assert_eq!(live.end().rows(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn a_name_that_is_spelt_anew_while_the_job_runs_is_found() {
+    for (server, refresh) in [(Mongod::replica_set(), "1d"), (Mongod::standalone(), "100ms")] {
+        server.insert("t", [doc! { "k": 1, "name": "plain" }]);
+        let job = format!("enrich - {} --on k --select right.name --refresh {refresh}", server.address("t"));
+        let mut live = Live::start(server.home(), &job);
+        assert_eq!(live.ask(2), MISS);
+        server.insert("t", [doc! { "c:k": 2, "@name": "marked" }]);
+        await_name(&mut live, 2, Some("marked"));
+    }
 }
 
 #[test]
@@ -97,8 +110,8 @@ fn the_library_follows_looks_up_and_writes_and_leaves_no_thread_of_its_own() {
 
     let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).ok();
     let names = || std::fs::read_dir("/proc/self/task").unwrap().flatten().filter_map(name);
-    let own_threads = || names().filter(|name| name == "watch\n" || name == "read\n").count();
-    assert!(own_threads() >= 2);
+    let own_threads = || names().filter(|name| name == "read\n").count();
+    assert!(own_threads() >= 1);
     drop(running);
     wait_until("its threads have gone", || own_threads() == 0);
 }

@@ -167,6 +167,34 @@ fn keys_in_arrays_views_and_converted_xml() {
 
 #[test]
 #[ignore = "needs mongod"]
+fn names_that_only_late_documents_spell_otherwise() {
+    let server = Mongod::standalone();
+    write_lines(server.path("s.json"), (0..8).map(|key| format!(r#"{{"k":{key}}}"#)));
+    let plain = |count: i32| (0..count).map(|number| doc! { "a": { "k": -number }, "name": "plain", "unread": 1 });
+    let marked = [
+        doc! { "a": { "@k": 1 }, "@name": "attribute" },
+        doc! { "c:a": [7, { "d:k": 2 }], "c:name": "prefix" },
+        doc! { "C:a": { "d:k": 3 }, "name": "capital" },
+        doc! { "a": { "k": { "@unit": "kg", "#text": 4 } }, "name": "text" },
+    ];
+    let odd = [
+        ("both", doc! { "a": { "k": 99, "c:k": 5 }, "name": "both" }),
+        ("nested", doc! { "a": [[{ "k": 5 }]], "name": "nested" }),
+        ("dotted", doc! { "a": { "v1.0:k": 5 }, "name": "dotted" }),
+    ];
+    let options = "--on k=a.k --type inner --select right.name";
+    for (collection, last) in odd {
+        server.command(doc! { "create": collection, "collation": { "locale": "en", "strength": 1 } });
+        server.insert(collection, plain(200).chain(marked.clone()).chain([last]));
+        assert_eq!(assert_as_dump(&server, "s.json", collection, options).len(), 6, "{collection}");
+    }
+    server.insert("large", plain(50_000).chain(marked));
+    server.index("large", "a.k");
+    assert_eq!(run(server.home(), &format!("enrich s.json {} {options}", server.address("large"))).rows().len(), 5);
+}
+
+#[test]
+#[ignore = "needs mongod"]
 fn every_condition_and_type_of_join() {
     let server = Mongod::standalone();
     let item = |number: i32| {

@@ -2,11 +2,15 @@
 #![cfg(feature = "mongodb")]
 
 mod access;
+mod changes;
 mod faults;
 mod freshness;
 mod keys;
 mod lookups;
+mod missing;
 mod mongod;
 mod program;
+mod refusals;
+mod resuming;
 mod stopped;
 mod streams;

@@ -12,10 +12,13 @@ use tempfile::TempDir;
 pub struct Mongod {
     pub folder: TempDir,
     pub port: u16,
-    options: Vec<String>,
+    /// The program and its options.
+    command: Vec<String>,
     process: Option<Child>,
     /// The test's own way in.
     pub client: Client,
+    /// The servers behind a router.
+    shards: Vec<Mongod>,
 }
 
 fn connect(port: u16, query: &str) -> Client {
@@ -35,19 +38,40 @@ impl Mongod {
     }
 
     pub fn replica_set() -> Self {
-        let server = Self::with(&["--replSet", "rs0"], "");
+        Self::replica_set_with("rs0", &[])
+    }
+
+    pub fn replica_set_with(name: &str, options: &[&str]) -> Self {
+        let server = Self::with(&[&["--replSet", name], options].concat(), "");
         let members = [doc! { "_id": 0, "host": server.host() }];
-        server.admin(doc! { "replSetInitiate": { "_id": "rs0", "members": members.to_vec() } });
+        server.admin(doc! { "replSetInitiate": { "_id": name, "members": members.to_vec() } });
         server.await_primary();
         server
     }
 
+    /// The router of two shards, of which one is also the config server.
+    pub fn sharded() -> Self {
+        // A change is held back until every shard has written something later.
+        let member = |name, role| Self::replica_set_with(name, &[role, "--setParameter", "periodicNoopIntervalSecs=1"]);
+        let [config, shard] = [member("config", "--configsvr"), member("other", "--shardsvr")];
+        let mut router = Self::start(&["mongos", "--configdb", &format!("config/{}", config.host())], "");
+        router.admin(doc! { "transitionFromDedicatedConfigServer": 1 });
+        router.admin(doc! { "addShard": format!("other/{}", shard.host()) });
+        router.shards = vec![config, shard];
+        router
+    }
+
     /// `query` is what the test's own client needs to get in.
     pub fn with(options: &[&str], query: &str) -> Self {
+        Self::start(&[&["mongod", "--dbpath", "data", "--wiredTigerCacheSizeGB", "0.25"], options].concat(), query)
+    }
+
+    fn start(command: &[&str], query: &str) -> Self {
         let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
         fs::create_dir(folder.path().join("data")).unwrap();
-        let options = options.iter().map(ToString::to_string).collect();
-        let mut server = Self { folder, port, options, process: None, client: connect(port, query) };
+        let command = command.iter().map(ToString::to_string).collect();
+        let mut server =
+            Self { folder, port, command, process: None, client: connect(port, query), shards: Vec::new() };
         server.launch();
         server
     }
@@ -55,10 +79,9 @@ impl Mongod {
     fn launch(&mut self) {
         let log = self.path("mongod.log");
         let output = File::create(&log).unwrap();
-        let mut command = Command::new("mongod");
-        command.arg("--dbpath").arg(self.path("data")).args(["--bind_ip", "127.0.0.1", "--nounixsocket"]);
-        command.args(["--port", &self.port.to_string(), "--wiredTigerCacheSizeGB", "0.25"]);
-        command.args(["--setParameter", "enableTestCommands=1"]).args(&self.options);
+        let mut command = Command::new(&self.command[0]);
+        command.current_dir(self.home()).args(&self.command[1..]).args(["--bind_ip", "127.0.0.1", "--nounixsocket"]);
+        command.args(["--port", &self.port.to_string(), "--setParameter", "enableTestCommands=1"]);
         let spawned = command.stderr(output.try_clone().unwrap()).stdout(output).spawn();
         let process = self.process.insert(spawned.expect("mongod must be on PATH; see scripts/test-servers"));
         wait_until("mongod listens", || {
@@ -128,6 +151,10 @@ impl Mongod {
 
     pub fn insert(&self, collection: &str, documents: impl IntoIterator<Item = Document>) {
         self.collection(collection).insert_many(documents).run().unwrap();
+    }
+
+    pub fn update(&self, collection: &str, id: i32, update: Document) {
+        self.collection(collection).update_one(doc! { "_id": id }, update).run().unwrap();
     }
 
     pub fn index(&self, collection: &str, key: &str) {

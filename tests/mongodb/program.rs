@@ -96,13 +96,19 @@ impl Live {
         self.take(1).remove(0)
     }
 
-    #[allow(dead_code, reason = "the brokers' tests use it")]
     pub fn id(&self) -> u32 {
         self.process.id()
     }
 
     pub fn said(&self) -> String {
         fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    /// As its operator would, so that it takes a last checkpoint.
+    #[allow(dead_code, reason = "the brokers' tests do not use it")]
+    pub fn stop(mut self) {
+        assert!(Command::new("kill").arg(self.id().to_string()).status().unwrap().success());
+        self.process.wait().unwrap();
     }
 
     /// Closes its input, and takes the rows that are left.

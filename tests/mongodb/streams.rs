@@ -71,10 +71,7 @@ fn a_followed_collection_goes_on_from_its_checkpoint_after_each_kill() {
         server.insert("t", [doc! { "_id": id, "name": format!("item {id}") }]);
         wait_until("the insert comes", || rows().last() == names([id]).last());
     }
-    let mut written = rows();
-    // An insert made while a scan is repeated comes from both the scan and the change stream, unless one run saw both.
-    written.dedup();
-    assert!(written[..20_000] == names(0..20_000) && names(20_000..20_003).iter().all(|row| written.contains(row)));
+    assert!(rows() == names(0..20_003));
 }
 
 fn scans(ids: std::ops::Range<i32>) -> impl Iterator<Item = Document> {
@@ -130,7 +127,6 @@ fn rows_are_inserted_with_their_types() {
     let copy = format!("filter {} -o {}", server.address("t"), server.address("copy"));
     assert_eq!(run(server.home(), &copy).rows(), [""; 0]);
     assert!(server.contents("copy") == server.contents("t"));
-    run(server.home(), &copy).assert_failed("--output-key");
 
     write_lines(server.path("s.json"), keyed([1, 1, 2]));
     run(server.home(), &format!("filter s.json -o {}", server.address("new"))).rows();
@@ -153,9 +149,8 @@ fn rows_are_upserted_by_key() {
         upsert(&[r#"{"k":1,"v":"a"}"#, r#"{"_id":5,"k":2}"#, r#"{"k":1,"v":"b"}"#]).rows();
         assert_eq!(server.contents("out"), wanted);
     }
-    upsert(&[r#"{"v":"no key"}"#]).assert_failed("--output-key");
-    for operator in [r#"{"k":{"$gt":0}}"#, r#"{"$set":{"old":false},"k":9}"#] {
-        upsert(&[operator]).assert_failed(&server.host());
+    for refused in [r#"{"v":"no key"}"#, r#"{"k":{"$gt":0}}"#, r#"{"$set":{"old":false},"k":9}"#] {
+        assert_eq!(upsert(&[refused]).status, 1, "{refused}");
     }
     assert_eq!(server.contents("out"), wanted);
 

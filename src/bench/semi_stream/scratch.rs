@@ -29,11 +29,12 @@ impl Scratch {
         let hosts = base.strip_suffix(named).unwrap_or(base).trim_end_matches('/');
         let query = if options.is_empty() { String::new() } else { format!("?{}", options.join("&")) };
         let address = format!("{hosts}/docjoin_bench_{}.master{query}", bson::oid::ObjectId::new());
-        Ok(Self { server: Server::connect(&address, std::time::Duration::from_secs(30))?, address })
+        Ok(Self { server: Server::connect(&address, std::time::Duration::from_secs(30), Default::default())?, address })
     }
 
     pub fn writer(&self) -> Box<dyn Write> {
-        Box::new(crate::connect::mongo::Sink::new(self.server.clone(), false, std::sync::Arc::new(|_| {})))
+        use crate::connect::mongo::{Mode, Sink};
+        Box::new(Sink::new(self.server.clone(), Mode::Insert, std::sync::Arc::new(|_| {})))
     }
 }
 
@@ -41,7 +42,7 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         // If the server has gone, that has been reported already.
-        let _ = self.server.database.drop().run();
+        let _ = self.server.wait(self.server.database.drop());
     }
 }
 

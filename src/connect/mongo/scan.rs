@@ -1,204 +1,192 @@
-//! A collection as a stream of BSON: its documents, and when followed, its inserts and updates.
+//! Reads a collection's documents, in an order that lets it go on after a failure with none missed or doubled.
 
-use super::{Attempt, Server, if_allowed, is_passing};
-use crate::connect::{Block, BlockSender, Cancellation, Part, ReadSettings, SourcePosition};
-use crate::error::{Result, bail};
-use crate::format::Format;
-use crate::message::Setting;
-use bson::{Bson, RawDocumentBuf, doc};
-use foldhash::HashSet;
-use mongodb::change_stream::event::ResumeToken;
+use super::given::{Given, Repeats};
+use super::server::{Attempt, Server, lasting};
+use super::{fields, identity};
+use crate::error::{Error, ErrorKind};
+use crate::message::{Setting, message};
+use bson::{Bson, Document, RawDocument, RawDocumentBuf, doc};
+use mongodb::Cursor;
 use mongodb::options::Hint;
-use mongodb::sync::{ChangeStream, Cursor};
-use std::io::{self, Read};
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-const CHUNK_BYTES: usize = 256 << 10;
+/// Each shard may have a document with the same `_id`.
+const MAX_SHARDS: usize = 256;
 
-struct Follow {
-    changes: Option<ChangeStream<RawDocumentBuf>>,
-    token: Option<ResumeToken>,
-    /// The ids that the scan gave. Changes made during it come again as events, until those have caught up.
-    scanned: HashSet<u64>,
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+enum Order {
+    Id,
+    /// That of a time series, by the field of this name.
+    Time(String),
+    /// Whichever a view gives. It can only be read again from its start.
+    Own,
+}
+
+impl Order {
+    fn of(listing: &Document) -> Self {
+        let options = listing.get_document("options").ok();
+        let time_field = options.and_then(|options| options.get_document("timeseries").ok()?.get_str("timeField").ok());
+        let has_index =
+            listing.contains_key("idIndex") || options.is_none_or(|options| options.contains_key("clusteredIndex"));
+        match time_field {
+            Some(name) => Self::Time(name.into()),
+            None if has_index && listing.get_str("type").is_ok_and(|kind| kind == "collection") => Self::Id,
+            None => Self::Own,
+        }
+    }
+
+    fn field(&self) -> Option<&str> {
+        match self {
+            Self::Id => Some("_id"),
+            Self::Time(name) => Some(name),
+            Self::Own => None,
+        }
+    }
 }
 
 /// How far a scan has got.
-#[derive(Default, serde::Serialize, serde::Deserialize)]
-struct ScanPosition {
+#[derive(Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Progress {
+    pub is_scanned: bool,
+    /// The last document's place in the order: a document that has the order's field.
     last: Option<RawDocumentBuf>,
-    is_scanned: bool,
-    token: Option<ResumeToken>,
+    /// Absent before the first document, and in state of format 1.
+    order: Option<Order>,
+    /// Tells the collection from a later one of the same name.
+    uuid: Option<Bson>,
+    given: Given,
+    /// The greatest `_id` to read.
+    end: Option<RawDocumentBuf>,
 }
 
-pub struct Scan {
-    server: Server,
-    cursor: Option<Cursor<RawDocumentBuf>>,
-    /// In `_id` order a scan can go on after a restart. A view has no such order.
-    is_ordered: bool,
-    last: Option<RawDocumentBuf>,
-    is_scanned: bool,
-    follow: Option<Follow>,
-    ready: io::Cursor<Vec<u8>>,
-    cancellation: Cancellation,
+pub(super) struct Scan {
+    pub progress: Progress,
+    cursor: Option<(Cursor<RawDocumentBuf>, Repeats)>,
+}
+
+fn cannot_resume(why: &str) -> mongodb::error::Error {
+    let why = message!("the scan cannot go on, since {why}; start again, without any old ", Setting::State, " folder");
+    lasting(Error::of(ErrorKind::Input, why))
+}
+
+fn value_in(document: &Option<RawDocumentBuf>, name: &str) -> Attempt<Option<Bson>> {
+    let value = document.as_ref().map(|document| document.get(name)).transpose()?.flatten();
+    Ok(value.map(Bson::try_from).transpose()?)
+}
+
+/// Tells a document from the others in its place. A time series may give its fields in another order the next time.
+fn fingerprint(document: &RawDocument, has_unique_id: bool) -> u64 {
+    match has_unique_id {
+        true => identity(document),
+        false => fields(document).map(|field| xxh3_64(field.1)).fold(0, u64::wrapping_add),
+    }
+}
+
+impl Progress {
+    /// Checks that the collection is still the one that the scan began in.
+    fn check(&mut self, server: &Server, listing: &Document) -> Attempt<Order> {
+        let (order, uuid) = (Order::of(listing), listing.get_document("info").ok().and_then(|info| info.get("uuid")));
+        if self.order.as_ref().is_some_and(|known| *known != order)
+            || self.uuid.as_ref().zip(uuid).is_some_and(|(known, uuid)| known != uuid)
+        {
+            return Err(cannot_resume("the collection has been replaced"));
+        }
+        // Format 1 kept only the last document.
+        if let Some(last) = self.last.as_ref().filter(|_| self.given.is_empty()) {
+            if order != Order::Id || server.is_sharded {
+                return Err(cannot_resume("an earlier docjoin began it in no fixed order"));
+            }
+            self.given.add(identity(last));
+        }
+        (self.order, self.uuid) = (Some(order.clone()), uuid.cloned());
+        Ok(order)
+    }
+
+    fn advance(&mut self, order: &Order, document: &RawDocument, hash: u64) {
+        if let Some((_, field)) = order.field().and_then(|name| fields(document).find(|field| field.0 == name)) {
+            let place = [&(field.len() as u32 + 5).to_le_bytes(), field, &[0]].concat();
+            if *order == Order::Id {
+                // Which `_id`s are equal only the server knows, given its collation and its types of number.
+                self.given.keep_last(MAX_SHARDS);
+            } else if self.last.as_ref().is_none_or(|last| last.as_bytes() != place) {
+                self.given = Given::default();
+            }
+            self.last = RawDocumentBuf::from_bytes(place).ok();
+        }
+        self.given.add(hash);
+    }
 }
 
 impl Scan {
-    /// `from` is what [`Self::place`] gave.
-    pub fn start(server: Server, how: &ReadSettings, from: Option<&[u8]>) -> Result<Self> {
-        let (follows, cancellation) = (how.follows, how.cancellation.clone());
-        let from = from
-            .map(bson::deserialize_from_slice::<ScanPosition>)
-            .transpose()
-            .map_err(|error| format!("{}: {error}", server.name))?;
-        let ScanPosition { last, is_scanned, token } = from.unwrap_or_default();
-        if !follows {
-            server.check_exists()?;
-        }
-        let watch = || match follows.then(|| server.watch(token.clone())).transpose() {
-            Err(error) if !is_passing(&error) => Ok(Err(error)),
-            other => other.map(Ok),
-        };
-        let follow = match server.persist(&mut |_| cancellation.check(), watch)? {
-            Ok(changes) => changes.map(|changes| Follow {
-                token: changes.resume_token().or(token),
-                changes: Some(changes),
-                scanned: HashSet::default(),
-            }),
-            Err(error) => {
-                bail!(Input: server.failure(&error).message(), "; ", Setting::Follow, " needs a change stream, and so a replica set")
+    pub fn new(progress: Progress) -> Self {
+        Self { progress, cursor: None }
+    }
+
+    /// Leaves out the documents that get a greater `_id` than any has now. A change stream will give those.
+    pub async fn end_at_greatest_id(&mut self, server: &Server) -> Attempt<()> {
+        let id = |direction: i32| doc! { "_id": direction };
+        self.progress.end = server.collection.find_one(doc! {}).sort(id(-1)).projection(id(1)).await?;
+        self.progress.is_scanned = self.progress.end.is_none();
+        Ok(())
+    }
+
+    async fn open(&mut self, server: &Server) -> Attempt<(Cursor<RawDocumentBuf>, Repeats)> {
+        let progress = &mut self.progress;
+        let order = progress.check(server, &server.listing().await?)?;
+        let last = order.field().map(|name| value_in(&progress.last, name)).transpose()?.flatten();
+        let find = match &order {
+            // A filter would pass over every `_id` of another type, which `$expr` and a bound on the index do not.
+            Order::Id => {
+                let end = value_in(&progress.end, "_id")?;
+                let filter = end.map(|end| doc! { "$expr": { "$lte": ["$_id", { "$literal": end }] } });
+                let find = server.collection.find(filter.unwrap_or_default());
+                // The router merges its shards' documents only if it is asked to sort.
+                let find = find.hint(Hint::Keys(doc! { "_id": 1 })).sort(doc! { "_id": 1 });
+                mongodb::action::Action::optional(find, last, |find, id| find.min(doc! { "_id": id }))
             }
+            Order::Time(name) => {
+                let filter = last.map(|time| doc! { name: { "$gte": time } });
+                server.collection.find(filter.unwrap_or_default()).sort(doc! { name: 1 }).allow_disk_use(true)
+            }
+            Order::Own => server.collection.find(doc! {}),
         };
-        let indexes =
-            server.persist(&mut |_| cancellation.check(), || if_allowed(server.collection.list_index_names().run()))?;
-        let is_ordered = indexes.is_some_and(|names| names.iter().any(|name| name == "_id_"));
-        if !is_ordered && !is_scanned && last.is_some() {
-            bail!(State: &server.name, ": a view's scan cannot be resumed; remove the ", Setting::State, " folder to start again");
-        }
-        Ok(Self {
-            server,
-            cursor: None,
-            is_ordered,
-            last,
-            is_scanned,
-            follow,
-            ready: io::Cursor::default(),
-            cancellation,
-        })
+        Ok((find.await?, progress.given.repeats()))
     }
 
-    fn place(&self) -> Result<Vec<u8>> {
-        let (last, token) = (
-            self.last.clone().filter(|_| !self.is_scanned),
-            self.follow.as_ref().and_then(|follow| follow.token.clone()),
-        );
-        bson::serialize_to_vec(&ScanPosition { last, is_scanned: self.is_scanned, token })
-            .map_err(|error| format!("{}: {error}", self.server.name).into())
-    }
-
-    fn open_cursor(&self) -> Attempt<Cursor<RawDocumentBuf>> {
-        let find = self.server.collection.find(doc! {});
-        if !self.is_ordered {
-            return find.run();
-        }
-        // A bound on the index, since `$gt` would pass over every `_id` of another type.
-        let last = self.last.as_ref().and_then(|last| Bson::try_from(last.get("_id").ok()??).ok());
-        let find = find.hint(Hint::Keys(doc! { "_id": 1 }));
-        match last {
-            Some(id) => find.min(doc! { "_id": id }).run(),
-            None => find.run(),
-        }
-    }
-
-    /// Adds documents to `ready`. What was added before a failure stays.
-    fn scan_some(&mut self) -> Attempt<()> {
-        let mut repeated = self.last.as_deref().filter(|_| self.cursor.is_none()).map(super::identity);
-        let mut cursor = self.cursor.take().map_or_else(|| self.open_cursor(), Ok)?;
-        while self.ready.get_ref().len() < CHUNK_BYTES {
-            if !cursor.advance()? {
-                self.is_scanned = true;
+    /// Gives documents until they have `enough_bytes` or have ended. What was given before a failure counts.
+    pub async fn read(
+        &mut self,
+        server: &Server,
+        enough_bytes: usize,
+        mut give: impl FnMut(&RawDocument),
+    ) -> Attempt<()> {
+        let (mut cursor, mut repeats) = match self.cursor.take() {
+            Some(open) => open,
+            None => self.open(server).await?,
+        };
+        let progress = &mut self.progress;
+        let order = progress.order.clone().unwrap_or(Order::Own);
+        // The progress is copied for each block, which must not cost more than the block does.
+        let mut left_bytes = enough_bytes.max(progress.given.stored_bytes());
+        let has_changed = || cannot_resume("the documents that it had read have changed, or come in another order");
+        while left_bytes > 0 {
+            if !cursor.advance().await? {
+                repeats.were_given().then_some(()).ok_or_else(has_changed)?;
+                *progress = Progress { is_scanned: true, ..Progress::default() };
                 return Ok(());
             }
             let document = cursor.current();
-            if repeated.take().is_none_or(|last| last != super::identity(document)) {
-                self.ready.get_mut().extend_from_slice(document.as_bytes());
-                self.follow.iter_mut().for_each(|follow| follow.scanned.extend([xxh3_64(document.as_bytes())]));
-                self.last = Some(document.to_owned());
+            let hash = fingerprint(document, order == Order::Id && !server.is_sharded);
+            if !repeats.take(hash) {
+                repeats.were_given().then_some(()).ok_or_else(has_changed)?;
+                progress.advance(&order, document, hash);
+                left_bytes = left_bytes.saturating_sub(document.as_bytes().len());
+                give(document);
             }
         }
-        self.cursor = Some(cursor);
+        self.cursor = Some((cursor, repeats));
         Ok(())
-    }
-
-    /// Waits a moment for one change. Returns false once the collection is dropped or renamed.
-    fn await_change(&mut self) -> Attempt<bool> {
-        let Some(follow) = &mut self.follow else { return Ok(false) };
-        let mut changes = follow.changes.take().map_or_else(|| self.server.watch(follow.token.clone()), Ok)?;
-        let event = changes.next_if_any()?;
-        let is_alive = changes.is_alive();
-        (follow.token, follow.changes) = (changes.resume_token().or(follow.token.take()), Some(changes));
-        match event.as_ref().map(|event| event.get_document("fullDocument")) {
-            Some(Ok(document)) if !follow.scanned.remove(&xxh3_64(document.as_bytes())) => {
-                self.ready.get_mut().extend_from_slice(document.as_bytes())
-            }
-            Some(_) => {}
-            None => follow.scanned = HashSet::default(),
-        }
-        Ok(is_alive || event.is_some())
-    }
-
-    fn refill(&mut self) -> Result<()> {
-        let (server, cancellation) = (self.server.clone(), self.cancellation.clone());
-        self.ready.get_mut().clear();
-        self.ready.set_position(0);
-        while self.ready.get_ref().is_empty() {
-            cancellation.check()?;
-            if !self.is_scanned {
-                let scanned = server.persist(&mut |_| cancellation.check(), || match self.scan_some() {
-                    Err(error) if is_passing(&error) && !self.is_ordered && self.last.is_some() => Ok(Err(error)),
-                    other => other.map(Ok),
-                });
-                scanned?.map_err(|error| format!("{}; a view's scan cannot be resumed", server.failure(&error)))?;
-            } else if self.follow.is_none() {
-                break;
-            } else if !server.persist(&mut |_| cancellation.check(), || self.await_change())? {
-                bail!("{}: the collection was dropped or renamed while it was followed", server.name);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Each block ends with a document, so that the server can go on from there.
-pub fn read(address: &str, how: &ReadSettings, sender: &dyn BlockSender) -> Result<()> {
-    let from = if let SourcePosition::Server(place) = &how.from { Some(&place[..]) } else { None };
-    let mut scan = Scan::start(Server::connect(address, how.patience)?, how, from)?;
-    let (part, mut offset) = (Arc::new(Part::new(scan.server.name.clone(), Format::Bson)), 0);
-    loop {
-        scan.refill()?;
-        let (buffer, position) = (std::mem::take(scan.ready.get_mut()), SourcePosition::Server(scan.place()?));
-        let length = buffer.len();
-        sender.send(Block {
-            part: part.clone(),
-            offset,
-            buffer,
-            length,
-            is_last: length == 0,
-            position,
-            messages: None,
-        })?;
-        offset += length as u64;
-        if length == 0 {
-            return Ok(());
-        }
-    }
-}
-
-impl Read for Scan {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ready.position() == self.ready.get_ref().len() as u64 {
-            self.refill().map_err(io::Error::other)?;
-        }
-        self.ready.read(buffer)
     }
 }

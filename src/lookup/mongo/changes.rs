@@ -1,16 +1,16 @@
 //! Invalidates cached lookups: a change stream says which keys and documents have changed, and when.
 
 use super::reply;
-use crate::connect::mongo::Server;
+use super::spellings::Spellings;
+use crate::connect::mongo::{ChangeStream, Event, Images, Server};
+use crate::document::Datum;
 use crate::document::equality::{self, Case};
+use crate::error::Result;
 use crate::expr::{Path, Scope};
 use crate::format::bson::unpack;
-use bson::RawDocumentBuf;
 use foldhash::HashMap;
 use mongodb::options::ReadPreference;
-use mongodb::sync::ChangeStream;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// With more changes than this to remember, the whole cache is given up instead.
@@ -20,40 +20,46 @@ const MAX_CHANGES: usize = 100_000;
 struct Log {
     /// When each key's hash or document's tag was last heard to change.
     changed: HashMap<u64, Instant>,
+    /// The keys that have yet to be put in there. Only the run's own threads can hash them.
+    new_keys: Vec<(Datum<'static>, Instant)>,
     /// Nothing that was fetched before this is trusted.
     void_before: Option<Instant>,
     /// When the change stream last answered; `None` where there is none.
     confirmed: Option<Instant>,
-    is_closed: bool,
+    /// When it was last opened again, with changes missed.
+    reopened: Option<Instant>,
+    /// How the changed documents spell the key.
+    spellings: Spellings,
 }
 
-/// The thread that listens to the change stream, until this is dropped.
+/// Listens to the change stream, until this is dropped.
 pub(super) struct Watch {
     pub changes: Arc<Changes>,
-    thread: Option<JoinHandle<()>>,
+    task: Option<tokio::task::AbortHandle>,
 }
 
 impl Watch {
     /// Starts watching, if the server can be watched.
-    pub fn start(server: &Server, key: Path) -> Self {
-        let (changes, mut thread) = (Arc::new(Changes::default()), None);
+    pub fn start(server: &Server, key: Path) -> Result<Self> {
+        let (changes, mut task) = (Arc::new(Changes::default()), None);
         // A secondary may answer with what a change has already replaced, and no later change would undo that.
         let primary = ReadPreference::Primary.into();
         let reads_primary = server.collection.selection_criteria().is_none_or(|criteria| *criteria == primary);
-        if reads_primary && let Ok(stream) = server.watch(None) {
-            let (server, changes) = (server.clone(), changes.clone());
-            let listen = move || listen(&server, stream, &key, &changes);
-            // If no thread can be had, nothing is confirmed, and entries expire by their age alone.
-            thread = std::thread::Builder::new().name("watch".into()).spawn(listen).ok();
+        if reads_primary && let Ok(stream) = server.wait(ChangeStream::open(server, None, Images::Current))? {
+            task = Some(server.spawn(listen(server.clone(), stream, key, changes.clone()))?);
         }
-        Self { changes, thread }
+        Ok(Self { changes, task })
+    }
+
+    /// Whether there may have been changes since `time` that it has not seen, and that cannot wait any longer.
+    pub fn has_missed(&self, time: Instant, refresh: Duration) -> bool {
+        self.changes.log().reopened > Some(time) || (self.task.is_none() && time.elapsed() >= refresh)
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.changes.log().is_closed = true;
-        let _ = self.thread.take().map(JoinHandle::join);
+        self.task.iter().for_each(tokio::task::AbortHandle::abort);
     }
 }
 
@@ -66,12 +72,16 @@ impl Changes {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        32 * self.log().changed.len()
+        let log = self.log();
+        32 * log.changed.len() + 64 * log.new_keys.len()
     }
 
     /// Whether something fetched at `fetched`, which these keys and documents make up, is still good.
     pub fn leave_fresh(&self, mut parts: impl Iterator<Item = u64>, fetched: Instant, refresh: Duration) -> bool {
-        let log = self.log();
+        let mut log = self.log();
+        for (key, changed) in std::mem::take(&mut log.new_keys) {
+            key.value().each_item(|item| _ = log.changed.insert(equality::hash(item, Case::Exact), changed));
+        }
         let known_good = log.confirmed.map_or(fetched, |confirmed| confirmed.max(fetched));
         known_good.elapsed() < refresh
             && log.void_before.is_none_or(|void_before| void_before < fetched)
@@ -79,41 +89,57 @@ impl Changes {
                 || parts.all(|part| log.changed.get(&part).is_none_or(|changed| *changed < fetched)))
     }
 
-    fn void(&self) {
-        let mut log = self.log();
-        (log.void_before, log.changed) = (Some(Instant::now()), HashMap::default());
+    pub fn spellings(&self) -> Spellings {
+        self.log().spellings.clone()
     }
 
-    fn note(&self, event: &RawDocumentBuf, key: &Path) {
-        let Ok(id) = event.get_document("documentKey") else { return self.void() };
-        if self.log().changed.len() >= MAX_CHANGES {
-            return self.void();
+    fn note(&self, event: &Event, key: &Path) {
+        let document = event.document().map(|document| unpack(document.as_bytes()));
+        let (mut log, now) = (self.log(), Instant::now());
+        if let Some(Some(document)) = &document {
+            log.spellings.learn(document.value(), &key.names().collect::<Vec<_>>());
+            // Its new key invalidates a cached miss.
+            log.new_keys.push((key.resolve(&Scope { document: document.value(), ..Scope::EMPTY }).into_owned(), now));
         }
-        // The document's old key is unknown, so its tag invalidates that entry. Its new key invalidates a cached miss.
-        let mut parts = vec![reply::tag(id)];
-        if let Ok(document) = event.get_document("fullDocument") {
-            let Some(document) = unpack(document.as_bytes()) else { return self.void() };
-            key.resolve(&Scope { document: document.value(), ..Scope::EMPTY })
-                .value()
-                .each_item(|item| parts.push(equality::hash(item, Case::Exact)));
+        match event.key() {
+            // Its old key is unknown, so its tag invalidates that entry.
+            Some(id) if !matches!(document, Some(None)) && log.changed.len() + log.new_keys.len() < MAX_CHANGES => {
+                log.changed.insert(reply::tag(id), now);
+            }
+            _ => log.void(),
         }
-        let now = Instant::now();
-        self.log().changed.extend(parts.into_iter().map(|part| (part, now)));
     }
 }
 
-fn listen(server: &Server, first: ChangeStream<RawDocumentBuf>, key: &Path, changes: &Changes) {
-    let mut stream = Some(first);
-    while !changes.log().is_closed {
-        match stream.as_mut().filter(|stream| stream.is_alive()).map(ChangeStream::next_if_any) {
-            Some(Ok(Some(event))) => changes.note(&event, key),
-            Some(Ok(None)) => changes.log().confirmed = Some(Instant::now()),
-            Some(Err(_)) | None => {
-                std::thread::sleep(Duration::from_millis(200));
-                stream = server.watch(None).ok();
+impl Log {
+    fn void(&mut self) {
+        (self.void_before, self.changed, self.new_keys) = (Some(Instant::now()), HashMap::default(), Vec::new());
+    }
+}
+
+async fn listen(server: Server, mut stream: ChangeStream, key: Path, changes: Arc<Changes>) {
+    loop {
+        stream.events.drain(..).for_each(|event| changes.note(&event, &key));
+        match stream.fetch().await {
+            Ok(()) if stream.events.is_empty() => changes.log().confirmed = Some(Instant::now()),
+            Ok(()) => {}
+            Err(_) => {
+                changes.log().void();
+                stream = reopen(&server).await;
                 // Whatever changed while nobody watched is unknown.
-                changes.void();
+                let mut log = changes.log();
+                log.void();
+                log.reopened = log.void_before;
             }
+        }
+    }
+}
+
+async fn reopen(server: &Server) -> ChangeStream {
+    loop {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        if let Ok(stream) = ChangeStream::open(server, None, Images::Current).await {
+            return stream;
         }
     }
 }

@@ -2,9 +2,9 @@
 
 mod changes;
 mod fields;
-mod in_flight;
 mod query;
 mod reply;
+mod spellings;
 
 use super::{Ask, Fetched, Found, Listener, Table, add_entry};
 use crate::connect::mongo::{Attempt, Server};
@@ -20,6 +20,8 @@ use bson::doc;
 use changes::Watch;
 pub use fields::Fields;
 use foldhash::HashMap;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use rayon::prelude::*;
 use reply::Reply;
 use smallvec::SmallVec;
 use std::sync::{Mutex, PoisonError};
@@ -41,6 +43,8 @@ pub struct MongoTable<'p> {
     origin: Builder,
     watch: Watch,
     refresh: Duration,
+    /// When the collection was last looked through for spellings of the key, and how long that took.
+    surveyed: (Instant, Duration),
     /// What one batch's documents may take.
     budget_bytes: usize,
     /// Idle scanners, kept between queries for the shapes that they have learnt.
@@ -59,11 +63,17 @@ struct Answer {
 }
 
 impl<'p> MongoTable<'p> {
-    pub fn new(server: Server, source: &'p SourcePlan, fields: Fields, refresh: Duration, memory_bytes: usize) -> Self {
-        let watch = Watch::start(&server, fields.key_path.clone());
+    pub fn new(
+        server: Server,
+        source: &'p SourcePlan,
+        fields: Fields,
+        refresh: Duration,
+        memory_bytes: usize,
+    ) -> Result<Self> {
+        let watch = Watch::start(&server, fields.key_path.clone())?;
         let (reading, origin) =
             (source.reading(Format::Bson, Records::default()), crate::connect::origin(&server.name));
-        Self {
+        Ok(Self {
             server,
             source,
             reading,
@@ -71,10 +81,11 @@ impl<'p> MongoTable<'p> {
             origin,
             watch,
             refresh,
+            surveyed: (Instant::now(), Duration::ZERO),
             budget_bytes: (memory_bytes / 4).max(1 << 20),
             spare: Mutex::default(),
             resolved: 0,
-        }
+        })
     }
 
     fn dissect<T>(&self, documents: &[u8], take: impl FnOnce(&Batch) -> T) -> T {
@@ -109,28 +120,46 @@ impl<'p> MongoTable<'p> {
     }
 
     /// Every document that may equal one of the keys, each once; `None` if they take more than `most_bytes`.
-    fn query(&self, asks: &[Ask], most_bytes: usize) -> Attempt<Option<Reply>> {
-        let (collection, names) = (&self.server.collection, &self.fields.key_names);
+    async fn query(&self, asks: &[Ask<'_>], most_bytes: usize) -> Attempt<Option<Reply>> {
+        let (collection, names) = (&self.server.collection, &self.fields.spellings.names);
         let (mut wanted, mut reply) = (query::Wanted::new(self.fields.may_order_digits), Reply::default());
         asks.iter().for_each(|ask| wanted.add(ask.value));
         // Text may spell a number or date in many ways, which are worth asking for only if the field has any text.
         let any_text =
             doc! { "$or": names.iter().map(|name| doc! { name: { "$type": "string" } }).collect::<Vec<_>>() };
         let has_text =
-            wanted.has_spellings() && collection.find_one(any_text).projection(doc! { "_id": 1 }).run()?.is_some();
+            wanted.has_spellings() && collection.find_one(any_text).projection(doc! { "_id": 1 }).await?.is_some();
         let Some(filter) = wanted.filter(names, has_text) else { return Ok(Some(reply)) };
         let mut find = collection.find(filter).batch_size(2 * QUERY_KEYS as u32);
         if self.fields.has_record_ids {
             find = find.show_record_id(true);
         }
-        let mut cursor = find.projection(self.fields.projection.clone().unwrap_or_default()).run()?;
-        while cursor.advance()? {
+        let mut cursor = find.projection(self.fields.projection.clone()).await?;
+        while cursor.advance().await? {
             reply.push(cursor.current(), self.fields.has_record_ids);
             if reply.documents.len() > most_bytes {
                 return Ok(None);
             }
         }
+        if reply.documents.is_empty() {
+            // That is also what a collection answers that has been dropped.
+            self.server.listing().await?;
+        }
         Ok(Some(reply))
+    }
+
+    /// Keeps up with documents that spell the key in a new way.
+    fn update_spellings(&mut self, listener: &mut dyn Listener) -> Result<()> {
+        let Fields { spellings, key_path, .. } = &mut self.fields;
+        spellings.names.extend(self.watch.changes.spellings().names);
+        let ((surveyed, cost), started) = (self.surveyed, Instant::now());
+        if self.watch.has_missed(surveyed, self.refresh.max(10 * cost)) {
+            let steps: Vec<&str> = key_path.names().collect();
+            let survey = async || spellings.survey(&self.server, &steps).await;
+            self.server.persist_aloud(&mut |message| listener.waiting(message), survey)?;
+            self.surveyed = (started, started.elapsed());
+        }
+        Ok(())
     }
 
     /// Gives each key the records that equal it here: the server's idea of equal is looser under a collation.
@@ -183,6 +212,7 @@ impl Table for MongoTable<'_> {
     }
 
     fn fetch(&mut self, asks: &[Ask], is_divisible: bool, listener: &mut dyn Listener) -> Result<Fetched> {
+        self.update_spellings(listener)?;
         let (most, mut shares, mut rest) =
             (asks.len().div_ceil(IN_FLIGHT).clamp(LEAST_QUERY_KEYS, QUERY_KEYS), Vec::new(), asks);
         while !rest.is_empty() {
@@ -193,14 +223,16 @@ impl Table for MongoTable<'_> {
             shares.extend(rest.split_off(..sizes.take_while(|&bytes| bytes <= QUERY_BYTES).count().max(1)));
         }
         let most_bytes = if is_divisible { self.budget_bytes / shares.len() } else { usize::MAX };
-        let answer = |share: &&[Ask]| {
-            let reply = self.query(share, most_bytes)?;
-            Ok(reply.map(|reply| self.dissect(&reply.documents, |batch| self.distribute(share, &reply, batch))))
+        let query_all = async || {
+            let queries = stream::iter(&shares).map(|share| self.query(share, most_bytes));
+            queries.buffered(IN_FLIGHT).try_collect::<Vec<_>>().await
         };
-        let answers = self
-            .server
-            .persist(&mut |message| listener.waiting(message), || in_flight::share_out(&shares, IN_FLIGHT, answer))?;
-        let Some(answers) = answers.into_iter().collect::<Option<Vec<_>>>() else { return Ok(Fetched::TooMuch) };
+        let replies = self.server.persist_aloud(&mut |message| listener.waiting(message), query_all)?;
+        let Some(replies) = replies.into_iter().collect::<Option<Vec<_>>>() else { return Ok(Fetched::TooMuch) };
+        let answer = |(share, reply): (&&[Ask], Reply)| {
+            self.dissect(&reply.documents, |batch| self.distribute(share, &reply, batch))
+        };
+        let answers: Vec<Answer> = shares.par_iter().zip(replies).map(answer).collect();
         let mut found = Vec::with_capacity(asks.len());
         for answer in answers {
             listener.fetched(answer.passed, answer.filtered, &answer.rejected)?;

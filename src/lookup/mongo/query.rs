@@ -2,12 +2,12 @@
 //!
 //! A key only ever stands where the server takes a literal: as a scalar in `$in`, or under `$eq`.
 
-use super::fields::is_plain_name;
+use super::spellings::is_plain_name;
 use crate::document::number::Decimal;
 use crate::document::{Datum, Kind, Value, parse_uuid, time};
 use crate::format::json;
 use bson::{Bson, Document, doc};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Sorts after any letter or digit, under every collation too.
 const LAST: &str = "\u{ffff}";
@@ -171,7 +171,7 @@ impl Wanted {
     }
 
     /// `None` if nothing could equal any key.
-    pub fn filter(&self, names: &[String], has_text: bool) -> Option<Document> {
+    pub fn filter(&self, names: &BTreeSet<String>, has_text: bool) -> Option<Document> {
         let mut clauses = Vec::new();
         names.iter().for_each(|name| self.clauses(name, has_text, &mut clauses));
         if clauses.len() > 1 { Some(doc! { "$or": clauses }) } else { clauses.pop() }

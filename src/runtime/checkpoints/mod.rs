@@ -49,11 +49,19 @@ pub struct Checkpoints<'r, 's> {
     /// How long the last checkpoint held the job up.
     cost: Duration,
     /// How far the job had got then, so that an idle job writes nothing.
-    progress: Vec<(u64, i64)>,
+    progress: Vec<(u64, i64, u64)>,
 }
 
-fn progress(sources: &[Source]) -> Vec<(u64, i64)> {
-    sources.iter().map(|source| (source.stitcher.read_bytes, source.filter.clock.watermark_us)).collect()
+fn progress(sources: &[Source]) -> Vec<(u64, i64, u64)> {
+    // A change stream's position moves although no document comes, and an old one expires.
+    let position = |source: &Source| match &source.stitcher.position {
+        crate::connect::SourcePosition::Server(bytes) => xxhash_rust::xxh3::xxh3_64(bytes),
+        _ => 0,
+    };
+    sources
+        .iter()
+        .map(|source| (source.stitcher.read_bytes, source.filter.clock.watermark_us, position(source)))
+        .collect()
 }
 
 fn has_pipe(sources: &[Source]) -> bool {
