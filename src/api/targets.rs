@@ -30,7 +30,7 @@ pub fn open(
     }
     if let Some(address) = broker::Address::parse(&address)? {
         run.locations().filter_map(Location::broker).try_for_each(|input| address.check_apart(input))?;
-        return broker::open_sink(&address, dataflow.tuning.patience, warn);
+        return broker::open_sink(&address, dataflow.tuning.patience, warn, &stop);
     }
     Ok(Box::new(OutputFile::create(target, if run.is_live() { Appears::AsWritten } else { whole(dataflow) })?))
 }

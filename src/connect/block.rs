@@ -4,19 +4,44 @@ use super::{Cancellation, Part, Share, SourcePosition};
 use crate::document::{Builder, Datum, Kind, Value};
 use crate::error::Result;
 use crate::format::{Ending, Format};
+use crate::stop::Stop;
 use encoding_rs::Encoding;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-/// Tells a broker that a block, and all before it, need not be sent again.
+/// The means to tell a broker that a block, and all before it, need not be sent again.
 #[derive(Clone)]
 pub struct Acknowledgement {
-    /// The argument says whether the run is ending. If so, the call also disconnects, and waits for that.
-    pub confirm: Arc<dyn Fn(bool) + Send + Sync>,
-    /// The broker stops sending once too many messages are unacknowledged, so this should not wait long.
+    /// If the run is ending, the call also disconnects, and waits for that until a stop is overdue.
+    pub confirm: Confirm,
+    /// As [`SourcePosition::Server`] has it.
+    pub position: Arc<[u8]>,
+    /// Telling it should not wait long, as when the broker stops sending while too many messages are unacknowledged.
     pub is_urgent: bool,
+}
+
+type Confirm = Arc<dyn Fn(Confirmation, &Stop) + Send + Sync>;
+
+/// What a broker's client is told once the rows so far are safe.
+pub struct Confirmation {
+    /// The position of the last block that was read, and of the last that no future row needs.
+    pub read: Arc<[u8]>,
+    pub done: Option<Arc<[u8]>>,
+    /// Present if there are documents that wait, and that no checkpoint holds.
+    #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
+    pub horizon: Option<Horizon>,
+    pub is_last: bool,
+}
+
+/// What a run that goes on from the last block that was done must know.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Horizon {
+    /// It has every document from this time on, and the rows that need an earlier one have been written.
+    pub time_us: i64,
+    /// The input's watermark after the last block that was read.
+    pub watermark_us: i64,
 }
 
 /// One broker message in a block: its bytes hold whole documents.
@@ -40,6 +65,11 @@ pub struct Messages {
     origins: Builder,
     /// From the end of this block on, the partitions that the watermark waits for.
     pub awaited: Option<Vec<u32>>,
+    /// From the end of this block on, a partition's watermark is at least this.
+    pub watermark: Option<(u32, i64)>,
+    /// The [`Horizon::time_us`] that the run before this one left. The least time takes that back.
+    pub horizon_us: Option<i64>,
+    pub is_urgent: bool,
     pub acknowledgement: Option<Acknowledgement>,
 }
 

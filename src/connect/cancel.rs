@@ -1,6 +1,7 @@
 //! Lets a read that waits notice that its run is over, so that the thread which makes it can be joined.
 
 use crate::error::{Error, Result};
+use crate::stop::Stop;
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -54,6 +55,7 @@ impl<R: Read> Read for Guarded<R> {
 pub struct ReadingThread {
     thread: Option<JoinHandle<()>>,
     may_block: bool,
+    stop: Option<Stop>,
 }
 
 impl ReadingThread {
@@ -61,7 +63,16 @@ impl ReadingThread {
     /// itself when that read returns.
     pub fn spawn(may_block: bool, read: impl FnOnce() + Send + 'static) -> Result<Self> {
         let thread = std::thread::Builder::new().name("read".into()).spawn(read);
-        Ok(Self { thread: Some(thread.map_err(|error| Error::io("cannot start a thread", &error))?), may_block })
+        Ok(Self {
+            thread: Some(thread.map_err(|error| Error::io("cannot start a thread", &error))?),
+            may_block,
+            stop: None,
+        })
+    }
+
+    /// For a server's client whose calls cannot be cancelled: it is waited for only until this is overdue.
+    pub fn leave_at(&mut self, stop: &Stop) {
+        self.stop = Some(stop.clone());
     }
 }
 
@@ -69,8 +80,8 @@ impl Drop for ReadingThread {
     fn drop(&mut self) {
         let Some(thread) = self.thread.take() else { return };
         let started = Instant::now();
-        while self.may_block && !thread.is_finished() {
-            if started.elapsed() > 5 * CHECK_INTERVAL {
+        while (self.may_block || self.stop.is_some()) && !thread.is_finished() {
+            if self.stop.as_ref().is_none_or(Stop::is_overdue) && started.elapsed() > 5 * CHECK_INTERVAL {
                 return;
             }
             std::thread::sleep(Duration::from_micros(100));

@@ -21,14 +21,14 @@ mod stored;
 mod stream;
 pub mod url;
 
-pub use block::{Acknowledgement, Block, BlockSender, Message, Messages, Plain, ReadSettings};
+pub use block::{Acknowledgement, Block, BlockSender, Confirmation, Horizon, Message, Messages, Plain, ReadSettings};
 pub use cancel::{Cancellation, ReadingThread};
 pub use channel::Sender;
 pub use input::{Input, Location, UNKNOWN_BYTES};
 pub use open::{Body, open};
 pub use output::{Appears, Extent, Output, OutputFile, RefusedRow, Resuming, Warn, Writer, can_be_cut};
 pub use part::{Part, origin};
-pub use position::{FollowStep, Offsets, SourcePosition, encode_mark};
+pub use position::{FollowStep, SourcePosition, encode_mark};
 pub use read::read;
 pub use share::Share;
 pub use stored::StoredPath;

@@ -7,9 +7,6 @@ use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-/// The next offset of each partition of a topic.
-pub type Offsets = BTreeMap<i32, i64>;
-
 /// Where reading goes on after a block.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum SourcePosition {
@@ -56,19 +53,6 @@ impl SourcePosition {
             }
             _ => *self = next.clone(),
         }
-    }
-
-    /// Of two positions in a topic, each partition's later offset.
-    pub fn with_offsets_of(&self, other: &Self) -> Self {
-        let offsets = |position: &Self| match position {
-            Self::Server(bytes) => decode_mark(bytes).unwrap_or_default(),
-            _ => Offsets::new(),
-        };
-        let mut all = offsets(self);
-        for (partition, offset) in offsets(other) {
-            all.entry(partition).and_modify(|known| *known = offset.max(*known)).or_insert(offset);
-        }
-        Self::Server(encode_mark(&all))
     }
 }
 

@@ -65,6 +65,10 @@ impl CsvColumns {
         Some(())
     }
 
+    pub fn has_waiting_rows(&self) -> bool {
+        !self.layout.waiting.is_empty()
+    }
+
     pub fn has_columns(&self) -> bool {
         self.layout.columns.is_some()
     }

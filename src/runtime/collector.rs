@@ -3,6 +3,7 @@
 use super::chunk::{Chunk, Feed, Pairs};
 use super::sink::Sink;
 use super::votes::{Verdict, Voter};
+use super::written::Written;
 use crate::connect::Share;
 use crate::document::Datum;
 use crate::document::geometry::Place;
@@ -49,6 +50,8 @@ pub struct NodeOutput<'r> {
     stride: u64,
     /// No row that is yet to come has an earlier time.
     pub watermark_us: i64,
+    /// The rows that are not to be written again.
+    pub written: Written,
     /// The most that a chunk has lately had for the sink.
     chunk_bytes: usize,
     scratch: Vec<u8>,
@@ -72,6 +75,7 @@ impl<'r> NodeOutput<'r> {
             next_sequence,
             stride: 1,
             watermark_us: i64::MIN,
+            written: Written::None,
             chunk_bytes,
             scratch,
             stop,
@@ -150,7 +154,7 @@ impl Rows for NodeCollector<'_, '_, '_> {
         self.check()?;
         let (node, output) = (self.output.node, &mut *self.output);
         match self.voter.map_or(Verdict::Write, |voter| voter.judge(pair)) {
-            Verdict::Write if !output.is_repeat(pair) => {}
+            Verdict::Write if !output.written.has(pair) && !output.is_repeat(pair) => {}
             Verdict::Write | Verdict::Drop => return Ok(()),
             Verdict::Vote(shard) => {
                 output.votes[shard].push(pair);
@@ -174,7 +178,9 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
 
     fn new_chunk(&self) -> Chunk<'r> {
         let NodeOutput { node, once, sink, sampler, chunk_bytes, stop, .. } = &*self.output;
-        let needs_order = once.is_some() || sink.as_ref().is_some_and(|sink| sink.table.is_some());
+        let needs_order = once.is_some()
+            || self.output.written.may_come(self.output.watermark_us)
+            || sink.as_ref().is_some_and(|sink| sink.table.is_some());
         Chunk {
             node,
             stop,

@@ -9,6 +9,7 @@ use super::context::Context;
 use super::csv_header::Header;
 use super::enrich::{Enricher, Enriching};
 use super::exchange::Exchange;
+use super::replay;
 use super::sequencer::{Epoch, TurnBatch};
 use super::sink::Sink;
 use super::stage::Stage;
@@ -152,6 +153,10 @@ impl<'r> Graph<'r> {
         exchange: &mut dyn Exchange,
         shared: Option<(&mut Admission, &mut Report)>,
     ) -> Result<()> {
+        if !epoch.horizons_us.is_empty() {
+            let written = replay::written(self.context.plan, &epoch.horizons_us);
+            self.stages.iter_mut().zip(written).for_each(|(stage, written)| stage.output.written = written);
+        }
         let (mut admission, mut report) = shared.unzip();
         let (mut lanes, is_alone) =
             (Vec::from_iter(epoch.watermarks_us.iter().enumerate()), exchange.share().hosts == 1);

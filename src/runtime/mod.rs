@@ -21,6 +21,7 @@ mod job_state;
 mod peers;
 mod pool;
 mod refusals;
+mod replay;
 mod restore;
 mod run;
 #[cfg(test)]
@@ -32,5 +33,6 @@ mod snapshot;
 mod stage;
 mod table;
 mod votes;
+mod written;
 
 pub use run::Run;

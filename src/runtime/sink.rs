@@ -142,6 +142,11 @@ impl<'r> Sink<'r> {
         spool.read(|_, rows| out.write_all(rows).map_err(|error| Error::writing("cannot write the rows", &error)))
     }
 
+    /// Whether rows wait for their header, and would be lost with no checkpoint.
+    pub fn holds_rows(&self) -> bool {
+        self.table.as_ref().is_some_and(CsvColumns::has_waiting_rows)
+    }
+
     /// Returns once every row so far has been taken or refused.
     pub fn settle(&mut self) -> Result<()> {
         self.send()?;

@@ -14,6 +14,7 @@ mod sampler;
 mod scan;
 mod schedule;
 mod stitcher;
+mod unacknowledged;
 
 pub use filtering::Accepted;
 pub use preview::{describe_reading, scan_whole};
@@ -24,6 +25,7 @@ pub use sampler::{Bounds, Cut, Inspector, Sampled, sample};
 pub use scan::Scanned;
 pub use schedule::Schedule;
 pub use stitcher::StitcherState;
+pub use unacknowledged::Confirming;
 
 use std::time::Duration;
 

@@ -7,6 +7,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Message, Setting, message};
 use crate::plan::Plan;
 use crate::spec::Spec;
+use crate::stop::Stop;
 use rayon::ThreadPool;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,14 +29,20 @@ pub struct SourceReaders {
 }
 
 impl SourceReaders {
-    pub fn start(job: &Spec, plan: &Arc<Plan>, pool: &Arc<ThreadPool>, sources: &[Source]) -> Result<Self> {
+    pub fn start(
+        job: &Spec,
+        plan: &Arc<Plan>,
+        pool: &Arc<ThreadPool>,
+        sources: &[Source],
+        stop: &Stop,
+    ) -> Result<Self> {
         let lanes = sources.iter().map(|source| (source.plan.number, source.hint().clone()));
         let mut readers = Self {
             queues: Arc::new(Queues::new(plan, pool, job.tuning.block_bytes, lanes)),
             sharing_sources: 1,
             threads: Vec::new(),
         };
-        readers.sharing_sources = start(job, sources, &readers.queues, &mut readers.threads)?;
+        readers.sharing_sources = start(job, sources, &readers.queues, &mut readers.threads, stop)?;
         Ok(readers)
     }
 }
@@ -47,7 +54,13 @@ impl Drop for SourceReaders {
 }
 
 /// Starts the readers, and returns how many inputs read the same bytes, at most.
-fn start(job: &Spec, sources: &[Source], queues: &Arc<Queues>, threads: &mut Vec<ReadingThread>) -> Result<usize> {
+fn start(
+    job: &Spec,
+    sources: &[Source],
+    queues: &Arc<Queues>,
+    threads: &mut Vec<ReadingThread>,
+    stop: &Stop,
+) -> Result<usize> {
     let names = |source: &Source| source.locations.iter().map(Location::name).collect::<Vec<_>>();
     let decoding = |source: &Source| (source.input.options.format, source.input.options.encoding);
     let mut readers = 1;
@@ -92,8 +105,12 @@ fn start(job: &Spec, sources: &[Source], queues: &Arc<Queues>, threads: &mut Vec
             ..options.read_settings()
         };
         let sender: Arc<dyn BlockSender> = Arc::new(LaneSender { queues: queues.clone(), lane, twins });
-        let may_block = locations.iter().any(Location::may_block);
-        threads.push(ReadingThread::spawn(may_block, move || connect::read(&locations, &how, &sender))?);
+        let (may_block, is_broker) = (locations.iter().any(Location::may_block), own.is_some());
+        let mut thread = ReadingThread::spawn(may_block, move || connect::read(&locations, &how, &sender))?;
+        if is_broker {
+            thread.leave_at(stop);
+        }
+        threads.push(thread);
     }
     Ok(readers)
 }

@@ -4,8 +4,9 @@ use super::filtering::Filter;
 use super::parked::Parked;
 use super::scan::{Hint, Scanned, Scanners};
 use super::stitcher::{Stitcher, StitcherState};
+use super::unacknowledged::Unacknowledged;
 use super::{TICK, now_us, preview};
-use crate::connect::{Acknowledgement, Location, Part, Share, UNKNOWN_BYTES};
+use crate::connect::{Location, Messages, Part, Share, UNKNOWN_BYTES};
 use crate::error::Result;
 use crate::format::{Discovery, Ending, Format, PATIENCE};
 use crate::message::{Setting, message};
@@ -43,6 +44,8 @@ pub struct Progress {
     /// How many documents the present file has had.
     pub read_in_part: u64,
     #[serde(default)]
+    pub horizon_us: Option<i64>,
+    #[serde(default)]
     pub parked: Parked,
 }
 
@@ -76,9 +79,9 @@ pub struct Source<'r> {
     /// How many documents had been read when the present file began.
     pub(super) read_before_part: u64,
     pub(super) parked: Parked,
-    /// For the latest block from a broker, until a checkpoint covers that block.
-    pub acknowledgement: Option<Acknowledgement>,
-    last_acknowledgement: Option<Acknowledgement>,
+    pub unacknowledged: Unacknowledged,
+    /// An earlier run was done with the documents before this time, and this one may lack them.
+    pub horizon_us: Option<i64>,
     /// When the checkpoint that it resumed from was taken.
     pub checkpointed: Option<SystemTime>,
 }
@@ -112,8 +115,8 @@ impl<'r> Source<'r> {
             sample: None,
             read_before_part: 0,
             parked: Parked::default(),
-            acknowledgement: None,
-            last_acknowledgement: None,
+            unacknowledged: Unacknowledged::default(),
+            horizon_us: None,
             checkpointed: None,
         }
     }
@@ -131,6 +134,7 @@ impl<'r> Source<'r> {
             ended_ranks: self.ended_ranks.clone(),
             stride_us,
             idle_from_us,
+            horizon_us: self.horizon_us,
             read_in_part: filter.counts.read.wrapping_sub(self.read_before_part),
             parked: self.parked.clone(),
         }
@@ -148,7 +152,8 @@ impl<'r> Source<'r> {
         (filter.times, filter.leader, filter.parts) = (progress.times, progress.leader, progress.parts);
         (self.has_ended, self.is_plain, self.ended_ranks) =
             (progress.has_ended, progress.is_plain, progress.ended_ranks);
-        (self.stride_us, self.idle_from_us) = (progress.stride_us, progress.idle_from_us);
+        (self.stride_us, self.idle_from_us, self.horizon_us) =
+            (progress.stride_us, progress.idle_from_us, progress.horizon_us);
         self.read_before_part = filter.counts.read.wrapping_sub(progress.read_in_part);
         self.parked = progress.parked;
     }
@@ -156,12 +161,6 @@ impl<'r> Source<'r> {
     /// Whether all its bytes are at hand, so that waiting for its next block is never waiting for a server or a writer.
     pub fn is_at_hand(&self) -> bool {
         self.size_bytes.is_some_and(|size_bytes| size_bytes < UNKNOWN_BYTES)
-    }
-
-    /// At the end of a run the latest is given again, since a broker must be left in order.
-    pub fn take_acknowledgement(&mut self, is_last: bool) -> Option<Acknowledgement> {
-        let fresh = self.acknowledgement.take().inspect(|fresh| self.last_acknowledgement = Some(fresh.clone()));
-        if is_last { self.last_acknowledgement.take() } else { fresh }
     }
 
     pub fn hint(&self) -> &Hint {
@@ -197,9 +196,7 @@ impl<'r> Source<'r> {
         let (before_us, filter) = (self.filter.times.greatest_us, &mut self.filter);
         self.stitcher.take(scanned, is_urgent, scanners, &mut |batch, excerpt| filter.take(batch, excerpt, report))?;
         if let Some(messages) = &mut scanned.block.messages {
-            self.acknowledgement = messages.acknowledgement.take().or(self.acknowledgement.take());
-            let awaited = messages.awaited.take();
-            self.await_partitions(awaited);
+            self.heed_broker(messages);
         }
         self.stride_us = self.filter.times.greatest_us.saturating_sub(before_us.max(self.filter.times.least_us)).max(0);
         if is_urgent {
@@ -211,6 +208,22 @@ impl<'r> Source<'r> {
             self.note_barren(&scanned.block.part, report);
         }
         Ok(())
+    }
+
+    /// Takes what a broker's block says beside its messages.
+    fn heed_broker(&mut self, messages: &mut Messages) {
+        let Filter { clock, counts, times, .. } = &mut self.filter;
+        if let Some(block) = messages.acknowledgement.take() {
+            let latest_end_us = if *times == Times::NONE { ENDED_US } else { times.latest_end_us };
+            self.unacknowledged.add(block, (counts.passed > 0).then_some(latest_end_us));
+        }
+        self.horizon_us = self.horizon_us.filter(|_| messages.horizon_us != Some(i64::MIN)).max(messages.horizon_us);
+        if let Some(((partition, watermark_us), lateness_us)) = messages.watermark.zip(clock.lateness_us)
+            && watermark_us > clock.watermark_of_us(Some(partition))
+        {
+            clock.partitions.insert(partition, watermark_us.saturating_add(lateness_us));
+        }
+        self.await_partitions(messages.awaited.take());
     }
 
     /// Of this process's partitions, has the watermark wait for these, or for the same as before.

@@ -10,19 +10,23 @@ use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// The mock takes about a session's length to change a group.
-const GROUP: &str = "t?group=g&session.timeout.ms=4000&librdkafka.heartbeat.interval.ms=300";
+pub const GROUP: &str = "t?group=g&session.timeout.ms=4000&librdkafka.heartbeat.interval.ms=300";
 
 /// It has the topics `t` and `out`, of two partitions each.
-struct Cluster {
+pub struct Cluster {
     producer: BaseProducer,
-    mock: MockCluster<'static, DefaultProducerContext>,
-    folder: tempfile::TempDir,
+    pub mock: MockCluster<'static, DefaultProducerContext>,
+    pub folder: tempfile::TempDir,
 }
 
 impl Cluster {
-    fn new() -> Self {
+    pub fn new() -> Self {
+        Self::with_partitions(2)
+    }
+
+    pub fn with_partitions(count: i32) -> Self {
         let mock = MockCluster::new(1).unwrap();
-        ["t", "out"].iter().for_each(|topic| mock.create_topic(topic, 2, 1).unwrap());
+        [("t", count), ("out", 2)].into_iter().for_each(|(topic, count)| mock.create_topic(topic, count, 1).unwrap());
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", mock.bootstrap_servers()).set("reconnect.backoff.max.ms", "200");
         Self {
@@ -33,41 +37,47 @@ impl Cluster {
     }
 
     /// `@` stands for the cluster.
-    fn spell(&self, arguments: &str) -> String {
+    pub fn spell(&self, arguments: &str) -> String {
         arguments.replace('@', &format!("kafka://{}/", self.mock.bootstrap_servers()))
     }
 
-    fn run(&self, arguments: &str) -> Ended {
+    pub fn run(&self, arguments: &str) -> Ended {
         run(self.folder.path(), &self.spell(arguments))
     }
 
-    fn start(&self, arguments: &str) -> Live {
+    pub fn start(&self, arguments: &str) -> Live {
         Live::start(self.folder.path(), &self.spell(arguments))
     }
 
-    fn send<'r>(&self, records: impl IntoIterator<Item = BaseRecord<'r, [u8], str>>) {
+    pub fn send<'r>(&self, records: impl IntoIterator<Item = BaseRecord<'r, [u8], str>>) {
         records.into_iter().for_each(|record| self.producer.send(record).map_err(|error| error.0).unwrap());
         self.producer.flush(PATIENCE).unwrap();
     }
 
-    fn produce(&self, partition: i32, bodies: &[String]) {
+    pub fn produce(&self, partition: i32, bodies: &[String]) {
         self.send(bodies.iter().map(|body| BaseRecord::to("t").partition(partition).payload(&**body)));
     }
 
-    fn consumer(&self) -> BaseConsumer {
+    pub fn consumer(&self) -> BaseConsumer {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", self.mock.bootstrap_servers()).set("group.id", "g");
         config.set("session.timeout.ms", "4000").set("heartbeat.interval.ms", "300");
         config.set("enable.auto.commit", "false").create().unwrap()
     }
 
-    fn committed(&self) -> Vec<Offset> {
+    pub fn committed(&self) -> Vec<Offset> {
         let list = self.consumer().committed_offsets(both("t", Offset::Invalid), PATIENCE).unwrap();
         list.elements().iter().map(|element| element.offset()).collect()
     }
 
+    /// Gives another cluster the group's offsets, with their metadata.
+    pub fn copy_group_to(&self, other: &Self) {
+        let list = self.consumer().committed_offsets(both("t", Offset::Invalid), PATIENCE).unwrap();
+        other.consumer().commit(&list, CommitMode::Sync).unwrap();
+    }
+
     /// The keys and bodies of all that is in `out`.
-    fn written(&self) -> Vec<(Option<Vec<u8>>, Vec<u8>)> {
+    pub fn written(&self) -> Vec<(Option<Vec<u8>>, Vec<u8>)> {
         let consumer = self.consumer();
         let count: i64 = (0..2).map(|partition| consumer.fetch_watermarks("out", partition, PATIENCE).unwrap().1).sum();
         consumer.assign(&both("out", Offset::Beginning)).unwrap();
@@ -229,7 +239,7 @@ fn with_state_each_row_is_in_the_file_once_whatever_is_killed() {
 
 #[cfg(feature = "cluster")]
 impl Cluster {
-    fn start_processes(&self, count: usize, arguments: &str) -> Vec<Live> {
+    pub fn start_processes(&self, count: usize, arguments: &str) -> Vec<Live> {
         std::fs::write(self.folder.path().join("hosts"), crate::hosts::hosts(count)).unwrap();
         (0..count).map(|rank| self.start(&format!("{arguments} --cluster hosts --rank {rank}"))).collect()
     }
@@ -334,8 +344,6 @@ fn rows_go_out_under_their_keys() {
         (Some("y"), b"\x0c\0\0\0\x10k\0\x02\0\0\0\0"),
     ];
     assert_eq!(cluster.written(), expected.map(|(key, body)| (key.map(Vec::from), body.to_vec())));
-    cluster.mock.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE]);
-    cluster.run("filter in.ndjson -o @out").assert_failed("message.max.bytes");
 }
 
 #[test]

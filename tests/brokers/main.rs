@@ -12,8 +12,14 @@ mod mqtt;
 #[allow(dead_code)]
 #[path = "../mongodb/program.rs"]
 mod program;
+mod relay;
+#[cfg(feature = "kafka")]
+mod replays;
+mod sessions;
 #[path = "../mongodb/stopped.rs"]
 mod stopped;
+#[cfg(feature = "kafka")]
+mod topics;
 
 use std::path::Path;
 

@@ -68,6 +68,25 @@ impl Mosquitto {
         format!("mqtt://127.0.0.1:{}/{topic}", self.port)
     }
 
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    /// Runs one of Mosquitto's own clients against it.
+    pub fn client(&self, command: &str) {
+        self.tool(&format!("{command} -h 127.0.0.1 -p {}", self.port));
+    }
+
+    pub fn retain(&self, topic: &str, word: &str) {
+        self.client(&format!("mosquitto_pub -q 1 -r -t {topic} -m {word}"));
+    }
+
+    /// Its client id.
+    pub fn first_subscriber(&self) -> String {
+        let log = fs::read_to_string(self.folder().join("log")).unwrap();
+        log.split_once("Received SUBSCRIBE from ").unwrap().1.lines().next().unwrap().into()
+    }
+
     pub fn logged(&self, words: &str) -> usize {
         fs::read_to_string(self.folder().join("log")).unwrap().matches(words).count()
     }

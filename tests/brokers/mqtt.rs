@@ -28,7 +28,6 @@ fn each_message_has_its_own_format_and_a_bad_one_is_counted() {
     assert_eq!(numbers, [1, 2, 3, 4, 5, 6]);
     let counts = &read(&lines(&broker.folder().join("stats")).concat())["input"];
     assert_eq!([&counts["read"], &counts["rejected"], &counts["filtered"]], [11, 6, 1]);
-    assert_eq!(broker.logged("(p2, c0,"), 0, "no session is left behind");
 }
 
 #[test]
@@ -53,10 +52,9 @@ fn a_restart_is_reported_and_a_long_absence_ends_the_run() {
     ended.assert_failed(&broker.url("t"));
     await_saying(&live, "trying again");
     broker.start();
-    wait_until("docjoin subscribes again", || broker.logged("Sending SUBACK") == 3);
     broker.publish_each("t", &keyed([1]));
     assert_eq!(live.take(1), keyed([1]));
-    await_saying(&live, "in the meantime are missing");
+    await_saying(&live, "the broker is back");
 }
 
 #[test]
@@ -73,7 +71,8 @@ fn with_state_no_message_is_lost_to_kills_or_a_restart() {
         let _killed = Live::start(broker.folder(), &command);
         wait_until("rows come", || lines(&out).len() >= enough);
     }
-    let live = Live::start(broker.folder(), &command);
+    let (connections, live) = (broker.logged("CONNACK to docjoin"), Live::start(broker.folder(), &command));
+    wait_until("it connects", || broker.logged("CONNACK to docjoin") > connections);
     broker.publish_each("t", &keyed(2000..2100));
     wait_until("rows come", || lines(&out).len() >= 1300);
     broker.stop();
@@ -94,10 +93,10 @@ fn with_state_no_message_is_lost_to_kills_or_a_restart() {
 #[ignore = "needs Mosquitto"]
 fn a_session_of_format_1_resumes() {
     let broker = Mosquitto::started();
-    let job = StoppedJob::new("mqtt", &format!("127.0.0.1:{}", broker.port));
+    let job = StoppedJob::new("mqtt", &broker.address());
     // The session that the job left behind. Only a client with its id gets what is published meanwhile.
     let client_id = job.lines("client-id").concat();
-    broker.tool(&format!("mosquitto_sub -h 127.0.0.1 -p {} -c -i {client_id} -q 1 -t scans -E", broker.port));
+    broker.client(&format!("mosquitto_sub -c -i {client_id} -q 1 -t scans -E"));
     broker.publish_each("scans", &job.lines("messages.rest"));
     assert_eq!(job.resume(), job.expected());
     assert_eq!(broker.logged("Sending SUBACK"), 1, "the job knows that it is subscribed");

@@ -8,8 +8,8 @@ use crate::checkpoint::outputs::{FileEntry, OutputFiles, Role};
 use crate::checkpoint::sections::{
     CountsSection, OperatorSection, Shards, SinkSection, SourceSection, Stamp, TableSection,
 };
-use crate::connect::broker::Protocol;
-use crate::connect::{Offsets, Share, SourcePosition, encode_mark};
+use crate::connect::broker::{Place, Places, Protocol};
+use crate::connect::{Share, SourcePosition, encode_mark};
 use crate::error::Result;
 use crate::format::Format;
 use crate::observe::Counts;
@@ -182,7 +182,10 @@ impl Migration<'_> {
         let values = &mut self.input;
         let position = match (values.recoded::<Position, _>()?, Protocol::of(&self.job.inputs[input].input.name())) {
             (SourcePosition::Server(mark), Some(protocol)) => SourcePosition::Server(match protocol {
-                Protocol::Kafka => encode_mark(&postcard::from_bytes::<Offsets>(&mark).map_err(misfit)?),
+                Protocol::Kafka => {
+                    let offsets = postcard::from_bytes::<Vec<(i32, i64)>>(&mark).map_err(misfit)?.into_iter();
+                    encode_mark(&offsets.map(|(partition, next)| (partition, Place::at(next))).collect::<Places>())
+                }
                 Protocol::Mqtt => encode_mark(&postcard::from_bytes::<MqttMark>(&mark).map_err(misfit)?),
             }),
             (position, _) => position,
@@ -195,6 +198,7 @@ impl Migration<'_> {
         let (anchor, background, has_ended, is_plain, ended_ranks, stride_us, idle_from_us, read_in_part) =
             Default::default();
         Ok(Progress {
+            horizon_us: None,
             stitcher: StitcherState {
                 position,
                 frame,

@@ -33,6 +33,18 @@ pub struct Address {
     pub(super) settings: Vec<(String, String)>,
 }
 
+fn matches(filter: &str, topic: &str) -> bool {
+    let mut levels = topic.split('/');
+    for wanted in filter.split('/') {
+        match levels.next() {
+            _ if wanted == "#" => return true,
+            Some(level) if wanted == "+" || wanted == level => {}
+            _ => return false,
+        }
+    }
+    levels.next().is_none()
+}
+
 impl Address {
     /// `None` if the text names no broker. A `#` is a wildcard here, and starts no fragment.
     pub fn parse(text: &str) -> Result<Option<Self>> {
@@ -77,15 +89,9 @@ impl Address {
     /// Whether a subscription to this address receives what is written to `topic`.
     pub(super) fn covers(&self, topic: &str) -> bool {
         let shared = self.topic.strip_prefix("$share/").and_then(|rest| rest.split_once('/'));
-        let mut levels = topic.split('/');
-        for wanted in shared.map_or(&*self.topic, |shared| shared.1).split('/') {
-            match levels.next() {
-                _ if wanted == "#" => return true,
-                Some(level) if wanted == "+" || wanted == level => {}
-                _ => return false,
-            }
-        }
-        levels.next().is_none()
+        // To some brokers, `$queue/` shares a subscription too. To the others it is a level like any other.
+        let filter = shared.map(|shared| shared.1).or(self.topic.strip_prefix("$queue/"));
+        matches(&self.topic, topic) || filter.is_some_and(|filter| matches(filter, topic))
     }
 
     /// Refuses an input that cannot go with this output.
@@ -139,6 +145,7 @@ mod tests {
     fn wildcards_cover_levels() {
         let covers = |filter: &str, topic| parse(&format!("mqtt://host/{filter}")).covers(topic);
         assert!(covers("a/#", "a") && covers("a/#", "a/b/c") && covers("+/b", "/b") && covers("$share/g/a/+", "a/b"));
+        assert!(covers("$queue/a", "a") && covers("$queue/a", "$queue/a") && !covers("$SYS/#", "a"));
         assert!(!covers("a/+", "a") && !covers("a/+", "a/b/c") && !covers("a", "ab"));
     }
 }

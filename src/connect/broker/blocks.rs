@@ -27,7 +27,7 @@ pub struct BlockBuilder {
     /// The format of the block being filled.
     format: Format,
     buffer: Vec<u8>,
-    messages: Messages,
+    pub messages: Messages,
     pub sealed: std::collections::VecDeque<Block>,
 }
 
@@ -48,6 +48,16 @@ impl BlockBuilder {
     pub fn decode<'p>(&self, bytes: Option<&'p [u8]>) -> Payload<'p> {
         let flawed = |why| Payload { format: None, bytes: bytes.unwrap_or_default().into(), flaw: Some(why) };
         let Some(bytes) = bytes else { return flawed("the message is a tombstone, with no document".into()) };
+        let bytes = match after_schema_id(bytes).filter(|_| self.named_format != Some(Format::Bson)) {
+            Some((_, rest)) if is_json(rest) => rest,
+            Some((id, _)) => {
+                let why = "is not JSON, and may be Avro or Protobuf; have it written with the JSON Schema serializer";
+                return flawed(
+                    format!("the message has Confluent's header for schema {id}, but what follows {why}").into(),
+                );
+            }
+            None => bytes,
+        };
         if bytes.trim_ascii().is_empty() {
             return flawed("the message is empty".into());
         }
@@ -109,8 +119,35 @@ impl BlockBuilder {
     }
 }
 
+/// The schema's id and the rest, if the message starts as Confluent's serializers have it: a zero, then the id in four
+/// bytes. Taking ids to be below 2^24 tells that from UTF-16, and BSON's length is borne out by its last byte.
+fn after_schema_id(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let [0, 0, high, middle, low, ref rest @ ..] = *bytes else { return None };
+    let bson_bytes = u32::from_le_bytes([0, 0, high, middle]) as usize;
+    let is_bson = bson_bytes.checked_sub(1).and_then(|last| bytes.get(last)) == Some(&0);
+    (!is_bson).then_some((u32::from_be_bytes([0, high, middle, low]), rest))
+}
+
+/// Protobuf starts with a count, and Avro with a length or number, which may pass for white space.
+fn is_json(bytes: &[u8]) -> bool {
+    matches!(bytes.trim_ascii(), [b'{', .., b'}'] | [b'[', .., b']'])
+}
+
 /// Enough to sniff. A leading brace settles the format and the encoding, and is the usual case.
 fn head(bytes: &[u8]) -> &[u8] {
     let is_json = bytes.starts_with(b"{\"") && bytes.get(3).is_some_and(|&byte| byte >= b' ');
     &bytes[..bytes.len().min(if is_json { 1 } else { 4096 })]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::after_schema_id;
+
+    #[test]
+    fn bson_and_utf_16_that_start_with_zeros_have_no_schema_id() {
+        let bson = bson::rawdoc! { "k": "x".repeat(65_536 - 13) };
+        assert!(bson.as_bytes().starts_with(&[0, 0, 1, 0]));
+        assert_eq!([bson.as_bytes(), b"\0{\0 \0}"].map(after_schema_id), [None; 2]);
+        assert_eq!(after_schema_id(b"\0\0\x01\0\x02{}"), Some((65_538, &b"{}"[..])));
+    }
 }

@@ -8,13 +8,16 @@ mod kafka;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 mod outage;
+mod places;
 mod subscription;
 
 pub use address::{Address, Protocol};
+pub use places::{Place, Places, with_other_partitions};
 
 use super::{BlockSender, Output, ReadSettings};
 use crate::connect::Warn;
 use crate::error::{Error, ErrorKind, Result};
+use crate::stop::Stop;
 use std::sync::Arc;
 use std::thread::Scope;
 use std::time::Duration;
@@ -49,12 +52,12 @@ pub fn read<'s>(
 }
 
 /// It takes whole rows, framed as [`crate::render::messages`] reads them.
-pub fn open_sink(address: &Address, patience: Duration, warn: Warn) -> Result<Box<dyn Output>> {
+pub fn open_sink(address: &Address, patience: Duration, warn: Warn, stop: &Stop) -> Result<Box<dyn Output>> {
     match address.protocol {
         #[cfg(feature = "kafka")]
-        Protocol::Kafka => Ok(Box::new(kafka::TopicWriter::new(address, patience, warn)?)),
+        Protocol::Kafka => Ok(Box::new(kafka::TopicWriter::new(address, patience, warn, stop)?)),
         #[cfg(feature = "mqtt")]
-        Protocol::Mqtt => Ok(Box::new(mqtt::TopicWriter::new(address, patience, warn)?)),
+        Protocol::Mqtt => Ok(Box::new(mqtt::TopicWriter::new(address, patience, warn, stop)?)),
         #[allow(unreachable_patterns)]
         protocol => Err(lacks(protocol)),
     }

@@ -3,14 +3,16 @@
 
 use super::Address;
 use super::blocks::BlockBuilder;
+use crate::connect::cancel::CHECK_INTERVAL;
 use crate::connect::position::decode_mark;
-use crate::connect::{Acknowledgement, Block, BlockSender, ReadSettings, SourcePosition};
+use crate::connect::{Acknowledgement, Block, BlockSender, Confirmation, ReadSettings, SourcePosition};
 use crate::error::{Error, Result, bail};
+use crate::stop::Stop;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender, SyncSender, TrySendError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender, TrySendError};
 use std::thread::Scope;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How soon room in the run's queue is noticed.
 const PAUSE: Duration = Duration::from_millis(2);
@@ -22,13 +24,12 @@ pub trait Subscription: Send + 'static {
     fn gather(&mut self, builder: &mut BlockBuilder) -> Result<bool>;
     /// Keeps the connection alive. Called in place of `gather` while the run has no room, and after the end.
     fn keep_alive(&mut self);
-    /// Acknowledges every message up to the block that ends at this position.
-    fn confirm(&mut self, mark: &[u8], is_last: bool);
-    fn is_urgent(&self) -> bool;
+    /// Acknowledges the messages that the run is done with.
+    fn confirm(&mut self, confirmation: Confirmation);
 }
 
-/// A block's position; at the end of the run, also a sender that is dropped to say that the client has closed.
-type Confirmation = (Vec<u8>, Option<Sender<()>>);
+/// At the end of the run, the sender is told once the broker has heard, and is dropped once the client has closed.
+type Request = (Confirmation, Sender<()>);
 
 /// What the checkpoint holds for this input, if there is one.
 pub fn resumed<Mark: DeserializeOwned>(address: &Address, how: &ReadSettings) -> Result<Option<Mark>> {
@@ -47,28 +48,39 @@ pub fn read<'s>(
     scope: &'s Scope<'s, '_>,
 ) -> Result<()> {
     let ((blocks, arrivals), (confirmer, confirmations)) = (mpsc::sync_channel(2), mpsc::channel());
-    let (builder, is_urgent, run) = (BlockBuilder::new(&address.name, how), source.is_urgent(), sender.clone());
+    let (builder, run) = (BlockBuilder::new(&address.name, how), sender.clone());
     let run_client = move || run_client(source, builder, &*run, &blocks, &confirmations);
     let spawned = std::thread::Builder::new().name("broker".into()).spawn_scoped(scope, run_client);
     spawned.map_err(|error| Error::io("cannot start a thread", &error))?;
+    let (run, name) = (sender.clone(), address.name.clone());
+    let confirm = Arc::new(move |confirmation: Confirmation, stop: &Stop| {
+        let ((answer, answers), is_last) = (mpsc::channel(), confirmation.is_last);
+        let _ = confirmer.send((confirmation, answer));
+        if is_last && !await_closing(&answers, stop) {
+            run.warn(format!("{name}: the broker did not answer at the end, and may send some messages again").into());
+        }
+    });
     while let Some(mut block) = arrivals.recv().map_err(|_| format!("{}: reading it failed", address.name))?? {
         if let (SourcePosition::Server(mark), Some(messages)) = (&block.position, &mut block.messages) {
-            let (mark, confirmer, run, name) = (mark.clone(), confirmer.clone(), sender.clone(), address.name.clone());
-            let confirm = move |is_last: bool| {
-                let (done, answer) = mpsc::channel();
-                let _ = confirmer.send((mark.clone(), is_last.then_some(done)));
-                if is_last && answer.recv_timeout(SHUTDOWN_WAIT) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    run.warn(
-                        format!("{name}: the broker did not answer at the end, and may send some messages again")
-                            .into(),
-                    );
-                }
-            };
-            messages.acknowledgement = Some(Acknowledgement { confirm: Arc::new(confirm), is_urgent });
+            let (confirm, position, is_urgent) = (confirm.clone(), mark[..].into(), messages.is_urgent);
+            messages.acknowledgement = Some(Acknowledgement { confirm, position, is_urgent });
         }
         sender.send(block)?;
     }
     Ok(())
+}
+
+/// Waits for the client to close. Returns whether it got as far as telling the broker.
+fn await_closing(answers: &Receiver<()>, stop: &Stop) -> bool {
+    let (started, mut has_told) = (Instant::now(), false);
+    while started.elapsed() < SHUTDOWN_WAIT && !stop.is_overdue() {
+        match answers.recv_timeout(CHECK_INTERVAL) {
+            Ok(()) => has_told = true,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return true,
+        }
+    }
+    has_told
 }
 
 fn run_client(
@@ -76,7 +88,7 @@ fn run_client(
     mut builder: BlockBuilder,
     run: &dyn BlockSender,
     blocks: &SyncSender<Result<Option<Block>>>,
-    confirmations: &Receiver<Confirmation>,
+    confirmations: &Receiver<Request>,
 ) {
     let (mut waiting, mut ending, mut is_open) = (None, None, true);
     while run.check().is_ok() {
@@ -90,9 +102,11 @@ fn run_client(
         }
         let gathers = is_open && waiting.is_none();
         let first = if gathers { None } else { confirmations.recv_timeout(PAUSE).ok() };
-        for (mark, done) in first.into_iter().chain(confirmations.try_iter()) {
-            source.confirm(&mark, done.is_some());
-            if done.is_some() {
+        for (confirmation, answer) in first.into_iter().chain(confirmations.try_iter()) {
+            let is_last = confirmation.is_last;
+            source.confirm(confirmation);
+            if is_last {
+                let _ = answer.send(());
                 // The client disconnects before the run is told that it may exit.
                 return drop(source);
             }

@@ -59,6 +59,11 @@ impl<'p> Sessions<'p> {
         self.agenda.spill(disk);
     }
 
+    pub fn earliest_start_us(&self) -> Option<i64> {
+        let keys = self.open.downwards([i64::MIN; 2]..=[i64::MAX; 2]);
+        keys.filter_map(|key| self.open.read(key, |session| session.start_us)).min()
+    }
+
     /// The keys of the owner's sessions on either side of `time_us` that come within `reach_us` of it.
     fn around(&self, owner: i64, time_us: i64, reach_us: i64) -> [Option<[i64; 2]>; 2] {
         let before = self.open.downwards([owner, i64::MIN]..=[owner, time_us]).next();

@@ -39,6 +39,11 @@ impl<'p> Windows<'p> {
         }
     }
 
+    /// When the earliest open session began.
+    pub fn earliest_session_us(&self) -> Option<i64> {
+        if let Self::Sessions(sessions) = self { sessions.earliest_start_us() } else { None }
+    }
+
     pub fn spill(&mut self, disk: &Disk) {
         match self {
             Self::Groups(groups) => groups.spill(disk),

@@ -11,17 +11,18 @@ use super::enrich::Enricher;
 use super::exchange::{Exchange, decode, encode};
 use super::hashing::install_key;
 use super::job_state::{JobState, all_inputs};
+use super::replay::{self, NOTHING};
 use super::restore::Restore;
 use super::sink::Sink;
 use super::snapshot::{self, open_files};
 use crate::checkpoint::{
     self, Committer, FileEntry, Inventory, Label, Manifest, Name, Origin, OutputFiles, PartWriter, Stamp, Store,
 };
-use crate::connect::{Acknowledgement, Resuming};
+use crate::connect::Resuming;
 use crate::document::hasher::HashKey;
 use crate::error::{Result, bail};
 use crate::message::{Message, message};
-use crate::source::Source;
+use crate::source::{Confirming, Source};
 use std::time::{Duration, Instant};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(5);
@@ -44,7 +45,7 @@ pub struct Checkpoints<'r, 's> {
     /// How many this run has taken.
     taken: u64,
     /// What brokers hear once every process has committed the last.
-    pending: Option<Vec<Acknowledgement>>,
+    pending: Option<Vec<Confirming>>,
     last: Instant,
     /// How long the last checkpoint held the job up.
     cost: Duration,
@@ -120,7 +121,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
         self.take(state, exchange, false)?;
         // Until this one counts, the next run would cut off a pipe's rows, and would not know of a new rank's files.
         let is_needed = has_pipe(&state.sources) || chosen.iter().chain([&self.label]).any(|label| label.hosts > 1);
-        if is_needed { self.await_commit(exchange, false) } else { Ok(()) }
+        if is_needed { self.await_commit(exchange) } else { Ok(()) }
     }
 
     fn resume(
@@ -177,17 +178,22 @@ impl<'r, 's> Checkpoints<'r, 's> {
     }
 
     pub fn is_due(&self, sources: &[Source], is_quiet: bool) -> bool {
-        let usual =
-            if self.store.is_some() { USUAL_INTERVAL.max(WORK_RATIO * self.cost) } else { ACKNOWLEDGEMENT_INTERVAL };
+        let usual = match self.store {
+            Some(_) => USUAL_INTERVAL.max(WORK_RATIO * self.cost),
+            None => (WORK_RATIO * self.cost).clamp(ACKNOWLEDGEMENT_INTERVAL, USUAL_INTERVAL),
+        };
         let asked = self.context.job.state.as_ref().and_then(|options| options.every);
         let interval = asked.or_else(|| self.store.as_ref()?.interval()).unwrap_or(usual);
-        let mut acknowledgements = sources.iter().flat_map(|source| &source.acknowledgement);
-        let is_awaited = acknowledgements.clone().any(|acknowledgement| acknowledgement.is_urgent);
+        let blocks = || sources.iter().map(|source| &source.unacknowledged);
+        let is_awaited = blocks().any(|blocks| blocks.is_urgent);
+        // A watermark that moves can free blocks that have been waiting.
+        let heeds_progress = self.store.is_some() || blocks().any(|blocks| !blocks.is_empty());
         let soonest = self.cost * if is_quiet { 1 } else { WORK_RATIO };
         self.pending.is_none()
             && self.last.elapsed() >= if is_awaited { soonest.min(interval) } else { interval }
-            && (acknowledgements.next().is_some()
-                || self.store.as_ref().is_some_and(|store| store.has_refusals() || self.progress != progress(sources)))
+            && (blocks().any(|blocks| blocks.has_news)
+                || self.store.as_ref().is_some_and(|store| store.has_refusals())
+                || (heeds_progress && self.progress != progress(sources)))
     }
 
     /// Takes the last checkpoint as far as it can go without waiting. Called after every epoch.
@@ -196,7 +202,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
             bail!(Warehouse: "the warehouse has failed");
         }
         if self.pending.is_some() && self.is_committed(false)? && exchange.commit(self.taken)? >= self.taken {
-            self.conclude(false);
+            self.conclude();
         }
         Ok(())
     }
@@ -206,15 +212,15 @@ impl<'r, 's> Checkpoints<'r, 's> {
     }
 
     /// Every process calls it at the same point.
-    fn await_commit(&mut self, exchange: &mut dyn Exchange, is_last: bool) -> Result<()> {
+    fn await_commit(&mut self, exchange: &mut dyn Exchange) -> Result<()> {
         self.is_committed(true)?;
-        exchange.gather(Vec::new(), false).map(|_| self.conclude(is_last))
+        exchange.gather(Vec::new(), false).map(|_| self.conclude())
     }
 
     /// Every process has committed the last checkpoint.
-    fn conclude(&mut self, is_last: bool) {
-        let Some(acknowledgements) = self.pending.take() else { return };
-        acknowledgements.into_iter().for_each(|acknowledgement| (acknowledgement.confirm)(is_last));
+    fn conclude(&mut self) {
+        let Some(confirmations) = self.pending.take() else { return };
+        confirmations.into_iter().for_each(|confirm| confirm(self.context.stop));
         // After this run's second, no run can fall back to a checkpoint that a departed rank had a part in.
         self.store.iter_mut().filter(|_| self.taken == 2).for_each(|store| store.remove_departed());
     }
@@ -229,9 +235,23 @@ impl<'r, 's> Checkpoints<'r, 's> {
         Ok(())
     }
 
+    /// For each source, the time from which a next run would need its documents again, to write any process's rows.
+    fn needed_from_us(&self, state: &mut JobState, exchange: &mut dyn Exchange) -> Result<Vec<i64>> {
+        let has_broker = state.sources.iter().flat_map(|source| &source.locations).any(|it| it.broker().is_some());
+        let mut least_us = vec![NOTHING; state.sources.len()];
+        if self.store.is_none() && has_broker {
+            let sources = state.sources.iter().map(|source| source.plan);
+            let own_us = replay::needed_from_us(self.context.plan, &mut state.graph.stages, sources);
+            for bytes in exchange.gather(encode(&own_us)?, false)? {
+                least_us.iter_mut().zip(decode::<Vec<i64>>(&bytes)?).for_each(|(least, its)| *least = its.min(*least));
+            }
+        }
+        Ok(least_us)
+    }
+
     /// Every process calls it after the same epoch.
     pub fn take(&mut self, state: &mut JobState, exchange: &mut dyn Exchange, is_last: bool) -> Result<()> {
-        self.await_commit(exchange, false)?;
+        self.await_commit(exchange)?;
         let started = Instant::now();
         state.graph.sinks().try_for_each(Sink::settle)?;
         state.graph.report_refusals(&mut state.report).and_then(|()| state.report.flush())?;
@@ -248,10 +268,13 @@ impl<'r, 's> Checkpoints<'r, 's> {
             committer.start(store.seal(&manifest)?);
             self.label = Label { number: label.number + 1, follows: Some(label.number), ..label };
         }
-        self.pending =
-            Some(state.sources.iter_mut().filter_map(|source| source.take_acknowledgement(is_last)).collect());
+        let needed_us = self.needed_from_us(state, exchange)?;
+        let release = |(source, needed_us): (&mut Source, i64)| {
+            source.unacknowledged.release(needed_us, &source.filter.clock, is_last)
+        };
+        self.pending = Some(state.sources.iter_mut().zip(needed_us).filter_map(release).collect());
         self.taken += 1;
         (self.last, self.cost, self.progress) = (Instant::now(), started.elapsed(), progress(&state.sources));
-        if is_last { self.await_commit(exchange, true) } else { Ok(()) }
+        if is_last { self.await_commit(exchange) } else { Ok(()) }
     }
 }

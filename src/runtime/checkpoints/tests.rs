@@ -1,7 +1,8 @@
 use super::*;
-use crate::connect::Share;
+use crate::connect::{Acknowledgement, Confirmation, Share};
 use crate::runtime::exchange::{Alone, Ending, Packet};
 use crate::runtime::samples::with_filter;
+use crate::stop::Stop;
 use std::sync::{Arc, Mutex};
 
 /// A cluster whose slowest process has committed this many checkpoints.
@@ -35,16 +36,18 @@ impl Exchange for Slowest {
 
 /// Which blocks a broker has heard of, and whether the run was ending.
 #[derive(Clone, Default)]
-struct Broker(Arc<Mutex<Vec<(u32, bool)>>>);
+struct Broker(Arc<Mutex<Vec<(u8, bool)>>>);
 
 impl Broker {
-    fn deliver(&self, block: u32, state: &mut JobState) {
+    fn deliver(&self, block: u8, state: &mut JobState) {
         let heard = self.0.clone();
-        let confirm = Arc::new(move |is_last| heard.lock().unwrap().push((block, is_last)));
-        state.sources[0].acknowledgement = Some(Acknowledgement { confirm, is_urgent: true });
+        let confirm =
+            move |told: Confirmation, _: &Stop| heard.lock().unwrap().push((told.done.unwrap()[0], told.is_last));
+        let block = Acknowledgement { confirm: Arc::new(confirm), position: [block].into(), is_urgent: true };
+        state.sources[0].unacknowledged.add(block, None);
     }
 
-    fn heard(&self) -> Vec<(u32, bool)> {
+    fn heard(&self) -> Vec<(u8, bool)> {
         self.0.lock().unwrap().clone()
     }
 }

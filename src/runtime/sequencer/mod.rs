@@ -9,7 +9,7 @@ mod tests;
 
 use super::context::Context;
 use super::exchange::{Ending, Exchange, decode, encode};
-use crate::connect::{Plain, Share, SourcePosition};
+use crate::connect::{Plain, Share, SourcePosition, broker};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::observe::Report;
 use crate::plan::{Port, Readers};
@@ -37,6 +37,8 @@ pub struct Epoch {
     pub batches: Vec<TurnBatch>,
     /// By lane, where its records go, and its watermark after them.
     pub watermarks_us: Vec<(Port, i64)>,
+    /// The inputs whose earlier documents were left to an earlier run, and the times that they are whole from.
+    pub horizons_us: Vec<(usize, i64)>,
     /// How many bytes of input all its turns had.
     pub bytes: usize,
     pub last_turn: u64,
@@ -92,7 +94,7 @@ impl<'r> Sequencer<'r> {
                 Readers::First(_) | Readers::All => Some(Share::WHOLE).filter(|_| share.rank == 0),
             };
         }
-        let readers = SourceReaders::start(context.job, context.plan, context.pool, sources)?;
+        let readers = SourceReaders::start(context.job, context.plan, context.pool, sources, context.stop)?;
         report.expect_repeats(readers.sharing_sources);
         let schedule = Schedule::new(context.plan, readers.sharing_sources > 1);
         // A larger cluster has longer epochs, unless rows are written once: which those are depends on where epochs end.
@@ -146,7 +148,8 @@ impl<'r> Sequencer<'r> {
         self.readers.queues.want(&self.schedule.choose(sources).soon);
         self.queues().take_warnings().iter().for_each(|message| report.warn(message));
         let watermarks_us = sources.iter().map(|source| (source.plan.port, source.filter.clock.watermark_us)).collect();
-        Epoch { batches, watermarks_us, bytes: self.last.bytes, last_turn: self.turn - 1, boundary }
+        let horizons_us = sources.iter().filter_map(|source| Some((source.plan.number, source.horizon_us?))).collect();
+        Epoch { batches, watermarks_us, horizons_us, bytes: self.last.bytes, last_turn: self.turn - 1, boundary }
     }
 
     fn hear_turn(&mut self, sources: &mut [Source], is_done: bool, exchange: &mut dyn Exchange) -> Result<()> {
@@ -259,7 +262,7 @@ impl<'r> Sequencer<'r> {
             (self.readers_of(source) == Readers::Partitions).then(|| source.stitcher.position.clone());
         source.take(&mut scanned, &mut self.queues().scanners(), report)?;
         if let Some(before) = shared_position {
-            source.stitcher.position = source.stitcher.position.with_offsets_of(&before);
+            source.stitcher.position = broker::with_other_partitions(&source.stitcher.position, &before);
         }
         self.queues().recycle_buffer(scanned.block.buffer);
         self.queues().recycle_batches([scanned.batch].into_iter());

@@ -2,11 +2,14 @@
 
 use super::{Address, settings};
 use crate::error::{Result, bail};
+use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::Message;
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList, client::Client};
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -23,9 +26,47 @@ pub struct Events {
     /// The partitions that the group has just given, until they are taken up.
     pub offered: Option<Vec<i32>>,
     pub is_revoked: bool,
+    /// The partitions may no longer hold what was read from them, or may be out of reach.
+    pub is_in_doubt: bool,
     pub is_closing: bool,
-    pub delivered: u64,
-    pub undelivered: Option<KafkaError>,
+    /// Whether a line has been logged. A poll that takes one gives nothing, though more may be waiting.
+    pub has_logged: bool,
+    /// How many rows have been delivered or have failed.
+    pub answered: u64,
+    /// Those that failed, and the later ones of their keys that did not. Those of one partition are in order.
+    pub returned: Vec<Returned>,
+    failed_keys: BTreeSet<Vec<u8>>,
+}
+
+pub struct Returned {
+    pub key: Option<Vec<u8>>,
+    pub row: Vec<u8>,
+    pub error: Option<KafkaError>,
+}
+
+impl Events {
+    /// The partitions have been checked, and are taken up.
+    pub fn settle(&mut self) {
+        (self.offered, self.is_in_doubt, self.trouble) = (None, false, None);
+    }
+
+    pub fn take_returned(&mut self) -> Vec<Returned> {
+        self.failed_keys.clear();
+        std::mem::take(&mut self.returned)
+    }
+}
+
+/// Whether librdkafka recovers from this error. After others, such as a batch that it cannot read, it would skip
+/// messages.
+pub fn is_passing(code: Code) -> bool {
+    use Code::*;
+    let network = [BrokerTransportFailure, AllBrokersDown, DestroyBroker, Resolve, SSL, Authentication];
+    let waits = [OperationTimedOut, TimedOutQueue, RequestTimedOut, NetworkException, BrokerNotAvailable];
+    let leaders = [LeaderNotAvailable, NotLeaderForPartition, ReplicaNotAvailable, UnknownTopicOrPartition];
+    let coordinators = [CoordinatorLoadInProgress, CoordinatorNotAvailable, NotCoordinator, WaitingForCoordinator];
+    let groups = [RebalanceInProgress, UnknownMemberId, IllegalGeneration, PollExceeded, AssignmentLost];
+    let topics = [UnknownPartition, UnknownTopic, UnknownTopicId];
+    [&network[..], &waits, &leaders, &coordinators, &groups, &topics].concat().contains(&code)
 }
 
 #[derive(Default)]
@@ -45,6 +86,14 @@ impl Listener {
 }
 
 impl ClientContext for Listener {
+    /// librdkafka would go on at the same offsets in a topic that was made anew. Its first id replaces one of zeros.
+    fn log(&self, _: RDKafkaLogLevel, _: &str, line: &str) {
+        let mut events = self.events();
+        events.has_logged = true;
+        events.is_in_doubt |=
+            line.split_once(" changed id from ").is_some_and(|ids| !ids.1.starts_with(&"A".repeat(22)));
+    }
+
     fn error(&self, error: KafkaError, reason: &str) {
         let (mut events, code) = (self.events(), error.rdkafka_error_code());
         // "All brokers are down" says less than the error before it, which is kept.
@@ -73,23 +122,32 @@ impl ProducerContext for Listener {
     type DeliveryOpaque = ();
 
     fn delivery(&self, outcome: &DeliveryResult, (): ()) {
-        match outcome {
-            Ok(_) => self.events().delivered += 1,
-            Err((error, _)) => drop(self.events().undelivered.get_or_insert(error.clone())),
+        let (mut events, error) = (self.events(), outcome.as_ref().err().map(|failed| failed.0.clone()));
+        let (Ok(message) | Err((_, message))) = outcome;
+        events.answered += 1;
+        if error.is_some() || message.key().is_some_and(|key| events.failed_keys.contains(key)) {
+            let (key, row) = (message.key().map(Vec::from), message.payload().unwrap_or_default().into());
+            events.failed_keys.extend(key.clone());
+            events.returned.push(Returned { key, row, error });
         }
     }
 }
 
-/// The topic's partitions, or why it cannot be used. Fails if no broker answers. `poll` lets the callbacks run.
-pub fn reach(client: &Client<Listener>, address: &Address, poll: impl Fn()) -> Result<Result<Vec<i32>, Code>> {
+/// The topic's partitions, or why it cannot be used. Fails if no broker answers. `poll` lets the callbacks run,
+/// and fails once the run is stopped.
+pub fn reach(
+    client: &Client<Listener>,
+    address: &Address,
+    poll: impl Fn() -> Result<()>,
+) -> Result<Result<Vec<i32>, Code>> {
     let started = Instant::now();
     loop {
-        if let Ok(metadata) = client.fetch_metadata(Some(&address.topic), ANSWER) {
+        if let Ok(metadata) = client.fetch_metadata(Some(&address.topic), ANSWER / 2) {
             let Some(topic) = metadata.topics().first() else { return Ok(Err(Code::UnknownTopicOrPartition)) };
             let partitions = topic.partitions().iter().map(|partition| partition.id()).collect();
             return Ok(topic.error().map_or(Ok(partitions), |error| Err(error.into())));
         }
-        (0..20).for_each(|_| poll());
+        (0..20).try_for_each(|_| poll())?;
         let cause = client.context().cause(address, "no answer")?;
         if started.elapsed() >= FIRST_ANSWER {
             bail!("{}: no broker can be reached: {cause}", address.name);

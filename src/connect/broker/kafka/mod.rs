@@ -1,6 +1,8 @@
 //! Kafka, through librdkafka.
 
+mod assignment;
 mod client;
+mod group;
 mod partitions;
 mod settings;
 mod sink;

@@ -1,12 +1,16 @@
 //! Writes rows to a Kafka topic. librdkafka retries by itself, in order and without duplicates.
+//!
+//! A broker refuses a whole batch for one row's sake, or for its size. Such rows are sent again in ever smaller
+//! groups, and only one that fails alone is refused.
 
 use super::super::outage::Outage;
-use super::client::{Listener, reach};
+use super::client::{Listener, Returned, reach};
 use super::{Address, settings};
-use crate::connect::Output;
-use crate::connect::Warn;
+use crate::connect::{Output, RefusedRow, Warn};
 use crate::error::{Error, Result, bail};
 use crate::render::messages;
+use crate::stop::Stop;
+use foldhash::HashSet;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use std::io::{self, Write};
@@ -16,11 +20,13 @@ const WAIT: Duration = Duration::from_millis(1);
 /// Rows that go unacknowledged for this long mean that the broker is away.
 const STALL: Duration = Duration::from_secs(5);
 
-const USUAL: [(&str, &str); 4] = [
+const USUAL: [(&str, &str); 5] = [
     ("enable.idempotence", "true"),
     // `--retry-for` alone limits how long a row is tried.
     ("message.timeout.ms", "0"),
     ("queue.buffering.max.kbytes", "16384"),
+    // A larger row has a batch to itself, so it seldom takes others with it.
+    ("batch.size", "65536"),
     // Puts a key in the partition that Java's producer would.
     ("partitioner", "murmur2_random"),
 ];
@@ -29,54 +35,66 @@ pub struct TopicWriter {
     address: Address,
     producer: BaseProducer<Listener>,
     sent: u64,
-    delivered: u64,
-    /// When a row was last acknowledged, or none was waiting.
+    answered: u64,
+    /// When a row was last answered for, or none was waiting.
     moved: Instant,
     outage: Outage,
+    stop: Stop,
+    refused: Vec<RefusedRow>,
     failure: Option<Error>,
 }
 
+/// Whether other rows could fare better.
+fn is_of_row(error: &KafkaError) -> bool {
+    use Code::*;
+    let codes = [MessageSizeTooLarge, MessageBatchTooLarge, InvalidMessage, InvalidRecord, InvalidDifferentRecord];
+    error.rdkafka_error_code().is_some_and(|code| codes.contains(&code))
+}
+
 impl TopicWriter {
-    pub fn new(address: &Address, patience: Duration, warn: Warn) -> Result<Self> {
+    pub fn new(address: &Address, patience: Duration, warn: Warn, stop: &Stop) -> Result<Self> {
         if address.setting("group").is_some() {
             bail!("{}: group= is for reading; leave it out of an output", address.name);
         }
         let producer = settings::config(address, &USUAL).create_with_context(Listener::default());
         let producer: BaseProducer<Listener> = producer.map_err(|error| settings::describe(address, &error))?;
+        let poll = || stop.check().map(|()| producer.poll(WAIT));
         // A missing topic is no error yet, since some brokers create a topic on first use.
-        if let Err(code @ Code::TopicAuthorizationFailed) = reach(producer.client(), address, || producer.poll(WAIT))? {
+        if let Err(code @ Code::TopicAuthorizationFailed) = reach(producer.client(), address, poll)? {
             bail!("{}: {code}", address.name);
         }
-        let outage = Outage::new(&address.name, patience, move |message| warn(message));
         Ok(Self {
             address: address.clone(),
             producer,
             sent: 0,
-            delivered: 0,
+            answered: 0,
             moved: Instant::now(),
-            outage,
+            outage: Outage::new(&address.name, patience, move |message| warn(message)),
+            stop: stop.clone(),
+            refused: Vec::new(),
             failure: None,
         })
     }
 
-    fn refusal(&self, error: &KafkaError) -> Error {
-        let is_large = error.rdkafka_error_code() == Some(Code::MessageSizeTooLarge);
-        let hint = if is_large { "; see message.max.bytes, in the URL and on the broker" } else { "" };
-        format!("{}{hint}", settings::describe(&self.address, error)).into()
+    fn refuse(&mut self, row: &[u8], error: &KafkaError) {
+        let why = match error.rdkafka_error_code() {
+            Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge | Code::QueueFull) => {
+                format!("its {} bytes are too many; see message.max.bytes, in the URL and on the broker", row.len())
+            }
+            _ => format!("{error}; a compacted topic takes no message without a key"),
+        };
+        self.refused.push(RefusedRow { row: row.into(), why: why.into() });
     }
 
     fn take_reports(&mut self, wait: Duration) -> Result<()> {
-        let (listener, before) = (self.producer.context(), self.delivered);
+        self.stop.check_overdue()?;
+        let (listener, before) = (self.producer.context(), self.answered);
         self.producer.poll(wait);
         // Each poll takes one delivery report, and silence means a stall only once none is left.
-        while std::mem::replace(&mut self.delivered, listener.events().delivered) < self.delivered {
+        while std::mem::replace(&mut self.answered, listener.events().answered) < self.answered {
             self.producer.poll(Duration::ZERO);
         }
-        let undelivered = listener.events().undelivered.take();
-        if let Some(error) = undelivered {
-            return Err(self.refusal(&error));
-        }
-        if self.delivered > before || self.delivered == self.sent {
+        if self.answered > before || self.answered == self.sent {
             (self.moved, listener.events().trouble) = (Instant::now(), None);
             self.outage.end();
         } else if self.moved.elapsed() >= STALL && self.is_queue_quiet() {
@@ -87,13 +105,80 @@ impl TopicWriter {
 
     /// librdkafka counts the events that wait for a poll among the messages in flight.
     fn is_queue_quiet(&self) -> bool {
-        self.producer.in_flight_count() as u64 <= self.sent - self.delivered
+        self.producer.in_flight_count() as u64 <= self.sent - self.answered
+    }
+
+    fn send(&mut self, key: Option<&[u8]>, row: &[u8]) -> Result<()> {
+        loop {
+            let record = BaseRecord::<[u8], [u8]> { key, payload: Some(row), ..BaseRecord::to(&self.address.topic) };
+            match self.producer.send(record).map_err(|refused| refused.0) {
+                Ok(()) => self.sent += 1,
+                Err(KafkaError::MessageProduction(Code::QueueFull)) if self.sent > self.answered => {
+                    self.take_reports(WAIT)?;
+                    continue;
+                }
+                Err(error @ KafkaError::MessageProduction(Code::QueueFull | Code::MessageSizeTooLarge)) => {
+                    self.refuse(row, &error);
+                }
+                Err(error) => return Err(settings::describe(&self.address, &error).into()),
+            }
+            return Ok(());
+        }
+    }
+
+    /// Waits until every row has been answered for, and gives those that came back.
+    fn await_answers(&mut self) -> Result<Vec<Returned>> {
+        while self.answered < self.sent {
+            self.take_reports(WAIT)?;
+        }
+        let returned = self.producer.context().events().take_returned();
+        match returned.iter().filter_map(|row| row.error.as_ref()).find(|error| !is_of_row(error)) {
+            Some(error) => Err(settings::describe(&self.address, error).into()),
+            None => Ok(returned),
+        }
+    }
+
+    /// Sends the rows that failed again. A later row of the same key follows them once more, so that it stays the last.
+    fn resend(&mut self, returned: &[Returned]) -> Result<()> {
+        let mut resent_keys = HashSet::default();
+        for run in returned.chunk_by(|a, b| a.error.is_some() == b.error.is_some()) {
+            if run[0].error.is_none() {
+                let overtakers = run.iter().filter(|row| resent_keys.contains(&row.key.as_deref()));
+                self.deliver(&overtakers.collect::<Vec<_>>())?;
+                continue;
+            }
+            let refused_before = self.refused.len();
+            run.chunks(run.len().div_ceil(2)).try_for_each(|half| self.deliver(&Vec::from_iter(half)))?;
+            if self.refused.len() - refused_before < run.len() {
+                resent_keys.extend(run.iter().filter_map(|row| row.key.as_deref()).map(Some));
+            }
+        }
+        Ok(())
+    }
+
+    fn deliver(&mut self, rows: &[&Returned]) -> Result<()> {
+        rows.iter().try_for_each(|row| self.send(row.key.as_deref(), &row.row))?;
+        let returned = self.await_answers()?;
+        match (rows, &returned[..]) {
+            ([_], [Returned { row, error: Some(error), .. }]) => self.refuse(row, error),
+            _ => self.resend(&returned)?,
+        }
+        Ok(())
+    }
+
+    /// Hears the broker, and if it has failed any row or `settles`, finishes with all so far.
+    fn listen(&mut self, settles: bool) -> Result<()> {
+        self.take_reports(Duration::ZERO)?;
+        if !settles && self.producer.context().events().returned.is_empty() {
+            return Ok(());
+        }
+        self.await_answers().and_then(|returned| self.resend(&returned))
     }
 
     /// A failure is final, so that no row follows a missing one.
-    fn listen(&mut self, wait: Duration) -> io::Result<()> {
+    fn unless_failed(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> io::Result<()> {
         if self.failure.is_none() {
-            self.failure = self.take_reports(wait).err();
+            self.failure = work(self).err();
         }
         self.failure.clone().map_or(Ok(()), |failure| Err(io::Error::other(failure)))
     }
@@ -101,38 +186,22 @@ impl TopicWriter {
 
 impl Write for TopicWriter {
     fn write(&mut self, frames: &[u8]) -> io::Result<usize> {
-        self.listen(Duration::ZERO)?;
-        for (key, row) in messages(frames) {
-            loop {
-                let record =
-                    BaseRecord::<[u8], [u8]> { key, payload: Some(row), ..BaseRecord::to(&self.address.topic) };
-                match self.producer.send(record).map_err(|refused| refused.0) {
-                    Ok(()) => break,
-                    Err(KafkaError::MessageProduction(Code::QueueFull)) if self.sent > self.delivered => {}
-                    Err(error) => {
-                        // The rows before it are final.
-                        self.settle()?;
-                        self.failure = Some(self.refusal(&error));
-                    }
-                }
-                self.listen(WAIT)?;
-            }
-            self.sent += 1;
-        }
+        self.flush()?;
+        self.unless_failed(|sink| messages(frames).try_for_each(|(key, row)| sink.send(key, row)))?;
         Ok(frames.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.listen(Duration::ZERO)
+        self.unless_failed(|sink| sink.listen(false))
     }
 }
 
 impl Output for TopicWriter {
     fn settle(&mut self) -> io::Result<()> {
-        self.listen(Duration::ZERO)?;
-        while self.delivered < self.sent {
-            self.listen(WAIT)?;
-        }
-        Ok(())
+        self.unless_failed(|sink| sink.listen(true))
+    }
+
+    fn take_refused(&mut self) -> Vec<RefusedRow> {
+        std::mem::take(&mut self.refused)
     }
 }

@@ -1,30 +1,53 @@
 //! A connection to an MQTT broker that reconnects when it is lost.
 //!
-//! rumqttc connects and frames the packets. Its event loop is not used after that: it cannot ping without also
-//! reading, and it drops unacknowledged messages when a broker has lost the session.
+//! rumqttc only frames the packets. Its event loop cannot ping without also reading, and it drops unacknowledged
+//! messages when a broker has lost the session.
 
 use super::super::outage::Outage;
-use super::{Address, host_and_port, is_secure};
+use super::Address;
+use super::socket::{Endpoint, SILENCE, Socket};
+use super::wire::{Failure, MAX_PACKET_BYTES, Version};
+use crate::connect::Cancellation;
+use crate::connect::cancel::CHECK_INTERVAL;
 use crate::error::{Result, bail};
-use rumqttc::{ConnectReturnCode, ConnectionError, Event, EventLoop, MqttOptions, Packet, Transport};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rumqttc::v5::mqttbytes::v5::{
+    ConnAck, Connect, ConnectProperties, ConnectReturnCode as Code, Disconnect, DisconnectReasonCode, Login, Packet,
+    PingReq,
+};
 use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-/// The protocol's own limit. Below it, one large message would end the connection each time it was sent.
-const MAX_PACKET_BYTES: usize = (1 << 28) + 4;
-const KEEP_ALIVE: Duration = Duration::from_secs(60);
+const KEEP_ALIVE_S: u16 = 60;
 const PING_INTERVAL: Duration = Duration::from_secs(5);
-/// A broker that is silent for this long after a ping, or takes no bytes, has gone.
-const SILENCE: Duration = Duration::from_secs(20);
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
+const CONNECT_WAIT: Duration = Duration::from_secs(5);
+/// How long each step of leaving may take.
+const LEAVE_WAIT: Duration = Duration::from_millis(400);
+
+/// How long the broker keeps the subscription, and the messages for it, while there is no connection.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Session {
+    None,
+    /// Until the link is dropped. If the process dies first, MQTT 5 has it expire after this long.
+    Run(Duration),
+    Lasting,
+}
 
 pub struct Link {
-    client: EventLoop,
+    endpoint: Endpoint,
+    socket: Option<Socket>,
     runtime: Runtime,
     name: String,
+    client_id: String,
+    login: Option<Login>,
+    pub session: Session,
+    pub version: Version,
+    /// The broker's limits, if it has named them: on messages in flight, and on the bytes of a packet.
+    pub in_flight: Option<usize>,
+    pub packet_bytes: usize,
     pub outage: Outage,
+    cancellation: Cancellation,
     /// Why the connection was lost.
     cause: String,
     was_up: bool,
@@ -34,50 +57,78 @@ pub struct Link {
     asked: Option<Instant>,
 }
 
-fn tls(address: &Address) -> Result<rustls::ClientConfig, String> {
-    let certificates = |path: &str| {
-        let all = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        all.map_err(|error| format!("{path}: {error}"))
+/// Gives up on `work` once the run does.
+async fn unless_cancelled<T>(
+    cancellation: &Cancellation,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let cancelled = async {
+        loop {
+            sleep(CHECK_INTERVAL).await;
+            cancellation.check()?;
+        }
     };
-    let trusted =
-        address.setting("ca").map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), certificates);
-    let mut roots = rustls::RootCertStore::empty();
-    if roots.add_parsable_certificates(trusted?).0 == 0 {
-        bail!("no certificate authority was found; give a PEM file as ?ca=FILE");
+    tokio::select! {
+        biased;
+        outcome = work => outcome,
+        outcome = cancelled => outcome,
     }
-    let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().map_err(|error| error.to_string())?;
-    let builder = builder.with_root_certificates(roots);
-    let Some((cert, key)) = address.setting("cert").zip(address.setting("key")) else {
-        return Ok(builder.with_no_client_auth());
-    };
-    let key = PrivateKeyDer::from_pem_file(key).map_err(|error| format!("the file in key=: {error}"))?;
-    builder.with_client_auth_cert(certificates(cert)?, key).map_err(|error| format!("{cert}: {error}"))
 }
 
 impl Link {
-    pub fn new(address: &Address, client_id: &str, is_persistent: bool, outage: Outage) -> Result<Self> {
-        let (name, (host, port)) = (address.name.clone(), host_and_port(address)?);
-        let mut options = MqttOptions::new(client_id, host, port);
-        options.set_clean_session(!is_persistent).set_keep_alive(KEEP_ALIVE);
-        options.set_max_packet_size(MAX_PACKET_BYTES, MAX_PACKET_BYTES);
-        if let Some((user, password)) = &address.login {
-            options.set_credentials(user, password);
-        }
-        if is_secure(address) {
-            let config = tls(address).map_err(|why| format!("{name}: {why}"))?;
-            options.set_transport(Transport::tls_with_config(config.into()));
-        }
-        let mut client = EventLoop::new(options, 1);
-        client.network_options.set_tcp_nodelay(true);
+    pub fn new(
+        address: &Address,
+        client_id: &str,
+        session: Session,
+        outage: Outage,
+        cancellation: Cancellation,
+    ) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let (runtime, now) = (runtime.map_err(|error| format!("{name}: {error}"))?, Instant::now());
-        let cause = String::new();
-        Ok(Self { client, runtime, name, outage, cause, was_up: false, tried: now, pinged: now, asked: None })
+        Ok(Self {
+            endpoint: Endpoint::new(address)?,
+            socket: None,
+            runtime: runtime.map_err(|error| format!("{}: {error}", address.name))?,
+            name: address.name.clone(),
+            client_id: client_id.into(),
+            login: address.login.as_ref().map(|(user, password)| Login::new(user, password)),
+            session,
+            version: Version::V5,
+            in_flight: None,
+            packet_bytes: MAX_PACKET_BYTES,
+            outage,
+            cancellation,
+            cause: String::new(),
+            was_up: false,
+            tried: Instant::now(),
+            pinged: Instant::now(),
+            asked: None,
+        })
     }
 
     pub fn is_up(&self) -> bool {
-        self.client.network.is_some()
+        self.socket.is_some()
+    }
+
+    /// The inner error is that of a broker which could be reached, and gave no answer in this version.
+    async fn greet(&self, session: Session) -> Result<Result<(Socket, ConnAck), Failure>, Failure> {
+        let expiry_s = match session {
+            Session::None => None,
+            Session::Run(expiry) => Some(expiry.as_secs().try_into().unwrap_or(u32::MAX)),
+            Session::Lasting => Some(u32::MAX),
+        };
+        let connect = Connect {
+            keep_alive: KEEP_ALIVE_S,
+            client_id: self.client_id.clone(),
+            clean_start: session == Session::None,
+            properties: Some(ConnectProperties { session_expiry_interval: expiry_s, ..ConnectProperties::new() }),
+        };
+        let mut socket = timeout(CONNECT_WAIT, self.endpoint.open(self.version)).await??;
+        socket.write([Packet::Connect(connect, None, self.login.clone())]).await?;
+        Ok(match timeout(CONNECT_WAIT, socket.read()).await.map_err(Failure::from).flatten() {
+            Ok(Packet::ConnAck(answer)) if answer.code != Code::UnsupportedProtocolVersion => Ok((socket, answer)),
+            Ok(_) => Err("the broker speaks neither MQTT 5 nor 3.1.1".into()),
+            Err(failure) => Err(failure),
+        })
     }
 
     /// Tries once, and if that connects, returns whether the broker had the session. The very first try must succeed.
@@ -86,40 +137,49 @@ impl Link {
             self.outage.note_failure(&self.cause)?;
             std::thread::sleep(RETRY_INTERVAL.saturating_sub(self.tried.elapsed()));
         }
-        let outcome = self.runtime.block_on(self.client.poll());
+        let outcome = self.runtime.block_on(unless_cancelled(&self.cancellation, self.greet(self.session)));
+        self.cancellation.check()?;
         self.tried = Instant::now();
         self.cause = match outcome {
-            Ok(event) => {
+            Ok(Ok((socket, ConnAck { code: Code::Success, session_present, properties }))) => {
                 self.outage.end();
-                (self.was_up, self.pinged, self.asked) = (true, self.tried, None);
-                return Ok(Some(matches!(event, Event::Incoming(Packet::ConnAck(answer)) if answer.session_present)));
+                self.in_flight = properties.as_ref().and_then(|it| it.receive_max).map(usize::from);
+                self.packet_bytes =
+                    properties.and_then(|it| it.max_packet_size).map_or(MAX_PACKET_BYTES, |it| it as usize);
+                (self.socket, self.was_up, self.pinged, self.asked) = (Some(socket), true, self.tried, None);
+                return Ok(Some(session_present));
             }
-            Err(ConnectionError::ConnectionRefused(
-                ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized,
-            )) => bail!("{}: the broker refused the login; check the user and the password", self.name),
-            Err(error) => format!("cannot connect: {error}"),
+            Ok(Ok((_, ConnAck { code: Code::BadUserNamePassword | Code::NotAuthorized, .. }))) => {
+                bail!("{}: the broker refused the login; check the user and the password", self.name)
+            }
+            Ok(Ok((_, ConnAck { code, .. }))) => format!("cannot connect: the broker answered {code:?}"),
+            Ok(Err(_)) if !self.was_up && self.version == Version::V5 => {
+                self.version = Version::V311;
+                return self.connect();
+            }
+            Ok(Err(failure)) | Err(failure) => format!("cannot connect: {failure}"),
         };
         if self.was_up { Ok(None) } else { bail!("{}: {}", self.name, self.cause) }
     }
 
     fn lose(&mut self, why: impl std::fmt::Display) {
-        (self.client.network, self.cause) = (None, format!("the connection was lost: {why}"));
+        (self.socket, self.cause) = (None, format!("the connection was lost: {why}"));
     }
 
     /// `None` if nothing came in time, or the connection is down.
     pub fn read(&mut self, wait: Duration) -> Option<Packet> {
-        let network = self.client.network.as_mut()?;
+        let socket = self.socket.as_mut()?;
         let outcome = self.runtime.block_on(async {
             // A timer takes a millisecond, however short it is.
-            let pause =
-                async { if wait.is_zero() { tokio::task::yield_now().await } else { tokio::time::sleep(wait).await } };
+            let pause = async { if wait.is_zero() { tokio::task::yield_now().await } else { sleep(wait).await } };
             tokio::select! {
                 biased;
-                outcome = network.read() => Some(outcome),
+                outcome = socket.read() => Some(outcome),
                 () = pause => None,
             }
         });
         match outcome {
+            Some(Ok(Packet::Disconnect(last))) => self.lose(format!("the broker said {:?}", last.reason_code)),
             Some(Ok(packet)) => {
                 self.asked = None;
                 return Some(packet);
@@ -133,13 +193,8 @@ impl Link {
 
     /// While the connection is down, the packets go nowhere.
     pub fn write(&mut self, packets: impl IntoIterator<Item = Packet>) {
-        let Some(network) = &mut self.client.network else { return };
-        let outcome = self.runtime.block_on(async {
-            for packet in packets {
-                timeout(SILENCE, network.write(packet)).await??;
-            }
-            Ok::<_, Box<dyn std::error::Error>>(timeout(SILENCE, network.flush()).await??)
-        });
+        let Some(socket) = &mut self.socket else { return };
+        let outcome = self.runtime.block_on(unless_cancelled(&self.cancellation, socket.write(packets)));
         outcome.unwrap_or_else(|error| self.lose(error));
     }
 
@@ -147,18 +202,33 @@ impl Link {
         if self.pinged.elapsed() >= PING_INTERVAL {
             self.pinged = Instant::now();
             self.asked.get_or_insert(self.pinged);
-            self.write([Packet::PingReq]);
+            self.write([Packet::PingReq(PingReq)]);
         }
     }
 }
 
+/// Closing a socket with bytes unread could discard the last that were written, so the broker closes first.
+async fn disconnect(mut socket: Socket) -> Result<(), Failure> {
+    socket.write([Packet::Disconnect(Disconnect::new(DisconnectReasonCode::NormalDisconnection))]).await?;
+    loop {
+        socket.read().await?;
+    }
+}
+
 impl Drop for Link {
-    /// Closing a socket with bytes unread could discard the last that were written, so the broker closes first.
     fn drop(&mut self) {
-        self.write([Packet::Disconnect]);
-        let started = Instant::now();
-        while self.is_up() && started.elapsed() < Duration::from_secs(1) {
-            self.read(RETRY_INTERVAL);
-        }
+        let socket = self.socket.take();
+        self.runtime.block_on(async {
+            if let Some(socket) = socket {
+                let _ = timeout(LEAVE_WAIT, disconnect(socket)).await;
+            }
+            // Connecting with no session removes the one that the broker has.
+            if self.was_up
+                && matches!(self.session, Session::Run(_))
+                && let Ok(Ok(Ok((socket, _)))) = timeout(2 * LEAVE_WAIT, self.greet(Session::None)).await
+            {
+                let _ = timeout(LEAVE_WAIT, disconnect(socket)).await;
+            }
+        });
     }
 }

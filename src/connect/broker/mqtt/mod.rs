@@ -1,8 +1,11 @@
-//! MQTT 3.1.1, at QoS 1.
+//! MQTT at QoS 1: version 5, or 3.1.1 with a broker that has no other.
 
 mod link;
+mod retained;
 mod sink;
+mod socket;
 mod source;
+mod wire;
 
 pub use sink::TopicWriter;
 pub use source::TopicReader;
