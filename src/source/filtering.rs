@@ -151,7 +151,8 @@ impl<'r> Filter<'r> {
             }
             let mut times = Times::of(&candidate);
             if is_ahead {
-                times.greatest_us = self.clock.greatest_us;
+                times.greatest_us =
+                    if self.clock.greatest_us > greatest_us { self.clock.greatest_us } else { i64::MIN };
                 self.note_far_ahead(candidate.time_us, range.start, excerpt, report);
             }
             self.note_times(times, || excerpt.locate(range.start));

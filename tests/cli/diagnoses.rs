@@ -59,7 +59,7 @@ fn an_input_of_which_nothing_passed_is_named() {
 
 #[test]
 fn a_late_warning_names_the_document_that_moved_the_watermark() {
-    let folder = Folder::with(&[("in", "{\"t\":\"2026-01-01\"}\n{\"t\":\"2062-01-01\"}\n{\"t\":\"2026-01-02\"}\n")]);
+    let folder = Folder::with(&[("in", "{\"t\":\"1986-01-01\"}\n{\"t\":\"2022-01-01\"}\n{\"t\":\"1986-01-02\"}\n")]);
     folder
         .run("docjoin filter in --time t --lateness 1h -o out")
         .gives(1, "")

@@ -42,6 +42,13 @@ fn an_input_that_is_one_value_and_never_closes_ends_the_run() {
 }
 
 #[test]
+fn any_number_of_cut_lines_leave_the_next_alone() {
+    let text = format!("{{\"a\":1}}\n{}{{\"a\":2}}\n{{\"a\":3\n4\n", "{\"a\":[\n".repeat(300));
+    let (outcome, lines) = rejects("in.json", text, &[]);
+    assert_eq!((outcome.gives(0, r#"{"a":1} {"a":2} 4"#).status, lines.len()), (0, 301));
+}
+
+#[test]
 fn strict_stops_at_the_first() {
     filter("in.json", "{\"a\":1}\n{\n{\"a\":2}\n", &["--strict"]).stops("in.json:2: ");
 }

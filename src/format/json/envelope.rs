@@ -137,8 +137,15 @@ impl Walker<'_, '_> {
             Ok(length) => length,
             Err(flaw) => return self.stumble(flaw),
         };
-        if self.scan.rest().get(length) != Some(&b',') && self.is_next_poll(length)? {
-            return self.cut_off();
+        match (self.scan.rest()[0], self.scan.rest().get(length)) {
+            (_, Some(b',')) => {}
+            // A stray bracket has closed the record that this key is in.
+            (b'"', Some(b':')) => {
+                return self.recover(Flaw::Malformed(0, "invalid JSON: a key where a value was expected".into()));
+            }
+            (b'"', None) if !self.scan.is_settled() => return None,
+            _ if self.is_next_poll(length)? => return self.cut_off(),
+            _ => {}
         }
         self.deliver(self.scan.at + length);
         self.expect(Expect::CommaOrEnd, 0);

@@ -4,6 +4,7 @@
 //! line, or opens as the broken value did, is a *candidate* for the next value. What follows a candidate tells: after an
 //! inner value comes a comma or a closing bracket, and after a top-level one, anything else.
 
+use super::cursor::Cursor;
 use crate::document::MAX_DEPTH;
 use crate::format::{BYTE_ORDER_MARK, is_space, skip_space};
 use serde::{Deserialize, Serialize};
@@ -28,83 +29,6 @@ pub fn opening(bytes: &[u8]) -> &[u8] {
     &head[..length().unwrap_or(0)]
 }
 
-/// Where a search stands among the brackets, strings and lines.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
-pub(super) struct Cursor {
-    depth: usize,
-    /// A bit for each of the outermost levels that is an object.
-    objects: u64,
-    is_in_string: bool,
-    is_escaped: bool,
-    /// The last byte outside strings that is no space, or zero.
-    previous: u8,
-    /// Only spaces have come since a line's start; and there were some.
-    pub is_line_blank: bool,
-    is_line_indented: bool,
-    is_past_first_line: bool,
-    /// The first line has more than opening brackets, as no pretty-printed value's has.
-    is_compact: bool,
-    has_indentation: bool,
-    /// A candidate has turned out to be an inner value.
-    has_inner_candidate: bool,
-    /// While the value may be passed over alone, inside its envelope: its depth, and whether it is a string or a number.
-    item: Option<(usize, bool)>,
-}
-
-impl Cursor {
-    /// At a value that starts with `first`, after `previous`, in levels of which these are arrays.
-    pub fn in_envelope(arrays: impl Iterator<Item = bool>, previous: u8, first: u8) -> Self {
-        let mut cursor = Self::default();
-        arrays.for_each(|is_array| cursor.open(!is_array));
-        Self { previous, item: Some((cursor.depth, matches!(first, b'"' | b'-' | b'0'..=b'9'))), ..cursor }
-    }
-
-    fn open(&mut self, is_object: bool) {
-        let bit = 1u64.checked_shl(self.depth.min(64) as u32).unwrap_or(0);
-        (self.objects, self.depth) = (if is_object { self.objects | bit } else { self.objects & !bit }, self.depth + 1);
-    }
-
-    /// `None` at the top level, or too deep to tell.
-    fn is_in_object(&self) -> Option<bool> {
-        (1..=64).contains(&self.depth).then(|| self.objects >> (self.depth - 1) & 1 == 1)
-    }
-
-    /// Whether the grammar allows a value here.
-    fn awaits_value(&self) -> bool {
-        let is_after_comma = self.previous == b',' && self.is_in_object() != Some(true);
-        !self.is_in_string && (matches!(self.previous, b':' | b'[') || is_after_comma)
-    }
-
-    /// Whether the lines so far are those of one value, and not broken documents one a line.
-    pub fn is_one_value(&self) -> bool {
-        self.has_indentation || self.has_inner_candidate || !self.is_compact
-    }
-
-    fn take(&mut self, byte: u8) {
-        if byte == b'\n' {
-            (self.is_in_string, self.is_escaped, self.is_line_indented) = (false, false, false);
-            (self.is_line_blank, self.is_past_first_line) = (true, true);
-        } else if self.is_in_string {
-            self.is_in_string = byte != b'"' || self.is_escaped;
-            self.is_escaped = byte == b'\\' && !self.is_escaped;
-        } else if is_space(byte) {
-            self.is_line_indented |= self.is_line_blank && byte != b'\r';
-        } else {
-            self.has_indentation |= self.is_line_blank && self.is_line_indented;
-            self.is_compact |= !self.is_past_first_line && !matches!(byte, b'{' | b'[');
-            (self.previous, self.is_line_blank, self.is_in_string) = (byte, false, byte == b'"');
-            match byte {
-                b'{' | b'[' => self.open(byte == b'{'),
-                b'}' | b']' => {
-                    self.item = self.item.filter(|_| self.is_in_object() != Some(byte == b']'));
-                    self.depth = self.depth.saturating_sub(1);
-                }
-                _ => {}
-            }
-        }
-    }
-}
-
 /// A search for the end of a broken value. It can go on in later bytes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Search {
@@ -112,7 +36,7 @@ pub(super) struct Search {
     /// How the top-level value opens.
     pub opening: Vec<u8>,
     pub is_in_envelope: bool,
-    /// The top-level values hold the records, and are none themselves.
+    /// The records lie below the top level, so taking an inner value for a top-level one invents none.
     pub has_envelopes: bool,
     /// Documents have come one a line.
     pub has_lines: bool,
@@ -136,6 +60,8 @@ struct Candidate {
     before: Cursor,
     /// The broken value could not have gone on with it.
     is_misplaced: bool,
+    /// It opens as the envelope did, and is laid out as a top-level value too.
+    is_like_a_poll: bool,
 }
 
 /// The candidates that have yet to be told from inner values.
@@ -149,8 +75,11 @@ struct Candidates {
 }
 
 impl Candidates {
+    /// The broken value ends at `at`, or at the next value that has been found. Before that, a poll that is still open
+    /// was cut off in its turn.
     fn cut_at(&self, at: usize) -> Extent {
-        Extent::CutOff(self.likely.or(self.closed).map_or(at, |candidate| candidate.at))
+        let at = self.likely.or(self.closed).map_or(at, |candidate| candidate.at);
+        Extent::CutOff(self.open.iter().find(|open| open.is_like_a_poll).map_or(at, |open| open.at.min(at)))
     }
 
     fn first(&self) -> Option<Candidate> {
@@ -258,6 +187,10 @@ impl Search {
                 None => return Some(Extent::Open(at)),
             }
         }
+        let is_in_lines = self.has_lines && !self.is_in_envelope && cursor.is_compact && !cursor.has_inner_candidate;
+        if is_in_lines && starts_line && !cursor.awaits_value() && matches!(rest[0], b'-' | b'0'..=b'9') {
+            return Some(candidates.cut_at(at));
+        }
         let candidate =
             Some(at).filter(|_| is_opener && cursor.previous != 0).and_then(|at| self.candidate(rest, at))?;
         if candidate.is_misplaced && !is_second_opinion {
@@ -267,7 +200,13 @@ impl Search {
             candidates.likely = Some(candidate);
         }
         self.cursor.is_in_string = false;
-        candidates.open.extend((candidates.open.len() < MAX_DEPTH).then_some(candidate));
+        if candidates.open.len() == MAX_DEPTH
+            && let Some(oldest) = candidates.open.pop_front()
+            && oldest.is_like_a_poll
+        {
+            return Some(Extent::CutOff(oldest.at));
+        }
+        candidates.open.push_back(candidate);
         None
     }
 
@@ -293,12 +232,22 @@ impl Search {
         let is_outdented = starts_line && !cursor.is_line_indented && cursor.has_indentation && !self.is_in_envelope;
         let is_misplaced = !cursor.awaits_value();
         let opens_alike = match &self.opening[..] {
-            [] => self.has_envelopes && is_misplaced && !cursor.is_line_blank && !opening(rest).is_empty(),
-            own => rest.starts_with(own) && (is_misplaced || self.has_envelopes || own.contains(&b'\n')),
+            [] => {
+                (self.has_envelopes || self.is_in_envelope)
+                    && is_misplaced
+                    && !cursor.is_line_blank
+                    && !opening(rest).is_empty()
+            }
+            own => {
+                rest.starts_with(own)
+                    && (is_misplaced || self.has_envelopes || self.is_in_envelope || own.contains(&b'\n'))
+            }
         };
         let is_line_of_its_own = starts_line
             && (is_misplaced || is_outdented || if self.is_in_envelope { self.has_lines } else { cursor.is_compact });
-        (opens_alike || is_line_of_its_own).then_some(Candidate { at, before: cursor, is_misplaced })
+        let is_like_a_poll =
+            opens_alike && self.is_in_envelope && self.has_envelopes && (starts_line || self.opening.contains(&b'\n'));
+        (opens_alike || is_line_of_its_own).then_some(Candidate { at, before: cursor, is_misplaced, is_like_a_poll })
     }
 }
 

@@ -1,5 +1,6 @@
 //! JSON: lines, concatenated or pretty-printed values, and records inside arrays and envelopes.
 
+mod cursor;
 mod envelope;
 mod extent;
 mod lex;

@@ -2,8 +2,9 @@
 //! otherwise with the next top-level value.
 
 use super::Walker;
+use super::cursor::Cursor;
 use super::envelope::{Expect, WITHIN};
-use super::extent::{Cursor, Extent, Search, opening};
+use super::extent::{Extent, Search, opening};
 use super::parse::parse;
 use crate::format::scanner::{Progress, cut_short};
 use crate::format::{Ending, Flaw};
@@ -21,7 +22,7 @@ impl Walker<'_, '_> {
         };
         let is_in_envelope = frame.is_in_envelope();
         cursor.is_line_blank = is_in_envelope && self.starts_line();
-        let has_envelopes = is_in_envelope || reading.keeps_values_whole || !reading.records.is_top();
+        let has_envelopes = reading.keeps_values_whole || !reading.records.is_top();
         Search { cursor, opening: own.into(), is_in_envelope, has_envelopes, has_lines: frame.lines }
     }
 

@@ -176,6 +176,16 @@ fn a_json_poll_that_is_cut_off_costs_its_remainder() {
 }
 
 #[test]
+fn polls_that_are_cut_off_one_after_another_each_keep_their_records() {
+    let polls: String = (0..300).map(|id| format!("{{\"r\":[{{\"id\":{id}}},\n")).collect();
+    let text = polls + r#"{"r":[{"id":300}]}"#;
+    let (path, want) = (RecordPath { steps: vec!["r".into()], anchored: true }, Want::WHOLE.clone());
+    let reading = Reading { records: Records(vec![path]), want, max_document_bytes: 1 << 20, ..Reading::default() };
+    let events = read_whole(&mut Scanner::default(), &reading, text.as_bytes());
+    assert_eq!(events.iter().filter(|event| matches!(event, Event::Document { .. })).count(), 301);
+}
+
+#[test]
 fn an_xml_poll_that_is_cut_off_costs_its_remainder() {
     let poll = "<w a='N'><now>N</now><l><r><id>N1</id></r>|<r k='v'><id>N2</id></r>|</l></w>";
     for steps in [&["*", "l", "r"][..], &["r"]] {

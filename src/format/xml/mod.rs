@@ -56,9 +56,9 @@ pub struct Frame {
     /// A document has ended.
     #[serde(default)]
     follows_another: bool,
-    /// A record has been found to lack its end tag.
+    /// A record or a root has been found to lack its end tag.
     #[serde(default)]
-    has_unclosed_records: bool,
+    has_unclosed_elements: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -104,6 +104,11 @@ impl Frame {
 
     pub(super) fn is_in_envelope(&self) -> bool {
         !self.levels.is_empty()
+    }
+
+    /// How far to look for an end tag, where `max_bytes` could be afforded once.
+    fn reach(&self, max_bytes: usize) -> nesting::Reach {
+        if self.has_unclosed_elements { nesting::Reach::Short } else { nesting::Reach::Bytes(max_bytes) }
     }
 
     fn set_doctype(&mut self, doctype: dtd::Doctype) {

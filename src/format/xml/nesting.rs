@@ -4,6 +4,17 @@
 
 use super::Level;
 use super::tags::{Kind, Tag, indentation, is_empty_tag};
+use crate::document::MAX_DEPTH;
+
+const SHORT_REACH_BYTES: usize = 64 << 10;
+
+/// How far to look.
+#[derive(Clone, Copy)]
+pub(super) enum Reach {
+    Bytes(usize),
+    /// An earlier look was in vain. Many more may be, so each must cost little.
+    Short,
+}
 
 /// What ended a look ahead.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -16,6 +27,8 @@ pub(super) enum Stop {
     EnvelopeEnd,
     /// A declaration or DOCTYPE.
     NewDocument,
+    /// It has looked as far as it may.
+    OutOfReach,
     /// The bytes at hand ran out.
     Exhausted,
 }
@@ -36,19 +49,23 @@ pub(super) struct Nesting {
 
 impl Nesting {
     /// Looks through `bytes`, which start somewhere inside an element called `name` in `envelope`.
-    pub fn of(bytes: &[u8], name: &str, envelope: &[Level]) -> Self {
+    pub fn of(bytes: &[u8], name: &str, envelope: &[Level], reach: Reach) -> Self {
+        let (max_bytes, max_namesakes) = match reach {
+            Reach::Bytes(max_bytes) => (max_bytes, usize::MAX),
+            Reach::Short => (SHORT_REACH_BYTES, 2 * MAX_DEPTH),
+        };
+        let stop = if bytes.len() > max_bytes { Stop::OutOfReach } else { Stop::Exhausted };
+        let bytes = &bytes[..bytes.len().min(max_bytes)];
         let (root_at, last_child, is_balanced, ends_in_namesake) = Default::default();
-        let mut found = Self { stop: Stop::Exhausted, at: 0, root_at, last_child, is_balanced, ends_in_namesake };
+        let mut found = Self { stop, at: 0, root_at, last_child, is_balanced, ends_in_namesake };
         // How many elements of that name are open, and outside those, of other names.
         let (mut namesakes, mut others) = (0usize, 0usize);
         while let Some((at, tag)) = next_tag(bytes, found.at) {
-            let Some(opens) =
-                (if tag.kind == Kind::Start { is_empty_tag(&bytes[at..]).map(|it| !it) } else { Some(false) })
-            else {
-                break;
-            };
+            let is_empty = if tag.kind == Kind::Start { is_empty_tag(&bytes[at..]) } else { Some(true) };
+            let Some(opens) = is_empty.map(|is_empty| !is_empty) else { break };
             let is_own = tag.name == name;
             let stop = match tag.kind {
+                _ if namesakes > max_namesakes => Some(Stop::OutOfReach),
                 Kind::Prolog => Some(Stop::NewDocument),
                 Kind::End if is_own && namesakes == 0 => Some(Stop::OwnEnd),
                 Kind::End if !is_own && namesakes == 0 && others == 0 => Some(Stop::ChildEnd),
@@ -56,7 +73,7 @@ impl Nesting {
             };
             let ends_envelope =
                 tag.kind == Kind::End && !is_own && others == 0 && envelope.iter().any(|it| it.name == tag.name);
-            let stop = if ends_envelope && stop.is_some() { Some(Stop::EnvelopeEnd) } else { stop };
+            let stop = if ends_envelope && stop == Some(Stop::ChildEnd) { Some(Stop::EnvelopeEnd) } else { stop };
             if let Some(stop) = stop {
                 return Self { stop, at, ..found };
             }
@@ -72,14 +89,10 @@ impl Nesting {
             if tag.kind == Kind::Start && namesakes == 0 && is_own {
                 found.last_child = Some((at, indentation(bytes, at)));
             }
-            let count = if is_own {
-                &mut namesakes
-            } else if namesakes == 0 {
-                &mut others
-            } else {
-                &mut 1
-            };
-            *count = *count + usize::from(opens) - usize::from(tag.kind == Kind::End);
+            if is_own || namesakes == 0 {
+                let count = if is_own { &mut namesakes } else { &mut others };
+                *count = *count + usize::from(opens) - usize::from(tag.kind == Kind::End);
+            }
             (found.at, found.is_balanced) = (at + tag.length, namesakes == 0 && others == 0);
         }
         found
@@ -109,7 +122,7 @@ mod tests {
             ("<r><r></r>|</w>", Stop::EnvelopeEnd),
             ("<r></r>|<?xml version='1.0'?>", Stop::NewDocument),
         ] {
-            let found = Nesting::of(text.replace('|', "").as_bytes(), "r", &[Level::named("w")]);
+            let found = Nesting::of(text.replace('|', "").as_bytes(), "r", &[Level::named("w")], Reach::Short);
             assert_eq!((found.stop, Some(found.at)), (stop, text.find('|')), "{text}");
         }
     }

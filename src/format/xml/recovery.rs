@@ -36,7 +36,7 @@ impl Walker<'_, '_> {
             self.scan.reject(flaw, (!is_large).then_some(self.scan.at + kept_bytes));
         }
         self.scan.at += passed_bytes;
-        self.frame.has_unclosed_records |= search.is_unclosed;
+        self.frame.has_unclosed_elements |= search.is_unclosed;
         self.frame.recovery = (!is_whole).then_some(search);
         self.frame.awaiting_root = false;
         if is_cut_off {
@@ -52,7 +52,7 @@ impl Walker<'_, '_> {
         let mut search = self.frame.recovery.take()?;
         let (passed_bytes, found) = search.run(self.scan, self.frame);
         self.scan.at += passed_bytes;
-        self.frame.has_unclosed_records |= search.is_unclosed;
+        self.frame.has_unclosed_elements |= search.is_unclosed;
         self.frame.recovery = (!found && !self.scan.is_last()).then_some(search);
         self.frame.recovery.is_none().then_some(())
     }
@@ -86,8 +86,7 @@ impl Walker<'_, '_> {
         if tag.kind != Kind::Start || tag.name != root.name || root.has_namesakes || is_record {
             return Some(tag.kind == Kind::Prolog);
         }
-        let found = Nesting::of(&bytes[..bytes.len().min(ROOT_REACH_BYTES)], tag.name, &[]);
-        let is_beyond_reach = bytes.len() > ROOT_REACH_BYTES;
+        let found = Nesting::of(bytes, tag.name, &[], self.frame.reach(ROOT_REACH_BYTES));
         let names = self.names(tag.name);
         let has_no_use =
             records.cannot_lie_below(&names) && !(records.matches(&names) && self.frame.record_name.is_empty());
@@ -95,12 +94,11 @@ impl Walker<'_, '_> {
         let is_next = match found.stop {
             Stop::OwnEnd | Stop::ChildEnd | Stop::EnvelopeEnd => false,
             Stop::NewDocument => true,
-            Stop::Exhausted if self.scan.is_last() && !is_beyond_reach => true,
-            Stop::Exhausted if is_beyond_reach || is_paused || self.scan.is_overdue => {
-                self.frame.follows_another || (has_no_use && found.ends_in_namesake)
-            }
-            Stop::Exhausted => return None,
+            Stop::Exhausted if self.scan.is_last() => true,
+            Stop::Exhausted if !is_paused && !self.scan.is_overdue => return None,
+            Stop::Exhausted | Stop::OutOfReach => self.frame.follows_another || (has_no_use && found.ends_in_namesake),
         };
+        self.frame.has_unclosed_elements |= is_next && found.stop != Stop::NewDocument;
         self.frame.levels[0].has_namesakes = !is_next;
         Some(is_next)
     }

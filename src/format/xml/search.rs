@@ -9,9 +9,6 @@ use crate::format::scanner::Scan;
 use crate::format::{Ending, Flaw, reach_bytes, skip_space};
 use serde::{Deserialize, Serialize};
 
-/// Once a record has been left unclosed, so that looking for an end tag was in vain, later looks go only this far.
-const SHORT_REACH_BYTES: usize = 64 << 10;
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Search {
     broken: Option<String>,
@@ -110,28 +107,27 @@ impl Search {
 
     /// `bytes` start with such an element. `None` if more are needed.
     fn look_ahead(&mut self, bytes: &[u8], scan: &Scan, frame: &Frame) -> Option<Verdict> {
-        let reach_bytes = if frame.has_unclosed_records { SHORT_REACH_BYTES } else { reach_bytes(scan.reading) };
-        let found = Nesting::of(&bytes[..bytes.len().min(reach_bytes)], self.broken.as_deref()?, &frame.levels);
-        let (is_beyond_reach, has_envelope) = (bytes.len() > reach_bytes, !frame.levels.is_empty());
+        let found = Nesting::of(bytes, self.broken.as_deref()?, &frame.levels, frame.reach(reach_bytes(scan.reading)));
+        let has_envelope = !frame.levels.is_empty();
         let is_indented = |child: &(usize, Option<usize>)| {
             child.0 > 0 && self.child_indentation.is_some_and(|least| least > 0 && child.1 >= Some(least))
         };
         let is_paused = scan.ending == Ending::Quiet && found.is_balanced && !self.is_past_limit;
         let cut_at = match (found.stop, found.last_child.filter(is_indented)) {
             (Stop::OwnEnd | Stop::ChildEnd, _) => return Some(Verdict::Pass(found.at)),
-            (Stop::Exhausted, Some((at, _))) if is_beyond_reach => return Some(Verdict::Pass(at)),
-            (Stop::Exhausted, _) if !(is_beyond_reach || scan.is_last() || scan.is_overdue || is_paused) => {
+            (Stop::OutOfReach, Some((at, _))) => return Some(Verdict::Pass(at)),
+            (Stop::Exhausted, _) if !(scan.is_last() || scan.is_overdue || is_paused) => {
                 return None;
             }
             // The document was cut off, so there is no need to suppose that the record was as well.
             _ if found.root_at.is_some() && found.stop != Stop::EnvelopeEnd => found.root_at,
             (Stop::NewDocument, _) if has_envelope || frame.awaiting_root => Some(found.at),
-            (Stop::Exhausted, _) if has_envelope && scan.is_last() && !is_beyond_reach => {
+            (Stop::Exhausted, _) if has_envelope && scan.is_last() => {
                 return Some(Verdict::Pass(bytes.len()));
             }
             _ => None,
         };
-        self.is_unclosed = cut_at.is_none() || found.stop == Stop::Exhausted;
+        self.is_unclosed = cut_at.is_none() || matches!(found.stop, Stop::Exhausted | Stop::OutOfReach);
         Some(Verdict::Resume(cut_at.unwrap_or(0)))
     }
 
