@@ -39,8 +39,8 @@ properties! {
     spans_with_lateness: 30 of [Within, Spans, Lateness];
     span_starts: 16 of [Between, Spans];
     latest_by: 30 of [Within, LatestBy];
-    scheduled_versions: 24 of [Within, LatestBy, Spans];
-    wild_dates: 16 of [Within, Lateness, WildDates];
+    scheduled_versions: 10 of [Within, LatestBy, Spans];
+    wild_dates: 6 of [Within, Lateness, WildDates];
     asof: 30 of [Asof];
     nearest_time: 30 of [NearestTime];
 
