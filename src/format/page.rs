@@ -48,17 +48,13 @@ pub(super) fn length(bytes: &[u8], format: Format) -> Option<usize> {
     let mut is_in_code = false;
     for at in memchr::memchr2_iter(b'<', b'\n', bytes).skip(1) {
         let opens = |tags: &[&str]| tags.iter().any(|tag| starts_with_any_case(&bytes[at..], tag));
+        let is_json_poll =
+            || format == Format::Json && opens(&["\n{", "\n["]) && !json::opening(&bytes[at + 1..]).is_empty();
         if opens(&["</html>"]) {
             return Some(at + "</html>".len());
         } else if opens(&["<script", "<pre", "</script", "</pre"]) {
             is_in_code = bytes[at + 1] != b'/';
-        } else if !is_in_code && opens(&["<?xml", "<!doctype"]) {
-            return Some(at);
-        } else if !is_in_code
-            && format == Format::Json
-            && opens(&["\n{", "\n["])
-            && !json::opening(&bytes[at + 1..]).is_empty()
-        {
+        } else if !is_in_code && (opens(&["<?xml", "<!doctype"]) || is_json_poll()) {
             return Some(at);
         }
     }
