@@ -213,6 +213,10 @@ pub const UNFINISHED: &[u8] = b"\xff";
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+fn starts_with_any_case(bytes: &[u8], start: &str) -> bool {
+    bytes.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start.as_bytes()))
+}
+
 #[inline(always)]
 fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\n' | b'\r' | b'\t')

@@ -1,7 +1,7 @@
 //! What a server sends in place of a poll: an HTML page, or a line such as `502 Bad Gateway`.
 
 use super::scanner::Scan;
-use super::{BYTE_ORDER_MARK, Flaw, Format, is_space, json, xml};
+use super::{BYTE_ORDER_MARK, Flaw, Format, is_space, json, starts_with_any_case, xml};
 use crate::message::{Setting, message};
 
 /// The reasons that HTTP gives for the statuses that a poll is likely to get.
@@ -18,10 +18,6 @@ const REASONS: [&str; 10] = [
     "gateway timeout",
 ];
 const OPENINGS: [&str; 2] = ["<html", "<!doctype html"];
-
-pub(super) fn starts_with_any_case(bytes: &[u8], start: &str) -> bool {
-    bytes.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start.as_bytes()))
-}
 
 /// Whether `bytes` start with an HTML page. `None` if they are too few to tell.
 pub(super) fn is_html(bytes: &[u8]) -> Option<bool> {

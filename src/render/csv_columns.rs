@@ -40,11 +40,16 @@ impl CsvColumns {
     }
 
     /// Notes the leaves of a side's first document. With no leaves, the side has ended without one.
-    pub fn introduce(&mut self, out: &mut Vec<u8>, side: usize, leaves: &[u8]) -> Result<(), Message> {
+    ///
+    /// Writes the rows that have waited for that. Returns those that do not fit, as lines of their own cells, and why.
+    pub fn note_first(&mut self, out: &mut Vec<u8>, side: usize, leaves: &[u8]) -> Vec<(Vec<u8>, Message)> {
         if let Some((_, first)) = self.layout.firsts.get_mut(side) {
             first.get_or_insert_with(|| leaves.into());
         }
-        std::mem::take(&mut self.layout.waiting).iter().try_for_each(|row| self.write(out, row))
+        let delimiter = self.style.delimiter;
+        let line = |row: &[u8]| Vec::from_iter(Members(row).map(|leaf| leaf.1.data)).join(&delimiter);
+        let waiting = std::mem::take(&mut self.layout.waiting);
+        waiting.iter().filter_map(|row| self.write(out, row).err().map(|why| (line(row), why))).collect()
     }
 
     fn find_columns(&mut self, out: &mut Vec<u8>, row: &[u8]) -> Option<()> {

@@ -88,8 +88,8 @@ impl<'r> NodeOutput<'r> {
         self.next_sequence = self.next_sequence.max(least).next_multiple_of(self.stride) + share.rank as u64;
     }
 
-    pub fn introduce(&mut self, side: usize, first: Option<Record>) -> Result<()> {
-        self.sink.iter_mut().try_for_each(|sink| sink.introduce(side, first))
+    pub fn note_first(&mut self, side: usize, first: Option<Record>) -> Result<()> {
+        self.sink.iter_mut().try_for_each(|sink| sink.note_first(side, first))
     }
 
     pub fn advance(&mut self, watermark_us: i64) {

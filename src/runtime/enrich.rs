@@ -115,7 +115,7 @@ impl Enriching<'_, '_, '_> {
         self.sample.is_partial = is_sample;
         self.sample.keys.observe(conditions, RIGHT, first.iter(), |record| *record);
         self.sample.observe(conditions, RIGHT, first.iter().copied().chain(records));
-        self.collector.output.introduce(RIGHT, first.first().copied())
+        self.collector.output.note_first(RIGHT, first.first().copied())
     }
 
     fn set_table(&mut self, table: Store) -> Result<()> {
@@ -196,7 +196,7 @@ impl<'r> Enricher<'r> {
         (self.lookups, self.loaded) = (None, Instant::now());
         match loaded {
             Loaded::Memory(store) => {
-                enriching.meet(&mut store.resident_records(), false)?;
+                enriching.meet(&mut store.resident_records(), store.disk().is_some())?;
                 enriching.set_table(store)
             }
             Loaded::Disk(table) => {

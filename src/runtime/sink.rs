@@ -108,10 +108,13 @@ impl<'r> Sink<'r> {
     }
 
     /// Gives CSV its columns, from a side's first record or from its end.
-    pub fn introduce(&mut self, side: usize, first: Option<Record>) -> Result<()> {
+    pub fn note_first(&mut self, side: usize, first: Option<Record>) -> Result<()> {
         match (&mut self.table, self.row.pieces.get(side)) {
             (Some(table), Some(&Piece::Slot { index, .. })) if self.row.is_pair => {
-                Ok(table.introduce(&mut self.buffer, side, first.map_or(&[], |first| first.slot(index).data))?)
+                let refused =
+                    table.note_first(&mut self.buffer, side, first.map_or(&[], |first| first.slot(index).data));
+                self.rows = self.rows.saturating_sub(refused.len() as u64);
+                refused.iter().try_for_each(|(row, why)| self.refusals.push(row, Format::Csv, why))
             }
             _ => Ok(()),
         }

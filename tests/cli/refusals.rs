@@ -62,3 +62,11 @@ fn many_refused_rows_are_all_saved_and_the_rest_keep_their_order() {
     assert!(ended.stderr.lines().count() < 10, "{}", ended.stderr);
     assert_eq!(folder.values("r").len(), 30_000);
 }
+
+#[test]
+fn a_csv_row_that_has_waited_for_its_columns_is_refused_alone_too() {
+    let folder = Folder::with(&[("a.json", "{\"a\":1}\n{\"a\":2,\"late\":9}\n{\"a\":3}\n")]);
+    let job = "cat a.json | docjoin join - - --on k --type left --right-keep 'a = 0' --to csv --rejects rejects";
+    folder.run(&format!("{job} | tr -d '\\r' | cut -d, -f1")).gives(0, "left.a 1 3");
+    assert!(folder.values("rejects")[0]["raw"].as_str().unwrap().starts_with("2,9"));
+}

@@ -1,8 +1,7 @@
 //! The tags in text that need not be well-formed, for finding a way past a fault.
 
 use super::text::{ends_name, may_start_name};
-use crate::format::is_space;
-use crate::format::page::starts_with_any_case;
+use crate::format::{is_space, starts_with_any_case};
 
 /// Longer names are not recognised, so a search never has to hold much.
 const MAX_NAME_BYTES: usize = 1024;

@@ -114,10 +114,12 @@ impl<'p> Over<'p> {
         let ranked = self.analytics.iter().rev().filter(|analytic| is_rank(analytic));
         let mut rankings = ranked.map(|analytic| Ranking::new(analytic, case, &share));
         let (mut ranking, mut offset, mut in_ranges, mut packed) = (rankings.next(), 0, 0, Vec::new());
+        let (mut first_us, mut last_us) = (i64::MAX, i64::MAX);
         while offset < batch.end() {
             let stored = batch.get(offset);
             disk.check().and_then(|()| rows.check())?;
             let (record, time_us) = (stored.record(), stored.record().span().start_us);
+            (first_us, last_us) = (first_us.min(time_us), time_us);
             let next = offset + record.bytes().len();
             let has_peer = || next < batch.end() && batch.get(next).record().span().start_us == time_us;
             if has_ranges && offset >= in_ranges && has_peer() {
@@ -136,6 +138,12 @@ impl<'p> Over<'p> {
         for mut next in rankings {
             ranking.finish(|row, _| rows.check().and_then(|()| next.push(row)))?;
             ranking = next;
+        }
+        // A plain sort is one partition of rows with no time, so it is in its order already.
+        if first_us == last_us && ranking.has_one_partition() {
+            return ranking.finish(|Row { record, values, .. }, rank| {
+                self.write(record, values, [last_us, rank, record.sequence() as i64], rows)
+            });
         }
         // Rows of one time leave in the order of the first rank.
         let mut leaving = Sorter::new(Keys { by: &[], zone: &UTC }, &share);

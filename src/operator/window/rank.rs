@@ -33,6 +33,10 @@ impl<'p> Ranking<'p> {
         self.sorter.push(Row { group, ..row })
     }
 
+    pub fn has_one_partition(&self) -> bool {
+        self.analytic.partition.is_empty()
+    }
+
     /// Shows each row with its rank, which is also added to its values.
     pub fn finish(self, mut visit: impl FnMut(Row, i64) -> Result<()>) -> Result<()> {
         drop(self.partitions);

@@ -179,7 +179,7 @@ impl<'r> Stage<'r> {
         downstream: &mut dyn Downstream,
     ) -> Result<()> {
         self.has_news[side] = true;
-        self.output.introduce(side, records.first().copied())?;
+        self.output.note_first(side, records.first().copied())?;
         self.output.sampler.iter_mut().for_each(|sampler| sampler.places(side, records.iter().copied()));
         if !self.with_table(downstream, |enricher, enriching| enricher.look_up(records, enriching))? {
             let collector = &mut NodeCollector { voter: self.voter(shard), output: &mut self.output, downstream };
@@ -229,7 +229,7 @@ impl<'r> Stage<'r> {
         } else if known_us < ENDED_US && (watermark_us > known_us || has_news) {
             self.watermarks_us[side] = known_us.max(watermark_us);
             if watermark_us == ENDED_US {
-                self.output.introduce(side, None)?;
+                self.output.note_first(side, None)?;
                 self.with_table(downstream, Enricher::end)?;
             }
             self.shards_watermark_us =
