@@ -91,7 +91,7 @@ fn a_stored_spec_has_no_credentials() {
 fn a_file_name_need_not_be_utf8() {
     use std::os::unix::ffi::OsStrExt;
     let folder = folder();
-    let path = folder.path().join(std::ffi::OsStr::from_bytes(b"caf\xe9.csv"));
+    let path = folder.path().join(std::ffi::OsStr::from_bytes(b"caf\xe9.json"));
     let spec = JobBuilder::filter(Input::path(&path)).rejects(&path).spec().unwrap();
     assert_eq!(serde_json::from_str::<Spec>(&serde_json::to_string(&spec).unwrap()).unwrap(), spec);
 }
