@@ -85,6 +85,9 @@ impl Hasher {
 
     #[inline(always)]
     pub fn bytes(&self, bytes: &[u8]) -> u64 {
-        self.secret.as_ref().map_or_else(|| xxh3_64(bytes), |secret| xxh3_64_with_secret(bytes, secret))
+        match &self.secret {
+            Some(secret) => xxh3_64_with_secret(bytes, secret),
+            None => xxh3_64(bytes),
+        }
     }
 }

@@ -88,3 +88,27 @@ impl Schedule {
         &self.choice
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::connect::Input;
+    use crate::spec::{InputOptions, InputSpec, OutputOptions, Spec};
+
+    #[test]
+    fn with_no_watermark_the_smaller_file_is_read_whole_and_then_the_pipes() {
+        let input = InputSpec::new("input", Input::path("a"), InputOptions::default());
+        let job = Spec::default().filter(input, OutputOptions::default()).unwrap();
+        let plan = Plan::compile(&job).unwrap();
+        let source = |size_bytes| {
+            let mut source = Source::new(&job.inputs[0], &plan.sources[0], Vec::new());
+            source.size_bytes = size_bytes;
+            source
+        };
+        let (mut sources, mut schedule) = ([None, Some(900), Some(10), None].map(source), Schedule::new(&plan, false));
+        for expected in [&[2][..], &[1], &[0, 3], &[3], &[]] {
+            assert_eq!(schedule.choose(&sources).now, expected);
+            expected.iter().take(1).for_each(|&lane| sources[lane].end());
+        }
+    }
+}

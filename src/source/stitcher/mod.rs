@@ -2,6 +2,8 @@
 
 mod choice;
 mod messages;
+#[cfg(test)]
+mod tests;
 
 pub use choice::Undecided;
 
