@@ -57,7 +57,7 @@ impl<'p> Shard<'p> {
             Operator::Unnest => Self::Unnest,
             Operator::Limit(rows) => Self::Limit(*rows),
             Operator::Join(conditions) => Self::Join(Box::new(Join::new((**conditions).clone()))),
-            Operator::Group(grouping) => Self::Windows(Box::new(Windows::grouped(grouping))),
+            Operator::Group(grouping) => Self::Windows(Box::new(Windows::grouped(grouping, disk))),
             Operator::Order(ordering) => Self::Windows(Box::new(Windows::ordered(ordering, disk))),
         }
     }

@@ -102,6 +102,22 @@ impl Disk {
     }
 }
 
+/// Watches a structure that cannot move all of itself to disk, so that what stays does not make it spill at every step.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Growth {
+    start_bytes: usize,
+}
+
+impl Growth {
+    pub fn since(start_bytes: usize) -> Self {
+        Self { start_bytes }
+    }
+
+    pub fn is_tight(self, disk: &Disk, bytes: usize) -> bool {
+        disk.is_tight(bytes.saturating_sub(self.start_bytes))
+    }
+}
+
 /// What moves to disk. Records go first, since a lookup in an index on disk costs more than reading what it finds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Spill {

@@ -4,13 +4,11 @@
 
 use super::cold_entries::ColdEntries;
 use super::snapshot::{self, Reader, Writer};
-use super::sorted::{decode, encode};
-use super::{Chains, Disk};
+use super::spillable::{Collection, LARGE_BYTES, decode, encode, restore_collections, snapshot_collections};
+use super::{Chains, Disk, Spillable};
 use crate::document::equality::{self, Case, equal_whole, mix};
 use crate::document::{Members, Value, pack, same_bytes};
 use crate::error::Result;
-use serde::de::DeserializeOwned;
-use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::{ByteBuf, Bytes};
 
@@ -50,6 +48,7 @@ pub struct Keyed<T> {
     serials: i64,
     /// How many the last sweep kept.
     kept: usize,
+    awaits_content: bool,
 }
 
 impl<T> Default for Keyed<T> {
@@ -61,7 +60,7 @@ impl<T> Default for Keyed<T> {
 impl<T> Keyed<T> {
     pub(super) fn in_scope(scope: i64) -> Self {
         let (keys, entries, index) = Default::default();
-        Self { keys, entries, index, cold: None, scope, loaded_bytes: 0, serials: 0, kept: 0 }
+        Self { keys, entries, index, cold: None, scope, loaded_bytes: 0, serials: 0, kept: 0, awaits_content: false }
     }
 }
 
@@ -80,7 +79,7 @@ fn agree(stored: Members, keys: &[Value], case: Case) -> bool {
     stored.zip(keys).all(|(a, b)| same(a.1, *b))
 }
 
-impl<T: Serialize + DeserializeOwned> Keyed<T> {
+impl<T: Spillable> Keyed<T> {
     pub fn memory_bytes(&self) -> usize {
         self.keys.len() + size_of_val(&self.entries[..]) + self.index.memory_bytes() + self.loaded_bytes
     }
@@ -212,6 +211,10 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
             return;
         }
         self.disk().cloned().inspect(|disk| self.spill(disk));
+        if let Some(cold) = &mut self.cold {
+            // Those that stay in memory may still hide old copies.
+            self.entries.iter().for_each(|entry| cold.remove(self.scope, entry.hash, entry.serial));
+        }
         self.retain_in_memory(|_, item| keep(item));
         if let Some(cold) = &mut self.cold {
             for (serial, bytes) in cold.all(self.scope) {
@@ -236,12 +239,7 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
     }
 
     pub fn spill(&mut self, disk: &Disk) {
-        self.spill_unless(disk, |_| false);
-    }
-
-    /// An item that `stays` is too large to come back whole at each change, and has moved its own content to disk.
-    pub fn spill_unless(&mut self, disk: &Disk, mut stays: impl FnMut(&mut T) -> bool) {
-        let staying: Vec<bool> = self.entries.iter_mut().map(|entry| stays(&mut entry.item)).collect();
+        let staying: Vec<bool> = self.entries.iter_mut().map(|entry| entry.item.spill_collections(disk)).collect();
         let going: Vec<usize> = self.by_serial().into_iter().filter(|&number| !staying[number]).collect();
         if !going.is_empty() {
             let mut cold = self.cold.take().unwrap_or_else(|| Box::new(ColdEntries::new(disk)));
@@ -258,7 +256,10 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
     }
 
     pub(super) fn snapshot_with(&self, cold: Option<&ColdEntries>, out: &mut Writer) -> Result<()> {
-        self.walk(cold, |serial, loose| out.entry(&[serial], |entry| snapshot::encode(&loose, entry)))?;
+        self.walk(cold, |serial, loose| {
+            out.entry(&[serial], |entry| snapshot::encode(&loose, entry))?;
+            snapshot_collections(loose.2, out)
+        })?;
         out.end()?;
         out.value(&Trailer { next_serial: self.serials, kept: self.kept })
     }
@@ -278,10 +279,13 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
         let mut held_bytes = 0;
         while let Some(([serial], bytes)) = input.entry()? {
             let mut loose: Loose<T> = snapshot::decode(bytes)?;
-            adapt(&loose.1, &mut loose.2)?;
-            self.adopt(serial, loose);
             // The names of its fields already make an entry about twice as large as it is on disk.
             held_bytes += SWELLING / 2 * bytes.len();
+            if restore_collections(&mut loose.2, input)? {
+                held_bytes += loose.2.heap_bytes();
+            }
+            adapt(&loose.1, &mut loose.2)?;
+            self.adopt(serial, loose);
             if let Some(disk) = input.disk_for(self.memory_bytes() + held_bytes) {
                 self.spill(disk);
                 held_bytes = 0;
@@ -292,20 +296,41 @@ impl<T: Serialize + DeserializeOwned> Keyed<T> {
     }
 }
 
-/// For one that is part of a value.
-impl<T: Serialize + DeserializeOwned> Serialize for Keyed<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut count = 0;
-        self.each(|_, _, _| count += 1);
-        let mut entries = serializer.serialize_seq(Some(count))?;
-        self.walk(self.cold.as_deref(), |_, loose| entries.serialize_element(&loose))?;
-        entries.end()
+impl<T: Spillable> Collection for Keyed<T> {
+    fn is_large(&self) -> bool {
+        self.cold.is_some() || self.memory_bytes() > LARGE_BYTES
+    }
+
+    fn awaits_content(&self) -> bool {
+        self.awaits_content
+    }
+
+    fn spill_content(&mut self, disk: &Disk) {
+        self.spill(disk);
+    }
+
+    fn snapshot_content(&self, out: &mut Writer) -> Result<()> {
+        self.snapshot(out)
+    }
+
+    fn restore_content(&mut self, input: &mut Reader) -> Result<()> {
+        Self::restore(input).map(|restored| *self = restored.0)
     }
 }
 
-impl<'de, T: Serialize + DeserializeOwned> Deserialize<'de> for Keyed<T> {
+/// For one that is part of a value.
+impl<T: Spillable> Serialize for Keyed<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let entries = || Vec::from_iter(self.by_serial().into_iter().map(|number| self.loose(number)));
+        (!self.is_large()).then(entries).serialize(serializer)
+    }
+}
+
+impl<'de, T: Spillable> Deserialize<'de> for Keyed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let entries = Vec::<Loose<T>>::deserialize(deserializer)?;
+        let Some(entries) = Option::<Vec<Loose<T>>>::deserialize(deserializer)? else {
+            return Ok(Self { awaits_content: true, ..Self::default() });
+        };
         let mut keyed = Self { serials: entries.len() as i64, ..Self::default() };
         (0..).zip(entries).for_each(|(serial, loose)| _ = keyed.adopt(serial, loose));
         Ok(keyed)

@@ -2,12 +2,10 @@
 
 use super::cold_entries::ColdEntries;
 use super::snapshot::{Reader, Writer};
-use super::{Disk, Keyed};
+use super::{Disk, Keyed, Spillable};
 use crate::document::equality::Case;
 use crate::document::{Members, Value};
 use crate::error::Result;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -38,13 +36,9 @@ impl<T> Default for Panes<T> {
     }
 }
 
-impl<T: Serialize + DeserializeOwned> Panes<T> {
+impl<T: Spillable> Panes<T> {
     pub fn memory_bytes(&self) -> usize {
         self.memory_bytes
-    }
-
-    pub fn disk(&self) -> Option<&Disk> {
-        self.cold.as_deref().map(ColdEntries::disk)
     }
 
     /// Calls `change` with a pane's map, and adds the bytes that it returns to the pane's.
@@ -116,12 +110,11 @@ impl<T: Serialize + DeserializeOwned> Panes<T> {
         self.cold.take_if(|cold| cold.len() == 0);
     }
 
-    /// See [`Keyed::spill_unless`].
-    pub fn spill_unless(&mut self, disk: &Disk, mut stays: impl FnMut(&mut T) -> bool) {
+    pub fn spill(&mut self, disk: &Disk) {
         self.memory_bytes = 0;
         self.hot.retain(|_, pane| {
             pane.keyed.cold = self.cold.take();
-            pane.keyed.spill_unless(disk, &mut stays);
+            pane.keyed.spill(disk);
             (self.cold, pane.memory_bytes) = (pane.keyed.cold.take(), 0);
             pane.keyed.len() > 0
         });

@@ -1,57 +1,12 @@
 //! An ordered map that can move its entries to disk. An entry that is changed comes back into memory.
 
-use super::Disk;
 use super::disk_map::{DiskMap, Key, all_keys};
-use super::snapshot::{self, Reader, Writer};
+use super::snapshot::{Reader, Writer};
+use super::spillable::{decode, encode, restore_collections, snapshot_collections};
+use super::{Disk, Spillable};
 use crate::error::Result;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-
-/// A value that can go to disk, and into a checkpoint.
-pub trait Spillable: Serialize + DeserializeOwned {
-    /// Roughly what it holds outside itself. It must be quick.
-    fn heap_bytes(&self) -> usize {
-        0
-    }
-
-    /// Appends it as a checkpoint's entry holds it.
-    fn write_entry(&self, out: &mut Vec<u8>) -> Result<()> {
-        snapshot::encode(self, out)
-    }
-
-    fn read_entry(bytes: &[u8]) -> Result<Self> {
-        snapshot::decode(bytes)
-    }
-}
-
-impl Spillable for () {}
-impl Spillable for u64 {}
-impl Spillable for i64 {}
-
-impl Spillable for Vec<u8> {
-    fn heap_bytes(&self) -> usize {
-        self.capacity()
-    }
-
-    fn write_entry(&self, out: &mut Vec<u8>) -> Result<()> {
-        out.extend_from_slice(self);
-        Ok(())
-    }
-
-    fn read_entry(bytes: &[u8]) -> Result<Self> {
-        Ok(bytes.into())
-    }
-}
-
-pub(super) fn encode(disk: &Disk, value: &impl Serialize) -> Vec<u8> {
-    disk.attempt(postcard::to_stdvec(value)).unwrap_or_default()
-}
-
-pub(super) fn decode<T: DeserializeOwned>(disk: &Disk, bytes: &[u8]) -> Option<T> {
-    disk.attempt(postcard::from_bytes(bytes))
-}
 
 /// An entry in memory hides one of the same key on disk.
 #[derive(Debug)]
@@ -175,10 +130,19 @@ impl<const N: usize, V: Spillable> Sorted<N, V> {
     }
 
     pub fn spill(&mut self, disk: &Disk) {
-        if !self.hot.is_empty() {
-            let entries = std::mem::take(&mut self.hot).into_iter().map(|(key, value)| (key, encode(disk, &value)));
-            self.cold.get_or_insert_with(|| DiskMap::new(disk)).extend(entries);
-            self.heap_bytes = 0;
+        self.heap_bytes = 0;
+        let all = std::mem::take(&mut self.hot).into_iter();
+        let going = all.filter_map(|(key, mut value)| {
+            if !value.spill_collections(disk) {
+                return Some((key, encode(disk, &value)));
+            }
+            self.heap_bytes += value.heap_bytes();
+            self.hot.insert(key, value);
+            None
+        });
+        let mut going = going.peekable();
+        if going.peek().is_some() {
+            self.cold.get_or_insert_with(|| DiskMap::new(disk)).extend(going);
         }
     }
 
@@ -188,7 +152,10 @@ impl<const N: usize, V: Spillable> Sorted<N, V> {
 
     /// Writes only the first `parts` of each key.
     pub fn snapshot_by(&self, parts: usize, out: &mut Writer) -> Result<()> {
-        let mut write = |key: &Key<N>, value: &V| out.entry(&key[..parts], |entry| value.write_entry(entry));
+        let mut write = |key: &Key<N>, value: &V| {
+            out.entry(&key[..parts], |entry| value.write_entry(entry))?;
+            snapshot_collections(value, out)
+        };
         if let Some(cold) = &self.cold {
             let shown = cold.entries(all_keys()).filter(|entry| !self.hot.contains_key(&entry.0));
             let mut decoded = shown.filter_map(|(key, bytes)| Some((key, decode(cold.disk(), &bytes)?)));
@@ -202,7 +169,9 @@ impl<const N: usize, V: Spillable> Sorted<N, V> {
     pub fn restore(input: &mut Reader, mut convert: impl FnMut(Key<N>, V) -> Result<Option<V>>) -> Result<Self> {
         let mut sorted = Self::default();
         while let Some((key, bytes)) = input.entry()? {
-            convert(key, V::read_entry(bytes)?)?.into_iter().for_each(|value| sorted.insert(key, value));
+            let mut value = V::read_entry(bytes)?;
+            restore_collections(&mut value, input)?;
+            convert(key, value)?.into_iter().for_each(|value| sorted.insert(key, value));
             input.disk_for(sorted.memory_bytes()).inspect(|disk| sorted.spill(disk));
         }
         Ok(sorted)
@@ -229,6 +198,7 @@ fn before<const N: usize>(mut key: Key<N>) -> Option<Key<N>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::state::snapshot;
 
     #[test]
     fn it_agrees_with_a_map_in_memory_wherever_its_entries_are() {

@@ -134,6 +134,9 @@ jobs! {
     sliding_over_a_join: "run -o out.ndjson -e \"{SOURCES} SELECT v.Id, LAG(e.Id) OVER (PARTITION BY e.Venue) AS before, \
         MAX(e.Seats) OVER (PARTITION BY v.Profile.Sex RANGE INTERVAL '5' SECOND PRECEDING) AS most \
         FROM e FULL JOIN v WITHIN 1 SECOND ON e.Venue = v.Current.Venue\"",
+    long_frames_and_sessions: "run -o out.ndjson -e \"{SOURCES} CREATE STREAM visits WITH (sink = 'out.visits.ndjson') AS \
+        SELECT COUNT(DISTINCT Id) AS n, ARRAY_AGG(Id) AS ids FROM v WINDOW SESSION (1 MINUTE); \
+        SELECT Id, MIN(Id) OVER (ROWS 400 PRECEDING) AS least, COUNT(DISTINCT Id) OVER (ROWS 450 PRECEDING) AS n FROM v\"",
     union_unnest_and_limit: "run -o out.ndjson -e \"{SOURCES} SELECT x FROM e CROSS JOIN UNNEST(Tags) AS x \
         UNION ALL SELECT Id FROM v ORDER BY ROWTIME LIMIT 5000\"",
 }

@@ -8,7 +8,7 @@ use super::conditions::Conditions;
 use crate::document::equality::Case;
 use crate::document::record::{self, Record, UNMATCHABLE};
 use crate::document::time::Span;
-use crate::state::{Disk, Keyed, Sorted};
+use crate::state::{Disk, Keyed, Sorted, Spillable};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,8 @@ pub(super) struct Standing {
     /// The time and sequence of the latest that has started or withdrawn others. No earlier one can start any more.
     pub latest: Option<(i64, u64)>,
 }
+
+impl Spillable for Standing {}
 
 #[derive(Debug)]
 pub(super) struct Versions {

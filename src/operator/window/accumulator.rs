@@ -6,11 +6,10 @@ use crate::document::number::{self, Number};
 use crate::document::order::Rank;
 use crate::document::{Builder, Datum, Kind, Sense, Value, exact, time};
 use crate::expr::Function;
-use crate::state::{Disk, Keyed};
+use crate::state::{Collection, Disk, Keyed, Queue, Spillable};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
-use std::collections::VecDeque;
 
 /// `K` is an expression, and once planned a slot.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,6 +41,21 @@ pub struct Contender {
     value: Datum<'static>,
 }
 
+impl Spillable for Contender {
+    fn heap_bytes(&self) -> usize {
+        self.by.value().data.len() + self.value.value().data.len()
+    }
+}
+
+/// A row's number, and its value.
+type Listed = (u64, Datum<'static>);
+
+impl Spillable for Listed {
+    fn heap_bytes(&self) -> usize {
+        self.1.value().data.len()
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Accumulator {
     Count(i64),
@@ -51,8 +65,8 @@ pub enum Accumulator {
     Spread(Box<Spread>),
     /// The best first. Only a sliding window keeps the runners-up. Elsewhere, a whole number that the best is known to
     /// match or beat turns most rows away with no visit to the heap.
-    Best(VecDeque<Contender>, Option<i64>),
-    List(VecDeque<(u64, Datum<'static>)>),
+    Best(Queue<Contender>, Option<i64>),
+    List(Queue<Listed>),
     /// What a `Sum` becomes at its first `DECIMAL`.
     ExactSum(Box<ExactSum>),
 }
@@ -73,14 +87,52 @@ fn each_item<'a>(value: Value<'a>, mut visit: impl FnMut(Value<'a>)) {
     if value.kind == Kind::Array { value.each_item(visit) } else { visit(value) }
 }
 
-/// Moves a group's large sets of distinct values to disk, and returns whether it has any. Such a group cannot go to disk
-/// itself, since it would come back whole at its next row.
-pub fn spill_sets(group: &mut [Accumulator], disk: &Disk) -> bool {
-    const LARGE_BYTES: usize = 16 << 10;
-    let sets =
-        group.iter_mut().filter_map(|it| if let Accumulator::Distinct(seen, _) = it { Some(seen) } else { None });
-    let large = sets.filter(|seen| seen.memory_bytes() > LARGE_BYTES || seen.disk().is_some());
-    large.map(|seen| seen.spill(disk)).count() > 0
+impl Spillable for Accumulator {
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Distinct(seen, _) => size_of::<Keyed<i64>>() + seen.memory_bytes(),
+            Self::Best(contenders, _) => contenders.memory_bytes(),
+            Self::List(items) => items.memory_bytes(),
+            Self::Count(_) | Self::Sum(_) | Self::Spread(_) | Self::ExactSum(_) => 0,
+        }
+    }
+
+    fn collections(&self) -> impl Iterator<Item = &dyn Collection> {
+        let collection: Option<&dyn Collection> = match self {
+            Self::Distinct(seen, _) => Some(&**seen),
+            Self::Best(contenders, _) => Some(contenders),
+            Self::List(items) => Some(items),
+            Self::Count(_) | Self::Sum(_) | Self::Spread(_) | Self::ExactSum(_) => None,
+        };
+        collection.into_iter()
+    }
+
+    fn collections_mut(&mut self) -> impl Iterator<Item = &mut dyn Collection> {
+        let collection: Option<&mut dyn Collection> = match self {
+            Self::Distinct(seen, _) => Some(&mut **seen),
+            Self::Best(contenders, _) => Some(contenders),
+            Self::List(items) => Some(items),
+            Self::Count(_) | Self::Sum(_) | Self::Spread(_) | Self::ExactSum(_) => None,
+        };
+        collection.into_iter()
+    }
+}
+
+/// A group.
+impl Spillable for Vec<Accumulator> {
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        size_of_val(&self[..]) + self.iter().map(Accumulator::heap_bytes).sum::<usize>()
+    }
+
+    fn collections(&self) -> impl Iterator<Item = &dyn Collection> {
+        self.iter().flat_map(Accumulator::collections)
+    }
+
+    fn collections_mut(&mut self) -> impl Iterator<Item = &mut dyn Collection> {
+        self.iter_mut().flat_map(Accumulator::collections_mut)
+    }
 }
 
 impl Accumulator {
@@ -110,9 +162,9 @@ impl Aggregate {
             Function::Sum | Function::Avg => Accumulator::Sum(Sum::default()),
             Function::Stddev => Accumulator::Spread(Box::default()),
             Function::Min | Function::Max | Function::ArgMin | Function::ArgMax => {
-                Accumulator::Best(VecDeque::new(), None)
+                Accumulator::Best(Queue::default(), None)
             }
-            Function::ArrayAgg => Accumulator::List(VecDeque::new()),
+            Function::ArrayAgg => Accumulator::List(Queue::default()),
             _ => Accumulator::Count(0),
         }
     }
@@ -160,24 +212,21 @@ impl Aggregate {
             }
             Accumulator::List(items) => {
                 items.push_back((row, Datum::from(subject).into_owned()));
-                size_of::<(u64, Datum)>() + subject.data.len()
+                size_of::<Listed>() + subject.data.len()
             }
             _ => Self::count(accumulator, subject, 1),
         }
     }
 
     #[inline(always)]
-    fn contend(&self, contenders: &mut VecDeque<Contender>, row: u64, by: Value, value: Value, slides: bool) {
+    fn contend(&self, contenders: &mut Queue<Contender>, row: u64, by: Value, value: Value, slides: bool) {
         let number = bare_number(by);
         if number.is_none() && Rank::of(by, self.zone).is_missing() {
             return;
         }
         let is_beaten = |last: &Contender| self.compare((by, number), last).is_lt();
-        while contenders.back().is_some_and(is_beaten) {
-            contenders.pop_back();
-        }
+        while contenders.pop_back_if(is_beaten).is_some() {}
         if slides || contenders.is_empty() {
-            contenders.reserve_exact(usize::from(!slides));
             let [by, value] = [by, value].map(|value| Datum::from(value).into_owned());
             contenders.push_back(Contender { row, by, number, value });
         }
@@ -216,7 +265,7 @@ impl Aggregate {
         match accumulator {
             _ if is_null(subject) => {}
             Accumulator::Best(contenders, _) => while contenders.pop_front_if(|first| first.row == row).is_some() {},
-            Accumulator::List(items) => drop(items.pop_front()),
+            Accumulator::List(items) => drop(items.pop_front_if(|_| true)),
             _ => drop(Self::count(accumulator, subject, -1)),
         }
         if let Accumulator::Distinct(seen, _) = accumulator {
@@ -224,24 +273,30 @@ impl Aggregate {
         }
     }
 
-    pub fn merge(&self, into: &mut Accumulator, from: &Accumulator) {
+    /// What `from` has on disk may be more than `into` has room for in memory.
+    pub fn merge(&self, into: &mut Accumulator, from: &Accumulator, disk: &Disk) {
+        let mut before_bytes = into.heap_bytes();
+        let mut spill_if_tight = |into: &mut Accumulator| {
+            if disk.is_tight(into.heap_bytes().saturating_sub(before_bytes)) && into.spill_collections(disk) {
+                before_bytes = 0;
+            }
+        };
         match (into, from) {
             (Accumulator::Count(count), Accumulator::Count(more)) => *count += more,
             (Accumulator::Sum(sum), Accumulator::Sum(more)) => sum.merge(more),
             (Accumulator::ExactSum(sum), Accumulator::Sum(more)) => sum.others.merge(more),
             (into, Accumulator::ExactSum(more)) => into.exact_sum().into_iter().for_each(|sum| sum.merge(more)),
             (Accumulator::Spread(spread), Accumulator::Spread(more)) => spread.merge(more),
-            (Accumulator::List(items), Accumulator::List(more)) => items.extend(more.iter().cloned()),
-            (into, Accumulator::Distinct(more, _)) => {
-                let mut added_bytes = 0;
-                more.each(|_, mut keys, times| {
-                    added_bytes += Self::count(into, keys.next_value(), *times);
-                    if let Some(disk) = more.disk().filter(|disk| disk.is_tight(added_bytes)) {
-                        spill_sets(std::slice::from_mut(into), disk);
-                        added_bytes = 0;
-                    }
-                });
-            }
+            (into, Accumulator::List(more)) => more.iter().for_each(|item| {
+                if let Accumulator::List(items) = into {
+                    items.push_back(item.into_owned());
+                }
+                spill_if_tight(into);
+            }),
+            (into, Accumulator::Distinct(more, _)) => more.each(|_, mut keys, times| {
+                Self::count(into, keys.next_value(), *times);
+                spill_if_tight(into);
+            }),
             (Accumulator::Best(own, _), Accumulator::Best(other, _)) => {
                 let wins = |rival: &&Contender| {
                     own.front().is_none_or(|best| {
@@ -249,8 +304,9 @@ impl Aggregate {
                         order.is_lt() || (order.is_eq() && rival.row < best.row)
                     })
                 };
-                if other.front().filter(wins).is_some() {
-                    own.clone_from(other);
+                if let Some(rival) = other.front().filter(wins) {
+                    own.pop_back_if(|_| true);
+                    own.push_back(rival.clone());
                 }
             }
             _ => {}
@@ -284,7 +340,7 @@ impl Aggregate {
             }
             Accumulator::List(items) if items.is_empty() => None,
             Accumulator::List(items) => {
-                let (mut items, mut array) = (Vec::from_iter(items), Builder::default());
+                let (mut items, mut array) = (Vec::from_iter(items.iter()), Builder::default());
                 items.sort_by_key(|item| item.0);
                 items.iter().for_each(|item| array.leaf(b"", item.1.value()));
                 return Datum::owned(Kind::Array, array.bytes);

@@ -1,6 +1,6 @@
 //! `GROUP BY`, over the whole input or in tumbling and hopping windows.
 
-use super::accumulator::{Accumulator, Aggregate, spill_sets};
+use super::accumulator::{Accumulator, Aggregate};
 use super::{Results, next_row, pick, values};
 use crate::document::equality::Case;
 use crate::document::record::Record;
@@ -8,7 +8,7 @@ use crate::document::{Datum, Members, Value};
 use crate::error::Result;
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
-use crate::state::{Disk, Keyed, Panes};
+use crate::state::{Collection, Disk, Growth, Keyed, Panes, Spillable};
 use smallvec::SmallVec;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -55,8 +55,10 @@ impl Grouping {
         added_bytes
     }
 
-    pub(super) fn merge(&self, group: &mut [Accumulator], other: &[Accumulator]) {
-        self.aggregates.iter().zip(group).zip(other).for_each(|((aggregate, into), from)| aggregate.merge(into, from));
+    pub(super) fn merge(&self, group: &mut [Accumulator], other: &[Accumulator], disk: &Disk) {
+        for ((aggregate, into), from) in self.aggregates.iter().zip(group).zip(other) {
+            aggregate.merge(into, from, disk);
+        }
     }
 
     /// `times_us` are the window's start and end, and the row's time.
@@ -75,6 +77,28 @@ impl Grouping {
     }
 }
 
+/// A group of a window that has several panes.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Merged {
+    /// Its first pane, and its serial there.
+    first_seen: [i64; 2],
+    group: Vec<Accumulator>,
+}
+
+impl Spillable for Merged {
+    fn heap_bytes(&self) -> usize {
+        self.group.heap_bytes()
+    }
+
+    fn collections(&self) -> impl Iterator<Item = &dyn Collection> {
+        self.group.collections()
+    }
+
+    fn collections_mut(&mut self) -> impl Iterator<Item = &mut dyn Collection> {
+        self.group.collections_mut()
+    }
+}
+
 #[derive(Debug)]
 pub struct Groups<'p> {
     grouping: &'p Grouping,
@@ -87,6 +111,8 @@ pub struct Groups<'p> {
     /// The number of the last row; zero before the first.
     pub(super) rows: u64,
     results: Results,
+    /// This shard's share, for the windows that it merges.
+    disk: Disk,
 }
 
 fn greatest_common_divisor(a: i64, b: i64) -> i64 {
@@ -99,13 +125,13 @@ fn first_start_us(time_us: i64, size_us: i64, advance_us: i64) -> i64 {
 }
 
 impl<'p> Groups<'p> {
-    pub fn new(grouping: &'p Grouping) -> Self {
+    pub fn new(grouping: &'p Grouping, disk: &Disk) -> Self {
         let pane_us = match grouping.window {
             Window::Hopping { size_us, advance_us } => greatest_common_divisor(size_us, advance_us),
             _ => 1,
         };
         let (panes, results) = Default::default();
-        Self { grouping, pane_us, panes, next_start_us: i64::MIN, rows: 0, results }
+        Self { grouping, pane_us, panes, next_start_us: i64::MIN, rows: 0, results, disk: disk.clone() }
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -113,7 +139,7 @@ impl<'p> Groups<'p> {
     }
 
     pub fn spill(&mut self, disk: &Disk) {
-        self.panes.spill_unless(disk, |group| spill_sets(group, disk));
+        self.panes.spill(disk);
     }
 
     #[inline]
@@ -162,20 +188,26 @@ impl<'p> Groups<'p> {
         if let [pane_us] = starts_us[..] {
             return panes.try_each(pane_us, |serial, keys, group| write([pane_us, serial], keys, group));
         }
-        let mut merged = Keyed::<([i64; 2], Vec<Accumulator>)>::default();
+        let (mut merged, mut held_bytes, mut growth) = (Keyed::default(), 0, Growth::default());
         for pane_us in starts_us {
             panes.try_each(pane_us, |serial, keys, group| {
                 let keys: super::Values = keys.map(|key| key.1).collect();
-                let number = merged.find(&keys, grouping.case, || ([pane_us, serial], grouping.start()));
-                grouping.merge(&mut merged.entry(number).1.1, group);
-                let bytes = merged.memory_bytes() + merged.len() * grouping.start_bytes();
-                if let Some(disk) = panes.disk().filter(|disk| disk.is_tight(bytes)) {
-                    merged.spill_unless(disk, |item| spill_sets(&mut item.1, disk));
+                let number = merged.find(&keys, grouping.case, || {
+                    held_bytes += grouping.start_bytes();
+                    Merged { first_seen: [pane_us, serial], group: grouping.start() }
+                });
+                let into = &mut merged.entry(number).1.group;
+                let before_bytes = into.heap_bytes();
+                grouping.merge(into, group, &self.disk);
+                held_bytes = (held_bytes + into.heap_bytes()).saturating_sub(before_bytes);
+                if growth.is_tight(&self.disk, merged.memory_bytes() + held_bytes) {
+                    merged.spill(&self.disk);
+                    (held_bytes, growth) = (0, Growth::since(merged.memory_bytes()));
                 }
                 Ok(())
             })?;
         }
-        merged.try_each(|_, keys, (first_seen, group)| write(*first_seen, keys, group))
+        merged.try_each(|_, keys, Merged { first_seen, group }| write(*first_seen, keys, group))
     }
 
     fn first_pane_us(&self) -> Option<i64> {

@@ -11,7 +11,7 @@ use crate::document::{Members, pack};
 use crate::error::Result;
 use crate::expr::Frame;
 use crate::operator::rows::{Order, Rows};
-use crate::state::{Disk, Store};
+use crate::state::{Disk, Growth, Store};
 
 #[derive(Debug)]
 pub(super) struct Over<'p> {
@@ -19,8 +19,8 @@ pub(super) struct Over<'p> {
     case: Case,
     /// One for each analytic; a rank's stays empty.
     pub slides: Vec<Slide>,
-    /// How many bytes of records the slides have taken since they last went to disk.
-    taken_bytes: usize,
+    /// Of the slides, since they last went to disk.
+    growth: Growth,
     results: Results,
 }
 
@@ -36,7 +36,7 @@ fn is_range(analytic: &Analytic) -> bool {
 impl<'p> Over<'p> {
     pub fn new(analytics: &'p [Analytic], case: Case) -> Self {
         let slides = analytics.iter().map(|_| Slide::default()).collect();
-        Self { analytics, case, slides, taken_bytes: 0, results: Results::default() }
+        Self { analytics, case, slides, growth: Growth::default(), results: Results::default() }
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -45,13 +45,11 @@ impl<'p> Over<'p> {
 
     pub fn spill(&mut self, disk: &Disk) {
         self.slides.iter_mut().for_each(|slide| slide.spill(disk));
-        self.taken_bytes = 0;
+        self.growth = Growth::since(self.memory_bytes());
     }
 
-    /// A long frame comes back whole at its next row, so enough rows must have come to pay for that.
-    fn spill_if_tight(&mut self, taken: Record, disk: &Disk) {
-        self.taken_bytes += taken.bytes().len();
-        if disk.is_tight(self.memory_bytes()) && 16 * self.taken_bytes > self.memory_bytes() {
+    fn spill_if_tight(&mut self, disk: &Disk) {
+        if self.growth.is_tight(disk, self.memory_bytes()) {
             self.spill(disk);
         }
     }
@@ -82,7 +80,7 @@ impl<'p> Over<'p> {
             for (analytic, slide) in self.analytics.iter().zip(&mut self.slides).filter(|entry| is_range(entry.0)) {
                 slide.add(analytic, self.case, time_us, &values(peer.record()));
             }
-            self.spill_if_tight(peer.record(), disk);
+            self.spill_if_tight(disk);
             offset += peer.record().bytes().len();
         }
         offset
@@ -126,7 +124,7 @@ impl<'p> Over<'p> {
                 in_ranges = self.add_to_ranges(&batch, offset, time_us, disk);
             }
             self.slide(record, offset < in_ranges, &mut packed);
-            self.spill_if_tight(record, disk);
+            self.spill_if_tight(disk);
             match &mut ranking {
                 Some(ranking) => ranking.push(Row { group: [0; 2], turn: offset as u64, record, values: &packed })?,
                 None => self.write(record, &packed, [time_us, 0, record.sequence() as i64], rows)?,

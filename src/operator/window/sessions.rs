@@ -6,7 +6,7 @@ use crate::document::Members;
 use crate::document::record::Record;
 use crate::error::Result;
 use crate::operator::rows::Rows;
-use crate::state::{Disk, Keyed, Sorted, Spillable};
+use crate::state::{Collection, Disk, Growth, Keyed, Sorted, Spillable};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,12 +20,19 @@ pub(super) struct Session {
     #[serde(with = "serde_bytes")]
     pub keys: Box<[u8]>,
     pub group: Vec<Accumulator>,
-    held_bytes: usize,
 }
 
 impl Spillable for Session {
     fn heap_bytes(&self) -> usize {
-        self.held_bytes
+        self.keys.len() + self.group.heap_bytes()
+    }
+
+    fn collections(&self) -> impl Iterator<Item = &dyn Collection> {
+        self.group.collections()
+    }
+
+    fn collections_mut(&mut self) -> impl Iterator<Item = &mut dyn Collection> {
+        self.group.collections_mut()
     }
 }
 
@@ -40,23 +47,28 @@ pub struct Sessions<'p> {
     /// Times and owners. An entry that no session is due at is dropped when it comes up.
     pub(super) agenda: Sorted<2>,
     pub(super) rows: u64,
+    /// Those in `open` that are about to be written, by their end, their first row and their key there.
+    closed: Sorted<4>,
     results: Results,
+    /// This shard's share. One watermark can close any number of sessions, so it watches its own size meanwhile.
+    disk: Disk,
 }
 
 impl<'p> Sessions<'p> {
-    pub fn new(grouping: &'p Grouping, gap_us: i64) -> Self {
-        let (owners, open, agenda, results) = Default::default();
-        Self { grouping, gap_us, owners, open, agenda, rows: 0, results }
+    pub fn new(grouping: &'p Grouping, gap_us: i64, disk: &Disk) -> Self {
+        let (owners, open, agenda, closed, results) = Default::default();
+        Self { grouping, gap_us, owners, open, agenda, rows: 0, closed, results, disk: disk.clone() }
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.owners.memory_bytes() + self.open.memory_bytes() + self.agenda.memory_bytes()
+        self.owners.memory_bytes() + self.open.memory_bytes() + self.agenda.memory_bytes() + self.closed.memory_bytes()
     }
 
     pub fn spill(&mut self, disk: &Disk) {
         self.owners.spill(disk);
         self.open.spill(disk);
         self.agenda.spill(disk);
+        self.closed.spill(disk);
     }
 
     pub fn earliest_start_us(&self) -> Option<i64> {
@@ -81,10 +93,9 @@ impl<'p> Sessions<'p> {
         let absorbed = after.filter(|_| before.is_some()).and_then(|after| self.open.remove(after));
         let new = || {
             let keys: Box<[u8]> = self.owners.entry(number).0.0.into();
-            let (held_bytes, group) = (keys.len() + grouping.start_bytes(), grouping.start());
             self.agenda.insert([time_us, owner], ());
             let (start_us, end_us, due_us) = (time_us, time_us, time_us);
-            Some(Session { start_us, end_us, due_us, first_row: self.rows, rows: 0, keys, group, held_bytes })
+            Some(Session { start_us, end_us, due_us, first_row: self.rows, rows: 0, keys, group: grouping.start() })
         };
         self.open.update(before.or(after).unwrap_or([owner, time_us]), new, |session| {
             if let Some(mut other) = absorbed {
@@ -92,49 +103,59 @@ impl<'p> Sessions<'p> {
                 if other.rows > session.rows {
                     std::mem::swap(&mut other.group, &mut session.group);
                 }
-                grouping.merge(&mut session.group, &other.group);
+                grouping.merge(&mut session.group, &other.group, &self.disk);
                 (session.end_us, session.first_row) = (other.end_us, session.first_row.min(other.first_row));
                 session.rows += other.rows;
-                session.held_bytes += other.held_bytes;
             }
             (session.start_us, session.end_us) = (session.start_us.min(time_us), session.end_us.max(time_us));
-            session.held_bytes += grouping.add(&mut session.group, self.rows, &values);
+            grouping.add(&mut session.group, self.rows, &values);
             session.rows += 1;
         });
     }
 
     /// Writes sessions that end together, in the order that they began.
-    fn write(&mut self, closed: &mut Vec<Session>, rows: &mut impl Rows) -> Result<()> {
-        closed.sort_by_key(|session| session.first_row);
-        closed.drain(..).try_for_each(|Session { start_us, end_us, first_row, keys, group, .. }| {
-            rows.set_order([0, end_us, first_row as i64]);
-            self.grouping.write(&mut self.results, [start_us, end_us, end_us], (Members(&keys), &group), rows)
-        })
+    fn write_closed(&mut self, rows: &mut impl Rows) -> Result<()> {
+        while let Some(([end_us, first_row, owner, time_us], ())) = self.closed.pop_first_if(|_| true)
+            && let Some(Session { start_us, keys, group, .. }) = self.open.remove([owner, time_us])
+        {
+            rows.set_order([0, end_us, first_row]);
+            self.grouping.write(&mut self.results, [start_us, end_us, end_us], (Members(&keys), &group), rows)?;
+        }
+        self.disk.check()
     }
 
     /// Returns the watermark of its rows.
     pub fn advance(&mut self, watermark_us: i64, rows: &mut impl Rows) -> Result<i64> {
-        let (limit_us, mut closed) = (watermark_us.saturating_sub(self.gap_us), Vec::<Session>::new());
+        let (limit_us, mut growth) = (watermark_us.saturating_sub(self.gap_us), Growth::since(self.memory_bytes()));
         while let Some([due_us, owner]) = self.agenda.first() {
-            if closed.first().is_some_and(|first| first.end_us < due_us) {
-                self.write(&mut closed, rows)?;
+            if self.closed.first().is_some_and(|[end_us, ..]| end_us < due_us) {
+                self.write_closed(rows)?;
             }
             let [before, after] = self.around(owner, due_us, 0);
-            let end_us = |key| {
-                Some((key, self.open.read(key, |session| (session.due_us == due_us).then_some(session.end_us))??))
+            let due = |key| {
+                let due =
+                    |session: &Session| (session.due_us == due_us).then_some((key, session.end_us, session.first_row));
+                self.open.read(key, due)?
             };
-            match before.or(after).and_then(end_us) {
+            match before.or(after).and_then(due) {
                 None => {}
-                Some((key, end_us)) if end_us > due_us => {
+                Some((key, end_us, _)) if end_us > due_us => {
                     self.open.update(key, || None, |session| session.due_us = end_us);
                     self.agenda.insert([end_us, owner], ());
                 }
-                Some((key, _)) if due_us < limit_us => closed.extend(self.open.remove(key)),
+                Some(([_, time_us], end_us, first_row)) if due_us < limit_us => {
+                    self.closed.insert([end_us, first_row as i64, owner, time_us], ());
+                }
                 Some(_) => break,
             }
             self.agenda.remove([due_us, owner]);
+            if growth.is_tight(&self.disk, self.memory_bytes()) {
+                self.spill(&self.disk.clone());
+                growth = Growth::since(self.memory_bytes());
+                rows.check()?;
+            }
         }
-        self.write(&mut closed, rows)?;
+        self.write_closed(rows)?;
         self.owners.sweep(|&owner| self.open.first_in([owner, i64::MIN]..=[owner, i64::MAX]).is_some());
         Ok(self.agenda.first().map_or(watermark_us, |[due_us, _]| due_us.min(watermark_us)))
     }

@@ -5,31 +5,62 @@ use super::{Aggregate, Analytic, pick};
 use crate::document::equality::Case;
 use crate::document::{Datum, Value};
 use crate::expr::{Frame, Function};
-use crate::state::{Disk, Keyed};
+use crate::state::{Collection, Disk, Keyed, Queue, Spillable};
 use serde::{Deserialize, Serialize};
-use std::collections::VecDeque;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Framed {
     time_us: i64,
     row: u64,
     subject: Datum<'static>,
 }
 
-/// A frame starts with room for four rows.
-const EMPTY_FRAME_BYTES: usize = 4 * size_of::<Framed>();
-
-impl Framed {
-    fn bytes(&self) -> usize {
-        size_of::<Self>() + self.subject.value().data.len()
+impl Spillable for Framed {
+    fn heap_bytes(&self) -> usize {
+        self.subject.value().data.len()
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Partition {
     /// Empty where no row ever leaves.
-    frame: VecDeque<Framed>,
+    frame: Queue<Framed>,
     accumulator: Accumulator,
+}
+
+impl Spillable for Partition {
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        self.frame.memory_bytes() + self.accumulator.heap_bytes()
+    }
+
+    fn collections(&self) -> impl Iterator<Item = &dyn Collection> {
+        self.accumulator.collections().chain([&self.frame as &dyn Collection])
+    }
+
+    fn collections_mut(&mut self) -> impl Iterator<Item = &mut dyn Collection> {
+        self.accumulator.collections_mut().chain([&mut self.frame as &mut dyn Collection])
+    }
+}
+
+impl Partition {
+    #[inline]
+    fn add(&mut self, Analytic { aggregate, frame: reach, .. }: &Analytic, time_us: i64, row: u64, values: &[Value]) {
+        let slides = !matches!(reach, Frame::RangeUs(None) | Frame::Rows(None));
+        aggregate.add(&mut self.accumulator, row, values, slides);
+        if !slides {
+            return;
+        }
+        self.frame.push_back(Framed { time_us, row, subject: Datum::from(aggregate.subject(values)).into_owned() });
+        while let length = self.frame.len() as u64
+            && let Some(left) = self.frame.pop_front_if(|oldest| match *reach {
+                Frame::RangeUs(range_us) => range_us.is_some_and(|range_us| oldest.time_us < time_us - range_us),
+                Frame::Rows(rows) => rows.is_some_and(|rows| length - 1 > rows),
+            })
+        {
+            Aggregate::remove(&mut self.accumulator, left.row, left.subject.value());
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -52,34 +83,20 @@ impl Slide {
     /// The number of a row's partition.
     pub fn find(&mut self, analytic: &Analytic, case: Case, values: &[Value]) -> usize {
         self.partitions.find(&pick(values, &analytic.partition), case, || {
-            self.held_bytes += EMPTY_FRAME_BYTES;
-            Partition { frame: VecDeque::new(), accumulator: analytic.aggregate.start() }
+            let partition = Partition { frame: Queue::default(), accumulator: analytic.aggregate.start() };
+            self.held_bytes += partition.heap_bytes();
+            partition
         })
     }
 
     /// Adds a row, and returns the number of its partition.
     pub fn add(&mut self, analytic: &Analytic, case: Case, time_us: i64, values: &[Value]) -> usize {
-        let (Analytic { aggregate, frame: reach, .. }, number) = (analytic, self.find(analytic, case, values));
-        let Partition { frame, accumulator } = self.partitions.entry(number).1;
-        let slides = !matches!(reach, Frame::RangeUs(None) | Frame::Rows(None));
+        let number = self.find(analytic, case, values);
+        let partition = self.partitions.entry(number).1;
+        let before_bytes = partition.heap_bytes();
         self.rows += 1;
-        let added_bytes = aggregate.add(accumulator, self.rows, values, slides);
-        if !slides {
-            self.held_bytes += added_bytes;
-            return number;
-        }
-        let framed = Framed { time_us, row: self.rows, subject: Datum::from(aggregate.subject(values)).into_owned() };
-        self.held_bytes += framed.bytes();
-        frame.push_back(framed);
-        while let length = frame.len() as u64
-            && let Some(left) = frame.pop_front_if(|oldest| match *reach {
-                Frame::RangeUs(range_us) => range_us.is_some_and(|range_us| oldest.time_us < time_us - range_us),
-                Frame::Rows(rows) => rows.is_some_and(|rows| length - 1 > rows),
-            })
-        {
-            Aggregate::remove(accumulator, left.row, left.subject.value());
-            self.held_bytes = self.held_bytes.saturating_sub(left.bytes());
-        }
+        partition.add(analytic, time_us, self.rows, values);
+        self.held_bytes = (self.held_bytes + partition.heap_bytes()).saturating_sub(before_bytes);
         number
     }
 
@@ -95,10 +112,9 @@ impl Slide {
 
     pub fn expire(&mut self, analytic: &Analytic, watermark_us: i64) {
         let Frame::RangeUs(Some(range_us)) = analytic.frame else { return };
-        self.partitions.sweep(|Partition { frame, .. }| {
-            let is_in_reach = frame.back().is_some_and(|last| last.time_us + range_us >= watermark_us);
-            let freed_bytes =
-                if is_in_reach { 0 } else { frame.iter().map(Framed::bytes).sum::<usize>() + EMPTY_FRAME_BYTES };
+        self.partitions.sweep(|partition| {
+            let is_in_reach = partition.frame.back().is_some_and(|last| last.time_us + range_us >= watermark_us);
+            let freed_bytes = if is_in_reach { 0 } else { partition.heap_bytes() };
             self.held_bytes = self.held_bytes.saturating_sub(freed_bytes);
             is_in_reach
         });

@@ -20,10 +20,10 @@ pub enum Windows<'p> {
 }
 
 impl<'p> Windows<'p> {
-    pub fn grouped(grouping: &'p Grouping) -> Self {
+    pub fn grouped(grouping: &'p Grouping, disk: &Disk) -> Self {
         match grouping.window {
-            Window::Session { gap_us } => Self::Sessions(Sessions::new(grouping, gap_us)),
-            _ => Self::Groups(Groups::new(grouping)),
+            Window::Session { gap_us } => Self::Sessions(Sessions::new(grouping, gap_us, disk)),
+            _ => Self::Groups(Groups::new(grouping, disk)),
         }
     }
 
