@@ -1,6 +1,7 @@
 """The race's jobs on a longer stream, and on more threads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from race.race import FLAGS, SELECT
 
@@ -16,9 +17,18 @@ def race_job(rig: Rig, name: str, visitors: int, flags: str = "") -> Job:
     return Job("join", [events, rig.generated("visitors", visitors)], f"{FLAGS[name]} --select '{SELECT}' {flags}")
 
 
+def first_rows_job(rig: Rig, visitors: int) -> Job:
+    source = f"CREATE STREAM v WITH (source = '{rig.generated('visitors', visitors)}');"
+    return Job("run", [], f'-e "{source} SELECT * FROM v ORDER BY Device.Battery LIMIT 3"', rows=3)
+
+
 def length(rig: Rig) -> Iterator[Check]:
-    for name in ("window", "near", "dissect"):
-        short, long = (race_job(rig, name, rig.size(SHORT_VISITORS) * times) for times in (1, 10))
+    jobs: dict[str, Callable[[int], Job]] = {
+        name: partial(race_job, rig, name) for name in ("window", "near", "dissect")
+    }
+    jobs["ORDER BY with LIMIT"] = partial(first_rows_job, rig)
+    for name, job in jobs.items():
+        short, long = (job(rig.size(SHORT_VISITORS) * times) for times in (1, 10))
         short_s, long_s = rig.seconds(short, long)
         yield Check(f"{name}: time at 10x the stream", long_s / short_s, "x", against(long_s, short_s), most=11)
         short_mb, long_mb = rig.peak_mb(short), rig.peak_mb(long)

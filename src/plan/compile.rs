@@ -52,10 +52,11 @@ fn node(spec: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
             emits_changes: *emits_changes,
             case: *case,
         }),
-        Operation::Order(Ordering { position, analytics, release, case }) => Operator::Order(Ordering {
+        Operation::Order(Ordering { position, analytics, release, case, limit }) => Operator::Order(Ordering {
             position: slots(side, position),
             analytics: analytics.iter().map(|call| analytic(side, call)).collect(),
             release: *release,
+            limit: *limit,
             case: *case,
         }),
         Operation::Join(options) => {

@@ -239,7 +239,8 @@ fn describe_ordering(ordering: &Ordering, has_lateness: bool) -> Lines {
         Release::ByWatermark | Release::ByWindow(_) => ("at the end of the input", UNBOUNDED),
         Release::AtEnd => ("at the end of the input", "holds every row"),
     };
-    vec![("computes", functions.join(", ")), ("written", written.into()), ("memory", memory.into())]
+    let memory = ordering.limit.map_or(memory.into(), |rows| format!("bounded by the limit: keeps the first {rows}"));
+    vec![("computes", functions.join(", ")), ("written", written.into()), ("memory", memory)]
 }
 
 fn describe_join(spec: &Spec, plan: &Plan, node: usize, conditions: &Conditions, has_lateness: bool) -> Lines {

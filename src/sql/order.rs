@@ -6,7 +6,7 @@ use super::{Planner, TIME_HINT, refuse};
 use crate::expr::{Call, Expr, Fact, Frame, Function, Over, Parsed, SortKey};
 use crate::operator::join::LEFT;
 use crate::operator::window::{Aggregate, Analytic, Ordering, Release};
-use crate::spec::{Edge, Operation};
+use crate::spec::{Edge, Feed, Operation};
 
 /// The size of the tumbling window that each row is in, and its `WINDOWSTART` and `WINDOWEND`.
 type OwnWindows = Option<(i64, [Expr; 2])>;
@@ -100,7 +100,7 @@ impl Planner<'_> {
     fn add_order(&mut self, flow: &Flow, analytics: Vec<Analytic<Expr>>, release: Release, at: usize) -> Parsed<Flow> {
         let least = if flow.edge.is_timed || flow.position.is_some() { Release::ByWatermark } else { Release::AtOnce };
         let (position, case) = (flow.position.clone().unwrap_or_default(), self.spec.case);
-        let ordering = Ordering { position, analytics, release: release.max(least), case };
+        let ordering = Ordering { position, analytics, release: release.max(least), case, limit: None };
         let feed = self.add_step(Operation::Order(ordering), vec![flow.edge.clone()], at)?;
         let latest_by = flow.edge.latest_by.clone().map(|key| key.qualified(SIDES[LEFT]));
         let edge = Edge { feed, selection: Vec::new(), latest_by, ..flow.edge };
@@ -116,6 +116,15 @@ impl Planner<'_> {
         let from_left =
             |column: &Column| Column { value: column.value.clone().qualified(SIDES[LEFT]), ..column.clone() };
         Ok(Relation { flow: self.sort(&relation.flow, at)?, columns: relation.columns.iter().map(from_left).collect() })
+    }
+
+    /// Tells the sort that has just made this flow how many of its rows are wanted.
+    pub fn limit_sort(&mut self, flow: &Flow, rows: u64) {
+        if let Feed::Step(step) = flow.edge.feed
+            && let Operation::Order(ordering) = &mut self.spec.steps[step].operation
+        {
+            ordering.limit = Some(rows);
+        }
     }
 
     /// Works out the calls with `OVER`, and puts their results in their place.

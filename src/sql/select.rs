@@ -72,8 +72,12 @@ impl Planner<'_> {
             relation = self.order_by(relation.flow, Outputs { columns: relation.columns, qualify: None, order }, at)?;
         }
         let Some(limit) = query.limit else { return Ok(relation) };
-        if relation.flow.position.is_some() {
+        let needs_sort = relation.flow.position.is_some();
+        if needs_sort {
             relation = self.sorted(&relation, at)?;
+        }
+        if needs_sort || !query.order.is_empty() {
+            self.limit_sort(&relation.flow, limit);
         }
         let feed = self.add_step(Operation::Limit(limit), vec![relation.flow.edge.clone()], at)?;
         relation.flow.edge = Edge { feed, selection: Vec::new(), ..relation.flow.edge };

@@ -137,6 +137,8 @@ jobs! {
     long_frames_and_sessions: "run -o out.ndjson -e \"{SOURCES} CREATE STREAM visits WITH (sink = 'out.visits.ndjson') AS \
         SELECT COUNT(DISTINCT Id) AS n, ARRAY_AGG(Id) AS ids FROM v WINDOW SESSION (1 MINUTE); \
         SELECT Id, MIN(Id) OVER (ROWS 400 PRECEDING) AS least, COUNT(DISTINCT Id) OVER (ROWS 450 PRECEDING) AS n FROM v\"",
+    first_of_a_sorted_join: "run -o out.ndjson -e \"{SOURCES} SELECT e.Id, v.Id AS visitor \
+        FROM e JOIN v WITHIN 1 SECOND ON e.Venue = v.Current.Venue ORDER BY v.Profile.Sex DESC, e.Venue LIMIT 60\"",
     union_unnest_and_limit: "run -o out.ndjson -e \"{SOURCES} SELECT x FROM e CROSS JOIN UNNEST(Tags) AS x \
         UNION ALL SELECT Id FROM v ORDER BY ROWTIME LIMIT 5000\"",
 }

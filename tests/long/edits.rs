@@ -177,6 +177,18 @@ fn what_only_the_stored_values_show_is_refused_too() {
 }
 
 #[test]
+fn a_sort_under_a_limit_cannot_be_asked_for_rows_that_it_has_dropped() {
+    let folder = Folder::with(&[]);
+    let job = script("SELECT t, a FROM l ORDER BY ROWTIME, a LIMIT 3");
+    follow(&folder, &job, [r#"{"t":1,"a":1} {"t":2,"a":3} {"t":2,"a":2}"#, ""], r#"{"t":1,"a":1}"#);
+    for (old, new) in [("LIMIT 3", "LIMIT 4"), ("a LIMIT", "a DESC LIMIT"), ("ORDER", "WHERE a > 2 ORDER")] {
+        let edited = format!("timeout 60 docjoin {} --state state", job.replace(old, new));
+        folder.run(&edited).gives(2, "").says("only the rows that came first are stored");
+    }
+    follow(&folder, &job, [r#"{"t":3,"a":0}"#, ""], r#"{"t":1,"a":1} {"t":2,"a":2} {"t":2,"a":3}"#);
+}
+
+#[test]
 fn a_finished_job_takes_no_edit() {
     let folder = Folder::with(&[("l", "{\"a\":1,\"b\":2}\n")]);
     let run = |select| folder.run(&format!("docjoin filter l -o rows --state state --select {select}"));

@@ -126,6 +126,27 @@ fn explain_shows_what_is_pushed_to_the_scan_and_writes_nothing() {
 }
 
 #[test]
+fn a_sort_under_a_limit_holds_little_and_gives_the_first_rows_of_the_whole_sort() {
+    let folder = Folder::with(&[]);
+    folder.run("docjoin generate clicks -n 3000 --users 50 -o c.json").gives(0, "");
+    for query in [
+        "SELECT * FROM c ORDER BY status DESC",
+        "SELECT * FROM c ORDER BY ROWTIME, bytes DESC",
+        "SELECT ip, status FROM c UNION ALL SELECT ip, bytes AS status FROM c ORDER BY status",
+    ] {
+        let run = |rest: &str| {
+            let source = "CREATE STREAM c WITH (source = 'c.json', time = '_time');";
+            folder.run(&format!("docjoin run --stats stats --block-size 20KB -e \"{source} {query} {rest}")).stdout
+        };
+        let peak_bytes = || folder.values("stats")[0]["peak_state_bytes"].as_u64().unwrap();
+        let ((all, all_bytes), (first, first_bytes)) = ((run("\""), peak_bytes()), (run("LIMIT 7\""), peak_bytes()));
+        assert!(first.lines().count() == 7 && all.starts_with(&first), "{query}: {first}");
+        assert!(first_bytes * 20 < all_bytes, "{query}: {first_bytes} against {all_bytes}");
+        assert!(run("LIMIT 7\" --explain").contains("bounded by the limit: keeps the first 7"));
+    }
+}
+
+#[test]
 fn with_lateness_state_is_flat_at_ten_times_the_input() {
     let folder = Folder::with(&[]);
     folder.run("for n in 1000 10000; do docjoin generate clicks -n $n --users 100000 -o $n.json; done").gives(0, "");

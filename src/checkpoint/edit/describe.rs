@@ -143,7 +143,11 @@ impl Describer<'_> {
                     partition: terms.texts(node, &call.partition),
                     is_rank: call.aggregate.function.is_rank(),
                 });
-                Kind::Order(Order { release: release_text(ordering.release), calls: calls.collect() })
+                Kind::Order(Order {
+                    release: release_text(ordering.release),
+                    calls: calls.collect(),
+                    limit: ordering.limit,
+                })
             }
         };
         let layouts = ports().zip(&sides).map(|(port, side)| self.layout(port, side)).collect();

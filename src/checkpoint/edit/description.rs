@@ -121,6 +121,9 @@ pub struct Order {
     /// When its rows leave.
     pub release: String,
     pub calls: Vec<OverCall>,
+    /// Only so many of the first rows are sure to be stored.
+    #[serde(default)]
+    pub limit: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -143,6 +143,11 @@ fn compare_orders(old: &Order, new: &Order, changes: &mut Changes) -> Result<(),
         of("the time at which rows leave", |order| Some(order.release.clone())),
         "rows are waiting for the old one",
     )?;
+    if old.limit.is_some() {
+        let why = "only the rows that came first are stored";
+        forbid(of("LIMIT", |order| order.limit.map(|rows| rows.to_string())), why)?;
+        forbid(of("ORDER BY", |order| order.calls.first().map(|it| it.call.clone())), why)?;
+    }
     let partition = of("PARTITION BY", shared_partition).filter(|_| shared_partition(old).is_some());
     forbid(partition, "the stored rows are divided by the old keys")?;
     let stored = |call: &super::description::OverCall| old.calls.iter().position(|other| other == call);

@@ -16,6 +16,7 @@ mod sort;
 mod sum;
 #[cfg(test)]
 mod tests;
+mod top;
 mod windows;
 
 pub use accumulator::Aggregate;

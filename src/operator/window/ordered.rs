@@ -3,8 +3,9 @@
 use super::Analytic;
 use super::over::Over;
 use super::sort::{Keys, Row, Sorter};
+use super::top::Top;
 use crate::document::equality::Case;
-use crate::document::record::Record;
+use crate::document::record::{self, Record};
 use crate::document::time::UTC;
 use crate::error::Result;
 use crate::expr::SortKey;
@@ -36,6 +37,15 @@ pub struct Ordering<K = usize> {
     pub analytics: Vec<Analytic<K>>,
     pub release: Release,
     pub case: Case,
+    /// Only so many of the first rows are wanted. It is for a plain sort, whose one analytic, if any, has its keys.
+    #[serde(default)]
+    pub limit: Option<u64>,
+}
+
+impl Ordering {
+    pub(super) fn position_keys(&self) -> impl Iterator<Item = SortKey<usize>> {
+        self.position.iter().map(|&key| SortKey { key, descends: false, nulls_first: false })
+    }
 }
 
 #[derive(Debug)]
@@ -45,6 +55,7 @@ pub struct Ordered<'p> {
     pub(super) waiting: Sorted<2, Vec<u8>>,
     /// How many bytes of records have come, which says what piece the next is in.
     taken_bytes: usize,
+    top: Option<Top>,
     pub(super) over: Over<'p>,
     /// This shard's share. One watermark can release any number of rows, so it watches its own size meanwhile.
     disk: Disk,
@@ -53,7 +64,7 @@ pub struct Ordered<'p> {
 impl<'p> Ordered<'p> {
     pub fn new(ordering: &'p Ordering, disk: &Disk) -> Self {
         let over = Over::new(&ordering.analytics, ordering.case);
-        Self { ordering, waiting: Sorted::default(), taken_bytes: 0, over, disk: disk.clone() }
+        Self { ordering, waiting: Sorted::default(), taken_bytes: 0, top: Top::of(ordering), over, disk: disk.clone() }
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -69,7 +80,38 @@ impl<'p> Ordered<'p> {
         if self.ordering.release == Release::AtOnce {
             return self.over.take(record, rows);
         }
-        self.hold(record.span().start_us, record);
+        if self.top.as_ref().is_none_or(|top| top.admits(record)) {
+            self.hold(record.span().start_us, record);
+        }
+        if let Some(mut top) = self.top.take_if(|top| top.is_due_for_sweep()) {
+            self.sweep(&mut top, rows)?;
+            self.top = Some(top);
+        }
+        Ok(())
+    }
+
+    /// Drops the waiting records that are past the limit. Those that tie stay in the order that they came.
+    fn sweep(&mut self, top: &mut Top, rows: &impl Rows) -> Result<()> {
+        let (mut sorter, mut turns) = (Sorter::new(top.keys(), &self.disk.share(2)), 0..);
+        while let Some((_, piece)) = self.waiting.pop_first_if(|_| true) {
+            record::all(&piece)
+                .zip(&mut turns)
+                .try_for_each(|((_, record), turn)| sorter.push(Row::timed(record, turn)))?;
+            rows.check()?;
+        }
+        let (mut kept, mut last) = (0, None);
+        sorter.finish(&mut |Row { record, .. }, _| {
+            if kept < top.limit {
+                self.hold(record.span().start_us, record);
+                kept += 1;
+                last = (kept == top.limit).then(|| record.bytes().to_vec());
+                if self.disk.is_tight(self.waiting.memory_bytes()) {
+                    self.waiting.spill(&self.disk);
+                }
+            }
+            rows.check()
+        })?;
+        (top.held, top.last) = (kept, last);
         Ok(())
     }
 
@@ -77,6 +119,7 @@ impl<'p> Ordered<'p> {
         let key = [time_us, (self.taken_bytes / PIECE_BYTES) as i64];
         self.waiting.update(key, || Some(Vec::new()), |peers| peers.extend_from_slice(record.bytes()));
         self.taken_bytes += record.bytes().len();
+        self.top.iter_mut().for_each(|top| top.held += 1);
     }
 
     /// Returns the watermark of its rows.
@@ -110,14 +153,12 @@ impl<'p> Ordered<'p> {
     }
 
     fn by_position(&self, batch: Store) -> Result<Store> {
-        let key = |&key: &usize| SortKey { key, descends: false, nulls_first: false };
-        let (by, share) = (Vec::from_iter(self.ordering.position.iter().map(key)), self.disk.share(4));
+        let (by, share) = (Vec::from_iter(self.ordering.position_keys()), self.disk.share(4));
         let (mut sorter, mut offset) = (Sorter::new(Keys { by: &by, zone: &UTC }, &share), 0);
         while offset < batch.end() {
             let stored = batch.get(offset);
-            let (record, group) = (stored.record(), [stored.record().span().start_us, 0]);
-            share.check().and_then(|()| sorter.push(Row { group, turn: offset as u64, record, values: &[] }))?;
-            offset += record.bytes().len();
+            share.check().and_then(|()| sorter.push(Row::timed(stored.record(), offset as u64)))?;
+            offset += stored.record().bytes().len();
         }
         drop(batch);
         let mut sorted = Store::default();

@@ -27,6 +27,11 @@ pub(super) struct Row<'r> {
 }
 
 impl<'r> Row<'r> {
+    /// One that sorts by its time first.
+    pub fn timed(record: Record<'r>, turn: u64) -> Self {
+        Self { group: [record.span().start_us, 0], turn, record, values: &[] }
+    }
+
     /// It is kept as a record, with the group for a span and the turn for a sequence.
     fn write(self, bytes: &mut Vec<u8>) {
         let (at, span) = (bytes.len(), Span { start_us: self.group[0], end_us: self.group[1] });
@@ -70,7 +75,7 @@ impl Keys<'_> {
     }
 
     /// Apart from their turns.
-    fn compare_rows<'r>(self, a: Row<'r>, b: Row<'r>) -> Ordering {
+    pub fn compare_rows<'r>(self, a: Row<'r>, b: Row<'r>) -> Ordering {
         a.group.cmp(&b.group).then_with(|| self.compare(self.of(a).zip(self.of(b))))
     }
 }

@@ -7,7 +7,7 @@ use super::snapshot::KeptCalls;
 use super::windows::Windows;
 use crate::document::equality::Case;
 use crate::document::record::{self, Record};
-use crate::expr::{Frame, Function};
+use crate::expr::{Frame, Function, SortKey};
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Collected;
 use crate::operator::samples;
@@ -54,8 +54,13 @@ fn a_row_between_two_sessions_makes_them_one() {
 
 #[test]
 fn rows_are_put_in_time_order_behind_the_watermark() {
-    let ordering =
-        Ordering { position: Vec::new(), analytics: Vec::new(), release: Release::ByWatermark, case: Case::Exact };
+    let ordering = Ordering {
+        position: Vec::new(),
+        analytics: Vec::new(),
+        release: Release::ByWatermark,
+        case: Case::Exact,
+        limit: None,
+    };
     assert_eq!(closing_times(Windows::ordered(&ordering, &no_room()), &[7, 2, 5], &[5, 8]), [vec![2], vec![5, 7]]);
 }
 
@@ -228,7 +233,42 @@ fn a_long_sliding_frame_goes_to_disk() {
             analytics: analytics.into(),
             release: Release::ByWatermark,
             case: Case::Exact,
+            limit: None,
         };
         check_with_no_room(|disk| Windows::ordered(&ordering, disk), 3, &epochs);
+    }
+}
+
+#[test]
+fn a_sort_under_a_limit_holds_few_rows_and_begins_as_the_whole_sort_does() {
+    for seed in 0..48 {
+        let (mut random, disk) = (fastrand::Rng::with_seed(seed), no_room());
+        let (is_timed, spread, limit) =
+            (seed % 2 == 0, [3, 500][random.usize(..2)], [0, 1, 3, 40, 150][random.usize(..5)]);
+        let keys = Vec::from_iter((0..600).map(|_| format!("key {:03}", random.u32(..spread))));
+        let bytes = samples::records(keys.iter().map(|key| (&**key, if is_timed { random.i64(0..9) } else { 0 })));
+        let order = vec![SortKey { key: 0, descends: random.bool(), nulls_first: false }];
+        let aggregate = Aggregate::new(Function::RowNumber, Vec::new());
+        let rank = Analytic { aggregate, partition: Vec::new(), order, frame: Frame::Rows(None) };
+        let (position, analytics) = if seed % 3 == 0 { (vec![0], Vec::new()) } else { (Vec::new(), vec![rank]) };
+        let whole = Ordering { position, analytics, release: Release::AtEnd, case: Case::Exact, limit: None };
+        let limited = Ordering { limit: Some(limit as u64), ..whole.clone() };
+        let [all, first] = [&whole, &limited].map(|ordering| {
+            let (mut windows, mut rows) = (Windows::ordered(ordering, &disk), Collected::new());
+            for epoch in record::list(&bytes).chunks(100) {
+                windows.push(epoch, &mut rows).unwrap();
+                random.bool().then(|| windows.spill(&disk));
+                if random.bool() {
+                    let mut input = reader_of(chunks_of(|out| windows.snapshot(out)));
+                    let kept = &[Some(0)][..ordering.analytics.len()];
+                    windows = Windows::ordered(ordering, &disk);
+                    let calls = KeptCalls { kept, stored: kept.len(), check_keys: None };
+                    windows.restore(&mut input, &mut unchanged, &calls).unwrap();
+                }
+            }
+            windows.advance(ENDED_US, &mut rows).unwrap();
+            Vec::from_iter(rows.into_iter().map(|[record, _]| record))
+        });
+        assert!(first[..limit] == all[..limit] && first.len() <= 2 * limit + 16, "seed {seed}");
     }
 }
