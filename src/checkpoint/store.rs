@@ -1,6 +1,7 @@
 //! Where checkpoints are kept, and which of those there a job goes on from.
 
 use super::manifest::{Chunk, Label, Manifest, Part};
+use crate::connect::RefusedRow;
 use crate::error::{Result, bail};
 use crate::message::Message;
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,11 @@ pub trait Store: Send {
     /// Whether rows that came with earlier checkpoints have been refused since. The outputs hand those back at the next.
     fn has_refusals(&self) -> bool {
         false
+    }
+
+    /// Hands back those of its views, which no output writes, each with its view's name. The next checkpoint covers that.
+    fn report_refusals(&self, _: &mut dyn FnMut(&str, RefusedRow) -> Result<()>) -> Result<()> {
+        Ok(())
     }
 
     /// No more rows will come. Returns once those that came with the checkpoints are in place, or refused.

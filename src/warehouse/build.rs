@@ -1,8 +1,9 @@
 //! Creates the tables that a store lacks, rebuilds changed views, and drops those that are no longer declared.
 
 use super::catalog::{Content, PARTITION_START, StoredTable, Type};
+use super::fill::Fill;
 use super::store::{Session, quoted};
-use super::update;
+use super::{refused, update};
 use crate::document::units::duration_text;
 use crate::error::Result;
 use xxhash_rust::xxh3::xxh3_64;
@@ -57,7 +58,18 @@ fn draft(session: &mut Session, tables: &[StoredTable], index: usize, is_current
     session.execute(&format!("{} {} {body}", session.dialect.create_draft, session.path(&draft_name(index))), &[])
 }
 
-fn publish(session: &mut Session, table: &StoredTable, index: usize, notes: &mut Vec<String>) -> Result<()> {
+fn drop_draft(session: &mut Session, index: usize) -> Result<()> {
+    session.execute(&format!("DROP TABLE {}", session.path(&draft_name(index))), &[])
+}
+
+/// Returns whether the table has refused any of its draft's rows.
+fn publish(
+    session: &mut Session,
+    table: &StoredTable,
+    index: usize,
+    version: i64,
+    notes: &mut Vec<String>,
+) -> Result<bool> {
     let (name, mark) = (table.name.as_str(), mark(&table.name));
     let refresh = session.run("SELECT refresh FROM docjoin_tables WHERE name = $1", &[name.into()])?.concat();
     // The mark's key depends on how the table is refreshed.
@@ -68,6 +80,10 @@ fn publish(session: &mut Session, table: &StoredTable, index: usize, notes: &mut
     notes.extend(
         lost.iter().map(|object| format!("your {object} has been dropped, with a column that {name} no longer has")),
     );
+    let query = &format!("SELECT * FROM {}", session.path(&draft_name(index)));
+    let has_refused =
+        Fill { table, index, version, partitions_us: None, query, parameters: &[Vec::new()] }.run(session)?;
+    drop_draft(session, index)?;
     if !is_own(session, name)? {
         let key = if table.is_partitioned() { "(partition_start)" } else { "((1 + 0)) WHERE 1 = 0" };
         session.execute(&format!("CREATE INDEX {mark} ON {} {key}", quoted(name)), &[])?;
@@ -75,14 +91,16 @@ fn publish(session: &mut Session, table: &StoredTable, index: usize, notes: &mut
     forget(session, name)?;
     let definition = definition(table);
     let entry = [table.name.as_str().into(), table.refresh().into(), definition.as_str().into()];
-    session.execute("INSERT INTO docjoin_tables VALUES ($1, $2, $3, 0)", &entry)
+    session.execute("INSERT INTO docjoin_tables VALUES ($1, $2, $3, 0)", &entry).map(|()| has_refused)
 }
 
-/// All the drafts come first, so that the old tables can be read until the last moment.
+/// All the drafts come first, so that the old tables can be read until the last moment. `version` is the last
+/// checkpoint's.
 pub fn build(
     session: &mut Session,
     tables: &[StoredTable],
     is_current: &[bool],
+    version: i64,
     notes: &mut Vec<String>,
 ) -> Result<()> {
     let outdated = || tables.iter().enumerate().filter(|entry| !is_current[entry.0]);
@@ -100,11 +118,22 @@ pub fn build(
                     session.execute(&format!("DROP TABLE {}", session.path(entry.text())), &[])?;
                 }
                 forget(session, entry.text())?;
+                refused::delete_all(session, entry.text())?;
                 notes.push(format!("the view {} is no longer declared, and has been dropped", entry.text()));
             }
         }
     }
-    outdated().try_for_each(|(index, table)| {
-        publish(session, table, index, notes).map_err(|error| update::named(table, error))
-    })
+    let mut differs_from_draft = vec![false; tables.len()];
+    for (index, table) in outdated() {
+        let is_stale = table.node.sources.iter().any(|&source| differs_from_draft[source]);
+        let mut finish = || {
+            if is_stale {
+                drop_draft(session, index)?;
+                draft(session, tables, index, &vec![true; tables.len()])?;
+            }
+            publish(session, table, index, version, notes)
+        };
+        differs_from_draft[index] = finish().map_err(|error| update::named(table, error))? || is_stale;
+    }
+    Ok(())
 }

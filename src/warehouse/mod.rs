@@ -5,6 +5,7 @@
 
 mod build;
 pub mod catalog;
+mod fill;
 mod refused;
 mod rows;
 mod schema;

@@ -174,7 +174,7 @@ pub fn prepare(
             // In this transaction, so that a script which is refused leaves nothing.
             let last = read_job(session)?;
             let is_current = survey(session, tables, &last)?;
-            build(session, tables, &is_current, notes)?;
+            build(session, tables, &is_current, last.version, notes)?;
         }
         if let Some(manifest) = read_job(session)?.manifest {
             check(&with_sources(session, manifest)?)?;
@@ -200,5 +200,5 @@ pub fn prepare(
     for index in (0..tables.len()).filter(|&index| is_current[index]) {
         Update { tables, index }.run(session, last.version)?;
     }
-    session.writing(|session| build(session, tables, &is_current, notes)).map(|()| last)
+    session.writing(|session| build(session, tables, &is_current, last.version, notes)).map(|()| last)
 }

@@ -36,6 +36,8 @@ struct BufferedRows {
 /// What the job's own thread uses.
 struct Buffers {
     buffered: Vec<BufferedRows>,
+    /// By table, the last piece whose refused rows the job has fetched.
+    fetched: Vec<Piece>,
     /// Of the last checkpoint, which may still be on its way.
     version: i64,
     arrived_us: i64,
@@ -93,6 +95,20 @@ impl Inner {
         session.execute("INSERT INTO docjoin_batches VALUES ($1, $2, $3, $4)", &row)
     }
 
+    /// A table refuses rows when it is updated, after their checkpoint. This fetches those of one piece.
+    fn fetch_refused(&self, table: usize) -> Result<Vec<RefusedRow>> {
+        let has_more = &self.updater.has_refused_rows[table];
+        if !has_more.swap(false, Ordering::Relaxed) {
+            return Ok(Vec::new());
+        }
+        let mut buffers = locked(&self.buffers);
+        let found = refused::after(&mut locked(&self.session), &self.tables[table].name, buffers.fetched[table]);
+        let Some((piece, rows)) = found.map_err(|error| self.failed(error))? else { return Ok(Vec::new()) };
+        has_more.store(true, Ordering::Relaxed);
+        (buffers.fetched[table], buffers.buffered[table].reported) = (piece, Some(piece));
+        Ok(rows)
+    }
+
     /// Notes the batch under each table that now lacks it.
     fn put_pending(&self, session: &mut Session, rows: &[u64], times: [i64; 3]) -> Result<()> {
         let lacks = |&index: &usize| self.ancestors[index].iter().chain([&index]).any(|&base| rows[base] > 0);
@@ -113,6 +129,7 @@ impl Staging {
         let hashes = session.run("SELECT hash FROM docjoin_chunks", &[])?.concat();
         let buffers = Buffers {
             buffered: tables.iter().map(|_| BufferedRows::default()).collect(),
+            fetched: vec![[0; 2]; tables.len()],
             version: last.version,
             arrived_us: last.arrived_us,
             manifest: last.manifest,
@@ -126,7 +143,7 @@ impl Staging {
 
     /// Takes the rows of a base table, as whole lines of JSON.
     pub fn output(&self, table: usize) -> Box<dyn Output> {
-        Box::new(Rows { staging: self.clone(), table, fetched: [0; 2], refused: Vec::new() })
+        Box::new(Rows { staging: self.clone(), table, refused: Vec::new() })
     }
 }
 
@@ -146,6 +163,13 @@ impl Store for Staging {
 
     fn has_refusals(&self) -> bool {
         !self.has_failed() && self.0.updater.has_refused_rows.iter().any(|has| has.load(Ordering::Relaxed))
+    }
+
+    fn report_refusals(&self, report: &mut dyn FnMut(&str, RefusedRow) -> Result<()>) -> Result<()> {
+        let mut views = self.0.tables.iter().enumerate().filter(|entry| !entry.1.node.sources.is_empty());
+        views.try_for_each(|(index, view)| {
+            self.0.fetch_refused(index)?.into_iter().try_for_each(|row| report(&view.name, row))
+        })
     }
 
     fn drain(&self) {
@@ -222,8 +246,7 @@ impl Store for Staging {
 struct Rows {
     staging: Staging,
     table: usize,
-    /// The last piece whose refused rows have been fetched, and those of them that the job has yet to take.
-    fetched: Piece,
+    /// Those that have been fetched, and that the job has yet to take.
     refused: Vec<RefusedRow>,
 }
 
@@ -242,18 +265,8 @@ impl Write for Rows {
         Ok(lines.len())
     }
 
-    /// A table refuses rows when it loads them, after their checkpoint. This fetches those of one piece.
     fn flush(&mut self) -> io::Result<()> {
-        let (inner, table) = (&self.staging.0, self.table);
-        let has_more = &inner.updater.has_refused_rows[table];
-        if has_more.swap(false, Ordering::Relaxed) {
-            let found = refused::after(&mut locked(&inner.session), &inner.tables[table].name, self.fetched);
-            if let Some((piece, rows)) = found.map_err(|error| io::Error::other(inner.failed(error)))? {
-                has_more.store(true, Ordering::Relaxed);
-                (self.fetched, locked(&inner.buffers).buffered[table].reported) = (piece, Some(piece));
-                self.refused.extend(rows);
-            }
-        }
+        self.refused.extend(self.staging.0.fetch_refused(self.table).map_err(io::Error::other)?);
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! One table's update. Its rows and the record of how far it has got change in one transaction.
 
 use super::catalog::{Base, Content, PARTITION_START, StoredTable, View};
+use super::fill::Fill;
 use super::store::{Cell, Dialect, Session, quoted};
 use super::{now_us, refused, rows};
 use crate::error::{Error, Result};
@@ -57,9 +58,7 @@ impl Update<'_> {
     pub fn run(&self, session: &mut Session, version: i64) -> Result<Updated> {
         let reached = match &self.table().content {
             Content::Base(base) => session.writing(|session| self.load(session, base, version)),
-            Content::View(view) => {
-                self.refresh(session, view).map(|version| Updated { version, has_refused_rows: false })
-            }
+            Content::View(view) => self.refresh(session, view),
         };
         reached.map_err(|error| named(self.table(), error))
     }
@@ -108,7 +107,7 @@ impl Update<'_> {
         Ok(dropped_s.into_iter().map(|start_s| start_s * 1_000_000).collect())
     }
 
-    fn refresh(&self, session: &mut Session, view: &View) -> Result<i64> {
+    fn refresh(&self, session: &mut Session, view: &View) -> Result<Updated> {
         let (table, is_drafted) = (session.path(&self.table().name), session.dialect.has_one_writer);
         let source = |at: usize| {
             let path = session.path(&self.tables[at].name);
@@ -119,35 +118,38 @@ impl Update<'_> {
             }
         };
         let query = select(session.dialect, self.tables, self.index, view, source);
-        let fill = format!("INSERT INTO {} {query}", if is_drafted { DRAFT } else { &table });
         let clear =
             format!("DELETE FROM {table}{}", if view.is_partitioned { " WHERE partition_start = $1" } else { "" });
-        let for_each_part = |session: &mut Session, step: &Refresh, sql: &str| match view.is_partitioned {
-            true => step.partitions_us.iter().try_for_each(|&start_us| session.execute(sql, &[Cell::Time(start_us)])),
-            false => session.execute(sql, &[]),
+        let parts = |step: &Refresh| match view.is_partitioned {
+            true => step.partitions_us.iter().map(|&start_us| vec![Cell::Time(start_us)]).collect(),
+            false => vec![Vec::new()],
         };
-        let step = session.reading(|session| {
-            let Some(step) = self.step(session)? else { return Ok(None) };
-            if is_drafted {
-                session.execute(&format!("CREATE TABLE {DRAFT} AS SELECT * FROM {table} WHERE 0"), &[])?;
-                for_each_part(session, &step, &fill)?;
-            } else {
-                for_each_part(session, &step, &clear)?;
-                for_each_part(session, &step, &fill)?;
-                // Last, since its insert has users' deferred constraints checked.
-                self.record(session, &step)?;
-            }
-            Ok(Some(step))
-        })?;
-        if let Some(step) = step.as_ref().filter(|_| is_drafted) {
-            let written = session.writing(|session| {
-                for_each_part(session, step, &clear)?;
-                session.execute(&format!("INSERT INTO {table} SELECT * FROM {DRAFT}"), &[])?;
-                self.record(session, step)
+        let write = |session: &mut Session, step: &Refresh, query: &str, parameters: &[Vec<Cell>]| {
+            parts(step).iter().try_for_each(|part| session.execute(&clear, part))?;
+            let (version, partitions_us) = (step.version, view.is_partitioned.then_some(&step.partitions_us));
+            let fill = Fill { table: self.table(), index: self.index, version, partitions_us, query, parameters };
+            let has_refused_rows = fill.run(session)?;
+            // Last, since its insert has all deferred constraints checked.
+            self.record(session, step).map(|()| Updated { version, has_refused_rows })
+        };
+        let unchanged = Updated { version: 0, has_refused_rows: false };
+        if !is_drafted {
+            return session.reading(|session| match self.step(session)? {
+                Some(step) => write(session, &step, &query, &parts(&step)),
+                None => Ok(unchanged),
             });
-            written.and(session.execute(&format!("DROP TABLE {DRAFT}"), &[]))?;
         }
-        Ok(step.map_or(0, |step| step.version))
+        let drafted = session.reading(|session| {
+            let Some(step) = self.step(session)? else { return Ok(None) };
+            session.execute(&format!("CREATE TABLE {DRAFT} AS SELECT * FROM {table} WHERE 0"), &[])?;
+            let fill = format!("INSERT INTO {DRAFT} {query}");
+            parts(&step).iter().try_for_each(|part| session.execute(&fill, part)).map(|()| Some(step))
+        })?;
+        let Some(step) = drafted else { return Ok(unchanged) };
+        let written =
+            session.writing(|session| write(session, &step, &format!("SELECT * FROM {DRAFT}"), &[Vec::new()]));
+        let dropped = session.execute(&format!("DROP TABLE {DRAFT}"), &[]);
+        written.and_then(|updated| dropped.map(|()| updated))
     }
 
     /// `None` if there is nothing new, or if one source has moved on without the others since the job was picked.

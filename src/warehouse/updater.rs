@@ -31,7 +31,7 @@ impl Updater {
     pub(super) fn new(tables: Arc<[StoredTable]>, settings: Settings, arrived_us: i64) -> Self {
         let scheduler = Scheduler::new(&catalog::nodes(&tables), settings, arrived_us).into();
         // An earlier run may have left some.
-        let has_refused_rows = tables.iter().map(|table| table.node.sources.is_empty().into()).collect();
+        let has_refused_rows = tables.iter().map(|_| true.into()).collect();
         Self {
             tables,
             scheduler,

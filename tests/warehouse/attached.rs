@@ -44,10 +44,10 @@ fn indexes_and_users_views_stay_while_their_columns_do(server: &Server) {
         assert_eq!(indexes(), ["mine_k", "mine_top", "mine_v"], "{columns}");
         assert_eq!(store.rows("SELECT * FROM keys"), ["1", "2"]);
     }
-    store.run(&job("k - k AS k, v")).gives(2, "").says("the view w failed").says("mine_k");
-    assert_eq!(store.rows("SELECT * FROM w"), ["5|1", "6|2"]);
     assert!(rebuild(&store, "k").contains("your index mine_v has been dropped"));
     assert_eq!(indexes(), ["mine_k", "mine_top"]);
+    store.run(&job("k - k AS k")).gives(1, "").says("w: a row is refused");
+    assert_eq!([store.rows("SELECT * FROM w"), store.rows("SELECT * FROM top")], [["0"]; 2]);
 }
 
 #[test]

@@ -126,6 +126,8 @@ fn every_view_ends_equal_to_its_query(server: &Server) {
             }
             if life == 3 {
                 store.awaits("SELECT COUNT(*) FROM a", &send(&mut rng, 1, Some(100_000)).to_string());
+                // A stop leaves updates only a second.
+                store.awaits("SELECT SUM(is_stale) FROM docjoin_staleness", "0");
                 job.signal("TERM").outcome().says("interrupted");
             }
         }

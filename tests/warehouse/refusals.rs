@@ -2,7 +2,12 @@
 
 use crate::store::{Server, Store};
 
-on_both_stores!(each_is_reported_once_across_kills_and_the_rest_are_loaded, a_time_out_of_range_costs_only_its_row);
+on_both_stores!(
+    each_is_reported_once_across_kills_and_the_rest_are_loaded,
+    a_time_out_of_range_costs_only_its_row,
+    a_view_reports_each_once_however_often_it_is_refreshed,
+    a_query_that_fails_is_no_rows_fault
+);
 
 /// The `id` and the message of each.
 fn rejects(store: &Store) -> Vec<(u64, String)> {
@@ -45,6 +50,97 @@ fn each_is_reported_once_across_kills_and_the_rest_are_loaded(server: &Server) {
     assert_eq!(store.rows("SELECT COUNT(*) FROM docjoin_refused"), ["0"]);
 }
 
+/// Has `table` refuse the rows for which `condition` holds, in the store's most drastic way.
+fn guard(server: &Server, store: &Store, table: &str, condition: &str) {
+    store.rows(&match server {
+        Server::Sqlite => format!(
+            "CREATE TRIGGER guard_{table} AFTER INSERT ON {table} WHEN {condition} BEGIN SELECT RAISE(ROLLBACK, 'no'); END"
+        ),
+        _ => format!(
+            "CREATE OR REPLACE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no''; END';
+            CREATE CONSTRAINT TRIGGER guard_{table} AFTER INSERT ON {table} DEFERRABLE INITIALLY DEFERRED
+            FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION guard()"
+        ),
+    });
+}
+
+fn a_view_reports_each_once_however_often_it_is_refreshed(server: &Server) {
+    let job = |parts: &str| {
+        format!(
+            "CREATE STREAM s (id INT, k INT) WITH (source = 's.ndjson', time = 't', follow = true);
+            CREATE TABLE t WITH (period = '5ms') AS SELECT id, k FROM s;
+            CREATE MATERIALIZED VIEW parts AS SELECT partition_start, id, {parts} FROM t;
+            CREATE MATERIALIZED VIEW whole AS SELECT id, NULL AS \"a 'b\" FROM parts;
+            CREATE MATERIALIZED VIEW n AS SELECT COUNT(*) AS n FROM whole"
+        )
+    };
+    let store = server.store(&[("job.sql", &job("k")), ("s.ndjson", "")]);
+    let start = || store.folder.start(&format!("{} --rejects rejects.ndjson", store.arguments()));
+    // Each fourth row has the key of the one before it. Every life adds to two of three partitions.
+    let line =
+        |id: u64| format!("{{\"t\":{},\"id\":{id},\"k\":{}}}\n", 1 + id / 12 % 3 * 3600, id - u64::from(id % 4 == 3));
+    let mut live = start();
+    store.awaits("SELECT n FROM n", "0");
+    store.rows("CREATE UNIQUE INDEX mine ON parts (k)");
+    guard(server, &store, "whole", "NEW.id % 4 = 1");
+    for life in 0..5 {
+        store.append("s.ndjson", &(24 * life..24 * (life + 1)).map(line).collect::<String>());
+        if life != 2 {
+            store.awaits("SELECT n FROM n", &(12 * (life + 1)).to_string());
+        }
+        live.kill();
+        if life == 3 {
+            std::fs::write(store.folder.path("job.sql"), job("k + 0 AS k")).unwrap();
+        }
+        live = start();
+    }
+    live.says("resuming");
+    store.awaits("SELECT COUNT(*) FROM docjoin_refused WHERE version >= 0", "0");
+    live.signal("TERM").outcome().says("interrupted");
+    assert_eq!(store.rows("SELECT n FROM n"), ["60"]);
+
+    // Of two rows with one key, a refresh may keep either.
+    let entries = store.folder.values("rejects.ndjson");
+    let ids = |view: &str| {
+        let of_view = rejects(&store).into_iter().zip(&entries).filter(|it| it.1["output"] == view);
+        let mut ids: Vec<u64> = of_view.map(|(reject, _)| reject.0).collect();
+        ids.sort();
+        ids
+    };
+    assert_eq!(ids("whole"), Vec::from_iter((1..120).step_by(4)));
+    assert_eq!(Vec::from_iter(ids("parts").iter().map(|id| id | 1)), Vec::from_iter((3..120).step_by(4)));
+    assert!(entries.iter().any(|entry| entry["raw"] == r#"{"id":1,"a 'b":null}"#), "{entries:?}");
+}
+
+fn a_query_that_fails_is_no_rows_fault(server: &Server) {
+    let job = "CREATE STREAM s (id INT) WITH (source = 's.ndjson', time = 't'); CREATE TABLE t AS SELECT id FROM s;
+        CREATE MATERIALIZED VIEW w AS SELECT abs(-9223372036854775807 - id) AS id FROM t";
+    let store = server.store(&[("s.ndjson", "{\"t\":1,\"id\":0}\n{\"t\":1,\"id\":1}\n")]);
+    store.run(job).gives(2, "").says("the view w failed");
+    assert_eq!(store.rows("SELECT COUNT(*) FROM docjoin_refused"), ["0"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_key_of_a_views_own_refuses_and_a_deferred_one_to_it_waits() {
+    let job = "CREATE STREAM s (id INT) WITH (source = '-', time = 't'); CREATE TABLE t AS SELECT id FROM s;
+        CREATE MATERIALIZED VIEW w AS SELECT id FROM t";
+    let server = Server::postgres();
+    let store = server.store(&[("job.sql", job)]);
+    let mut live = store.folder.start(&store.arguments());
+    store.awaits("SELECT COUNT(*) FROM docjoin_job WHERE version > 0", "1");
+    live.kill();
+    store.rows(
+        "ALTER TABLE w ADD PRIMARY KEY (id), ADD CHECK (id <> 2); INSERT INTO w VALUES (3);
+        CREATE TABLE mine (id BIGINT REFERENCES w DEFERRABLE INITIALLY DEFERRED); INSERT INTO mine VALUES (3)",
+    );
+    let command = format!(r#"printf '{{"t":1,"id":%s}}\n' 1 1 2 3 | docjoin {} --stats stats.json"#, store.arguments());
+    store.folder.run(&command).gives(1, "").says("duplicate key").says("check constraint");
+    assert_eq!(store.rows("SELECT id FROM w"), ["1", "3"]);
+    let stats = &store.folder.values("stats.json")[0];
+    assert_eq!([&stats["rows"], &stats["refused_rows"]], [4, 2]);
+}
+
 const JOB: &str = "CREATE STREAM s (id INT) WITH (source = '-', time = 't'); CREATE TABLE t AS SELECT id, x FROM s;
     CREATE MATERIALIZED VIEW hours AS SELECT partition_start, COUNT(*) AS n FROM t GROUP BY 1";
 
@@ -76,12 +172,22 @@ fn sqlite_refuses_for_an_index_or_a_trigger() {
     let guards = [
         "CREATE INDEX parsed ON t (json(x))",
         "CREATE TRIGGER guard BEFORE INSERT ON t WHEN NEW.x = '7' BEGIN SELECT RAISE(ABORT, 'no sevens'); END",
+        "CREATE TRIGGER undo BEFORE INSERT ON t WHEN NEW.x = '8' BEGIN SELECT RAISE(ROLLBACK, 'no eights'); END",
+        "CREATE TRIGGER late AFTER INSERT ON t WHEN NEW.x = '9' BEGIN SELECT RAISE(FAIL, 'no nines'); END",
+        "CREATE TABLE log (id CHECK (id <> 4), x)",
+        "CREATE TRIGGER logs AFTER INSERT ON t WHEN NEW.x <> '1' BEGIN INSERT OR ROLLBACK INTO log VALUES (NEW.id, NEW.x); END",
+        // It would refuse the good rows if a trigger ran twice.
+        "CREATE TABLE seen (row UNIQUE)",
+        "CREATE TRIGGER once AFTER INSERT ON t BEGIN INSERT INTO seen VALUES (NEW.rowid); END",
     ];
-    assert_refuses(
-        &Server::Sqlite,
-        &guards,
-        &[(r#""t":1,"x":"{""#, "malformed JSON"), (r#""t":1,"x":"7""#, "no sevens")],
-    );
+    let cases = [
+        (r#""t":1,"x":"{""#, "malformed JSON"),
+        (r#""t":1,"x":"7""#, "no sevens"),
+        (r#""t":1,"x":"8""#, "no eights"),
+        (r#""t":1,"x":"9""#, "no nines"),
+        (r#""t":1,"x":"2""#, "CHECK"),
+    ];
+    assert_refuses(&Server::Sqlite, &guards, &cases);
 }
 
 #[test]

@@ -21,6 +21,7 @@ use crate::checkpoint::{
 use crate::connect::Resuming;
 use crate::document::hasher::HashKey;
 use crate::error::{Result, bail};
+use crate::format::Format;
 use crate::message::{Message, message};
 use crate::source::{Confirming, Source};
 use std::time::{Duration, Instant};
@@ -254,6 +255,11 @@ impl<'r, 's> Checkpoints<'r, 's> {
         self.await_commit(exchange)?;
         let started = Instant::now();
         state.graph.sinks().try_for_each(Sink::settle)?;
+        if let Some(store) = &self.store {
+            let (report, wording) = (&mut state.report, self.context.job.wording);
+            store
+                .report_refusals(&mut |view, it| report.refuse(view, &it.row, Format::Json, &wording.word(&it.why)))?;
+        }
         state.graph.report_refusals(&mut state.report).and_then(|()| state.report.flush())?;
         if let Some((store, committer)) = self.store.as_deref_mut().zip(self.committer.as_mut()) {
             let (label, taken_us) = (self.label, jiff::Timestamp::now().as_microsecond());

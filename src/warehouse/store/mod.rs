@@ -11,6 +11,7 @@ use crate::document::time;
 use crate::error::{Result, bail};
 use crate::stop::Stop;
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -80,16 +81,22 @@ pub struct Dialect {
     /// A time as whole seconds since the epoch.
     pub to_seconds: fn(&str) -> String,
     pub from_microseconds: fn(&str) -> String,
+    /// Any value as JSON text.
+    pub to_json: fn(&str) -> String,
     pub now_us: &'static str,
     /// Gives a row if anything has the name `$1`.
     pub find_name: &'static str,
     /// Gives a row if the table `$1` has the index `$2`.
     pub find_index: &'static str,
+    /// Gives the names of the columns of the table `$1`, in order.
+    pub list_columns: &'static str,
     /// Begins the statement that makes a table which does not outlive its transaction.
     pub create_draft: &'static str,
-    /// Gives a table, which need not exist yet, the columns and rows of a draft, and drops that. What users have put on
+    /// Gives a table, which need not exist yet, the columns of a draft, and no rows. What users have put on
     /// the table stays, except what it returns the names of, which went with a column.
     pub replace: fn(&mut Session, table: &str, draft: &str) -> Result<Vec<String>>,
+    /// The statements that have a table's own deferred constraints checked from now on.
+    pub stop_deferring: fn(&mut Session, path: &str) -> Result<Vec<String>>,
     /// Lets the store replicate a table's deletes.
     pub identify_rows: fn(&mut Session, table: &str) -> Result<()>,
 }
@@ -101,9 +108,34 @@ pub struct Refusal {
     pub why: String,
 }
 
+/// Whether the store has taken some rows, or else why their values will not do.
+pub type Outcome = Result<(), String>;
+
+/// Offers all the rows at once. One bad row fails a whole statement, so they are then halved until it is alone.
+pub fn sift(rows: Range<usize>, mut offer: impl FnMut(Range<usize>) -> Result<Outcome>) -> Result<Vec<Refusal>> {
+    let (mut ranges, mut refusals) = (vec![rows], Vec::new());
+    while let Some(Range { start, end }) = ranges.pop() {
+        let Err(why) = offer(start..end)? else { continue };
+        match start.midpoint(end) {
+            _ if start == end => return Err(why.into()),
+            middle if middle > start => ranges.extend([middle..end, start..middle]),
+            _ => refusals.push(Refusal { row: start, why }),
+        }
+    }
+    Ok(refusals)
+}
+
 trait Driver: Send {
     /// Gives back only integers, text and bytes.
     fn run(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Vec<Cell<'static>>>>;
+
+    /// Runs a statement that inserts rows, within a transaction.
+    fn attempt(&mut self, sql: &str, parameters: &[Cell]) -> Result<Outcome>;
+
+    /// While it is on, a user's trigger can undo no more than one statement.
+    fn confine_triggers(&mut self, _is_on: bool) -> Result<()> {
+        Ok(())
+    }
 
     /// `cells` holds whole rows of `width` columns. It is called within a transaction, and inserts all but the rows
     /// that it returns, which are in order.
@@ -166,14 +198,35 @@ impl Session {
         Ok(!self.run(self.dialect.find_name, &[name.into()])?.is_empty())
     }
 
+    /// `work` inserts rows that a user's trigger may refuse. It is called within a transaction.
+    pub fn offering<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.driver.confine_triggers(true)?;
+        let outcome = work(self);
+        let restored = self.driver.confine_triggers(false);
+        outcome.and_then(|value| restored.map(|()| value))
+    }
+
+    /// Runs statements that insert rows, and undoes them all if a row is refused.
+    pub fn attempt<'s>(&mut self, statements: impl IntoIterator<Item = (&'s str, &'s [Cell<'s>])>) -> Result<Outcome> {
+        self.execute("SAVEPOINT docjoin", &[])?;
+        for (sql, parameters) in statements {
+            if let Err(why) = self.driver.attempt(sql, parameters)? {
+                self.execute("ROLLBACK TO docjoin", &[])?;
+                return self.execute("RELEASE docjoin", &[]).map(|()| Err(why));
+            }
+        }
+        self.execute("RELEASE docjoin", &[]).map(Ok)
+    }
+
     /// Inserts the rows that the table will take, and returns the others.
     pub fn offer(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<Vec<Refusal>> {
-        self.driver.insert(&self.path(table), width, cells)
+        self.offering(|session| session.driver.insert(&session.path(table), width, cells))
     }
 
     /// Fails unless the table takes every row.
     pub fn insert(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<()> {
-        self.offer(table, width, cells)?.pop().map_or(Ok(()), |refusal| Err(refusal.why.into()))
+        let mut refusals = self.driver.insert(&self.path(table), width, cells)?;
+        refusals.pop().map_or(Ok(()), |refusal| Err(refusal.why.into()))
     }
 
     /// A table's name with its schema, which nothing in a query can hide.

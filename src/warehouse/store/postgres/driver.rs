@@ -1,6 +1,6 @@
 //! Cells to and from PostgreSQL's types.
 
-use super::super::{Cell, Driver, Refusal, time_text};
+use super::super::{Cell, Driver, Outcome, Refusal, sift, time_text};
 use super::connection::{Connection, failed};
 use crate::error::Result;
 use futures_util::SinkExt;
@@ -61,7 +61,21 @@ fn is_refusal(state: &SqlState) -> bool {
             || [SqlState::PROGRAM_LIMIT_EXCEEDED, SqlState::RAISE_EXCEPTION, SqlState::ASSERT_FAILURE].contains(state))
 }
 
+fn judge<T>(inserted: Result<T, tokio_postgres::Error>) -> Result<Outcome> {
+    match inserted {
+        Ok(_) => Ok(Ok(())),
+        Err(error) if error.code().is_some_and(is_refusal) => Ok(Err(failed(error).to_string())),
+        Err(error) => Err(failed(error)),
+    }
+}
+
 impl Connection {
+    fn query(&self, sql: &str, parameters: &[Cell]) -> Result<Result<Vec<Row>, tokio_postgres::Error>> {
+        let owned: Vec<_> = parameters.iter().map(parameter).collect();
+        let parameters: Vec<_> = owned.iter().map(|parameter| &**parameter).collect();
+        self.wait(self.client.query(sql, &parameters))
+    }
+
     fn execute(&self, statements: &str) -> Result<()> {
         self.wait(self.client.batch_execute(statements))?.map_err(failed)
     }
@@ -80,31 +94,21 @@ impl Connection {
 
 impl Driver for Connection {
     fn run(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Vec<Cell<'static>>>> {
-        let owned: Vec<_> = parameters.iter().map(parameter).collect();
-        let parameters: Vec<_> = owned.iter().map(|parameter| &**parameter).collect();
-        let rows = self.wait(self.client.query(sql, &parameters))?.map_err(failed)?;
+        let rows = self.query(sql, parameters)?.map_err(failed)?;
         rows.iter().map(|row| (0..row.len()).map(|at| cell(row, at)).collect()).collect()
     }
 
-    /// One bad row fails a whole `COPY`, so the rows are halved until it is alone.
+    fn attempt(&mut self, sql: &str, parameters: &[Cell]) -> Result<Outcome> {
+        judge(self.query(sql, parameters)?)
+    }
+
     fn insert(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<Vec<Refusal>> {
-        let (mut ranges, mut refusals) = (vec![(0, cells.len() / width)], Vec::new());
-        // A constraint that waited for the commit could not be traced to its row.
-        self.execute("SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT docjoin")?;
-        while let Some((start, end)) = ranges.pop() {
-            match self.wait(self.copy(table, width, &cells[start * width..end * width]))? {
-                Ok(_) if ranges.is_empty() => {}
-                Ok(_) => self.execute("RELEASE docjoin; SAVEPOINT docjoin")?,
-                Err(error) if start < end && error.code().is_some_and(is_refusal) => {
-                    self.execute("ROLLBACK TO docjoin")?;
-                    match start.midpoint(end) {
-                        middle if middle > start => ranges.extend([(middle, end), (start, middle)]),
-                        _ => refusals.push(Refusal { row: start, why: failed(error).to_string() }),
-                    }
-                }
-                Err(error) => return Err(failed(error)),
-            }
-        }
-        self.execute("RELEASE docjoin").map(|()| refusals)
+        sift(0..cells.len() / width, |rows| {
+            // A constraint that waited for the commit could not be traced to its row.
+            self.execute("SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT docjoin")?;
+            let outcome = judge(self.wait(self.copy(table, width, &cells[rows.start * width..rows.end * width]))?)?;
+            self.execute(if outcome.is_ok() { "RELEASE docjoin" } else { "ROLLBACK TO docjoin; RELEASE docjoin" })?;
+            Ok(outcome)
+        })
     }
 }

@@ -9,7 +9,7 @@ mod settings;
 mod tls;
 mod verifier;
 
-use super::{Address, Cell, Dialect, Driver, LOCKED, Opened, POLL, quoted, sessions};
+use super::{Address, Cell, Dialect, Driver, LOCKED, Opened, POLL, Session, quoted, sessions};
 use crate::error::{Result, bail};
 use crate::warehouse::catalog::Type;
 use connection::Connection;
@@ -35,16 +35,28 @@ const DIALECT: Dialect = Dialect {
     },
     to_seconds: |time| format!("CAST(extract(epoch FROM {time}) AS BIGINT)"),
     from_microseconds: |time_us| format!("to_timestamp({time_us} / 1e6)"),
+    to_json: |value| format!("COALESCE(CAST(to_json({value}) AS TEXT), 'null')"),
     now_us: "extract(epoch FROM clock_timestamp()) * 1e6",
     find_name: "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
         WHERE n.nspname = current_schema() AND c.relname = CAST($1 AS TEXT)",
     find_index: "SELECT 1 FROM pg_indexes \
         WHERE schemaname = current_schema() AND tablename = CAST($1 AS TEXT) AND indexname = CAST($2 AS TEXT)",
+    list_columns: "SELECT CAST(attname AS TEXT) FROM pg_attribute \
+        WHERE attrelid = format('%I.%I', current_schema(), CAST($1 AS TEXT))::regclass \
+        AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
     // No publication takes in such a table, so no subscriber meets one that it lacks.
     create_draft: "CREATE UNLOGGED TABLE",
     replace: reshape::replace,
+    stop_deferring,
     identify_rows: reshape::identify_rows,
 };
+
+/// Another table's foreign key to this one stays deferred, since the rows that it needs are yet to come back.
+fn stop_deferring(session: &mut Session, path: &str) -> Result<Vec<String>> {
+    let statements = "SELECT format('SET CONSTRAINTS %s.%I IMMEDIATE', connamespace::regnamespace, conname) \
+        FROM pg_constraint WHERE conrelid = $1::text::regclass AND condeferred";
+    Ok(session.run(statements, &[path.into()])?.iter().flatten().map(|sql| sql.text().into()).collect())
+}
 
 pub fn open(address: &Address, count: usize) -> Result<Opened> {
     let mut clients = connect::connect(&address.location, count, &address.stop)?;

@@ -1,4 +1,4 @@
-//! Gives a table the columns and rows of a draft. It stays the same table, so its grants, owner, policies, triggers and
+//! Gives a table the columns of a draft. It stays the same table, so its grants, owner, policies, triggers and
 //! publications stay too.
 //!
 //! PostgreSQL adds columns only at the end. So a column that has to move, or change its type, is made anew, and what
@@ -204,10 +204,7 @@ pub fn replace(session: &mut Session, name: &str, draft: &str) -> Result<Vec<Str
     leaving.iter().try_for_each(|old| alter(session, format!("DROP docjoin_old_{}", old.number)))?;
     run(session, &transfer.attach)?;
     // A user's key may have gone with its column.
-    identify_rows(session, name)?;
-
-    session.execute(&format!("INSERT INTO {table} SELECT * FROM {draft}"), &[])?;
-    session.execute(&format!("DROP TABLE {draft}"), &[]).map(|()| transfer.lost)
+    identify_rows(session, name).map(|()| transfer.lost)
 }
 
 /// Logical replication needs to tell a deleted row. Two rows may be alike, and a column for a key would show in

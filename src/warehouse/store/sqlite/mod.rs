@@ -1,6 +1,8 @@
 //! A warehouse in a SQLite file, in WAL mode so that readers and the writer never wait for each other.
 
-use super::{Address, Cell, Dialect, Driver, LOCKED, Opened, POLL, Refusal, Session, quoted, sessions, time_text};
+mod triggers;
+
+use super::{Address, Cell, Dialect, Driver, LOCKED, Opened, Outcome, POLL, Refusal, Session, sessions, time_text};
 use crate::error::{Error, Result, bail};
 use crate::stop::Stop;
 use crate::warehouse::catalog::Type;
@@ -30,12 +32,15 @@ const DIALECT: Dialect = Dialect {
     },
     to_seconds: |time| format!("unixepoch({time})"),
     from_microseconds: |time_us| format!("strftime('%Y-%m-%d %H:%M:%f', {time_us} / 1e6, 'unixepoch')"),
+    to_json: |value| format!("json_quote(CASE typeof({value}) WHEN 'blob' THEN hex({value}) ELSE {value} END)"),
     // The user's own, perhaps older, SQLite runs this.
     now_us: "(julianday('now') - 2440587.5) * 86400e6",
     find_name: "SELECT 1 FROM sqlite_master WHERE name = $1 COLLATE NOCASE",
     find_index: "SELECT 1 FROM sqlite_master WHERE type = 'index' AND tbl_name = $1 AND name = $2",
+    list_columns: "SELECT name FROM pragma_table_info($1, 'main') ORDER BY cid",
     create_draft: "CREATE TABLE",
     replace,
+    stop_deferring: |_, _| Ok(Vec::new()),
     identify_rows: |_, _| Ok(()),
 };
 
@@ -52,11 +57,14 @@ fn replace(session: &mut Session, name: &str, draft: &str) -> Result<Vec<String>
         WHERE tbl_name = $1 COLLATE NOCASE AND type IN ('index', 'trigger') AND sql IS NOT NULL ORDER BY rowid";
     let (attached, mut lost) = (session.run(attached, &[name.into()])?, Vec::new());
     session.execute(&format!("DROP TABLE IF EXISTS {}", session.path(name)), &[])?;
-    session.execute(&format!("ALTER TABLE {} RENAME TO {}", session.path(draft), quoted(name)), &[])?;
+    for create in session.run("SELECT sql FROM sqlite_master WHERE name = $1", &[draft.into()])?.concat() {
+        let columns = create.text().split_once('(').unwrap_or_default().1;
+        session.execute(&format!("CREATE TABLE {} ({columns}", session.path(name)), &[])?;
+    }
     for [object, sql] in attached.iter().map(|row| [row[0].text(), row[1].text()]) {
         match session.execute(sql, &[]) {
             Err(error) if error.to_string().starts_with("no such column") => lost.push(object.into()),
-            made => made.map_err(|error| error.about(format!("your {object} does not fit its new rows")))?,
+            made => made.map_err(|error| error.about(format!("your {object} does not fit its new columns")))?,
         }
     }
     Ok(lost)
@@ -105,8 +113,6 @@ fn connect(path: &Path, address: &Address, synchronous: &str) -> Result<Box<dyn 
         // Or a misspelt "column" would be taken for text.
         (DbConfig::SQLITE_DBCONFIG_DQS_DML, false),
         (DbConfig::SQLITE_DBCONFIG_DQS_DDL, false),
-        // So that a user's own view of a table outlasts that table's rebuilding.
-        (DbConfig::SQLITE_DBCONFIG_LEGACY_ALTER_TABLE, true),
     ] {
         file.set_db_config(option, is_on).map_err(failed)?;
     }
@@ -144,6 +150,17 @@ fn is_refusal(error: &rusqlite::Error) -> bool {
 }
 
 impl Connection {
+    fn judge<T>(&self, inserted: rusqlite::Result<T>) -> Result<Outcome> {
+        match inserted {
+            Ok(_) => Ok(Ok(())),
+            Err(error) if !is_refusal(&error) => Err(failed(error)),
+            Err(error) if self.file.is_autocommit() => {
+                bail!("{error}: your ON CONFLICT ROLLBACK undoes the whole update; without it, one row is refused")
+            }
+            Err(error) => Ok(Err(failed(error).to_string())),
+        }
+    }
+
     fn query(&self, sql: &str, parameters: &[Cell]) -> rusqlite::Result<Vec<Vec<Cell<'static>>>> {
         let mut statement = self.file.prepare_cached(sql)?;
         let width = statement.column_count();
@@ -178,19 +195,22 @@ impl Driver for Connection {
         }
     }
 
+    fn attempt(&mut self, sql: &str, parameters: &[Cell]) -> Result<Outcome> {
+        self.stop.check_overdue()?;
+        self.judge(self.query(sql, parameters))
+    }
+
+    fn confine_triggers(&mut self, is_on: bool) -> Result<()> {
+        if is_on { self.copy_triggers() } else { self.drop_copies() }
+    }
+
     fn insert(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<Vec<Refusal>> {
         // Not from the cache, or a fault in the schema would show at the first row, and be blamed on that.
         let statement = self.file.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; width].join(", ")));
         let (mut statement, mut refusals) = (statement.map_err(failed)?, Vec::new());
         for (row, cells) in cells.chunks(width).enumerate() {
-            match statement.execute(params_from_iter(cells)) {
-                Ok(_) => {}
-                Err(error) if !is_refusal(&error) => return Err(failed(error)),
-                Err(error) if self.file.is_autocommit() => {
-                    bail!("{error}: your trigger rolls back the whole load; with RAISE(ABORT, …) it refuses one row")
-                }
-                Err(error) => refusals.push(Refusal { row, why: error.to_string() }),
-            }
+            let outcome = self.judge(statement.execute(params_from_iter(cells)))?;
+            refusals.extend(outcome.err().map(|why| Refusal { row, why }));
         }
         Ok(refusals)
     }
