@@ -188,9 +188,28 @@ fn names_that_only_late_documents_spell_otherwise() {
         server.insert(collection, plain(200).chain(marked.clone()).chain([last]));
         assert_eq!(assert_as_dump(&server, "s.json", collection, options).len(), 6, "{collection}");
     }
-    server.insert("large", plain(50_000).chain(marked));
+    // Each is alone in a large collection, and all but the last have the key under its usual name too.
+    server.insert("large", plain(50_000));
     server.index("large", "a.k");
-    assert_eq!(run(server.home(), &format!("enrich s.json {} {options}", server.address("large"))).rows().len(), 5);
+    let rare = [
+        doc! { "a": { "k": 99, "c:k": 1 } },
+        doc! { "a": { "k": 99 }, "c:a": { "k": 2 } },
+        doc! { "a": [{ "k": 99 }, { "@k": 3 }] },
+        doc! { "a": { "k": [99, { "#text": 4 }] } },
+        doc! { "a": { "k": 99, "unseen": 0, "d:k": 5 }, "unseen": 0 },
+        doc! { "@a": { "k": 6 } },
+    ];
+    server.profile();
+    for mut document in rare {
+        document.insert("name", "rare");
+        server.insert("large", [document.clone()]);
+        let ended = run(server.home(), &format!("enrich s.json {} {options}", server.address("large")));
+        assert!(!ended.said.contains("is loaded"), "{}", ended.said);
+        assert_eq!(ended.rows().len(), 2, "{document}");
+        server.command(doc! { "delete": "large", "deletes": [{ "q": { "name": "rare" }, "limit": 0 }] });
+    }
+    let surveys = doc! { "appName": "docjoin", "command.aggregate": "large", "command.pipeline.0.$match": {} };
+    assert_eq!(server.collection("system.profile").count_documents(surveys).run().unwrap(), 0, "a filter was refused");
 }
 
 #[test]

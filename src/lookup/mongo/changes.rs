@@ -40,12 +40,12 @@ pub(super) struct Watch {
 
 impl Watch {
     /// Starts watching, if the server can be watched.
-    pub fn start(server: &Server, key: Path) -> Result<Self> {
+    pub async fn start(server: &Server, key: Path) -> Result<Self> {
         let (changes, mut task) = (Arc::new(Changes::default()), None);
         // A secondary may answer with what a change has already replaced, and no later change would undo that.
         let primary = ReadPreference::Primary.into();
         let reads_primary = server.collection.selection_criteria().is_none_or(|criteria| *criteria == primary);
-        if reads_primary && let Ok(stream) = server.wait(ChangeStream::open(server, None, Images::Current))? {
+        if reads_primary && let Ok(stream) = ChangeStream::open(server, None, Images::Current).await {
             task = Some(server.spawn(listen(server.clone(), stream, key, changes.clone()))?);
         }
         Ok(Self { changes, task })

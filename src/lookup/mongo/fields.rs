@@ -1,5 +1,7 @@
 //! Which of a collection's fields a job looks up by, and which it needs back.
 
+use super::changes::Watch;
+use super::familiar::Neighbours;
 use super::spellings::{Spellings, is_plain_name};
 use crate::connect::mongo::{Attempt, Server, if_allowed};
 use crate::document::equality::Case;
@@ -21,6 +23,9 @@ pub struct Fields {
     pub(super) key: usize,
     pub(super) key_path: Path,
     pub(super) spellings: Spellings,
+    pub(super) neighbours: Neighbours,
+    /// Started before the spellings were looked for, so that none falls in between.
+    pub(super) watch: Watch,
     pub(super) projection: Document,
     /// Whether the server can tell each document's place in the order of a dump.
     pub(super) has_record_ids: bool,
@@ -79,7 +84,10 @@ impl Fields {
         let Some((key, mut spellings, key_path)) = keys.min_by_key(|key| !key.1.names.iter().all(is_indexed)) else {
             return Ok(None);
         };
-        spellings.survey(server, &key_path.names().collect::<Vec<_>>()).await?;
+        let watch = Watch::start(server, key_path.clone()).await.map_err(mongodb::error::Error::custom)?;
+        let steps: Vec<&str> = key_path.names().collect();
+        let neighbours = Neighbours::of(&documents, &steps);
+        spellings.survey(server, &steps, &neighbours).await?;
         let collection = serde_json::Value::from(server.collection.name());
         let create = |name: &String| {
             format!("db.getCollection({collection}).createIndex({{{}: 1}})", serde_json::Value::from(name.as_str()))
@@ -87,8 +95,18 @@ impl Fields {
         let missing: Vec<String> = spellings.names.iter().filter(|name| !is_indexed(name)).map(create).collect();
         let (missing_index, projection) =
             ((!missing.is_empty()).then(|| missing.join("; ")), projection(source, &documents));
-        let fields =
-            Self { key, key_path, spellings, projection, has_record_ids, may_order_digits, sample, missing_index };
+        let fields = Self {
+            key,
+            key_path,
+            spellings,
+            neighbours,
+            watch,
+            projection,
+            has_record_ids,
+            may_order_digits,
+            sample,
+            missing_index,
+        };
         Ok(Some(fields).filter(|fields| !fields.spellings.is_incomplete))
     }
 }

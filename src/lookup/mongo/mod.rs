@@ -1,6 +1,7 @@
 //! A MongoDB collection as a table: keys go to the server in batches, several batches at once.
 
 mod changes;
+mod familiar;
 mod fields;
 mod query;
 mod reply;
@@ -17,7 +18,6 @@ use crate::operator::join::Offer;
 use crate::plan::{Batch, Dissection, SourcePlan};
 use crate::state::Store;
 use bson::doc;
-use changes::Watch;
 pub use fields::Fields;
 use foldhash::HashMap;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -41,7 +41,6 @@ pub struct MongoTable<'p> {
     reading: Reading,
     fields: Fields,
     origin: Builder,
-    watch: Watch,
     refresh: Duration,
     /// When the collection was last looked through for spellings of the key, and how long that took.
     surveyed: (Instant, Duration),
@@ -70,7 +69,6 @@ impl<'p> MongoTable<'p> {
         refresh: Duration,
         memory_bytes: usize,
     ) -> Result<Self> {
-        let watch = Watch::start(&server, fields.key_path.clone())?;
         let (reading, origin) =
             (source.reading(Format::Bson, Records::default()), crate::connect::origin(&server.name));
         Ok(Self {
@@ -79,7 +77,6 @@ impl<'p> MongoTable<'p> {
             reading,
             fields,
             origin,
-            watch,
             refresh,
             surveyed: (Instant::now(), Duration::ZERO),
             budget_bytes: (memory_bytes / 4).max(1 << 20),
@@ -150,12 +147,12 @@ impl<'p> MongoTable<'p> {
 
     /// Keeps up with documents that spell the key in a new way.
     fn update_spellings(&mut self, listener: &mut dyn Listener) -> Result<()> {
-        let Fields { spellings, key_path, .. } = &mut self.fields;
-        spellings.names.extend(self.watch.changes.spellings().names);
+        let Fields { spellings, key_path, neighbours, watch, .. } = &mut self.fields;
+        spellings.names.extend(watch.changes.spellings().names);
         let ((surveyed, cost), started) = (self.surveyed, Instant::now());
-        if self.watch.has_missed(surveyed, self.refresh.max(10 * cost)) {
+        if watch.has_missed(surveyed, self.refresh.max(10 * cost)) {
             let steps: Vec<&str> = key_path.names().collect();
-            let survey = async || spellings.survey(&self.server, &steps).await;
+            let survey = async || spellings.survey(&self.server, &steps, neighbours).await;
             self.server.persist_aloud(&mut |message| listener.waiting(message), survey)?;
             self.surveyed = (started, started.elapsed());
         }
@@ -248,7 +245,7 @@ impl Table for MongoTable<'_> {
     }
 
     fn is_fresh(&self, ask: &Ask, found: &[u8], fetched: Instant) -> bool {
-        self.watch.changes.leave_fresh(
+        self.fields.watch.changes.leave_fresh(
             super::entries(found).map(|entry| reply::tag_in(entry.0)).chain([ask.hash]),
             fetched,
             self.refresh,
@@ -260,6 +257,6 @@ impl Table for MongoTable<'_> {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.watch.changes.memory_bytes()
+        self.fields.watch.changes.memory_bytes()
     }
 }

@@ -1,15 +1,13 @@
 //! Finds the names under which a collection has a key. The path `k` also selects `@k`, `c:k` and the `#text` of each,
 //! while the server finds only the names that it is given.
 
-use crate::connect::mongo::{Attempt, Server};
-use crate::document::{Kind, Value, local_name};
+use super::familiar::{Neighbours, ending};
+use crate::connect::mongo::{Attempt, Server, if_allowed};
+use crate::document::{Kind, Value};
 use crate::format::bson::unpack;
 use bson::{Document, doc};
 use std::collections::BTreeSet;
 
-/// A collection up to this size is looked through whole. In a larger one, an index finds the documents that have the
-/// key under none of the known names, and only those are.
-const SMALL_DOCUMENTS: u64 = 50_000;
 /// With more names than this, a query would be no quicker than loading the collection.
 const MAX_NAMES: usize = 100;
 
@@ -56,18 +54,22 @@ impl Spellings {
         });
     }
 
-    /// Learns from one document for each way in which the collection spells the key.
-    pub async fn survey(&mut self, server: &Server, steps: &[&str]) -> Attempt<()> {
+    /// Learns every way in which the collection spells the key. A document may have a second spelling beside the usual
+    /// one, which no index shows, so the server looks at them all.
+    pub async fn survey(&mut self, server: &Server, steps: &[&str], neighbours: &Neighbours) -> Attempt<()> {
         // That name is the server's own.
         if steps == ["_id"] {
             return Ok(());
         }
-        let is_small = server.collection.count_documents(doc! {}).limit(SMALL_DOCUMENTS).await? < SMALL_DOCUMENTS;
-        let filter = if is_small {
-            doc! {}
-        } else {
-            self.lacking_any()
-        };
+        // The filter only saves time, so a server that refuses it is asked without.
+        match if_allowed(self.learn_among(server, steps, neighbours.unfamiliar(&self.names, steps)).await)? {
+            Some(()) => Ok(()),
+            None => self.learn_among(server, steps, doc! {}).await,
+        }
+    }
+
+    /// Learns from one document for each way in which those that pass the filter spell the key.
+    async fn learn_among(&mut self, server: &Server, steps: &[&str], filter: Document) -> Attempt<()> {
         let pipeline = [doc! { "$match": filter }].into_iter().chain(examples(steps));
         let (mut found, mut count) = (server.collection.aggregate(pipeline).await?, 0);
         while found.advance().await? {
@@ -77,22 +79,15 @@ impl Spellings {
         self.is_incomplete |= count > MAX_NAMES;
         Ok(())
     }
-
-    /// The documents that have no scalar under any of the names.
-    fn lacking_any(&self) -> Document {
-        let lacks = |name: &String| doc! { "$or": [{ name: null }, { name: { "$type": "object" } }] };
-        doc! { "$and": self.names.iter().map(lacks).collect::<Vec<_>>() }
-    }
 }
 
 /// The stages that keep one document for each combination of names along the path, and of what is found there.
 fn examples(steps: &[&str]) -> Vec<Document> {
     let mut stages = vec![doc! { "$project": { "whole": "$$ROOT", "value": "$$ROOT", "way": [] } }];
     for step in steps {
-        let local = String::from_utf8_lossy(local_name(step.as_bytes()));
         let members =
             doc! { "$objectToArray": { "$cond": [{ "$eq": [{ "$type": "$value" }, "object"] }, "$value", {}] } };
-        let has_local_name = doc! { "$regexMatch": { "input": "$$this.k", "regex": ending(&local) } };
+        let has_local_name = doc! { "$regexMatch": { "input": "$$this.k", "regex": ending(step) } };
         let selected = doc! { "$filter": { "input": members, "cond": has_local_name } };
         // A name is told by its hash, since the collection's collation may call two names equal.
         let way = doc! { "$concatArrays": ["$way", [{ "$toHashedIndexKey": "$member.k" }, { "$isArray": "$value" }]] };
@@ -110,10 +105,4 @@ fn examples(steps: &[&str]) -> Vec<Document> {
         doc! { "$replaceWith": "$example" },
     ]);
     stages
-}
-
-/// A regular expression for the names that have this local name.
-fn ending(local: &str) -> String {
-    let escaped: String = local.chars().map(|c| format!("\\x{{{:x}}}", u32::from(c))).collect();
-    format!("(^|[:@]){escaped}$")
 }
