@@ -7,7 +7,7 @@ use super::exchange::{Alone, Exchange};
 use super::graph::Graph;
 use super::job_state::{self, JobState};
 use super::sequencer::Boundary;
-use super::{driver, pool};
+use super::{driver, pool, replay};
 use crate::checkpoint::{self, Description, Folder, Part, Store};
 use crate::connect::{Location, Output};
 use crate::diagnosis;
@@ -34,8 +34,9 @@ pub struct Run<'j> {
 impl<'j> Run<'j> {
     pub fn prepare(job: &'j Spec) -> Result<Self> {
         let mut plan = Plan::compile(job)?;
-        let locations: Vec<_> =
+        let mut locations: Vec<_> =
             job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
+        replay::fit_brokers(&plan, job.state.is_some(), &mut locations)?;
         if job.cluster.is_some() && job.state.is_none() {
             checkpoint::align(job, &mut plan, None);
         }

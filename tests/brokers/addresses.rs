@@ -29,6 +29,40 @@ fn mistakes_are_named_and_passwords_are_not() {
 }
 
 #[test]
+fn a_lasting_session_needs_state_where_some_of_its_messages_would_make_a_wrong_row() {
+    let (folder, listener) = (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    std::fs::write(folder.path().join("a.ndjson"), "{\"k\":1}\n").unwrap();
+    let (url, timed) = (format!("mqtt://{}/t", listener.local_addr().unwrap()), "time = 'k', lateness = '1s'");
+    for (query, is_refused) in [
+        ("SELECT k FROM t WHERE k > 0", false),
+        ("SELECT k FROM t ORDER BY ROWTIME", false),
+        ("SELECT t.k FROM t JOIN u WITHIN 1 SECOND ON t.k = u.k", false),
+        ("SELECT t.k FROM t LEFT JOIN file WITHIN 1 SECOND ON t.k = file.k", false),
+        ("SELECT t.k FROM t LEFT JOIN u WITHIN 1 SECOND ON t.k = u.k", true),
+        ("SELECT t.k FROM file LEFT JOIN t WITHIN 1 SECOND ON t.k = file.k", true),
+        ("SELECT COUNT(*) AS n FROM t WINDOW TUMBLING (SIZE 1 HOUR)", true),
+        ("SELECT COUNT(*) AS n FROM t JOIN u WITHIN 1 SECOND ON t.k = u.k WINDOW SESSION (1 HOUR)", true),
+        ("SELECT LAG(k) OVER (ORDER BY ROWTIME) AS last FROM t", true),
+    ] {
+        let explain = |settings: &str, options: &str| {
+            let script = format!(
+                "CREATE STREAM t WITH (source = '{url}{settings}', {timed}); CREATE STREAM u WITH (source = '{url}/u', {timed});
+                CREATE STREAM file WITH (source = 'a.ndjson', {timed}); {query}"
+            );
+            std::fs::write(folder.path().join("job.sql"), script).unwrap();
+            run(folder.path(), &format!("run job.sql --explain {options}"))
+        };
+        assert_eq!([explain("", "").status, explain("?client_id=me", "--state state").status], [0, 0], "{query}");
+        let ended = explain("?client_id=me", "");
+        assert_eq!(
+            (ended.status != 0, ended.said.contains("give --state")),
+            (is_refused, is_refused),
+            "{query}: {ended:?}"
+        );
+    }
+}
+
+#[test]
 fn a_plan_needs_no_broker_and_shows_no_password() {
     let (folder, listener) = (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let host = listener.local_addr().unwrap();

@@ -86,11 +86,11 @@ fn broken_and_unbroken(job: &str, start: impl Fn(&Cluster) -> Vec<Live>) -> [BTr
     [rows, lines(&path("unbroken")).into_iter().collect()]
 }
 
-fn check_each(jobs: &[&str], start: impl Fn(&Cluster) -> Vec<Live> + Sync) {
+fn check_each(jobs: &[&str], rows: impl Fn(&str) -> [BTreeSet<String>; 2] + Sync) {
     std::thread::scope(|scope| {
         for job in jobs {
             scope.spawn(|| {
-                let [broken, unbroken] = broken_and_unbroken(job, &start);
+                let [broken, unbroken] = rows(job);
                 let (wrong, lost): (Vec<_>, Vec<_>) =
                     (broken.difference(&unbroken).collect(), unbroken.difference(&broken).collect());
                 assert!(
@@ -106,14 +106,51 @@ fn check_each(jobs: &[&str], start: impl Fn(&Cluster) -> Vec<Live> + Sync) {
 #[test]
 #[ignore = "needs the mock cluster"]
 fn no_row_is_lost_or_wrong_after_a_stop_or_a_kill() {
-    check_each(&JOBS, |cluster| vec![cluster.start("run job.sql")]);
+    check_each(&JOBS, |job| broken_and_unbroken(job, |cluster| vec![cluster.start("run job.sql")]));
 }
 
 #[test]
 #[cfg(feature = "cluster")]
 #[ignore = "needs the mock cluster"]
 fn nor_is_one_in_a_cluster() {
-    check_each(&[JOBS[1], JOBS[5]], |cluster| cluster.start_processes(2, "run job.sql"));
+    check_each(&[JOBS[1], JOBS[5]], |job| {
+        broken_and_unbroken(job, |cluster| cluster.start_processes(2, "run job.sql"))
+    });
+}
+
+/// Returns all the rows of two members of a group, which overlap for a while, and those of one run.
+fn shared_and_alone(job: &str) -> [BTreeSet<String>; 2] {
+    let cluster = Cluster::new();
+    let path = |name: &str| cluster.folder.path().join(name);
+    let start = |name: &str, group: &str, follows| {
+        std::fs::write(path(&format!("{name}.sql")), script(&cluster, group, follows, job, name)).unwrap();
+        cluster.start(&format!("run {name}.sql"))
+    };
+    let produce = |from_s: i64| {
+        let before = committed_sum(&cluster);
+        for start_s in (from_s..from_s + 150).step_by(10) {
+            (0..2)
+                .for_each(|partition| cluster.produce(partition, &documents(partition as u64, start_s..start_s + 10)));
+        }
+        wait_until("more is committed", || committed_sum(&cluster) > before);
+    };
+    let first = start("first", GROUP, true);
+    produce(0);
+    let second = start("second", GROUP, true);
+    [&first, &second].into_iter().for_each(|live| await_saying(live, "has other members"));
+    produce(150);
+    drop(first);
+    produce(300);
+    interrupt(second);
+    start("third", GROUP, false).end().rows();
+    start("alone", "t", false).end().rows();
+    [&["first", "second", "third"][..], &["alone"]].map(|names| names.iter().flat_map(|it| lines(&path(it))).collect())
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn nor_is_one_when_a_member_joins_the_group_or_leaves_it() {
+    check_each(&[JOBS[0], JOBS[1], JOBS[4]], shared_and_alone);
 }
 
 #[test]

@@ -85,12 +85,11 @@ fn a_shared_subscription_takes_the_messages_of_its_topic() {
 
 #[test]
 #[ignore = "needs Mosquitto"]
-fn messages_that_wait_in_a_window_come_again_to_the_next_run_and_once_to_this() {
+fn messages_that_wait_in_a_sort_come_again_to_the_next_run_and_once_to_this() {
     let broker = Mosquitto::started();
     let relay = Relay::new(&broker.address(), false);
-    let source = format!("source = 'mqtt://{}/t?client_id=me', time = 'k', lateness = '0s'", relay.address);
-    let script =
-        format!("CREATE STREAM t WITH ({source}); SELECT COUNT(*) AS k FROM t WINDOW TUMBLING (SIZE 100 SECONDS)");
+    let source = format!("source = 'mqtt://{}/t?client_id=me', time = 'k', lateness = '100s'", relay.address);
+    let script = format!("CREATE STREAM t WITH ({source}); SELECT k FROM t ORDER BY ROWTIME");
     std::fs::write(broker.folder().join("job.sql"), script).unwrap();
     broker.retain("t", &keyed([1]).concat());
     let live = broker.subscribe(1, "run job.sql");
@@ -98,16 +97,16 @@ fn messages_that_wait_in_a_window_come_again_to_the_next_run_and_once_to_this() 
     wait_until("both are sent", || broker.logged("Sending PUBLISH") == 2);
     relay.lead_to(Some(&broker.address()));
     await_saying(&live, "the broker is back");
-    broker.publish_each("t", &keyed([101, 102, 103]));
-    assert_eq!(live.take(1), keyed([2]));
+    broker.publish_each("t", &keyed([104, 103]));
+    assert_eq!(live.take(2), keyed([1, 2]));
     assert_eq!(interrupt(live).rows, [""; 0]);
 
     let live = broker.subscribe(1, "run job.sql");
-    broker.publish_each("t", &keyed([104, 201]));
-    assert_eq!(live.take(1), keyed([4]));
+    broker.publish_each("t", &keyed([205]));
+    assert_eq!(live.take(2), keyed([103, 104]));
     // More than the broker has in flight must not bring it to a halt.
-    broker.publish_each("t", &keyed(202..=300));
-    assert_eq!(live.take(1), keyed([99]));
+    broker.publish_each("t", &keyed((206..=300).chain([500])));
+    assert_eq!(live.take(96), keyed(205..=300));
     await_saying(&live, "a restart forgets the oldest");
 }
 

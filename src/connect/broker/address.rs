@@ -31,6 +31,19 @@ pub struct Address {
     /// A user and a password.
     pub(super) login: Option<(String, String)>,
     pub(super) settings: Vec<(String, String)>,
+    /// Whether the job needs all of the topic, and cannot leave some partitions to other members of its group.
+    pub(super) is_read_whole: bool,
+}
+
+/// What becomes of a job's rows if it gets only some of an input's messages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dependence {
+    /// Each message has its own rows.
+    None,
+    /// Rows are missing or out of order, as when a message does not meet its partner.
+    Incomplete,
+    /// Rows are wrong, such as a count, or one that says that a message has no partner.
+    Wrong,
 }
 
 fn matches(filter: &str, topic: &str) -> bool {
@@ -72,7 +85,8 @@ impl Address {
         let login = login.map(|login| both(login.split_once(':').unwrap_or((login, "")))).transpose()?;
         let pairs = query.split('&').filter(|pair| !pair.is_empty());
         let settings = pairs.map(|pair| both(pair.split_once('=').ok_or_else(unclear)?)).collect::<Result<_, _>>()?;
-        let address = Self { protocol, hosts: hosts.into(), topic: decode(topic)?, login, settings, name };
+        let address =
+            Self { protocol, hosts: hosts.into(), topic: decode(topic)?, login, settings, name, is_read_whole: false };
         super::check(&address).map(|()| Some(address))
     }
 
@@ -103,6 +117,20 @@ impl Address {
             bail!("{} and {} have one client_id, and would disconnect each other", self.name, input.name);
         }
         Ok(())
+    }
+
+    /// The address as an input of a job with this dependence on it.
+    pub fn fitted(&self, dependence: Dependence, has_state: bool) -> Result<Self> {
+        // A broker sends only a few messages before it wants them acknowledged, and keeps no note of how far a job got.
+        if self.protocol == Protocol::Mqtt
+            && self.setting("client_id").is_some()
+            && !has_state
+            && dependence == Dependence::Wrong
+        {
+            bail!(Input: &self.name, ": with client_id, a restart would write rows from part of their messages, since the ",
+                "broker cannot keep all that wait in this job; give ", Setting::State, ", or leave out client_id to start afresh each time");
+        }
+        Ok(Self { is_read_whole: dependence > Dependence::None, ..self.clone() })
     }
 
     /// Refuses a topic that cannot be a lookup table, which must be read whole at every start.

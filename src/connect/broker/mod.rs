@@ -11,7 +11,7 @@ mod outage;
 mod places;
 mod subscription;
 
-pub use address::{Address, Protocol};
+pub use address::{Address, Dependence, Protocol};
 pub use places::{Place, Places, with_other_partitions};
 
 use super::{BlockSender, Output, ReadSettings};

@@ -5,8 +5,11 @@
 //! that time as the *horizon*. The next run goes the other way, from the horizons to the first row of each step that
 //! lacks no document. Those before it were all written, and would now be wrong, so they are dropped.
 
+mod dependence;
 #[cfg(test)]
 mod tests;
+
+pub use dependence::fit_brokers;
 
 use super::stage::Stage;
 use super::written::Written;

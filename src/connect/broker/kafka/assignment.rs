@@ -1,6 +1,8 @@
 //! Which of a topic's partitions the reader has, and where it starts in each.
 //!
 //! A consumer group gives them out. With no group, or in a cluster, the reader takes its own by their numbers.
+//! A job whose rows are made of several messages takes them all, whatever the group gives it. It is still a member,
+//! since a group that has any takes commits from no one else.
 
 use super::super::blocks::BlockBuilder;
 use super::super::places::Place;
@@ -13,6 +15,7 @@ use crate::error::{Result, bail};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -76,15 +79,22 @@ impl TopicReader {
         self.outage.note_failure(&self.consumer.context().cause(&self.address, &error.to_string())?)
     }
 
-    /// How many partitions the topic has, the group's offsets, and where each of `offered` begins and ends.
-    fn survey(&self, offered: &[i32]) -> KafkaResult<(usize, Committed, Vec<Range<i64>>)> {
+    pub(super) fn takes_all(&self) -> bool {
+        self.is_member() && self.address.is_read_whole
+    }
+
+    /// How many partitions the topic has, the group's offsets, and where each that is to be read begins and ends.
+    fn survey(&self, offered: &[i32]) -> KafkaResult<(usize, Committed, BTreeMap<i32, Range<i64>>)> {
         let count = self.count_partitions()?;
+        let offered: Vec<i32> = if self.takes_all() { (0..count as i32).collect() } else { offered.into() };
         // While this run has a partition, it knows better than the group.
         let is_new = self.joining.is_some() || offered.iter().any(|&partition| !self.partitions.was_held(partition));
         let committed = self.group.as_ref().filter(|_| is_new).map(|group| group.fetch(&self.consumer, count));
         let bounds = offered.iter().filter(|&&partition| (partition as usize) < count);
-        let bounds = bounds.map(|&partition| self.consumer.fetch_watermarks(&self.address.topic, partition, ANSWER));
-        let bounds = bounds.map(|bounds| bounds.map(|(first, end)| first..end));
+        let bounds = bounds.map(|&partition| {
+            let (first, end) = self.consumer.fetch_watermarks(&self.address.topic, partition, ANSWER)?;
+            Ok((partition, first..end))
+        });
         Ok((count, committed.transpose()?.unwrap_or_default(), bounds.collect::<KafkaResult<_>>()?))
     }
 
@@ -102,7 +112,8 @@ impl TopicReader {
             Ok(surveyed) => surveyed,
             Err(error) => return self.note_failure(&error),
         };
-        if !std::mem::replace(&mut self.has_started, true) {
+        let is_first = !std::mem::replace(&mut self.has_started, true);
+        if is_first {
             self.partition_count = count;
             if let Some(group) = self.group.as_mut().filter(|_| !self.is_resumed) {
                 group.found.clone_from(&committed);
@@ -114,10 +125,12 @@ impl TopicReader {
             builder.messages.is_urgent = settings::starts_at_end(&self.address);
         }
         let (mut places, mut starts) = (Vec::new(), Vec::new());
-        for (&partition, Range { start: first, end }) in offered.iter().zip(bounds) {
+        for (partition, Range { start: first, end }) in bounds {
             let (own, group) = (self.partitions.places.get(&partition), committed.get(&partition).map(|it| &it.0));
             // The checkpoint is the authority at the start. Later, another member may have gone further.
             let known = match self.partitions.was_held(partition) {
+                // Rows that this run has yet to write need the messages that another member has committed.
+                _ if self.takes_all() && !is_first => own,
                 true => group.into_iter().chain(own).max_by_key(|place| place.next),
                 false => own.or(group),
             };
@@ -138,10 +151,13 @@ impl TopicReader {
         self.consumer.context().events().settle();
         self.list(starts).and_then(|starts| self.consumer.assign(&starts)).map_err(|error| self.failure(&error))?;
         self.has_company = self.is_member() && places.len() < count;
-        if let Some(group) = self.group.as_ref().filter(|_| self.has_company && self.joining.is_some()) {
-            let (name, own) = (&group.name, places.len());
-            self.outage
-                .warn(format!("the group {name} has other members, so this run reads {own} of {count} partitions"));
+        let is_shared = self.is_member() && offered.len() < count && self.joining.is_some();
+        if let Some(group) = self.group.as_ref().filter(|_| is_shared) {
+            let outcome = match self.takes_all() {
+                true => "but this job needs every partition, so each member writes all the rows".into(),
+                false => format!("so this run reads {} of {count} partitions", places.len()),
+            };
+            self.outage.warn(format!("the group {} has other members, {outcome}", group.name));
         }
         self.partitions.hold(places);
         (self.joining, self.retry) = (None, None);

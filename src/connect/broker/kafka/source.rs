@@ -269,7 +269,9 @@ impl Subscription for TopicReader {
         if let Some(offered) = offered {
             let ends = self.list(offered.iter().map(|&partition| (partition, Offset::End)));
             let _ = ends.and_then(|ends| self.consumer.assign(&ends).and_then(|()| self.consumer.pause(&ends)));
-            self.partitions.keep_only(&offered);
+            if !self.takes_all() {
+                self.partitions.keep_only(&offered);
+            }
         }
     }
 
