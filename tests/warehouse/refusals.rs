@@ -112,6 +112,19 @@ fn a_view_reports_each_once_however_often_it_is_refreshed(server: &Server) {
     assert!(entries.iter().any(|entry| entry["raw"] == r#"{"id":1,"a 'b":null}"#), "{entries:?}");
 }
 
+#[test]
+fn a_constraint_that_keeps_earlier_rows_doubles_none() {
+    let job = "CREATE STREAM s (id INT) WITH (source = 's.ndjson', time = 't'); CREATE TABLE t AS SELECT id FROM s;
+        CREATE MATERIALIZED VIEW w AS SELECT id FROM t";
+    let store =
+        Server::Sqlite.store(&[("s.ndjson", &[1, 2, 3, 2, 4].map(|id| format!("{{\"t\":1,\"id\":{id}}}\n")).concat())]);
+    store.run(job).gives(0, "");
+    store.rows("CREATE TABLE seen (id UNIQUE ON CONFLICT FAIL)");
+    store.rows("CREATE TRIGGER sees BEFORE INSERT ON w BEGIN INSERT INTO seen VALUES (NEW.id); END");
+    store.run(&job.replace("id FROM t", "id + 0 AS id FROM t")).gives(1, "").says("1 refused row(s)");
+    assert_eq!(store.rows("SELECT id FROM w"), ["1", "2", "3", "4"]);
+}
+
 fn a_query_that_fails_is_no_rows_fault(server: &Server) {
     let job = "CREATE STREAM s (id INT) WITH (source = 's.ndjson', time = 't'); CREATE TABLE t AS SELECT id FROM s;
         CREATE MATERIALIZED VIEW w AS SELECT abs(-9223372036854775807 - id) AS id FROM t";

@@ -3,7 +3,7 @@
 //! It is a `$jsonSchema`, which the server checks on the stored bytes. Looking a name up in a list is about five times
 //! as fast as matching it, so only an object with a name that the sample lacks meets a regular expression.
 
-use super::spellings::is_plain_name;
+use super::query::is_plain_name;
 use crate::document::{Builder, Kind, Value, local_name};
 use bson::{Bson, Document, doc};
 use std::collections::{BTreeMap, BTreeSet};

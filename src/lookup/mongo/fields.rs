@@ -2,7 +2,8 @@
 
 use super::changes::Watch;
 use super::familiar::Neighbours;
-use super::spellings::{Spellings, is_plain_name};
+use super::query::is_plain_name;
+use super::spellings::Spellings;
 use crate::connect::mongo::{Attempt, Server, if_allowed};
 use crate::document::equality::Case;
 use crate::document::{Builder, Kind, Value, Want};

@@ -2,7 +2,6 @@
 //!
 //! A key only ever stands where the server takes a literal: as a scalar in `$in`, or under `$eq`.
 
-use super::spellings::is_plain_name;
 use crate::document::number::Decimal;
 use crate::document::{Datum, Kind, Value, parse_uuid, time};
 use crate::format::json;
@@ -26,6 +25,11 @@ pub(super) struct Wanted {
     /// Objects are equal in any order of fields, so one field is asked for; with none to use, every object.
     by_member: BTreeMap<String, Wanted>,
     any_object: bool,
+}
+
+/// Whether a query can use the name as one step, and as nothing else.
+pub(super) fn is_plain_name(name: &str) -> bool {
+    !name.starts_with('$') && !name.contains(['.', '\0']) && !name.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// A number with no exponent and no needless zero, unless that would be absurdly long.

@@ -2,6 +2,7 @@
 //! while the server finds only the names that it is given.
 
 use super::familiar::{Neighbours, ending};
+use super::query::is_plain_name;
 use crate::connect::mongo::{Attempt, Server, if_allowed};
 use crate::document::{Kind, Value};
 use crate::format::bson::unpack;
@@ -17,11 +18,6 @@ pub(super) struct Spellings {
     pub names: BTreeSet<String>,
     /// Some document has the key where no query can look: in an array within an array, or under a name with a dot.
     pub is_incomplete: bool,
-}
-
-/// Whether a query can use the name as one step, and as nothing else.
-pub(super) fn is_plain_name(name: &str) -> bool {
-    !name.starts_with('$') && !name.contains(['.', '\0']) && !name.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 impl Spellings {

@@ -132,6 +132,11 @@ trait Driver: Send {
     /// Runs a statement that inserts rows, within a transaction.
     fn attempt(&mut self, sql: &str, parameters: &[Cell]) -> Result<Outcome>;
 
+    /// Whether the statement that has just failed has left nothing behind, and the transaction can go on as it is.
+    fn has_undone(&self) -> bool {
+        false
+    }
+
     /// While it is on, a user's trigger can undo no more than one statement.
     fn confine_triggers(&mut self, _is_on: bool) -> Result<()> {
         Ok(())
@@ -209,9 +214,12 @@ impl Session {
     /// Runs statements that insert rows, and undoes them all if a row is refused.
     pub fn attempt<'s>(&mut self, statements: impl IntoIterator<Item = (&'s str, &'s [Cell<'s>])>) -> Result<Outcome> {
         self.execute("SAVEPOINT docjoin", &[])?;
-        for (sql, parameters) in statements {
+        for (done, (sql, parameters)) in statements.into_iter().enumerate() {
             if let Err(why) = self.driver.attempt(sql, parameters)? {
-                self.execute("ROLLBACK TO docjoin", &[])?;
+                // It would have SQLite read its whole schema again, for each refused row.
+                if done > 0 || !self.driver.has_undone() {
+                    self.execute("ROLLBACK TO docjoin", &[])?;
+                }
                 return self.execute("RELEASE docjoin", &[]).map(|()| Err(why));
             }
         }

@@ -200,6 +200,11 @@ impl Driver for Connection {
         self.judge(self.query(sql, parameters))
     }
 
+    /// Only a constraint with `ON CONFLICT FAIL` keeps the rows before its own.
+    fn has_undone(&self) -> bool {
+        self.file.changes() == 0
+    }
+
     fn confine_triggers(&mut self, is_on: bool) -> Result<()> {
         if is_on { self.copy_triggers() } else { self.drop_copies() }
     }
