@@ -84,12 +84,17 @@ fn check_folders(spec: &Spec, files: &[Written]) -> Result<()> {
 /// Returns the files that the job opens to write.
 pub fn check(spec: &Spec, run: &Run, caller_file: Option<&Path>) -> Result<Vec<PathBuf>> {
     let (dataflow, files, supporting) = (&spec.dataflow, written(spec, caller_file), supporting(spec, run));
-    // A finite job's rows may take the place of an input that it names, since they do that after all has been read.
+    // A finite job's rows may take the place of an input that is one file, since they do that after all has been read.
+    // One of several is more likely the last run's rows, which the shell's glob has matched.
     let may_replace = !run.is_live() && dataflow.state.is_none() && dataflow.cluster.is_none();
     for (nth, &Written { setting, ref writer, ref path }) in files.iter().enumerate() {
         let replaces = may_replace && setting == Setting::Output && can_be_cut(path);
-        let mut overlaps = dataflow.inputs.iter().flat_map(|input| input.input.overlaps(path, input.options.follow));
-        if let Some(overlap) = overlaps.find(|overlap| !(replaces && matches!(overlap, Overlap::Named(_)))) {
+        let overlap = dataflow.inputs.iter().find_map(|input| {
+            let replaces = replaces && input.input.locations().count() == 1;
+            let mut overlaps = input.input.overlaps(path, input.options.follow);
+            overlaps.find(|overlap| !(replaces && matches!(overlap, Overlap::Named(_))))
+        });
+        if let Some(overlap) = overlap {
             return Err(Error::invalid(setting, overlap.describe(writer, path)));
         }
         if let Some((what, file)) = supporting.iter().find(|file| is_same_file(&file.1, path)) {

@@ -37,6 +37,8 @@ fn nothing_that_is_read_is_overwritten_under_any_name() {
         ("filter soft --rejects hard", input),
         ("filter a.json >> hard", "standard output would overwrite the input"),
         ("filter a.json -o /dev/stdout >> a.json", input),
+        ("filter *.json -o schema.json", input),
+        ("filter in/a.json soft -o hard", input),
         ("filter a.json --explain >> a.json", input),
         ("filter a.json -o hard --state state", input),
         ("filter a.json -o hard --follow", input),
