@@ -121,6 +121,9 @@ pub struct FileMark {
     pub has_ended: bool,
     /// The size up to which format 1 had read it, until that much has been scanned again.
     pub replay_bytes: Option<u64>,
+    /// It is uncompressed CSV whose last line has no end, so nothing in it shows whether that row is whole.
+    #[serde(default)]
+    pub is_in_row: bool,
 }
 
 /// Hashes of the first and the last few of the bytes that have been read.

@@ -43,12 +43,37 @@ fn files_that_grow_side_by_side_keep_their_own_headers_envelopes_and_lines() {
 }
 
 #[test]
-fn a_delivered_file_s_last_line_needs_no_line_end_once_a_newer_file_has_come() {
-    let folder = Folder::with(&[("1.csv", "n\n1\n2"), ("2.csv", "n\n3\n")]);
+fn delivered_files_that_all_lack_their_last_line_end_are_whole_once_a_newer_one_has_come() {
+    let folder = Folder::with(&[("1.csv", "n\n1\n2"), ("2.csv", "n\n3"), ("3.csv", "n\n4\n5")]);
     let mut live = folder.start("filter '*.csv' --follow");
-    let mut rows = [(); 3].map(|()| live.row());
+    let mut rows = [(); 4].map(|()| live.row());
     rows.sort();
-    assert_eq!(rows, [1, 2, 3].map(|n| format!(r#"{{"n":"{n}"}}"#)));
+    assert_eq!(rows, [1, 2, 3, 4].map(|n| format!(r#"{{"n":"{n}"}}"#)));
+}
+
+#[test]
+fn a_row_whose_writer_has_paused_waits_though_a_newer_file_has_come() {
+    let folder = Folder::with(&[("in.1.csv", "n\n1\n2"), ("in.2.json", "{\"n\":")]);
+    folder.append("in.3.csv", "n\n3\n");
+    let mut live = folder.start("filter 'in.*' --follow --select n");
+    // By then the older file has rested as long.
+    live.writes(r#"{"n":"1"}"#).writes(r#"{"n":"3"}"#).says("cut short");
+    folder.append("in.1.csv", "5\n");
+    live.writes(r#"{"n":"25"}"#);
+}
+
+#[test]
+fn a_grown_file_that_is_rotated_in_mid_row_gives_that_row_only_whole() {
+    let folder = Folder::with(&[("feed.csv", "n\n1\n")]);
+    let mut live = folder.start("filter feed.csv --follow --rejects bad");
+    live.writes(r#"{"n":"1"}"#);
+    folder
+        .run("sleep 1.1; printf '2\\n3' >> feed.csv; mv feed.csv feed.csv.1; printf 'n\\n4\\n' > feed.csv")
+        .gives(0, "");
+    live.writes(r#"{"n":"2"}"#).writes(r#"{"n":"4"}"#).says("feed.csv.1:4: the row has no line end");
+    folder.append("feed.csv.1", "5\n");
+    live.writes(r#"{"n":"35"}"#).signal("TERM").outcome();
+    assert_eq!(folder.values("bad")[0]["raw"], "3");
 }
 
 #[test]

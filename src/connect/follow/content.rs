@@ -36,6 +36,10 @@ impl Edges {
         self.tail.drain(..self.tail.len().saturating_sub(EDGE_BYTES));
     }
 
+    pub fn is_in_line(&self) -> bool {
+        self.tail.iter().rfind(|&&byte| byte != b' ').is_some_and(|byte| !b"\r\n".contains(byte))
+    }
+
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint { head: Some(xxh3_64(&self.head)), tail: xxh3_64(&self.tail) }
     }

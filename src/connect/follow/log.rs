@@ -6,6 +6,7 @@ use super::names;
 use crate::connect::position::{FileMark, FollowStep};
 use crate::connect::{Block, BlockSender, Part, ReadSettings, SourcePosition};
 use crate::error::Result;
+use crate::format::Format;
 use crate::message::message;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
@@ -15,8 +16,10 @@ pub const ROTATED_REST: Duration = Duration::from_millis(250);
 /// The same once it is gone, or once a newer file has appeared, if it was written in one go.
 const DELIVERED_REST: Duration = Duration::from_secs(3);
 const ONE_GO: Duration = Duration::from_secs(1);
-/// The same for one that grew over time, whose writer may be holding the rest of a line in a buffer.
+/// The same for one that grew over time or ends in a CSV row, whose writer may be holding the rest of a line.
 const GROWN_REST: Duration = Duration::from_secs(600);
+/// A writer's buffer is a multiple of this, so a file of such a size is likely to have more to come.
+const PAGE_BYTES: u64 = 4096;
 
 /// What all the logs of an input are read with.
 pub struct Reader<'r> {
@@ -38,11 +41,21 @@ pub struct Log {
     pub content: Option<Content>,
     /// Whether this run has compared the file with the mark.
     is_checked: bool,
+    /// When the first and the last bytes that this run has read of it were written.
+    written: Option<(SystemTime, SystemTime)>,
 }
 
 impl Log {
     pub fn new(number: u64, mark: FileMark) -> Self {
-        Self { number, file: None, last_seen: Instant::now(), content: None, is_checked: mark.has_ended, mark }
+        Self {
+            number,
+            file: None,
+            last_seen: Instant::now(),
+            content: None,
+            is_checked: mark.has_ended,
+            written: None,
+            mark,
+        }
     }
 
     pub fn move_to(&mut self, file: &Listed, listing: &Listing) {
@@ -148,9 +161,12 @@ impl Log {
                 (self.mark.size_bytes, self.mark.modified) = (metadata.len(), modified);
                 break;
             } else {
+                self.written = Some((self.written.map_or(modified, |written| written.0), modified));
                 let mark = &mut self.mark;
                 (mark.offset, mark.fingerprint) = (content.offset, content.edges.fingerprint());
                 (mark.format, mark.has_ended) = (content.part.format, false);
+                mark.is_in_row =
+                    mark.format == Format::Csv && content.edges.is_in_line() && !names::is_compressed(&mark.name);
                 // More of the file may be left, so it must not pass for unchanged.
                 (mark.size_bytes, mark.modified) = (0, modified);
                 let buffer = match length > reader.buffer.len() / 8 {
@@ -168,11 +184,23 @@ impl Log {
         Ok(())
     }
 
-    /// Whether its writer seems to have finished with it.
-    pub fn is_at_rest(&self, listing: &Listing) -> bool {
+    /// Whether it was written over time, and not in one go.
+    fn has_grown(&self) -> bool {
+        let mut spans = self.file.iter().map(|file| (file.born, file.modified)).chain(self.written);
+        spans.any(|(first, last)| last.duration_since(first).is_ok_and(|span| span > ONE_GO))
+    }
+
+    /// Whether it is CSV that seems to have been written whole, in one go.
+    pub fn is_delivered_csv(&self) -> bool {
+        self.mark.format == Format::Csv && !self.has_grown() && !self.mark.offset.is_multiple_of(PAGE_BYTES)
+    }
+
+    /// Whether its writer seems to have finished with it. With `omits_line_end`, that writer is known to end a CSV file
+    /// without one.
+    pub fn is_at_rest(&self, listing: &Listing, omits_line_end: bool) -> bool {
         let (born, modified) = self.file.as_ref().map_or((UNIX_EPOCH, UNIX_EPOCH), |file| (file.born, file.modified));
         let rested = born.max(modified).max(self.mark.modified).elapsed().unwrap_or(Duration::MAX);
-        let has_grown = modified.duration_since(born).is_ok_and(|span| span > ONE_GO);
+        let may_go_on = self.has_grown() || (self.mark.is_in_row && !(omits_line_end && self.is_delivered_csv()));
         match &self.file {
             _ if self.mark.replay_bytes.is_some() => true,
             None if self.content.is_none() => {
@@ -180,7 +208,7 @@ impl Log {
             }
             _ if listing.has_replaced(&self.mark) => rested >= ROTATED_REST,
             None => rested.min(self.last_seen.elapsed()) >= DELIVERED_REST,
-            Some(file) => listing.has_successor(file) && rested >= if has_grown { GROWN_REST } else { DELIVERED_REST },
+            Some(file) => listing.has_successor(file) && rested >= if may_go_on { GROWN_REST } else { DELIVERED_REST },
         }
     }
 
@@ -204,7 +232,12 @@ impl Log {
         let is_replay = self.mark.replay_bytes.take().inspect(|&read| self.mark.size_bytes = read).is_some();
         (self.mark.has_ended, self.content) = (true, None);
         let position = self.step(Some(self.mark.clone()), is_replay, reader);
-        reader.sender.send(Block { is_last: drained.is_ok(), position, ..self.block(reader) })
+        let block = Block { is_last: drained.is_ok(), position, ..self.block(reader) };
+        // A row that is cut off may look whole.
+        if self.mark.is_in_row && self.has_grown() && !is_replay {
+            block.part.damage.get_or_init(|| "the row has no line end, so its writer may have stopped in it".into());
+        }
+        reader.sender.send(block)
     }
 
     /// Has the next checkpoint know where it is.

@@ -12,6 +12,8 @@ use xxhash_rust::xxh3::xxh3_64;
 const MAX_OPEN: usize = 64;
 /// How long a log that has lost its file may still turn up in a copy.
 const REMEMBERED: Duration = Duration::from_secs(60);
+/// So many CSV files in a row whose last lines have no end show that their writer leaves it out.
+const HABIT_FILES: usize = 3;
 
 pub struct Logs<'r> {
     pub reader: Reader<'r>,
@@ -21,8 +23,20 @@ pub struct Logs<'r> {
 
 fn unread(id: FileId) -> FileMark {
     let (name, live_name, format, offset, fingerprint, size_bytes, has_ended, replay_bytes) = Default::default();
-    let (id, modified) = (Some(id), UNIX_EPOCH);
-    FileMark { id, name, live_name, format, offset, fingerprint, size_bytes, modified, has_ended, replay_bytes }
+    let (id, modified, is_in_row) = (Some(id), UNIX_EPOCH, false);
+    FileMark {
+        id,
+        name,
+        live_name,
+        format,
+        offset,
+        fingerprint,
+        size_bytes,
+        modified,
+        has_ended,
+        replay_bytes,
+        is_in_row,
+    }
 }
 
 impl<'r> Logs<'r> {
@@ -80,8 +94,10 @@ impl<'r> Logs<'r> {
     /// Reads on in every log, from the oldest, and ends or forgets those that are over.
     pub fn read_all(&mut self, listing: &Listing) -> Result<()> {
         self.open.clear();
+        let delivered = self.all.values().rev().filter(|log| log.is_delivered_csv()).take(HABIT_FILES);
+        let omits_line_end = delivered.filter(|log| log.mark.is_in_row).count() == HABIT_FILES;
         for log in self.all.values_mut() {
-            read(log, listing, &mut self.reader, &mut self.open)?;
+            read(log, (listing, omits_line_end), &mut self.reader, &mut self.open)?;
         }
         let is_gone = |log: &Log| log.file.is_none() && log.mark.has_ended && log.last_seen.elapsed() >= REMEMBERED;
         self.all.extract_if(.., |_, log| is_gone(log)).try_for_each(|(_, log)| log.forget(&self.reader))
@@ -93,14 +109,19 @@ impl<'r> Logs<'r> {
         let number = self.all.last_key_value().map_or(1, |last| last.0 + 1);
         let log = self.all.entry(number).or_insert(Log::new(number, FileMark { replay_bytes, ..unread(file.id) }));
         log.move_to(file, listing);
-        read(log, listing, &mut self.reader, &mut self.open).map(|()| &*log)
+        read(log, (listing, false), &mut self.reader, &mut self.open).map(|()| &*log)
     }
 }
 
-fn read(log: &mut Log, listing: &Listing, reader: &mut Reader, open: &mut Vec<u64>) -> Result<()> {
+fn read(
+    log: &mut Log,
+    (listing, omits_line_end): (&Listing, bool),
+    reader: &mut Reader,
+    open: &mut Vec<u64>,
+) -> Result<()> {
     let was_listed = log.file.is_some();
     log.read(reader)?;
-    if !log.mark.has_ended && log.file.is_some() == was_listed && log.is_at_rest(listing) {
+    if !log.mark.has_ended && log.file.is_some() == was_listed && log.is_at_rest(listing, omits_line_end) {
         log.end(reader)?;
     }
     log.content.take_if(|_| log.mark.has_ended || (open.len() >= MAX_OPEN && log.file.is_some()));
