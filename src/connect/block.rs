@@ -82,6 +82,14 @@ pub struct Origin<'m> {
 }
 
 impl Messages {
+    /// A sound one that fills its block. `origin` is packed.
+    pub fn of_one(length: usize, origin: Vec<u8>, (partition, offset): (Option<u32>, u64)) -> Self {
+        let mut messages = Self::default();
+        messages.all.push(Message { range: 0..length, origin_at: 0, partition, offset, flaw: None });
+        messages.origins.bytes = origin;
+        messages
+    }
+
     pub fn add(
         &mut self,
         range: Range<usize>,

@@ -30,7 +30,7 @@ impl Read for UntilDamaged {
         };
         match if self.damage.get().is_some() { Ok(0) } else { self.decoder.read(buffer) } {
             Err(error) if !is_from_below(&error) => {
-                self.damage.get_or_init(|| error.to_string());
+                self.damage.get_or_init(|| format!("the rest cannot be unpacked: {error}"));
                 Ok(0)
             }
             outcome => outcome,

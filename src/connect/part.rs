@@ -41,7 +41,7 @@ impl Part {
         Self { origin: origin(&name), name, format, damage: Arc::default() }
     }
 
-    /// Once its bytes have ended: why that was too soon, if its compression is cut off or corrupt.
+    /// Once its bytes have ended: why that was too soon, as when its compression is cut off or corrupt.
     pub fn damage(&self) -> Option<&str> {
         self.damage.get().map(String::as_str)
     }

@@ -5,6 +5,7 @@
 
 use super::candidates::{Candidate, Preference, RecordHints, Search};
 use super::first_value::{FirstValue, preamble_bytes};
+use super::page::{MAX_ERROR_BYTES, is_error_object};
 use super::{Ending, Fault, Format, Found, Frame, Reading, Receiver, RecordPath, Records, SAMPLE_BYTES, Scanner, xml};
 use crate::document::Kind;
 use crate::message::Message;
@@ -21,6 +22,8 @@ pub struct Discovery {
     pub records: Records,
     /// A level above or below them where the job's paths resolve just as well.
     pub rival: Option<Records>,
+    /// They are the items of top-level JSON arrays.
+    pub has_array_polls: bool,
     /// Set if a later value may show other records.
     pub tentative: Option<Tentative>,
 }
@@ -35,6 +38,8 @@ pub struct Tentative {
     ordinary_values: usize,
     has_empty_poll: bool,
     has_document: bool,
+    #[serde(default)]
+    has_array_polls: bool,
 }
 
 impl Tentative {
@@ -45,7 +50,9 @@ impl Tentative {
 
     /// Takes the next value's answer. Returns the one that stands, once there is one.
     fn weigh(&mut self, answer: Answer) -> Option<Discovery> {
-        let Answer { discovery, score, is_list, standing } = answer;
+        let Answer { mut discovery, score, is_list, standing } = answer;
+        self.has_array_polls |= discovery.has_array_polls;
+        discovery.has_array_polls = self.has_array_polls;
         // After ordinary documents, a path that is found deep in a later one is most likely a namesake.
         let is_plausible = is_list || self.ordinary_values == 0 || discovery.records == self.records;
         if standing == Standing::Sure && is_plausible && (score >= self.score || discovery.records == self.records) {
@@ -59,7 +66,11 @@ impl Tentative {
         self.has_empty_poll |= standing == Standing::Empty;
         self.has_document |= !matches!(standing, Standing::Empty | Standing::Broken);
         let is_enough = self.ordinary_values >= ORDINARY_VALUES || (self.score > 0 && self.values >= HOLLOW_VALUES);
-        is_enough.then(|| Discovery { records: self.records.clone(), ..Discovery::default() })
+        is_enough.then(|| self.best())
+    }
+
+    fn best(&self) -> Discovery {
+        Discovery { records: self.records.clone(), has_array_polls: self.has_array_polls, ..Discovery::default() }
     }
 }
 
@@ -94,7 +105,7 @@ pub fn discover(
     hints: Option<&RecordHints>,
     before: Option<&Tentative>,
 ) -> Option<Discovery> {
-    if reading.format == Format::Csv || (hints.is_none() && reading.format != Format::Xml) {
+    if reading.format == Format::Csv || (hints.is_none() && reading.format == Format::Bson) {
         return Some(Discovery::default());
     }
     let preamble_bytes = preamble_bytes(reading.format, &bytes[..bytes.len().min(2 * SAMPLE_BYTES)]);
@@ -125,12 +136,12 @@ pub fn discover(
     {
         return outcome;
     }
-    let records = tentative.records.clone();
-    let rival = first_discovery.rival.filter(|_| first_discovery.records == records);
+    let rival = first_discovery.rival.filter(|_| first_discovery.records == tentative.records);
+    let best = Discovery { rival, ..tentative.best() };
     match ending {
-        _ if is_full || (ending == Ending::End && is_one_part) => Some(Discovery { records, rival, tentative: None }),
+        _ if is_full || (ending == Ending::End && is_one_part) => Some(best),
         Ending::More | Ending::Record => None,
-        _ => Some(Discovery { records, rival, tentative: Some(tentative) }),
+        _ => Some(Discovery { tentative: Some(tentative), ..best }),
     }
 }
 
@@ -216,7 +227,8 @@ impl Sample<'_> {
             () if score < hints.count => Standing::Ordinary,
             () => Standing::Sure,
         };
-        Some(Answer { discovery: Discovery { records: chosen, rival, tentative: None }, score, is_list, standing })
+        let discovery = Discovery { records: chosen, rival, has_array_polls: first.is_array(), tentative: None };
+        Some(Answer { discovery, score, is_list, standing })
     }
 
     /// Whether the value is still coming, so that its records cannot wait for the next.
@@ -226,6 +238,11 @@ impl Sample<'_> {
 
     /// The answer that needs no paths. With `has_paths`, the job has some, and none of them resolves.
     fn by_default(&self, reading: &Reading, first: &FirstValue, has_paths: bool) -> Option<Answer> {
+        // It may yet turn out to be an error, in place of the first poll.
+        let is_early = reading.format == Format::Json && first.is_cut_short && self.bytes.len() < MAX_ERROR_BYTES;
+        if is_early && matches!(self.ending, Ending::More | Ending::Record) {
+            return None;
+        }
         // A bad byte in one record must not hide the others.
         let holds_list = match first.root.as_deref() {
             Some(root) if !root.eq_ignore_ascii_case("html") => {
@@ -239,10 +256,12 @@ impl Sample<'_> {
             () if is_list || self.is_under_way(first) => Standing::Sure,
             () if first.is_broken => Standing::Broken,
             () if has_paths && (first.is_hollow() || first.is_empty_feed()) => Standing::Empty,
+            () if reading.format == Format::Json && is_error_object(first.packed.value()) => Standing::Ordinary,
             () if has_paths || (reading.format == Format::Xml && first.has_no_children()) => Standing::Ordinary,
             () => Standing::Sure,
         };
         let records = Records(is_list.then_some(children).into_iter().collect());
-        Some(Answer { discovery: Discovery { records, ..Discovery::default() }, score: 0, is_list, standing })
+        let discovery = Discovery { records, has_array_polls: first.is_array(), ..Discovery::default() };
+        Some(Answer { discovery, score: 0, is_list, standing })
     }
 }

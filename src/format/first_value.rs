@@ -96,6 +96,10 @@ impl FirstValue {
                 && if first.is_broken { first.is_cut_short || is_one_line } else { !first.is_followed && is_empty() })
     }
 
+    pub(super) fn is_array(&self) -> bool {
+        self.root.is_none() && self.packed.value().kind == Kind::Array
+    }
+
     pub(super) fn has_no_children(&self) -> bool {
         let value = self.packed.value();
         !value.is_container() || value.members().all(|member| member.0.starts_with(b"@"))

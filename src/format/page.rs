@@ -1,7 +1,8 @@
-//! What a server sends in place of a poll: an HTML page, or a line such as `502 Bad Gateway`.
+//! What a server sends in place of a poll: an HTML page, a line such as `502 Bad Gateway`, or an error in JSON.
 
 use super::scanner::Scan;
 use super::{BYTE_ORDER_MARK, Flaw, Format, is_space, json, starts_with_any_case, xml};
+use crate::document::{Kind, Value, Want};
 use crate::message::{Setting, message};
 
 /// The reasons that HTTP gives for the statuses that a poll is likely to get.
@@ -18,6 +19,41 @@ const REASONS: [&str; 10] = [
     "gateway timeout",
 ];
 const OPENINGS: [&str; 2] = ["<html", "<!doctype html"];
+/// What APIs and RFC 9457 call the fields of an error, other than those that start with `error`.
+const ERROR_FIELDS: [&str; 17] = [
+    "message",
+    "msg",
+    "detail",
+    "details",
+    "title",
+    "reason",
+    "code",
+    "status",
+    "statuscode",
+    "type",
+    "instance",
+    "success",
+    "ok",
+    "retryafter",
+    "documentationurl",
+    "timestamp",
+    "path",
+];
+/// A longer object is no error.
+pub(super) const MAX_ERROR_BYTES: usize = 4096;
+
+/// Whether it is an object that tells of an error, and has no field of any other kind.
+pub(super) fn is_error_object(value: Value) -> bool {
+    let (mut has_error, mut has_message, mut has_status) = (false, false, false);
+    let mut take = |(name, member): (&[u8], Value)| {
+        let name = String::from_utf8_lossy(name).to_lowercase().replace(['_', '-'], "");
+        has_error |= name.starts_with("error") && !member.is_null();
+        has_message |= matches!(&*name, "message" | "msg" | "detail" | "title");
+        has_status |= matches!(&*name, "code" | "status" | "statuscode" | "retryafter" | "documentationurl");
+        name.starts_with("error") || ERROR_FIELDS.contains(&&*name)
+    };
+    value.kind == Kind::Object && value.members().all(&mut take) && (has_error || (has_message && has_status))
+}
 
 /// Whether `bytes` start with an HTML page. `None` if they are too few to tell.
 pub(super) fn is_html(bytes: &[u8]) -> Option<bool> {
@@ -58,6 +94,23 @@ pub(super) fn length(bytes: &[u8], format: Format) -> Option<usize> {
 }
 
 impl Scan<'_> {
+    /// Rejects the JSON object at hand if it is an error, and returns whether it was. `None` if more bytes are needed.
+    #[cold]
+    pub(super) fn pass_error_object(&mut self) -> Option<bool> {
+        let window = &self.rest()[..self.rest().len().min(MAX_ERROR_BYTES)];
+        let length = match json::parse(window, Some(Want::WHOLE), self.packer) {
+            Ok(length) if is_error_object(self.packer.builder.value()) => length,
+            Err(Flaw::Incomplete) if window.len() < MAX_ERROR_BYTES && !self.is_settled() => return None,
+            _ => return Some(false),
+        };
+        self.reject(
+            Flaw::Malformed(0, "an error, where an array of records was expected".into()),
+            Some(self.at + length),
+        );
+        self.at += length;
+        Some(true)
+    }
+
     /// Rejects the page at hand as one document, and returns whether there was one. `None` if more bytes are needed.
     #[cold]
     pub(super) fn pass_page(&mut self) -> Option<bool> {

@@ -28,6 +28,8 @@ pub struct Reading {
     pub has_decimal_mark: bool,
     /// The input is one file or pipe, so a fault that costs all the rest of it ends the run.
     pub is_one_part: bool,
+    /// The records are the items of top-level arrays, so a server's error object is none.
+    pub has_array_polls: bool,
     /// Each top-level value is a document, even an array or a FeatureCollection.
     pub keeps_values_whole: bool,
     pub max_document_bytes: usize,

@@ -181,6 +181,7 @@ fn draw_reading(format: Format, bytes: &[u8], random: &mut Rng) -> Reading {
     reading.arrays.extend((random.u8(..4) == 0).then(|| "b".into()));
     reading.foreign = (random.u8(..8) == 0).then(|| path(&["c"], false));
     reading.columns = (random.u8(..8) == 0).then(|| NAMES[..3].iter().map(|&name| name.into()).collect());
+    reading.has_array_polls = reading.records.is_top() && bytes.len().is_multiple_of(5);
     reading.delimiter = (random.u8(..8) == 0).then_some(b',');
     reading
 }

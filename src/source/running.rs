@@ -256,6 +256,12 @@ impl<'r> Source<'r> {
         Ok(())
     }
 
+    /// Scans the messages that still wait for the choice of records, when no more will come.
+    pub fn scan_held_messages(&mut self, scanners: &mut Scanners, report: &mut Report) -> Result<()> {
+        let filter = &mut self.filter;
+        self.stitcher.scan_held_messages(scanners, &mut |batch, excerpt| filter.take(batch, excerpt, report))
+    }
+
     /// Whether the same bytes have been pending too long, with little after them. If so, a new wait begins.
     fn is_overdue(&mut self) -> bool {
         let (pending, (before, since)) = (self.stitcher.pending_range(), &self.waiting);

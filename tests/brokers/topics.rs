@@ -143,3 +143,20 @@ fn a_row_that_is_too_large_is_refused_without_its_batch() {
         keyed(1..4)
     );
 }
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn messages_that_look_like_empty_polls_wait_for_one_that_shows_the_records() {
+    let cluster = Cluster::new();
+    cluster.produce(0, &[r#"{"r":[]}"#.into()]);
+    assert_eq!(cluster.run("filter @t --select k,$topic").rows(), [r#"{"k":null,"$topic":"t"}"#]);
+    let command = "filter @t --follow --select k --state state -o rows";
+    let live = cluster.start(command);
+    crate::await_saying(&live, "waiting for one that shows");
+    crate::interrupt(live);
+    cluster.produce(0, &[r#"{"r":[{"k":1}]}"#.into()]);
+    let (live, rows) = (cluster.start(command), || crate::lines(&cluster.folder.path().join("rows")));
+    crate::program::wait_until("a row", || !rows().is_empty());
+    crate::interrupt(live);
+    assert_eq!(rows(), keyed([1]));
+}

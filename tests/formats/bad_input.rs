@@ -35,10 +35,18 @@ fn a_bad_item_or_pretty_value_costs_only_itself() {
 }
 
 #[test]
+fn a_stray_bracket_costs_only_its_item() {
+    for bad in [r#"{"a":[}"#, r#"{"a":9,"x":{"y":1}},"k":[{"a":99}]}"#] {
+        let text = format!("[{{\"a\":1}},\n{bad},\n{{\"a\":2}}]");
+        filter("in.json", &text, &[]).gives(1, r#"{"a":1} {"a":2}"#).says("in.json:2: ");
+        assert_eq!(rejects("in.json", text, &[]).1.iter().map(|line| &line["raw"]).collect::<Vec<_>>(), [bad]);
+    }
+}
+
+#[test]
 fn an_input_that_is_one_value_and_never_closes_ends_the_run() {
     filter("in.json", "[\n{\"a\":1},\n", &[]).stops("cut short");
     filter("in.json", "{\n  \"a\": [1,\n", &[]).stops("cut short");
-    filter("in.json", "[\n{\"a\":1},\n{\"a\":[},\n{\"a\":2}\n]\n", &[]).stops("in.json:3: ");
 }
 
 #[test]

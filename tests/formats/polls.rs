@@ -87,6 +87,24 @@ fn an_error_in_place_of_a_poll_costs_nothing_else() {
 }
 
 #[test]
+fn an_error_object_among_bare_arrays_is_rejected() {
+    let [first, last] = [r#"[{"id":"1"}]"#, r#"[{"id":"2"}]"#];
+    for error in [r#"{"error":"rate limit"}"#, "{\n \"message\": \"slow down\",\n \"status\": 429\n}\n"] {
+        for polls in [[error, first, last], [first, error, last], ["[]", error, &format!("{first}{last}")]] {
+            let (outcome, rejects) = read(".json", &polls, &["polls"]);
+            assert_eq!((outcome.gives(0, &rows(&[1, 2])).status, rejects), (0, 1));
+            for options in [&ID[..], &[]] {
+                filter("in", polls.join("\n"), options).gives(1, &rows(&[1, 2])).says("an error, where an array");
+            }
+        }
+    }
+    let (error, document) = (r#"{"error":"disk"}"#, r#"{"id":"2","error":"disk"}"#);
+    filter("in", [first, document].join("\n"), &[]).gives(0, &format!("{} {document}", rows(&[1])));
+    filter("in", [error, document, error].join("\n"), &[]).gives(0, &[error, document, error].join(" "));
+    Live::start(&[]).send(error).expect(error);
+}
+
+#[test]
 fn a_compressed_poll_that_is_cut_off_gives_only_its_whole_records() {
     for (_, poll) in POLLS {
         let whole = poll(&[3, 4]);

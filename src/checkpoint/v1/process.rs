@@ -211,6 +211,7 @@ impl Migration<'_> {
                 anchor,
                 background,
                 undecided: Default::default(),
+                has_array_polls: false,
             },
             times: values.recoded::<layout::Times, _>()?,
             leader: values.recoded::<Option<Locator>, _>()?,

@@ -22,6 +22,9 @@ pub(super) struct Cursor {
     pub has_indentation: bool,
     /// A candidate has turned out to be an inner value.
     pub has_inner_candidate: bool,
+    /// A closing bracket has come out of place, so the depth may be too low.
+    #[serde(default)]
+    pub has_stray_closer: bool,
     /// While the value may be passed over alone, inside its envelope: its depth, and whether it is a string or a number.
     pub item: Option<(usize, bool)>,
 }
@@ -67,11 +70,13 @@ impl Cursor {
         } else {
             self.has_indentation |= self.is_line_blank && self.is_line_indented;
             self.is_compact |= !self.is_past_first_line && !matches!(byte, b'{' | b'[');
+            let is_mismatched = self.is_in_object() == Some(byte == b']');
+            self.has_stray_closer |= matches!(byte, b'}' | b']') && (is_mismatched || self.previous == b':');
             (self.previous, self.is_line_blank, self.is_in_string) = (byte, false, byte == b'"');
             match byte {
                 b'{' | b'[' => self.open(byte == b'{'),
                 b'}' | b']' => {
-                    self.item = self.item.filter(|_| self.is_in_object() != Some(byte == b']'));
+                    self.item = self.item.filter(|_| !is_mismatched);
                     self.depth = self.depth.saturating_sub(1);
                 }
                 _ => {}

@@ -2,9 +2,10 @@
 
 use super::Walker;
 use super::parse::parse_limited;
+use super::resync::{closed_early, is_closed_early};
 use crate::document::{MAX_DEPTH, Want};
 use crate::format::scanner::Progress;
-use crate::format::{Flaw, skip_space};
+use crate::format::{Flaw, is_space, skip_space};
 use serde::{Deserialize, Serialize};
 
 pub(super) const WITHIN: &str = "a JSON array or envelope";
@@ -35,6 +36,10 @@ pub(super) struct Level {
 }
 
 impl Level {
+    pub fn awaits_record(&self) -> bool {
+        self.holds_records && matches!(self.expect, Expect::First | Expect::Member)
+    }
+
     /// The last byte that it has had, or one of the same effect.
     pub fn last_token(&self) -> u8 {
         match self.expect {
@@ -62,6 +67,7 @@ impl Walker<'_, '_> {
             match self.parse(None) {
                 Ok(length) if self.is_next_value(length)? => return self.cut_off(),
                 Err(Flaw::Incomplete) if !self.scan.is_settled() => return None,
+                Err(_) if self.is_next_value_cut_off()? => return self.cut_off(),
                 _ => {}
             }
         }
@@ -138,10 +144,18 @@ impl Walker<'_, '_> {
             Err(flaw) => return self.stumble(flaw),
         };
         match (self.scan.rest()[0], self.scan.rest().get(length)) {
+            (b'{', _) if self.frame.levels.last()?.is_array && is_closed_early(self.scan, length)? => {
+                return self.recover(closed_early(length));
+            }
             (_, Some(b',')) => {}
             // A stray bracket has closed the record that this key is in.
             (b'"', Some(b':')) => {
                 return self.recover(Flaw::Malformed(0, "invalid JSON: a key where a value was expected".into()));
+            }
+            (b'"', Some(&next))
+                if !is_space(next) && next != b']' && self.scan.rest()[1..length - 1].trim_ascii() == b"{" =>
+            {
+                return self.recover(Flaw::Malformed(0, "invalid JSON: a quote before the record".into()));
             }
             (b'"', None) if !self.scan.is_settled() => return None,
             _ if self.is_next_poll(length)? => return self.cut_off(),

@@ -6,7 +6,7 @@
 
 use super::cursor::Cursor;
 use crate::document::MAX_DEPTH;
-use crate::format::{BYTE_ORDER_MARK, is_space, skip_space};
+use crate::format::{BYTE_ORDER_MARK, Ending, Reading, is_space, skip_space};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
@@ -62,6 +62,14 @@ struct Candidate {
     is_misplaced: bool,
     /// It opens as the envelope did, and is laid out as a top-level value too.
     is_like_a_poll: bool,
+    /// It opens as the envelope did, and has begun a list of records of its own.
+    has_records: bool,
+}
+
+impl Candidate {
+    fn is_poll(&self) -> bool {
+        self.is_like_a_poll || self.has_records
+    }
 }
 
 /// The candidates that have yet to be told from inner values.
@@ -79,7 +87,7 @@ impl Candidates {
     /// was cut off in its turn.
     fn cut_at(&self, at: usize) -> Extent {
         let at = self.likely.or(self.closed).map_or(at, |candidate| candidate.at);
-        Extent::CutOff(self.open.iter().find(|open| open.is_like_a_poll).map_or(at, |open| open.at.min(at)))
+        Extent::CutOff(self.open.iter().find(|open| open.is_poll()).map_or(at, |open| open.at.min(at)))
     }
 
     fn first(&self) -> Option<Candidate> {
@@ -88,9 +96,9 @@ impl Candidates {
 }
 
 impl Search {
-    /// With `is_settled`, no more bytes are waited for. No candidate is held for longer than `max_bytes`.
-    /// The cursor is left where the search is done.
-    pub fn run(&mut self, bytes: &[u8], is_settled: bool, max_bytes: usize) -> Extent {
+    /// No candidate is held for longer than a document may be. The cursor is left where the search is done.
+    pub fn run(&mut self, bytes: &[u8], ending: Ending, reading: &Reading) -> Extent {
+        let (is_settled, max_bytes) = (matches!(ending, Ending::End | Ending::Quiet), reading.max_document_bytes);
         let (mut candidates, mut at) = (Candidates::default(), 0);
         while let Some(&byte) = bytes.get(at) {
             if candidates.likely.or(candidates.closed).is_some_and(|first| at - first.at > max_bytes) {
@@ -109,6 +117,10 @@ impl Search {
                     None => {}
                 }
             }
+            if byte == b'{' && self.is_first_record(bytes, at, reading) {
+                let poll = candidates.open.iter_mut().rfind(|open| bytes[open.at..].starts_with(&self.opening));
+                poll.into_iter().for_each(|poll| poll.has_records = true);
+            }
             let is_line_over = byte == b'\n' && !self.is_in_envelope && self.cursor.depth == 0;
             if is_line_over && !self.cursor.is_past_first_line {
                 return Extent::Closed(at + 1);
@@ -120,7 +132,8 @@ impl Search {
             }
             at += 1;
         }
-        if is_settled && candidates.likely.or(candidates.closed).is_some() {
+        let has_cut_poll = ending == Ending::End && candidates.open.iter().any(|open| open.has_records);
+        if has_cut_poll || (is_settled && candidates.likely.or(candidates.closed).is_some()) {
             return self.end(candidates.cut_at(at), &candidates);
         }
         if is_settled && !self.is_in_envelope && self.cursor.depth == 0 && self.cursor.is_line_blank {
@@ -134,6 +147,19 @@ impl Search {
     /// Whether its brackets have not shown the end of the top-level value.
     pub fn is_unclosed(&self) -> bool {
         self.is_in_envelope || self.cursor.depth > 0
+    }
+
+    /// Whether the object at `at` starts a list that is named as the records' is. One that opens as the envelope did is
+    /// rather a branch of a tree.
+    fn is_first_record(&self, bytes: &[u8], at: usize, reading: &Reading) -> bool {
+        let name = || {
+            let key = bytes[..at].trim_ascii_end().strip_suffix(b"[")?.trim_ascii_end().strip_suffix(b":")?;
+            str::from_utf8(key.trim_ascii_end().strip_suffix(b"\"")?.rsplit(|&byte| byte == b'"').next()?).ok()
+        };
+        self.is_in_envelope
+            && !self.cursor.is_in_string
+            && !bytes[at..].starts_with(&self.opening)
+            && name().is_some_and(|name| reading.records.are_named(name))
     }
 
     fn end(&mut self, extent: Extent, candidates: &Candidates) -> Extent {
@@ -163,7 +189,12 @@ impl Search {
         }
         let mut is_second_opinion = false;
         if let Some(closed) = candidates.closed {
-            if is_continuation || !(is_opener || cursor.is_line_blank || rest[0] == b'<') {
+            // One with nothing of its own after it is stray, and starts no value.
+            let is_bare =
+                || matches!(rest[1..rest.len().min(OPENING_BYTES)].trim_ascii_start(), [b',' | b']' | b'}', ..]);
+            let is_stray =
+                is_opener && !(cursor.is_line_blank || self.is_in_envelope || closed.is_misplaced) && is_bare();
+            if is_continuation || is_stray || !(is_opener || cursor.is_line_blank || rest[0] == b'<') {
                 self.cursor.has_inner_candidate = true;
                 candidates.likely = candidates.likely.filter(|_| !closed.is_misplaced);
             } else if candidates.likely.is_none() && is_opener && starts_line {
@@ -176,7 +207,7 @@ impl Search {
         if !self.is_in_envelope && cursor.depth == 0 && cursor.previous != 0 {
             let is_next_line = cursor.is_line_blank && !cursor.is_line_indented && !is_continuation;
             let is_next_value = is_opener && matches!(cursor.previous, b'}' | b']');
-            if !cursor.is_in_string && (is_next_line || is_next_value) {
+            if !cursor.is_in_string && (is_next_line || is_next_value) && !(is_opener && cursor.has_stray_closer) {
                 return Some(Extent::Closed(at));
             }
         }
@@ -202,7 +233,7 @@ impl Search {
         self.cursor.is_in_string = false;
         if candidates.open.len() == MAX_DEPTH
             && let Some(oldest) = candidates.open.pop_front()
-            && oldest.is_like_a_poll
+            && oldest.is_poll()
         {
             return Some(Extent::CutOff(oldest.at));
         }
@@ -243,11 +274,19 @@ impl Search {
                     && (is_misplaced || self.has_envelopes || self.is_in_envelope || own.contains(&b'\n'))
             }
         };
+        // In a pretty-printed value, it stands before a line's indentation or the last brace.
+        let is_stray = !cursor.is_compact && matches!(rest, [_, b' ', b' ', ..] | [_, b'\t' | b'}', ..]);
+        let is_after_end = cursor.has_stray_closer && cursor.depth == 0 && is_misplaced;
         let is_line_of_its_own = starts_line
+            && !is_stray
             && (is_misplaced || is_outdented || if self.is_in_envelope { self.has_lines } else { cursor.is_compact });
         let is_like_a_poll =
             opens_alike && self.is_in_envelope && self.has_envelopes && (starts_line || self.opening.contains(&b'\n'));
-        (opens_alike || is_line_of_its_own).then_some(Candidate { at, before: cursor, is_misplaced, is_like_a_poll })
+        // A bare array's opening takes in that of its first record. Only its place tells it from a list in a record.
+        let is_set_apart = starts_line || cursor.depth == 1 || self.opening.windows(2).any(|pair| pair == b"\n ");
+        let has_records = opens_alike && self.is_in_envelope && !self.has_envelopes && rest[0] == b'[' && is_set_apart;
+        let candidate = Candidate { at, before: cursor, is_misplaced, is_like_a_poll, has_records };
+        (opens_alike || is_line_of_its_own || is_after_end).then_some(candidate)
     }
 }
 
@@ -268,7 +307,8 @@ mod tests {
         let bytes = text.replace('|', "").into_bytes();
         let (cursor, opening) = (Cursor::default(), opening(&bytes).into());
         let mut search = Search { cursor, opening, is_in_envelope: false, has_envelopes: false, has_lines: true };
-        assert_eq!(search.run(&bytes, true, 1000), extent(text.find('|').unwrap()));
+        let reading = Reading { max_document_bytes: 1000, ..Reading::default() };
+        assert_eq!(search.run(&bytes, Ending::End, &reading), extent(text.find('|').unwrap()));
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod extent;
 mod lex;
 mod parse;
 mod recovery;
+mod resync;
 mod top;
 pub mod write;
 

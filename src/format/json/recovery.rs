@@ -1,11 +1,11 @@
 //! Rejects a broken JSON value whole, and goes on after it: with the next item of its envelope if its brackets allow, and
 //! otherwise with the next top-level value.
 
-use super::Walker;
 use super::cursor::Cursor;
 use super::envelope::{Expect, WITHIN};
 use super::extent::{Extent, Search, opening};
 use super::parse::parse;
+use super::{Walker, resync};
 use crate::format::scanner::{Progress, cut_short};
 use crate::format::{Ending, Flaw};
 use crate::message::message;
@@ -27,7 +27,7 @@ impl Walker<'_, '_> {
     }
 
     fn run(&self, search: &mut Search) -> Extent {
-        search.run(self.scan.rest(), self.scan.is_settled(), self.scan.reading.max_document_bytes)
+        search.run(self.scan.rest(), self.scan.ending, self.scan.reading)
     }
 
     /// Waits for the rest of a value. If the input has paused, that value may have been cut off, with the next after it.
@@ -41,7 +41,8 @@ impl Walker<'_, '_> {
     #[cold]
     pub(super) fn recover(&mut self, flaw: Flaw) -> Progress {
         let (rest, max_bytes, mut search) = (self.scan.rest(), self.scan.reading.max_document_bytes, self.search());
-        let extent = self.run(&mut search);
+        let end = resync::record_end(self.scan, self.frame, search.cursor, &flaw)?;
+        let extent = end.map_or_else(|| self.run(&mut search), Extent::Item);
         let is_lines = !search.is_in_envelope && !search.cursor.is_one_value();
         // A live input's bad line is told of at once.
         let is_bad_line =
@@ -168,6 +169,14 @@ impl Walker<'_, '_> {
             Some(next) => Some(!b",]}".contains(next)),
             None if self.scan.is_last() || (self.scan.ending == Ending::Quiet && after.contains(&b'\n')) => Some(true),
             None => (after.len() == super::GAP_BYTES).then_some(false),
+        }
+    }
+
+    /// The same for such a value that is broken: whether it is the next, and was cut off in its turn.
+    pub(super) fn is_next_value_cut_off(&self) -> Option<bool> {
+        match self.run(&mut self.search()) {
+            Extent::Open(done) if !self.scan.is_settled() && done <= self.scan.reading.max_document_bytes => None,
+            extent => Some(extent == Extent::CutOff(0)),
         }
     }
 

@@ -1,6 +1,7 @@
 //! JSON's top level: which values are records, and which hold them.
 
 use super::parse::{is_feature_collection, is_row, parse_limited};
+use super::resync::{closed_early, is_closed_early, key_bytes};
 use super::{GAP_BYTES, Walker, opening};
 use crate::format::scanner::Progress;
 use crate::format::{BYTE_ORDER_MARK, Ending, Flaw, Reading, SAMPLE_BYTES};
@@ -16,6 +17,7 @@ impl Walker<'_, '_> {
             );
         }
         match bytes[at] {
+            b'{' if self.scan.reading.has_array_polls && self.scan.pass_error_object()? => Some(()),
             b'{' if self.scan.reading.records.is_top() => self.top_record(),
             b'{' | b'[' if !self.scan.reading.keeps_values_whole => self.top_container(),
             b'<' if self.scan.pass_page()? => Some(()),
@@ -40,7 +42,7 @@ impl Walker<'_, '_> {
             };
             let Some(&[b'\n', next]) = self.scan.bytes.get(end..end + 2) else { break length };
             self.scan.deliver(end, None);
-            if next != b'{' || self.scan.wants_anchor(0) {
+            if next != b'{' || self.scan.wants_anchor(0) || self.scan.reading.has_array_polls {
                 return Some(());
             }
             self.scan.at += 1;
@@ -57,6 +59,13 @@ impl Walker<'_, '_> {
         }
         if parsed == Err(Flaw::Incomplete) && !self.scan.is_last() {
             return self.await_rest();
+        }
+        // One on a line of its own is whole, whatever the next line has.
+        if let (Ok(length), b'{', false) = (&parsed, rest[0], self.frame.lines)
+            && (*length == 2 || memchr(b'\n', &rest[..*length]).is_some())
+            && is_closed_early(self.scan, *length)?
+        {
+            return self.recover(closed_early(*length));
         }
         match self.check_layout(parsed, false)? {
             Ok(length) if self.scan.reading.records.is_top() => self.deliver(self.scan.at + length),
@@ -79,7 +88,9 @@ impl Walker<'_, '_> {
         if *indexes_records && records.is_top() && is_row(sample) {
             return self.top_record();
         }
-        let has_documents = rest[0] == b'{' || matches!(sample[1..].trim_ascii_start().first(), Some(b'{' | b'['));
+        let item = sample[1..].trim_ascii_start();
+        // A key there is that of a record that lacks its brace.
+        let has_documents = rest[0] == b'{' || matches!(item, [b'{' | b'[', ..]) || key_bytes(item).flatten().is_some();
         let is_unfinished = match &parsed {
             Ok(_) => false,
             Err(Flaw::Incomplete) => has_documents || !self.scan.is_last() || !self.frame.lines,

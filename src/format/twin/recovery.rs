@@ -56,6 +56,25 @@ fn tree(id: usize, random: &mut Rng) -> Json {
     json!({"id": id, "kids": before, "x": "X", "more": after, "numbers": [1, 2]})
 }
 
+/// Compact, pretty, pretty with no indentation, or with each inner object on a line of its own.
+fn spell(tree: &Json, style: u8) -> String {
+    match style {
+        0 => tree.to_string(),
+        1 => format!("{tree:#}"),
+        2 => format!("{tree:#}").lines().map(str::trim).collect::<Vec<_>>().join("\n"),
+        _ => tree.to_string().replace("[{", "[\n{").replace("},{", "},\n{").replace("}]", "}\n]"),
+    }
+}
+
+/// At the top level, in an array, or in an envelope.
+fn enclose(records: &[String], gap: &str, depth: u8) -> (Vec<u8>, &'static [&'static str]) {
+    match depth {
+        0 => (records.join(gap).into(), &[]),
+        1 => (format!("[{gap}{}{gap}]", records.join(&format!(",{gap}"))).into(), &[]),
+        _ => (format!("{{\"id\":0,\"r\":[{}],\"b\":1}}", records.join(&format!(",{gap}"))).into(), &["r"]),
+    }
+}
+
 #[test]
 fn a_spoilt_json_record_costs_only_itself() {
     costs_only_itself(Format::Json, |count, spoilt, random| {
@@ -64,24 +83,55 @@ fn a_spoilt_json_record_costs_only_itself() {
         let long = format!("\"{}\"", "{ [ \\\" ".repeat(LIMIT_BYTES));
         let (flaw, style) =
             (pick(random, &["oops", "01", "\"\\q\"", "[1,,2]", "", &deep, &many, &long]), random.u8(..5));
-        let spell = |id| {
-            let tree = tree(id, random);
-            let text = match if style == 4 { random.u8(..4) } else { style } {
-                0 => tree.to_string(),
-                1 => format!("{tree:#}"),
-                2 => format!("{tree:#}").lines().map(str::trim).collect::<Vec<_>>().join("\n"),
-                _ => tree.to_string().replace("[{", "[\n{").replace("},{", "},\n{").replace("}]", "}\n]"),
-            };
+        let write = |id| {
+            let text = spell(&tree(id, random), if style == 4 { random.u8(..4) } else { style });
             if id == spoilt { text.replace("\"X\"", flaw) } else { text }
         };
-        let records: Vec<String> = (0..count).map(spell).collect();
-        let gap = pick(random, &["\n", "\r\n", ""]);
-        match random.u8(..3) {
-            0 => (records.join(gap).into(), &[]),
-            1 => (format!("[{gap}{}{gap}]", records.join(&format!(",{gap}"))).into(), &[]),
-            _ => (format!("{{\"id\":0,\"r\":[{}],\"b\":1}}", records.join(&format!(",{gap}"))).into(), &["r"]),
-        }
+        let records: Vec<String> = (0..count).map(write).collect();
+        enclose(&records, pick(random, &["\n", "\r\n", ""]), random.u8(..3))
     });
+}
+
+/// `text` with one of `marks` put in at any place inside it, or with one taken out.
+fn with_each_slip(text: &str, marks: &str) -> Vec<String> {
+    let stray =
+        (1..text.len()).flat_map(|at| marks.chars().map(move |mark| format!("{}{mark}{}", &text[..at], &text[at..])));
+    let missing =
+        text.match_indices(|mark| marks.contains(mark)).map(|(at, _)| format!("{}{}", &text[..at], &text[at + 1..]));
+    stray.chain(missing).collect()
+}
+
+#[test]
+fn a_stray_or_missing_bracket_or_quote_costs_only_its_json_record() {
+    let mut misread = Vec::new();
+    for seed in 0..rounds(24) {
+        let random = &mut Rng::with_seed(seed);
+        let (style, depth, gap) = (seed as u8 % 4, (seed / 4 % 3) as u8, ["\n", ""][seed as usize / 12 % 2]);
+        // There, a brace that starts a line is just what a cut and the next document would leave.
+        if (style, depth) == (2, 0) {
+            continue;
+        }
+        let mut records: Vec<String> = (0..3).map(|id| spell(&tree(id, random), style)).collect();
+        let (spoilt, piece) = (random.usize(..3), json!({"id": "piece", "n": 12}));
+        let members = [piece.clone(), json!([piece]), json!([piece, piece]), json!("X"), json!([[1], []])];
+        let own = json!({"id": spoilt, "a": pick(random, &members), "b": pick(random, &members)});
+        let expected: Vec<String> = (0..3).map(|id| if id == spoilt { "!".into() } else { id.to_string() }).collect();
+        for slip in with_each_slip(&spell(&own, style), "{}[]\"") {
+            if serde_json::from_str::<Json>(&slip).is_ok() {
+                continue;
+            }
+            records[spoilt] = slip;
+            let (bytes, steps) = enclose(&records, gap, depth);
+            let mut found = read(Format::Json, steps, &bytes, random);
+            // At the top level, it may be rejected line by line; and with the others that share its line.
+            found.dedup_by(|id, before| depth == 0 && id == "!" && before == "!");
+            let is_part = found.contains(&"!".into()) && found.iter().all(|id| expected.contains(id));
+            if found != expected && !(depth == 0 && gap.is_empty() && is_part) {
+                misread.push(format!("seed {seed}: {found:?} with {:?}", records[spoilt]));
+            }
+        }
+    }
+    assert!(misread.is_empty(), "{}", misread.join("\n"));
 }
 
 #[test]
@@ -129,6 +179,61 @@ fn a_spoilt_csv_row_costs_only_itself() {
 }
 
 #[test]
+fn a_stray_quote_in_a_csv_cell_of_several_lines_costs_only_its_row() {
+    let random = &mut Rng::with_seed(1);
+    let mut slips = vec![
+        "3,\"first\npiece,1,x\npiece,2,\"x\nlast\",x".to_string(),
+        "3,5,\"first\npiece,1\",x\npiece,2,x\n\"".into(),
+        "3,5,\"first\npiece,1,x\n\"z".into(),
+    ];
+    for row in ["3,\"first\npiece,11,xx\npiece,22,xx\nlast\",x", "3,5,\"first\npiece,11,xx\npiece,22,xx\n\""] {
+        // Beside a delimiter or a line end, one can make sound rows.
+        let is_in_word = |at: &usize| row.as_bytes()[at - 1..=*at].iter().all(u8::is_ascii_alphanumeric);
+        slips.extend((1..row.len()).filter(is_in_word).map(|at| format!("{}\"{}", &row[..at], &row[at..])));
+    }
+    for (slip, sound) in slips.iter().flat_map(|slip| ["5,x", "5,\"x\"", "5,\"two\nlines\""].map(|it| (slip, it))) {
+        let text = format!("id,n,text\n0,{sound}\n1,{sound}\n2,{sound}\n{slip}\n4,{sound}\n5,{sound}\n");
+        assert_eq!(read(Format::Csv, &[], text.as_bytes(), random), ["0", "1", "2", "!", "4", "5"], "{text}");
+    }
+}
+
+#[test]
+fn a_csv_line_that_is_cut_off_in_quotes_costs_only_itself() {
+    let random = &mut Rng::with_seed(1);
+    for sound in
+        ["N,x", "N,\"x\"", "\"N\",x", "N,\"two\nlines\"", "\"N\",\"\nx\"", "N,\",\"", "N,5\" nail", "N,a \"b\" c"]
+    {
+        for cut in ["9,\"cut", "9,\"", "\"9"] {
+            let row = |id: &str| if id == "!" { cut.into() } else { sound.replace('N', id) };
+            let text = format!("id,t\n0,x\n1,x\n{}\n2,x\n{}\n", row("!"), ["3", "4", "5"].map(row).join("\n"));
+            assert_eq!(read(Format::Csv, &[], text.as_bytes(), random), ["0", "1", "!", "2", "3", "4", "5"], "{text}");
+        }
+    }
+    let ids = |text: &str| read(Format::Csv, &[], text.as_bytes(), &mut Rng::with_seed(1));
+    assert_eq!(ids("id,t\n1,a\n2,\"x\n3,b\n4,\"y\n5,c\n"), ["1", "!", "3", "!", "5"]);
+    assert_eq!(ids("id,t\n1,a\n2,\"x\n99,inner\n\"z\n3,c\n"), ["1", "!", "3"]);
+}
+
+#[test]
+fn an_xml_record_that_is_larger_than_any_look_ahead_yields_no_piece() {
+    let random = &mut Rng::with_seed(1);
+    let piece = format!("<r><id>piece</id><t>{}</t></r>", "x".repeat(1900));
+    let (near, vast) = (piece.repeat(100), piece.repeat(4500));
+    for (before, content, expected) in [
+        ("", vast.clone(), "0 ! 2"),
+        ("", format!("&nbsp;<k><r>{vast}</r>{piece}</k>"), "0 ! 2"),
+        ("<r><id>9</id>\n<r><id>8</id></r>", near, "0 ! 8 ! 2"),
+    ] {
+        let text = format!("<w><r><id>0</id></r>{before}<r><id>1</id>{content}</r><r><id>2</id></r></w>");
+        assert_eq!(read(Format::Xml, &["r"], text.as_bytes(), random).join(" "), expected);
+    }
+    // These show that the record has ended.
+    for broken in ["<r><id>1</id></q>", "<r><id>1", "<r><id>1</id>\n"] {
+        assert_eq!(read(Format::Xml, &["r"], format!("<w>{broken}{vast}</w>").as_bytes(), random).len(), 4501);
+    }
+}
+
+#[test]
 fn a_bson_document_with_a_wrong_length_yields_no_embedded_one() {
     let random = &mut Rng::with_seed(1);
     let documents: Vec<Vec<u8>> = (0..6).map(|id| bson::serialize_to_vec(&tree(id, random)).unwrap()).collect();
@@ -173,6 +278,35 @@ fn a_json_poll_that_is_cut_off_costs_its_remainder() {
         "{\n \"r\": [\n  {\n   \"id\": \"N1\",\n   \"at\": {\n    \"x\": 1\n   }\n  }|,\n  {\"id\": \"N2\"}|\n ]\n}";
     a_cut_costs_its_remainder(Format::Json, &["r"], pretty);
     a_cut_costs_its_remainder(Format::Json, &[], &format!("[{records}]"));
+}
+
+#[test]
+fn a_second_json_poll_that_is_cut_off_keeps_its_whole_records() {
+    let random = &mut Rng::with_seed(1);
+    let records = r#"{"id":"N1","at":{"x":[1]}},{"id":"N2"}"#;
+    for (steps, poll) in [(&["r"][..], format!(r#"{{"now":N,"r":[{records}]}}"#)), (&[], format!("[{records}]"))] {
+        let [first, second, third] = ["1", "2", "3"].map(|number| poll.replace('N', number));
+        let seconds = [1, 7, 9].map(|more| &second[..poll.find(",{").unwrap() + more]);
+        for (first, gap) in (2..poll.len()).flat_map(|length| [(&first[..length], ""), (&first[..length], "\n")]) {
+            // There, nothing tells a bare array from a list in a record.
+            if steps.is_empty() && gap.is_empty() && first.ends_with([':', '[']) {
+                continue;
+            }
+            for (second, third) in seconds.into_iter().flat_map(|second| [(second, &*third), (second, "")]) {
+                let text = [first, second, third].join(gap);
+                let mut found = read(Format::Json, steps, text.as_bytes(), random);
+                found.retain(|id| !id.starts_with(['1', '!']));
+                assert_eq!(found, ["21", "31", "32"][..if third.is_empty() { 1 } else { 3 }], "{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_tree_that_is_cut_off_is_not_taken_for_a_poll() {
+    let text =
+        r#"{"id":0,"r":[{"id":1},{"id":2,"r":[{"id":"piece"},{"id":"cu"#.to_string() + r#"{"id":0,"r":[{"id":3}]}"#;
+    assert_eq!(read(Format::Json, &["r"], text.as_bytes(), &mut Rng::with_seed(1)), ["1", "!", "3"]);
 }
 
 #[test]

@@ -106,9 +106,9 @@ impl Frame {
         !self.levels.is_empty()
     }
 
-    /// How far to look for an end tag, where `max_bytes` could be afforded once.
+    /// How far to look for an end tag.
     fn reach(&self, max_bytes: usize) -> nesting::Reach {
-        if self.has_unclosed_elements { nesting::Reach::Short } else { nesting::Reach::Bytes(max_bytes) }
+        nesting::Reach { max_bytes, is_wary: self.has_unclosed_elements }
     }
 
     fn set_doctype(&mut self, doctype: dtd::Doctype) {

@@ -6,14 +6,17 @@ use super::Level;
 use super::tags::{Kind, Tag, indentation, is_empty_tag};
 use crate::document::MAX_DEPTH;
 
-const SHORT_REACH_BYTES: usize = 64 << 10;
+/// A wary look gives up at so many open namesakes, or past its first bytes, at so few.
+const MAX_NAMESAKES: usize = 2 * MAX_DEPTH;
+const NEAR_BYTES: usize = 64 << 10;
+const MAX_FAR_NAMESAKES: usize = 16;
 
 /// How far to look.
 #[derive(Clone, Copy)]
-pub(super) enum Reach {
-    Bytes(usize),
-    /// An earlier look was in vain. Many more may be, so each must cost little.
-    Short,
+pub(super) struct Reach {
+    pub max_bytes: usize,
+    /// An earlier look was in vain. Many more may be, and no byte may be passed by more than a few of them.
+    pub is_wary: bool,
 }
 
 /// What ended a look ahead.
@@ -29,6 +32,8 @@ pub(super) enum Stop {
     NewDocument,
     /// It has looked as far as it may.
     OutOfReach,
+    /// So many elements of that name are open that they are taken to lack their end tags.
+    ManyOpen,
     /// The bytes at hand ran out.
     Exhausted,
 }
@@ -43,6 +48,8 @@ pub(super) struct Nesting {
     pub last_child: Option<(usize, Option<usize>)>,
     /// No element is open that was opened meanwhile.
     pub is_balanced: bool,
+    /// How many of those have its name.
+    pub namesakes: usize,
     /// The last element that would be its child has its own name.
     pub ends_in_namesake: bool,
 }
@@ -50,22 +57,20 @@ pub(super) struct Nesting {
 impl Nesting {
     /// Looks through `bytes`, which start somewhere inside an element called `name` in `envelope`.
     pub fn of(bytes: &[u8], name: &str, envelope: &[Level], reach: Reach) -> Self {
-        let (max_bytes, max_namesakes) = match reach {
-            Reach::Bytes(max_bytes) => (max_bytes, usize::MAX),
-            Reach::Short => (SHORT_REACH_BYTES, 2 * MAX_DEPTH),
-        };
+        let Reach { max_bytes, is_wary } = reach;
         let stop = if bytes.len() > max_bytes { Stop::OutOfReach } else { Stop::Exhausted };
         let bytes = &bytes[..bytes.len().min(max_bytes)];
-        let (root_at, last_child, is_balanced, ends_in_namesake) = Default::default();
-        let mut found = Self { stop, at: 0, root_at, last_child, is_balanced, ends_in_namesake };
+        let (root_at, last_child, is_balanced, namesakes, ends_in_namesake) = Default::default();
+        let mut found = Self { stop, at: 0, root_at, last_child, is_balanced, namesakes, ends_in_namesake };
         // How many elements of that name are open, and outside those, of other names.
         let (mut namesakes, mut others) = (0usize, 0usize);
         while let Some((at, tag)) = next_tag(bytes, found.at) {
             let is_empty = if tag.kind == Kind::Start { is_empty_tag(&bytes[at..]) } else { Some(true) };
             let Some(opens) = is_empty.map(|is_empty| !is_empty) else { break };
             let is_own = tag.name == name;
+            let max_namesakes = if at > NEAR_BYTES { MAX_FAR_NAMESAKES } else { MAX_NAMESAKES };
             let stop = match tag.kind {
-                _ if namesakes > max_namesakes => Some(Stop::OutOfReach),
+                _ if is_wary && namesakes > max_namesakes => Some(Stop::ManyOpen),
                 Kind::Prolog => Some(Stop::NewDocument),
                 Kind::End if is_own && namesakes == 0 => Some(Stop::OwnEnd),
                 Kind::End if !is_own && namesakes == 0 && others == 0 => Some(Stop::ChildEnd),
@@ -94,6 +99,7 @@ impl Nesting {
                 *count = *count + usize::from(opens) - usize::from(tag.kind == Kind::End);
             }
             (found.at, found.is_balanced) = (at + tag.length, namesakes == 0 && others == 0);
+            found.namesakes = namesakes;
         }
         found
     }
@@ -122,7 +128,8 @@ mod tests {
             ("<r><r></r>|</w>", Stop::EnvelopeEnd),
             ("<r></r>|<?xml version='1.0'?>", Stop::NewDocument),
         ] {
-            let found = Nesting::of(text.replace('|', "").as_bytes(), "r", &[Level::named("w")], Reach::Short);
+            let reach = Reach { max_bytes: 1000, is_wary: true };
+            let found = Nesting::of(text.replace('|', "").as_bytes(), "r", &[Level::named("w")], reach);
             assert_eq!((found.stop, Some(found.at)), (stop, text.find('|')), "{text}");
         }
     }

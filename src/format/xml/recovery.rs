@@ -96,7 +96,9 @@ impl Walker<'_, '_> {
             Stop::NewDocument => true,
             Stop::Exhausted if self.scan.is_last() => true,
             Stop::Exhausted if !is_paused && !self.scan.is_overdue => return None,
-            Stop::Exhausted | Stop::OutOfReach => self.frame.follows_another || (has_no_use && found.ends_in_namesake),
+            Stop::Exhausted | Stop::OutOfReach | Stop::ManyOpen => {
+                self.frame.follows_another || (has_no_use && found.ends_in_namesake)
+            }
         };
         self.frame.has_unclosed_elements |= is_next && found.stop != Stop::NewDocument;
         self.frame.levels[0].has_namesakes = !is_next;

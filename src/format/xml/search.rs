@@ -2,7 +2,7 @@
 //! the envelope's end tag, or whatever element follows the broken record's own end tag.
 
 use super::Frame;
-use super::nesting::{Nesting, Stop};
+use super::nesting::{Nesting, Reach, Stop};
 use super::tags::{Kind, Tag, indentation, is_empty_tag};
 use super::text::is_name_start;
 use crate::format::scanner::Scan;
@@ -32,6 +32,15 @@ pub(super) struct Search {
     /// It was found to have no end tag.
     #[serde(default)]
     pub is_unclosed: bool,
+    /// Its flaw is that its end tag is misspelt.
+    #[serde(default)]
+    has_misspelt_end: bool,
+    /// The byte before the tag at hand ends another.
+    #[serde(default)]
+    follows_tag: bool,
+    /// Set once it is taken to go on further than a look can reach: how many elements of its name are open in it.
+    #[serde(default)]
+    open_namesakes: Option<usize>,
 }
 
 /// What a look ahead makes of a start tag that may lie inside the broken record.
@@ -50,7 +59,13 @@ impl Search {
         let is_namesake = |at: usize| Tag::at(&bytes[at..], true).map(|tag| tag.name) == broken.as_deref();
         let child_indentation = first_child.filter(|&at| !is_namesake(at)).and_then(|at| indentation(bytes, at));
         let (at_fault, is_past_limit) = (bytes.starts_with(b"<"), matches!(flaw, Flaw::Limit(..)));
-        let (inside, shadows, after_own_end, is_unclosed) = Default::default();
+        let is_at_own_level = |content: &[u8]| {
+            let found = Nesting::of(content, "", &[], Reach { max_bytes: usize::MAX, is_wary: false });
+            found.at == 0 || found.is_balanced
+        };
+        let is_at_end_tag = bytes.get(flaw.at()..).is_some_and(|rest| rest.starts_with(b"</"));
+        let has_misspelt_end = is_at_end_tag && bytes.get(1..flaw.at()).is_some_and(is_at_own_level);
+        let (inside, shadows, after_own_end, is_unclosed, follows_tag, open_namesakes) = Default::default();
         Self {
             broken,
             inside,
@@ -61,6 +76,9 @@ impl Search {
             is_past_limit,
             child_indentation,
             is_unclosed,
+            has_misspelt_end,
+            follows_tag,
+            open_namesakes,
         }
     }
 
@@ -76,6 +94,7 @@ impl Search {
             }
             let tag_at = memchr::memchr(b'<', &bytes[at..]).map_or(bytes.len(), |length| at + length);
             self.after_own_end &= skip_space(bytes, at) >= tag_at;
+            self.follows_tag = bytes[..tag_at].last().map_or(self.follows_tag, |&byte| byte == b'>');
             let Some(tag) = (tag_at < bytes.len()).then(|| Tag::at(&bytes[tag_at..], is_last)).flatten() else {
                 return (tag_at, false);
             };
@@ -113,26 +132,40 @@ impl Search {
             child.0 > 0 && self.child_indentation.is_some_and(|least| least > 0 && child.1 >= Some(least))
         };
         let is_paused = scan.ending == Ending::Quiet && found.is_balanced && !self.is_past_limit;
+        // With no layout to go by, a record that has not been seen to break off is taken to go on.
+        let is_vast = self.open_namesakes.is_some();
+        let is_compact = self.follows_tag && found.last_child.is_some_and(|child| child.1.is_none());
+        let goes_on = found.at > 0 && (is_vast || (is_compact && !self.has_misspelt_end));
         let cut_at = match (found.stop, found.last_child.filter(is_indented)) {
             (Stop::OwnEnd | Stop::ChildEnd, _) => return Some(Verdict::Pass(found.at)),
-            (Stop::OutOfReach, Some((at, _))) => return Some(Verdict::Pass(at)),
+            (Stop::OutOfReach, _) if goes_on => {
+                *self.open_namesakes.get_or_insert(0) += found.namesakes;
+                return Some(Verdict::Pass(found.at));
+            }
+            (Stop::EnvelopeEnd | Stop::NewDocument, _) if is_vast => return Some(Verdict::Pass(found.at)),
+            (Stop::OutOfReach | Stop::ManyOpen, Some((at, _))) => return Some(Verdict::Pass(at)),
             (Stop::Exhausted, _) if !(scan.is_last() || scan.is_overdue || is_paused) => {
                 return None;
             }
             // The document was cut off, so there is no need to suppose that the record was as well.
             _ if found.root_at.is_some() && found.stop != Stop::EnvelopeEnd => found.root_at,
             (Stop::NewDocument, _) if has_envelope || frame.awaiting_root => Some(found.at),
-            (Stop::Exhausted, _) if has_envelope && scan.is_last() => {
+            (Stop::Exhausted, _) if (has_envelope || is_vast) && scan.is_last() => {
                 return Some(Verdict::Pass(bytes.len()));
             }
             _ => None,
         };
-        self.is_unclosed = cut_at.is_none() || matches!(found.stop, Stop::Exhausted | Stop::OutOfReach);
+        self.is_unclosed =
+            cut_at.is_none() || matches!(found.stop, Stop::Exhausted | Stop::OutOfReach | Stop::ManyOpen);
         Some(Verdict::Resume(cut_at.unwrap_or(0)))
     }
 
     fn is_safe(&mut self, tag: Tag, scan: &Scan, frame: &Frame) -> bool {
         let is_own_end = tag.kind == Kind::End && self.broken.as_deref() == Some(tag.name);
+        if let Some(open @ 1..) = self.open_namesakes.as_mut().filter(|_| is_own_end) {
+            *open -= 1;
+            return false;
+        }
         let in_envelope = frame.levels.iter().any(|level| level.name == tag.name);
         let after_own_end = std::mem::replace(&mut self.after_own_end, is_own_end);
         self.is_open &= !is_own_end;

@@ -182,7 +182,7 @@ impl<'r> Sequencer<'r> {
                 self.take_block(&mut sources[lane], *scanned, report)?;
                 moved.push(lane);
             }
-            Next::End(lane) => self.take_end(&mut sources[lane]).map(|()| moved.push(lane))?,
+            Next::End(lane) => self.take_end(&mut sources[lane], report).map(|()| moved.push(lane))?,
             Next::Quiet => {}
         }
         turn.empty_turns = if moved.is_empty() { turn.empty_turns + 1 } else { 0 };
@@ -269,10 +269,11 @@ impl<'r> Sequencer<'r> {
         Ok(())
     }
 
-    fn take_end(&self, source: &mut Source) -> Result<()> {
+    fn take_end(&self, source: &mut Source, report: &mut Report) -> Result<()> {
         self.check_order(source, None)?;
         source.ended_ranks.insert(self.share.rank);
         if self.readers_of(source) != Readers::Partitions || source.ended_ranks.len() == self.share.hosts {
+            source.scan_held_messages(&mut self.queues().scanners(), report)?;
             source.end();
         }
         Ok(())

@@ -1,8 +1,9 @@
 //! Chooses the records of each format, from the first value that shows where they are.
 //!
-//! Files that end before that are held, and scanned in their order once the choice is made. A live input's documents are
+//! Files and messages that end before that are held, and scanned in their order once the choice is made. A live input's documents are
 //! not kept waiting, unless they look like empty polls: they are read by the best choice so far.
 
+use super::messages::HeldMessage;
 use super::{Deliver, Stitcher};
 use crate::connect::SourcePosition;
 use crate::error::Result;
@@ -24,6 +25,8 @@ pub struct Undecided {
     tentative: [Option<Tentative>; Format::ALL.len()],
     /// Files that have ended, each with any damage to its compression.
     held: Vec<(OpenPart, Option<String>)>,
+    #[serde(default)]
+    pub(super) held_messages: Vec<HeldMessage>,
 }
 
 impl Undecided {
@@ -32,17 +35,25 @@ impl Undecided {
     }
 
     fn has_room(&self) -> bool {
-        self.held.len() < MAX_HELD_PARTS && self.held.iter().map(|it| it.0.pending.len()).sum::<usize>() < SAMPLE_BYTES
+        let sizes =
+            self.held.iter().map(|it| it.0.pending.len()).chain(self.held_messages.iter().map(|it| it.bytes.len()));
+        sizes.clone().count() < MAX_HELD_PARTS && sizes.sum::<usize>() < SAMPLE_BYTES
+    }
+
+    /// Whether the messages so far look like empty polls, and more of them may be held.
+    pub(super) fn holds_messages(&self, format: Format) -> bool {
+        self.tentative[format as usize].as_ref().is_some_and(Tentative::seems_empty) && self.has_room()
     }
 }
 
 impl Stitcher<'_> {
     pub(super) fn new_reading(&self, format: Format, records: Records) -> Arc<Reading> {
-        Arc::new(Reading { is_one_part: self.is_one_part, ..self.source.reading(format, records) })
+        let has_array_polls = self.has_array_polls && records.is_top();
+        Arc::new(Reading { is_one_part: self.is_one_part, has_array_polls, ..self.source.reading(format, records) })
     }
 
     /// By the records that are chosen, or else by the best so far.
-    fn best_reading(&self, format: Format) -> Arc<Reading> {
+    pub(super) fn best_reading(&self, format: Format) -> Arc<Reading> {
         self.hint.readings[format as usize].clone().unwrap_or_else(|| {
             let tentative = self.undecided.tentative[format as usize].as_ref();
             self.new_reading(format, tentative.map(|it| it.records.clone()).unwrap_or_default())
@@ -55,17 +66,14 @@ impl Stitcher<'_> {
 
     fn adopt_discovery(&mut self, format: Format, found: Discovery) {
         self.undecided.tentative[format as usize].clone_from(&found.tentative);
+        self.has_array_polls |= found.has_array_polls;
         if found.tentative.is_none() {
             self.hint.readings[format as usize] = Some(self.new_reading(format, found.records.clone()));
             self.discovered = Some(found).filter(|_| self.source.named_records(format).is_none());
         }
     }
 
-    pub(super) fn reading_of_messages<'m>(
-        &mut self,
-        format: Format,
-        contents: impl Iterator<Item = &'m [u8]>,
-    ) -> Arc<Reading> {
+    pub(super) fn discover_in_messages<'m>(&mut self, format: Format, contents: impl Iterator<Item = &'m [u8]>) {
         for content in contents {
             if self.hint.readings[format as usize].is_some() {
                 break;
@@ -74,7 +82,6 @@ impl Stitcher<'_> {
                 .into_iter()
                 .for_each(|found| self.adopt_discovery(format, found));
         }
-        self.best_reading(format)
     }
 
     /// Whether another file will come after the one that has just ended.

@@ -39,6 +39,8 @@ pub struct StitcherState {
     pub background: Background,
     #[serde(default)]
     pub undecided: Undecided,
+    #[serde(default)]
+    pub has_array_polls: bool,
 }
 
 pub struct Stitcher<'r> {
@@ -62,6 +64,8 @@ pub struct Stitcher<'r> {
     /// How many files or streams it has.
     locations: usize,
     pub undecided: Undecided,
+    /// Its JSON has come as top-level arrays.
+    has_array_polls: bool,
     /// A live input's documents are waiting for one that shows where the records are.
     pub is_waiting: bool,
     /// Records that were found unasked, and not announced yet.
@@ -87,6 +91,7 @@ impl<'r> Stitcher<'r> {
             is_one_part,
             locations,
             undecided: Undecided::default(),
+            has_array_polls: false,
             is_waiting: false,
             discovered: None,
         }
@@ -110,6 +115,7 @@ impl<'r> Stitcher<'r> {
             anchor,
             background,
             undecided: self.undecided.clone(),
+            has_array_polls: self.has_array_polls,
         }
     }
 
@@ -118,6 +124,7 @@ impl<'r> Stitcher<'r> {
         (self.stalled_bytes, self.read_bytes) = (state.stalled_bytes, state.read_bytes);
         (self.hint.resolved, self.hint.anchor, self.hint.background) = (state.resolved, state.anchor, state.background);
         self.hint.is_unsettled = !self.hint.background.conventions.is_settled(&self.source.dissector);
+        self.has_array_polls = state.has_array_polls;
         for (format, records) in state.records {
             if self.hint.readings[format as usize].is_none() {
                 self.hint.readings[format as usize] = Some(self.new_reading(format, records));
@@ -164,13 +171,13 @@ impl<'r> Stitcher<'r> {
         deliver: &mut Deliver,
     ) -> Result<()> {
         let Scanned { block, newlines, guess, is_scanned, batch, .. } = scanned;
-        let (bytes, part) = (block.bytes(), &block.part);
-        self.part = Some(part.clone());
+        self.part = Some(block.part.clone());
         self.position.advance(&block.position);
-        self.read_bytes += bytes.len() as u64;
+        self.read_bytes += block.length as u64;
         if block.messages.is_some() {
             return self.take_messages(block, batch, *is_scanned, scanners, deliver);
         }
+        let (bytes, part) = (block.bytes(), &block.part);
         if block.offset == 0 {
             (self.frame, self.end, self.stalled_bytes) = (Frame::new(part.format), (0, 1), 0);
             self.pending.clear();
@@ -230,7 +237,7 @@ impl<'r> Stitcher<'r> {
         }
     }
 
-    /// Scans the first `length` of the pending bytes. `damage` is why they are the last, if a fault in compression is.
+    /// Scans the first `length` of the pending bytes. `damage` is why they are the last, if they end too soon.
     fn scan_start(
         &mut self,
         reading: &Reading,
@@ -299,6 +306,6 @@ impl<'r> Stitcher<'r> {
 fn reject_damaged_end(batch: &mut Batch, bytes: &[u8], scanned: usize, damage: &str, is_fatal: bool) {
     let last = batch.faults.pop_if(|last| last.fatal || last.range.end >= bytes.trim_ascii_end().len());
     let range = last.map_or(scanned, |last| last.range.start)..bytes.len();
-    let message = message!("the rest cannot be unpacked: {damage}");
+    let message = message!("{damage}");
     batch.faults.push(Fault { range, truncated: true, reason: Reason::Malformed, message, fatal: is_fatal });
 }
