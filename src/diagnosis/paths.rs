@@ -56,7 +56,7 @@ fn top_fields(known: &BTreeMap<String, Known>) -> String {
 /// Whether a lone name stands where `--keep` would have a value, so that it may be text that lost its quotes.
 fn is_compared(source: &Source, path: &Path) -> bool {
     fn within(expr: &Expr, path: &Path) -> bool {
-        let Expr::Apply(op, arguments) = expr else { return false };
+        let Expr::Apply(op, arguments) = expr.unindexed() else { return false };
         let is_it = |value: &Expr| value.as_path().is_some_and(|value| value.steps == path.steps);
         (matches!(op, Op::Equal | Op::Like(_)) && arguments.iter().skip(1).any(is_it))
             || arguments.iter().any(|argument| within(argument, path))

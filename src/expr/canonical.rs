@@ -28,6 +28,7 @@ impl Expr {
             Self::Follow(inner, steps) => (format!("({}){}", inner.canonical(), spell_steps(None, steps)), false),
             Self::Across(call) => (spell_call(call.function.name(), &call.arguments), false),
             Self::Apply(op, parts) => spell_operation(*op, parts),
+            Self::Indexed(plain, _) => plain.spell(),
         }
     }
 
@@ -40,7 +41,7 @@ impl Expr {
 
     /// The operands of a run of one operator, such as `a OR (b OR c)`.
     fn flattened(&self, op: Op) -> Vec<&Self> {
-        match self {
+        match self.unindexed() {
             Self::Apply(own, parts) if *own == op => parts.iter().flat_map(|part| part.flattened(op)).collect(),
             other => vec![other],
         }

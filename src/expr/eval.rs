@@ -1,5 +1,6 @@
 //! Runs expressions, with SQL's three-valued logic.
 
+use super::lists::{self, List};
 use super::{Expr, Op, Path, Scope, arithmetic, resolve};
 use crate::document::equality::{self, Case};
 use crate::document::number::Number;
@@ -36,6 +37,10 @@ impl Expr {
             Self::Apply(op, arguments) => apply(*op, arguments, scope),
             Self::Follow(inner, steps) => resolve::follow_computed(inner.eval(scope).value(), steps, scope),
             Self::Across(_) => Datum::NULL,
+            Self::Indexed(plain, lists) => match &**plain {
+                Self::Apply(op, arguments) => apply_with_lists(*op, arguments, &lists.0, scope),
+                other => other.eval(scope),
+            },
         }
     }
 
@@ -123,13 +128,59 @@ fn compare(sides: &[Expr], wanted: Ordering, or_equal: bool, scope: &Scope) -> O
 /// Whether `time` is a time, and `text` is any spelling of it. A key beside a time is read so when it is scanned.
 #[inline]
 fn spells_time(text: Value, time: Value, zone: &TimeZone) -> bool {
-    !matches!(time.kind, Kind::Text | Kind::Number)
-        && time.plain().value().kind == Kind::Time
+    lists::is_time(time)
         && text.any_item(&mut |text| {
             text.plain().value().kind == Kind::Text
                 && Number::of(text).is_none()
                 && order(time, text, zone).is_some_and(|order| order.is_eq())
         })
+}
+
+/// The definition of `=`.
+#[inline(always)]
+fn equal(a: Value, b: Value, zone: &TimeZone) -> Option<bool> {
+    (!a.is_null() && !b.is_null())
+        .then(|| equality::equal(a, b, Case::Exact) || spells_time(b, a, zone) || spells_time(a, b, zone))
+}
+
+/// [`apply`], taking the tests of each list together.
+fn apply_with_lists<'a>(op: Op, arguments: &'a [Expr], mut lists: &[List], scope: &Scope<'a>) -> Datum<'a> {
+    // A test decides if it is true, or under AND if it is false.
+    let (count, mut test, mut is_unknown) = (lists::count_tests(op, arguments), 0, false);
+    let own_subject = (op == Op::Equal).then(|| arguments[0].eval(scope));
+    let deciding = loop {
+        if test == count {
+            break None;
+        }
+        if let Some(list) = lists.first().filter(|list| list.tests.start == test) {
+            let holder = &mut None;
+            let subject = match (&own_subject, lists::equality(op, arguments, test)) {
+                (None, Some((subject, _))) => subject.operand(scope, holder),
+                (subject, _) => subject.as_ref().map_or(Value::NULL, Datum::value),
+            };
+            let equals = |constant: Value| equal(subject, constant, scope.zone) == Some(true);
+            if let found @ Some(_) = list.find(subject, scope.zone, equals) {
+                break found;
+            }
+            is_unknown |= list.has_null || subject.is_null();
+            (test, lists) = (list.tests.end, &lists[1..]);
+            continue;
+        }
+        let truth = match (&own_subject, op) {
+            (Some(subject), _) => equal(subject.value(), arguments[test + 1].eval(scope).value(), scope.zone),
+            (_, Op::And) => not(arguments[test].truth(scope)),
+            (_, Op::Case) => arguments[2 * test].truth(scope),
+            _ => arguments[test].truth(scope),
+        };
+        if truth == Some(true) {
+            break Some(test);
+        }
+        (test, is_unknown) = (test + 1, is_unknown || truth.is_none());
+    };
+    match op {
+        Op::Case => arguments[deciding.map_or(arguments.len() - 1, |test| 2 * test + 1)].eval(scope),
+        _ => Datum::truth((deciding.is_some() || !is_unknown).then_some(deciding.is_some() != (op == Op::And))),
+    }
 }
 
 fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
@@ -141,12 +192,7 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
         Op::IsNull => Some(argument(0).value().is_null()),
         Op::Equal => {
             let a = argument(0);
-            any((1..arguments.len()).map(argument).map(|b| {
-                let (a, b) = (a.value(), b.value());
-                let is_time = |time: Value, text: Value| spells_time(text, time, scope.zone);
-                (!a.is_null() && !b.is_null())
-                    .then(|| equality::equal(a, b, Case::Exact) || is_time(a, b) || is_time(b, a))
-            }))
+            any((1..arguments.len()).map(argument).map(|b| equal(a.value(), b.value(), scope.zone)))
         }
         Op::Compare(wanted, or_equal) => compare(arguments, wanted, or_equal, scope),
         Op::Between => {

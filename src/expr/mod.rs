@@ -11,6 +11,7 @@ mod functions;
 mod index;
 mod interpreter;
 mod lexer;
+mod lists;
 mod operand;
 mod parser;
 mod path;
@@ -47,6 +48,9 @@ pub enum Expr {
     Follow(Box<Expr>, Vec<PathStep>),
     /// A call over many rows. Only scripts have these, and planning puts an operator's result in its place.
     Across(Box<Call>),
+    /// An operator whose constants are looked up. Planning puts it in. It has the operator's parts, and turns back into
+    /// that when they may change.
+    Indexed(Box<Expr>, #[serde(skip)] lists::Lists),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -114,6 +118,7 @@ impl Expr {
     pub fn into_conjuncts(self) -> Vec<Expr> {
         match self {
             Self::Apply(Op::And, parts) => parts.into_iter().flat_map(Self::into_conjuncts).collect(),
+            Self::Indexed(plain, _) if matches!(*plain, Self::Apply(Op::And, _)) => plain.into_conjuncts(),
             other => vec![other],
         }
     }
@@ -163,11 +168,15 @@ impl Expr {
         match self {
             Self::Apply(_, arguments) => arguments,
             Self::Follow(inner, _) => std::slice::from_ref(inner),
+            Self::Indexed(plain, _) => plain.parts(),
             _ => &[],
         }
     }
 
     pub fn parts_mut(&mut self) -> &mut [Expr] {
+        if let Self::Indexed(plain, _) = self {
+            *self = std::mem::replace(plain, Self::NULL);
+        }
         match self {
             Self::Apply(_, arguments) => arguments,
             Self::Follow(inner, _) => std::slice::from_mut(inner),

@@ -76,6 +76,7 @@ impl Expr {
             }
             Self::Follow(inner, steps) => inner.size().beside(Size::of_steps(steps)),
             Self::Apply(_, arguments) => Size::of_all(arguments),
+            Self::Indexed(plain, _) => return plain.size(),
             Self::Across(call) => Size::of_all(call.parts()),
         };
         Size { parts: inner.parts + 1, levels: inner.levels + 1, ..inner }

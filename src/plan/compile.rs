@@ -151,6 +151,16 @@ impl Plan {
         source::finish(spec, &mut sources);
         let mut plan = Self { sources, nodes };
         needs::trace(spec, &mut plan).map_err(|why| Error::of(ErrorKind::Expression, why))?;
+        plan.index_lists();
         Ok(plan)
+    }
+
+    /// Has the long lists of constants looked up. A change to an expression undoes that, so this comes last.
+    pub(super) fn index_lists(&mut self) {
+        self.sources.iter_mut().for_each(|source| source.dissector.rewrite(Expr::index_lists));
+        for node in &mut self.nodes {
+            node.expressions_mut().into_iter().for_each(Expr::index_lists);
+            node.consumers.iter_mut().for_each(|later| later.dissector.rewrite(Expr::index_lists));
+        }
     }
 }

@@ -65,6 +65,7 @@ impl Plan {
                 }
                 node.expressions_mut().into_iter().for_each(|expr| follow_keys(expr, order));
                 node.consumers.iter_mut().for_each(|later| later.dissector.rewrite(|expr| follow_keys(expr, order)));
+                self.index_lists();
             }
         }
     }

@@ -120,7 +120,7 @@ impl<'s> Known<'s> {
             Expr::Path(path) => {
                 select.and_then(|select| self.in_select(select, &path.clone().into_steps())).unwrap_or(Type::Any)
             }
-            Expr::Slot { .. } | Expr::Follow(..) => Type::Any,
+            Expr::Slot { .. } | Expr::Follow(..) | Expr::Indexed(..) => Type::Any,
             Expr::Apply(Op::Arithmetic(b'+' | b'-'), parts) => match self.of_all(parts.iter(), select) {
                 Type::Decimal => Type::Decimal,
                 kind if is_numeric(kind) => Type::Number,
