@@ -3,11 +3,16 @@
 //! A pattern's leaves are conditions that any subject it accepts must meet; they need not be all of them.
 //! As words, a leaf is its path, a count, then that many value hashes, or for a count of zero a range's
 //! two bounds. A subject's term is a path, a value's hash, and the value as a number or NaN.
+//!
+//! A long list's count has [`SORTED`] set. Its hashes are then in order, and are followed by the offset in the list of
+//! each one's choice, and the offset of the list in the pattern.
 
-use super::{is_wildcard, range};
+use super::{FEW, WIDE_BYTES, is_wildcard, range};
 use crate::document::equality::{self, Case, mix};
 use crate::document::number::{Number, short_int, to_f64};
 use crate::document::{Kind, Value, local_name, word};
+
+const SORTED: u64 = 1 << 63;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Term {
@@ -21,6 +26,8 @@ pub struct Leaf<'a> {
     pub path: u64,
     is_range: bool,
     words: &'a [u8],
+    /// Empty unless its hashes are sorted.
+    offsets: &'a [u8],
 }
 
 impl<'a> Leaf<'a> {
@@ -34,17 +41,51 @@ impl<'a> Leaf<'a> {
     pub fn choices(self) -> impl ExactSizeIterator<Item = u64> + Clone + 'a {
         self.words.as_chunks().0.iter().map(|hash| u64::from_le_bytes(*hash))
     }
+
+    /// Where a sorted leaf's list has the choices with this hash.
+    pub(super) fn offsets_of(self, hash: u64) -> impl Iterator<Item = usize> + 'a {
+        let hashes = self.words.as_chunks().0;
+        let alike = (hashes.partition_point(|own| u64::from_le_bytes(*own) < hash)..hashes.len())
+            .take_while(move |&number| hashes[number] == hash.to_le_bytes());
+        alike.map(move |number| word(self.offsets, 8 * number) as usize)
+    }
+
+    /// Whether any of a subject's terms meets it.
+    #[inline(always)]
+    fn is_met(self, terms: impl Iterator<Item = Term>) -> bool {
+        let mut terms = terms.filter(|term| term.path == self.path);
+        match self.range() {
+            Some([min, max]) => terms.any(|term| (min..=max).contains(&term.number)),
+            None if self.offsets.is_empty() => terms.any(|term| self.choices().any(|hash| hash == term.hash)),
+            None => terms.any(|term| self.offsets_of(term.hash).next().is_some()),
+        }
+    }
 }
 
 #[inline]
 pub fn pattern_leaves(mut terms: &[u8]) -> impl Iterator<Item = Leaf<'_>> {
     std::iter::from_fn(move || {
         let (head, rest) = terms.split_first_chunk::<16>()?;
-        let count = word(head, 8) as usize;
-        let words;
-        (words, terms) = rest.split_at_checked(if count == 0 { 16 } else { count * 8 })?;
-        Some(Leaf { path: word(head, 0), is_range: count == 0, words })
+        let count = (word(head, 8) & !SORTED) as usize;
+        let (words, mut offsets);
+        ((words, terms), offsets) = (rest.split_at_checked(if count == 0 { 16 } else { count * 8 })?, &[][..]);
+        if word(head, 8) & SORTED != 0 {
+            (offsets, terms) = terms.split_at_checked(count * 8 + 8)?;
+        }
+        Some(Leaf { path: word(head, 0), is_range: count == 0, words, offsets })
     })
+}
+
+/// Where a part of a pattern starts in that.
+fn offset_in(pattern: Value, part: Value) -> Option<u64> {
+    let offset = part.data.as_ptr().addr().checked_sub(pattern.data.as_ptr().addr())?;
+    (offset < pattern.data.len()).then_some(offset as u64)
+}
+
+/// The sorted leaf among a pattern's `terms` that was made of this list in it.
+pub(super) fn leaf_of_list<'t>(terms: &'t [u8], pattern: Value, list: Value) -> Option<Leaf<'t>> {
+    let offset = offset_in(pattern, list)?.to_le_bytes();
+    pattern_leaves(terms).find(|leaf| leaf.offsets.ends_with(&offset))
 }
 
 #[inline]
@@ -56,13 +97,24 @@ pub fn subject_terms(terms: &[u8]) -> impl Iterator<Item = Term> + Clone {
 /// False only if the pattern cannot accept the subject.
 #[inline]
 pub fn may_accept(pattern: &[u8], subject: &[u8]) -> bool {
-    pattern_leaves(pattern).all(|leaf| {
-        let mut terms = subject_terms(subject).filter(|term| term.path == leaf.path);
-        match leaf.range() {
-            Some([min, max]) => terms.any(|term| (min..=max).contains(&term.number)),
-            None => terms.any(|term| leaf.choices().any(|hash| hash == term.hash)),
-        }
-    })
+    if pattern.len().min(subject.len()) > WIDE_BYTES {
+        return wide_may_accept(pattern, subject);
+    }
+    pattern_leaves(pattern).all(|leaf| leaf.is_met(subject_terms(subject)))
+}
+
+#[inline(never)]
+fn wide_may_accept(pattern: &[u8], subject: &[u8]) -> bool {
+    let (mut leaves, mut by_path) = (pattern_leaves(pattern), Vec::new());
+    leaves.by_ref().take(FEW).all(|leaf| leaf.is_met(subject_terms(subject)))
+        && leaves.all(|leaf| {
+            if by_path.is_empty() {
+                by_path.extend(subject_terms(subject));
+                by_path.sort_unstable_by_key(|term| term.path);
+            }
+            let from = by_path.partition_point(|term| term.path < leaf.path);
+            leaf.is_met(by_path[from..].iter().copied().take_while(|term| term.path == leaf.path))
+        })
 }
 
 #[inline(always)]
@@ -83,7 +135,7 @@ pub fn clashes(terms: &[u8], is_pattern: bool) -> u32 {
 
 /// Extends a path's hash by one name. Like a path, it ignores prefixes, case and outer spaces.
 #[inline(always)]
-fn descend(path: u64, name: &[u8]) -> u64 {
+pub(super) fn descend(path: u64, name: &[u8]) -> u64 {
     // Nearly every name is only letters, and needs one pass.
     let letters = name.iter().try_fold(0, |sum, &byte| (byte as i8 > b'@' as i8).then(|| fold(sum, byte)));
     mix(path, letters.unwrap_or_else(|| fold_any(name)))
@@ -110,12 +162,29 @@ fn push<const COUNT: usize>(out: &mut Vec<u8>, words: [u64; COUNT]) {
 }
 
 #[inline(always)]
-fn is_value(choice: Value) -> bool {
+pub(super) fn is_value(choice: Value) -> bool {
     let plain = choice.plain();
     !is_wildcard(plain.value()) && !plain.value().is_container()
 }
 
 pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: Case) {
+    write_leaves(out, pattern, pattern, path, case);
+}
+
+#[inline(never)]
+fn write_sorted_leaf(out: &mut Vec<u8>, list: Value, offset: u64, path: u64, case: Case) {
+    let (mut rest, mut choices) = (list.members(), Vec::new());
+    while let (at, Some((_, choice))) = (list.data.len() - rest.0.len(), rest.next()) {
+        choices.extend(equality::hashes(choice, case).map(|hash| [hash, at as u64]));
+    }
+    choices.sort_unstable();
+    push(out, [path, SORTED | choices.len() as u64]);
+    (0..2).for_each(|column| choices.iter().for_each(|choice| push(out, [choice[column]])));
+    push(out, [offset]);
+}
+
+/// `pattern` is a part of the `whole`.
+fn write_leaves(out: &mut Vec<u8>, whole: Value, pattern: Value, path: u64, case: Case) {
     let plain = pattern.plain();
     let (spelt, pattern) = (pattern, plain.value());
     if is_wildcard(pattern) {
@@ -132,12 +201,18 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
                 }
             }
             None => {
-                pattern.members().for_each(|(name, inner)| write_pattern_terms(out, inner, descend(path, name), case))
+                pattern.members().for_each(|(name, inner)| write_leaves(out, whole, inner, descend(path, name), case))
             }
         }
     } else if pattern.kind != Kind::Array && !equality::is_respelt(spelt) {
         push(out, [path, 1, equality::hash(pattern, case)]);
     } else if pattern.kind != Kind::Array || pattern.items().all(is_value) {
+        if pattern.kind == Kind::Array
+            && pattern.data.len() > WIDE_BYTES
+            && let Some(offset) = offset_in(whole, pattern)
+        {
+            return write_sorted_leaf(out, pattern, offset, path, case);
+        }
         let choices = if pattern.kind == Kind::Array { pattern } else { spelt };
         let at = out.len();
         push(out, [path, 0]);
@@ -150,7 +225,7 @@ pub fn write_pattern_terms(out: &mut Vec<u8>, pattern: Value, path: u64, case: C
         let count = (out.len() - at) as u64 / 8 - 2;
         out[at + 8..at + 16].copy_from_slice(&count.to_le_bytes());
     } else if let [only] = pattern.items().take(2).collect::<smallvec::SmallVec<[_; 2]>>()[..] {
-        write_pattern_terms(out, only, path, case);
+        write_leaves(out, whole, only, path, case);
     }
 }
 
