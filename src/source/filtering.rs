@@ -12,6 +12,7 @@ use crate::observe::{Counts, Locator, Report};
 use crate::operator::filter::{Candidate, Clock, Times, Verdict};
 use crate::plan::{self, Batch};
 use crate::spec::InputSpec;
+use foldhash::HashMap;
 use std::ops::Range;
 
 const POSITION_BITS: u32 = 44;
@@ -46,14 +47,26 @@ pub struct Filter<'r> {
     pub leader: Option<Locator>,
     /// The parts so far, while duplicates are saved: a packed locator's top bits say which it is in.
     pub parts: Vec<Locator>,
+    /// Where parts take turns: how many of them are listed by name, and their numbers.
+    part_numbers: (usize, HashMap<String, Vec<usize>>),
     /// What has been accepted since this was last emptied.
     pub accepted: Vec<Accepted>,
 }
 
 impl<'r> Filter<'r> {
     pub fn new(input: &'r InputSpec, plan: &'r plan::SourcePlan) -> Self {
-        let (counts, times, leader, parts, accepted) = Default::default();
-        Self { input, plan, clock: Clock::new(plan.rules.lateness_us), counts, times, leader, parts, accepted }
+        let (counts, times, leader, parts, part_numbers, accepted) = Default::default();
+        Self {
+            input,
+            plan,
+            clock: Clock::new(plan.rules.lateness_us),
+            counts,
+            times,
+            leader,
+            parts,
+            part_numbers,
+            accepted,
+        }
     }
 
     /// The input's time has reached this with no document.
@@ -210,13 +223,20 @@ impl<'r> Filter<'r> {
     fn pack(&mut self, locator: Locator) -> u64 {
         // A file never comes again, but followed files and a broker's partitions take turns.
         let takes_turns = locator.message.is_some() || self.input.options.follow;
-        let mut recent = self.parts.iter().enumerate().rev().take(if takes_turns { usize::MAX } else { 1 });
         let is_same = |known: &Locator| {
             (&known.part.name, known.part.format, known.message)
                 == (&locator.part.name, locator.part.format, locator.message)
         };
-        let (number, position) =
-            (recent.find(|entry| is_same(entry.1)).map_or(self.parts.len(), |entry| entry.0), locator.position);
+        let mut found = self.parts.last().filter(|last| is_same(last)).map(|_| self.parts.len() - 1);
+        if takes_turns && found.is_none() {
+            let (listed, numbers) = &mut self.part_numbers;
+            for (number, known) in self.parts.iter().enumerate().skip(std::mem::replace(listed, self.parts.len())) {
+                numbers.entry(known.part.name.clone()).or_default().push(number);
+            }
+            let mut named = numbers.get(&locator.part.name).into_iter().flatten().copied();
+            found = named.rfind(|&number| self.parts.get(number).is_some_and(is_same));
+        }
+        let (number, position) = (found.unwrap_or(self.parts.len()), locator.position);
         self.parts.extend((number == self.parts.len()).then_some(locator));
         (number as u64) << POSITION_BITS | position
     }

@@ -6,7 +6,7 @@ use super::listing::{Listed, Listing};
 use super::log::{Log, ROTATED_REST};
 use super::logs::Logs;
 use super::names;
-use crate::connect::position::FileId;
+use crate::connect::position::{FileId, FileMark};
 use crate::error::Result;
 use std::collections::{HashMap, HashSet};
 use std::time::{Instant, SystemTime};
@@ -23,6 +23,17 @@ pub struct Newcomers {
     sightings: HashMap<FileId, Sighting>,
     /// The logs that had no file at the last look, and whether each was still open.
     orphans: Vec<(u64, bool)>,
+    /// The same, by number.
+    were_open: HashMap<u64, bool>,
+}
+
+/// The places in a list of the entries that have each name, in order.
+fn places_by_name<N: IntoIterator<Item = String>>(names: impl Iterator<Item = N>) -> HashMap<String, Vec<usize>> {
+    let mut places = HashMap::<String, Vec<usize>>::new();
+    for (place, names) in names.enumerate() {
+        names.into_iter().for_each(|name| places.entry(name).or_default().push(place));
+    }
+    places
 }
 
 /// The logs' numbers, by the names that they have and had, less any compression.
@@ -54,8 +65,8 @@ impl Newcomers {
         self.sightings.retain(|id, _| listing.files.contains_key(id) && !taken.contains(id));
         let orphans: Vec<_> = logs.orphans().iter().map(|log| (log.number, log.content.is_some())).collect();
         // A copy that was passed over may be all that is left of one.
-        let has_new_orphan = orphans.iter().any(|orphan| !self.orphans.contains(orphan));
-        self.orphans = orphans;
+        let has_new_orphan = orphans.iter().any(|(number, is_open)| self.were_open.get(number) != Some(is_open));
+        (self.were_open, self.orphans) = (orphans.iter().copied().collect(), orphans);
         let mut files: Vec<&Listed> =
             listing.files.values().filter(|file| file.size_bytes > 0 && !taken.contains(&file.id)).collect();
         files.retain(|file| {
@@ -89,10 +100,15 @@ impl Newcomers {
     /// were renamed meanwhile. At the start of a run, the whole folder may be a copy.
     pub fn give_to_orphans<'l>(
         &mut self,
-        mut newcomers: Vec<Newcomer<'l>>,
+        newcomers: Vec<Newcomer<'l>>,
         (listing, is_start): (&Listing, bool),
         logs: &mut Logs,
     ) -> Option<Vec<Newcomer<'l>>> {
+        if newcomers.is_empty() || self.orphans.is_empty() {
+            return Some(newcomers);
+        }
+        let by_original = places_by_name(newcomers.iter().map(|newcomer| newcomer.originals.clone()));
+        let mut newcomers: Vec<_> = newcomers.into_iter().map(Some).collect();
         for &(number, _) in self.orphans.iter().filter(|orphan| !orphan.1) {
             let Some(log) = logs.all.get_mut(&number) else { continue };
             let (mark, reader) = (&log.mark, &logs.reader);
@@ -103,12 +119,18 @@ impl Newcomers {
             };
             // One that is older than the last read may only start alike.
             let first = |is_older| {
-                newcomers.iter().position(|it| (it.file.modified < mark.modified) == is_older && is_heir(it))
+                let fits = |it: &Newcomer| (it.file.modified < mark.modified) == is_older && is_heir(it);
+                let mut named = by_original.get(names::uncompressed(&mark.name)).into_iter().flatten().copied();
+                match mark.name.is_empty() {
+                    true => newcomers.iter().position(|it| it.as_ref().is_some_and(fits)),
+                    false => named.find(|&place| newcomers[place].as_ref().is_some_and(fits)),
+                }
             };
-            if let Some(heir) = first(false).or_else(|| first(true)) {
-                log.move_to(newcomers.remove(heir).file, listing);
+            if let Some(heir) = first(false).or_else(|| first(true)).and_then(|place| newcomers[place].take()) {
+                log.move_to(heir.file, listing);
             }
         }
+        let newcomers: Vec<_> = newcomers.into_iter().flatten().collect();
         if newcomers.is_empty() || logs.orphans().is_empty() {
             return Some(newcomers);
         }
@@ -116,10 +138,21 @@ impl Newcomers {
             return None;
         }
         let (by_name, mut others) = (ByName::of(logs), Vec::new());
+        let marks = || self.orphans.iter().map(|orphan| logs.all.get(&orphan.0).map(|log| &log.mark));
+        let names = |mark: &FileMark| [names::uncompressed(&mark.name).into(), mark.live_name.clone()];
+        let related = places_by_name(marks().map(|mark| mark.into_iter().flat_map(names)));
+        let is_plain =
+            |entry: &(usize, Option<&FileMark>)| entry.1.is_some_and(|mark| !names::is_compressed(&mark.name));
+        let plain: Vec<usize> = marks().enumerate().filter(is_plain).map(|entry| entry.0).collect();
         for newcomer in newcomers {
             let started = Instant::now();
             let Some(is_copy) = self.is_copy(&newcomer, &by_name, logs) else { continue };
-            let orphans = self.orphans.iter().filter_map(|orphan| logs.all.get(&orphan.0));
+            // It can succeed only a log of a related name, or if it is compressed, any that is not.
+            let mut places = if names::is_compressed(&newcomer.file.name) { plain.clone() } else { Vec::new() };
+            places.extend(newcomer.originals.iter().filter_map(|name| related.get(name)).flatten());
+            places.sort_unstable();
+            places.dedup();
+            let orphans = places.into_iter().filter_map(|place| logs.all.get(&self.orphans[place].0));
             let mut orphans = orphans.filter(|log| log.file.is_none() && !is_copy);
             let found = orphans.find_map(|log| Some((log.number, newcomer.succession(log, &logs.reader)?)));
             match found.and_then(|(number, succession)| Some((logs.all.get_mut(&number)?, succession))) {
@@ -171,7 +204,7 @@ impl Newcomers {
         }
         let has_changed = |log: &Log| match &log.file {
             Some(file) => file.has_moved() || (newcomer.is_named_after(&log.mark) && !log.is_intact(logs.reader.how)),
-            None => log.mark.offset > 0 && !self.orphans.iter().any(|orphan| orphan.0 == log.number),
+            None => log.mark.offset > 0 && !self.were_open.contains_key(&log.number),
         };
         (!related().any(has_changed)).then_some(false)
     }

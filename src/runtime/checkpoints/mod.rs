@@ -18,7 +18,7 @@ use super::snapshot::{self, open_files};
 use crate::checkpoint::{
     self, Committer, FileEntry, Inventory, Label, Manifest, Name, Origin, OutputFiles, PartWriter, Stamp, Store,
 };
-use crate::connect::Resuming;
+use crate::connect::{Location, Resuming};
 use crate::document::hasher::HashKey;
 use crate::error::{Result, bail};
 use crate::format::Format;
@@ -66,8 +66,13 @@ fn progress(sources: &[Source]) -> Vec<(u64, i64, u64)> {
         .collect()
 }
 
+/// Those of the live inputs. Any other is known to have no pipe or broker, with no look at each of its files.
+fn live_locations<'s>(sources: &'s [Source]) -> impl Iterator<Item = &'s Location> {
+    sources.iter().filter(|source| source.size_bytes.is_none()).flat_map(|source| &source.locations)
+}
+
 fn has_pipe(sources: &[Source]) -> bool {
-    sources.iter().flat_map(|source| &source.locations).any(|location| location.is_pipe())
+    live_locations(sources).any(Location::is_pipe)
 }
 
 impl<'r, 's> Checkpoints<'r, 's> {
@@ -109,7 +114,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let origin = chosen.map(|label| Origin::open(store, label, (job, plan, division), disk.clone())).transpose()?;
         install_key(self.context, origin.as_ref().map(|origin| origin.parts[0].manifest.hash_key), exchange)?;
 
-        let locations = state.sources.iter().flat_map(|source| &source.locations);
+        let locations = live_locations(&state.sources);
         checkpoint::promises(job, locations).into_iter().for_each(|promise| state.report.note(promise));
         let inputs = all_inputs(&state.sources, &state.graph).into_iter();
         self.stamps = inputs.map(|input| input.locations.iter().map(Stamp::of).collect()).collect();
