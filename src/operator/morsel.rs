@@ -49,6 +49,11 @@ pub trait Work: Sync {
         false
     }
 
+    /// Whether a record has the same rows before and after the earlier ones' effects are applied.
+    fn has_steady_rows(&self) -> bool {
+        true
+    }
+
     /// Called in order, with the records that were done. If there were none, it must make the next try succeed.
     fn apply(&mut self, _done: Morsel, _effects: Self::Effects, _rows: &mut impl Rows) -> Result<()> {
         Ok(())
@@ -128,10 +133,14 @@ struct Done<Chunk, Effects> {
 }
 
 pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &mut C) -> Result<()> {
+    // The first few may spare all the others most of their rows.
+    let (first, rest) =
+        Morsel { first: 0, records }.split_at(if work.has_steady_rows() { 0 } else { records.len().min(16) });
+    run_here(work, first, collector)?;
     let waiting = |morsel| Task { morsel, done: None };
     let (mut queue, width) = (VecDeque::new(), 8 * rayon::current_num_threads());
     let size = (records.len() / width).next_power_of_two().clamp(*MORSEL_RECORDS.start(), *MORSEL_RECORDS.end());
-    let mut morsels = Morsel { first: 0, records }.pieces(size);
+    let mut morsels = rest.pieces(size);
     loop {
         queue.extend(morsels.by_ref().take(width.saturating_sub(queue.len())).map(waiting));
         // Chunks that wait for an earlier morsel count too, which bounds them.
@@ -154,6 +163,10 @@ pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &
             pieces.zip(at + 1..).for_each(|(piece, at)| queue.insert(at, waiting(piece)));
         }
         while let Some(Task { morsel, done: Some(done) }) = queue.pop_front_if(|task| task.done.is_some()) {
+            if done.cut_after.is_some() && done.count.is_ok() && !work.has_steady_rows() {
+                run_here(work, morsel, collector)?;
+                continue;
+            }
             collector.append(done.chunk)?;
             let count = done.count?;
             if let Some(skipped) = done.cut_after {
@@ -167,6 +180,19 @@ pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &
             return Ok(());
         }
     }
+}
+
+/// Does a morsel on the calling thread, straight into the collector.
+fn run_here<W: Work>(work: &mut W, mut morsel: Morsel, collector: &mut impl Collector) -> Result<()> {
+    while !morsel.records.is_empty() {
+        let mut effects = W::Effects::default();
+        let (done, rest) =
+            morsel.split_at(work.rows(morsel, &mut effects, &mut Bounded::new(collector, 0, usize::MAX))?);
+        collector.check()?;
+        work.apply(done, effects, collector)?;
+        morsel = rest;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use crate::document::time::shared_zone;
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Expr, Root, Scope, SortKey};
 use crate::operator::Operator;
-use crate::operator::join::{LEFT, Near, RIGHT};
+use crate::operator::join::{LEFT, Near, Once, RIGHT};
 use crate::operator::window::{Aggregate, Analytic, Grouping, Ordering};
 use crate::render::{Piece, View};
 use crate::spec::{Feed, Operation, Spec, Step};
@@ -60,8 +60,10 @@ fn node(spec: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
             case: *case,
         }),
         Operation::Join(options) => {
-            let conditions = join::compile(spec, &step.edges, options, &mut binder)?;
+            let mut conditions = join::compile(spec, &step.edges, options, &mut binder)?;
             once = join::compile_once(spec, options, &mut binder)?;
+            conditions.once =
+                once.as_ref().and_then(|once| Once::of(&once.values, options.once_for_us.is_some(), &conditions));
             Operator::Join(Box::new(conditions))
         }
     };

@@ -68,6 +68,7 @@ impl Spillable for u64 {}
 impl Spillable for i64 {}
 impl Spillable for Option<u64> {}
 impl Spillable for (i64, u64, usize) {}
+impl Spillable for (usize, usize) {}
 
 impl Spillable for Vec<u8> {
     fn heap_bytes(&self) -> usize {

@@ -47,6 +47,14 @@ fn another_spelling_is_the_same_job() {
 }
 
 #[test]
+fn a_job_that_no_longer_writes_once_has_the_documents_that_it_was_done_with() {
+    let (folder, options) = (Folder::with(&[]), "--on k --select left.a,right.b");
+    let once = join(&format!("{options} --once left.a"));
+    follow(&folder, &once, [r#"{"k":1,"a":1}"#, r#"{"k":1,"b":1}"#], r#"{"a":1,"b":1}"#);
+    follow(&folder, &join(options), ["", r#"{"k":1,"b":2}"#], r#"{"a":1,"b":1} {"a":1,"b":2}"#);
+}
+
+#[test]
 fn a_script_is_known_by_its_meaning() {
     let folder = Folder::with(&[]);
     let first = script("SELECT a, b, COUNT(*) AS n, SUM(t) AS s FROM l GROUP BY a, b EMIT CHANGES");

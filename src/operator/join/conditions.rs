@@ -64,6 +64,31 @@ pub enum Near {
     },
 }
 
+/// What a join knows of the values that its rows must not repeat.
+#[derive(Debug, Clone)]
+pub struct Once {
+    /// By side, the slots that have them.
+    pub(super) slots: [Vec<usize>; 2],
+    /// Whether they may come again after a while.
+    pub(super) has_window: bool,
+    /// The side whose records are *spent* at their first match: every later row is a repeat, and no partner needs it.
+    pub(super) spent_side: Option<usize>,
+    /// By side, all the slots that decide a record's rows. `None` if records that are alike may yet have other rows.
+    pub(super) deciding: Option<[Vec<usize>; 2]>,
+}
+
+impl Once {
+    /// Whether a record has its part of the values. A row with a null among them repeats nothing.
+    pub(super) fn has_values(&self, side: usize, record: Record) -> bool {
+        let mut values = self.slots[side].iter().map(|&slot| record.slot(slot));
+        values.all(|value| !value.is_null() && equality::equal_whole(value, value, Case::Exact))
+    }
+
+    pub(super) fn is_spent(&self, side: usize, record: Record) -> bool {
+        self.spent_side == Some(side) && record.has(MATCHED) && self.has_values(side, record)
+    }
+}
+
 /// On both sides the keys are the first slots. A pattern's or subject's terms come next, then its value.
 #[derive(Debug, Clone, Default, serde::Serialize)]
 pub struct Conditions {
@@ -86,6 +111,9 @@ pub struct Conditions {
     pub choice: Option<Choice>,
     /// For each side, the slot of its `--latest-by` key.
     pub latest_by: [Option<usize>; 2],
+    /// Present if its rows are written once, and it can tell some of the repeats itself.
+    #[serde(skip)]
+    pub once: Option<Once>,
 }
 
 impl Conditions {
@@ -254,8 +282,9 @@ impl Conditions {
         }
         if let Some(side) = self.pattern_side {
             let (mut patterns, mut subjects) = if side == LEFT { (lefts, rights) } else { (rights, lefts) };
-            if !pattern::may_accept(patterns.next_value().data, subjects.next_value().data)
-                || !pattern::accepts(patterns.next_value(), subjects.next_value(), self.case)
+            let terms = patterns.next_value().data;
+            if !pattern::may_accept(terms, subjects.next_value().data)
+                || !pattern::accepts_with_terms(patterns.next_value(), terms, subjects.next_value(), self.case)
             {
                 return false;
             }

@@ -1,6 +1,7 @@
 //! Finds a record's partners in the other side's index.
 
 use super::conditions::{Choice, LEFT};
+use super::crowds::{Crowds, FEW};
 use super::probe::{Best, Obstacles, Partners, Prober};
 use super::side::Side;
 use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
@@ -13,13 +14,13 @@ pub(super) struct Indexed;
 
 #[derive(Default)]
 pub(super) struct Search {
-    scratch: Scratch,
+    pub scratch: Scratch,
     /// The matches of the whole group, if they were found at once: a record's number in it, and a partner's offset.
-    pairs: Vec<(u32, usize)>,
+    pub pairs: Vec<(u32, usize)>,
     /// The first of those that has not been shown.
-    next_pair: Option<usize>,
+    pub next_pair: Option<usize>,
     /// The matches of one record.
-    offsets: Vec<usize>,
+    pub offsets: Vec<usize>,
     /// How far the last search for a nearest place had to go.
     radius_m: Option<f64>,
 }
@@ -29,7 +30,7 @@ type Rank = (u64, Reverse<(u64, usize)>);
 
 impl Prober<'_> {
     #[inline(always)]
-    fn matches(&self, stored: Record) -> bool {
+    pub fn matches(&self, stored: Record) -> bool {
         let (left, right) = if self.side == LEFT { (self.record, stored) } else { (stored, self.record) };
         !stored.has(RETIRED) && self.conditions.hold(left, right)
     }
@@ -59,20 +60,31 @@ impl Prober<'_> {
 
     /// Widens the search until it holds a match that is no further off than its own margin.
     fn nearest_in_place(&self, search: &mut Search, obstacles: &mut Obstacles) -> Option<Rank> {
-        let (Side { index, store, .. }, space, mut best) = (self.other, self.conditions.space, None);
+        let (Side { index, store, crowds, .. }, space, mut best) = (self.other, self.conditions.space, None);
         let mut query = self.conditions.query(LEFT, self.record);
         let (widest_m, last_m) = (query.margin_m.min(space.widest_m()), search.radius_m);
         query.margin_m = last_m.unwrap_or(1.0).min(widest_m);
         loop {
             let mut limit_m = if query.margin_m < widest_m { query.margin_m } else { f64::INFINITY };
+            let mut met = 0usize;
             obstacles.is_unprepared = !index.probe(query, &mut search.scratch, |offset| {
                 let stored = store.get(offset);
                 if let Some(distance_m) = self.record.place().distance_m(stored.record().place(), space, limit_m) {
-                    self.consider(&mut best, offset, stored.record(), distance_m.abs().to_bits());
+                    Crowds::each_member(crowds.as_deref(), offset, |member| {
+                        let other = (member != offset).then(|| store.get(member));
+                        self.consider(
+                            &mut best,
+                            member,
+                            other.as_ref().unwrap_or(&stored).record(),
+                            distance_m.abs().to_bits(),
+                        )
+                    });
                     limit_m = best.map_or(limit_m, |best: Rank| f64::from_bits(best.0));
                 }
+                met += 1;
                 true
             });
+            obstacles.crowded += met.saturating_sub(FEW);
             if best.is_some() {
                 search.radius_m = Some((1.5 * limit_m).min(last_m.map_or(f64::MAX, |last_m| 2.0 * last_m)).max(0.01));
             }
@@ -89,9 +101,10 @@ impl Prober<'_> {
         let (Side { index, store, .. }, Search { offsets, scratch, .. }) = (self.other, search);
         let needs_all = self.conditions.join_type.writes_pairs() || self.side != LEFT;
         let mut seen = self.record.has_several_keys().then(HashSet::default);
-        obstacles.is_unprepared = !index.probe(self.conditions.query(self.side, self.record), scratch, |offset| {
+        let query = self.conditions.query(self.side, self.record);
+        obstacles.is_unprepared = !index.probe(query, scratch, |offset| {
             let stored = store.get(offset);
-            obstacles.retired += usize::from(stored.record().has(RETIRED));
+            obstacles.retired += usize::from(self.other.is_outdated(stored.record(), query.window));
             let is_match = seen.as_mut().is_none_or(|seen| seen.insert(offset)) && self.matches(stored.record());
             offsets.extend(is_match.then_some(offset));
             needs_all || !is_match

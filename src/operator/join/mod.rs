@@ -4,8 +4,10 @@
 //! threads, whatever their keys. A table is a side that has ended.
 
 mod conditions;
+mod crowds;
 mod indexed;
 mod offered;
+mod once;
 mod operator;
 mod probe;
 mod side;
@@ -15,6 +17,6 @@ mod superseded;
 mod tests;
 mod versions;
 
-pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, RIGHT};
+pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, Once, RIGHT};
 pub use offered::{Candidates, Offer};
 pub use operator::Join;

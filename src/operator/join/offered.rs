@@ -1,5 +1,6 @@
 //! Finds a left record's partners among the candidates that a table on disk or on a server offers.
 
+use super::conditions::LEFT;
 use super::probe::{Best, Obstacles, Partners, Prober};
 use super::side::Side;
 use crate::document::record::{Record, UNMATCHABLE};
@@ -30,9 +31,12 @@ impl<C: Candidates> Partners for Offered<C> {
         _: &mut Obstacles,
         mut visit: impl FnMut(usize, Record) -> Result<bool>,
     ) -> Result<()> {
+        let once = prober.conditions.once.as_ref();
+        let wants_first =
+            once.is_some_and(|once| once.spent_side == Some(LEFT) && once.has_values(LEFT, prober.record));
         self.0.offer(prober.number, prober.record, &mut |id, right| {
             if !right.has(UNMATCHABLE) && prober.conditions.hold(prober.record, right) {
-                visit(id as usize, right)
+                Ok(visit(id as usize, right)? && !wants_first)
             } else {
                 Ok(true)
             }

@@ -3,6 +3,7 @@
 use super::conditions::{Conditions, LEFT, RIGHT};
 use super::indexed::Indexed;
 use super::offered::{Candidates, Offered};
+use super::once::Unrepeated;
 use super::probe::{Partners, Probe};
 use super::side::Side;
 use super::superseded;
@@ -108,7 +109,10 @@ impl Join {
         if !records.is_empty() {
             self.sides[1 - side].prepare_for(records);
         }
-        self.probe(side, records, Indexed, collector)
+        match self.conditions.once.clone() {
+            Some(once) => self.probe(side, records, Unrepeated(&once), collector),
+            None => self.probe(side, records, Indexed, collector),
+        }
     }
 
     fn probe(

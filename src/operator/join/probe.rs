@@ -10,7 +10,7 @@ use crate::state::Stored;
 
 /// How many records probe together, so that their cache misses overlap.
 pub(super) const GROUP: usize = 128;
-/// A morsel stops once it has met this many partners that are to be marked or have been retired. Otherwise each record
+/// A morsel stops once it has met this many partners that are to be marked, retired or in a crowd. Otherwise each record
 /// of a hot key in a semi join would meet all those that the first has finished with.
 const MAX_MARKS: usize = 1 << 16;
 
@@ -41,6 +41,10 @@ pub(super) struct Obstacles {
     pub is_unprepared: bool,
     /// How many candidates were retired.
     pub retired: usize,
+    /// How many were met beyond the first few of each probe, where crowds would spare some.
+    pub crowded: usize,
+    /// The likenesses of the probes that need not be made again.
+    pub probes: Vec<Vec<u8>>,
 }
 
 /// Where a record's partners are found: in the other side's index, or in a table that is kept elsewhere.
@@ -48,6 +52,9 @@ pub(super) struct Obstacles {
 pub(super) trait Partners: Sync {
     /// One thread's buffers.
     type Search: Default;
+
+    /// Whether it leaves out matches whose rows are repeats.
+    const SKIPS_REPEATS: bool = false;
 
     /// These records probe next.
     fn look_ahead(&self, _first: Prober, _group: &[Record], _search: &mut Self::Search) {}
@@ -116,8 +123,10 @@ impl<P: Partners> Probe<'_, P> {
         }
         let (due_us, mut count) = (conditions.window(side, record.span()).end_us, 0);
         if conditions.choice.is_none() {
+            let spends =
+                P::SKIPS_REPEATS && conditions.once.as_ref().is_some_and(|once| once.spent_side == Some(1 - side));
             let (marks, is_marked) =
-                (&mut effects.marks, join_type.writes_unmatched(1 - side) || self.retires_partners());
+                (&mut effects.marks, join_type.writes_unmatched(1 - side) || self.retires_partners() || spends);
             self.partners.each_match(prober, search, &mut effects.obstacles, |id, partner| {
                 count += 1;
                 if is_marked && !partner.has(MATCHED) {
@@ -188,7 +197,8 @@ impl<P: Partners> Work for Probe<'_, P> {
                 Prober { conditions, side, other, record: group[0], number: morsel.first + done, number_in_group: 0 };
             self.partners.look_ahead(first, group, &mut search);
             for (number_in_group, &record) in group.iter().enumerate() {
-                if !rows.has_room() || effects.marks.len() + effects.obstacles.retired > MAX_MARKS {
+                let Obstacles { retired, crowded, .. } = effects.obstacles;
+                if !rows.has_room() || effects.marks.len() + retired + crowded > MAX_MARKS {
                     return Ok(done);
                 }
                 self.take(
@@ -212,6 +222,10 @@ impl<P: Partners> Work for Probe<'_, P> {
         self.other.index.is_on_disk()
     }
 
+    fn has_steady_rows(&self) -> bool {
+        !P::SKIPS_REPEATS
+    }
+
     fn apply(&mut self, done: Morsel, effects: Effects, rows: &mut impl Rows) -> Result<()> {
         if self.retires_partners() {
             // Two morsels of one round may have met the same partner.
@@ -227,7 +241,8 @@ impl<P: Partners> Work for Probe<'_, P> {
             *self.matches += effects.matches;
             effects.marks.into_iter().for_each(|id| self.partners.mark_matched(self.other, id));
         }
-        self.other.note_retired_candidates(effects.obstacles.retired);
+        self.other.note_futile_candidates(effects.obstacles.retired, effects.obstacles.crowded);
+        effects.obstacles.probes.into_iter().for_each(|likeness| self.other.probes.add(likeness));
         effects.unanswered.iter().for_each(|bytes| self.other.prepare_for(&[Record::whole(bytes)]));
         let record = |waiting: &Waiting| done.records[waiting.number - done.first];
         for group in effects.waiting.chunks(GROUP) {

@@ -1,12 +1,16 @@
 //! One side's stored records, and when each is due to be written or forgotten.
 
-use super::conditions::{Choice, Conditions, JoinType, LEFT};
+use super::conditions::{Choice, Conditions, JoinType, LEFT, Once};
+use super::crowds::{Crowds, Likeness, Probes};
 use crate::document::record::{self, MATCHED, RETIRED, Record};
 use crate::document::time::{FOREVER_US, Span};
 use crate::state::{Disk, Index, Sorted, Spill, Store};
 
 /// Times and offsets. Entries of retired records are dropped as they come up.
 type Agenda = Sorted<2>;
+
+/// Where crowds are looked for in vain, that is done ever less often, down to this fraction.
+const MAX_PATIENCE: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct Side {
@@ -23,6 +27,17 @@ pub(super) struct Side {
     is_timed: bool,
     /// How often probes have met a retired record since the index was built.
     retired_candidates: usize,
+    /// The same for those that crowds might spare them, and how many of those count as one.
+    crowded_candidates: usize,
+    patience: usize,
+    likeness: Option<Likeness>,
+    /// Present once probes have met a large one.
+    pub crowds: Option<Box<Crowds>>,
+    once: Option<Once>,
+    /// Of the other side.
+    pub probes: Probes,
+    /// Whether the index has records under a longer span than they have by now.
+    has_stale_spans: bool,
     /// By the partners' watermark that settles them.
     pub due: Agenda,
     starts: Agenda,
@@ -34,16 +49,24 @@ impl Side {
     pub fn new(conditions: &Conditions, side: usize) -> Self {
         let chooses = conditions.choice.is_some() && side == LEFT;
         let join_type = conditions.join_type;
+        let new_index = if conditions.latest_by == [None; 2] { Index::new } else { Index::in_order };
         Self {
             side,
             store: Store::default(),
-            index: Index::new(conditions.layout(side)),
+            index: new_index(conditions.layout(side)),
             watermark_us: i64::MIN,
             writes_later: chooses || join_type.writes_unmatched(side) || (join_type == JoinType::Semi && side == LEFT),
             is_indexed: !chooses,
             due_at_start: chooses && conditions.choice == Some(Choice::NearestTime),
             is_timed: conditions.uses_time(),
             retired_candidates: 0,
+            crowded_candidates: 0,
+            patience: 1,
+            likeness: Likeness::of(conditions, side),
+            crowds: None,
+            once: conditions.once.clone(),
+            probes: Probes::default(),
+            has_stale_spans: false,
             due: Agenda::default(),
             starts: Agenda::default(),
             by_sequence: conditions.latest_by[side].map(|_| Sorted::default()),
@@ -51,7 +74,8 @@ impl Side {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.store.memory_bytes() + self.index.memory_bytes() + self.lists_bytes()
+        let crowds_bytes = self.crowds.as_deref().map_or(0, Crowds::memory_bytes);
+        self.store.memory_bytes() + self.index.memory_bytes() + crowds_bytes + self.lists_bytes()
     }
 
     fn lists_bytes(&self) -> usize {
@@ -62,6 +86,7 @@ impl Side {
         self.store.spill(disk);
         if what == Spill::Everything {
             self.index.spill(disk);
+            self.crowds.iter_mut().for_each(|crowds| crowds.spill(disk));
             self.spill_lists(disk);
         }
     }
@@ -81,20 +106,80 @@ impl Side {
         }
     }
 
-    /// Files the records anew once probes have spent about as long on retired ones as that takes.
-    pub fn note_retired_candidates(&mut self, count: usize) {
-        self.retired_candidates += count;
-        if self.retired_candidates > self.store.end() / 16 {
-            self.reindex();
-            self.index.settle();
+    /// Whether the index would not show a candidate for this window, had it been built now.
+    #[inline(always)]
+    pub fn is_outdated(&self, candidate: Record, window: Span) -> bool {
+        candidate.has(RETIRED) || (self.has_stale_spans && candidate.span().end_us < window.start_us)
+    }
+
+    /// Files the records anew once probes have spent about as long on such candidates as that takes.
+    pub fn note_futile_candidates(&mut self, retired: usize, crowded: usize) {
+        self.retired_candidates += retired;
+        self.crowded_candidates += crowded;
+        let limit = self.store.end() / 16;
+        if self.likeness.is_some() && self.crowded_candidates / self.patience > limit {
+            self.patience = MAX_PATIENCE.min(2 * self.patience);
+            self.reindex(true);
+        } else if self.retired_candidates > limit {
+            self.reindex(self.crowds.is_some());
+        } else {
+            return;
+        }
+        self.index.settle();
+    }
+
+    fn reindex(&mut self, seeks_crowds: bool) {
+        (self.retired_candidates, self.crowded_candidates, self.has_stale_spans) = (0, 0, false);
+        self.crowds = None;
+        if let Some(likeness) = self.likeness.clone().filter(|_| seeks_crowds) {
+            self.crowds = Some(Box::new(Crowds::new(likeness, self.index.structure())));
+            self.file_all();
+            // Small ones would only slow the probes.
+            if self.crowds.take_if(|crowds| !crowds.is_worthwhile).is_none() {
+                return;
+            }
+        }
+        if self.once.is_some() {
+            self.file_all();
+        } else if self.is_indexed {
+            self.index.rebuild(&self.store);
         }
     }
 
-    fn reindex(&mut self) {
-        self.retired_candidates = 0;
-        if self.is_indexed {
-            self.index.rebuild(&self.store);
+    fn file_all(&mut self) {
+        let store = std::mem::take(&mut self.store);
+        self.index.clear();
+        store.each(|offset, record| {
+            self.file(record, offset, &store);
+            let bytes = self.index.memory_bytes() + self.crowds.as_deref().map_or(0, Crowds::memory_bytes);
+            if let Some(disk) = store.disk().filter(|disk| disk.is_tight(bytes)) {
+                self.index.spill(disk);
+                self.crowds.iter_mut().for_each(|crowds| crowds.spill(disk));
+            }
+        });
+        self.store = store;
+    }
+
+    /// Files a record that may be spent, or one of a crowd.
+    fn file(&mut self, record: Record, offset: usize, store: &Store) {
+        self.crowds.take_if(|crowds| crowds.structure != self.index.structure());
+        match &mut self.crowds {
+            _ if self.once.as_ref().is_some_and(|once| once.is_spent(self.side, record)) => {}
+            Some(crowds) => crowds.file(record, offset, &mut self.index, store),
+            None => self.index.insert(record, offset, store),
         }
+    }
+
+    #[inline(never)]
+    fn file_new(&mut self, offset: usize) {
+        let store = std::mem::take(&mut self.store);
+        let stored = store.get(offset);
+        // Its row with any of those probes is yet to be written.
+        if self.once.as_ref().is_some_and(|once| !once.has_values(self.side, stored.record())) {
+            self.probes = Probes::default();
+        }
+        self.file(stored.record(), offset, &store);
+        self.store = store;
     }
 
     /// When a record that partners starting up to `deadline_us` can match is first looked at again.
@@ -109,7 +194,9 @@ impl Side {
         if matched {
             self.store.mark(offset, MATCHED);
         }
-        if self.is_indexed {
+        if self.once.is_some() || self.crowds.is_some() {
+            self.file_new(offset);
+        } else if self.is_indexed {
             self.index.insert(record, offset, &self.store);
         }
         self.list(record, offset, due_us, matched);
@@ -154,8 +241,11 @@ impl Side {
         let Some(offset) = self.by_sequence.as_mut().and_then(|offsets| offsets.remove([sequence as i64])) else {
             return;
         };
-        let (offset, span) = (offset as usize, self.store.get(offset as usize).record().span());
-        let span = Span { end_us: span.end_us.min(end_us), ..span };
+        let (offset, stored) = (offset as usize, self.store.get(offset as usize));
+        let span = Span { end_us: stored.record().span().end_us.min(end_us), ..stored.record().span() };
+        if self.is_indexed && span != stored.record().span() {
+            self.has_stale_spans |= !self.index.shorten(stored.record(), offset, span);
+        }
         self.store.edit(offset, |bytes| record::set_timing(bytes, 0, span, sequence));
         if self.writes_later {
             self.schedule(offset, conditions.window(self.side, span).end_us);
@@ -182,7 +272,7 @@ impl Side {
     }
 
     fn refile(&mut self, conditions: &Conditions) {
-        self.reindex();
+        self.reindex(self.crowds.is_some());
         (self.due, self.starts) = Default::default();
         self.by_sequence.iter_mut().for_each(|offsets| *offsets = Sorted::default());
         if !self.writes_later && self.by_sequence.is_none() {

@@ -1,11 +1,19 @@
-use super::conditions::{Choice, Conditions, JoinType, LEFT, RIGHT};
+use super::conditions::{Choice, Conditions, JoinType, LEFT, Near, Once, RIGHT};
 use super::operator::Join;
-use crate::document::equality::Case;
-use crate::document::record;
+use crate::document::equality::{self, Case};
+use crate::document::geometry::{Place, Point, Radius, Space};
+use crate::document::record::{self, Record};
+use crate::document::time::Span;
+use crate::document::{Datum, Value, pack};
+use crate::expr::{Expr, Op};
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Collected;
 use crate::operator::samples;
 use crate::state::snapshot::{Convert, chunks_of, reader_of, unchanged};
+use crate::state::{Disk, Spill};
+use std::cmp::{Ordering, Reverse};
+use std::collections::HashSet;
+use std::ops::Range;
 
 type Times = Vec<[Option<i64>; 2]>;
 
@@ -64,7 +72,7 @@ fn a_version_lasts_until_the_next_of_its_key() {
     });
     let mut versions = samples::records([("a", 10), ("a", 20)]);
     for (at, start_us) in [(0, 10), (versions.len() / 2, 20)] {
-        let span = crate::document::time::Span { start_us, end_us: crate::document::time::FOREVER_US };
+        let span = Span { start_us, end_us: crate::document::time::FOREVER_US };
         record::set_timing(&mut versions, at, span, start_us as u64);
     }
     join.push(RIGHT, &record::list(&versions), &mut Collected::new()).unwrap();
@@ -99,4 +107,131 @@ fn records_that_are_dropped_as_a_join_is_restored_leave_no_deadlines_behind() {
         _ => unchanged(side, record, out),
     });
     assert_eq!(advance(&mut join, RIGHT, 200), [[Some(101), Some(99)]]);
+}
+
+/// Records with few keys, places and times. Their slots are a key, a value that may be null, and a number.
+fn crowded_records(
+    random: &mut fastrand::Rng,
+    sequences: Range<u64>,
+    from_us: i64,
+    conditions: &Conditions,
+) -> Vec<u8> {
+    let (mut bytes, values, spread_us) =
+        (Vec::new(), random.choice([2, 1000]).unwrap(), random.choice([1, 40]).unwrap());
+    for sequence in sequences {
+        let (at, start_us) = (bytes.len(), from_us + random.i64(0..spread_us));
+        let span = Span { start_us, end_us: start_us + if conditions.has_spans { 9 * random.i64(0..2) } else { 0 } };
+        let point = Place::Point(Point { x: f64::from(random.u8(..3)), y: 0.0, x_scale: 1.0 });
+        record::start(&mut bytes, Some(span), if conditions.uses_place() { point } else { Place::NOWHERE });
+        let key = Value::text(if random.u8(..8) == 0 { "cold" } else { "hot" });
+        let value = if random.u8(..60) == 0 { Datum::NULL } else { Datum::int(random.i64(0..values)) };
+        [key, value.value(), Datum::int(random.i64(0..3)).value()].iter().for_each(|it| pack(&mut bytes, b"", *it));
+        record::finish(&mut bytes, at, &[equality::hash(key, Case::Exact)]);
+        record::set_timing(&mut bytes, at, span, sequence);
+    }
+    bytes
+}
+
+fn crowded_conditions(random: &mut fastrand::Rng) -> Conditions {
+    let types = [JoinType::Inner, JoinType::Inner, JoinType::Left, JoinType::Right, JoinType::Full];
+    let numbers = [LEFT, RIGHT].map(|side| Expr::Slot { side, index: 2 });
+    let within_us = random.choice([None, Some(0), Some(15), Some(500)]).unwrap();
+    Conditions {
+        join_type: random.choice(types).unwrap(),
+        keys: vec![Case::Exact],
+        within_us,
+        between_us: (random.u8(..5) == 0).then_some([-5, 30]),
+        has_spans: within_us.is_some() && random.u8(..4) == 0,
+        near: (random.u8(..3) == 0).then(|| Near::Fixed(Radius::new(1.5, Space::Plane))),
+        space: Space::Plane,
+        residual: random.bool().then(|| Expr::Apply(Op::Compare(Ordering::Less, false), numbers.into())),
+        ..Conditions::default()
+    }
+}
+
+/// Gives a join some batches of each side, with its state now and then spilled or restored. Returns its rows, each
+/// side's records, and whether it came to have crowds.
+fn run_crowded(conditions: &Conditions, seed: u64) -> (Collected, [Vec<u8>; 2], bool) {
+    let (mut random, mut join) = (fastrand::Rng::with_seed(seed), Join::new(conditions.clone()));
+    let (mut rows, mut all, mut has_crowds) = (Collected::new(), <[Vec<u8>; 2]>::default(), false);
+    for batch in 0..5 {
+        let (side, from_us) = (random.usize(..2), 10 * batch as i64);
+        let count = if random.u8(..25) == 0 { 130 } else { 30 };
+        let bytes = crowded_records(&mut random, 150 * batch..150 * batch + count, from_us, conditions);
+        join.push(side, &record::list(&bytes), &mut rows).unwrap();
+        all[side].extend(bytes);
+        [LEFT, RIGHT].into_iter().for_each(|side| join.advance(side, from_us, &mut rows).unwrap());
+        has_crowds |= join.sides.iter().any(|side| side.crowds.is_some());
+        match random.u8(..40) {
+            0 => join.spill(&Disk::new(std::env::temp_dir(), 1 << 20), Spill::Everything),
+            1..4 => join = restored(&join, &mut unchanged),
+            _ => {}
+        }
+    }
+    join.sides[RIGHT].note_futile_candidates(0, usize::from(conditions.choice.is_some()) << 40);
+    has_crowds |= join.sides[RIGHT].crowds.is_some();
+    [RIGHT, LEFT].into_iter().for_each(|side| join.advance(side, ENDED_US, &mut rows).unwrap());
+    (rows, all, has_crowds)
+}
+
+fn sequences(row: &[Option<Vec<u8>>; 2]) -> [Option<u64>; 2] {
+    row.each_ref().map(|bytes| Some(Record::whole(bytes.as_ref()?).sequence()))
+}
+
+#[test]
+fn the_rows_that_a_join_leaves_out_are_repeats() {
+    let (mut crowded, mut made) = (0, [0; 2]);
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (plain, has_window) = (crowded_conditions(&mut random), random.u8(..4) == 0);
+        let sides = random.choice([&[LEFT][..], &[RIGHT], &[LEFT, RIGHT]]).unwrap();
+        let values = Vec::from_iter(sides.iter().map(|&side| Expr::Slot { side, index: 1 }));
+        let skipping = Conditions { once: Once::of(&values, has_window, &plain), ..plain.clone() };
+        let [expected, found] = [(0, &plain), (1, &skipping)].map(|(number, conditions)| {
+            let ((rows, _, has_crowds), mut seen) = (run_crowded(conditions, seed), HashSet::new());
+            (crowded, made[number]) = (crowded + usize::from(has_crowds), made[number] + rows.len());
+            let is_first = |row: &&[Option<Vec<u8>>; 2]| {
+                let record = |side: usize| row[side].as_deref().map(Record::whole);
+                let value = |&side: &usize| Some(record(side)?.slot(1)).filter(|it| !it.is_null()).map(Value::int);
+                let time_us = (0..2).filter_map(record).map(|it| it.span().start_us).max().filter(|_| has_window);
+                sides.iter().map(value).collect::<Option<Vec<_>>>().is_none_or(|values| seen.insert((values, time_us)))
+            };
+            Vec::from_iter(rows.iter().filter(is_first).map(sequences))
+        });
+        assert!(found == expected, "seed {seed}: {skipping:?}");
+    }
+    assert!(crowded > 4 && made[1] < made[0], "{crowded} had crowds, and they made {made:?} rows");
+}
+
+#[test]
+fn of_a_crowd_at_the_nearest_place_the_last_that_matches_is_chosen() {
+    let mut crowded = 0;
+    for seed in 0..20 {
+        let plain = crowded_conditions(&mut fastrand::Rng::with_seed(seed));
+        let conditions = Conditions { choice: Some(Choice::NearestPlace), ..plain };
+        let (rows, [lefts, rights], has_crowds) = run_crowded(&conditions, seed);
+        let mut found = Vec::from_iter(rows.iter().map(sequences).filter(|row| row.iter().all(Option::is_some)));
+        found.sort_unstable();
+        let choose = |left: Record| {
+            let matches = record::all(&rights).map(|entry| entry.1).filter(|&right| conditions.hold(left, right));
+            let best = matches.min_by_key(|&right| (conditions.gap(left, right), Reverse(right.sequence())))?;
+            Some([left, best].map(|record| Some(record.sequence())))
+        };
+        assert!(found == Vec::from_iter(record::list(&lefts).into_iter().filter_map(choose)), "seed {seed}");
+        crowded += usize::from(has_crowds);
+    }
+    assert!(crowded > 6, "{crowded}");
+}
+
+#[test]
+fn a_record_with_more_rows_than_a_chunk_holds_loses_none_when_earlier_ones_spend_its_partners() {
+    let key = "k".repeat(8000);
+    let mut join = keyed(JoinType::Inner, |conditions| {
+        conditions.within_us = Some(300);
+        conditions.once = Once::of(&[Expr::Slot { side: LEFT, index: 0 }], false, conditions);
+    });
+    push(&mut join, LEFT, &Vec::from_iter((0..700).map(|time_us| (&*key, time_us))));
+    let rights = [-200, 300].map(|time_us| [vec![("other", 0); 40], vec![(&*key, time_us)]].concat()).concat();
+    let lefts: HashSet<_> = push(&mut join, RIGHT, &rights).into_iter().filter_map(|row| row[LEFT]).collect();
+    assert_eq!(lefts, (0..=600).collect());
 }

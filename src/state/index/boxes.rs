@@ -11,6 +11,8 @@ use std::ops::ControlFlow;
 
 /// A list this short is quicker than a tree.
 const FEW: usize = 16;
+/// Trees that come in order are merged once this many are of about one size.
+const MERGED_TREES: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Entry {
@@ -30,19 +32,22 @@ impl RTreeObject for Entry {
 struct Bucket {
     /// Not in the tree yet. They wait for [`Boxes::settle`], since loading many at once is several times quicker.
     loose: SmallVec<[Entry; 1]>,
-    tree: Option<Box<RTree<Entry>>>,
+    /// One, unless the entries come in order.
+    trees: Option<Box<SmallVec<[RTree<Entry>; 1]>>>,
 }
 
 impl Bucket {
-    fn settle(&mut self) {
-        let loose = std::mem::take(&mut self.loose);
-        match &mut self.tree {
-            Some(tree) if 4 * loose.len() < tree.size() => loose.into_iter().for_each(|entry| tree.insert(entry)),
-            tree => {
-                let settled = tree.take().into_iter().flat_map(|tree| *tree);
-                *tree = Some(Box::new(RTree::bulk_load(settled.chain(loose).collect())));
-            }
+    fn settle(&mut self, is_in_order: bool) {
+        let (loose, trees) = (std::mem::take(&mut self.loose), self.trees.get_or_insert_default());
+        let (mut kept, mut count) = (if is_in_order { trees.len() } else { 0 }, loose.len());
+        if let Some(tree) = trees.last_mut().filter(|tree| !is_in_order && 4 * count < tree.size()) {
+            return loose.into_iter().for_each(|entry| tree.insert(entry));
         }
+        while let Some(first) = kept.checked_sub(MERGED_TREES - 1).filter(|&first| trees[first].size() <= 4 * count) {
+            (kept, count) = (first, count + trees[first..kept].iter().map(RTree::size).sum::<usize>());
+        }
+        let entries = trees.drain(kept..).flatten().chain(loose).collect();
+        trees.push(RTree::bulk_load(entries));
     }
 }
 
@@ -54,6 +59,8 @@ pub struct Boxes {
     unsettled: Vec<u64>,
     /// What has gone to disk. Each is less than half the size of the one before, so they are few.
     spilled: Vec<PackedTree>,
+    /// Entries come in the order of time. Each batch is then a tree of its own, of which a probe enters few.
+    pub is_in_order: bool,
 }
 
 impl Boxes {
@@ -73,8 +80,8 @@ impl Boxes {
             count += tree.len();
             merged.push(tree);
         }
-        let leaves = std::mem::take(&mut self.buckets).into_iter().flat_map(|(hash, Bucket { loose, tree })| {
-            let entries = tree.into_iter().flat_map(|tree| *tree).chain(loose);
+        let leaves = std::mem::take(&mut self.buckets).into_iter().flat_map(|(hash, Bucket { loose, trees })| {
+            let entries = trees.into_iter().flat_map(|trees| *trees).flatten().chain(loose);
             entries.map(move |Entry { extent, offset }| packed::Entry::leaf(hash, extent, offset))
         });
         self.unsettled.clear();
@@ -93,13 +100,25 @@ impl Boxes {
         self.inserted += 1;
     }
 
+    /// Gives an entry another box. Returns false if it is not in memory.
+    pub fn shrink(&mut self, hash: u64, offset: usize, old: Extent, new: Extent) -> bool {
+        let Some(bucket) = self.buckets.get_mut(&hash) else { return false };
+        if bucket.loose.len() > FEW {
+            bucket.settle(self.is_in_order);
+        }
+        let (old, new) = (Entry { extent: old, offset }, Entry { extent: new, offset });
+        let mut trees = bucket.trees.iter_mut().flat_map(|trees| trees.iter_mut().rev());
+        bucket.loose.iter_mut().find(|entry| **entry == old).map(|entry| *entry = new).is_some()
+            || trees.any(|tree| tree.remove(&old).map(|_| tree.insert(new)).is_some())
+    }
+
     /// Moves the long lists into their trees, a bucket to a thread.
     #[inline]
     pub fn settle(&mut self) {
         if !self.unsettled.is_empty() {
             let mut taken: Vec<_> =
                 self.unsettled.drain(..).filter_map(|hash| self.buckets.remove_entry(&hash)).collect();
-            taken.par_iter_mut().for_each(|(_, bucket)| bucket.settle());
+            taken.par_iter_mut().for_each(|(_, bucket)| bucket.settle(self.is_in_order));
             self.buckets.extend(taken);
         }
     }
@@ -115,10 +134,9 @@ impl Boxes {
             |entry: &Entry| if visit(entry.offset) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
         let mut listed = bucket.loose.iter().filter(|entry| entry.extent.meets(extent));
         listed.try_for_each(&mut show).is_continue()
-            && bucket
-                .tree
-                .as_ref()
-                .is_none_or(|tree| tree.locate_in_envelope_intersecting_int(extent.0, show).is_continue())
+            && bucket.trees.as_ref().is_none_or(|trees| {
+                trees.iter().all(|tree| tree.locate_in_envelope_intersecting_int(extent.0, &mut show).is_continue())
+            })
     }
 }
 
@@ -140,6 +158,11 @@ mod tests {
             let offset_given = if offset % 3 == 0 { 0 } else { offset };
             boxes.insert(entry.0, entry.1, offset_given);
             list.push((entry, offset_given));
+            boxes.is_in_order = offset > 3000;
+            if offset % 7 == 0 {
+                let (((hash, extent), its), smaller) = (&mut list[offset - offset % 200 / 2], draw(1.0).1);
+                *extent = if boxes.shrink(*hash, *its, *extent, smaller) { smaller } else { *extent };
+            }
             if offset % 700 == 0 {
                 boxes.spill(&disk);
             }

@@ -2,6 +2,7 @@
 
 use super::extent::Extent;
 use crate::document::geometry::{Bounds, Space};
+use crate::document::number::to_f64;
 use crate::document::record::Record;
 use crate::document::time::Span;
 use crate::state::Grid;
@@ -63,6 +64,12 @@ impl Layout {
     pub(super) fn stored_time_axis(&self, record: Record) -> Option<[f64; 2]> {
         let span = record.span();
         self.time_axis(if self.by_span { span } else { Span { end_us: span.start_us, ..span } })
+    }
+
+    /// The boxes that a record is filed under.
+    #[inline]
+    pub(super) fn stored_extents(&self, record: Record, time: Option<[f64; 2]>) -> SmallVec<[Extent; 2]> {
+        self.extents(record, time, self.radius_slot.and_then(|slot| to_f64(record.slot(slot))).unwrap_or(0.0))
     }
 
     /// The boxes that cover a record's place, and the margin around it.

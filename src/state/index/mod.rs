@@ -16,8 +16,8 @@ pub use hashed::Scratch;
 pub use layout::{Layout, Query, Structure};
 
 use super::{Disk, Store};
-use crate::document::number::to_f64;
 use crate::document::record::{Record, UNMATCHABLE};
+use crate::document::time::Span;
 use boxes::Boxes;
 use hashed::Hashed;
 use patterns::Patterns;
@@ -48,6 +48,15 @@ impl Index {
         Self { layout, entries }
     }
 
+    /// One whose records will come in the order of time.
+    pub fn in_order(layout: Layout) -> Self {
+        let mut index = Self::new(layout);
+        if let Entries::Trees(boxes) = &mut index.entries {
+            boxes.is_in_order = layout.by_span;
+        }
+        index
+    }
+
     pub fn memory_bytes(&self) -> usize {
         match &self.entries {
             Entries::Hashed(hashed) => hashed.memory_bytes(),
@@ -70,14 +79,18 @@ impl Index {
         self.rebuild(store);
     }
 
-    /// Files the store's records anew, but for the retired.
-    pub fn rebuild(&mut self, store: &Store) {
+    pub fn clear(&mut self) {
         match &mut self.entries {
             // These keep their memory.
             Entries::Hashed(hashed) => hashed.clear(),
             Entries::Trees(boxes) => boxes.clear(),
             _ => *self = Self::new(self.layout),
         }
+    }
+
+    /// Files the store's records anew, but for the retired.
+    pub fn rebuild(&mut self, store: &Store) {
+        self.clear();
         let filed = store.try_each(|offset, record| {
             if self.needs_tree_for(record) {
                 return Err(());
@@ -109,6 +122,19 @@ impl Index {
             Entries::Timeline(timeline) => timeline.insert(record, offset),
             Entries::Leaves(patterns) => patterns.insert(&self.layout, record, offset),
             Entries::Trees(boxes) => insert_boxes(boxes, &self.layout, record, offset),
+        }
+    }
+
+    /// Files a record under a shorter span than it has. Returns false if it may still be shown for the old one.
+    pub fn shorten(&mut self, record: Record, offset: usize, span: Span) -> bool {
+        match &mut self.entries {
+            _ if !self.layout.by_span || record.has(UNMATCHABLE) => true,
+            Entries::Trees(boxes) => {
+                let extents = |span| self.layout.stored_extents(record, self.layout.time_axis(span));
+                let mut changes = extents(record.span()).into_iter().zip(extents(span));
+                changes.all(|(old, new)| record.hashes().all(|hash| boxes.shrink(hash, offset, old, new)))
+            }
+            _ => false,
         }
     }
 
@@ -175,14 +201,17 @@ impl Index {
         matches!(&self.entries, Entries::Hashed(hashed) if hashed.has_spilled())
     }
 
+    pub fn structure(&self) -> Structure {
+        self.layout.structure
+    }
+
     pub fn is_timeline(&self) -> bool {
         self.layout.structure == Structure::Timeline
     }
 }
 
 fn insert_boxes(boxes: &mut Boxes, layout: &Layout, record: Record, offset: usize) {
-    let margin_m = layout.radius_slot.and_then(|slot| to_f64(record.slot(slot))).unwrap_or(0.0);
-    for extent in layout.extents(record, layout.stored_time_axis(record), margin_m) {
+    for extent in layout.stored_extents(record, layout.stored_time_axis(record)) {
         record.hashes().for_each(|hash| boxes.insert(hash, extent, offset));
     }
 }
