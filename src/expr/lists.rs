@@ -16,6 +16,8 @@ use std::sync::{Arc, OnceLock};
 const MIN_CONSTANTS: usize = 5;
 
 type Numbers = SmallVec<[usize; 2]>;
+/// A subject, and what it is compared with.
+type Equality<'e> = (&'e Expr, &'e [Expr]);
 
 /// The constants of some tests in a row that have one subject. An operator's *tests* are the items of an `IN`, the
 /// operands of an `OR` or an `AND`, or the conditions of a `CASE`.
@@ -60,8 +62,8 @@ pub(super) fn count_tests(op: Op, arguments: &[Expr]) -> usize {
     }
 }
 
-/// The subject of a test and what that is compared with, if the test is an equality, or under `AND` its negation.
-pub(super) fn equality(op: Op, arguments: &[Expr], test: usize) -> Option<(&Expr, &[Expr])> {
+/// `None` unless the test is an equality, or under `AND` the negation of one.
+pub(super) fn equality(op: Op, arguments: &[Expr], test: usize) -> Option<Equality<'_>> {
     let test = match (op, &arguments[if op == Op::Case { 2 * test } else { test }]) {
         (Op::Equal, _) => return Some((&arguments[0], &arguments[test + 1..test + 2])),
         (Op::And, Expr::Apply(Op::Not, negated)) => negated.first()?,
@@ -95,7 +97,7 @@ impl List {
         };
         let tests: Vec<_> = (0..count_tests(op, arguments)).map(|test| (test, of_constants(test))).collect();
         let runs = tests.chunk_by(|a, b| a.1.zip(b.1).is_some_and(|(a, b)| std::ptr::eq(a.0, b.0) || a.0 == b.0));
-        let list = |run: &[(usize, Option<(&Expr, &[Expr])>)]| {
+        let list = |run: &[(usize, Option<Equality>)]| {
             let items = run.iter().flat_map(|&(test, equality)| {
                 equality.into_iter().flat_map(|it| it.1).filter_map(move |item| Some((test, constant(item)?)))
             });
