@@ -4,7 +4,7 @@
     python benches/cliffs.py target/cliffs --docjoin target/release/docjoin
 
 Prints each figure beside its target, and exits with 1 if any is missed. Times
-are the best of --runs. Inputs (about 1.5 GB at scale 1) are kept in the folder
+are the best of --runs. Inputs (about 3 GB at scale 1) are kept in the folder
 for the next run.
 """
 
@@ -14,7 +14,22 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cliff import areas, backlog, cluster, cores, crowds, keeping, latency, scaling, scanning
+from cliff import (
+    areas,
+    backlog,
+    clauses,
+    cluster,
+    cores,
+    crowds,
+    feeds,
+    folders,
+    keeping,
+    latency,
+    lists,
+    scaling,
+    scanning,
+    wide,
+)
 from cliff.rig import Check, Rig
 
 SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
@@ -22,10 +37,17 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "pretty": scanning.pretty,
     "large": scanning.large,
     "pipe": scanning.pipe,
+    "clauses": clauses.clauses,
     "hot-key": crowds.hot_key,
     "one-spot": crowds.one_spot,
     "one-time": crowds.one_time,
+    "once": crowds.once,
+    "ties": crowds.ties,
+    "versions": crowds.versions,
     "patterns": crowds.patterns,
+    "wide": wide.wide,
+    "lists": lists.lists,
+    "files": folders.many_files,
     "length": scaling.length,
     "threads": scaling.threads,
     "cores": cores.balance,
@@ -37,12 +59,15 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "cluster": cluster.costs,
     "shares": cluster.shares,
     "stall": cluster.stall,
-    "latency": latency.latency,  # Last, since the memory that it takes would count as a cluster's.
+    # Last, since the memory that they take would count as a cluster's.
+    "feeds": feeds.feeds,
+    "latency": latency.latency,
+    "pathway": latency.pathway,
 }
 
 
 def show(subset: str, name: str, figure: str, target: str, verdict: str, detail: str) -> None:
-    print(f"{subset:9}{name:48}{figure:>11}{target:>12}  {verdict:6}{detail}".rstrip(), flush=True)
+    print(f"{subset:9}{name:52}{figure:>11}{target:>12}  {verdict:6}{detail}".rstrip(), flush=True)
 
 
 def report(subsets: Iterable[tuple[str, Iterable[Check]]]) -> int:
@@ -65,6 +90,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=3, help="how often to time each job (default: 3)")
     parser.add_argument("--timeout", type=float, default=10.0, help="seconds that a job may take (default: 10)")
     parser.add_argument("--areas", type=Path, help="GeoJSON polygons to use instead of generated ones")
+    globs = ", ".join(feed.glob for feed in feeds.FEEDS.values())
+    parser.add_argument("--feeds", type=Path, metavar="DIR", help=f"real data for the subset feeds: {globs}")
     args = parser.parse_intermixed_args()
     if unknown := [name for name in args.subsets if name not in SUBSETS]:
         parser.error(f"no subset is called {unknown[0]}; choose from {', '.join(SUBSETS)}")
@@ -72,6 +99,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--docjoin: {args.docjoin} is not a program")
     if args.areas and not args.areas.is_file():
         parser.error(f"--areas: {args.areas} is not a file")
+    if args.feeds and not args.feeds.is_dir():
+        parser.error(f"--feeds: {args.feeds} is not a folder")
     if not all(0 < value < 1e6 for value in (args.scale, args.runs, args.timeout)):
         parser.error("--scale, --runs and --timeout are more than 0 and less than a million")
     return args
@@ -80,7 +109,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     args.folder.mkdir(parents=True, exist_ok=True)
-    rig = Rig(args.docjoin, args.folder, args.scale, args.runs, args.timeout, args.areas)
+    rig = Rig(args.docjoin, args.folder, args.scale, args.runs, args.timeout, args.areas, args.feeds)
     return report((name, SUBSETS[name](rig)) for name in args.subsets or SUBSETS)
 
 

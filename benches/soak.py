@@ -16,7 +16,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from race.race import FLAGS, SELECT
+from race.jobs import FLAGS, SELECT
 
 # Each stream's share of the documents, as in the race.
 SHARES = {"events": 2 / 7, "visitors": 5 / 7}

@@ -21,7 +21,8 @@ from pathlib import Path
 
 from cliff.rig import Check, Job, Rig, against
 from cliffs import report
-from race.race import FLAGS, SELECT, fingerprint
+from race.jobs import FLAGS, SELECT
+from race.measure import fingerprint
 
 CLICKS = 4_000_000
 CLICK_FLAGS = "--rate 1000"
@@ -69,7 +70,7 @@ def sliding(frame: str) -> str:
 
 def write_rows(rig: Rig, job: Job, name: str) -> tuple[int, int]:
     subprocess.run([*rig.argv(job), "-o", rig.folder / name], check=True)
-    return fingerprint(str(rig.folder / name))
+    return fingerprint(rig.folder / name)
 
 
 def flags(rig: Rig) -> Iterable[Check]:
@@ -99,7 +100,7 @@ def tumbling(rig: Rig) -> Iterable[Check]:
             subprocess.run(argv, check=True)
             elapsed_s = time.perf_counter() - start_s
             rounds.append((elapsed_s, float(subprocess.check_output(peer).split()[-1])))
-        if fingerprint(str(ours)) != fingerprint(str(theirs)):
+        if fingerprint(ours) != fingerprint(theirs):
             sys.exit("tumbling: docjoin and DuckDB give different rows")
         ours_s, peer_s = map(min, zip(*rounds, strict=True))
         yield Check(f"{threads} thread(s): events a second a core", count / ours_s / threads / 1e6, "M", least=2)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from race.race import FLAGS
+from race.jobs import FLAGS
 
 from .rig import Check, Job, Rig, against
 from .scaling import race_job

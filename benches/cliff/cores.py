@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from race.race import PLACES, TIMES
+from race.jobs import AGGREGATE, ASOF, PLACES, TIMES
 
 from .rig import Check, Job, Rig, against
 from .scaling import race_job
@@ -18,15 +18,6 @@ from .scaling import race_job
 VISITORS = 1_000_000
 THREADS = 8
 MODELLED_CORES = (8, 32, 100)
-ASOF = (
-    "--on Current.Venue=Venue --left-time Time --right-time Title.Time --lateness 2s --asof"
-    " --select 'left.Id AS visitor, right.Title.Time AS heard'"
-)
-AGGREGATE = (
-    "CREATE STREAM v WITH (source = '{visitors}', time = 'Time', lateness = '2s');"
-    " SELECT Current.Venue, epoch(WINDOWSTART) AS since, COUNT(*) AS n, SUM(Profile.Age) AS years,"
-    " MAX(Profile.Age) AS oldest FROM v WINDOW TUMBLING (SIZE 5 MINUTES) GROUP BY Current.Venue"
-)
 # What runs under one of these runs on any thread.
 PARALLEL_FRAMES = ("rayon::iter::plumbing", "Queues::scan_one", "Index::settle")
 # Each document has many candidates, and few of them match.
@@ -42,7 +33,7 @@ def jobs(rig: Rig) -> dict[str, Job]:
         "key": key,
         "dissect": dissect,
         "asof": Job("join", [visitors, events], ASOF),
-        "aggregate": Job("run", [], f"-e {shlex.quote(AGGREGATE.format(visitors=visitors))}"),
+        "aggregate": Job("run", [], f"-e {shlex.quote(AGGREGATE.format(visitors))}"),
         "many candidates": Job("join", [events, visitors], CROWDED),
     }
 

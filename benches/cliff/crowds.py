@@ -1,20 +1,13 @@
-"""Inputs that defeat an index. Each job writes a row a document, so its time should grow as the input does."""
+"""Inputs that defeat an index. Each job writes a row a document, so its CPU time should grow as the input does."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
-from .rig import Check, Job, Rig, against
+from .growth import growth
+from .rig import Check, Job, Rig
 
-GROWTH = 4
-# Linear is 4, and the product of the inputs is 16; the margin is for caches and logarithms.
-MOST_SLOWDOWN = 7
 START_MS = 1_790_000_000_000
-
-
-def growth(rig: Rig, name: str, count: int, job: Callable[[int], Job]) -> Check:
-    small_s, large_s = rig.seconds(job(count), job(count * GROWTH))
-    return Check(f"{name}: time at {GROWTH}n", large_s / small_s, "x", against(large_s, small_s), most=MOST_SLOWDOWN)
 
 
 def crowd(count: int) -> Iterator[str]:
@@ -64,6 +57,49 @@ def one_time(rig: Rig) -> Iterator[Check]:
         "by place": "--time instant --within 10s --lateness 2s --place place --near 10m",
         "semi join": "--time instant --within 10s --lateness 2s --type semi",
         "dedup": "--time instant --dedup-window 5s --lateness 2s --place place --dedup-radius 10m",
+    }
+    return crowded(rig, cases)
+
+
+def once(rig: Rig) -> Iterator[Check]:
+    cases = {
+        "hot key, left": "--on hot --once left.id",
+        "hot key, right": "--on hot --once right.id",
+        "hot key, and a field of both": "--on hot --once 'left.id, right.hot'",
+        "hot key, for a while": "--on hot --time instant --within 1s --lateness 1s --once left.id --once-for 1h",
+        "one spot": "--place spot --near 100m --once left.id",
+        "one time": "--time instant --within 10s --lateness 2s --once left.id",
+    }
+    return crowded(rig, cases)
+
+
+def ties(rig: Rig) -> Iterator[Check]:
+    """Every candidate is as good as any other, and a condition may rule out most of them."""
+    choices = {
+        "nearest place": "--place spot --nearest place --near 1km",
+        "nearest time": "--time instant --nearest time",
+        "as-of": "--time instant --asof",
+    }
+    conditions = {
+        "": "",
+        ", hot key": "--on hot",
+        ", the first alone passes": "--where 'right.id = 0'",
+        ", a pair in ten passes": "--where '(left.id + right.id) % 10 = 0'",
+    }
+    cases = {name + more: f"{flags} {extra}" for name, flags in choices.items() for more, extra in conditions.items()}
+    return crowded(rig, cases | {"nearest place, no radius": "--place spot --nearest place"})
+
+
+def versions(rig: Rig) -> Iterator[Check]:
+    """Every document is a version of one thing."""
+    latest = "--right-latest-by hot --within 0s"
+    between = "--left-time '(time + 5)' --right-time time"
+    cases = {
+        "by key": f"{latest} {between} --on hot",
+        "by key, forgetting": f"{latest} {between} --on hot --lateness 1s",
+        "by place": f"{latest} {between} --place spot --near 100m",
+        "newest first": f"{latest} --left-time '(time + 5)' --right-time '(2 * instant - time)' --on hot",
+        "all at one time": f"{latest} --left-time '(instant + 5)' --right-time instant --on hot",
     }
     return crowded(rig, cases)
 

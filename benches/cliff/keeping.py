@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 
-from race.race import FLAGS
+from race.jobs import FLAGS
 
 from .rig import Check, Job, Rig, against
 from .scaling import race_job

@@ -2,23 +2,19 @@
 
 import json
 import math
+import resource
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-# A child's peak memory starts from its parent's, so a bare interpreter starts docjoin in place of this one.
-WEIGH = """
-import os, sys
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(usage.ru_maxrss / (1024 * 1024 if sys.platform == "darwin" else 1024))
-sys.exit(status != 0)
-"""
+from race.measure import measure
 
 
 @dataclass(frozen=True)
@@ -68,18 +64,27 @@ class Rig:
     runs: int
     timeout_s: float
     areas: Path | None
+    feeds: Path | None = None
 
     def size(self, count: int) -> int:
         return max(10, round(count * self.scale))
 
-    def written(self, name: str, lines: Callable[[], Iterable[str]]) -> Path:
+    def made(self, name: str, make: Callable[[Path], None]) -> Path:
+        """A file or folder that is made once. One that was cut short is never taken for whole."""
         path = self.folder / name
         if not path.exists():
             draft = path.with_suffix(".draft")
-            with draft.open("w", encoding="utf-8") as out:
-                out.writelines(f"{line}\n" for line in lines())
+            shutil.rmtree(draft, ignore_errors=True)
+            make(draft)
             draft.rename(path)
         return path
+
+    def written(self, name: str, lines: Callable[[], Iterable[str]]) -> Path:
+        def write(path: Path) -> None:
+            with path.open("w", encoding="utf-8") as out:
+                out.writelines(f"{line}\n" for line in lines())
+
+        return self.made(name, write)
 
     def generated(self, kind: str, count: int, flags: str = "") -> Path:
         words = flags.split()
@@ -92,22 +97,30 @@ class Rig:
         return [self.docjoin, job.command, *map(str, job.inputs), *shlex.split(job.flags)]
 
     def seconds(self, *jobs: Job) -> list[float]:
-        """The best time of each. They take turns, so that a busy spell slows them alike."""
+        """The best wall time of each."""
+        return self._best_seconds(jobs, time.perf_counter)
+
+    def cpu_seconds(self, *jobs: Job) -> list[float]:
+        """The least user and system time of each, to which more threads and other programs make little difference."""
+        return self._best_seconds(jobs, children_cpu_s)
+
+    def _best_seconds(self, jobs: Sequence[Job], clock: Callable[[], float]) -> list[float]:
+        """The jobs take turns, so that a busy spell slows them alike."""
         best_s = [math.inf] * len(jobs)
         for _ in range(self.runs):
             for index, job in enumerate(jobs):
-                best_s[index] = min(self._seconds_once(job), best_s[index])
+                best_s[index] = min(self._seconds_once(job, clock), best_s[index])
                 if math.isnan(best_s[index]):
                     return [math.nan if math.isinf(time_s) else time_s for time_s in best_s]
         return best_s
 
-    def _seconds_once(self, job: Job) -> float:
+    def _seconds_once(self, job: Job, clock: Callable[[], float]) -> float:
         stats = self.folder / "stats.json"
         argv = [*self.argv(job), "--stats", str(stats)]
         job.prepare()
         with ExitStack() as stack:
             stdin = stack.enter_context(job.stdin.open("rb")) if job.stdin else None
-            start_s = time.perf_counter()
+            deadline_s, start_s = time.perf_counter() + self.timeout_s, clock()
             cat = None
             if job.through_pipe:
                 cat = stack.enter_context(subprocess.Popen(["cat"], stdin=stdin, stdout=subprocess.PIPE))
@@ -118,8 +131,8 @@ class Rig:
             alarm.start()
             stack.callback(alarm.cancel)
             _, errors = process.communicate()
-            elapsed_s = time.perf_counter() - start_s
-        if elapsed_s >= self.timeout_s:
+            elapsed_s = clock() - start_s
+        if time.perf_counter() >= deadline_s:
             return math.nan
         if process.returncode:
             sys.exit(f"failed: {shlex.join(argv)}\n{errors}")
@@ -129,8 +142,12 @@ class Rig:
         return elapsed_s
 
     def peak_mb(self, job: Job) -> float:
-        argv = [sys.executable, "-S", "-c", WEIGH, *self.argv(job), "-o", "/dev/null"]
-        return float(subprocess.run(argv, check=True, capture_output=True).stdout)
+        return measure([*self.argv(job), "-o", "/dev/null"]).peak_mb
+
+
+def children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def against(first_s: float, second_s: float) -> str:

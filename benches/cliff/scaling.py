@@ -1,9 +1,10 @@
 """The race's jobs on a longer stream, and on more threads."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from race.race import FLAGS, SELECT
+from race.jobs import FLAGS, SELECT
 
 from .rig import Check, Job, Rig, against
 
@@ -12,9 +13,10 @@ SHORT_VISITORS = 100_000
 EVENTS_PER_VISITOR = 0.4
 
 
-def race_job(rig: Rig, name: str, visitors: int, flags: str = "") -> Job:
+def race_job(rig: Rig, name: str, visitors: int, flags: str = "", select: str = SELECT) -> Job:
     events = rig.generated("events", round(visitors * EVENTS_PER_VISITOR))
-    return Job("join", [events, rig.generated("visitors", visitors)], f"{FLAGS[name]} --select '{SELECT}' {flags}")
+    flags = f"{FLAGS[name]} --select {shlex.quote(select)} {flags}"
+    return Job("join", [events, rig.generated("visitors", visitors)], flags)
 
 
 def first_rows_job(rig: Rig, visitors: int) -> Job:
@@ -29,8 +31,8 @@ def length(rig: Rig) -> Iterator[Check]:
     jobs["ORDER BY with LIMIT"] = partial(first_rows_job, rig)
     for name, job in jobs.items():
         short, long = (job(rig.size(SHORT_VISITORS) * times) for times in (1, 10))
-        short_s, long_s = rig.seconds(short, long)
-        yield Check(f"{name}: time at 10x the stream", long_s / short_s, "x", against(long_s, short_s), most=11)
+        short_s, long_s = rig.cpu_seconds(short, long)
+        yield Check(f"{name}: CPU at 10x the stream", long_s / short_s, "x", against(long_s, short_s), most=11)
         short_mb, long_mb = rig.peak_mb(short), rig.peak_mb(long)
         detail = f"{long_mb:.0f} MB against {short_mb:.0f} MB"
         yield Check(f"{name}: memory at 10x the stream", long_mb / short_mb, "x", detail, most=1.25)

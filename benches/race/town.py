@@ -1,20 +1,14 @@
-#!/usr/bin/env python3
-"""Write the race's events and visitors as NDJSON, XML and BSON.
+"""A town's events, visitors and zones.
 
-The three formats hold the same documents. Both streams cover the same span of
-event time and are at most 2 s out of order. About half of the event messages
-are re-broadcasts, within 25 m and 5 s of the first.
+Both streams cover the same span of event time and are at most 2 s out of order.
+About half of the event messages are re-broadcasts, within 25 m and 5 s of the first.
 """
 
-import argparse
-import json
+import math
 import random
 import time
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
-
-import bson  # pymongo's
 
 Document = dict[str, Any]
 Place = dict[str, float]
@@ -23,6 +17,8 @@ START_MS = 1_790_000_000_000
 VISITORS_PER_SECOND = 200
 EVENT_MESSAGES_PER_VISITOR = 0.4
 VENUES = 2_000
+ZONES = 500
+ZONE_VERTICES = 200
 WORKS = ["nurse", "teacher", "engineer", "student", "driver", "chef", "farmer", "artist"]
 ACTIVITIES = ["walking", "queueing", "eating", "shopping", "resting"]
 WORDS = [
@@ -72,6 +68,10 @@ def target(rng: random.Random) -> Document:
     if rng.random() < 0.5:
         pattern["Sex"] = rng.choice("FM")
     return pattern
+
+
+def place_venues(rng: random.Random) -> list[Place]:
+    return [around(rng, {"lat": 36.63, "lon": 127.46}, 0.05) for _ in range(VENUES)]
 
 
 def events(rng: random.Random, venues: list[Place], count: int, span_ms: int) -> Iterator[Document]:
@@ -130,45 +130,12 @@ def visitors(rng: random.Random, venues: list[Place], count: int, span_ms: int, 
         }
 
 
-def element(name: str, value: object) -> str:
-    if isinstance(value, list):
-        return "".join([element(name, item) for item in value])
-    if isinstance(value, dict):
-        return f"<{name}>{''.join([element(k, v) for k, v in value.items()])}</{name}>"
-    return f"<{name}>{str(value).replace('&', '&amp;')}</{name}>"
-
-
-def write(folder: Path, record: str, documents: Iterable[Document]) -> None:
-    stem = folder / f"{record.lower()}s"
-    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-    with (
-        open(f"{stem}.ndjson", "w", encoding="utf-8") as as_json,
-        open(f"{stem}.xml", "w", encoding="utf-8") as as_xml,
-        open(f"{stem}.bson", "wb") as as_bson,
-    ):
-        as_xml.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<{record}s>\n')
-        for document in documents:
-            as_json.write(encode(document) + "\n")
-            as_xml.write(element(record, document) + "\n")
-            as_bson.write(bson.encode(document))
-        as_xml.write(f"</{record}s>\n")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--visitors", type=int, default=1_000_000)
-    parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
-
-    rng = random.Random(args.seed)
-    venues = [around(rng, {"lat": 36.63, "lon": 127.46}, 0.05) for _ in range(VENUES)]
-    span_ms = args.visitors * 1000 // VISITORS_PER_SECOND
-    messages = int(args.visitors * EVENT_MESSAGES_PER_VISITOR)
-    args.folder.mkdir(parents=True, exist_ok=True)
-    write(args.folder, "Event", events(rng, venues, messages, span_ms))
-    write(args.folder, "Visitor", visitors(rng, venues, args.visitors, span_ms, messages))
-
-
-if __name__ == "__main__":
-    main()
+def zones(rng: random.Random, venues: list[Place]) -> Iterator[Document]:
+    """A jagged polygon, about 500 m across, around each of the first venues. Neighbours overlap."""
+    for n, venue in enumerate(venues[:ZONES]):
+        outline = []
+        for vertex in range(ZONE_VERTICES):
+            bearing, reach_degrees = math.tau * vertex / ZONE_VERTICES, rng.uniform(0.002, 0.003)
+            east, north = reach_degrees * math.cos(bearing), reach_degrees * math.sin(bearing)
+            outline.append([venue["lon"] + east, venue["lat"] + north])
+        yield {"name": f"z{n}", "geometry": {"type": "Polygon", "coordinates": [outline + outline[:1]]}}
