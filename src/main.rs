@@ -1,4 +1,4 @@
-// It asks for huge pages, which spares a large join most of its page faults and address translations.
+// Its huge pages are switched off: they make a job about 4% faster, but 25 MB larger.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
