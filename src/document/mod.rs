@@ -52,3 +52,13 @@ pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
         _ => a == b,
     }
 }
+
+/// The numbers of the bits that are set, from the lowest.
+#[inline(always)]
+pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = std::num::NonZero::new(bits)?.trailing_zeros() as usize;
+        bits &= bits - 1;
+        Some(lowest)
+    })
+}

@@ -151,6 +151,8 @@ fn whole_number(digits: &[u8]) -> Option<i64> {
     Some(size)
 }
 
+const SCALES: [f64; 15] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+
 /// A number as arithmetic sees it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Number {
@@ -182,9 +184,33 @@ impl Number {
 
     #[inline]
     pub fn parse(text: &[u8]) -> Option<Self> {
-        if let Some(int) = short_int(text) {
-            return Some(Self::Int(int));
+        Self::parse_short(text).or_else(|| Self::parse_any(text))
+    }
+
+    /// Up to fifteen bytes of digits, with any point among them. They and their scale are exact as doubles, so one
+    /// division rounds as a full parser would.
+    #[inline(always)]
+    fn parse_short(text: &[u8]) -> Option<Self> {
+        let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+        if !(1..=15).contains(&digits.len()) {
+            return None;
         }
+        let (mut size, mut point) = (0, None);
+        for (at, &byte) in digits.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => size = size * 10 + i64::from(byte - b'0'),
+                b'.' if point.is_none() && at > 0 => point = Some(at),
+                _ => return None,
+            }
+        }
+        Some(match point {
+            None => Self::Int(sign * size),
+            Some(at) => Self::Float(sign as f64 * (size as f64 / SCALES[digits.len() - 1 - at])),
+        })
+    }
+
+    #[inline(never)]
+    fn parse_any(text: &[u8]) -> Option<Self> {
         let text = text.trim_ascii();
         // The float parser would also take "inf" and "nan".
         if !text.last().is_some_and(|last| last.is_ascii_digit() || *last == b'.') {
@@ -246,7 +272,6 @@ pub fn to_f64(value: Value) -> Option<f64> {
 #[inline(always)]
 fn short_decimal(text: &[u8]) -> Option<f64> {
     const ZEROS: u64 = u64::MAX / 255 * b'0' as u64;
-    const SCALES: [f64; 9] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8];
     let last = u64::from_le_bytes(*text.last_chunk().filter(|_| text.len() <= 16)?) ^ ZEROS;
     let places =
         ((last.wrapping_add(u64::MAX / 255 * 0x76) | last) & (u64::MAX / 255 * 0x80)).leading_zeros() as usize / 8;
@@ -287,6 +312,8 @@ mod tests {
             if random.u8(..8) == 0 {
                 text.insert(random.usize(..=text.len()), ['é', '-', '.', ' ', ':', '/'][random.usize(..6)]);
             }
+            let [quick, full] = [Number::parse, Number::parse_any].map(|parse| format!("{:?}", parse(text.as_bytes())));
+            assert_eq!(quick, full, "{text}");
             if let Some(quick) = short_decimal(text.as_bytes()) {
                 assert_eq!(quick.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
                 taken += 1;

@@ -177,10 +177,13 @@ pub fn list(bytes: &[u8]) -> Vec<Record<'_>> {
 /// A retired record with no content, to stand in for one that has been dropped.
 pub fn retired() -> Vec<u8> {
     let mut bytes = Vec::new();
-    start(&mut bytes, None, Place::NOWHERE);
-    finish(&mut bytes, 0, &[]);
-    mark(&mut bytes, 0, RETIRED);
+    add_retired(&mut bytes);
     bytes
+}
+
+#[inline]
+pub fn add_retired(out: &mut Vec<u8>) {
+    out.extend_from_slice([(SPAN_AT as u64 | u64::from(RETIRED) << 32).to_le_bytes(), [0; 8]].as_flattened());
 }
 
 /// Starts a record at the end of `out`. Append its slots, then [`finish`] it.

@@ -1,7 +1,8 @@
 //! Numbers the paths that a job reads, so that a scan can note where each value is. The usual document then needs no
 //! packing and no search by name.
 
-use super::{Kind, Value, local_name};
+use super::value::head;
+use super::{Kind, Value, append_start, local_name};
 
 const MAX_NODES: usize = 32;
 
@@ -40,6 +41,16 @@ impl Shortcuts {
         (1..).zip(names).find_map(|(steps, name)| {
             node = Some(self.find(node, name).unwrap_or(u8::MAX));
             node.filter(|&node| self.0.get(usize::from(node)).is_some_and(|node| node.is_end)).map(|node| (node, steps))
+        })
+    }
+
+    /// Each end that no other lies above, with the names that lead to it.
+    pub fn ends(&self) -> impl Iterator<Item = (u8, Vec<&str>)> {
+        (0..).zip(&self.0).filter_map(|(number, node)| {
+            let upwards = std::iter::successors(Some(node), |node| self.0.get(usize::from(node.parent?)));
+            let mut names = Vec::from_iter(upwards.map(|node| node.name.as_str()));
+            names.reverse();
+            (self.end_of(&names) == Some((number, names.len()))).then_some((number, names))
         })
     }
 
@@ -107,6 +118,17 @@ impl<'a> Reached<'a> {
         let end = usize::from(end) % MAX_NODES;
         let ValueLocation::Raw(Kind::Text, start, stop) = self.locations.all[end] else { return None };
         (self.locations.present >> end & 1 != 0).then(|| (&self.raw[start as usize..], (stop - start) as usize))
+    }
+
+    /// Appends, as a nameless member, a value that stands in the document as it is.
+    #[inline(always)]
+    pub fn pack(&self, end: u8, out: &mut Vec<u8>) -> Option<()> {
+        let end = usize::from(end) % MAX_NODES;
+        let ValueLocation::Raw(kind, start, stop) = self.locations.all[end] else { return None };
+        let data = self.raw.get(start as usize..).filter(|_| self.locations.present >> end & 1 != 0)?;
+        out.extend_from_slice(&head(kind, 0, (stop - start) as usize));
+        append_start(out, data, (stop - start) as usize);
+        Some(())
     }
 
     #[inline(always)]

@@ -46,10 +46,21 @@ impl<'p> Interpreter<'p> {
     /// The value with its sense, or `None` if it is right as it is.
     #[inline(always)]
     pub fn read(&self, column: usize, value: Value) -> Option<Datum<'static>> {
+        if self.passes_numbers(column) && Self::is_number(value) { None } else { self.read_any(column, value) }
+    }
+
+    #[inline(always)]
+    pub fn passes_numbers(&self, column: usize) -> bool {
+        self.conventions[column].1
+    }
+
+    /// Whether it is a number, or text that spells one as JSON does.
+    #[inline(always)]
+    pub fn is_number(value: Value) -> bool {
         match value.kind {
-            Kind::Number | Kind::Int32 | Kind::Int64 | Kind::Double if self.conventions[column].1 => None,
-            Kind::Text if self.conventions[column].1 && json_number_bytes(value.data) == Some(value.data.len()) => None,
-            _ => self.read_any(column, value),
+            Kind::Number | Kind::Int32 | Kind::Int64 | Kind::Double => true,
+            Kind::Text => json_number_bytes(value.data) == Some(value.data.len()),
+            _ => false,
         }
     }
 
@@ -110,12 +121,19 @@ impl<'p> Interpreter<'p> {
     }
 
     #[inline(always)]
-    pub fn has_findings(&mut self) -> bool {
-        *self.has_findings.get_mut()
+    pub fn has_findings(&self) -> bool {
+        self.has_findings.load(Relaxed)
     }
 
-    pub fn take_findings(&mut self) -> Vec<Finding> {
-        *self.has_findings.get_mut() = false;
-        std::mem::take(self.findings.get_mut().unwrap_or_else(PoisonError::into_inner))
+    #[cold]
+    pub fn take_findings(&self) -> Vec<Finding> {
+        self.has_findings.store(false, Relaxed);
+        std::mem::take(&mut self.findings.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Returns whether there were any.
+    #[inline(always)]
+    pub fn forget_findings(&self) -> bool {
+        self.has_findings() && !self.take_findings().is_empty()
     }
 }

@@ -44,6 +44,7 @@ impl Scan<'_> {
             is_overdue: false,
             is_abandoned: false,
             at: 0,
+            last_end: None,
             anchor: None,
             receiver: &mut Discard { has_stopped: &has_stopped },
             packer: self.packer,

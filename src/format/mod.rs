@@ -116,6 +116,7 @@ impl Frame {
     }
 
     fn scan(&mut self, scan: &mut Scan) {
+        scan.shapes.leave_bytes();
         match self {
             Self::Json(frame) => json::scan(scan, frame),
             Self::Xml(frame) => xml::scan(scan, frame),
@@ -123,6 +124,7 @@ impl Frame {
             Self::Csv(frame) => csv::scan(scan, frame),
             Self::Abandoned => scan.pass_rest(),
         };
+        scan.shapes.leave_bytes();
         if scan.is_abandoned {
             (*self, scan.anchor) = (Self::Abandoned, None);
         }
@@ -199,6 +201,9 @@ impl Flaw {
         )
     }
 }
+
+/// The most documents in a *run*: those that follow each other, and are scanned and handed on together.
+pub const MAX_RUN: usize = u64::BITS as usize;
 
 /// How much of an input's first value is looked at.
 pub const SAMPLE_BYTES: usize = 1 << 20;

@@ -4,9 +4,9 @@
 //! before a document that the bytes cut short. However the input is cut, the same documents come out.
 
 use super::parents::Parents;
-use super::shape::{Packer, Shapes};
+use super::shape::{Extracted, Lexer, Packer, RunStart, Shapes};
 use super::{Anchor, Context, Flaw, Found, Frame, Reading};
-use crate::document::{Reached, Value};
+use crate::document::Value;
 use crate::message::{Message, message};
 use std::ops::Range;
 
@@ -53,6 +53,12 @@ pub struct Fault {
 
 pub trait Receiver {
     fn document(&mut self, found: &Found);
+
+    /// No more than [`super::MAX_RUN`] of them.
+    fn documents(&mut self, run: &[Found]) {
+        run.iter().for_each(|found| self.document(found));
+    }
+
     fn fault(&mut self, fault: Fault);
     fn note(&mut self, message: Message);
 }
@@ -79,9 +85,21 @@ impl Scanner {
         packer.by_shortcut = false;
         let is_overdue = ending == Ending::Overdue;
         let ending = if is_overdue { Ending::More } else { ending };
-        let (at, anchor, is_abandoned) = (0, None, false);
-        let mut scan =
-            Scan { reading, bytes, ending, is_overdue, is_abandoned, at, anchor, receiver, packer, shapes, parents };
+        let (at, last_end, anchor, is_abandoned) = (0, None, None, false);
+        let mut scan = Scan {
+            reading,
+            bytes,
+            ending,
+            is_overdue,
+            is_abandoned,
+            at,
+            last_end,
+            anchor,
+            receiver,
+            packer,
+            shapes,
+            parents,
+        };
         frame.scan(&mut scan);
         (scan.at, scan.anchor)
     }
@@ -103,6 +121,8 @@ pub(super) struct Scan<'a> {
     pub is_abandoned: bool,
     /// Everything before this is done with.
     pub at: usize,
+    /// Where the last document that was handed on ends.
+    pub last_end: Option<usize>,
     pub anchor: Option<Anchor>,
     pub receiver: &'a mut dyn Receiver,
     pub packer: &'a mut Packer,
@@ -147,11 +167,35 @@ impl<'a> Scan<'a> {
     pub fn deliver_as(&mut self, raw: &[u8], end: usize, context: Context) {
         let parents = self.parents.value();
         let by_shortcut = std::mem::take(&mut self.packer.by_shortcut);
-        let Packer { builder, locations, .. } = &*self.packer;
-        let reached = by_shortcut.then_some(Reached { locations, raw: &self.bytes[self.at..], packed: &builder.bytes });
+        let Packer { builder, extracted, .. } = &*self.packer;
+        let reached = by_shortcut.then(|| extracted.reached(&self.bytes[self.at..]));
         let value = if by_shortcut { Value::MISSING } else { builder.value() };
         self.receiver.document(&Found { range: self.at..end, raw, value, reached, parents, context });
-        self.at = end;
+        (self.at, self.last_end) = (end, Some(end));
+    }
+
+    /// The bytes between the last document and the one at hand, if they are few.
+    #[inline]
+    pub fn gap(&self) -> Option<&'a [u8]> {
+        const MAX_GAP_BYTES: usize = 128;
+        self.bytes.get(self.last_end?..self.at).filter(|gap| gap.len() <= MAX_GAP_BYTES)
+    }
+
+    /// Hands on the document at hand and those after it, for as long as each has a known shape and is followed by the
+    /// same [gap](Self::gap) and the same first `opening_bytes`. Such a document and gap must leave the frame as it is.
+    /// Only `valid_bytes` of the rest are looked at. Returns whether there were any.
+    #[inline]
+    pub fn deliver_run<L: Lexer>(&mut self, valid_bytes: usize, opening_bytes: usize, context: Context) -> bool {
+        let (bytes, gap) = (&self.bytes[..self.at + valid_bytes], self.last_end.unwrap_or(self.at)..self.at);
+        let run = self.shapes.scan_run::<L>(self.reading, RunStart { bytes, gap: gap.clone(), opening_bytes });
+        if run.len() == 0 {
+            return false;
+        }
+        let run = found(bytes, run, self.parents, context);
+        self.receiver.documents(&run);
+        self.last_end = run.last().map(|last| last.range.end);
+        self.at = self.last_end.map_or(self.at, |end| end + gap.len());
+        true
     }
 
     /// Rejects the bytes up to `end`, or if that is not known yet, the first few. Moves nothing.
@@ -194,6 +238,21 @@ impl<'a> Scan<'a> {
         (self.at, self.is_abandoned) = (self.bytes.len(), true);
         None
     }
+}
+
+/// The documents of a run, from where each is in `bytes` and what was taken from it.
+#[inline(always)]
+pub(super) fn found<'f>(
+    bytes: &'f [u8],
+    run: impl Iterator<Item = (Range<usize>, &'f Extracted)>,
+    parents: &'f Parents,
+    context: Context<'f>,
+) -> Vec<Found<'f>> {
+    let parents = parents.value();
+    Vec::from_iter(run.map(|(range, extracted)| {
+        let (raw, reached) = (&bytes[range.clone()], Some(extracted.reached(bytes)));
+        Found { range, raw, value: Value::MISSING, reached, parents, context }
+    }))
 }
 
 pub(super) fn cut_short(within: &str) -> Flaw {

@@ -17,7 +17,7 @@ use super::{
     Anchor, Ending, Fault, Found, Frame, ParentField, Reading, Receiver, RecordHints, RecordPath, Records, Scanner,
 };
 use super::{bson, csv, discover, json, xml};
-use crate::document::{Value, Want};
+use crate::document::{Kind, Shortcuts, Value, Want};
 use crate::message::Message;
 use fastrand::Rng;
 use std::ops::Range;
@@ -38,12 +38,40 @@ struct Log {
     events: Vec<Event>,
     offset: usize,
     has_stopped: bool,
+    /// With these, only the values at their ends are kept of a document.
+    shortcuts: Option<Shortcuts>,
+    in_runs: u64,
+}
+
+/// What a path of names selects, packed.
+fn follow(value: Value, names: &[&str], out: &mut Vec<u8>) {
+    match names.split_first() {
+        None if value.kind == Kind::Missing => {}
+        None => crate::document::pack(out, b"", value),
+        Some((name, rest)) => value.each_item(|item| {
+            item.children(name.as_bytes()).into_iter().for_each(|child| follow(child.1, rest, out));
+        }),
+    }
 }
 
 impl Receiver for Log {
+    fn documents(&mut self, run: &[Found]) {
+        self.in_runs += run.len() as u64;
+        run.iter().for_each(|found| self.document(found));
+    }
+
     fn document(&mut self, found: &Found) {
         let mut packed = Vec::new();
-        crate::document::pack(&mut packed, b"", found.value);
+        for (end, names) in self.shortcuts.iter().flat_map(Shortcuts::ends) {
+            packed.push(end);
+            match found.reached {
+                Some(reached) => follow(reached.value(end), &[], &mut packed),
+                None => follow(found.value, &names, &mut packed),
+            }
+        }
+        if self.shortcuts.is_none() {
+            crate::document::pack(&mut packed, b"", found.value);
+        }
         let range = self.offset + found.range.start..self.offset + found.range.end;
         self.events.push(Event::Document { range, raw: found.raw.into(), packed, parents: found.parents.data.into() });
     }
@@ -71,7 +99,8 @@ struct Progress<'p> {
 
 impl<'p> Progress<'p> {
     fn new(reading: &'p Reading, bytes: &'p [u8]) -> Self {
-        Self { reading, bytes, frame: Frame::new(reading.format), log: Log::default(), anchor: None }
+        let log = Log { shortcuts: reading.shortcuts.clone(), ..Log::default() };
+        Self { reading, bytes, frame: Frame::new(reading.format), log, anchor: None }
     }
 
     fn scan_to(&mut self, scanner: &mut Scanner, end: usize, ending: Ending) {
@@ -101,19 +130,20 @@ impl<'p> Progress<'p> {
     }
 }
 
-fn read_whole(scanner: &mut Scanner, reading: &Reading, bytes: &[u8]) -> Vec<Event> {
+fn read_whole(scanner: &mut Scanner, reading: &Reading, bytes: &[u8]) -> Log {
     let mut progress = Progress::new(reading, bytes);
     progress.scan_to(scanner, bytes.len(), Ending::End);
     let rest = &bytes[progress.log.offset..];
     let is_blank = reading.format == Format::Csv && rest.iter().all(|byte| b" \r\n\t,;\xef\xbb\xbf".contains(byte));
     assert!(progress.log.has_stopped || rest.is_empty() || is_blank, "bytes were left unread, with no word of it");
-    progress.log.events
+    progress.log
 }
 
 /// How often the fast paths were taken.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Coverage {
     pub shape_hits: u64,
+    pub in_runs: u64,
     pub good_guesses: u64,
 }
 
@@ -183,6 +213,16 @@ fn draw_reading(format: Format, bytes: &[u8], random: &mut Rng) -> Reading {
     reading.columns = (random.u8(..8) == 0).then(|| NAMES[..3].iter().map(|&name| name.into()).collect());
     reading.has_array_polls = reading.records.is_top() && bytes.len().is_multiple_of(5);
     reading.delimiter = (random.u8(..8) == 0).then_some(b',');
+    if reading.arrays.is_empty() && random.bool() {
+        let mut shortcuts = Shortcuts::default();
+        reading.want = Want::default();
+        for _ in 0..random.u8(..4) {
+            let names = Vec::from_iter((0..random.u8(2..7) / 2).map(|_| NAMES[random.usize(..3)]));
+            names.iter().fold(&mut reading.want, |want, name| want.descend(name.as_bytes())).take_whole();
+            shortcuts.add(&names);
+        }
+        reading.shortcuts = Some(shortcuts);
+    }
     reading
 }
 
@@ -220,14 +260,16 @@ fn assert_same(expected: &[Event], found: &[Event], way: &str, reading: &Reading
 pub fn check(format: Format, training: &[u8], bytes: &[u8], seed: u64) -> Coverage {
     let random = &mut Rng::with_seed(seed);
     let plain = draw_reading(format, bytes, random);
-    let expected = read_whole(&mut Scanner::default(), &plain, bytes);
+    let expected = read_whole(&mut Scanner::default(), &plain, bytes).events;
     let (reading, scanner) = (&Reading { by_shape: true, ..plain }, &mut Scanner::default());
     if seed.is_multiple_of(3) {
         scanner.shapes().keep_to_baseline();
     }
+    scanner.shapes().insist_on_runs();
     scanner.scan(reading, &mut Frame::new(format), training, Ending::End, &mut Writers);
     let (lesson_hits, mut good_guesses) = (scanner.shapes().walked(), 0);
-    assert_same(&expected, &read_whole(scanner, reading, bytes), "by shape", reading, bytes);
+    let Log { events, in_runs, .. } = read_whole(scanner, reading, bytes);
+    assert_same(&expected, &events, "by shape", reading, bytes);
     let shape_hits = scanner.shapes().walked() - lesson_hits;
     let start = || Progress::new(reading, bytes);
     assert_same(&expected, &read_cut(scanner, start(), Ending::More, None, random), "in blocks", reading, bytes);
@@ -236,7 +278,7 @@ pub fn check(format: Format, training: &[u8], bytes: &[u8], seed: u64) -> Covera
     // A pause settles what more bytes might have settled otherwise, so here only a panic is a failure.
     read_cut(scanner, start(), Ending::Quiet, None, random);
     read_cut(scanner, start(), Ending::Overdue, None, random);
-    Coverage { shape_hits, good_guesses }
+    Coverage { shape_hits, in_runs, good_guesses }
 }
 
 /// A fuzzer's input: the last two bytes are the seed, and the rest is both the training and what is read.

@@ -212,30 +212,42 @@ impl Dissector {
     ) -> Result<bool, Message> {
         let mut can_match = true;
         for slot in &self.slots {
-            match slot {
-                Slot::Fragment(fragment) => {
-                    pack_opaque(&mut out.bytes, |out| self.encoding.fragment(out, fragment, scope, original))?
-                }
-                Slot::Value(expr) => out.leaf(b"", expr.value(scope, &mut None)),
-                Slot::Place(expr) => {
-                    let holder = &mut None;
-                    let value = expr.value(scope, holder);
-                    out.leaf(&expr.place_context(scope).pack(value), value);
-                }
-                Slot::Radius(expr) => {
-                    let radius_m = to_f64(expr.value(scope, &mut None)).filter(|radius_m| *radius_m >= 0.0);
-                    can_match &= radius_m.is_some();
-                    out.leaf(b"", radius_m.map_or(Datum::NULL, Datum::double).value());
-                }
-                Slot::Pattern(expr) | Slot::Subject(expr) => {
-                    let (holder, is_pattern) = (&mut None, matches!(slot, Slot::Pattern(_)));
-                    let subtree = expr.value(scope, holder);
-                    can_match &= !is_pattern || subtree.kind != Kind::Missing;
-                    write_subtree(&mut out.bytes, subtree, is_pattern, scope.case);
-                }
-            }
+            can_match &= self.write_slot(slot, out, scope, original)?;
         }
         Ok(can_match)
+    }
+
+    #[inline(always)]
+    pub(super) fn write_slot(
+        &self,
+        slot: &Slot,
+        out: &mut Builder,
+        scope: &Scope,
+        original: Option<&Original>,
+    ) -> Result<bool, Message> {
+        match slot {
+            Slot::Fragment(fragment) => {
+                pack_opaque(&mut out.bytes, |out| self.encoding.fragment(out, fragment, scope, original))?
+            }
+            Slot::Value(expr) => out.leaf(b"", expr.value(scope, &mut None)),
+            Slot::Place(expr) => {
+                let holder = &mut None;
+                let value = expr.value(scope, holder);
+                out.leaf(&expr.place_context(scope).pack(value), value);
+            }
+            Slot::Radius(expr) => {
+                let radius_m = to_f64(expr.value(scope, &mut None)).filter(|radius_m| *radius_m >= 0.0);
+                out.leaf(b"", radius_m.map_or(Datum::NULL, Datum::double).value());
+                return Ok(radius_m.is_some());
+            }
+            Slot::Pattern(expr) | Slot::Subject(expr) => {
+                let (holder, is_pattern) = (&mut None, matches!(slot, Slot::Pattern(_)));
+                let subtree = expr.value(scope, holder);
+                write_subtree(&mut out.bytes, subtree, is_pattern, scope.case);
+                return Ok(!is_pattern || subtree.kind != Kind::Missing);
+            }
+        }
+        Ok(true)
     }
 
     /// What a record carries of its document's own place.

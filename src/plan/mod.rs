@@ -19,7 +19,7 @@ mod rewrite;
 mod source;
 mod timing;
 
-pub use dissect::{Background, Batch, ConventionScan, Conventions, Dissection, Unreadable};
+pub use dissect::{Background, Batch, ConventionScan, Conventions, Dissection, Drafts, Unreadable};
 pub use dissector::{Dissector, Shown, Slot};
 pub use division::{Division, Placing, Readers, Route, shard_of};
 pub use explain::explain;

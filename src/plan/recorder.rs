@@ -11,7 +11,6 @@ use crate::document::{Builder, Kind, Value};
 use crate::expr::Scope;
 use crate::message::Message;
 use crate::render::Original;
-use std::sync::LazyLock;
 
 const MAX_KEY_COMBINATIONS: usize = 100_000;
 
@@ -39,8 +38,7 @@ impl<'d> Recorder<'d> {
         let (Self { dissector, places, hashes }, record_at) = (self, out.bytes.len());
         let is_dropped = dissector.selection.as_ref().is_some_and(|selection| !selection.holds(scope));
         if is_dropped && !dissector.has_successors {
-            static DROPPED: LazyLock<Vec<u8>> = LazyLock::new(record::retired);
-            out.bytes.extend_from_slice(&DROPPED);
+            record::add_retired(&mut out.bytes);
             return Ok(());
         }
         let joined_place = match &dissector.compared_place {

@@ -3,7 +3,7 @@
 use crate::connect::{Block, Part};
 use crate::document::Value;
 use crate::format::{Anchor, Ending, Fault, Format, Frame, Reading, Reason, Receiver, Scanner};
-use crate::plan::{Background, Batch, ConventionScan, Conventions, Dissection, Plan};
+use crate::plan::{Background, Batch, ConventionScan, Conventions, Dissection, Drafts, Plan};
 use std::sync::Arc;
 
 /// What earlier blocks have shown of how to scan later ones.
@@ -41,6 +41,8 @@ pub struct Scanned {
     pub block: Block,
     /// Any thread or process could have read it.
     pub is_plain: bool,
+    /// Which of the pool's threads scanned it.
+    pub thread: usize,
     pub newlines: u64,
     pub guess: Option<Guess>,
     /// It holds messages, and they have been scanned.
@@ -57,11 +59,16 @@ pub fn count_newlines(bytes: &[u8]) -> u64 {
 pub struct Scanners {
     plan: Arc<Plan>,
     scanners: Vec<[Scanner; Format::ALL.len()]>,
+    drafts: Vec<Drafts>,
 }
 
 impl Scanners {
     pub fn new(plan: Arc<Plan>) -> Self {
-        Self { scanners: plan.sources.iter().map(|_| Default::default()).collect(), plan }
+        Self {
+            scanners: plan.sources.iter().map(|_| Default::default()).collect(),
+            drafts: plan.sources.iter().map(|_| Drafts::default()).collect(),
+            plan,
+        }
     }
 
     /// Adds what the documents in `bytes` show to `conventions`.
@@ -99,7 +106,7 @@ impl Scanners {
             background,
             part.origin(),
             super::now_us(),
-            batch,
+            (batch, &mut self.drafts[input]),
         );
         let scanned =
             self.scanners[input][reading.format as usize].scan(reading, frame, bytes, ending, &mut dissection);
@@ -119,8 +126,14 @@ impl Scanners {
         let Some(messages) = &block.messages else { return };
         let (scanner, dissector) =
             (&mut self.scanners[input][reading.format as usize], &self.plan.sources[input].dissector);
-        let mut dissection =
-            Dissection::new(dissector, reading, background, block.part.origin(), super::now_us(), batch);
+        let mut dissection = Dissection::new(
+            dissector,
+            reading,
+            background,
+            block.part.origin(),
+            super::now_us(),
+            (batch, &mut self.drafts[input]),
+        );
         for message in &messages.all {
             dissection.start_message(message.range.start, messages.origin(message));
             let (bytes, before) = (&block.buffer[message.range.clone()], dissection.count());
@@ -146,7 +159,7 @@ impl Scanners {
         if block.messages.is_some() {
             let is_scanned = reading.map(|reading| self.scan_messages(input, &block, reading, &mut batch)).is_some()
                 && !batch.needs_recent;
-            return Scanned { block, is_plain: false, newlines: 0, guess: None, is_scanned, batch };
+            return Scanned { block, is_plain: false, thread: 0, newlines: 0, guess: None, is_scanned, batch };
         }
         let (format, bytes) = (block.part.format, block.bytes());
         let start = match &hint.anchor {
@@ -166,6 +179,7 @@ impl Scanners {
             newlines: if format == Format::Bson { 0 } else { count_newlines(bytes) },
             block,
             is_plain: false,
+            thread: 0,
             // The times that came just before the block are not known yet.
             guess: guess.filter(|_| !batch.needs_recent),
             is_scanned: false,

@@ -21,7 +21,7 @@ pub use fields::has_place_fields;
 use super::column::is_mark;
 use super::geometry::{self, Place, Point, Space};
 use super::number::to_f64;
-use super::{Kind, Value};
+use super::{Kind, Members, Value};
 use crate::error::bail;
 use crate::message::{Message, Setting, message};
 use angle::Axis;
@@ -69,17 +69,21 @@ impl PlaceReader {
     /// The usual point needs no `context`, so that is worked out only when asked for.
     #[inline(always)]
     pub fn read<'v>(&mut self, value: Value<'v>, context: impl FnOnce() -> Context<'v>) -> Reading<(Place<'_>, bool)> {
-        let mut members = value.members();
-        if value.kind == Kind::Object
-            && let (Some((b"lat", y)), Some((b"lon", x)), None) = (members.next(), members.next(), members.next())
-            && let Some(point) = self.usual_point(x, y)
-        {
+        if let Some(point) = self.usual(value) {
             return Ok((Place::Point(point), false));
         }
         self.shapes.clear();
         self.off_globe = false;
         self.value(value, &context())?;
         Ok((Place::of(&self.shapes), self.off_globe))
+    }
+
+    /// The point in an object of just `lat` and `lon`.
+    #[inline(always)]
+    pub fn usual(&self, value: Value) -> Option<Point> {
+        let mut members = Members(if value.kind == Kind::Object { value.data } else { &[] });
+        let ((b"lat", y), (b"lon", x), []) = (members.next()?, members.next()?, members.0) else { return None };
+        self.usual_point(x, y)
     }
 
     /// The place in two values: latitude and longitude, or on a floor plan `x` and `y`.

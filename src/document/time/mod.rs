@@ -13,7 +13,7 @@ mod zone;
 
 pub use epoch::calendar_stamp;
 pub use fault::TimeFault;
-pub use iso::{parse_iso, parse_utc_text};
+pub use iso::{ZuluReader, parse_iso, parse_utc_text};
 pub use reader::{BareNumbers, Notation, TimeFormat, TimeReader, instant_us};
 pub use repeated::Recent;
 pub use text::{DateOrder, clock_us, date_order, text_us};

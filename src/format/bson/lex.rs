@@ -1,8 +1,8 @@
 //! Scans the values between the literals of a BSON shape.
 
-use crate::document::{Kind, Value};
-use crate::format::shape::lex::{Ahead, Class, Hit, Lexer, Scanned};
-use crate::format::shape::vector::Instructions;
+use crate::document::{Kind, Value, word};
+use crate::format::shape::lex::{Class, Hit, Lexer, Scanned, VALUE_BYTES};
+use crate::format::shape::vector::{Instructions, LANES, Lanes};
 
 /// The length of a value of a kind that has only one.
 #[inline(always)]
@@ -19,7 +19,7 @@ pub fn fixed_bytes(kind: Kind) -> usize {
 #[derive(Default)]
 pub struct BsonLexer {
     /// For each open document, how many bytes it says are left at its end.
-    ends: [usize; Self::MAX_DEPTH],
+    ends: [u32; Self::MAX_DEPTH],
     depth: usize,
 }
 
@@ -29,33 +29,50 @@ impl BsonLexer {
 
 impl Lexer for BsonLexer {
     #[inline(always)]
-    fn scan(&mut self, class: Class, ahead: Ahead<impl Instructions>, at: usize) -> Scanned {
-        let Ahead { bytes, window, .. } = ahead;
-        let length = u32::from_le_bytes(*window[at..].first_chunk()?) as usize;
-        let end = match class {
+    fn stated_bytes(&self, document: &[u8]) -> Option<usize> {
+        Some(super::stated_bytes(document).map_or(usize::MAX, |length| length as usize))
+    }
+
+    #[inline(always)]
+    fn usual(
+        &mut self,
+        instructions: impl Instructions,
+        class: Class,
+        value: &[u8; VALUE_BYTES],
+        rest_bytes: usize,
+    ) -> Option<usize> {
+        let length = word(value, 0) as u32;
+        match class {
             Class::Text => {
-                let ascii_bytes = ahead.lanes(at + 4).bits().trailing_zeros() as usize;
-                let is_valid = if (1..=ascii_bytes).contains(&length) {
-                    window[at + 3 + length] == 0
-                } else {
-                    is_bson_text(bytes.get(at + 4..(at + 4).checked_add(length)?)?)
-                };
-                is_valid.then_some(at + 4 + length)?
+                let (last, ascii_bytes) =
+                    (length.wrapping_sub(1) as usize, Lanes::at(instructions, value, 4).bits().trailing_zeros());
+                (last < ascii_bytes as usize && value[4 + last] == 0).then_some(5 + last)
             }
-            Class::Fixed(kind) => (kind != Kind::Bool || window[at] <= 1).then_some(at + fixed_bytes(kind))?,
+            Class::Fixed(kind) => (kind != Kind::Bool || value[0] <= 1).then_some(fixed_bytes(kind)),
             Class::Length => {
-                *self.ends.get_mut(self.depth)? = (bytes.len() - at).checked_sub(length)?;
+                *self.ends.get_mut(self.depth)? = (rest_bytes as u32).checked_sub(length)?;
                 self.depth += 1;
-                at + 4
+                Some(4)
             }
             Class::End => {
                 self.depth =
-                    self.depth.checked_sub(1).filter(|&depth| self.ends.get(depth) == Some(&(bytes.len() - at)))?;
-                at
+                    self.depth.checked_sub(1).filter(|&depth| self.ends.get(depth) == Some(&(rest_bytes as u32)))?;
+                Some(0)
             }
-            _ => at,
-        };
-        Some((end, true))
+            _ => Some(0),
+        }
+    }
+
+    /// Only text can be.
+    #[inline(always)]
+    fn unusual(instructions: impl Instructions, class: Class, bytes: &[u8], at: usize) -> Scanned {
+        let (length, rest) = bytes.get(at..).filter(|_| class == Class::Text)?.split_first_chunk()?;
+        let (0, text) = rest.get(..u32::from_le_bytes(*length) as usize)?.split_last()? else { return None };
+        let is_ascii = rest.first_chunk::<{ 2 * LANES }>().is_some_and(|start| {
+            let [low, high] = [Lanes::at(instructions, start, 0).bits(), Lanes::at(instructions, start, LANES).bits()];
+            (u64::from(low) | u64::from(high) << LANES).trailing_zeros() as usize >= text.len()
+        });
+        (is_ascii || is_utf8(text)).then_some((at + 5 + text.len(), true))
     }
 
     #[inline(always)]
@@ -74,7 +91,7 @@ impl Lexer for BsonLexer {
 }
 
 #[inline(never)]
-fn is_bson_text(bytes: &[u8]) -> bool {
+fn is_utf8(bytes: &[u8]) -> bool {
     // Under this length the library goes byte by byte.
     let mut padded = [0; 64];
     let text = match padded.get_mut(..bytes.len()) {
@@ -84,5 +101,5 @@ fn is_bson_text(bytes: &[u8]) -> bool {
         }
         None => bytes,
     };
-    bytes.last() == Some(&0) && simdutf8::basic::from_utf8(text).is_ok()
+    simdutf8::basic::from_utf8(text).is_ok()
 }

@@ -50,6 +50,9 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
             );
         }
         frame.doubts_length = false;
+        if reading.records.is_top() && scan.gap() == Some(b"") && scan.deliver_run::<BsonLexer>(rest.len(), 0, None) {
+            continue;
+        }
         let length = match stated_bytes(rest) {
             Some(length @ ..5) => {
                 return scan

@@ -17,7 +17,7 @@ pub(super) struct Header {
     /// Empty where the header has none; a repeated name is numbered.
     pub names: Vec<String>,
     /// As the file spells them, to recognise the header when it comes again.
-    spelt: Vec<String>,
+    pub spelt: Vec<String>,
     /// The columns that the job reads.
     pub wanted: Vec<usize>,
 }

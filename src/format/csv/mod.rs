@@ -10,10 +10,12 @@ mod decimals;
 mod header;
 mod labels;
 mod layout;
+mod line;
 mod outline;
 mod recovery;
 mod role;
 mod row;
+mod runs;
 mod sample;
 mod tabs;
 pub mod write;
@@ -27,6 +29,7 @@ use header::Header;
 use layout::Layout;
 use recovery::{Quoting, RowEnd};
 use row::Cell;
+use runs::Runs;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -78,11 +81,15 @@ fn scan_rows(scan: &mut Scan, frame: &mut Frame, header: &Header) -> Progress {
     let layout = frame.layout.clone();
     let (dialect, width, max_bytes) = (header.dialect, header.names.len(), scan.reading.max_document_bytes);
     let (mut text, mut cells) = (Utf8Runs::new(scan.bytes), Vec::new());
+    let mut runs = Runs::new(scan.reading, header, &layout);
     loop {
         if let Some((quoting, is_line)) = &mut frame.skipping {
             let length = quoting.pass(scan.rest(), dialect, *is_line);
             scan.at += length.unwrap_or(scan.rest().len());
             frame.skipping = length.map(|_| None)?;
+        }
+        if let Some(runs) = &mut runs {
+            runs.deliver(scan, &mut frame.decimals, text.from(scan.at).len())?;
         }
         if scan.rest().starts_with(BYTE_ORDER_MARK) {
             scan.at += BYTE_ORDER_MARK.len();

@@ -122,7 +122,7 @@ fn uneven_header<'b>(sample: &Sample<'b>, first: usize) -> Option<(Row<'b>, Text
     let row = &sample.rows[first.checked_sub(1)?];
     let mut names = sample.texts(row);
     // R quotes each row's name, and leaves that column out of the header.
-    if names.len() + 1 == sample.width && row.cells[0].is_quoted() && sample.rows[first].cells[0].is_quoted() {
+    if names.len() + 1 == sample.width && row.cells[0].quoted && sample.rows[first].cells[0].quoted {
         names.insert(0, "".into());
     }
     let is_header = names.len() >= sample.width && row.filled_width() > 1 && !has_value(&names);
@@ -206,9 +206,9 @@ impl<'b> Outline<'b> {
         let filled_width = below.iter().map(|row| row.filled_width()).filter(|&filled| filled <= width).max();
         let has_spare = |row: &Row| row.cells.len() > width && row.filled_width() <= width;
         let spare_cells = below.iter().filter(|row| has_spare(row)).map(|row| row.cells.len() - width).max();
-        let is_needed = |row: &Row| row.cells.iter().any(|cell| cell.is_quoted()) && tabs::has_doubled_quote(row.bytes);
-        let is_quoted = header.iter().any(|row| row.cells.iter().any(|cell| cell.is_quoted()))
-            || below.iter().any(|row| is_needed(row));
+        let is_needed = |row: &Row| row.cells.iter().any(|cell| cell.quoted) && tabs::has_doubled_quote(row.bytes);
+        let is_quoted =
+            header.iter().any(|row| row.cells.iter().any(|cell| cell.quoted)) || below.iter().any(|row| is_needed(row));
         let (wide_titles, titles): (Vec<&Row>, Vec<&Row>) = above.iter().partition(|row| row.cells.len() == width);
         let is_telling = |row: &&Row| row.filled_width() > 2;
         let layout = Layout {

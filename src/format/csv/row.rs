@@ -17,11 +17,11 @@ pub(super) struct Dialect {
     pub max_cells: usize,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Cell {
-    start: usize,
-    end: usize,
-    quoted: bool,
+    pub start: usize,
+    pub end: usize,
+    pub quoted: bool,
 }
 
 impl Cell {
@@ -34,18 +34,26 @@ impl Cell {
         matches!(row[self.start..self.end].trim_ascii(), b"" | b"eor")
     }
 
-    pub fn is_quoted(self) -> bool {
-        self.quoted
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn text(self, row: &[u8], dialect: Dialect) -> Cow<'_, [u8]> {
         let raw = &row[self.start..self.end];
         if self.quoted && raw.contains(&b'"') {
-            return String::from_utf8_lossy(raw).replace("\"\"", "\"").into_bytes().into();
+            return undoubled(raw).into();
         }
         if dialect.padded && !self.quoted { raw.trim_ascii() } else { raw }.into()
     }
+}
+
+/// The content of a quoted cell, where every quote is doubled.
+#[inline(never)]
+fn undoubled(raw: &[u8]) -> Vec<u8> {
+    let (mut text, mut is_second) = (raw.to_vec(), false);
+    text.retain(|&byte| {
+        let is_dropped = is_second && byte == b'"';
+        is_second = !is_second && byte == b'"';
+        !is_dropped
+    });
+    text
 }
 
 /// The cells' text, trimmed.

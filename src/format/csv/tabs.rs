@@ -15,7 +15,7 @@ pub(super) fn split(
     cells: &mut Vec<Cell>,
 ) -> Result<usize, Flaw> {
     let split = row::split(bytes, dialect, is_last, cells);
-    if split.is_ok() && !cells.iter().any(|cell| cell.is_quoted()) {
+    if split.is_ok() && !cells.iter().any(|cell| cell.quoted) {
         return split;
     }
     let line_bytes = memchr::memchr(dialect.terminator, bytes).map_or(bytes.len(), |at| at + 1);

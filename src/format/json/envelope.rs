@@ -139,6 +139,13 @@ impl Walker<'_, '_> {
             self.frame.later = self.scan.look_ahead(self.frame_here(), &self.frame.later)?;
             self.refresh_parents();
         }
+        let is_item = self.frame.levels.last()?.expect == Expect::Member;
+        if is_item
+            && matches!(self.scan.gap(), Some([b',', blank @ ..]) if blank.iter().all(|&byte| is_space(byte)))
+            && self.deliver_run()
+        {
+            return Some(());
+        }
         let length = match self.record() {
             Ok(length) => length,
             Err(flaw) => return self.stumble(flaw),

@@ -120,6 +120,13 @@ impl Walker<'_, '_> {
         self.scan.shapes.scan(JsonLexer, self.scan.reading, text, self.scan.packer)
     }
 
+    /// See [`Scan::deliver_run`].
+    #[inline]
+    fn deliver_run(&mut self) -> bool {
+        let valid_bytes = self.text.from(self.scan.at).len();
+        self.scan.deliver_run::<JsonLexer>(valid_bytes, 1, None)
+    }
+
     fn record_by_library(&mut self) -> Result<usize, Flaw> {
         let (reading, rest, is_last) = (self.scan.reading, self.scan.rest(), self.scan.is_last());
         self.scan.shapes.parse(rest, self.scan.packer, |packer| {

@@ -36,6 +36,10 @@ impl Walker<'_, '_> {
     fn top_record(&mut self) -> Progress {
         // Line after line of known shapes, without the checks on layout that other values need.
         let by_shape = loop {
+            let is_line = self.frame.lines && matches!(self.scan.gap(), Some(b"\n" | b"\r\n"));
+            if is_line && !self.scan.reading.has_array_polls && self.deliver_run() {
+                continue;
+            }
             let length = self.record_by_shape();
             let Some(end) = length.map(|length| self.scan.at + length).filter(|_| self.frame.lines) else {
                 break length;

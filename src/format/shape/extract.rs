@@ -1,8 +1,9 @@
 //! Takes the wanted values from a walk: by shortcut where every one is found by its plain name, else by packing.
 
-use super::lex::Hit;
-use super::{Action, Class, Lexer, Packer};
-use crate::document::{Builder, Kind, Padded, Shortcuts, Value, ValueLocation};
+use super::lex::{Cursors, Hit};
+use super::{Action, Class, Extracted, Lexer, Packer};
+use crate::document::{Builder, Kind, Padded, Shortcuts, Value, ValueLocation, ones};
+use crate::format::MAX_RUN;
 
 /// What to take from the document when a walk follows one edge.
 pub(super) struct Extraction {
@@ -10,8 +11,8 @@ pub(super) struct Extraction {
     actions: Vec<Action>,
     /// The value's name, if it is wanted.
     name: Option<Padded>,
-    /// The shortcuts' nodes that it enters; all bits if shortcuts cannot express it.
-    nodes: u64,
+    /// The shortcuts' nodes that it enters; `None` if shortcuts cannot express it.
+    nodes: Option<u32>,
     /// The actions at or below an end, each with the end that it starts, if any.
     inner_actions: Vec<(Action, Option<u8>)>,
     value: Role,
@@ -40,7 +41,7 @@ impl<'s> Route<'s> {
         Self { shortcuts, open: Vec::new() }
     }
 
-    fn role(&self, name: &[u8], kind: Kind, nodes: &mut u64) -> Role {
+    fn role(&self, name: &[u8], kind: Kind, nodes: &mut Option<u32>) -> Role {
         let role = match (self.open.last(), self.shortcuts) {
             (None, Some(_)) if kind == Kind::Object => return Role::Above(None),
             (Some(Role::End(_) | Role::Below), _) => return Role::Below,
@@ -51,15 +52,15 @@ impl<'s> Route<'s> {
             },
             _ => Role::Unreachable,
         };
-        *nodes |= match role {
-            Role::End(node) | Role::Above(Some(node)) if *nodes >> node & 1 == 0 => 1 << node,
-            _ => u64::MAX,
-        };
+        *nodes = nodes.and_then(|nodes| match role {
+            Role::End(node) | Role::Above(Some(node)) if nodes >> node & 1 == 0 => Some(nodes | 1 << node),
+            _ => None,
+        });
         role
     }
 
     pub fn extraction(&mut self, class: Class, actions: Vec<Action>, name: Option<Box<[u8]>>) -> Extraction {
-        let (mut nodes, mut inner_actions) = (0, Vec::new());
+        let (mut nodes, mut inner_actions) = (Some(0), Vec::new());
         for action in &actions {
             let role = match action {
                 Action::Open(name, kind) => self.role(name, *kind, &mut nodes),
@@ -114,64 +115,117 @@ pub(super) fn extract<L: Lexer>(
     packer: &mut Packer,
     arrays: &[String],
 ) {
-    packer.builder.clear();
-    packer.by_shortcut = take_shortcuts::<L>(extractions, hits, bytes, packer, arrays);
+    packer.by_shortcut = take_shortcuts::<L>(extractions, hits, bytes, &mut packer.extracted, arrays);
     if !packer.by_shortcut {
         pack::<L>(extractions, hits, bytes, packer, arrays);
     }
 }
 
-/// Gives up at a member that a shortcut cannot reach, or at a node that comes twice.
 #[inline(never)]
 fn take_shortcuts<L: Lexer>(
     extractions: &[Extraction],
     hits: &[Hit],
     bytes: &[u8],
-    packer: &mut Packer,
+    into: &mut Extracted,
     arrays: &[String],
 ) -> bool {
-    let mut seen = 1 << 63;
-    for hit in hits {
-        let extraction = &extractions[usize::from(hit.edge)];
-        if seen & extraction.nodes != 0 {
-            return false;
-        }
-        seen |= extraction.nodes;
-        if !extraction.inner_actions.is_empty() {
-            act(extraction, packer, arrays);
-        }
-        match (extraction.value, &extraction.name) {
-            (Role::End(end), _) if let Some((kind, start, stop)) = L::plain(extraction.class, hit, bytes) => {
-                packer.locations.set(end, ValueLocation::Raw(kind, start, stop))
+    into.clear();
+    hits.iter().all(|hit| extractions[usize::from(hit.edge)].take::<L>(hit, bytes, into, arrays))
+}
+
+impl Extraction {
+    /// [`Self::take`] for the `documents` that a step has just moved, a loop for each thing to do. Returns those that
+    /// it has not given up on.
+    #[inline(never)]
+    pub fn take_from_all<L: Lexer>(
+        &self,
+        (mut documents, unplain): (u64, u64),
+        (bytes, cursors, literal_bytes): (&[u8], &Cursors, u32),
+        all: &mut [Extracted; MAX_RUN],
+        arrays: &[String],
+    ) -> u64 {
+        let Some(nodes) = self.nodes else { return 0 };
+        for document in ones(if nodes == 0 { 0 } else { documents }) {
+            let present = &mut all[document].locations.present;
+            if *present & nodes != 0 {
+                std::hint::cold_path();
+                documents &= !(1 << document);
             }
-            (Role::Below, Some(name))
-                if let Some((kind, start, stop)) = L::plain(extraction.class, hit, bytes)
-                    && packer.builder.short_leaf(name, kind, &bytes[start as usize..], (stop - start) as usize) => {}
-            (Role::End(_) | Role::Below, _) => pack_value::<L>(extraction, hit, bytes, packer),
+            *present |= nodes;
+        }
+        for (action, end) in &self.inner_actions {
+            if let Some(end) = *end {
+                ones(documents).for_each(|document| all[document].pack_next_at(end));
+            }
+            match action {
+                Action::Open(name, kind) => {
+                    ones(documents).for_each(|document| all[document].builder.open(name, *kind))
+                }
+                Action::Close => ones(documents).for_each(|document| all[document].builder.close()),
+                _ => ones(documents).for_each(|document| action.apply(&mut all[document].builder, arrays)),
+            }
+        }
+        let (class, mut others) = (self.class, documents & unplain);
+        let hit = |document: usize, is_plain| Hit {
+            edge: 0,
+            is_plain,
+            start: cursors.before[document] + literal_bytes,
+            end: cursors.after[document],
+        };
+        match (self.value, &self.name) {
+            (Role::End(end), _) => {
+                for document in ones(documents & !unplain) {
+                    match L::plain(class, &hit(document, true), bytes) {
+                        Some((kind, start, stop)) => {
+                            all[document].locations.set(end, ValueLocation::Raw(kind, start, stop))
+                        }
+                        None => others |= 1 << document,
+                    }
+                }
+            }
+            (Role::Below, Some(name)) => {
+                for document in ones(documents & !unplain) {
+                    if !all[document].pack_plain(name, L::plain(class, &hit(document, true), bytes), bytes) {
+                        others |= 1 << document;
+                    }
+                }
+            }
+            _ => return documents,
+        }
+        for document in ones(others) {
+            self.pack_value::<L>(&hit(document, unplain >> document & 1 == 0), bytes, &mut all[document]);
+        }
+        documents
+    }
+
+    /// Gives up at a member that a shortcut cannot reach, or at a node that comes twice.
+    #[inline(always)]
+    fn take<L: Lexer>(&self, hit: &Hit, bytes: &[u8], into: &mut Extracted, arrays: &[String]) -> bool {
+        let Some(nodes) = self.nodes.filter(|nodes| into.locations.present & nodes == 0) else { return false };
+        into.locations.present |= nodes;
+        for (action, end) in &self.inner_actions {
+            end.inspect(|&end| into.pack_next_at(end));
+            action.apply(&mut into.builder, arrays);
+        }
+        match (self.value, &self.name) {
+            (Role::End(end), _) if let Some((kind, start, stop)) = L::plain(self.class, hit, bytes) => {
+                into.locations.set(end, ValueLocation::Raw(kind, start, stop))
+            }
+            (Role::Below, Some(name)) if into.pack_plain(name, L::plain(self.class, hit, bytes), bytes) => {}
+            (Role::End(_) | Role::Below, _) => self.pack_value::<L>(hit, bytes, into),
             _ => {}
         }
+        true
     }
-    packer.locations.present = seen as u32;
-    true
-}
 
-#[inline(always)]
-fn act(extraction: &Extraction, Packer { builder, locations, .. }: &mut Packer, arrays: &[String]) {
-    for (action, end) in &extraction.inner_actions {
-        if let Some(end) = end {
-            locations.set(*end, ValueLocation::Packed(builder.bytes.len() as u32));
+    #[inline(never)]
+    fn pack_value<L: Lexer>(&self, hit: &Hit, bytes: &[u8], into: &mut Extracted) {
+        if let Role::End(end) = self.value {
+            into.pack_next_at(end);
         }
-        action.apply(builder, arrays);
+        let Extracted { builder, scratch, .. } = into;
+        builder.leaf(self.name.as_ref().map_or(b"", Padded::bytes), L::value(self.class, hit, bytes, scratch));
     }
-}
-
-#[inline(never)]
-fn pack_value<L: Lexer>(extraction: &Extraction, hit: &Hit, bytes: &[u8], packer: &mut Packer) {
-    let Packer { builder, scratch, locations, .. } = packer;
-    if let Role::End(end) = extraction.value {
-        locations.set(end, ValueLocation::Packed(builder.bytes.len() as u32));
-    }
-    builder.leaf(extraction.name.as_ref().map_or(b"", Padded::bytes), L::value(extraction.class, hit, bytes, scratch));
 }
 
 fn pack<L: Lexer>(extractions: &[Extraction], hits: &[Hit], bytes: &[u8], packer: &mut Packer, arrays: &[String]) {

@@ -1,59 +1,43 @@
-//! The graph of learnt shapes, and the walk through it.
+//! The graph of learnt shapes.
 
 use super::extract::{Extraction, Route};
-use super::lex::{Ahead, HEAD_BYTES, Hit, Scanned, WINDOW_BYTES};
-use super::vector::{Instructions, LANES, Work};
-use super::{Class, Hole, Lexer, Trace};
+use super::lex::Ahead;
+use super::vector::{Instructions, LANES, Lanes};
+use super::{Class, Hole, Trace};
 use crate::document::Shortcuts;
 use foldhash::HashMap;
 
 const MAX_EDGES: usize = 4096;
-const MAX_LITERAL_BYTES: usize = 4096;
-/// How far ahead to prefetch. A block does not fit the nearest cache, and each step of a walk waits for the load before
-/// it.
-const FETCH_AHEAD_BYTES: usize = 512;
+/// Of the bytes between two values.
+const MAX_STRETCH_BYTES: usize = 1024;
 const NONE: u32 = u32::MAX;
 
-/// All that a walk reads of an edge with a short literal is in one cache line.
+/// It fills one cache line. A stretch of more than one vector is a chain of edges, and only the last has a value.
 #[repr(C, align(64))]
-struct Edge {
-    /// The literal's first bytes, and a bit for each of them.
-    head: [u8; LANES],
-    head_bits: u32,
+pub(super) struct Edge {
+    /// The literal, and a bit for each of its bytes.
+    padded: [u8; LANES],
+    bits: u32,
     /// The first edge of the node that this one leads to.
-    next: u32,
+    pub next: u32,
     /// The next edge to try from the same node.
-    sibling: u32,
-    literal_bytes: u16,
+    pub sibling: u32,
+    literal_bytes: u8,
     /// Whether the job wants any value or structure from it.
-    yields: bool,
-    class: Class,
-    /// The same as `head_bits` and `head`, for the bytes after those.
-    tail_bits: u32,
-    tail: [u8; LANES],
-    literal: Box<[u8]>,
+    pub yields: bool,
+    pub class: Class,
 }
 
 #[derive(Default)]
 pub(super) struct Graph {
     /// The first is the start node's first edge.
-    edges: Vec<Edge>,
+    pub edges: Vec<Edge>,
     /// One for each edge.
     pub extractions: Vec<Extraction>,
     /// Each node's first edge, by its context.
     nodes: HashMap<Vec<u8>, u32>,
-}
-
-pub(super) struct Walk {
-    pub length: usize,
-    /// How many edges were tried in vain.
-    pub detours: usize,
-}
-
-pub(super) enum Miss {
-    Unknown,
-    /// Too few bytes were left to load a window, which says nothing about the shape.
-    NearEnd,
+    /// See [`Self::rank_nodes`].
+    pub ranks: Vec<u16>,
 }
 
 impl Graph {
@@ -64,129 +48,121 @@ impl Graph {
     pub fn learn(&mut self, trace: Trace, document: &[u8], shortcuts: Option<&Shortcuts>) {
         let done = document.len()..document.len();
         let last = Hole { range: done, class: Class::Done, name: None, actions: trace.actions, context: Vec::new() };
-        let (mut at, mut context, mut from, mut route) = (0, Vec::new(), NONE, Route::new(shortcuts));
+        let (mut at, mut context, mut last_edge, mut route) = (0, Vec::new(), NONE, Route::new(shortcuts));
         for hole in trace.holes.into_iter().chain([last]) {
-            let literal = &document[at..hole.range.start];
-            if self.is_full() || literal.len() > MAX_LITERAL_BYTES {
+            let mut stretch = &document[at..hole.range.start];
+            if self.is_full() || stretch.len() > MAX_STRETCH_BYTES {
                 return;
             }
-            let new = self.edges.len() as u32;
-            let first = *self.nodes.entry(context).or_insert(new);
-            if let Some(edge) = self.edges.get_mut(from as usize) {
-                edge.next = first;
-            }
-            from = first;
-            while let Some(edge) = self.edges.get_mut(from as usize)
-                && (edge.class != hole.class || *edge.literal != *literal)
-            {
-                if edge.sibling == NONE {
-                    edge.sibling = new;
-                }
-                from = edge.sibling;
+            while let Some((literal, rest)) = stretch.split_at_checked(LANES).filter(|parts| !parts.1.is_empty()) {
+                let (edge, extraction) =
+                    (Edge::new(literal, Class::Nothing, false), route.extraction(Class::Nothing, Vec::new(), None));
+                last_edge = self.add(last_edge, context, edge, extraction);
+                // No other context has this byte, which is not UTF-8.
+                (stretch, context) = (rest, [&[0xfe][..], &last_edge.to_le_bytes()].concat());
             }
             let yields = hole.class == Class::Done || hole.name.is_some() || !hole.actions.is_empty();
             let extraction = route.extraction(hole.class, hole.actions, hole.name);
-            if from == new {
-                self.edges.push(Edge::new(literal, hole.class, yields));
-                self.extractions.push(extraction);
-            }
+            last_edge = self.add(last_edge, context, Edge::new(stretch, hole.class, yields), extraction);
             (at, context) = (hole.range.end, hole.context);
         }
     }
-}
 
-/// Checks the document that `bytes` starts with, and lists the edges that yield something.
-pub(super) struct Walking<'w, L> {
-    pub graph: &'w Graph,
-    pub lexer: L,
-    pub bytes: &'w [u8],
-    pub hits: &'w mut Vec<Hit>,
-}
+    /// Has `last_edge` lead to the node of `context`, and gives that node `edge` unless it has its like. Returns its number.
+    fn add(&mut self, last_edge: u32, context: Vec<u8>, edge: Edge, extraction: Extraction) -> u32 {
+        let new = self.edges.len() as u32;
+        let mut number = *self.nodes.entry(context).or_insert(new);
+        if let Some(last) = self.edges.get_mut(last_edge as usize) {
+            last.next = number;
+        }
+        while let Some(known) = self.edges.get_mut(number as usize)
+            && (known.class != edge.class || known.literal() != edge.literal())
+        {
+            if known.sibling == NONE {
+                known.sibling = new;
+            }
+            number = known.sibling;
+        }
+        if number == new {
+            self.edges.push(edge);
+            self.extractions.push(extraction);
+        }
+        number
+    }
 
-impl<L: Lexer> Work for Walking<'_, L> {
-    type Output = Result<Walk, Miss>;
+    /// The edges of the node whose first edge is `first`, with their numbers.
+    pub fn edges_from(&self, first: u32) -> impl Iterator<Item = (usize, &Edge)> {
+        let numbered = |number: u32| Some((number as usize, self.edges.get(number as usize)?));
+        std::iter::successors(numbered(first), move |(_, edge)| numbered(edge.sibling))
+    }
 
-    #[inline(always)]
-    fn run(self, instructions: impl Instructions) -> Self::Output {
-        let Self { graph, mut lexer, bytes, hits } = self;
-        let (edges, mut rest, mut index, mut detours) = (&graph.edges[..], bytes, 0, 0);
-        hits.clear();
-        loop {
-            let Some(window) = rest.first_chunk() else { return Err(Miss::NearEnd) };
-            instructions.fetch(rest, FETCH_AHEAD_BYTES);
-            let Some(edge) = edges.get(index) else {
-                let is_near_end = rest.len() < 2 * WINDOW_BYTES && !edges.is_empty();
-                return Err(if is_near_end { Miss::NearEnd } else { Miss::Unknown });
-            };
-            let Some((end, is_plain)) = edge.follow(&mut lexer, Ahead { instructions, bytes: rest, window }) else {
-                (index, detours) = (edge.sibling as usize, detours + 1);
-                continue;
-            };
-            if edge.yields {
-                let at = bytes.len() - rest.len();
-                let start = (at + usize::from(edge.literal_bytes)) as u32;
-                hits.push(Hit { edge: index as u16, is_plain, start, end: (at + end) as u32 });
-                if edge.class == Class::Done {
-                    return Ok(Walk { length: at + end, detours });
+    /// The first bytes of every known document, as far as they agree.
+    pub fn opening(&self) -> &[u8] {
+        let literals = self.edges_from(0).map(|(_, edge)| edge.literal());
+        literals
+            .reduce(|common, literal| &common[..common.iter().zip(literal).take_while(|(a, b)| a == b).count()])
+            .unwrap_or_default()
+    }
+
+    /// Gives each node, by its first edge, a higher rank than those that it leads to, except around a loop.
+    pub fn rank_nodes(&mut self) {
+        if self.ranks.len() == self.edges.len() {
+            return;
+        }
+        // Depth first: a node is ranked once all that follow it are.
+        let (mut ranks, mut count) = (vec![None; self.edges.len()], 0);
+        let mut path = vec![(0, self.edges_from(0))];
+        ranks[0] = Some(0);
+        while let Some((node, untried)) = path.last_mut() {
+            match untried.find(|(_, edge)| ranks.get(edge.next as usize) == Some(&None)) {
+                Some((_, edge)) => {
+                    ranks[edge.next as usize] = Some(0);
+                    path.push((edge.next as usize, self.edges_from(edge.next)));
+                }
+                None => {
+                    (ranks[*node], count) = (Some(count), count + 1);
+                    path.pop();
                 }
             }
-            (rest, index) = (rest.get(end..).ok_or(Miss::NearEnd)?, edge.next as usize);
         }
+        drop(path);
+        self.ranks = ranks.into_iter().map(Option::unwrap_or_default).collect();
     }
 }
 
 impl Edge {
     fn new(literal: &[u8], class: Class, yields: bool) -> Self {
-        let mut start = [[0; LANES]; 2];
-        let start_bytes = literal.len().min(HEAD_BYTES);
-        start.as_flattened_mut()[..start_bytes].copy_from_slice(&literal[..start_bytes]);
-        let bits = (1u128 << start_bytes) - 1;
-        Self {
-            head: start[0],
-            head_bits: bits as u32,
-            literal_bytes: literal.len() as u16,
-            next: NONE,
-            sibling: NONE,
-            class,
-            yields,
-            tail_bits: (bits >> LANES) as u32,
-            tail: start[1],
-            literal: literal.into(),
-        }
+        let padded = std::array::from_fn(|at| literal.get(at).copied().unwrap_or(0));
+        let bits = ((1u64 << literal.len()) - 1) as u32;
+        Self { padded, bits, literal_bytes: literal.len() as u8, next: NONE, sibling: NONE, class, yields }
     }
 
-    /// Compares the literal, and scans the value after it.
+    /// Its bound spares a check wherever it is used as an index.
     #[inline(always)]
-    fn follow(&self, lexer: &mut impl Lexer, ahead: Ahead<impl Instructions>) -> Scanned {
-        let at = usize::from(self.literal_bytes);
-        if !ahead.lanes(0).same(&self.head).bits() & self.head_bits != 0 {
-            return None;
-        }
-        if at > LANES {
-            if !ahead.lanes(LANES).same(&self.tail).bits() & self.tail_bits != 0 {
-                return None;
-            }
-            if at > HEAD_BYTES {
-                return ahead.instructions.run(LongLiteral(self, lexer, ahead.bytes));
-            }
-        }
-        lexer.scan(self.class, ahead, at)
+    pub fn literal_bytes(&self) -> usize {
+        usize::from(self.literal_bytes).min(LANES)
     }
-}
 
-/// [`Edge::follow`] for a literal that no window has room for.
-struct LongLiteral<'l, L>(&'l Edge, &'l mut L, &'l [u8]);
+    fn literal(&self) -> &[u8] {
+        &self.padded[..self.literal_bytes()]
+    }
 
-impl<L: Lexer> Work for LongLiteral<'_, L> {
-    type Output = Scanned;
+    pub fn has_sibling(&self) -> bool {
+        self.sibling != NONE
+    }
 
     #[inline(always)]
-    fn run(self, instructions: impl Instructions) -> Scanned {
-        let Self(edge, lexer, bytes) = self;
-        // The window keeps the literal's last byte, which a lexer may look back at.
-        let lead_bytes = edge.literal.len().checked_sub(1).filter(|_| bytes.starts_with(&edge.literal))?;
-        let bytes = &bytes[lead_bytes..];
-        let (end, is_plain) = lexer.scan(edge.class, Ahead { instructions, bytes, window: bytes.first_chunk()? }, 1)?;
-        Some((lead_bytes + end, is_plain))
+    pub fn starts(&self, ahead: Ahead<impl Instructions>) -> bool {
+        !ahead.lanes(0).same(Lanes::new(ahead.instructions, &self.padded)).bits() & self.bits == 0
+    }
+
+    /// Its literal, and all ones in each lane that the literal fills.
+    #[inline(always)]
+    pub fn lanes<I: Instructions>(&self, instructions: I) -> [Lanes<I>; 2] {
+        static MASKS: [[u8; LANES]; 2] = [[u8::MAX; LANES], [0; LANES]];
+        [
+            Lanes::new(instructions, &self.padded),
+            Lanes::at(instructions, MASKS.as_flattened(), LANES - self.literal_bytes()),
+        ]
     }
 }

@@ -2,11 +2,12 @@
 
 use super::vector::{Instructions, LANES, Lanes};
 use crate::document::{Kind, Value};
+use crate::format::MAX_RUN;
 
-/// The longest literal that a window has room for.
-pub(super) const HEAD_BYTES: usize = 2 * LANES;
+/// As much of a value as a usual one is judged by.
+pub const VALUE_BYTES: usize = LANES + 4;
 /// A literal and the start of its value, whose bounds are checked once.
-pub(super) const WINDOW_BYTES: usize = HEAD_BYTES + LANES + 4;
+pub(super) const WINDOW_BYTES: usize = LANES + VALUE_BYTES;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
@@ -17,6 +18,8 @@ pub enum Class {
     Bare,
     /// No value: the document ends with the literal.
     Done,
+    /// No value: the next edge's literal goes on from this one's.
+    Nothing,
     /// An XML attribute's value, up to this quote.
     Attribute(u8),
     /// A BSON value of fixed length.
@@ -40,6 +43,12 @@ pub struct Hit {
     pub end: u32,
 }
 
+/// Where each document of a run stood before its last edge, and stands after it.
+pub(super) struct Cursors {
+    pub before: [u32; MAX_RUN],
+    pub after: [u32; MAX_RUN],
+}
+
 /// The bytes from a literal on.
 #[derive(Clone, Copy)]
 pub struct Ahead<'b, I> {
@@ -49,19 +58,24 @@ pub struct Ahead<'b, I> {
     pub window: &'b [u8; WINDOW_BYTES],
 }
 
-impl<I: Instructions> Ahead<'_, I> {
+impl<'b, I: Instructions> Ahead<'b, I> {
+    /// `None` if the end comes too near.
     #[inline(always)]
-    pub fn lanes(self, at: usize) -> Lanes<I> {
-        Lanes::new(self.instructions, self.window[at..].first_chunk().unwrap_or(&[0; LANES]))
+    pub fn at(instructions: I, bytes: &'b [u8], at: usize) -> Option<Self> {
+        let window = bytes.get(at..at + WINDOW_BYTES)?.first_chunk()?;
+        Some(Self { instructions, bytes: &bytes[at..], window })
     }
 
-    /// The end of the text at `at`, if that is within the lanes, and the first of its `stops` is `last`.
-    /// The end comes from one comparison, so that the next edge need not wait for the others.
+    /// [`Lexer::usual`] for the value after a literal.
     #[inline(always)]
-    pub fn short_text(self, at: usize, last: u8, stops: Stops) -> Option<usize> {
-        let lanes = self.lanes(at);
-        let (ends, stops) = (lanes.equal(last).bits(), stops.bits(lanes));
-        (ends & stops & stops.wrapping_neg() != 0).then(|| at + ends.trailing_zeros() as usize)
+    pub fn usual(self, lexer: &mut impl Lexer, class: Class, literal_bytes: usize) -> Option<usize> {
+        let value = self.window.get(literal_bytes..)?.first_chunk()?;
+        lexer.usual(self.instructions, class, value, self.bytes.len() - literal_bytes)
+    }
+
+    #[inline(always)]
+    pub fn lanes(self, at: usize) -> Lanes<I> {
+        Lanes::at(self.instructions, self.window, at)
     }
 }
 
@@ -89,8 +103,14 @@ pub enum Stops {
 }
 
 impl Stops {
+    /// How many bytes come before the first stop, or 32.
     #[inline(always)]
-    fn bits(self, lanes: Lanes<impl Instructions>) -> u32 {
+    pub fn first(self, instructions: impl Instructions, value: &[u8; VALUE_BYTES]) -> usize {
+        self.bits(Lanes::at(instructions, value, 0)).trailing_zeros() as usize
+    }
+
+    #[inline(always)]
+    pub fn bits(self, lanes: Lanes<impl Instructions>) -> u32 {
         match self {
             // Flipped so, the quote comes right after the control characters.
             Self::Json => lanes.flipped(2).at_most(b'"' ^ 2) | lanes.equal(b'\\'),
@@ -103,9 +123,24 @@ impl Stops {
     }
 }
 
-pub trait Lexer {
-    /// Checks the value at `at`, which is at most [`HEAD_BYTES`].
-    fn scan(&mut self, class: Class, ahead: Ahead<impl Instructions>, at: usize) -> Scanned;
+pub trait Lexer: Default {
+    /// The length that a document starts with, in a format where it does.
+    #[inline(always)]
+    fn stated_bytes(&self, _document: &[u8]) -> Option<usize> {
+        None
+    }
+
+    /// The length of a value that is short and needs no decoding. `rest_bytes` are left from its start.
+    fn usual(
+        &mut self,
+        instructions: impl Instructions,
+        class: Class,
+        value: &[u8; VALUE_BYTES],
+        rest_bytes: usize,
+    ) -> Option<usize>;
+
+    /// Checks a value that is not usual.
+    fn unusual(instructions: impl Instructions, class: Class, bytes: &[u8], at: usize) -> Scanned;
 
     /// The kind and the range of a value whose data is among its bytes as they stand.
     fn plain(class: Class, hit: &Hit, document: &[u8]) -> Option<(Kind, u32, u32)>;

@@ -9,19 +9,28 @@
 //! The graph only ever accepts. Anything it does not know goes to the library parser, which is the authority.
 
 mod extract;
+mod extracted;
 mod graph;
 pub(super) mod lex;
+mod lockstep;
 mod packer;
+mod starts;
+mod step;
 pub(super) mod vector;
+mod walk;
 
+pub(super) use extracted::Extracted;
 pub(super) use lex::{Class, Lexer};
+pub(super) use lockstep::RunStart;
 pub(super) use packer::Packer;
 
 use super::{Flaw, Reading};
 use crate::document::{Kind, Shortcuts};
-use graph::{Graph, Miss, Walking};
+use graph::Graph;
+use lockstep::Lockstep;
 use std::ops::Range;
 use vector::Processor;
+use walk::{Miss, Walking};
 
 /// What to pack on the way along an edge.
 #[derive(Debug, Clone)]
@@ -77,6 +86,7 @@ pub(super) struct Shapes {
     graph: Graph,
     processor: Processor,
     hits: Vec<lex::Hit>,
+    lockstep: Lockstep,
     /// Rises with each hit and falls with each miss. At zero, the graph is left unused for a while.
     credit: u32,
     /// Documents left to the library before the graph is tried again.
@@ -102,6 +112,7 @@ impl Default for Shapes {
             graph: Graph::default(),
             processor: Processor::default(),
             hits: Vec::new(),
+            lockstep: Lockstep::default(),
             shortcuts: None,
             nil_prefixes: Vec::new(),
             credit: MAX_CREDIT,
@@ -151,11 +162,36 @@ impl Shapes {
         }
     }
 
+    /// Checks the documents of a run, and gives each one's range with what was taken from it. There may be none.
+    #[inline]
+    pub fn scan_run<L: Lexer>(
+        &mut self,
+        reading: &Reading,
+        start: RunStart,
+    ) -> impl ExactSizeIterator<Item = (Range<usize>, &Extracted)> + use<'_, L> {
+        let run = match self.paused_documents == 0 && reading.by_shape && reading.shortcuts.is_some() {
+            true => self.lockstep.run::<L>((&mut self.graph, self.processor), reading, start),
+            false => 0..0,
+        };
+        self.credit = MAX_CREDIT.min(self.credit + run.len() as u32);
+        run.map(|number| self.lockstep.document(number))
+    }
+
+    pub fn processor(&self) -> Processor {
+        self.processor
+    }
+
+    /// The next run will be in other bytes than the last.
+    pub fn leave_bytes(&mut self) {
+        self.lockstep.forget();
+    }
+
     /// Forgets the shapes of XML records if they were learnt where `nil` had other prefixes.
     #[inline]
     pub fn assume(&mut self, nil_prefixes: &[(String, bool)]) {
         if self.nil_prefixes != nil_prefixes {
             (self.graph, self.nil_prefixes) = (Graph::default(), nil_prefixes.to_vec());
+            self.lockstep.forget();
         }
     }
 
@@ -163,6 +199,12 @@ impl Shapes {
     #[cfg(any(test, fuzzing))]
     pub fn walked(&self) -> u64 {
         self.walked
+    }
+
+    /// From now on, tries for runs however few there turn out to be.
+    #[cfg(any(test, fuzzing))]
+    pub fn insist_on_runs(&mut self) {
+        self.lockstep.never_pauses = true;
     }
 
     /// From now on, as on a processor with no wide vectors.

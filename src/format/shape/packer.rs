@@ -1,7 +1,7 @@
 //! Packs a document for a library parser, and can trace each move so that the document's shape is learnt.
 
-use super::{Action, Class, Trace};
-use crate::document::{Builder, Kind, Value, ValueLocations};
+use super::{Action, Class, Extracted, Trace};
+use crate::document::{Builder, Kind, Value};
 use std::ops::Range;
 
 #[derive(Default)]
@@ -9,9 +9,11 @@ pub(in crate::format) struct Packer {
     pub builder: Builder,
     /// Present only while a shape is being learnt.
     pub trace: Option<Trace>,
-    /// Whether the last document's values were taken by shortcut, and so are in `locations` instead of `builder`.
+    /// Whether the last document's values were taken by shortcut, and so are in `extracted` instead of `builder`.
     pub by_shortcut: bool,
-    pub locations: ValueLocations,
+    pub extracted: Extracted,
+    /// The same for each row of a CSV run.
+    pub rows: Vec<Extracted>,
     /// Room for decoding text.
     pub scratch: Vec<u8>,
     /// Where the last JSON value has `NaN` or `Infinity`.

@@ -116,8 +116,8 @@ mod avx2 {
 
     impl Avx2 {
         pub fn detect() -> Option<Self> {
-            (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2"))
-                .then_some(Self(()))
+            let has_bits = is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2");
+            (is_x86_feature_detected!("avx2") && has_bits && is_x86_feature_detected!("popcnt")).then_some(Self(()))
         }
     }
 
@@ -127,11 +127,11 @@ mod avx2 {
         #[inline(always)]
         fn run<W: Work>(self, work: W) -> W::Output {
             #[inline(never)]
-            #[target_feature(enable = "avx2,bmi1,bmi2")]
+            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
             fn enabled<W: Work>(avx2: Avx2, work: W) -> W::Output {
                 work.run(avx2)
             }
-            // SAFETY: `self` proves that the processor has these three features.
+            // SAFETY: `self` proves that the processor has these four features.
             unsafe { enabled(self, work) }
         }
 
@@ -189,14 +189,25 @@ impl<I: Instructions> Lanes<I> {
         Self(instructions, instructions.load(bytes))
     }
 
+    /// Those from `at` on, or zeros if there are too few.
     #[inline(always)]
-    pub fn same(self, other: &[u8; LANES]) -> Self {
-        Self(self.0, self.0.equal(self.1, self.0.load(other)))
+    pub fn at(instructions: I, bytes: &[u8], at: usize) -> Self {
+        Self::new(instructions, bytes.get(at..).and_then(<[u8]>::first_chunk).unwrap_or(&[0; LANES]))
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Self(self.0, self.0.min(self.1, other.1))
+    }
+
+    #[inline(always)]
+    pub fn same(self, other: Self) -> Self {
+        Self(self.0, self.0.equal(self.1, other.1))
     }
 
     #[inline(always)]
     pub fn equal(self, byte: u8) -> Self {
-        self.same(&[byte; LANES])
+        self.same(Self::new(self.0, &[byte; LANES]))
     }
 
     #[inline(always)]
@@ -228,6 +239,15 @@ impl<I: Instructions> std::ops::BitOr for Lanes<I> {
     #[inline(always)]
     fn bitor(self, other: Self) -> Self {
         Self(self.0, self.0.or(self.1, other.1))
+    }
+}
+
+impl<I: Instructions> std::ops::BitXor for Lanes<I> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitxor(self, other: Self) -> Self {
+        Self(self.0, self.0.xor(self.1, other.1))
     }
 }
 

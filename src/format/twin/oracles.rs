@@ -13,7 +13,7 @@ fn try_each(format: Format, check: impl Fn(&[u8], Option<Value>) -> bool) {
     for seed in 0..rounds {
         let random = &mut fastrand::Rng::with_seed(seed);
         let bytes = samples::damage(format, &samples::document(format, random), random);
-        let events = read_whole(&mut Scanner::default(), &reading, &bytes);
+        let events = read_whole(&mut Scanner::default(), &reading, &bytes).events;
         let value = match &events[..] {
             [Event::Document { packed, .. }] => Some(Value::unpack(packed)),
             _ => None,

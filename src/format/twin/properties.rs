@@ -14,9 +14,11 @@ fn explore(format: Format, rounds: u64) -> Coverage {
         let sound = samples::stream(format, random);
         let coverage = check(format, &sound, &samples::damage(format, &sound, random), random.u64(..));
         total.shape_hits += coverage.shape_hits;
+        total.in_runs += coverage.in_runs;
         total.good_guesses += coverage.good_guesses;
     }
     assert!(total.good_guesses > rounds / 20, "guesses were hardly tried: {total:?}");
+    assert!(total.in_runs > rounds / 2, "runs were hardly tried: {total:?}");
     total
 }
 

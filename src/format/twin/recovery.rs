@@ -23,7 +23,7 @@ fn read(format: Format, steps: &[&str], bytes: &[u8], random: &mut Rng) -> Vec<S
     let (want, max_document_bytes) = (Want::WHOLE.clone(), LIMIT_BYTES);
     let reading = &Reading { format, records, want, max_document_bytes, by_shape: true, ..Reading::default() };
     let (scanner, mut guesses) = (&mut Scanner::default(), 0);
-    let events = read_whole(scanner, reading, bytes);
+    let events = read_whole(scanner, reading, bytes).events;
     let guessed = read_cut(scanner, Progress::new(reading, bytes), Ending::More, Some(&mut guesses), random);
     super::assert_same(&events, &guessed, "in blocks", reading, bytes);
     let id = |event: &Event| match event {
@@ -315,7 +315,7 @@ fn polls_that_are_cut_off_one_after_another_each_keep_their_records() {
     let text = polls + r#"{"r":[{"id":300}]}"#;
     let (path, want) = (RecordPath { steps: vec!["r".into()], anchored: true }, Want::WHOLE.clone());
     let reading = Reading { records: Records(vec![path]), want, max_document_bytes: 1 << 20, ..Reading::default() };
-    let events = read_whole(&mut Scanner::default(), &reading, text.as_bytes());
+    let events = read_whole(&mut Scanner::default(), &reading, text.as_bytes()).events;
     assert_eq!(events.iter().filter(|event| matches!(event, Event::Document { .. })).count(), 301);
 }
 

@@ -97,7 +97,13 @@ fn documents(count: usize, random: &mut Rng) -> Vec<Value> {
 
 /// A well-formed input of several documents, in any of the format's layouts.
 pub fn stream(format: Format, random: &mut Rng) -> Vec<u8> {
-    let all = documents(random.usize(2..[12, 12, 30, 90][format as usize]), random);
+    // Some are long enough for several runs.
+    let most = if random.u8(..if format == Format::Xml { 5 } else { 12 }) == 0 {
+        150
+    } else {
+        [16, 16, 30, 90][format as usize]
+    };
+    let all = documents(random.usize(2..most), random);
     let each = |write: &dyn Fn(&Value) -> String, gap: &str| all.iter().map(write).collect::<Vec<_>>().join(gap);
     let (line_end, gap) = (pick(random, &["\n", "\n", "\r\n"]), pick(random, &["\n", "\n  ", ""]));
     let records = || each(&|value| element("r", value), gap);

@@ -2,43 +2,31 @@
 
 use super::text::{self, Expansion};
 use crate::document::{Kind, Value};
-use crate::format::shape::lex::{Ahead, Class, Hit, Lexer, Scanned, Stops, find, raw};
-use crate::format::shape::vector::{Instructions, Work};
+use crate::format::shape::lex::{Class, Hit, Lexer, Scanned, Stops, VALUE_BYTES, find, raw};
+use crate::format::shape::vector::Instructions;
 
+#[derive(Default)]
 pub struct XmlLexer;
 
-/// Text belongs to a leaf only if an end tag follows it.
+/// Text that is empty or starts with a space may be null.
 #[inline(always)]
-fn element_text(ahead: Ahead<impl Instructions>, at: usize) -> Scanned {
-    // Text that is empty or starts with a space may be null.
-    if ahead.window[at] <= b' ' || ahead.window[at] == b'<' {
-        return unusual_text(None, ahead.bytes, at);
-    }
-    match ahead.short_text(at, b'<', Stops::Xml(b'>')) {
-        Some(end) => (ahead.window[end + 1] == b'/').then_some((end, true)),
-        None => ahead.instructions.run(LongText(ahead.bytes, at)),
-    }
+fn may_be_null(first: u8) -> bool {
+    first <= b' ' || first == b'<'
 }
 
-/// An element's text that is long or has entities, and where it starts.
-struct LongText<'b>(&'b [u8], usize);
-
-impl Work for LongText<'_> {
-    type Output = Scanned;
-
-    #[inline(always)]
-    fn run(self, instructions: impl Instructions) -> Scanned {
-        let Self(bytes, at) = self;
-        let (mut stop, mut is_plain) = (at, true);
-        loop {
-            stop = find(instructions, bytes, stop, Stops::Xml(b'>'))?;
-            match bytes[stop..] {
-                [b'<', b'/', ..] => return Some((stop, is_plain)),
-                [b'&', b'a', b'm', b'p', b';', ..] => (stop, is_plain) = (stop + 5, false),
-                _ => return unusual_text(None, bytes, at),
-            }
+/// An element's text that starts at `at`. It belongs to a leaf only if an end tag follows it.
+#[inline(always)]
+fn element_text(instructions: impl Instructions, bytes: &[u8], at: usize) -> Scanned {
+    let (mut stop, mut is_plain) = (at, true);
+    while !may_be_null(bytes[at]) {
+        stop = find(instructions, bytes, stop, Stops::Xml(b'>'))?;
+        match bytes[stop..] {
+            [b'<', b'/', ..] => return Some((stop, is_plain)),
+            [b'&', b'a', b'm', b'p', b';', ..] => (stop, is_plain) = (stop + 5, false),
+            _ => break,
         }
     }
+    unusual_text(None, bytes, at)
 }
 
 /// An element's text, or with `quote` an attribute's.
@@ -55,16 +43,34 @@ fn unusual_text(quote: Option<u8>, bytes: &[u8], at: usize) -> Scanned {
 
 impl Lexer for XmlLexer {
     #[inline(always)]
-    fn scan(&mut self, class: Class, ahead: Ahead<impl Instructions>, at: usize) -> Scanned {
+    fn usual(
+        &mut self,
+        instructions: impl Instructions,
+        class: Class,
+        value: &[u8; VALUE_BYTES],
+        _: usize,
+    ) -> Option<usize> {
+        match class {
+            Class::Text => {
+                let length = Stops::Xml(b'>').first(instructions, value);
+                (value[length..].first_chunk() == Some(b"</") && !may_be_null(value[0])).then_some(length)
+            }
+            Class::Attribute(quote) => {
+                let length = Stops::Xml(quote).first(instructions, value);
+                (value[length] == quote).then_some(length)
+            }
+            _ => Some(0),
+        }
+    }
+
+    #[inline(always)]
+    fn unusual(instructions: impl Instructions, class: Class, bytes: &[u8], at: usize) -> Scanned {
         if class == Class::Text {
-            return element_text(ahead, at);
+            return element_text(instructions, bytes, at);
         }
         let Class::Attribute(quote) = class else { return Some((at, true)) };
-        if let Some(end) = ahead.short_text(at, quote, Stops::Xml(quote)) {
-            return Some((end, true));
-        }
-        let stop = find(ahead.instructions, ahead.bytes, at, Stops::Xml(quote))?;
-        if ahead.bytes[stop] == quote { Some((stop, true)) } else { unusual_text(Some(quote), ahead.bytes, at) }
+        let stop = find(instructions, bytes, at, Stops::Xml(quote))?;
+        if bytes[stop] == quote { Some((stop, true)) } else { unusual_text(Some(quote), bytes, at) }
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use super::lex::XmlLexer;
 use super::parse::{Setting, parse};
 use crate::document::Want;
 use crate::format::scanner::Progress;
-use crate::format::{Anchor, Flaw};
+use crate::format::{Anchor, Flaw, is_space};
 
 impl<'a> Walker<'_, 'a> {
     /// The valid text at hand, up to the size limit.
@@ -73,6 +73,17 @@ impl<'a> Walker<'_, 'a> {
             self.offer_anchor(&self.frame.record_name.clone());
         }
         let text = self.valid_text();
+        let is_plain = new_name.is_none() && self.frame.entities.is_none() && self.frame.attlists.is_none();
+        if is_plain
+            && self.scan.gap().is_some_and(|gap| gap.iter().all(|&byte| is_space(byte)))
+            && self.scan.deliver_run::<XmlLexer>(
+                text.len(),
+                "<>".len() + self.frame.record_name.len(),
+                Some(self.frame),
+            )
+        {
+            return Some(());
+        }
         let parsed = if self.frame.entities.is_some() {
             // Such a record cannot be copied as it is, so all of it is packed.
             self.element(Some(Want::WHOLE), true)

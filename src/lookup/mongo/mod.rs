@@ -15,7 +15,7 @@ use crate::document::{Builder, Kind, Value};
 use crate::error::{Error, Result};
 use crate::format::{Ending, Fault, Format, Frame, Reading, Records, Scanner};
 use crate::operator::join::Offer;
-use crate::plan::{Batch, Dissection, SourcePlan};
+use crate::plan::{Batch, Dissection, Drafts, SourcePlan};
 use crate::state::Store;
 use bson::doc;
 pub use fields::Fields;
@@ -47,7 +47,7 @@ pub struct MongoTable<'p> {
     /// What one batch's documents may take.
     budget_bytes: usize,
     /// Idle scanners, kept between queries for the shapes that they have learnt.
-    spare: Mutex<Vec<(Scanner, Batch)>>,
+    spare: Mutex<Vec<(Scanner, Batch, Drafts)>>,
     resolved: u64,
 }
 
@@ -87,7 +87,7 @@ impl<'p> MongoTable<'p> {
 
     fn dissect<T>(&self, documents: &[u8], take: impl FnOnce(&Batch) -> T) -> T {
         let spare = || self.spare.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut scanner, mut batch) = spare().pop().unwrap_or_default();
+        let (mut scanner, mut batch, mut drafts) = spare().pop().unwrap_or_default();
         batch.reset(self.resolved);
         let now_us = jiff::Timestamp::now().as_microsecond();
         let mut dissection = Dissection::new(
@@ -96,11 +96,11 @@ impl<'p> MongoTable<'p> {
             &Default::default(),
             self.origin.value(),
             now_us,
-            &mut batch,
+            (&mut batch, &mut drafts),
         );
         scanner.scan(&self.reading, &mut Frame::new(Format::Bson), documents, Ending::End, &mut dissection);
         let taken = take(&batch);
-        spare().push((scanner, batch));
+        spare().push((scanner, batch, drafts));
         taken
     }
 

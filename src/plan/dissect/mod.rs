@@ -1,14 +1,18 @@
 //! Dissection: from a scanned document to the record that operators see. It needs no other document, so it
 //! runs on any thread.
 
+mod column;
 mod conventions;
 mod findings;
+mod screen;
 mod stencil;
 #[cfg(test)]
 mod tests;
+mod way;
 
 pub use conventions::{ConventionScan, Conventions};
 pub use findings::Unreadable;
+pub use stencil::Drafts;
 
 use super::projections::Projections;
 use super::timing::Refusal;
@@ -18,12 +22,14 @@ use crate::document::place::{PlaceError, PlaceReader, has_place_fields};
 use crate::document::record::{self, Record};
 use crate::document::separators::DecimalMark;
 use crate::document::time::{Notation, Recent, Span};
-use crate::document::{Builder, Datum, Kind, Value};
+use crate::document::{Builder, Datum, Value};
 use crate::expr::{Expr, Interpreter, Scope};
 use crate::format::{Fault, Format, Found, Reading, Reason, Receiver};
 use crate::message::{Message, message};
 use crate::operator::filter::{BatchTimes, Candidate};
 use crate::render::Original;
+use column::Chosen;
+use screen::Screen;
 use smallvec::SmallVec;
 use std::ops::Range;
 use stencil::Stencil;
@@ -51,6 +57,8 @@ pub struct Batch {
     pub recent: Recent,
     /// Whether a time was in the hour that comes twice, so that the batch is right only if [`Background::recent`] was.
     pub needs_recent: bool,
+    /// Which of the pool's threads filled it.
+    pub thread: usize,
 }
 
 /// What the documents before a batch say of how to read it.
@@ -94,6 +102,7 @@ impl Batch {
             candidates: std::mem::take(&mut self.candidates),
             passing: std::mem::take(&mut self.passing),
             resolved,
+            thread: self.thread,
             ..Self::default()
         };
     }
@@ -106,8 +115,8 @@ pub struct Dissection<'a> {
     scope: Scope<'a>,
     copies: bool,
     stencil: Option<Stencil<'a>>,
-    /// Whether the job filters, or a watched path has yet to resolve.
-    screens: bool,
+    drafts: &'a mut Drafts,
+    screen: Screen<'a>,
     now_us: i64,
     places: PlaceReader,
     message_start: Option<usize>,
@@ -125,20 +134,20 @@ impl<'a> Dissection<'a> {
         background: &Background,
         origin: Value<'a>,
         now_us: i64,
-        batch: &'a mut Batch,
+        (batch, drafts): (&'a mut Batch, &'a mut Drafts),
     ) -> Self {
         let scope = Scope { origin, xml: reading.format == Format::Xml, ..dissector.scope };
         let (recorder, places) = (Recorder::new(dissector), PlaceReader::new(scope.space));
-        let copies = dissector.copies(reading);
+        let (copies, Background { conventions, recent }) = (dissector.copies(reading), background);
         let stencil = Stencil::of(dissector, copies);
-        let Background { conventions, recent } = background;
         Self {
             recorder,
             batch,
             scope,
             copies,
             stencil,
-            screens: true,
+            drafts,
+            screen: Screen::new(dissector),
             now_us,
             places,
             message_start: None,
@@ -170,33 +179,6 @@ impl<'a> Dissection<'a> {
     fn in_block(&self, range: &Range<usize>) -> Range<usize> {
         let start = self.message_start.unwrap_or(0);
         start + range.start..start + range.end
-    }
-
-    /// Whether the job wants the document. Notes the watched paths that resolve in it.
-    #[inline(never)]
-    fn screen(&mut self, found: &Found) -> Result<bool, Refusal> {
-        let Self { recorder, batch, places: own_place, .. } = self;
-        let (dissector, scope) =
-            (recorder.dissector, &Scope { interpreter: Some(&self.interpreter), ..scope_of(found, &self.scope) });
-        let watches = batch.resolved.count_ones() as usize != dissector.watched.len();
-        if watches {
-            for (bit, path) in dissector.watched.iter().enumerate() {
-                let mut resolves = || match path.is_document() {
-                    true => own_place.finds_place(found.value, path.place_context(scope)),
-                    false => path.resolve(scope).value().kind != Kind::Missing,
-                };
-                batch.resolved |= u64::from(batch.resolved >> bit & 1 == 0 && resolves()) << bit;
-            }
-        }
-        let Dissector { keep, require, schema, projections, .. } = dissector;
-        self.screens = watches || keep.is_some() || !require.is_empty() || schema.is_some() || !projections.is_empty();
-        let is_wanted = keep.as_ref().is_none_or(|keep| keep.holds(scope))
-            && require.iter().all(|required| !required.eval(scope).value().is_null())
-            && schema.as_ref().is_none_or(|schema| schema.accepts(found.value));
-        if is_wanted || projections.decide_keeping {
-            projections.check(scope, own_place)?;
-        }
-        Ok(is_wanted)
     }
 
     #[inline(always)]
@@ -236,14 +218,51 @@ impl<'a> Dissection<'a> {
     /// Dissects any document of any job, where the stencil cannot.
     #[inline(never)]
     fn take(&mut self, found: &Found) {
+        let scope = &Scope { interpreter: Some(&self.interpreter), ..scope_of(found, &self.scope) };
+        let is_wanted = self.screen.passes(scope, &mut self.batch.resolved, &mut self.places);
         let written_bytes = self.batch.records.bytes.len();
-        match self.dissect(found) {
-            Ok(candidate) => self.pass(candidate, found),
-            Err(refusal) => {
+        match is_wanted.and_then(|is_wanted| is_wanted.then(|| self.dissect(found)).transpose()) {
+            Ok(Some(candidate)) => self.batch.candidates.push((candidate, self.in_block(&found.range))),
+            Ok(None) => self.batch.filtered += 1,
+            Err((reason, message)) => {
                 self.batch.records.bytes.truncate(written_bytes);
-                self.refuse(found, refusal);
+                self.fault(Fault { range: found.range.clone(), truncated: false, reason, message, fatal: false });
             }
         }
+        if self.interpreter.has_findings() {
+            self.heed_findings(found);
+        }
+    }
+
+    /// Takes each document by the stencil where it can.
+    fn take_run(&mut self, run: &[Found]) {
+        let (drafted, unwanted) = self.draft(run);
+        let start = self.message_start.unwrap_or(0);
+        self.batch.filtered += u64::from(unwanted.count_ones());
+        for (number, found) in run.iter().enumerate() {
+            if drafted >> number & 1 != 0 {
+                let candidate = self.drafts.take(number, &mut self.batch.records.bytes);
+                self.batch.candidates.push((candidate, start + found.range.start..start + found.range.end));
+            } else if unwanted >> number & 1 == 0 {
+                self.take(found);
+            }
+        }
+    }
+
+    /// Returns a bit for each document whose record has been drafted, and for each that the job does not want.
+    fn draft(&mut self, run: &[Found]) -> (u64, u64) {
+        let Self { stencil: Some(stencil), screen, batch, places, drafts, .. } = self else { return (0, 0) };
+        let (chosen, mut unwanted) =
+            (&mut Chosen::all(run, Scope { interpreter: Some(&self.interpreter), ..self.scope }), 0);
+        if screen.is_needed(batch.resolved) {
+            chosen.keep_of(u64::MAX, |number, _, scope| {
+                unwanted |= u64::from(!screen.passes(scope, &mut batch.resolved, places).ok()?) << number;
+                Some(())
+            });
+        }
+        (unwanted, chosen.documents) = (chosen.documents & unwanted, chosen.documents & !unwanted);
+        stencil.fill(chosen, (self.notation, self.now_us), places, drafts);
+        (chosen.documents, unwanted)
     }
 
     /// Places the document's time in the input's run of times. A filtered document shows where that is going too.
@@ -269,7 +288,7 @@ impl<'a> Dissection<'a> {
             mark.read_all(b"", value, &mut read);
             read
         });
-        self.take_document(&Found {
+        self.take_in_turn(&Found {
             value: document.value(),
             parents: parents.value(),
             range: found.range.clone(),
@@ -278,36 +297,12 @@ impl<'a> Dissection<'a> {
         });
     }
 
-    #[inline(always)]
-    fn take_document(&mut self, found: &Found) {
+    /// Takes a document by itself, since its time may depend on those before it.
+    fn take_in_turn(&mut self, found: &Found) {
         if self.recent.is_some() {
             self.follow_clock(found);
         }
-        match if self.screens { self.screen(found) } else { Ok(true) } {
-            Ok(true) => {
-                let (records, places, reading) =
-                    (&mut self.batch.records, &mut self.places, (&self.interpreter, self.notation));
-                match self.stencil.as_ref().and_then(|stencil| stencil.fill(found, reading, places, records)) {
-                    Some(candidate) => self.pass(candidate, found),
-                    None => self.take(found),
-                }
-            }
-            Ok(false) => self.batch.filtered += 1,
-            Err(refusal) => self.refuse(found, refusal),
-        }
-        if self.interpreter.has_findings() {
-            self.heed_findings(found);
-        }
-    }
-
-    fn refuse(&mut self, found: &Found, (reason, message): Refusal) {
-        self.fault(Fault { range: found.range.clone(), truncated: false, reason, message, fatal: false });
-    }
-
-    #[inline(always)]
-    fn pass(&mut self, candidate: Candidate, found: &Found) {
-        let range = self.in_block(&found.range);
-        self.batch.candidates.push((candidate, range))
+        if found.reached.is_some() { self.take_run(std::slice::from_ref(found)) } else { self.take(found) }
     }
 }
 
@@ -321,17 +316,32 @@ fn is_noted(place: &[Expr], scope: &Scope) -> bool {
         > 0
 }
 
+/// Makes `found` the scope's document.
+#[inline(always)]
+fn enter<'f>(scope: &mut Scope<'f>, found: &'f Found) {
+    scope.markup = if found.context.is_some() { found.raw } else { &[] };
+    (scope.document, scope.reached, scope.parents) = (found.value, found.reached.as_ref(), found.parents);
+}
+
 #[inline(always)]
 fn scope_of<'f>(found: &'f Found, outer: &Scope<'f>) -> Scope<'f> {
-    let markup = if found.context.is_some() { found.raw } else { &[] };
-    Scope { document: found.value, reached: found.reached.as_ref(), parents: found.parents, markup, ..*outer }
+    let mut scope = *outer;
+    enter(&mut scope, found);
+    scope
 }
 
 impl Receiver for Dissection<'_> {
     fn document(&mut self, found: &Found) {
         match self.decimal {
-            None => self.take_document(found),
+            None => self.take_in_turn(found),
             Some(mark) => self.take_with_decimals(found, mark),
+        }
+    }
+
+    fn documents(&mut self, run: &[Found]) {
+        match (self.decimal, &self.recent) {
+            (None, None) => self.take_run(run),
+            _ => run.iter().for_each(|found| self.document(found)),
         }
     }
 

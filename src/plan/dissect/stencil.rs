@@ -1,237 +1,353 @@
-//! The quick way to a record, for a job that reads only plain paths and a document that was taken by shortcut.
+//! The quick way to the records of a run of documents that were taken by shortcut.
 //!
-//! It leaves out the expressions' machinery, and writes the same bytes as [`super::Recorder`]. It never rejects: a
-//! document with anything amiss is left to [`super::Dissection`], which names the fault.
+//! It works a column at a time: all their times, then all their places, then each key and field. A column has a tight loop
+//! for the usual value, and a general one for the rest. The bytes are the same as [`super::Recorder`] writes. It never
+//! rejects: a document with anything amiss is left to [`super::Dissection`], which names the fault.
 
-use super::scope_of;
-use crate::document::equality::{self, Case, mix};
-use crate::document::geometry::Place;
-use crate::document::place::{Context, PlaceReader};
-use crate::document::time::{Notation, Span, TimeReader};
-use crate::document::{Builder, Datum, Kind, Padded, Reached, Value, append_start, pack_opaque, record};
-use crate::expr::{self, Expr, Interpreter, Op};
-use crate::format::{Found, json};
+use super::column::Chosen;
+use super::way::Way;
+use crate::document::equality::{Case, mix};
+use crate::document::geometry::{Place, Point};
+use crate::document::hasher::Hasher;
+use crate::document::place::PlaceReader;
+use crate::document::record::UNMATCHABLE;
+use crate::document::time::{Notation, Span, TimeFormat, ZuluReader};
+use crate::document::{Builder, Datum, Kind, Padded, Reached, append_start, ones, record};
+use crate::expr::{Expr, Interpreter, Scope};
+use crate::format::{MAX_RUN, json};
 use crate::operator::filter::Candidate;
 use crate::plan::dissector::{Dissector, Slot, write_subtree};
 use crate::plan::recorder::has_one_hash;
-use crate::render::{Encoding, Field, Fragment};
-
-/// A shortcut's end, and any name after it.
-#[derive(Clone, Copy)]
-struct Way<'d>(u8, Option<&'d [u8]>);
-
-impl<'d> Way<'d> {
-    fn of(expr: &'d Expr) -> Option<Self> {
-        let Expr::Path(path) = expr else { return None };
-        let (end, done) = path.shortcut?;
-        match &path.steps[done..] {
-            [] => Some(Self(end, None)),
-            [expr::PathStep::Name(name)] => Some(Self(end, Some(name.as_bytes()))),
-            _ => None,
-        }
-    }
-
-    #[inline(always)]
-    fn value<'r>(self, reached: &Reached<'r>) -> Option<Value<'r>> {
-        let value = reached.value(self.0);
-        match self.1 {
-            None => Some(value),
-            Some(_) if value.kind == Kind::Array => None,
-            Some(name) => value.child(name),
-        }
-    }
-}
+use crate::render::{Encoding, Field, Fragment, Original};
+use smallvec::SmallVec;
 
 /// Writes one slot after the keys, or a subtree's two.
 enum SlotWriter<'d> {
     Value(Way<'d>),
-    /// A value, read as the column of this number.
-    Column(Way<'d>, usize),
-    /// The same, with what is needed to read it as a place.
-    Place(Way<'d>, usize, &'d Expr),
     Subtree {
         way: Way<'d>,
         is_pattern: bool,
     },
-    /// A fragment of JSON: each field's prefix and value.
-    Fields(Vec<(&'d Padded, Content<'d>)>),
-    /// The document's own bytes, as a line.
-    Line,
+    /// A fragment of JSON.
+    Fields(Vec<(&'d Field, Way<'d>)>),
+    Other(&'d Slot),
 }
 
-enum Content<'d> {
-    /// A shortcut's end in JSON, whose spelling can be copied.
-    Spelt(u8),
-    Value(Way<'d>),
-    Document,
+/// One document's record in the making.
+#[derive(Default)]
+pub struct Draft {
+    time_us: i64,
+    span: Span,
+    point: Option<Point>,
+    /// Its place, if that is no point.
+    shapes: Vec<u8>,
+    hash: u64,
+    record: Builder,
+    /// Where the record of its identity starts, after its own.
+    identity_at: Option<usize>,
 }
 
-impl<'d> Content<'d> {
-    fn of(field: &'d Field, copies: bool) -> Option<Self> {
-        match field.expr.shortcut() {
-            _ if copies && field.is_document() => Some(Self::Document),
-            Some(end) if copies => Some(Self::Spelt(end)),
-            _ => Way::of(&field.expr).map(Self::Value),
-        }
+/// They are kept from one block to the next, for their buffers.
+pub struct Drafts(Box<[Draft; MAX_RUN]>);
+
+impl Default for Drafts {
+    fn default() -> Self {
+        Self(Box::new(std::array::from_fn(|_| Draft::default())))
     }
+}
 
+#[inline(always)]
+fn place_of(point: Option<Point>, shapes: &[u8]) -> Place<'_> {
+    point.map_or(Place::Shapes(shapes), Place::Point)
+}
+
+impl Drafts {
+    /// Appends the finished record of this number.
     #[inline(always)]
-    fn write(&self, out: &mut Vec<u8>, reached: &Reached, raw: &[u8]) -> Option<()> {
-        match *self {
-            Self::Spelt(end) if let Some((spelling, length)) = reached.spelt(end) => {
-                append_start(out, spelling, length)
-            }
-            Self::Spelt(end) => return write_value(out, Way(end, None), reached),
-            Self::Value(Way(end, None)) if let Some((text, length)) = reached.text(end) => {
-                json::write::string_start(out, text, length)
-            }
-            Self::Value(way) => return write_value(out, way, reached),
-            Self::Document => json::write::verbatim(out, raw),
+    pub(super) fn take(&mut self, number: usize, out: &mut Vec<u8>) -> Candidate {
+        const KEPT_BYTES: usize = 16 << 10;
+        let (draft, record_at) = (&mut self.0[number % MAX_RUN], out.len());
+        out.extend_from_slice(&draft.record.bytes);
+        if draft.record.bytes.len() > KEPT_BYTES {
+            (draft.record, draft.shapes) = Default::default();
         }
-        Some(())
+        let identity_at = draft.identity_at.map(|at| record_at + at);
+        Candidate { time_us: draft.time_us, span: draft.span, record_at, identity_at }
     }
-}
-
-#[inline(never)]
-fn write_value(out: &mut Vec<u8>, way: Way, reached: &Reached) -> Option<()> {
-    way.value(reached).map(|value| json::write::value(out, value))
 }
 
 pub(super) struct Stencil<'d> {
     dissector: &'d Dissector,
-    time: Option<(Way<'d>, &'d TimeReader)>,
+    copies: bool,
+    /// The time, if a span is that instant.
+    time: Option<Way<'d>>,
     place: Vec<Way<'d>>,
-    dedup_keys: Vec<u8>,
+    dedup_keys: Vec<Way<'d>>,
     keys: Vec<(Way<'d>, Case)>,
     steps: Vec<SlotWriter<'d>>,
 }
 
+type All = [Draft; MAX_RUN];
+
 impl<'d> Stencil<'d> {
     /// `None` if the job needs more than a stencil can do. With `copies`, the input is in the output's format.
     pub fn of(dissector: &'d Dissector, copies: bool) -> Option<Self> {
-        if dissector.selection.is_some() || dissector.guard.is_some() || dissector.compared_place.is_some() {
+        if dissector.compared_place.is_some() || (dissector.selection.is_some() && dissector.has_successors) {
             return None;
         }
-        let time = match &dissector.timing {
-            Some(timing) => Some((Way::of(timing.plain_time()?)?, &timing.reader)),
-            None => None,
-        };
-        let keys = dissector.keys.iter().map(|(key, case)| Some((Way::of(key)?, *case)));
-        let (keys, mut steps) = (keys.collect::<Option<_>>()?, Vec::new());
-        let is_json = dissector.encoding == Encoding::Json;
-        for slot in &dissector.slots {
-            steps.push(match slot {
-                Slot::Value(Expr::Apply(Op::Read(column), path)) => {
-                    SlotWriter::Column(Way::of(path.first()?)?, *column)
-                }
-                Slot::Value(expr) => SlotWriter::Value(Way::of(expr)?),
-                Slot::Place(expr @ Expr::Apply(Op::Read(column), path)) => {
-                    SlotWriter::Place(Way::of(path.first()?)?, *column, expr)
-                }
-                Slot::Pattern(expr) | Slot::Subject(expr) => {
-                    SlotWriter::Subtree { way: Way::of(expr)?, is_pattern: matches!(slot, Slot::Pattern(_)) }
-                }
-                Slot::Fragment(Fragment::Fields(fields)) if is_json => {
-                    let fields = fields.iter().map(|field| Some((&field.json_prefix, Content::of(field, copies)?)));
-                    SlotWriter::Fields(fields.collect::<Option<_>>()?)
-                }
-                Slot::Fragment(Fragment::Alone(field)) if is_json && copies && field.is_document() => SlotWriter::Line,
-                Slot::Fragment(_) | Slot::Place(_) | Slot::Radius(_) => return None,
-            });
-        }
-        let place = dissector.place.iter().map(Way::of).collect::<Option<_>>()?;
-        let dedup_keys = dissector.dedup_keys.iter().map(Expr::shortcut).collect::<Option<_>>()?;
-        Some(Self { dissector, time, place, dedup_keys, keys, steps })
+        let steps = dissector.slots.iter().map(|slot| match slot {
+            Slot::Value(expr) => SlotWriter::Value(Way::of(expr)),
+            Slot::Pattern(expr) | Slot::Subject(expr) => {
+                SlotWriter::Subtree { way: Way::of(expr), is_pattern: matches!(slot, Slot::Pattern(_)) }
+            }
+            Slot::Fragment(Fragment::Fields(fields)) if dissector.encoding == Encoding::Json => {
+                SlotWriter::Fields(fields.iter().map(|field| (field, Way::of(&field.expr))).collect())
+            }
+            Slot::Fragment(_) | Slot::Place(_) | Slot::Radius(_) => SlotWriter::Other(slot),
+        });
+        Some(Self {
+            dissector,
+            copies,
+            time: dissector.timing.as_ref().and_then(|timing| timing.plain_time()).map(Way::of),
+            place: dissector.place.iter().map(Way::of).collect(),
+            dedup_keys: dissector.dedup_keys.iter().map(Way::of).collect(),
+            keys: dissector.keys.iter().map(|(key, case)| (Way::of(key), *case)).collect(),
+            steps: steps.collect(),
+        })
     }
 
-    /// Appends the document's record, or nothing.
-    #[inline(always)]
+    /// Drafts the record of each document that is still chosen at the end.
     pub fn fill(
         &self,
-        found: &Found,
-        (interpreter, notation): (&Interpreter, Notation),
+        chosen: &mut Chosen,
+        clock: (Notation, i64),
         places: &mut PlaceReader,
-        out: &mut Builder,
-    ) -> Option<Candidate> {
-        let (dissector, reached) = (self.dissector, found.reached.as_ref()?);
-        let time_us = match self.time {
-            Some((way, reader)) => reader.read(way.value(reached)?, notation).ok()??.only_us()?,
-            None => 0,
-        };
-        let (place, off_globe) = match self.place[..] {
-            [whole] => places.read(whole.value(reached)?, || self.context(&dissector.place[0], found)).ok()?,
-            [first, second] => places.read_pair(first.value(reached)?, second.value(reached)?).ok()?,
-            _ => (Place::NOWHERE, false),
-        };
-        if off_globe || (dissector.is_placed && place.is_nowhere()) {
-            return None;
+        Drafts(drafts): &mut Drafts,
+    ) {
+        let dissector = self.dissector;
+        self.read_times(chosen, clock, drafts);
+        self.read_places(chosen, places, drafts);
+        let dropped = failing(&dissector.selection, chosen, drafts);
+        chosen.documents &= !dropped;
+        self.start(chosen, drafts);
+        for (way, case) in &self.keys {
+            Hasher::with_installed(|hasher| write_keys((way, *case), hasher, chosen, drafts));
         }
-        let (span, record_at) = (Span { start_us: time_us, end_us: time_us }, out.bytes.len());
-        record::start(&mut out.bytes, dissector.is_timed.then_some(span), dissector.carried(place));
-        let Some(hash) = self.write_slots(reached, found, interpreter, out) else {
-            out.bytes.truncate(record_at);
-            return None;
-        };
-        record::finish(&mut out.bytes, record_at, &[hash]);
-        let keys = self.dedup_keys.iter().map(|&end| reached.value(end));
-        let identity_at = match &dissector.dedup {
-            Some(tolerances) => tolerances.write_identity(&mut out.bytes, keys, place),
-            None => None,
-        };
-        Some(Candidate { time_us, span, record_at, identity_at })
+        self.steps.iter().for_each(|step| self.write_slots(step, chosen, drafts));
+        for number in ones(chosen.documents) {
+            let Draft { record, hash, .. } = &mut drafts[number];
+            record::finish(&mut record.bytes, 0, &[*hash]);
+        }
+        let lacks_place = |&number: &usize| place_of(drafts[number].point, &drafts[number].shapes).is_nowhere();
+        let lost = ones(if dissector.is_placed { chosen.documents } else { 0 })
+            .filter(lacks_place)
+            .fold(0, |bits, number| bits | 1 << number);
+        for number in ones(lost | failing(&dissector.guard, chosen, drafts)) {
+            record::mark(&mut drafts[number].record.bytes, 0, UNMATCHABLE);
+        }
+        for number in ones(dropped) {
+            drafts[number].record.clear();
+            record::add_retired(&mut drafts[number].record.bytes);
+        }
+        chosen.documents |= dropped;
+        self.write_identities(chosen, drafts);
     }
 
-    fn context<'f>(&'f self, place: &'f Expr, found: &'f Found) -> Context<'f> {
-        place.place_context(&scope_of(found, &self.dissector.scope))
+    #[inline(never)]
+    fn read_times(&self, chosen: &mut Chosen, (notation, now_us): (Notation, i64), drafts: &mut All) {
+        let Some(timing) = &self.dissector.timing else { return };
+        let (mut others, mut zulu) = (u64::MAX, ZuluReader::default());
+        if let Some(end) = self.time.as_ref().and_then(Way::end).filter(|_| timing.reader.format == TimeFormat::Any) {
+            others = chosen.try_each(|number, reached| {
+                let (text, length) = reached.text(end)?;
+                let (time_us, draft) = (zulu.read(text.get(..length)?)?, &mut drafts[number]);
+                (draft.time_us, draft.span) = (time_us, Span { start_us: time_us, end_us: time_us });
+                Some(())
+            });
+        }
+        chosen.keep_of(others, |number, _, scope| {
+            (drafts[number].time_us, drafts[number].span) = timing.span(scope, notation, now_us).ok()?;
+            Some(())
+        });
     }
 
-    /// Returns the hash of the keys.
-    #[inline(always)]
-    fn write_slots(
-        &self,
-        reached: &Reached,
-        found: &Found,
-        interpreter: &Interpreter,
-        out: &mut Builder,
-    ) -> Option<u64> {
-        let (mut hash, raw) = (0, found.raw);
-        for &(way, case) in &self.keys {
-            let key = way.value(reached)?;
-            if !has_one_hash(key) {
-                return None;
+    #[inline(never)]
+    fn read_places(&self, chosen: &mut Chosen, reader: &mut PlaceReader, drafts: &mut All) {
+        let others = match self.place[..] {
+            [] => return,
+            [ref whole] if let Some(end) = whole.end() => chosen.try_each(|number, reached| {
+                reader.usual(reached.value(end)).map(|point| drafts[number].point = Some(point))
+            }),
+            _ => u64::MAX,
+        };
+        chosen.keep_of(others, |number, reached, scope| {
+            let (one, other) = (&mut None, &mut None);
+            let (place, off_globe) = match &self.place[..] {
+                [first, second] => {
+                    reader.read_pair(first.value(reached, scope, one), second.value(reached, scope, other))
+                }
+                whole => reader.read(whole.first()?.value(reached, scope, one), || whole[0].expr.place_context(scope)),
             }
-            hash = mix(hash, equality::hash(key, case));
-            out.leaf(b"", key);
-        }
-        for step in &self.steps {
-            match step {
-                SlotWriter::Fields(fields) => pack_opaque(&mut out.bytes, |out| {
-                    fields.iter().try_for_each(|(prefix, content)| {
-                        prefix.append_to(out);
-                        content.write(out, reached, raw)
-                    })
-                })?,
-                SlotWriter::Value(way) => out.leaf(b"", way.value(reached)?),
-                SlotWriter::Column(way, column) => {
-                    let value = way.value(reached)?;
-                    out.leaf(b"", interpreter.read(*column, value).as_ref().map_or(value, Datum::value));
-                }
-                SlotWriter::Place(way, column, expr) => {
-                    let value = way.value(reached)?;
-                    let read = interpreter.read(*column, value);
-                    let value = read.as_ref().map_or(value, Datum::value);
-                    out.leaf(&self.context(expr, found).pack(value), value);
-                }
-                SlotWriter::Subtree { way, is_pattern } => {
-                    let subtree = way.value(reached).filter(|subtree| subtree.kind != Kind::Missing)?;
-                    write_subtree(&mut out.bytes, subtree, *is_pattern, self.dissector.scope.case);
-                }
-                SlotWriter::Line => pack_opaque(&mut out.bytes, |out| {
-                    json::write::verbatim(out, raw);
-                    out.push(b'\n');
-                }),
+            .ok()?;
+            let Draft { point, shapes, .. } = &mut drafts[number];
+            *point = None;
+            match place {
+                Place::Point(only) => *point = Some(only),
+                Place::Shapes(packed) => packed.clone_into(shapes),
             }
-        }
-        Some(hash)
+            (!off_globe).then_some(())
+        });
     }
+
+    #[inline(never)]
+    fn start(&self, chosen: &Chosen, drafts: &mut All) {
+        let dissector = self.dissector;
+        for number in ones(chosen.documents) {
+            let Draft { span, point, shapes, hash, record, .. } = &mut drafts[number];
+            *hash = 0;
+            record.clear();
+            record::start(
+                &mut record.bytes,
+                dissector.is_timed.then_some(*span),
+                dissector.carried(place_of(*point, shapes)),
+            );
+        }
+    }
+
+    #[inline(never)]
+    fn write_slots(&self, step: &SlotWriter, chosen: &mut Chosen, drafts: &mut All) {
+        match step {
+            SlotWriter::Fields(fields) => {
+                ones(chosen.documents).for_each(|number| drafts[number].record.open(b"", Kind::Opaque));
+                fields.iter().for_each(|(field, way)| self.write_fields(field, way, chosen, drafts));
+                ones(chosen.documents).for_each(|number| drafts[number].record.close());
+            }
+            SlotWriter::Value(way) => {
+                let others = match (way.end(), way.number_end(chosen.scope.interpreter)) {
+                    (Some(end), _) => {
+                        chosen.try_each(|number, reached| reached.pack(end, &mut drafts[number].record.bytes))
+                    }
+                    (_, Some(end)) => chosen.try_each(|number, reached| {
+                        Interpreter::is_number(reached.value(end)).then_some(())?;
+                        reached.pack(end, &mut drafts[number].record.bytes)
+                    }),
+                    _ => u64::MAX,
+                };
+                write_each(chosen, others, drafts, |draft, reached, scope| {
+                    draft.record.leaf(b"", way.value(reached, scope, &mut None));
+                    Some(())
+                });
+            }
+            SlotWriter::Subtree { way, is_pattern } => write_each(chosen, u64::MAX, drafts, |draft, reached, scope| {
+                let holder = &mut None;
+                let subtree =
+                    Some(way.value(reached, scope, holder)).filter(|subtree| subtree.kind != Kind::Missing)?;
+                write_subtree(&mut draft.record.bytes, subtree, *is_pattern, scope.case);
+                Some(())
+            }),
+            SlotWriter::Other(slot) => {
+                let run = chosen.run;
+                chosen.keep_of(u64::MAX, |number, _, scope| {
+                    let (Draft { span, record, .. }, original) =
+                        (&mut drafts[number], Original::new(&run[number], self.copies));
+                    scope.time_us = Some(span.start_us);
+                    self.dissector.write_slot(slot, record, scope, Some(&original)).ok()?.then_some(())
+                })
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn write_fields(&self, field: &Field, way: &Way, chosen: &mut Chosen, drafts: &mut All) {
+        let (prefix, run): (&Padded, _) = (&field.json_prefix, chosen.run);
+        let others = match way.end() {
+            _ if self.copies && field.is_document() => chosen.try_each(|number, _| {
+                prefix.append_to(&mut drafts[number].record.bytes);
+                json::write::verbatim(&mut drafts[number].record.bytes, run[number].raw);
+                Some(())
+            }),
+            // JSON's own spelling can be copied.
+            Some(end) if self.copies => chosen.try_each(|number, reached| {
+                let ((spelling, length), out) = (reached.spelt(end)?, &mut drafts[number].record.bytes);
+                prefix.append_to(out);
+                append_start(out, spelling, length);
+                Some(())
+            }),
+            Some(end) => chosen.try_each(|number, reached| {
+                let ((text, length), out) = (reached.text(end)?, &mut drafts[number].record.bytes);
+                prefix.append_to(out);
+                json::write::string_start(out, text, length);
+                Some(())
+            }),
+            None => u64::MAX,
+        };
+        write_each(chosen, others, drafts, |draft, reached, scope| {
+            prefix.append_to(&mut draft.record.bytes);
+            json::write::value(&mut draft.record.bytes, way.value(reached, scope, &mut None));
+            Some(())
+        });
+    }
+
+    #[inline(never)]
+    fn write_identities(&self, chosen: &mut Chosen, drafts: &mut All) {
+        let Some(tolerances) = &self.dissector.dedup else { return };
+        write_each(chosen, u64::MAX, drafts, |draft, reached, scope| {
+            let (out, place) = (&mut draft.record.bytes, place_of(draft.point, &draft.shapes));
+            draft.identity_at = match &self.dedup_keys[..] {
+                [key] => tolerances.write_identity(out, [key.value(reached, scope, &mut None)].into_iter(), place),
+                keys => {
+                    let keys: SmallVec<[Datum; 4]> = keys.iter().map(|key| key.expr.eval(scope)).collect();
+                    tolerances.write_identity(out, keys.iter().map(Datum::value), place)
+                }
+            };
+            Some(())
+        });
+    }
+}
+
+/// [`Chosen::keep_of`], with each document's draft, and its time in the scope.
+#[inline(always)]
+fn write_each<'f>(
+    chosen: &mut Chosen<'f>,
+    documents: u64,
+    drafts: &mut All,
+    mut work: impl FnMut(&mut Draft, &'f Reached, &Scope<'f>) -> Option<()>,
+) {
+    chosen.keep_of(documents, |number, reached, scope| {
+        scope.time_us = Some(drafts[number].span.start_us);
+        work(&mut drafts[number], reached, scope)
+    });
+}
+
+/// The chosen documents that a condition does not hold for.
+#[inline(never)]
+fn failing(condition: &Option<Expr>, chosen: &mut Chosen, drafts: &All) -> u64 {
+    let Some(condition) = condition else { return 0 };
+    let mut failed = 0;
+    chosen.keep_of(u64::MAX, |number, _, scope| {
+        scope.time_us = Some(drafts[number].span.start_us);
+        failed |= u64::from(!condition.holds(scope)) << number;
+        Some(())
+    });
+    failed & chosen.documents
+}
+
+#[inline(never)]
+fn write_keys((way, case): (&Way, Case), hasher: &Hasher, chosen: &mut Chosen, drafts: &mut All) {
+    let others = way.end().map_or(u64::MAX, |end| {
+        chosen.try_each(|number, reached| {
+            let Draft { hash, record, .. } = &mut drafts[number];
+            let key = Some(reached.value(end)).filter(|key| has_one_hash(*key))?;
+            reached.pack(end, &mut record.bytes)?;
+            *hash = mix(*hash, hasher.value(key, case));
+            Some(())
+        })
+    });
+    write_each(chosen, others, drafts, |draft, reached, scope| {
+        let holder = &mut None;
+        let key = Some(way.value(reached, scope, holder)).filter(|key| has_one_hash(*key))?;
+        draft.hash = mix(draft.hash, hasher.value(key, case));
+        draft.record.leaf(b"", key);
+        Some(())
+    });
 }

@@ -1,4 +1,4 @@
-//! Holds the stencil to its twin, the general way: the same bytes, for every document that it accepts.
+//! Holds the stencil to its twin, the general way: the same records, counts and faults.
 
 use super::*;
 use crate::format::{Ending, Frame, Records, Scanner};
@@ -48,6 +48,9 @@ const JOBS: &[&str] = &[
     "--place p.lat,p.lon --near 1km --match a=b --select right.b.x",
     "--time t --timezone Europe/Berlin --within 1s --where left.t-right.t<left.a*right.b --select left.a",
     "--place p --dedup-radius 1m --match b=a --ignore-case",
+    "--on a --keep b>7 --require t --where left.b<35 --select upper(left.a),right.b+1",
+    "--on (lower(a)) --type left --where left.b<>'a' --time t --until (t+60) --within 1s --select left.b,right.a --to xml",
+    "--place p --near left.b --dedup-key (upper(a)) --select left.a --to csv",
 ];
 
 fn documents(format: Format, random: &mut Rng) -> Vec<u8> {
@@ -62,58 +65,63 @@ fn documents(format: Format, random: &mut Rng) -> Vec<u8> {
     if format == Format::Json {
         return json.into();
     }
-    let (mut bytes, to) = (Vec::new(), if format == Format::Xml { "xml" } else { "bson" });
+    let (mut bytes, to) = (Vec::new(), format.name());
     Job::filter(Input::reader("a.json", std::io::Cursor::new(json)), ["--to", to]).unwrap().run(&mut bytes).unwrap();
     bytes
 }
 
-struct Twins<'a> {
-    dissection: Dissection<'a>,
-    filled: usize,
-}
+/// All that a scan of `bytes` gives, and how many documents the stencil could draft.
+fn dissect(dissector: &Dissector, reading: &Reading, bytes: &[u8], has_stencil: bool) -> (String, Vec<u8>, u32) {
+    struct Counted<'a>(Dissection<'a>, u32);
 
-impl Receiver for Twins<'_> {
-    fn document(&mut self, found: &Found) {
-        let (Dissection { stencil, places, batch, interpreter, notation, .. }, mut quick) =
-            (&mut self.dissection, Builder::default());
-        batch.reset(0);
-        let Some(candidate) = stencil.as_ref().unwrap().fill(found, (interpreter, *notation), places, &mut quick)
-        else {
-            return assert!(quick.bytes.is_empty());
-        };
-        let (general, document) = (self.dissection.dissect(found).unwrap(), found.raw.escape_ascii());
-        assert_eq!(format!("{candidate:?}"), format!("{general:?}"), "{document}");
-        assert_eq!(quick.bytes, self.dissection.batch.records.bytes, "{document}");
-        assert!(self.dissection.batch.off_globe.is_empty(), "{document}");
-        self.filled += 1;
+    impl Receiver for Counted<'_> {
+        fn document(&mut self, found: &Found) {
+            self.0.document(found);
+        }
+
+        fn documents(&mut self, run: &[Found]) {
+            self.0.documents(run);
+            self.1 += self.0.draft(run).0.count_ones();
+        }
+
+        fn fault(&mut self, fault: Fault) {
+            panic!("{fault:?}");
+        }
+
+        fn note(&mut self, _: Message) {}
     }
 
-    fn fault(&mut self, fault: Fault) {
-        panic!("{fault:?}");
-    }
-
-    fn note(&mut self, _: Message) {}
+    let (mut batch, mut drafts, mut scanner) = (Batch::default(), Drafts::default(), Scanner::default());
+    let mut counted = Counted(
+        Dissection::new(dissector, reading, &Background::default(), Value::MISSING, 0, (&mut batch, &mut drafts)),
+        0,
+    );
+    counted.0.stencil.take_if(|_| !has_stencil);
+    // The second time, the shapes are known.
+    (0..2).for_each(|_| _ = scanner.scan(reading, &mut Frame::new(reading.format), bytes, Ending::End, &mut counted));
+    let decoded = counted.1;
+    let records = std::mem::take(&mut batch.records.bytes);
+    (format!("{batch:#?}"), records, decoded)
 }
 
 #[test]
 fn a_stencil_writes_what_the_general_way_does() {
     let random = &mut Rng::with_seed(1);
-    for (options, format) in JOBS.iter().flat_map(|job| [Format::Json, Format::Xml, Format::Bson].map(|it| (job, it))) {
+    for (options, format) in JOBS.iter().flat_map(|job| Format::ALL.map(|it| (job, it))) {
         let input = || Input::reader("a", &b""[..]);
         let plan = Plan::compile(&Job::join(input(), input(), options.split(' ')).unwrap().spec().dataflow).unwrap();
         for source in &plan.sources {
-            let (bytes, mut batch) = (documents(format, random), Batch::default());
+            let bytes = documents(format, random);
             let records: Records = source.records(format, (&bytes, Ending::End), true, None).unwrap().records;
             let reading = source.reading(format, records);
-            let dissection =
-                Dissection::new(&source.dissector, &reading, &Background::default(), Value::MISSING, 0, &mut batch);
-            if dissection.stencil.is_none() {
-                assert!(format != Format::Json && !options.contains("--select"), "{options} from {format:?}");
-                continue;
-            }
-            let mut twins = Twins { dissection, filled: 0 };
-            Scanner::default().scan(&reading, &mut Frame::new(format), &bytes, Ending::End, &mut twins);
-            assert!(twins.filled >= 10, "{options} from {format:?}: {}", twins.filled);
+            let [quick, general] = [true, false].map(|it| dissect(&source.dissector, &reading, &bytes, it));
+            let difference = quick.0.lines().zip(general.0.lines()).find(|(a, b)| a != b);
+            assert!(difference.is_none() && quick.1 == general.1, "{options} from {format:?}: {difference:?}");
+            assert!(
+                quick.2 >= 10 || reading.shortcuts.is_none() || format != Format::Json || options.contains("zone"),
+                "{options}: {}",
+                quick.2
+            );
         }
     }
 }

@@ -264,8 +264,7 @@ impl<'r> Sequencer<'r> {
         if let Some(before) = shared_position {
             source.stitcher.position = broker::with_other_partitions(&source.stitcher.position, &before);
         }
-        self.queues().recycle_buffer(scanned.block.buffer);
-        self.queues().recycle_batches([scanned.batch].into_iter());
+        self.queues().recycle(scanned);
         Ok(())
     }
 

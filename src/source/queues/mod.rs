@@ -2,6 +2,7 @@
 //!
 //! A source's *lane* is its number among those that are read together.
 
+mod spare;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use crate::files::read_at;
 use crate::message::Message;
 use crate::plan::{Batch, Plan};
 use rayon::ThreadPool;
+use spare::{Spare, own_thread};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
@@ -48,8 +50,8 @@ struct State {
     lanes: Vec<Lane>,
     /// The lanes worth scanning ahead, the most urgent first.
     wanted: Vec<usize>,
-    spare_buffers: Vec<Vec<u8>>,
-    spare_batches: Vec<Batch>,
+    spare_buffers: Spare<Vec<u8>>,
+    spare_batches: Spare<Batch>,
     /// How many jobs on the pool scan, or are about to.
     scan_jobs: usize,
     /// Other work waits for a thread, and no more scans start until it has one.
@@ -163,7 +165,7 @@ impl Queues {
 
     /// A buffer of a block's size.
     pub fn buffer(&self) -> Vec<u8> {
-        self.lock().spare_buffers.pop().unwrap_or_else(|| vec![0; self.block_bytes])
+        self.lock().spare_buffers.take(0).unwrap_or_else(|| vec![0; self.block_bytes])
     }
 
     /// Fails once the run is over.
@@ -274,7 +276,7 @@ impl Queues {
                     lane.pieces.push_front(Piece::Plain(rest));
                 }
                 let (buffer, position) = (
-                    state.spare_buffers.pop().unwrap_or_default(),
+                    state.spare_buffers.take(self.depth).unwrap_or_default(),
                     SourcePosition::in_parts(plain.number, end - plain.start, is_last),
                 );
                 (
@@ -301,7 +303,7 @@ impl Queues {
             block,
             file,
             hint,
-            batch: state.spare_batches.pop().unwrap_or_default(),
+            batch: state.spare_batches.take(self.depth).unwrap_or_default(),
         })
     }
 
@@ -318,7 +320,8 @@ impl Queues {
             read_at(&file, offset, &mut block.buffer[..block.length])
                 .map_err(|error| Error::reading(&block.part.name, error))
         });
-        let scanned = read.map(|()| Scanned { is_plain, ..self.scanners().scan_ahead(input, block, &hint, batch) });
+        let mut scanned = read.map(|()| Scanned { is_plain, ..self.scanners().scan_ahead(input, block, &hint, batch) });
+        scanned.iter_mut().for_each(|scanned| (scanned.thread, scanned.batch.thread) = (own_thread(), own_thread()));
         let mut state = self.lock();
         let lane = &mut state.lanes[lane];
         lane.slots[number - lane.taken] = Some(scanned);
@@ -378,19 +381,21 @@ impl Queues {
         self.lock().lanes[lane].hint = hint.clone();
     }
 
-    pub fn recycle_buffer(&self, buffer: Vec<u8>) {
-        let mut state = self.lock();
-        if state.spare_buffers.len() < 4 * self.depth && buffer.len() == self.block_bytes {
-            state.spare_buffers.push(buffer);
+    /// Keeps a block's buffer, and any batch that was not handed on.
+    pub fn recycle(&self, Scanned { block, batch, thread, .. }: Scanned) {
+        if block.buffer.len() == self.block_bytes {
+            self.lock().spare_buffers.put(thread, block.buffer, 4 * self.depth);
         }
+        self.recycle_batches([batch].into_iter());
     }
 
     /// Keeps the buffers of batches that are of a block's kind of size.
     pub fn recycle_batches(&self, batches: impl Iterator<Item = Batch>) {
         let fitting = self.block_bytes / 64..=16 * self.block_bytes.max(4096);
         let spare = &mut self.lock().spare_batches;
-        spare.extend(batches.filter(|batch| fitting.contains(&batch.records.bytes.capacity())));
-        spare.truncate(16 * self.depth);
+        for batch in batches.filter(|batch| fitting.contains(&batch.records.bytes.capacity())) {
+            spare.put(batch.thread, batch, 16 * self.depth);
+        }
     }
 
     /// Whether everything that has come on a lane has been taken.
