@@ -3,8 +3,8 @@
 use super::TICK;
 use super::running::Source;
 use crate::document::time::Span;
-use crate::operator::join::{LEFT, RIGHT};
-use crate::plan::{Node, Plan};
+use crate::operator::join::{self, LEFT, RIGHT};
+use crate::plan::{Node, Plan, Port};
 
 #[derive(Default)]
 pub struct Choice {
@@ -19,6 +19,8 @@ pub struct Schedule {
     reach_us: i64,
     /// Both sides read the same bytes, so neither can be waited for.
     shared: bool,
+    /// The left side of the job's only join, if that is as-of. A record of it waits unless the right side has passed it.
+    chooser: Option<Port>,
     choice: Choice,
 }
 
@@ -27,7 +29,15 @@ impl Schedule {
         let joins = plan.nodes.iter().filter(|node| node.table.is_none()).filter_map(Node::conditions);
         let reaches =
             joins.flat_map(|conditions| [LEFT, RIGHT].map(|side| conditions.window(side, Span::default()).end_us));
-        Self { reach_us: reaches.max().unwrap_or(0).max(0), shared, choice: Choice::default() }
+        let is_as_of =
+            |node: &Node| node.conditions().is_some_and(|conditions| conditions.choice == Some(join::Choice::AsOf));
+        let joining = Vec::from_iter((0..plan.nodes.len()).filter(|&node| plan.nodes[node].conditions().is_some()));
+        let chooser = if let [node] = joining[..] {
+            is_as_of(&plan.nodes[node]).then_some(Port { node, side: LEFT })
+        } else {
+            None
+        };
+        Self { reach_us: reaches.max().unwrap_or(0).max(0), shared, chooser, choice: Choice::default() }
     }
 
     pub fn choose(&mut self, sources: &[Source]) -> &Choice {
@@ -36,19 +46,19 @@ impl Schedule {
         // An input that has no watermark, or whose watermark frees nothing, is read whole: the smaller first.
         let watermark_us = |lane: usize| sources[lane].filter.clock.watermark_us;
         // Of files, the largest trails by a window. Its documents then find all their partners, and are never stored.
-        let largest = (0..sources.len())
-            .max_by_key(|&lane| sources[lane].size_bytes)
-            .filter(|_| is_windowed && sources.iter().all(|source| source.size_bytes.is_some()));
+        let largest = (0..sources.len()).max_by_key(|&lane| sources[lane].size_bytes).filter(|_| is_windowed);
+        let chooser = sources.iter().position(|source| Some(source.plan.port) == self.chooser);
+        let trailing = chooser.or(largest).filter(|_| sources.iter().all(|source| source.size_bytes.is_some()));
         let needs_us = |source: &Source| {
             source
                 .filter
                 .times
                 .greatest_us
                 .saturating_add(source.stride_us.saturating_mul(3) / 2)
-                .saturating_add(self.reach_us)
+                .saturating_add(if chooser.is_some() { 0 } else { self.reach_us })
         };
         let position_us =
-            |lane: usize| if Some(lane) == largest { needs_us(&sources[lane]) } else { watermark_us(lane) };
+            |lane: usize| if Some(lane) == trailing { needs_us(&sources[lane]) } else { watermark_us(lane) };
         let keeps_pace = |lane: usize| {
             sources[lane].plan.rules.lateness_us.is_some() && (is_windowed || sources[lane].plan.dissector.is_timed)
         };

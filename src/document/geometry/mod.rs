@@ -5,6 +5,7 @@
 mod antimeridian;
 mod outline;
 mod polygon;
+mod raster;
 mod space;
 
 #[cfg(feature = "dashboard")]
@@ -156,8 +157,11 @@ impl<'a> Place<'a> {
     }
 
     /// Calls `visit` with boxes that together cover everything within `margin_m` of the place.
-    #[inline]
+    #[inline(always)]
     pub fn cover(self, space: Space, margin_m: f64, mut visit: impl FnMut(Bounds)) {
+        if let Self::Point(point) = self {
+            return space.grow(Bounds::at(point), margin_m, &mut visit);
+        }
         for shape in self.shapes() {
             match shape.disc() {
                 Ok((centre, radius_m)) => space.grow(Bounds::at(centre), radius_m + margin_m, &mut visit),

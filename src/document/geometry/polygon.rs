@@ -1,10 +1,11 @@
 //! A polygon with its edges sorted into horizontal slabs, so that a point meets only the edges beside it.
 //!
 //! Words: the box (4), the number of slabs, slabs per unit of `y`, where each slab's edges start (one more
-//! than the slabs), then the edges (4 each). An edge is in every slab that it touches.
+//! than the slabs), then the edges (4 each). An edge is in every slab that it touches. A [`raster`] may follow, and then
+//! each slab's edges are in order of their eastern end, the furthest first.
 
 use super::space::SLACK;
-use super::{Bounds, Point, Space, float};
+use super::{Bounds, Point, Space, float, raster};
 use crate::document::word;
 
 const STARTS_AT: usize = 6;
@@ -21,6 +22,11 @@ impl Edge {
     #[inline(always)]
     fn bounds(self) -> Bounds {
         Bounds { low: self.from, high: self.from }.with(Bounds { low: self.to, high: self.to })
+    }
+
+    #[inline(always)]
+    fn east(self) -> f64 {
+        if self.from[0] > self.to[0] { self.from[0] } else { self.to[0] }
     }
 
     /// Positive if `at` is to the left.
@@ -105,13 +111,14 @@ pub(super) fn encode(edges: &[Edge]) -> Vec<u8> {
     }
     let mut placed: Vec<(usize, Edge)> =
         edges.iter().flat_map(|edge| touched(edge, slabs).map(|slab| (slab, *edge))).collect();
-    placed.sort_by_key(|entry| entry.0);
+    placed.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| b.1.east().total_cmp(&a.1.east())));
     let mut words: Vec<u64> = [bounds.low, bounds.high].as_flattened().iter().map(|side| side.to_bits()).collect();
     words.extend([slabs as u64, (slabs as f64 / height).to_bits()]);
     words.extend((0..=slabs).map(|slab| placed.partition_point(|entry| entry.0 < slab) as u64));
     words.extend(
         placed.iter().flat_map(|(_, edge)| [edge.from[0], edge.from[1], edge.to[0], edge.to[1]].map(f64::to_bits)),
     );
+    words.extend(raster::encode(edges.iter().map(|edge| [edge.from, edge.to]), bounds));
     words.into_iter().flat_map(u64::to_le_bytes).collect()
 }
 
@@ -154,6 +161,14 @@ impl<'a> Polygon<'a> {
             .map(|edge| Edge { from: [float(edge, 0), float(edge, 1)], to: [float(edge, 2), float(edge, 3)] })
     }
 
+    /// Empty if it has none.
+    #[inline(always)]
+    fn raster(self) -> &'a [u8] {
+        let slabs = word(self.0, 32) as usize;
+        let edges = word(self.0, (STARTS_AT + slabs) * 8) as usize;
+        &self.0[(STARTS_AT + slabs + 1 + 4 * edges) * 8..]
+    }
+
     pub fn all_edges(self) -> impl Iterator<Item = Edge> + 'a {
         self.edges(f64::NEG_INFINITY, f64::INFINITY)
     }
@@ -172,8 +187,13 @@ impl<'a> Polygon<'a> {
         if !self.bounds().meets(around) {
             return false;
         }
-        let mut inside = false;
-        for edge in self.edges(at[1], at[1]) {
+        let (raster, low) = (self.raster(), self.bounds().low);
+        if let Some(is_covered) = raster::covers(raster, [at[0] - low[0], at[1] - low[1]]) {
+            return is_covered;
+        }
+        // Only the edges to the east count.
+        let (mut inside, west) = (false, if raster.is_empty() { f64::NEG_INFINITY } else { around.low[0] });
+        for edge in self.edges(at[1], at[1]).take_while(|edge| edge.east() >= west) {
             let side = edge.side(at);
             let size = (edge.to[0] - edge.from[0]).abs() + (edge.to[1] - edge.from[1]).abs();
             if side.abs() <= ON_EDGE * size && edge.bounds().meets(around) {
@@ -217,5 +237,43 @@ impl<'a> Polygon<'a> {
             0.0 => 0.0,
             _ => least_m.min(polygon.distance_m(space.known_point(x, y), space, limit_m.min(least_m))),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::antimeridian::edges_on_map;
+    use super::*;
+
+    #[test]
+    fn a_raster_changes_no_answer() {
+        let (mut random, mut by_raster) = (fastrand::Rng::with_seed(1), 0);
+        for round in 0..300 {
+            let (count, size) = (random.usize(32..90), 10f64.powi(random.i32(-4..2)));
+            let [x, y] = [[10.0, 50.0], [180.0, 0.0], [0.0, 0.0]][round % 3];
+            // On a lattice, corners and points fall on the cells' own edges.
+            let snap = |at: f64| if round % 2 == 0 { (at / size * 8.0).round() * size / 8.0 } else { at };
+            let corner = |number: usize| {
+                let (turn, radius) = (number as f64 / count as f64, size * (0.5 + random.f64() / 2.0));
+                let (sine, cosine) = (turn * std::f64::consts::TAU).sin_cos();
+                let around_a_pole = [360.0 * turn - 180.0, 70.0 + radius];
+                if round % 10 == 9 { around_a_pole } else { [x + snap(radius * cosine), y + snap(radius * sine)] }
+            };
+            let edges = edges_on_map(&[(0..count).map(corner).collect()]);
+            let bytes = encode(&edges);
+            let (quick, Bounds { low, high }) = (Polygon(&bytes), Polygon(&bytes).bounds());
+            let plain = Polygon(&bytes[..bytes.len() - quick.raster().len()]);
+            for _ in 0..300 {
+                let mut share = || if random.bool() { random.f64() } else { f64::from(random.u8(..=64)) / 64.0 };
+                let anywhere = [0, 1].map(|axis| low[axis] + (high[axis] - low[axis]) * share());
+                let on_an_edge = edges[random.usize(..edges.len())].along(f64::from(random.u8(..5)) / 4.0);
+                for at in [anywhere, on_an_edge, [anywhere[0], on_an_edge[1]]] {
+                    assert_eq!(quick.covers(at), plain.covers(at), "{at:?} in {edges:?}");
+                    by_raster +=
+                        usize::from(raster::covers(quick.raster(), [at[0] - low[0], at[1] - low[1]]).is_some());
+                }
+            }
+        }
+        assert!(by_raster > 80_000, "{by_raster}");
     }
 }

@@ -103,6 +103,7 @@ impl Side {
             let matchable = records.iter().take(64).filter(|record| !record.has(record::UNMATCHABLE | RETIRED));
             matchable.for_each(|&record| self.index.prepare(record, &self.store));
             self.index.settle();
+            self.index.expect_probes(records.len());
         }
     }
 

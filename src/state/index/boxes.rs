@@ -2,6 +2,7 @@
 
 use super::extent::Extent;
 use super::packed::{self, PackedTree};
+use super::tiles::Tiles;
 use crate::state::Disk;
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -61,6 +62,10 @@ pub struct Boxes {
     spilled: Vec<PackedTree>,
     /// Entries come in the order of time. Each batch is then a tree of its own, of which a probe enters few.
     pub is_in_order: bool,
+    /// How many probes have come since the last change.
+    probes: usize,
+    /// Once those outnumber the boxes, a copy of the only bucket's trees.
+    tiles: Option<Box<Tiles>>,
 }
 
 impl Boxes {
@@ -68,7 +73,17 @@ impl Boxes {
         self.buckets.clear();
         self.unsettled.clear();
         self.spilled.clear();
-        self.inserted = 0;
+        (self.inserted, self.probes, self.tiles) = (0, 0, None);
+    }
+
+    /// This many probes by place come next. A tree that is probed far more than it changes gets tiles.
+    pub fn expect_probes(&mut self, count: usize) {
+        let was_due = self.probes > self.inserted;
+        self.probes += count;
+        if !was_due && self.probes > self.inserted && self.buckets.len() == 1 {
+            let entries = self.buckets.values().flat_map(|bucket| &bucket.trees).flat_map(|trees| trees.iter().flatten());
+            self.tiles = Tiles::new(entries.map(|entry| (entry.extent, entry.offset))).map(Box::new);
+        }
     }
 
     pub fn spill(&mut self, disk: &Disk) {
@@ -76,6 +91,7 @@ impl Boxes {
         if count == 0 {
             return;
         }
+        self.tiles = None;
         while let Some(tree) = self.spilled.pop_if(|tree| tree.len() <= 2 * count) {
             count += tree.len();
             merged.push(tree);
@@ -89,7 +105,9 @@ impl Boxes {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.buckets.len() * size_of::<(u64, Bucket)>() + (self.inserted - self.buckets.len()) * 2 * size_of::<Entry>()
+        self.tiles.as_ref().map_or(0, |tiles| tiles.memory_bytes())
+            + self.buckets.len() * size_of::<(u64, Bucket)>()
+            + (self.inserted - self.buckets.len()) * 2 * size_of::<Entry>()
     }
 
     #[inline]
@@ -97,12 +115,13 @@ impl Boxes {
         let loose = &mut self.buckets.entry(hash).or_default().loose;
         loose.push(Entry { extent, offset });
         self.unsettled.extend((loose.len() == FEW + 1).then_some(hash));
-        self.inserted += 1;
+        (self.inserted, self.probes, self.tiles) = (self.inserted + 1, 0, None);
     }
 
     /// Gives an entry another box. Returns false if it is not in memory.
     pub fn shrink(&mut self, hash: u64, offset: usize, old: Extent, new: Extent) -> bool {
         let Some(bucket) = self.buckets.get_mut(&hash) else { return false };
+        (self.probes, self.tiles) = (0, None);
         if bucket.loose.len() > FEW {
             bucket.settle(self.is_in_order);
         }
@@ -130,13 +149,17 @@ impl Boxes {
             return false;
         }
         let Some(bucket) = self.buckets.get(&hash) else { return true };
-        let mut show =
-            |entry: &Entry| if visit(entry.offset) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-        let mut listed = bucket.loose.iter().filter(|entry| entry.extent.meets(extent));
-        listed.try_for_each(&mut show).is_continue()
-            && bucket.trees.as_ref().is_none_or(|trees| {
-                trees.iter().all(|tree| tree.locate_in_envelope_intersecting_int(extent.0, &mut show).is_continue())
-            })
+        if !bucket.loose.iter().all(|entry| !entry.extent.meets(extent) || visit(entry.offset)) {
+            return false;
+        }
+        let Some(trees) = &bucket.trees else { return true };
+        if let Some(tiles) = &self.tiles
+            && let Some(goes_on) = tiles.probe(extent, visit)
+        {
+            return goes_on;
+        }
+        let mut show = |entry: &Entry| if visit(entry.offset) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        trees.iter().all(|tree| tree.locate_in_envelope_intersecting_int(extent.0, &mut show).is_continue())
     }
 }
 

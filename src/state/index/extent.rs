@@ -1,5 +1,6 @@
 //! A box in three dimensions.
 
+use crate::document::geometry::Bounds;
 use rstar::{AABB, Envelope};
 
 /// The low and high end on each axis.
@@ -8,12 +9,22 @@ pub struct Extent(pub(super) AABB<[f64; 3]>);
 
 impl Extent {
     /// An axis that a job does not use repeats one that it does: a tree split on a constant would prune nothing.
-    #[inline]
-    pub fn new(axes: [Option<[f64; 2]>; 3]) -> Self {
-        let spare = axes.iter().find_map(|axis| *axis).unwrap_or([0.0; 2]);
+    #[inline(always)]
+    pub fn new([x, y, z]: [Option<[f64; 2]>; 3]) -> Self {
+        let spare = x.or(y).or(z).unwrap_or([0.0; 2]);
         // Volumes must stay finite and, to guide insertion, above zero.
-        let axes = axes.map(|axis| axis.unwrap_or(spare).map(|end| end.clamp(-1e19, 1e19)));
-        Self(AABB::from_corners(axes.map(|axis| axis[0]), axes.map(|axis| axis[1].max(axis[0]) + 1e-9)))
+        let ends = |axis: Option<[f64; 2]>| {
+            let [low, high] = axis.unwrap_or(spare);
+            let low = low.clamp(-1e19, 1e19);
+            (low, high.clamp(-1e19, 1e19).max(low) + 1e-9)
+        };
+        let (x, y, z) = (ends(x), ends(y), ends(z));
+        Self(AABB::from_bounds([x.0, y.0, z.0], [x.1, y.1, z.1]))
+    }
+
+    #[inline(always)]
+    pub fn around(Bounds { low, high }: Bounds, time: Option<[f64; 2]>) -> Self {
+        Self::new([Some([low[0], high[0]]), Some([low[1], high[1]]), time])
     }
 
     /// Time as an axis: in seconds, so that the thickness that [`Self::new`] adds is not rounded away.
@@ -23,8 +34,10 @@ impl Extent {
     }
 
     /// The low ends, then the high.
+    #[inline(always)]
     pub fn corners(self) -> [f64; 6] {
-        std::array::from_fn(|at| [self.0.lower(), self.0.upper()][at / 3][at % 3])
+        let ([a, b, c], [x, y, z]) = (self.0.lower(), self.0.upper());
+        [a, b, c, x, y, z]
     }
 
     pub fn from_corners([a, b, c, x, y, z]: [f64; 6]) -> Self {
@@ -42,6 +55,9 @@ impl Extent {
 
     #[inline]
     pub fn meets(self, other: Self) -> bool {
-        self.0.intersects(&other.0)
+        // With no branch, since whether a box in a short list is met cannot be guessed.
+        let ([a, b], [x, y]) = ([self.0.lower(), self.0.upper()], [other.0.lower(), other.0.upper()]);
+        let meets = |axis: usize| (a[axis] <= y[axis]) & (x[axis] <= b[axis]);
+        meets(0) & meets(1) & meets(2)
     }
 }

@@ -100,6 +100,11 @@ impl Hashed {
         self.bucket_shift.map_or(0, |shift| time_us >> shift)
     }
 
+    #[inline(always)]
+    fn buckets(&self, window: Span) -> Range<i64> {
+        self.bucket(window.start_us)..self.bucket(window.end_us) + 1
+    }
+
     /// A time for a mark: about a million to a bucket at most.
     #[inline(always)]
     fn ticks(&self, time_us: i64) -> i64 {
@@ -123,7 +128,7 @@ impl Hashed {
             }
             _ => None,
         };
-        (self.bucket(start_us)..self.bucket(end_us) + 1, reach)
+        (self.buckets(query.window), reach)
     }
 
     #[inline(always)]
@@ -165,12 +170,20 @@ impl Hashed {
             if !query.record.is_usual() || self.spilled.is_some() {
                 return false;
             }
+            if self.grid.is_none() {
+                for bucket in self.buckets(query.window) {
+                    let hash = self.address(query.record.first_hash(), 0, bucket) as u32;
+                    scratch.lookups.push(Lookup { probe, hash, cursor: 0 });
+                }
+                continue;
+            }
             let ((buckets, reach), key) = (self.aim(query, scratch), query.record.first_hash());
             // A number that was passed over needs an entry too, though nothing reads it.
             reach.into_iter().for_each(|reach| scratch.reaches.resize(probe as usize + 1, reach));
             for bucket in buckets {
-                let lookup = |&cell| Lookup { probe, hash: self.address(key, cell, bucket) as u32, cursor: 0 };
-                scratch.lookups.extend(scratch.cells.iter().map(lookup));
+                for &cell in &scratch.cells {
+                    scratch.lookups.push(Lookup { probe, hash: self.address(key, cell, bucket) as u32, cursor: 0 });
+                }
             }
         }
         match self.grid {

@@ -1,7 +1,7 @@
 //! What an index is on, and what a probe asks of it.
 
 use super::extent::Extent;
-use crate::document::geometry::{Bounds, Space};
+use crate::document::geometry::{Bounds, Place, Space};
 use crate::document::number::to_f64;
 use crate::document::record::Record;
 use crate::document::time::Span;
@@ -73,8 +73,17 @@ impl Layout {
     }
 
     /// The boxes that cover a record's place, and the margin around it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn extents(&self, record: Record, time: Option<[f64; 2]>, margin_m: f64) -> SmallVec<[Extent; 2]> {
+        let (Some(point), Some(space)) = (record.point(), self.space) else {
+            return self.any_extents(record, time, margin_m);
+        };
+        let mut extents = SmallVec::new();
+        Place::Point(point).cover(space, margin_m, |bounds| extents.push(Extent::around(bounds, time)));
+        extents
+    }
+
+    fn any_extents(&self, record: Record, time: Option<[f64; 2]>, margin_m: f64) -> SmallVec<[Extent; 2]> {
         const MAX_ENTRIES: usize = 100_000;
         let Some(space) = self.space else { return SmallVec::from_elem(Extent::new([None, None, time]), 1) };
         let mut all = SmallVec::<[Bounds; 2]>::new();
@@ -82,10 +91,6 @@ impl Layout {
         if all.len() > 2 && all.len() * record.hashes().len() > MAX_ENTRIES {
             all = SmallVec::from_elem(all.iter().fold(Bounds::EMPTY, |sum, bounds| sum.with(*bounds)), 1);
         }
-        all.iter()
-            .map(|bounds| {
-                Extent::new([Some([bounds.low[0], bounds.high[0]]), Some([bounds.low[1], bounds.high[1]]), time])
-            })
-            .collect()
+        all.iter().map(|&bounds| Extent::around(bounds, time)).collect()
     }
 }

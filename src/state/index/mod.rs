@@ -10,6 +10,7 @@ mod hashed;
 mod layout;
 mod packed;
 mod patterns;
+mod tiles;
 mod timeline;
 
 pub use hashed::Scratch;
@@ -148,6 +149,13 @@ impl Index {
         }
     }
 
+    /// After [`Self::settle`], this many probes come next.
+    pub fn expect_probes(&mut self, count: usize) {
+        if let (Entries::Trees(boxes), Some(_)) = (&mut self.entries, self.layout.space) {
+            boxes.expect_probes(count);
+        }
+    }
+
     /// Makes the index able to answer a probe by `record`.
     #[inline]
     pub fn prepare(&mut self, record: Record, store: &Store) {
@@ -217,6 +225,11 @@ fn insert_boxes(boxes: &mut Boxes, layout: &Layout, record: Record, offset: usiz
 }
 
 fn probe_boxes(boxes: &Boxes, layout: &Layout, query: Query, mut visit: &mut dyn FnMut(usize) -> bool) {
-    let extents = layout.extents(query.record, layout.time_axis(query.window), query.margin_m);
-    extents.into_iter().all(|extent| query.record.hashes().all(|hash| boxes.probe(hash, extent, &mut visit)));
+    for &extent in &layout.extents(query.record, layout.time_axis(query.window), query.margin_m) {
+        for hash in query.record.hashes() {
+            if !boxes.probe(hash, extent, &mut visit) {
+                return;
+            }
+        }
+    }
 }
