@@ -64,6 +64,24 @@ pub fn shard_of(hash: u64, shards: usize) -> usize {
     ((u128::from(mix(hash, 0x5851_f42d_4c95_7f2d)) * shards as u128) >> 64) as usize
 }
 
+impl Placing {
+    /// The shard of the keys in these slots of a record.
+    #[inline(always)]
+    pub fn shard(self, record: Record, (slots, case): (&[usize], Case), shards: usize) -> usize {
+        let mut hash = 0;
+        for &slot in slots {
+            hash = mix(
+                hash,
+                match self {
+                    Self::ByMeaning => Hasher::UNKEYED.value(record.slot(slot), case),
+                    Self::BySpelling => Hasher::UNKEYED.spelling(record.slot(slot), case),
+                },
+            );
+        }
+        shard_of(hash, shards)
+    }
+}
+
 impl Route {
     /// Fills `homes` with the shards that must see a record, in order. With none, any one will do.
     #[inline]
@@ -78,10 +96,7 @@ impl Route {
                 // A record with too many combinations has been rejected.
                 let _ = record.slots().zip(cases).try_for_each(|(key, &case)| hash_key(hasher, key.1, case, homes));
             }
-            Self::Slots { slots, case, .. } => {
-                let hash = if placing == Placing::ByMeaning { Hasher::value } else { Hasher::spelling };
-                homes.push(slots.iter().fold(0, |sum, &slot| mix(sum, hash(hasher, record.slot(slot), *case))))
-            }
+            Self::Slots { slots, case, .. } => return homes.push(placing.shard(record, (slots, *case), shards) as u64),
             Self::Cells { grid, copied } => match record.point() {
                 Some(point) if side == *copied => grid.cells_near(point, homes),
                 Some(point) => homes.push(grid.cell(point)),

@@ -67,7 +67,10 @@ impl Deduplicator {
                 (self.sharding.placing == Placing::BySpelling).then(|| self.tolerances.spelling_hash(identity));
             let bytes =
                 &mut questions[shard_of(as_spelt.flatten().unwrap_or(identity.first_hash()), self.sharding.count)];
-            bytes.reserve(batch.records.bytes.len() / self.sharding.count * usize::from(bytes.is_empty()));
+            if bytes.is_empty() {
+                let share = (2 * batch.candidates.len()).div_ceil(self.sharding.count).min(batch.candidates.len());
+                bytes.reserve((share * (QUESTION_BYTES + identity.bytes().len().min(256))).next_power_of_two());
+            }
             bytes.extend_from_slice(words.map(i64::to_le_bytes).as_flattened());
             bytes.extend_from_slice(identity.bytes());
         }

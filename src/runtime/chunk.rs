@@ -94,7 +94,10 @@ impl Rows for Chunk<'_> {
         let (view, whole_bytes) = (&self.node.view, self.rendered.len());
         // Only as many of a feed's records are read as there are rows, so one that is left unfinished does no harm.
         if self.feeds.iter_mut().all(|feed| feed.add(view, pair).is_ok())
-            && self.node.row.as_ref().is_none_or(|row| row.write(&mut self.rendered, view, pair).is_ok())
+            && match &self.node.row {
+                Some(row) => row.write(&mut self.rendered, view, pair).is_ok(),
+                None => true,
+            }
         {
             self.rows += 1;
         } else {

@@ -52,7 +52,8 @@ pub struct NodeOutput<'r> {
     pub watermark_us: i64,
     /// The rows that are not to be written again.
     pub written: Written,
-    /// The most that a chunk has lately had for the sink.
+    /// The most that a chunk has lately had for the sink. Room is made in powers of two, since the allocator keeps pages
+    /// apart for each size.
     chunk_bytes: usize,
     scratch: Vec<u8>,
     stop: &'r Stop,
@@ -193,7 +194,7 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
             deferred: Pairs::default(),
             refused_at: None,
             rows: 0,
-            rendered: Vec::with_capacity(*chunk_bytes),
+            rendered: Vec::with_capacity(chunk_bytes.next_power_of_two()),
             feeds: node.consumers.iter().map(Feed::new).collect(),
         }
     }

@@ -165,7 +165,8 @@ impl<'r> Graph<'r> {
             let own: Vec<&TurnBatch> = epoch.batches.iter().filter(|batch| batch.lane == lane).collect();
             // Other processes' turns lie between this one's, and shards must get the records in the order of all.
             for run in own.chunk_by(|a, b| is_alone || a.turn == b.turn) {
-                let mut records = Vec::with_capacity(run.iter().map(|batch| batch.accepted.batch.passing.len()).sum());
+                let count: usize = run.iter().map(|batch| batch.accepted.batch.passing.len()).sum();
+                let mut records = Vec::with_capacity(count.next_power_of_two());
                 run.iter().for_each(|batch| records.extend(batch.accepted.batch.passing_records()));
                 self.begin_turn(run[0].turn, Some(port.node));
                 self.all(report.as_deref_mut()).push(port, &records)?;

@@ -104,16 +104,19 @@ impl Sharding {
         records.par_chunks(share_of_a_thread(records)).flat_map_iter(pack).collect()
     }
 
-    /// For each shard, in pieces, the records that go to it. All the shards must be this process's, and each record
-    /// must have one home.
+    /// For each shard, in pieces, the records that go to it. All the shards must be this process's, and the route
+    /// must be by slots.
     pub fn partition<'r>(&self, route: &Route, records: &[Record<'r>]) -> Vec<Vec<Vec<Record<'r>>>> {
+        let keys = if let Route::Slots { slots, case, .. } = route {
+            (&slots[..], *case)
+        } else {
+            (&[][..], Default::default())
+        };
         let partition = |records: &[Record<'r>]| {
             let room = 2 * records.len() / self.count;
-            let (mut homes, mut lists) =
-                (Vec::new(), Vec::from_iter((0..self.count).map(|_| Vec::with_capacity(room))));
+            let mut lists = Vec::from_iter((0..self.count).map(|_| Vec::with_capacity(room)));
             for &record in records {
-                self.homes(route, 0, record, &mut homes);
-                lists[homes.first().map_or(0, |&home| home as usize)].push(record);
+                lists[self.placing.shard(record, keys, self.count)].push(record);
             }
             lists
         };

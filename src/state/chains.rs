@@ -63,6 +63,7 @@ impl Chains {
             self.grow();
         }
         let slot = self.slot(hash as u32);
+        super::make_room(&mut self.links, 1);
         self.links.push(Link { hash: hash as u32, next: self.heads[slot], offset });
         self.heads[slot] = self.links.len() as u32;
     }

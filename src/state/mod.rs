@@ -28,3 +28,13 @@ pub use queue::Queue;
 pub use sorted::Sorted;
 pub use spillable::{Collection, Spillable};
 pub use store::{Store, Stored};
+
+/// Has a list that has grown large take much more room at once. Growing is copying into new pages, while room that is
+/// never used costs only addresses.
+#[inline(always)]
+fn make_room<T>(list: &mut Vec<T>, count: usize) {
+    const LARGE_BYTES: std::ops::Range<usize> = 500 << 10..32 << 20;
+    if list.capacity() - list.len() < count && LARGE_BYTES.contains(&size_of_val(&list[..])) {
+        list.reserve(2 * LARGE_BYTES.end / size_of::<T>());
+    }
+}

@@ -3,8 +3,7 @@
 use super::cold_entries::ColdEntries;
 use super::snapshot::{Reader, Writer};
 use super::{Disk, Keyed, Spillable};
-use crate::document::equality::Case;
-use crate::document::{Members, Value};
+use crate::document::Members;
 use crate::error::Result;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -43,7 +42,7 @@ impl<T: Spillable> Panes<T> {
 
     /// Calls `change` with a pane's map, and adds the bytes that it returns to the pane's.
     #[inline(always)]
-    fn change<R>(&mut self, start_us: i64, change: impl FnOnce(&mut Keyed<T>) -> (usize, R)) -> R {
+    pub fn change<R>(&mut self, start_us: i64, change: impl FnOnce(&mut Keyed<T>) -> (usize, R)) -> R {
         let pane = self.hot.entry(start_us).or_insert_with(|| {
             self.memory_bytes += Pane::<T>::EMPTY_BYTES;
             Pane { keyed: Keyed::in_scope(start_us), memory_bytes: Pane::<T>::EMPTY_BYTES }
@@ -54,27 +53,6 @@ impl<T: Spillable> Panes<T> {
         pane.memory_bytes += added_bytes;
         self.memory_bytes += added_bytes;
         outcome
-    }
-
-    /// Shows `change` an entry, which `new` makes if there is none. Both tell roughly how many bytes they add. The
-    /// `serial` of a new entry must be above those of the pane's others.
-    #[inline(always)]
-    pub fn update<R>(
-        &mut self,
-        [start_us, serial]: [i64; 2],
-        (keys, case): (&[Value], Case),
-        (new_bytes, new): (usize, impl FnOnce() -> T),
-        change: impl FnOnce(Members, &mut T) -> (usize, R),
-    ) -> R {
-        self.change(start_us, |keyed| {
-            let (before, before_bytes) = (keyed.len(), keyed.memory_bytes());
-            keyed.skip_to_serial(serial);
-            let number = keyed.find(keys, case, new);
-            let new_bytes = if number == before { keyed.memory_bytes() - before_bytes + new_bytes } else { 0 };
-            let (keys, item) = keyed.entry(number);
-            let (added_bytes, outcome) = change(keys, item);
-            (new_bytes + added_bytes, outcome)
-        })
     }
 
     /// The starts of the panes in `range_us`, in order.

@@ -1,7 +1,7 @@
 //! Records, end to end. A record is known by its offset until the next sweep. The oldest may be in a file.
 
-use super::Disk;
 use super::snapshot::{CHUNK_BYTES, Convert, Reader, SHARED_BYTES, Writer};
+use super::{Disk, make_room};
 use crate::document::record::{self, RETIRED, Record};
 use crate::document::word;
 use crate::error::Result;
@@ -78,10 +78,7 @@ impl Store {
     #[inline]
     pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> usize {
         let offset = self.end();
-        // Growing is copying into new pages, while room that is never used costs only addresses.
-        if self.hot.capacity() - self.hot.len() < USUAL_BYTES && (1 << 20..1 << 26).contains(&self.hot.len()) {
-            self.hot.reserve(7 * self.hot.len());
-        }
+        make_room(&mut self.hot, USUAL_BYTES);
         write(&mut self.hot);
         offset
     }
@@ -189,8 +186,9 @@ impl Store {
         }
         self.cold_bytes = to;
         self.cold = self.cold.take().filter(|(file, disk)| to > 0 && disk.attempt(file.set_len(to as u64)).is_some());
+        let used_bytes = self.hot.len();
         compact(&mut self.hot, &keep);
-        if self.hot.capacity() > 8 * self.hot.len().max(1 << 20) {
+        if used_bytes > 8 * self.hot.len().max(1 << 20) {
             self.hot.shrink_to(2 * self.hot.len());
         }
         self.kept_bytes = self.end();

@@ -9,6 +9,9 @@ use crate::error::Result;
 use crate::state::snapshot::{Reader, Writer, unchanged};
 use crate::state::{Disk, Index, Layout, Query, Scratch, Spill, Store, Structure};
 
+/// Comparing a place with this many others is quicker than keeping a tree of them.
+const FEW: usize = 24;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Tolerances {
     /// How many keys an identity has, in its first slots.
@@ -20,6 +23,18 @@ pub struct Tolerances {
 }
 
 impl Tolerances {
+    fn index(&self, structure: Structure) -> Index {
+        Index::new(Layout {
+            structure,
+            window_us: self.window_us.map(|window_us| 2 * window_us),
+            by_span: false,
+            space: Some(self.space).filter(|_| structure == Structure::Tree),
+            radius_m: self.radius_m.unwrap_or(0.0),
+            radius_slot: None,
+            terms: None,
+        })
+    }
+
     /// The hash of an identity's keys as they are spelt, if that is another than its own.
     pub fn spelling_hash(&self, identity: Record) -> Option<u64> {
         equality::spelling_hash_of_all(identity.slots().take(self.keys).map(|key| key.1), self.case)
@@ -54,7 +69,9 @@ pub struct Dedup {
     radius: Option<Radius>,
     /// Each record's span runs from its time to when it is forgotten.
     store: Store,
+    /// By key and time, which mostly leaves few to compare places with. Once it has not, by place too.
     index: Index,
+    has_tree: bool,
     scratch: Scratch,
     /// Whether it came from a checkpoint, and so may have keys under the hash of their spelling.
     is_resumed: bool,
@@ -62,21 +79,13 @@ pub struct Dedup {
 
 impl Dedup {
     pub fn new(tolerances: Tolerances) -> Self {
-        let Tolerances { radius_m, space, window_us, .. } = tolerances;
-        let index = Index::new(Layout {
-            structure: if radius_m.is_some() { Structure::Tree } else { Structure::Hash },
-            window_us: window_us.map(|window_us| 2 * window_us),
-            by_span: false,
-            space: radius_m.map(|_| space),
-            radius_m: radius_m.unwrap_or(0.0),
-            radius_slot: None,
-            terms: None,
-        });
+        let Tolerances { radius_m, space, .. } = tolerances;
         Self {
             tolerances,
             radius: radius_m.map(|radius_m| Radius::new(radius_m, space)),
             store: Store::default(),
-            index,
+            index: tolerances.index(Structure::Hash),
+            has_tree: false,
             scratch: Scratch::default(),
             is_resumed: false,
         }
@@ -121,7 +130,7 @@ impl Dedup {
                 && earlier.slots().zip(identity.slots()).take(keys).all(|(a, b)| equal_whole(a.1, b.1, case))
                 && self.radius.as_ref().is_none_or(|radius| earlier.place().is_near(identity.place(), radius, space))
         };
-        let mut earliest = None::<(usize, [u64; 2])>;
+        let (mut earliest, mut met) = (None::<(usize, [u64; 2])>, 0);
         let as_spelt = self.is_resumed.then(|| self.tolerances.spelling_hash(identity)).flatten().map(|hash| {
             let mut bytes = identity.bytes().to_vec();
             record::set_hash(&mut bytes, hash);
@@ -130,6 +139,7 @@ impl Dedup {
         for record in [identity].into_iter().chain(as_spelt.as_deref().map(Record::whole)) {
             let query = Query { record, window, margin_m: self.tolerances.radius_m.unwrap_or(0.0) };
             let _is_prepared = self.index.probe(query, &mut self.scratch, |offset| {
+                met += 1;
                 if earliest.is_none_or(|earliest| offset < earliest.0)
                     && let held = self.store.get(offset)
                     && agrees(held.record())
@@ -139,6 +149,10 @@ impl Dedup {
                 }
                 true
             });
+        }
+        if met > FEW && self.radius.is_some() && !std::mem::replace(&mut self.has_tree, true) {
+            self.index = self.tolerances.index(Structure::Tree);
+            self.index.rebuild(&self.store);
         }
         if let Some((_, note)) = earliest {
             return Some(note);

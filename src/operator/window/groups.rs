@@ -1,7 +1,7 @@
 //! `GROUP BY`, over the whole input or in tumbling and hopping windows.
 
 use super::accumulator::{Accumulator, Aggregate};
-use super::{Results, next_row, pick, values};
+use super::{Results, next_row};
 use crate::document::equality::Case;
 use crate::document::record::Record;
 use crate::document::{Datum, Members, Value};
@@ -10,6 +10,8 @@ use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
 use crate::state::{Collection, Disk, Growth, Keyed, Panes, Spillable};
 use smallvec::SmallVec;
+use std::hint::black_box;
+use std::mem::discriminant;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Window {
@@ -77,6 +79,14 @@ impl Grouping {
     }
 }
 
+/// A row on its way to its group.
+struct Taken<'t> {
+    number: u64,
+    time_us: i64,
+    values: &'t [Value<'t>],
+    keys: &'t [Value<'t>],
+}
+
 /// A group of a window that has several panes.
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Merged {
@@ -111,6 +121,8 @@ pub struct Groups<'p> {
     /// The number of the last row; zero before the first.
     pub(super) rows: u64,
     results: Results,
+    /// The groups of the rows at hand.
+    found: Vec<usize>,
     /// This shard's share, for the windows that it merges.
     disk: Disk,
 }
@@ -130,8 +142,8 @@ impl<'p> Groups<'p> {
             Window::Hopping { size_us, advance_us } => greatest_common_divisor(size_us, advance_us),
             _ => 1,
         };
-        let (panes, results) = Default::default();
-        Self { grouping, pane_us, panes, next_start_us: i64::MIN, rows: 0, results, disk: disk.clone() }
+        let (panes, results, found) = Default::default();
+        Self { grouping, pane_us, panes, next_start_us: i64::MIN, rows: 0, results, found, disk: disk.clone() }
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -142,37 +154,78 @@ impl<'p> Groups<'p> {
         self.panes.spill(disk);
     }
 
-    #[inline]
-    pub fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
-        let (values, time_us) = (values(record), record.span().start_us);
-        self.rows = next_row(self.rows, record);
-        rows.set_order([0, 0, self.rows as i64]);
-        match self.grouping.window {
-            Window::Hopping { size_us, advance_us } if self.grouping.emits_changes => {
-                let starts_us = (first_start_us(time_us, size_us, advance_us)..=time_us).step_by(advance_us as usize);
-                starts_us.into_iter().try_for_each(|start_us| {
-                    self.add([start_us, start_us + size_us, start_us + size_us - 1], &values, rows)
-                })
-            }
-            Window::Hopping { size_us, advance_us }
-                if advance_us > size_us && time_us.rem_euclid(advance_us) >= size_us =>
-            {
-                Ok(())
-            }
-            Window::Hopping { .. } => self.add([time_us - time_us.rem_euclid(self.pane_us), 0, 0], &values, rows),
-            _ => self.add([0, 0, time_us], &values, rows),
+    pub fn take(&mut self, records: &[Record], rows: &mut impl Rows) -> Result<()> {
+        let grouping = self.grouping;
+        let arguments = grouping.aggregates.iter().flat_map(|aggregate| &aggregate.arguments);
+        let width = arguments.chain(&grouping.keys).max().map_or(0, |last| last + 1);
+        let (mut values, mut keys) =
+            (Vec::with_capacity(records.len() * width), Vec::with_capacity(records.len() * grouping.keys.len()));
+        for record in records {
+            let (mut slots, first) = (record.slots(), values.len());
+            (0..width).for_each(|_| values.push(slots.next_value()));
+            grouping.keys.iter().for_each(|&slot| keys.push(values[first + slot]));
         }
+        let taken = Vec::from_iter(records.iter().enumerate().map(|(at, &record)| {
+            self.rows = next_row(self.rows, record);
+            let (values, keys) =
+                (&values[at * width..][..width], &keys[at * grouping.keys.len()..][..grouping.keys.len()]);
+            Taken { number: self.rows, time_us: record.span().start_us, values, keys }
+        }));
+        let mut rest = &taken[..];
+        while let [first @ Taken { time_us, .. }, ..] = rest {
+            rows.set_order([0, 0, first.number as i64]);
+            let count = match grouping.window {
+                Window::Hopping { size_us, advance_us } if grouping.emits_changes => {
+                    for start_us in
+                        (first_start_us(*time_us, size_us, advance_us)..=*time_us).step_by(advance_us as usize)
+                    {
+                        self.add([start_us, start_us + size_us, start_us + size_us - 1], &rest[..1], rows)?;
+                    }
+                    1
+                }
+                Window::Hopping { size_us, advance_us } => {
+                    let start_us = time_us - time_us.rem_euclid(self.pane_us);
+                    let count = rest
+                        .iter()
+                        .take_while(|row| (start_us..start_us + self.pane_us).contains(&row.time_us))
+                        .count();
+                    // Windows that advance by more than their size leave gaps.
+                    if advance_us <= size_us || time_us.rem_euclid(advance_us) < size_us {
+                        self.add([start_us, 0, 0], &rest[..count], rows)?;
+                    }
+                    count
+                }
+                _ => {
+                    let count = if grouping.emits_changes { 1 } else { rest.len() };
+                    self.add([0, 0, *time_us], &rest[..count], rows).map(|()| count)?
+                }
+            };
+            rest = &rest[count..];
+        }
+        Ok(())
     }
 
-    #[inline(always)]
-    fn add(&mut self, times_us: [i64; 3], values: &[Value], rows: &mut impl Rows) -> Result<()> {
-        let (grouping, keys) = (self.grouping, pick(values, &self.grouping.keys));
-        let (place, new) = ([times_us[0], self.rows as i64], (grouping.start_bytes(), || grouping.start()));
-        self.panes.update(place, (&keys, grouping.case), new, |keys, group| {
-            let added_bytes = grouping.add(group, self.rows, values);
-            let written =
-                grouping.emits_changes.then(|| grouping.write(&mut self.results, times_us, (keys, group), rows));
-            (added_bytes, written.unwrap_or(Ok(())))
+    /// Adds rows to one pane. All find their groups before any is added, so that their cache misses overlap.
+    fn add(&mut self, times_us: [i64; 3], taken: &[Taken], rows: &mut impl Rows) -> Result<()> {
+        let Self { grouping, panes, results, found, .. } = self;
+        panes.change(times_us[0], |groups| {
+            let (before, before_bytes) = (groups.len(), groups.memory_bytes());
+            found.clear();
+            found.extend(taken.iter().map(|row| {
+                groups.skip_to_serial(row.number as i64);
+                groups.find(row.keys, grouping.case, || grouping.start())
+            }));
+            let mut added_bytes =
+                groups.memory_bytes() - before_bytes + (groups.len() - before) * grouping.start_bytes();
+            for &number in &*found {
+                groups.entry(number).1.iter().for_each(|accumulator| _ = black_box(discriminant(accumulator)));
+            }
+            let written = taken.iter().zip(&*found).try_for_each(|(row, &number)| {
+                let (keys, group) = groups.entry(number);
+                added_bytes += grouping.add(group, row.number, row.values);
+                if grouping.emits_changes { grouping.write(results, times_us, (keys, group), rows) } else { Ok(()) }
+            });
+            (added_bytes, written)
         })
     }
 

@@ -64,7 +64,12 @@ pub struct Ordered<'p> {
 impl<'p> Ordered<'p> {
     pub fn new(ordering: &'p Ordering, disk: &Disk) -> Self {
         let over = Over::new(&ordering.analytics, ordering.case);
-        Self { ordering, waiting: Sorted::default(), taken_bytes: 0, top: Top::of(ordering), over, disk: disk.clone() }
+        let top = ordering.limit.map(|limit| {
+            let rank = ordering.analytics.first();
+            let by = rank.iter().flat_map(|rank| rank.order.iter().cloned()).chain(ordering.position_keys());
+            Top::new(limit, by.collect(), rank.map_or(&crate::document::time::UTC, |rank| rank.aggregate.zone))
+        });
+        Self { ordering, waiting: Sorted::default(), taken_bytes: 0, top, over, disk: disk.clone() }
     }
 
     pub fn memory_bytes(&self) -> usize {

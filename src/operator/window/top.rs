@@ -1,9 +1,7 @@
 //! Keeps a sort under a `LIMIT` to the rows that may yet be among its first.
 
-use super::Ordering;
 use super::sort::{Keys, Row};
 use crate::document::record::Record;
-use crate::document::time::UTC;
 use crate::expr::SortKey;
 use jiff::tz::TimeZone;
 
@@ -23,10 +21,8 @@ pub(super) struct Top {
 }
 
 impl Top {
-    pub fn of(ordering: &Ordering) -> Option<Self> {
-        let (limit, rank) = (ordering.limit?, ordering.analytics.first());
-        let by = rank.iter().flat_map(|rank| rank.order.iter().cloned()).chain(ordering.position_keys()).collect();
-        Some(Self { limit, by, zone: rank.map_or(&UTC, |rank| rank.aggregate.zone), held: 0, last: None })
+    pub fn new(limit: u64, by: Vec<SortKey<usize>>, zone: &'static TimeZone) -> Self {
+        Self { limit, by, zone, held: 0, last: None }
     }
 
     pub fn keys(&self) -> Keys<'_> {

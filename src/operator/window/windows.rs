@@ -57,19 +57,13 @@ impl<'p> Windows<'p> {
             // A shard's records lie far apart. Reading both ends of each first has their cache misses overlap.
             let ends = group.iter().flat_map(|record| [record.bytes().first(), record.bytes().last()]);
             std::hint::black_box(ends.flatten().fold(0, |sum, byte| sum ^ byte));
-            group.iter().try_for_each(|&record| self.take(record, rows))?;
+            match self {
+                Self::Groups(groups) => groups.take(group, rows)?,
+                Self::Sessions(sessions) => group.iter().for_each(|&record| sessions.take(record)),
+                Self::Ordered(ordered) => group.iter().try_for_each(|&record| ordered.take(record, rows))?,
+            }
             rows.check()
         })
-    }
-
-    #[inline(always)]
-    fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
-        match self {
-            Self::Groups(groups) => groups.take(record, rows)?,
-            Self::Sessions(sessions) => sessions.take(record),
-            Self::Ordered(ordered) => ordered.take(record, rows)?,
-        }
-        Ok(())
     }
 
     /// Writes the rows that the watermark makes final, and returns their watermark.
