@@ -89,7 +89,9 @@ impl Walker<'_, '_> {
         }
         let Reading { records, indexes_records, .. } = self.scan.reading;
         let sample = &rest[..rest.len().min(SAMPLE_BYTES)];
-        if *indexes_records && records.is_top() && is_row(sample) {
+        // What follows a flaw may not have come, so it must not count.
+        let sound_bytes = if let Err(Flaw::Malformed(at, _)) = parsed { at + 1 } else { sample.len() };
+        if *indexes_records && records.is_top() && is_row(&sample[..sample.len().min(sound_bytes)]) {
             return self.top_record();
         }
         let item = sample[1..].trim_ascii_start();

@@ -81,7 +81,8 @@ impl Boxes {
         let was_due = self.probes > self.inserted;
         self.probes += count;
         if !was_due && self.probes > self.inserted && self.buckets.len() == 1 {
-            let entries = self.buckets.values().flat_map(|bucket| &bucket.trees).flat_map(|trees| trees.iter().flatten());
+            let entries =
+                self.buckets.values().flat_map(|bucket| &bucket.trees).flat_map(|trees| trees.iter().flatten());
             self.tiles = Tiles::new(entries.map(|entry| (entry.extent, entry.offset))).map(Box::new);
         }
     }
@@ -158,7 +159,8 @@ impl Boxes {
         {
             return goes_on;
         }
-        let mut show = |entry: &Entry| if visit(entry.offset) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        let mut show =
+            |entry: &Entry| if visit(entry.offset) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
         trees.iter().all(|tree| tree.locate_in_envelope_intersecting_int(extent.0, &mut show).is_continue())
     }
 }
