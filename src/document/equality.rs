@@ -5,7 +5,7 @@
 //! index files it under the hash of each.
 
 use super::hasher::Hasher;
-use super::number::{Decimal, short_int};
+use super::number::{Decimal, bare_int, json_number_bytes, short_int};
 use super::plain::bson_as_wrapper;
 use super::{Datum, Kind, Sense, Value, same_bytes, time, uuid};
 use foldhash::HashMap;
@@ -106,10 +106,20 @@ fn equal_text(a: &[u8], b: &[u8]) -> bool {
 /// Equality of keys and of `=`: an array matches when any item does.
 #[inline(always)]
 pub fn equal(a: Value, b: Value, case: Case) -> bool {
-    if a.kind == Kind::Text && b.kind == Kind::Text && case == Case::Exact {
-        return equal_text(a.data, b.data);
+    match (a.kind, b.kind) {
+        (Kind::Text, Kind::Text) if case == Case::Exact => equal_text(a.data, b.data),
+        (Kind::Text, Kind::Text) => any_equal(a, b, case),
+        _ => compared_int(a).and_then(|a| Some(a == compared_int(b)?)).unwrap_or_else(|| any_equal(a, b, case)),
     }
-    any_equal(a, b, case)
+}
+
+/// The short whole number that a value equals, where that is quickly seen.
+#[inline(always)]
+fn compared_int(value: Value) -> Option<i64> {
+    match value.kind {
+        Kind::Text => short_int(value.data).filter(|_| json_number_bytes(value.data).is_some()),
+        _ => bare_int(value),
+    }
 }
 
 fn any_equal(a: Value, b: Value, case: Case) -> bool {
@@ -235,6 +245,21 @@ mod tests {
     use super::*;
     use crate::document::hasher::HashKey;
     use crate::document::pack;
+
+    #[test]
+    fn the_quick_ways_to_equality_agree_with_the_general_one() {
+        let numbers = ["0", "-0", "7", "-7", "7.0", "7e0", "70", "999999999999999999", "9999999999999999999"];
+        let texts = numbers.iter().chain(&["007", "-07", "+7", " 7", "-", "", "a", "A"]).map(|text| Value::text(text));
+        let words =
+            [Datum::int(0), Datum::int(7), Datum::int(-7), Datum::int(999_999_999_999_999_999), Datum::double(7.0)];
+        let spelt = numbers.iter().map(|text| Value::new(Kind::Number, text.as_bytes()));
+        let values: Vec<_> = texts.chain(spelt).chain(words.iter().map(Datum::value)).collect();
+        for (&a, &b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
+            for case in [Case::Exact, Case::Fold] {
+                assert_eq!(equal(a, b, case), any_equal(a, b, case), "{a:?} and {b:?}");
+            }
+        }
+    }
 
     #[test]
     fn every_kind_of_value_has_another_hash_under_another_key_and_equal_values_still_agree() {

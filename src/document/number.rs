@@ -142,6 +142,16 @@ pub fn short_int(text: &[u8]) -> Option<i64> {
     whole_number(digits).map(|size| sign * size)
 }
 
+/// A short whole number that is no text, and has no wrapper.
+#[inline(always)]
+pub fn bare_int(value: Value) -> Option<i64> {
+    match value.kind {
+        Kind::Number => short_int(value.data),
+        Kind::Int32 | Kind::Int64 => Some(value.int()),
+        _ => None,
+    }
+}
+
 #[inline(always)]
 fn whole_number(digits: &[u8]) -> Option<i64> {
     let mut size = 0;

@@ -1,11 +1,19 @@
 //! Arithmetic on numbers and times. What cannot be computed is null.
 
-use crate::document::number::Number;
+use crate::document::number::{Number, bare_int};
 use crate::document::{Datum, Kind, Value, exact, time};
 use jiff::tz::TimeZone;
 
 /// `zone` is for times that name none.
+#[inline(always)]
 pub(super) fn apply(symbol: u8, a: Value, b: Value, zone: &TimeZone) -> Datum<'static> {
+    match (bare_int(a), bare_int(b)) {
+        (Some(a), Some(b)) => on_numbers(symbol, Number::Int(a), Number::Int(b)).datum(),
+        _ => on_any(symbol, a, b, zone),
+    }
+}
+
+fn on_any(symbol: u8, a: Value, b: Value, zone: &TimeZone) -> Datum<'static> {
     let is_time = |value: Value| value.plain().value().kind == Kind::Time;
     let result = match (Number::of(a), Number::of(b)) {
         // A time, less a time, is seconds, even where they are spelt as epochs.
@@ -39,6 +47,7 @@ fn shifted(time: Value, seconds: f64, zone: &TimeZone) -> Option<Datum<'static>>
     time::instant_us(shifted.value(), zone).map(Datum::time)
 }
 
+#[inline]
 pub fn on_numbers(symbol: u8, a: Number, b: Number) -> Number {
     let exact = match (a, b) {
         (Number::Int(a), Number::Int(b)) => match symbol {
@@ -60,4 +69,23 @@ pub fn on_numbers(symbol: u8, a: Number, b: Number) -> Number {
             _ => a % b,
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_way_with_whole_numbers_agrees_with_the_general_one() {
+        let spelt = ["0", "-0", "7", "-12", "2.5", "9007199254740993", "999999999999999999", "9999999999999999999"];
+        let words = [0, -1, 3, i64::MIN, i64::MAX].map(Datum::int);
+        let spelt = spelt.iter().map(|text| Value::new(Kind::Number, text.as_bytes()));
+        let values: Vec<_> = spelt.chain(words.iter().map(Datum::value)).collect();
+        for (&a, &b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
+            for &symbol in b"+-*/%" {
+                let [quick, general] = [apply, on_any].map(|way| way(symbol, a, b, &TimeZone::UTC));
+                assert_eq!(quick, general, "{a:?} {} {b:?}", symbol as char);
+            }
+        }
+    }
 }

@@ -52,8 +52,10 @@ impl Expr {
     /// `None` is unknown.
     pub fn truth(&self, scope: &Scope) -> Option<bool> {
         match self {
-            // The commonest condition needs no value of its own.
+            // The commonest conditions need no value of their own.
             Self::Apply(Op::Compare(wanted, or_equal), sides) => compare(sides, *wanted, *or_equal, scope),
+            Self::Apply(Op::Equal, sides) => is_among(sides, scope),
+            Self::Apply(Op::Not, negated) => not(negated.first()?.truth(scope)),
             _ => truth_of(self.eval(scope).value()),
         }
     }
@@ -63,6 +65,7 @@ impl Expr {
     fn operand<'h, 'a: 'h>(&'a self, scope: &Scope<'a>, holder: &'h mut Option<Datum<'a>>) -> Value<'h> {
         match (self, scope.reached, scope.interpreter) {
             (Self::Literal(datum), ..) => datum.value(),
+            (Self::Slot { side, index }, ..) => scope.slots[*side].value(*index),
             (Self::Apply(Op::Read(column), path), Some(reached), Some(interpreter))
                 if let Some(end) = path.first().and_then(Self::shortcut) =>
             {
@@ -143,6 +146,13 @@ fn equal(a: Value, b: Value, zone: &TimeZone) -> Option<bool> {
         .then(|| equality::equal(a, b, Case::Exact) || spells_time(b, a, zone) || spells_time(a, b, zone))
 }
 
+/// Whether the first equals any of the rest.
+fn is_among(sides: &[Expr], scope: &Scope) -> Option<bool> {
+    let ((subject, choices), holder) = (sides.split_first()?, &mut None);
+    let subject = subject.operand(scope, holder);
+    any(choices.iter().map(|choice| equal(subject, choice.operand(scope, &mut None), scope.zone)))
+}
+
 /// [`apply`], taking the tests of each list together.
 fn apply_with_lists<'a>(op: Op, arguments: &'a [Expr], mut lists: &[List], scope: &Scope<'a>) -> Datum<'a> {
     // A test decides if it is true, or under AND if it is false.
@@ -188,12 +198,9 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
     Datum::truth(match op {
         Op::Or => any(arguments.iter().map(|part| part.truth(scope))),
         Op::And => not(any(arguments.iter().map(|part| not(part.truth(scope))))),
-        Op::Not => not(truth_of(argument(0).value())),
+        Op::Not => arguments.first().and_then(|negated| not(negated.truth(scope))),
         Op::IsNull => Some(argument(0).value().is_null()),
-        Op::Equal => {
-            let a = argument(0);
-            any((1..arguments.len()).map(argument).map(|b| equal(a.value(), b.value(), scope.zone)))
-        }
+        Op::Equal => is_among(arguments, scope),
         Op::Compare(wanted, or_equal) => compare(arguments, wanted, or_equal, scope),
         Op::Between => {
             let (low, high) = (argument(1), argument(2));
@@ -215,7 +222,8 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
             })
         }
         Op::Arithmetic(symbol) => {
-            return arithmetic::apply(symbol, argument(0).value(), argument(1).value(), scope.zone);
+            let [a, b] = arguments else { return Datum::NULL };
+            return arithmetic::apply(symbol, a.operand(scope, &mut None), b.operand(scope, &mut None), scope.zone);
         }
         Op::Read(column) => {
             let value = argument(0);
@@ -232,16 +240,24 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
             return (function.body)(&values, scope).unwrap_or(Datum::NULL);
         }
         Op::Call(function) => {
-            let data: SmallVec<[Datum; 3]> = (0..arguments.len()).map(argument).collect();
-            let values: SmallVec<[Value; 3]> = data.iter().map(Datum::value).collect();
-            return (function.body)(&values, scope).unwrap_or_else(|| {
-                if let (Some(interpreter), Some(Expr::Apply(Op::Read(column), _))) =
-                    (scope.interpreter, arguments.first())
-                {
-                    interpreter.note_misfit(*column, values[0]);
+            let call = |values: &[Value]| {
+                (function.body)(values, scope).unwrap_or_else(|| {
+                    if let (Some(interpreter), Some(Expr::Apply(Op::Read(column), _))) =
+                        (scope.interpreter, arguments.first())
+                    {
+                        interpreter.note_misfit(*column, values[0]);
+                    }
+                    Datum::NULL
+                })
+            };
+            return match arguments {
+                [a] => call(&[a.operand(scope, &mut None)]),
+                [a, b] => call(&[a.operand(scope, &mut None), b.operand(scope, &mut None)]),
+                _ => {
+                    let data: SmallVec<[Datum; 4]> = (0..arguments.len()).map(argument).collect();
+                    call(&data.iter().map(Datum::value).collect::<SmallVec<[Value; 4]>>())
                 }
-                Datum::NULL
-            });
+            };
         }
     })
 }

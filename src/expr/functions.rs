@@ -167,8 +167,8 @@ static FUNCTIONS: &[Function] = &[
         let fits = from.is_empty() || whole.matches(&*from).count().saturating_mul(to.len()) <= MAX_TEXT_BYTES;
         fits.then(|| if from.is_empty() { text(whole) } else { text(whole.replace(&*from, &to)) })?
     }),
-    function("concat", [1, MANY], |a, _| joined(&a.iter().filter_map(|part| part.to_text()).collect::<Vec<_>>())),
-    function("||", [2, 2], |a, _| joined(&[a[0].to_text()?, a[1].to_text()?])),
+    function("concat", [1, MANY], |a, _| joined(&a.iter().filter_map(text_bytes).collect::<Vec<_>>())),
+    function("||", [2, 2], |a, _| joined(&[text_bytes(&a[0])?, text_bytes(&a[1])?])),
     function("starts_with", [2, 2], |a, _| truth(a[0].to_text()?.starts_with(&*a[1].to_text()?))),
     function("ends_with", [2, 2], |a, _| truth(a[0].to_text()?.ends_with(&*a[1].to_text()?))),
     function("contains", [2, 2], |a, _| match a[0].kind {
@@ -290,8 +290,16 @@ fn text(text: impl Into<String>) -> Outcome {
     Some(Datum::text(text.into()))
 }
 
-fn joined(parts: &[Cow<str>]) -> Outcome {
-    (parts.iter().map(|part| part.len()).sum::<usize>() <= MAX_TEXT_BYTES).then(|| Datum::text(parts.concat()))
+/// [`Value::to_text`], but it does not check again that text is UTF-8.
+#[inline]
+fn text_bytes<'a>(value: &Value<'a>) -> Option<Cow<'a, [u8]>> {
+    if value.kind == Kind::Text { Some(value.data.into()) } else { Some(value.to_text()?.as_bytes().to_vec().into()) }
+}
+
+#[inline]
+fn joined(parts: &[Cow<[u8]>]) -> Outcome {
+    let length: usize = parts.iter().map(|part| part.len()).sum();
+    (length <= MAX_TEXT_BYTES).then(|| Datum::owned(Kind::Text, parts.concat()))
 }
 
 fn truth(truth: bool) -> Outcome {
