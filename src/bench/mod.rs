@@ -9,16 +9,21 @@ pub mod staleness;
 use crate::error::Result;
 use std::time::Instant;
 
-/// Does `work` `runs` times, and at least once. Returns its last result and the median of its wall times in seconds.
-fn timed<T>(runs: u16, mut work: impl FnMut() -> Result<T>) -> Result<(T, f64)> {
-    let mut times_s = Vec::new();
+/// Does each of `works` `runs` times, and at least once. They take turns, so that a busy spell slows them alike.
+/// Returns the last result of each, and the median of its wall times in seconds.
+fn timed<T, const N: usize>(runs: u16, mut works: [impl FnMut() -> Result<T>; N]) -> Result<[(T, f64); N]> {
+    let mut times_s = [(); N].map(|()| Vec::new());
     loop {
-        let started = Instant::now();
-        let result = work()?;
-        times_s.push(started.elapsed().as_secs_f64());
-        if times_s.len() >= usize::from(runs) {
+        let mut results = Vec::new();
+        for (work, times_s) in works.iter_mut().zip(&mut times_s) {
+            let started = Instant::now();
+            let result = work()?;
+            times_s.push(started.elapsed().as_secs_f64());
             times_s.sort_by(f64::total_cmp);
-            return Ok((result, times_s[times_s.len() / 2]));
+            results.extend((times_s.len() >= usize::from(runs)).then(|| (result, times_s[times_s.len() / 2])));
+        }
+        if let Ok(all) = results.try_into() {
+            return Ok(all);
         }
     }
 }

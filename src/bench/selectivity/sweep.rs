@@ -90,9 +90,10 @@ impl Sweep {
     }
 
     fn measure(&self, ratio: f64, paths: [&Path; 2]) -> Result<Vec<Cell>> {
-        let ((off, _), off_s) = timed(self.runs, || dissect(paths, &join_flags()))?;
-        let ((on, rows), on_s) = timed(self.runs, || dissect(paths, &format!("{} {}", join_flags(), filter_flags())))?;
-        let (baseline, baseline_s) = timed(self.runs, || baseline::run(paths))?;
+        let flags = [join_flags(), format!("{} {}", join_flags(), filter_flags())];
+        let jobs = flags.each_ref().map(|flags| move || dissect(paths, flags));
+        let [((off, _), off_s), ((on, rows), on_s)] = timed(self.runs, jobs)?;
+        let [(baseline, baseline_s)] = timed(self.runs, [|| baseline::run(paths)])?;
         let [rows, baseline_rows] = [&rows, &baseline.rows].map(|rows| sorted_lines(rows));
         if rows != baseline_rows {
             let (at, ours, theirs) = (percent(ratio), rows.len(), baseline_rows.len());

@@ -86,9 +86,8 @@ impl Tolerances {
         if let Some(once) = run.locations().find(|at| matches!(at, Location::Stdin) || at.size_bytes().is_none()) {
             bail!("{} can be read only once, and each row reads the input again; save it to a file first", once.name());
         }
-        let (stats, seconds) = timed(self.runs, || {
-            run.execute(vec![&mut crate::connect::Writer(std::io::sink())], observer, &Default::default())
-        })?;
+        let run = || run.execute(vec![&mut crate::connect::Writer(std::io::sink())], observer, &Default::default());
+        let [(stats, seconds)] = timed(self.runs, [run])?;
         let counts = stats.inputs[0];
         let mut cells = counts.named().map(|(fate, count)| Cell::new(fate, fate, Figure::Count(count))).to_vec();
         cells.extend([
