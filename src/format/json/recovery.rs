@@ -157,6 +157,8 @@ impl Walker<'_, '_> {
             // An array that was cut off at its bracket has not shown how it opens.
             matches!(&self.frame.levels[..], [top] if top.last_token() == b'[' && self.scan.rest()[0] == b'[')
                 || (!opening.is_empty() && self.scan.rest().starts_with(opening))
+                // A block may end inside the opening.
+                || (!self.scan.is_settled() && opening.starts_with(self.scan.rest()))
                 || (self.frame.lines && self.starts_line())
         })
     }

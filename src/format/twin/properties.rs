@@ -58,6 +58,7 @@ fn inputs_that_once_read_otherwise() {
             b"{\"a\":\"x\"}\n{\"a\":1}\n{\"a\":2\"}\n{\"a\":3,\"b\":\"enough to fill the last vectors of the walk\"}",
         ),
         (Format::Json, b"[{\"a\":1},\n {\"a\":\"\xdf\"},\n {\"a\":\"long enough to be in a later block\"},\n 7]"),
+        (Format::Json, b"{\"a\":1}\n{\"a\":\xce4,\"c\":[[{\"a\":2}\n{\"a\":3}\n"),
         (Format::Xml, "\u{feff}éé<w><r/></w>".as_bytes()),
         (Format::Xml, b"<r>]]> then, in a later block, \x03</r>"),
         (Format::Xml, br#"<?xml version="1.version="1.0"?><r/>"#),
