@@ -99,7 +99,10 @@ impl<'v> Candidate<'v> {
     fn is_poll_of(&self, list: &Self) -> bool {
         let shares_time = self.scalars.intersection(&list.scalars).any(|name| is_time_name(name));
         let is_mostly_list = list.count >= MANY * self.count && 10 * list.bytes >= 9 * self.bytes;
-        shares_time && (self.scalars.is_subset(&list.scalars) || is_mostly_list)
+        // A poll may have a time and an id as its items do. With more in common, the list is the document's history.
+        let shared_parts = self.children.keys().filter(|&name| list.children.contains_key(name));
+        let is_like_its_items = self.scalars.intersection(&list.scalars).count() + shared_parts.count() > 2;
+        shares_time && !is_like_its_items && (self.scalars.is_subset(&list.scalars) || is_mostly_list)
     }
 }
 

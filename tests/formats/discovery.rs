@@ -42,6 +42,15 @@ fn orders_stay_orders() {
 }
 
 #[test]
+fn a_document_that_holds_its_own_history_is_no_poll() {
+    for rest in [r#""level":3"#, r#""place":{"lat":1,"lon":2}"#] {
+        let history = vec![format!(r#"{{"id":"a","time":1,{rest}}}"#); 30].join(",");
+        let line = format!(r#"{{"id":"o","time":5,{rest},"history":[{history}]}}"#) + "\n";
+        filter("in", line.repeat(2), &ID).gives(0, r#"{"id":"o"} {"id":"o"}"#).says("also resolve at history");
+    }
+}
+
+#[test]
 fn the_jobs_other_paths_settle_a_tie() {
     let select = |text: &str, fields| filter("in", text, &["--require", "id", "--select", fields]);
     select(ORDER, "total").gives(0, r#"{"total":3}"#);
