@@ -32,8 +32,9 @@ pub(super) fn encode(edges: impl ExactSizeIterator<Item = [[f64; 2]; 2]>, Bounds
             _ if y >= north[1] => north[0],
             _ => south[0] + (north[0] - south[0]) * ((y - south[1]) / (north[1] - south[1])),
         };
-        for row in cell(south[1] - MARGIN)..=cell(north[1] + MARGIN) {
-            let ([near, inside], middle) = (&mut rows[row], row as f64 + 0.5);
+        let crossed = rows.iter_mut().enumerate().take(cell(north[1] + MARGIN) + 1).skip(cell(south[1] - MARGIN));
+        for (row, [near, inside]) in crossed {
+            let middle = row as f64 + 0.5;
             let [one, other] = [x_at(middle - 0.5 - 2.0 * MARGIN), x_at(middle + 0.5 + 2.0 * MARGIN)];
             *near |= up_to(cell(one.max(other) + MARGIN)) & !(up_to(cell(one.min(other) - MARGIN)) >> 1);
             if south[1] <= middle && middle < north[1] {
