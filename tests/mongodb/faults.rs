@@ -118,6 +118,21 @@ fn writing_outlasts_a_restart() {
 
 #[test]
 #[ignore = "needs mongod"]
+fn rows_count_as_written_only_once_they_are_journalled() {
+    for (server, most) in [(Mongod::standalone(), Bson::from(1)), (Mongod::replica_set(), "majority".into())] {
+        write_lines(server.path("s.json"), keyed(0..3));
+        server.profile();
+        for (collection, query) in [("plain", ""), ("majority", "?w=majority"), ("timed", "?wtimeoutMS=60000")] {
+            run(server.home(), &format!("filter s.json -o {}{query}", server.address(collection))).rows();
+            let asked =
+                doc! { "command.insert": collection, "command.writeConcern.w": &most, "command.writeConcern.j": true };
+            assert_eq!(server.collection("system.profile").count_documents(asked).run().unwrap(), 1, "{collection}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs mongod"]
 fn a_repeated_insert_doubles_nothing_and_hides_no_collision() {
     let server = Mongod::replica_set();
     let insert = |collection| run(server.home(), &format!("filter s.json -o {}", server.address(collection)));

@@ -40,6 +40,8 @@ pub struct Server {
     pub name: String,
     /// Whether it is the router of a sharded cluster.
     pub(super) is_sharded: bool,
+    /// Whether it is neither that nor a member of a replica set.
+    pub(super) is_standalone: bool,
     password: Option<String>,
     patience: Duration,
     cancellation: Cancellation,
@@ -95,9 +97,12 @@ impl Server {
         let client = wait(&cancellation, async { Client::with_options(options) })?;
         let database = client.map_err(|error| format!("{name}: {}", error.kind))?.database(database);
         let collection = database.collection(collection);
-        let server = Self { database, collection, name, is_sharded: false, password, patience, cancellation };
-        let is_sharded = server.reach()?.get_str("msg").is_ok_and(|role| role == "isdbgrid");
-        Ok(Self { is_sharded, ..server })
+        let (is_sharded, is_standalone) = (false, false);
+        let server = Self { database, collection, name, is_sharded, is_standalone, password, patience, cancellation };
+        let hello = server.reach()?;
+        let is_sharded = hello.get_str("msg").is_ok_and(|role| role == "isdbgrid");
+        let is_standalone = !is_sharded && !hello.contains_key("setName") && !hello.contains_key("isreplicaset");
+        Ok(Self { is_sharded, is_standalone, ..server })
     }
 
     /// What the server says of itself.

@@ -8,6 +8,7 @@ use crate::format::bson::write::end_document;
 use crate::message::{Message, Setting, message};
 use bson::oid::ObjectId;
 use bson::{Bson, Document, RawArrayBuf, RawDocument, RawDocumentBuf, rawdoc};
+use mongodb::options::{Acknowledgment, WriteConcern};
 use std::io::{self, Write};
 
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;
@@ -81,6 +82,17 @@ fn refusals(reply: &Document) -> Attempt<Vec<Refusal>> {
     errors.filter_map(Bson::as_document).map(refusal).collect()
 }
 
+/// The address's write concern, with a majority's journal for what it leaves open.
+fn write_concern(server: &Server) -> WriteConcern {
+    let mut concern = server.database.write_concern().cloned().unwrap_or_default();
+    if *concern.w.get_or_insert(Acknowledgment::Majority) == Acknowledgment::Majority {
+        concern.journal.get_or_insert(true);
+        // Asked for a majority, a standalone server answers before its journal is written, even with `j`.
+        concern.w = Some(if server.is_standalone { Acknowledgment::Nodes(1) } else { Acknowledgment::Majority });
+    }
+    concern
+}
+
 impl Sink {
     pub fn new(server: Server, mode: Mode, warn: Warn) -> Self {
         Self { server, mode, warn, refused: Vec::new() }
@@ -104,14 +116,14 @@ impl Sink {
 
     /// Runs one command once, with the statements at `places`.
     async fn attempt(&self, batch: &[Statement<'_>], places: &[usize], comment: ObjectId) -> Attempt<Vec<Refusal>> {
-        let (name, concern) = (self.server.collection.name(), self.server.database.write_concern());
-        let concern = concern.map(bson::serialize_to_raw_document_buf).transpose()?;
+        let name = self.server.collection.name();
+        let concern = bson::serialize_to_raw_document_buf(&write_concern(&self.server))?;
         let statements: RawArrayBuf = places.iter().map(|&place| batch[place].sent.as_ref() as &RawDocument).collect();
         let mut command = match self.mode {
             Mode::Upsert => rawdoc! { "update": name, "updates": statements, "ordered": true },
             _ => rawdoc! { "insert": name, "documents": statements, "ordered": false, "comment": comment },
         };
-        command.append(bson::cstr!("writeConcern"), concern.unwrap_or(rawdoc! { "w": "majority", "j": true }));
+        command.append(bson::cstr!("writeConcern"), concern);
         let refused = refusals(&self.server.database.run_raw_command(command).await?)?.into_iter();
         Ok(refused.filter_map(|refusal| Some(Refusal { place: *places.get(refusal.place)?, ..refusal })).collect())
     }
