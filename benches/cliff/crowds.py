@@ -23,6 +23,8 @@ def crowded(rig: Rig, cases: dict[str, str]) -> Iterator[Check]:
         path = rig.written(f"crowd-{count}.ndjson", partial(crowd, count))
         if "--dedup" in flags:
             return Job("filter", [path], f"{flags} --select id", rows=count)
+        if "--memory" in flags:
+            return Job("enrich", [path, path], f"{flags} --index-dir {path}.index --select left.id", rows=count)
         return Job("join", [path, path], f"{flags} --select left.id", rows=count)
 
     for name, flags in cases.items():
@@ -34,6 +36,7 @@ def hot_key(rig: Rig) -> Iterator[Check]:
         "narrow window": "--on hot --time time --within 1ms --lateness 1min",
         "narrow window, nothing forgotten": "--on hot --time time --within 1ms",
         "semi join": "--on hot --type semi",
+        "semi join, a table on disk": "--on hot --type semi --memory 1MiB",
         "as-of join": "--on hot --time time --asof",
         "dedup": "--dedup-key hot --time time --dedup-window 1ms",
     }
@@ -69,6 +72,15 @@ def once(rig: Rig) -> Iterator[Check]:
         "hot key, for a while": "--on hot --time instant --within 1s --lateness 1s --once left.id --once-for 1h",
         "one spot": "--place spot --near 100m --once left.id",
         "one time": "--time instant --within 10s --lateness 2s --once left.id",
+        "a wide window, for a while": "--on hot --time time --within 1h --once left.id --once-for 1h",
+        "no window, for a while, left": "--on hot --time time --once left.id --once-for 1h",
+        "no window, for a while, right": "--on hot --time time --once right.id --once-for 1h",
+        "a wide window, full join": "--on hot --time time --within 1h --type full --once left.id",
+        "a wide window, a field of both": "--on hot --time time --within 1h --once 'left.id, right.hot'",
+        "a wide radius, full join": "--place place --near 500km --type full --once left.id",
+        "a table on disk, left": "--on hot --once left.id --memory 1MiB",
+        "a table on disk, right": "--on hot --once right.id --memory 1MiB",
+        "computed from both": "--on hot --once 'left.id + length(right.hot)'",
     }
     return crowded(rig, cases)
 

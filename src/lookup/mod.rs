@@ -95,6 +95,11 @@ pub trait Table: Send + Sync {
         true
     }
 
+    /// Whether a key always finds the same.
+    fn is_fixed(&self) -> bool {
+        false
+    }
+
     fn matched(&mut self, _number: u64) {}
 
     /// A bit for each record that has matched, if those are noted.
@@ -155,6 +160,10 @@ impl Candidates for Answers<'_, '_, '_> {
             Some(all) => offer_all(&all, offer),
             None => self.table.search(left, offer),
         }
+    }
+
+    fn is_fixed(&self) -> bool {
+        self.table.is_fixed()
     }
 
     fn matched(&mut self, number: u64) {
@@ -270,14 +279,19 @@ impl<'t> Lookups<'t> {
 
 /// Offers each record once, though several of a document's keys may have found it.
 fn offer_all(all: &[&[u8]], offer: Offer) -> Result<()> {
-    let numbered = all.iter().enumerate().flat_map(|(key, found)| entries(found).map(move |entry| (entry, key)));
-    let mut candidates: SmallVec<[((u64, Record), usize); 2]> = numbered.collect();
-    if all.len() > 1 {
-        // In a view, several documents may have one number, and even be alike; each counts once for its first key.
-        candidates.sort_by(|(a, _), (b, _)| (a.0, a.1.bytes()).cmp(&(b.0, b.1.bytes())));
-        candidates.dedup_by(|(a, a_key), (b, b_key)| a_key != b_key && (a.0, a.1.bytes()) == (b.0, b.1.bytes()));
+    if let [found] = all {
+        return offer_each(entries(found), offer);
     }
-    for ((number, record), _) in candidates {
+    let numbered = all.iter().enumerate().flat_map(|(key, found)| entries(found).map(move |entry| (entry, key)));
+    let mut candidates: Vec<((u64, Record), usize)> = numbered.collect();
+    // In a view, several documents may have one number, and even be alike; each counts once for its first key.
+    candidates.sort_by(|(a, _), (b, _)| (a.0, a.1.bytes()).cmp(&(b.0, b.1.bytes())));
+    candidates.dedup_by(|(a, a_key), (b, b_key)| a_key != b_key && (a.0, a.1.bytes()) == (b.0, b.1.bytes()));
+    offer_each(candidates.into_iter().map(|candidate| candidate.0), offer)
+}
+
+fn offer_each<'r>(candidates: impl Iterator<Item = (u64, Record<'r>)>, offer: Offer) -> Result<()> {
+    for (number, record) in candidates {
         if !offer(number, record)? {
             break;
         }

@@ -6,6 +6,7 @@
 
 use super::rows::{Collector, Pair, Rows};
 use crate::document::record::Record;
+use crate::document::time::Span;
 use crate::error::Result;
 use rayon::prelude::*;
 use std::collections::VecDeque;
@@ -17,6 +18,8 @@ const MORSEL_RECORDS: RangeInclusive<usize> = 32..=512;
 const CHUNK_BYTES: usize = 256 << 10;
 /// The rows of one record past this are made again by the calling thread, straight into the collector.
 const MAX_CHUNK_BYTES: usize = 4 << 20;
+/// Work that needs the collector has its effects applied after this many records, since they spare the next ones rows.
+const COLLECTED_RECORDS: usize = 8;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Morsel<'m> {
@@ -49,9 +52,9 @@ pub trait Work: Sync {
         false
     }
 
-    /// Whether a record has the same rows before and after the earlier ones' effects are applied.
-    fn has_steady_rows(&self) -> bool {
-        true
+    /// Whether it has come to ask the collector about each row, to leave out others. It then runs on the calling thread.
+    fn needs_collector(&self) -> bool {
+        false
     }
 
     /// Called in order, with the records that were done. If there were none, it must make the next try succeed.
@@ -117,6 +120,10 @@ impl<R: Rows> Rows for Bounded<'_, R> {
         }
         Ok(())
     }
+
+    fn repeats(&self) -> Option<Span> {
+        self.rows.repeats()
+    }
 }
 
 struct Task<'m, Chunk, Effects> {
@@ -133,15 +140,16 @@ struct Done<Chunk, Effects> {
 }
 
 pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &mut C) -> Result<()> {
-    // The first few may spare all the others most of their rows.
-    let (first, rest) =
-        Morsel { first: 0, records }.split_at(if work.has_steady_rows() { 0 } else { records.len().min(16) });
-    run_here(work, first, collector)?;
     let waiting = |morsel| Task { morsel, done: None };
     let (mut queue, width) = (VecDeque::new(), 8 * rayon::current_num_threads());
     let size = (records.len() / width).next_power_of_two().clamp(*MORSEL_RECORDS.start(), *MORSEL_RECORDS.end());
-    let mut morsels = rest.pieces(size);
+    let mut morsels = Morsel { first: 0, records }.pieces(size);
     loop {
+        if work.needs_collector() {
+            let rest = queue.into_iter().map(|task: Task<_, _>| task.morsel).chain(morsels);
+            let mut pieces = rest.flat_map(|morsel| morsel.pieces(COLLECTED_RECORDS));
+            return pieces.try_for_each(|piece| run_here(work, piece, collector));
+        }
         queue.extend(morsels.by_ref().take(width.saturating_sub(queue.len())).map(waiting));
         // Chunks that wait for an earlier morsel count too, which bounds them.
         let round = queue.iter_mut().take(width).filter(|task| task.done.is_none());
@@ -162,11 +170,9 @@ pub fn run<W: Work, C: Collector>(work: &mut W, records: &[Record], collector: &
             let pieces = rest.pieces(if count == 0 { size } else { count });
             pieces.zip(at + 1..).for_each(|(piece, at)| queue.insert(at, waiting(piece)));
         }
-        while let Some(Task { morsel, done: Some(done) }) = queue.pop_front_if(|task| task.done.is_some()) {
-            if done.cut_after.is_some() && done.count.is_ok() && !work.has_steady_rows() {
-                run_here(work, morsel, collector)?;
-                continue;
-            }
+        while !work.needs_collector()
+            && let Some(Task { morsel, done: Some(done) }) = queue.pop_front_if(|task| task.done.is_some())
+        {
             collector.append(done.chunk)?;
             let count = done.count?;
             if let Some(skipped) = done.cut_after {

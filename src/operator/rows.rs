@@ -1,6 +1,7 @@
 //! Where an operator's rows go.
 
 use crate::document::record::Record;
+use crate::document::time::Span;
 use crate::error::Result;
 
 /// A row: a left record, a right record, or both.
@@ -16,6 +17,11 @@ pub trait Rows {
     /// Fails once no more rows are wanted. Work that may find none for a long time calls this.
     fn check(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// The times at which another row with the last one's values would be dropped as a repeat, if that is known.
+    fn repeats(&self) -> Option<Span> {
+        None
     }
 
     /// The next rows have this place. Each shard must give its places in rising order.

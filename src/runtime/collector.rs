@@ -6,6 +6,7 @@ use super::votes::{Verdict, Voter};
 use super::written::Written;
 use crate::connect::Share;
 use crate::document::Datum;
+use crate::document::equality::{Case, equal_whole};
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
 use crate::document::time::Span;
@@ -40,6 +41,8 @@ pub struct NodeOutput<'r> {
     pub sink: Option<Sink<'r>>,
     /// The rows that must not be repeated.
     pub once: Option<Dedup>,
+    /// When the last row's values are repeats.
+    repeats: Option<Span>,
     /// Present while the run is watched.
     pub sampler: Option<Box<Sampler>>,
     /// For each of a join's shards, the votes that it is to count.
@@ -70,6 +73,7 @@ impl<'r> NodeOutput<'r> {
             node,
             sink,
             once,
+            repeats: None,
             sampler,
             votes,
             feeds,
@@ -104,8 +108,15 @@ impl<'r> NodeOutput<'r> {
         self.scratch.clear();
         let values: SmallVec<[Datum; 4]> = once.values.iter().map(|value| value.eval(&scope)).collect();
         let instant = Span { start_us: time_us, end_us: time_us };
-        once.tolerances.write_identity(&mut self.scratch, values.iter().map(Datum::value), Place::NOWHERE).is_some()
-            && dedup.admit(Record::at(&self.scratch, 0), instant, i64::MIN, [0; 2]).is_some()
+        if once.tolerances.write_identity(&mut self.scratch, values.iter().map(Datum::value), Place::NOWHERE).is_none()
+        {
+            return false;
+        }
+        let is_repeat = dedup.admit(Record::at(&self.scratch, 0), instant, i64::MIN, [0; 2]).is_some();
+        // A value such as NaN does not even equal itself.
+        let is_equal = |value: &Datum| equal_whole(value.value(), value.value(), Case::Exact);
+        self.repeats = (is_repeat || values.iter().all(is_equal)).then(|| dedup.last_window());
+        is_repeat
     }
 }
 
@@ -151,8 +162,13 @@ impl Rows for NodeCollector<'_, '_, '_> {
         self.output.stop.check_overdue()
     }
 
+    fn repeats(&self) -> Option<Span> {
+        self.output.repeats
+    }
+
     fn row(&mut self, pair: Pair) -> Result<()> {
         self.check()?;
+        self.output.repeats = None;
         let (node, output) = (self.output.node, &mut *self.output);
         match self.voter.map_or(Verdict::Write, |voter| voter.judge(pair)) {
             Verdict::Write if !output.written.has(pair) && !output.is_repeat(pair) => {}

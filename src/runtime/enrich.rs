@@ -7,6 +7,7 @@ use super::table::{self, Loaded};
 use crate::connect::{Location, Part};
 use crate::diagnosis::JoinSample;
 use crate::document::record::Record;
+use crate::document::time::Span;
 use crate::error::{ErrorKind, Result};
 use crate::format::{Fault, Format};
 use crate::lookup::{Listener, Lookups, Table};
@@ -56,6 +57,10 @@ struct LookupRows<'a, 'e, 'r, 'o> {
 impl Rows for LookupRows<'_, '_, '_, '_> {
     fn check(&self) -> Result<()> {
         self.collector.check()
+    }
+
+    fn repeats(&self) -> Option<Span> {
+        self.collector.repeats()
     }
 
     fn row(&mut self, pair: Pair) -> Result<()> {

@@ -34,6 +34,10 @@ pub struct Span {
     pub end_us: i64,
 }
 
+impl Span {
+    pub const ALWAYS: Self = Self { start_us: i64::MIN, end_us: FOREVER_US };
+}
+
 /// RFC 3339 in UTC, with a fraction only where there is one.
 pub fn to_text(time_us: i64) -> String {
     Timestamp::from_microsecond(time_us).map_or_else(|_| (time_us / 1000).to_string(), |time| time.to_string())

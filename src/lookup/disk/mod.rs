@@ -111,8 +111,14 @@ impl DiskTable {
         if is_sound { Ok(()) } else { Err(self.failure(&io::Error::other("it is damaged"))) }
     }
 
-    /// Adds the places of the records whose address is in `range`.
-    fn locate(&self, range: RangeInclusive<u64>, buffer: &mut Vec<u8>, places: &mut Vec<u64>) -> Result<()> {
+    /// Shows the places of the records whose address is in `range`, while `visit` returns true. Those of one address
+    /// come in the table's order.
+    fn locate(
+        &self,
+        range: RangeInclusive<u64>,
+        buffer: &mut Vec<u8>,
+        mut visit: impl FnMut(u64) -> Result<bool>,
+    ) -> Result<()> {
         for page in self.fences.pages(range.clone()) {
             let start = page as u64 * self.page_entries;
             buffer.resize(self.page_entries.min(self.entry_count - start) as usize * ENTRY_BYTES, 0);
@@ -120,7 +126,11 @@ impl DiskTable {
                 .map_err(|error| self.failure(&error))?;
             self.verify(xxh3_64(buffer) == self.fences.checksums[page])?;
             let entries = buffer.as_chunks::<ENTRY_BYTES>().0.iter();
-            places.extend(entries.filter(|entry| range.contains(&word(*entry, 0))).map(|entry| word(entry, 8)));
+            for entry in entries.filter(|entry| range.contains(&word(*entry, 0))) {
+                if !visit(word(entry, 8))? {
+                    return Ok(());
+                }
+            }
         }
         Ok(())
     }
@@ -154,11 +164,12 @@ impl DiskTable {
         asks.iter().for_each(|ask| self.fences.prefetch(ask.hash));
         let fetch = |ask: &Ask| {
             places.clear();
-            self.locate(ask.hash..=ask.hash, &mut buffer, &mut places)?;
-            let bytes = places
-                .iter()
-                .map(|place| if place & LONG == LONG { u32::MAX as usize } else { 8 + (place & LONG) as usize })
-                .sum();
+            let mut bytes = 0;
+            self.locate(ask.hash..=ask.hash, &mut buffer, |place| {
+                places.push(place);
+                bytes += if place & LONG == LONG { u32::MAX as usize } else { 8 + (place & LONG) as usize };
+                Ok(bytes <= left_bytes)
+            })?;
             let Some(left) = left_bytes.checked_sub(bytes) else { return Ok(None) };
             left_bytes = left;
             found.clear();
@@ -189,16 +200,34 @@ impl Table for DiskTable {
 
     fn search(&self, record: Record, offer: Offer) -> Result<()> {
         let Some(ranges) = self.addresses.ranges(record, &self.fences.firsts) else { return self.each(offer) };
-        let (mut buffer, mut places) = (Vec::new(), Vec::new());
-        ranges.into_iter().try_for_each(|range| self.locate(range, &mut buffer, &mut places))?;
+        let (mut page, mut buffer, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        let mut offer = |place: u64| offer(place >> LENGTH_BITS, self.record(place, &mut buffer)?);
+        // A join may want only the first of a hot key.
+        if let [range] = &ranges[..]
+            && range.start() == range.end()
+        {
+            let mut last = None;
+            return self
+                .locate(range.clone(), &mut page, |place| Ok(last.replace(place) == Some(place) || offer(place)?));
+        }
+        for range in ranges {
+            self.locate(range, &mut page, |place| {
+                places.push(place);
+                Ok(true)
+            })?;
+        }
         places.sort_unstable();
         places.dedup();
         for place in places {
-            if !offer(place >> LENGTH_BITS, self.record(place, &mut buffer)?)? {
+            if !offer(place)? {
                 break;
             }
         }
         Ok(())
+    }
+
+    fn is_fixed(&self) -> bool {
+        true
     }
 
     fn matched(&mut self, offset: u64) {

@@ -3,7 +3,7 @@
 use crate::document::equality::{self, Case, equal_whole, mix};
 use crate::document::geometry::{Place, Radius, Space};
 use crate::document::record::{self, Record};
-use crate::document::time::{FOREVER_US, Span};
+use crate::document::time::Span;
 use crate::document::{Kind, Value, pack, word};
 use crate::error::Result;
 use crate::state::snapshot::{Reader, Writer, unchanged};
@@ -75,6 +75,8 @@ pub struct Dedup {
     scratch: Scratch,
     /// Whether it came from a checkpoint, and so may have keys under the hash of their spelling.
     is_resumed: bool,
+    /// The time of the record that the last identity repeated, or its own.
+    original_us: i64,
 }
 
 impl Dedup {
@@ -88,6 +90,7 @@ impl Dedup {
             has_tree: false,
             scratch: Scratch::default(),
             is_resumed: false,
+            original_us: 0,
         }
     }
 
@@ -115,14 +118,12 @@ impl Dedup {
     /// Returns the note of the earliest record that `identity` repeats; failing that, remembers it with `note`.
     /// It suppresses others until the watermark has passed both its window and `lifetime`.
     pub fn admit(&mut self, identity: Record, lifetime: Span, watermark_us: i64, note: [u64; 2]) -> Option<[u64; 2]> {
-        let Tolerances { keys, case, space, window_us, .. } = self.tolerances;
+        let Tolerances { keys, case, space, .. } = self.tolerances;
         let time_us = lifetime.start_us;
         self.index.prepare(identity, &self.store);
         self.index.settle();
-        let window = window_us.map_or(Span { start_us: i64::MIN, end_us: FOREVER_US }, |window_us| Span {
-            start_us: time_us - window_us,
-            end_us: time_us + window_us,
-        });
+        self.original_us = time_us;
+        let window = self.last_window();
         let agrees = |earlier: Record| {
             let span = earlier.span();
             (window.start_us..=window.end_us).contains(&span.start_us)
@@ -144,6 +145,7 @@ impl Dedup {
                     && let held = self.store.get(offset)
                     && agrees(held.record())
                 {
+                    self.original_us = held.record().span().start_us;
                     let note = held.record().slot(keys).data;
                     earliest = Some((offset, [word(note, 0), word(note, 8)]));
                 }
@@ -166,6 +168,12 @@ impl Dedup {
         });
         self.index.insert(self.store.get(offset).record(), offset, &self.store);
         None
+    }
+
+    /// The times at which the last identity is a repeat from now on.
+    pub fn last_window(&self) -> Span {
+        let around = |window_us| Span { start_us: self.original_us - window_us, end_us: self.original_us + window_us };
+        self.tolerances.window_us.map_or(Span::ALWAYS, around)
     }
 
     pub fn expire(&mut self, watermark_us: i64) {

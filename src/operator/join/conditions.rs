@@ -4,7 +4,7 @@ use crate::document::equality::{self, Case};
 use crate::document::geometry::{Radius, Space};
 use crate::document::number::to_f64;
 use crate::document::record::{MATCHED, RETIRED, Record};
-use crate::document::time::{FOREVER_US, Span};
+use crate::document::time::Span;
 use crate::error::Result;
 use crate::expr::{Expr, Scope};
 use crate::operator::rows::{Rows, alone};
@@ -71,22 +71,10 @@ pub struct Once {
     pub(super) slots: [Vec<usize>; 2],
     /// Whether they may come again after a while.
     pub(super) has_window: bool,
-    /// The side whose records are *spent* at their first match: every later row is a repeat, and no partner needs it.
-    pub(super) spent_side: Option<usize>,
+    /// The side that has all of them, if one does.
+    pub(super) sole_side: Option<usize>,
     /// By side, all the slots that decide a record's rows. `None` if records that are alike may yet have other rows.
     pub(super) deciding: Option<[Vec<usize>; 2]>,
-}
-
-impl Once {
-    /// Whether a record has its part of the values. A row with a null among them repeats nothing.
-    pub(super) fn has_values(&self, side: usize, record: Record) -> bool {
-        let mut values = self.slots[side].iter().map(|&slot| record.slot(slot));
-        values.all(|value| !value.is_null() && equality::equal_whole(value, value, Case::Exact))
-    }
-
-    pub(super) fn is_spent(&self, side: usize, record: Record) -> bool {
-        self.spent_side == Some(side) && record.has(MATCHED) && self.has_values(side, record)
-    }
 }
 
 /// On both sides the keys are the first slots. A pattern's or subject's terms come next, then its value.
@@ -196,7 +184,7 @@ impl Conditions {
     /// When the partners of a record of `side` are. Its end is the latest start that a partner can have.
     #[inline(always)]
     pub fn window(&self, side: usize, span: Span) -> Span {
-        let mut window = Span { start_us: i64::MIN, end_us: FOREVER_US };
+        let mut window = Span::ALWAYS;
         if let Some([least_us, most_us]) = self.between_us {
             let [before_us, after_us] = if side == LEFT { [least_us, most_us] } else { [-most_us, -least_us] };
             window = Span { start_us: span.start_us + before_us, end_us: span.start_us + after_us };

@@ -9,7 +9,7 @@ use crate::document::record::{self, MATCHED, Record, UNMATCHABLE};
 use crate::document::time::Span;
 use crate::document::{Kind, Value, pack};
 use crate::state::{Disk, Index, Keyed, Sorted, Store, Structure};
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 /// A probe may meet this many candidates before crowds are worth looking for, and a crowd this small saves nothing.
 pub(super) const FEW: usize = if cfg!(test) { 3 } else { 24 };
@@ -39,7 +39,7 @@ impl Likeness {
     pub fn of(conditions: &Conditions, side: usize) -> Option<Self> {
         let (layout, once) = (conditions.layout(side), conditions.once.as_ref());
         let prefers_last = conditions.choice == Some(Choice::NearestPlace) && side != LEFT;
-        let is_wanted = prefers_last || once.is_some_and(|once| once.spent_side != Some(side));
+        let is_wanted = prefers_last || once.is_some_and(|once| once.sole_side != Some(side));
         // A version's span changes after it is filed, and patterns are filed anew as their kinds come.
         if !is_wanted || conditions.latest_by[side].is_some() || layout.structure == Structure::Leaves {
             return None;
@@ -99,7 +99,7 @@ impl Crowds {
             (Times::Any, _) => Span::default(),
             (Times::Same, span) => span,
             (Times::Period(length_us), Span { start_us, .. }) => {
-                let start_us = start_us.saturating_sub(start_us.rem_euclid(length_us));
+                let start_us = self.filed_at(start_us).start_us;
                 Span { start_us, end_us: start_us.saturating_add(length_us - 1) }
             }
         };
@@ -125,6 +125,15 @@ impl Crowds {
         self.queues.insert([*leader as i64, rank[0], rank[1]], ());
     }
 
+    /// An instant at which the index shows the crowds that have members at `time_us`.
+    pub fn filed_at(&self, time_us: i64) -> Span {
+        let start_us = match self.likeness.times {
+            Times::Period(length_us) => time_us.saturating_sub(time_us.rem_euclid(length_us)),
+            Times::Any | Times::Same => time_us,
+        };
+        Span { start_us, end_us: start_us }
+    }
+
     /// Shows the records that a candidate stands for, the preferred first, while `visit` returns true.
     pub fn each_member(crowds: Option<&Self>, candidate: usize, mut visit: impl FnMut(usize) -> bool) {
         let Some(Self { queues, .. }) = crowds else {
@@ -140,20 +149,24 @@ impl Crowds {
     }
 }
 
-/// The likenesses of some recent probes that had many partners. Another such probe has only repeats.
+/// The likenesses of some recent probes that had many partners, each with the window in which another has only repeats.
 #[derive(Debug, Default)]
 pub(super) struct Probes {
-    pub known: HashSet<Vec<u8>>,
+    windows: HashMap<Vec<u8>, Span>,
     bytes: usize,
 }
 
 impl Probes {
-    pub fn add(&mut self, likeness: Vec<u8>) {
+    pub fn add(&mut self, likeness: Vec<u8>, window: Span) {
         if self.bytes > MAX_PROBES_BYTES {
             *self = Self::default();
         }
-        self.bytes += likeness.len();
-        self.known.insert(likeness);
+        let bytes = likeness.len();
+        self.bytes += if self.windows.insert(likeness, window).is_none() { bytes } else { 0 };
+    }
+
+    pub fn window_of(&self, likeness: &[u8]) -> Option<Span> {
+        self.windows.get(likeness).copied()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::conditions::{Choice, LEFT};
 use super::crowds::{Crowds, FEW};
-use super::probe::{Best, Obstacles, Partners, Prober};
+use super::probe::{Best, Obstacles, Partners, Prober, Taken};
 use super::side::Side;
 use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
 use crate::error::Result;
@@ -152,7 +152,7 @@ impl Partners for Indexed {
         prober: Prober,
         search: &mut Search,
         obstacles: &mut Obstacles,
-        mut visit: impl FnMut(usize, Record) -> Result<bool>,
+        mut visit: impl FnMut(usize, Record) -> Result<Taken>,
     ) -> Result<()> {
         search.offsets.clear();
         match &mut search.next_pair {

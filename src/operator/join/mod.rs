@@ -9,12 +9,14 @@ mod indexed;
 mod offered;
 mod once;
 mod operator;
+mod pending;
 mod probe;
 mod side;
 mod snapshot;
 mod superseded;
 #[cfg(test)]
 mod tests;
+mod unrepeated;
 mod versions;
 
 pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, Once, RIGHT};

@@ -3,10 +3,10 @@
 use super::conditions::{Conditions, LEFT, RIGHT};
 use super::indexed::Indexed;
 use super::offered::{Candidates, Offered};
-use super::once::Unrepeated;
 use super::probe::{Partners, Probe};
 use super::side::Side;
 use super::superseded;
+use super::unrepeated::Unrepeated;
 use super::versions::Versions;
 use crate::document::record::{self, RETIRED, Record};
 use crate::error::Result;

@@ -1,8 +1,10 @@
 //! What becomes of a record that comes to a join: its rows, and whether it is stored.
 
 use super::conditions::{Choice, Conditions, JoinType, LEFT, RIGHT};
+use super::crowds::Probes;
 use super::side::Side;
 use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
+use crate::document::time::Span;
 use crate::error::Result;
 use crate::operator::morsel::{Bounded, Morsel, Work};
 use crate::operator::rows::{Rows, alone};
@@ -43,8 +45,19 @@ pub(super) struct Obstacles {
     pub retired: usize,
     /// How many were met beyond the first few of each probe, where crowds would spare some.
     pub crowded: usize,
-    /// The likenesses of the probes that need not be made again.
-    pub probes: Vec<Vec<u8>>,
+    /// How many candidates were resting.
+    pub resting: usize,
+    /// The pending candidates that are to rest, and at which times.
+    pub rests: Vec<(usize, Span)>,
+    /// The likenesses of the probes that need not be made again, each in a window.
+    pub probes: Vec<(Vec<u8>, Span)>,
+}
+
+/// What has come of a match.
+pub(super) struct Taken {
+    pub wants_more: bool,
+    /// The times at which more rows with its values would be repeats, if that is known.
+    pub repeats: Option<Span>,
 }
 
 /// Where a record's partners are found: in the other side's index, or in a table that is kept elsewhere.
@@ -59,13 +72,13 @@ pub(super) trait Partners: Sync {
     /// These records probe next.
     fn look_ahead(&self, _first: Prober, _group: &[Record], _search: &mut Self::Search) {}
 
-    /// Shows each match once, in the order of the other side, while `visit` returns true.
+    /// Shows each match once, in the order of the other side, while `visit` wants more.
     fn each_match(
         &self,
         prober: Prober,
         search: &mut Self::Search,
         obstacles: &mut Obstacles,
-        visit: impl FnMut(usize, Record) -> Result<bool>,
+        visit: impl FnMut(usize, Record) -> Result<Taken>,
     ) -> Result<()>;
 
     fn best_match<'p>(
@@ -105,6 +118,8 @@ pub(super) struct Effects {
     marks: Vec<usize>,
     matches: u64,
     obstacles: Obstacles,
+    /// Whether a row may have lacked a value, so that those like it are no repeats.
+    lacks_values: bool,
     /// The record that the index was not prepared for.
     unanswered: Option<Vec<u8>>,
 }
@@ -123,10 +138,8 @@ impl<P: Partners> Probe<'_, P> {
         }
         let (due_us, mut count) = (conditions.window(side, record.span()).end_us, 0);
         if conditions.choice.is_none() {
-            let spends =
-                P::SKIPS_REPEATS && conditions.once.as_ref().is_some_and(|once| once.spent_side == Some(1 - side));
             let (marks, is_marked) =
-                (&mut effects.marks, join_type.writes_unmatched(1 - side) || self.retires_partners() || spends);
+                (&mut effects.marks, join_type.writes_unmatched(1 - side) || self.retires_partners());
             self.partners.each_match(prober, search, &mut effects.obstacles, |id, partner| {
                 count += 1;
                 if is_marked && !partner.has(MATCHED) {
@@ -135,7 +148,9 @@ impl<P: Partners> Probe<'_, P> {
                 if join_type.writes_pairs() {
                     rows.row(if side == LEFT { [Some(record), Some(partner)] } else { [Some(partner), Some(record)] })?;
                 }
-                Ok(join_type.writes_pairs() || side == RIGHT)
+                let repeats = if P::SKIPS_REPEATS { rows.repeats() } else { None };
+                effects.lacks_values |= P::SKIPS_REPEATS && repeats.is_none();
+                Ok(Taken { wants_more: join_type.writes_pairs() || side == RIGHT, repeats })
             })?;
         } else if side == LEFT {
             return self.choose(prober, due_us, search, effects, rows);
@@ -222,8 +237,8 @@ impl<P: Partners> Work for Probe<'_, P> {
         self.other.index.is_on_disk()
     }
 
-    fn has_steady_rows(&self) -> bool {
-        !P::SKIPS_REPEATS
+    fn needs_collector(&self) -> bool {
+        P::SKIPS_REPEATS && self.other.is_dense
     }
 
     fn apply(&mut self, done: Morsel, effects: Effects, rows: &mut impl Rows) -> Result<()> {
@@ -241,8 +256,16 @@ impl<P: Partners> Work for Probe<'_, P> {
             *self.matches += effects.matches;
             effects.marks.into_iter().for_each(|id| self.partners.mark_matched(self.other, id));
         }
-        self.other.note_futile_candidates(effects.obstacles.retired, effects.obstacles.crowded);
-        effects.obstacles.probes.into_iter().for_each(|likeness| self.other.probes.add(likeness));
+        let Obstacles { retired, crowded, resting, rests, probes, .. } = effects.obstacles;
+        if let Some(pending) = &mut self.other.pending {
+            rests.into_iter().for_each(|(copy, repeats)| pending.rest(copy, repeats));
+            pending.note_futile_candidates(resting, &self.other.store);
+        }
+        self.other.note_futile_candidates(retired, crowded, self.conditions);
+        probes.into_iter().for_each(|(likeness, window)| self.other.probes.add(likeness, window));
+        if effects.lacks_values {
+            self.own.probes = Probes::default();
+        }
         effects.unanswered.iter().for_each(|bytes| self.other.prepare_for(&[Record::whole(bytes)]));
         let record = |waiting: &Waiting| done.records[waiting.number - done.first];
         for group in effects.waiting.chunks(GROUP) {

@@ -1,16 +1,39 @@
 //! One side's stored records, and when each is due to be written or forgotten.
 
-use super::conditions::{Choice, Conditions, JoinType, LEFT, Once};
+use super::conditions::{Choice, Conditions, JoinType, LEFT};
 use super::crowds::{Crowds, Likeness, Probes};
+use super::pending::Pending;
 use crate::document::record::{self, MATCHED, RETIRED, Record};
 use crate::document::time::{FOREVER_US, Span};
-use crate::state::{Disk, Index, Sorted, Spill, Store};
+use crate::state::{Disk, Index, Sorted, Spill, Store, Structure};
 
 /// Times and offsets. Entries of retired records are dropped as they come up.
 type Agenda = Sorted<2>;
 
 /// Where crowds are looked for in vain, that is done ever less often, down to this fraction.
 const MAX_PATIENCE: usize = 64;
+
+/// When the stored records start.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Spread {
+    pub first_us: i64,
+    /// The latest start, and the last sequence of that.
+    pub last: (i64, u64),
+    /// A record that comes before an earlier stored one in a timeline starts less than this before it.
+    pub disorder_us: i64,
+}
+
+impl Spread {
+    const NONE: Self = Self { first_us: i64::MAX, last: (i64::MIN, 0), disorder_us: 0 };
+
+    fn add(&mut self, record: Record) {
+        let own @ (start_us, _) = (record.span().start_us, record.sequence());
+        if own < self.last {
+            self.disorder_us = self.disorder_us.max(self.last.0.saturating_sub(start_us).saturating_add(1));
+        }
+        (self.first_us, self.last) = (self.first_us.min(start_us), self.last.max(own));
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Side {
@@ -33,7 +56,11 @@ pub(super) struct Side {
     likeness: Option<Likeness>,
     /// Present once probes have met a large one.
     pub crowds: Option<Box<Crowds>>,
-    once: Option<Once>,
+    /// Whether rows are written once, and probes have found so many matches here that they look for fewer.
+    pub is_dense: bool,
+    /// These two are kept only then.
+    pub pending: Option<Box<Pending>>,
+    pub spread: Spread,
     /// Of the other side.
     pub probes: Probes,
     /// Whether the index has records under a longer span than they have by now.
@@ -64,7 +91,9 @@ impl Side {
             patience: 1,
             likeness: Likeness::of(conditions, side),
             crowds: None,
-            once: conditions.once.clone(),
+            is_dense: false,
+            pending: None,
+            spread: Spread::NONE,
             probes: Probes::default(),
             has_stale_spans: false,
             due: Agenda::default(),
@@ -75,7 +104,8 @@ impl Side {
 
     pub fn memory_bytes(&self) -> usize {
         let crowds_bytes = self.crowds.as_deref().map_or(0, Crowds::memory_bytes);
-        self.store.memory_bytes() + self.index.memory_bytes() + crowds_bytes + self.lists_bytes()
+        let pending_bytes = self.pending.as_deref().map_or(0, Pending::memory_bytes);
+        self.store.memory_bytes() + self.index.memory_bytes() + crowds_bytes + pending_bytes + self.lists_bytes()
     }
 
     fn lists_bytes(&self) -> usize {
@@ -84,6 +114,7 @@ impl Side {
 
     pub fn spill(&mut self, disk: &Disk, what: Spill) {
         self.store.spill(disk);
+        self.pending.iter_mut().for_each(|pending| pending.spill(disk, what));
         if what == Spill::Everything {
             self.index.spill(disk);
             self.crowds.iter_mut().for_each(|crowds| crowds.spill(disk));
@@ -101,7 +132,12 @@ impl Side {
     pub fn prepare_for(&mut self, records: &[Record]) {
         if !self.store.is_empty() && self.is_indexed {
             let matchable = records.iter().take(64).filter(|record| !record.has(record::UNMATCHABLE | RETIRED));
-            matchable.for_each(|&record| self.index.prepare(record, &self.store));
+            for &record in matchable {
+                self.index.prepare(record, &self.store);
+                self.pending.iter_mut().for_each(|pending| pending.prepare_for(record, &self.store));
+            }
+            self.crowds.take_if(|crowds| crowds.structure != self.index.structure());
+            self.pending.iter_mut().for_each(|pending| pending.index.settle());
             self.index.settle();
             self.index.expect_probes(records.len());
         }
@@ -114,11 +150,14 @@ impl Side {
     }
 
     /// Files the records anew once probes have spent about as long on such candidates as that takes.
-    pub fn note_futile_candidates(&mut self, retired: usize, crowded: usize) {
+    pub fn note_futile_candidates(&mut self, retired: usize, crowded: usize, conditions: &Conditions) {
         self.retired_candidates += retired;
         self.crowded_candidates += crowded;
         let limit = self.store.end() / 16;
-        if self.likeness.is_some() && self.crowded_candidates / self.patience > limit {
+        if conditions.once.is_some() && !self.is_dense && self.crowded_candidates > limit {
+            self.become_dense(conditions);
+            self.reindex(true);
+        } else if self.likeness.is_some() && self.crowded_candidates / self.patience > limit {
             self.patience = MAX_PATIENCE.min(2 * self.patience);
             self.reindex(true);
         } else if self.retired_candidates > limit {
@@ -127,6 +166,22 @@ impl Side {
             return;
         }
         self.index.settle();
+    }
+
+    /// Makes what lets a probe pass over repeats.
+    fn become_dense(&mut self, conditions: &Conditions) {
+        let Some(once) = &conditions.once else { return };
+        (self.is_dense, self.spread) = (true, Spread::NONE);
+        self.store.each(|_, record| self.spread.add(record));
+        let needs_pending =
+            |sole_side: usize| sole_side == self.side || conditions.join_type.writes_unmatched(self.side);
+        self.pending = (once.sole_side.filter(|&sole_side| needs_pending(sole_side)))
+            .map(|_| Box::new(Pending::new(conditions.layout(self.side), &self.store)));
+        if once.needs_timeline(conditions, self.side) && self.index.structure() == Structure::Hash {
+            self.index.change_to(Structure::Timeline, &self.store);
+            // The order of time finds the first match, and a crowd has no one place in it.
+            self.likeness.take_if(|_| once.sole_side.is_some());
+        }
     }
 
     fn reindex(&mut self, seeks_crowds: bool) {
@@ -140,9 +195,7 @@ impl Side {
                 return;
             }
         }
-        if self.once.is_some() {
-            self.file_all();
-        } else if self.is_indexed {
+        if self.is_indexed {
             self.index.rebuild(&self.store);
         }
     }
@@ -161,11 +214,9 @@ impl Side {
         self.store = store;
     }
 
-    /// Files a record that may be spent, or one of a crowd.
     fn file(&mut self, record: Record, offset: usize, store: &Store) {
         self.crowds.take_if(|crowds| crowds.structure != self.index.structure());
         match &mut self.crowds {
-            _ if self.once.as_ref().is_some_and(|once| once.is_spent(self.side, record)) => {}
             Some(crowds) => crowds.file(record, offset, &mut self.index, store),
             None => self.index.insert(record, offset, store),
         }
@@ -175,10 +226,8 @@ impl Side {
     fn file_new(&mut self, offset: usize) {
         let store = std::mem::take(&mut self.store);
         let stored = store.get(offset);
-        // Its row with any of those probes is yet to be written.
-        if self.once.as_ref().is_some_and(|once| !once.has_values(self.side, stored.record())) {
-            self.probes = Probes::default();
-        }
+        self.spread.add(stored.record());
+        self.pending.iter_mut().for_each(|pending| pending.add(stored.record(), offset, &store));
         self.file(stored.record(), offset, &store);
         self.store = store;
     }
@@ -195,7 +244,7 @@ impl Side {
         if matched {
             self.store.mark(offset, MATCHED);
         }
-        if self.once.is_some() || self.crowds.is_some() {
+        if self.is_dense || self.crowds.is_some() {
             self.file_new(offset);
         } else if self.is_indexed {
             self.index.insert(record, offset, &self.store);
@@ -273,6 +322,9 @@ impl Side {
     }
 
     fn refile(&mut self, conditions: &Conditions) {
+        if self.is_dense {
+            self.become_dense(conditions);
+        }
         self.reindex(self.crowds.is_some());
         (self.due, self.starts) = Default::default();
         self.by_sequence.iter_mut().for_each(|offsets| *offsets = Sorted::default());

@@ -2,17 +2,19 @@ use super::conditions::{Choice, Conditions, JoinType, LEFT, Near, Once, RIGHT};
 use super::operator::Join;
 use crate::document::equality::{self, Case};
 use crate::document::geometry::{Place, Point, Radius, Space};
+use crate::document::number::to_f64;
 use crate::document::record::{self, Record};
 use crate::document::time::Span;
 use crate::document::{Datum, Value, pack};
-use crate::expr::{Expr, Op};
+use crate::error::Result;
+use crate::expr::{Expr, Op, Scope};
 use crate::operator::filter::ENDED_US;
-use crate::operator::rows::Collected;
+use crate::operator::rows::{Collected, Collector, Pair, Rows};
 use crate::operator::samples;
 use crate::state::snapshot::{Convert, chunks_of, reader_of, unchanged};
 use crate::state::{Disk, Spill};
 use std::cmp::{Ordering, Reverse};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 type Times = Vec<[Option<i64>; 2]>;
@@ -118,8 +120,10 @@ fn crowded_records(
 ) -> Vec<u8> {
     let (mut bytes, values, spread_us) =
         (Vec::new(), random.choice([2, 1000]).unwrap(), random.choice([1, 40]).unwrap());
+    let (is_sorted, first) = (random.bool(), sequences.start);
     for sequence in sequences {
-        let (at, start_us) = (bytes.len(), from_us + random.i64(0..spread_us));
+        let start_us = from_us + if is_sorted { (sequence - first) as i64 / 3 } else { random.i64(0..spread_us) };
+        let at = bytes.len();
         let span = Span { start_us, end_us: start_us + if conditions.has_spans { 9 * random.i64(0..2) } else { 0 } };
         let point = Place::Point(Point { x: f64::from(random.u8(..3)), y: 0.0, x_scale: 1.0 });
         record::start(&mut bytes, Some(span), if conditions.uses_place() { point } else { Place::NOWHERE });
@@ -149,18 +153,67 @@ fn crowded_conditions(random: &mut fastrand::Rng) -> Conditions {
     }
 }
 
-/// Gives a join some batches of each side, with its state now and then spilled or restored. Returns its rows, each
-/// side's records, and whether it came to have crowds.
-fn run_crowded(conditions: &Conditions, seed: u64) -> (Collected, [Vec<u8>; 2], bool) {
+/// Drops the rows whose values an earlier one had, and tells the join so.
+#[derive(Default)]
+struct Unique {
+    values: Vec<Expr>,
+    window_us: Option<i64>,
+    /// By values, the times of the rows that were kept.
+    seen: HashMap<Vec<i64>, Vec<i64>>,
+    repeats: Option<Span>,
+    kept: Collected,
+    made: usize,
+}
+
+impl Rows for Unique {
+    fn row(&mut self, pair: Pair) -> Result<()> {
+        (self.made, self.repeats) = (self.made + 1, None);
+        let slots = pair.map(|record| record.map_or(Scope::EMPTY.slots[0], Record::slots));
+        let value = |expr: &Expr| to_f64(expr.eval(&Scope { slots, ..Scope::EMPTY }).value()).map(|it| it as i64);
+        if let Some(values) = self.values.iter().map(value).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) {
+            let time_us = pair.iter().flatten().map(|record| record.span().start_us).max().unwrap();
+            let times = self.seen.entry(values).or_default();
+            let earlier =
+                times.iter().copied().find(|it| self.window_us.is_none_or(|most| (it - time_us).abs() <= most));
+            let around = |most, time_us| Span { start_us: time_us - most, end_us: time_us + most };
+            self.repeats = Some(self.window_us.map_or(Span::ALWAYS, |most| around(most, earlier.unwrap_or(time_us))));
+            if earlier.is_some() {
+                return Ok(());
+            }
+            times.push(time_us);
+        }
+        self.kept.row(pair)
+    }
+
+    fn repeats(&self) -> Option<Span> {
+        self.repeats
+    }
+}
+
+impl Collector for Unique {
+    type Chunk = Collected;
+
+    fn new_chunk(&self) -> Collected {
+        Collected::new()
+    }
+
+    fn append(&mut self, chunk: Collected) -> Result<()> {
+        chunk.iter().try_for_each(|row| self.row(row.each_ref().map(|bytes| bytes.as_deref().map(Record::whole))))
+    }
+}
+
+/// Gives a join some batches of each side, with its state now and then spilled or restored. Returns each side's
+/// records, and whether it came to have crowds.
+fn run_crowded(conditions: &Conditions, seed: u64, rows: &mut Unique) -> ([Vec<u8>; 2], bool) {
     let (mut random, mut join) = (fastrand::Rng::with_seed(seed), Join::new(conditions.clone()));
-    let (mut rows, mut all, mut has_crowds) = (Collected::new(), <[Vec<u8>; 2]>::default(), false);
-    for batch in 0..5 {
+    let (mut all, mut has_crowds) = (<[Vec<u8>; 2]>::default(), false);
+    for batch in 0..6 {
         let (side, from_us) = (random.usize(..2), 10 * batch as i64);
-        let count = if random.u8(..25) == 0 { 130 } else { 30 };
+        let count = if random.u8(..25) == 0 { 140 } else { 30 };
         let bytes = crowded_records(&mut random, 150 * batch..150 * batch + count, from_us, conditions);
-        join.push(side, &record::list(&bytes), &mut rows).unwrap();
+        join.push(side, &record::list(&bytes), rows).unwrap();
         all[side].extend(bytes);
-        [LEFT, RIGHT].into_iter().for_each(|side| join.advance(side, from_us, &mut rows).unwrap());
+        [LEFT, RIGHT].into_iter().for_each(|side| join.advance(side, from_us, rows).unwrap());
         has_crowds |= join.sides.iter().any(|side| side.crowds.is_some());
         match random.u8(..40) {
             0 => join.spill(&Disk::new(std::env::temp_dir(), 1 << 20), Spill::Everything),
@@ -168,10 +221,10 @@ fn run_crowded(conditions: &Conditions, seed: u64) -> (Collected, [Vec<u8>; 2], 
             _ => {}
         }
     }
-    join.sides[RIGHT].note_futile_candidates(0, usize::from(conditions.choice.is_some()) << 40);
+    join.sides[RIGHT].note_futile_candidates(0, usize::from(conditions.choice.is_some()) << 40, conditions);
     has_crowds |= join.sides[RIGHT].crowds.is_some();
-    [RIGHT, LEFT].into_iter().for_each(|side| join.advance(side, ENDED_US, &mut rows).unwrap());
-    (rows, all, has_crowds)
+    [RIGHT, LEFT].into_iter().for_each(|side| join.advance(side, ENDED_US, rows).unwrap());
+    (all, has_crowds)
 }
 
 fn sequences(row: &[Option<Vec<u8>>; 2]) -> [Option<u64>; 2] {
@@ -181,22 +234,22 @@ fn sequences(row: &[Option<Vec<u8>>; 2]) -> [Option<u64>; 2] {
 #[test]
 fn the_rows_that_a_join_leaves_out_are_repeats() {
     let (mut crowded, mut made) = (0, [0; 2]);
-    for seed in 0..60 {
+    let seeds = 150 * std::env::var("DOCJOIN_SEEDS").map_or(1, |times| times.parse().unwrap());
+    for seed in 0..seeds {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (plain, has_window) = (crowded_conditions(&mut random), random.u8(..4) == 0);
-        let sides = random.choice([&[LEFT][..], &[RIGHT], &[LEFT, RIGHT]]).unwrap();
-        let values = Vec::from_iter(sides.iter().map(|&side| Expr::Slot { side, index: 1 }));
-        let skipping = Conditions { once: Once::of(&values, has_window, &plain), ..plain.clone() };
+        let (plain, window_us) =
+            (crowded_conditions(&mut random), random.choice([None, None, Some(4), Some(25)]).unwrap());
+        let [left, right] = [LEFT, RIGHT].map(|side| Expr::Slot { side, index: 1 });
+        // It is null where the right's value is zero.
+        let remainder = Expr::Apply(Op::Arithmetic(b'%'), vec![left.clone(), right.clone()]);
+        let values =
+            random.choice([vec![left.clone()], vec![right.clone()], vec![left, right], vec![remainder]]).unwrap();
+        let skipping = Conditions { once: Once::of(&values, window_us.is_some(), &plain), ..plain.clone() };
         let [expected, found] = [(0, &plain), (1, &skipping)].map(|(number, conditions)| {
-            let ((rows, _, has_crowds), mut seen) = (run_crowded(conditions, seed), HashSet::new());
-            (crowded, made[number]) = (crowded + usize::from(has_crowds), made[number] + rows.len());
-            let is_first = |row: &&[Option<Vec<u8>>; 2]| {
-                let record = |side: usize| row[side].as_deref().map(Record::whole);
-                let value = |&side: &usize| Some(record(side)?.slot(1)).filter(|it| !it.is_null()).map(Value::int);
-                let time_us = (0..2).filter_map(record).map(|it| it.span().start_us).max().filter(|_| has_window);
-                sides.iter().map(value).collect::<Option<Vec<_>>>().is_none_or(|values| seen.insert((values, time_us)))
-            };
-            Vec::from_iter(rows.iter().filter(is_first).map(sequences))
+            let mut rows = Unique { values: values.clone(), window_us, ..Unique::default() };
+            crowded += usize::from(run_crowded(conditions, seed, &mut rows).1);
+            made[number] += rows.made;
+            Vec::from_iter(rows.kept.iter().map(sequences))
         });
         assert!(found == expected, "seed {seed}: {skipping:?}");
     }
@@ -209,8 +262,9 @@ fn of_a_crowd_at_the_nearest_place_the_last_that_matches_is_chosen() {
     for seed in 0..20 {
         let plain = crowded_conditions(&mut fastrand::Rng::with_seed(seed));
         let conditions = Conditions { choice: Some(Choice::NearestPlace), ..plain };
-        let (rows, [lefts, rights], has_crowds) = run_crowded(&conditions, seed);
-        let mut found = Vec::from_iter(rows.iter().map(sequences).filter(|row| row.iter().all(Option::is_some)));
+        let mut rows = Unique::default();
+        let ([lefts, rights], has_crowds) = run_crowded(&conditions, seed, &mut rows);
+        let mut found = Vec::from_iter(rows.kept.iter().map(sequences).filter(|row| row.iter().all(Option::is_some)));
         found.sort_unstable();
         let choose = |left: Record| {
             let matches = record::all(&rights).map(|entry| entry.1).filter(|&right| conditions.hold(left, right));

@@ -75,7 +75,7 @@ impl Index {
         }
     }
 
-    fn change_to(&mut self, structure: Structure, store: &Store) {
+    pub fn change_to(&mut self, structure: Structure, store: &Store) {
         *self = Self::new(Layout { structure, ..self.layout });
         self.rebuild(store);
     }
@@ -202,6 +202,19 @@ impl Index {
             Entries::Trees(boxes) => probe_boxes(boxes, &self.layout, query, &mut visit),
         }
         true
+    }
+
+    /// Shows a timeline's candidates from the earliest on. `is_done` stops one key and cell at a time. Returns false as
+    /// [`Self::probe`] does, and for any other index.
+    #[must_use]
+    pub fn probe_in_order(&self, query: Query, scratch: &mut Scratch, is_done: impl FnMut(usize) -> bool) -> bool {
+        match &self.entries {
+            Entries::Timeline(timeline) if !self.needs_tree_for(query.record) => {
+                timeline.walk_upwards(query, scratch, is_done);
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Whether its one table on disk must be read for every probe. A timeline has several.

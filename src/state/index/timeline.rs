@@ -75,6 +75,11 @@ pub struct Timeline {
     parts: Box<[Part; PARTS]>,
 }
 
+enum Line<'l> {
+    Listed(&'l [Entry]),
+    InTree(&'l Sorted<4>, u64),
+}
+
 fn part_of(line: u64) -> usize {
     mix(line, 0) as usize % PARTS
 }
@@ -122,14 +127,41 @@ impl Timeline {
         scratch: &mut Scratch,
         mut is_done: impl FnMut(usize) -> bool,
     ) {
+        self.each_line(query, scratch, |line| match line {
+            Line::Listed(list) => walk_list(list, query.window, time_us, &mut is_done),
+            Line::InTree(tree, line) => walk_tree(tree, line, query.window, time_us, &mut is_done),
+        });
+    }
+
+    /// Walks each line from the start of the window, in the order of time and then of the input, until `is_done`.
+    pub fn walk_upwards(&self, query: Query, scratch: &mut Scratch, mut is_done: impl FnMut(usize) -> bool) {
+        let (first, last) = ([query.window.start_us, 0, 0], [query.window.end_us, i64::MAX, i64::MAX]);
+        self.each_line(query, scratch, |line| match line {
+            Line::Listed(list) => {
+                let later = list[list.partition_point(|entry| *entry < first)..].iter();
+                _ = later.take_while(|entry| **entry <= last).any(|entry| is_done(entry[2] as usize));
+            }
+            Line::InTree(tree, line) => {
+                let mut from = key_of(line, first);
+                while let Some(key) = tree.first_in(from..=key_of(line, last))
+                    && !is_done(key[3] as usize)
+                {
+                    from = [key[0], key[1], key[2], key[3] + 1];
+                }
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn each_line(&self, query: Query, scratch: &mut Scratch, mut walk: impl FnMut(Line)) {
         scratch.find_cells(self.grid.as_ref(), query.record);
         for hash in query.record.hashes() {
             for line in scratch.cells.iter().map(|cell| hash ^ cell) {
                 let part = &self.parts[part_of(line)];
                 match part.lists.get(&line) {
-                    Some(list) if !list.is_empty() => walk_list(list, query.window, time_us, &mut is_done),
+                    Some(list) if !list.is_empty() => walk(Line::Listed(list)),
                     None if !part.has_spilled => {}
-                    _ => walk_tree(&part.tree, line, query.window, time_us, &mut is_done),
+                    _ => walk(Line::InTree(&part.tree, line)),
                 }
             }
         }
