@@ -39,7 +39,8 @@ pub struct Input {
 
 /// # Where the bytes come from
 impl Input {
-    /// A file, a pipe, a folder, a glob or a `mongodb://`, `kafka://` or `mqtt://` address; `-` is standard input.
+    /// A file, a pipe, a folder, a glob or an `https://`, `mongodb://`, `kafka://` or `mqtt://` address; `-` is
+    /// standard input.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Self::paths([path])
     }
@@ -72,6 +73,17 @@ impl Input {
     /// Kafka topic's end.
     pub fn follow(self) -> Self {
         self.set(|options| options.follow = true)
+    }
+
+    /// Fetches an `http://` or `https://` address again and again, this often. By default it is fetched once.
+    pub fn poll(self, period: Duration) -> Self {
+        self.duration(Setting::Poll, period, |options| &mut options.poll_us)
+    }
+
+    /// Sends an HTTP header with the value of an environment variable, which is read when the job runs. Each call
+    /// adds one.
+    pub fn header_env(self, name: &str, variable: &str) -> Self {
+        self.parse(Setting::HeaderEnv, &format!("{name}={variable}"))
     }
 
     /// How stale a MongoDB table's rows may be where its changes cannot be watched. The default is a minute.

@@ -194,6 +194,9 @@ pub struct ReadSettings {
     pub format: Option<Format>,
     pub encoding: Option<&'static Encoding>,
     pub follows: bool,
+    /// How long to wait between requests to an HTTP address.
+    pub poll: Option<Duration>,
+    pub headers: Vec<super::HeaderEnv>,
     #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
     pub idle: Option<Duration>,
     /// Only this input's documents move its watermark, so a silent partition holds the job up.

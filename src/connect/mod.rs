@@ -5,6 +5,7 @@ pub mod broker;
 mod cancel;
 mod channel;
 mod follow;
+mod header;
 pub mod identity;
 mod input;
 #[cfg(feature = "mongodb")]
@@ -24,6 +25,7 @@ pub mod url;
 pub use block::{Acknowledgement, Block, BlockSender, Confirmation, Horizon, Message, Messages, Plain, ReadSettings};
 pub use cancel::{Cancellation, ReadingThread};
 pub use channel::Sender;
+pub use header::HeaderEnv;
 pub use input::{Input, Location, UNKNOWN_BYTES};
 pub use open::{Body, open};
 pub use output::{Appears, Extent, Output, OutputFile, RefusedRow, Resuming, Warn, Writer, can_be_cut};

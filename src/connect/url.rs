@@ -52,6 +52,10 @@ pub fn files(address: &str) -> impl Iterator<Item = std::path::PathBuf> {
     })
 }
 
+pub fn is_http(text: &str) -> bool {
+    text.split_once("://").is_some_and(|(scheme, _)| ["http", "https"].iter().any(|it| scheme.eq_ignore_ascii_case(it)))
+}
+
 pub fn is_mongodb(text: &str) -> bool {
     text.starts_with("mongodb://") || text.starts_with("mongodb+srv://")
 }

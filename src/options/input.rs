@@ -1,5 +1,6 @@
 //! The options of one input. One table serves the flags and a script's `WITH`.
 
+use crate::connect::HeaderEnv;
 use crate::document::separators::DecimalMark;
 use crate::document::time::{self, TimeFormat};
 use crate::document::units;
@@ -24,6 +25,7 @@ impl InputOption {
         use Setting::*;
         match self.setting {
             Schema | Require | Keep | Lateness | MaxAhead | Idle | Follow => false,
+            Poll | HeaderEnv => false,
             DedupKey | DedupRadius | DedupWindow | DedupPrefer => false,
             Time | TimeFormat | ArrivalTime | From | Until | LatestBy => has_time_condition,
             _ => true,
@@ -35,7 +37,7 @@ impl InputOption {
     }
 
     pub fn repeats(&self) -> bool {
-        matches!(self.setting, Setting::Require | Setting::DedupKey)
+        matches!(self.setting, Setting::Require | Setting::DedupKey | Setting::HeaderEnv)
     }
 }
 
@@ -150,6 +152,18 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         "",
         follow = switch,
         "Wait for more: as tail -F does, for new files in a folder, for a collection's changes, or past a Kafka topic's end"
+    ),
+    option!(
+        Poll,
+        "DURATION",
+        poll_us = units::duration_us,
+        "Fetch an http(s):// address again and again, this often [default: once]"
+    ),
+    option!(
+        HeaderEnv,
+        "NAME=VARIABLE",
+        headers += HeaderEnv::parse_list,
+        "Send this HTTP header with the value of this environment variable (repeatable)"
     ),
     option!(
         Refresh,

@@ -22,6 +22,9 @@ use crate::expr::{Expr, Scope};
 use crate::format::bson;
 use crate::message::{Message, Setting, message};
 
+/// Comes before a BSON row, and before its key, if the row is to be deleted. No document has this length.
+pub const DELETION: [u8; 4] = [0; 4];
+
 /// How expressions see a pair of records.
 #[derive(Debug, Clone)]
 pub struct View {

@@ -1,7 +1,7 @@
 //! One input of a job: where it is, how to read it, and which documents to drop.
 
 use super::stored;
-use crate::connect::{Input, ReadSettings, Share, SourcePosition, url};
+use crate::connect::{HeaderEnv, Input, ReadSettings, Share, SourcePosition, url};
 use crate::document::separators::DecimalMark;
 use crate::document::time::{TimeFormat, TimeReader};
 use crate::error::{Error, Result};
@@ -11,6 +11,7 @@ use crate::message::{Mention, Message, Setting, message};
 use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct InputOptions {
@@ -47,6 +48,11 @@ pub struct InputOptions {
     pub prefer_newest: bool,
     pub idle_us: Option<i64>,
     pub follow: bool,
+    /// How long to wait between requests to an HTTP address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub poll_us: Option<i64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<HeaderEnv>,
     pub refresh_us: Option<i64>,
 }
 
@@ -68,6 +74,8 @@ impl InputOptions {
             format: self.format,
             encoding: self.encoding,
             follows: false,
+            poll: self.poll_us.map(|poll_us| Duration::from_micros(poll_us.unsigned_abs())),
+            headers: self.headers.clone(),
             idle: None,
             can_stall: self.lateness_us.is_some() && self.idle_us.is_none() && !self.arrival_time,
             patience: Default::default(),
@@ -162,6 +170,11 @@ impl InputSpec {
             }
             _ if options.refresh_us.is_some() && !peers.iter().any(|input| input.is_table) => {
                 Error::invalid(self.own(Refresh), message!(Refresh, " is for a table that a stream is enriched from"))
+            }
+            _ if let Some(given) = (options.poll_us.map(|_| Poll)).or(options.headers.first().map(|_| HeaderEnv))
+                && !peers.iter().any(|input| url::is_http(&input.input.name())) =>
+            {
+                Error::invalid(self.own(given), message!(given, " is for an input at an http:// or https:// address"))
             }
             _ if options.latest_by.is_some() && !has_join => {
                 let why = " is for a join's time conditions; for each key's last document, use ";

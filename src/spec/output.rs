@@ -38,6 +38,8 @@ pub struct OutputOptions {
     pub csv_raw: bool,
     /// Which of the warehouse's tables takes the rows. `target` then only names it.
     pub stored: Option<usize>,
+    /// Whether that table has a declared key, and so takes deletions too.
+    pub has_key_columns: bool,
 }
 
 impl OutputOptions {
