@@ -17,6 +17,7 @@ mod exchange;
 mod graph;
 mod hashing;
 mod job_state;
+mod loads;
 #[cfg(feature = "cluster")]
 mod peers;
 mod pool;

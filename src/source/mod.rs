@@ -5,6 +5,7 @@
 mod excerpt;
 mod filtering;
 mod following;
+mod loading;
 mod parked;
 mod preview;
 mod queues;
