@@ -117,7 +117,7 @@ impl JoinSample {
             if conditions.inside && !self.has_areas {
                 reasons.push(message!(
                     Setting::Inside,
-                    " needs areas on one side, and both have only points; use ",
+                    " needs areas or lines on one side, and both have only points; use ",
                     Setting::Near
                 ));
             }

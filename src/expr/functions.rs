@@ -7,7 +7,7 @@ use crate::document::equality::{self, Case};
 use crate::document::geometry::Place;
 use crate::document::number::Number;
 use crate::document::order::Rank;
-use crate::document::place::{Context, PlaceReader};
+use crate::document::place::PlaceReader;
 use crate::document::{Builder, Datum, Kind, Value, time};
 use crate::error::bail;
 use crate::pattern;
@@ -386,7 +386,5 @@ fn truncated(unit: &str, value: Value, scope: &Scope) -> Outcome {
 
 fn on_places(a: &[Value], scope: &Scope, then: impl FnOnce(Place, Place) -> Outcome) -> Outcome {
     let (mut first, mut second) = (PlaceReader::new(scope.space), PlaceReader::new(scope.space));
-    let first = first.read(a[0], || Context::unpack(a[2].data)).ok()?.0;
-    let second = second.read(a[1], || Context::unpack(a[3].data)).ok()?.0;
-    if first.is_nowhere() || second.is_nowhere() { None } else { then(first, second) }
+    then(first.read_packed(a[0], a[2].data)?, second.read_packed(a[1], a[3].data)?)
 }

@@ -1,13 +1,13 @@
 //! Records, end to end. A record is known by its offset until the next sweep. The oldest may be in a file.
 
 use super::snapshot::{CHUNK_BYTES, Convert, Reader, SHARED_BYTES, Writer};
-use super::{Disk, make_room};
+use super::{Disk, LargeRecords, make_room};
 use crate::document::record::{self, RETIRED, Record};
 use crate::document::word;
 use crate::error::Result;
 use crate::files::{read_at, write_at};
-use std::borrow::Cow;
 use std::fs::File;
+use std::sync::Arc;
 
 /// Most records are read in one call of this size.
 const USUAL_BYTES: usize = 1024;
@@ -15,16 +15,22 @@ const USUAL_BYTES: usize = 1024;
 const HEAD_BYTES: usize = 40;
 
 /// A record in memory, or a copy of one on disk.
-pub struct Stored<'s>(Cow<'s, [u8]>);
+pub enum Stored<'s> {
+    Resident(&'s [u8]),
+    Copied(Arc<Vec<u8>>),
+}
 
 impl Stored<'_> {
     pub fn copy(record: Record) -> Self {
-        Self(Cow::Owned(record.bytes().into()))
+        Self::Copied(Arc::new(record.bytes().into()))
     }
 
     #[inline(always)]
     pub fn record(&self) -> Record<'_> {
-        Record::whole(&self.0)
+        Record::whole(match self {
+            Self::Resident(bytes) => bytes,
+            Self::Copied(bytes) => bytes,
+        })
     }
 }
 
@@ -34,6 +40,7 @@ pub struct Store {
     hot: Vec<u8>,
     cold_bytes: usize,
     cold: Option<(File, Disk)>,
+    large: LargeRecords,
     /// How much the last sweep kept.
     kept_bytes: usize,
 }
@@ -85,9 +92,18 @@ impl Store {
 
     #[inline(always)]
     pub fn get(&self, offset: usize) -> Stored<'_> {
-        Stored(match offset.checked_sub(self.cold_bytes) {
-            Some(at) => Cow::Borrowed(Record::at(&self.hot, at).bytes()),
-            None => Cow::Owned(self.read_record(offset)),
+        match offset.checked_sub(self.cold_bytes) {
+            Some(at) => Stored::Resident(Record::at(&self.hot, at).bytes()),
+            None => Stored::Copied(self.get_cold(offset)),
+        }
+    }
+
+    #[cold]
+    fn get_cold(&self, offset: usize) -> Arc<Vec<u8>> {
+        self.large.get(offset as u64).unwrap_or_else(|| {
+            let bytes = self.read_record(offset);
+            self.large.offer(offset as u64, &bytes, self.disk().map_or(0, Disk::budget_bytes) / 4);
+            Arc::new(bytes)
         })
     }
 
@@ -136,6 +152,7 @@ impl Store {
             None => {
                 let mut bytes = self.read_record(offset);
                 change(&mut bytes);
+                self.large.forget(offset as u64);
                 self.write(offset, &bytes[..bytes.len().min(HEAD_BYTES)]);
             }
         }
@@ -184,7 +201,7 @@ impl Store {
             }
             to += bytes.len();
         }
-        self.cold_bytes = to;
+        (self.cold_bytes, self.large) = (to, LargeRecords::default());
         self.cold = self.cold.take().filter(|(file, disk)| to > 0 && disk.attempt(file.set_len(to as u64)).is_some());
         let used_bytes = self.hot.len();
         compact(&mut self.hot, &keep);
@@ -255,4 +272,31 @@ fn compact(bytes: &mut Vec<u8>, keep: impl Fn(Record) -> bool) {
         from += length;
     }
     bytes.truncate(to);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::document::geometry::Place;
+    use crate::document::record::MATCHED;
+    use crate::document::{Value, pack};
+
+    #[test]
+    fn a_large_record_on_disk_is_read_once_until_it_changes_or_moves() {
+        let mut store = Store::default();
+        let [first, second] = ["a", "b"].map(|letter| {
+            let mut bytes = Vec::new();
+            record::start(&mut bytes, None, Place::NOWHERE);
+            pack(&mut bytes, b"", Value::text(&letter.repeat(100_000)));
+            record::finish(&mut bytes, 0, &[0]);
+            store.push(Record::whole(&bytes))
+        });
+        store.spill(&Disk::new(std::env::temp_dir(), 1 << 20));
+        assert!(!Arc::ptr_eq(&store.get_cold(first), &store.get_cold(second)));
+        assert!(Arc::ptr_eq(&store.get_cold(first), &store.get_cold(first)));
+        store.mark(first, MATCHED);
+        assert!(store.has(first, MATCHED));
+        store.sweep(|record| !record.has(MATCHED));
+        assert_eq!(store.get(first).record().slot(0).data[0], b'b');
+    }
 }

@@ -44,7 +44,9 @@ pub fn by_place(surveys: [&Survey; 2]) -> Option<Condition> {
         let inside = share(points.sites.iter().filter(is_inside).count() as u64, points.sites.len() as u64);
         let is_all = surveys.iter().all(|survey| survey.sample.share() == 1.0 && survey.sampled.cut.is_none());
         let score = if inside > 0.0 { 0.5 + 0.25 * inside } else { 0.15 };
-        let reason = format!("{} of the points tried lie in an area", percent(inside));
+        let has_lines = points.sites.iter().any(|site| site.place().is_line());
+        let finding = if has_lines { "lines tried touch" } else { "points tried lie in" };
+        let reason = format!("{} of the {finding} an area", percent(inside));
         let flag = ("--inside".into(), None);
         return (inside > 0.0 || !is_all).then_some(Condition { paths, flag, reason, score, is_guess: false });
     }

@@ -25,8 +25,21 @@ const PLACES: [&str; 15] = [
     "wkt",
 ];
 const LATITUDE_FIRST: [&str; 3] = ["latlng", "latlon", "latlong"];
-/// How WKT, a `geo:` URI and the hex EWKB of a point or an area begin.
-const TEXT_STARTS: [&str; 8] = ["POINT", "POLYGON", "MULTIPO", "SRID=", "geo:", "01010000", "01030000", "01060000"];
+/// How WKT, a `geo:` URI and the hex EWKB of a point, a line or an area begin.
+const TEXT_STARTS: [&str; 12] = [
+    "POINT",
+    "LINESTRING",
+    "POLYGON",
+    "MULTIPO",
+    "MULTILINESTRING",
+    "SRID=",
+    "geo:",
+    "01010000",
+    "01020000",
+    "01030000",
+    "01050000",
+    "01060000",
+];
 const MAX_CANDIDATES: usize = 32;
 
 /// A [`Place`] that owns its bytes.
@@ -46,7 +59,7 @@ impl OwnedPlace {
     fn is_area(&self) -> bool {
         let mut is_wide = false;
         self.place().cover(Space::Globe, 0.0, |bounds| is_wide |= bounds.high[1] - bounds.low[1] > 1e-7);
-        is_wide
+        is_wide && !self.place().is_line()
     }
 }
 
@@ -112,6 +125,8 @@ fn candidates(profile: &Profile, id: usize, field: &Field) -> Vec<Vec<Path>> {
         || is_spelt_out
         || (is_markup && !field.name.ends_with(b"boundedBy"))
         || child(&["rings"]).is_some()
+        || (is_named && child(&["paths"]).is_some())
+        || (children.iter().any(|child| profile.fields[child.0].name.ends_with(b"georss:line")))
         || (is_holder && (id != RECORD || child(&["polygon"]).and(child(&["circle"])).is_some()))
         || (field.scalars > 0 && (is_named || has_word(&field.name, &LATITUDE_FIRST)))
     {

@@ -1,11 +1,15 @@
-//! Points, circles and polygons, on the globe or on a floor plan.
+//! Points, circles, lines and polygons, on the globe or on a floor plan.
 //!
 //! On the globe `x` is longitude and `y` latitude, in degrees; on a floor plan both are metres.
 
 mod antimeridian;
+mod edge;
+mod geojson;
+mod line;
 mod outline;
 mod polygon;
 mod raster;
+mod rings;
 mod space;
 
 #[cfg(feature = "dashboard")]
@@ -13,7 +17,11 @@ pub use outline::Outline;
 pub use space::{Bounds, EARTH_RADIUS_M, Point, Radius, Space};
 
 use super::{Kind, Members, Value, pack, word};
+use line::Line;
 use polygon::Polygon;
+
+/// The name of a line among packed shapes. The others have none, and are told apart by their length.
+const LINE: &[u8] = b"line";
 
 /// Where a document is. One point is by far the most common, and needs no decoding.
 #[derive(Debug, Clone, Copy)]
@@ -27,6 +35,7 @@ pub enum Place<'a> {
 enum Shape<'a> {
     Point(Point),
     Circle(Point, f64),
+    Line(Line<'a>),
     Polygon(Polygon<'a>),
 }
 
@@ -40,52 +49,67 @@ pub fn pack_circle(out: &mut Vec<u8>, centre: Point, radius_m: Option<f64>) {
     pack(out, b"", Value::new(Kind::Opaque, words[..3 + usize::from(radius_m.is_some())].as_flattened()));
 }
 
+/// Appends lines of two positions or more to packed shapes, as one shape.
+pub fn pack_lines(out: &mut Vec<u8>, lines: Vec<Vec<[f64; 2]>>, space: Space) {
+    let parts = match space {
+        Space::Globe => lines.iter().flat_map(|line| antimeridian::parts_on_map(line)).collect(),
+        Space::Plane => lines,
+    };
+    pack(out, LINE, Value::new(Kind::Opaque, &line::encode(&parts)));
+}
+
 /// Appends a polygon, given its outer ring and its holes, to packed shapes.
 pub fn pack_polygon(out: &mut Vec<u8>, rings: &[Vec<[f64; 2]>], space: Space) {
+    pack(out, b"", Value::new(Kind::Opaque, &encode_polygon(rings, space)));
+}
+
+fn encode_polygon(rings: &[Vec<[f64; 2]>], space: Space) -> Vec<u8> {
     let edges = match space {
         Space::Globe => antimeridian::edges_on_map(rings),
         Space::Plane => rings.iter().flat_map(|ring| polygon::ring_edges(ring)).collect(),
     };
-    pack(out, b"", Value::new(Kind::Opaque, &polygon::encode(&edges)));
+    polygon::encode(&edges)
 }
 
 impl<'a> Shape<'a> {
     #[inline]
-    fn decode(bytes: &'a [u8]) -> Self {
+    fn decode(name: &[u8], bytes: &'a [u8]) -> Self {
         let centre = || Point { x: float(bytes, 0), y: float(bytes, 1), x_scale: float(bytes, 2) };
         match bytes.len() {
             24 => Self::Point(centre()),
             32 => Self::Circle(centre(), float(bytes, 3)),
+            _ if name == LINE => Self::Line(Line(bytes)),
             _ => Self::Polygon(Polygon(bytes)),
         }
     }
 
-    /// The centre and radius of a point or circle.
-    fn disc(self) -> Result<(Point, f64), Polygon<'a>> {
-        match self {
-            Self::Point(point) => Ok((point, 0.0)),
-            Self::Circle(centre, radius_m) => Ok((centre, radius_m)),
-            Self::Polygon(polygon) => Err(polygon),
-        }
-    }
-
     /// The distance if it is at most `limit_m`; otherwise something greater than that.
-    fn distance_m(self, other: Shape, space: Space, limit_m: f64) -> f64 {
-        match (self.disc(), other.disc()) {
-            (Ok((a, a_radius_m)), Ok((b, b_radius_m))) => space.distance_m(a, b) - a_radius_m - b_radius_m,
-            (Ok((centre, radius_m)), Err(polygon)) | (Err(polygon), Ok((centre, radius_m))) => {
-                polygon.distance_m(centre, space, limit_m + radius_m) - radius_m
+    fn distance_m(self, other: Self, space: Space, limit_m: f64) -> f64 {
+        match (self, other) {
+            (Self::Point(a), Shape::Point(b)) => space.distance_m(a, b),
+            (Self::Circle(centre, radius_m), shape) | (shape, Shape::Circle(centre, radius_m)) => {
+                (Shape::Point(centre).distance_m(shape, space, limit_m + radius_m) - radius_m).max(0.0)
             }
-            (Err(a), Err(b)) => a.distance_to_polygon_m(b, space, limit_m),
+            (Self::Point(point), Shape::Line(line)) | (Self::Line(line), Shape::Point(point)) => {
+                line.distance_m(point, space, limit_m)
+            }
+            (Self::Point(point), Shape::Polygon(polygon)) | (Self::Polygon(polygon), Shape::Point(point)) => {
+                polygon.distance_m(point, space, limit_m)
+            }
+            (Self::Line(a), Shape::Line(b)) => a.distance_to_line_m(b, space, limit_m),
+            (Self::Line(line), Shape::Polygon(polygon)) | (Self::Polygon(polygon), Shape::Line(line)) => {
+                line.distance_to_polygon_m(polygon, space, limit_m)
+            }
+            (Self::Polygon(a), Shape::Polygon(b)) => a.distance_to_polygon_m(b, space, limit_m),
         }
-        .max(0.0)
     }
 
     #[inline]
-    fn holds(self, other: Shape, space: Space) -> bool {
+    fn holds(self, other: Self, space: Space) -> bool {
         match (self, other) {
             (Self::Circle(centre, radius_m), Shape::Point(point)) => space.distance_m(centre, point) <= radius_m,
             (Self::Polygon(polygon), Shape::Point(point)) => polygon.contains(point, space),
+            (Self::Line(_), _) => self.distance_m(other, space, 0.0) == 0.0,
             _ => false,
         }
     }
@@ -108,6 +132,12 @@ impl<'a> Place<'a> {
         matches!(self, Self::Shapes([]))
     }
 
+    /// Whether it is all lines.
+    #[cfg(feature = "cli")]
+    pub fn is_line(self) -> bool {
+        !self.is_nowhere() && self.shapes().all(|shape| matches!(shape, Shape::Line(_)))
+    }
+
     /// The first of several places.
     pub fn first(self) -> Self {
         let Self::Shapes(shapes) = self else { return self };
@@ -122,7 +152,7 @@ impl<'a> Place<'a> {
             Self::Point(point) => (Some(Shape::Point(point)), &[][..]),
             Self::Shapes(packed) => (None, packed),
         };
-        point.into_iter().chain(Members(packed).map(|member| Shape::decode(member.1.data)))
+        point.into_iter().chain(Members(packed).map(|member| Shape::decode(member.0, member.1.data)))
     }
 
     /// The least distance between the two, if it is at most `limit_m`.
@@ -145,7 +175,7 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// Whether a point of either lies in an area of the other.
+    /// Whether a point of either lies in an area of the other, or a line of either touches any part of the other.
     #[inline]
     pub fn is_inside(self, other: Place, space: Space) -> bool {
         match (self, other) {
@@ -163,9 +193,13 @@ impl<'a> Place<'a> {
             return space.grow(Bounds::at(point), margin_m, &mut visit);
         }
         for shape in self.shapes() {
-            match shape.disc() {
-                Ok((centre, radius_m)) => space.grow(Bounds::at(centre), radius_m + margin_m, &mut visit),
-                Err(polygon) => polygon.boxes(space).for_each(|bounds| space.grow(bounds, margin_m, &mut visit)),
+            match shape {
+                Shape::Point(point) => space.grow(Bounds::at(point), margin_m, &mut visit),
+                Shape::Circle(centre, radius_m) => space.grow(Bounds::at(centre), radius_m + margin_m, &mut visit),
+                Shape::Line(line) => line.cover(space, margin_m, &mut visit),
+                Shape::Polygon(polygon) => {
+                    polygon.boxes(space).for_each(|bounds| space.grow(bounds, margin_m, &mut visit))
+                }
             }
         }
     }

@@ -4,89 +4,12 @@
 //! than the slabs), then the edges (4 each). An edge is in every slab that it touches. A [`raster`] may follow, and then
 //! each slab's edges are in order of their eastern end, the furthest first.
 
+use super::edge::{Edge, ON_EDGE};
 use super::space::SLACK;
 use super::{Bounds, Point, Space, float, raster};
 use crate::document::word;
 
 const STARTS_AT: usize = 6;
-/// A point this close to an edge, in degrees or metres, is on it: decimal coordinates are seldom exact in binary.
-const ON_EDGE: f64 = 1e-12;
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Edge {
-    pub from: [f64; 2],
-    pub to: [f64; 2],
-}
-
-impl Edge {
-    #[inline(always)]
-    fn bounds(self) -> Bounds {
-        Bounds { low: self.from, high: self.from }.with(Bounds { low: self.to, high: self.to })
-    }
-
-    #[inline(always)]
-    fn east(self) -> f64 {
-        if self.from[0] > self.to[0] { self.from[0] } else { self.to[0] }
-    }
-
-    /// Positive if `at` is to the left.
-    #[inline(always)]
-    fn side(self, at: [f64; 2]) -> f64 {
-        (self.to[0] - self.from[0]) * (at[1] - self.from[1]) - (self.to[1] - self.from[1]) * (at[0] - self.from[0])
-    }
-
-    fn crosses(self, other: Edge) -> bool {
-        self.bounds().meets(other.bounds())
-            && self.side(other.from) * self.side(other.to) <= 0.0
-            && other.side(self.from) * other.side(self.to) <= 0.0
-    }
-
-    fn along(self, share: f64) -> [f64; 2] {
-        [0, 1].map(|axis| self.from[axis] + (self.to[axis] - self.from[axis]) * share)
-    }
-
-    /// Lowers `least_m` to the distance from `point`, if that is less.
-    fn approach(self, point: Point, space: Space, least_m: &mut f64) {
-        if space.least_distance_m(point, self.bounds()) > *least_m {
-            return;
-        }
-        let [width, height] = [0, 1].map(|axis| self.to[axis] - self.from[axis]);
-        let distance_m = |share: f64| {
-            let [x, y] = self.along(share);
-            space.distance_m(point, space.known_point(x, y))
-        };
-        if space == Space::Plane {
-            let share = ((point.x - self.from[0]) * width + (point.y - self.from[1]) * height)
-                / (width * width + height * height);
-            *least_m = least_m.min(distance_m(if share > 0.0 { share.min(1.0) } else { 0.0 }));
-        } else if width.abs().max(height.abs()) > 1.0 {
-            // A long edge bends on the globe, and may come close twice.
-            let middle = self.along(0.5);
-            Edge { from: self.from, to: middle }.approach(point, space, least_m);
-            Edge { from: middle, to: self.to }.approach(point, space, least_m);
-        } else {
-            *least_m = least_m.min(distance_m(0.0)).min(distance_m(1.0)).min(least_between_ends(distance_m));
-        }
-    }
-}
-
-/// Golden-section search of 0..1, to a hundred-millionth.
-fn least_between_ends(function: impl Fn(f64) -> f64) -> f64 {
-    const GOLDEN: f64 = 0.618_033_988_749_895;
-    // `best` lies between the two ends, nearer to `close`.
-    let (mut distant, mut close, mut best) = (0.0, 1.0, GOLDEN);
-    let mut least = function(best);
-    for _ in 0..40 {
-        let trial = distant + (best - distant) * GOLDEN;
-        let value = function(trial);
-        if value < least {
-            (close, best, least) = (best, trial, value);
-        } else {
-            (distant, close) = (close, trial);
-        }
-    }
-    least
-}
 
 #[inline(always)]
 fn slab_of(y: f64, south: f64, slabs_per_y: f64, slabs: usize) -> usize {
@@ -151,10 +74,19 @@ impl<'a> Polygon<'a> {
 
     /// The edges that reach into these `y`, and a few more; one that is in several slabs comes again.
     #[inline]
-    fn edges(self, low_y: f64, high_y: f64) -> impl Iterator<Item = Edge> + 'a {
+    pub fn edges(self, low_y: f64, high_y: f64) -> impl Iterator<Item = Edge> + 'a {
+        self.edges_of(self.slab(low_y), self.slab(high_y))
+    }
+
+    #[inline(always)]
+    fn slab(self, y: f64) -> usize {
+        slab_of(y, float(self.0, 1), float(self.0, 5), word(self.0, 32) as usize)
+    }
+
+    #[inline]
+    fn edges_of(self, first_slab: usize, last_slab: usize) -> impl Iterator<Item = Edge> + 'a {
         let slabs = word(self.0, 32) as usize;
-        let slab = |y| slab_of(y, float(self.0, 1), float(self.0, 5), slabs);
-        let [first, end] = [slab(low_y), slab(high_y) + 1].map(|slab| word(self.0, (STARTS_AT + slab) * 8) as usize);
+        let [first, end] = [first_slab, last_slab + 1].map(|slab| word(self.0, (STARTS_AT + slab) * 8) as usize);
         let edges = self.0[(STARTS_AT + slabs + 1) * 8..].as_chunks::<32>().0;
         edges[first..end]
             .iter()
@@ -173,6 +105,13 @@ impl<'a> Polygon<'a> {
         self.edges(f64::NEG_INFINITY, f64::INFINITY)
     }
 
+    /// Each edge once, from the lowest slab that has it.
+    pub fn distinct_edges(self) -> impl Iterator<Item = Edge> + 'a {
+        (0..word(self.0, 32) as usize).flat_map(move |slab| {
+            self.edges_of(slab, slab).filter(move |edge| self.slab(edge.bounds().low[1] - ON_EDGE) == slab)
+        })
+    }
+
     #[inline]
     pub fn contains(self, point: Point, space: Space) -> bool {
         let on_globe = space == Space::Globe;
@@ -182,7 +121,7 @@ impl<'a> Polygon<'a> {
     }
 
     #[inline]
-    fn covers(self, at: [f64; 2]) -> bool {
+    pub fn covers(self, at: [f64; 2]) -> bool {
         let around = Bounds { low: at.map(|side| side - ON_EDGE), high: at.map(|side| side + ON_EDGE) };
         if !self.bounds().meets(around) {
             return false;

@@ -36,11 +36,25 @@ impl Bounds {
         Self { low: [point.x, point.y], high: [point.x, point.y] }
     }
 
+    pub(super) fn around(positions: impl IntoIterator<Item = [f64; 2]>) -> Self {
+        positions.into_iter().fold(Self::EMPTY, |bounds, at| bounds.with(Self { low: at, high: at }))
+    }
+
     pub fn with(self, other: Bounds) -> Self {
         Self {
             low: [0, 1].map(|axis| self.low[axis].min(other.low[axis])),
             high: [0, 1].map(|axis| self.high[axis].max(other.high[axis])),
         }
+    }
+
+    /// The length of its longer side.
+    pub(super) fn size(self) -> f64 {
+        (self.high[0] - self.low[0]).max(self.high[1] - self.low[1])
+    }
+
+    /// The cosine of the latitude that is nearest to a pole.
+    fn least_x_scale(self) -> f64 {
+        self.low[1].abs().max(self.high[1].abs()).to_radians().cos()
     }
 
     #[inline]
@@ -106,17 +120,31 @@ impl Space {
 
     /// No point of `bounds` is nearer to `point` than this.
     pub(super) fn least_distance_m(self, point: Point, bounds: Bounds) -> f64 {
-        let [x_gap, y_gap] =
-            [(0, point.x), (1, point.y)].map(|(axis, at)| (bounds.low[axis] - at).max(at - bounds.high[axis]).max(0.0));
+        self.least_scaled_gap_m(Bounds::at(point), || point.x_scale, bounds)
+    }
+
+    /// No point of one box is nearer to one of the other than this.
+    pub(super) fn least_gap_m(self, a: Bounds, b: Bounds) -> f64 {
+        self.least_scaled_gap_m(a, || a.least_x_scale(), b)
+    }
+
+    #[inline(always)]
+    fn least_scaled_gap_m(self, a: Bounds, a_x_scale: impl FnOnce() -> f64, b: Bounds) -> f64 {
+        let [x_gap, y_gap] = [0, 1].map(|axis| (b.low[axis] - a.high[axis]).max(a.low[axis] - b.high[axis]).max(0.0));
         match self {
+            _ if x_gap == 0.0 && y_gap == 0.0 => 0.0,
             Self::Plane => x_gap.hypot(y_gap),
             Self::Globe => {
-                let x_gap =
-                    x_gap.min(longitude_gap(point.x, bounds.low[0])).min(longitude_gap(point.x, bounds.high[0]));
-                let narrowest = bounds.low[1].abs().max(bounds.high[1].abs()).to_radians().cos();
-                arc_m(haversine(y_gap) + point.x_scale * narrowest * haversine(x_gap)) * (1.0 - 1e-12)
+                let both = a.with(b);
+                let x_gap = x_gap.min(360.0 - (both.high[0] - both.low[0])).max(0.0);
+                arc_m(haversine(y_gap) + a_x_scale() * b.least_x_scale() * haversine(x_gap)) * (1.0 - 1e-12)
             }
         }
+    }
+
+    /// The length of a unit of `y`.
+    pub(super) fn unit_m(self) -> f64 {
+        if self == Self::Globe { EARTH_RADIUS_M.to_radians() } else { 1.0 }
     }
 
     /// Calls `visit` with the one or two boxes that cover everything within `margin_m` of `bounds`.

@@ -84,9 +84,10 @@ impl<'v> Context<'v> {
         }
     }
 
-    /// Whether the value's items are the corners of one ring.
-    pub(super) fn lists_one_ring(&self) -> bool {
-        matches!(local_name(self.name), b"pos" | b"coord") && Element::named(self.holder) == Some(Element::Ring)
+    /// Whether the value's items are the positions of one ring or line.
+    pub(super) fn lists_one_path(&self) -> bool {
+        matches!(local_name(self.name), b"pos" | b"coord")
+            && matches!(Element::named(self.holder), Some(Element::Ring | Element::Line))
     }
 
     /// Whether the value would be read otherwise under another name.
@@ -101,10 +102,14 @@ impl<'v> Context<'v> {
         let is_declared = (self.declares_crs() || !self.dimension.is_null()) && value.get(b"type").is_null();
         let mut packed = Vec::new();
         if is_declared || self.reads_by_name() {
-            let [name, holder] = [self.name, self.holder].map(|name| Value::new(Kind::Opaque, name));
-            [name, holder, self.crs, self.dimension].into_iter().for_each(|part| pack(&mut packed, b"", part));
+            self.pack_parts(&mut packed);
         }
         packed
+    }
+
+    pub(super) fn pack_parts(&self, out: &mut Vec<u8>) {
+        let [name, holder] = [self.name, self.holder].map(|name| Value::new(Kind::Opaque, name));
+        [name, holder, self.crs, self.dimension].into_iter().for_each(|part| pack(out, b"", part));
     }
 
     /// Undoes [`Self::pack`].

@@ -4,8 +4,7 @@ use crate::document::local_name;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Element {
-    /// One point, or each point of a KML track.
-    Points,
+    Point,
     Ring,
     Polygon,
     Envelope,
@@ -17,13 +16,15 @@ pub enum Element {
 impl Element {
     pub fn named(name: &[u8]) -> Option<Self> {
         Some(match local_name(name) {
-            b"Point" | b"Track" => Self::Points,
+            b"Point" => Self::Point,
             b"LinearRing" | b"Ring" => Self::Ring,
             b"Polygon" | b"PolygonPatch" | b"Triangle" | b"Rectangle" => Self::Polygon,
             b"Envelope" | b"EnvelopeWithTimePeriod" | b"Box" => Self::Envelope,
-            b"LineString" | b"LineStringSegment" | b"Curve" | b"MultiLineString" | b"MultiCurve" => Self::Line,
+            b"LineString" | b"LineStringSegment" | b"Curve" | b"OrientableCurve" | b"Track" => Self::Line,
             b"MultiGeometry" | b"MultiPoint" | b"MultiPolygon" | b"MultiSurface" | b"MultiTrack" | b"Surface"
-            | b"CompositeSurface" | b"Model" => Self::Collection,
+            | b"MultiLineString" | b"MultiCurve" | b"CompositeCurve" | b"CompositeSurface" | b"Model" => {
+                Self::Collection
+            }
             _ => return None,
         })
     }

@@ -10,6 +10,7 @@ impl PlaceReader {
             ["x", "y", "rings", "points", "paths", "xmin"].map(|name| object.get(name.as_bytes()));
         // Only a declaration tells that `x` and `y` are degrees, and these names are in use for much else.
         let is_esri = rings.kind == Kind::Array
+            || paths.items().next().and_then(|path| path.items().next()).is_some_and(|at| at.kind == Kind::Array)
             || (context.declares_crs() && [x, points, paths, xmin].iter().any(|part| part.kind != Kind::Missing));
         is_esri.then(|| {
             context.order(self.space)?;
@@ -18,7 +19,7 @@ impl PlaceReader {
                 // Outer rings and holes are in one list, which the even-odd rule needs no help with.
                 () if !rings.is_null() => self.polygon(&geojson::rings(rings)?),
                 () if !points.is_null() => self.geojson("multipoint", points),
-                () if !paths.is_null() => Err(String::from("an Esri polyline is neither a point nor an area").into()),
+                () if !paths.is_null() => self.geojson("multilinestring", paths),
                 () if !xmin.is_null() => self.rectangle(corner(b"xmin", b"ymin")?, corner(b"xmax", b"ymax")?),
                 () if is_empty_point(x) => Ok(()),
                 () => self.coordinates(x, y),

@@ -10,10 +10,12 @@ impl PlaceReader {
         match () {
             () if is_empty(coordinates) => Ok(()),
             () if is("point") => position(coordinates).map(|at| self.circle(at, None)),
+            () if is("linestring") => positions(coordinates).map(|line| self.line(line)),
             () if is("polygon") => self.polygon(&rings(coordinates)?),
             () if is("multipoint") => coordinates.items().try_for_each(|point| self.geojson("point", point)),
+            () if is("multilinestring") => coordinates.items().try_for_each(|line| self.geojson("linestring", line)),
             () if is("multipolygon") => coordinates.items().try_for_each(|polygon| self.geojson("polygon", polygon)),
-            () => bail!("a GeoJSON {kind} is neither a point nor an area"),
+            () => bail!("a GeoJSON {kind} is not a point, a line or an area"),
         }
     }
 }
@@ -26,8 +28,12 @@ pub fn position(array: Value) -> Reading<Position> {
     }
 }
 
+fn positions(array: Value) -> Reading<Vec<Position>> {
+    array.items().map(position).collect()
+}
+
 pub fn rings(array: Value) -> Reading<Vec<Vec<Position>>> {
-    array.items().map(|ring| ring.items().map(position).collect()).collect()
+    array.items().map(positions).collect()
 }
 
 /// Positions that end where they began.

@@ -9,6 +9,9 @@ mod esri;
 mod fields;
 mod geojson;
 mod markup;
+mod prepared;
+#[cfg(test)]
+mod tests;
 mod text;
 mod wkb;
 mod wkt;
@@ -57,6 +60,8 @@ type Position = [f64; 2];
 pub struct PlaceReader {
     space: Space,
     shapes: Vec<u8>,
+    /// Lines that follow each other wait here to become one shape, so that a network has one tree.
+    lines: Vec<Vec<Position>>,
     off_globe: bool,
 }
 
@@ -74,7 +79,8 @@ impl PlaceReader {
         }
         self.shapes.clear();
         self.off_globe = false;
-        self.value(value, &context())?;
+        self.value(value, &context()).inspect_err(|_| self.lines.clear())?;
+        self.pack_lines();
         Ok((Place::of(&self.shapes), self.off_globe))
     }
 
@@ -144,7 +150,7 @@ impl PlaceReader {
                 Some(first) if geojson::is_ring(first) => {
                     bail!("these are a polygon's bare coordinates; name the geometry that holds them")
                 }
-                _ if context.lists_one_ring() => self.markup_positions(value, context),
+                _ if context.lists_one_path() => self.markup_positions(value, context),
                 _ => value.items().try_for_each(|item| self.value(item, context)),
             },
             _ => {
@@ -226,6 +232,7 @@ impl PlaceReader {
     }
 
     fn circle(&mut self, [x, y]: Position, radius_m: Option<f64>) {
+        self.pack_lines();
         match self.space.point(self.space.wrapped(x), y) {
             Some(centre) => geometry::pack_circle(&mut self.shapes, centre, radius_m),
             None => self.off_globe = true,
@@ -236,14 +243,36 @@ impl PlaceReader {
         if rings.iter().any(|ring| ring.len() < 3) {
             bail!("a polygon's ring needs at least three positions");
         }
-        // Outlines cut at the antimeridian often overshoot it by a rounding error.
-        let inward = |side: f64| side * (1.0 - 1e-12);
-        if !rings.iter().flatten().all(|&[x, y]| self.space.point(self.space.wrapped(inward(x)), inward(y)).is_some()) {
+        if !rings.iter().all(|ring| self.are_in_space(ring)) {
             self.off_globe = true;
         } else if !rings.is_empty() {
+            self.pack_lines();
             geometry::pack_polygon(&mut self.shapes, rings, self.space);
         }
         Ok(())
+    }
+
+    /// A trip that has only begun is a line of one position, and counts as that point.
+    fn line(&mut self, positions: Vec<Position>) {
+        match positions[..] {
+            [] => {}
+            [at] => self.circle(at, None),
+            _ if self.are_in_space(&positions) => self.lines.push(positions),
+            _ => self.off_globe = true,
+        }
+    }
+
+    #[inline]
+    fn pack_lines(&mut self) {
+        if !self.lines.is_empty() {
+            geometry::pack_lines(&mut self.shapes, std::mem::take(&mut self.lines), self.space);
+        }
+    }
+
+    fn are_in_space(&self, positions: &[Position]) -> bool {
+        // Outlines cut at the antimeridian often overshoot it by a rounding error.
+        let inward = |side: f64| side * (1.0 - 1e-12);
+        positions.iter().all(|&[x, y]| self.space.point(self.space.wrapped(inward(x)), inward(y)).is_some())
     }
 
     /// A box runs east from its first corner, however far that is.

@@ -1,4 +1,4 @@
-//! A place in one text: `lat,lon`, a CAP or GeoRSS area, or a `geo:` URI. Other texts are handed on.
+//! A place in one text: `lat,lon`, a CAP area, a GeoRSS shape, or a `geo:` URI. Other texts are handed on.
 
 use super::crs::{Crs, Order};
 use super::{Context, PlaceError, PlaceReader, Reading, angle, excerpt, wkb};
@@ -62,7 +62,9 @@ impl PlaceReader {
             }
             [_, _] | [_, _, _] => self.circle(position(numbers), None),
             [_, _, _, _] if name == b"box" => self.rectangle(position(numbers), position(&numbers[2..]))?,
-            [_, _, _, _, ..] if name == b"line" => bail!("a GeoRSS line is neither a point nor an area"),
+            [_, _, _, _, ..] if name == b"line" && numbers.len().is_multiple_of(2) => {
+                self.line(numbers.chunks(2).map(position).collect())
+            }
             _ if numbers.len() >= 6 && numbers.len().is_multiple_of(2) => {
                 self.polygon(&[numbers.chunks(2).map(position).collect()])?
             }

@@ -76,12 +76,10 @@ impl PlaceReader {
                     self.circle(at, None)
                 }
             }),
+            (..4, 2) => cursor.list(Cursor::position).map(|line| self.line(line)),
             (..4, 3) => self.polygon(&cursor.list(|cursor| cursor.list(Cursor::position))?),
-            (..4, 4 | 6 | 7) if depth < MAX_DEPTH => {
-                cursor.list(|cursor| self.wkb_geometry(cursor, depth + 1)).map(drop)
-            }
-            (..4, 2 | 5) => bail!("a WKB line is neither a point nor an area"),
-            _ => bail!("the hex is not the WKB of points or polygons"),
+            (..4, 4..=7) if depth < MAX_DEPTH => cursor.list(|cursor| self.wkb_geometry(cursor, depth + 1)).map(drop),
+            _ => bail!("the hex is not the WKB of points, lines or polygons"),
         }
     }
 }

@@ -3,10 +3,9 @@
 use super::crs::{Crs, Order};
 use super::text::{after, unreadable};
 use super::{PlaceReader, Reading};
-use crate::error::bail;
 use std::str::FromStr;
 use wkt::Wkt;
-use wkt::types::{Coord, Point};
+use wkt::types::{Coord, LineString, Point, Polygon};
 
 impl PlaceReader {
     pub(super) fn wkt(&mut self, text: &str) -> Reading {
@@ -23,24 +22,22 @@ impl PlaceReader {
 
     fn wkt_shape(&mut self, shape: &Wkt<f64>, order: Order) -> Reading {
         let position = |at: &Coord<f64>| order.position(at.x, at.y);
-        let mut points = |points: &[Point<f64>]| {
-            points.iter().filter_map(Point::coord).for_each(|at| self.circle(position(at), None));
-            Ok(())
-        };
-        let polygons = match shape {
-            Wkt::Point(point) => return points(std::slice::from_ref(point)),
-            Wkt::MultiPoint(all) => return points(all.points()),
-            Wkt::GeometryCollection(all) => {
-                return all.geometries().iter().try_for_each(|shape| self.wkt_shape(shape, order));
+        let path = |line: &LineString<f64>| line.coords().iter().map(position).collect::<Vec<_>>();
+        let rings = |polygon: &Polygon<f64>| polygon.rings().iter().map(path).collect::<Vec<_>>();
+        match shape {
+            Wkt::Point(point) => point.coord().into_iter().for_each(|at| self.circle(position(at), None)),
+            Wkt::MultiPoint(all) => {
+                all.points().iter().filter_map(Point::coord).for_each(|at| self.circle(position(at), None))
             }
-            Wkt::Polygon(polygon) => std::slice::from_ref(polygon),
-            Wkt::MultiPolygon(all) => all.polygons(),
-            _ => bail!("a WKT line is neither a point nor an area"),
-        };
-        polygons.iter().try_for_each(|polygon| {
-            let rings = polygon.rings().iter().map(|ring| ring.coords().iter().map(position).collect());
-            self.polygon(&rings.collect::<Vec<_>>())
-        })
+            Wkt::LineString(line) => self.line(path(line)),
+            Wkt::MultiLineString(all) => all.line_strings().iter().for_each(|line| self.line(path(line))),
+            Wkt::Polygon(polygon) => self.polygon(&rings(polygon))?,
+            Wkt::MultiPolygon(all) => all.polygons().iter().try_for_each(|polygon| self.polygon(&rings(polygon)))?,
+            Wkt::GeometryCollection(all) => {
+                all.geometries().iter().try_for_each(|shape| self.wkt_shape(shape, order))?
+            }
+        }
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@
 //! | fences | for each page, its first address and its checksum |
 //! | summary | JSON, then its length, then a checksum of the fences and it |
 //!
-//! Numbers are little-endian words of 8 bytes. Only the fences stay in memory.
+//! Numbers are little-endian words of 8 bytes. Only the fences, and a few large records, stay in memory.
 
 mod address;
 mod build;
@@ -27,6 +27,7 @@ use crate::document::{Value, word};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::read_at;
 use crate::operator::join::{Conditions, Offer, RIGHT};
+use crate::state::LargeRecords;
 use address::Addresses;
 use fences::Fences;
 use rayon::prelude::*;
@@ -54,6 +55,7 @@ pub struct DiskTable {
     page_entries: u64,
     fences: Fences,
     addresses: Addresses,
+    large: LargeRecords,
     /// What the builder was given to keep.
     pub note: serde_json::Value,
     /// For a right or full join: a bit for each 16 bytes of records, since none is shorter.
@@ -83,6 +85,7 @@ impl DiskTable {
         Some(Self {
             fences: Fences::new(fences),
             addresses: Addresses::resume(conditions, number("levels")?, summary["longest_us"].as_i64()?),
+            large: LargeRecords::default(),
             note: summary["note"].clone(),
             matched: conditions.join_type.writes_unmatched(RIGHT).then(|| vec![0; (entries_at / 16 / 64 + 1) as usize]),
             file,
@@ -201,7 +204,15 @@ impl Table for DiskTable {
     fn search(&self, record: Record, offer: Offer) -> Result<()> {
         let Some(ranges) = self.addresses.ranges(record, &self.fences.firsts) else { return self.each(offer) };
         let (mut page, mut buffer, mut places) = (Vec::new(), Vec::new(), Vec::new());
-        let mut offer = |place: u64| offer(place >> LENGTH_BITS, self.record(place, &mut buffer)?);
+        let mut offer = |place: u64| {
+            let offset = place >> LENGTH_BITS;
+            if let Some(bytes) = self.large.get(offset) {
+                return offer(offset, Record::whole(&bytes));
+            }
+            let record = self.record(place, &mut buffer)?;
+            self.large.offer(offset, record.bytes(), self.budget_bytes / 4);
+            offer(offset, record)
+        };
         // A join may want only the first of a hot key.
         if let [range] = &ranges[..]
             && range.start() == range.end()

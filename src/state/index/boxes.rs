@@ -62,6 +62,8 @@ pub struct Boxes {
     spilled: Vec<PackedTree>,
     /// Entries come in the order of time. Each batch is then a tree of its own, of which a probe enters few.
     pub is_in_order: bool,
+    /// Some record is filed under many boxes, as a line is.
+    pub has_chains: bool,
     /// How many probes have come since the last change.
     probes: usize,
     /// Once those outnumber the boxes, a copy of the only bucket's trees.

@@ -20,9 +20,15 @@ use super::{Disk, Store};
 use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::time::Span;
 use boxes::Boxes;
+use extent::Extent;
+use foldhash::HashSet;
 use hashed::Hashed;
 use patterns::Patterns;
+use smallvec::SmallVec;
 use timeline::Timeline;
+
+/// A place with no more boxes than this is met twice too seldom to be worth remembering.
+const FEW_EXTENTS: usize = 2;
 
 #[derive(Debug)]
 enum Entries {
@@ -103,7 +109,7 @@ impl Index {
         filed.unwrap_or_else(|()| self.change_to(Structure::Tree, store));
     }
 
-    /// A grid holds only lone points, so the first area or set of places turns the index into a tree.
+    /// A grid holds only lone points, so the first line, area or set of places turns the index into a tree.
     #[inline(always)]
     fn needs_tree_for(&self, record: Record) -> bool {
         record.has_shapes() && self.layout.space.is_some() && self.layout.structure != Structure::Tree
@@ -232,17 +238,76 @@ impl Index {
 }
 
 fn insert_boxes(boxes: &mut Boxes, layout: &Layout, record: Record, offset: usize) {
-    for extent in layout.stored_extents(record, layout.stored_time_axis(record)) {
+    let extents = layout.stored_extents(record, layout.stored_time_axis(record));
+    boxes.has_chains |= extents.len() > FEW_EXTENTS;
+    for extent in extents {
         record.hashes().for_each(|hash| boxes.insert(hash, extent, offset));
     }
 }
 
-fn probe_boxes(boxes: &Boxes, layout: &Layout, query: Query, mut visit: &mut dyn FnMut(usize) -> bool) {
-    for &extent in &layout.extents(query.record, layout.time_axis(query.window), query.margin_m) {
+fn probe_boxes(boxes: &Boxes, layout: &Layout, query: Query, visit: &mut dyn FnMut(usize) -> bool) {
+    let extents = layout.extents(query.record, layout.time_axis(query.window), query.margin_m);
+    if !boxes.has_chains && extents.len() <= FEW_EXTENTS {
+        return probe_extents(boxes, &extents, query, visit);
+    }
+    // Two lines side by side meet in each of their boxes, and must not be measured that many times.
+    let (mut first, mut rest) = (SmallVec::<[usize; 8]>::new(), HashSet::default());
+    probe_extents(boxes, &extents, query, &mut |offset| {
+        if first.contains(&offset) {
+            true
+        } else if first.len() < first.inline_size() {
+            first.push(offset);
+            visit(offset)
+        } else {
+            !rest.insert(offset) || visit(offset)
+        }
+    })
+}
+
+fn probe_extents(boxes: &Boxes, extents: &[Extent], query: Query, mut visit: &mut dyn FnMut(usize) -> bool) {
+    for &extent in extents {
         for hash in query.record.hashes() {
             if !boxes.probe(hash, extent, &mut visit) {
                 return;
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::document::Value;
+    use crate::document::geometry::Space;
+    use crate::document::place::{Context, PlaceReader};
+    use crate::document::record;
+
+    fn record(wkt: &str) -> Vec<u8> {
+        let (mut reader, mut bytes) = (PlaceReader::new(Space::Globe), Vec::new());
+        record::start(&mut bytes, None, reader.read(Value::text(wkt), || Context::NONE).unwrap().0);
+        record::finish(&mut bytes, 0, &[0]);
+        bytes
+    }
+
+    #[test]
+    fn of_many_long_roads_a_probe_meets_those_beside_it_once() {
+        let (structure, space) = (Structure::Tree, Some(Space::Globe));
+        let layout =
+            Layout { structure, window_us: None, by_span: false, space, radius_m: 0.0, radius_slot: None, terms: None };
+        let (mut index, mut store) = (Index::new(layout), Store::default());
+        // The box around any of them has the point below in it.
+        let road = |number: u32| format!("LINESTRING({0} 0, 1{0} 10)", f64::from(number) / 25.0);
+        for bytes in (0..100).map(|number| record(&road(number))) {
+            index.insert(Record::whole(&bytes), store.push(Record::whole(&bytes)), &store);
+        }
+        index.settle();
+        for probe in [record("POINT(7 5)"), record(&road(50))] {
+            let (query, mut met) = (Query { record: Record::whole(&probe), window: Span::ALWAYS, margin_m: 100.0 }, 0);
+            assert!(index.probe(query, &mut Scratch::default(), |_| {
+                met += 1;
+                true
+            }));
+            assert!((1..=12).contains(&met), "{met}");
         }
     }
 }

@@ -104,8 +104,8 @@ impl PlaceReader {
     pub(super) fn markup_positions<'v>(&mut self, value: Value<'v>, context: &Context<'v>) -> Reading {
         let positions = positions::of(value, context, self.space)?;
         let element = match (Element::named(context.holder), &positions[..]) {
-            (_, [] | [_]) => Element::Points,
-            (Some(element @ (Element::Points | Element::Ring | Element::Envelope)), _) => element,
+            (_, [] | [_]) => Element::Point,
+            (Some(element @ (Element::Point | Element::Line | Element::Ring | Element::Envelope)), _) => element,
             (_, [first, .., last]) if first == last => Element::Ring,
             _ => Element::Line,
         };
@@ -114,11 +114,11 @@ impl PlaceReader {
 
     fn shape(&mut self, element: Element, positions: &[Position]) -> Reading {
         match (element, positions) {
-            (Element::Points, _) => positions.iter().for_each(|&at| self.circle(at, None)),
+            (Element::Point, _) => positions.iter().for_each(|&at| self.circle(at, None)),
             (Element::Ring | Element::Polygon, _) => self.polygon(&[positions.into()])?,
             (Element::Envelope, &[lower, upper]) => self.rectangle(lower, upper)?,
             (Element::Envelope, _) => bail!("a GML envelope needs two corners"),
-            (Element::Line | Element::Collection, _) => bail!("a KML or GML line is neither a point nor an area"),
+            (Element::Line | Element::Collection, _) => self.line(positions.into()),
         }
         Ok(())
     }

@@ -68,7 +68,10 @@ fn numbers(text: &str) -> Reading<Vec<f64>> {
 fn dimension_of_list(numbers: &[f64], list: Value, context: &Context) -> usize {
     let attribute = |name| to_f64(list.get(name)).map(|number| number as usize);
     let closes = |&dimension: &usize| {
-        numbers.len() > dimension && numbers.len().is_multiple_of(dimension) && numbers.ends_with(&numbers[..dimension])
+        // The ends of a short line may look alike by chance.
+        numbers.len() >= 4 * dimension
+            && numbers.len().is_multiple_of(dimension)
+            && numbers.ends_with(&numbers[..dimension])
     };
     attribute(b"@dimension")
         .or(context.dimension())
