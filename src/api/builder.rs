@@ -38,6 +38,8 @@ pub struct OutputChoices {
     pub target: Option<PathBuf>,
     pub format: Option<Format>,
     pub key: Option<String>,
+    /// Each is `NAME=VARIABLE`.
+    pub headers: Vec<String>,
     pub csv_raw: bool,
     pub select: Option<String>,
 }

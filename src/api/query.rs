@@ -1,9 +1,11 @@
 //! The builder's options on the rows, which joins, filters and scripts share.
 
 use super::builder::{JobBuilder, Kind, OutputChoices};
+use crate::connect::HeaderEnv;
 use crate::document::equality::Case;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::Format;
+use crate::message::Setting;
 use crate::options;
 use crate::spec::OutputOptions;
 use std::path::PathBuf;
@@ -15,8 +17,8 @@ pub trait Query: Kind {}
 ///
 /// In a script these are for its bare `SELECT`, and each sink has its own.
 impl<K: Query> JobBuilder<K> {
-    /// Writes the rows to a file, or to a `mongodb://`, `kafka://` or `mqtt://` address, instead of giving them to
-    /// the caller. A finite job's file appears whole or not at all; a live job's grows.
+    /// Writes the rows to a file, or to an `https://`, `mongodb://`, `kafka://` or `mqtt://` address, instead of giving
+    /// them to the caller. A finite job's file appears whole or not at all; a live job's grows.
     pub fn output(mut self, target: impl Into<PathBuf>) -> Self {
         self.common.output.target = Some(target.into());
         self
@@ -28,9 +30,21 @@ impl<K: Query> JobBuilder<K> {
         self
     }
 
-    /// An expression that gives each Kafka message's key; in MongoDB, the `_id` to upsert each row under.
+    /// An expression that gives each Kafka message's key, or fills `{key}` in an MQTT topic; in MongoDB, the `_id` to
+    /// upsert each row under.
     pub fn output_key(mut self, expression: &str) -> Self {
         self.common.output.key = Some(expression.into());
+        self
+    }
+
+    /// Sends a webhook an HTTP header with the value of an environment variable, which is read when the job runs. Each
+    /// call adds one.
+    pub fn output_header_env(self, name: &str, variable: &str) -> Self {
+        self.output_headers(format!("{name}={variable}"))
+    }
+
+    pub(crate) fn output_headers(mut self, list: String) -> Self {
+        self.common.output.headers.push(list);
         self
     }
 
@@ -55,6 +69,9 @@ impl OutputChoices {
     pub(super) fn into_options(self) -> Result<OutputOptions> {
         let select = self.select.as_deref().map(options::fields).transpose()?.unwrap_or_default();
         let key = self.key.as_deref().map(options::output_key).transpose()?;
-        Ok(OutputOptions { select, csv_raw: self.csv_raw, ..OutputOptions::new(self.target, self.format, key)? })
+        let headers = self.headers.iter().map(|list| HeaderEnv::parse_list(list)).collect::<Result<Vec<_>, _>>();
+        let headers = headers.map_err(|why| Error::bad_value(Setting::OutputHeaderEnv, why))?.concat();
+        let output = OutputOptions::new(self.target, self.format, key)?.with_headers(headers)?;
+        Ok(OutputOptions { select, csv_raw: self.csv_raw, ..output })
     }
 }

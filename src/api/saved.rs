@@ -6,7 +6,7 @@ use super::spec::Spec;
 use crate::connect::{Location, url};
 use crate::error::{Error, ErrorKind, Result, bail, suggestion};
 use crate::spec::InputOptions;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// A job that was described before, as a [`Spec`].
 #[derive(Debug, Clone)]
@@ -27,10 +27,14 @@ impl JobBuilder<Saved> {
     }
 
     /// Gives a server's whole address again, with the credentials and settings that saving left out. It takes the
-    /// place of each input, output or warehouse that has the same address without them.
+    /// place of each input, output or warehouse that has the same address without them. HTTP addresses may differ in
+    /// nothing but a query or a token, so each call completes one of those: the inputs in their order, then the outputs.
     pub fn credentials(mut self, address: &str) -> Self {
-        let (spec, shown, mut is_used) = (&mut self.common.spec, url::without_secrets(address), false);
-        let mut is_meant = |other: &str| (url::without_secrets(other) == shown).then(|| is_used = true).is_some();
+        let (spec, shown, mut is_used) = (&mut self.common.spec, url::saved(address), false);
+        let mut is_meant = |other: &str| {
+            let is_free = !url::is_incomplete(&shown) || (url::is_incomplete(other) && !is_used);
+            (is_free && url::saved(other) == shown).then(|| is_used = true).is_some()
+        };
         let inputs = spec.dataflow.inputs.iter_mut().flat_map(|input| input.input.paths_mut());
         let outputs = spec.dataflow.steps.iter_mut().filter_map(|step| step.output.as_mut()?.target.as_mut());
         for path in inputs.chain(outputs).filter(|path| is_meant(&path.to_string_lossy())) {
@@ -66,6 +70,12 @@ impl Kind for Saved {
         if let Some(input) = spec.dataflow.inputs.iter().find(is_spent) {
             let role = &input.role;
             bail!(Input: "{role} was a reader or a channel, which a spec cannot keep; give it again with .source({role:?}, …)");
+        }
+        let inputs = spec.dataflow.inputs.iter().flat_map(|input| input.input.named_paths());
+        let outputs = spec.dataflow.outputs().filter_map(|output| output.target.as_deref());
+        if let Some(address) = inputs.chain(outputs).filter_map(Path::to_str).find(|text| url::is_incomplete(text)) {
+            let name = url::redacted(address);
+            bail!(Input: "a spec keeps no query or token of {name}; give the whole address again with .credentials(…)");
         }
         Ok(spec)
     }

@@ -1,7 +1,8 @@
 //! Opens the files and servers that a job writes to.
 
 use super::handle::Reporter;
-use crate::connect::{Appears, Location, Output, OutputFile, Warn, broker, url};
+use crate::checkpoint::Stamp;
+use crate::connect::{Appears, Location, Output, OutputFile, Warn, broker, http, url};
 use crate::error::Result;
 use crate::observe::printable;
 use crate::runtime::Run;
@@ -28,11 +29,23 @@ pub fn open(
     if url::is_mongodb(&address) {
         return open_collection(&address, output.key.is_some(), dataflow, warn, stop);
     }
+    if url::is_http(&address) {
+        let (seed, patience) = (seed(output, dataflow, run), dataflow.tuning.patience);
+        return http::open_sink((&address, &output.headers), output.format, seed.as_deref(), patience, warn, &stop);
+    }
     if let Some(address) = broker::Address::parse(&address)? {
-        run.locations().filter_map(Location::broker).try_for_each(|input| address.check_apart(input))?;
+        let address = address.apart_from(run.locations().filter_map(Location::broker))?;
         return broker::open_sink(&address, dataflow.tuning.patience, warn, &stop);
     }
     Ok(Box::new(OutputFile::create(target, if run.is_live() { Appears::AsWritten } else { whole(dataflow) })?))
+}
+
+/// What a webhook's idempotency keys start from, if the job reads only files and so makes the same rows each time.
+fn seed(output: &OutputOptions, dataflow: &spec::Spec, run: &Run) -> Option<Vec<u8>> {
+    let stamp = |location| Some(Stamp::of(location)).filter(|stamp| stamp.modified.is_some());
+    let stamps: Vec<Stamp> = run.locations().map(stamp).collect::<Option<_>>()?;
+    let (number, share) = (dataflow.outputs().position(|other| std::ptr::eq(other, output)), dataflow.share());
+    serde_json::to_vec(&(stamps, &dataflow.inputs, &dataflow.steps, number, share.rank, share.hosts)).ok()
 }
 
 #[cfg(feature = "mongodb")]

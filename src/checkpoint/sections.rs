@@ -64,11 +64,14 @@ impl OperatorSection {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct SinkSection {
     /// Those of this process, and of the departed ranks that it stands in for.
     pub rows: u64,
     pub csv: Option<CsvLayout>,
+    /// What only the output understands, such as how a webhook's idempotency keys go on.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "serde_bytes")]
+    pub mark: Option<Vec<u8>>,
 }
 
 /// What a process has counted, with the departed ranks that it stands in for.

@@ -24,6 +24,32 @@ impl Cancellation {
         self.0.as_ref().map_or(Ok(()), |check| check())
     }
 
+    /// Fails as soon as it is cancelled.
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let started = Instant::now();
+        while let Some(left) = duration.checked_sub(started.elapsed()) {
+            self.check()?;
+            std::thread::sleep(left.min(CHECK_INTERVAL));
+        }
+        self.check()
+    }
+
+    /// Gives up on `work` once the run does.
+    #[cfg(any(feature = "http", feature = "mqtt"))]
+    pub async fn unless_cancelled<T, E: From<Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        let cancelled = async {
+            loop {
+                tokio::time::sleep(CHECK_INTERVAL).await;
+                self.check()?;
+            }
+        };
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            outcome = cancelled => outcome,
+        }
+    }
+
     /// A reader that fails once it is cancelled. It notices that before each read of `inner`, and repeats those that
     /// are [`ErrorKind::Interrupted`], so `inner` should give that error when it has waited for [`CHECK_INTERVAL`].
     pub fn guard<R: Read>(&self, inner: R) -> impl Read + use<R> {

@@ -1,5 +1,6 @@
 //! The files, pipes, readers and addresses that an input is read from.
 
+use super::answer::Answer;
 use super::channel::{Sender, channel};
 use super::{broker, url};
 use crate::error::{Error, ErrorKind, Result, bail};
@@ -13,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 #[derive(Debug, Clone)]
 pub struct Input(pub(super) Vec<Location>);
 
-/// The size assumed for a collection: larger than any file, so that a join stores the other side.
+/// The size assumed for a collection or an answer: larger than any file, so that a join stores the other side.
 pub const UNKNOWN_BYTES: u64 = 1 << 56;
 
 /// A reader that clones of a location share, and that can be taken once.
@@ -47,6 +48,12 @@ pub enum Location {
         follows: bool,
     },
     Broker(Arc<broker::Address>),
+    /// With `polls`, it is fetched again and again. A polled table is loaded from an `answer` that is at hand.
+    Http {
+        address: String,
+        polls: bool,
+        answer: Option<Arc<Answer>>,
+    },
 }
 
 impl std::fmt::Debug for Location {
@@ -60,7 +67,7 @@ impl Location {
         match self {
             Self::Stdin => "stdin".into(),
             Self::Path(path) | Self::Followed(path) => url::redacted(&path.to_string_lossy()),
-            Self::MongoDb { address, .. } => url::redacted(address),
+            Self::MongoDb { address, .. } | Self::Http { address, .. } => url::redacted(address),
             Self::Broker(address) => address.name.clone(),
             Self::Reader(name, _) => name.clone(),
         }
@@ -78,11 +85,21 @@ impl Location {
 
     /// `None` for anything live.
     pub fn size_bytes(&self) -> Option<u64> {
-        if let Self::MongoDb { follows: false, .. } = self {
+        if let Self::MongoDb { follows: false, .. } | Self::Http { polls: false, .. } = self {
             Some(UNKNOWN_BYTES)
         } else {
             self.metadata().map(|metadata| metadata.len())
         }
+    }
+
+    pub fn is_polled(&self) -> bool {
+        matches!(self, Self::Http { polls: true, .. })
+    }
+
+    /// What tells the answer that is at hand from any other.
+    pub fn answer_version(&self) -> Option<String> {
+        let Self::Http { answer: Some(answer), .. } = self else { return None };
+        Some(format!("{:016x}\n", answer.hash))
     }
 
     pub fn broker(&self) -> Option<&broker::Address> {
@@ -109,7 +126,7 @@ impl Location {
 }
 
 impl Input {
-    /// A file, a pipe, a folder, a glob or a `mongodb://`, `kafka://` or `mqtt://` address; `-` is standard input.
+    /// A file, a pipe, a folder, a glob or an address; `-` is standard input.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Self::paths([path.into()])
     }
@@ -194,6 +211,9 @@ impl Input {
             match location {
                 Location::Path(path) if let Some(address) = path.to_str().filter(|text| url::is_mongodb(text)) => {
                     all.push(Location::MongoDb { address: address.into(), follows })
+                }
+                Location::Path(path) if let Some(address) = path.to_str().filter(|text| url::is_http(text)) => {
+                    all.push(Location::Http { address: address.into(), polls: false, answer: None })
                 }
                 Location::Path(path) if let Some(address) = broker::Address::parse(&path.to_string_lossy())? => {
                     if self.0.len() > 1 {

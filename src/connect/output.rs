@@ -40,6 +40,16 @@ pub trait Output: Write + Send {
         Vec::new()
     }
 
+    /// What a checkpoint must keep for it, once it has settled.
+    fn mark(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// The job resumes. With no `mark`, the rows that come are new to the output.
+    fn go_on_from(&mut self, _mark: Option<&[u8]>) -> io::Result<()> {
+        Ok(())
+    }
+
     /// The file, if a checkpoint can count on its length.
     fn file(&mut self) -> Option<&mut OutputFile> {
         None

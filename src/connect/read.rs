@@ -1,7 +1,9 @@
 //! Reads an input's files and streams in turn, from a position on.
 
 use super::stream::{skip, stream};
-use super::{BlockSender, Body, Cancellation, Location, Plain, ReadSettings, SourcePosition, broker, follow, open};
+use super::{
+    BlockSender, Body, Cancellation, Location, Plain, ReadSettings, SourcePosition, broker, follow, http, open,
+};
 use crate::error::{Error, ErrorKind, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -26,11 +28,18 @@ fn read_each<'s>(
     sender: &Arc<dyn BlockSender>,
     scope: &'s Scope<'s, '_>,
 ) -> Result<()> {
-    let (first, offset) =
-        if let SourcePosition::Parts { number, offset } = how.from { (number, offset) } else { (0, 0) };
+    let has_http = || locations.iter().any(|location| matches!(location, Location::Http { .. }));
+    let (first, offset) = match how.from {
+        SourcePosition::Parts { number, offset } => (number, offset),
+        _ => (has_http().then(|| http::interrupted_part(how)).flatten().unwrap_or(0), 0),
+    };
     locations.iter().enumerate().skip(first).try_for_each(|(number, location)| match location {
         Location::Followed(path) => follow::read(path, how, &**sender),
         Location::Broker(address) => broker::read(address, how, sender, scope),
+        Location::Http { address, polls: true, .. } if let Some(period) = how.poll => {
+            http::poll(address, period, how, sender)
+        }
+        Location::Http { address, answer, .. } => http::read_once((address, number), answer.clone(), how, sender),
         #[cfg(feature = "mongodb")]
         Location::MongoDb { address, .. } if locations.len() == 1 => super::mongo::read(address, how, &**sender),
         _ => part(location, number, if number == first { offset } else { 0 }, how, &**sender),

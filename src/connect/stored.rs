@@ -14,7 +14,7 @@ pub enum StoredPath {
 
 impl From<&Path> for StoredPath {
     fn from(path: &Path) -> Self {
-        path.to_str().map_or_else(|| Self::NotUtf8(path.into()), |text| Self::Text(url::without_secrets(text)))
+        path.to_str().map_or_else(|| Self::NotUtf8(path.into()), |text| Self::Text(url::saved(text)))
     }
 }
 

@@ -1,8 +1,38 @@
 //! Hides the passwords and settings in servers' addresses, so that those can be shown and stored.
 
-/// An address as it may be shown or stored: without its credentials or query. Other text is unchanged.
+/// Stands in a saved HTTP address for what was left out.
+const LEFT_OUT: &str = "***";
+
+/// An address as it may be shown or stored: without its credentials, query or tokens. Other text is unchanged.
 pub fn redacted(text: &str) -> String {
+    without_tokens(&without_login_and_query(text))
+}
+
+/// Puts stars, one for each character, in place of the parts of an HTTP path that look like a webhook's or a feed's key.
+fn without_tokens(address: &str) -> String {
+    let is_random = |word: &str| word.len() >= 16 && !word.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_token = |part: &str| {
+        let has_mixed_case = part.contains(char::is_uppercase) && part.contains(char::is_lowercase);
+        let is_uuid = part.len() >= 32 && part.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        is_uuid
+            || (part.len() >= 20 && has_mixed_case)
+            || part.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+    };
+    let hide = |part: &str| if is_token(part) { "*".repeat(part.chars().count()) } else { part.into() };
+    let segment = |(nth, segment): (usize, &str)| match nth {
+        3.. if is_http(address) => segment.split('.').map(hide).collect::<Vec<_>>().join("."),
+        _ => segment.into(),
+    };
+    address.split('/').enumerate().map(segment).collect::<Vec<_>>().join("/")
+}
+
+fn without_login_and_query(text: &str) -> String {
     let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    // On the web, a path may have an @ of its own.
+    if is_http(text) && !authority.contains('@') && has_only_ports(authority) {
+        return text.split(['?', '#']).next().unwrap_or_default().into();
+    }
     // An unescaped password may hold any of the marks, so all up to the last @ goes.
     let after_credentials = rest.rsplit('@').next().unwrap_or_default();
     let at_is_in_query = rest.split_once('?').is_some_and(|(before, query)| {
@@ -14,7 +44,21 @@ pub fn redacted(text: &str) -> String {
         }
         _ => after_credentials.split('?').next().unwrap_or_default(),
     };
-    format!("{scheme}://{shown}")
+    format!("{scheme}://{}", shown.split(|c| c == '#' && is_http(text)).next().unwrap_or_default())
+}
+
+/// A path or an address as a saved job has it. An HTTP address shows that it had a query, since that says what to fetch.
+pub fn saved(text: &str) -> String {
+    match is_http(text) {
+        true if text.contains('?') => format!("{}?{LEFT_OUT}", redacted(text)),
+        true => redacted(text),
+        false => without_secrets(text),
+    }
+}
+
+/// Whether it is an HTTP address that saving has left a part out of.
+pub fn is_incomplete(text: &str) -> bool {
+    is_http(text) && text.contains(LEFT_OUT)
 }
 
 /// An argument or a script's value, as part of a job's identity: a server's password and settings may change.
@@ -27,10 +71,13 @@ pub fn without_secrets(text: &str) -> String {
 pub fn masked(line: &str) -> String {
     let mask = |part: &str| {
         let Some((scheme, rest)) = part.split_once("://") else { return part.to_string() };
-        let shown = redacted(part).split_off(scheme.len() + 3);
-        let (before, after) = rest.rsplit_once(&shown).unwrap_or((rest, ""));
+        // The line may have other words before the scheme.
+        let own = &part[scheme.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len()..];
+        let (plain, start) = (without_login_and_query(own), own.len() - rest.len());
+        let (shown, hidden) = (&plain[start..], without_tokens(&plain));
+        let (before, after) = rest.rsplit_once(shown).unwrap_or((rest, ""));
         let stars = |hidden: &str| "*".repeat(hidden.chars().count());
-        format!("{scheme}://{}{shown}{}", stars(before), stars(after))
+        format!("{scheme}://{}{}{}", stars(before), &hidden[start..], stars(after))
     };
     // A doubled quote stands for itself.
     line.replace("''", "\0\0").split('\'').map(mask).collect::<Vec<_>>().join("'").replace('\0', "'")
@@ -87,5 +134,23 @@ mod tests {
             assert_eq!(redacted(address), "mongodb://host:1/a.b", "{address}");
         }
         assert_eq!(redacted("postgres://host:1?password=sec@ret"), "postgres://host:1");
+    }
+
+    #[test]
+    fn a_web_address_keeps_its_path_but_for_tokens() {
+        for (address, shown) in [
+            ("https://me:secret@host/a.json?key=secret#secret", "https://host/a.json"),
+            ("https://me:sec/ret@host/a.json#secret", "https://host/a.json"),
+            ("https://me:s@c/ret@host/a.json", "https://host/a.json"),
+            ("https://host?mail=a@secret", "https://host"),
+            ("https://host:1/@user/lib@1.2/a.json", "https://host:1/@user/lib@1.2/a.json"),
+            ("https://host/v1.0/significant_month_2026-01.csv", "https://host/v1.0/significant_month_2026-01.csv"),
+            ("https://host/T01/aB3dE5fG7hI9jK1l/a.csv", "https://host/T01/****************/a.csv"),
+            ("https://host/0123456789abcdef.csv", "https://host/****************.csv"),
+        ] {
+            assert_eq!(redacted(address), shown);
+        }
+        let line = super::masked("sink = 'https://a:b@host/0123456789abcdef?k=v')");
+        assert_eq!(line, "sink = 'https://****host/********************')");
     }
 }

@@ -107,13 +107,16 @@ pub struct JobFlags {
     /// Read every document with the library parsers
     #[arg(long, hide = true)]
     no_shapes: bool,
-    /// Write the rows to a file, or to a mongodb://, kafka:// or mqtt:// URL. A finite job's file appears whole
-    /// or not at all; a live job's grows
+    /// Write the rows to a file, or to an https://, mongodb://, kafka:// or mqtt:// URL. A finite job's file appears
+    /// whole or not at all; a live job's grows
     #[arg(short, long, value_name = "FILE|URL")]
     output: Option<PathBuf>,
-    /// Each Kafka message's key; in MongoDB, the _id to upsert each row under
+    /// Each Kafka message's key, or what fills {key} in an MQTT topic; in MongoDB, the _id to upsert each row under
     #[arg(long, value_name = "EXPR")]
     output_key: Option<String>,
+    /// Send -o's webhook this HTTP header, with the value of this environment variable (repeatable)
+    #[arg(long, value_name = "NAME=VARIABLE")]
+    output_header_env: Vec<String>,
     /// Write the counts here, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -133,7 +136,8 @@ pub struct JobFlags {
 
 impl JobFlags {
     pub fn apply<K: Query>(self, job: JobBuilder<K>) -> Result<JobBuilder<K>> {
-        let job = (self.array.into_iter().fold(job.worded(FLAGS), JobBuilder::array))
+        let job = self.output_header_env.into_iter().fold(job.worded(FLAGS), JobBuilder::output_headers);
+        let job = (self.array.into_iter().fold(job, JobBuilder::array))
             .with(self.output, JobBuilder::output)
             .with(self.output_key.as_deref(), JobBuilder::output_key)
             .with(self.to, JobBuilder::output_format)

@@ -9,13 +9,14 @@ use super::job_state::{self, JobState};
 use super::sequencer::Boundary;
 use super::{driver, pool, replay};
 use crate::checkpoint::{self, Description, Folder, Part, Store};
-use crate::connect::{Location, Output};
+use crate::connect::{Location, Output, url};
 use crate::diagnosis;
 use crate::error::{Error, ErrorKind, Result, bail};
+use crate::message::{Setting, message};
 use crate::observe::{Observer, Report, Stats};
 use crate::plan::{Division, Plan, Shown};
 use crate::source::{Source, describe_reading};
-use crate::spec::Spec;
+use crate::spec::{InputSpec, Spec};
 use crate::state::Disk;
 use crate::stop::Stop;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -31,11 +32,39 @@ pub struct Run<'j> {
     store: Mutex<Option<Box<dyn Store>>>,
 }
 
+/// An input's files and addresses. A polled table is not live itself: it is loaded anew from each answer.
+fn locate(input: &InputSpec) -> Result<Vec<Location>> {
+    let (mut locations, options) = (input.input.expand(input.options.follow)?, &input.options);
+    let (is_alone, poll) = (locations.len() == 1, input.own(Setting::Poll));
+    for location in &mut locations {
+        let Location::Http { address, polls, .. } = location else { continue };
+        let name = url::redacted(address);
+        let why = match options.poll_us {
+            None if options.follow => {
+                message!(Setting::Follow, " cannot tell when {name} changes; give ", poll.clone().with("1min"))
+            }
+            Some(..=0) => message!(poll.clone(), " needs a pause between requests, such as 1s"),
+            Some(_) if !is_alone => {
+                message!(
+                    "under ",
+                    poll.clone(),
+                    ", {name} is an input by itself; to merge it with others, use UNION ALL in `docjoin run`"
+                )
+            }
+            period => {
+                *polls = period.is_some() && !input.is_table;
+                continue;
+            }
+        };
+        return Err(Error::invalid(poll, why));
+    }
+    Ok(locations)
+}
+
 impl<'j> Run<'j> {
     pub fn prepare(job: &'j Spec) -> Result<Self> {
         let mut plan = Plan::compile(job)?;
-        let mut locations: Vec<_> =
-            job.inputs.iter().map(|input| input.input.expand(input.options.follow)).collect::<Result<_>>()?;
+        let mut locations: Vec<_> = job.inputs.iter().map(locate).collect::<Result<_>>()?;
         replay::fit_brokers(&plan, job.state.is_some(), &mut locations)?;
         if job.cluster.is_some() && job.state.is_none() {
             checkpoint::align(job, &mut plan, None);
@@ -138,7 +167,7 @@ impl<'j> Run<'j> {
             Some(cluster) => Ok(Box::new(super::peers::Peers::join(context, cluster, &self.locations)?)),
             #[cfg(not(feature = "cluster"))]
             Some(_) => {
-                bail!(MissingFeature: "this docjoin was built without ", crate::message::Setting::Cluster, "; build it with the cargo feature `cluster`")
+                bail!(MissingFeature: "this docjoin was built without ", Setting::Cluster, "; build it with the cargo feature `cluster`")
             }
         }
     }

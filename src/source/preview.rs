@@ -12,13 +12,12 @@ use crate::spec::InputSpec;
 /// Whether an input is one file or pipe, so that its first document can be known to be its only one.
 pub(super) fn is_one_part(input: &InputSpec, locations: &[Location]) -> bool {
     !input.options.follow
-        && matches!(locations, [only] if !matches!(only, Location::MongoDb { .. } | Location::Broker(_)))
+        && matches!(locations, [only] if !only.is_polled() && !matches!(only, Location::MongoDb { .. } | Location::Broker(_)))
 }
 
 /// An input's format and records, in words. A live input is left unread.
 pub fn describe_reading(input: &InputSpec, source: &SourcePlan, locations: &[Location]) -> Result<String> {
-    let is_file =
-        |location: &&Location| location.size_bytes().is_some() && !matches!(location, Location::MongoDb { .. });
+    let is_file = |location: &&Location| location.metadata().is_some();
     let mut chosen: Option<(Format, Discovery)> = None;
     for location in locations.iter().take_while(is_file) {
         let (mut format, mut start, mut ending) = (Format::Json, Vec::new(), Ending::More);

@@ -97,7 +97,8 @@ impl<'r> Source<'r> {
                 locations.len(),
                 preview::is_one_part(input, &locations),
                 size_bytes.is_none(),
-            ),
+            )
+            .polled(locations.iter().any(Location::is_polled)),
             filter: Filter::new(input, plan),
             is_plain: false,
             ended_ranks: BTreeSet::new(),

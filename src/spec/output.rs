@@ -2,8 +2,8 @@
 
 use super::extension::{Written, check_extension};
 use super::stored;
-use crate::connect::broker::Protocol;
-use crate::connect::url;
+use crate::connect::broker::{KEY_PLACEHOLDER, Protocol};
+use crate::connect::{HeaderEnv, url};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Item};
 use crate::format::Format;
@@ -29,8 +29,9 @@ pub struct OutputOptions {
     /// A file or an address; `None` for standard output, or the library's writer.
     #[serde(with = "stored::path")]
     pub target: Option<PathBuf>,
+    /// Each row is a message of its own, as for a broker or a webhook.
     pub is_broker: bool,
-    /// A Kafka message's key, or the `_id` that each row is upserted under.
+    /// A Kafka message's key, a part of an MQTT topic, or the `_id` that each row is upserted under.
     pub key: Option<Expr>,
     pub select: Select,
     pub format: Format,
@@ -40,12 +41,26 @@ pub struct OutputOptions {
     pub stored: Option<usize>,
     /// Whether that table has a declared key, and so takes deletions too.
     pub has_key_columns: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<HeaderEnv>,
 }
 
 impl OutputOptions {
     /// As it may be shown.
     pub fn name(&self) -> String {
         self.target.as_ref().map_or("output".into(), |target| url::redacted(&target.to_string_lossy()))
+    }
+
+    pub fn with_headers(self, headers: Vec<HeaderEnv>) -> Result<Self> {
+        if !headers.is_empty() && !url::is_http(&self.name()) {
+            let (given, needed) = (Setting::OutputHeaderEnv, Setting::Output.with("https://host/path"));
+            return Err(Error::conflict(
+                given,
+                Setting::Output,
+                message!(given, " is for a webhook, so it needs ", needed),
+            ));
+        }
+        Ok(Self { headers, ..self })
     }
 
     /// The target may give the format.
@@ -56,13 +71,19 @@ impl OutputOptions {
         let name = given.to_ascii_lowercase();
         let is_collection = url::is_mongodb(&given);
         let broker = target.as_ref().and_then(|target| Protocol::of(&target.to_string_lossy()));
-        if key.is_some() && !is_collection && broker != Some(Protocol::Kafka) {
-            let keyed = ["kafka://broker/topic", "mongodb://host/database.collection"].map(|url| Output.with(url));
-            let why = " is a message's key or the _id to upsert under, so it needs ";
+        let has_placeholder = broker == Some(Protocol::Mqtt) && url::redacted(&given).contains(KEY_PLACEHOLDER);
+        if has_placeholder && key.is_none() {
+            let why = message!("the topic has {KEY_PLACEHOLDER}; say what fills it with ", OutputKey.with("EXPR"));
+            return Err(Error::missing(OutputKey, why));
+        }
+        if key.is_some() && !is_collection && !has_placeholder && broker != Some(Protocol::Kafka) {
+            let keyed = ["kafka://broker/topic", "mqtt://broker/topic/{key}", "mongodb://host/database.collection"];
+            let keyed = keyed.map(|url| Output.with(url));
+            let why = " is a message's key, a part of its topic or the _id to upsert under, so it needs ";
             return Err(Error::conflict(OutputKey, Output, message!(OutputKey, why, Message::either(keyed))));
         }
         let refuse_format = |why: Message| Err(Error::conflict(OutputFormat, Output, why));
-        if broker.is_some() {
+        if broker.is_some() || url::is_http(&given) {
             if format == Some(Format::Csv) {
                 let why = "a message is one row with no header, so it cannot be CSV; give ";
                 return refuse_format(message!(why, OutputFormat.with("ndjson"), ", xml or bson"));

@@ -2,7 +2,7 @@
 
 use super::refuse;
 use super::syntax::{Name, WithOption};
-use crate::connect::Input;
+use crate::connect::{HeaderEnv, Input};
 use crate::error::suggestion;
 use crate::expr::{Expr, Parsed, SyntaxError};
 use crate::format::Format;
@@ -68,14 +68,15 @@ pub fn source(name: &Name, settings: &[WithOption], folder: &Path, given: Option
 
 /// `None` if there are no settings. The output's key is not yet resolved against the stream's columns.
 pub fn sink(settings: &[WithOption], folder: &Path) -> Parsed<Option<OutputOptions>> {
-    let (mut target, mut format, mut key, mut csv_raw) = (None, None, None, false);
-    each(settings, ["sink", "format", "output_key", "csv_raw"], |name, value| match name {
+    let (mut target, mut format, mut key, mut csv_raw, mut headers) = (None, None, None, false, Vec::new());
+    each(settings, ["sink", "format", "output_key", "header_env", "csv_raw"], |name, value| match name {
         "sink" => {
             target = Some(beside(folder, value));
             Some(Ok(()))
         }
         "format" | "to" => Some(Format::parse(value).map(|parsed| format = Some(parsed))),
         "output_key" => Some(Expr::parse(value).map(|parsed| key = Some(parsed))),
+        "header_env" | "output_header_env" => Some(HeaderEnv::parse_list(value).map(|parsed| headers = parsed)),
         "csv_raw" => Some(switch(value).map(|parsed| csv_raw = parsed)),
         _ => None,
     })?;
@@ -83,6 +84,7 @@ pub fn sink(settings: &[WithOption], folder: &Path) -> Parsed<Option<OutputOptio
     if target.is_none() {
         return refuse(name.at, format!("{} is for a sink; add sink = '…'", name.text));
     }
-    let output = OutputOptions::new(target, format, key).map_err(|error| super::in_script(value.at, &error))?;
+    let output = OutputOptions::new(target, format, key).and_then(|output| output.with_headers(headers));
+    let output = output.map_err(|error| super::in_script(value.at, &error))?;
     Ok(Some(OutputOptions { csv_raw, ..output }))
 }

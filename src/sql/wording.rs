@@ -14,6 +14,7 @@ pub fn as_sql(mention: &Mention) -> Option<String> {
         (_, Some(known)) if known.is_switch() => format!("{} = 'true'", setting.name()),
         (_, Some(_)) | (Setting::OutputKey, _) => option(setting.name()),
         (Setting::Output, _) => option("sink"),
+        (Setting::OutputHeaderEnv, _) => option("header_env"),
         (Setting::OutputFormat, _) => option("format"),
         (Setting::On | Setting::Condition, _) => "ON".into(),
         (Setting::Select, _) => value.map_or("SELECT".into(), |list| format!("SELECT {list}")),

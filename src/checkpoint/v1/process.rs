@@ -61,7 +61,7 @@ impl Migration<'_> {
             self.out.value(Name::Operator(number), &section)?;
             self.once(number)?;
             let Some(row) = &node.row else { continue };
-            let mut section = SinkSection { rows: self.input.next()?, csv: None };
+            let mut section = SinkSection { rows: self.input.next()?, ..SinkSection::default() };
             if let crate::render::Encoding::CsvLeaves(_) = row.encoding {
                 let (firsts, columns, waiting) = (self.input.next()?, self.input.next()?, self.input.next()?);
                 section.csv = Some(recode(&layout::CsvLayout { firsts, columns, waiting })?);
@@ -147,7 +147,7 @@ impl Migration<'_> {
         for (sink, entry) in own.iter().enumerate() {
             let Some(Role::Rows(node)) = entry.role else { continue };
             let rows = ranks.iter().filter_map(|rank| rank.rows.get(sink)).sum();
-            self.out.value(Name::Sink(node), &SinkSection { rows, csv: None })?;
+            self.out.value(Name::Sink(node), &SinkSection { rows, ..SinkSection::default() })?;
         }
         let mut entries = Vec::new();
         for Rank { rank, counts, files, tallies, is_closed, .. } in ranks {

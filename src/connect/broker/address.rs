@@ -4,6 +4,9 @@ use crate::connect::url;
 use crate::error::{Result, bail};
 use crate::message::Setting;
 
+/// In an MQTT output's topic, it stands for each row's key.
+pub const KEY_PLACEHOLDER: &str = "{key}";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Protocol {
     Kafka,
@@ -28,11 +31,15 @@ pub struct Address {
     pub name: String,
     pub(super) hosts: String,
     pub(super) topic: String,
+    /// The topic, cut at each [`KEY_PLACEHOLDER`].
+    pub(super) around_keys: Vec<String>,
     /// A user and a password.
     pub(super) login: Option<(String, String)>,
     pub(super) settings: Vec<(String, String)>,
     /// Whether the job needs all of the topic, and cannot leave some partitions to other members of its group.
     pub(super) is_read_whole: bool,
+    /// Of an output, the job's inputs from the same broker.
+    pub(super) inputs: Vec<Address>,
 }
 
 /// What becomes of a job's rows if it gets only some of an input's messages.
@@ -85,8 +92,17 @@ impl Address {
         let login = login.map(|login| both(login.split_once(':').unwrap_or((login, "")))).transpose()?;
         let pairs = query.split('&').filter(|pair| !pair.is_empty());
         let settings = pairs.map(|pair| both(pair.split_once('=').ok_or_else(unclear)?)).collect::<Result<_, _>>()?;
-        let address =
-            Self { protocol, hosts: hosts.into(), topic: decode(topic)?, login, settings, name, is_read_whole: false };
+        let address = Self {
+            protocol,
+            hosts: hosts.into(),
+            topic: decode(topic)?,
+            around_keys: topic.split(KEY_PLACEHOLDER).map(decode).collect::<Result<_, _>>()?,
+            login,
+            settings,
+            name,
+            is_read_whole: false,
+            inputs: Vec::new(),
+        };
         super::check(&address).map(|()| Some(address))
     }
 
@@ -108,9 +124,16 @@ impl Address {
         matches(&self.topic, topic) || filter.is_some_and(|filter| matches(filter, topic))
     }
 
-    /// Refuses an input that cannot go with this output.
-    pub fn check_apart(&self, input: &Self) -> Result<()> {
-        if (self.protocol, &self.hosts) == (input.protocol, &input.hosts) && input.covers(&self.topic) {
+    /// The address as the output of a job with these inputs. Refuses one that cannot go with it.
+    pub fn apart_from<'i>(mut self, inputs: impl Iterator<Item = &'i Self>) -> Result<Self> {
+        self.inputs =
+            inputs.filter(|input| (self.protocol, &self.hosts) == (input.protocol, &input.hosts)).cloned().collect();
+        self.inputs.iter().try_for_each(|input| self.check_apart(input))?;
+        Ok(self)
+    }
+
+    fn check_apart(&self, input: &Self) -> Result<()> {
+        if input.covers(&self.topic) {
             bail!("the rows written to {} would be read again from {}; write to another topic", self.name, input.name);
         }
         if self.is_twin(input) {

@@ -7,13 +7,14 @@ mod blocks;
 mod kafka;
 #[cfg(feature = "mqtt")]
 mod mqtt;
-mod outage;
 mod places;
 mod subscription;
 
-pub use address::{Address, Dependence, Protocol};
+pub use address::{Address, Dependence, KEY_PLACEHOLDER, Protocol};
 pub use places::{Place, Places, with_other_partitions};
 
+#[cfg(any(feature = "kafka", feature = "mqtt"))]
+use super::outage;
 use super::{BlockSender, Output, ReadSettings};
 use crate::connect::Warn;
 use crate::error::{Error, ErrorKind, Result};

@@ -1,7 +1,7 @@
 //! The decoded bytes of a file that may still grow. Reading them never waits, so one thread can follow many files.
 
 use super::listing::Listed;
-use crate::connect::open::decode;
+use crate::connect::decode::decode;
 use crate::connect::position::Fingerprint;
 use crate::connect::{Part, ReadSettings};
 use crate::error::{Error, Result};

@@ -126,7 +126,10 @@ impl<'r, 's> Checkpoints<'r, 's> {
             Some(Committer::new(open_files(state).iter().flatten().flat_map(|file| file.handle()).collect())?);
         self.take(state, exchange, false)?;
         // Until this one counts, the next run would cut off a pipe's rows, and would not know of a new rank's files.
-        let is_needed = has_pipe(&state.sources) || chosen.iter().chain([&self.label]).any(|label| label.hosts > 1);
+        // Nor would it have the mark that an output has begun with.
+        let has_mark = state.graph.sinks().any(|sink| sink.output.mark().is_some());
+        let is_needed =
+            has_mark || has_pipe(&state.sources) || chosen.iter().chain([&self.label]).any(|label| label.hosts > 1);
         if is_needed { self.await_commit(exchange) } else { Ok(()) }
     }
 
@@ -166,6 +169,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
         // Rows made from a pipe since the checkpoint cannot be made again.
         let Manifest { is_last, label: Label { hosts, .. }, .. } = origin.parts[0].manifest;
         let resuming = if is_last || !has_pipe(&state.sources) { Resuming::Cut } else { Resuming::Append };
+        sinks::restore_marks(&mut state.graph, &origin, self.label.rank, resuming == Resuming::Cut)?;
         self.files.resume(open_files(state), resuming)?;
         self.files.close_others(|name| origin.section(name), resuming, &mut state.report)?;
 

@@ -1,7 +1,7 @@
 //! Finds what each sink goes on from when a job resumes.
 
 use crate::checkpoint::{FileEntry, Name, Origin, OutputFiles, Role, SinkSection};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::message::Setting;
 use crate::runtime::graph::Graph;
 
@@ -36,6 +36,18 @@ pub fn resume(graph: &mut Graph, origin: &Origin, stored: &[Option<Role>], files
     if !spooled.is_empty() {
         bail!(State: "rows in ", Setting::State, " wait for their CSV header, and the edited job has no output for them; ",
             "undo the edit, or remove the folder to start again");
+    }
+    Ok(())
+}
+
+/// Gives each output the mark that this very rank left for it. Unless the run `repeats` the rows that were made after the
+/// checkpoint, they get none, since what went with those rows must not go with others.
+pub fn restore_marks(graph: &mut Graph, origin: &Origin, rank: usize, repeats: bool) -> Result<()> {
+    let own = origin.parts.iter().find(|part| repeats && part.manifest.label.rank == rank);
+    for (node, sink) in graph.stages.iter_mut().filter_map(|stage| Some((stage.number, stage.output.sink.as_mut()?))) {
+        let section = own.zip(origin.mapping.sinks[node]).map(|(part, from)| part.value(Name::Sink(from)));
+        let SinkSection { mark, .. } = section.transpose()?.unwrap_or_default();
+        sink.output.go_on_from(mark.as_deref()).map_err(|error| Error::writing("cannot write the rows", &error))?;
     }
     Ok(())
 }

@@ -88,7 +88,7 @@ impl Stitcher<'_> {
     fn awaits_files(&self) -> bool {
         match self.position {
             SourcePosition::Parts { number, .. } => number < self.locations,
-            ref position => matches!(position, SourcePosition::Followed(_)),
+            ref position => self.is_polled || matches!(position, SourcePosition::Followed(_)),
         }
     }
 

@@ -63,6 +63,8 @@ pub struct Stitcher<'r> {
     is_one_part: bool,
     /// How many files or streams it has.
     locations: usize,
+    /// Its parts are an address's answers, so another may always come.
+    is_polled: bool,
     pub undecided: Undecided,
     /// Its JSON has come as top-level arrays.
     has_array_polls: bool,
@@ -90,11 +92,16 @@ impl<'r> Stitcher<'r> {
             position: SourcePosition::START,
             is_one_part,
             locations,
+            is_polled: false,
             undecided: Undecided::default(),
             has_array_polls: false,
             is_waiting: false,
             discovered: None,
         }
+    }
+
+    pub fn polled(self, is_polled: bool) -> Self {
+        Self { is_polled, ..self }
     }
 
     pub fn state(&self) -> StitcherState {

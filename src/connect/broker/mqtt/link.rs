@@ -8,7 +8,6 @@ use super::Address;
 use super::socket::{Endpoint, SILENCE, Socket};
 use super::wire::{Failure, MAX_PACKET_BYTES, Version};
 use crate::connect::Cancellation;
-use crate::connect::cancel::CHECK_INTERVAL;
 use crate::error::{Result, bail};
 use rumqttc::v5::mqttbytes::v5::{
     ConnAck, Connect, ConnectProperties, ConnectReturnCode as Code, Disconnect, DisconnectReasonCode, Login, Packet,
@@ -55,24 +54,6 @@ pub struct Link {
     pinged: Instant,
     /// When a ping was sent that has not been answered.
     asked: Option<Instant>,
-}
-
-/// Gives up on `work` once the run does.
-async fn unless_cancelled<T>(
-    cancellation: &Cancellation,
-    work: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, Failure> {
-    let cancelled = async {
-        loop {
-            sleep(CHECK_INTERVAL).await;
-            cancellation.check()?;
-        }
-    };
-    tokio::select! {
-        biased;
-        outcome = work => outcome,
-        outcome = cancelled => outcome,
-    }
 }
 
 impl Link {
@@ -137,7 +118,7 @@ impl Link {
             self.outage.note_failure(&self.cause)?;
             std::thread::sleep(RETRY_INTERVAL.saturating_sub(self.tried.elapsed()));
         }
-        let outcome = self.runtime.block_on(unless_cancelled(&self.cancellation, self.greet(self.session)));
+        let outcome = self.runtime.block_on(self.cancellation.unless_cancelled(self.greet(self.session)));
         self.cancellation.check()?;
         self.tried = Instant::now();
         self.cause = match outcome {
@@ -194,7 +175,7 @@ impl Link {
     /// While the connection is down, the packets go nowhere.
     pub fn write(&mut self, packets: impl IntoIterator<Item = Packet>) {
         let Some(socket) = &mut self.socket else { return };
-        let outcome = self.runtime.block_on(unless_cancelled(&self.cancellation, socket.write(packets)));
+        let outcome = self.runtime.block_on(self.cancellation.unless_cancelled(socket.write(packets)));
         outcome.unwrap_or_else(|error| self.lose(error));
     }
 

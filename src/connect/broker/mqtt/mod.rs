@@ -5,6 +5,7 @@ mod retained;
 mod sink;
 mod socket;
 mod source;
+mod topic;
 mod wire;
 
 pub use sink::TopicWriter;

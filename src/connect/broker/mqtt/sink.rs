@@ -6,6 +6,7 @@
 use super::super::{fresh_name, outage::Outage};
 use super::Address;
 use super::link::{Link, Session};
+use super::topic;
 use crate::connect::{Cancellation, Output, RefusedRow, Warn};
 use crate::error::{Error, Result, bail};
 use crate::render::messages;
@@ -91,6 +92,9 @@ impl TopicWriter {
         self.is_resending &= !self.unacknowledged.is_empty();
         match reason {
             PubAckReason::Success | PubAckReason::NoMatchingSubscribers => {}
+            PubAckReason::TopicNameInvalid if self.address.around_keys.len() > 1 => {
+                self.refuse(&row.payload, "the broker does not take the topic that its key gives")
+            }
             PubAckReason::NotAuthorized | PubAckReason::TopicNameInvalid => {
                 bail!("{}: the broker does not let this user publish to the topic", self.address.name)
             }
@@ -142,9 +146,16 @@ impl Write for TopicWriter {
         while rows.peek().is_some() {
             self.listen_until(WAIT, |sink| sink.room() > 0)?;
             let (sent, limit_bytes) = (self.unacknowledged.len(), self.link.packet_bytes);
-            for (_, row) in rows.by_ref().take(self.room()) {
+            for (key, row) in rows.by_ref().take(self.room()) {
+                let topic = match topic::of_row(&self.address, key) {
+                    Ok(topic) => topic,
+                    Err(why) => {
+                        self.refuse(row, why);
+                        continue;
+                    }
+                };
                 self.last_id = self.last_id % u16::MAX + 1;
-                let message = Publish::new(&self.address.topic, QoS::AtLeastOnce, row.to_vec(), None);
+                let message = Publish::new(topic, QoS::AtLeastOnce, row.to_vec(), None);
                 let message = Publish { pkid: self.last_id, ..message };
                 match message.size() {
                     bytes if bytes <= limit_bytes => self.unacknowledged.push_back(message),

@@ -1,4 +1,4 @@
-//! How long a broker that has gone away is waited for.
+//! How long a server that has gone away is waited for.
 
 use crate::document::units::duration_text;
 use crate::error::Result;
@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 pub struct Outage {
     name: String,
+    /// What messages call it.
+    kind: &'static str,
     patience: Duration,
     since: Option<Instant>,
     warn: Box<dyn Fn(Message) + Send>,
@@ -14,14 +16,22 @@ pub struct Outage {
 
 impl Outage {
     pub fn new(name: &str, patience: Duration, warn: impl Fn(Message) + Send + 'static) -> Self {
-        Self { name: name.into(), patience, since: None, warn: Box::new(warn) }
+        Self { name: name.into(), kind: "broker", patience, since: None, warn: Box::new(warn) }
+    }
+
+    pub fn of(self, kind: &'static str) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.patience.saturating_sub(self.since.map_or(Duration::ZERO, |since| since.elapsed()))
     }
 
     pub fn warn(&self, message: impl Into<Message>) {
         (self.warn)(message!(&self.name, ": ", message));
     }
 
-    /// Notes that the broker is still away. Warns the first time, and fails once that has lasted too long.
+    /// Notes that it is still away. Warns the first time, and fails once that has lasted too long.
     pub fn note_failure(&mut self, cause: &str) -> Result<()> {
         let (is_new, patience) = (self.since.is_none(), duration_text(self.patience.as_micros() as i64));
         if self.since.get_or_insert_with(Instant::now).elapsed() >= self.patience {
@@ -35,7 +45,7 @@ impl Outage {
 
     pub fn end(&mut self) {
         if self.since.take().is_some() {
-            self.warn("the broker is back");
+            self.warn(format!("the {} is back", self.kind));
         }
     }
 }
