@@ -84,6 +84,7 @@ pub struct Source<'r> {
     pub horizon_us: Option<i64>,
     /// When the checkpoint that it resumed from was taken.
     pub checkpointed: Option<SystemTime>,
+    pub loading: super::loading::Loading,
 }
 
 impl<'r> Source<'r> {
@@ -119,6 +120,7 @@ impl<'r> Source<'r> {
             unacknowledged: Unacknowledged::default(),
             horizon_us: None,
             checkpointed: None,
+            loading: Default::default(),
         }
     }
 
@@ -195,7 +197,10 @@ impl<'r> Source<'r> {
         }
         let is_urgent = self.size_bytes.is_none() && self.last_heard - self.last_scanned > TICK;
         let (before_us, filter) = (self.filter.times.greatest_us, &mut self.filter);
-        self.stitcher.take(scanned, is_urgent, scanners, &mut |batch, excerpt| filter.take(batch, excerpt, report))?;
+        self.stitcher.take(scanned, is_urgent, scanners, &mut |batch, excerpt| {
+            self.loading.trim(batch, excerpt);
+            filter.take(batch, excerpt, report)
+        })?;
         if let Some(messages) = &mut scanned.block.messages {
             self.heed_broker(messages);
         }

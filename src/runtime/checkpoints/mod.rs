@@ -11,6 +11,7 @@ use super::enrich::Enricher;
 use super::exchange::{Exchange, decode, encode};
 use super::hashing::install_key;
 use super::job_state::{JobState, all_inputs};
+use super::loads::Loads;
 use super::replay::{self, NOTHING};
 use super::restore::Restore;
 use super::sink::Sink;
@@ -52,6 +53,7 @@ pub struct Checkpoints<'r, 's> {
     cost: Duration,
     /// How far the job had got then, so that an idle job writes nothing.
     progress: Vec<(u64, i64, u64)>,
+    pub loads: Loads,
 }
 
 fn progress(sources: &[Source]) -> Vec<(u64, i64, u64)> {
@@ -95,6 +97,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
             last: Instant::now(),
             cost,
             progress,
+            loads: Loads::default(),
         }
     }
 
@@ -111,8 +114,10 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let (chosen, name) = (checkpoint::choose(&inventories, store.name())?, store.name());
         self.label.number = inventories.iter().map(|inventory| inventory.next_number).max().unwrap_or(0);
         self.label.follows = chosen.map(|chosen| chosen.number);
-        let origin = chosen.map(|label| Origin::open(store, label, (job, plan, division), disk.clone())).transpose()?;
+        let mut origin =
+            chosen.map(|label| Origin::open(store, label, (job, plan, division), disk.clone())).transpose()?;
         install_key(self.context, origin.as_ref().map(|origin| origin.parts[0].manifest.hash_key), exchange)?;
+        self.loads.begin(self.context, origin.as_mut(), state)?;
 
         let locations = live_locations(&state.sources);
         checkpoint::promises(job, locations).into_iter().for_each(|promise| state.report.note(promise));
@@ -173,11 +178,13 @@ impl<'r, 's> Checkpoints<'r, 's> {
         self.files.resume(open_files(state), resuming)?;
         self.files.close_others(|name| origin.section(name), resuming, &mut state.report)?;
 
+        let is_new_load = self.loads.resumed(state);
         let (documents, rows) = (state.progress().documents, state.graph.rows());
         let has_folder = job.state.as_ref().is_some_and(|state| state.warehouse.is_none());
         let hint = if has_folder { "; remove the folder to run it again" } else { "" };
         state.report.note(match state.sources.iter().all(|source| source.has_ended) {
             true => message!("the job in ", name, " had read all its input{hint}"),
+            false if is_new_load => message!("loading what is new into ", name),
             false if hosts.max(self.label.hosts) > 1 => {
                 message!("resuming from ", name, ", as {hosts} process(es) left it")
             }
@@ -279,6 +286,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
             let mut part = PartWriter { manifest: &mut manifest, put_chunk: &mut put_chunk };
             snapshot::write(state, &self.stamps, &mut part)?;
             part.value(Name::Files, &self.files.snapshot(open_files(state))?)?;
+            self.loads.snapshot(&mut part)?;
             self.context.check_disk()?;
             committer.start(store.seal(&manifest)?);
             self.label = Label { number: label.number + 1, follows: Some(label.number), ..label };
