@@ -184,6 +184,8 @@ pub trait BlockSender: Send + Sync {
     /// The input has been read to its end, or has failed.
     fn end(&self, outcome: Result<()>);
     fn warn(&self, message: crate::message::Message);
+    /// A followed input has sent all that it held when reading began.
+    fn catch_up(&self) {}
     /// Fails once the run is over. A reader that polls calls this, to know when to stop.
     fn check(&self) -> Result<()>;
 }
