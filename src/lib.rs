@@ -65,7 +65,7 @@
 //!
 //! | feature | for |
 //! | --- | --- |
-//! | `kafka`, `mqtt`, `mongodb` | such an address as an input or an output |
+//! | `http`, `kafka`, `mqtt`, `mongodb` | such an address as an input or an output |
 //! | `sqlite`, `postgres` | a [`warehouse`](JobBuilder::warehouse) |
 //! | `cluster` | [`JobBuilder::cluster`] |
 //! | `dashboard` | [`JobBuilder::serve`] |
@@ -79,6 +79,7 @@
         feature = "cli",
         feature = "cluster",
         feature = "dashboard",
+        feature = "http",
         feature = "mongodb",
         feature = "mqtt",
         feature = "postgres",

@@ -52,8 +52,8 @@ pub struct Answer {
     content_type: String,
     /// Of the content. The same content may be compressed differently each time.
     pub hash: u64,
-    /// It is an HTML page, such as a server gives in place of data.
-    pub is_page: bool,
+    /// It is an HTML page or an error, such as a server gives in place of data.
+    pub is_error: bool,
 }
 
 impl Answer {
@@ -62,12 +62,12 @@ impl Answer {
         let (file, mut head, mut hasher) = (Arc::new(file), Vec::new(), Xxh3::new());
         let mut content = cancellation.guard(coding.undo(&file)?);
         content.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-        let (is_page, mut buffer) = (format::wants_more_to_sniff(&head), vec![0; 64 << 10]);
+        let (is_error, mut buffer) = (format::is_error_answer(&head), vec![0; 64 << 10]);
         hasher.update(&head);
         while let length @ 1.. = content.read(&mut buffer)? {
             hasher.update(&buffer[..length]);
         }
-        Ok(Self { file, coding, content_type: content_type.to_ascii_lowercase(), hash: hasher.digest(), is_page })
+        Ok(Self { file, coding, content_type: content_type.to_ascii_lowercase(), hash: hasher.digest(), is_error })
     }
 
     /// Its content as UTF-8 or BSON. `name` is its address, as it may be shown.

@@ -26,6 +26,7 @@ pub use candidates::RecordHints;
 pub use discover::{Discovery, Tentative, discover};
 pub use first_value::{FirstValue, preamble_bytes};
 pub use look_ahead::PATIENCE;
+pub use page::is_error_answer;
 pub use reading::{ParentField, Reading};
 pub use records::{RecordPath, Records};
 pub use scanner::{Ending, Fault, Reason, Receiver, Scanner};

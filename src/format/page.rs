@@ -1,6 +1,7 @@
 //! What a server sends in place of a poll: an HTML page, a line such as `502 Bad Gateway`, or an error in JSON.
 
 use super::scanner::Scan;
+use super::shape::Packer;
 use super::{BYTE_ORDER_MARK, Flaw, Format, is_space, json, starts_with_any_case, xml};
 use crate::document::{Kind, Value, Want};
 use crate::message::{Setting, message};
@@ -73,6 +74,15 @@ pub(super) fn is_status(bytes: &[u8]) -> bool {
         |word: &&str| is_code(word) || matches!(*word, "error" | "code" | "http/1" | "1" | "temporarily" | "page");
     let reason = words.iter().copied().filter(|word| !is_filler(word)).collect::<Vec<_>>().join(" ");
     REASONS.contains(&&*reason) || (reason.is_empty() && words.contains(&"error") && words.iter().any(|it| is_code(it)))
+}
+
+/// Whether an answer that starts with `head` is any of the three, and so no poll.
+pub fn is_error_answer(head: &[u8]) -> bool {
+    let (text, mut packer) = (head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head).trim_ascii(), Packer::default());
+    let is_one_value = json::parse(text, Some(Want::WHOLE), &mut packer) == Ok(text.len());
+    is_html(text) == Some(true)
+        || (is_status(text) && !text.iter().any(|byte| b"\n{[<".contains(byte)))
+        || (is_one_value && is_error_object(packer.builder.value()))
 }
 
 /// The length of the page that `bytes` start with: up to its end tag, or else to the next poll. `None` if neither has come.

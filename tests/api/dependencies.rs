@@ -17,6 +17,6 @@ fn built_with(features: &str) -> Vec<&'static str> {
 fn the_readme_s_line_leaves_out_the_benchmarks_and_plots() {
     assert!(include_str!("../../README.md").contains("docjoin = { path = \"../docjoin\", default-features = false }"));
     assert_eq!(built_with(""), [""; 0]);
-    assert_eq!(built_with("cluster,dashboard,mongodb,mqtt,postgres,sqlite"), [""; 0]);
+    assert_eq!(built_with("cluster,dashboard,http,mongodb,mqtt,postgres,sqlite"), [""; 0]);
     assert_eq!(built_with("cli"), FOR_THE_PROGRAM);
 }

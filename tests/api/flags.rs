@@ -109,6 +109,17 @@ fn a_join_s_flags_are_its_methods() {
     }
 }
 
+const HTTP_FLAGS: &str = "--poll=1min --header-env=A=B --header-env=C=D --output-header-env=E=F";
+
+#[test]
+fn the_flags_for_http_are_its_methods() {
+    let (feed, hook) = (|| Input::path("http://localhost/feed"), "http://localhost/hook");
+    let typed = JobBuilder::filter(feed().poll(MINUTE).header_env("A", "B").header_env("C", "D"));
+    let flagged = Job::filter(feed(), format!("--output={hook} {HTTP_FLAGS}").split(' '));
+    let plain = JobBuilder::filter(feed()).output(hook).build().unwrap();
+    assert_alike(flagged, typed.output(hook).output_header_env("E", "F").build(), &plain);
+}
+
 const TABLE_FLAGS: &str = "--on=k --within=1min --time=t --right-latest-by=k --refresh=1min --lateness=1min";
 
 #[test]
@@ -138,7 +149,7 @@ fn no_flag_lacks_a_case() {
         words.map(|flag| flag.replace("--left-", "--").replace("--right-", "--")).collect()
     };
     let cases = INPUT_CASES.iter().map(|case| case.0).chain(JOIN_CASES.iter().map(|case| case.0));
-    let cases = cases.chain(SCRIPT_CASES.iter().map(|case| case.0)).chain([TABLE_FLAGS, "--warehouse"]);
+    let cases = cases.chain(SCRIPT_CASES.iter().map(|case| case.0)).chain([HTTP_FLAGS, TABLE_FLAGS, "--warehouse"]);
     // These say what to do with a job, and are no part of it.
     let covered = names(&cases.chain(["--explain --execute --help"]).collect::<Vec<_>>().join(" "));
 

@@ -196,3 +196,19 @@ fn the_library_publishes_and_subscribes_and_leaves_no_client_behind() {
     let names = || std::fs::read_dir("/proc/self/task").unwrap().flatten().filter_map(name);
     wait_until("its threads have gone", || !names().any(|name| name == "broker\n" || name == "read\n"));
 }
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_key_fills_its_level_of_the_topic_and_nothing_more() {
+    let broker = Mosquitto::started();
+    let reader = broker.subscribe(1, &format!("filter {} --select $topic", broker.url("+/out/#")));
+    let job = format!("filter {} -o {} --output-key k", broker.url("in/+"), broker.url("{key}/out"));
+    let writer = broker.subscribe(1, &job);
+    let long = format!("\"{}\"", "x".repeat(1 << 16));
+    let keys = ["7", r#""a/+/#""#, "null", r#""""#, &long, r#""in""#, r#""$SYS\u0000\n%""#, r#""é x""#];
+    broker.publish_each("in/rows", &keys.map(|key| format!(r#"{{"k":{key}}}"#)));
+    let levels = ["7", "a%2F%2B%2F%23", "%24SYS%00%0A%25", "é x"];
+    assert_eq!(reader.take(4), levels.map(|level| format!(r#"{{"$topic":"{level}/out"}}"#)));
+    let said = interrupt(writer).said;
+    assert!(["null or empty", "MQTT allows 65535", "read again"].iter().all(|why| said.contains(why)), "{said}");
+}

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 struct Mark {
     /// Which of the input's files and addresses it is.
     number: usize,
-    /// The hash of the last answer, and of the last that was no HTML page.
+    /// The hash of the last answer, and of the last that was no error page.
     last: Option<u64>,
     last_data: Option<u64>,
     /// How far into the last answer's decoded bytes, unless all have been read.
@@ -95,7 +95,7 @@ pub fn poll(address: &str, period: Duration, how: &ReadSettings, sender: &Arc<dy
         mark = Mark {
             number: 0,
             last: hash,
-            last_data: if answer.is_page { before.last_data } else { hash },
+            last_data: if answer.is_error { before.last_data } else { hash },
             offset: None,
         };
         if let Some(offset) = offset {

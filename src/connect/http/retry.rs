@@ -77,6 +77,9 @@ impl From<reqwest::Error> for Failure {
                 "its certificate is from an unknown authority; to trust one, name its PEM file in SSL_CERT_FILE",
             ),
             Some(rustls::Error::InvalidCertificate(_)) => Self::lasting(cause.to_string()),
+            Some(rustls::Error::InvalidMessage(_)) if error.is_connect() => {
+                Self::lasting("the server does not speak TLS")
+            }
             _ if error.is_builder() => Self::lasting(cause.to_string()),
             _ if error.is_timeout() => Self::Passing("the server does not answer".into(), None),
             _ if error.is_connect() => Self::Passing(format!("cannot connect: {cause}"), None),

@@ -3,7 +3,7 @@
 use super::Fetcher;
 use crate::connect::answer::Answer;
 use crate::connect::cancel::CHECK_INTERVAL;
-use crate::connect::{Cancellation, Location, ReadSettings, ReadingThread};
+use crate::connect::{Cancellation, Location, ReadSettings, ReadingThread, url};
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::Message;
 use crate::stop::Stop;
@@ -34,10 +34,18 @@ fn poll(address: &str, period: Duration, how: &ReadSettings, news: &Weak<Mutex<N
     let warned = news.clone();
     let warn = Arc::new(move |warning| tell(&warned, |news| news.warnings.push(warning)));
     let (mut fetcher, mut last) = (Fetcher::new(address, how, warn)?, None);
+    let mut loaded: Option<Arc<Answer>> = None;
     loop {
         let answer = fetcher.fetch()?;
-        if last.replace(answer.hash) != Some(answer.hash) {
-            tell(news, |news| news.answer = Some(Ok(answer)));
+        let is_repeat = last.replace(answer.hash) == Some(answer.hash);
+        match &loaded {
+            Some(loaded) if is_repeat || loaded.hash == answer.hash => {}
+            // It would load as a table with no rows.
+            Some(loaded) if answer.is_error && !loaded.is_error => {
+                let why = "answers with a page or an error in place of data; the table stays as it was";
+                tell(news, |news| news.warnings.push(format!("{} {why}", url::redacted(address)).into()));
+            }
+            _ => tell(news, |news| news.answer = Some(Ok(loaded.insert(answer).clone()))),
         }
         how.cancellation.sleep(period)?;
     }
