@@ -25,7 +25,7 @@ fn mistakes_are_named_and_passwords_are_not() {
     assert_refused("filter a.ndjson -o mqtt://HOST/a --output-key k", "needs -o kafka://");
     assert_refused("filter a.ndjson -o mqtt://HOST/a/{key}", "say what fills it with --output-key");
     assert_refused("filter mqtt://HOST/a/# -o mqtt://HOST/a/b", "would be read again");
-    assert_refused("enrich a.ndjson mqtt://HOST/a --on k", "cannot be a table");
+    assert_refused("enrich a.ndjson mqtt://HOST/a --on k", "as a table it needs --follow");
     assert_refused("patterns mqtt://me:hunter2@HOST/a", "a broker cannot be sampled");
 }
 

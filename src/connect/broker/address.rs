@@ -158,8 +158,8 @@ impl Address {
 
     /// Refuses a topic that cannot be a lookup table, which must be read whole at every start.
     pub fn check_table(&self, follows: bool) -> Result<()> {
-        if self.protocol == Protocol::Mqtt || follows {
-            bail!(Input: &self.name, " never ends, so it cannot be a table; join it as a stream, with ", Setting::LatestBy);
+        if self.protocol == Protocol::Mqtt && !follows {
+            bail!(Input: &self.name, " never ends, so as a table it needs ", Setting::Follow);
         }
         if self.setting("group").is_some() {
             bail!("{} is a table, which is read whole at every start; leave out group=", self.name);
