@@ -247,6 +247,7 @@ static FUNCTIONS: &[Function] = &[
     of_numbers("::double", [1, 1], |a, _| float(double(a[0])?)),
     of_numbers("::decimal", [1, 3], |a, _| casts::decimal(a)),
     function("::object", [0, MANY], |a, _| Some(object(a))),
+    function("::fingerprint", [1, 1], |a, _| Some(Datum::int(xxhash_rust::xxh3::xxh3_64(a[0].data) as i64))),
     // The start of the tumbling window of this size that a time is in, moved later.
     function("::window", [3, 3], |a, scope| {
         let (time_us, size_us) = (time::instant_us(a[0], scope.zone)?, int(a[1])?);
