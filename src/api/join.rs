@@ -6,10 +6,11 @@ use super::query::Query;
 use super::spec::Spec;
 use super::values::{Distance, Nearest, Offset, checked_us};
 use crate::error::{Error, Result};
+use crate::expr::Expr;
 use crate::message::{Setting, message};
 use crate::operator::join::{Choice, JoinType};
 use crate::options;
-use crate::spec::{self, JoinOptions};
+use crate::spec::{self, JoinOptions, Track};
 use std::time::Duration;
 
 /// Two streams, or a stream and a table.
@@ -22,6 +23,9 @@ pub struct Join {
     keys: Vec<String>,
     pattern: Option<String>,
     radius: Option<String>,
+    track: Option<String>,
+    dwell_us: Option<i64>,
+    lost_us: Option<i64>,
 }
 
 /// # Joins
@@ -30,8 +34,8 @@ pub struct Join {
 impl JobBuilder<Join> {
     /// A join of two streams. It is an inner join by default.
     pub fn join(left: Input, right: Input) -> Self {
-        let (options, keys) = Default::default();
-        Self::new(Join { inputs: [left, right], has_table: false, options, keys, pattern: None, radius: None })
+        let (inputs, (options, keys, pattern, radius, track, dwell_us, lost_us)) = ([left, right], Default::default());
+        Self::new(Join { inputs, has_table: false, options, keys, pattern, radius, track, dwell_us, lost_us })
     }
 
     /// A stream, which is `left`, joined with a table in a file or a MongoDB collection, which is `right`. It is a left
@@ -114,18 +118,64 @@ impl JobBuilder<Join> {
         self.choose(Choice::AsOf)
     }
 
+    /// Of a left document's matches, takes only the earliest at or after its time.
+    pub fn next(self) -> Self {
+        self.choose(Choice::Next)
+    }
+
     /// Of a left document's matches, takes only the closest.
     pub fn nearest(self, by: Nearest) -> Self {
         self.choose(if by == Nearest::Time { Choice::NearestTime } else { Choice::NearestPlace })
     }
 
     fn choose(mut self, choice: Choice) -> Self {
-        let earlier = self.kind.options.choice.replace(choice);
-        if earlier.is_some_and(|earlier| (earlier == Choice::AsOf) != (choice == Choice::AsOf)) {
-            let why = message!("give ", Setting::AsOf, " or ", Setting::Nearest, ", not both");
-            self.refuse(Error::conflict(Setting::AsOf, Setting::Nearest, why));
+        let setting = |choice| match choice {
+            Choice::AsOf => Setting::AsOf,
+            Choice::Next => Setting::Next,
+            Choice::NearestTime | Choice::NearestPlace => Setting::Nearest,
+        };
+        let (earlier, later) = (self.kind.options.choice.replace(choice).map(setting), setting(choice));
+        if let Some(earlier) = earlier.filter(|&earlier| earlier != later) {
+            let [first, second] = if earlier == Setting::Nearest { [later, earlier] } else { [earlier, later] };
+            self.refuse(Error::conflict(first, second, message!("give ", first, " or ", second, ", not both")));
         }
         self
+    }
+
+    /// With [`nearest`](Self::nearest), takes this many, the closest first.
+    pub fn top(mut self, count: usize) -> Self {
+        self.kind.options.top = Some(count);
+        self
+    }
+
+    /// Takes the left documents that have one value at this path in the order of time, and writes a row only when their
+    /// matches change. `$event` is then `enter` or `exit`, and `$since` the start of the stay.
+    ///
+    /// ```
+    /// use docjoin::{Input, JobBuilder};
+    ///
+    /// let readings = Input::reader("r.csv", &b"sensor,t,v\na,1,5\na,2,11\na,3,12\na,4,9\n"[..]).time("t");
+    /// let limits = Input::reader("l.csv", &b"sensor,most\na,10\n"[..]);
+    /// let job = JobBuilder::enrich(readings, limits).on("sensor").condition("left.v > right.most").track("sensor");
+    ///
+    /// let mut rows = Vec::new();
+    /// job.select("$event AS event, left.t").output_format(docjoin::Format::Csv).build()?.run(&mut rows)?;
+    /// assert_eq!(rows, b"event,t\r\nenter,2\r\nexit,4\r\n");
+    /// # Ok::<(), docjoin::Error>(())
+    /// ```
+    pub fn track(mut self, path: &str) -> Self {
+        self.kind.track = Some(path.into());
+        self
+    }
+
+    /// Adds one `dwell` for a stay, at its first document this long or more after entering.
+    pub fn dwell(self, stay: Duration) -> Self {
+        self.try_set(Setting::Dwell, checked_us(stay), |builder, stay_us| builder.kind.dwell_us = Some(stay_us))
+    }
+
+    /// Adds `lost` once the input's time is this far past a key's last document, and forgets the key.
+    pub fn lost(self, silence: Duration) -> Self {
+        self.try_set(Setting::Lost, checked_us(silence), |builder, silence_us| builder.kind.lost_us = Some(silence_us))
     }
 
     /// Which rows to write.
@@ -190,6 +240,12 @@ impl Kind for Join {
         join.pattern = self.pattern.map(|pattern| options::pattern(&pattern, &join)).transpose()?;
         if let Some(radius) = &self.radius {
             join.near = Some(options::distance(radius, &join)?);
+        }
+        let (dwell_us, lost_us) = (self.dwell_us, self.lost_us);
+        if let Some(key) = &self.track {
+            join.track = Some(Track { key: options::track_key(key, &join)?, fence: Expr::NULL, dwell_us, lost_us });
+        } else if let Some(given) = dwell_us.map(|_| Setting::Dwell).or(lost_us.map(|_| Setting::Lost)) {
+            return Err(Error::missing(Setting::Track, message!(given, " needs ", Setting::Track.with("PATH"))));
         }
         let make = if self.has_table { spec::Spec::enrich } else { spec::Spec::join };
         Ok(Spec { dataflow: make(spec.dataflow, inputs, join, output.into_options()?)?, ..spec })

@@ -151,6 +151,8 @@ fn spell_steps(mut last_fact: Option<Fact>, steps: &[PathStep]) -> String {
                 Fact::Time => ".rowtime()".into(),
                 Fact::Present => ".present()".into(),
                 Fact::Sequence(side) => format!(".sequence({side})"),
+                Fact::Event => ".event()".into(),
+                Fact::Since => ".since()".into(),
                 Fact::Result(_) => String::new(),
             },
         }

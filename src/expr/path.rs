@@ -25,6 +25,9 @@ pub enum Fact {
     Sequence(usize),
     /// One of the values that the operator worked out, which are the right side's slots.
     Result(usize),
+    /// A track's event, and the start of its stay. They are the right side's last two slots.
+    Event,
+    Since,
 }
 
 /// Where something stands in its script. Things that differ only in this are equal.

@@ -15,6 +15,10 @@ impl Path {
             Root::Document => follow(scope.document, steps, scope),
             Root::Origin => follow(scope.origin, steps, scope),
             Root::Fact(Fact::Result(index)) => follow(scope.slots[1].value(index), steps, scope),
+            Root::Fact(fact @ (Fact::Event | Fact::Since)) => {
+                let index = scope.slots[1].count().saturating_sub(if fact == Fact::Event { 2 } else { 1 });
+                follow(scope.slots[1].value(index), steps, scope)
+            }
             Root::Fact(fact) => scope.fact(fact).filter(|_| steps.is_empty()).unwrap_or(Datum::MISSING),
             Root::Parent(skipped) => {
                 let mut found = scope.parents.members().skip(skipped).map(|level| follow(level.1, steps, scope));

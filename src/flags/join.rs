@@ -44,11 +44,17 @@ pub struct JoinFlags {
     #[arg(long = "where", value_name = "EXPR")]
     condition: Option<String>,
     /// Of a left document's matches, only the latest at or before its time
-    #[arg(long, conflicts_with = "nearest")]
+    #[arg(long, conflicts_with_all = ["nearest", "next"])]
     asof: bool,
+    /// Of a left document's matches, only the earliest at or after its time
+    #[arg(long, conflicts_with = "nearest")]
+    next: bool,
     /// Of a left document's matches, only the closest
     #[arg(long, value_name = "BY", value_parser = one_of(&[("time", Nearest::Time), ("place", Nearest::Place)]))]
     nearest: Option<Nearest>,
+    /// With --nearest, the closest N
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
     /// Which rows to write [default: inner; for enrich, left]
     #[arg(long = "type", value_name = "TYPE", value_parser = one_of(&TYPES))]
     join_type: Option<JoinType>,
@@ -58,6 +64,15 @@ pub struct JoinFlags {
     /// Write such a row again after this much event time
     #[arg(long, value_name = "DURATION", value_parser = duration, requires = "once")]
     once_for: Option<Duration>,
+    /// Write a row only when the matches of this left key change: $event is enter or exit, and $since the stay's start
+    #[arg(long, value_name = "PATH", help_heading = "Tracks")]
+    track: Option<String>,
+    /// Also write dwell, once a stay has lasted this long
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Tracks")]
+    dwell: Option<Duration>,
+    /// Also write lost, once a key has been silent this long
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Tracks")]
+    lost: Option<Duration>,
     #[command(flatten)]
     inputs: InputFlags<true>,
     /// What to call the two documents of a row [default: left,right]
@@ -120,7 +135,12 @@ impl JoinFlags {
             .when(self.inside, JobBuilder::inside)
             .with(self.condition.as_deref(), JobBuilder::condition)
             .when(self.asof, JobBuilder::as_of)
+            .when(self.next, JobBuilder::next)
             .with(self.nearest, JobBuilder::nearest)
+            .with(self.top, JobBuilder::top)
+            .with(self.track.as_deref(), JobBuilder::track)
+            .with(self.dwell, JobBuilder::dwell)
+            .with(self.lost, JobBuilder::lost)
             .with(self.join_type, JobBuilder::join_type)
             .with(self.once.as_deref(), JobBuilder::once)
             .with(self.once_for, JobBuilder::once_for)

@@ -78,6 +78,11 @@ impl<'p> Shard<'p> {
         }
     }
 
+    /// Without any table.
+    pub fn state_bytes(&self) -> usize {
+        self.join().map_or_else(|| self.memory_bytes(), Join::state_bytes)
+    }
+
     pub fn spill(&mut self, disk: &Disk, what: Spill) {
         match self {
             Self::Pass | Self::Unnest | Self::Limit(_) => {}

@@ -43,6 +43,20 @@ pub fn distance(text: &str, join: &JoinOptions) -> Result<Distance> {
     read().map_err(|why| Error::bad_value(Setting::Near, why))
 }
 
+/// A path of the left document, which may start with that side's name.
+pub fn track_key(text: &str, join: &JoinOptions) -> Result<Expr> {
+    let (names, key) =
+        (SideNames::of_join(join), parse_operand(text).map_err(|why| Error::bad_value(Setting::Track, why))?);
+    match names.reads(&key, false) {
+        _ if key.paths().iter().any(|path| path.steps.len() < 2) => Ok(key),
+        Ok(Reads::One(LEFT)) => Ok(names.unqualified(key)),
+        Ok(Reads::One(_) | Reads::Both) => {
+            Err(Error::bad_value(Setting::Track, "what moves is the left input; swap the inputs"))
+        }
+        _ => Ok(key),
+    }
+}
+
 pub fn condition(text: &str) -> Result<Expr> {
     Expr::parse(text).map_err(|why| Error::bad_value(Setting::Condition, why))
 }

@@ -4,7 +4,7 @@ mod input;
 mod join;
 
 pub use input::{INPUT_OPTIONS, InputOption, switch};
-pub use join::{condition, distance, keys, once, pattern};
+pub use join::{condition, distance, keys, once, pattern, track_key};
 
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Item};

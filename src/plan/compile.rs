@@ -121,6 +121,9 @@ impl Plan {
             let (number, reads_times) = (all_sides.len(), reads_times(&nodes[all_sides.len()]));
             for (side, (mut dissector, edge)) in sides.into_iter().zip(&spec.steps[number].edges).enumerate() {
                 nodes[number].view.absent[side] = dissector.absent_slots();
+                if let Operator::Join(conditions) = &mut nodes[number].operator {
+                    conditions.tracking.iter_mut().for_each(|tracking| tracking.absent = dissector.absent_slots());
+                }
                 dissector.is_timed |= reads_times && (side == LEFT || nodes[number].table.is_none());
                 match edge.feed {
                     Feed::Input(input) => sources[input].dissector = dissector,

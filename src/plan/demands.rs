@@ -61,7 +61,7 @@ impl Demands {
         match expr {
             _ if let Some(value) = RowValue::of(expr) => self.times.contains(&value),
             Expr::Path(path) => {
-                path.root == Root::Fact(Fact::Time)
+                matches!(path.root, Root::Fact(Fact::Time | Fact::Since))
                     || self.own_times.iter().any(|time| time.root == path.root && time.steps == path.steps)
             }
             Expr::Apply(Op::Call(function), _) if function.gives_time => true,

@@ -162,6 +162,7 @@ fn join_route(node: &Node, conditions: &Conditions, sizes: Option<[u64; 2]>) -> 
     };
     match conditions.near {
         _ if node.once.is_some() => Route::One("which row is written once depends on the order of all"),
+        _ if conditions.tracking.is_some() => Route::One("all tracks go by one time"),
         _ if succeeds[LEFT] && (succeeds[RIGHT] || node.table.is_some()) => Route::One("each side must be seen whole"),
         _ if keeps_right && (node.table.is_some() || conditions.choice.is_some()) => {
             Route::One("a right document is unmatched only if no process has matched it")
@@ -183,7 +184,7 @@ fn heeds_order(node: &Node) -> bool {
     match &node.operator {
         Operator::Pass | Operator::Unnest => false,
         Operator::Limit(_) | Operator::Order(_) => true,
-        Operator::Join(conditions) => conditions.choice.is_some() || conditions.latest_by != [None; 2],
+        Operator::Join(conditions) => conditions.left_waits() || conditions.latest_by != [None; 2],
         Operator::Group(grouping) => {
             grouping.emits_changes || grouping.aggregates.iter().any(|call| call.function.depends_on_order())
         }

@@ -7,7 +7,7 @@ use crate::expr::Expr;
 use crate::message::{Setting, Wording, message};
 use crate::operator::Operator;
 use crate::operator::filter::Tolerances;
-use crate::operator::join::{Choice, Conditions, LEFT, Near};
+use crate::operator::join::{Choice, Conditions, LEFT, Near, Tracking};
 use crate::operator::window::{Grouping, Ordering, Release, Window};
 use crate::spec::{Feed, InputSpec, Spec};
 use crate::state::Structure;
@@ -264,10 +264,23 @@ fn describe_join(spec: &Spec, plan: &Plan, node: usize, conditions: &Conditions,
         }),
         conditions.inside.then(|| "inside".into()),
         conditions.residual.as_ref().map(|_| "a condition on each candidate".into()),
-        conditions
-            .choice
-            .map(|choice| if choice == Choice::AsOf { "the latest only" } else { "the nearest only" }.into()),
+        conditions.choice.map(|choice| match (choice, conditions.top) {
+            (Choice::AsOf, _) => "the latest only".into(),
+            (Choice::Next, _) => "the next only".into(),
+            (_, None) => "the nearest only".into(),
+            (_, Some(top)) => format!("the nearest {top}"),
+        }),
     ]);
+    let tracks = conditions.tracking.as_ref().map(|Tracking { dwell_us, lost_us, .. }| {
+        let events = listed([
+            Some("enter, exit".into()),
+            dwell_us.map(|dwell_us| format!("dwell after {}", duration_text(dwell_us))),
+            lost_us.map(|lost_us| format!("lost after {}", duration_text(lost_us))),
+        ]);
+        let when =
+            if has_lateness { "behind the watermark" } else { "at the end of the input, since it has no lateness" };
+        format!("{events}; written {when}")
+    });
     let unbounded = "holds an input until the other ends (of two files, the smaller)";
     let memory = match () {
         () if plan.nodes[node].table.is_some() => {
@@ -282,5 +295,10 @@ fn describe_join(spec: &Spec, plan: &Plan, node: usize, conditions: &Conditions,
         () if conditions.bounds_time() => message!("{unbounded}; ", Setting::Lateness, " on both would bound it"),
         () => message!("{unbounded}; ", Setting::Within, " and ", Setting::Lateness, " would bound it"),
     };
-    vec![("conditions", checked), ("index", describe_index(conditions)), ("memory", spec.wording.word(memory))]
+    vec![
+        ("conditions", checked),
+        ("index", describe_index(conditions)),
+        ("tracks", tracks.unwrap_or_default()),
+        ("memory", spec.wording.word(memory)),
+    ]
 }

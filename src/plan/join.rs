@@ -10,14 +10,14 @@ use crate::error::{Error, Result};
 use crate::expr::{Expr, Op, Scope};
 use crate::message::{Setting, message};
 use crate::operator::filter::Tolerances;
-use crate::operator::join::{Conditions, LEFT, Near, RIGHT};
+use crate::operator::join::{Conditions, JoinType, LEFT, Near, RIGHT, Tracking};
 use crate::spec::{Distance, Edge, JoinOptions, Pattern, Reads, Spec};
 use std::cmp::Ordering;
 
 pub(super) fn compile(spec: &Spec, edges: &[Edge], options: &JoinOptions, binder: &mut Binder) -> Result<Conditions> {
     let spaces = [LEFT, RIGHT].map(|side| binder.side(side).scope.space);
     let mut conditions = Conditions {
-        join_type: options.join_type,
+        join_type: if options.track.is_some() { JoinType::Inner } else { options.join_type },
         case: spec.case,
         within_us: options.within_us,
         between_us: options.between_us,
@@ -25,6 +25,7 @@ pub(super) fn compile(spec: &Spec, edges: &[Edge], options: &JoinOptions, binder
         inside: options.inside,
         space: if spaces.contains(&Space::Plane) { Space::Plane } else { Space::Globe },
         choice: options.choice,
+        top: options.top.filter(|&top| top > 1),
         zone: Some(spec.session_zone().clone()),
         ..Conditions::default()
     };
@@ -32,7 +33,10 @@ pub(super) fn compile(spec: &Spec, edges: &[Edge], options: &JoinOptions, binder
         add_key(&mut conditions, binder, LEFT, key.clone(), spec.case);
     }
     let mut pattern = options.pattern.clone().map(|Pattern { side, pattern, subject }| (side, [pattern, subject]));
-    let may_index_place = options.near.is_none() && !conditions.uses_place();
+    for (side, place) in options.places.iter().flatten().enumerate() {
+        binder.side(side).compared_place = Some(place.clone());
+    }
+    let may_index_place = options.near.is_none() && (!conditions.uses_place() || options.places.is_some());
     let mut residual = Vec::new();
     for part in options.condition.iter().cloned().flat_map(Expr::into_conjuncts) {
         let rest = index(binder.names.with_sided_indexes(part), &mut conditions, &mut pattern, may_index_place, binder);
@@ -62,6 +66,16 @@ pub(super) fn compile(spec: &Spec, edges: &[Edge], options: &JoinOptions, binder
         binder.side(side).is_timed = conditions.uses_time() || options.once_for_us.is_some();
         binder.side(side).is_placed = conditions.uses_place();
     }
+    conditions.tracking = options.track.as_ref().map(|track| {
+        binder.side(LEFT).is_timed = true;
+        Tracking {
+            key_slot: binder.side(LEFT).add(Slot::Value(track.key.clone())),
+            fence_slot: binder.side(RIGHT).add(Slot::Value(track.fence.clone())),
+            dwell_us: track.dwell_us,
+            lost_us: track.lost_us,
+            absent: Vec::new(),
+        }
+    });
     Ok(conditions)
 }
 
@@ -112,11 +126,14 @@ fn index(
     let (arguments, bound_m) =
         bounded_distance(&part).map_or((&arguments[..], None), |(places, bound_m)| (places, Some(bound_m)));
     let Some((side, pair)) = across(arguments, binder) else { return Ok(Some(part)) };
+    let is_compared =
+        |at: usize| binder.sides[side ^ at].compared_place.as_ref().is_none_or(|place| *place == pair[at]);
+    let may_index_place = may_index_place && conditions.near.is_none() && !conditions.inside && (0..2).all(is_compared);
     if *op == Op::Equal {
         add_key(conditions, binder, side, pair, Case::Exact);
     } else if name == "matches" && pattern.is_none() {
         *pattern = Some((side, pair));
-    } else if (name == "inside" || bound_m.is_some()) && may_index_place && !conditions.uses_place() {
+    } else if (name == "inside" || bound_m.is_some()) && may_index_place {
         binder.side(side).compared_place = Some(pair[0].clone());
         binder.side(1 - side).compared_place = Some(pair[1].clone());
         conditions.inside = bound_m.is_none();

@@ -84,7 +84,9 @@ impl Node {
     pub fn has_state(&self) -> bool {
         match &self.operator {
             Operator::Pass | Operator::Unnest => false,
-            Operator::Join(conditions) => self.table.is_none() || conditions.join_type.writes_unmatched(RIGHT),
+            Operator::Join(conditions) => {
+                self.table.is_none() || conditions.join_type.writes_unmatched(RIGHT) || conditions.tracking.is_some()
+            }
             Operator::Limit(_) | Operator::Group(_) | Operator::Order(_) => true,
         }
     }
@@ -110,7 +112,9 @@ impl Node {
     /// Whether rows or state wait here until a watermark passes.
     pub fn waits_for_watermark(&self) -> bool {
         match &self.operator {
-            Operator::Join(conditions) => conditions.uses_time() && self.table.is_none(),
+            Operator::Join(conditions) => {
+                (conditions.uses_time() && self.table.is_none()) || conditions.tracking.is_some()
+            }
             Operator::Group(grouping) => grouping.window != Window::None,
             Operator::Order(ordering) => matches!(ordering.release, Release::ByWatermark | Release::ByWindow(_)),
             Operator::Pass | Operator::Unnest | Operator::Limit(_) => false,

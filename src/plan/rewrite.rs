@@ -46,6 +46,9 @@ fn prune(spec: &mut Spec) {
 
 /// Moves a condition on a step's rows into the step, so that it drops them sooner. Returns it if that would change rows.
 fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
+    if matches!(&step.operation, Operation::Join(join) if join.track.is_some()) {
+        return Some(condition);
+    }
     let names = SideNames::of(&step.operation);
     let side = match names.reads(&condition, false) {
         Ok(Reads::One(side)) => Some(side),

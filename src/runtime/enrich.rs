@@ -251,18 +251,29 @@ impl<'r> Enricher<'r> {
         }
     }
 
-    /// Writes the rows of `records`, unless the table is in the join's own memory. Returns whether it did.
+    /// Writes the rows of `records`, unless the join must do that itself. Returns whether it did.
     pub fn look_up(&mut self, records: &[Record], enriching: &mut Enriching<'_, 'r, '_>) -> Result<bool> {
-        let Some(lookups) = &mut self.lookups else { return Ok(false) };
-        let mut rows = LookupRows {
-            context: self.context,
-            table: &mut self.table,
-            collector: &mut enriching.collector,
-            has_warned: false,
-        };
-        lookups.enrich(records, enriching.join, &mut rows).map_err(|error| error.or_kind(ErrorKind::Input))?;
+        if self.lookups.is_none() || self.conditions.tracking.is_some() {
+            return Ok(false);
+        }
+        self.enrich(records, enriching.join, &mut enriching.collector).map(|()| true)
+    }
+
+    /// Tracked records wait in the join, and are looked up when the watermark gives them their turn.
+    pub fn look_up_due(&mut self, watermark_us: i64, enriching: &mut Enriching<'_, 'r, '_>) -> Result<()> {
+        if self.lookups.is_none() {
+            return Ok(());
+        }
+        let Enriching { join, collector, .. } = enriching;
+        join.with_due_tracks(watermark_us, |join, records| self.enrich(records, join, collector))
+    }
+
+    fn enrich(&mut self, records: &[Record], join: &mut Join, collector: &mut NodeCollector<'_, 'r, '_>) -> Result<()> {
+        let Some(lookups) = &mut self.lookups else { return Ok(()) };
+        let mut rows = LookupRows { context: self.context, table: &mut self.table, collector, has_warned: false };
+        lookups.enrich(records, join, &mut rows).map_err(|error| error.or_kind(ErrorKind::Input))?;
         self.table.stitcher.hint.resolved |= lookups.table.resolved();
-        Ok(true)
+        Ok(())
     }
 
     /// The stream has ended.

@@ -125,7 +125,7 @@ impl<'r> Graph<'r> {
     /// input goes last, and so does a side that chooses among the other's records.
     fn precedence(&self, port: Port) -> impl Ord + use<> {
         let node = &self.context.plan.nodes[port.node];
-        let chooses = port.side == LEFT && node.conditions().is_some_and(|conditions| conditions.choice.is_some());
+        let chooses = port.side == LEFT && node.conditions().is_some_and(|conditions| conditions.left_waits());
         let size_bytes =
             if let Some(&Feed::Input(input)) = node.feeds.get(port.side) { self.sizes_bytes[input] } else { None };
         (chooses, size_bytes.unwrap_or(u64::MAX))

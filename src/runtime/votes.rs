@@ -17,7 +17,7 @@ use std::cmp::Reverse;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Ballot {
     pub votes: usize,
-    /// Of a record that chooses: itself, then each shard's best match.
+    /// Of a record that chooses: itself, then each shard's best matches.
     #[serde(with = "serde_bytes")]
     pub records: Vec<u8>,
 }
@@ -119,7 +119,8 @@ impl Voter<'_> {
             ballot.votes += 1;
             ballot.votes
         });
-        let is_full = cast == Some(self.homes(side, record).len());
+        // A shard may have any number of the nearest few, so only the watermark closes their ballot.
+        let is_full = cast == Some(self.homes(side, record).len()) && !(chooses && self.conditions.most_chosen() > 1);
         match is_full.then(|| ballots.remove(key)).flatten() {
             Some(ballot) if chooses => self.choose(&ballot, rows),
             // One match is enough for a semi join, and an unmatched record is so in every shard.
@@ -131,8 +132,10 @@ impl Voter<'_> {
     fn choose(&self, ballot: &Ballot, rows: &mut impl Rows) -> Result<()> {
         let mut records = record::all(&ballot.records).map(|entry| entry.1);
         let Some(left) = records.next() else { return Ok(()) };
-        let best = records.min_by_key(|&right| (self.conditions.gap(left, right), Reverse(right.sequence())));
-        self.conditions.write_choice(left, best, rows)
+        let mut best = Vec::from_iter(records);
+        best.sort_by_cached_key(|&right| (self.conditions.gap(left, right), Reverse(right.sequence())));
+        best.dedup_by_key(|right| right.sequence());
+        self.conditions.write_choice(left, best.into_iter().take(self.conditions.most_chosen()), rows)
     }
 
     /// No shard will vote on a record that starts before `watermark_us`.

@@ -5,7 +5,7 @@ use crate::connect::{HeaderEnv, Input, ReadSettings, Share, SourcePosition, url}
 use crate::document::separators::DecimalMark;
 use crate::document::time::{TimeFormat, TimeReader};
 use crate::error::{Error, Result};
-use crate::expr::Expr;
+use crate::expr::{Expr, Path, PathStep};
 use crate::format::{Format, RecordPath};
 use crate::message::{Mention, Message, Setting, message};
 use encoding_rs::Encoding;
@@ -101,16 +101,25 @@ pub struct InputSpec {
     pub is_table: bool,
     pub input: Input,
     pub options: InputOptions,
+    /// In a table that is not compared by time, a document replaces the one that has this equal.
+    #[serde(default)]
+    pub key: Option<Expr>,
 }
 
 impl InputSpec {
     pub fn new(role: &str, input: Input, options: InputOptions) -> Self {
-        Self { role: role.into(), is_table: false, input, options }
+        Self { role: role.into(), is_table: false, input, options, key: None }
     }
 
     /// Whether it is a table that a server may be asked for key by key.
     pub fn is_looked_up(&self) -> bool {
         self.is_table && url::is_mongodb(&self.input.name())
+    }
+
+    /// What its documents are versions of.
+    pub fn version_key(&self) -> Option<Expr> {
+        let id = self.is_looked_up().then(|| Expr::Path(Path::new(vec![PathStep::Name("_id".into())])));
+        self.options.latest_by.clone().or(self.key.clone()).or(id)
     }
 
     /// A setting of this input alone, for a message.
@@ -132,7 +141,7 @@ impl InputSpec {
                 let why = " already keeps one document a key; leave out the table's dedup options";
                 return Err(Error::conflict(latest_by.clone(), Setting::DedupKey, message!(latest_by, why)));
             }
-            (options.dedup_keys, options.prefer_last) = (vec![key], Some(true));
+            (options.dedup_keys, options.prefer_last, self.key) = (vec![key.clone()], Some(true), Some(key));
             options.prefer_newest = options.time.is_some();
         }
         self.is_table = true;

@@ -1,11 +1,13 @@
 //! What a join asks of a pair of documents.
 
-use super::{InputSpec, stored};
+use super::{InputSpec, Track, stored};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::message::{Mention, Message, Setting, message};
 use crate::operator::join::{Choice, JoinType};
 use serde::{Deserialize, Serialize};
+
+const MAX_TOP: usize = 10_000;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct JoinOptions {
@@ -20,6 +22,11 @@ pub struct JoinOptions {
     /// Over the pair.
     pub condition: Option<Expr>,
     pub choice: Option<Choice>,
+    /// How many of the nearest count, if not one.
+    pub top: Option<usize>,
+    /// What the nearest is judged by, if not by the inputs' own places: one over each document.
+    pub places: Option<[Expr; 2]>,
+    pub track: Option<Track>,
     pub join_type: JoinType,
     /// Over the row. Of rows that agree in all of these, only the first is written.
     pub once: Vec<Expr>,
@@ -59,6 +66,7 @@ impl JoinOptions {
             _ if self.within_us.is_some() => Some(Setting::Within.into()),
             _ if self.between_us.is_some() => Some(Setting::Between.into()),
             Some(Choice::AsOf) => Some(Setting::AsOf.into()),
+            Some(Choice::Next) => Some(Setting::Next.into()),
             Some(Choice::NearestTime) => Some(Setting::Nearest.with("time")),
             _ => None,
         }
@@ -74,6 +82,33 @@ impl JoinOptions {
         }
     }
 
+    pub fn check_top(&self) -> Result<()> {
+        use Setting::*;
+        match (self.top, self.choice) {
+            (Some(top), _) if !(1..=MAX_TOP).contains(&top) => {
+                Err(Error::invalid(Top, message!(Top, " is from 1 to 10,000")))
+            }
+            (None, _) | (_, Some(Choice::NearestTime | Choice::NearestPlace)) => Ok(()),
+            _ => Err(Error::missing(
+                Nearest,
+                message!(Top, " needs ", Message::either(["place", "time"].map(|by| Nearest.with(by)))),
+            )),
+        }
+    }
+
+    /// A track's rows are its events, so no other type of join has a meaning.
+    pub fn check_tracked_type(&self) -> Result<()> {
+        use Setting::Track;
+        match self.join_type {
+            JoinType::Inner | JoinType::Left => Ok(()),
+            other => {
+                let why =
+                    message!(Track, " writes a row when the matches change, which a ", other.name(), " join cannot");
+                Err(Error::conflict(Track, Setting::JoinType, why))
+            }
+        }
+    }
+
     /// Refuses a join of two inputs that has no condition, or whose conditions need what an input lacks.
     pub(super) fn check(&self, inputs: &[InputSpec]) -> Result<()> {
         use Setting::*;
@@ -86,6 +121,18 @@ impl JoinOptions {
             let any = Message::either([On, Pattern, Within, Between, Near, Inside, Condition]);
             let why = message!("a join needs a condition: ", any, "; `docjoin patterns LEFT RIGHT` suggests some");
             return Err(Error::missing(On, why));
+        }
+        self.check_top()?;
+        if self.track.is_some() {
+            self.check_tracked_type()?;
+            let (left, needed) = (&inputs[0], Message::either([inputs[0].own(Time).with("PATH"), ArrivalTime.into()]));
+            if !left.options.is_timed() {
+                let why = message!(Track, " takes each key's documents in the order of time; give ", needed);
+                return Err(Error::missing(left.own(Time), why));
+            } else if left.options.latest_by.is_some() {
+                let why = " already takes each key's documents in turn; give only ";
+                return Err(Error::conflict(Track, LatestBy, message!(Track, why, inputs[1].own(LatestBy))));
+            }
         }
         for input in inputs {
             let lacks = |condition: &Mention, needed: Setting| {

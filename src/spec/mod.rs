@@ -10,6 +10,7 @@ mod running;
 mod sides;
 mod step;
 pub mod stored;
+mod track;
 
 pub use extension::{Written, check_extension};
 pub use input::{InputOptions, InputSpec};
@@ -18,10 +19,12 @@ pub use output::{OutputOptions, Select};
 pub use running::{ClusterOptions, StateOptions, TableOptions, Tuning};
 pub use sides::{Reads, SideNames};
 pub use step::{Edge, Feed, Operation, Step};
+pub use track::{TRACK_FACTS, Track};
 
 use crate::connect::Share;
 use crate::document::equality::Case;
 use crate::error::{Error, ErrorKind, Result};
+use crate::expr::{Expr, Path};
 use crate::message::{Setting, Wording, message};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -65,7 +68,12 @@ impl Spec {
     }
 
     /// Makes it a join of two streams.
-    pub fn join(self, inputs: [InputSpec; 2], join: JoinOptions, output: OutputOptions) -> Result<Self> {
+    pub fn join(self, inputs: [InputSpec; 2], mut join: JoinOptions, mut output: OutputOptions) -> Result<Self> {
+        if let Some(track) = &mut join.track {
+            track.fence = Track::fence(inputs[1].version_key(), Expr::Path(Path::default()));
+            join.once.iter_mut().for_each(Track::resolve);
+            Track::resolve_in(&mut output, &SideNames::of_join(&join).all);
+        }
         self.with_one_step(inputs.into(), Operation::Join(join), output)
     }
 

@@ -1,6 +1,6 @@
 //! Tells which side of a step's rows an expression reads, by the names that its paths start with.
 
-use super::{JoinOptions, Operation};
+use super::{JoinOptions, Operation, TRACK_FACTS};
 use crate::error::{bail, suggestion};
 use crate::expr::{Expr, Fact, Path, PathStep, Root};
 use crate::operator::join::LEFT;
@@ -59,6 +59,9 @@ impl SideNames {
                 }
                 Some(side) => side,
                 None if left_only => LEFT,
+                None if TRACK_FACTS.iter().any(|fact| path.first_name() == Some(fact.0)) => {
+                    bail!("{path} is known only in the rows of a join that tracks")
+                }
                 None => {
                     let slip = suggestion(path.first_name().unwrap_or_default(), self.all.iter().map(String::as_str));
                     bail!("say whose {path} is: {}.{path} or {}.{path}{slip}", self.all[0], self.all[1])

@@ -4,6 +4,7 @@ mod aliases;
 mod copies;
 mod from;
 mod group;
+mod join;
 mod names;
 mod order;
 mod parser;

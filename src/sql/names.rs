@@ -95,6 +95,11 @@ impl Names {
         let is_join = self.members.iter().filter(|member| member.name.is_some()).count() > 1;
         let columns = |member: &Member| match &member.name {
             Some(name) if is_join => vec![Column { is_row: true, ..Column::named(name, member.row.clone()) }],
+            // A track's `$event` and `$since` become plain fields.
+            None => {
+                let plain = |name: &String| name.trim_start_matches('$').into();
+                member.columns.iter().map(|it| Column { name: it.name.as_ref().map(plain), ..it.clone() }).collect()
+            }
             _ => member.columns.clone(),
         };
         let all: Vec<Column> = self.members.iter().flat_map(columns).collect();

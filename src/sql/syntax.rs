@@ -130,4 +130,14 @@ pub struct Pairing {
     pub within_us: Option<i64>,
     pub between_us: Option<[i64; 2]>,
     pub on: Option<Clause>,
+    /// `NEAREST n BY …`
+    pub nearest: Option<(usize, Clause)>,
+    pub track: Option<TrackClause>,
+}
+
+#[derive(Debug)]
+pub struct TrackClause {
+    pub key: Clause,
+    pub dwell_us: Option<i64>,
+    pub lost_us: Option<i64>,
 }

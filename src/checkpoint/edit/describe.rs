@@ -2,7 +2,7 @@
 
 use super::description::{
     Address, Description, Feed, Field, Group, Join, Kind, Layout, Operator, Order, OverCall, Query, Slot, Source,
-    VERSION,
+    Track, VERSION,
 };
 use super::settings::{self, DEDUP, FILTERING, READING, listed, zone_text};
 use super::terms::{SIDES, Terms, subtree};
@@ -162,7 +162,14 @@ impl Describer<'_> {
         });
         let subtree = |side: usize| Some(subtree(&sides[side])?.clone().qualified(SIDES[side]).canonical());
         let once = planned.once.iter().flat_map(|once| &once.values);
+        let top = conditions.top.map_or(String::new(), |top| format!(" {top}"));
         Join {
+            track: conditions.tracking.as_ref().map(|tracking| Track {
+                key: terms.slot(Port { node, side: LEFT }, tracking.key_slot).canonical(),
+                fence: terms.slot(Port { node, side: RIGHT }, tracking.fence_slot).canonical(),
+                dwell_us: tracking.dwell_us,
+                lost_us: tracking.lost_us,
+            }),
             join_type: JOIN_TYPES.iter().filter(|known| known.0 == conditions.join_type).map(|known| known.1).collect(),
             keys: keys.collect(),
             pattern: conditions
@@ -170,8 +177,9 @@ impl Describer<'_> {
                 .and_then(|side| Some(format!("{} = {}", subtree(side)?, subtree(1 - side)?))),
             choice: conditions.choice.map(|choice| match choice {
                 Choice::AsOf => "the latest".into(),
-                Choice::NearestTime => "the nearest in time".into(),
-                Choice::NearestPlace => "the nearest in place".into(),
+                Choice::Next => "the next".into(),
+                Choice::NearestTime => format!("the nearest{top} in time"),
+                Choice::NearestPlace => format!("the nearest{top} in place"),
             }),
             within_us: conditions.within_us,
             between_us: conditions.between_us,

@@ -102,6 +102,16 @@ pub struct Join {
     /// In the order in which they are hashed.
     pub once: Vec<String>,
     pub once_for_us: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub track: Option<Track>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Track {
+    pub key: String,
+    pub fence: String,
+    pub dwell_us: Option<i64>,
+    pub lost_us: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -161,7 +161,7 @@ impl Matcher<'_> {
                     return Err(message!(change, "; a right or full join's table must be kept as it was loaded"));
                 }
             }
-            (_, _, Some(_)) if planned.table.is_some() => {}
+            (_, _, Some(conditions)) if planned.table.is_some() && conditions.tracking.is_none() => {}
             (Kind::Join(join), _, Some(conditions)) => {
                 for side in [LEFT, RIGHT] {
                     let (wanted, stored) = (terms.dissector(port(side)), &old.layouts[side]);
@@ -171,10 +171,10 @@ impl Matcher<'_> {
                             "only the latest right document of each key is stored, and an earlier one may now match";
                         return Err(message!(Setting::Condition, " has a new condition; {why}"));
                     }
-                    // A version must stay to end the one before it, and an outer side to be written as unmatched.
+                    // A version must stay to end the one before it, an outer side to be written as unmatched, and a track's to exit.
                     let dropped_marks = match () {
                         () if wanted.has_successors => 0,
-                        () if conditions.join_type.writes_unmatched(side) => RETIRED,
+                        () if conditions.join_type.writes_unmatched(side) || conditions.tracking.is_some() => RETIRED,
                         () => RETIRED | UNMATCHABLE,
                     };
                     let what = format!("stored {} documents", SIDES[side]);

@@ -115,6 +115,14 @@ fn compare_joins(old: &Join, new: &Join, stores: bool, changes: &mut Changes) ->
     let why = "the stored documents are filed by the old radius. A fixed one can be narrowed";
     changes.allow_if(!stores || is_narrowed, of(Setting::Near.into(), |join| join.near.clone()), why)?;
 
+    let why = "the stays so far are of the old one";
+    forbid(of(Setting::Track.into(), |join| Some(join.track.as_ref()?.key.clone())), why)?;
+    forbid(of("what tells a track's matches apart".into(), |join| Some(join.track.as_ref()?.fence.clone())), why)?;
+    changes.notes.extend(of(Setting::Dwell.into(), |join| join.track.as_ref()?.dwell_us.map(duration_text)));
+    let lost: fn(&Join) -> Option<String> = |join| join.track.as_ref()?.lost_us.map(duration_text);
+    let why = "a key's last document is stored only while it can be lost. Only the duration can change";
+    changes.allow_if(lost(old).is_some() == lost(new).is_some(), of(Setting::Lost.into(), lost), why)?;
+
     let why = "the rows so far are not remembered in that way";
     changes.allow_if(new.once.is_empty(), of(Setting::Once.into(), |join| listed(join.once.clone())), why)?;
     changes.allow_if(new.once.is_empty(), of(Setting::OnceFor.into(), |join| join.once_for_us.map(duration_text)), why)

@@ -68,7 +68,9 @@ impl<'p> Terms<'p> {
 
     fn find_conditions(&self, node: usize) -> Vec<Condition> {
         let planned = &self.plan.nodes[node];
-        let join_type = planned.conditions().map(|conditions| conditions.join_type);
+        // A track's exits meet no condition, just as an outer join's unmatched rows do not.
+        let join_type =
+            planned.conditions().map(|it| if it.tracking.is_some() { JoinType::Left } else { it.join_type });
         let conjuncts = |term: Option<Expr>, is_met| {
             term.into_iter().flat_map(Expr::into_conjuncts).map(move |term| Condition { term, is_met })
         };

@@ -50,8 +50,22 @@ impl JoinType {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Choice {
     AsOf,
+    Next,
     NearestTime,
     NearestPlace,
+}
+
+/// Has a join write a row only when the matches of a left key change.
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Tracking {
+    /// The left slot that names what moves, and the right one that tells one match from another.
+    pub key_slot: usize,
+    pub fence_slot: usize,
+    pub dwell_us: Option<i64>,
+    pub lost_us: Option<i64>,
+    /// The right slots of a row that has no match.
+    #[serde(skip)]
+    pub absent: Vec<u8>,
 }
 
 #[derive(Debug, Clone, Copy, serde::Serialize)]
@@ -97,6 +111,9 @@ pub struct Conditions {
     #[serde(skip)]
     pub zone: Option<jiff::tz::TimeZone>,
     pub choice: Option<Choice>,
+    /// How many of the nearest count, if more than one may.
+    pub top: Option<usize>,
+    pub tracking: Option<Tracking>,
     /// For each side, the slot of its `--latest-by` key.
     pub latest_by: [Option<usize>; 2],
     /// Present if its rows are written once, and it can tell some of the repeats itself.
@@ -110,7 +127,21 @@ impl Conditions {
     }
 
     pub fn uses_time(&self) -> bool {
-        self.bounds_time() || matches!(self.choice, Some(Choice::AsOf | Choice::NearestTime))
+        self.bounds_time() || self.chooses_by_time()
+    }
+
+    fn chooses_by_time(&self) -> bool {
+        matches!(self.choice, Some(Choice::AsOf | Choice::Next | Choice::NearestTime))
+    }
+
+    /// How many of a left record's matches it chooses.
+    pub fn most_chosen(&self) -> usize {
+        self.top.unwrap_or(1)
+    }
+
+    /// Whether a left record finds all its partners itself, once they have come.
+    pub fn left_waits(&self) -> bool {
+        self.choice.is_some() || self.tracking.is_some()
     }
 
     pub fn uses_place(&self) -> bool {
@@ -141,7 +172,7 @@ impl Conditions {
         let structure = match self.pattern_side {
             Some(_) if self.keys.is_empty() && !self.uses_place() => Structure::Leaves,
             _ if self.by_span() || (self.uses_place() && radius_m.is_none()) => Structure::Tree,
-            _ if matches!(self.choice, Some(Choice::AsOf | Choice::NearestTime)) => Structure::Timeline,
+            _ if self.chooses_by_time() => Structure::Timeline,
             _ => Structure::Hash,
         };
         let window = self.window(LEFT, Span::default());
@@ -195,8 +226,12 @@ impl Conditions {
             }
             window.end_us = window.end_us.min(span.end_us.saturating_add(within_us));
         }
-        if self.choice == Some(Choice::AsOf) && side == LEFT {
-            window.end_us = window.end_us.min(span.start_us);
+        match (self.choice, side) {
+            (Some(Choice::AsOf), LEFT) | (Some(Choice::Next), RIGHT) => {
+                window.end_us = window.end_us.min(span.start_us)
+            }
+            (Some(Choice::Next), LEFT) => window.start_us = window.start_us.max(span.start_us),
+            _ => {}
         }
         window
     }
@@ -220,13 +255,19 @@ impl Conditions {
         }
     }
 
-    /// Writes the row of a left record for which one match counts, or none.
-    pub fn write_choice(&self, left: Record, right: Option<Record>, rows: &mut impl Rows) -> Result<()> {
-        match (self.join_type, right) {
+    /// Writes the rows of a left record with the matches that count, which may be none.
+    pub fn write_choice<'r>(
+        &self,
+        left: Record,
+        rights: impl IntoIterator<Item = Record<'r>>,
+        rows: &mut impl Rows,
+    ) -> Result<()> {
+        let mut rights = rights.into_iter().peekable();
+        match (self.join_type, rights.peek()) {
             (_, None) => self.write_unmatched(LEFT, left, rows),
             (JoinType::Anti, _) => Ok(()),
             (JoinType::Semi, _) => rows.row(alone(LEFT, left)),
-            _ => rows.row([Some(left), right]),
+            _ => rights.try_for_each(|right| rows.row([Some(left), Some(right)])),
         }
     }
 
@@ -243,6 +284,7 @@ impl Conditions {
             (right.start_us - within_us <= left.end_us) & (left.start_us - within_us <= right.end_us)
         }) && self.between_us.is_none_or(|[least_us, most_us]| (least_us..=most_us).contains(&lead_us))
             && (self.choice != Some(Choice::AsOf) || lead_us <= 0)
+            && (self.choice != Some(Choice::Next) || lead_us >= 0)
     }
 
     #[inline(always)]

@@ -2,12 +2,13 @@
 
 use super::conditions::{Choice, LEFT};
 use super::crowds::{Crowds, FEW};
-use super::probe::{Best, Obstacles, Partners, Prober, Taken};
+use super::probe::{Best, Chosen, Obstacles, Partners, Prober, Taken};
 use super::side::Side;
 use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
 use crate::error::Result;
 use crate::state::Scratch;
 use foldhash::HashSet;
+use smallvec::SmallVec;
 use std::cmp::Reverse;
 
 pub(super) struct Indexed;
@@ -27,6 +28,8 @@ pub(super) struct Search {
 
 /// Less is better: the gap, then the last in the right input.
 type Rank = (u64, Reverse<(u64, usize)>);
+/// The best so far, in order.
+type Ranks = SmallVec<[Rank; 1]>;
 
 impl Prober<'_> {
     #[inline(always)]
@@ -35,19 +38,28 @@ impl Prober<'_> {
         !stored.has(RETIRED) && self.conditions.hold(left, right)
     }
 
-    /// Keeps the better of `best` and a candidate. Returns whether one that is further off could still be the best.
-    fn consider(&self, best: &mut Option<Rank>, offset: usize, stored: Record, gap: u64) -> bool {
-        let rank = (gap, Reverse((stored.sequence(), offset)));
-        if best.is_some_and(|best| best < rank) {
-            return false;
-        }
-        let matches = self.matches(stored);
-        *best = if matches { Some(rank) } else { *best };
-        !matches
+    /// The rank to beat, once as many have been found as are wanted.
+    fn bar(&self, best: &Ranks) -> Option<Rank> {
+        best.get(self.conditions.most_chosen() - 1).copied()
     }
 
-    fn nearest_in_time(&self, search: &mut Search, obstacles: &mut Obstacles) -> Option<Rank> {
-        let (Side { index, store, .. }, start_us, mut best) = (self.other, self.record.span().start_us, None);
+    /// Adds a candidate to the `best` if it is among them. Returns whether one that is further off could still be.
+    fn consider(&self, best: &mut Ranks, offset: usize, stored: Record, gap: u64) -> bool {
+        let rank = (gap, Reverse((stored.sequence(), offset)));
+        if self.bar(best).is_some_and(|bar| bar < rank) {
+            return false;
+        }
+        if let Err(at) = best.binary_search(&rank)
+            && self.matches(stored)
+        {
+            best.truncate(self.conditions.most_chosen() - 1);
+            best.insert(at, rank);
+        }
+        self.bar(best) != Some(rank)
+    }
+
+    fn nearest_in_time(&self, search: &mut Search, obstacles: &mut Obstacles) -> Ranks {
+        let (Side { index, store, .. }, start_us, mut best) = (self.other, self.record.span().start_us, Ranks::new());
         obstacles.is_unprepared =
             !index.probe(self.conditions.query(LEFT, self.record), &mut search.scratch, |offset| {
                 let stored = store.get(offset);
@@ -58,9 +70,9 @@ impl Prober<'_> {
         best
     }
 
-    /// Widens the search until it holds a match that is no further off than its own margin.
-    fn nearest_in_place(&self, search: &mut Search, obstacles: &mut Obstacles) -> Option<Rank> {
-        let (Side { index, store, crowds, .. }, space, mut best) = (self.other, self.conditions.space, None);
+    /// Widens the search until it holds enough matches that are no further off than its own margin.
+    fn nearest_in_place(&self, search: &mut Search, obstacles: &mut Obstacles) -> Ranks {
+        let (Side { index, store, crowds, .. }, space, mut best) = (self.other, self.conditions.space, Ranks::new());
         let mut query = self.conditions.query(LEFT, self.record);
         let (widest_m, last_m) = (query.margin_m.min(space.widest_m()), search.radius_m);
         query.margin_m = last_m.unwrap_or(1.0).min(widest_m);
@@ -79,16 +91,17 @@ impl Prober<'_> {
                             distance_m.abs().to_bits(),
                         )
                     });
-                    limit_m = best.map_or(limit_m, |best: Rank| f64::from_bits(best.0));
+                    limit_m = self.bar(&best).map_or(limit_m, |bar| f64::from_bits(bar.0));
                 }
                 met += 1;
                 true
             });
             obstacles.crowded += met.saturating_sub(FEW);
-            if best.is_some() {
+            let has_enough = self.bar(&best).is_some();
+            if has_enough {
                 search.radius_m = Some((1.5 * limit_m).min(last_m.map_or(f64::MAX, |last_m| 2.0 * last_m)).max(0.01));
             }
-            if best.is_some() || query.margin_m >= widest_m || obstacles.is_unprepared {
+            if has_enough || query.margin_m >= widest_m || obstacles.is_unprepared {
                 return best;
             }
             query.margin_m = (3.0 * query.margin_m).min(widest_m);
@@ -172,18 +185,21 @@ impl Partners for Indexed {
         Ok(())
     }
 
-    fn best_match<'p>(
+    fn best_matches<'p>(
         &self,
         prober: Prober<'p>,
         search: &mut Search,
         obstacles: &mut Obstacles,
-    ) -> Result<Option<Best<'p>>> {
+    ) -> Result<Chosen<'p>> {
         let best = match prober.conditions.choice {
-            _ if prober.other.store.is_empty() => None,
+            _ if prober.other.store.is_empty() => Ranks::new(),
             Some(Choice::NearestPlace) => prober.nearest_in_place(search, obstacles),
             _ => prober.nearest_in_time(search, obstacles),
         };
-        Ok(best.map(|(gap, Reverse((_, id)))| Best { gap, id, record: prober.other.store.get(id) }))
+        Ok(best
+            .into_iter()
+            .map(|(gap, Reverse((_, id)))| Best { gap, id, record: prober.other.store.get(id) })
+            .collect())
     }
 
     fn mark_matched(&mut self, other: &mut Side, offset: usize) {

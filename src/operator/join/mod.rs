@@ -3,6 +3,7 @@
 //! Records come a side at a time. So the other side stands still while they probe it, and they can do that on all
 //! threads, whatever their keys. A table is a side that has ended.
 
+mod backlog;
 mod conditions;
 mod crowds;
 mod indexed;
@@ -16,9 +17,11 @@ mod snapshot;
 mod superseded;
 #[cfg(test)]
 mod tests;
+mod tracked;
+mod tracks;
 mod unrepeated;
 mod versions;
 
-pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, Once, RIGHT};
+pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, Once, RIGHT, Tracking};
 pub use offered::{Candidates, Offer};
 pub use operator::Join;

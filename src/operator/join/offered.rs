@@ -2,7 +2,7 @@
 
 use super::conditions::{LEFT, RIGHT};
 use super::crowds::FEW;
-use super::probe::{Best, Obstacles, Partners, Prober, Taken};
+use super::probe::{Best, Chosen, Obstacles, Partners, Prober, Taken};
 use super::side::Side;
 use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::time::Span;
@@ -60,12 +60,14 @@ impl<C: Candidates> Partners for Offered<C> {
         Ok(())
     }
 
-    fn best_match<'p>(&self, prober: Prober<'p>, (): &mut (), obstacles: &mut Obstacles) -> Result<Option<Best<'p>>> {
-        let mut best = None::<Best>;
+    fn best_matches<'p>(&self, prober: Prober<'p>, (): &mut (), obstacles: &mut Obstacles) -> Result<Chosen<'p>> {
+        let (mut best, most) = (Chosen::new(), prober.conditions.most_chosen());
         self.each_match(prober, &mut (), obstacles, |id, right| {
             let gap = prober.conditions.gap(prober.record, right);
-            if best.as_ref().is_none_or(|best| gap <= best.gap) {
-                best = Some(Best { gap, id, record: Stored::copy(right) });
+            let at = best.partition_point(|better| better.gap < gap);
+            if at < most {
+                best.truncate(most - 1);
+                best.insert(at, Best { gap, id, record: Stored::copy(right) });
             }
             Ok(Taken { wants_more: true, repeats: None })
         })?;

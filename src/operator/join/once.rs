@@ -17,7 +17,7 @@ impl Once {
     /// `None` unless a record can have many rows, and their slots alone decide the `values`.
     pub fn of(values: &[Expr], has_window: bool, conditions: &Conditions) -> Option<Self> {
         let Conditions { join_type, residual, .. } = conditions;
-        let has_pairs = conditions.choice.is_none() && join_type.writes_pairs();
+        let has_pairs = !conditions.left_waits() && join_type.writes_pairs();
         if !has_pairs || values.iter().any(|value| !value.paths().is_empty() || value.reads_clock()) {
             return None;
         }
@@ -38,7 +38,7 @@ impl Once {
 
     /// Whether probes that differ only in time have the same rows with the partners that they share.
     pub(super) fn ignores_time(&self, conditions: &Conditions) -> bool {
-        !self.has_window && !(conditions.uses_time() && conditions.has_spans)
+        !(self.has_window || conditions.uses_time() && conditions.has_spans)
     }
 
     /// Whether probes look for the records of `side` in a part of their window.

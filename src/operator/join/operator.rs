@@ -6,6 +6,8 @@ use super::offered::{Candidates, Offered};
 use super::probe::{Partners, Probe};
 use super::side::Side;
 use super::superseded;
+use super::tracked::Tracked;
+use super::tracks::Tracks;
 use super::unrepeated::Unrepeated;
 use super::versions::Versions;
 use crate::document::record::{self, RETIRED, Record};
@@ -26,6 +28,10 @@ pub struct Join {
     pub(super) sides: [Side; 2],
     /// Present under `latest_by`.
     pub(super) versions: Option<Versions>,
+    /// Present where left keys are tracked. Their records then wait there, and not in their side.
+    pub(super) tracks: Option<Box<Tracks>>,
+    /// Whether the right side is a table, which is no part of the state.
+    pub(super) has_table: bool,
     /// Whether too many left records wait for their nearest in time for each to be watched closely.
     pub(super) is_crowded: bool,
     pub matches: u64,
@@ -36,7 +42,9 @@ pub struct Join {
 impl Join {
     pub fn new(conditions: Conditions) -> Self {
         let sides = [LEFT, RIGHT].map(|side| Side::new(&conditions, side));
-        Self { versions: Versions::new(&conditions), conditions, sides, is_crowded: false, matches: 0, disk: None }
+        let versions = Versions::new(&conditions);
+        let tracks = conditions.tracking.clone().map(|tracking| Box::new(Tracks::new(tracking, conditions.case)));
+        Self { versions, tracks, has_table: false, conditions, sides, is_crowded: false, matches: 0, disk: None }
     }
 
     pub fn conditions(&self) -> &Conditions {
@@ -46,9 +54,27 @@ impl Join {
     pub fn memory_bytes(&self) -> usize {
         self.sides.iter().map(Side::memory_bytes).sum::<usize>()
             + self.versions.as_ref().map_or(0, Versions::memory_bytes)
+            + self.tracks_bytes()
     }
 
+    fn tracks_bytes(&self) -> usize {
+        self.tracks.as_deref().map_or(0, Tracks::memory_bytes)
+    }
+
+    /// Without any table, which has a budget of its own.
+    pub fn state_bytes(&self) -> usize {
+        if self.has_table { self.tracks_bytes() } else { self.memory_bytes() }
+    }
+
+    /// Leaves any table where it is.
     pub fn spill(&mut self, disk: &Disk, what: Spill) {
+        self.tracks.iter_mut().for_each(|tracks| tracks.spill(disk));
+        if !self.has_table {
+            self.spill_sides(disk, what);
+        }
+    }
+
+    fn spill_sides(&mut self, disk: &Disk, what: Spill) {
         self.sides.iter_mut().for_each(|side| side.spill(disk, what));
         self.versions.iter_mut().for_each(|versions| versions.spill(disk));
         self.disk.get_or_insert_with(|| disk.clone());
@@ -57,19 +83,27 @@ impl Join {
     /// A backlog of versions on disk may all go on at one watermark, and must not end up in memory.
     fn spill_if_tight(&mut self) {
         if let Some(disk) = self.disk.clone().filter(|disk| disk.is_tight(self.memory_bytes())) {
-            self.spill(&disk, Spill::Everything);
+            self.spill_sides(&disk, Spill::Everything);
         }
     }
 
     /// No row that is yet to come has an earlier time.
     pub fn output_watermark_us(&mut self) -> i64 {
-        self.sides[LEFT].floor_us().min(self.sides[RIGHT].floor_us())
+        let left_us = self.left_floor_us();
+        if self.tracks.is_some() { left_us } else { left_us.min(self.sides[RIGHT].floor_us()) }
+    }
+
+    /// No left record that is yet to come, or yet to find its partners, starts before this.
+    fn left_floor_us(&mut self) -> i64 {
+        let waiting_us = self.tracks.as_ref().and_then(|tracks| tracks.backlog.first_us());
+        self.sides[LEFT].floor_us().min(waiting_us.unwrap_or(ENDED_US))
     }
 
     /// Takes a whole table as the right side, in place of any before it.
     pub fn set_table(&mut self, table: Store, collector: &mut impl Collector) -> Result<()> {
         let left_watermark_us = self.sides[LEFT].watermark_us;
-        *self = Self { matches: self.matches, disk: table.disk().cloned(), ..Self::new(self.conditions.clone()) };
+        let (matches, tracks, disk) = (self.matches, self.tracks.take(), table.disk().cloned());
+        *self = Self { matches, tracks, disk, has_table: true, ..Self::new(self.conditions.clone()) };
         if self.versions.is_some() {
             table.each(|_, record| {
                 self.versions.iter_mut().for_each(|versions| versions.hold(RIGHT, record));
@@ -105,7 +139,42 @@ impl Join {
         self.probe(LEFT, records, Offered(candidates), collector)
     }
 
+    /// Gives `probe` the tracked records whose turn has come, and whose partners have all come, a batch at a time.
+    pub fn with_due_tracks(
+        &mut self,
+        left_watermark_us: i64,
+        mut probe: impl FnMut(&mut Self, &[Record]) -> Result<()>,
+    ) -> Result<()> {
+        let right_watermark_us = self.sides[RIGHT].watermark_us;
+        // A record that starts at the watermark is due, since any other of its time will come later in the input.
+        let is_due = |conditions: &Conditions, left: Record| {
+            left.span().start_us <= left_watermark_us
+                && conditions.window(LEFT, left.span()).end_us < right_watermark_us
+        };
+        while let Self { tracks: Some(tracks), conditions, .. } = self
+            && let Some(pieces) = tracks.backlog.take_pieces(|left| is_due(conditions, left))
+        {
+            let due = tracks.backlog.due(&pieces, |left| is_due(conditions, left));
+            probe(self, &due)?;
+            self.tracks.iter_mut().for_each(|tracks| tracks.spill_if_tight());
+        }
+        Ok(())
+    }
+
+    fn advance_tracks(&mut self, collector: &mut impl Collector) -> Result<()> {
+        self.with_due_tracks(self.sides[LEFT].watermark_us, |join, records| {
+            join.sides[RIGHT].prepare_for(records);
+            join.probe(LEFT, records, Indexed, collector)
+        })?;
+        let limit_us = Some(self.left_floor_us()).filter(|&limit_us| limit_us < ENDED_US);
+        self.tracks.iter_mut().try_for_each(|tracks| tracks.advance(limit_us, collector))
+    }
+
     fn probe_index(&mut self, side: usize, records: &[Record], collector: &mut impl Collector) -> Result<()> {
+        if let Some(tracks) = self.tracks.as_mut().filter(|_| side == LEFT) {
+            tracks.backlog.hold(records);
+            return Ok(());
+        }
         if !records.is_empty() {
             self.sides[1 - side].prepare_for(records);
         }
@@ -124,8 +193,17 @@ impl Join {
     ) -> Result<()> {
         let (floor_us, is_crowded) = (self.partners_floor_us(side), self.is_crowded);
         let [left, right] = &mut self.sides;
-        let (own, other) = if side == LEFT { (left, right) } else { (right, left) };
         let (conditions, matches) = (&self.conditions, &mut self.matches);
+        if let Some((tracking, tracks)) =
+            conditions.tracking.as_ref().zip(self.tracks.as_mut()).filter(|_| side == LEFT)
+        {
+            return morsel::run(
+                &mut Tracked { conditions, tracking, right, tracks, partners, matches },
+                records,
+                collector,
+            );
+        }
+        let (own, other) = if side == LEFT { (left, right) } else { (right, left) };
         morsel::run(
             &mut Probe { conditions, side, own, other, partners, floor_us, is_crowded, matches },
             records,
@@ -135,8 +213,11 @@ impl Join {
 
     /// No record that could still match one of `side` starts before this. A left record that waits to choose is one.
     fn partners_floor_us(&mut self, side: usize) -> i64 {
-        let other = &mut self.sides[1 - side];
-        if side == RIGHT && self.conditions.choice.is_some() { other.floor_us() } else { other.watermark_us }
+        if side == RIGHT && self.conditions.left_waits() {
+            self.left_floor_us()
+        } else {
+            self.sides[1 - side].watermark_us
+        }
     }
 
     /// No record of `side` will start before `watermark_us`. Writes the rows that this makes final.
@@ -150,6 +231,7 @@ impl Join {
         }
         self.is_crowded = self.sides[LEFT].scheduled() >= CLOSELY_WATCHED;
         // Left first: a waiting left record may yet choose a right one.
+        self.advance_tracks(collector)?;
         self.settle(LEFT, collector)?;
         self.settle(RIGHT, collector)
     }

@@ -1,6 +1,6 @@
 //! What becomes of a record that comes to a join: its rows, and whether it is stored.
 
-use super::conditions::{Choice, Conditions, JoinType, LEFT, RIGHT};
+use super::conditions::{Conditions, JoinType, LEFT, RIGHT};
 use super::crowds::Probes;
 use super::side::Side;
 use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::operator::morsel::{Bounded, Morsel, Work};
 use crate::operator::rows::{Rows, alone};
 use crate::state::Stored;
+use smallvec::SmallVec;
 
 /// How many records probe together, so that their cache misses overlap.
 pub(super) const GROUP: usize = 128;
@@ -28,7 +29,9 @@ pub(super) struct Prober<'p> {
     pub number_in_group: usize,
 }
 
-/// The match that a left record chooses.
+/// The matches that a left record chooses, the best first.
+pub(super) type Chosen<'c> = SmallVec<[Best<'c>; 1]>;
+
 pub(super) struct Best<'b> {
     /// In microseconds, or the bits of a distance.
     pub gap: u64,
@@ -81,12 +84,12 @@ pub(super) trait Partners: Sync {
         visit: impl FnMut(usize, Record) -> Result<Taken>,
     ) -> Result<()>;
 
-    fn best_match<'p>(
+    fn best_matches<'p>(
         &self,
         prober: Prober<'p>,
         search: &mut Self::Search,
         obstacles: &mut Obstacles,
-    ) -> Result<Option<Best<'p>>>;
+    ) -> Result<Chosen<'p>>;
 
     fn mark_matched(&mut self, other: &mut Side, id: usize);
 }
@@ -167,7 +170,7 @@ impl<P: Partners> Probe<'_, P> {
         Ok(())
     }
 
-    /// As-of and nearest joins: a left record waits until no better match can come, then chooses one.
+    /// As-of and nearest joins: a left record waits until no better match can come, then chooses.
     fn choose(
         &self,
         prober: Prober,
@@ -179,19 +182,19 @@ impl<P: Partners> Probe<'_, P> {
         let (Prober { conditions, record, number, .. }, start_us) = (prober, prober.record.span().start_us);
         let mut due_us = self.own.first_due_us(record, deadline_us);
         if due_us < self.floor_us {
-            let best = self.partners.best_match(prober, search, &mut effects.obstacles)?;
-            let final_us = match (conditions.choice, &best) {
-                (Some(Choice::NearestTime), Some(best)) => deadline_us.min(start_us + best.gap as i64),
+            let best = self.partners.best_matches(prober, search, &mut effects.obstacles)?;
+            let final_us = match best.get(conditions.most_chosen() - 1) {
+                Some(last) if self.own.due_at_start => deadline_us.min(start_us + last.gap as i64),
                 _ => deadline_us,
             };
             if effects.obstacles.is_unprepared {
                 return Ok(());
             } else if final_us < self.floor_us {
-                effects.matches += u64::from(best.is_some());
+                effects.matches += best.len() as u64;
                 effects
                     .marks
                     .extend(best.iter().map(|best| best.id).filter(|_| conditions.join_type.writes_unmatched(RIGHT)));
-                return conditions.write_choice(record, best.as_ref().map(|best| best.record.record()), rows);
+                return conditions.write_choice(record, best.iter().map(|best| best.record.record()), rows);
             }
             // Doubling the wait keeps the looks at any one record few.
             due_us = final_us.min(self.floor_us + if self.is_crowded { self.floor_us - start_us } else { 0 });

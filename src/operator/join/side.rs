@@ -45,7 +45,7 @@ pub(super) struct Side {
     pub writes_later: bool,
     /// Left records that choose do the probing, and are never probed.
     is_indexed: bool,
-    /// To the nearest in time, a record is first due at its own time.
+    /// To the next or the nearest in time, a record is first due at its own time.
     pub due_at_start: bool,
     is_timed: bool,
     /// How often probes have met a retired record since the index was built.
@@ -84,7 +84,7 @@ impl Side {
             watermark_us: i64::MIN,
             writes_later: chooses || join_type.writes_unmatched(side) || (join_type == JoinType::Semi && side == LEFT),
             is_indexed: !chooses,
-            due_at_start: chooses && conditions.choice == Some(Choice::NearestTime),
+            due_at_start: chooses && matches!(conditions.choice, Some(Choice::Next | Choice::NearestTime)),
             is_timed: conditions.uses_time(),
             retired_candidates: 0,
             crowded_candidates: 0,

@@ -28,13 +28,26 @@ struct VersionsHead {
 }
 
 impl Join {
+    /// The table is then loaded again.
+    fn has_only_tracks(&self) -> bool {
+        self.has_table && self.tracks.is_some()
+    }
+
     pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
+        self.tracks.iter().try_for_each(|tracks| tracks.snapshot(out))?;
+        if self.has_only_tracks() {
+            return Ok(());
+        }
         out.value(&JoinHead { is_crowded: self.is_crowded })?;
         self.sides.iter().try_for_each(|side| side.snapshot(out))?;
         self.versions.iter().try_for_each(|versions| versions.snapshot(out))
     }
 
     pub fn restore(&mut self, input: &mut Reader, convert: &mut Convert) -> Result<()> {
+        self.tracks.iter_mut().try_for_each(|tracks| tracks.restore(input, convert))?;
+        if self.has_only_tracks() {
+            return Ok(());
+        }
         JoinHead { is_crowded: self.is_crowded } = input.value()?;
         for side in [LEFT, RIGHT] {
             self.sides[side].restore(side, &self.conditions, input, convert)?;

@@ -7,7 +7,7 @@ use super::conditions::Once;
 use super::crowds::{Crowds, FEW};
 use super::indexed::{Indexed, Search};
 use super::pending::Pending;
-use super::probe::{Best, Obstacles, Partners, Prober, Taken};
+use super::probe::{Chosen, Obstacles, Partners, Prober, Taken};
 use super::side::Side;
 use crate::document::record::{Record, UNMATCHABLE};
 use crate::document::time::Span;
@@ -268,13 +268,13 @@ impl Partners for Unrepeated<'_> {
         }
     }
 
-    fn best_match<'p>(
+    fn best_matches<'p>(
         &self,
         prober: Prober<'p>,
         search: &mut Search,
         obstacles: &mut Obstacles,
-    ) -> Result<Option<Best<'p>>> {
-        Indexed.best_match(prober, search, obstacles)
+    ) -> Result<Chosen<'p>> {
+        Indexed.best_matches(prober, search, obstacles)
     }
 
     fn mark_matched(&mut self, other: &mut Side, offset: usize) {

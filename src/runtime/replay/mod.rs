@@ -71,9 +71,9 @@ impl Reach {
     fn of_join(conditions: &Conditions, side: usize) -> Self {
         let between_us = conditions.between_us.map(|[least_us, most_us]| most_us.max(least_us.saturating_neg()));
         match (conditions.within_us.into_iter().chain(between_us).min(), conditions.choice) {
-            _ if conditions.latest_by[side].is_some() => Self::Unbounded,
+            _ if conditions.latest_by[side].is_some() || conditions.tracking.is_some() => Self::Unbounded,
             (_, Some(Choice::AsOf)) if side == LEFT => Self::Within(0),
-            (Some(gap_us), None | Some(Choice::AsOf)) => Self::Within(gap_us),
+            (Some(gap_us), None | Some(Choice::AsOf | Choice::Next)) => Self::Within(gap_us),
             // The row may have the time of the nearest, and its rivals lie as far on the other side.
             (Some(gap_us), Some(_)) if !conditions.has_spans => Self::Within(gap_us.saturating_mul(2)),
             _ => Self::Unbounded,
@@ -124,6 +124,7 @@ fn forgets(conditions: &Conditions, side: usize) -> bool {
     let is_symmetric = conditions.choice.is_none() && conditions.join_type.writes_pairs();
     !conditions.join_type.writes_unmatched(1 - side)
         && conditions.latest_by[side].is_none()
+        && conditions.tracking.is_none()
         && (side == LEFT || is_symmetric)
 }
 

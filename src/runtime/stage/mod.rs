@@ -105,9 +105,8 @@ impl<'r> Stage<'r> {
 
     /// With any table.
     pub fn memory_bytes(&self) -> usize {
-        let table_bytes =
-            |enricher: &Enricher| enricher.memory_bytes() + self.shards.iter().map(Shard::memory_bytes).sum::<usize>();
-        self.state_bytes() + self.enricher.as_ref().map_or(0, table_bytes)
+        let table_bytes = self.shards.iter().map(|shard| shard.memory_bytes() - shard.state_bytes());
+        self.state_bytes() + table_bytes.chain(self.enricher.iter().map(Enricher::memory_bytes)).sum::<usize>()
     }
 
     /// Calls `work` if the node has a table.
@@ -228,6 +227,8 @@ impl<'r> Stage<'r> {
             self.shards_watermark_us = ENDED_US;
         } else if known_us < ENDED_US && (watermark_us > known_us || has_news) {
             self.watermarks_us[side] = known_us.max(watermark_us);
+            let watermark_us = self.watermarks_us[side];
+            self.with_table(downstream, |enricher, enriching| enricher.look_up_due(watermark_us, enriching))?;
             if watermark_us == ENDED_US {
                 self.output.note_first(side, None)?;
                 self.with_table(downstream, Enricher::end)?;
@@ -269,15 +270,14 @@ impl<'r> Stage<'r> {
 
 impl Spiller for Stage<'_> {
     fn state_bytes(&self) -> usize {
-        let shards = self.shards.iter().filter(|_| self.enricher.is_none()).map(Shard::memory_bytes);
-        shards
+        (self.shards.iter().map(Shard::state_bytes))
             .chain(self.ballots.iter().map(Ballots::memory_bytes))
             .chain(self.output.once.iter().map(Dedup::memory_bytes))
             .sum()
     }
 
     fn spill(&mut self, disk: &Disk, what: Spill) {
-        self.shards.iter_mut().filter(|_| self.enricher.is_none()).for_each(|shard| shard.spill(disk, what));
+        self.shards.iter_mut().for_each(|shard| shard.spill(disk, what));
         self.ballots.iter_mut().for_each(|ballots| ballots.spill(disk));
         self.output.once.iter_mut().for_each(|once| once.spill(disk, what));
     }

@@ -6,7 +6,7 @@ use crate::expr::{Class, Parsed, Parser};
 use crate::operator::join::JoinType;
 use crate::operator::window::Window;
 use crate::sql::refuse;
-use crate::sql::syntax::{Joined, Name, Origin, Pairing, Query, SelectQuery, Selected};
+use crate::sql::syntax::{Joined, Name, Origin, Pairing, Query, SelectQuery, Selected, TrackClause};
 
 /// A row is in at most this many hopping windows.
 const MAX_WINDOWS: i64 = 100_000;
@@ -85,6 +85,9 @@ fn select(parser: &mut Parser) -> Parsed<SelectQuery> {
 fn alias(parser: &mut Parser) -> Parsed<Option<Name>> {
     let mut reserved = KEYWORDS.into_iter().chain(UNSUPPORTED.map(|entry| entry.0));
     let is_name = matches!(parser.peek().class, Class::Word | Class::Quoted) && !reserved.any(|word| parser.sees(word));
+    // These may be names too, unless their clause follows.
+    let starts_nearest = parser.sees("NEAREST") && parser.peek_at(2).text.eq_ignore_ascii_case("BY");
+    let is_name = is_name && !starts_nearest && !parser.sees("NEAREST BY") && !parser.sees("TRACK BY");
     (parser.eat("AS") || is_name).then(|| name(parser)).transpose()
 }
 
@@ -145,15 +148,32 @@ fn joined(parser: &mut Parser) -> Parsed<Option<Joined>> {
     if parser.sees("UNNEST (") {
         return refuse(at, "only CROSS JOIN is supported with UNNEST");
     }
-    let mut pairing =
-        Pairing { with: origin(parser)?, join_type, is_asof, within_us: None, between_us: None, on: None };
+    let mut pairing = Pairing {
+        with: origin(parser)?,
+        join_type,
+        is_asof,
+        within_us: None,
+        between_us: None,
+        on: None,
+        nearest: None,
+        track: None,
+    };
     let has_within = within(parser, &mut pairing)?;
     refuse_unsupported(parser)?;
     pairing.on = optional(parser, "ON", clause)?;
     let has_within = has_within || within(parser, &mut pairing)?;
-    if pairing.on.is_none() && !has_within && !is_asof && !is_cross {
+    pairing.nearest = optional(parser, "NEAREST", |parser| {
+        let count = if parser.sees("BY") { 1 } else { parser.whole_number()? };
+        Ok((usize::try_from(count).unwrap_or(usize::MAX), parser.expect("BY").and_then(|()| clause(parser))?))
+    })?;
+    if pairing.on.is_none() && pairing.nearest.is_none() && !has_within && !is_asof && !is_cross {
         return Err(parser.expected("WITHIN or ON"));
     }
+    pairing.track = optional(parser, "TRACK", |parser| {
+        let key = parser.expect("BY").and_then(|()| clause(parser))?;
+        let (dwell_us, lost_us) = (optional(parser, "DWELL", duration_us)?, optional(parser, "LOST", duration_us)?);
+        Ok(TrackClause { key, dwell_us, lost_us })
+    })?;
     Ok(Some(Joined::Pair(Box::new(pairing))))
 }
 
