@@ -164,6 +164,18 @@ impl Input {
         self.parse(Setting::LatestBy, path)
     }
 
+    /// With [`latest_by`](Self::latest_by), a document for which this SQL condition holds ends its key. It needs only
+    /// that key and its time.
+    pub fn delete(self, condition: &str) -> Self {
+        self.parse(Setting::Delete, condition)
+    }
+
+    /// The documents are change events in this envelope, which is `debezium`. Each is read as the row that it leaves,
+    /// or as a deletion.
+    pub fn cdc(self, envelope: &str) -> Self {
+        self.parse(Setting::Cdc, envelope)
+    }
+
     /// How far out of order the input may be. It lets the job forget.
     pub fn lateness(self, lateness: Duration) -> Self {
         self.duration(Setting::Lateness, lateness, |options| &mut options.lateness_us)

@@ -40,6 +40,7 @@ fn title(node: &Node) -> String {
         Operator::Pass => "select".into(),
         Operator::Unnest => "unnest".into(),
         Operator::Limit(rows) => format!("limit {rows}"),
+        Operator::Current(_) => "current".into(),
         Operator::Group(_) => "group".into(),
         Operator::Order(_) => "order".into(),
         Operator::Join(conditions) => format!("{} join", conditions.join_type.name()),

@@ -28,9 +28,15 @@ pub const RETIRED: u8 = 64;
 /// Other shards of a cluster have it too.
 pub const COPIED: u8 = 128;
 
+/// As a *change*: it takes back an equal, earlier record. All the records of one change have one sequence.
+pub const WITHDRAWAL: u8 = 1;
+/// As a change: it ends its key, and may hold nothing else. If it is a withdrawal too, nothing was known of that key.
+pub const DELETION: u8 = 2;
+
 const FLAGS_AT: usize = 4;
 /// The byte of the flags that says whether it has a [`Sending`].
 const HAS_SENDING_AT: usize = 5;
+const CHANGE_AT: usize = 6;
 const SPAN_AT: usize = 16;
 
 /// When a version under `latest_by` was sent.
@@ -66,6 +72,17 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub fn has(self, flags: u8) -> bool {
         self.0[FLAGS_AT] & flags != 0
+    }
+
+    /// [`WITHDRAWAL`], [`DELETION`], or zero.
+    #[inline(always)]
+    pub fn change(self) -> u8 {
+        self.0[CHANGE_AT]
+    }
+
+    /// Its place and slots, which a withdrawal has in common with the record that it takes back.
+    pub fn content(self) -> &'a [u8] {
+        &self.0[self.point_at()..]
     }
 
     #[inline(always)]
@@ -242,6 +259,12 @@ pub fn add_sending(out: &mut Vec<u8>, offset: usize, sending: Option<Sending>) {
 #[inline]
 pub fn mark(bytes: &mut [u8], offset: usize, flags: u8) {
     bytes[offset + FLAGS_AT] |= flags;
+}
+
+/// Makes the record at `offset` a part of the change with this sequence.
+pub fn set_change(bytes: &mut [u8], offset: usize, change: u8, sequence: u64) {
+    bytes[offset + CHANGE_AT] = change;
+    set_timing(bytes, offset, Record::at(bytes, offset).span(), sequence);
 }
 
 /// Rewrites the hash of the record that `bytes` starts with.

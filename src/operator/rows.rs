@@ -38,10 +38,38 @@ pub trait Collector: Rows {
     fn append(&mut self, chunk: Self::Chunk) -> Result<()>;
 }
 
+/// The kind of change that a row is, and that change's sequence. Its first record says both.
+#[inline(always)]
+pub fn change_of(pair: Pair) -> (u8, u64) {
+    pair[0].or(pair[1]).map_or((0, 0), |first| (first.change(), first.sequence()))
+}
+
 /// A record alone, as a row.
 #[inline(always)]
 pub fn alone(side: usize, record: Record) -> Pair {
     if side == 0 { [Some(record), None] } else { [None, Some(record)] }
+}
+
+/// Rows, as copies of their records: for each, a byte with a bit for each side that it has, then those.
+#[derive(Debug, Default)]
+pub struct Pairs(pub Vec<u8>);
+
+impl Pairs {
+    pub fn push(&mut self, pair: Pair) {
+        self.0.push(u8::from(pair[0].is_some()) | u8::from(pair[1].is_some()) << 1);
+        pair.into_iter().flatten().for_each(|record| self.0.extend_from_slice(record.bytes()));
+    }
+
+    pub fn read(mut bytes: &[u8]) -> impl Iterator<Item = Pair<'_>> {
+        std::iter::from_fn(move || {
+            let sides = *bytes.split_off_first()?;
+            Some([1, 2].map(|bit| {
+                let record = (sides & bit != 0).then(|| Record::at(bytes, 0))?;
+                bytes = &bytes[record.bytes().len()..];
+                Some(record)
+            }))
+        })
+    }
 }
 
 /// Copies of rows, for tests.

@@ -1,5 +1,6 @@
 //! One shard of an operator, of any kind: its state, and what it does with records and watermarks.
 
+use super::changes::Revising;
 use super::filter::ENDED_US;
 use super::join::Join;
 use super::morsel::{self, Map};
@@ -21,6 +22,7 @@ pub enum Shard<'p> {
     Limit(u64),
     Join(Box<Join>),
     Windows(Box<Windows<'p>>),
+    Revising(Box<Revising<'p>>),
 }
 
 /// Makes each record of a side a row.
@@ -57,6 +59,9 @@ impl<'p> Shard<'p> {
             Operator::Unnest => Self::Unnest,
             Operator::Limit(rows) => Self::Limit(*rows),
             Operator::Join(conditions) => Self::Join(Box::new(Join::new((**conditions).clone()))),
+            Operator::Current(current) => Self::Revising(Box::new(Revising::current(current))),
+            Operator::Group(grouping) if operator.revises() => Self::Revising(Box::new(Revising::grouped(grouping))),
+            Operator::Order(ordering) if operator.revises() => Self::Revising(Box::new(Revising::ranked(ordering))),
             Operator::Group(grouping) => Self::Windows(Box::new(Windows::grouped(grouping, disk))),
             Operator::Order(ordering) => Self::Windows(Box::new(Windows::ordered(ordering, disk))),
         }
@@ -75,6 +80,7 @@ impl<'p> Shard<'p> {
             Self::Pass | Self::Unnest | Self::Limit(_) => 0,
             Self::Join(join) => join.memory_bytes(),
             Self::Windows(windows) => windows.memory_bytes(),
+            Self::Revising(revising) => revising.memory_bytes(),
         }
     }
 
@@ -88,6 +94,7 @@ impl<'p> Shard<'p> {
             Self::Pass | Self::Unnest | Self::Limit(_) => {}
             Self::Join(join) => join.spill(disk, what),
             Self::Windows(windows) => windows.spill(disk),
+            Self::Revising(revising) => revising.spill(disk),
         }
     }
 
@@ -97,6 +104,7 @@ impl<'p> Shard<'p> {
             Self::Limit(room) => out.value(room),
             Self::Join(join) => join.snapshot(out),
             Self::Windows(windows) => windows.snapshot(out),
+            Self::Revising(revising) => revising.snapshot(out),
         }
     }
 
@@ -106,6 +114,7 @@ impl<'p> Shard<'p> {
             Self::Limit(room) => input.value().map(|stored| *room = stored),
             Self::Join(join) => join.restore(input, convert),
             Self::Windows(windows) => windows.restore(input, convert, calls),
+            Self::Revising(revising) => revising.restore(input),
         }
     }
 
@@ -121,6 +130,7 @@ impl<'p> Shard<'p> {
             }
             Self::Join(join) => join.push(side, records, collector),
             Self::Windows(windows) => windows.push(records, collector),
+            Self::Revising(revising) => revising.push(records, collector),
         }
     }
 
@@ -135,6 +145,7 @@ impl<'p> Shard<'p> {
                 Ok(if least_us == ENDED_US { ENDED_US } else { join.output_watermark_us() })
             }
             Self::Windows(windows) => windows.advance(least_us, collector),
+            Self::Revising(revising) => revising.advance(least_us, collector),
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::error::bail;
 use crate::expr::{Expr, PathStep, parse_operand, parse_steps, split_outside_quotes};
 use crate::format::{Format, RecordPath};
 use crate::message::Setting;
-use crate::spec::InputOptions;
+use crate::spec::{Cdc, InputOptions};
 use encoding_rs::Encoding;
 
 pub struct InputOption {
@@ -25,9 +25,9 @@ impl InputOption {
         use Setting::*;
         match self.setting {
             Schema | Require | Keep | Lateness | MaxAhead | Idle | Follow => false,
-            Poll | HeaderEnv => false,
+            Poll | HeaderEnv | Cdc => false,
             DedupKey | DedupRadius | DedupWindow | DedupPrefer => false,
-            Time | TimeFormat | ArrivalTime | From | Until | LatestBy => has_time_condition,
+            Time | TimeFormat | ArrivalTime | From | Until | LatestBy | Delete => has_time_condition,
             _ => true,
         }
     }
@@ -110,6 +110,13 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         latest_by = parse_operand,
         "Documents with this key are versions: each replaces those of an earlier time"
     ),
+    option!(
+        Delete,
+        "EXPR",
+        delete = Expr::parse,
+        "A version for which this SQL condition holds ends its key. It needs only that key and its time"
+    ),
+    option!(Cdc, "debezium", cdc = cdc, "The documents are change events: read each as the row that it leaves, or as a deletion"),
     option!(Place, "PATH|LAT,LON", place = place, "Where it is: a point, an area, or several"),
     option!(Planar, "", planar = switch, "Places are x,y metres on a floor plan"),
     option!(
@@ -182,6 +189,11 @@ fn encoding(label: &str) -> Result<&'static Encoding, String> {
     known(label)
         .or_else(|| known(&label.replace(['-', '_'], "")))
         .ok_or_else(|| format!("'{label}' is not an encoding; try utf-8, utf-16 or windows-1252"))
+}
+
+fn cdc(name: &str) -> Result<Cdc, String> {
+    let known = name.eq_ignore_ascii_case("debezium").then_some(Cdc::Debezium);
+    known.ok_or_else(|| format!("'{name}' is not an envelope that docjoin reads; there is debezium"))
 }
 
 fn delimiter(text: &str) -> Result<u8, String> {

@@ -4,13 +4,16 @@
 //! a scan takes only the paths that something uses, and works out on its own thread all that one document decides.
 
 use super::binder::Binder;
+use super::changes::{self, StepChanges};
 use super::dissector::Slot;
 use super::{Consumer, Dissector, Node, Plan, Port, SourcePlan, join, needs, source};
 use crate::document::geometry::Space;
+use crate::document::record::WITHDRAWAL;
 use crate::document::time::shared_zone;
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Expr, Root, Scope, SortKey};
 use crate::operator::Operator;
+use crate::operator::changes::Current;
 use crate::operator::join::{LEFT, Near, Once, RIGHT};
 use crate::operator::window::{Aggregate, Analytic, Grouping, Ordering};
 use crate::render::{Piece, View};
@@ -35,7 +38,7 @@ fn analytic(side: &mut Dissector, call: &Analytic<Expr>) -> Analytic {
 }
 
 /// Compiles one step, and adds the slots that it reads to its `sides`.
-fn node(spec: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
+fn node(spec: &Spec, step: &Step, gives_changes: u8, sides: &mut [Dissector]) -> Result<Node> {
     let mut binder = Binder::new(&step.operation, sides);
     let (mut once, side) = (None, binder.side(LEFT));
     let operator = match &step.operation {
@@ -45,14 +48,21 @@ fn node(spec: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
             side.add(Slot::Value(array.clone()));
             Operator::Unnest
         }
-        Operation::Group(Grouping { keys, aggregates, window, emits_changes, case }) => Operator::Group(Grouping {
+        Operation::Current(Current::Latest { key, case }) => {
+            Operator::Current(Current::Latest { key: side.add(Slot::Value(key.clone())), case: *case })
+        }
+        &Operation::Current(Current::Net { by_time }) => Operator::Current(Current::Net { by_time }),
+        Operation::Group(Grouping { keys, aggregates, window, emits_changes, takes_changes, case, .. }) => Operator::Group(Grouping {
+            takes_changes: *takes_changes,
+            withdraws: gives_changes != 0,
             keys: slots(side, keys),
             aggregates: aggregates.iter().map(|call| aggregate(side, call)).collect(),
             window: *window,
             emits_changes: *emits_changes,
             case: *case,
         }),
-        Operation::Order(Ordering { position, analytics, release, case, limit }) => Operator::Order(Ordering {
+        Operation::Order(Ordering { position, analytics, release, case, limit, greatest_rank }) => Operator::Order(Ordering {
+            greatest_rank: *greatest_rank,
             position: slots(side, position),
             analytics: analytics.iter().map(|call| analytic(side, call)).collect(),
             release: *release,
@@ -81,7 +91,7 @@ fn node(spec: &Spec, step: &Step, sides: &mut [Dissector]) -> Result<Node> {
         Operator::Join(conditions) if let Some(Near::Fixed(radius)) = conditions.near => Some(radius.metres),
         _ => None,
     };
-    Ok(Node { operator, feeds, table, cell_radius_m, view, once, row, consumers: Vec::new() })
+    Ok(Node { operator, feeds, table, cell_radius_m, view, once, gives_changes, row, consumers: Vec::new() })
 }
 
 /// Whether anything but a join's own conditions reads the times or the sequence of its records.
@@ -101,18 +111,21 @@ impl Plan {
         let zone = shared_zone(spec.session_zone());
         let blank = || Dissector::new(Scope { space, case: spec.case, zone, ..Scope::EMPTY });
         let (mut sources, mut nodes, mut all_sides) = (Vec::new(), Vec::new(), Vec::new());
+        let changes = changes::trace(spec);
         for (number, step) in spec.steps.iter().enumerate() {
+            let StepChanges { coming, taken, given } = changes[number];
             let mut sides = Vec::new();
             for (side, edge) in step.edges.iter().enumerate() {
                 let mut dissector = blank();
                 if let Feed::Input(input) = edge.feed {
-                    let mut source = SourcePlan::compile(spec, input, Port { node: number, side })?;
+                    let mut source = SourcePlan::compile(spec, input, Port { node: number, side }, taken[side] != 0)?;
                     std::mem::swap(&mut dissector, &mut source.dissector);
                     sources.push(source);
                 }
-                sides.push(Dissector { selection: Expr::all(edge.selection.clone()), ..dissector });
+                let (takes_changes, drops_changes) = (taken[side], coming[side] & !taken[side]);
+                sides.push(Dissector { selection: Expr::all(edge.selection.clone()), takes_changes, drops_changes, ..dissector });
             }
-            nodes.push(node(spec, step, &mut sides)?);
+            nodes.push(node(spec, step, given, &mut sides)?);
             all_sides.push(sides);
         }
         sources.sort_by_key(|source| source.number);
@@ -125,6 +138,12 @@ impl Plan {
                     conditions.tracking.iter_mut().for_each(|tracking| tracking.absent = dissector.absent_slots());
                 }
                 dissector.is_timed |= reads_times && (side == LEFT || nodes[number].table.is_none());
+                // A change is known by its sequence.
+                dissector.is_timed |= nodes[number].operator.revises() || changes[number].coming[side] & dissector.takes_changes & WITHDRAWAL != 0;
+                if spec.steps[number].operation.takes_withdrawals() && dissector.conditions().into_iter().any(Expr::reads_clock) {
+                    let why = "now() would differ when a changing row is taken back; use it only in the last SELECT's columns";
+                    return Err(Error::of(ErrorKind::Expression, why));
+                }
                 match edge.feed {
                     Feed::Input(input) => sources[input].dissector = dissector,
                     Feed::Step(earlier) => {
@@ -147,6 +166,7 @@ impl Plan {
                             dissector,
                             is_timed: edge.is_timed,
                             has_spans: edge.has_spans,
+                            lasts: edge.latest_by.is_some() && matches!(nodes[earlier].operator, Operator::Group(_)),
                         };
                         nodes[earlier].consumers.insert(0, consumer);
                     }

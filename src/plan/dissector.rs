@@ -13,6 +13,7 @@ use crate::message::Message;
 use crate::operator::filter::{Schema, Tolerances};
 use crate::pattern;
 use crate::render::{Encoding, Field, Fragment, Original};
+use crate::spec::Cdc;
 
 #[derive(Debug, Clone, serde::Serialize)]
 pub enum Slot {
@@ -42,11 +43,30 @@ pub enum Shown {
     Places,
 }
 
+#[derive(Debug, serde::Serialize)]
+pub struct Deletions {
+    /// A document is one if this holds, or if it has a time of deletion, as those of a followed collection do.
+    pub condition: Option<Expr>,
+    pub time: Option<Expr>,
+    pub cdc: Option<Cdc>,
+    /// What a deletion ends.
+    pub key: Option<Expr>,
+    /// If not, they count as filtered.
+    pub are_wanted: bool,
+    /// Whether dedup is what keeps each key's last version, and so must see them.
+    pub are_deduped: bool,
+}
+
 /// It is serialised for [`super::SourcePlan::fingerprint`]. The fields that are skipped follow from the input's options.
 #[derive(Debug, serde::Serialize)]
 pub struct Dissector {
     #[serde(skip)]
     pub scope: Scope<'static>,
+    /// How a source's deletions are known, if it can have any.
+    pub deletions: Option<Deletions>,
+    /// The kinds of change that its operator wants, and those that can come and are not wanted.
+    pub takes_changes: u8,
+    pub drops_changes: u8,
     pub keep: Option<Expr>,
     pub require: Vec<Expr>,
     pub schema: Option<Schema>,
@@ -88,13 +108,14 @@ pub struct Dissector {
 /// The expressions that decide what becomes of a document, by shared or by unique reference.
 macro_rules! conditions {
     ($self:ident, $($mutable:tt)?) => {{
-        let Dissector { keep, require, timing, place, dedup_keys, compared_place, selection, guard, keys, slots, .. } = $self;
+        let Dissector { deletions, keep, require, timing, place, dedup_keys, compared_place, selection, guard, keys, slots, .. } = $self;
         let times = timing.into_iter().flat_map(|Timing { time, from, until, .. }| [time, from, until]);
         let slots = slots.into_iter().filter_map(|slot| match slot {
             Slot::Value(expr) | Slot::Place(expr) | Slot::Radius(expr) | Slot::Pattern(expr) | Slot::Subject(expr) => Some(expr),
             Slot::Fragment(_) => None,
         });
-        let optional = [keep, compared_place, selection, guard].into_iter().chain(times).flatten();
+        let deleting = deletions.into_iter().flat_map(|Deletions { condition, time, key, .. }| [condition, time, key]);
+        let optional = [keep, compared_place, selection, guard].into_iter().chain(times).chain(deleting).flatten();
         keys.into_iter().map(|key| &$($mutable)? key.0).chain(slots).chain(optional).chain(require).chain(place).chain(dedup_keys).collect()
     }};
 }
@@ -103,6 +124,9 @@ impl Dissector {
     pub fn new(scope: Scope<'static>) -> Self {
         Self {
             scope,
+            deletions: None,
+            takes_changes: 0,
+            drops_changes: 0,
             keep: None,
             require: Vec::new(),
             schema: None,
@@ -127,6 +151,10 @@ impl Dissector {
             decimal: None,
             is_followed: false,
         }
+    }
+
+    pub fn cdc(&self) -> Option<Cdc> {
+        self.deletions.as_ref()?.cdc
     }
 
     pub fn conditions(&self) -> Vec<&Expr> {
@@ -233,7 +261,7 @@ impl Dissector {
             Slot::Place(expr) => {
                 let holder = &mut None;
                 let value = expr.value(scope, holder);
-                out.leaf(&expr.place_context(scope).pack(value), value);
+                out.leaf(&expr.place_context(scope).pack_with_shapes(value, scope.space), value);
             }
             Slot::Radius(expr) => {
                 let radius_m = to_f64(expr.value(scope, &mut None)).filter(|radius_m| *radius_m >= 0.0);

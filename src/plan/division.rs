@@ -20,6 +20,8 @@ use crate::state::Grid;
 /// A cell's width in radii. A wider one has fewer records near its border, and spreads a crowd less evenly.
 const CELL_RADII: f64 = 16.0;
 
+const TAKES_CHANGES: &str = "it takes each change whole, and in order";
+
 /// Who reads an input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Readers {
@@ -183,8 +185,8 @@ fn join_route(node: &Node, conditions: &Conditions, sizes: Option<[u64; 2]>) -> 
 fn heeds_order(node: &Node) -> bool {
     match &node.operator {
         Operator::Pass | Operator::Unnest => false,
-        Operator::Limit(_) | Operator::Order(_) => true,
-        Operator::Join(conditions) => conditions.left_waits() || conditions.latest_by != [None; 2],
+        Operator::Limit(_) | Operator::Current(_) | Operator::Order(_) => true,
+        Operator::Join(conditions) => conditions.left_waits() || conditions.takes_changes || conditions.latest_by != [None; 2],
         Operator::Group(grouping) => {
             grouping.emits_changes || grouping.aggregates.iter().any(|call| call.function.depends_on_order())
         }
@@ -241,6 +243,8 @@ impl Division {
                 () => Route::Slots { slots, case, is_pinned: is_order_heeded[number] },
             };
             routes.push(match &node.operator {
+                Operator::Current(_) => Route::One(TAKES_CHANGES),
+                operator if operator.revises() => Route::One(TAKES_CHANGES),
                 Operator::Pass | Operator::Unnest => Route::Here,
                 Operator::Limit(_) => Route::One("it counts all rows"),
                 Operator::Group(grouping) => by(grouping.keys.clone(), grouping.case, "it has no GROUP BY"),

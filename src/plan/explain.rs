@@ -6,6 +6,7 @@ use crate::document::units::{duration_text, size_text};
 use crate::expr::Expr;
 use crate::message::{Setting, Wording, message};
 use crate::operator::Operator;
+use crate::operator::changes::Current;
 use crate::operator::filter::Tolerances;
 use crate::operator::join::{Choice, Conditions, LEFT, Near, Tracking};
 use crate::operator::window::{Grouping, Ordering, Release, Window};
@@ -156,6 +157,7 @@ fn describe_node(spec: &Spec, plan: &Plan, number: usize) -> String {
         Operator::Pass => ("select".into(), Lines::new()),
         Operator::Unnest => ("unnest".into(), Lines::new()),
         Operator::Limit(rows) => (format!("limit {rows}"), Lines::new()),
+        Operator::Current(current) => describe_current(current),
         Operator::Group(grouping) => ("group".into(), describe_grouping(grouping, has_lateness)),
         Operator::Order(ordering) => ("order".into(), describe_ordering(ordering, has_lateness)),
         Operator::Join(conditions) => {
@@ -202,6 +204,15 @@ fn has_lateness(spec: &Spec, plan: &Plan, feed: Feed) -> bool {
     is_bounded(&feed, &bounded)
 }
 
+fn describe_current(current: &Current) -> (String, Lines) {
+    let (title, written, memory) = match current {
+        Current::Latest { .. } => ("latest", "as changes, after each version", "grows with the number of keys"),
+        Current::Net { by_time: true } => ("net", "as each window closes", "holds the current rows of open windows"),
+        Current::Net { by_time: false } => ("net", "at the end of the input", "holds the current rows"),
+    };
+    (title.into(), vec![("written", written.into()), ("memory", memory.into())])
+}
+
 fn describe_grouping(grouping: &Grouping, has_lateness: bool) -> Lines {
     let window = match grouping.window {
         Window::None => "none".into(),
@@ -238,6 +249,7 @@ fn describe_ordering(ordering: &Ordering, has_lateness: bool) -> Lines {
         Release::ByWindow(_) if has_lateness => ("as each window closes", "holds the rows of open windows"),
         Release::ByWatermark | Release::ByWindow(_) => ("at the end of the input", UNBOUNDED),
         Release::AtEnd => ("at the end of the input", "holds every row"),
+        Release::AtEachChange => ("as changes, after each change", "holds the current rows"),
     };
     let memory = ordering.limit.map_or(memory.into(), |rows| format!("bounded by the limit: keeps the first {rows}"));
     vec![("computes", functions.join(", ")), ("written", written.into()), ("memory", memory)]
@@ -287,6 +299,7 @@ fn describe_join(spec: &Spec, plan: &Plan, node: usize, conditions: &Conditions,
             let size = size_text(spec.table.memory_bytes);
             message!("the table up to {size}, and past that an index on disk or MongoDB's own; the stream is not held")
         }
+        () if conditions.takes_changes => "holds the current rows of both sides".into(),
         () if has_lateness && conditions.bounds_time() && conditions.has_spans => {
             "bounded by the spans, the window and the lateness".into()
         }

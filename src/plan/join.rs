@@ -11,7 +11,7 @@ use crate::expr::{Expr, Op, Scope};
 use crate::message::{Setting, message};
 use crate::operator::filter::Tolerances;
 use crate::operator::join::{Conditions, JoinType, LEFT, Near, RIGHT, Tracking};
-use crate::spec::{Distance, Edge, JoinOptions, Pattern, Reads, Spec};
+use crate::spec::{Distance, Edge, Feed, JoinOptions, Pattern, Reads, Spec};
 use std::cmp::Ordering;
 
 pub(super) fn compile(spec: &Spec, edges: &[Edge], options: &JoinOptions, binder: &mut Binder) -> Result<Conditions> {
@@ -25,6 +25,7 @@ pub(super) fn compile(spec: &Spec, edges: &[Edge], options: &JoinOptions, binder
         inside: options.inside,
         space: if spaces.contains(&Space::Plane) { Space::Plane } else { Space::Globe },
         choice: options.choice,
+        takes_changes: options.takes_changes,
         top: options.top.filter(|&top| top > 1),
         zone: Some(spec.session_zone().clone()),
         ..Conditions::default()
@@ -65,6 +66,16 @@ pub(super) fn compile(spec: &Spec, edges: &[Edge], options: &JoinOptions, binder
         binder.side(side).has_successors = edge.latest_by.is_some();
         binder.side(side).is_timed = conditions.uses_time() || options.once_for_us.is_some();
         binder.side(side).is_placed = conditions.uses_place();
+    }
+    if let Feed::Input(input) = edges[RIGHT].feed
+        && let Some(table) = Some(&spec.inputs[input]).filter(|table| table.is_followed_table())
+    {
+        if conditions.join_type.writes_unmatched(RIGHT) {
+            let why = message!("a followed table has no end at which to write what never matched; give another ", Setting::JoinType);
+            return Err(Error::conflict(Setting::JoinType, table.own(Setting::Follow), why));
+        }
+        conditions.table_key_slot = table.version_key().map(|key| binder.side(RIGHT).add(Slot::Value(key)));
+        binder.side(RIGHT).is_timed |= table.options.time.is_some();
     }
     conditions.tracking = options.track.as_ref().map(|track| {
         binder.side(LEFT).is_timed = true;

@@ -2,6 +2,7 @@
 //! operators that those slots go through.
 
 mod binder;
+mod changes;
 mod compile;
 mod demands;
 mod dissect;
@@ -30,6 +31,7 @@ pub use source::SourcePlan;
 
 use crate::expr::Expr;
 use crate::operator::Operator;
+use crate::operator::changes::Current;
 use crate::operator::filter::Tolerances;
 use crate::operator::join::{Conditions, RIGHT};
 use crate::operator::window::{Release, Window};
@@ -51,6 +53,8 @@ pub struct Consumer {
     /// Whether the rows have times, and so a watermark.
     pub is_timed: bool,
     pub has_spans: bool,
+    /// Whether each is a group's value, which lasts until the next.
+    pub lasts: bool,
 }
 
 /// The values that rows must not repeat.
@@ -71,6 +75,8 @@ pub struct Node {
     pub cell_radius_m: Option<f64>,
     pub view: View,
     pub once: Option<Once>,
+    /// The kinds of change that its rows can be.
+    pub gives_changes: u8,
     pub row: Option<RowShape>,
     pub consumers: Vec<Consumer>,
 }
@@ -87,7 +93,7 @@ impl Node {
             Operator::Join(conditions) => {
                 self.table.is_none() || conditions.join_type.writes_unmatched(RIGHT) || conditions.tracking.is_some()
             }
-            Operator::Limit(_) | Operator::Group(_) | Operator::Order(_) => true,
+            Operator::Limit(_) | Operator::Current(_) | Operator::Group(_) | Operator::Order(_) => true,
         }
     }
 
@@ -105,6 +111,7 @@ impl Node {
         match &self.operator {
             Operator::Group(grouping) => grouping.window == Window::None && !grouping.emits_changes,
             Operator::Order(ordering) => ordering.release == Release::AtEnd,
+            Operator::Current(current) => *current == Current::Net { by_time: false },
             _ => false,
         }
     }
@@ -117,6 +124,7 @@ impl Node {
             }
             Operator::Group(grouping) => grouping.window != Window::None,
             Operator::Order(ordering) => matches!(ordering.release, Release::ByWatermark | Release::ByWindow(_)),
+            Operator::Current(current) => *current == Current::Net { by_time: true },
             Operator::Pass | Operator::Unnest | Operator::Limit(_) => false,
         }
     }

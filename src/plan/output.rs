@@ -26,6 +26,7 @@ impl Binder<'_> {
         let key = key.map_err(|why| Error::bad_value(Setting::OutputKey, why))?;
         let mut row = RowShape {
             key,
+            has_key_columns: output.has_key_columns,
             is_message: output.is_broker,
             encoding,
             pieces: Vec::new(),

@@ -5,7 +5,7 @@ use crate::document::equality::{self, Case, mix};
 use crate::document::geometry::Place;
 use crate::document::hasher::Hasher;
 use crate::document::place::PlaceReader;
-use crate::document::record::{self, RETIRED, UNMATCHABLE};
+use crate::document::record::{self, DELETION, RETIRED, UNMATCHABLE};
 use crate::document::time::Span;
 use crate::document::{Builder, Kind, Value};
 use crate::expr::Scope;
@@ -35,12 +35,32 @@ impl<'d> Recorder<'d> {
         (span, place): (Span, Place),
         original: Option<&Original>,
     ) -> Result<(), Message> {
-        let (Self { dissector, places, hashes }, record_at) = (self, out.bytes.len());
-        let is_dropped = dissector.selection.as_ref().is_some_and(|selection| !selection.holds(scope));
-        if is_dropped && !dissector.has_successors {
+        let is_dropped = self.dissector.selection.as_ref().is_some_and(|selection| !selection.holds(scope));
+        if is_dropped && !self.dissector.has_successors {
             record::add_retired(&mut out.bytes);
             return Ok(());
         }
+        self.write_whole(out, scope, (span, place), original, is_dropped)
+    }
+
+    /// Appends the record of a deletion, which no selection hides. As a version, it is one that never counts.
+    pub fn write_deletion(&mut self, out: &mut Builder, scope: &Scope, span: Span) -> Result<(), Message> {
+        let record_at = out.bytes.len();
+        self.write_whole(out, scope, (span, Place::NOWHERE), None, self.dissector.has_successors)?;
+        record::set_change(&mut out.bytes, record_at, DELETION, 0);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn write_whole(
+        &mut self,
+        out: &mut Builder,
+        scope: &Scope,
+        (span, place): (Span, Place),
+        original: Option<&Original>,
+        is_dropped: bool,
+    ) -> Result<(), Message> {
+        let (Self { dissector, places, hashes }, record_at) = (self, out.bytes.len());
         let joined_place = match &dissector.compared_place {
             Some(expr) => places
                 .read(expr.value(scope, &mut None), || expr.place_context(scope))

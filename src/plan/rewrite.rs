@@ -1,8 +1,11 @@
 //! Rewrites a job's steps into fewer that do less, with the same rows.
 
-use crate::expr::{Expr, Root};
+use crate::document::number::to_f64;
+use crate::expr::{Expr, Fact, Op, Root};
 use crate::operator::join::{JoinType, LEFT, RIGHT};
+use crate::operator::window::Release;
 use crate::spec::{Edge, Feed, Operation, Reads, SideNames, Spec, Step};
+use std::cmp::Ordering;
 
 pub fn simplify(spec: &mut Spec) {
     prune(spec);
@@ -44,10 +47,30 @@ fn prune(spec: &mut Spec) {
     }
 }
 
+/// The number of a result and its bound, if the condition is such as `rank <= 10`.
+fn greatest_rank(condition: &Expr) -> Option<(usize, i64)> {
+    let (rank, bound) = match (condition, condition.parts()) {
+        (Expr::Apply(Op::Compare(Ordering::Less, _), _), [rank, bound])
+        | (Expr::Apply(Op::Compare(Ordering::Greater, _), _), [bound, rank])
+        | (Expr::Apply(Op::Between, _), [rank, _, bound])
+        | (Expr::Apply(Op::Equal, _), [rank @ Expr::Path(_), bound] | [bound, rank]) => (rank, bound),
+        _ => return None,
+    };
+    match (rank.as_path()?.root, bound) {
+        (Root::Fact(Fact::Result(call)), Expr::Literal(bound)) => Some((call, to_f64(bound.value())? as i64)),
+        _ => None,
+    }
+}
+
 /// Moves a condition on a step's rows into the step, so that it drops them sooner. Returns it if that would change rows.
 fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
     if matches!(&step.operation, Operation::Join(join) if join.track.is_some()) {
         return Some(condition);
+    }
+    if let Operation::Order(ordering) = &mut step.operation
+        && ordering.release == Release::AtEachChange
+    {
+        ordering.greatest_rank = ordering.greatest_rank.or(greatest_rank(&condition));
     }
     let names = SideNames::of(&step.operation);
     let side = match names.reads(&condition, false) {

@@ -1,7 +1,9 @@
 //! The plan of one input: how to find its records, what to take from them, and which to drop.
 
+use super::dissector::Deletions;
 use super::timing::Timing;
 use super::{Dissector, Port};
+use crate::format::bson::DELETED_AT;
 use crate::document::geometry::Space;
 use crate::document::place::{Context, PlaceReader};
 use crate::document::time::shared_zone;
@@ -35,7 +37,7 @@ pub struct SourcePlan {
 }
 
 impl SourcePlan {
-    pub(super) fn compile(spec: &Spec, number: usize, port: Port) -> Result<Self> {
+    pub(super) fn compile(spec: &Spec, number: usize, port: Port, takes_deletions: bool) -> Result<Self> {
         let input = &spec.inputs[number];
         let (options, reader) = (input.options.clone(), input.options.time_reader());
         let space = if options.planar { Space::Plane } else { Space::Globe };
@@ -63,7 +65,19 @@ impl SourcePlan {
             .map(Schema::load)
             .transpose()
             .map_err(|why| Error::bad_value(Setting::Schema, why))?;
+        let (key, are_deduped) = (input.version_key(), input.key.is_some() && !options.follow);
+        let time = Expr::Path(Path::new(vec![PathStep::Name(DELETED_AT.into())]));
+        let deletions = input.may_delete().then(|| Deletions {
+            // Given for all inputs, it is for those that have versions.
+            condition: options.delete.filter(|_| key.is_some()),
+            time: input.is_followed_collection().then_some(time),
+            cdc: options.cdc,
+            are_wanted: takes_deletions || (key.is_some() && (input.is_table || are_deduped)),
+            key,
+            are_deduped,
+        });
         let dissector = Dissector {
+            deletions,
             keep: options.keep,
             require: options.require,
             schema,
@@ -117,7 +131,10 @@ impl SourcePlan {
 
     /// The records, if the job names them.
     pub fn named_records(&self, format: Format) -> Option<Records> {
-        let named = self.record.as_ref().or(self.xml_record.as_ref().filter(|_| format == Format::Xml))?;
+        let Some(named) = self.record.as_ref().or(self.xml_record.as_ref().filter(|_| format == Format::Xml)) else {
+            // The job's paths are a row's, and each change event is around one.
+            return self.dissector.cdc().map(|_| Records::default());
+        };
         Some(Records(
             Some(named.clone()).into_iter().filter(|path| !path.steps.is_empty() && format != Format::Csv).collect(),
         ))
@@ -184,7 +201,8 @@ impl SourcePlan {
             }
         }
         dissector.add_place_declarations(&mut reading);
-        if dissector.schema.is_some() {
+        reading.parent_fields.retain(|_| dissector.cdc().is_none());
+        if dissector.schema.is_some() || dissector.cdc().is_some() {
             reading.want.take_whole();
             reading.shortcuts = None;
         }
@@ -235,8 +253,11 @@ pub(super) fn finish(spec: &Spec, sources: &mut [SourcePlan]) {
         // The input's own place need not be read again.
         dissector.compared_place.take_if(|compared| dissector.place == std::slice::from_ref(compared));
         let selected: Vec<&Expr> = dissector.fields().map(|field| &field.expr).chain(&dissector.selected).collect();
+        // Most documents lack what marks a deletion.
+        let deleting = dissector.deletions.iter().flat_map(|it| [&it.condition, &it.time]).flatten();
+        let is_deleting = |expr: &Expr| deleting.clone().any(|own| own == expr);
         let deciding: Vec<&Expr> =
-            dissector.conditions().into_iter().filter(|expr| !dissector.selected.contains(expr)).collect();
+            dissector.conditions().into_iter().filter(|expr| !dissector.selected.contains(expr) && !is_deleting(expr)).collect();
         source.hints = in_documents(skeletons(deciding.iter().copied()));
         if source.hints.is_empty() && dissector.place.is_empty() {
             source.hints = in_documents(skeletons(selected.iter().copied()));
@@ -278,6 +299,6 @@ impl Dissector {
     /// Whether a document's own bytes can go into the output.
     pub fn copies(&self, reading: &Reading) -> bool {
         let is_part = reading.format == Format::Bson && !reading.records.is_top();
-        Encoding::copies(self.encoding) == Some(reading.format) && !is_part
+        Encoding::copies(self.encoding) == Some(reading.format) && !is_part && self.cdc().is_none()
     }
 }

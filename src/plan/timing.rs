@@ -3,7 +3,7 @@
 use crate::document::column::{Defect, is_mark};
 use crate::document::time::{self, FOREVER_US, Instants, Notation, Span, TimeFault, TimeReader};
 use crate::document::{Value, units};
-use crate::expr::{Expr, Scope};
+use crate::expr::{Expr, Root, Scope};
 use crate::format::Reason;
 use crate::message::{Message, Setting, message};
 
@@ -67,8 +67,18 @@ impl Timing {
         Err((Reason::Time, message!(subject, " is unreadable: ", why)))
     }
 
+    /// A deletion has only a time. One that the source has stamped with `own_us` has none among its fields.
+    pub(super) fn of_deletion(&self, scope: &Scope, notation: Notation, now_us: i64, own_us: Option<i64>) -> Result<Span, Refusal> {
+        let reads_fields = self.time.iter().flat_map(Expr::paths).any(|path| path.root == Root::Document);
+        let start_us = match own_us.filter(|_| reads_fields) {
+            Some(own_us) => own_us,
+            None => self.time_us(scope, notation, now_us)?,
+        };
+        Ok(Span { start_us, end_us: if self.open_ended { FOREVER_US } else { start_us } })
+    }
+
     #[inline(always)]
-    pub(super) fn span(&self, scope: &Scope, notation: Notation, now_us: i64) -> Result<(i64, Span), Refusal> {
+    fn time_us(&self, scope: &Scope, notation: Notation, now_us: i64) -> Result<i64, Refusal> {
         let time_us = match (self.read(Setting::Time, &self.time, scope, notation)?, &self.time) {
             (Some(instants), _) => instants.nearest_us(scope.interpreter.map_or(i64::MIN, |it| it.time_us())),
             (None, Some(expr)) => return Err((Reason::Time, message!(subject("time", expr), " is missing"))),
@@ -78,6 +88,12 @@ impl Timing {
             let (time, limit) = (time::to_text(time_us), Setting::MaxAhead.with(units::duration_text(max_ahead_us)));
             return Err((Reason::Time, message!("the time {time} is further past the clock than ", limit)));
         }
+        Ok(time_us)
+    }
+
+    #[inline(always)]
+    pub(super) fn span(&self, scope: &Scope, notation: Notation, now_us: i64) -> Result<(i64, Span), Refusal> {
+        let time_us = self.time_us(scope, notation, now_us)?;
         let start_us =
             self.read(Setting::From, &self.from, scope, notation)?.map_or(time_us, |from| from.nearest_us(time_us));
         let no_end_us = if self.until.is_some() || self.open_ended { FOREVER_US } else { start_us };

@@ -22,7 +22,8 @@ use crate::expr::{Expr, Scope};
 use crate::format::bson;
 use crate::message::{Message, Setting, message};
 
-/// Comes before a BSON row, and before its key, if the row is to be deleted. No document has this length.
+/// Comes before a row of a table with key columns, or before a BSON key in place of its row, if that is to be deleted.
+/// No row starts so. A message that deletes has an empty body instead.
 pub const DELETION: [u8; 4] = [0; 4];
 
 /// How expressions see a pair of records.
@@ -67,6 +68,8 @@ pub struct RowShape {
     pub encoding: Encoding,
     /// A message's key. Otherwise it goes before each BSON row, as the `_id` of a document of its own.
     pub key: Option<Expr>,
+    /// Whether some of the fields are the key of a stored table.
+    pub has_key_columns: bool,
     /// Each row is a broker's message, so the format's header and footer are left out.
     pub is_message: bool,
     pub pieces: Vec<Piece>,
@@ -93,13 +96,35 @@ fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), Message
 impl RowShape {
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), Message> {
-        if self.is_message {
+        if pair[0].or(pair[1]).is_some_and(|first| first.change() != 0) {
+            return self.write_deletion(out, view, pair);
+        } else if self.is_message {
             return self.write_message(out, view, pair);
         }
         if let Some(key) = &self.key {
             write_key(out, key, &view.scope(pair))?;
         }
         self.write_fields(out, view, pair)
+    }
+
+    #[cold]
+    fn write_deletion(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), Message> {
+        let Some(key) = &self.key else {
+            out.extend(DELETION);
+            return self.write_fields(out, view, pair);
+        };
+        let scope = view.scope(pair);
+        let value = key.eval(&scope);
+        if value.value().is_null() {
+            let why = " is null for a deletion, which has only its own key; name that with ";
+            return Err(message!(Setting::OutputKey, why, Setting::LatestBy));
+        } else if !self.is_message {
+            out.extend(DELETION);
+            return write_key(out, key, &scope);
+        }
+        let start = message::start(out, value.value());
+        message::end(out, start, false);
+        Ok(())
     }
 
     #[inline(never)]

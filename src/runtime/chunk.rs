@@ -3,36 +3,14 @@
 use super::votes::{Verdict, Voter};
 use crate::document::Builder;
 use crate::document::geometry::Place;
-use crate::document::record::{self, Record};
-use crate::document::time::Span;
+use crate::document::record::{self, Record, WITHDRAWAL};
+use crate::document::time::{FOREVER_US, Span};
 use crate::error::Result;
 use crate::message::{Message, message};
-use crate::operator::{Pair, Rows};
+use crate::operator::{Pair, Pairs, Rows, change_of};
 use crate::plan::{Consumer, Node, Recorder};
 use crate::render::View;
 use crate::stop::Stop;
-
-/// Rows, as copies of their records: for each, a byte with a bit for each side that it has, then those.
-#[derive(Default)]
-pub struct Pairs(pub Vec<u8>);
-
-impl Pairs {
-    pub fn push(&mut self, pair: Pair) {
-        self.0.push(u8::from(pair[0].is_some()) | u8::from(pair[1].is_some()) << 1);
-        pair.into_iter().flatten().for_each(|record| self.0.extend_from_slice(record.bytes()));
-    }
-
-    pub fn read(mut bytes: &[u8]) -> impl Iterator<Item = Pair<'_>> {
-        std::iter::from_fn(move || {
-            let sides = *bytes.split_off_first()?;
-            Some([1, 2].map(|bit| {
-                let record = (sides & bit != 0).then(|| Record::at(bytes, 0))?;
-                bytes = &bytes[record.bytes().len()..];
-                Some(record)
-            }))
-        })
-    }
-}
 
 /// Makes a record of each row, for a later node.
 pub struct Feed<'r> {
@@ -50,10 +28,23 @@ impl<'r> Feed<'r> {
     #[inline(never)]
     pub fn add(&mut self, view: &View, pair: Pair) -> Result<(), Message> {
         let span = if self.consumer.is_timed { View::span(pair) } else { Span::default() };
-        let span = if self.consumer.has_spans { span } else { Span { end_us: span.start_us, ..span } };
+        let span = match self.consumer {
+            Consumer { lasts: true, .. } => Span { end_us: FOREVER_US, ..span },
+            Consumer { has_spans: true, .. } => span,
+            _ => Span { end_us: span.start_us, ..span },
+        };
         let record_at = self.records.bytes.len();
-        let written = self.recorder.write(&mut self.records, &view.scope(pair), (span, Place::NOWHERE), None);
+        let ((change, sequence), scope) = (change_of(pair), &view.scope(pair));
+        let written = match change {
+            _ if change & !self.consumer.dissector.takes_changes != 0 => {
+                record::add_retired(&mut self.records.bytes);
+                Ok(())
+            }
+            0 | WITHDRAWAL => self.recorder.write(&mut self.records, scope, (span, Place::NOWHERE), None),
+            _ => self.recorder.write_deletion(&mut self.records, scope, span),
+        };
         written.map_err(|why| message!("a row cannot go on to the next step: ", why))?;
+        record::set_change(&mut self.records.bytes, record_at, change, sequence);
         if self.consumer.has_spans {
             record::add_sending(&mut self.records.bytes, record_at, pair[0].and_then(Record::sending));
         }

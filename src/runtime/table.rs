@@ -39,6 +39,10 @@ struct Loader<'l> {
 
 impl Loader<'_> {
     fn add(&mut self, record: Record) -> io::Result<()> {
+        // A deletion has taken the place of its key's last version, unless it is to end that in the join.
+        if record.change() != 0 && self.conditions.latest_by[RIGHT].is_none() {
+            return Ok(());
+        }
         // A growing store is held twice while it is copied.
         let fits =
             self.memory_bytes() + self.store.memory_bytes() + record.bytes().len() + INDEX_BYTES <= self.budget_bytes;

@@ -10,6 +10,7 @@ use crate::spec::Spec;
 use crate::stop::Stop;
 use rayon::ThreadPool;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 struct LaneSender {
@@ -146,6 +147,10 @@ impl BlockSender for LaneSender {
 
     fn warn(&self, message: Message) {
         self.queues.warn(message);
+    }
+
+    fn catch_up(&self) {
+        self.queues.has_caught_up.store(true, Ordering::Release);
     }
 
     fn check(&self) -> Result<()> {

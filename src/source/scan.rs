@@ -140,6 +140,8 @@ impl Scanners {
             if let Some(message) = message.flaw.clone() {
                 let (range, reason) = (0..bytes.len(), Reason::Malformed);
                 dissection.fault(Fault { range, truncated: false, reason, message, fatal: false });
+            } else if bytes.is_empty() {
+                dissection.take_tombstone();
             } else {
                 scanner.scan(reading, &mut Frame::new(reading.format), bytes, Ending::End, &mut dissection);
             }

@@ -1,6 +1,7 @@
 //! One input of a job: where it is, how to read it, and which documents to drop.
 
 use super::stored;
+use crate::connect::broker::Protocol;
 use crate::connect::{HeaderEnv, Input, ReadSettings, Share, SourcePosition, url};
 use crate::document::separators::DecimalMark;
 use crate::document::time::{TimeFormat, TimeReader};
@@ -29,6 +30,11 @@ pub struct InputOptions {
     pub from: Option<Expr>,
     pub until: Option<Expr>,
     pub latest_by: Option<Expr>,
+    /// A document for which it holds ends its key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delete: Option<Expr>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cdc: Option<Cdc>,
     /// One path, or latitude and longitude.
     pub place: Vec<Expr>,
     pub planar: bool,
@@ -54,6 +60,24 @@ pub struct InputOptions {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<HeaderEnv>,
     pub refresh_us: Option<i64>,
+}
+
+/// The envelope in which a database's changes come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Cdc {
+    /// Debezium's, as JSON, with or without its schema.
+    Debezium,
+}
+
+/// What a job can make of a key's versions.
+#[derive(Clone, Copy, PartialEq)]
+pub enum VersionUse {
+    None,
+    /// A join's time conditions.
+    Spans,
+    /// Each replaces the one before.
+    Changes,
 }
 
 impl InputOptions {
@@ -113,12 +137,30 @@ impl InputSpec {
 
     /// Whether it is a table that a server may be asked for key by key.
     pub fn is_looked_up(&self) -> bool {
+        self.is_collection_table() && !self.options.follow
+    }
+
+    fn is_collection_table(&self) -> bool {
         self.is_table && url::is_mongodb(&self.input.name())
+    }
+
+    pub fn is_followed_table(&self) -> bool {
+        self.is_table && self.options.follow
+    }
+
+    pub fn is_followed_collection(&self) -> bool {
+        self.options.follow && url::is_mongodb(&self.input.name())
+    }
+
+    /// Whether any of its documents can be a deletion.
+    pub fn may_delete(&self) -> bool {
+        let is_kafka = Protocol::of(&self.input.name()) == Some(Protocol::Kafka);
+        self.options.delete.is_some() || self.options.cdc.is_some() || is_kafka || self.is_followed_collection()
     }
 
     /// What its documents are versions of.
     pub fn version_key(&self) -> Option<Expr> {
-        let id = self.is_looked_up().then(|| Expr::Path(Path::new(vec![PathStep::Name("_id".into())])));
+        let id = self.is_collection_table().then(|| Expr::Path(Path::new(vec![PathStep::Name("_id".into())])));
         self.options.latest_by.clone().or(self.key.clone()).or(id)
     }
 
@@ -131,9 +173,15 @@ impl InputSpec {
     pub fn make_table(&mut self, compares_times: bool) -> Result<()> {
         let ([follow, latest_by], options) =
             ([Setting::Follow, Setting::LatestBy].map(|setting| self.own(setting)), &mut self.options);
-        if options.follow {
-            let how = "a replaced file is loaded anew, and a collection is watched";
-            return Err(Error::invalid(follow.clone(), message!("a table is kept fresh without ", follow, ": {how}")));
+        if options.follow && options.latest_by.is_some() && compares_times {
+            let why = " table has only each key's latest version; to match the version of each time, join it as a stream";
+            return Err(Error::conflict(follow.clone(), latest_by, message!("with ", follow, ", a", why)));
+        } else if options.follow && options.prefer_last == Some(true) {
+            let why = message!("a followed table has no last duplicate; give ", latest_by, " instead");
+            return Err(Error::conflict(follow, Setting::DedupPrefer, why));
+        } else if options.cdc.is_some() && options.latest_by.is_none() {
+            let why = message!("a table of ", Setting::Cdc, " events needs its key; name it with ", latest_by.clone().with("PATH"));
+            return Err(Error::missing(latest_by, why));
         }
         // With no time to last through, a later document simply replaces the one before.
         if let Some(key) = options.latest_by.take_if(|_| !compares_times) {
@@ -141,8 +189,11 @@ impl InputSpec {
                 let why = " already keeps one document a key; leave out the table's dedup options";
                 return Err(Error::conflict(latest_by.clone(), Setting::DedupKey, message!(latest_by, why)));
             }
-            (options.dedup_keys, options.prefer_last, self.key) = (vec![key.clone()], Some(true), Some(key));
-            options.prefer_newest = options.time.is_some();
+            if !options.follow {
+                (options.dedup_keys, options.prefer_last) = (vec![key.clone()], Some(true));
+                options.prefer_newest = options.time.is_some();
+            }
+            self.key = Some(key);
         }
         self.is_table = true;
         Ok(())
@@ -150,7 +201,7 @@ impl InputSpec {
 
     /// Refuses options that would do nothing, or that need another. An option that was given to all of `peers` at once
     /// need only be of use to one of them.
-    pub fn check(&self, peers: &[Self], has_join: bool) -> Result<()> {
+    pub fn check(&self, peers: &[Self], versions: VersionUse) -> Result<()> {
         use Setting::*;
         let options = &self.options;
         let timed = [
@@ -159,7 +210,7 @@ impl InputSpec {
             (MaxAhead, options.max_ahead_us.is_some()),
             (From, options.from.is_some()),
             (Until, options.until.is_some()),
-            (LatestBy, options.latest_by.is_some()),
+            (LatestBy, options.latest_by.is_some() && versions != VersionUse::Changes),
             (Idle, options.idle_us.is_some()),
         ];
         let lacks = |given: Setting, needed: Setting| {
@@ -185,8 +236,12 @@ impl InputSpec {
             {
                 Error::invalid(self.own(given), message!(given, " is for an input at an http:// or https:// address"))
             }
-            _ if options.latest_by.is_some() && !has_join => {
-                let why = " is for a join's time conditions; for each key's last document, use ";
+            _ if options.delete.is_some() && peers.iter().all(|input| input.version_key().is_none()) => {
+                let why = message!(Delete, " ends a key; name that with ", self.own(LatestBy).with("PATH"));
+                Error::missing(self.own(LatestBy), why)
+            }
+            _ if options.latest_by.is_some() && versions == VersionUse::None => {
+                let why = " is for a join's time conditions, or an output with a key; for each key's last document, use ";
                 let instead = message!(DedupKey.with("PATH"), " ", DedupPrefer.with("last"));
                 Error::invalid(self.own(LatestBy), message!(LatestBy, why, instead))
             }

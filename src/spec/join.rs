@@ -27,6 +27,8 @@ pub struct JoinOptions {
     /// What the nearest is judged by, if not by the inputs' own places: one over each document.
     pub places: Option<[Expr; 2]>,
     pub track: Option<Track>,
+    /// Whether its inputs' rows can be withdrawn.
+    pub takes_changes: bool,
     pub join_type: JoinType,
     /// Over the row. Of rows that agree in all of these, only the first is written.
     pub once: Vec<Expr>,

@@ -13,7 +13,7 @@ pub mod stored;
 mod track;
 
 pub use extension::{Written, check_extension};
-pub use input::{InputOptions, InputSpec};
+pub use input::{Cdc, InputOptions, InputSpec, VersionUse};
 pub use join::{Distance, JoinOptions, Pattern};
 pub use output::{OutputOptions, Select};
 pub use running::{ClusterOptions, StateOptions, TableOptions, Tuning};
@@ -26,6 +26,7 @@ use crate::document::equality::Case;
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Expr, Path};
 use crate::message::{Setting, Wording, message};
+use crate::operator::changes::Current;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -64,7 +65,9 @@ pub struct Spec {
 impl Spec {
     /// Makes it a job that writes the documents that pass one input's filter.
     pub fn filter(self, input: InputSpec, output: OutputOptions) -> Result<Self> {
-        self.with_one_step(vec![input], Operation::Pass, output)
+        let key = input.options.latest_by.clone().filter(|_| output.key.is_some());
+        let operation = key.map_or(Operation::Pass, |key| Operation::Current(Current::Latest { key, case: self.case }));
+        self.with_one_step(vec![input], operation, output)
     }
 
     /// Makes it a join of two streams.
@@ -100,7 +103,12 @@ impl Spec {
 
     fn with_one_step(self, inputs: Vec<InputSpec>, operation: Operation, output: OutputOptions) -> Result<Self> {
         let join = if let Operation::Join(join) = &operation { Some(join) } else { None };
-        inputs.iter().try_for_each(|input| input.check(&inputs, join.is_some()))?;
+        let versions = match operation {
+            Operation::Join(_) => VersionUse::Spans,
+            Operation::Current(_) => VersionUse::Changes,
+            _ => VersionUse::None,
+        };
+        inputs.iter().try_for_each(|input| input.check(&inputs, versions))?;
         join.map_or(Ok(()), |join| join.check(&inputs))?;
         let edges = inputs.iter().enumerate().map(|(number, input)| Edge::of_input(number, &input.options)).collect();
         Ok(Self { inputs, steps: vec![Step { operation, edges, output: Some(output) }], ..self })

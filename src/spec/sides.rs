@@ -19,20 +19,25 @@ pub struct SideNames {
     pub all: Vec<String>,
     /// Whether rows have only a left document, whose paths then need no `left.`.
     pub left_only: bool,
+    /// Whether the clock is read only as a row is written, since its record must equal a later withdrawal.
+    defers_clock: bool,
 }
 
 impl SideNames {
     pub fn of(operation: &Operation) -> Self {
-        match operation {
-            Operation::Pass | Operation::Limit(_) => Self { all: Vec::new(), left_only: true },
+        let names = match operation {
+            Operation::Pass | Operation::Limit(_) | Operation::Current(_) => {
+                Self { all: Vec::new(), left_only: true, defers_clock: false }
+            }
             Operation::Join(join) => Self::of_join(join),
             _ => Self::of_join(&JoinOptions::default()),
-        }
+        };
+        Self { defers_clock: operation.takes_withdrawals(), ..names }
     }
 
     pub fn of_join(join: &JoinOptions) -> Self {
         let all = join.names.clone().unwrap_or(["left".into(), "right".into()]).into();
-        Self { all, left_only: !join.join_type.writes_pairs() }
+        Self { all, left_only: !join.join_type.writes_pairs(), defers_clock: false }
     }
 
     /// The side that a path names first.
@@ -46,6 +51,9 @@ impl SideNames {
 
     /// `in_row` says whether the expression is over a finished row, and not a candidate pair.
     pub fn reads(&self, expr: &Expr, in_row: bool) -> Result<Reads, String> {
+        if self.defers_clock && expr.reads_clock() {
+            return Ok(Reads::Both);
+        }
         let left_only = self.left_only && (in_row || self.all.is_empty());
         expr.paths().into_iter().try_fold(Reads::Nothing, |reads, path| {
             let side = match self.side_of(path) {

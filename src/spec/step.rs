@@ -2,7 +2,8 @@
 
 use super::{InputOptions, JoinOptions, OutputOptions};
 use crate::expr::Expr;
-use crate::operator::window::{Grouping, Ordering};
+use crate::operator::changes::Current;
+use crate::operator::window::{Grouping, Ordering, Release};
 use serde::{Deserialize, Serialize};
 
 /// Whose documents or rows come along an edge.
@@ -36,17 +37,31 @@ impl Edge {
     }
 }
 
-/// The rows of `Pass` and `Limit` are their input's. The others' are pairs, read as `left.…` and `right.…`.
+/// The rows of `Pass`, `Limit` and `Current` are their input's. The others' are pairs, read as `left.…` and `right.…`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[allow(clippy::large_enum_variant, reason = "a job has few steps")]
 pub enum Operation {
     Pass,
     Limit(u64),
+    Current(Current<Expr>),
     Union,
     Unnest(Expr),
     Join(JoinOptions),
     Group(Grouping<Expr>),
     Order(Ordering<Expr>),
+}
+
+impl Operation {
+    /// Whether it takes withdrawals, and must find the row that each takes back.
+    pub fn takes_withdrawals(&self) -> bool {
+        match self {
+            Self::Current(current) => matches!(current, Current::Net { .. }),
+            Self::Join(join) => join.takes_changes,
+            Self::Group(grouping) => grouping.takes_changes,
+            Self::Order(ordering) => ordering.release == Release::AtEachChange,
+            Self::Pass | Self::Limit(_) | Self::Union | Self::Unnest(_) => false,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

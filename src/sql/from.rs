@@ -1,5 +1,6 @@
 //! `FROM`: sources, unnesting and unions.
 
+use super::changes::Changing;
 use super::names::{Member, Names};
 use super::relation::{self, Column, Flow, Relation, SIDES};
 use super::syntax::{Clause, Joined, Name, Origin, SelectQuery};
@@ -61,6 +62,8 @@ impl Planner<'_> {
 
     /// A table that nothing is looked up in is read as a stream is.
     pub fn scan(&mut self, joining: &mut Joining, at: usize) -> Parsed<()> {
+        // One that never ends has no last versions, so its changes go on as they come.
+        joining.table.take_if(|number| self.spec.inputs[*number].options.follow);
         if let Some(number) = joining.table {
             self.make_table(joining, &JoinOptions::default(), at)?;
             (self.spec.inputs[number].is_table, self.spec.inputs[number].options.refresh_us) = (false, None);
@@ -78,7 +81,8 @@ impl Planner<'_> {
         names.add(vec![Member::new(None, false, columns.collect(), false)], at)?;
         let position = flow.position.as_ref().map(|_| [flow.position_from(LEFT), vec![Expr::fact(Fact::Result(1))]]);
         let (position, clocks) = (position.map(|parts| parts.concat()), flow.clocks_from_left());
-        Ok(Joining { flow: Flow { edge: merged_edge(feed, &[&flow.edge], at)?, position, clocks }, names, table: None })
+        let edge = merged_edge(feed, &[&flow.edge], at)?;
+        Ok(Joining { flow: Flow { edge, position, clocks, changing: flow.changing }, names, table: None })
     }
 
     pub fn union(&mut self, mut sides: [Relation; 2], at: usize) -> Parsed<Relation> {
@@ -108,7 +112,8 @@ impl Planner<'_> {
         let position = Some([left.flow.position_from(LEFT), right.flow.position_from(RIGHT)].concat());
         let feed = self.add_step(Operation::Union, vec![left.flow.edge.clone(), right.flow.edge.clone()], at)?;
         let edge = merged_edge(feed, &[&left.flow.edge, &right.flow.edge], at)?;
-        Ok(Relation { flow: Flow { edge, position, clocks: Vec::new() }, columns })
+        let changing = Changing::of_both([&left.flow, &right.flow]);
+        Ok(Relation { flow: Flow { edge, position, clocks: Vec::new(), changing }, columns })
     }
 }
 

@@ -1,5 +1,6 @@
 //! `GROUP BY` and `WINDOW`: from expressions over rows to expressions over a group's results.
 
+use super::changes::Changing;
 use super::names::{Names, ROWTIME, WINDOW_EDGES, is_word};
 use super::relation::{Flow, SIDES};
 use super::syntax::{Clause, SelectQuery};
@@ -29,17 +30,11 @@ impl<'n> Grouper<'n> {
                     "EMIT CHANGES cannot go with a SESSION window, since a row out of order may merge two sessions; use EMIT FINAL",
                 );
             }
-            Some(at) if select.qualify.is_some() => {
-                return refuse(
-                    at,
-                    "EMIT CHANGES cannot go with QUALIFY, since only final groups can be ranked; use EMIT FINAL",
-                );
-            }
             _ => {}
         }
         let (emits_changes, aggregates) = (select.emits_changes.is_some(), Vec::new());
-        let mut grouper =
-            Self { names, grouping: Grouping { keys: Vec::new(), aggregates, window, emits_changes, case } };
+        let grouping = Grouping { keys: Vec::new(), aggregates, window, emits_changes, takes_changes: false, withdraws: false, case };
+        let mut grouper = Self { names, grouping };
         for (key, at) in keys {
             // Every group is of one window anyway.
             if grouper.window_edge(key).is_none() {
@@ -104,6 +99,16 @@ impl<'n> Grouper<'n> {
 
     pub fn finish(self, planner: &mut Planner, mut flow: Flow, at: usize) -> Parsed<Flow> {
         let (is_timed, mut grouping) = (self.is_timed(), self.grouping);
+        let has_windows = grouping.window != Window::None;
+        flow = if has_windows { flow } else { planner.as_changes(flow, at)? };
+        if flow.changing.is_some_and(|changing| has_windows && !changing.settles_by_time) {
+            return refuse(at, "these rows keep changing, so no WINDOW of them would close; give the EMIT CHANGES query a WINDOW too, or use this one on its source");
+        } else if flow.changing.is_some() && grouping.emits_changes {
+            (grouping.takes_changes, flow.position) = (true, None);
+        } else {
+            flow = planner.net(flow, at)?;
+        }
+        let changing = grouping.emits_changes.then_some(Changing { settles_by_time: has_windows, is_emitted: true });
         let needs_order =
             grouping.emits_changes || grouping.aggregates.iter().any(|call| call.function.depends_on_order());
         if needs_order && flow.position.is_some() {
@@ -120,6 +125,6 @@ impl<'n> Grouper<'n> {
             Window::None => Vec::new(),
         };
         let feed = planner.add_step(Operation::Group(grouping), vec![flow.edge], at)?;
-        Ok(Flow { edge: Edge::new(feed, is_timed), position, clocks })
+        Ok(Flow { edge: Edge::new(feed, is_timed), position, clocks, changing })
     }
 }

@@ -1,5 +1,6 @@
 //! `JOIN`, with its `ASOF`, `NEAREST` and `TRACK`.
 
+use super::changes::Changing;
 use super::from::{Joining, MAX_POSITION};
 use super::names::{Member, Names, ROWTIME, is_word};
 use super::relation::{Column, Flow, SIDES};
@@ -29,6 +30,7 @@ impl Planner<'_> {
         }
         self.scan(&mut left, at)?;
         let has_table = self.make_table(&mut right, &options, at)?;
+        self.fit_changes([&mut left, &mut right], &mut options, (has_table, pairing.track.is_some()), at)?;
         check_join([&left, &right], &options, has_table, at)?;
         if [&left, &right].into_iter().any(|side| delays_revisions(&self.spec, &side.flow.edge)) {
             return refuse(at, "a stream with latest_by and from must go straight to its join; use OVER afterwards");
@@ -69,6 +71,14 @@ impl Planner<'_> {
             return Ok(Joining { flow: Flow::new(Edge::new(feed, true)), names, table: None });
         }
         let absent = [RIGHT, LEFT].map(|other| options.join_type.writes_unmatched(other));
+        if options.takes_changes {
+            // A pair is as old as its records, and may come at any time, so the rows have no order of time.
+            let names = Names { is_timed: false, ..both(absent, join_type.writes_pairs())? };
+            let feed = self.add_step(Operation::Join(options), vec![left.flow.edge, right.flow.edge], at)?;
+            let changing = Some(Changing { settles_by_time: false, is_emitted: false });
+            return Ok(Joining { flow: Flow { changing, ..Flow::new(Edge::new(feed, false)) }, names, table: None });
+        }
+        let changing = left.flow.changing.filter(|_| has_table);
         let is_timed = left.flow.edge.is_timed && if has_table { !absent[LEFT] } else { right.flow.edge.is_timed };
         let names = Names { is_timed, ..both(absent, join_type.writes_pairs())? };
 
@@ -84,7 +94,35 @@ impl Planner<'_> {
             !absent[LEFT] && (is_as_of || !join_type.writes_pairs() || (has_table && !options.uses_time()));
         let clocks = if keeps_time { left.flow.clocks_from_left() } else { Vec::new() };
         let feed = self.add_step(Operation::Join(options), vec![left.flow.edge, right.flow.edge], at)?;
-        Ok(Joining { flow: Flow { edge: Edge::new(feed, is_timed), position, clocks }, names, table: None })
+        Ok(Joining { flow: Flow { edge: Edge::new(feed, is_timed), position, clocks, changing }, names, table: None })
+    }
+
+    /// Has the join see the current value of whatever changes.
+    fn fit_changes(
+        &mut self,
+        sides: [&mut Joining; 2],
+        options: &mut JoinOptions,
+        (has_table, is_tracked): (bool, bool),
+        at: usize,
+    ) -> Parsed<()> {
+        let (uses_time, is_plain) = (options.uses_time(), options.choice.is_none() && !is_tracked);
+        for (side, Joining { flow, .. }) in sides.into_iter().enumerate() {
+            if !uses_time && !is_tracked && (side == LEFT || !has_table) {
+                *flow = self.as_changes(flow.clone(), at)?;
+            }
+            let Some(changing) = flow.changing else { continue };
+            // A table is only looked up in, so each change goes through it.
+            if has_table && !is_tracked && !options.join_type.writes_unmatched(RIGHT) {
+                continue;
+            } else if !uses_time && is_plain && !has_table {
+                (options.takes_changes, flow.position) = (true, None);
+            } else if changing.settles_by_time || !(uses_time || (is_tracked && side == LEFT)) {
+                *flow = self.net(flow.clone(), at)?;
+            } else if side == RIGHT && (options.choice.is_none() || !flow.edge.selection.is_empty()) && self.as_versions(flow) {
+                options.within_us = options.within_us.or(options.between_us.is_none().then_some(0));
+            }
+        }
+        Ok(())
     }
 
     fn track(&self, clause: &TrackClause, [left, right]: [&Joining; 2], candidates: &Names) -> Parsed<Track> {

@@ -1,6 +1,7 @@
 //! Streaming SQL: a script's text in, a spec out.
 
 mod aliases;
+mod changes;
 mod copies;
 mod from;
 mod group;
@@ -26,7 +27,7 @@ use crate::error::{Error, Result, suggestion};
 use crate::expr::{Parsed, SyntaxError};
 use crate::message::Wording;
 use crate::plan;
-use crate::spec::{Edge, Feed, InputSpec, Operation, OutputOptions, Spec, Step};
+use crate::spec::{Edge, Feed, InputSpec, Operation, OutputOptions, Spec, Step, VersionUse};
 use crate::warehouse::catalog::StoredTable;
 use copies::Copies;
 use names::Names;
@@ -123,7 +124,7 @@ impl Planner<'_> {
         for input in &self.spec.inputs {
             let declaration = self.declarations.iter().find(|declaration| declaration.name.text == input.role);
             input
-                .check(std::slice::from_ref(input), self.spec.joins().next().is_some())
+                .check(std::slice::from_ref(input), VersionUse::Changes)
                 .and_then(|()| input.input.expand(input.options.follow))
                 .map_err(|error| in_script(declaration.map_or(0, |found| found.name.at), &error))?;
         }
@@ -262,7 +263,12 @@ impl Planner<'_> {
         }
         let key = output.key.as_ref().map(|key| Names::of(relation, None, false, &self.copies).plain(key, at, "a key"));
         let key = key.transpose().or_else(|error| refuse(at, format!("the output key: {}", error.message)))?;
-        self.add_step(Operation::Pass, vec![relation.flow.edge.clone()], at)?;
+        let flow = match relation.flow.clone() {
+            flow if key.is_some() || output.has_key_columns => self.as_changes(flow, at)?,
+            flow if flow.changing.is_some_and(|changing| !changing.is_emitted) => self.net(flow, at)?,
+            flow => flow,
+        };
+        self.add_step(Operation::Pass, vec![flow.edge], at)?;
         if let Some(step) = self.spec.steps.last_mut() {
             step.output = Some(OutputOptions { key, select: relation.select(), ..output });
         }

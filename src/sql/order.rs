@@ -1,7 +1,9 @@
 //! Plans the clauses that need rows in order: `OVER` and `ORDER BY`.
 
+use super::changes::Changing;
 use super::relation::{Column, Flow, Relation, SIDES};
 use super::select::Outputs;
+use super::syntax::SelectQuery;
 use super::{Planner, TIME_HINT, refuse};
 use crate::expr::{Call, Expr, Fact, Frame, Function, Over, Parsed, SortKey};
 use crate::operator::join::LEFT;
@@ -100,11 +102,27 @@ impl Planner<'_> {
     fn add_order(&mut self, flow: &Flow, analytics: Vec<Analytic<Expr>>, release: Release, at: usize) -> Parsed<Flow> {
         let least = if flow.edge.is_timed || flow.position.is_some() { Release::ByWatermark } else { Release::AtOnce };
         let (position, case) = (flow.position.clone().unwrap_or_default(), self.spec.case);
-        let ordering = Ordering { position, analytics, release: release.max(least), case, limit: None };
+        let ordering = Ordering { position, analytics, release: release.max(least), case, limit: None, greatest_rank: None };
         let feed = self.add_step(Operation::Order(ordering), vec![flow.edge.clone()], at)?;
         let latest_by = flow.edge.latest_by.clone().map(|key| key.qualified(SIDES[LEFT]));
         let edge = Edge { feed, selection: Vec::new(), latest_by, ..flow.edge };
-        Ok(Flow { edge, position: None, clocks: flow.clocks_from_left() })
+        Ok(Flow { edge, position: None, clocks: flow.clocks_from_left(), changing: None })
+    }
+
+    /// Ranks that follow each change of their rows.
+    fn changing_ranks(&mut self, flow: Flow, analytics: Vec<Analytic<Expr>>, at: usize) -> Parsed<Flow> {
+        let is_alike = |call: &Analytic<Expr>| {
+            call.aggregate.function.is_rank() && (&call.partition, &call.order) == (&analytics[0].partition, &analytics[0].order)
+        };
+        if !analytics.iter().all(is_alike) {
+            return refuse(at, "over changes, a query's calls with OVER must be ranks in one order; give the others a stream of their own");
+        }
+        let (position, release, case) = (Vec::new(), Release::AtEachChange, self.spec.case);
+        let ordering = Ordering { position, analytics, release, case, limit: None, greatest_rank: None };
+        let feed = self.add_step(Operation::Order(ordering), vec![flow.edge], at)?;
+        // A row keeps its time when its rank changes, so the rows come in no order of time.
+        let changing = Some(Changing { settles_by_time: false, is_emitted: true });
+        Ok(Flow { changing, ..Flow::new(Edge::new(feed, false)) })
     }
 
     /// The rows in order of time, then of position. They are the left side of the new flow's.
@@ -128,7 +146,8 @@ impl Planner<'_> {
     }
 
     /// Works out the calls with `OVER`, and puts their results in their place.
-    pub fn over(&mut self, flow: Flow, outputs: &mut Outputs, windows: OwnWindows, at: usize) -> Parsed<Flow> {
+    pub fn over(&mut self, mut flow: Flow, outputs: &mut Outputs, windows: OwnWindows, select: &SelectQuery) -> Parsed<Flow> {
+        let at = select.at;
         let (mut calls, mut analytics, mut release) = (Vec::<Call>::new(), Vec::new(), Release::AtOnce);
         for value in outputs.values() {
             for call in value.calls() {
@@ -144,6 +163,14 @@ impl Planner<'_> {
             return Ok(flow);
         }
         outputs.values().for_each(|value| after(value, &calls));
+        // The other calls go by the rows before, which here are the earlier changes.
+        if analytics.iter().any(|call| call.aggregate.function.is_rank()) {
+            flow = if release == Release::AtEnd { self.as_changes(flow, at)? } else { flow };
+            if flow.changing.is_some() && select.emits_changes.is_some() {
+                return self.changing_ranks(flow, analytics, at);
+            }
+            flow = self.net(flow, at)?;
+        }
         self.add_order(&flow, analytics, release, at)
     }
 
@@ -151,7 +178,11 @@ impl Planner<'_> {
     pub fn order_by(&mut self, mut flow: Flow, mut outputs: Outputs, at: usize) -> Parsed<Relation> {
         let mut order: Vec<SortKey<Expr>> = std::mem::take(&mut outputs.order);
         let Some(first) = order.first() else { return Ok(Relation { flow, columns: outputs.columns }) };
-        let (partition, release) = if !first.descends && flow.is_clock(&first.key) {
+        let by_time = !first.descends && flow.is_clock(&first.key);
+        if flow.changing.is_some_and(|changing| !by_time || !changing.is_emitted) {
+            flow = self.net(flow, at)?;
+        }
+        let (partition, release) = if by_time {
             order.remove(0);
             (vec![Expr::fact(Fact::Time)], Release::ByWatermark)
         } else {

@@ -1,5 +1,6 @@
 //! What a query gives. A derived stream is no step of its own: its columns are put in place where they are used.
 
+use super::changes::Changing;
 use crate::expr::{Expr, Fact, Item, Path, Size};
 use crate::operator::join::LEFT;
 use crate::spec::{Edge, Select};
@@ -72,11 +73,13 @@ pub struct Flow {
     pub position: Option<Vec<Expr>>,
     /// The other expressions that stand for the row's time, such as the source's time column.
     pub clocks: Vec<Expr>,
+    /// Present if its rows can be withdrawn.
+    pub changing: Option<Changing>,
 }
 
 impl Flow {
     pub fn new(edge: Edge) -> Self {
-        Self { edge, position: None, clocks: Vec::new() }
+        Self { edge, position: None, clocks: Vec::new(), changing: None }
     }
 
     pub fn is_clock(&self, value: &Expr) -> bool {
@@ -107,7 +110,7 @@ pub struct Relation {
 impl Relation {
     /// What a copy costs.
     pub fn parts(&self) -> usize {
-        let Flow { edge, position, clocks } = &self.flow;
+        let Flow { edge, position, clocks, .. } = &self.flow;
         parts(&self.columns) + Size::of_all(edge.selection.iter().chain(position.iter().flatten()).chain(clocks)).parts
     }
 

@@ -72,6 +72,11 @@ impl Planner<'_> {
             relation = self.order_by(relation.flow, Outputs { columns: relation.columns, qualify: None, order }, at)?;
         }
         let Some(limit) = query.limit else { return Ok(relation) };
+        if relation.flow.changing.is_some_and(|changing| !changing.is_emitted) {
+            relation.flow = self.net(relation.flow, at)?;
+        }
+        // What is left of changes is a list of some of them.
+        relation.flow.changing = None;
         let needs_sort = relation.flow.position.is_some();
         if needs_sort {
             relation = self.sorted(&relation, at)?;
@@ -106,7 +111,8 @@ impl Planner<'_> {
                 return refuse(at, "nothing uses this WINDOW; add an aggregate, such as COUNT(*), or use WINDOWSTART");
             }
         }
-        flow = self.over(flow, &mut outputs, window_us.zip(names.window), select.at)?;
+        flow = self.over(flow, &mut outputs, window_us.zip(names.window), select)?;
+        flow.changing.iter_mut().for_each(|changing| changing.is_emitted |= select.emits_changes.is_some());
         flow.edge.selection.extend(outputs.qualify.take().into_iter().flat_map(Expr::into_conjuncts));
         self.order_by(flow, outputs, select.at)
     }

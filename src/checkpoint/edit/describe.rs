@@ -11,6 +11,7 @@ use crate::document::equality::Case;
 use crate::document::units::duration_text;
 use crate::expr::{Expr, Root};
 use crate::operator;
+use crate::operator::changes::Current;
 use crate::operator::join::{Choice, Conditions, JoinType, LEFT, Near, RIGHT};
 use crate::operator::window::{Release, Window};
 use crate::plan::{self, Dissector, Port};
@@ -129,6 +130,13 @@ impl Describer<'_> {
             operator::Operator::Pass => Kind::Union,
             operator::Operator::Unnest => Kind::Unnest { array: terms.texts(node, &[0]).concat() },
             operator::Operator::Limit(rows) => Kind::Limit { rows: *rows },
+            operator::Operator::Current(current) => Kind::Current {
+                rows: match *current {
+                    Current::Latest { key, .. } => format!("the latest by {}", terms.texts(node, &[key]).concat()),
+                    Current::Net { by_time: true } => "those of each window that stand".into(),
+                    Current::Net { by_time: false } => "those that stand".into(),
+                },
+            },
             operator::Operator::Join(conditions) => Kind::Join(Box::new(self.join(node, conditions, &sides))),
             operator::Operator::Group(grouping) => Kind::Group(Group {
                 keys: terms.texts(node, &grouping.keys),
@@ -146,12 +154,12 @@ impl Describer<'_> {
                 Kind::Order(Order {
                     release: release_text(ordering.release),
                     calls: calls.collect(),
-                    limit: ordering.limit,
+                    limit: ordering.limit.or(ordering.greatest_rank.map(|greatest| greatest.1.unsigned_abs())),
                 })
             }
         };
         let layouts = ports().zip(&sides).map(|(port, side)| self.layout(port, side)).collect();
-        Some(Operator { kind, feeds: ports().map(|port| terms.feed(port)).collect(), layouts })
+        Some(Operator { kind, feeds: ports().map(|port| terms.feed(port)).collect(), layouts, revises: planned.operator.revises() })
     }
 
     fn join(&self, node: usize, conditions: &Conditions, sides: &[Dissector]) -> Join {
@@ -247,5 +255,6 @@ fn release_text(release: Release) -> String {
         Release::ByWatermark => "by the watermark".into(),
         Release::ByWindow(size_us) => format!("after each window of {}", duration_text(size_us)),
         Release::AtEnd => "at the end".into(),
+        Release::AtEachChange => "at each change".into(),
     }
 }

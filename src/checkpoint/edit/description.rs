@@ -70,6 +70,9 @@ pub struct Operator {
     /// For each side.
     pub feeds: Vec<Feed>,
     pub layouts: Vec<Layout>,
+    /// Whether it holds rows that a change may take back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub revises: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -78,6 +81,8 @@ pub enum Kind {
     Union,
     Unnest { array: String },
     Limit { rows: u64 },
+    /// Which rows it keeps, in words.
+    Current { rows: String },
     Join(Box<Join>),
     Group(Group),
     Order(Order),

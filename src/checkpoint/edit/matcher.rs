@@ -151,6 +151,13 @@ impl Matcher<'_> {
         };
         let port = |side| Port { node, side };
         match (&old.kind, &planned.operator, planned.conditions()) {
+            // A withdrawal finds its row by that row's bytes.
+            _ if old.revises || new.revises => {
+                if (old.revises, &old.kind, &old.layouts) != (new.revises, &new.kind, &new.layouts) {
+                    let change = changes.notes.last().cloned().unwrap_or("other values are read or kept".into());
+                    return Err(message!(change, "; ", operators::name(&new.kind), " over changes must be kept as it was"));
+                }
+            }
             (_, _, Some(_)) if keeps_table => {
                 let (was, is) = (old.feeds[RIGHT], new.feeds[RIGHT]);
                 let is_same_table = matches!((was, is), (Feed::Source(was), Feed::Source(is))

@@ -42,6 +42,7 @@ pub fn name(kind: &Kind) -> &'static str {
         Kind::Union => "a UNION ALL",
         Kind::Unnest { .. } => "an UNNEST",
         Kind::Limit { .. } => "a LIMIT",
+        Kind::Current { .. } => "the current rows",
         Kind::Join(_) => "a join",
         Kind::Group(_) => "a GROUP BY",
         Kind::Order(_) => "an OVER or ORDER BY",
@@ -58,6 +59,9 @@ pub fn compare(old: &Kind, new: &Kind, stores: bool) -> Result<Changes, Message>
         }
         (Kind::Limit { rows: old }, Kind::Limit { rows: new }) => {
             forbid(change("LIMIT", Some(old.to_string()), Some(new.to_string())), "the rest of the old one is stored")?;
+        }
+        (Kind::Current { rows: old }, Kind::Current { rows: new }) => {
+            forbid(change("which rows are kept", Some(old.clone()), Some(new.clone())), "the old ones are stored")?;
         }
         (Kind::Join(old), Kind::Join(new)) => compare_joins(old, new, stores, &mut changes)?,
         (Kind::Group(old), Kind::Group(new)) => compare_groups(old, new, &mut changes)?,

@@ -13,7 +13,7 @@ use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::TimeZone;
 
 /// They decide what a position in the input means, and how the stored values were read.
-pub const READING: [Setting; 18] = [
+pub const READING: [Setting; 19] = [
     Setting::Format,
     Encoding,
     Delimiter,
@@ -29,6 +29,7 @@ pub const READING: [Setting; 18] = [
     From,
     Until,
     LatestBy,
+    Cdc,
     Place,
     Planar,
     IgnoreCase,
@@ -36,7 +37,7 @@ pub const READING: [Setting; 18] = [
 /// They decide what the documents that dedup remembers mean.
 pub const DEDUP: [Setting; 4] = [DedupKey, DedupRadius, DedupWindow, DedupPrefer];
 /// They only judge each document as it is read.
-pub const FILTERING: [Setting; 7] = [Keep, Require, Schema, Lateness, MaxAhead, Idle, Refresh];
+pub const FILTERING: [Setting; 8] = [Delete, Keep, Require, Schema, Lateness, MaxAhead, Idle, Refresh];
 
 pub fn zone_text(zone: &TimeZone) -> String {
     DateTimePrinter::new().time_zone_to_string(zone).unwrap_or_default()
@@ -86,6 +87,8 @@ pub fn value(job: &Spec, source: &SourcePlan, setting: Setting) -> Option<String
         From => text(&options.from),
         Until => text(&options.until),
         LatestBy => text(&options.latest_by),
+        Delete => text(&options.delete),
+        Cdc => options.cdc.map(|_| "debezium".into()),
         Place => listed(options.place.iter().map(Expr::canonical)),
         Planar => given(options.planar),
         IgnoreCase => given(job.case != Case::Exact),

@@ -62,7 +62,7 @@ impl<'p> Terms<'p> {
                 ["window_start()".into(), "window_end()".into()].into_iter().chain(keys).chain(aggregates).collect()
             }
             Operator::Order(ordering) => ordering.analytics.iter().map(|call| self.analytic(node, call)).collect(),
-            Operator::Pass | Operator::Limit(_) | Operator::Join(_) => Vec::new(),
+            Operator::Pass | Operator::Limit(_) | Operator::Current(_) | Operator::Join(_) => Vec::new(),
         }
     }
 
@@ -134,7 +134,7 @@ impl<'p> Terms<'p> {
 
     /// Whether a node's rows are pairs, whose paths start with a side.
     pub fn has_sides(&self, node: usize) -> bool {
-        !self.only_passes(node) && !matches!(self.plan.nodes[node].operator, Operator::Limit(_))
+        !self.only_passes(node) && !matches!(self.plan.nodes[node].operator, Operator::Limit(_) | Operator::Current(_))
     }
 
     /// The port, or that of the earliest node before it that only passes rows on.

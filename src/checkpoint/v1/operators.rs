@@ -3,7 +3,7 @@
 use super::layout::{Accumulator, Partition, Session};
 use super::values::Values;
 use crate::checkpoint::manifest::{Name, PartWriter};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::operator::Operator;
 use crate::operator::join::{Conditions, LEFT, RIGHT};
 use crate::operator::window::Window;
@@ -14,6 +14,9 @@ use serde_json::json;
 /// Returns how many matches it had found.
 pub fn shard(input: &mut Values, part: &mut PartWriter, plan: &Plan, node: usize, shard: usize) -> Result<u64> {
     let (operator, mut matches) = (&plan.nodes[node].operator, 0);
+    if operator.revises() {
+        bail!(State: "the state has each change of an EMIT CHANGES query or of a key's versions as a row of its own, and so the wrong results; start the job again with none");
+    }
     if let Operator::Join(_) = operator {
         matches = input.next()?;
         // How far its last search for a nearest place went; and beside a table, the stream's watermark.
@@ -23,7 +26,7 @@ pub fn shard(input: &mut Values, part: &mut PartWriter, plan: &Plan, node: usize
         return Ok(matches);
     }
     let write = |out: &mut Writer| match operator {
-        Operator::Pass | Operator::Unnest => Ok(()),
+        Operator::Pass | Operator::Unnest | Operator::Current(_) => Ok(()),
         Operator::Limit(_) => out.value(&input.next::<u64>()?),
         Operator::Join(conditions) => {
             let is_timed = |side| plan.dissector(Port { node, side }).is_some_and(|dissector| dissector.is_timed);

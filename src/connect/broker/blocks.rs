@@ -44,10 +44,10 @@ impl BlockBuilder {
         }
     }
 
-    /// `None` is a tombstone.
+    /// `None` is a tombstone, which alone is both empty and sound.
     pub fn decode<'p>(&self, bytes: Option<&'p [u8]>) -> Payload<'p> {
         let flawed = |why| Payload { format: None, bytes: bytes.unwrap_or_default().into(), flaw: Some(why) };
-        let Some(bytes) = bytes else { return flawed("the message is a tombstone, with no document".into()) };
+        let Some(bytes) = bytes else { return Payload { format: None, bytes: Cow::default(), flaw: None } };
         let bytes = match after_schema_id(bytes).filter(|_| self.named_format != Some(Format::Bson)) {
             Some((_, rest)) if is_json(rest) => rest,
             Some((id, _)) => {

@@ -16,16 +16,29 @@ use std::time::{Duration, Instant};
 
 /// How soon room in the run's queue is noticed.
 const PAUSE: Duration = Duration::from_millis(2);
+/// A broker that does not say when it has sent what it held is taken to have done so after this long.
+const RETAINED_WAIT: Duration = Duration::from_secs(1);
 /// How long the end of a run waits for a broker to take the last acknowledgement.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(10);
 
 pub trait Subscription: Send + 'static {
     /// Adds the messages that have come as a block, after a short wait for the first. Returns whether more may come.
     fn gather(&mut self, builder: &mut BlockBuilder) -> Result<bool>;
+    /// Whether it has gathered all that the broker held at the start. `None` if the broker does not say.
+    fn has_caught_up(&self) -> Option<bool> {
+        None
+    }
     /// Keeps the connection alive. Called in place of `gather` while the run has no room, and after the end.
     fn keep_alive(&mut self);
     /// Acknowledges the messages that the run is done with.
     fn confirm(&mut self, confirmation: Confirmation);
+}
+
+/// What the client's thread hands on.
+enum Arrival {
+    Block(Block),
+    CaughtUp,
+    End,
 }
 
 /// At the end of the run, the sender is told once the broker has heard, and is dropped once the client has closed.
@@ -60,14 +73,21 @@ pub fn read<'s>(
             run.warn(format!("{name}: the broker did not answer at the end, and may send some messages again").into());
         }
     });
-    while let Some(mut block) = arrivals.recv().map_err(|_| format!("{}: reading it failed", address.name))?? {
+    loop {
+        let mut block = match arrivals.recv().map_err(|_| format!("{}: reading it failed", address.name))?? {
+            Arrival::Block(block) => block,
+            Arrival::CaughtUp => {
+                sender.catch_up();
+                continue;
+            }
+            Arrival::End => return Ok(()),
+        };
         if let (SourcePosition::Server(mark), Some(messages)) = (&block.position, &mut block.messages) {
             let (confirm, position, is_urgent) = (confirm.clone(), mark[..].into(), messages.is_urgent);
             messages.acknowledgement = Some(Acknowledgement { confirm, position, is_urgent });
         }
         sender.send(block)?;
     }
-    Ok(())
 }
 
 /// Waits for the client to close. Returns whether it got as far as telling the broker.
@@ -87,13 +107,14 @@ fn run_client(
     mut source: impl Subscription,
     mut builder: BlockBuilder,
     run: &dyn BlockSender,
-    blocks: &SyncSender<Result<Option<Block>>>,
+    blocks: &SyncSender<Result<Arrival>>,
     confirmations: &Receiver<Request>,
 ) {
     let (mut waiting, mut ending, mut is_open) = (None, None, true);
+    let mut started = Some(Instant::now());
     while run.check().is_ok() {
         while let Some(next) =
-            waiting.take().or_else(|| builder.sealed.pop_front().map(|block| Ok(Some(block)))).or_else(|| ending.take())
+            waiting.take().or_else(|| builder.sealed.pop_front().map(|block| Ok(Arrival::Block(block)))).or_else(|| ending.take())
         {
             if let Err(TrySendError::Full(next)) = blocks.try_send(next) {
                 waiting = Some(next);
@@ -114,7 +135,9 @@ fn run_client(
         if !gathers {
             source.keep_alive();
         } else if let outcome @ (Ok(false) | Err(_)) = source.gather(&mut builder) {
-            (is_open, ending) = (false, Some(outcome.map(|_| None)));
+            (is_open, ending) = (false, Some(outcome.map(|_| Arrival::End)));
+        } else if started.take_if(|started| source.has_caught_up().unwrap_or(started.elapsed() >= RETAINED_WAIT)).is_some() {
+            ending = Some(Ok(Arrival::CaughtUp));
         }
     }
 }

@@ -38,11 +38,15 @@ pub(super) fn read(path: &Path, how: &ReadSettings, sender: &dyn BlockSender) ->
     replay_format_1(position, &listing, &mut logs)?;
 
     let (mut newcomers, mut next_look, mut is_start) = (Newcomers::default(), Instant::now(), true);
+    let mut has_found_all = false;
     loop {
         sender.check()?;
         let (has_read, has_lost) = logs.read_open()?;
         if !has_lost && Instant::now() < next_look {
             if !has_read {
+                if has_found_all {
+                    sender.catch_up();
+                }
                 std::thread::sleep(POLL);
             }
             continue;
@@ -63,6 +67,7 @@ pub(super) fn read(path: &Path, how: &ReadSettings, sender: &dyn BlockSender) ->
         }
         logs.read_all(&listing)?;
         newcomers.adopt(found, &listing, &mut logs)?;
+        has_found_all = true;
         // A large folder is listed less often.
         next_look = Instant::now() + (50 * listed_in).clamp(POLL, LONGEST_POLL);
     }

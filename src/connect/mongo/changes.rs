@@ -43,6 +43,19 @@ impl Event {
         self.kind() == "update"
     }
 
+    pub(super) fn is_deletion(&self) -> bool {
+        self.kind() == "delete"
+    }
+
+    /// The document before a deletion, if the collection keeps such pre-images.
+    pub(super) fn document_before(&self) -> Option<&RawDocument> {
+        self.0.get_document("fullDocumentBeforeChange").ok()
+    }
+
+    pub(super) fn wall_time(&self) -> bson::DateTime {
+        self.0.get_datetime("wallTime").unwrap_or(bson::DateTime::from_millis(1000 * i64::from(self.time().time)))
+    }
+
     pub(super) fn is_in_transaction(&self) -> bool {
         self.0.get("txnNumber").is_ok_and(|number| number.is_some())
     }
@@ -80,7 +93,7 @@ pub struct ChangeStream {
     pub(super) token: Option<RawDocumentBuf>,
 }
 
-/// The stage that drops an update's description where it could make the event too large. An event may be hardly larger
+/// The stage that drops an update's pre-image, and its description where that could make the event too large. An event may be hardly larger
 /// than a document, and the stream cannot get past one that is.
 fn within_size_limit() -> Document {
     let list = |name: &str| doc! { "$ifNull": [format!("$updateDescription.{name}"), []] };
@@ -92,7 +105,8 @@ fn within_size_limit() -> Document {
     let (has_document, is_too_large) =
         (doc! { "$eq": [{ "$type": "$fullDocument" }, "object"] }, doc! { "$gt": [{ "$sum": sizes }, 16 << 20] });
     let description = doc! { "$cond": [{ "$or": [has_document, is_too_large] }, "$$REMOVE", "$updateDescription"] };
-    doc! { "$set": { "updateDescription": description } }
+    let before = doc! { "$cond": [{ "$eq": ["$operationType", "delete"] }, "$fullDocumentBeforeChange", "$$REMOVE"] };
+    doc! { "$set": { "updateDescription": description, "fullDocumentBeforeChange": before } }
 }
 
 impl ChangeStream {
@@ -101,7 +115,7 @@ impl ChangeStream {
         let mut options = match images {
             Images::None => doc! { "showExpandedEvents": true },
             // That option also has an update say whether `a.1` is an item, a field or one name.
-            Images::Own => doc! { "showExpandedEvents": true, "fullDocument": "whenAvailable" },
+            Images::Own => doc! { "showExpandedEvents": true, "fullDocument": "whenAvailable", "fullDocumentBeforeChange": "whenAvailable" },
             Images::Current => doc! { "fullDocument": "updateLookup" },
         };
         if let Some(token) = after {

@@ -1,16 +1,17 @@
-//! A collection's inserts and updates, each as the document that it left.
+//! A collection's inserts and updates, each as the document that it left, and its deletions.
 
 use super::changes::{ChangeStream, Event, Images};
 use super::identity;
 use super::server::{Attempt, Server, code_of, lasting};
-use super::updates::Updates;
+use super::updates::{Updates, deleted};
 use crate::error::{Error, ErrorKind};
 use crate::message::{Message, Setting, message};
 use bson::{RawDocument, RawDocumentBuf, Timestamp};
 use foldhash::HashSet;
+use futures_util::future::try_join_all;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// How many updates' documents are asked for at once.
+/// How many updated or deleted documents are asked for at once.
 const IN_FLIGHT: usize = 8;
 const HISTORY_LOST: i32 = 286;
 const NO_REPLICA_SET: i32 = 40573;
@@ -100,17 +101,22 @@ impl Follow {
         if stream.events.front().is_some_and(Event::is_last) {
             return Err(cannot_go_on("the collection was dropped or renamed while it was followed"));
         }
-        let (mut updates, mut count) = (Vec::new(), 0);
+        let (mut updates, mut deletions, mut count) = (Vec::new(), Vec::new(), 0);
         for event in stream.events.iter().take_while(|event| !event.is_last()) {
             count += 1;
             updates.extend(lacks_document(event).then_some((self.count + count as u64, event)));
-            if updates.len() == IN_FLIGHT {
+            deletions.extend(event.is_deletion().then_some(event));
+            if updates.len() + deletions.len() == IN_FLIGHT {
                 break;
             }
         }
         let mut updated = self.updates.documents(server, &updates).await?.into_iter();
+        let mut deleted = try_join_all(deletions.into_iter().map(|event| deleted(server, event))).await?.into_iter();
         for event in stream.events.drain(..count) {
-            let updated = lacks_document(&event).then(|| updated.next()).flatten();
+            let updated = match event.is_deletion() {
+                true => deleted.next(),
+                false => lacks_document(&event).then(|| updated.next()).flatten(),
+            };
             self.overlap.take_if(|overlap| overlap.end < Some(event.time()));
             if let Some(document) = updated.as_deref().or(event.document())
                 && !self.overlap.as_mut().is_some_and(|overlap| overlap.is_repeat(document))

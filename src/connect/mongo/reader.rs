@@ -1,4 +1,4 @@
-//! A collection as a stream of BSON: its documents, and when followed, its inserts and updates.
+//! A collection as a stream of BSON: its documents, and when followed, its changes.
 
 use super::follow::Follow;
 use super::scan::{Progress, Scan};
@@ -96,6 +96,9 @@ pub fn read(address: &str, how: &ReadSettings, sender: &dyn BlockSender) -> Resu
             sender.send(Block { part, offset, buffer, length, is_last, position, messages: None })?;
         }
         offset += length as u64;
+        if reader.scan.progress.is_scanned {
+            sender.catch_up();
+        }
         if is_last {
             return Ok(());
         }

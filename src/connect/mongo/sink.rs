@@ -1,4 +1,4 @@
-//! Rows into a collection: inserts, or upserts by key. Either can be repeated after a failure without doubling.
+//! Rows into a collection: inserts, or upserts and deletions by key. Each can be repeated after a failure without doubling.
 
 use super::server::{Attempt, PASSING_CODES, Server, code_of, lasting, passing};
 use super::{fields, stored};
@@ -6,6 +6,7 @@ use crate::connect::{Output, RefusedRow, Warn};
 use crate::error::{Error, Result};
 use crate::format::bson::write::end_document;
 use crate::message::{Message, Setting, message};
+use crate::render::DELETION;
 use bson::oid::ObjectId;
 use bson::{Bson, Document, RawArrayBuf, RawDocument, RawDocumentBuf, rawdoc};
 use mongodb::options::{Acknowledgment, WriteConcern};
@@ -35,7 +36,7 @@ pub enum Mode {
     Insert,
     /// Insert, where an earlier run may have written the same rows. Finding one of those stored is no fault.
     Resume,
-    /// A document that holds only its `_id` comes before each row.
+    /// A document that holds only its `_id` comes before each row, or after a [`DELETION`].
     Upsert,
 }
 
@@ -47,10 +48,11 @@ pub struct Sink {
     refused: Vec<RefusedRow>,
 }
 
-/// A row, and what stands for it in an `insert` or `update` command.
+/// A row, and what stands for it in an `insert`, `update` or `delete` command.
 struct Statement<'r> {
     row: &'r RawDocument,
     sent: RawDocumentBuf,
+    deletes: bool,
 }
 
 /// Why the server refused the statement at this place in a command.
@@ -99,19 +101,23 @@ impl Sink {
     }
 
     fn statement<'r>(&self, rows: &mut &'r [u8]) -> Option<Statement<'r>> {
+        let deletes = rows.strip_prefix(&DELETION).inspect(|rest| *rows = rest).is_some();
         let mut next = || {
             let length = u32::from_le_bytes(*rows.first_chunk()?);
             RawDocument::from_bytes(rows.split_off(..length as usize)?).ok()
         };
         let first = next()?;
         let id = first.get("_id").ok()?.map(bson::RawBson::from);
-        if self.mode == Mode::Upsert {
+        if deletes {
+            return Some(Statement { row: first, sent: rawdoc! { "q": { "_id": { "$eq": id? } }, "limit": 1 }, deletes });
+        } else if self.mode == Mode::Upsert {
             let row = next()?;
             let sent = rawdoc! { "q": { "_id": { "$eq": id? } }, "u": with_id(first, row)?, "upsert": true };
-            return Some(Statement { row, sent });
+            return Some(Statement { row, sent, deletes });
         }
         // An `_id` made here, once, is how a second attempt finds the rows of the first.
-        Some(Statement { row: first, sent: with_id(&rawdoc! { "_id": id.unwrap_or(ObjectId::new().into()) }, first)? })
+        let sent = with_id(&rawdoc! { "_id": id.unwrap_or(ObjectId::new().into()) }, first)?;
+        Some(Statement { row: first, sent, deletes })
     }
 
     /// Runs one command once, with the statements at `places`.
@@ -120,6 +126,7 @@ impl Sink {
         let concern = bson::serialize_to_raw_document_buf(&write_concern(&self.server))?;
         let statements: RawArrayBuf = places.iter().map(|&place| batch[place].sent.as_ref() as &RawDocument).collect();
         let mut command = match self.mode {
+            _ if batch.iter().any(|statement| statement.deletes) => rawdoc! { "delete": name, "deletes": statements, "ordered": true },
             Mode::Upsert => rawdoc! { "update": name, "updates": statements, "ordered": true },
             _ => rawdoc! { "insert": name, "documents": statements, "ordered": false, "comment": comment },
         };
@@ -223,7 +230,7 @@ impl Sink {
                 _ => statements.push(statement),
             }
         }
-        self.write_statements(&statements)
+        statements.chunk_by(|a, b| a.deletes == b.deletes).try_for_each(|alike| self.write_statements(alike))
     }
 }
 

@@ -49,6 +49,21 @@ async fn read_at(server: &Server, event: &Event, time: Timestamp) -> Attempt<Opt
     Ok(Some(Snapshot { time, document: found.advance().await?.then(|| found.current().to_owned()) }))
 }
 
+/// The document that a deletion has removed, or failing that its `_id`, with the time of the deletion.
+pub(super) async fn deleted(server: &Server, event: &Event) -> Attempt<RawDocumentBuf> {
+    let before = match event.time() {
+        Timestamp { time, increment: 0 } => Timestamp { time: time.saturating_sub(1), increment: u32::MAX },
+        Timestamp { time, increment } => Timestamp { time, increment: increment - 1 },
+    };
+    let document = match event.document_before() {
+        Some(document) => Some(document.to_owned()),
+        None => read_at(server, event, before).await?.and_then(|snapshot| snapshot.document),
+    };
+    let mut document = document.or(event.key().map(ToOwned::to_owned)).unwrap_or_default();
+    document.append(bson::raw::CString::try_from(crate::format::bson::DELETED_AT)?, event.wall_time());
+    Ok(document)
+}
+
 /// Reads the documents of all the updates that have none yet, at once.
 async fn fill(
     server: &Server,

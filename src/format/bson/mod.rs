@@ -14,6 +14,9 @@ use crate::message::message;
 use lex::BsonLexer;
 use serde::{Deserialize, Serialize};
 
+/// The field that a followed collection adds to a document that has been deleted, with the time of that.
+pub const DELETED_AT: &str = "$deleted";
+
 const WITHIN: &str = "a BSON file";
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]

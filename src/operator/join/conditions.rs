@@ -116,6 +116,10 @@ pub struct Conditions {
     pub tracking: Option<Tracking>,
     /// For each side, the slot of its `--latest-by` key.
     pub latest_by: [Option<usize>; 2],
+    /// Whether its records are changes, which it keeps up with by writing changes.
+    pub takes_changes: bool,
+    /// In a table that is followed, the slot of the key under which a record replaces another.
+    pub table_key_slot: Option<usize>,
     /// Present if its rows are written once, and it can tell some of the repeats itself.
     #[serde(skip)]
     pub once: Option<Once>,
@@ -137,6 +141,11 @@ impl Conditions {
     /// How many of a left record's matches it chooses.
     pub fn most_chosen(&self) -> usize {
         self.top.unwrap_or(1)
+    }
+
+    /// Whether a record of `side` can have a row with no partner in it.
+    pub fn writes_alone(&self, side: usize) -> bool {
+        self.join_type.writes_unmatched(side) || (self.join_type == JoinType::Semi && side == LEFT)
     }
 
     /// Whether a left record finds all its partners itself, once they have come.

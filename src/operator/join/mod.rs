@@ -6,12 +6,14 @@
 mod backlog;
 mod conditions;
 mod crowds;
+mod followed;
 mod indexed;
 mod offered;
 mod once;
 mod operator;
 mod pending;
 mod probe;
+mod revised;
 mod side;
 mod snapshot;
 mod superseded;

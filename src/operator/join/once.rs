@@ -17,7 +17,7 @@ impl Once {
     /// `None` unless a record can have many rows, and their slots alone decide the `values`.
     pub fn of(values: &[Expr], has_window: bool, conditions: &Conditions) -> Option<Self> {
         let Conditions { join_type, residual, .. } = conditions;
-        let has_pairs = !conditions.left_waits() && join_type.writes_pairs();
+        let has_pairs = !conditions.left_waits() && !conditions.takes_changes && join_type.writes_pairs();
         if !has_pairs || values.iter().any(|value| !value.paths().is_empty() || value.reads_clock()) {
             return None;
         }

@@ -1,9 +1,11 @@
 //! The join's state, and what records and watermarks do to it.
 
 use super::conditions::{Conditions, LEFT, RIGHT};
+use super::followed::Followed;
 use super::indexed::Indexed;
 use super::offered::{Candidates, Offered};
 use super::probe::{Partners, Probe};
+use super::revised::Revised;
 use super::side::Side;
 use super::superseded;
 use super::tracked::Tracked;
@@ -30,6 +32,10 @@ pub struct Join {
     pub(super) versions: Option<Versions>,
     /// Present where left keys are tracked. Their records then wait there, and not in their side.
     pub(super) tracks: Option<Box<Tracks>>,
+    /// Present where its records are changes.
+    revised: Option<Box<Revised>>,
+    /// The keys of a table that keeps changing.
+    followed: Followed,
     /// Whether the right side is a table, which is no part of the state.
     pub(super) has_table: bool,
     /// Whether too many left records wait for their nearest in time for each to be watched closely.
@@ -44,7 +50,8 @@ impl Join {
         let sides = [LEFT, RIGHT].map(|side| Side::new(&conditions, side));
         let versions = Versions::new(&conditions);
         let tracks = conditions.tracking.clone().map(|tracking| Box::new(Tracks::new(tracking, conditions.case)));
-        Self { versions, tracks, has_table: false, conditions, sides, is_crowded: false, matches: 0, disk: None }
+        let (revised, followed) = (conditions.takes_changes.then(Box::default), Followed::default());
+        Self { versions, tracks, revised, followed, has_table: false, conditions, sides, is_crowded: false, matches: 0, disk: None }
     }
 
     pub fn conditions(&self) -> &Conditions {
@@ -55,6 +62,8 @@ impl Join {
         self.sides.iter().map(Side::memory_bytes).sum::<usize>()
             + self.versions.as_ref().map_or(0, Versions::memory_bytes)
             + self.tracks_bytes()
+            + self.revised.as_deref().map_or(0, Revised::memory_bytes)
+            + self.followed.memory_bytes()
     }
 
     fn tracks_bytes(&self) -> usize {
@@ -77,6 +86,8 @@ impl Join {
     fn spill_sides(&mut self, disk: &Disk, what: Spill) {
         self.sides.iter_mut().for_each(|side| side.spill(disk, what));
         self.versions.iter_mut().for_each(|versions| versions.spill(disk));
+        self.revised.iter_mut().for_each(|revised| revised.spill(disk));
+        self.followed.spill(disk);
         self.disk.get_or_insert_with(|| disk.clone());
     }
 
@@ -116,13 +127,29 @@ impl Join {
         self.advance(LEFT, left_watermark_us, collector)
     }
 
+    /// Changes the table by some more records. Past the share of memory that `disk` has, it goes there.
+    pub fn update_table(&mut self, records: &[Record], disk: &Disk) {
+        self.followed.update(&self.conditions, &mut self.sides[RIGHT], records);
+        if disk.is_tight(self.memory_bytes() - self.tracks_bytes()) {
+            self.spill_sides(disk, Spill::Everything);
+        }
+    }
+
     pub fn table_records(&self) -> impl Iterator<Item = Record<'_>> {
-        self.sides[RIGHT].store.resident_records()
+        self.sides[RIGHT].store.resident_records().filter(|record| !record.has(RETIRED))
     }
 
     /// Takes a side's next records.
     pub fn push(&mut self, side: usize, records: &[Record], collector: &mut impl Collector) -> Result<()> {
-        if let Some(versions) = self.versions.as_mut().filter(|versions| !versions.is_over()) {
+        if let Some(revised) = &mut self.revised {
+            for &record in records {
+                let [left, right] = &mut self.sides;
+                let sides = if side == LEFT { [left, right] } else { [right, left] };
+                let matches = revised.take(&self.conditions, (side, record), sides, collector)?;
+                self.matches += if record.change() == 0 { matches as u64 } else { 0 };
+            }
+            return Ok(());
+        } else if let Some(versions) = self.versions.as_mut().filter(|versions| !versions.is_over()) {
             records.iter().for_each(|&record| versions.hold(side, record));
             return Ok(());
         }
@@ -222,6 +249,10 @@ impl Join {
 
     /// No record of `side` will start before `watermark_us`. Writes the rows that this makes final.
     pub fn advance(&mut self, side: usize, watermark_us: i64, collector: &mut impl Collector) -> Result<()> {
+        // Any record may yet be withdrawn, or lose its partner, so none is ever done with.
+        if let Some(revised) = &mut self.revised {
+            return revised.end_change(collector);
+        }
         match self.versions.as_mut().map(|versions| versions.advance(side, watermark_us)) {
             None => self.sides[side].watermark_us = watermark_us,
             Some(watermarks_us) => {

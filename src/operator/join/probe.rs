@@ -3,7 +3,7 @@
 use super::conditions::{Conditions, JoinType, LEFT, RIGHT};
 use super::crowds::Probes;
 use super::side::Side;
-use crate::document::record::{MATCHED, RETIRED, Record, UNMATCHABLE};
+use crate::document::record::{DELETION, MATCHED, RETIRED, Record, UNMATCHABLE};
 use crate::document::time::Span;
 use crate::error::Result;
 use crate::operator::morsel::{Bounded, Morsel, Work};
@@ -136,7 +136,10 @@ impl<P: Partners> Probe<'_, P> {
     #[inline(always)]
     fn take(&self, prober: Prober, search: &mut P::Search, effects: &mut Effects, rows: &mut impl Rows) -> Result<()> {
         let (Prober { conditions, side, record, number, .. }, join_type) = (prober, self.conditions.join_type);
-        if record.has(UNMATCHABLE | RETIRED) {
+        if record.change() & DELETION != 0 && conditions.latest_by[side].is_none() {
+            // It is on its way to a sink with a key.
+            return rows.row(alone(side, record));
+        } else if record.has(UNMATCHABLE | RETIRED) {
             return conditions.write_unmatched(side, record, rows);
         }
         let (due_us, mut count) = (conditions.window(side, record.span()).end_us, 0);
@@ -273,7 +276,7 @@ impl<P: Partners> Work for Probe<'_, P> {
         let record = |waiting: &Waiting| done.records[waiting.number - done.first];
         for group in effects.waiting.chunks(GROUP) {
             self.own.index.warm(group.iter().map(record));
-            group.iter().for_each(|waiting| self.own.hold(record(waiting), waiting.due_us, waiting.is_matched));
+            group.iter().for_each(|waiting| _ = self.own.hold(record(waiting), waiting.due_us, waiting.is_matched));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! One side's stored records, and when each is due to be written or forgotten.
 
-use super::conditions::{Choice, Conditions, JoinType, LEFT};
+use super::conditions::{Choice, Conditions, LEFT};
 use super::crowds::{Crowds, Likeness, Probes};
 use super::pending::Pending;
 use crate::document::record::{self, MATCHED, RETIRED, Record};
@@ -65,6 +65,8 @@ pub(super) struct Side {
     pub probes: Probes,
     /// Whether the index has records under a longer span than they have by now.
     has_stale_spans: bool,
+    /// How often its records' offsets have changed.
+    pub generation: u64,
     /// By the partners' watermark that settles them.
     pub due: Agenda,
     starts: Agenda,
@@ -75,14 +77,13 @@ pub(super) struct Side {
 impl Side {
     pub fn new(conditions: &Conditions, side: usize) -> Self {
         let chooses = conditions.choice.is_some() && side == LEFT;
-        let join_type = conditions.join_type;
         let new_index = if conditions.latest_by == [None; 2] { Index::new } else { Index::in_order };
         Self {
             side,
             store: Store::default(),
             index: new_index(conditions.layout(side)),
             watermark_us: i64::MIN,
-            writes_later: chooses || join_type.writes_unmatched(side) || (join_type == JoinType::Semi && side == LEFT),
+            writes_later: (chooses || conditions.writes_alone(side)) && !conditions.takes_changes,
             is_indexed: !chooses,
             due_at_start: chooses && matches!(conditions.choice, Some(Choice::Next | Choice::NearestTime)),
             is_timed: conditions.uses_time(),
@@ -96,6 +97,7 @@ impl Side {
             spread: Spread::NONE,
             probes: Probes::default(),
             has_stale_spans: false,
+            generation: 0,
             due: Agenda::default(),
             starts: Agenda::default(),
             by_sequence: conditions.latest_by[side].map(|_| Sorted::default()),
@@ -237,9 +239,9 @@ impl Side {
         if self.due_at_start { deadline_us.min(record.span().start_us) } else { deadline_us }
     }
 
-    /// Stores a record, to be looked at again when the partners' watermark has passed `due_us`.
+    /// Stores a record, to be looked at again when the partners' watermark has passed `due_us`. Returns its offset.
     #[inline]
-    pub fn hold(&mut self, record: Record, due_us: i64, matched: bool) {
+    pub fn hold(&mut self, record: Record, due_us: i64, matched: bool) -> usize {
         let offset = self.store.push(record);
         if matched {
             self.store.mark(offset, MATCHED);
@@ -250,6 +252,7 @@ impl Side {
             self.index.insert(record, offset, &self.store);
         }
         self.list(record, offset, due_us, matched);
+        offset
     }
 
     #[inline]
@@ -322,6 +325,7 @@ impl Side {
     }
 
     fn refile(&mut self, conditions: &Conditions) {
+        self.generation += 1;
         if self.is_dense {
             self.become_dense(conditions);
         }

@@ -136,6 +136,11 @@ impl Spillable for Vec<Accumulator> {
 }
 
 impl Accumulator {
+    /// If so, only its oldest row can be taken out again.
+    pub fn keeps_values(&self) -> bool {
+        matches!(self, Self::Best(..) | Self::List(_))
+    }
+
     /// The sum that it is, ready for decimals.
     fn exact_sum(&mut self) -> Option<&mut ExactSum> {
         if let Self::Sum(sum) = self {
@@ -179,9 +184,25 @@ impl Aggregate {
         let order = match (a.1, b.number) {
             (Some(Number::Int(a)), Some(Number::Int(b))) => a.cmp(&b),
             (Some(x), Some(y)) if x.to_f64() != y.to_f64() => x.to_f64().total_cmp(&y.to_f64()),
-            _ => return Rank::of(a.0, self.zone).sort(&Rank::of(b.by.value(), self.zone), self.is_greatest()),
+            _ => return self.order(a.0, b.by.value()),
         };
         if self.is_greatest() { order.reverse() } else { order }
+    }
+
+    /// What a row would be judged by, in an accumulator that keeps values. `None` if that would pass over it.
+    pub fn standing(&self, values: &[Value]) -> Option<Datum<'static>> {
+        let mut alone = self.start();
+        self.add(&mut alone, 0, values, false);
+        match alone {
+            Accumulator::Best(contenders, _) => contenders.front().map(|best| best.by.clone()),
+            Accumulator::List(items) if !items.is_empty() => Some(Datum::NULL),
+            _ => None,
+        }
+    }
+
+    /// `Less` if the standing `a` is the better.
+    pub fn order(&self, a: Value, b: Value) -> Ordering {
+        Rank::of(a, self.zone).sort(&Rank::of(b, self.zone), self.is_greatest())
     }
 
     /// The first argument, which is all that taking a row out needs.

@@ -3,7 +3,7 @@
 use super::accumulator::{Accumulator, Aggregate};
 use super::{Results, next_row};
 use crate::document::equality::Case;
-use crate::document::record::Record;
+use crate::document::record::{Record, WITHDRAWAL};
 use crate::document::{Datum, Members, Value};
 use crate::error::Result;
 use crate::operator::filter::ENDED_US;
@@ -27,6 +27,19 @@ pub enum Window {
     },
 }
 
+impl Window {
+    /// The start and end of each window that has this time. The whole input has none, and a session's are not known yet.
+    pub fn around(self, time_us: i64) -> impl Iterator<Item = [i64; 2]> {
+        let (first_us, last_us, size_us, advance_us) = match self {
+            Self::Hopping { size_us, advance_us } => {
+                (first_start_us(time_us, size_us, advance_us), time_us, size_us, advance_us)
+            }
+            Self::None | Self::Session { .. } => (0, 0, 0, 1),
+        };
+        (first_us..=last_us).step_by(advance_us as usize).map(move |start_us| [start_us, start_us + size_us])
+    }
+}
+
 /// A group's results are its window's start and end, its keys, then its aggregates.
 /// `K` is an expression, and once planned a slot.
 #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -35,6 +48,12 @@ pub struct Grouping<K = usize> {
     pub aggregates: Vec<Aggregate<K>>,
     pub window: Window,
     pub emits_changes: bool,
+    /// Whether its own rows are changes.
+    #[serde(default)]
+    pub takes_changes: bool,
+    /// Whether it takes each of its rows back as it writes the next. Planning says so where a later step needs that.
+    #[serde(skip)]
+    pub withdraws: bool,
     pub case: Case,
 }
 
@@ -67,15 +86,45 @@ impl Grouping {
     pub(super) fn write(
         &self,
         results: &mut Results,
-        [start_us, end_us, time_us]: [i64; 3],
-        (keys, group): (Members, &[Accumulator]),
+        times_us: [i64; 3],
+        group: (Members, &[Accumulator]),
         rows: &mut impl Rows,
     ) -> Result<()> {
+        self.fill(results, times_us, group);
+        rows.row([None, Some(results.finish())])
+    }
+
+    /// Adds a row to a group that may be new, and writes the change.
+    fn change(
+        &self,
+        results: &mut Results,
+        times_us: [i64; 3],
+        (keys, group, is_new): (Members, &mut Vec<Accumulator>, bool),
+        row: &Taken,
+        rows: &mut impl Rows,
+    ) -> Result<usize> {
+        if self.withdraws {
+            // A withdrawal has its row's time, which is kept after the aggregates.
+            let last_us = match group.drain(self.aggregates.len()..).next() {
+                Some(Accumulator::Count(last_us)) => last_us,
+                _ => times_us[2],
+            };
+            group.push(Accumulator::Count(times_us[2]));
+            if !is_new {
+                self.fill(results, [times_us[0], times_us[1], last_us], (keys, group));
+                rows.row([None, Some(results.finish_change(WITHDRAWAL, row.number))])?;
+            }
+        }
+        let added_bytes = self.add(group, row.number, row.values);
+        self.fill(results, times_us, (keys, group));
+        rows.row([None, Some(results.finish_change(0, row.number))]).map(|()| added_bytes)
+    }
+
+    fn fill(&self, results: &mut Results, [start_us, end_us, time_us]: [i64; 3], (keys, group): (Members, &[Accumulator])) {
         results.start(Some(time_us));
         [start_us, end_us].into_iter().for_each(|edge_us| results.add(Datum::time(edge_us).value()));
         keys.for_each(|key| results.add(key.1));
         self.aggregates.iter().zip(group).for_each(|(aggregate, from)| results.add(aggregate.result(from).value()));
-        rows.row([None, Some(results.finish())])
     }
 }
 
@@ -175,11 +224,9 @@ impl<'p> Groups<'p> {
         while let [first @ Taken { time_us, .. }, ..] = rest {
             rows.set_order([0, 0, first.number as i64]);
             let count = match grouping.window {
-                Window::Hopping { size_us, advance_us } if grouping.emits_changes => {
-                    for start_us in
-                        (first_start_us(*time_us, size_us, advance_us)..=*time_us).step_by(advance_us as usize)
-                    {
-                        self.add([start_us, start_us + size_us, start_us + size_us - 1], &rest[..1], rows)?;
+                Window::Hopping { .. } if grouping.emits_changes => {
+                    for [start_us, end_us] in grouping.window.around(*time_us) {
+                        self.add([start_us, end_us, end_us - 1], &rest[..1], rows)?;
                     }
                     1
                 }
@@ -209,11 +256,14 @@ impl<'p> Groups<'p> {
     fn add(&mut self, times_us: [i64; 3], taken: &[Taken], rows: &mut impl Rows) -> Result<()> {
         let Self { grouping, panes, results, found, .. } = self;
         panes.change(times_us[0], |groups| {
-            let (before, before_bytes) = (groups.len(), groups.memory_bytes());
+            let (before, before_bytes, mut is_new) = (groups.len(), groups.memory_bytes(), false);
             found.clear();
             found.extend(taken.iter().map(|row| {
                 groups.skip_to_serial(row.number as i64);
-                groups.find(row.keys, grouping.case, || grouping.start())
+                groups.find(row.keys, grouping.case, || {
+                    is_new = true;
+                    grouping.start()
+                })
             }));
             let mut added_bytes =
                 groups.memory_bytes() - before_bytes + (groups.len() - before) * grouping.start_bytes();
@@ -222,8 +272,11 @@ impl<'p> Groups<'p> {
             }
             let written = taken.iter().zip(&*found).try_for_each(|(row, &number)| {
                 let (keys, group) = groups.entry(number);
-                added_bytes += grouping.add(group, row.number, row.values);
-                if grouping.emits_changes { grouping.write(results, times_us, (keys, group), rows) } else { Ok(()) }
+                added_bytes += match grouping.emits_changes {
+                    true => grouping.change(results, times_us, (keys, group, is_new), row, rows)?,
+                    false => grouping.add(group, row.number, row.values),
+                };
+                Ok(())
             });
             (added_bytes, written)
         })

@@ -19,7 +19,7 @@ mod tests;
 mod top;
 mod windows;
 
-pub use accumulator::Aggregate;
+pub use accumulator::{Accumulator, Aggregate};
 pub use analytic::Analytic;
 pub use groups::{Grouping, Window};
 pub use merge::in_shards;
@@ -77,7 +77,12 @@ impl Results {
     }
 
     pub fn finish(&mut self) -> Record<'_> {
+        self.finish_change(0, 0)
+    }
+
+    fn finish_change(&mut self, change: u8, sequence: u64) -> Record<'_> {
         record::finish(&mut self.0, 0, &[]);
+        record::set_change(&mut self.0, 0, change, sequence);
         Record::at(&self.0, 0)
     }
 }

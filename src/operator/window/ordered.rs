@@ -27,6 +27,8 @@ pub enum Release {
     /// When the watermark has passed its tumbling window, of this many microseconds.
     ByWindow(i64),
     AtEnd,
+    /// Its rows are changes, and it writes changes to their ranks.
+    AtEachChange,
 }
 
 /// A row's results are its analytics'. `K` is an expression, and once planned a slot.
@@ -40,6 +42,9 @@ pub struct Ordering<K = usize> {
     /// Only so many of the first rows are wanted. It is for a plain sort, whose one analytic, if any, has its keys.
     #[serde(default)]
     pub limit: Option<u64>,
+    /// Of changing ranks, one analytic's number, and the greatest of its results that is wanted.
+    #[serde(default)]
+    pub greatest_rank: Option<(usize, i64)>,
 }
 
 impl Ordering {

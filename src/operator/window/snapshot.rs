@@ -47,9 +47,11 @@ impl KeptCalls<'_> {
             record::finish(&mut bytes, 0, &[]);
             check_keys(Record::whole(&bytes))?;
         }
-        if !self.kept.iter().copied().eq((0..group.len()).map(Some)) {
+        if !self.kept.iter().copied().eq((0..self.stored).map(Some)) {
+            // A group that withdraws has its last time after its aggregates.
+            let places = self.kept.iter().copied().chain((self.stored..group.len()).map(Some));
             let mut stored: Vec<_> = group.drain(..).map(Some).collect();
-            let kept = self.kept.iter().map(|from| stored.get_mut((*from)?)?.take()).collect::<Option<_>>();
+            let kept = places.map(|from| stored.get_mut(from?)?.take()).collect::<Option<_>>();
             *group = kept.ok_or_else(|| misfit("a group lacks an aggregate"))?;
         }
         Ok(())

@@ -97,8 +97,8 @@ impl<'a> ConventionScan<'a> {
     }
 }
 
-impl Receiver for ConventionScan<'_> {
-    fn document(&mut self, found: &Found) {
+impl ConventionScan<'_> {
+    fn observe(&mut self, found: &Found) {
         if self.conventions.is_settled(self.dissector) {
             return;
         }
@@ -121,6 +121,16 @@ impl Receiver for ConventionScan<'_> {
                     columns[column].observe_class(item);
                 }
             });
+        }
+    }
+
+}
+
+impl Receiver for ConventionScan<'_> {
+    fn document(&mut self, found: &Found) {
+        match self.dissector.cdc() {
+            Some(_) => _ = super::debezium::open(found, |event| self.observe(&event.row)),
+            None => self.observe(found),
         }
     }
 

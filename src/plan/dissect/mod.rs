@@ -3,6 +3,8 @@
 
 mod column;
 mod conventions;
+mod debezium;
+mod deletions;
 mod findings;
 mod screen;
 mod stencil;
@@ -219,9 +221,19 @@ impl<'a> Dissection<'a> {
     #[inline(never)]
     fn take(&mut self, found: &Found) {
         let scope = &Scope { interpreter: Some(&self.interpreter), ..scope_of(found, &self.scope) };
+        if let Some(stamped_us) = self.screen.finds_deletion(scope) {
+            return self.take_deletion(found, stamped_us);
+        }
         let is_wanted = self.screen.passes(scope, &mut self.batch.resolved, &mut self.places);
         let written_bytes = self.batch.records.bytes.len();
-        match is_wanted.and_then(|is_wanted| is_wanted.then(|| self.dissect(found)).transpose()) {
+        let outcome = is_wanted.and_then(|is_wanted| is_wanted.then(|| self.dissect(found)).transpose());
+        self.conclude(found, written_bytes, outcome);
+    }
+
+    /// Counts a document as what it has turned out to be. The records had `written_bytes` before it.
+    #[inline(always)]
+    fn conclude(&mut self, found: &Found, written_bytes: usize, outcome: Result<Option<Candidate>, Refusal>) {
+        match outcome {
             Ok(Some(candidate)) => self.batch.candidates.push((candidate, self.in_block(&found.range))),
             Ok(None) => self.batch.filtered += 1,
             Err((reason, message)) => {
@@ -256,6 +268,7 @@ impl<'a> Dissection<'a> {
             (&mut Chosen::all(run, Scope { interpreter: Some(&self.interpreter), ..self.scope }), 0);
         if screen.is_needed(batch.resolved) {
             chosen.keep_of(u64::MAX, |number, _, scope| {
+                screen.finds_deletion(scope).is_none().then_some(())?;
                 unwanted |= u64::from(!screen.passes(scope, &mut batch.resolved, places).ok()?) << number;
                 Some(())
             });
@@ -297,6 +310,13 @@ impl<'a> Dissection<'a> {
         });
     }
 
+    fn take_row(&mut self, found: &Found) {
+        match self.decimal {
+            None => self.take_in_turn(found),
+            Some(mark) => self.take_with_decimals(found, mark),
+        }
+    }
+
     /// Takes a document by itself, since its time may depend on those before it.
     fn take_in_turn(&mut self, found: &Found) {
         if self.recent.is_some() {
@@ -332,15 +352,12 @@ fn scope_of<'f>(found: &'f Found, outer: &Scope<'f>) -> Scope<'f> {
 
 impl Receiver for Dissection<'_> {
     fn document(&mut self, found: &Found) {
-        match self.decimal {
-            None => self.take_in_turn(found),
-            Some(mark) => self.take_with_decimals(found, mark),
-        }
+        if self.recorder.dissector.cdc().is_some() { self.take_change_event(found) } else { self.take_row(found) }
     }
 
     fn documents(&mut self, run: &[Found]) {
-        match (self.decimal, &self.recent) {
-            (None, None) => self.take_run(run),
+        match (self.decimal, &self.recent, self.recorder.dissector.cdc()) {
+            (None, None, None) => self.take_run(run),
             _ => run.iter().for_each(|found| self.document(found)),
         }
     }

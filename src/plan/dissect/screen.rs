@@ -16,7 +16,8 @@ pub(super) struct Screen<'d> {
 impl<'d> Screen<'d> {
     pub fn new(dissector: &'d Dissector) -> Self {
         let Dissector { keep, require, schema, projections, watched, .. } = dissector;
-        let has_checks = keep.is_some() || !require.is_empty() || schema.is_some() || !projections.is_empty();
+        let deletes = dissector.deletions.as_ref().is_some_and(|it| it.condition.is_some() || it.time.is_some());
+        let has_checks = deletes || keep.is_some() || !require.is_empty() || schema.is_some() || !projections.is_empty();
         Self { dissector, has_checks, watched: u64::MAX.unbounded_shr(u64::BITS - watched.len() as u32) }
     }
 
@@ -24,6 +25,12 @@ impl<'d> Screen<'d> {
     #[inline]
     pub fn is_needed(&self, resolved: u64) -> bool {
         self.has_checks || self.watched & !resolved != 0
+    }
+
+    /// If the document is a deletion, any time that its source has stamped it with.
+    #[inline]
+    pub fn finds_deletion(&self, scope: &Scope) -> Option<Option<i64>> {
+        self.dissector.deletions.as_ref()?.find(scope)
     }
 
     #[inline]

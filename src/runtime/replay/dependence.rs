@@ -29,7 +29,7 @@ fn of_step(plan: &Plan, Port { node, side }: Port, is_other_fixed: bool) -> Depe
         Operator::Join(conditions) if is_other_fixed && forgets(conditions, side) => Dependence::None,
         Operator::Join(conditions) => {
             let judges = |side| conditions.join_type.writes_unmatched(side) || conditions.latest_by[side].is_some();
-            if judges(LEFT) || judges(RIGHT) || conditions.left_waits() {
+            if judges(LEFT) || judges(RIGHT) || conditions.left_waits() || conditions.takes_changes {
                 Dependence::Wrong
             } else {
                 Dependence::Incomplete

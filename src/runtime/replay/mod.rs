@@ -15,6 +15,7 @@ use super::stage::Stage;
 use super::written::Written;
 use crate::expr::Frame;
 use crate::operator::Operator;
+use crate::operator::changes::Current;
 use crate::operator::filter::{ENDED_US, Tolerances};
 use crate::operator::join::{Choice, Conditions, LEFT, RIGHT};
 use crate::operator::window::{Analytic, Release, Window};
@@ -85,6 +86,8 @@ impl Reach {
         let is_timeless = |input: usize| !plan.sources[input].dissector.is_timed;
         match &node.operator {
             Operator::Pass | Operator::Unnest | Operator::Limit(_) => Self::Within(0),
+            Operator::Current(Current::Net { by_time: true }) => Self::Within(0),
+            Operator::Current(_) => Self::Unbounded,
             Operator::Join(_) if is_stateless(node) && node.table.is_some_and(is_timeless) => Self::Within(0),
             Operator::Join(conditions) => Self::of_join(conditions, port.side),
             Operator::Group(grouping) => match grouping.window {
@@ -115,7 +118,7 @@ fn is_stateless(node: &Node) -> bool {
         Operator::Pass | Operator::Unnest | Operator::Limit(_) => true,
         Operator::Join(conditions) => node.table.is_some() && forgets(conditions, LEFT),
         Operator::Order(ordering) => ordering.release == Release::AtOnce && ordering.analytics.is_empty(),
-        Operator::Group(_) => false,
+        Operator::Current(_) | Operator::Group(_) => false,
     }
 }
 
@@ -125,6 +128,7 @@ fn forgets(conditions: &Conditions, side: usize) -> bool {
     !conditions.join_type.writes_unmatched(1 - side)
         && conditions.latest_by[side].is_none()
         && conditions.tracking.is_none()
+        && !conditions.takes_changes
         && (side == LEFT || is_symmetric)
 }
 

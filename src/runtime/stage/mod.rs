@@ -3,7 +3,6 @@
 mod rounds;
 
 use super::budget::{Budget, Spiller};
-use super::chunk::Pairs;
 use super::collector::{Downstream, NodeCollector, NodeOutput};
 use super::context::Context;
 use super::enrich::{Enricher, Enriching};
@@ -13,7 +12,7 @@ use super::votes::{Ballots, Voter};
 use crate::diagnosis::JoinSample;
 use crate::document::record::{RETIRED, Record};
 use crate::error::Result;
-use crate::operator::Shard;
+use crate::operator::{Pairs, Shard};
 use crate::operator::filter::{Dedup, ENDED_US};
 use crate::operator::join::LEFT;
 use crate::operator::window::in_shards;
@@ -126,8 +125,9 @@ impl<'r> Stage<'r> {
     pub fn push(&mut self, side: usize, records: &[Record], turn: u64, downstream: &mut dyn Downstream) -> Result<()> {
         let dissector = self.context.plan.dissector(Port { node: self.number, side });
         let has_retired = dissector.is_some_and(|side| side.selection.is_some() && !side.has_successors);
-        let selected =
-            has_retired.then(|| records.par_iter().with_min_len(4096).copied().filter(|record| !record.has(RETIRED)));
+        let (unwanted, marks) = (dissector.map_or(0, |side| side.drops_changes), if has_retired { RETIRED } else { 0 });
+        let is_wanted = |record: &Record| !record.has(marks) && record.change() & unwanted == 0;
+        let selected = (marks | unwanted != 0).then(|| records.par_iter().with_min_len(4096).copied().filter(is_wanted));
         let selected: Option<Vec<Record>> = selected.map(ParallelIterator::collect);
         let records = selected.as_deref().unwrap_or(records);
         if let Some(outbox) = &mut self.outbox {
@@ -264,6 +264,7 @@ impl<'r> Stage<'r> {
 
     /// Hands its rows so far to the later nodes.
     pub fn send(&mut self, downstream: &mut dyn Downstream) -> Result<()> {
+        self.output.end_change()?;
         NodeCollector { output: &mut self.output, downstream, voter: None }.send()
     }
 }

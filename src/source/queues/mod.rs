@@ -91,6 +91,8 @@ pub struct Queues {
     pub block_bytes: usize,
     /// How many blocks of one lane may be in flight.
     depth: usize,
+    /// Set once a followed input has sent all that it held at the start.
+    pub has_caught_up: std::sync::atomic::AtomicBool,
 }
 
 pub enum Next {
@@ -143,6 +145,7 @@ impl Queues {
             sequencer_scans: threads <= FEW_THREADS,
             block_bytes,
             depth: 4 + 2 * threads,
+            has_caught_up: false.into(),
         }
     }
 

@@ -36,7 +36,7 @@ impl Stitcher<'_> {
     ) -> Result<()> {
         let format = block.part.format;
         if let Some(messages) = block.messages.as_deref().filter(|messages| !messages.all.is_empty()) {
-            let sound = messages.all.iter().filter(|message| message.flaw.is_none());
+            let sound = messages.all.iter().filter(|message| message.flaw.is_none() && !message.range.is_empty());
             self.discover_in_messages(format, sound.map(|message| &block.buffer[message.range.clone()]));
             match self.undecided.holds_messages(format) {
                 true => self.hold_messages(block),

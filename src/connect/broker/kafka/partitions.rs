@@ -126,6 +126,10 @@ impl Partitions {
         self.held.retain(|partition, _| partitions.contains(partition));
     }
 
+    pub fn have_caught_up(&self) -> bool {
+        self.held.values().all(|pace| *pace != PartitionState::Behind)
+    }
+
     pub fn have_more(&self) -> bool {
         self.follows || self.held.values().any(|pace| *pace != PartitionState::Ended)
     }

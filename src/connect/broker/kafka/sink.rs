@@ -110,7 +110,9 @@ impl TopicWriter {
 
     fn send(&mut self, key: Option<&[u8]>, row: &[u8]) -> Result<()> {
         loop {
-            let record = BaseRecord::<[u8], [u8]> { key, payload: Some(row), ..BaseRecord::to(&self.address.topic) };
+            // No row is empty, so that stands for a tombstone.
+            let payload = Some(row).filter(|row| !row.is_empty());
+            let record = BaseRecord::<[u8], [u8]> { key, payload, ..BaseRecord::to(&self.address.topic) };
             match self.producer.send(record).map_err(|refused| refused.0) {
                 Ok(()) => self.sent += 1,
                 Err(KafkaError::MessageProduction(Code::QueueFull)) if self.sent > self.answered => {

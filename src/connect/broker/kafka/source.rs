@@ -258,6 +258,10 @@ impl Subscription for TopicReader {
         Ok(!self.has_ended)
     }
 
+    fn has_caught_up(&self) -> Option<bool> {
+        Some(self.partition_count > 0 && self.joining.is_none() && self.partitions.have_caught_up())
+    }
+
     /// While the run is behind, librdkafka's own threads keep the membership alive. After the end, the group's
     /// changes are still answered, so that the last commit counts.
     fn keep_alive(&mut self) {

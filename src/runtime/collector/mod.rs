@@ -1,20 +1,23 @@
 //! Takes a node's rows in order: to its sink, and as records to the nodes that read it.
 
-use super::chunk::{Chunk, Feed, Pairs};
+mod withdrawn;
+
+use super::chunk::{Chunk, Feed};
 use super::sink::Sink;
+use withdrawn::Withdrawn;
 use super::votes::{Verdict, Voter};
 use super::written::Written;
 use crate::connect::Share;
 use crate::document::Datum;
 use crate::document::equality::{Case, equal_whole};
 use crate::document::geometry::Place;
-use crate::document::record::{self, Record};
+use crate::document::record::{self, Record, WITHDRAWAL};
 use crate::document::time::Span;
 use crate::error::Result;
 use crate::message::Message;
 use crate::observe::{Report, Sampler};
 use crate::operator::filter::Dedup;
-use crate::operator::{Collector, Pair, Rows};
+use crate::operator::{Collector, Pair, Pairs, Rows, change_of};
 use crate::plan::{Node, Port};
 use crate::render::{View, fragments_as_json};
 use crate::stop::Stop;
@@ -39,6 +42,7 @@ pub trait Downstream<'o> {
 pub struct NodeOutput<'r> {
     pub node: &'r Node,
     pub sink: Option<Sink<'r>>,
+    withdrawn: Withdrawn,
     /// The rows that must not be repeated.
     pub once: Option<Dedup>,
     /// When the last row's values are repeats.
@@ -72,6 +76,7 @@ impl<'r> NodeOutput<'r> {
         Self {
             node,
             sink,
+            withdrawn: Withdrawn::default(),
             once,
             repeats: None,
             sampler,
@@ -95,6 +100,19 @@ impl<'r> NodeOutput<'r> {
 
     pub fn note_first(&mut self, side: usize, first: Option<Record>) -> Result<()> {
         self.sink.iter_mut().try_for_each(|sink| sink.note_first(side, first))
+    }
+
+    /// No more rows of the last change will come.
+    pub fn end_change(&mut self) -> Result<()> {
+        self.sink.iter_mut().try_for_each(|sink| self.withdrawn.delete_all(sink, &self.node.view))
+    }
+
+    fn write(&mut self, pair: Pair) -> Result<()> {
+        match (&mut self.sink, &self.node.row) {
+            (Some(sink), Some(row)) if self.node.gives_changes != 0 => self.withdrawn.write(sink, (row, &self.node.view), pair),
+            (Some(sink), _) => sink.write(&self.node.view, pair),
+            (None, _) => Ok(()),
+        }
     }
 
     pub fn advance(&mut self, watermark_us: i64) {
@@ -139,8 +157,11 @@ impl NodeCollector<'_, '_, '_> {
                 self.downstream.refuse(feed.consumer.port, &row, &why)?;
                 continue;
             }
-            let span = Record::at(&feed.records.bytes, at).span();
-            record::set_timing(&mut feed.records.bytes, at, span, self.output.next_sequence);
+            // The rows of a change keep its sequence.
+            if self.output.node.gives_changes & feed.consumer.dissector.takes_changes & WITHDRAWAL == 0 {
+                let span = Record::at(&feed.records.bytes, at).span();
+                record::set_timing(&mut feed.records.bytes, at, span, self.output.next_sequence);
+            }
             waiting_bytes += feed.records.bytes.len();
         }
         self.output.next_sequence += self.output.stride;
@@ -178,8 +199,8 @@ impl Rows for NodeCollector<'_, '_, '_> {
                 return Ok(());
             }
         }
-        output.sink.iter_mut().try_for_each(|sink| sink.write(&node.view, pair))?;
-        output.sampler.iter_mut().for_each(|sampler| sampler.row(node, pair));
+        output.write(pair)?;
+        output.sampler.iter_mut().filter(|_| change_of(pair).0 == 0).for_each(|sampler| sampler.row(node, pair));
         if output.feeds.is_empty() {
             return Ok(());
         }
@@ -196,6 +217,7 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
     fn new_chunk(&self) -> Chunk<'r> {
         let NodeOutput { node, once, sink, sampler, chunk_bytes, stop, .. } = &*self.output;
         let needs_order = once.is_some()
+            || (node.gives_changes != 0 && sink.is_some())
             || self.output.written.may_come(self.output.watermark_us)
             || sink.as_ref().is_some_and(|sink| sink.table.is_some());
         Chunk {

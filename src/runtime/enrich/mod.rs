@@ -1,8 +1,11 @@
 //! Keeps a join's table: loads it or connects to it, and loads it anew when it changes.
 
+mod followed;
+
 use super::chunk::Chunk;
 use super::collector::NodeCollector;
 use super::context::Context;
+use followed::FollowedTable;
 use super::table::{self, Loaded};
 use crate::connect::{Location, Part};
 use crate::diagnosis::JoinSample;
@@ -33,6 +36,7 @@ pub struct Enricher<'r> {
     options: &'r TableOptions,
     /// Absent while the table is in the join's own memory.
     pub lookups: Option<Lookups<'r>>,
+    followed: Option<FollowedTable<'r>>,
     /// The files' version that was loaded, and the last that was seen.
     versions: [Option<String>; 2],
     loaded: Instant,
@@ -132,17 +136,29 @@ impl Enriching<'_, '_, '_> {
 impl<'r> Enricher<'r> {
     pub fn new(context: Context<'r>, table: Source<'r>, conditions: &'r Conditions) -> Self {
         let (options, now) = (&context.job.table, Instant::now());
-        Self { context, table, conditions, options, lookups: None, versions: [None, None], loaded: now, looked: now }
+        Self { context, table, conditions, options, lookups: None, followed: None, versions: [None, None], loaded: now, looked: now }
     }
 
     pub fn open(&mut self, enriching: &mut Enriching) -> Result<()> {
-        if self.connect(enriching).map_err(|error| error.or_kind(ErrorKind::Input))? {
+        if self.table.input.is_followed_table() {
+            return self.follow(enriching);
+        } else if self.connect(enriching).map_err(|error| error.or_kind(ErrorKind::Input))? {
             return Ok(());
         }
         self.versions[0] = table::version(&self.table.locations);
         let loaded =
             table::load(self.context, &mut self.table, self.conditions, enriching.collector.downstream.report()?)?;
         self.install(loaded, enriching)
+    }
+
+    fn follow(&mut self, enriching: &mut Enriching) -> Result<()> {
+        enriching.set_table(Store::default())?;
+        let report = enriching.collector.downstream.report()?;
+        self.followed = Some(FollowedTable::load(self.context, &mut self.table, enriching.join, report)?);
+        let mut first = Store::default();
+        enriching.join.table_records().all(|record| first.push(record) < 1 << 16);
+        enriching.collector.output.sampler.iter_mut().for_each(|sampler| sampler.places(RIGHT, first.resident_records()));
+        enriching.meet(&mut first.resident_records(), true)
     }
 
     fn look_up_in(&mut self, table: Box<dyn Table + 'r>, cache_bytes: usize) {
@@ -293,7 +309,9 @@ impl<'r> Enricher<'r> {
 
     /// Called often while the job is live.
     pub fn refresh(&mut self, enriching: &mut Enriching) -> Result<()> {
-        if self.looked.elapsed() < LOOK_EVERY {
+        if let Some(followed) = &mut self.followed {
+            return followed.update(&mut self.table, enriching.join, enriching.collector.downstream.report()?);
+        } else if self.looked.elapsed() < LOOK_EVERY {
             return Ok(());
         }
         self.looked = Instant::now();
