@@ -116,7 +116,12 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         delete = Expr::parse,
         "A version for which this SQL condition holds ends its key. It needs only that key and its time"
     ),
-    option!(Cdc, "debezium", cdc = cdc, "The documents are change events: read each as the row that it leaves, or as a deletion"),
+    option!(
+        Cdc,
+        "debezium",
+        cdc = cdc,
+        "The documents are change events: read each as the row that it leaves, or as a deletion"
+    ),
     option!(Place, "PATH|LAT,LON", place = place, "Where it is: a point, an area, or several"),
     option!(Planar, "", planar = switch, "Places are x,y metres on a floor plan"),
     option!(

@@ -52,23 +52,27 @@ fn node(spec: &Spec, step: &Step, gives_changes: u8, sides: &mut [Dissector]) ->
             Operator::Current(Current::Latest { key: side.add(Slot::Value(key.clone())), case: *case })
         }
         &Operation::Current(Current::Net { by_time }) => Operator::Current(Current::Net { by_time }),
-        Operation::Group(Grouping { keys, aggregates, window, emits_changes, takes_changes, case, .. }) => Operator::Group(Grouping {
-            takes_changes: *takes_changes,
-            withdraws: gives_changes != 0,
-            keys: slots(side, keys),
-            aggregates: aggregates.iter().map(|call| aggregate(side, call)).collect(),
-            window: *window,
-            emits_changes: *emits_changes,
-            case: *case,
-        }),
-        Operation::Order(Ordering { position, analytics, release, case, limit, greatest_rank }) => Operator::Order(Ordering {
-            greatest_rank: *greatest_rank,
-            position: slots(side, position),
-            analytics: analytics.iter().map(|call| analytic(side, call)).collect(),
-            release: *release,
-            limit: *limit,
-            case: *case,
-        }),
+        Operation::Group(Grouping { keys, aggregates, window, emits_changes, takes_changes, case, .. }) => {
+            Operator::Group(Grouping {
+                takes_changes: *takes_changes,
+                withdraws: gives_changes != 0,
+                keys: slots(side, keys),
+                aggregates: aggregates.iter().map(|call| aggregate(side, call)).collect(),
+                window: *window,
+                emits_changes: *emits_changes,
+                case: *case,
+            })
+        }
+        Operation::Order(Ordering { position, analytics, release, case, limit, greatest_rank }) => {
+            Operator::Order(Ordering {
+                greatest_rank: *greatest_rank,
+                position: slots(side, position),
+                analytics: analytics.iter().map(|call| analytic(side, call)).collect(),
+                release: *release,
+                limit: *limit,
+                case: *case,
+            })
+        }
         Operation::Join(options) => {
             let mut conditions = join::compile(spec, &step.edges, options, &mut binder)?;
             once = join::compile_once(spec, options, &mut binder)?;
@@ -123,7 +127,12 @@ impl Plan {
                     sources.push(source);
                 }
                 let (takes_changes, drops_changes) = (taken[side], coming[side] & !taken[side]);
-                sides.push(Dissector { selection: Expr::all(edge.selection.clone()), takes_changes, drops_changes, ..dissector });
+                sides.push(Dissector {
+                    selection: Expr::all(edge.selection.clone()),
+                    takes_changes,
+                    drops_changes,
+                    ..dissector
+                });
             }
             nodes.push(node(spec, step, given, &mut sides)?);
             all_sides.push(sides);
@@ -139,8 +148,11 @@ impl Plan {
                 }
                 dissector.is_timed |= reads_times && (side == LEFT || nodes[number].table.is_none());
                 // A change is known by its sequence.
-                dissector.is_timed |= nodes[number].operator.revises() || changes[number].coming[side] & dissector.takes_changes & WITHDRAWAL != 0;
-                if spec.steps[number].operation.takes_withdrawals() && dissector.conditions().into_iter().any(Expr::reads_clock) {
+                dissector.is_timed |= nodes[number].operator.revises()
+                    || changes[number].coming[side] & dissector.takes_changes & WITHDRAWAL != 0;
+                if spec.steps[number].operation.takes_withdrawals()
+                    && dissector.conditions().into_iter().any(Expr::reads_clock)
+                {
                     let why = "now() would differ when a changing row is taken back; use it only in the last SELECT's columns";
                     return Err(Error::of(ErrorKind::Expression, why));
                 }

@@ -186,7 +186,9 @@ fn heeds_order(node: &Node) -> bool {
     match &node.operator {
         Operator::Pass | Operator::Unnest => false,
         Operator::Limit(_) | Operator::Current(_) | Operator::Order(_) => true,
-        Operator::Join(conditions) => conditions.left_waits() || conditions.takes_changes || conditions.latest_by != [None; 2],
+        Operator::Join(conditions) => {
+            conditions.left_waits() || conditions.takes_changes || conditions.latest_by != [None; 2]
+        }
         Operator::Group(grouping) => {
             grouping.emits_changes || grouping.aggregates.iter().any(|call| call.function.depends_on_order())
         }

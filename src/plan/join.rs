@@ -71,8 +71,11 @@ pub(super) fn compile(spec: &Spec, edges: &[Edge], options: &JoinOptions, binder
         && let Some(table) = Some(&spec.inputs[input]).filter(|table| table.is_followed_table())
     {
         if conditions.join_type.writes_unmatched(RIGHT) {
-            let why = message!("a followed table has no end at which to write what never matched; give another ", Setting::JoinType);
-            return Err(Error::conflict(Setting::JoinType, table.own(Setting::Follow), why));
+            let why = message!(
+                "a followed table has no end at which to write what never matched; give another ",
+                Setting::JoinType
+            );
+            return Err(Error::conflict(table.own(Setting::Follow), Setting::JoinType, why));
         }
         conditions.table_key_slot = table.version_key().map(|key| binder.side(RIGHT).add(Slot::Value(key)));
         binder.side(RIGHT).is_timed |= table.options.time.is_some();

@@ -81,7 +81,9 @@ impl Dissector {
         for (expr, need) in ends.chain(self.place.iter().map(|place| (place, Need::Place))) {
             expr.paths().first().map(|path| demands.number(path, need, need == Need::Time));
         }
-        let Self { deletions, keep, require, timing, place, dedup_keys, compared_place, selection, guard, slots, .. } = self;
+        let Self {
+            deletions, keep, require, timing, place, dedup_keys, compared_place, selection, guard, slots, ..
+        } = self;
         let mut others: Vec<(&mut Expr, Option<Need>)> = Vec::new();
         // A bare path here is copied, or has a reader of its own.
         let mut computed: Vec<&mut Expr> = place.iter_mut().chain(require).collect();
@@ -97,7 +99,12 @@ impl Dissector {
             }
         }
         computed.retain(|expr| !matches!(expr, Expr::Path(_)));
-        let conditions = [keep, selection, guard].into_iter().chain(deletions.iter_mut().map(|it| &mut it.condition)).flatten().chain(dedup_keys).chain(computed);
+        let conditions = [keep, selection, guard]
+            .into_iter()
+            .chain(deletions.iter_mut().map(|it| &mut it.condition))
+            .flatten()
+            .chain(dedup_keys)
+            .chain(computed);
         others.extend(
             conditions.map(|expr| (expr, None)).chain(compared_place.iter_mut().map(|expr| (expr, Some(Need::Place)))),
         );

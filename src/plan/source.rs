@@ -3,13 +3,13 @@
 use super::dissector::Deletions;
 use super::timing::Timing;
 use super::{Dissector, Port};
-use crate::format::bson::DELETED_AT;
 use crate::document::geometry::Space;
 use crate::document::place::{Context, PlaceReader};
 use crate::document::time::shared_zone;
 use crate::document::{Kind, Shortcuts, Value};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Path, PathStep, Root, Scope};
+use crate::format::bson::DELETED_AT;
 use crate::format::{
     self, Discovery, Ending, Format, ParentField, Reading, RecordHints, RecordPath, Records, Tentative,
 };
@@ -86,7 +86,7 @@ impl SourcePlan {
             dedup,
             dedup_keys: options.dedup_keys,
             decimal: options.decimal,
-            is_followed: options.follow,
+            is_followed: options.follow || options.poll_us.is_some(),
             ..Dissector::new(Scope { space, case: spec.case, zone: shared_zone(&reader.zone), ..Scope::EMPTY })
         };
         let reading = Reading {
@@ -254,10 +254,13 @@ pub(super) fn finish(spec: &Spec, sources: &mut [SourcePlan]) {
         dissector.compared_place.take_if(|compared| dissector.place == std::slice::from_ref(compared));
         let selected: Vec<&Expr> = dissector.fields().map(|field| &field.expr).chain(&dissector.selected).collect();
         // Most documents lack what marks a deletion.
-        let deleting = dissector.deletions.iter().flat_map(|it| [&it.condition, &it.time]).flatten();
-        let is_deleting = |expr: &Expr| deleting.clone().any(|own| own == expr);
-        let deciding: Vec<&Expr> =
-            dissector.conditions().into_iter().filter(|expr| !dissector.selected.contains(expr) && !is_deleting(expr)).collect();
+        let deleting = dissector.deletions.iter().flat_map(|it| [it.condition.clone(), it.time.clone()]);
+        let deleting = Vec::from_iter(deleting.flatten());
+        let deciding: Vec<&Expr> = dissector
+            .conditions()
+            .into_iter()
+            .filter(|expr| !dissector.selected.contains(expr) && !deleting.contains(expr))
+            .collect();
         source.hints = in_documents(skeletons(deciding.iter().copied()));
         if source.hints.is_empty() && dissector.place.is_empty() {
             source.hints = in_documents(skeletons(selected.iter().copied()));

@@ -68,7 +68,13 @@ impl Timing {
     }
 
     /// A deletion has only a time. One that the source has stamped with `own_us` has none among its fields.
-    pub(super) fn of_deletion(&self, scope: &Scope, notation: Notation, now_us: i64, own_us: Option<i64>) -> Result<Span, Refusal> {
+    pub(super) fn of_deletion(
+        &self,
+        scope: &Scope,
+        notation: Notation,
+        now_us: i64,
+        own_us: Option<i64>,
+    ) -> Result<Span, Refusal> {
         let reads_fields = self.time.iter().flat_map(Expr::paths).any(|path| path.root == Root::Document);
         let start_us = match own_us.filter(|_| reads_fields) {
             Some(own_us) => own_us,

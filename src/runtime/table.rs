@@ -119,10 +119,10 @@ impl Loader<'_> {
     }
 }
 
-/// What tells one version of a table's files from another. `None` for anything but files.
+/// What tells one version of a table's files from another. `None` for anything but files and polled answers.
 pub fn version(locations: &[Location]) -> Option<String> {
     let stamp = |location: &Location| {
-        let Location::Path(path) = location else { return None };
+        let Location::Path(path) = location else { return location.answer_version() };
         let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
         // A copy can keep the size and the time of writing, but not the time of its own last change.
         #[cfg(unix)]

@@ -174,13 +174,19 @@ impl InputSpec {
         let ([follow, latest_by], options) =
             ([Setting::Follow, Setting::LatestBy].map(|setting| self.own(setting)), &mut self.options);
         if options.follow && options.latest_by.is_some() && compares_times {
-            let why = " table has only each key's latest version; to match the version of each time, join it as a stream";
-            return Err(Error::conflict(follow.clone(), latest_by, message!("with ", follow, ", a", why)));
+            let why =
+                " table has only each key's latest version; to match the version of each time, join it as a stream";
+            return Err(Error::conflict(follow.clone(), Setting::LatestBy, message!("with ", follow, ", a", why)));
         } else if options.follow && options.prefer_last == Some(true) {
             let why = message!("a followed table has no last duplicate; give ", latest_by, " instead");
             return Err(Error::conflict(follow, Setting::DedupPrefer, why));
         } else if options.cdc.is_some() && options.latest_by.is_none() {
-            let why = message!("a table of ", Setting::Cdc, " events needs its key; name it with ", latest_by.clone().with("PATH"));
+            let why = message!(
+                "a table of ",
+                Setting::Cdc,
+                " events needs its key; name it with ",
+                latest_by.clone().with("PATH")
+            );
             return Err(Error::missing(latest_by, why));
         }
         // With no time to last through, a later document simply replaces the one before.
@@ -241,7 +247,8 @@ impl InputSpec {
                 Error::missing(self.own(LatestBy), why)
             }
             _ if options.latest_by.is_some() && versions == VersionUse::None => {
-                let why = " is for a join's time conditions, or an output with a key; for each key's last document, use ";
+                let why =
+                    " is for a join's time conditions, or an output with a key; for each key's last document, use ";
                 let instead = message!(DedupKey.with("PATH"), " ", DedupPrefer.with("last"));
                 Error::invalid(self.own(LatestBy), message!(LatestBy, why, instead))
             }

@@ -33,7 +33,15 @@ impl<'n> Grouper<'n> {
             _ => {}
         }
         let (emits_changes, aggregates) = (select.emits_changes.is_some(), Vec::new());
-        let grouping = Grouping { keys: Vec::new(), aggregates, window, emits_changes, takes_changes: false, withdraws: false, case };
+        let grouping = Grouping {
+            keys: Vec::new(),
+            aggregates,
+            window,
+            emits_changes,
+            takes_changes: false,
+            withdraws: false,
+            case,
+        };
         let mut grouper = Self { names, grouping };
         for (key, at) in keys {
             // Every group is of one window anyway.
@@ -102,7 +110,10 @@ impl<'n> Grouper<'n> {
         let has_windows = grouping.window != Window::None;
         flow = if has_windows { flow } else { planner.as_changes(flow, at)? };
         if flow.changing.is_some_and(|changing| has_windows && !changing.settles_by_time) {
-            return refuse(at, "these rows keep changing, so no WINDOW of them would close; give the EMIT CHANGES query a WINDOW too, or use this one on its source");
+            return refuse(
+                at,
+                "these rows keep changing, so no WINDOW of them would close; give the EMIT CHANGES query a WINDOW too, or use this one on its source",
+            );
         } else if flow.changing.is_some() && grouping.emits_changes {
             (grouping.takes_changes, flow.position) = (true, None);
         } else {

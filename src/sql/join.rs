@@ -118,7 +118,10 @@ impl Planner<'_> {
                 (options.takes_changes, flow.position) = (true, None);
             } else if changing.settles_by_time || !(uses_time || (is_tracked && side == LEFT)) {
                 *flow = self.net(flow.clone(), at)?;
-            } else if side == RIGHT && (options.choice.is_none() || !flow.edge.selection.is_empty()) && self.as_versions(flow) {
+            } else if side == RIGHT
+                && (options.choice.is_none() || !flow.edge.selection.is_empty())
+                && self.as_versions(flow)
+            {
                 options.within_us = options.within_us.or(options.between_us.is_none().then_some(0));
             }
         }

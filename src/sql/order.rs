@@ -102,7 +102,8 @@ impl Planner<'_> {
     fn add_order(&mut self, flow: &Flow, analytics: Vec<Analytic<Expr>>, release: Release, at: usize) -> Parsed<Flow> {
         let least = if flow.edge.is_timed || flow.position.is_some() { Release::ByWatermark } else { Release::AtOnce };
         let (position, case) = (flow.position.clone().unwrap_or_default(), self.spec.case);
-        let ordering = Ordering { position, analytics, release: release.max(least), case, limit: None, greatest_rank: None };
+        let ordering =
+            Ordering { position, analytics, release: release.max(least), case, limit: None, greatest_rank: None };
         let feed = self.add_step(Operation::Order(ordering), vec![flow.edge.clone()], at)?;
         let latest_by = flow.edge.latest_by.clone().map(|key| key.qualified(SIDES[LEFT]));
         let edge = Edge { feed, selection: Vec::new(), latest_by, ..flow.edge };
@@ -112,10 +113,14 @@ impl Planner<'_> {
     /// Ranks that follow each change of their rows.
     fn changing_ranks(&mut self, flow: Flow, analytics: Vec<Analytic<Expr>>, at: usize) -> Parsed<Flow> {
         let is_alike = |call: &Analytic<Expr>| {
-            call.aggregate.function.is_rank() && (&call.partition, &call.order) == (&analytics[0].partition, &analytics[0].order)
+            call.aggregate.function.is_rank()
+                && (&call.partition, &call.order) == (&analytics[0].partition, &analytics[0].order)
         };
         if !analytics.iter().all(is_alike) {
-            return refuse(at, "over changes, a query's calls with OVER must be ranks in one order; give the others a stream of their own");
+            return refuse(
+                at,
+                "over changes, a query's calls with OVER must be ranks in one order; give the others a stream of their own",
+            );
         }
         let (position, release, case) = (Vec::new(), Release::AtEachChange, self.spec.case);
         let ordering = Ordering { position, analytics, release, case, limit: None, greatest_rank: None };
@@ -146,7 +151,13 @@ impl Planner<'_> {
     }
 
     /// Works out the calls with `OVER`, and puts their results in their place.
-    pub fn over(&mut self, mut flow: Flow, outputs: &mut Outputs, windows: OwnWindows, select: &SelectQuery) -> Parsed<Flow> {
+    pub fn over(
+        &mut self,
+        mut flow: Flow,
+        outputs: &mut Outputs,
+        windows: OwnWindows,
+        select: &SelectQuery,
+    ) -> Parsed<Flow> {
         let at = select.at;
         let (mut calls, mut analytics, mut release) = (Vec::<Call>::new(), Vec::new(), Release::AtOnce);
         for value in outputs.values() {

@@ -108,8 +108,8 @@ fn a_group_reads_to_the_end_and_the_next_run_goes_on_from_there() {
     let row = r#"{"k":"1","$key":"a","$topic":"t","$timestamp":"2023-11-14T22:13:20Z"}"#;
     assert_eq!(cluster.run(&command).rows(), [row]);
     let rejects = lines(&cluster.folder.path().join("rejects"));
-    assert!(rejects[0].contains(r#""partition":1,"offset":0"#) && rejects[0].contains("tombstone"), "{rejects:?}");
-    assert_eq!((rejects.len(), cluster.committed()), (2, vec![Offset::Offset(1), Offset::Offset(2)]));
+    assert!(rejects[0].contains(r#""partition":1,"offset":1"#), "{rejects:?}");
+    assert_eq!((rejects.len(), cluster.committed()), (1, vec![Offset::Offset(1), Offset::Offset(2)]));
     cluster.produce(0, &keyed(0..3));
     assert_eq!(cluster.run(&format!("filter @{GROUP}")).rows(), keyed(0..3));
 }
@@ -123,6 +123,34 @@ fn a_topic_can_be_both_sides_or_a_table() {
     assert_eq!(sorted(cluster.run("join @t?group=g @t?group=g --on k --select left.k").rows()), sorted(keyed(0..100)));
     write_lines(cluster.folder.path().join("in.ndjson"), keyed([7, 70, 700]));
     assert_eq!(cluster.run("enrich in.ndjson @t --on k --type semi").rows(), keyed([7, 70]));
+}
+
+#[test]
+#[ignore = "needs the mock cluster"]
+fn a_tombstone_ends_its_key_in_a_table_and_in_a_keyed_output() {
+    let cluster = Cluster::new();
+    let record = |key: &'static str| BaseRecord::to("t").partition(0).key(key.as_bytes());
+    cluster.send([
+        record("1").payload(r#"{"k":1}"#),
+        record("2").payload(r#"{"k":2}"#),
+        record("3").payload(r#"{"k":3}"#),
+    ]);
+    cluster.send([record("1"), record(r#"{"schema":{},"payload":{"k":3}}"#)]);
+    write_lines(cluster.folder.path().join("in.ndjson"), keyed(1..4));
+    assert_eq!(cluster.run("enrich in.ndjson @t --on k --right-latest-by k --type semi").rows(), keyed([2]));
+
+    let mut live = cluster.start("enrich - @t --on k --right-follow --right-latest-by k --select right.k");
+    assert_eq!([1, 2].map(|key| live.ask(key)), [r#"{"k":null}"#, r#"{"k":2}"#]);
+    cluster.send([record("2")]);
+    crate::program::wait_until("the key is gone", || live.ask(2) == r#"{"k":null}"#);
+
+    cluster.run("filter @t --latest-by k -o @out --output-key k").rows();
+    let deleted = cluster.written().into_iter().filter(|message| message.1.is_empty());
+    assert_eq!(
+        sorted(deleted.map(|message| String::from_utf8(message.0.unwrap()).unwrap()).collect()),
+        ["1", "2", "3"]
+    );
+    assert_eq!(cluster.run("enrich in.ndjson @out --on k --right-latest-by k --type anti").rows(), keyed(1..4));
 }
 
 #[test]

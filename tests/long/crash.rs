@@ -139,6 +139,25 @@ jobs! {
         SELECT Id, MIN(Id) OVER (ROWS 400 PRECEDING) AS least, COUNT(DISTINCT Id) OVER (ROWS 450 PRECEDING) AS n FROM v\"",
     first_of_a_sorted_join: "run -o out.ndjson -e \"{SOURCES} SELECT e.Id, v.Id AS visitor \
         FROM e JOIN v WITHIN 1 SECOND ON e.Venue = v.Current.Venue ORDER BY v.Profile.Sex DESC, e.Venue LIMIT 60\"",
+    next_and_nearest_few: "run -o out.ndjson -e \"{SOURCES} CREATE STREAM later WITH (sink = 'out.next.ndjson') AS \
+        SELECT e.Id, v.Id AS visitor FROM e ASOF LEFT JOIN v ON e.Venue = v.Current.Venue AND e.ROWTIME <= v.ROWTIME; \
+        SELECT e.Id, v.Id AS visitor FROM e JOIN v WITHIN 3 SECONDS NEAREST 3 BY distance(e.Title.Location, v.Current.Location)\"",
+    tracks_of_moving_fences: "join visitors.ndjson events.bson --left-time Time --right-time Title.Time --lateness 2s \
+        --right-latest-by Venue --right-delete 'Seats % 5 = 0' --on Current.Venue=Venue --within 0s \
+        --track Profile.Age --dwell 2s --lost 6s -o out.ndjson",
+    tracks_with_a_table_on_disk: "enrich visitors.ndjson events.xml --time Time --lateness 2s --on Current.Venue=Venue \
+        --where 'right.Seats % 9 = 0' --track Profile.Work --lost 1s --select '$event, $since, left.Id, right.Message' \
+        --memory 9KB --index-dir indexes -o out.csv",
+    changes_of_changes: "run -o out.ndjson -e \"{SOURCES} \
+        CREATE STREAM ages AS SELECT Profile.Age AS age, COUNT(*) AS n FROM v GROUP BY Profile.Age EMIT CHANGES; \
+        CREATE STREAM leaders WITH (sink = 'out.leaders.ndjson') AS SELECT age, n FROM ages \
+            QUALIFY ROW_NUMBER() OVER (ORDER BY n DESC, age) <= 3 EMIT CHANGES; \
+        CREATE STREAM twins WITH (sink = 'out.twins.ndjson') AS SELECT a.age, b.age AS other FROM ages a \
+            LEFT JOIN ages b ON a.n = b.n AND a.age < b.age ORDER BY 1, 2; \
+        SELECT n, COUNT(*) AS ages, MAX(age) AS oldest FROM ages GROUP BY n EMIT CHANGES\"",
+    latest_versions: "run -o out.ndjson -e \"CREATE STREAM v WITH (source = 'visitors.ndjson', time = 'Time', lateness = '2s', \
+        latest_by = 'Profile.Age', delete = 'Device.Battery < 20'); \
+        SELECT Profile.Sex, COUNT(*) AS n, MIN(Device.Battery) AS least FROM v GROUP BY Profile.Sex EMIT CHANGES\"",
     union_unnest_and_limit: "run -o out.ndjson -e \"{SOURCES} SELECT x FROM e CROSS JOIN UNNEST(Tags) AS x \
         UNION ALL SELECT Id FROM v ORDER BY ROWTIME LIMIT 5000\"",
 }

@@ -3,6 +3,7 @@
 
 mod access;
 mod changes;
+mod deletions;
 mod faults;
 mod freshness;
 mod keys;

@@ -73,8 +73,10 @@ fn what_is_not_supported_is_refused_by_name() {
         SELECT k FROM c LIMIT 1 ^OFFSET 1 => OFFSET is not supported
         SELECT k FROM c WHERE k IN (^SELECT k FROM c) => subquery is not supported
         SELECT a.k FROM c a JOIN c b ^USING (k) => USING is not supported
-        SELECT a.k FROM c a ASOF JOIN c b ON ^a.k = b.k AND a.t <= b.t => looking ahead is not supported
-        SELECT a.k FROM c a ASOF JOIN c b ON ^b.ROWTIME > a.ROWTIME => looking ahead is not supported
+        SELECT a.k FROM c a JOIN c b NEAREST BY ^a.t => ROWTIME, or the distance()
+        SELECT a.k FROM c a JOIN c b ON a.k = b.k TRACK BY ^b.k => the stream before the JOIN
+        SELECT a.k FROM c a FULL JOIN c b ON a.k = b.k TRACK BY ^a.k => a full join cannot
+        ^SELECT SUM(n) FROM (SELECT COUNT(*) AS n FROM c GROUP BY k EMIT CHANGES) WINDOW TUMBLING (SIZE 1 HOUR) => keep changing
         SELECT COUNT(*) FROM c GROUP BY ^ROLLUP (k) => ROLLUP is not supported
         SELECT COUNT(*) FROM c WINDOW TUMBLING (SIZE 1 HOUR, ^GRACE PERIOD 1 HOUR) => lateness
         SELECT COUNT(*) FROM c WINDOW SESSION (1 HOUR) ^EMIT CHANGES => SESSION

@@ -28,7 +28,7 @@ fn key_lists(description: &Description) -> Vec<(KeyList, &[String])> {
                 let calls = order.calls.iter().enumerate();
                 lists.extend(calls.map(|(call, over)| (KeyList::Partition { node, call }, &over.partition[..])));
             }
-            Kind::Union | Kind::Unnest { .. } | Kind::Limit { .. } => {}
+            Kind::Union | Kind::Unnest { .. } | Kind::Limit { .. } | Kind::Current { .. } => {}
         }
     }
     lists

@@ -159,7 +159,12 @@ impl Describer<'_> {
             }
         };
         let layouts = ports().zip(&sides).map(|(port, side)| self.layout(port, side)).collect();
-        Some(Operator { kind, feeds: ports().map(|port| terms.feed(port)).collect(), layouts, revises: planned.operator.revises() })
+        Some(Operator {
+            kind,
+            feeds: ports().map(|port| terms.feed(port)).collect(),
+            layouts,
+            revises: planned.operator.revises(),
+        })
     }
 
     fn join(&self, node: usize, conditions: &Conditions, sides: &[Dissector]) -> Join {

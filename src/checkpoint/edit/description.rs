@@ -79,10 +79,16 @@ pub struct Operator {
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Union,
-    Unnest { array: String },
-    Limit { rows: u64 },
+    Unnest {
+        array: String,
+    },
+    Limit {
+        rows: u64,
+    },
     /// Which rows it keeps, in words.
-    Current { rows: String },
+    Current {
+        rows: String,
+    },
     Join(Box<Join>),
     Group(Group),
     Order(Order),

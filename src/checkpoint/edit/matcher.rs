@@ -152,11 +152,10 @@ impl Matcher<'_> {
         let port = |side| Port { node, side };
         match (&old.kind, &planned.operator, planned.conditions()) {
             // A withdrawal finds its row by that row's bytes.
+            _ if new.revises && (old.revises, &old.kind, &old.layouts) == (true, &new.kind, &new.layouts) => {}
             _ if old.revises || new.revises => {
-                if (old.revises, &old.kind, &old.layouts) != (new.revises, &new.kind, &new.layouts) {
-                    let change = changes.notes.last().cloned().unwrap_or("other values are read or kept".into());
-                    return Err(message!(change, "; ", operators::name(&new.kind), " over changes must be kept as it was"));
-                }
+                let change = changes.notes.last().cloned().unwrap_or("other values are read or kept".into());
+                return Err(message!(change, "; what is made of changes must be kept as it was"));
             }
             (_, _, Some(_)) if keeps_table => {
                 let (was, is) = (old.feeds[RIGHT], new.feeds[RIGHT]);

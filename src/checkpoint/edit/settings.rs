@@ -13,7 +13,7 @@ use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::TimeZone;
 
 /// They decide what a position in the input means, and how the stored values were read.
-pub const READING: [Setting; 19] = [
+pub const READING: [Setting; 20] = [
     Setting::Format,
     Encoding,
     Delimiter,
@@ -22,6 +22,7 @@ pub const READING: [Setting; 19] = [
     Record,
     Array,
     Follow,
+    Poll,
     Time,
     Setting::TimeFormat,
     Timezone,
@@ -75,6 +76,7 @@ pub fn value(job: &Spec, source: &SourcePlan, setting: Setting) -> Option<String
         Record => source.named_records(Format::Xml).map(|records| records.to_string()),
         Array => listed_as_set(job.arrays.clone()),
         Follow => given(options.follow),
+        Poll => given(options.poll_us.is_some() && !input.is_table),
         Time => text(&options.time),
         Setting::TimeFormat => match options.time_format.as_ref()? {
             TimeFormat::Any => None,

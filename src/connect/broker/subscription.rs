@@ -113,8 +113,10 @@ fn run_client(
     let (mut waiting, mut ending, mut is_open) = (None, None, true);
     let mut started = Some(Instant::now());
     while run.check().is_ok() {
-        while let Some(next) =
-            waiting.take().or_else(|| builder.sealed.pop_front().map(|block| Ok(Arrival::Block(block)))).or_else(|| ending.take())
+        while let Some(next) = waiting
+            .take()
+            .or_else(|| builder.sealed.pop_front().map(|block| Ok(Arrival::Block(block))))
+            .or_else(|| ending.take())
         {
             if let Err(TrySendError::Full(next)) = blocks.try_send(next) {
                 waiting = Some(next);
@@ -136,7 +138,10 @@ fn run_client(
             source.keep_alive();
         } else if let outcome @ (Ok(false) | Err(_)) = source.gather(&mut builder) {
             (is_open, ending) = (false, Some(outcome.map(|_| Arrival::End)));
-        } else if started.take_if(|started| source.has_caught_up().unwrap_or(started.elapsed() >= RETAINED_WAIT)).is_some() {
+        } else if started
+            .take_if(|started| source.has_caught_up().unwrap_or(started.elapsed() >= RETAINED_WAIT))
+            .is_some()
+        {
             ending = Some(Ok(Arrival::CaughtUp));
         }
     }

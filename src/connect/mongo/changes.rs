@@ -115,7 +115,9 @@ impl ChangeStream {
         let mut options = match images {
             Images::None => doc! { "showExpandedEvents": true },
             // That option also has an update say whether `a.1` is an item, a field or one name.
-            Images::Own => doc! { "showExpandedEvents": true, "fullDocument": "whenAvailable", "fullDocumentBeforeChange": "whenAvailable" },
+            Images::Own => {
+                doc! { "showExpandedEvents": true, "fullDocument": "whenAvailable", "fullDocumentBeforeChange": "whenAvailable" }
+            }
             Images::Current => doc! { "fullDocument": "updateLookup" },
         };
         if let Some(token) = after {

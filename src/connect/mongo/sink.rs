@@ -109,7 +109,11 @@ impl Sink {
         let first = next()?;
         let id = first.get("_id").ok()?.map(bson::RawBson::from);
         if deletes {
-            return Some(Statement { row: first, sent: rawdoc! { "q": { "_id": { "$eq": id? } }, "limit": 1 }, deletes });
+            return Some(Statement {
+                row: first,
+                sent: rawdoc! { "q": { "_id": { "$eq": id? } }, "limit": 1 },
+                deletes,
+            });
         } else if self.mode == Mode::Upsert {
             let row = next()?;
             let sent = rawdoc! { "q": { "_id": { "$eq": id? } }, "u": with_id(first, row)?, "upsert": true };
@@ -126,7 +130,9 @@ impl Sink {
         let concern = bson::serialize_to_raw_document_buf(&write_concern(&self.server))?;
         let statements: RawArrayBuf = places.iter().map(|&place| batch[place].sent.as_ref() as &RawDocument).collect();
         let mut command = match self.mode {
-            _ if batch.iter().any(|statement| statement.deletes) => rawdoc! { "delete": name, "deletes": statements, "ordered": true },
+            _ if batch.iter().any(|statement| statement.deletes) => {
+                rawdoc! { "delete": name, "deletes": statements, "ordered": true }
+            }
             Mode::Upsert => rawdoc! { "update": name, "updates": statements, "ordered": true },
             _ => rawdoc! { "insert": name, "documents": statements, "ordered": false, "comment": comment },
         };

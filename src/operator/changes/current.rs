@@ -66,7 +66,8 @@ impl Latest {
     pub fn take(&mut self, record: Record, outcome: &mut Outcome) {
         let (key, time_us, deletes) = (record.slot(self.key), record.span().start_us, record.change() != 0);
         if key.plain().value().is_null() {
-            return (!deletes).then(|| outcome.add(0, alone(0, record))).unwrap_or_default();
+            // It is no version, and no deletion lacks a key.
+            return outcome.add(0, alone(0, record));
         }
         let mut is_new = false;
         let number = self.versions.find(&[key], self.case, || {

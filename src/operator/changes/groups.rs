@@ -27,7 +27,9 @@ struct Group {
 
 impl Spillable for Group {
     fn heap_bytes(&self) -> usize {
-        self.accumulators.heap_bytes() + self.members.iter().map(SortedList::heap_bytes).sum::<usize>() + self.shown.len()
+        self.accumulators.heap_bytes()
+            + self.members.iter().map(SortedList::heap_bytes).sum::<usize>()
+            + self.shown.len()
     }
 
     fn collections(&self) -> impl Iterator<Item = &dyn Collection> {
@@ -68,22 +70,30 @@ fn packed<'v>(values: impl IntoIterator<Item = Value<'v>>) -> Vec<u8> {
 
 impl Group {
     fn new(grouping: &Grouping, window_us: [i64; 2]) -> Self {
-        let (accumulators, members) = grouping.aggregates.iter().map(|call| (call.start(), SortedList::default())).unzip();
+        let (accumulators, members) =
+            grouping.aggregates.iter().map(|call| (call.start(), SortedList::default())).unzip();
         Self { rows: 0, accumulators, members, shown: Vec::new(), window_us, is_changed: false }
     }
 
     fn count(&mut self, grouping: &Grouping, serial: i64, values: &[Value], is_withdrawn: bool) {
         self.rows = if is_withdrawn { self.rows.saturating_sub(1) } else { self.rows + 1 };
-        for ((call, accumulator), members) in grouping.aggregates.iter().zip(&mut self.accumulators).zip(&mut self.members) {
+        for ((call, accumulator), members) in
+            grouping.aggregates.iter().zip(&mut self.accumulators).zip(&mut self.members)
+        {
             if !accumulator.keeps_values() {
                 match is_withdrawn {
                     true => Aggregate::remove(accumulator, 0, call.subject(values)),
                     false => _ = call.add(accumulator, 0, values, false),
                 }
             } else if let Some(standing) = call.standing(values) {
-                let member = packed([standing.value()].into_iter().chain(call.arguments.iter().map(|&slot| values[slot])));
+                let member =
+                    packed([standing.value()].into_iter().chain(call.arguments.iter().map(|&slot| values[slot])));
                 let order = |a: &[u8], b: &[u8]| -> Ordering { call.order(Value::unpack(a), Value::unpack(b)) };
-                if is_withdrawn { members.remove((serial, &member), order) } else { members.insert((serial, &member), order) }
+                if is_withdrawn {
+                    members.remove((serial, &member), order)
+                } else {
+                    members.insert((serial, &member), order)
+                }
             }
         }
     }
@@ -96,8 +106,12 @@ impl Group {
             }
             // A member's arguments follow its standing.
             let own = Aggregate { arguments: (1..=call.arguments.len()).collect(), ..*call };
-            let (mut made, wanted) = (own.start(), if matches!(accumulator, Accumulator::List(_)) { usize::MAX } else { 1 });
-            members.iter().take(wanted).for_each(|(serial, member)| _ = own.add(&mut made, serial as u64, &unpacked(member), false));
+            let (mut made, wanted) =
+                (own.start(), if matches!(accumulator, Accumulator::List(_)) { usize::MAX } else { 1 });
+            members
+                .iter()
+                .take(wanted)
+                .for_each(|(serial, member)| _ = own.add(&mut made, serial as u64, &unpacked(member), false));
             results.add(own.result(&made).value());
         }
     }
@@ -136,7 +150,9 @@ impl<'p> Groups<'p> {
 
     pub fn take(&mut self, record: Record) {
         let (grouping, is_withdrawn, time_us) = (self.grouping, record.change() != 0, record.span().start_us);
-        let Some(serial) = (if is_withdrawn { self.serials.withdraw(record) } else { Some(self.next_serial) }) else { return };
+        let Some(serial) = (if is_withdrawn { self.serials.withdraw(record) } else { Some(self.next_serial) }) else {
+            return;
+        };
         if is_withdrawn {
             self.windowed.remove([time_us, serial]);
         } else {
@@ -149,7 +165,8 @@ impl<'p> Groups<'p> {
         let values = unpacked(record.slots().0);
         for window_us in grouping.window.around(time_us) {
             let start = Datum::int(window_us[0]);
-            let keys = Vec::from_iter([start.value()].into_iter().chain(grouping.keys.iter().map(|&slot| values[slot])));
+            let keys =
+                Vec::from_iter([start.value()].into_iter().chain(grouping.keys.iter().map(|&slot| values[slot])));
             let number = self.groups.find(&keys, grouping.case, || Group::new(grouping, window_us));
             let group = self.groups.entry(number).1;
             let before_bytes = if group.rows == 0 { 0 } else { group.heap_bytes() };

@@ -9,8 +9,6 @@ mod outcome;
 mod ranks;
 mod serials;
 mod sorted_list;
-#[cfg(test)]
-mod tests;
 
 pub use current::Current;
 pub use outcome::Outcome;

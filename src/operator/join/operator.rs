@@ -51,7 +51,18 @@ impl Join {
         let versions = Versions::new(&conditions);
         let tracks = conditions.tracking.clone().map(|tracking| Box::new(Tracks::new(tracking, conditions.case)));
         let (revised, followed) = (conditions.takes_changes.then(Box::default), Followed::default());
-        Self { versions, tracks, revised, followed, has_table: false, conditions, sides, is_crowded: false, matches: 0, disk: None }
+        Self {
+            versions,
+            tracks,
+            revised,
+            followed,
+            has_table: false,
+            conditions,
+            sides,
+            is_crowded: false,
+            matches: 0,
+            disk: None,
+        }
     }
 
     pub fn conditions(&self) -> &Conditions {

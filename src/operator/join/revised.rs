@@ -65,7 +65,10 @@ impl Revised {
                 if !record.has(RETIRED) {
                     serials.add(record, offset as i64);
                 }
-                own.store.disk().filter(|disk| disk.is_tight(serials.0.memory_bytes())).inspect(|disk| serials.0.spill(disk));
+                own.store
+                    .disk()
+                    .filter(|disk| disk.is_tight(serials.0.memory_bytes()))
+                    .inspect(|disk| serials.0.spill(disk));
             });
         }
         serials
@@ -96,7 +99,10 @@ impl Revised {
             let stored = other.store.get(offset);
             let partner = stored.record();
             if join_type.writes_pairs() {
-                self.outcome.add(change, if side == LEFT { [Some(record), Some(partner)] } else { [Some(partner), Some(record)] });
+                self.outcome.add(
+                    change,
+                    if side == LEFT { [Some(record), Some(partner)] } else { [Some(partner), Some(record)] },
+                );
             }
             // The record is not among its side's now, so this shows whether it is the partner's only match.
             if conditions.writes_alone(1 - side) && matches(conditions, 1 - side, partner, own, false).is_empty() {

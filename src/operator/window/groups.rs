@@ -120,7 +120,12 @@ impl Grouping {
         rows.row([None, Some(results.finish_change(0, row.number))]).map(|()| added_bytes)
     }
 
-    fn fill(&self, results: &mut Results, [start_us, end_us, time_us]: [i64; 3], (keys, group): (Members, &[Accumulator])) {
+    fn fill(
+        &self,
+        results: &mut Results,
+        [start_us, end_us, time_us]: [i64; 3],
+        (keys, group): (Members, &[Accumulator]),
+    ) {
         results.start(Some(time_us));
         [start_us, end_us].into_iter().for_each(|edge_us| results.add(Datum::time(edge_us).value()));
         keys.for_each(|key| results.add(key.1));

@@ -20,7 +20,15 @@ fn no_room() -> Disk {
 }
 
 fn by_key(window: Window, emits_changes: bool) -> Grouping {
-    Grouping { keys: vec![0], aggregates: Vec::new(), window, emits_changes, case: Case::Exact }
+    Grouping {
+        takes_changes: false,
+        withdraws: false,
+        keys: vec![0],
+        aggregates: Vec::new(),
+        window,
+        emits_changes,
+        case: Case::Exact,
+    }
 }
 
 /// The rows' times after each watermark.
@@ -55,6 +63,7 @@ fn a_row_between_two_sessions_makes_them_one() {
 #[test]
 fn rows_are_put_in_time_order_behind_the_watermark() {
     let ordering = Ordering {
+        greatest_rank: None,
         position: Vec::new(),
         analytics: Vec::new(),
         release: Release::ByWatermark,
@@ -105,7 +114,8 @@ fn windows_that_are_spilled_and_restored_after_each_epoch_write_the_same_rows() 
     for window in [Window::None, Window::Hopping { size_us: 30, advance_us: 10 }, Window::Session { gap_us: 4 }] {
         let aggregates =
             [Function::CountDistinct, Function::Max, Function::ArrayAgg].map(|it| Aggregate::new(it, vec![0]));
-        let grouping = Grouping { aggregates: aggregates.into(), ..by_key(window, false) };
+        let grouping =
+            Grouping { takes_changes: false, withdraws: false, aggregates: aggregates.into(), ..by_key(window, false) };
         let (mut both, mut rows) =
             ([(); 2].map(|()| Windows::grouped(&grouping, &no_room())), [(); 2].map(|()| Collected::new()));
         for (epoch, watermark_us) in records.chunks(100).zip([100, 200, 300, ENDED_US]) {
@@ -129,7 +139,8 @@ fn a_large_set_of_distinct_values_goes_to_disk_by_itself() {
     let bytes = samples::records(keys.iter().zip(0..).map(|(key, number)| (key.as_str(), number % 20)));
     let (aggregates, disk) = (vec![Aggregate::new(Function::CountDistinct, vec![0])], no_room());
     let window = Window::Hopping { size_us: 20, advance_us: 10 };
-    let grouping = Grouping { keys: Vec::new(), aggregates, ..by_key(window, false) };
+    let grouping =
+        Grouping { takes_changes: false, withdraws: false, keys: Vec::new(), aggregates, ..by_key(window, false) };
     let (mut windows, mut rows) = (Windows::grouped(&grouping, &no_room()), Collected::new());
     for (epoch, records) in record::list(&bytes).chunks(750).enumerate() {
         windows.push(records, &mut rows).unwrap();
@@ -191,7 +202,13 @@ fn large_sessions_and_panes_go_to_disk_and_are_merged_there() {
     for window in [Window::Session { gap_us: 10 }, Window::Hopping { size_us: 60, advance_us: 30 }, Window::None] {
         let aggregates =
             [Function::CountDistinct, Function::Max, Function::ArrayAgg].map(|it| Aggregate::new(it, vec![0]));
-        let grouping = Grouping { keys: Vec::new(), aggregates: aggregates.into(), ..by_key(window, false) };
+        let grouping = Grouping {
+            takes_changes: false,
+            withdraws: false,
+            keys: Vec::new(),
+            aggregates: aggregates.into(),
+            ..by_key(window, false)
+        };
         check_with_no_room(|disk| Windows::grouped(&grouping, disk), 3, &epochs);
     }
 }
@@ -229,6 +246,7 @@ fn a_long_sliding_frame_goes_to_disk() {
             frame,
         });
         let ordering = Ordering {
+            greatest_rank: None,
             position: Vec::new(),
             analytics: analytics.into(),
             release: Release::ByWatermark,
@@ -251,8 +269,15 @@ fn a_sort_under_a_limit_holds_few_rows_and_begins_as_the_whole_sort_does() {
         let aggregate = Aggregate::new(Function::RowNumber, Vec::new());
         let rank = Analytic { aggregate, partition: Vec::new(), order, frame: Frame::Rows(None) };
         let (position, analytics) = if seed % 3 == 0 { (vec![0], Vec::new()) } else { (Vec::new(), vec![rank]) };
-        let whole = Ordering { position, analytics, release: Release::AtEnd, case: Case::Exact, limit: None };
-        let limited = Ordering { limit: Some(limit as u64), ..whole.clone() };
+        let whole = Ordering {
+            greatest_rank: None,
+            position,
+            analytics,
+            release: Release::AtEnd,
+            case: Case::Exact,
+            limit: None,
+        };
+        let limited = Ordering { greatest_rank: None, limit: Some(limit as u64), ..whole.clone() };
         let [all, first] = [&whole, &limited].map(|ordering| {
             let (mut windows, mut rows) = (Windows::ordered(ordering, &disk), Collected::new());
             for epoch in record::list(&bytes).chunks(100) {

@@ -123,7 +123,6 @@ impl ConventionScan<'_> {
             });
         }
     }
-
 }
 
 impl Receiver for ConventionScan<'_> {

@@ -28,7 +28,12 @@ pub(super) fn open<T>(found: &Found, take: impl FnOnce(Event) -> T) -> Result<Op
         b"c" | b"r" | b"u" => ("after", false),
         b"d" => ("before", true),
         b"t" => return Err("the table was truncated, which does not say which keys have ended".into()),
-        _ => return Err(message!("it has no op of c, r, u or d, so it is no event for ", Setting::Cdc.with("debezium"))),
+        _ => {
+            return Err(message!(
+                "it has no op of c, r, u or d, so it is no event for ",
+                Setting::Cdc.with("debezium")
+            ));
+        }
     };
     let row = envelope.get(field.as_bytes());
     // The connector for MongoDB writes a document as text.

@@ -28,7 +28,8 @@ impl Deletions {
     fn of_tombstone(&self, key: Value) -> Builder {
         let parsed = (key.kind == Kind::Text).then(|| json::unpack(key.data)).flatten();
         let parsed = parsed.filter(|parsed| parsed.1 == key.data.len());
-        let (key, mut document) = (parsed.as_ref().map_or(key, |it| debezium::payload(it.0.value())), Builder::default());
+        let (key, mut document) =
+            (parsed.as_ref().map_or(key, |it| debezium::payload(it.0.value())), Builder::default());
         let path = self.key.as_ref().and_then(Expr::as_path).filter(|path| path.root == Root::Document);
         let names = Vec::from_iter(path.iter().flat_map(|path| path.names()));
         if key.is_object() || names.is_empty() {
@@ -48,7 +49,8 @@ impl Dissection<'_> {
         let Some(deletions) = &self.recorder.dissector.deletions else { return };
         let (origin, none) = (self.scope.origin, Value::MISSING);
         let document = deletions.of_tombstone(origin.get(b"$key"));
-        let found = Found { range: 0..0, raw: &[], value: document.value(), reached: None, parents: none, context: None };
+        let found =
+            Found { range: 0..0, raw: &[], value: document.value(), reached: None, parents: none, context: None };
         // Debezium has just said the same in an event, which has more.
         match deletions.cdc {
             Some(_) => self.batch.filtered += 1,
@@ -78,14 +80,24 @@ impl Dissection<'_> {
         self.conclude(found, written_bytes, outcome);
     }
 
-    fn dissect_deletion(&mut self, deletions: &Deletions, found: &Found, stamped_us: Option<i64>) -> Result<Candidate, Refusal> {
+    fn dissect_deletion(
+        &mut self,
+        deletions: &Deletions,
+        found: &Found,
+        stamped_us: Option<i64>,
+    ) -> Result<Candidate, Refusal> {
         let (dissector, out) = (self.recorder.dissector, &mut self.batch.records);
-        let scope = &mut Scope { interpreter: Some(&self.interpreter), xml: found.context.is_some(), ..scope_of(found, &self.scope) };
+        let scope = &mut Scope {
+            interpreter: Some(&self.interpreter),
+            xml: found.context.is_some(),
+            ..scope_of(found, &self.scope)
+        };
         if deletions.key.as_ref().is_some_and(|key| key.eval(scope).value().is_null()) {
             return Err((Reason::Malformed, message!("a deletion lacks the key that ", Setting::LatestBy, " names")));
         }
         let timing = dissector.timing.as_ref();
-        let span = timing.map_or(Ok(Span::default()), |it| it.of_deletion(scope, self.notation, self.now_us, stamped_us))?;
+        let span =
+            timing.map_or(Ok(Span::default()), |it| it.of_deletion(scope, self.notation, self.now_us, stamped_us))?;
         let record_at = out.bytes.len();
         scope.time_us = Some(span.start_us);
         self.recorder.write_deletion(out, scope, span).map_err(|why| (Reason::Limit, why))?;

@@ -17,7 +17,8 @@ impl<'d> Screen<'d> {
     pub fn new(dissector: &'d Dissector) -> Self {
         let Dissector { keep, require, schema, projections, watched, .. } = dissector;
         let deletes = dissector.deletions.as_ref().is_some_and(|it| it.condition.is_some() || it.time.is_some());
-        let has_checks = deletes || keep.is_some() || !require.is_empty() || schema.is_some() || !projections.is_empty();
+        let has_checks =
+            deletes || keep.is_some() || !require.is_empty() || schema.is_some() || !projections.is_empty();
         Self { dissector, has_checks, watched: u64::MAX.unbounded_shr(u64::BITS - watched.len() as u32) }
     }
 

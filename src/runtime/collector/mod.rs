@@ -4,7 +4,6 @@ mod withdrawn;
 
 use super::chunk::{Chunk, Feed};
 use super::sink::Sink;
-use withdrawn::Withdrawn;
 use super::votes::{Verdict, Voter};
 use super::written::Written;
 use crate::connect::Share;
@@ -22,6 +21,7 @@ use crate::plan::{Node, Port};
 use crate::render::{View, fragments_as_json};
 use crate::stop::Stop;
 use smallvec::SmallVec;
+use withdrawn::Withdrawn;
 
 /// Records go on to the later nodes once they come to this. It is counted row by row, so that two nodes that read one
 /// take turns at the same rows on any number of threads.
@@ -109,7 +109,9 @@ impl<'r> NodeOutput<'r> {
 
     fn write(&mut self, pair: Pair) -> Result<()> {
         match (&mut self.sink, &self.node.row) {
-            (Some(sink), Some(row)) if self.node.gives_changes != 0 => self.withdrawn.write(sink, (row, &self.node.view), pair),
+            (Some(sink), Some(row)) if self.node.gives_changes != 0 => {
+                self.withdrawn.write(sink, (row, &self.node.view), pair)
+            }
             (Some(sink), _) => sink.write(&self.node.view, pair),
             (None, _) => Ok(()),
         }

@@ -1,11 +1,11 @@
 //! Turns changes into a sink's upserts and deletions. A sink with no key gets only the new rows.
 
-use crate::runtime::sink::Sink;
 use crate::document::pack;
 use crate::document::record::WITHDRAWAL;
 use crate::error::Result;
 use crate::operator::{Pair, Pairs, change_of};
 use crate::render::{RowShape, View};
+use crate::runtime::sink::Sink;
 use foldhash::HashMap;
 
 /// The rows that the present change has withdrawn. Each is deleted only if no row of that change replaces it.

@@ -1,14 +1,14 @@
 //! Follows a table that keeps changing: takes all that it holds before the stream starts, and then each change.
 
-use crate::runtime::admission::Admission;
-use crate::runtime::context::Context;
-use crate::runtime::exchange::Alone;
-use crate::runtime::sequencer::{Boundary, Sequencer};
 use crate::connect::Share;
 use crate::document::record::Record;
 use crate::error::{Error, Result};
 use crate::observe::Report;
 use crate::operator::join::Join;
+use crate::runtime::admission::Admission;
+use crate::runtime::context::Context;
+use crate::runtime::exchange::Alone;
+use crate::runtime::sequencer::{Boundary, Sequencer};
 use crate::source::{Source, TICK};
 use crate::state::Disk;
 use std::sync::atomic::Ordering;

@@ -5,9 +5,9 @@ mod followed;
 use super::chunk::Chunk;
 use super::collector::NodeCollector;
 use super::context::Context;
-use followed::FollowedTable;
 use super::table::{self, Loaded};
-use crate::connect::{Location, Part};
+use crate::connect::http::Watch;
+use crate::connect::{Location, Part, ReadSettings};
 use crate::diagnosis::JoinSample;
 use crate::document::record::Record;
 use crate::document::time::Span;
@@ -21,6 +21,7 @@ use crate::operator::{Collector, Pair, Rows};
 use crate::source::Source;
 use crate::spec::TableOptions;
 use crate::state::Store;
+use followed::FollowedTable;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -37,6 +38,8 @@ pub struct Enricher<'r> {
     /// Absent while the table is in the join's own memory.
     pub lookups: Option<Lookups<'r>>,
     followed: Option<FollowedTable<'r>>,
+    /// Present if the table is an address that is polled.
+    watch: Option<Watch>,
     /// The files' version that was loaded, and the last that was seen.
     versions: [Option<String>; 2],
     loaded: Instant,
@@ -136,7 +139,18 @@ impl Enriching<'_, '_, '_> {
 impl<'r> Enricher<'r> {
     pub fn new(context: Context<'r>, table: Source<'r>, conditions: &'r Conditions) -> Self {
         let (options, now) = (&context.job.table, Instant::now());
-        Self { context, table, conditions, options, lookups: None, followed: None, versions: [None, None], loaded: now, looked: now }
+        Self {
+            context,
+            table,
+            conditions,
+            options,
+            lookups: None,
+            followed: None,
+            watch: None,
+            versions: [None, None],
+            loaded: now,
+            looked: now,
+        }
     }
 
     pub fn open(&mut self, enriching: &mut Enriching) -> Result<()> {
@@ -145,6 +159,10 @@ impl<'r> Enricher<'r> {
         } else if self.connect(enriching).map_err(|error| error.or_kind(ErrorKind::Input))? {
             return Ok(());
         }
+        let how =
+            ReadSettings { patience: self.context.job.tuning.patience, ..self.table.input.options.read_settings() };
+        let report: &mut Report = enriching.collector.downstream.report()?;
+        self.watch = Watch::start(&mut self.table.locations, how, self.context.stop, |warning| report.warn(warning))?;
         self.versions[0] = table::version(&self.table.locations);
         let loaded =
             table::load(self.context, &mut self.table, self.conditions, enriching.collector.downstream.report()?)?;
@@ -157,7 +175,12 @@ impl<'r> Enricher<'r> {
         self.followed = Some(FollowedTable::load(self.context, &mut self.table, enriching.join, report)?);
         let mut first = Store::default();
         enriching.join.table_records().all(|record| first.push(record) < 1 << 16);
-        enriching.collector.output.sampler.iter_mut().for_each(|sampler| sampler.places(RIGHT, first.resident_records()));
+        enriching
+            .collector
+            .output
+            .sampler
+            .iter_mut()
+            .for_each(|sampler| sampler.places(RIGHT, first.resident_records()));
         enriching.meet(&mut first.resident_records(), true)
     }
 
@@ -315,6 +338,12 @@ impl<'r> Enricher<'r> {
             return Ok(());
         }
         self.looked = Instant::now();
+        if let Some(watch) = &self.watch {
+            let report: &mut Report = enriching.collector.downstream.report()?;
+            let Some(locations) = watch.changed(|warning| report.warn(warning))? else { return Ok(()) };
+            self.versions[1] = table::version(&locations);
+            return self.reload(locations, enriching);
+        }
         // A table that is gone for a moment is being replaced.
         match self.table.input.input.expand(false) {
             Ok(locations) if self.is_outdated(&locations) => self.reload(locations, enriching),

@@ -12,10 +12,10 @@ use super::votes::{Ballots, Voter};
 use crate::diagnosis::JoinSample;
 use crate::document::record::{RETIRED, Record};
 use crate::error::Result;
-use crate::operator::{Pairs, Shard};
 use crate::operator::filter::{Dedup, ENDED_US};
 use crate::operator::join::LEFT;
 use crate::operator::window::in_shards;
+use crate::operator::{Pairs, Shard};
 use crate::plan::{Node, Port, Route};
 use crate::source::Source;
 use crate::state::{Disk, Spill};
@@ -127,7 +127,8 @@ impl<'r> Stage<'r> {
         let has_retired = dissector.is_some_and(|side| side.selection.is_some() && !side.has_successors);
         let (unwanted, marks) = (dissector.map_or(0, |side| side.drops_changes), if has_retired { RETIRED } else { 0 });
         let is_wanted = |record: &Record| !record.has(marks) && record.change() & unwanted == 0;
-        let selected = (marks | unwanted != 0).then(|| records.par_iter().with_min_len(4096).copied().filter(is_wanted));
+        let selected =
+            (marks | unwanted != 0).then(|| records.par_iter().with_min_len(4096).copied().filter(is_wanted));
         let selected: Option<Vec<Record>> = selected.map(ParallelIterator::collect);
         let records = selected.as_deref().unwrap_or(records);
         if let Some(outbox) = &mut self.outbox {

@@ -3,9 +3,9 @@
 use super::Stage;
 use crate::document::record::{self, Record};
 use crate::error::Result;
+use crate::operator::Pairs;
 use crate::operator::filter::ENDED_US;
 use crate::operator::join::{LEFT, RIGHT};
-use crate::operator::Pairs;
 use crate::runtime::collector::{Downstream, NodeCollector};
 use crate::runtime::exchange::{Exchange, Label, Packet};
 use crate::runtime::votes::Voter;
