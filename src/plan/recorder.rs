@@ -43,10 +43,10 @@ impl<'d> Recorder<'d> {
         self.write_whole(out, scope, (span, place), original, is_dropped)
     }
 
-    /// Appends the record of a deletion, which no selection hides. As a version, it is one that never counts.
+    /// Appends the record of a deletion, which no selection hides.
     pub fn write_deletion(&mut self, out: &mut Builder, scope: &Scope, span: Span) -> Result<(), Message> {
         let record_at = out.bytes.len();
-        self.write_whole(out, scope, (span, Place::NOWHERE), None, self.dissector.has_successors)?;
+        self.write_whole(out, scope, (span, Place::NOWHERE), None, false)?;
         record::set_change(&mut out.bytes, record_at, DELETION, 0);
         Ok(())
     }

@@ -6,7 +6,7 @@
 
 use super::conditions::Conditions;
 use crate::document::equality::Case;
-use crate::document::record::{self, Record, UNMATCHABLE};
+use crate::document::record::{self, RETIRED, Record, UNMATCHABLE};
 use crate::document::time::Span;
 use crate::state::{Disk, Keyed, Sorted, Spillable};
 use foldhash::HashMap;
@@ -84,7 +84,10 @@ impl Versions {
         {
             self.held.insert([sending.withdraws_from_us, side as i64 - WITHDRAWING, sequence], record.bytes().into());
         }
-        self.held.insert([start_us, side as i64, sequence], record.bytes().into());
+        let mut bytes = record.bytes().to_vec();
+        // A deletion is a version that never counts.
+        record::mark(&mut bytes, 0, if record.change() == 0 { 0 } else { RETIRED });
+        self.held.insert([start_us, side as i64, sequence], bytes);
     }
 
     /// No successor can start before this.
