@@ -15,9 +15,10 @@ pub const FORMAT: u64 = 2;
 
 /// Each kind of section, and its version. Raise one with a change that an older docjoin would misread, such as to a
 /// record's layout or a stored hash. A new field with a default needs none.
-const VERSIONS: [(&str, u32); 12] = [
+const VERSIONS: [(&str, u32); 13] = [
     ("source", 1),
     ("source/held", 1),
+    ("source/ledger", 1),
     ("dedup/shard", 1),
     ("table", 1),
     ("operator", 1),
@@ -30,12 +31,17 @@ const VERSIONS: [(&str, u32); 12] = [
     ("files", 1),
 ];
 
+/// Comes before the names of the sections that a finished load had when it paused at the end of its files.
+const PAUSED: &str = "paused/";
+
 /// A section's name. Inputs and nodes have the numbers that the writer's plan gave them.
 #[derive(Debug, Clone, Copy)]
 pub enum Name {
     Source(usize),
     /// The records that wait for a later duplicate to replace them.
     Held(usize),
+    /// The files that have been loaded into a warehouse.
+    Ledger(usize),
     Dedup(usize, usize),
     Table(usize),
     Operator(usize),
@@ -50,9 +56,10 @@ pub enum Name {
 }
 
 impl Name {
-    /// Whether a stored name is that of a [`Self::Source`].
+    /// Whether a stored name is that of a [`Self::Source`] or of its [`Self::Ledger`].
     pub fn is_source(name: &str) -> bool {
-        name.strip_prefix("source/").is_some_and(|input| input.parse::<usize>().is_ok())
+        let input = name.trim_end_matches("/ledger").strip_prefix("source/");
+        input.is_some_and(|input| input.parse::<usize>().is_ok())
     }
 }
 
@@ -61,6 +68,7 @@ impl fmt::Display for Name {
         match self {
             Self::Source(input) => write!(f, "source/{input}"),
             Self::Held(input) => write!(f, "source/{input}/held"),
+            Self::Ledger(input) => write!(f, "source/{input}/ledger"),
             Self::Dedup(input, shard) => write!(f, "dedup/{input}/shard/{shard}"),
             Self::Table(input) => write!(f, "table/{input}"),
             Self::Operator(node) => write!(f, "operator/{node}"),
@@ -77,7 +85,7 @@ impl fmt::Display for Name {
 
 /// The version that this docjoin writes a section in; zero if it does not know the kind.
 fn version_of(name: &str) -> u32 {
-    let words = name.split('/').filter(|word| word.parse::<usize>().is_err());
+    let words = name.trim_start_matches(PAUSED).split('/').filter(|word| word.parse::<usize>().is_err());
     VERSIONS.iter().find(|kind| kind.0.split('/').eq(words.clone())).map_or(0, |kind| kind.1)
 }
 
@@ -96,7 +104,9 @@ impl Chunk {
     }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+pub type Sections = BTreeMap<String, Section>;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Section {
     pub version: u32,
     pub chunks: Vec<Chunk>,
@@ -127,7 +137,7 @@ pub struct Manifest {
     /// What the stored hashes were made with.
     #[serde(default)]
     pub hash_key: HashKey,
-    pub sections: BTreeMap<String, Section>,
+    pub sections: Sections,
 }
 
 /// Refuses a format that a later docjoin has written.
@@ -154,6 +164,40 @@ impl Manifest {
             bail!(State: "{subject} has version {version} of the section {name}, which is newer than this docjoin reads; upgrade docjoin");
         }
         Ok(manifest)
+    }
+
+    /// Whether its job loads files into a warehouse, and may be given more.
+    pub fn is_load(&self) -> bool {
+        self.sections.keys().any(|name| name.ends_with("/ledger"))
+    }
+
+    pub fn has_finished_load(&self) -> bool {
+        self.sections.keys().any(|name| name.starts_with(PAUSED))
+    }
+
+    /// What it keeps of the checkpoint before the end of a load, under the names that they had there.
+    pub fn paused(&self) -> Sections {
+        let paused = self.sections.iter().filter_map(|(name, section)| Some((name.strip_prefix(PAUSED)?, section)));
+        paused.map(|(name, section)| (name.into(), section.clone())).collect()
+    }
+
+    pub fn keep_paused(&mut self, paused: &Sections) {
+        self.sections.extend(paused.iter().map(|(name, section)| (format!("{PAUSED}{name}"), section.clone())));
+    }
+
+    /// Keeps the whole section in the manifest.
+    pub fn put_value(&mut self, name: Name, value: &impl Serialize) -> Result<()> {
+        let mut bytes = Vec::new();
+        let mut put_chunk = |chunk: &[u8]| {
+            bytes.extend_from_slice(chunk);
+            Ok(Chunk::default())
+        };
+        PartWriter { manifest: self, put_chunk: &mut put_chunk }.value(name, value)?;
+        self.sections.entry(name.to_string()).and_modify(|section| {
+            section.chunks.clear();
+            section.rest.splice(..0, bytes);
+        });
+        Ok(())
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = &Chunk> + Clone {
@@ -227,6 +271,8 @@ mod tests {
     fn every_name_has_a_version() {
         use Name::*;
         let names = [Source(0), Held(1), Dedup(2, 3), Operator(4), Shard(5, 6), Ballots(7, 8), Once(9), Sink(10)];
-        assert!(names.iter().chain(&[Table(11), Counts, Files]).all(|name| version_of(&name.to_string()) > 0));
+        assert!(
+            names.iter().chain(&[Table(11), Ledger(12), Counts, Files]).all(|name| version_of(&name.to_string()) > 0)
+        );
     }
 }

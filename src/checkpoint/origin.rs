@@ -1,7 +1,9 @@
 //! The checkpoint that a run goes on from, as one process sees it.
 
 use super::edit::{self, Description, Mapping, StoredInput};
+use super::ledger::Ledger;
 use super::manifest::{Label, Name, Part};
+use super::outputs::{FileEntry, Role};
 use super::sections::{OperatorSection, SourceSection};
 use super::store::Store;
 use super::v1;
@@ -17,24 +19,51 @@ pub struct Origin {
     /// Those that this process needs. The first is its own, or with none of its own, any one.
     pub parts: Vec<Part>,
     pub mapping: Mapping,
+    /// Its load had finished, and another begins, which is counted by itself.
+    pub is_reopened: bool,
     share: Share,
     disk: Disk,
 }
 
-/// Which of a part's sections serve which pieces of the job.
-fn mapping(part: &Part, job: &Spec, plan: &Plan) -> Result<Mapping> {
+/// Which of a part's sections serve which pieces of the job. With `may_reopen`, its inputs have not ended for good.
+fn mapping(part: &Part, job: &Spec, plan: &Plan, may_reopen: bool) -> Result<Mapping> {
     let stored = Description::decode(&part.manifest.job)?;
     let input = |(number, source): (usize, &edit::Source)| match source.is_table {
         true => Ok(StoredInput::default()),
         false => Ok(StoredInput::of(&part.value::<SourceSection>(Name::Source(number))?.progress)),
     };
-    let inputs = stored.sources.iter().enumerate().map(input).collect::<Result<Vec<_>>>()?;
+    let mut inputs = stored.sources.iter().enumerate().map(input).collect::<Result<Vec<_>>>()?;
+    inputs.iter_mut().for_each(|input| input.has_ended &= !may_reopen);
     edit::map(&stored, &inputs, part.manifest.label.hosts > 1, job, plan)
 }
 
 /// Refuses a job that the checkpoint cannot serve, as far as that shows before any state is read.
 pub fn check(part: &Part, job: &Spec, plan: &Plan) -> Result<()> {
-    if v1::section_of(part, job)?.is_some() { Ok(()) } else { mapping(part, job, plan).map(drop) }
+    if v1::section_of(part, job)?.is_some() {
+        return Ok(());
+    }
+    match mapping(part, job, plan, false) {
+        // An edit applies to the next load, if there is one.
+        Err(_) if part.manifest.is_load() && has_news(part, job, plan)? => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+
+fn has_news(part: &Part, job: &Spec, plan: &Plan) -> Result<bool> {
+    let (mapping, mut has_news) = (mapping(part, job, plan, true)?, false);
+    for (source, input) in plan.sources.iter().zip(&job.inputs).filter(|entry| !entry.1.is_table) {
+        let locations = input.input.expand(input.options.follow)?;
+        if !Ledger::suits(&locations) {
+            return Ok(false);
+        }
+        // A new input alone is no reason to let a query begin at the end of an old one.
+        let Some(from) = mapping.sources[source.number].as_ref().map(|stored| stored.from) else { continue };
+        let (ledger, section): (Ledger, SourceSection) =
+            (part.value(Name::Ledger(from))?, part.value(Name::Source(from))?);
+        has_news |=
+            ledger.next_load(Some(&section.progress), (input, source), &locations, &Default::default())?.has_news();
+    }
+    Ok(has_news)
 }
 
 impl Origin {
@@ -55,8 +84,35 @@ impl Origin {
             }
         };
         let parts: Vec<Part> = (0..needed).map(|nth| (share.rank + nth) % hosts).map(open).collect::<Result<_>>()?;
-        let mapping = mapping(&parts[0], job, plan).map_err(|error| error.about(&name))?;
-        Ok(Self { parts, mapping, share, disk })
+        // A warehouse has had its checkpoint checked.
+        let has_warehouse = job.state.as_ref().is_some_and(|state| state.warehouse.is_some());
+        let mapping = mapping(&parts[0], job, plan, has_warehouse).map_err(|error| error.about(&name))?;
+        Ok(Self { parts, mapping, is_reopened: false, share, disk })
+    }
+
+    /// If its inputs had ended, goes back to where they paused, or with no such pause, to no state. Returns whether so.
+    pub fn reopen(&mut self) -> Result<bool> {
+        let part = &mut self.parts[0];
+        if part.manifest.has_finished_load() {
+            let mut files: Vec<FileEntry> = part.value(Name::Files)?;
+            part.manifest.sections = part.manifest.paused();
+            // What has been reported since stays, but rows are made again.
+            let is_rows = |entry: &FileEntry| matches!(entry.role, Some(Role::Rows(_)));
+            files.retain(|entry| !is_rows(entry));
+            files.extend(part.value::<Vec<FileEntry>>(Name::Files)?.into_iter().filter(is_rows));
+            part.manifest.put_value(Name::Files, &files)?;
+            self.is_reopened = true;
+        } else {
+            let streams = self.mapping.sources.iter().flatten().filter_map(|it| part.section(Name::Source(it.from)));
+            for mut section in streams {
+                self.is_reopened |= section.value::<SourceSection>()?.progress.has_ended;
+            }
+            if self.is_reopened {
+                self.mapping.sources.fill(None);
+                self.mapping.operators.fill(None);
+            }
+        }
+        Ok(self.is_reopened)
     }
 
     /// Whether one of the processes that wrote it had this one's rank.

@@ -68,6 +68,11 @@ pub fn drive(
         checkpoints.attend(exchange)?;
         match boundary {
             Boundary::Continue => {}
+            Boundary::Checkpoint if state.sources.iter().all(Source::is_spent) => {
+                checkpoints.loads.is_pausing = true;
+                checkpoints.take(state, exchange, false)?;
+                state.sources.iter_mut().for_each(Source::end);
+            }
             Boundary::Checkpoint => checkpoints.take(state, exchange, false)?,
             Boundary::End | Boundary::Stop => return checkpoints.take_last(state, exchange).map(|()| boundary),
         }

@@ -42,7 +42,9 @@ impl Restore<'_> {
     /// The tables must have been loaded.
     pub fn all(&self, state: &mut JobState) -> Result<()> {
         let mapping = &self.origin.mapping;
-        self.counts(state)?;
+        if !self.origin.is_reopened {
+            self.counts(state)?;
+        }
         for lane in 0..state.sources.len() {
             let source = &mut state.sources[lane];
             let Some(mapping) = &mapping.sources[source.plan.number] else { continue };
@@ -88,7 +90,9 @@ impl Restore<'_> {
     fn source(&self, source: &mut Source, dedup: Option<&mut Deduplicator>, mapping: &SourceMapping) -> Result<()> {
         let (origin, from, share) = (self.origin, mapping.from, self.context.job.share());
         let mut section: SourceSection = origin.section(Name::Source(from))?.value()?;
-        Stamp::check(&section.files, &self.stamps[source.plan.number], origin.has_own_part())?;
+        if !source.loading.is_on {
+            Stamp::check(&section.files, &self.stamps[source.plan.number], origin.has_own_part())?;
+        }
         if section.progress.has_ended && source.locations.iter().any(|location| location.is_pipe()) {
             bail!(State: source.input.input.name(), " had ended at the checkpoint, so the job takes no more from it; remove the ", Setting::State, " folder to start again");
         }

@@ -2,6 +2,7 @@
 //!
 //! What comes out is batches of records that are neither malformed nor late, and a watermark.
 
+mod content;
 mod excerpt;
 mod filtering;
 mod following;
@@ -17,7 +18,9 @@ mod schedule;
 mod stitcher;
 mod unacknowledged;
 
+pub use content::{Content, Prefix, version};
 pub use filtering::Accepted;
+pub use loading::Queued;
 pub use preview::{describe_reading, scan_whole};
 pub use queues::{FEW_THREADS, Next, Queues};
 pub use readers::SourceReaders;

@@ -24,6 +24,13 @@ pub struct Schedule {
     choice: Choice,
 }
 
+impl Source<'_> {
+    /// Whether it will give no more blocks in this run.
+    pub fn is_spent(&self) -> bool {
+        self.has_ended || self.loading.is_paused
+    }
+}
+
 impl Schedule {
     pub fn new(plan: &Plan, shared: bool) -> Self {
         let joins = plan.nodes.iter().filter(|node| node.table.is_none()).filter_map(Node::conditions);
@@ -66,7 +73,7 @@ impl Schedule {
             (keeps_pace(lane).then(|| position_us(lane)), sources[lane].size_bytes.unwrap_or(u64::MAX), lane)
         };
         soon.clear();
-        soon.extend((0..sources.len()).filter(|&lane| !sources[lane].has_ended));
+        soon.extend((0..sources.len()).filter(|&lane| !sources[lane].is_spent()));
         soon.sort_by_key(|&lane| rank(lane));
         let is_live = |lane: usize| sources[lane].size_bytes.is_none();
         let is_ahead_of = |lane: usize, other: usize| {

@@ -1,15 +1,19 @@
 //! `CREATE TABLE … AS` and `CREATE MATERIALIZED VIEW`: the warehouse's tables.
 
+use super::parser::KEY_OPTION;
 use super::relation::Column;
 use super::syntax::{Name, Query, Statement, ViewText, WithOption};
 use super::view::DeclaredView;
 use super::{Planner, refuse, settings, types};
 use crate::document::units;
-use crate::expr::{Expr, Fact, Parsed};
+use crate::error::suggestion;
+use crate::expr::{Expr, Fact, Parsed, Parser};
 use crate::message::message;
 use crate::schedule::Node;
 use crate::spec::OutputOptions;
-use crate::warehouse::catalog::{Base, Content, OWN_PREFIX, PARTITION_START, ROWTIME, StoredTable, Type, stored_name};
+use crate::warehouse::catalog::{
+    Base, Content, OWN_PREFIX, PARTITION_START, ROW_ID, ROWTIME, StoredTable, Type, stored_name,
+};
 
 const SECOND_US: i64 = 1_000_000;
 /// PostgreSQL would cut a longer name short.
@@ -37,6 +41,23 @@ fn partition_us(text: &str) -> Result<i64, String> {
     let is_whole = |size_us: i64| size_us > 0 && size_us % SECOND_US == 0;
     units::duration_us(text)
         .and_then(|size_us| if is_whole(size_us) { Ok(size_us) } else { Err("it must be whole seconds".into()) })
+}
+
+fn key_columns(base: &Base, names: &[String]) -> Result<Vec<usize>, String> {
+    let (columns, mut key) = (|| base.stored_columns().map(|column| column.0), Vec::new());
+    for name in names {
+        match columns().position(|column| column.eq_ignore_ascii_case(name)) {
+            Some(at) if key.contains(&at) => return Err(format!("{name} is in the key twice")),
+            Some(at) => key.push(at),
+            None => {
+                return Err(format!(
+                    "the key has {name}, which the query does not select{}",
+                    suggestion(name, columns())
+                ));
+            }
+        }
+    }
+    Ok(key)
 }
 
 impl Planner<'_> {
@@ -78,14 +99,22 @@ impl Planner<'_> {
     ) -> Parsed<()> {
         let (stored, mut relation) = (self.table_name(name)?, self.query(query)?);
         let mut node = Node { sources: Vec::new(), priority: 1.0, period_us: SECOND_US };
-        let mut base = Base { columns: Vec::new(), partition_us: 3600 * SECOND_US, retain_us: None };
-        settings::each(options, ["period", "partition", "retain", "priority"], |option, value| match option {
-            "period" => Some(period_us(value).map(|parsed| node.period_us = parsed)),
-            "partition" => Some(partition_us(value).map(|parsed| base.partition_us = parsed)),
-            "retain" => Some(units::duration_us(value).map(|parsed| base.retain_us = Some(parsed))),
-            "priority" => Some(priority(value).map(|parsed| node.priority = parsed)),
-            _ => None,
-        })?;
+        let mut base = Base { columns: Vec::new(), partition_us: 3600 * SECOND_US, retain_us: None, key: Vec::new() };
+        let mut key = Vec::new();
+        settings::each(
+            options,
+            ["period", "partition", "retain", "priority", KEY_OPTION],
+            |option, value| match option {
+                "period" => Some(period_us(value).map(|parsed| node.period_us = parsed)),
+                "partition" => Some(partition_us(value).map(|parsed| base.partition_us = parsed)),
+                "retain" => Some(units::duration_us(value).map(|parsed| base.retain_us = Some(parsed))),
+                "priority" => Some(priority(value).map(|parsed| node.priority = parsed)),
+                KEY_OPTION => {
+                    Some(Parser::parse_all(value, |parser| parser.list(Parser::name)).map(|names| key = names))
+                }
+                _ => None,
+            },
+        )?;
         let is_rowtime = |column: &Column| {
             column.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(ROWTIME))
                 && relation.flow.is_clock(&column.value)
@@ -100,6 +129,12 @@ impl Planner<'_> {
                 );
             };
             let stored = checked_name(written, query.first.at)?;
+            if stored == ROW_ID {
+                return refuse(
+                    query.first.at,
+                    format!("{ROW_ID} is SQLite's name for a row; rename the column with AS"),
+                );
+            }
             let taken = base.columns.iter().map(|known| known.0.as_str()).chain([ROWTIME, PARTITION_START]);
             if taken.into_iter().any(|other| other.eq_ignore_ascii_case(&stored)) {
                 return refuse(
@@ -112,10 +147,13 @@ impl Planner<'_> {
         let time = if relation.flow.edge.is_timed { Expr::fact(Fact::Time) } else { Expr::call("now", Vec::new()) };
         relation.columns.push(Column::named(ROWTIME, time));
         base.columns.push((ROWTIME.into(), Type::Time));
+        let key_option = options.iter().find(|option| option.name.text.eq_ignore_ascii_case(KEY_OPTION));
+        base.key = key_columns(&base, &key).or_else(|why| refuse(key_option.map_or(name.at, |it| it.value.at), why))?;
+        let has_key_columns = !key.is_empty();
         let target = Some(format!("table {stored}").into());
         self.write(
             &relation,
-            OutputOptions { target, stored: Some(self.tables.len()), ..Default::default() },
+            OutputOptions { target, stored: Some(self.tables.len()), has_key_columns, ..Default::default() },
             name.at,
         )?;
         self.spec.release_identity.iter_mut().for_each(|identity| *identity += &format!("{}\0", base.partition_us));

@@ -1,8 +1,8 @@
 //! Creates the tables that a store lacks, rebuilds changed views, and drops those that are no longer declared.
 
-use super::catalog::{Content, PARTITION_START, StoredTable, Type};
+use super::catalog::{Content, StoredTable};
 use super::fill::Fill;
-use super::store::{Session, quoted};
+use super::store::{Session, listed, quoted};
 use super::{refused, update};
 use crate::document::units::duration_text;
 use crate::error::Result;
@@ -27,7 +27,7 @@ pub fn definition(table: &StoredTable) -> String {
         Content::Base(base) => {
             let columns: String =
                 base.columns.iter().map(|(name, kind)| format!("{name}{}, ", kind.suffix())).collect();
-            format!("{columns}in partitions of {}", duration_text(base.partition_us))
+            format!("{columns}in partitions of {}{}", duration_text(base.partition_us), base.key_text())
         }
     }
 }
@@ -45,9 +45,9 @@ fn draft_name(index: usize) -> String {
 fn draft(session: &mut Session, tables: &[StoredTable], index: usize, is_current: &[bool]) -> Result<()> {
     let body = match &tables[index].content {
         Content::Base(base) => {
-            let columns = base.columns.iter().map(|(name, kind)| (name.as_str(), *kind));
             let declare = |(name, kind)| format!("{} {}", quoted(name), (session.dialect.column_type)(kind));
-            format!("({})", columns.chain([(PARTITION_START, Type::Time)]).map(declare).collect::<Vec<_>>().join(", "))
+            let key = (!base.key.is_empty()).then(|| format!("PRIMARY KEY ({})", listed(base.key_names().map(quoted))));
+            format!("({})", listed(base.stored_columns().map(declare).chain(key)))
         }
         Content::View(view) => {
             let source =
@@ -77,6 +77,9 @@ fn publish(
         session.execute(&format!("DROP INDEX {}", session.path(&mark)), &[])?;
     }
     let lost = (session.dialect.replace)(session, name, &draft_name(index))?;
+    if let Content::Base(base) = &table.content {
+        (session.dialect.set_key)(session, name, &format!("{mark}_key"), &listed(base.key_names().map(quoted)))?;
+    }
     notes.extend(
         lost.iter().map(|object| format!("your {object} has been dropped, with a column that {name} no longer has")),
     );

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 pub const ROWTIME: &str = "rowtime";
 pub const PARTITION_START: &str = "partition_start";
+/// A column of this name would hide the one by which SQLite tells rows apart.
+pub const ROW_ID: &str = "_rowid_";
 /// Names that start so are docjoin's own.
 pub const OWN_PREFIX: &str = "docjoin_";
 
@@ -45,6 +47,25 @@ pub struct Base {
     pub columns: Vec<(String, Type)>,
     pub partition_us: i64,
     pub retain_us: Option<i64>,
+    /// Where the columns of any primary key are among [`Self::stored_columns`].
+    #[serde(default)]
+    pub key: Vec<usize>,
+}
+
+impl Base {
+    pub fn stored_columns(&self) -> impl Iterator<Item = (&str, Type)> {
+        self.columns.iter().map(|(name, kind)| (name.as_str(), *kind)).chain([(PARTITION_START, Type::Time)])
+    }
+
+    pub fn key_names(&self) -> impl Iterator<Item = &str> {
+        self.key.iter().filter_map(|&at| Some(self.stored_columns().nth(at)?.0))
+    }
+
+    /// What its description ends with.
+    pub fn key_text(&self) -> String {
+        let names: Vec<&str> = self.key_names().collect();
+        if names.is_empty() { String::new() } else { format!(", with the key ({})", names.join(", ")) }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -100,9 +121,10 @@ pub fn explain(tables: &[StoredTable]) -> String {
         let sources: Vec<&str> = table.node.sources.iter().map(|&source| tables[source].name.as_str()).collect();
         let how = match &table.content {
             Content::Base(base) => format!(
-                "loaded every {}, in partitions of {}",
+                "loaded every {}, in partitions of {}{}",
                 duration_text(table.node.period_us),
-                duration_text(base.partition_us)
+                duration_text(base.partition_us),
+                base.key_text()
             ),
             _ if table.is_partitioned() => format!("from {}, refreshed by partition", sources.join(", ")),
             _ => format!("from {}, refreshed in full", sources.join(", ")),

@@ -4,7 +4,8 @@
 
 use super::catalog::{PARTITION_START, StoredTable};
 use super::refused::{self, LeftOut};
-use super::store::{Cell, Outcome, Refusal, Session, quoted, sift};
+use super::rows::json_line;
+use super::store::{Cell, Outcome, Refusal, Session, listed, quoted, sift};
 use crate::error::Result;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -64,9 +65,7 @@ impl Fill<'_> {
         let (name, draft) = (&self.table.name, format!("docjoin_offered_{}", self.index));
         let (count, draft) = (self.draft(session, &draft)?, session.path(&draft));
         let columns = session.run(session.dialect.list_columns, &[name.as_str().into()])?.concat();
-        let listed = |spell: fn(&str) -> String| {
-            columns.iter().map(|column| spell(&quoted(column.text()))).collect::<Vec<_>>().join(", ")
-        };
+        let listed = |spell: fn(&str) -> String| listed(columns.iter().map(|column| spell(&quoted(column.text()))));
         let range = format!("FROM {draft} WHERE docjoin_row >= $1 AND docjoin_row < $2 ORDER BY docjoin_row");
         let insert = format!("INSERT INTO {} SELECT {} {range}", session.path(name), listed(str::to_string));
         let bounds = |rows: Range<usize>| [rows.start, rows.end].map(|row| Cell::Integer(row as i64));
@@ -83,7 +82,7 @@ impl Fill<'_> {
             for Refusal { row, why } in sift(first..count.min(first + PIECE_ROWS), |rows| offer(session, rows))? {
                 let cells = session.run(&read, &bounds(row..row + 1))?.concat();
                 let Some((start_s, values)) = cells.split_first() else { continue };
-                let line = json_line(&columns, values);
+                let line = json_line(columns.iter().map(Cell::text), values);
                 if left_out.add(start_s.integer().unwrap_or(0).saturating_mul(1_000_000), &line) {
                     news.push((line, why));
                 }
@@ -92,10 +91,4 @@ impl Fill<'_> {
         }
         session.execute(&format!("DROP TABLE {draft}"), &[])
     }
-}
-
-/// Each of `values` is JSON already.
-fn json_line(columns: &[Cell], values: &[Cell]) -> String {
-    let member = |(name, value): (&Cell, &Cell)| format!("{}:{}", serde_json::Value::from(name.text()), value.text());
-    format!("{{{}}}", columns.iter().zip(values).map(member).collect::<Vec<_>>().join(","))
 }

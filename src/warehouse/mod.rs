@@ -6,6 +6,8 @@
 mod build;
 pub mod catalog;
 mod fill;
+mod load;
+mod provisional;
 mod refused;
 mod rows;
 mod schema;

@@ -1,12 +1,12 @@
-//! Turns a batch's rows, which wait in the store as lines of JSON, into cells, and inserts those.
+//! Turns a batch's rows, which wait in the store as lines of JSON, into cells.
 
 use super::catalog::{Base, Type};
-use super::store::{Cell, Session};
+use super::store::{Cell, Refusal};
 use crate::document::number::Decimal;
 use crate::document::{Value, time};
 use crate::error::{Error, Result};
+use crate::render::DELETION;
 use jiter::{Jiter, Peek};
-use std::collections::BTreeSet;
 
 fn damaged(why: impl std::fmt::Display) -> Error {
     Error::new(format!("a batch in docjoin_batches is damaged: {why}"))
@@ -60,10 +60,9 @@ fn cell<'l>(parser: &mut Jiter<'l>, line: &'l str, column: Type) -> Result<Cell<
     })
 }
 
-/// Adds a row's cells to `cells`, then its partition's start, which it returns. If its time is out of range, it adds none.
+/// Adds a row's cells to `cells`, then its partition's start, which it returns. That is null if its time is out of range.
 fn add_cells<'l>(cells: &mut Vec<Cell<'l>>, line: &'l str, base: &Base) -> Result<Option<i64>> {
-    let (mut parser, first) = (Jiter::new(line.as_bytes()), cells.len());
-    let mut last_value = "";
+    let (mut parser, mut last_value) = (Jiter::new(line.as_bytes()), "");
     for (index, (_, column)) in base.columns.iter().enumerate() {
         let key = if index == 0 { parser.next_object_bytes() } else { parser.next_key_bytes() };
         key.map_err(damaged)?.ok_or_else(|| damaged("a row is too short"))?;
@@ -71,37 +70,77 @@ fn add_cells<'l>(cells: &mut Vec<Cell<'l>>, line: &'l str, base: &Base) -> Resul
         cells.push(cell(&mut parser, line, *column)?);
     }
     // A time that no date can spell comes as a bare count, which would be read in another unit.
-    let Some(&Cell::Time(time_us)) = cells.last().filter(|_| last_value.contains(':')) else {
-        cells.truncate(first);
-        return Ok(None);
+    let start_us = match cells.last() {
+        Some(&Cell::Time(time_us)) if last_value.contains(':') => Some(time_us - time_us.rem_euclid(base.partition_us)),
+        _ => None,
     };
-    let start_us = time_us - time_us.rem_euclid(base.partition_us);
-    cells.push(Cell::Time(start_us));
-    Ok(Some(start_us))
+    cells.push(start_us.map_or(Cell::Null, Cell::Time));
+    Ok(start_us)
 }
 
-/// Inserts the rows that the table will take, and adds their partitions to `partitions_us`. Returns the other lines, each
-/// with why it was refused.
-pub fn insert<'l>(
-    session: &mut Session,
-    table: &str,
-    base: &Base,
-    lines: &'l [u8],
-    partitions_us: &mut BTreeSet<i64>,
-) -> Result<Vec<(&'l str, String)>> {
-    let (mut cells, mut offered, mut refused) = (Vec::new(), Vec::new(), Vec::new());
-    for line in str::from_utf8(lines).map_err(damaged)?.lines() {
-        match add_cells(&mut cells, line, base)? {
-            Some(start_us) => offered.push((line, start_us)),
-            None => refused.push((line, "its time is out of range".into())),
+/// Each of `values` is JSON already.
+pub fn json_line<'n>(names: impl Iterator<Item = &'n str>, values: &[Cell]) -> String {
+    let member = |(name, value): (&str, &Cell)| format!("{}:{}", serde_json::Value::from(name), value.text());
+    format!("{{{}}}", names.zip(values).map(member).collect::<Vec<_>>().join(","))
+}
+
+pub struct Row<'l> {
+    pub line: &'l str,
+    /// `None` if it deletes the row that has its key.
+    pub partition_us: Option<i64>,
+    is_refused: bool,
+}
+
+/// One piece of a batch.
+#[derive(Default)]
+pub struct Rows<'l> {
+    rows: Vec<Row<'l>>,
+    /// Row after row, a cell for each of the table's columns.
+    pub cells: Vec<Cell<'l>>,
+    /// Lines, each with why it was refused.
+    pub refused: Vec<(&'l str, String)>,
+}
+
+impl<'l> Rows<'l> {
+    pub fn parse(base: &Base, lines: &'l [u8]) -> Result<Self> {
+        let (mut all, rowtime) = (Self::default(), base.columns.len() - 1);
+        for line in str::from_utf8(lines).map_err(damaged)?.lines() {
+            let (is_deletion, first) = (line.as_bytes().starts_with(&DELETION), all.cells.len());
+            let line = &line[if is_deletion { DELETION.len() } else { 0 }..];
+            let start_us = add_cells(&mut all.cells, line, base)?;
+            let cells = &mut all.cells[first..];
+            let needs_time = !is_deletion || base.key.iter().any(|&at| at >= rowtime);
+            let why = match base.key.iter().zip(base.key_names()).find(|key| cells[*key.0] == Cell::Null) {
+                _ if needs_time && start_us.is_none() => Some("its time is out of range".into()),
+                null => null.map(|(_, name)| format!("{name} is null, and is in the table's key")),
+            };
+            if let Some(why) = why {
+                all.cells.truncate(first);
+                all.refused.push((line, why));
+                continue;
+            }
+            if is_deletion {
+                // No other value may be held against it.
+                (0..cells.len()).filter(|at| !base.key.contains(at)).for_each(|at| cells[at] = Cell::Null);
+            }
+            all.rows.push(Row { line, partition_us: start_us.filter(|_| !is_deletion), is_refused: false });
+        }
+        Ok(all)
+    }
+
+    /// Those that have cells.
+    pub fn offered(&self) -> &[Row<'l>] {
+        &self.rows
+    }
+
+    pub fn refuse(&mut self, refusals: Vec<Refusal>) {
+        for Refusal { row, why } in refusals {
+            self.rows[row].is_refused = true;
+            self.refused.push((self.rows[row].line, why));
         }
     }
-    let mut refusals = session.offer(table, base.columns.len() + 1, &cells)?.into_iter().peekable();
-    for (row, (line, start_us)) in offered.into_iter().enumerate() {
-        match refusals.next_if(|refusal| refusal.row == row) {
-            Some(refusal) => refused.push((line, refusal.why)),
-            None => _ = partitions_us.insert(start_us),
-        }
+
+    pub fn taken(&self) -> impl Iterator<Item = &Row<'l>> {
+        self.rows.iter().filter(|row| !row.is_refused)
     }
-    Ok(refused)
 }

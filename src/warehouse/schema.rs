@@ -1,10 +1,10 @@
 //! Makes a store fit a script: creates what is missing, finishes what a crash left, and rebuilds changed views.
 
 use super::build::{RETIRED, build, definition, is_own};
-use super::catalog::StoredTable;
+use super::catalog::{Content, StoredTable};
 use super::store::{Cell, Session};
 use super::update::Update;
-use super::{now_us, refused};
+use super::{now_us, provisional, refused};
 use crate::checkpoint::{self, Manifest, Name, Part};
 use crate::error::{Result, bail};
 use std::collections::BTreeMap;
@@ -123,6 +123,7 @@ fn retire_undeclared(session: &mut Session, tables: &[StoredTable], notes: &mut 
             );
         }
         session.execute("UPDATE docjoin_tables SET refresh = $1 WHERE name = $2", &[RETIRED.into(), name.into()])?;
+        provisional::forget(session, name)?;
         notes.push(format!("the table {name} is no longer declared; it keeps its rows, and gets no more"));
     }
     Ok(())
@@ -142,9 +143,11 @@ fn survey(session: &mut Session, tables: &[StoredTable], last: &LastCheckpoint) 
         let (is_base, definition) = (table.node.sources.is_empty(), definition(table));
         let [refresh, stored] = [1, 2].map(|column| listed.map_or("", |listed| listed[column].text()));
         let has_rows = last.version > 0 && (refresh == "load" || (refresh == RETIRED && is_own));
+        let has_key = matches!(&table.content, Content::Base(base) if !base.key.is_empty());
         if has_rows && !is_own {
             bail!("the table {name} is gone, and its rows cannot be made again; give the job another warehouse");
-        } else if has_rows && !(is_base && (stored.is_empty() || stored == definition)) {
+        } else if has_rows && !(is_base && ((stored.is_empty() && !has_key) || stored == definition)) {
+            let stored = if stored.is_empty() { "no key" } else { stored };
             let definition = if is_base { &definition } else { "a view" };
             bail!("the table {name} has {stored}, and would now have {definition}; give the new one another name");
         } else if has_rows {
@@ -170,6 +173,7 @@ pub fn prepare(
             create_own_tables(session)?;
         }
         migrate(session)?;
+        provisional::create_table(session)?;
         if is_new {
             // In this transaction, so that a script which is refused leaves nothing.
             let last = read_job(session)?;

@@ -4,6 +4,7 @@
 //! written ahead, and counts only from that commit.
 
 use super::catalog::{self, StoredTable};
+use super::provisional;
 use super::refused::{self, Piece};
 use super::schema::{LastCheckpoint, read_chunk};
 use super::store::{Cell, Session};
@@ -48,6 +49,9 @@ struct Buffers {
     chunks: Vec<(Hash, Vec<u8>)>,
     /// That of the checkpoint which the run begins with.
     manifest: Option<Manifest>,
+    /// Whether the last checkpoint was of a finished load, and by table, whether it has any provisional rows.
+    has_finished_load: bool,
+    has_provisional_rows: Vec<bool>,
 }
 
 struct Inner {
@@ -127,7 +131,10 @@ impl Staging {
         updater: Arc<Updater>,
     ) -> Result<Self> {
         let hashes = session.run("SELECT hash FROM docjoin_chunks", &[])?.concat();
+        let has_provisional_rows = tables.iter().map(|table| provisional::has_any(&mut session, &table.name));
         let buffers = Buffers {
+            has_provisional_rows: has_provisional_rows.collect::<Result<_>>()?,
+            has_finished_load: last.manifest.as_ref().is_some_and(Manifest::has_finished_load),
             buffered: tables.iter().map(|_| BufferedRows::default()).collect(),
             fetched: vec![[0; 2]; tables.len()],
             version: last.version,
@@ -210,22 +217,38 @@ impl Store for Staging {
 
     /// The manifest is a chunk too, and `docjoin_job` has its hash.
     fn seal(&mut self, manifest: &Manifest) -> Result<Commit> {
+        let (has_finished_load, is_load) = (manifest.has_finished_load(), manifest.is_load());
+        // Some of its sections are those of an earlier checkpoint.
+        locked(&self.0.buffers).used.extend(manifest.chunks().map(|chunk| chunk.hash.to_le_bytes()));
         let manifest = self.put_chunk(0, &manifest.encode()?)?.hash.to_le_bytes();
         let (inner, buffers) = (self.0.clone(), &mut *locked(&self.0.buffers));
         let buffered: Vec<BufferedRows> = buffers.buffered.iter_mut().map(std::mem::take).collect();
         let (version, since_us) = (buffers.version + 1, buffers.arrived_us);
         let arrived_us = super::now_us().max(since_us);
+        let had_finished_load = std::mem::replace(&mut buffers.has_finished_load, has_finished_load);
+        // The end of a load replaces the provisional rows of the one before, if only by none.
+        let is_marked = |(buffered, has_rows): (&BufferedRows, &bool)| {
+            has_finished_load && !had_finished_load && (buffered.rows > 0 || *has_rows)
+        };
+        let marks: Vec<bool> = buffered.iter().zip(&buffers.has_provisional_rows).map(is_marked).collect();
         let unused: Vec<Hash> = buffers.stored.difference(&buffers.used).copied().collect();
         let chunks = std::mem::take(&mut buffers.chunks);
         (buffers.version, buffers.arrived_us, buffers.stored) =
             (version, arrived_us, std::mem::take(&mut buffers.used));
         Ok(Box::new(move || {
-            let rows: Vec<u64> = buffered.iter().map(|buffered| buffered.rows).collect();
+            let rows: Vec<u64> = buffered.iter().zip(&marks).map(|(it, &mark)| it.rows.max(mark.into())).collect();
             inner.writing(|session| {
                 for (table, buffered) in buffered.iter().enumerate().filter(|entry| !entry.1.lines.is_empty()) {
                     inner.put_rows(session, table, version, &buffered.lines)?;
                 }
+                for table in (0..marks.len()).filter(|&table| marks[table]) {
+                    inner.put_rows(session, table, version, provisional::MARK)?;
+                }
                 for (table, buffered) in inner.tables.iter().zip(&buffered) {
+                    // A job that has gained a live input will not go back to before the end of its files.
+                    if had_finished_load && !is_load {
+                        provisional::forget(session, &table.name)?;
+                    }
                     buffered.reported.map_or(Ok(()), |piece| refused::delete_through(session, &table.name, piece))?;
                 }
                 inner.put_pending(session, &rows, [version, since_us, arrived_us])?;

@@ -2,8 +2,10 @@
 
 use super::catalog::{Base, Content, PARTITION_START, StoredTable, View};
 use super::fill::Fill;
+use super::load::Load;
+use super::rows::Rows;
 use super::store::{Cell, Dialect, Session, quoted};
-use super::{now_us, refused, rows};
+use super::{now_us, provisional, refused};
 use crate::error::{Error, Result};
 use std::collections::BTreeSet;
 
@@ -72,19 +74,31 @@ impl Update<'_> {
     }
 
     fn load(&self, session: &mut Session, base: &Base, version: i64) -> Result<Updated> {
-        let (until, mut partitions_us) = ([self.name(), version.into()], BTreeSet::new());
+        let until = [self.name(), version.into()];
         let batches = "FROM docjoin_batches WHERE name = $1 AND version <= $2";
-        let latest = session.integers(&format!("SELECT MAX(version) {batches}"), &until)?.pop();
-        let (name, mut has_refused_rows) = (&self.table().name, false);
-        for piece in session.integers(&format!("SELECT piece {batches} ORDER BY piece"), &until)? {
-            for row in session.run("SELECT version, lines FROM docjoin_batches WHERE piece = $1", &[piece.into()])? {
-                let refusals = rows::insert(session, name, base, row[1].bytes(), &mut partitions_us)?;
-                if !refusals.is_empty() {
-                    has_refused_rows = true;
-                    refused::put(session, name, [row[0].integer().unwrap_or(0), piece], &refusals)?;
-                }
+        let (name, mut has_refused_rows, mut latest) = (&self.table().name, false, None);
+        let mut load = Load { name, index: self.index, base, partitions_us: BTreeSet::new() };
+        let mut is_provisional = false;
+        // A batch's pieces may be written while the last of the batch before is still on its way.
+        for found in session.run(&format!("SELECT version, piece {batches} ORDER BY version, piece"), &until)? {
+            let piece = [0, 1].map(|at| found[at].integer().unwrap_or(0));
+            if latest.replace(piece[0]) != Some(piece[0]) {
+                provisional::take_back(session, &mut load)?;
+                is_provisional = provisional::is_marked(session, name, piece[0])?;
+            }
+            let lines = session.run("SELECT lines FROM docjoin_batches WHERE piece = $1", &found[1..])?.concat();
+            let Some(lines) = lines.first().map(Cell::bytes).filter(|&lines| lines != provisional::MARK) else {
+                continue;
+            };
+            let (mut rows, mut undo) = (Rows::parse(base, lines)?, is_provisional.then(Vec::new));
+            load.put(session, &mut rows, undo.as_mut())?;
+            undo.map_or(Ok(()), |undo| provisional::keep(session, name, piece[1], &undo))?;
+            if !rows.refused.is_empty() {
+                has_refused_rows = true;
+                refused::put(session, name, piece, &rows.refused)?;
             }
         }
+        let mut partitions_us = load.partitions_us;
         session.execute(&format!("DELETE {batches}"), &until)?;
         if let Some(latest) = latest {
             partitions_us.extend(self.drop_old(session, base)?);

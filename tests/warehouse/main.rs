@@ -28,7 +28,9 @@ macro_rules! on_both_stores {
 mod attached;
 mod bench;
 mod connecting;
+mod keys;
 mod lifetime;
+mod loads;
 mod random;
 mod refusals;
 mod replication;

@@ -19,6 +19,7 @@ fn subscribe(store: &Store, copy: &Store) {
 fn a_subscriber_follows_loads_refreshes_expiry_and_a_rebuilding() {
     let job = "CREATE STREAM s (v INT) WITH (source = 's.ndjson', time = 't', follow = true);
         CREATE TABLE t WITH (period = '5ms', retain = '1h') AS SELECT v FROM s;
+        CREATE TABLE last (PRIMARY KEY (k)) WITH (period = '5ms') AS SELECT 'one' AS k, v FROM s;
         CREATE MATERIALIZED VIEW hours AS SELECT partition_start, SUM(v) AS v FROM t GROUP BY 1;
         CREATE MATERIALIZED VIEW alike AS SELECT v, CAST(NULL AS TEXT) AS nothing FROM t";
     let servers = [Server::postgres(), Server::postgres()];
@@ -33,6 +34,7 @@ fn a_subscriber_follows_loads_refreshes_expiry_and_a_rebuilding() {
     copy.awaits(sums, "6|6|6");
     store.append("s.ndjson", "{\"t\":20000,\"v\":8}\n");
     copy.awaits(sums, "8|8|8");
+    copy.awaits("SELECT k, v FROM last", "one|8");
     live.signal("TERM").outcome().says("interrupted");
 
     std::fs::write(store.folder.path("job.sql"), job.replace("SELECT v, CAST", "SELECT v * 10 AS v, CAST")).unwrap();

@@ -132,6 +132,14 @@ fn mistakes_are_named() {
         CREATE TABLE c AS SELECT * FROM s => list them
         CREATE TABLE c AS SELECT k AS partition_start FROM s => two columns
         CREATE TABLE c WITH (partition = '0s') AS SELECT k FROM s => whole seconds
+        CREATE TABLE c (PRIMARY KEY (kk)) AS SELECT k FROM s => the key has kk, which the query does not select
+        CREATE TABLE c (kk INT PRIMARY KEY) AS SELECT k FROM s => names no column kk
+        CREATE TABLE c (k PRIMARY KEY, v PRIMARY KEY) AS SELECT k, v FROM s => PRIMARY KEY (a, b)
+        CREATE TABLE c (k PRIMARY KEY) WITH (output_key = 'v') AS SELECT k, v FROM s => leave out one
+        CREATE TABLE c WITH (output_key = 'k, K') AS SELECT k FROM s => in the key twice
+        CREATE TABLE c WITH (output_key = 'k + 1') AS SELECT k FROM s => output_key:
+        CREATE TABLE c (k INT NOT NULL) AS SELECT k FROM s => constraints are not supported
+        CREATE STREAM c (k INT PRIMARY KEY) WITH (source = 's.ndjson') => A stored table takes a PRIMARY KEY
         CREATE TABLE c AS SELECT k FROM a => only a MATERIALIZED VIEW";
     for (statements, words) in cases.lines().map(|case| case.split_once(" => ").unwrap()) {
         explain(Dialect::Sqlite, &statements.replace('@', "CREATE MATERIALIZED VIEW"))

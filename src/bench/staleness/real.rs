@@ -22,7 +22,7 @@ fn tables(workload: &Workload) -> Vec<StoredTable> {
         [] => {
             let columns = [("k", Type::Integer), ("v", Type::Integer), (ROWTIME, Type::Time)];
             let columns = columns.map(|(name, kind)| (name.into(), kind)).into();
-            Content::Base(Base { columns, partition_us: PARTITION_US, retain_us: None })
+            Content::Base(Base { columns, partition_us: PARTITION_US, retain_us: None, key: Vec::new() })
         }
         [a] => view(format!("SELECT partition_start, k, SUM(v) AS v FROM t{a} GROUP BY partition_start, k")),
         [a, b, ..] => view(format!(

@@ -187,10 +187,12 @@ impl<'r> Sequencer<'r> {
         }
         turn.empty_turns = if moved.is_empty() { turn.empty_turns + 1 } else { 0 };
         let is_full = turn.blocks >= self.epoch_blocks || turn.bytes >= EPOCH_BYTES_PER_HOST * self.share.hosts;
-        let is_last = is_full || moved.is_empty() || moved.iter().any(|&lane| sources[lane].has_ended);
+        let is_last = is_full || moved.is_empty() || moved.iter().any(|&lane| sources[lane].is_spent());
         self.follow_clock(sources, &mut moved, report)?;
         turn.boundary = is_last.then(|| match () {
             () if ending.is_done || sources.iter().all(|source| source.has_ended) => Boundary::End,
+            // A load pauses at the end of its files.
+            () if sources.iter().all(Source::is_spent) => Boundary::Checkpoint,
             () if ending.is_stopping => Boundary::Stop,
             () if is_checkpoint_due(sources, turn.empty_turns > 0) => Boundary::Checkpoint,
             () => Boundary::Continue,
@@ -215,7 +217,7 @@ impl<'r> Sequencer<'r> {
         loop {
             let ending = exchange.poll(Ending { is_stopping: self.context.check_stop().is_err(), is_done })?;
             self.context.stop.check_overdue()?;
-            let is_over = ending.is_done || sources.iter().all(|source| source.has_ended);
+            let is_over = ending.is_done || sources.iter().all(Source::is_spent);
             // An epoch of files is filled even so, or a resumed run would cut its epochs elsewhere than an unbroken one.
             if is_over || (ending.is_stopping && (self.last.blocks == 0 || !is_file)) {
                 return Ok((Next::Quiet, ending));
@@ -258,6 +260,11 @@ impl<'r> Sequencer<'r> {
 
     fn take_block(&self, source: &mut Source, mut scanned: Scanned, report: &mut Report) -> Result<()> {
         self.check_order(source, Some(&scanned))?;
+        if let SourcePosition::Parts { number, offset: 0 } = source.stitcher.position
+            && let Some(location) = source.locations.get(number).filter(|_| source.loading.is_on)
+        {
+            source.loading.check(location, &source.input.options.read_settings())?;
+        }
         let shared_position =
             (self.readers_of(source) == Readers::Partitions).then(|| source.stitcher.position.clone());
         source.take(&mut scanned, &mut self.queues().scanners(), report)?;
@@ -273,7 +280,7 @@ impl<'r> Sequencer<'r> {
         source.ended_ranks.insert(self.share.rank);
         if self.readers_of(source) != Readers::Partitions || source.ended_ranks.len() == self.share.hosts {
             source.scan_held_messages(&mut self.queues().scanners(), report)?;
-            source.end();
+            if source.loading.is_on { source.loading.is_paused = true } else { source.end() }
         }
         Ok(())
     }

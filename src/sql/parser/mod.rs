@@ -1,12 +1,16 @@
 //! The grammar of statements. Expressions have their own, in `expr`.
 
+mod columns;
 mod query;
 
+pub use columns::KEY_OPTION;
+
 use crate::error::suggestion;
-use crate::expr::{Class, Expr, MAX_COUNT, Parsed, Parser, Path, PathStep};
+use crate::expr::{Class, MAX_COUNT, Parsed, Parser};
 use crate::message::{self, Wording, message};
 use crate::sql::refuse;
 use crate::sql::syntax::{Clause, Name, Statement, ViewText, WithOption};
+use columns::ColumnList;
 use query::query;
 
 /// Words that end what came before them, and so are no alias.
@@ -128,15 +132,17 @@ fn statement(parser: &mut Parser) -> Parsed<Statement> {
         refuse_unsupported(parser)?;
     }
     let declared = name(parser)?;
-    let columns = if parser.sees("(") { in_parentheses(parser, |parser| parser.list(column))? } else { Vec::new() };
-    let (settings_at, settings) = (parser.peek().at, settings(parser)?);
+    let list = if parser.sees("(") { in_parentheses(parser, ColumnList::parse)? } else { ColumnList::default() };
+    let (settings_at, mut settings) = (parser.peek().at, settings(parser)?);
     let settings_span = settings_at..parser.peek().at;
-    match (parser.eat("AS"), columns.first()) {
-        (false, _) => Ok(Statement::Source { name: declared, is_table, columns, settings }),
-        (true, Some((first, _))) => refuse(first.at, "a column list is for a source; in a SELECT, use CAST and AS"),
-        (true, None) if is_table => {
-            Ok(Statement::Stored { name: declared, settings, settings_span, query: query(parser)? })
+    match (parser.eat("AS"), list.at) {
+        (false, _) => Ok(Statement::Source { name: declared, is_table, columns: list.of_source()?, settings }),
+        (true, _) if is_table => {
+            let mut query = query(parser)?;
+            list.apply(&mut query, &mut settings)?;
+            Ok(Statement::Stored { name: declared, settings, settings_span, query })
         }
+        (true, Some(at)) => refuse(at, "a column list is for a source or a stored table; in a SELECT, use CAST and AS"),
         (true, None) => Ok(Statement::Derived { name: declared, settings, query: query(parser)? }),
     }
 }
@@ -161,15 +167,6 @@ fn view(parser: &mut Parser, statement_at: usize) -> Parsed<Statement> {
 fn settings(parser: &mut Parser) -> Parsed<Vec<WithOption>> {
     optional(parser, "WITH", |parser| in_parentheses(parser, |parser| parser.list(setting)))
         .map(Option::unwrap_or_default)
-}
-
-fn column(parser: &mut Parser) -> Parsed<(Name, Expr)> {
-    let name = name(parser)?;
-    let cast = parser.cast(Expr::Path(Path::new(vec![PathStep::Name(name.text.clone())])))?;
-    if parser.sees("KEY") || parser.sees("PRIMARY") || parser.sees("NOT NULL") {
-        return Err(parser.error("constraints are not supported; see the options latest_by, dedup_key and require"));
-    }
-    Ok((name, cast))
 }
 
 fn setting(parser: &mut Parser) -> Parsed<WithOption> {

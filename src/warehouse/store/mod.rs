@@ -69,6 +69,10 @@ pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+pub fn listed(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
 /// What the stores spell differently.
 pub struct Dialect {
     pub has_one_writer: bool,
@@ -92,6 +96,13 @@ pub struct Dialect {
     pub list_columns: &'static str,
     /// Begins the statement that makes a table which does not outlive its transaction.
     pub create_draft: &'static str,
+    /// The schema of the tables that only this connection sees, and what empties one of those.
+    pub temporary_schema: &'static str,
+    pub clear: &'static str,
+    /// What tells a row from others with the same values, during one statement.
+    pub row_id: &'static str,
+    /// Gives a table that has just been replaced its draft's primary key: a list of columns, which may be empty.
+    pub set_key: fn(&mut Session, table: &str, constraint: &str, columns: &str) -> Result<()>,
     /// Gives a table, which need not exist yet, the columns of a draft, and no rows. What users have put on
     /// the table stays, except what it returns the names of, which went with a column.
     pub replace: fn(&mut Session, table: &str, draft: &str) -> Result<Vec<String>>,
@@ -227,8 +238,8 @@ impl Session {
     }
 
     /// Inserts the rows that the table will take, and returns the others.
-    pub fn offer(&mut self, table: &str, width: usize, cells: &[Cell]) -> Result<Vec<Refusal>> {
-        self.offering(|session| session.driver.insert(&session.path(table), width, cells))
+    pub fn offer(&mut self, path: &str, width: usize, cells: &[Cell]) -> Result<Vec<Refusal>> {
+        self.offering(|session| session.driver.insert(path, width, cells))
     }
 
     /// Fails unless the table takes every row.

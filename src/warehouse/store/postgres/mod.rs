@@ -46,10 +46,26 @@ const DIALECT: Dialect = Dialect {
         AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
     // No publication takes in such a table, so no subscriber meets one that it lacks.
     create_draft: "CREATE UNLOGGED TABLE",
+    temporary_schema: "pg_temp",
+    // Nothing vacuums a temporary table.
+    clear: "TRUNCATE",
+    row_id: "ctid",
+    set_key,
     replace: reshape::replace,
     stop_deferring,
     identify_rows: reshape::identify_rows,
 };
+
+fn set_key(session: &mut Session, table: &str, constraint: &str, columns: &str) -> Result<()> {
+    let alter = format!("ALTER TABLE {} DROP CONSTRAINT IF EXISTS {constraint}", session.path(table));
+    if columns.is_empty() {
+        return session.execute(&alter, &[]).and_then(|()| reshape::identify_rows(session, table));
+    }
+    session.execute(
+        &format!("{alter}, ADD CONSTRAINT {constraint} PRIMARY KEY ({columns}), REPLICA IDENTITY DEFAULT"),
+        &[],
+    )
+}
 
 /// Another table's foreign key to this one stays deferred, since the rows that it needs are yet to come back.
 fn stop_deferring(session: &mut Session, path: &str) -> Result<Vec<String>> {

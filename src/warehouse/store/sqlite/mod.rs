@@ -5,7 +5,7 @@ mod triggers;
 use super::{Address, Cell, Dialect, Driver, LOCKED, Opened, Outcome, POLL, Refusal, Session, sessions, time_text};
 use crate::error::{Error, Result, bail};
 use crate::stop::Stop;
-use crate::warehouse::catalog::Type;
+use crate::warehouse::catalog::{ROW_ID, Type};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, Value};
 use rusqlite::{ErrorCode, ToSql, params_from_iter};
@@ -32,13 +32,21 @@ const DIALECT: Dialect = Dialect {
     },
     to_seconds: |time| format!("unixepoch({time})"),
     from_microseconds: |time_us| format!("strftime('%Y-%m-%d %H:%M:%f', {time_us} / 1e6, 'unixepoch')"),
-    to_json: |value| format!("json_quote(CASE typeof({value}) WHEN 'blob' THEN hex({value}) ELSE {value} END)"),
+    to_json: |value| {
+        // Only quote() is sure to keep every digit of a double.
+        let unusual = format!("WHEN 'real' THEN quote({value}) WHEN 'blob' THEN json_quote(hex({value}))");
+        format!("CASE typeof({value}) {unusual} ELSE json_quote({value}) END")
+    },
     // The user's own, perhaps older, SQLite runs this.
     now_us: "(julianday('now') - 2440587.5) * 86400e6",
     find_name: "SELECT 1 FROM sqlite_master WHERE name = $1 COLLATE NOCASE",
     find_index: "SELECT 1 FROM sqlite_master WHERE type = 'index' AND tbl_name = $1 AND name = $2",
     list_columns: "SELECT name FROM pragma_table_info($1, 'main') ORDER BY cid",
     create_draft: "CREATE TABLE",
+    temporary_schema: "temp",
+    clear: "DELETE FROM",
+    row_id: ROW_ID,
+    set_key: |_, _, _, _| Ok(()),
     replace,
     stop_deferring: |_, _| Ok(Vec::new()),
     identify_rows: |_, _| Ok(()),
