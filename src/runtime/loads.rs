@@ -17,7 +17,7 @@ use crate::source::Source;
 
 #[derive(Default)]
 pub struct Loads {
-    /// By input, unless the job is of another kind.
+    /// By lane, each with its input's number. A job of another kind has none.
     loads: Vec<(usize, Load)>,
     /// The load before this one had finished.
     is_new: bool,
@@ -103,10 +103,9 @@ impl Loads {
             // What is kept of the pause has the numbers of the plan that wrote it.
             Some(origin) if has_news || origin.mapping.is_replanned => {
                 self.is_new = origin.reopen()?;
-                if self.is_new && origin.mapping.operators.iter().all(Option::is_none) {
-                    let has_state = context.plan.nodes.iter().any(|node| node.has_state());
-                    let why = "the last run kept nothing of its windows, groups and joins, so these start empty";
-                    has_state.then(|| state.report.note(why));
+                let has_state = context.plan.nodes.iter().any(|node| node.has_state());
+                if self.is_new && has_state && origin.mapping.operators.iter().all(Option::is_none) {
+                    state.report.note("the last run kept nothing of its windows and joins, so these start empty");
                 }
             }
             Some(origin) => self.paused = origin.parts[0].manifest.paused(),

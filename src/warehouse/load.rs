@@ -209,8 +209,8 @@ mod tests {
             let mut load = Load { name: "t", index: 0, base: &base, partitions_us: BTreeSet::new() };
             session.writing(|session| load.put(session, &mut Rows::parse(&base, &lines)?, Some(&mut undo))).unwrap();
             assert_eq!(read(session), naive);
-            let changed = before.iter().chain(&naive).filter(|row| before.get(row.0) != naive.get(row.0));
-            assert!(changed.into_iter().all(|row| load.partitions_us.contains(&(row.1[1] * 1_000_000))));
+            let mut changed = before.iter().chain(&naive).filter(|row| before.get(row.0) != naive.get(row.0));
+            assert!(changed.all(|row| load.partitions_us.contains(&(row.1[1] * 1_000_000))));
             if round % 4 == 0 {
                 let mut undo = Some(undo);
                 session.writing(|session| load.undo(session, |_| Ok(undo.take()))).unwrap();

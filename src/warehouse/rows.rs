@@ -116,7 +116,8 @@ impl<'l> Rows<'l> {
             };
             if let Some(why) = why {
                 all.cells.truncate(first);
-                all.refused.push((line, why));
+                // No row was stored under such a key.
+                all.refused.extend((!is_deletion).then_some((line, why)));
                 continue;
             }
             if is_deletion {

@@ -7,6 +7,8 @@ on_both_stores!(
     a_refused_row_leaves_the_one_before_it,
     a_key_cannot_be_added_changed_or_removed,
     retention_goes_by_each_keys_last_row,
+    changes_leave_the_rows_that_are_current,
+    a_log_of_changes_is_mirrored,
 );
 
 const SOURCE: &str = "CREATE STREAM s WITH (source = 's.csv', time = 't');";
@@ -70,4 +72,52 @@ fn retention_goes_by_each_keys_last_row(server: &Server) {
     store.append("s.csv", "18000,kept\n");
     store.run(&job).gives(0, "");
     assert_eq!(store.rows("SELECT * FROM w"), ["1970-01-01 05:00:00|kept"]);
+}
+
+fn changes_leave_the_rows_that_are_current(server: &Server) {
+    let job = format!(
+        "CREATE STREAM s (k INT, v INT) WITH (source = 's.csv', time = 't');
+        CREATE STREAM u (k INT, v INT) WITH (source = 's.csv', time = 't', latest_by = 'k', delete = 'v = 0');
+        CREATE STREAM sums AS SELECT k, SUM(v) AS v FROM s GROUP BY k EMIT CHANGES;
+        CREATE TABLE log AS SELECT k, v FROM s;
+        CREATE TABLE latest (k PRIMARY KEY) WITH (partition = '5s') AS SELECT k, v FROM u;
+        CREATE TABLE even (k PRIMARY KEY) AS SELECT k, SUM(v) AS v FROM s GROUP BY k HAVING SUM(v) % 2 = 0 EMIT CHANGES;
+        CREATE TABLE best (place PRIMARY KEY) AS
+            SELECT place, k FROM (SELECT k, ROW_NUMBER() OVER (ORDER BY v DESC, k) AS place FROM sums EMIT CHANGES) WHERE place <= 3;
+        CREATE MATERIALIZED VIEW parts AS {PARTS}"
+    );
+    const PARTS: &str = "SELECT partition_start, COUNT(*) AS n FROM latest GROUP BY partition_start";
+    let ranked = "SELECT ROW_NUMBER() OVER (ORDER BY SUM(v) DESC, k) AS place, k FROM log GROUP BY k";
+    let (store, mut rng) = (server.store(&[("s.csv", "t,k,v\n")]), fastrand::Rng::with_seed(1));
+    for day in 0..8 {
+        (day * 15..day * 15 + 15)
+            .for_each(|t| store.append("s.csv", &format!("{t},{},{}\n", rng.u8(..7), rng.u8(..4))));
+        store.run(&job).gives(0, "");
+        for (stored, expected) in [
+            (
+                "k, v FROM latest",
+                "SELECT k, v FROM log WHERE v <> 0 AND rowtime IN (SELECT MAX(rowtime) FROM log GROUP BY k)",
+            ),
+            ("k, v FROM even", "SELECT k, SUM(v) FROM log GROUP BY k HAVING SUM(v) % 2 = 0"),
+            ("place, k FROM best", &format!("SELECT * FROM ({ranked}) AS r WHERE place <= 3")),
+            ("* FROM parts", PARTS),
+        ] {
+            assert_eq!(store.rows(&format!("SELECT {stored}")), store.rows(expected), "{stored} on day {day}");
+        }
+    }
+}
+
+fn a_log_of_changes_is_mirrored(server: &Server) {
+    let event = |op: &str, id: u8, name: &str| {
+        let side = if op == "d" { "before" } else { "after" };
+        format!("{{\"op\":\"{op}\",\"{side}\":{{\"id\":{id},\"name\":{name}}},\"ts_ms\":1778932800000}}\n")
+    };
+    let store = server.store(&[("log.ndjson", &(event("r", 1, "\"kettle\"") + &event("c", 2, "\"teapot\"")))]);
+    let job = "CREATE STREAM s WITH (source = 'log.ndjson', cdc = 'debezium', latest_by = 'id');
+        CREATE TABLE t (id INT PRIMARY KEY) AS SELECT id, name FROM s";
+    store.run(job).gives(0, "");
+    let events = [event("u", 1, "\"urn\""), event("d", 2, "null"), event("d", 9, "\"\\u0000\"")];
+    std::fs::write(store.folder.path("log.ndjson"), events.concat()).unwrap();
+    store.run(job).gives(0, "");
+    assert_eq!(store.rows("SELECT id, name FROM t"), ["1|urn"]);
 }

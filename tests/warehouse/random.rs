@@ -26,7 +26,7 @@ const QUERIES: [&str; 11] = [
 const LEVEL: &str = "SELECT (SELECT COUNT(*) FROM a) - (SELECT COALESCE(SUM(n), 0) FROM counted) AS gap";
 
 fn views(rng: &mut Rng) -> Vec<(String, String)> {
-    let mut names: Vec<String> = ["a", "b", "recent", "sums", "latest"].map(String::from).into();
+    let mut names: Vec<String> = ["a", "b", "recent", "sums", "latest", "even"].map(String::from).into();
     let counted = "SELECT partition_start, COUNT(*) AS n FROM b GROUP BY partition_start";
     let mut views = vec![("counted".to_string(), counted.to_string()), ("level".into(), LEVEL.into())];
     // An upsert mostly moves its row to another partition.
@@ -49,6 +49,7 @@ fn script(rng: &mut Rng, views: &[(String, String)]) -> String {
         ("b", "", "SELECT k, v FROM s"),
         ("recent", ", retain = '1min'", "SELECT k, v FROM s WHERE k < 3"),
         ("latest", ", output_key = 'k, slot'", "SELECT k, id % 7 AS slot, v FROM s"),
+        ("even", ", output_key = 'k'", "SELECT k, SUM(v) AS v FROM s GROUP BY k HAVING SUM(v) % 2 = 0 EMIT CHANGES"),
         ("sums", "", "SELECT k, SUM(v) AS v FROM s WINDOW TUMBLING (SIZE 10 SECONDS) GROUP BY k"),
     ] {
         let (period_ms, priority) = (rng.u32(2..40), rng.u32(1..20));
@@ -82,6 +83,8 @@ fn check(store: &Store, documents: &[[u32; 4]], views: &[(String, String)], cont
     let latest = std::collections::BTreeMap::from_iter(documents.iter().map(|[id, _, k, v]| ((k, id % 7), v)));
     let latest = latest.iter().map(|((k, slot), v)| format!("{k}|{slot}|{v}")).collect();
     assert_eq!(store.rows("SELECT k, slot, v FROM latest"), sorted(latest), "{context}");
+    let even = store.rows("SELECT k, SUM(v) FROM a GROUP BY k HAVING SUM(v) % 2 = 0");
+    assert_eq!(store.rows("SELECT k, v FROM even"), even, "{context}");
     for (name, query) in views {
         assert_eq!(store.rows(&format!("SELECT * FROM {name}")), store.rows(query), "{name} in {context}");
     }
