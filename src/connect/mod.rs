@@ -1,6 +1,5 @@
 //! Connectors: they read bytes from, and write rows to, files, folders, pipes and servers.
 
-#[cfg_attr(not(feature = "http"), allow(dead_code))]
 mod answer;
 mod block;
 pub mod broker;
@@ -15,7 +14,6 @@ mod input;
 #[cfg(feature = "mongodb")]
 pub mod mongo;
 mod open;
-#[cfg_attr(not(all(feature = "http", feature = "mqtt")), allow(dead_code))]
 mod outage;
 mod output;
 mod part;

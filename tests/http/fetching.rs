@@ -101,7 +101,7 @@ fn a_server_that_never_answers_does_not_hold_up_a_stop() {
     for job in ["filter @", "filter a -o @", "enrich a @ --on n --poll 1s"] {
         let mut live = folder.start(&format!("{} --retry-for 1h", job.replace('@', &server.url("a"))));
         server.await_requests(1);
-        live.signal("INT").outcome().gives(130, "");
+        live.signal("INT").outcome().gives(2, "").says("interrupted");
         server.take_requests();
     }
 }

@@ -13,7 +13,6 @@ mod subscription;
 pub use address::{Address, Dependence, KEY_PLACEHOLDER, Protocol};
 pub use places::{Place, Places, with_other_partitions};
 
-#[cfg(any(feature = "kafka", feature = "mqtt"))]
 use super::outage;
 use super::{BlockSender, Output, ReadSettings};
 use crate::connect::Warn;

@@ -1,15 +1,12 @@
-//! The manual's recipe with a feed, a broker and a webhook, as it is printed but for the addresses and the period.
+//! A polled alert feed against MQTT positions, to a webhook.
 
 use crate::harness::Folder;
 use crate::mosquitto::Mosquitto;
+use crate::printed;
 use crate::program::wait_until;
 use crate::server::{Server, ok, status};
 
-/// The first block in this language under the recipe's heading.
-fn printed(language: &str) -> &'static str {
-    let recipe = include_str!("../../docs/recipes.md").split_once("## From an alert feed to a webhook").unwrap().1;
-    recipe.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0
-}
+const HEADING: &str = "From an alert feed to a webhook";
 
 #[test]
 #[ignore = "needs Mosquitto"]
@@ -18,7 +15,7 @@ fn each_van_is_reported_once_for_each_alert_that_it_drives_into() {
     let issued = |count: usize| ok(alerts[..count].concat() + "</alerts>");
     let (feed, hook) = (Server::giving([issued(1)]), Server::giving([status(503), status(200)]));
     let (folder, broker) = (Folder::with(&[]), Mosquitto::started());
-    let command = printed("sh")
+    let command = printed(HEADING, "sh")
         .replace("mqtt://hub.example.org/", &broker.url(""))
         .replace("https://alerts.example.org/", &feed.url(""))
         .replace("https://dispatch.example.org/", &hook.url(""))
@@ -52,7 +49,7 @@ fn each_van_is_reported_once_for_each_alert_that_it_drives_into() {
     requests.retain(|request| seen.insert(request.header("idempotency-key").to_owned()));
     assert_eq!(
         requests.iter().map(|request| &request.body).collect::<Vec<_>>(),
-        Vec::from_iter(printed("json").lines())
+        Vec::from_iter(printed(HEADING, "json").lines())
     );
     assert_eq!([feed.requests()[0].header("x-api-key"), requests[0].header("authorization")], ["key", "Bearer token"]);
 }
