@@ -7,6 +7,7 @@ mod diagnoses;
 mod files;
 mod harness;
 mod indexes;
+mod lines;
 mod live;
 #[cfg(all(target_os = "linux", feature = "cluster"))]
 mod namespaces;

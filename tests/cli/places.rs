@@ -188,8 +188,6 @@ fn kml_by_its_placemark_its_geometry_or_its_coordinates() {
     let keep = "docjoin filter a.kml --keep 'distance(Point.coordinates, point(52.5, -10.25)) < 1' | wc -l";
     Folder::with(&[("a.kml", &kml)]).run(keep).gives(0, "1");
     near("a.xml", "<site><coordinates>52.5,-10.25</coordinates></site>", "--left-place coordinates").gives(0, AT);
-    let line = "<Placemark><LineString><coordinates>0,0 1,1 2,0</coordinates></LineString></Placemark>";
-    near("a.kml", line, "--left-place LineString").gives(1, "").says("neither a point nor an area");
 }
 
 fn gml(extent: &str, geometry: &str) -> String {
@@ -354,6 +352,82 @@ fn areas_across_the_antimeridian_and_round_a_pole() {
             folder.run(&format!("{job} --select left.n --to csv")).gives(0, &format!("n {names}"));
         }
     }
+}
+
+/// It passes `at` between its positions, and goes round `hole` without holding it.
+const ROUTE: [[f64; 2]; 5] = [[-11.0, 52.5], [-10.0, 52.5], [-10.0, 53.0], [-11.0, 53.0], [-11.0, 52.5]];
+
+#[test]
+fn a_line_in_json_or_in_text() {
+    let (json, wkt) = (format!("[{}]", corners(ROUTE, "[$x,$y]", ",")), corners(ROUTE, "$x $y", ", "));
+    let hex: String = ROUTE.as_flattened().iter().map(|side| format!("{:016X}", side.to_bits().swap_bytes())).collect();
+    let line = format!(r#"{{"type":"LineString","coordinates":{json}}}"#);
+    for value in [
+        format!(r#"{{"type":"Feature","geometry":{line}}}"#),
+        format!(r#"{{"type":"GeometryCollection","geometries":[{line},{{"type":"Point","coordinates":[0,0]}}]}}"#),
+        format!(
+            r#"{{"type":"MultiLineString","coordinates":[[[52,-10.25],[52.4,-10.25]],{json},[[53,-10.25],[54,-10.25]]]}}"#
+        ),
+        format!(r#"{{"paths":[{json}]}}"#),
+        format!(r#""LINESTRING({wkt})""#),
+        format!(r#""SRID=4326;MULTILINESTRING(({}))""#, corners(ROUTE, "$x $y 7", ",")),
+        format!(r#""0102000020E610000005000000{hex}""#),
+        format!(r#""010500000001000000010200000005000000{hex}""#),
+        line.clone(),
+    ] {
+        let content = format!(r#"{{"features":[{{"g":{value}}}]}}"#);
+        finds("a.json", &content, "features", "g", AT);
+    }
+    let collection = format!(r#"{{"type":"FeatureCollection","features":[{{"type":"Feature","geometry":{line}}}]}}"#);
+    near("a.geojson", &collection, "--left-place .").gives(0, AT);
+    near("a", r#"{"g":{"type":"LineString","coordinates":[1,2]}}"#, "--left-place g").gives(1, "").says("[lon, lat]");
+    near("a", r#"{"g":"LINESTRING(-10.25 52.5, 0 95)"}"#, "--left-place g").gives(0, "").says("counts as missing");
+}
+
+#[test]
+fn a_line_in_kml_gml_or_georss() {
+    let line = format!("<LineString><coordinates>{}</coordinates></LineString>", corners(ROUTE, "$x,$y,0", "\n"));
+    let track = format!("<gx:Track><when>2026</when>{}</gx:Track>", corners(ROUTE, "<gx:coord>$x $y 1</gx:coord>", ""));
+    for (geometry, paths) in [
+        (line.clone(), &[".", "LineString", "LineString.coordinates"][..]),
+        (format!("<MultiGeometry>{line}{line}</MultiGeometry>"), &[".", "MultiGeometry.LineString.coordinates"]),
+        (track.clone(), &[".", "Track.coord"]),
+        (format!("<gx:MultiTrack>{track}</gx:MultiTrack>"), &["."]),
+    ] {
+        let kml = format!("<kml><Placemark><name>a</name>{geometry}</Placemark></kml>");
+        paths.iter().for_each(|path| finds("a.kml", &kml, "Placemark", path, AT));
+        near("a.kml", &kml, "--left-place .").gives(0, AT);
+    }
+    let list = |pattern| format!("<gml:posList>{}</gml:posList>", corners(ROUTE, pattern, " "));
+    // If these were joined, the gap between them would pass `swapped`.
+    let apart = ["-10.25 52 -10.25 52.4", "-10.25 53 -10.25 54"]
+        .map(|numbers| format!("<gml:LineString><gml:posList>{numbers}</gml:posList></gml:LineString>"));
+    let curve =
+        format!("<gml:segments><gml:LineStringSegment>{}</gml:LineStringSegment></gml:segments>", list("$y $x"));
+    let members = format!("{}<gml:Curve>{curve}</gml:Curve>", apart.concat());
+    for (element, attributes, content) in [
+        ("LineString", "", list("$y $x")),
+        ("LineString", "srsName='EPSG:4326' srsDimension='3'", list("$x $y 9")),
+        ("LineString", "srsName='urn:ogc:def:crs:EPSG::4326'", corners(ROUTE, "<gml:pos>$y $x</gml:pos>", "")),
+        ("LineString", "", format!("<gml:coordinates>{}</gml:coordinates>", corners(ROUTE, "$x,$y", " "))),
+        ("Curve", "", curve.clone()),
+        ("MultiCurve", "", format!("<gml:curveMembers>{members}</gml:curveMembers>")),
+        (
+            "MultiLineString",
+            "srsName='CRS:84'",
+            format!("<gml:lineStringMember><gml:LineString>{}</gml:LineString></gml:lineStringMember>", list("$x $y")),
+        ),
+    ] {
+        let file = gml("", &format!("<gml:{element} {attributes}>{content}</gml:{element}>"));
+        finds("a.gml", &file, "site", "geom", AT);
+        near("a.gml", &file, "--left-place .").gives(0, AT);
+    }
+    let projected = gml("", &format!("<gml:LineString srsName='EPSG:28992'>{}</gml:LineString>", list("$x $y")));
+    near("a.gml", &projected, "--left-place geom").gives(1, "").says("EPSG:28992");
+    // On a floor plan, `hole` is within the metre too.
+    near("a.gml", &projected, "--left-place geom --planar").gives(0, AT_AND_HOLE);
+    let feed = format!("<feed><entry><georss:line>{}</georss:line></entry></feed>", corners(ROUTE, "$y $x", " "));
+    finds("a.atom", &feed, "entry", ".", AT);
 }
 
 #[test]

@@ -70,6 +70,16 @@ fn the_map_has_points_areas_and_matches() {
 }
 
 #[test]
+fn the_map_has_lines() {
+    let folder = Folder::with(&[("roads.ndjson", r#"{"at":"LINESTRING(179 0, -179 2)"}"#)]);
+    let mut served = Served::start(&folder, "enrich - roads.ndjson --place at --near 1km");
+    served.job.send(r#"{"at":[179,0]}"#);
+    let state = served.state_when(|state| state["steps"][0]["rows"] == 1);
+    assert_eq!(state["layers"][1]["edges"], json!([[[179.0, 0.0], [180.0, 1.0]], [[-180.0, 1.0], [-179.0, 2.0]]]));
+    assert_eq!(state["matches"], json!([[[179.0, 0.0], [-179.5, 1.5]]]));
+}
+
+#[test]
 fn the_map_has_places_that_a_step_computes() {
     let script = "CREATE STREAM cars WITH (source = '-'); CREATE TABLE shops WITH (source = 'shops.ndjson');
         SELECT s.name FROM cars c CROSS JOIN UNNEST(c.stops) AS stop JOIN shops s ON distance(stop, s.at) <= 500;";
