@@ -24,6 +24,9 @@ pub fn outcome(case: &Case, answer: &Answer, outcome: &Outcome) -> Result<(), St
     let expected: Vec<_> = answer.rows.iter().map(|row| canonical(render(case, row))).collect();
     match &case.join {
         Some(join) if !join.once.is_empty() => once(case, join, &answer.rows, &expected, &written),
+        Some(join) if join.track.is_some() => {
+            same_multiset(&expected, &written).and_then(|()| events_in_order(&answer.rows, &expected, &written))
+        }
         None if !outcome.is_divided => {
             same_multiset(&expected, &written).and_then(|()| same_order(&expected, &written))
         }
@@ -31,7 +34,8 @@ pub fn outcome(case: &Case, answer: &Answer, outcome: &Outcome) -> Result<(), St
     }
 }
 
-/// An enrichment's rows follow its stream. A stand-in has a later id than the place that it takes.
+/// An enrichment's rows follow its stream. A stand-in has a later id than the place that it takes, and a track
+/// goes by time.
 pub fn stream_order(case: &Case, outcome: &Outcome) -> Result<(), String> {
     let id = |line: &str| {
         let row: Value = serde_json::from_str(line).ok()?;
@@ -39,7 +43,12 @@ pub fn stream_order(case: &Case, outcome: &Outcome) -> Result<(), String> {
         id.as_i64().or_else(|| id.as_str()?.parse().ok())
     };
     let ids: Vec<i64> = String::from_utf8_lossy(&outcome.output).lines().filter_map(id).collect();
-    if ids.is_sorted() || case.sides[LEFT].dedup.prefer_last { Ok(()) } else { Err(format!("out of order: {ids:?}")) }
+    let is_tracked = case.join.as_ref().is_some_and(|join| join.track.is_some());
+    if ids.is_sorted() || is_tracked || case.sides[LEFT].dedup.prefer_last {
+        Ok(())
+    } else {
+        Err(format!("out of order: {ids:?}"))
+    }
 }
 
 fn fields<'a>(case: &'a Case, row: &Row, side: usize) -> &'a Value {
@@ -49,6 +58,10 @@ fn fields<'a>(case: &'a Case, row: &Row, side: usize) -> &'a Value {
 fn render(case: &Case, row: &Row) -> Value {
     let (left, right) = (fields(case, row, LEFT), fields(case, row, RIGHT));
     match (case.ids_only, case.writes_one_document()) {
+        _ if let Some(event) = row.event => {
+            let (change, since_ms) = (format!("{:?}", event.change), event.since_us.map(|us| us.div_euclid(1000)));
+            json!({"l": field(left, "id"), "r": field(right, "id"), "event": change.to_lowercase(), "since": since_ms})
+        }
         (true, true) => json!({"l": field(left, "id")}),
         (true, false) => json!({"l": field(left, "id"), "r": field(right, "id")}),
         (false, true) => left.clone(),
@@ -118,6 +131,19 @@ fn same_order(expected: &[String], written: &[String]) -> Result<(), String> {
         Some(at) => Err(format!("row {at} is out of order\n  twin:   {}\n  engine: {}", expected[at], written[at])),
         None => Ok(()),
     }
+}
+
+/// Each key's events come a document at a time, and at each, exits first.
+fn events_in_order(rows: &[Row], expected: &[String], written: &[String]) -> Result<(), String> {
+    let events: HashMap<_, _> = expected.iter().zip(rows.iter().filter_map(|row| row.event)).collect();
+    let mut last_by_key = HashMap::new();
+    for (row, event) in written.iter().map(|row| (row, events[row])) {
+        let turn = (event.step, event.change);
+        if last_by_key.insert(event.key, turn).is_some_and(|last| last > turn) {
+            return Err(format!("this comes after a later event of its key: {row}"));
+        }
+    }
+    Ok(())
 }
 
 /// Any row of a group may come first, so this checks what must hold whichever did: each written row is a true one,

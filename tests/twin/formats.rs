@@ -22,9 +22,9 @@ pub enum Format {
 
 use Format::*;
 
-const CSV_COLUMNS: [&str; 18] = [
+const CSV_COLUMNS: [&str; 20] = [
     "id", "side", "t", "starts", "ends", "p", "north", "east", "x", "y", "n", "g", "d", "vehicle", "k", "j", "reach",
-    "note",
+    "van", "state", "note",
 ];
 const XML_ATTRIBUTES: [&str; 4] = ["id", "min", "max", "city"];
 const XML_DECLARATION: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";

@@ -1,5 +1,7 @@
 //! Points, areas and the distances between them, by the slowest obvious means.
 
+use crate::lines::Line;
+
 pub const EARTH_RADIUS_M: f64 = 6_371_008.8;
 
 /// Longitude and latitude in degrees, or metres on a floor plan.
@@ -24,6 +26,7 @@ pub enum Area {
 pub enum Place {
     Site(usize),
     Area(usize),
+    Line(usize),
 }
 
 /// The few places that a job's documents share, so that equal places and ties are common.
@@ -34,6 +37,7 @@ pub struct World {
     pub areas: Vec<Area>,
     /// By site, then area; 0 inside.
     pub site_to_area_m: Vec<Vec<f64>>,
+    pub lines: Vec<Line>,
 }
 
 impl World {
@@ -46,6 +50,14 @@ impl World {
             (Place::Site(a), Place::Site(b)) => haversine_m(self.sites[a], self.sites[b]),
             (Place::Site(site), Place::Area(area)) | (Place::Area(area), Place::Site(site)) => {
                 self.site_to_area_m[site][area]
+            }
+            (Place::Line(a), Place::Line(b)) if a == b => 0.0,
+            (Place::Line(a), Place::Line(b)) => self.lines[a.max(b)].to_earlier_lines_m[a.min(b)],
+            (Place::Line(line), Place::Site(site)) | (Place::Site(site), Place::Line(line)) => {
+                self.lines[line].to_sites_m[site]
+            }
+            (Place::Line(line), Place::Area(area)) | (Place::Area(area), Place::Line(line)) => {
+                self.lines[line].to_areas_m[area]
             }
             (Place::Area(_), Place::Area(_)) => unreachable!("only one side is given areas"),
         }

@@ -9,6 +9,7 @@ mod formats;
 mod geometry;
 #[path = "../cli/hosts.rs"]
 mod hosts;
+mod lines;
 mod model;
 mod naive;
 mod property;
@@ -40,9 +41,13 @@ properties! {
     span_starts: 16 of [Between, Spans];
     latest_by: 30 of [Within, LatestBy];
     scheduled_versions: 10 of [Within, LatestBy, Spans];
+    deletions: 24 of [Within, LatestBy, Deletions];
+    deletions_of_scheduled_versions: 12 of [Within, LatestBy, Deletions, Spans];
     wild_dates: 6 of [Within, Lateness, WildDates];
     asof: 30 of [Asof];
     nearest_time: 30 of [NearestTime];
+    next: 24 of [Next];
+    top_in_time: 20 of [NearestTime, Top];
 
     near: 30 of [Near];
     near_by_own_radius: 20 of [Near, OwnRadius];
@@ -50,6 +55,12 @@ properties! {
     near_areas: 20 of [Near, Areas];
     inside: 20 of [Inside, Areas];
     nearest_place: 24 of [NearestPlace];
+    top_in_place: 20 of [NearestPlace, Top];
+    near_lines: 16 of [Near, Lines];
+    near_lines_and_areas: 12 of [Near, Lines, Areas];
+    lines_inside_areas: 16 of [Inside, Lines, Areas];
+    lines_touching_on_a_floor_plan: 24 of [Inside, Lines, Planar];
+    nearest_line: 16 of [NearestPlace, Lines];
 
     once: 20 of [Once];
     once_for: 16 of [OnceFor];
@@ -59,6 +70,7 @@ properties! {
 
     filter: 40 of [Filter];
     filter_dedup: 60 of [Filter, Dedup];
+    filter_dedup_of_lines: 24 of [Filter, Dedup, Lines];
     filter_dedup_preferring_last: 30 of [Filter, Dedup, PreferLast];
 
     long_keyed_window: 2 of [Long, On, Within, Lateness];

@@ -36,6 +36,8 @@ pub struct Doc {
     /// As the contract says that the input's format is read: in XML and CSV, only text.
     pub fields: Value,
     pub malformed: bool,
+    /// It ends its `--latest-by` key.
+    pub is_deletion: bool,
     pub time_us: Given<i64>,
     pub from_us: Given<i64>,
     pub until_us: Given<i64>,
@@ -79,8 +81,10 @@ pub struct Side {
     pub from: bool,
     pub until: bool,
     pub latest_by: bool,
+    pub deletes: bool,
     pub place: Option<PlacePath>,
     pub areas: bool,
+    pub lines: bool,
     /// Over the fields `n` and `g`.
     pub keep: Option<Expression>,
     pub require: Option<&'static str>,
@@ -99,6 +103,7 @@ pub enum Radius {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pick {
     Asof,
+    Next,
     NearestTime,
     NearestPlace,
 }
@@ -114,6 +119,12 @@ pub enum JoinType {
     Anti,
 }
 
+/// `--track van`.
+pub struct Tracking {
+    pub dwell_us: Option<i64>,
+    pub lost_us: Option<i64>,
+}
+
 /// The options of stages 2 and 3.
 #[derive(Default)]
 pub struct Join {
@@ -127,6 +138,8 @@ pub struct Join {
     /// Over `left.n` and `right.n`.
     pub residual: Option<Expression>,
     pub pick: Option<Pick>,
+    pub top: Option<usize>,
+    pub track: Option<Tracking>,
     pub kind: JoinType,
     pub once: Vec<(usize, &'static str)>,
     pub once_for_us: Option<i64>,
@@ -152,9 +165,16 @@ impl Join {
         flags.extend(self.residual.map(|expression| format!("--where={}", expression.sql)));
         flags.extend(self.pick.map(|pick| match pick {
             Pick::Asof => "--asof".into(),
+            Pick::Next => "--next".into(),
             Pick::NearestTime => "--nearest=time".into(),
             Pick::NearestPlace => "--nearest=place".into(),
         }));
+        flags.extend(self.top.map(|count| format!("--top={count}")));
+        if let Some(Tracking { dwell_us, lost_us }) = self.track {
+            flags.push("--track=van".into());
+            flags.extend(dwell_us.map(|us| format!("--dwell={}", duration(us))));
+            flags.extend(lost_us.map(|us| format!("--lost={}", duration(us))));
+        }
         let once: Vec<_> = self.once.iter().map(|(side, path)| format!("{}.{path}", SIDE_NAMES[*side])).collect();
         flags.extend((!once.is_empty()).then(|| format!("--once={}", once.join(", "))));
         flags.extend(self.once_for_us.map(|us| format!("--once-for={}", duration(us))));
@@ -193,6 +213,9 @@ impl Case {
         flags.extend(self.ids_only.then(|| match &self.join {
             None => "--select=id AS l".into(),
             Some(join) if join.writes_left_alone() => "--select=left.id AS l".into(),
+            Some(join) if join.track.is_some() => {
+                "--select=left.id AS l, right.id AS r, $event AS event, epoch_ms($since) AS since".into()
+            }
             Some(_) => "--select=left.id AS l, right.id AS r".into(),
         }));
         flags
@@ -204,6 +227,7 @@ impl Case {
             (side.from, "from=starts"),
             (side.until, "until=ends"),
             (side.latest_by, "latest-by=vehicle"),
+            (side.deletes, "delete=state = 'gone'"),
             (side.dedup.prefer_last, "dedup-prefer=last"),
         ];
         let mut flags: Vec<String> = switches.iter().filter(|(on, _)| *on).map(|(_, flag)| flag.to_string()).collect();

@@ -8,6 +8,7 @@ use crate::compare;
 use crate::draw::{self, Feature};
 use crate::engine::{self, Outcome, Plan};
 use crate::model::{Case, LEFT};
+use crate::naive::track::Change;
 use crate::naive::{self, Answer};
 
 pub fn check(name: &str, seed_count: u64, wanted: &[Feature]) {
@@ -74,7 +75,7 @@ fn check_seed(name: &str, seed: u64, wanted: &[Feature]) -> Answer {
         let compared = outcome.and_then(|outcome| compare::outcome(&case, &answer, &outcome));
         compared.unwrap_or_else(|problem| fail(&plan, &format!("as {command} on {count} processes: {problem}")));
     }
-    answer.rows = Vec::new();
+    answer.rows.retain(|row| row.event.is_some());
     answer
 }
 
@@ -104,6 +105,13 @@ fn assert_bite(answers: &[Answer], wanted: &[Feature]) {
     assert!(matched.min(unmatched) >= 100, "{matched} documents matched and {unmatched} did not");
     assert!(telling * 2 >= answers.len(), "only {telling} of {} jobs had both matches and misses", answers.len());
 
+    let events = || answers.iter().flat_map(|answer| &answer.rows).filter_map(|row| row.event);
+    for (feature, change) in
+        [(Feature::Track, Change::Exit), (Feature::Dwell, Change::Dwell), (Feature::Lost, Change::Lost)]
+    {
+        let count = events().filter(|event| event.change == change).count();
+        assert!(count >= 30 || !wanted.contains(&feature), "only {count} of {change:?}");
+    }
     let counts = || answers.iter().flat_map(|answer| &answer.counts);
     if wanted.contains(&Feature::Dedup) {
         assert!(counts().map(|counts| counts.duplicates).sum::<u64>() >= 100, "too few duplicates");

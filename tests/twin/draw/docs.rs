@@ -7,7 +7,7 @@ use super::times::{self, TICK_US};
 use super::{chance, pick, places, values};
 use crate::formats;
 use crate::geometry::{Place, World};
-use crate::model::{Case, Doc, Given, Join, PlacePath, Radius, Side, WILD_US};
+use crate::model::{Case, Doc, Given, Join, LEFT, PlacePath, Radius, Side, WILD_US};
 
 /// Text that looks like the end or start of a record, to mislead whatever splits the input into blocks.
 const NOTES: [&str; 8] = [
@@ -90,6 +90,11 @@ impl Author<'_> {
         if let Some(join) = &self.case.join {
             self.add_join_fields(rng, &mut fields, join, tick);
         }
+        let is_deletion = side.deletes && chance(rng, 25);
+        if is_deletion && rng.bool() {
+            fields.retain(|name, _| ["id", "side", "t", "vehicle"].contains(&name.as_str()));
+        }
+        fields.extend(side.deletes.then(|| ("state".into(), json!(if is_deletion { "gone" } else { "here" }))));
         if chance(rng, 8) {
             let mut shuffled: Vec<_> = fields.into_iter().collect();
             rng.shuffle(&mut shuffled);
@@ -99,7 +104,7 @@ impl Author<'_> {
         let is_recoverable = side.format.survives_malformed() && (!side.format.is_xml() || self.case.mixed.is_none());
         let malformed = is_recoverable && id >= SOUND_DOCS && chance(rng, self.fault_percent);
         let fields = formats::as_read(side.format, fields, self.xml_attributes);
-        Doc { fields, malformed, time_us, from_us, until_us, places }
+        Doc { fields, malformed, is_deletion, time_us, from_us, until_us, places }
     }
 
     /// Whether to leave out a field, where that makes the document last for ever: too many would swamp a long job.
@@ -167,7 +172,7 @@ impl Author<'_> {
             }
             PlacePath::Field => {
                 let count = if !side.format.is_csv() && chance(rng, 15) { rng.usize(2..4) } else { 1 };
-                let chosen: Vec<_> = (0..count).map(|_| choose_place(rng, world, side.areas)).collect();
+                let chosen: Vec<_> = (0..count).map(|_| choose_place(rng, world, side)).collect();
                 (vec![("p", places::spell(rng, world, &chosen, side.format))], Given::Is(chosen))
             }
         };
@@ -209,14 +214,19 @@ impl Author<'_> {
             Some(_) => add_mostly(rng, fields, "have", values::subject),
             None => {}
         }
+        if join.track.is_some() && self.index == LEFT {
+            add_mostly(rng, fields, "van", |rng| json!(rng.u32(..3)));
+        }
         if matches!(join.near, Some(Radius::OwnOf(side)) if side == self.index) {
             add_mostly(rng, fields, "reach", |rng| json!(pick(rng, &places::RADII_M) as u32));
         }
     }
 }
 
-fn choose_place(rng: &mut Rng, world: &World, areas: bool) -> Place {
-    if areas && chance(rng, 90) {
+fn choose_place(rng: &mut Rng, world: &World, side: &Side) -> Place {
+    if side.lines && chance(rng, if side.areas { 30 } else { 60 }) {
+        Place::Line(rng.usize(..world.lines.len()))
+    } else if side.areas && chance(rng, 90) {
         Place::Area(rng.usize(..world.areas.len()))
     } else {
         Place::Site(rng.usize(..world.sites.len()))

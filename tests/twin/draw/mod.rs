@@ -1,6 +1,7 @@
 //! Random jobs and their inputs, all from one seed.
 
 mod docs;
+mod lines;
 mod options;
 mod places;
 mod times;
@@ -22,14 +23,21 @@ pub enum Feature {
     Between,
     Spans,
     LatestBy,
+    Deletions,
     Asof,
+    Next,
     NearestTime,
     Near,
     OwnRadius,
     Planar,
     Areas,
+    Lines,
     Inside,
     NearestPlace,
+    Top,
+    Track,
+    Dwell,
+    Lost,
     Once,
     OnceFor,
     Lateness,

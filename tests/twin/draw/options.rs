@@ -3,9 +3,11 @@
 use fastrand::Rng;
 
 use super::times::TICK_US;
-use super::{Feature, Feature::*, chance, pick, places};
+use super::{Feature, Feature::*, chance, lines, pick, places};
 use crate::formats::Format;
-use crate::model::{self, Case, Expression, Join, JoinType, LEFT, Pick, PlacePath, RIGHT, Radius, SIDE_NAMES, Side};
+use crate::model::{
+    self, Case, Expression, Join, JoinType, LEFT, Pick, PlacePath, RIGHT, Radius, SIDE_NAMES, Side, Tracking,
+};
 
 const KEEPS: [Expression; 5] = [
     Expression { sql: "n < 10", holds: |n, _| n.is_some_and(|n| n < 10) },
@@ -38,22 +40,34 @@ pub fn draw(rng: &mut Rng, wanted: &[Feature]) -> Case {
     let area_side = areas.then(|| drawer.rng.usize(..2));
     let mixed_format = drawer.wants(Mixed).then(|| drawer.pick(&Format::MIXABLE));
     // Features such as spans are forced on one side, and left to chance on the other.
-    let forced_side = if join.is_some() { drawer.rng.usize(..2) } else { LEFT };
+    let forced_side = match join {
+        None => LEFT,
+        Some(_) if drawer.wants(Track) => RIGHT,
+        Some(_) => drawer.rng.usize(..2),
+    };
 
     let mut sides = Vec::new();
     for (index, name) in SIDE_NAMES.into_iter().enumerate().take(1 + usize::from(join.is_some())) {
         let format = mixed_format.unwrap_or_else(|| drawer.format(join.as_ref(), index));
         let mut side = Side { name, format, areas: area_side == Some(index), ..Side::default() };
+        side.lines = drawer.wants(Lines) && (index == forced_side || chance(drawer.rng, 70));
         drawer.stage_one(&mut side, index == forced_side);
         drawer.time_options(&mut side, join.as_ref(), index == forced_side);
+        if drawer.wants(Track) && index == LEFT {
+            // What moves is somewhere at an instant.
+            (side.from, side.until, side.latest_by, side.deletes) = (false, false, false, false);
+        }
         if side.dedup.radius_m.is_some() || join.as_ref().is_some_and(needs_place) {
             side.place = Some(drawer.place_path(&side, planar));
         }
         sides.push(side);
     }
     let placed = sides.iter().any(|side| side.place.is_some());
-    let world = if placed { places::world(drawer.rng, planar, areas) } else { Default::default() };
-    let ids_only = chance(drawer.rng, if join.is_none() { 25 } else { 75 });
+    let mut world = if placed { places::world(drawer.rng, planar, areas) } else { Default::default() };
+    if placed && drawer.wants(Lines) {
+        lines::add(drawer.rng, &mut world, join.as_ref().is_some_and(|join| join.pick == Some(Pick::NearestPlace)));
+    }
+    let ids_only = chance(drawer.rng, if join.is_none() { 25 } else { 75 }) || drawer.wants(Track);
     Case { sides, join, world, ids_only, mixed: drawer.wants(Mixed).then(Vec::new) }
 }
 
@@ -62,7 +76,9 @@ fn needs_place(join: &Join) -> bool {
 }
 
 fn compares_times(join: &Join) -> bool {
-    join.within_us.is_some() || join.between_us.is_some() || matches!(join.pick, Some(Pick::Asof | Pick::NearestTime))
+    join.within_us.is_some()
+        || join.between_us.is_some()
+        || matches!(join.pick, Some(Pick::Asof | Pick::Next | Pick::NearestTime))
 }
 
 impl Drawer<'_> {
@@ -108,6 +124,7 @@ impl Drawer<'_> {
         }
         join.inside = self.wants(Inside);
         join.pick = self.best_match(&join);
+        join.top = self.wants(Top).then(|| self.pick(&[1, 2, 2, 3, 7]));
         let has_condition =
             compares_times(&join) || needs_place(&join) || join.pattern_side.is_some() || join.residual.is_some();
         if self.has(On, 2 * percent) || !has_condition {
@@ -117,14 +134,29 @@ impl Drawer<'_> {
             }
         }
         join.ignore_case = (!join.on.is_empty() || join.pattern_side.is_some()) && self.has(IgnoreCase, 15);
-        self.once(&mut join);
+        if self.wants(Track) {
+            self.track(&mut join)
+        } else {
+            self.once(&mut join)
+        }
         join
     }
 
+    fn track(&mut self, join: &mut Join) {
+        join.kind = self.pick(&[JoinType::Inner, JoinType::Left]);
+        let dwell_us = self.has(Dwell, 30).then(|| self.ticks_us(&[0, 1, 3, 6]));
+        join.track = Some(Tracking { dwell_us, lost_us: self.has(Lost, 30).then(|| self.ticks_us(&[1, 3, 6, 12])) });
+    }
+
     fn best_match(&mut self, join: &Join) -> Option<Pick> {
-        let picks = [(Asof, Pick::Asof), (NearestTime, Pick::NearestTime), (NearestPlace, Pick::NearestPlace)];
+        let picks = [
+            (Asof, Pick::Asof),
+            (NearestTime, Pick::NearestTime),
+            (NearestPlace, Pick::NearestPlace),
+            (Next, Pick::Next),
+        ];
         let wanted = picks.iter().find(|(feature, _)| self.wants(*feature)).map(|(_, pick)| *pick);
-        let choices = if needs_place(join) { &picks[..] } else { &picks[..2] };
+        let choices = if needs_place(join) { &picks[..3] } else { &picks[..2] };
         wanted.or_else(|| self.extra(12).then(|| self.pick(choices).1))
     }
 
@@ -148,7 +180,8 @@ impl Drawer<'_> {
         let is_nested = |join: &Join| join.pattern_side.is_some() || join.on.iter().any(|on| on[index].contains('.'));
         loop {
             let format = self.pick(&Format::ALL);
-            if !(format.is_csv() && join.is_some_and(is_nested)) {
+            // On a floor plan, a CSV row is always a point here.
+            if !(format.is_csv() && (join.is_some_and(is_nested) || (self.wants(Lines) && self.wants(Planar)))) {
                 return format;
             }
         }
@@ -164,7 +197,7 @@ impl Drawer<'_> {
         let mut dedup = model::Dedup::default();
         while !dedup.is_on() {
             dedup.keys = self.pick(&[&[][..], &[], &["d"], &["d"], &["d", "g"]]).to_vec();
-            dedup.radius_m = (!side.areas && self.rng.bool()).then(|| self.pick(&places::RADII_M[..4]));
+            dedup.radius_m = (!side.areas && (side.lines || self.rng.bool())).then(|| self.pick(&places::RADII_M[..4]));
             // Without a window, a long input would be duplicates and little else.
             dedup.window_us = (self.wants(Long) || chance(self.rng, 60)).then(|| self.ticks_us(&[0, 1, 3, 8, 16]));
         }
@@ -174,7 +207,11 @@ impl Drawer<'_> {
 
     fn time_options(&mut self, side: &mut Side, join: Option<&Join>, forced: bool) {
         let compared = join.is_some_and(compares_times);
-        let needed = compared || side.dedup.window_us.is_some() || self.wants(OnceFor) || self.wants(Lateness);
+        let needed = compared
+            || side.dedup.window_us.is_some()
+            || self.wants(OnceFor)
+            || self.wants(Track)
+            || self.wants(Lateness);
         side.timed = needed || self.extra(40);
         if !side.timed {
             return;
@@ -185,12 +222,13 @@ impl Drawer<'_> {
             (side.from, side.until) = self.pick(&[(true, true), (true, true), (false, true), (true, false)]);
         }
         side.latest_by = compared && self.side_has(LatestBy, forced, 6);
+        side.deletes = side.latest_by && self.wants(Deletions);
     }
 
     fn place_path(&mut self, side: &Side, planar: bool) -> PlacePath {
-        if planar && (side.format.is_csv() || self.extra(30)) {
+        if planar && (side.format.is_csv() || (!side.lines && self.extra(30))) {
             PlacePath::WholeDocument
-        } else if !planar && !side.areas && self.extra(25) {
+        } else if !planar && !side.areas && !side.lines && self.extra(25) {
             PlacePath::TwoPaths
         } else {
             PlacePath::Field

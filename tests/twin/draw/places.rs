@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{chance, pick};
+use super::{chance, lines, pick};
 use crate::formats::Format;
 use crate::geometry::{Area, EARTH_RADIUS_M, Place, Point, Polygon, Ring, World, haversine_m};
 
@@ -64,7 +64,7 @@ fn add_site_if_clear(world: &mut World, site: Point) {
     }
 }
 
-fn scatter(rng: &mut Rng, origin: Point) -> Point {
+pub fn scatter(rng: &mut Rng, origin: Point) -> Point {
     let (turn, distance_m) = (rng.f64(), SPREAD_M * rng.f64().sqrt());
     if origin.y.abs() == 90.0 {
         return rounded(360.0 * turn - 180.0, (90.0 - distance_m / METRES_PER_DEGREE).copysign(origin.y));
@@ -74,14 +74,14 @@ fn scatter(rng: &mut Rng, origin: Point) -> Point {
 }
 
 /// Longitude is not wrapped.
-fn step(from: Point, turn: f64, distance_m: f64) -> Point {
+pub fn step(from: Point, turn: f64, distance_m: f64) -> Point {
     let (north, east) = (turn * TAU).sin_cos();
     let degrees = distance_m / METRES_PER_DEGREE;
     rounded(from.x + east * degrees / from.y.to_radians().cos(), from.y + north * degrees)
 }
 
 /// Short decimals, which every parser reads to the same double.
-fn rounded(x: f64, y: f64) -> Point {
+pub fn rounded(x: f64, y: f64) -> Point {
     Point { x: (x * 1e7).round() / 1e7, y: (y * 1e7).round() / 1e7 }
 }
 
@@ -134,7 +134,7 @@ fn ring_round_pole(rng: &mut Rng, pole: Point, reach_m: f64) -> Ring {
 }
 
 /// With its longitude from -180 to 180, or from 0 to 360.
-fn wrapped(point: Point, least_x: f64) -> Point {
+pub fn wrapped(point: Point, least_x: f64) -> Point {
     rounded((point.x - least_x).rem_euclid(360.0) + least_x, point.y)
 }
 
@@ -153,6 +153,7 @@ pub fn spell(rng: &mut Rng, world: &World, places: &[Place], format: Format) -> 
             if chance(rng, 15) { spell_rarely(site, rng.u32(..3)) } else { spell_point(site, rng.u32(..spellings)) }
         }
         Place::Area(area) => spell_area(rng, &world.areas[area], format),
+        Place::Line(line) => lines::spell(rng, world, &world.lines[line], format),
     };
     match places {
         [place] => spell_one(place),

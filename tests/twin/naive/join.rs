@@ -33,51 +33,49 @@ pub fn run(join: &Join, world: &World, passed: [&[Passed]; 2]) -> (Vec<Row>, u64
             JoinType::Inner | JoinType::Right => false,
         };
         if written_alone {
-            rows.push(Row { docs: [Some(left.doc.position), None], time_us: left.doc.start_us });
+            rows.push(Row { docs: [Some(left.doc.position), None], time_us: left.doc.start_us, event: None });
         }
         for index in partners {
             right_is_matched[index] = true;
             if !join.writes_left_alone() {
                 let (left, right) = (&left.doc, &rights[index].doc);
                 let time_us = left.start_us.max(right.start_us);
-                rows.push(Row { docs: [Some(left.position), Some(right.position)], time_us });
+                rows.push(Row { docs: [Some(left.position), Some(right.position)], time_us, event: None });
             }
         }
     }
     if matches!(join.kind, JoinType::Right | JoinType::Full) {
         for (right, _) in rights.iter().zip(&right_is_matched).filter(|(_, matched)| !**matched) {
-            rows.push(Row { docs: [None, Some(right.doc.position)], time_us: right.doc.start_us });
+            rows.push(Row { docs: [None, Some(right.doc.position)], time_us: right.doc.start_us, event: None });
         }
     }
     (rows, lefts_matched + right_is_matched.iter().filter(|matched| **matched).count() as u64)
 }
 
 fn partners(join: &Join, world: &World, left: &Entry, rights: &[Entry]) -> Vec<usize> {
-    let mut found = Vec::new();
-    let mut best_gap = f64::INFINITY;
-    // Backwards, and only a strictly better one replaces the best, so that a tie goes to the last.
+    let most = if join.pick.is_some() { join.top.unwrap_or(1) } else { usize::MAX };
+    let mut best: Vec<(f64, usize)> = Vec::new();
+    // Backwards, and each goes behind those that are as good, so that a tie goes to the last.
     for (index, right) in rights.iter().enumerate().rev() {
         if !times_meet(join, &left.doc, &right.doc) {
             continue;
         }
-        let gap = join.pick.map(|pick| gap(pick, world, &left.doc, &right.doc));
-        if gap.is_some_and(|gap| gap >= best_gap) || !contents_meet(join, world, left, right) {
-            continue;
+        let gap = join.pick.map_or(0.0, |pick| gap(pick, world, &left.doc, &right.doc));
+        let rank = best.partition_point(|other| other.0 <= gap);
+        if gap.is_finite() && rank < most && contents_meet(join, world, left, right) {
+            best.insert(rank, (gap, index));
+            best.truncate(most);
         }
-        if let Some(gap) = gap {
-            best_gap = gap;
-            found.clear();
-        }
-        found.push(index);
     }
-    found
+    best.into_iter().map(|found| found.1).collect()
 }
 
 /// In microseconds or metres; infinite when `right` cannot be picked.
 fn gap(pick: Pick, world: &World, left: &Passed, right: &Passed) -> f64 {
     match pick {
         Pick::Asof if right.start_us > left.start_us => f64::INFINITY,
-        Pick::Asof | Pick::NearestTime => (left.start_us - right.start_us).abs() as f64,
+        Pick::Next if right.start_us < left.start_us => f64::INFINITY,
+        Pick::Asof | Pick::Next | Pick::NearestTime => (left.start_us - right.start_us).abs() as f64,
         Pick::NearestPlace => least_distance_m(world, left, right),
     }
 }
@@ -114,7 +112,7 @@ fn contents_meet(join: &Join, world: &World, left: &Entry, right: &Entry) -> boo
 }
 
 fn is_inside(world: &World, a: Place, b: Place) -> bool {
-    (matches!(a, Place::Area(_)) || matches!(b, Place::Area(_))) && world.distance_m(a, b) == 0.0
+    !matches!((a, b), (Place::Site(_), Place::Site(_))) && world.distance_m(a, b) == 0.0
 }
 
 fn place_pairs(left: &Passed, right: &Passed) -> impl Iterator<Item = (Place, Place)> {

@@ -2,6 +2,7 @@
 
 mod join;
 mod sieve;
+pub mod track;
 pub mod values;
 
 use crate::model::{Case, Counts, LEFT, RIGHT};
@@ -11,6 +12,7 @@ pub struct Row {
     pub docs: [Option<usize>; 2],
     /// The later of the two starts.
     pub time_us: i64,
+    pub event: Option<track::Event>,
 }
 
 pub struct Answer {
@@ -34,10 +36,15 @@ pub fn answer(case: &Case) -> Answer {
         }
     }
     let Some(options) = &case.join else {
-        let rows = passed[LEFT].iter().map(|doc| Row { docs: [Some(doc.position), None], time_us: doc.start_us });
+        let rows =
+            passed[LEFT].iter().map(|doc| Row { docs: [Some(doc.position), None], time_us: doc.start_us, event: None });
         let matched = counts[LEFT].passed;
         return Answer { rows: rows.collect(), matched, unmatched: counts[LEFT].read - matched, counts };
     };
     let (rows, matched) = join::run(options, &case.world, [&passed[LEFT], &passed[RIGHT]]);
+    let rows = match &options.track {
+        Some(tracking) => track::run(case, tracking, [&passed[LEFT], &passed[RIGHT]], &rows),
+        None => rows,
+    };
     Answer { rows, matched, unmatched: counts[LEFT].passed + counts[RIGHT].passed - matched, counts }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::values::{Key, each_at, integer_at};
+use super::values::{Key, each_at, field, integer_at};
 use crate::geometry::{Place, World};
 use crate::model::{Case, Counts, Dedup, Doc, Given, Side, WILD_US};
 
@@ -11,6 +11,7 @@ const FOR_EVER_US: i64 = i64::MAX / 2;
 #[derive(Clone, Copy)]
 pub struct Passed<'a> {
     pub position: usize,
+    is_deletion: bool,
     pub fields: &'a Value,
     pub places: &'a [Place],
     pub time_us: i64,
@@ -25,6 +26,8 @@ pub struct Passed<'a> {
 struct Original<'a> {
     doc: Passed<'a>,
     keys: Vec<Key>,
+    /// Its place among the passed.
+    index: usize,
 }
 
 pub fn run<'a>(case: &Case, side: &'a Side) -> (Vec<Passed<'a>>, Counts) {
@@ -35,7 +38,7 @@ pub fn run<'a>(case: &Case, side: &'a Side) -> (Vec<Passed<'a>>, Counts) {
     let mut passed = Vec::new();
     for (position, doc) in side.docs.iter().enumerate() {
         counts.read += 1;
-        if !doc.malformed && !is_kept(side, &doc.fields) {
+        if !doc.malformed && !doc.is_deletion && !is_kept(side, &doc.fields) {
             counts.filtered += 1;
             continue;
         }
@@ -54,8 +57,13 @@ pub fn run<'a>(case: &Case, side: &'a Side) -> (Vec<Passed<'a>>, Counts) {
         }
         (doc.start_us, doc.watermark_us) = (doc.start_us.max(before_us), before_us);
 
+        if doc.is_deletion {
+            counts.passed += 1;
+            passed.push(doc);
+            continue;
+        }
         let keys = side.dedup.keys.iter().map(|name| Key::whole(doc.fields, name, fold_case)).collect();
-        let this = Original { doc, keys };
+        let this = Original { doc, keys, index: passed.len() };
         let is_repeated = |first: &Original| repeats(&side.dedup, &case.world, first, &this, before_us);
         match side.dedup.is_on().then(|| originals.iter().position(is_repeated)).flatten() {
             Some(first) => {
@@ -63,7 +71,7 @@ pub fn run<'a>(case: &Case, side: &'a Side) -> (Vec<Passed<'a>>, Counts) {
                 // A span can come after the window's end, when the first document has gone on.
                 let is_held = |window_us| originals[first].doc.time_us + window_us >= before_us;
                 if side.dedup.prefer_last && side.dedup.window_us.is_none_or(is_held) {
-                    passed[first] = doc;
+                    passed[originals[first].index] = doc;
                 }
             }
             None => {
@@ -76,7 +84,14 @@ pub fn run<'a>(case: &Case, side: &'a Side) -> (Vec<Passed<'a>>, Counts) {
     if side.latest_by {
         end_at_successors(&mut passed, fold_case);
     }
+    passed.retain(|doc| !doc.is_deletion);
     (passed, counts)
+}
+
+/// The time that an input has come to at its end. As with the watermark, duplicates count.
+pub fn greatest_time_us(side: &Side) -> Option<i64> {
+    let kept = side.docs.iter().enumerate().filter(|(_, doc)| is_kept(side, &doc.fields));
+    kept.filter_map(|(position, doc)| read(side, position, doc)).map(|doc| doc.time_us).max()
 }
 
 fn is_kept(side: &Side, fields: &Value) -> bool {
@@ -91,14 +106,30 @@ fn read<'a>(side: &Side, position: usize, doc: &'a Doc) -> Option<Passed<'a>> {
         Given::Is(time_us) => time_us,
         Given::Missing | Given::Unreadable => return None,
     };
-    let start_us = doc.from_us.readable_or(time_us)?;
-    let end_us = doc.until_us.readable_or(if side.until || side.latest_by { FOR_EVER_US } else { start_us })?;
+    // A deletion needs its key and time, and nothing else.
+    let is_deletion = doc.is_deletion;
+    if is_deletion && field(&doc.fields, "vehicle").is_none_or(Value::is_null) {
+        return None;
+    }
+    let [from_us, until_us] = if is_deletion { [Given::Missing; 2] } else { [doc.from_us, doc.until_us] };
+    let start_us = from_us.readable_or(time_us)?;
+    let end_us = until_us.readable_or(if side.until || side.latest_by { FOR_EVER_US } else { start_us })?;
     let places: &[Place] = match &doc.places {
+        _ if is_deletion => &[],
         Given::Is(places) => places,
         Given::Missing => &[],
         Given::Unreadable => return None,
     };
-    let passed = Passed { position, fields: &doc.fields, places, time_us, start_us, end_us, watermark_us: i64::MIN };
+    let passed = Passed {
+        position,
+        is_deletion,
+        fields: &doc.fields,
+        places,
+        time_us,
+        start_us,
+        end_us,
+        watermark_us: i64::MIN,
+    };
     (!doc.malformed && start_us <= end_us).then_some(passed)
 }
 
@@ -109,8 +140,14 @@ fn repeats(dedup: &Dedup, world: &World, first: &Original, next: &Original, wate
         (a.time_us - b.time_us).abs() <= window_us && (a.time_us + window_us).max(a.end_us) >= watermark_us
     }) && first.keys.iter().zip(&next.keys).all(|(a, b)| a.equals(b))
         && dedup.radius_m.is_none_or(|radius_m| {
-            a.places.first().zip(b.places.first()).is_some_and(|(a, b)| world.distance_m(*a, *b) <= radius_m)
+            let is_near = |&a: &Place| first_place(b.places).iter().any(|&b| world.distance_m(a, b) <= radius_m);
+            first_place(a.places).iter().any(is_near)
         })
+}
+
+/// Lines that follow each other are one place.
+fn first_place(places: &[Place]) -> &[Place] {
+    places.chunk_by(|a, b| matches!((a, b), (Place::Line(_), Place::Line(_)))).next().unwrap_or_default()
 }
 
 fn end_at_successors(passed: &mut [Passed], fold_case: bool) {
