@@ -98,7 +98,7 @@ impl JobBuilder<Join> {
         self
     }
 
-    /// One side's point lies in the other's area.
+    /// One side's point lies in the other's area, or its line touches the other's place.
     pub fn inside(mut self) -> Self {
         self.kind.options.inside = true;
         self

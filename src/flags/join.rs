@@ -37,7 +37,7 @@ pub struct JoinFlags {
     /// Places at most this far apart; or left.PATH for each document's own radius in metres
     #[arg(long, value_name = "DISTANCE")]
     near: Option<String>,
-    /// One side's point lies in the other's area
+    /// One side's point lies in the other's area, or its line touches the other's place
     #[arg(long)]
     inside: bool,
     /// Any SQL condition over left.PATH and right.PATH

@@ -1,29 +1,11 @@
 //! Rows that change: each is withdrawn when the next value of its group or key comes.
 
 use super::Planner;
-use super::relation::Flow;
+use super::relation::{Changing, Flow};
 use crate::expr::{Expr, Fact, Parsed};
 use crate::operator::changes::Current;
 use crate::operator::window::Window;
 use crate::spec::{Edge, Feed, Operation};
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Changing {
-    /// Whether a row is final once the watermark has passed it, as a window's is.
-    pub settles_by_time: bool,
-    /// Whether a query has asked for each change. If none has, an output with no key gets only the final rows.
-    pub is_emitted: bool,
-}
-
-impl Changing {
-    /// That of the rows that are made of two flows'.
-    pub fn of_both(flows: [&Flow; 2]) -> Option<Self> {
-        flows.into_iter().filter_map(|flow| flow.changing).reduce(|a, b| Self {
-            settles_by_time: a.settles_by_time && b.settles_by_time,
-            is_emitted: a.is_emitted && b.is_emitted,
-        })
-    }
-}
 
 impl Planner<'_> {
     /// The same rows as changes, if they are a key's versions.

@@ -1,8 +1,7 @@
 //! `FROM`: sources, unnesting and unions.
 
-use super::changes::Changing;
 use super::names::{Member, Names};
-use super::relation::{self, Column, Flow, Relation, SIDES};
+use super::relation::{self, Changing, Column, Flow, Relation, SIDES};
 use super::syntax::{Clause, Joined, Name, Origin, SelectQuery};
 use super::{Declared, Planner, refuse};
 use crate::expr::{Expr, Fact, Parsed};

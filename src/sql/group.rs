@@ -1,8 +1,7 @@
 //! `GROUP BY` and `WINDOW`: from expressions over rows to expressions over a group's results.
 
-use super::changes::Changing;
 use super::names::{Names, ROWTIME, WINDOW_EDGES, is_word};
-use super::relation::{Flow, SIDES};
+use super::relation::{Changing, Flow, SIDES};
 use super::syntax::{Clause, SelectQuery};
 use super::{Planner, refuse};
 use crate::document::equality::Case;

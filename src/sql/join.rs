@@ -1,9 +1,8 @@
 //! `JOIN`, with its `ASOF`, `NEAREST` and `TRACK`.
 
-use super::changes::Changing;
 use super::from::{Joining, MAX_POSITION};
 use super::names::{Member, Names, ROWTIME, is_word};
-use super::relation::{Column, Flow, SIDES};
+use super::relation::{Changing, Column, Flow, SIDES};
 use super::syntax::{Clause, Pairing, TrackClause};
 use super::{Planner, TIME_HINT, in_script, refuse};
 use crate::expr::{Expr, Fact, Op, Parsed};

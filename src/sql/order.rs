@@ -1,7 +1,6 @@
 //! Plans the clauses that need rows in order: `OVER` and `ORDER BY`.
 
-use super::changes::Changing;
-use super::relation::{Column, Flow, Relation, SIDES};
+use super::relation::{Changing, Column, Flow, Relation, SIDES};
 use super::select::Outputs;
 use super::syntax::SelectQuery;
 use super::{Planner, TIME_HINT, refuse};

@@ -1,6 +1,5 @@
 //! What a query gives. A derived stream is no step of its own: its columns are put in place where they are used.
 
-use super::changes::Changing;
 use crate::expr::{Expr, Fact, Item, Path, Size};
 use crate::operator::join::LEFT;
 use crate::spec::{Edge, Select};
@@ -63,6 +62,25 @@ pub fn from_side(value: Expr, side: usize, may_be_absent: bool) -> Expr {
 
 pub fn has_side(side: usize) -> Expr {
     Expr::fact(Fact::Present).qualified(SIDES[side])
+}
+
+/// What is known of rows that can be withdrawn.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Changing {
+    /// Whether a row is final once the watermark has passed it, as a window's is.
+    pub settles_by_time: bool,
+    /// Whether a query has asked for each change. If none has, an output with no key gets only the final rows.
+    pub is_emitted: bool,
+}
+
+impl Changing {
+    /// That of the rows that are made of two flows'.
+    pub fn of_both(flows: [&Flow; 2]) -> Option<Self> {
+        flows.into_iter().filter_map(|flow| flow.changing).reduce(|a, b| Self {
+            settles_by_time: a.settles_by_time && b.settles_by_time,
+            is_emitted: a.is_emitted && b.is_emitted,
+        })
+    }
 }
 
 /// Rows, without their columns. Its expressions are over what the edge's feed gives.

@@ -52,7 +52,7 @@ fn a_mistake_gets_its_line_its_column_and_a_hint() {
         CREATE STREAM x WITH (source = 'c.json', lateness = ^'5m') => 5min
         CREATE STREAM x WITH (source = ^'${DOCJOIN_UNSET}') => no DOCJOIN_UNSET
         CREATE STREAM ^x WITH (source = 'c.json', lateness = '5s'); SELECT k FROM x => time = 'PATH'
-        CREATE STREAM x WITH (sink = ^'x.csv', output_key = 'k') AS SELECT k FROM c => output_key is a message's key or the _id",
+        CREATE STREAM x WITH (sink = ^'x.csv', output_key = 'k') AS SELECT k FROM c => output_key is a message's key",
     );
 }
 

@@ -43,6 +43,13 @@ struct Stream {
     features: Vec<&'static str>,
 }
 
+impl Stream {
+    /// The judge's table has each change as a row. `tests/changes` judges what is built on those.
+    fn can_be_built_on(&self) -> bool {
+        self.is_timed && !self.features.contains(&"EMIT CHANGES")
+    }
+}
+
 struct Draw {
     rng: Rng,
     judge: Connection,
@@ -77,7 +84,7 @@ impl Draw {
 
     /// Mostly the newest stream, so that scripts grow deep.
     fn stream(&mut self) -> Stream {
-        let timed: Vec<Stream> = self.streams.iter().filter(|stream| stream.is_timed).cloned().collect();
+        let timed: Vec<Stream> = self.streams.iter().filter(|stream| stream.can_be_built_on()).cloned().collect();
         if self.rng.bool() { timed[timed.len() - 1].clone() } else { self.pick(&timed) }
     }
 
@@ -125,7 +132,7 @@ fn check(seed: u64) -> Vec<&'static str> {
         left -= 1;
         let (name, time) = (&stream.name, if stream.is_timed { ", ROWTIME" } else { "" });
         draw.script += &format!("CREATE STREAM {name} AS {query};\n");
-        if left == 0 || !stream.is_timed || draw.one_in(4) {
+        if left == 0 || !stream.can_be_built_on() || draw.one_in(4) {
             let select = format!("SELECT id, k, v, x{time} FROM {name}");
             draw.script += &format!("CREATE STREAM out_{name} WITH (sink = '{name}-{{rank}}.json') AS {select};\n");
             written.push(stream.clone());
