@@ -4,7 +4,6 @@ use super::job::Job;
 use super::spec::Spec;
 use super::values::checked_us;
 use crate::error::{Error, Result};
-use crate::format::Format;
 use crate::message::{Message, Setting, Wording, message};
 use crate::spec::{ClusterOptions, StateOptions};
 use std::path::PathBuf;
@@ -36,7 +35,7 @@ pub struct Common {
 #[derive(Clone, Default)]
 pub struct OutputChoices {
     pub target: Option<PathBuf>,
-    pub format: Option<Format>,
+    pub format: Option<crate::spec::OutputFormat>,
     pub key: Option<String>,
     /// Each is `NAME=VARIABLE`.
     pub headers: Vec<String>,

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::format::Format;
 use crate::message::Setting;
 use crate::options;
-use crate::spec::OutputOptions;
+use crate::spec::{OutputFormat, OutputOptions};
 use std::path::PathBuf;
 
 /// A kind of job that is described from its start, so that its rows can still be shaped.
@@ -25,7 +25,28 @@ impl<K: Query> JobBuilder<K> {
     }
 
     /// By default the output's extension tells, and failing that the rows are lines of JSON.
-    pub fn output_format(mut self, format: Format) -> Self {
+    pub fn output_format(self, format: Format) -> Self {
+        self.written_as(OutputFormat::Rows(format))
+    }
+
+    /// Writes a GeoJSON feature for each row, with the left document's place as its geometry.
+    ///
+    /// ```
+    /// use docjoin::{Input, JobBuilder};
+    ///
+    /// let stops = Input::reader("stops.csv", &b"name,lat,lon\nZoo,52.5,13.3\n"[..]).place("lat,lon");
+    /// let mut rows = JobBuilder::filter(stops).select("name").geojson().build()?.rows()?;
+    ///
+    /// let feature: serde_json::Value = rows.next().unwrap()?.deserialize()?;
+    /// assert_eq!(feature["geometry"]["coordinates"], serde_json::json!([13.3, 52.5]));
+    /// assert_eq!(feature["properties"]["name"], "Zoo");
+    /// # Ok::<(), docjoin::Error>(())
+    /// ```
+    pub fn geojson(self) -> Self {
+        self.written_as(OutputFormat::GeoJson)
+    }
+
+    pub(crate) fn written_as(mut self, format: OutputFormat) -> Self {
         self.common.output.format = Some(format);
         self
     }

@@ -83,8 +83,7 @@ impl OutputFiles {
         let sinks = job.steps.iter().zip(&plan.nodes).enumerate().filter_map(|(number, (step, node))| {
             let (row, mut entry) =
                 (node.row.as_ref()?, entry(Role::Rows(number), step.output.as_ref()?.target.as_ref()));
-            row.encoding.start_file(&mut entry.header, &row.names);
-            row.encoding.end_file(&mut entry.footer);
+            (entry.header, entry.footer) = (row.header(), row.footer());
             if let Encoding::CsvLeaves(style) = row.encoding {
                 entry.csv = Some(CsvColumns::new(style, &[]));
             }

@@ -234,8 +234,10 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
             return argument(chosen.map_or(arguments.len() - 1, |arm| 2 * arm + 1));
         }
         Op::Call(function) if function.takes_places() => {
-            let places = [argument(0), argument(1)];
-            let contexts = [0, 1].map(|index| arguments[index].packed_place_context(places[index].value(), scope));
+            let places = [argument(0), if arguments.len() > 1 { argument(1) } else { Datum::NULL }];
+            let contexts = [0, 1].map(|index| {
+                arguments.get(index).map_or(Datum::NULL, |it| it.packed_place_context(places[index].value(), scope))
+            });
             let values = [&places[0], &places[1], &contexts[0], &contexts[1]].map(Datum::value);
             return (function.body)(&values, scope).unwrap_or(Datum::NULL);
         }

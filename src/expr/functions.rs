@@ -83,9 +83,9 @@ impl Function {
         Self { gives_time: true, ..self }
     }
 
-    /// Its two arguments are places, and it is given the context of each after them.
+    /// Its one or two arguments are places. It is given two, and then the context of each.
     pub fn takes_places(&self) -> bool {
-        matches!(self.names, "distance" | "inside")
+        matches!(self.names, "distance" | "inside" | "::geojson")
     }
 
     pub(super) fn check(&self, arguments: &[Expr]) -> Result<(), String> {
@@ -240,6 +240,11 @@ static FUNCTIONS: &[Function] = &[
         on_places(a, scope, |a, b| float(a.distance_m(b, scope.space, f64::INFINITY)?))
     }),
     of_places("inside", [2, 2], |a, scope| on_places(a, scope, |a, b| truth(a.is_inside(b, scope.space)))),
+    of_places("::geojson", [1, 1], |a, scope| {
+        let mut text = Vec::new();
+        PlaceReader::new(scope.space).read_packed(a[0], a[2].data)?.write_geojson(scope.space, &mut text);
+        Some(Datum::owned(Kind::Text, text))
+    }),
     function("matches", [2, 2], |a, scope| {
         truth(a[0].kind != Kind::Missing && pattern::accepts(a[0], a[1], scope.case))
     }),

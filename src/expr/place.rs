@@ -6,7 +6,7 @@ use crate::document::{Datum, Kind, Value, Want};
 use crate::format::{Format, Reading};
 
 impl Expr {
-    /// The arguments of every `distance` and `inside` in it.
+    /// The arguments of every function in it that takes places.
     pub fn place_arguments(&self) -> Vec<&Expr> {
         match self {
             Self::Apply(Op::Call(function), arguments) if function.takes_places() => arguments.iter().collect(),

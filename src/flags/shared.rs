@@ -6,7 +6,7 @@ use crate::api::JobBuilder;
 use crate::api::kind::Query;
 use crate::document::units;
 use crate::error::Result;
-use crate::format::Format;
+use crate::spec::OutputFormat;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::path::PathBuf;
@@ -67,9 +67,9 @@ impl TableFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct JobFlags {
-    /// ndjson, xml, bson or csv [default: by -o's extension, else ndjson]
-    #[arg(long, value_name = "FORMAT", value_parser = Format::parse)]
-    to: Option<Format>,
+    /// ndjson, xml, bson, csv or geojson [default: by -o's extension, else ndjson]
+    #[arg(long, value_name = "FORMAT", value_parser = OutputFormat::parse)]
+    to: Option<OutputFormat>,
     /// Make this XML child an array even when it is alone (repeatable)
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     array: Vec<String>,
@@ -140,7 +140,7 @@ impl JobFlags {
         let job = (self.array.into_iter().fold(job, JobBuilder::array))
             .with(self.output, JobBuilder::output)
             .with(self.output_key.as_deref(), JobBuilder::output_key)
-            .with(self.to, JobBuilder::output_format)
+            .with(self.to, JobBuilder::written_as)
             .when(self.csv_raw, JobBuilder::csv_raw)
             .with(self.rejects, JobBuilder::rejects)
             .with(self.duplicates, JobBuilder::duplicates)

@@ -81,7 +81,8 @@ fn node(spec: &Spec, step: &Step, gives_changes: u8, sides: &mut [Dissector]) ->
             Operator::Join(Box::new(conditions))
         }
     };
-    let row = step.output.as_ref().map(|output| binder.row(output)).transpose()?;
+    let geometry = |output: &crate::spec::OutputOptions| spec.geometry(step).filter(|_| output.is_geojson);
+    let row = step.output.as_ref().map(|output| binder.row(output, geometry(output))).transpose()?;
     let feeds: Vec<Feed> = step.edges.iter().map(|edge| edge.feed).collect();
     let table = match feeds.get(RIGHT) {
         Some(&Feed::Input(input)) if spec.inputs[input].is_table => Some(input),

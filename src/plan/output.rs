@@ -8,11 +8,12 @@ use crate::format::Format;
 use crate::format::csv::write::Style;
 use crate::message::Setting;
 use crate::operator::join::LEFT;
-use crate::render::{Encoding, Field, Fragment, Piece, RowShape};
+use crate::render::{Encoding, Features, Field, Fragment, Piece, RowShape};
 use crate::spec::{OutputOptions, Reads, Select};
 
 impl Binder<'_> {
-    pub fn row(&mut self, output: &OutputOptions) -> Result<RowShape> {
+    /// `geometry` is that of the rows' documents, if they have a place.
+    pub fn row(&mut self, output: &OutputOptions, geometry: Option<Expr>) -> Result<RowShape> {
         let style = Style { delimiter: output.delimiter, raw: output.csv_raw };
         let encoding = match output.format {
             Format::Json => Encoding::Json,
@@ -33,12 +34,18 @@ impl Binder<'_> {
             alone: false,
             names: Vec::new(),
             is_pair: false,
+            features: None,
         };
+        let is_geometry = |item: &&Item| output.is_geojson && item.name().eq_ignore_ascii_case("geometry");
+        let mut geometry = geometry;
         let document = Expr::Path(Path::default());
         match &output.select {
             Select::Fields(items) | Select::Nested(items) => {
+                let selected = items.iter().find(is_geometry);
+                geometry = selected.map(|item| Expr::call("::geojson", vec![item.expr.clone()])).or(geometry);
                 items
                     .iter()
+                    .filter(|item| !is_geometry(item))
                     .try_for_each(|item| self.add_field(&mut row, item))
                     .map_err(|why| Error::bad_value(Setting::Select, why))?;
             }
@@ -53,6 +60,14 @@ impl Binder<'_> {
                     row.pieces.push(Piece::Slot { side, index: self.side(side).add(Slot::Fragment(whole)) });
                 }
             }
+        }
+        if output.is_geojson {
+            // A whole document may be a feature already.
+            if geometry.is_none() && !row.alone {
+                return Err(Error::missing(Setting::Place, Features::no_place()));
+            }
+            let geometry = geometry.map(|geometry| self.bind(geometry, true)).transpose();
+            row.features = Some(Features { geometry: geometry.map_err(|why| Error::bad_value(Setting::Place, why))? });
         }
         Ok(row)
     }

@@ -5,6 +5,7 @@
 
 mod csv_columns;
 mod encoding;
+mod features;
 mod message;
 mod read_back;
 mod refused;
@@ -12,6 +13,7 @@ mod widening;
 
 pub use csv_columns::{CsvColumns, CsvLayout};
 pub use encoding::{Encoding, Field, Fragment, Original};
+pub use features::{FEATURE_SEPARATOR, Features};
 pub use message::messages;
 pub use refused::fragments_as_json;
 
@@ -79,6 +81,8 @@ pub struct RowShape {
     pub names: Vec<String>,
     /// Each piece is one side's document.
     pub is_pair: bool,
+    /// Present for GeoJSON.
+    pub features: Option<Features>,
 }
 
 fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), Message> {
@@ -94,12 +98,29 @@ fn write_key(out: &mut Vec<u8>, key: &Expr, scope: &Scope) -> Result<(), Message
 }
 
 impl RowShape {
+    /// What a file has before its rows.
+    pub fn header(&self) -> Vec<u8> {
+        let mut bytes = if self.features.is_some() { features::HEADER.into() } else { Vec::new() };
+        self.encoding.start_file(&mut bytes, &self.names);
+        bytes
+    }
+
+    /// And after them.
+    pub fn footer(&self) -> Vec<u8> {
+        let mut bytes = if self.features.is_some() { features::FOOTER.into() } else { Vec::new() };
+        self.encoding.end_file(&mut bytes);
+        bytes
+    }
+
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), Message> {
         if pair[0].or(pair[1]).is_some_and(|first| first.change() != 0) {
             return self.write_deletion(out, view, pair);
         } else if self.is_message {
             return self.write_message(out, view, pair);
+        } else if self.features.is_some() {
+            out.push(FEATURE_SEPARATOR);
+            return self.write_body(out, view, pair);
         }
         if let Some(key) = &self.key {
             write_key(out, key, &view.scope(pair))?;
@@ -132,7 +153,15 @@ impl RowShape {
         let scope = view.scope(pair);
         let key = self.key.as_ref().map_or(Datum::NULL, |key| key.eval(&scope));
         let start = message::start(out, key.value());
-        self.write_fields(out, view, pair).map(|()| message::end(out, start, self.encoding != Encoding::Bson))
+        self.write_body(out, view, pair).map(|()| message::end(out, start, self.encoding != Encoding::Bson))
+    }
+
+    /// The row, or its feature.
+    #[inline(never)]
+    fn write_body(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), Message> {
+        let start = out.len();
+        self.write_fields(out, view, pair)?;
+        self.features.as_ref().map_or(Ok(()), |features| features.wrap(out, start, self.alone, &view.scope(pair)))
     }
 
     /// The row alone, with no key or frame.

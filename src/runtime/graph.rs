@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 use crate::format::Format;
 use crate::message::Message;
 use crate::observe::Report;
+use crate::operator::Shard;
 use crate::operator::filter::ENDED_US;
 use crate::operator::join::{LEFT, RIGHT};
 use crate::plan::Port;
@@ -180,6 +181,9 @@ impl<'r> Graph<'r> {
                     .release(lane, watermark_us, |records| self.all(report.as_deref_mut()).push(port, records))?;
             }
             self.peak_bytes = self.peak_bytes.max(self.memory_bytes());
+            if let (LEFT, [Shard::Join(join)]) = (port.side, &mut self.stages[port.node].shards[..]) {
+                join.note_input_time(epoch.times_us[lane]);
+            }
             self.all(report.as_deref_mut()).advance(port, watermark_us)?;
         }
         self.begin_turn(epoch.last_turn, None);

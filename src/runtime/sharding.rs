@@ -4,6 +4,7 @@ use super::exchange::{Label, Packet};
 use crate::connect::Share;
 use crate::document::record::{self, COPIED, RETIRED, Record, UNMATCHABLE};
 use crate::operator::Operator;
+use crate::operator::join::LEFT;
 use crate::plan::{Node, Placing, Route};
 use rayon::prelude::*;
 
@@ -77,7 +78,9 @@ impl Sharding {
 
     /// Copies records into packets for their shards. One that goes to several is marked.
     pub fn pack(&self, node: &Node, route: &Route, side: usize, records: &[Record], turn: u64) -> Vec<Packet> {
-        let needs_all = node.conditions().is_none_or(|conditions| conditions.latest_by[side].is_some());
+        let needs_all = node.conditions().is_none_or(|conditions| {
+            conditions.latest_by[side].is_some() || (side == LEFT && conditions.tracking.is_some())
+        });
         let needs_unmatched = node.conditions().is_some_and(|conditions| conditions.join_type.writes_unmatched(side));
         let pack = |records: &[Record]| {
             let room_bytes = records.iter().map(|record| record.bytes().len()).sum::<usize>() / self.count / 4 * 5;

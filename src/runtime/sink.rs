@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::format::Format;
 use crate::message::{Message, Wording};
 use crate::operator::Pair;
-use crate::render::{CsvColumns, CsvLayout, Encoding, Piece, RowShape, View};
+use crate::render::{CsvColumns, CsvLayout, Encoding, FEATURE_SEPARATOR, Piece, RowShape, View};
 use crate::state::Disk;
 use crate::state::snapshot::Reader;
 use std::io::Write;
@@ -32,14 +32,13 @@ pub struct Sink<'r> {
     pub refusals: Refusals,
     /// Whether the output has any of its bytes. A checkpoint writes the header before there is a row.
     is_begun: bool,
+    /// Whether it writes a collection of features, and this run has yet to give it one.
+    awaits_feature: bool,
 }
 
 impl<'r> Sink<'r> {
     pub fn new(row: &'r RowShape, output: &'r mut dyn Output, disk: &'r Disk, wording: Wording) -> Self {
-        let mut buffer = Vec::new();
-        if !row.is_message {
-            row.encoding.start_file(&mut buffer, &row.names);
-        }
+        let buffer = if row.is_message { Vec::new() } else { row.header() };
         let sides = if row.is_pair { &row.names[..] } else { &[] };
         let table =
             if let Encoding::CsvLeaves(style) = row.encoding { Some(CsvColumns::new(style, sides)) } else { None };
@@ -56,6 +55,7 @@ impl<'r> Sink<'r> {
             rows: 0,
             refusals,
             is_begun: false,
+            awaits_feature: row.features.is_some() && !row.is_message,
         }
     }
 
@@ -82,8 +82,28 @@ impl<'r> Sink<'r> {
         if let Err(why) = written {
             return self.refuse(view, pair, &why);
         }
-        self.rows += 1;
+        self.count(whole_bytes, 1)
+    }
+
+    /// Follows the rows that the buffer has gained from `start` on.
+    #[inline(always)]
+    fn count(&mut self, start: usize, rows: u64) -> Result<()> {
+        if self.awaits_feature && self.buffer.get(start) == Some(&FEATURE_SEPARATOR) {
+            self.begin_features(start)?;
+        }
+        self.rows += rows;
         if self.buffer.len() >= BUFFER_BYTES { self.send() } else { Ok(()) }
+    }
+
+    /// Drops the separator at `start`, unless an earlier run has written a feature.
+    #[cold]
+    fn begin_features(&mut self, start: usize) -> Result<()> {
+        self.awaits_feature = false;
+        let extent = self.output.file().map(OutputFile::extent).transpose()?.flatten();
+        if extent.map_or(self.rows == 0, |extent| extent.0 <= self.row.header().len() as u64) {
+            self.buffer.remove(start);
+        }
+        Ok(())
     }
 
     #[cold]
@@ -102,9 +122,8 @@ impl<'r> Sink<'r> {
 
     /// Takes rows that are rendered already.
     pub fn append(&mut self, rendered: &[u8], rows: u64) -> Result<()> {
-        self.rows += rows;
         self.buffer.extend_from_slice(rendered);
-        if self.buffer.len() >= BUFFER_BYTES { self.send() } else { Ok(()) }
+        self.count(self.buffer.len() - rendered.len(), rows)
     }
 
     /// Gives CSV its columns, from a side's first record or from its end.
@@ -173,11 +192,7 @@ impl<'r> Sink<'r> {
     }
 
     pub fn footer(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        if !self.row.is_message {
-            self.row.encoding.end_file(&mut bytes);
-        }
-        bytes
+        if self.row.is_message { Vec::new() } else { self.row.footer() }
     }
 
     /// A header alone waits, so that a job which fails to start has written nothing.

@@ -23,7 +23,7 @@ pub enum Written {
 }
 
 pub fn check_extension(setting: Setting, file: &Path, written: Written) -> Result<()> {
-    const ROWS: &str = ".ndjson, .json, .xml, .bson, .csv or .tsv; for anything else, pipe the rows on";
+    const ROWS: &str = ".ndjson, .json, .geojson, .xml, .bson, .csv or .tsv; for anything else, pipe the rows on";
     let (refused, possible): (&[&str], _) = match written {
         Written::Rows { is_format_given: true } => (&[FOREIGN, SQLITE], ROWS),
         Written::Rows { is_format_given: false } => (&[FOREIGN, SQLITE, DIALECTS], ROWS),

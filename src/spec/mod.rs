@@ -15,7 +15,7 @@ mod track;
 pub use extension::{Written, check_extension};
 pub use input::{Cdc, InputOptions, InputSpec, VersionUse};
 pub use join::{Distance, JoinOptions, Pattern};
-pub use output::{OutputOptions, Select};
+pub use output::{OutputFormat, OutputOptions, Select};
 pub use running::{ClusterOptions, StateOptions, TableOptions, Tuning};
 pub use sides::{Reads, SideNames};
 pub use step::{Edge, Feed, Operation, Step};
@@ -112,6 +112,27 @@ impl Spec {
         join.map_or(Ok(()), |join| join.check(&inputs))?;
         let edges = inputs.iter().enumerate().map(|(number, input)| Edge::of_input(number, &input.options)).collect();
         Ok(Self { inputs, steps: vec![Step { operation, edges, output: Some(output) }], ..self })
+    }
+
+    /// The place of the leftmost document behind a step's rows, as GeoJSON.
+    pub fn geometry(&self, step: &Step) -> Option<Expr> {
+        let names = SideNames::of(&step.operation).all;
+        let of_side = |side: usize| {
+            let geometry = match step.edges[side].feed {
+                Feed::Step(earlier) => self.geometry(&self.steps[earlier])?,
+                Feed::Input(input) => match &self.inputs[input].options.place[..] {
+                    [] => return None,
+                    [whole] => Expr::call("::geojson", vec![whole.clone()]),
+                    pair => Expr::call("::geojson", vec![Expr::call("point", pair.into())]),
+                },
+            };
+            Some(if names.is_empty() { geometry } else { geometry.qualified(&names[side]) })
+        };
+        match step.operation {
+            Operation::Group(_) => None,
+            Operation::Union => Some(Expr::call("coalesce", vec![of_side(0)?, of_side(1)?])),
+            _ => of_side(0),
+        }
     }
 
     pub fn joins(&self) -> impl Iterator<Item = &JoinOptions> {

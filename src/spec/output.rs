@@ -24,6 +24,19 @@ pub enum Select {
     Nested(Vec<Item>),
 }
 
+/// A format that is asked for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum OutputFormat {
+    Rows(Format),
+    GeoJson,
+}
+
+impl OutputFormat {
+    pub fn parse(name: &str) -> Result<Self, String> {
+        if name.eq_ignore_ascii_case("geojson") { Ok(Self::GeoJson) } else { Format::parse(name).map(Self::Rows) }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct OutputOptions {
     /// A file or an address; `None` for standard output, or the library's writer.
@@ -35,6 +48,9 @@ pub struct OutputOptions {
     pub key: Option<Expr>,
     pub select: Select,
     pub format: Format,
+    /// Each row, which is JSON, becomes a feature.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_geojson: bool,
     pub delimiter: u8,
     pub csv_raw: bool,
     /// Which of the warehouse's tables takes the rows. `target` then only names it.
@@ -64,7 +80,18 @@ impl OutputOptions {
     }
 
     /// The target may give the format.
-    pub fn new(target: Option<PathBuf>, format: Option<Format>, key: Option<Expr>) -> Result<Self> {
+    pub fn new(target: Option<PathBuf>, format: Option<OutputFormat>, key: Option<Expr>) -> Result<Self> {
+        let file = target.as_ref().filter(|target| !target.to_string_lossy().contains("://"));
+        let extension = file.and_then(|file| file.extension()).unwrap_or_default();
+        let (format, is_geojson) = match format {
+            None => (None, extension.eq_ignore_ascii_case("geojson")),
+            Some(OutputFormat::Rows(format)) => (Some(format), false),
+            Some(OutputFormat::GeoJson) => (Some(Format::Json), true),
+        };
+        Ok(Self { is_geojson, ..Self::of_rows(target, format, key)? })
+    }
+
+    fn of_rows(target: Option<PathBuf>, format: Option<Format>, key: Option<Expr>) -> Result<Self> {
         use Setting::{Output, OutputFormat, OutputKey};
         let target = target.filter(|target| target.as_os_str() != "-");
         let given = target.as_ref().map(|path| path.to_string_lossy().into_owned()).unwrap_or_default();

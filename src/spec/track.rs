@@ -18,9 +18,10 @@ pub struct Track {
 }
 
 impl Track {
-    /// The versions of one `key` are one fence. With none, a fence is known by all that its `row` holds.
+    /// The versions of one `key` are one fence. Where it is null, a fence is known by all that its `row` holds.
     pub fn fence(key: Option<Expr>, row: Expr) -> Expr {
-        key.unwrap_or_else(|| Expr::call("::fingerprint", vec![row]))
+        let content = Expr::call("::fingerprint", vec![row]);
+        key.map_or(content.clone(), |key| Expr::call("coalesce", vec![key, content]))
     }
 
     /// Has `$event` and `$since` stand for the event's.

@@ -5,9 +5,8 @@ use super::syntax::{Name, WithOption};
 use crate::connect::{HeaderEnv, Input};
 use crate::error::suggestion;
 use crate::expr::{Expr, Parsed, SyntaxError};
-use crate::format::Format;
 use crate::options::{INPUT_OPTIONS, switch};
-use crate::spec::{InputOptions, InputSpec, OutputOptions};
+use crate::spec::{InputOptions, InputSpec, OutputFormat, OutputOptions};
 use std::path::{Path, PathBuf};
 
 /// Puts the environment's value in place of each `${NAME}`.
@@ -74,7 +73,7 @@ pub fn sink(settings: &[WithOption], folder: &Path) -> Parsed<Option<OutputOptio
             target = Some(beside(folder, value));
             Some(Ok(()))
         }
-        "format" | "to" => Some(Format::parse(value).map(|parsed| format = Some(parsed))),
+        "format" | "to" => Some(OutputFormat::parse(value).map(|parsed| format = Some(parsed))),
         "output_key" => Some(Expr::parse(value).map(|parsed| key = Some(parsed))),
         "header_env" | "output_header_env" => Some(HeaderEnv::parse_list(value).map(|parsed| headers = parsed)),
         "csv_raw" => Some(switch(value).map(|parsed| csv_raw = parsed)),

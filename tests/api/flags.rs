@@ -25,6 +25,7 @@ const INPUT_CASES: &[Case<Input>] = &[
     ("--time=t --lateness=1min --max-ahead=1h", |input| input.time("t").lateness(MINUTE).max_ahead(60 * MINUTE)),
     ("--place=x,y --planar", |input| input.place("x, y").planar()),
     ("--schema=schemas/visitor.schema.json", |input| input.schema("schemas/visitor.schema.json")),
+    ("--cdc=debezium", |input| input.cdc("debezium")),
     ("--require=a,b --keep=a>1", |input| input.require("a").require("b").keep("a > 1")),
     ("--dedup-key=a --dedup-prefer=last", |input| input.dedup_key("a").dedup_prefer(Prefer::Last)),
     ("--place=p --dedup-radius=2mi", |input| input.place("p").dedup_radius(Distance::miles(2.0))),
@@ -44,6 +45,13 @@ const JOIN_CASES: &[Case<JobBuilder<Join>>] = &[
     ("--inside", |join| join.inside()),
     ("--where=left.a<right.b", |join| join.condition("left.a < right.b")),
     ("--asof", |join| join.as_of()),
+    ("--next", |join| join.next()),
+    ("--nearest=place --top=3", |join| join.nearest(Nearest::Place).top(3)),
+    ("--track=v --dwell=1min --lost=2min", |join| join.track("v").dwell(MINUTE).lost(2 * MINUTE)),
+    ("--to=geojson", |join| join.geojson()),
+    ("--right-latest-by=k --right-delete=gone", |_| {
+        JobBuilder::join(timed(), timed().latest_by("k").delete("gone")).on("k")
+    }),
     ("--nearest=time", |join| join.nearest(Nearest::Time)),
     ("--nearest=place", |join| join.nearest(Nearest::Place)),
     ("--type=anti", |join| join.join_type(JoinType::Anti)),

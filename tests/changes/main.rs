@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod deletions;
+mod geojson;
 #[allow(dead_code)]
 #[path = "../cli/harness.rs"]
 mod harness;

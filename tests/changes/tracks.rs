@@ -128,3 +128,13 @@ fn sql_chooses_the_next_and_the_nearest_few() {
     run(&format!("JOIN r NEAREST 2 BY {distance}")).gives(0, "t 20 31");
     run(&format!("JOIN r ON {distance} < 150000 NEAREST 2 BY {distance}")).gives(0, "t 20");
 }
+
+#[test]
+fn keys_are_lost_by_the_time_of_dropped_documents_too() {
+    let folder = Folder::with(&[("l.csv", "van,t,d\n1,0,1\n2,50,1\n"), ("r.csv", "van\n1\n")]);
+    let job =
+        "docjoin join l.csv r.csv --on van --left-time t --track van --lost 10s --select '$event AS event' --to csv";
+    for flags in ["--left-dedup-key d", "--left-keep van=1", "--left-dedup-key d --left-lateness 0s"] {
+        folder.run(&format!("{job} {flags}")).gives(0, "event enter lost");
+    }
+}

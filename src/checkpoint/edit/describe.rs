@@ -225,6 +225,8 @@ impl Describer<'_> {
             };
             fields.extend(fragment.fields().iter().map(|field| (field.name.clone(), term(&field.expr).canonical())));
         }
+        let geometry = row.features.iter().flat_map(|features| &features.geometry);
+        fields.extend(geometry.map(|geometry| ("geometry".into(), terms.over_rows(node, geometry).canonical())));
         let address = |path: &Path| match output.stored {
             Some(_) => Address::named(path.to_string_lossy().into()),
             None => self.file(path),
@@ -233,6 +235,7 @@ impl Describer<'_> {
             node,
             target: output.target.as_deref().map(address),
             spelling: row.encoding.into(),
+            is_geojson: row.features.is_some(),
             key: row.key.as_ref().map(|key| terms.over_rows(node, key).canonical()),
             fields,
             conditions: conjuncts(&Expr::all(terms.conditions[node].iter().map(|it| it.term.clone()).collect())),

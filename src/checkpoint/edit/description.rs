@@ -212,6 +212,8 @@ pub struct Query {
     /// `None` for standard output, or the library's writer.
     pub target: Option<Address>,
     pub spelling: Spelling,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_geojson: bool,
     pub key: Option<String>,
     /// Names and values. A whole row has no name.
     pub fields: Vec<(String, String)>,

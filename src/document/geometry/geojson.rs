@@ -8,6 +8,8 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 /// GeoJSON has no circles, so one becomes a polygon with this many corners.
 const CIRCLE_CORNERS: u32 = 64;
 
+type Writer<'w> = &'w dyn Fn(&mut Vec<u8>);
+
 impl Place<'_> {
     /// Appends the place's geometry, or `null` if it is nowhere. What crosses the antimeridian is cut there.
     pub fn write_geojson(self, space: Space, out: &mut Vec<u8>) {
@@ -25,7 +27,7 @@ impl Place<'_> {
                 Shape::Polygon(polygon) => polygons.extend(rings::of(polygon)),
             }
         }
-        let kinds: [(usize, &dyn Fn(&mut Vec<u8>)); 3] = [
+        let kinds: [(usize, Writer); 3] = [
             (points.len(), &|out| geometry(out, "Point", &points, position)),
             (lines.len(), &|out| geometry(out, "LineString", &lines, |out, line| list(out, line, position))),
             (polygons.len(), &|out| geometry(out, "Polygon", &polygons, |out, rings| list(out, rings, closed_ring))),

@@ -112,7 +112,13 @@ impl Join {
     /// No row that is yet to come has an earlier time.
     pub fn output_watermark_us(&mut self) -> i64 {
         let left_us = self.left_floor_us();
-        if self.tracks.is_some() { left_us } else { left_us.min(self.sides[RIGHT].floor_us()) }
+        // An event has its left record's time. But the rows do not end before both inputs, or one would be left unread.
+        if self.tracks.is_some() && left_us < ENDED_US { left_us } else { left_us.min(self.sides[RIGHT].floor_us()) }
+    }
+
+    /// The left input has reached this time, if only with a document that was dropped. Keys are lost by it.
+    pub fn note_input_time(&mut self, time_us: i64) {
+        self.tracks.iter_mut().for_each(|tracks| tracks.reach(time_us));
     }
 
     /// No left record that is yet to come, or yet to find its partners, starts before this.

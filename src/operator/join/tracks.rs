@@ -55,7 +55,7 @@ pub(super) struct Tracks {
     /// Each key that can be lost, packed, by the time and sequence of one of its records. Only when that comes up does
     /// it move on to the key's last record, so a key costs one entry for each such period.
     heard: Sorted<2, Vec<u8>>,
-    /// The time of the last record.
+    /// The greatest time of the input.
     reached_us: i64,
     scratch: Vec<u8>,
     /// Set once any of it has gone there.
@@ -128,6 +128,10 @@ impl Tracks {
         self.disk.clone().filter(|disk| disk.is_tight(self.memory_bytes())).inspect(|disk| self.spill(disk));
     }
 
+    pub fn reach(&mut self, time_us: i64) {
+        self.reached_us = self.reached_us.max(time_us);
+    }
+
     /// The number of a record's key, until the next sweep or spill. `None` if it has no key.
     #[inline]
     pub fn find(&mut self, left: Record) -> Option<usize> {
@@ -139,7 +143,7 @@ impl Tracks {
     pub fn take(&mut self, left: Record, key: Option<usize>, matches: &[Match], rows: &mut impl Rows) -> Result<()> {
         let time_us = left.span().start_us;
         self.lose_before(time_us, rows)?;
-        self.reached_us = time_us;
+        self.reach(time_us);
         let Some(key) = key else { return Ok(()) };
         let Self { tracking: Tracking { dwell_us, lost_us, key_slot, .. }, keys, heard, scratch, .. } = self;
         let track = keys.entry(key).1;

@@ -37,6 +37,8 @@ pub struct Epoch {
     pub batches: Vec<TurnBatch>,
     /// By lane, where its records go, and its watermark after them.
     pub watermarks_us: Vec<(Port, i64)>,
+    /// By lane, the time that its input has reached.
+    pub times_us: Vec<i64>,
     /// The inputs whose earlier documents were left to an earlier run, and the times that they are whole from.
     pub horizons_us: Vec<(usize, i64)>,
     /// How many bytes of input all its turns had.
@@ -149,7 +151,16 @@ impl<'r> Sequencer<'r> {
         self.queues().take_warnings().iter().for_each(|message| report.warn(message));
         let watermarks_us = sources.iter().map(|source| (source.plan.port, source.filter.clock.watermark_us)).collect();
         let horizons_us = sources.iter().filter_map(|source| Some((source.plan.number, source.horizon_us?))).collect();
-        Epoch { batches, watermarks_us, horizons_us, bytes: self.last.bytes, last_turn: self.turn - 1, boundary }
+        let times_us = sources.iter().map(|source| source.filter.clock.greatest_us).collect();
+        Epoch {
+            batches,
+            watermarks_us,
+            times_us,
+            horizons_us,
+            bytes: self.last.bytes,
+            last_turn: self.turn - 1,
+            boundary,
+        }
     }
 
     fn hear_turn(&mut self, sources: &mut [Source], is_done: bool, exchange: &mut dyn Exchange) -> Result<()> {
