@@ -34,7 +34,7 @@ fn a_feature_has_the_left_place_and_the_row() {
     let both = json!([zoo, feature(Value::Null, json!({"name": "Lost", "colour": "red"}))]);
     let flags = "stops.csv lines.csv --on line --left-place lat,lon --select left.name,right.colour -o out.geojson";
     let script = "SELECT s.name, l.colour FROM s JOIN l ON s.line = l.line";
-    for job in [format!("join {flags}"), format!("enrich {flags}"), "run job.sql -o out.geojson".into()] {
+    for job in [format!("join {flags}"), format!("enrich {flags} --type inner"), "run job.sql -o out.geojson".into()] {
         assert_eq!(features(&folder(script), &format!("docjoin {job}")), both, "{job}");
     }
 }
@@ -62,11 +62,15 @@ fn rows_with_no_place_are_refused() {
 
 #[test]
 fn a_collection_stays_whole_as_later_runs_add_to_it() {
-    let (folder, command) = (folder(""), "docjoin filter stops.csv --place lat,lon --state state -o out.geojson");
-    let mut stops = "name,lat,lon\n".to_string();
-    for (added, count) in [("", 0), ("", 0), ("a,1,2\n", 1), ("", 1), ("b,3,4\nc,5,6\n", 3)] {
-        stops += added;
+    let (folder, mut stops) = (folder(""), "name,lat,lon\nhidden,0,0\n".to_string());
+    let job = "filter stops.csv --follow --place lat,lon --keep 'lat > 0' --state state -o out.geojson";
+    for (added, count) in [("", 0), ("hidden,0,0\n", 0), ("a,1,2\n", 1), ("b,3,4\nc,5,6\n", 3)] {
+        // A rejected row shows how far the job has read.
+        stops += &format!("{added}too,many,cells,here\n");
         std::fs::write(folder.path("stops.csv"), &stops).unwrap();
-        assert_eq!(features(&folder, command).as_array().unwrap().len(), count);
+        let mut live = folder.start(job);
+        live.says("stops.csv:");
+        live.signal("TERM").outcome();
+        assert_eq!(features(&folder, "true").as_array().unwrap().len(), count);
     }
 }

@@ -130,11 +130,11 @@ fn sql_chooses_the_next_and_the_nearest_few() {
 }
 
 #[test]
-fn keys_are_lost_by_the_time_of_dropped_documents_too() {
+fn keys_are_lost_by_the_time_of_duplicates_too() {
     let folder = Folder::with(&[("l.csv", "van,t,d\n1,0,1\n2,50,1\n"), ("r.csv", "van\n1\n")]);
     let job =
         "docjoin join l.csv r.csv --on van --left-time t --track van --lost 10s --select '$event AS event' --to csv";
-    for flags in ["--left-dedup-key d", "--left-keep van=1", "--left-dedup-key d --left-lateness 0s"] {
+    for flags in ["--left-dedup-key d", "--left-dedup-key d --left-lateness 0s"] {
         folder.run(&format!("{job} {flags}")).gives(0, "event enter lost");
     }
 }

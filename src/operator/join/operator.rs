@@ -116,7 +116,7 @@ impl Join {
         if self.tracks.is_some() && left_us < ENDED_US { left_us } else { left_us.min(self.sides[RIGHT].floor_us()) }
     }
 
-    /// The left input has reached this time, if only with a document that was dropped. Keys are lost by it.
+    /// The left input has reached this time, if only with a duplicate. Keys are lost by it.
     pub fn note_input_time(&mut self, time_us: i64) {
         self.tracks.iter_mut().for_each(|tracks| tracks.reach(time_us));
     }
