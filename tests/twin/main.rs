@@ -62,6 +62,12 @@ properties! {
     lines_touching_on_a_floor_plan: 24 of [Inside, Lines, Planar];
     nearest_line: 16 of [NearestPlace, Lines];
 
+    tracks: 24 of [Track];
+    tracks_through_areas: 12 of [Track, Inside, Areas];
+    tracks_that_dwell_and_are_lost: 20 of [Track, Dwell, Lost];
+    tracks_through_changing_fences: 20 of [Track, Within, LatestBy, Deletions];
+    tracks_by_the_nearest: 10 of [Track, NearestPlace, Top];
+
     once: 20 of [Once];
     once_for: 16 of [OnceFor];
     join_after_dedup: 24 of [Dedup];
@@ -78,6 +84,7 @@ properties! {
     long_pattern_spans: 2 of [Long, Match, Within, Spans, Lateness];
     long_latest_by: 2 of [Long, On, Within, LatestBy, Lateness];
     long_asof: 2 of [Long, On, Asof, Lateness];
+    long_tracks: 2 of [Long, Track, On, Within, Lost, Lateness];
     long_filter_dedup: 2 of [Long, Filter, Dedup, Lateness];
 }
 
