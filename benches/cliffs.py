@@ -28,6 +28,7 @@ from cliff import (
     lists,
     scaling,
     scanning,
+    tracks,
     wide,
 )
 from cliff.rig import Check, Rig
@@ -53,6 +54,7 @@ SUBSETS: dict[str, Callable[[Rig], Iterable[Check]]] = {
     "cores": cores.balance,
     "serial": cores.serial,
     "areas": areas.areas,
+    "tracks": tracks.tracks,
     "state": keeping.checkpoints,
     "spill": keeping.spill,
     "backlog": backlog.backlog,

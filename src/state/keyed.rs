@@ -2,6 +2,7 @@
 //!
 //! It can move its entries to disk. One that is found there comes back, and hides its copy until it goes again.
 
+use super::chains::Lookup;
 use super::cold_entries::ColdEntries;
 use super::snapshot::{self, Reader, Writer};
 use super::spillable::{Collection, LARGE_BYTES, decode, encode, restore_collections, snapshot_collections};
@@ -11,6 +12,7 @@ use crate::document::{Members, Value, pack, same_bytes};
 use crate::error::Result;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::{ByteBuf, Bytes};
+use std::hint::black_box;
 
 /// In memory, a value takes roughly this many times its encoding.
 const SWELLING: usize = 4;
@@ -105,6 +107,19 @@ impl<T: Spillable> Keyed<T> {
             self.serials += 1;
             self.push(hash, self.serials - 1, new())
         })
+    }
+
+    /// Loads the entries of these single keys ahead of their finds, so that the cache misses overlap. `read` gives
+    /// something from the far end of an item.
+    pub fn prefetch<'k>(&self, keys: impl Iterator<Item = Value<'k>>, case: Case, read: impl Fn(&T) -> usize) {
+        let lookup = |key| Lookup { probe: 0, hash: mix(0, equality::hash(key, case)) as u32, cursor: 0 };
+        let mut lookups = Vec::from_iter(keys.map(lookup));
+        let (limit, mut found) = (2 * lookups.len(), Vec::with_capacity(2 * lookups.len()));
+        self.index.gather(&mut lookups, &mut found, limit);
+        let entries =
+            || found.iter().map(|&(_, number)| (&self.entries[number.saturating_sub(1)], &self.entries[number]));
+        black_box(entries().fold(0, |sum, (before, entry)| sum ^ before.keys_end ^ entry.keys_end ^ read(&entry.item)));
+        black_box(entries().fold(0, |sum, (_, entry)| sum ^ self.keys[entry.keys_end - 1]));
     }
 
     /// The next new entry has this serial, or a later one.

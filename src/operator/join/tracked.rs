@@ -10,6 +10,7 @@ use crate::document::record::{self, Record, UNMATCHABLE};
 use crate::error::Result;
 use crate::operator::morsel::{Bounded, Morsel, Work};
 use crate::operator::rows::Rows;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// A morsel takes no further record once the copies of its matches come to this.
 const MATCHES_BYTES: usize = 256 << 10;
@@ -27,6 +28,8 @@ pub(super) struct Tracked<'j, P> {
 pub(super) struct Effects {
     /// Each match's slots, as a record whose hash tells its fence.
     copies: Vec<u8>,
+    /// A hash of each.
+    versions: Vec<u64>,
     /// For each record, where its copies end.
     ends: Vec<usize>,
     obstacles: Obstacles,
@@ -36,13 +39,14 @@ pub(super) struct Effects {
 
 impl<P: Partners> Tracked<'_, P> {
     fn find(&self, prober: Prober, search: &mut P::Search, effects: &mut Effects) -> Result<()> {
-        let Effects { copies, obstacles, .. } = effects;
+        let Effects { copies, versions, obstacles, .. } = effects;
         let mut copy = |right: Record| {
             let at = copies.len();
             record::start(copies, None, Place::NOWHERE);
             copies.extend_from_slice(right.slots().0);
             let fence = Hasher::UNKEYED.value(right.slot(self.tracking.fence_slot), self.conditions.case);
             record::finish(copies, at, &[fence]);
+            versions.push(xxh3_64(right.slots().0));
         };
         if prober.record.has(UNMATCHABLE) {
             Ok(())
@@ -88,14 +92,21 @@ impl<P: Partners> Work for Tracked<'_, P> {
     }
 
     fn apply(&mut self, done: Morsel, effects: Effects, rows: &mut impl Rows) -> Result<()> {
-        // All find their keys first, so that their cache misses overlap.
-        let keys = Vec::from_iter(done.records.iter().map(|&record| self.tracks.find(record)));
-        let (mut start, mut matches) = (0, Vec::<Match>::new());
-        for ((&record, key), &end) in done.records.iter().zip(keys).zip(&effects.ends) {
-            matches.clear();
-            matches.extend(record::all(&effects.copies[start..end]).map(|(_, right)| (right.first_hash(), right)));
-            (start, *self.matches) = (end, *self.matches + matches.len() as u64);
-            self.tracks.take(record, key, &matches, rows)?;
+        let (mut start, mut matches, mut versions) = (0, Vec::new(), effects.versions.iter());
+        for (group, ends) in done.records.chunks(GROUP).zip(effects.ends.chunks(GROUP)) {
+            self.tracks.prefetch(group);
+            for (&record, &end) in group.iter().zip(ends) {
+                matches.clear();
+                matches.extend(
+                    record::all(&effects.copies[start..end]).zip(&mut versions).map(|((_, right), &version)| Match {
+                        fence: right.first_hash(),
+                        version,
+                        right,
+                    }),
+                );
+                (start, *self.matches) = (end, *self.matches + matches.len() as u64);
+                self.tracks.take(record, &matches, rows)?;
+            }
         }
         let Obstacles { retired, crowded, .. } = effects.obstacles;
         self.right.note_futile_candidates(retired, crowded, self.conditions);

@@ -16,13 +16,23 @@ use crate::state::snapshot::{Convert, Reader, Writer, converted};
 use crate::state::{Disk, Keyed, Sorted, Spillable};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
-/// A match: what tells its fence from others, and its record with the slots alone.
-pub(super) type Match<'m> = (u64, Record<'m>);
+#[derive(Clone, Copy)]
+pub(super) struct Match<'m> {
+    /// What tells its fence from others.
+    pub fence: u64,
+    /// A hash of `right`, which has the slots alone.
+    pub version: u64,
+    pub right: Record<'m>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Stay {
     fence: u64,
+    /// That of the match that `right` was copied from, so that an unchanged fence is not copied again.
+    #[serde(skip)]
+    version: u64,
     since_us: i64,
     has_dwelt: bool,
     #[serde(with = "serde_bytes")]
@@ -32,7 +42,7 @@ struct Stay {
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Track {
     /// In the order of the last record's matches.
-    stays: Vec<Stay>,
+    stays: SmallVec<[Stay; 1]>,
     /// That record, if the key can be lost.
     #[serde(with = "serde_bytes")]
     last: Vec<u8>,
@@ -80,6 +90,17 @@ fn write(
 }
 
 impl Stay {
+    fn start(found: &Match, since_us: i64) -> Self {
+        let Match { fence, version, right } = *found;
+        Self { fence, version, since_us, has_dwelt: false, right: right.bytes().into() }
+    }
+
+    fn go_on(&mut self, found: &Match) {
+        if std::mem::replace(&mut self.version, found.version) != found.version {
+            found.right.bytes().clone_into(&mut self.right);
+        }
+    }
+
     fn shown(&self) -> (&[u8], Option<i64>) {
         (Record::whole(&self.right).slots().0, Some(self.since_us))
     }
@@ -87,19 +108,24 @@ impl Stay {
 
 impl Track {
     /// Has `matches` be the stays. Returns those that have ended, and the places of the new.
-    fn change_to(&mut self, matches: &[Match], time_us: i64) -> (Vec<Stay>, Vec<usize>) {
+    fn change_to(&mut self, matches: &[Match], time_us: i64) -> (SmallVec<[Stay; 1]>, SmallVec<[usize; 2]>) {
+        // The usual change keeps no stay, and so has none to look for.
+        if matches.len() <= 1 && !self.stays.iter().any(|stay| matches.iter().any(|found| found.fence == stay.fence)) {
+            let started = matches.iter().map(|found| Stay::start(found, time_us)).collect();
+            return (std::mem::replace(&mut self.stays, started), (0..matches.len()).collect());
+        }
         let mut old = Vec::from_iter(self.stays.drain(..).map(Some));
         let old_places: HashMap<u64, usize> = old.iter().flatten().map(|stay| stay.fence).zip(0..).collect();
-        let (mut new_places, mut entered) = (HashMap::default(), Vec::new());
-        for &(fence, right) in matches {
+        let (mut new_places, mut entered) = (HashMap::default(), SmallVec::new());
+        for found in matches {
             // Two versions of one fence can match at once, and the later counts.
-            let at = *new_places.entry(fence).or_insert_with(|| {
-                let stay = old_places.get(&fence).and_then(|&at| old[at].take());
+            let at = *new_places.entry(found.fence).or_insert_with(|| {
+                let stay = old_places.get(&found.fence).and_then(|&at| old[at].take());
                 entered.extend(stay.is_none().then_some(self.stays.len()));
-                self.stays.push(stay.unwrap_or(Stay { fence, since_us: time_us, has_dwelt: false, right: Vec::new() }));
+                self.stays.push(stay.unwrap_or_else(|| Stay::start(found, time_us)));
                 self.stays.len() - 1
             });
-            right.bytes().clone_into(&mut self.stays[at].right);
+            self.stays[at].go_on(found);
         }
         (old.into_iter().flatten().collect(), entered)
     }
@@ -132,24 +158,31 @@ impl Tracks {
         self.reached_us = self.reached_us.max(time_us);
     }
 
-    /// The number of a record's key, until the next sweep or spill. `None` if it has no key.
-    #[inline]
-    pub fn find(&mut self, left: Record) -> Option<usize> {
-        let key = Some(left.slot(self.tracking.key_slot)).filter(|key| !key.plain().value().is_null())?;
-        Some(self.keys.find(&[key], self.case, Track::default))
+    /// Loads the tracks that these records are about to need.
+    pub fn prefetch(&self, records: &[Record]) {
+        let keys = records.iter().map(|left| left.slot(self.tracking.key_slot));
+        let read = |track: &Track| {
+            track.stays.first().map_or(0, |stay| stay.fence as usize)
+                ^ track.last.first().map_or(0, |&byte| byte.into())
+        };
+        self.keys.prefetch(keys, self.case, read);
     }
 
-    /// Takes the next record in the order of time, with the number of its key and all its matches.
-    pub fn take(&mut self, left: Record, key: Option<usize>, matches: &[Match], rows: &mut impl Rows) -> Result<()> {
+    /// Takes the next record in the order of time, with all its matches.
+    pub fn take(&mut self, left: Record, matches: &[Match], rows: &mut impl Rows) -> Result<()> {
         let time_us = left.span().start_us;
         self.lose_before(time_us, rows)?;
         self.reach(time_us);
-        let Some(key) = key else { return Ok(()) };
+        let key = left.slot(self.tracking.key_slot);
+        if key.plain().value().is_null() {
+            return Ok(());
+        }
+        let key = self.keys.find(&[key], self.case, Track::default);
         let Self { tracking: Tracking { dwell_us, lost_us, key_slot, .. }, keys, heard, scratch, .. } = self;
         let track = keys.entry(key).1;
         let before_bytes = track.heap_bytes();
-        if track.stays.iter().map(|stay| stay.fence).eq(matches.iter().map(|found| found.0)) {
-            track.stays.iter_mut().zip(matches).for_each(|(stay, found)| found.1.bytes().clone_into(&mut stay.right));
+        if track.stays.iter().map(|stay| stay.fence).eq(matches.iter().map(|found| found.fence)) {
+            track.stays.iter_mut().zip(matches).for_each(|(stay, found)| stay.go_on(found));
         } else {
             let (ended, entered) = track.change_to(matches, time_us);
             ended.iter().try_for_each(|stay| write(scratch, ("exit", time_us), left, stay.shown(), rows))?;
@@ -215,7 +248,7 @@ impl Tracks {
         }
         Keyed::<Track>::restore(input)?.0.try_each(|_, mut keys, stored| {
             let mut track =
-                Track { last: converted(LEFT, &stored.last, convert)?.unwrap_or_default(), stays: Vec::new() };
+                Track { last: converted(LEFT, &stored.last, convert)?.unwrap_or_default(), stays: SmallVec::new() };
             for stay in &stored.stays {
                 track.stays.extend(converted(RIGHT, &stay.right, convert)?.map(|right| Stay { right, ..*stay }));
             }
