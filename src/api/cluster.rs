@@ -18,12 +18,8 @@ pub fn own_part(mut spec: Spec) -> Spec {
         if job.tuning.block_bytes == Tuning::BLOCK_BYTES && job.joins().all(|join| join.once.is_empty()) {
             job.tuning.block_bytes *= BLOCK_FACTOR;
         }
-        let formats: String = job
-            .outputs()
-            .map(|output| {
-                format!("{} {}\0", if output.is_geojson { "geojson" } else { output.format.name() }, output.delimiter)
-            })
-            .collect();
+        let formats: String =
+            job.outputs().map(|output| format!("{} {}\0", output.format_name(), output.delimiter)).collect();
         job.release_identity.iter_mut().for_each(|identity| *identity += &formats);
     }
     let targets = job.steps.iter_mut().flat_map(|step| &mut step.output).map(|output| &mut output.target);

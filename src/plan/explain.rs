@@ -188,7 +188,7 @@ fn describe_node(spec: &Spec, plan: &Plan, number: usize) -> String {
         ("fields", if row.alone { "the document".into() } else { row.names.join(", ") }),
         ("once", once.map(|(what, memory)| format!("{what}; {memory}")).unwrap_or_default()),
     ];
-    step + &section(format!("output: {}", output.format.name()), lines)
+    step + &section(format!("output: {}", output.format_name()), lines)
 }
 
 /// Whether every stream that leads to `feed` has a watermark.
@@ -297,7 +297,12 @@ fn describe_join(spec: &Spec, plan: &Plan, node: usize, conditions: &Conditions,
     let memory = match () {
         () if plan.nodes[node].table.is_some() => {
             let size = size_text(spec.table.memory_bytes);
-            message!("the table up to {size}, and past that an index on disk or MongoDB's own; the stream is not held")
+            let stream = match (&conditions.tracking, has_lateness) {
+                (None, _) => "the stream is not held".into(),
+                (_, true) => "each key's stays, and the stream for its lateness".into(),
+                (_, false) => message!("the whole stream, which ", Setting::Lateness, " would bound"),
+            };
+            message!("the table up to {size}, and past that an index on disk or MongoDB's own; ", stream)
         }
         () if conditions.takes_changes => "holds the current rows of both sides".into(),
         () if has_lateness && conditions.bounds_time() && conditions.has_spans => {

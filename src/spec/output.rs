@@ -4,7 +4,7 @@ use super::extension::{Written, check_extension};
 use super::stored;
 use crate::connect::broker::{KEY_PLACEHOLDER, Protocol};
 use crate::connect::{HeaderEnv, url};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, suggestion};
 use crate::expr::{Expr, Item};
 use crate::format::Format;
 use crate::message::{Message, Setting, message};
@@ -33,7 +33,14 @@ pub enum OutputFormat {
 
 impl OutputFormat {
     pub fn parse(name: &str) -> Result<Self, String> {
-        if name.eq_ignore_ascii_case("geojson") { Ok(Self::GeoJson) } else { Format::parse(name).map(Self::Rows) }
+        match Format::parse(name) {
+            _ if name.eq_ignore_ascii_case("geojson") => Ok(Self::GeoJson),
+            Ok(format) => Ok(Self::Rows(format)),
+            Err(_) => {
+                let slip = suggestion(name, ["ndjson", "xml", "bson", "csv", "geojson"]);
+                Err(format!("'{name}' is not ndjson, json, xml, bson, csv or geojson{slip}"))
+            }
+        }
     }
 }
 
@@ -65,6 +72,10 @@ impl OutputOptions {
     /// As it may be shown.
     pub fn name(&self) -> String {
         self.target.as_ref().map_or("output".into(), |target| url::redacted(&target.to_string_lossy()))
+    }
+
+    pub fn format_name(&self) -> &'static str {
+        if self.is_geojson { "geojson" } else { self.format.name() }
     }
 
     pub fn with_headers(self, headers: Vec<HeaderEnv>) -> Result<Self> {

@@ -49,8 +49,8 @@ const JOIN_CASES: &[Case<JobBuilder<Join>>] = &[
     ("--nearest=place --top=3", |join| join.nearest(Nearest::Place).top(3)),
     ("--track=v --dwell=1min --lost=2min", |join| join.track("v").dwell(MINUTE).lost(2 * MINUTE)),
     ("--to=geojson", |join| join.geojson()),
-    ("--right-latest-by=k --right-delete=gone", |_| {
-        JobBuilder::join(timed(), timed().latest_by("k").delete("gone")).on("k")
+    ("--asof --right-latest-by=k --right-delete=gone", |_| {
+        JobBuilder::join(timed(), timed().latest_by("k").delete("gone")).on("k").as_of()
     }),
     ("--nearest=time", |join| join.nearest(Nearest::Time)),
     ("--nearest=place", |join| join.nearest(Nearest::Place)),

@@ -82,7 +82,8 @@ impl Cluster {
         let count: i64 = (0..2).map(|partition| consumer.fetch_watermarks("out", partition, PATIENCE).unwrap().1).sum();
         consumer.assign(&both("out", Offset::Beginning)).unwrap();
         let messages = consumer.iter().take(count as usize).map(Result::unwrap);
-        let mut all: Vec<_> = messages.map(|it| (it.key().map(Vec::from), it.payload().unwrap().to_vec())).collect();
+        let mut all: Vec<_> =
+            messages.map(|it| (it.key().map(Vec::from), it.payload().unwrap_or_default().to_vec())).collect();
         all.sort();
         all
     }

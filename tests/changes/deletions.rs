@@ -86,3 +86,10 @@ fn what_is_no_sound_event_or_deletion_is_rejected_by_name() {
     enrich("", "--right-cdc debezium").gives(2, "").says("--right-latest-by PATH");
     enrich("", "--right-delete gone").gives(2, "").says("--right-latest-by PATH");
 }
+
+#[test]
+fn the_paths_of_a_file_of_deletions_alone_are_found() {
+    let folder = Folder::with(&[("s.csv", "id\n1\n"), ("t.csv", "id,gone\n1,true\n")]);
+    let job = "docjoin enrich s.csv t.csv --on id --right-latest-by id --right-delete gone --type anti --to csv";
+    assert!(!folder.run(job).gives(0, "id 1").stderr.contains("never resolved"));
+}

@@ -156,7 +156,7 @@ jobs! {
             LEFT JOIN ages b ON a.n = b.n AND a.age < b.age ORDER BY 1, 2; \
         SELECT n, COUNT(*) AS ages, MAX(age) AS oldest FROM ages GROUP BY n EMIT CHANGES\"",
     latest_versions: "run -o out.ndjson -e \"CREATE STREAM v WITH (source = 'visitors.ndjson', time = 'Time', lateness = '2s', \
-        latest_by = 'Profile.Age', delete = 'Device.Battery < 20'); \
+        latest_by = 'Profile.Age', delete = 'Device.Battery < 0.2'); \
         SELECT Profile.Sex, COUNT(*) AS n, MIN(Device.Battery) AS least FROM v GROUP BY Profile.Sex EMIT CHANGES\"",
     union_unnest_and_limit: "run -o out.ndjson -e \"{SOURCES} SELECT x FROM e CROSS JOIN UNNEST(Tags) AS x \
         UNION ALL SELECT Id FROM v ORDER BY ROWTIME LIMIT 5000\"",

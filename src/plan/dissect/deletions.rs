@@ -74,6 +74,7 @@ impl Dissection<'_> {
 
     #[cold]
     pub(super) fn take_deletion(&mut self, found: &Found, stamped_us: Option<i64>) {
+        self.screen.note_resolved(&scope_of(found, &self.scope), &mut self.batch.resolved, &mut self.places);
         let written_bytes = self.batch.records.bytes.len();
         let deletions = self.recorder.dissector.deletions.as_ref().filter(|deletions| deletions.are_wanted);
         let outcome = deletions.map(|deletions| self.dissect_deletion(deletions, found, stamped_us)).transpose();

@@ -34,17 +34,23 @@ impl<'d> Screen<'d> {
         self.dissector.deletions.as_ref()?.find(scope)
     }
 
+    /// Sets the bits of the watched paths that a document has.
     #[inline]
-    pub fn passes(&self, scope: &Scope, resolved: &mut u64, places: &mut PlaceReader) -> Result<bool, Refusal> {
-        let Dissector { keep, require, schema, projections, watched, .. } = self.dissector;
+    pub fn note_resolved(&self, scope: &Scope, resolved: &mut u64, places: &mut PlaceReader) {
         for bit in crate::document::ones(self.watched & !*resolved) {
-            let path = &watched[bit];
+            let path = &self.dissector.watched[bit];
             let resolves = match path.is_document() {
                 true => places.finds_place(scope.document, path.place_context(scope)),
                 false => path.resolve(scope).value().kind != Kind::Missing,
             };
             *resolved |= u64::from(resolves) << bit;
         }
+    }
+
+    #[inline]
+    pub fn passes(&self, scope: &Scope, resolved: &mut u64, places: &mut PlaceReader) -> Result<bool, Refusal> {
+        let Dissector { keep, require, schema, projections, .. } = self.dissector;
+        self.note_resolved(scope, resolved, places);
         let is_wanted = keep.as_ref().is_none_or(|keep| keep.holds(scope))
             && require.iter().all(|required| !required.eval(scope).value().is_null())
             && schema.as_ref().is_none_or(|schema| schema.accepts(scope.document));
