@@ -109,17 +109,6 @@ impl<T: Spillable> Keyed<T> {
         })
     }
 
-    /// The item of a single key, if it is in memory.
-    #[inline]
-    pub fn peek(&self, key: Value, case: Case) -> Option<&T> {
-        let mut found = None;
-        self.index.probe(mix(0, equality::hash(key, case)), &mut |number| {
-            found = agree(keys_of(&self.keys, &self.entries, number), &[key], case).then(|| &self.entries[number].item);
-            found.is_none()
-        });
-        found
-    }
-
     /// Loads the entries of these single keys ahead of their finds, so that the cache misses overlap. `read` gives
     /// something from the far end of an item.
     pub fn prefetch<'k>(&self, keys: impl Iterator<Item = Value<'k>>, case: Case, read: impl Fn(&T) -> usize) {

@@ -5,11 +5,10 @@
 
 use crate::document::record::{self, Record};
 use crate::state::Sorted;
-use std::borrow::Cow;
 
 const PIECE_BYTES: usize = if cfg!(test) { 256 } else { 32 << 10 };
 /// About this many are taken out at once, so that a backlog on disk is never all in memory.
-const BATCH_PIECES: usize = if cfg!(test) { 3 } else { 16 };
+const BATCH_PIECES: usize = if cfg!(test) { 3 } else { 64 };
 
 #[derive(Debug, Default)]
 pub(super) struct Backlog {
@@ -21,11 +20,8 @@ pub(super) fn turn(record: Record) -> [i64; 2] {
     [record.span().start_us, record.sequence() as i64]
 }
 
-fn in_order<'s, 'r>(records: &'s [Record<'r>]) -> Cow<'s, [Record<'r>]> {
-    if records.is_sorted_by_key(|&record| turn(record)) {
-        return records.into();
-    }
-    let mut turns = Vec::from_iter(records.iter().map(|&record| (turn(record), record)));
+fn in_order<'r>(records: impl Iterator<Item = Record<'r>>) -> Vec<Record<'r>> {
+    let mut turns = Vec::from_iter(records.map(|record| (turn(record), record)));
     turns.sort_by_key(|entry| entry.0);
     turns.into_iter().map(|entry| entry.1).collect()
 }
@@ -36,7 +32,7 @@ impl Backlog {
     }
 
     pub fn hold(&mut self, records: &[Record]) {
-        self.hold_sorted(&in_order(records));
+        self.hold_sorted(&in_order(records.iter().copied()));
     }
 
     fn hold_sorted(&mut self, mut records: &[Record]) {
@@ -63,11 +59,8 @@ impl Backlog {
 
     /// The records of `pieces` whose turn has come, in order. It keeps the others.
     pub fn due<'p>(&mut self, pieces: &'p [Vec<u8>], is_due: impl Fn(Record) -> bool) -> Vec<Record<'p>> {
-        let (mut records, next) = (Vec::new(), self.pieces.first());
-        pieces.iter().for_each(|piece| records.extend(record::all(piece).map(|entry| entry.1)));
-        if let Cow::Owned(sorted) = in_order(&records) {
-            records = sorted;
-        }
+        let (mut records, next) =
+            (in_order(pieces.iter().flat_map(|piece| record::all(piece).map(|entry| entry.1))), self.pieces.first());
         let has_turn = |record: &&Record| is_due(**record) && next.is_none_or(|next| turn(**record) < next);
         let count = records.iter().take_while(has_turn).count();
         self.hold_sorted(&records[count..]);

@@ -30,22 +30,11 @@ pub(super) struct Effects {
     copies: Vec<u8>,
     /// A hash of each.
     versions: Vec<u64>,
-    /// For each record, where its copies and its versions end.
-    ends: Vec<[usize; 2]>,
-    /// For each that would have changed nothing when its track had [`Tracks::taken`] this many, its key's group.
-    idle: Vec<Option<usize>>,
-    taken: u64,
+    /// For each record, where its copies end.
+    ends: Vec<usize>,
     obstacles: Obstacles,
     /// The record that the index was not prepared for.
     unanswered: Option<Vec<u8>>,
-}
-
-impl Effects {
-    fn matches(&self, number: usize) -> impl Iterator<Item = Match<'_>> {
-        let (start, end) = (number.checked_sub(1).map_or([0; 2], |before| self.ends[before]), self.ends[number]);
-        let copies = record::all(&self.copies[start[0]..end[0]]).zip(&self.versions[start[1]..end[1]]);
-        copies.map(|((_, right), &version)| Match { fence: right.first_hash(), version, right })
-    }
 }
 
 impl<P: Partners> Tracked<'_, P> {
@@ -78,8 +67,6 @@ impl<P: Partners> Work for Tracked<'_, P> {
 
     fn rows(&self, morsel: Morsel, effects: &mut Effects, rows: &mut Bounded<impl Rows>) -> Result<usize> {
         let (mut search, conditions, other) = (P::Search::default(), self.conditions, &*self.right);
-        effects.taken = self.tracks.taken;
-        effects.copies.reserve(64 * morsel.records.len());
         for group in morsel.records.chunks(GROUP) {
             let number = morsel.first + effects.ends.len();
             let first = Prober { conditions, side: LEFT, other, record: group[0], number, number_in_group: 0 };
@@ -94,14 +81,7 @@ impl<P: Partners> Work for Tracked<'_, P> {
                     effects.unanswered = Some(record.bytes().into());
                     return Ok(effects.ends.len());
                 }
-                effects.ends.push([effects.copies.len(), effects.versions.len()]);
-            }
-            if self.tracking.lost_us.is_none() {
-                self.tracks.prefetch(group.iter().copied());
-                for &record in group {
-                    let idle = self.tracks.group_if_idle(record, effects.matches(effects.idle.len()));
-                    effects.idle.push(idle);
-                }
+                effects.ends.push(effects.copies.len());
             }
         }
         Ok(effects.ends.len())
@@ -112,22 +92,22 @@ impl<P: Partners> Work for Tracked<'_, P> {
     }
 
     fn apply(&mut self, done: Morsel, effects: Effects, rows: &mut impl Rows) -> Result<()> {
-        let is_idle = |tracks: &Tracks, number: usize| {
-            effects.idle.get(number).copied().flatten().is_some_and(|group| tracks.is_unchanged(group, effects.taken))
-        };
-        let mut matches = Vec::new();
-        for (first, group) in (0..).step_by(GROUP).zip(done.records.chunks(GROUP)) {
-            let numbered = || (first..).zip(group.iter().copied());
-            self.tracks.prefetch(numbered().filter(|entry| !is_idle(self.tracks, entry.0)).map(|entry| entry.1));
-            for (number, record) in numbered() {
-                if !is_idle(self.tracks, number) {
-                    matches.clear();
-                    matches.extend(effects.matches(number));
-                    self.tracks.take(record, &matches, rows)?;
-                }
+        let (mut start, mut matches, mut versions) = (0, Vec::new(), effects.versions.iter());
+        for (group, ends) in done.records.chunks(GROUP).zip(effects.ends.chunks(GROUP)) {
+            self.tracks.prefetch(group);
+            for (&record, &end) in group.iter().zip(ends) {
+                matches.clear();
+                matches.extend(
+                    record::all(&effects.copies[start..end]).zip(&mut versions).map(|((_, right), &version)| Match {
+                        fence: right.first_hash(),
+                        version,
+                        right,
+                    }),
+                );
+                (start, *self.matches) = (end, *self.matches + matches.len() as u64);
+                self.tracks.take(record, &matches, rows)?;
             }
         }
-        *self.matches += effects.ends.last().map_or(0, |end| end[1] as u64);
         let Obstacles { retired, crowded, .. } = effects.obstacles;
         self.right.note_futile_candidates(retired, crowded, self.conditions);
         effects.unanswered.iter().for_each(|bytes| self.right.prepare_for(&[Record::whole(bytes)]));

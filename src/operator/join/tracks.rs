@@ -5,7 +5,7 @@
 
 use super::backlog::{Backlog, turn};
 use super::conditions::{LEFT, RIGHT, Tracking};
-use crate::document::equality::{self, Case};
+use crate::document::equality::Case;
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record};
 use crate::document::time::Span;
@@ -17,9 +17,6 @@ use crate::state::{Disk, Keyed, Sorted, Spillable};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-
-/// Keys are divided by hash into few enough groups for the processor's cache.
-const KEY_GROUPS: usize = 1 << 13;
 
 #[derive(Clone, Copy)]
 pub(super) struct Match<'m> {
@@ -70,9 +67,6 @@ pub(super) struct Tracks {
     heard: Sorted<2, Vec<u8>>,
     /// The greatest time of the input.
     reached_us: i64,
-    /// How many records have been taken, and that count when each group of keys last had one.
-    pub taken: u64,
-    taken_by_group: Vec<u64>,
     scratch: Vec<u8>,
     /// Set once any of it has gone there.
     disk: Option<Disk>,
@@ -99,11 +93,6 @@ impl Stay {
     fn start(found: &Match, since_us: i64) -> Self {
         let Match { fence, version, right } = *found;
         Self { fence, version, since_us, has_dwelt: false, right: right.bytes().into() }
-    }
-
-    /// Whether its `dwell` is due.
-    fn is_dwelling(&self, time_us: i64, dwell_us: Option<i64>) -> bool {
-        !self.has_dwelt && dwell_us.is_some_and(|dwell_us| time_us - self.since_us >= dwell_us)
     }
 
     fn go_on(&mut self, found: &Match) {
@@ -145,19 +134,7 @@ impl Track {
 impl Tracks {
     pub fn new(tracking: Tracking, case: Case) -> Self {
         let (backlog, keys, held_bytes, heard, scratch) = Default::default();
-        Self {
-            tracking,
-            case,
-            backlog,
-            keys,
-            held_bytes,
-            heard,
-            reached_us: i64::MIN,
-            taken: 0,
-            taken_by_group: vec![0; KEY_GROUPS],
-            scratch,
-            disk: None,
-        }
+        Self { tracking, case, backlog, keys, held_bytes, heard, reached_us: i64::MIN, scratch, disk: None }
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -182,31 +159,13 @@ impl Tracks {
     }
 
     /// Loads the tracks that these records are about to need.
-    pub fn prefetch<'r>(&self, records: impl Iterator<Item = Record<'r>>) {
-        let keys = records.map(|left| left.slot(self.tracking.key_slot));
+    pub fn prefetch(&self, records: &[Record]) {
+        let keys = records.iter().map(|left| left.slot(self.tracking.key_slot));
         let read = |track: &Track| {
             track.stays.first().map_or(0, |stay| stay.fence as usize)
                 ^ track.last.first().map_or(0, |&byte| byte.into())
         };
         self.keys.prefetch(keys, self.case, read);
-    }
-
-    fn group(&self, key: Value) -> usize {
-        equality::hash(key, self.case) as usize % KEY_GROUPS
-    }
-
-    /// The group of a record's key, if taking the record now would change nothing.
-    pub fn group_if_idle<'m>(&self, left: Record, matches: impl Iterator<Item = Match<'m>>) -> Option<usize> {
-        let key = left.slot(self.tracking.key_slot);
-        let stays = &self.keys.peek(key, self.case).filter(|_| self.tracking.lost_us.is_none())?.stays;
-        let dwells = |stay: &Stay| stay.is_dwelling(left.span().start_us, self.tracking.dwell_us);
-        let is_same = stays.iter().map(|it| (it.fence, it.version)).eq(matches.map(|it| (it.fence, it.version)));
-        (is_same && !stays.iter().any(dwells)).then(|| self.group(key))
-    }
-
-    /// Whether no key of a group has had a record since [`Self::taken`] was `then`.
-    pub fn is_unchanged(&self, group: usize, then: u64) -> bool {
-        self.taken_by_group[group] <= then
     }
 
     /// Takes the next record in the order of time, with all its matches.
@@ -218,8 +177,6 @@ impl Tracks {
         if key.plain().value().is_null() {
             return Ok(());
         }
-        let group = self.group(key);
-        (self.taken, self.taken_by_group[group]) = (self.taken + 1, self.taken + 1);
         let key = self.keys.find(&[key], self.case, Track::default);
         let Self { tracking: Tracking { dwell_us, lost_us, key_slot, .. }, keys, heard, scratch, .. } = self;
         let track = keys.entry(key).1;
@@ -234,7 +191,7 @@ impl Tracks {
                 .try_for_each(|&at| write(scratch, ("enter", time_us), left, track.stays[at].shown(), rows))?;
         }
         for stay in &mut track.stays {
-            if stay.is_dwelling(time_us, *dwell_us) {
+            if !stay.has_dwelt && dwell_us.is_some_and(|dwell_us| time_us - stay.since_us >= dwell_us) {
                 stay.has_dwelt = true;
                 write(scratch, ("dwell", time_us), left, stay.shown(), rows)?;
             }
