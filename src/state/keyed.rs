@@ -72,6 +72,15 @@ fn keys_of<'k, T>(keys: &'k [u8], entries: &[Entry<T>], number: usize) -> Member
 }
 
 #[inline(always)]
+fn hash_of(keys: &[Value], case: Case) -> u64 {
+    let mut hash = 0;
+    for key in keys {
+        hash = mix(hash, equality::hash(*key, case));
+    }
+    hash
+}
+
+#[inline(always)]
 fn agree(stored: Members, keys: &[Value], case: Case) -> bool {
     let same = |a: Value, b: Value| {
         (a.kind == b.kind && same_bytes(a.data, b.data))
@@ -98,10 +107,7 @@ impl<T: Spillable> Keyed<T> {
     /// The number of the entry for `keys`, which `new` makes if there is none. It holds until a sweep or a spill.
     #[inline(always)]
     pub fn find(&mut self, keys: &[Value], case: Case, new: impl FnOnce() -> T) -> usize {
-        let mut hash = 0;
-        for key in keys {
-            hash = mix(hash, equality::hash(*key, case));
-        }
+        let hash = hash_of(keys, case);
         self.search(hash, keys, case).or_else(|| self.search_as_spelt(keys, case)).unwrap_or_else(|| {
             keys.iter().for_each(|key| pack(&mut self.keys, b"", *key));
             self.serials += 1;
@@ -109,10 +115,16 @@ impl<T: Spillable> Keyed<T> {
         })
     }
 
+    /// The same, if there is one.
+    #[inline]
+    pub fn find_existing(&mut self, keys: &[Value], case: Case) -> Option<usize> {
+        self.search(hash_of(keys, case), keys, case).or_else(|| self.search_as_spelt(keys, case))
+    }
+
     /// Loads the entries of these single keys ahead of their finds, so that the cache misses overlap. `read` gives
     /// something from the far end of an item.
     pub fn prefetch<'k>(&self, keys: impl Iterator<Item = Value<'k>>, case: Case, read: impl Fn(&T) -> usize) {
-        let lookup = |key| Lookup { probe: 0, hash: mix(0, equality::hash(key, case)) as u32, cursor: 0 };
+        let lookup = |key| Lookup { probe: 0, hash: hash_of(&[key], case) as u32, cursor: 0 };
         let mut lookups = Vec::from_iter(keys.map(lookup));
         let (limit, mut found) = (2 * lookups.len(), Vec::with_capacity(2 * lookups.len()));
         self.index.gather(&mut lookups, &mut found, limit);

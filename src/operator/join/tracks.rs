@@ -174,10 +174,13 @@ impl Tracks {
         self.lose_before(time_us, rows)?;
         self.reach(time_us);
         let key = left.slot(self.tracking.key_slot);
-        if key.plain().value().is_null() {
-            return Ok(());
-        }
-        let key = self.keys.find(&[key], self.case, Track::default);
+        let key = match () {
+            () if key.plain().value().is_null() => None,
+            // A key with nothing to remember gets no entry.
+            () if matches.is_empty() && self.tracking.lost_us.is_none() => self.keys.find_existing(&[key], self.case),
+            () => Some(self.keys.find(&[key], self.case, Track::default)),
+        };
+        let Some(key) = key else { return Ok(()) };
         let Self { tracking: Tracking { dwell_us, lost_us, key_slot, .. }, keys, heard, scratch, .. } = self;
         let track = keys.entry(key).1;
         let before_bytes = track.heap_bytes();
