@@ -117,7 +117,6 @@ impl<'a> Line<'a> {
     }
 
     /// The middle of the middle edge, or of the one after a gap there.
-    #[cfg(feature = "dashboard")]
     pub fn middle(self) -> Option<[f64; 2]> {
         let Run(all) = self.contents().0;
         Run(&all[(all.len() - 1) / 2..]).edges().map(|edge| edge.along(0.5)).find(|at| !at[0].is_nan())
