@@ -77,6 +77,7 @@ fn spell_operation(op: Op, parts: &[Expr]) -> (String, bool) {
             return if then.0 == otherwise { then } else { in_full() };
         }
         (Op::Read(_) | Op::Case, _) => return (spell_call("case", parts), false),
+        (Op::Subquery(..) | Op::Outer(_), _) => return (spell_call("subquery", parts), false),
         (Op::Call(function), _) => return (spell_call(function.name(), parts), false),
         (Op::And | Op::Or, _) => {
             let operands = parts.iter().flat_map(|part| part.flattened(op)).map(Expr::as_operand);

@@ -199,6 +199,7 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
         Op::Or => any(arguments.iter().map(|part| part.truth(scope))),
         Op::And => not(any(arguments.iter().map(|part| not(part.truth(scope))))),
         Op::Not => arguments.first().and_then(|negated| not(negated.truth(scope))),
+        Op::Subquery(..) | Op::Outer(_) => None,
         Op::IsNull => Some(argument(0).value().is_null()),
         Op::Equal => is_among(arguments, scope),
         Op::Compare(wanted, or_equal) => compare(arguments, wanted, or_equal, scope),

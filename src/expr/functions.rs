@@ -79,7 +79,11 @@ impl Function {
         }
     }
 
-    const fn giving_time(self) -> Self {
+    pub(super) const fn needing(self, needs: &'static [Option<Need>]) -> Self {
+        Self { needs, ..self }
+    }
+
+    pub(super) const fn giving_time(self) -> Self {
         Self { gives_time: true, ..self }
     }
 
@@ -115,18 +119,22 @@ impl Function {
 }
 
 pub(super) fn find(name: &str) -> Option<&'static Function> {
-    FUNCTIONS.iter().find(|function| function.names.split(' ').any(|known| known == name))
+    FUNCTIONS
+        .iter()
+        .chain(super::planned::FUNCTIONS)
+        .find(|function| function.names.split(' ').any(|known| known == name))
 }
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
-    FUNCTIONS.iter().flat_map(|function| function.names.split(' ')).filter(|name| name.starts_with(char::is_alphabetic))
+    let all = FUNCTIONS.iter().chain(super::planned::FUNCTIONS);
+    all.flat_map(|function| function.names.split(' ')).filter(|name| name.starts_with(char::is_alphabetic))
 }
 
-const MANY: usize = usize::MAX;
+pub(super) const MANY: usize = usize::MAX;
 /// Longer text could not be stored, so it cannot be computed.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
-const fn function(names: &'static str, arity: [usize; 2], body: Body) -> Function {
+pub(super) const fn function(names: &'static str, arity: [usize; 2], body: Body) -> Function {
     Function { names, arity, needs: &[], gives_time: false, cuts_text: false, body }
 }
 
@@ -138,7 +146,7 @@ const fn of_numbers(names: &'static str, arity: [usize; 2], body: Body) -> Funct
     Function { needs: &[Some(Need::Number); 2], ..function(names, arity, body) }
 }
 
-const fn of_time(names: &'static str, arity: [usize; 2], body: Body) -> Function {
+pub(super) const fn of_time(names: &'static str, arity: [usize; 2], body: Body) -> Function {
     Function { needs: &[Some(Need::Time)], ..function(names, arity, body) }
 }
 
@@ -251,46 +259,10 @@ static FUNCTIONS: &[Function] = &[
     of_numbers("::integer", [1, 1], |a, _| casts::integer(a[0])),
     of_numbers("::double", [1, 1], |a, _| float(double(a[0])?)),
     of_numbers("::decimal", [1, 3], |a, _| casts::decimal(a)),
-    function("::object", [0, MANY], |a, _| Some(object(a))),
     function("::fingerprint", [1, 1], |a, _| Some(Datum::int(xxhash_rust::xxh3::xxh3_64(a[0].data) as i64))),
-    // The start of the tumbling window of this size that a time is in, moved later.
-    function("::window", [3, 3], |a, scope| {
-        let (time_us, size_us) = (time::instant_us(a[0], scope.zone)?, int(a[1])?);
-        Some(Datum::time(time_us - time_us.checked_rem_euclid(size_us)? + int(a[2])?))
-    })
-    .giving_time(),
     function("::text", [1, 1], |a, _| casts::text(a[0])),
     function("::boolean", [1, 1], |a, _| truth(eval::truth_of(a[0])?)),
 ];
-
-/// Takes names and values in turn. A null name gives all of its value's members. A named value replaces such a
-/// member, and where two such members share a name, the second is called `name_1`.
-fn object(a: &[Value]) -> Datum<'static> {
-    let (mut members, mut places) = (Vec::<(Cow<[u8]>, Value)>::new(), foldhash::HashMap::default());
-    let pairs: &[[Value; 2]] = a.as_chunks().0;
-    for [name, value] in pairs {
-        let named = (!name.is_null()).then_some((name.data, Value::NULL));
-        for (own, member) in
-            named.into_iter().chain(value.members().take_while(|_| name.is_null() && value.is_object()))
-        {
-            let is_named = pairs.iter().any(|pair| !pair[0].is_null() && pair[0].data == own);
-            let suffixed = (1..).map(|nth| Cow::Owned([own, format!("_{nth}").as_bytes()].concat()));
-            let free = [Cow::Borrowed(own)]
-                .into_iter()
-                .chain(suffixed)
-                .find(|name| is_named || !places.contains_key(name))
-                .unwrap_or_default();
-            let place = *places.entry(free.clone()).or_insert(members.len());
-            members.extend((place == members.len()).then_some((free, member)));
-            if !name.is_null() {
-                members[place].1 = if value.is_null() { Value::NULL } else { *value };
-            }
-        }
-    }
-    let mut object = Builder::default();
-    members.into_iter().for_each(|(name, value)| object.leaf(&name, value));
-    Datum::owned(Kind::Object, object.bytes)
-}
 
 fn text(text: impl Into<String>) -> Outcome {
     Some(Datum::text(text.into()))

@@ -16,9 +16,11 @@ mod operand;
 mod parser;
 mod path;
 mod place;
+mod planned;
 mod resolve;
 mod scope;
 mod size;
+mod subquery;
 mod times;
 
 pub use aggregate::{Call, Frame, Function, Over, SortKey};
@@ -29,6 +31,7 @@ pub use parser::{Parsed, Parser};
 pub use path::{At, Fact, Path, PathStep, Root};
 pub use scope::Scope;
 pub use size::{Allowance, MAX_COUNT, Size};
+pub use subquery::Question;
 
 use crate::document::{Datum, Value};
 use serde::{Deserialize, Serialize};
@@ -73,6 +76,10 @@ pub enum Op {
     Call(#[serde(with = "functions::by_name")] functions::FunctionRef),
     /// A source's path, read as the column of this number. Planning puts it in.
     Read(usize),
+    /// A script's subquery of this number, with the values that it is asked about. Planning puts a join in its place.
+    Subquery(usize, Question),
+    /// In a subquery, a value of the query around it.
+    Outer(usize),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 mod limits;
 
 use super::lexer::{self, Class, SyntaxError, Token};
+use super::subquery::{QueryRule, Question};
 use super::{At, Expr, Function, Item, Op, Path, PathStep, foreign, functions};
 use crate::document::{Datum, Kind, Sense, Value, order, time, units};
 use limits::Tally;
@@ -22,11 +23,13 @@ pub struct Parser<'t> {
     tally: Tally<'t>,
     /// Whether aggregates may be called, and the words that start a clause are no names.
     pub is_script: bool,
+    pub query_rule: Option<QueryRule>,
 }
 
 impl<'t> Parser<'t> {
     pub fn new(source: &'t str) -> Parsed<Self> {
-        Ok(Self { source, tokens: lexer::tokens(source)?, next: 0, tally: Tally::new(source), is_script: false })
+        let (tokens, tally) = (lexer::tokens(source)?, Tally::new(source));
+        Ok(Self { source, tokens, next: 0, tally, is_script: false, query_rule: None })
     }
 
     /// Parses the whole of an option's text with `rule`.
@@ -57,6 +60,15 @@ impl<'t> Parser<'t> {
         let token = self.peek();
         self.next = (self.next + 1).min(self.tokens.len() - 1);
         token
+    }
+
+    /// Its place among the tokens.
+    pub fn mark(&self) -> usize {
+        self.next
+    }
+
+    pub fn rewind(&mut self, mark: usize) {
+        self.next = mark;
     }
 
     /// Whether these keywords or symbols, set apart by spaces, come next.
@@ -130,6 +142,9 @@ impl<'t> Parser<'t> {
 
     fn comparison(&mut self) -> Parsed<Expr> {
         let mut arguments = vec![self.sum()?];
+        if let Some(test) = self.quantified(&arguments[0])? {
+            return Ok(test);
+        }
         if self.eat("IS") {
             let negated = self.eat("NOT");
             let test = if self.eat("NULL") {
@@ -259,9 +274,11 @@ impl<'t> Parser<'t> {
                 Expr::call("timestamp", vec![literal(Value::text(&after.content()))])
             }
             (_, "case") => return self.case(),
-            (_, "select") | (_, "exists") if after.text == "(" || keyword == "select" => {
-                return Err(self.error("a subquery is not supported in an expression; join with it instead"));
+            (_, "exists") if after.text == "(" => {
+                self.advance();
+                return self.subquery(Question::Exists, Vec::new());
             }
+            _ if self.sees_subquery() => return self.subquery(Question::Value, Vec::new()),
             (_, word) if RESERVED.contains(&word) => return Err(self.expected("a value")),
             (_, "from" | "where" | "having")
                 if self.is_script && matches!(after.class, Class::Word | Class::Quoted) =>
