@@ -2,6 +2,9 @@
 
 #![cfg(unix)]
 
+mod aggregates;
+mod flags;
+mod functions;
 #[allow(dead_code)]
 #[path = "../cli/harness.rs"]
 mod harness;
