@@ -82,19 +82,55 @@ pub struct Over {
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey<Expr>>,
     pub frame: Option<Frame>,
+    /// The window of a `WINDOW` clause that it adds to. Planning puts that in its place.
+    #[serde(default)]
+    pub name: Option<String>,
 }
+
+/// What a call says besides its function and its arguments.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub struct Modifiers {}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub function: Function,
     /// `COUNT(*)` has none. A `FILTER` has made the first null where it fails.
     pub arguments: Vec<Expr>,
+    #[serde(default)]
+    pub modifiers: Modifiers,
     pub over: Option<Over>,
     #[serde(skip)]
     pub at: At,
 }
 
+/// What type a call's result has.
+pub enum Yields<'c> {
+    Integer,
+    Double,
+    Text,
+    /// A number, which is exact if any of these is.
+    Total(&'c [Expr]),
+    /// One of these, with numeric text as a number.
+    Extreme(&'c [Expr]),
+    OneOf(Vec<&'c Expr>),
+    Any,
+}
+
 impl Call {
+    pub fn yields(&self) -> Yields<'_> {
+        match self.function {
+            Function::Count | Function::CountDistinct => Yields::Integer,
+            Function::Rank | Function::DenseRank | Function::RowNumber => Yields::Integer,
+            Function::Sum => Yields::Total(&self.arguments),
+            Function::Avg | Function::Stddev => Yields::Double,
+            Function::Min | Function::Max => Yields::Extreme(&self.arguments),
+            Function::ArgMin | Function::ArgMax | Function::Lag => {
+                Yields::OneOf(self.arguments.iter().step_by(2).collect())
+            }
+            Function::ArrayAgg => Yields::Any,
+        }
+    }
+
     /// All the expressions that it is given.
     pub fn parts(&self) -> impl Iterator<Item = &Expr> {
         let over = self.over.iter().flat_map(|over| over.partition.iter().chain(over.order.iter().map(|by| &by.key)));

@@ -47,21 +47,40 @@ impl Parser<'_> {
         match &over {
             None if needs_over => fail(format!("{name}() needs OVER (…)")),
             Some(Over { frame: Some(_), .. }) if needs_over => fail(format!("{name}() takes no ROWS or RANGE")),
-            _ => Ok(Expr::Across(Box::new(Call { function, arguments, over, at: At(at) }))),
+            _ => Ok(Expr::Across(Box::new(Call {
+                function,
+                arguments,
+                modifiers: Default::default(),
+                over,
+                at: At(at),
+            }))),
         }
     }
 
     fn over(&mut self) -> Parsed<Over> {
-        if !self.eat("(") {
-            return Err(self.error("named windows are not supported; write OVER (…) in full"));
+        match self.window_name() {
+            None => self.window_definition(),
+            name => Ok(Over { name, ..Over::default() }),
         }
+    }
+
+    fn window_name(&mut self) -> Option<String> {
+        let is_clause = ["PARTITION BY", "ORDER BY", "ROWS", "RANGE", "GROUPS"].iter().any(|words| self.sees(words));
+        let is_name = matches!(self.peek().class, Class::Word | Class::Quoted) && !is_clause;
+        is_name.then(|| self.advance().content())
+    }
+
+    /// A window, with its parentheses.
+    pub fn window_definition(&mut self) -> Parsed<Over> {
+        self.expect("(")?;
+        let name = self.window_name();
         let partition = if self.eat("PARTITION BY") { self.list(Self::expression)? } else { Vec::new() };
         let order = if self.eat("ORDER BY") { self.list(Self::sort_key)? } else { Vec::new() };
         let frame = (self.sees("ROWS") || self.sees("RANGE")).then(|| self.frame()).transpose()?;
         if !self.eat(")") {
             return Err(self.expected("PARTITION BY, ORDER BY, ROWS or RANGE in that order, and then )"));
         }
-        Ok(Over { partition, order, frame })
+        Ok(Over { partition, order, frame, name })
     }
 
     pub fn sort_key(&mut self) -> Parsed<SortKey<Expr>> {

@@ -23,7 +23,7 @@ mod size;
 mod subquery;
 mod times;
 
-pub use aggregate::{Call, Frame, Function, Over, SortKey};
+pub use aggregate::{Call, Frame, Function, Modifiers, Over, SortKey, Yields};
 pub use interpreter::{Finding, Interpreter};
 pub use lexer::{Class, SyntaxError, Token};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};

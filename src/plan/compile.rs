@@ -11,36 +11,27 @@ use crate::document::geometry::Space;
 use crate::document::record::WITHDRAWAL;
 use crate::document::time::shared_zone;
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::{Expr, Root, Scope, SortKey};
+use crate::expr::{Expr, Root, Scope};
 use crate::operator::Operator;
 use crate::operator::changes::Current;
 use crate::operator::join::{LEFT, Near, Once, RIGHT};
-use crate::operator::window::{Aggregate, Analytic, Grouping, Ordering};
+use crate::operator::window::Grouping;
 use crate::render::{Piece, View};
 use crate::spec::{Feed, Operation, Spec, Step};
 
+fn slot(side: &mut Dissector, value: &Expr) -> usize {
+    side.add(Slot::Value(value.clone()))
+}
+
 fn slots(side: &mut Dissector, values: &[Expr]) -> Vec<usize> {
-    values.iter().map(|value| side.add(Slot::Value(value.clone()))).collect()
-}
-
-fn aggregate(side: &mut Dissector, call: &Aggregate<Expr>) -> Aggregate {
-    Aggregate { function: call.function, arguments: slots(side, &call.arguments), zone: side.scope.zone }
-}
-
-fn analytic(side: &mut Dissector, call: &Analytic<Expr>) -> Analytic {
-    let order = call.order.iter().map(|by| SortKey {
-        key: side.add(Slot::Value(by.key.clone())),
-        descends: by.descends,
-        nulls_first: by.nulls_first,
-    });
-    let (order, partition) = (order.collect(), slots(side, &call.partition));
-    Analytic { aggregate: aggregate(side, &call.aggregate), partition, order, frame: call.frame }
+    values.iter().map(|value| slot(side, value)).collect()
 }
 
 /// Compiles one step, and adds the slots that it reads to its `sides`.
 fn node(spec: &Spec, step: &Step, gives_changes: u8, sides: &mut [Dissector]) -> Result<Node> {
     let mut binder = Binder::new(&step.operation, sides);
     let (mut once, side) = (None, binder.side(LEFT));
+    let zone = side.scope.zone;
     let operator = match &step.operation {
         Operation::Pass | Operation::Union => Operator::Pass,
         Operation::Limit(rows) => Operator::Limit(*rows),
@@ -57,22 +48,13 @@ fn node(spec: &Spec, step: &Step, gives_changes: u8, sides: &mut [Dissector]) ->
                 takes_changes: *takes_changes,
                 withdraws: gives_changes != 0,
                 keys: slots(side, keys),
-                aggregates: aggregates.iter().map(|call| aggregate(side, call)).collect(),
+                aggregates: aggregates.iter().map(|call| call.map_slots(zone, |value| slot(side, value))).collect(),
                 window: *window,
                 emits_changes: *emits_changes,
                 case: *case,
             })
         }
-        Operation::Order(Ordering { position, analytics, release, case, limit, greatest_rank }) => {
-            Operator::Order(Ordering {
-                greatest_rank: *greatest_rank,
-                position: slots(side, position),
-                analytics: analytics.iter().map(|call| analytic(side, call)).collect(),
-                release: *release,
-                limit: *limit,
-                case: *case,
-            })
-        }
+        Operation::Order(ordering) => Operator::Order(ordering.map_slots(zone, |value| slot(side, value))),
         Operation::Join(options) => {
             let mut conditions = join::compile(spec, &step.edges, options, &mut binder)?;
             once = join::compile_once(spec, options, &mut binder)?;

@@ -9,7 +9,7 @@ use crate::operator::Operator;
 use crate::operator::changes::Current;
 use crate::operator::filter::Tolerances;
 use crate::operator::join::{Choice, Conditions, LEFT, Near, Tracking};
-use crate::operator::window::{Grouping, Ordering, Release, Window};
+use crate::operator::window::{Grouping, Ordering, Window};
 use crate::spec::{Feed, InputSpec, Spec};
 use crate::state::Structure;
 
@@ -241,17 +241,8 @@ fn describe_grouping(grouping: &Grouping, has_lateness: bool) -> Lines {
 
 fn describe_ordering(ordering: &Ordering, has_lateness: bool) -> Lines {
     let functions: Vec<&str> = ordering.analytics.iter().map(|analytic| analytic.aggregate.function.name()).collect();
-    let (written, memory) = match ordering.release {
-        Release::AtOnce => ("at once", "bounded by each partition's frame"),
-        Release::ByWatermark if has_lateness => {
-            ("in time order, behind the watermark", "bounded by the lateness and each partition's frame")
-        }
-        Release::ByWindow(_) if has_lateness => ("as each window closes", "holds the rows of open windows"),
-        Release::ByWatermark | Release::ByWindow(_) => ("at the end of the input", UNBOUNDED),
-        Release::AtEnd => ("at the end of the input", "holds every row"),
-        Release::AtEachChange => ("as changes, after each change", "holds the current rows"),
-    };
-    let memory = ordering.limit.map_or(memory.into(), |rows| format!("bounded by the limit: keeps the first {rows}"));
+    let (written, memory) = ordering.in_words(has_lateness);
+    let memory = memory.unwrap_or(UNBOUNDED.into());
     vec![("computes", functions.join(", ")), ("written", written.into()), ("memory", memory)]
 }
 

@@ -97,7 +97,7 @@ impl<'n> Grouper<'n> {
     fn aggregate(&mut self, call: &Call) -> Parsed<Expr> {
         let arguments =
             call.arguments.iter().map(|argument| self.names.plain(argument, call.at.0, "another aggregate"));
-        let aggregate = Aggregate::new(call.function, arguments.collect::<Parsed<_>>()?);
+        let aggregate = Aggregate::of(call, arguments.collect::<Parsed<_>>()?);
         let Grouping { keys, aggregates, .. } = &mut self.grouping;
         let index = aggregates.iter().position(|known| *known == aggregate).unwrap_or(aggregates.len());
         aggregates.extend((index == aggregates.len()).then_some(aggregate));

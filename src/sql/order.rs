@@ -18,6 +18,9 @@ fn analytic(call: &Call, over: &Over, flow: &Flow, windows: &OwnWindows) -> Pars
     if let Some(inner) = call.parts().flat_map(Expr::calls).next() {
         return refuse(inner.at.0, "one OVER cannot stand in another; work it out in a stream of its own first");
     }
+    if let Some(window) = &over.name {
+        return refuse(at, format!("no WINDOW clause defines {window}"));
+    }
     let by_time = match &over.order[..] {
         [] => true,
         [by] => !by.descends && flow.is_clock(&by.key),

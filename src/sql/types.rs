@@ -3,7 +3,7 @@
 use super::names::{ROWTIME, WINDOW_EDGES};
 use super::syntax::{Joined, Origin, Query, SelectQuery, Selected, Statement};
 use crate::document::Kind;
-use crate::expr::{Expr, Function, Op, PathStep};
+use crate::expr::{Expr, Op, PathStep, Yields};
 use crate::warehouse::catalog::Type;
 
 const RESULTS: [(Type, &str); 6] = [
@@ -144,22 +144,16 @@ impl<'s> Known<'s> {
                 entry.map_or(Type::Any, |entry| entry.0)
             }
             Expr::Apply(..) => Type::Boolean,
-            Expr::Across(call) => match call.function {
-                Function::Count
-                | Function::CountDistinct
-                | Function::Rank
-                | Function::DenseRank
-                | Function::RowNumber => Type::Integer,
-                Function::Sum => self.of_number(&call.arguments, select),
-                Function::Avg | Function::Stddev => Type::Double,
-                // These turn numeric text into numbers.
-                Function::Min | Function::Max => Some(self.of_all(call.arguments.iter(), select))
-                    .filter(|kind| *kind != Type::Text)
-                    .unwrap_or(Type::Any),
-                Function::ArgMin | Function::ArgMax | Function::Lag => {
-                    self.of_all(call.arguments.iter().step_by(2), select)
+            Expr::Across(call) => match call.yields() {
+                Yields::Integer => Type::Integer,
+                Yields::Double => Type::Double,
+                Yields::Text => Type::Text,
+                Yields::Total(terms) => self.of_number(terms, select),
+                Yields::Extreme(values) => {
+                    Some(self.of_all(values.iter(), select)).filter(|kind| *kind != Type::Text).unwrap_or(Type::Any)
                 }
-                Function::ArrayAgg => Type::Any,
+                Yields::OneOf(values) => self.of_all(values.into_iter(), select),
+                Yields::Any => Type::Any,
             },
         }
     }

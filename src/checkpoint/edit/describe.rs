@@ -149,7 +149,7 @@ impl Describer<'_> {
                 let calls = ordering.analytics.iter().map(|call| OverCall {
                     call: terms.analytic(node, call),
                     partition: terms.texts(node, &call.partition),
-                    is_rank: call.aggregate.function.is_rank(),
+                    is_rank: call.sorts(),
                 });
                 Kind::Order(Order {
                     release: release_text(ordering.release),

@@ -105,7 +105,7 @@ impl Group {
                 continue;
             }
             // A member's arguments follow its standing.
-            let own = Aggregate { arguments: (1..=call.arguments.len()).collect(), ..*call };
+            let own = Aggregate { arguments: (1..=call.arguments.len()).collect(), ..call.clone() };
             let (mut made, wanted) =
                 (own.start(), if matches!(accumulator, Accumulator::List(_)) { usize::MAX } else { 1 });
             members

@@ -5,7 +5,7 @@ use crate::document::equality::Case;
 use crate::document::number::{self, Number};
 use crate::document::order::Rank;
 use crate::document::{Builder, Datum, Kind, Sense, Value, exact, time};
-use crate::expr::Function;
+use crate::expr::{Call, Function, Modifiers};
 use crate::state::{Collection, Disk, Keyed, Queue, Spillable};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,8 @@ use std::cmp::Ordering;
 pub struct Aggregate<K = usize> {
     pub function: Function,
     pub arguments: Vec<K>,
+    #[serde(default)]
+    pub modifiers: Modifiers,
     /// For ordering times that name none. Planning puts it in.
     #[serde(skip, default = "utc")]
     pub zone: &'static TimeZone,
@@ -27,7 +29,17 @@ fn utc() -> &'static TimeZone {
 
 impl<K> Aggregate<K> {
     pub fn new(function: Function, arguments: Vec<K>) -> Self {
-        Self { function, arguments, zone: utc() }
+        Self { function, arguments, modifiers: Modifiers::default(), zone: utc() }
+    }
+
+    /// `arguments` stand for the call's own.
+    pub fn of(call: &Call, arguments: Vec<K>) -> Self {
+        Self { modifiers: call.modifiers.clone(), ..Self::new(call.function, arguments) }
+    }
+
+    pub fn map_slots(&self, zone: &'static TimeZone, slot: impl FnMut(&K) -> usize) -> Aggregate {
+        let arguments = self.arguments.iter().map(slot).collect();
+        Aggregate { function: self.function, arguments, modifiers: self.modifiers.clone(), zone }
     }
 }
 

@@ -4,6 +4,7 @@ use super::Aggregate;
 use super::sort::{Keys, Row};
 use crate::document::record::Record;
 use crate::expr::{Frame, SortKey};
+use jiff::tz::TimeZone;
 
 /// A function with its `OVER`. `LAG`'s frame is the rows back to the one that it gives.
 #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -13,6 +14,19 @@ pub struct Analytic<K = usize> {
     /// For ranks alone.
     pub order: Vec<SortKey<K>>,
     pub frame: Frame,
+}
+
+impl<K> Analytic<K> {
+    pub fn map_slots(&self, zone: &'static TimeZone, mut slot: impl FnMut(&K) -> usize) -> Analytic {
+        let key = |by: &SortKey<K>| SortKey { key: slot(&by.key), descends: by.descends, nulls_first: by.nulls_first };
+        let (order, partition) = (self.order.iter().map(key).collect(), self.partition.iter().map(&mut slot).collect());
+        Analytic { aggregate: self.aggregate.map_slots(zone, slot), partition, order, frame: self.frame }
+    }
+
+    /// Whether it is worked out from whole partitions of the rows that wait. If so, it has no state of its own.
+    pub fn sorts(&self) -> bool {
+        self.aggregate.function.is_rank()
+    }
 }
 
 impl Analytic {

@@ -8,10 +8,11 @@ use crate::document::equality::Case;
 use crate::document::record::{self, Record};
 use crate::document::time::UTC;
 use crate::error::Result;
-use crate::expr::SortKey;
+use crate::expr::{Frame, SortKey};
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
 use crate::state::{Disk, Sorted, Store};
+use jiff::tz::TimeZone;
 
 /// The records of one time wait in pieces of at most about this size, so that a piece on disk need not come back.
 const PIECE_BYTES: usize = 32 << 10;
@@ -47,7 +48,43 @@ pub struct Ordering<K = usize> {
     pub greatest_rank: Option<(usize, i64)>,
 }
 
+impl<K> Ordering<K> {
+    pub fn map_slots(&self, zone: &'static TimeZone, mut slot: impl FnMut(&K) -> usize) -> Ordering {
+        let Self { release, case, limit, greatest_rank, .. } = *self;
+        let position = self.position.iter().map(&mut slot).collect();
+        let analytics = self.analytics.iter().map(|call| call.map_slots(zone, &mut slot)).collect();
+        Ordering { position, analytics, release, case, limit, greatest_rank }
+    }
+}
+
 impl Ordering {
+    /// How long before a row the rows that its results need can be, if there is a bound.
+    pub fn reach_us(&self) -> Option<i64> {
+        let reach_us = |analytic: &Analytic| match (analytic.sorts(), self.release) {
+            (true, Release::ByWindow(size_us)) => Some(size_us - 1),
+            (true, release) => (release == Release::ByWatermark).then_some(0),
+            (false, _) if let Frame::RangeUs(range_us) = analytic.frame => range_us,
+            (false, _) => None,
+        };
+        self.analytics.iter().try_fold(0, |most_us, it| Some(reach_us(it)?.max(most_us)))
+    }
+
+    /// When it writes its rows and what bounds its memory, in words. `None` is that nothing does.
+    pub fn in_words(&self, has_lateness: bool) -> (&'static str, Option<String>) {
+        let (written, memory) = match self.release {
+            Release::AtOnce => ("at once", Some("bounded by each partition's frame")),
+            Release::ByWatermark if has_lateness => {
+                ("in time order, behind the watermark", Some("bounded by the lateness and each partition's frame"))
+            }
+            Release::ByWindow(_) if has_lateness => ("as each window closes", Some("holds the rows of open windows")),
+            Release::ByWatermark | Release::ByWindow(_) => ("at the end of the input", None),
+            Release::AtEnd => ("at the end of the input", Some("holds every row")),
+            Release::AtEachChange => ("as changes, after each change", Some("holds the current rows")),
+        };
+        let limit = self.limit.map(|rows| format!("bounded by the limit: keeps the first {rows}"));
+        (written, limit.or(memory.map(String::from)))
+    }
+
     pub(super) fn position_keys(&self) -> impl Iterator<Item = SortKey<usize>> {
         self.position.iter().map(|&key| SortKey { key, descends: false, nulls_first: false })
     }

@@ -13,12 +13,11 @@ pub use dependence::fit_brokers;
 
 use super::stage::Stage;
 use super::written::Written;
-use crate::expr::Frame;
 use crate::operator::Operator;
 use crate::operator::changes::Current;
 use crate::operator::filter::{ENDED_US, Tolerances};
 use crate::operator::join::{Choice, Conditions, LEFT, RIGHT};
-use crate::operator::window::{Analytic, Release, Window};
+use crate::operator::window::{Release, Window};
 use crate::plan::{Node, Plan, Port, SourcePlan};
 
 /// In place of the earliest time that is needed: none of what has come so far, or all of it.
@@ -94,16 +93,7 @@ impl Reach {
                 Window::Hopping { size_us, advance_us } => Self::Window { size_us, advance_us },
                 Window::None | Window::Session { .. } => Self::Unbounded,
             },
-            Operator::Order(ordering) => {
-                let reach_us = |analytic: &Analytic| match (analytic.aggregate.function.is_rank(), ordering.release) {
-                    (true, Release::ByWindow(size_us)) => Some(size_us - 1),
-                    (true, release) => (release == Release::ByWatermark).then_some(0),
-                    (false, _) if let Frame::RangeUs(range_us) = analytic.frame => range_us,
-                    (false, _) => None,
-                };
-                let longest_us = ordering.analytics.iter().try_fold(0, |most_us, it| Some(reach_us(it)?.max(most_us)));
-                longest_us.map_or(Self::Unbounded, Self::Within)
-            }
+            Operator::Order(ordering) => ordering.reach_us().map_or(Self::Unbounded, Self::Within),
         }
     }
 }
