@@ -54,6 +54,11 @@ pub enum Location {
         polls: bool,
         answer: Option<Arc<Answer>>,
     },
+    /// Documents that the job itself holds.
+    Constant {
+        name: String,
+        text: String,
+    },
 }
 
 impl std::fmt::Debug for Location {
@@ -69,7 +74,7 @@ impl Location {
             Self::Path(path) | Self::Followed(path) => url::redacted(&path.to_string_lossy()),
             Self::MongoDb { address, .. } | Self::Http { address, .. } => url::redacted(address),
             Self::Broker(address) => address.name.clone(),
-            Self::Reader(name, _) => name.clone(),
+            Self::Reader(name, _) | Self::Constant { name, .. } => name.clone(),
         }
     }
 
@@ -85,10 +90,10 @@ impl Location {
 
     /// `None` for anything live.
     pub fn size_bytes(&self) -> Option<u64> {
-        if let Self::MongoDb { follows: false, .. } | Self::Http { polls: false, .. } = self {
-            Some(UNKNOWN_BYTES)
-        } else {
-            self.metadata().map(|metadata| metadata.len())
+        match self {
+            Self::MongoDb { follows: false, .. } | Self::Http { polls: false, .. } => Some(UNKNOWN_BYTES),
+            Self::Constant { text, .. } => Some(text.len() as u64),
+            _ => self.metadata().map(|metadata| metadata.len()),
         }
     }
 
@@ -134,6 +139,11 @@ impl Input {
     /// Any reader, taken as a live stream. `name` stands in messages, and its extension may give the format.
     pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'static) -> Self {
         Self::shared(name.into(), Box::new(reader), false)
+    }
+
+    /// Text that is read as a file of that name would be.
+    pub fn constant(name: &str, text: &str) -> Self {
+        Self(vec![Location::Constant { name: name.into(), text: text.into() }])
     }
 
     pub fn channel(name: impl Into<String>) -> (Sender, Self) {

@@ -30,6 +30,7 @@ fn connect(location: &Location) -> io::Result<Body> {
         Location::MongoDb { .. } | Location::Http { .. } | Location::Followed(_) => {
             return Err(io::ErrorKind::Unsupported.into());
         }
+        Location::Constant { text, .. } => return Ok(Body::Stream(Box::new(io::Cursor::new(text.clone())))),
         Location::Reader(_, reader) => {
             return reader.take().map(Body::Stream).ok_or(io::Error::other("it has been read already"));
         }
@@ -69,6 +70,7 @@ pub fn open(location: &Location, how: &ReadSettings) -> Result<(Arc<Part>, Body)
             }
             Body::Stream(stream) => (None, stream),
         };
-    let (part, is_plain, stream) = decode(&name, stream, direct.is_none(), how)?;
+    let is_live = direct.is_none() && !matches!(location, Location::Constant { .. });
+    let (part, is_plain, stream) = decode(&name, stream, is_live, how)?;
     Ok((part, direct.filter(|_| is_plain).unwrap_or(Body::Stream(stream))))
 }

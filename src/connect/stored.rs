@@ -33,6 +33,10 @@ enum StoredLocation {
     Path(StoredPath),
     /// What a program hands over cannot be stored, only its name.
     Reader(String),
+    Constant {
+        name: String,
+        text: String,
+    },
 }
 
 impl Input {
@@ -40,6 +44,7 @@ impl Input {
         let stored = |location: &Location| match location {
             Location::Stdin => StoredLocation::Stdin,
             Location::Path(path) => StoredLocation::Path(path.as_path().into()),
+            Location::Constant { name, text } => StoredLocation::Constant { name: name.clone(), text: text.clone() },
             other => StoredLocation::Reader(other.name()),
         };
         self.0.iter().map(stored).collect()
@@ -64,6 +69,7 @@ impl<'de> Deserialize<'de> for Input {
             StoredLocation::Stdin => Location::Stdin,
             StoredLocation::Path(path) => Location::Path(path.into()),
             StoredLocation::Reader(name) => Location::Reader(name, Default::default()),
+            StoredLocation::Constant { name, text } => Location::Constant { name, text },
         };
         Ok(Self(Vec::deserialize(deserializer)?.into_iter().map(location).collect()))
     }
