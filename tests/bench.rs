@@ -57,6 +57,26 @@ fn a_seed_decides_the_documents() {
 }
 
 #[test]
+fn each_kind_of_nexmark_event_is_a_part_of_the_mixed_stream() {
+    let folder = Folder::new();
+    let parse = |text: String| text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let mixed: Vec<serde_json::Value> = parse(folder.run("generate nexmark -n 5000"));
+    for (kind, count) in [("person", 100), ("auction", 300), ("bid", 4600)] {
+        let alone: Vec<serde_json::Value> = parse(folder.run(&format!("generate nexmark -n 5000 --only {kind}")));
+        assert_eq!(alone.len(), count);
+        assert!(alone.iter().eq(mixed.iter().filter_map(|event| event.get(kind))));
+        assert_eq!(folder.run(&format!("generate nexmark -n 5000 --only {kind} --to csv")).lines().count(), count + 1);
+    }
+    let share = |field: &str, step: u64| {
+        let ids = mixed.iter().filter_map(|event| event["bid"][field].as_u64());
+        ids.filter(|id| id % 100 == step).count() as f64 / 4600.0
+    };
+    assert_near(share("auction", 0), 0.5, 0.04);
+    assert_near(share("bidder", 1), 0.75, 0.04);
+    assert_eq!(folder.run("generate nexmark -n 50 --to csv").lines().count(), 51);
+}
+
+#[test]
 fn batches_keep_their_order() {
     // Padding makes the batches short, so that a few documents fill several.
     let text = Folder::new().run("generate events -n 23 --padding 400KB");
@@ -148,6 +168,7 @@ fn bad_values_are_refused_by_name() {
     let folder = Folder::new();
     let cases = [
         ("generate trains", "events"),
+        ("generate events --only bid", "nexmark"),
         ("generate events --duplicate-ratio 50", "percentage"),
         ("generate events --duplicate-ratio 1", "at most 0.9975"),
         ("generate events --match-ratio nan", "--match-ratio"),

@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use crate::bench::generate::{
-    self, Delivery, KINDS, REPEAT_WINDOW_MS, Settings, StreamKind, USUAL_USERS, most_duplicates,
+    self, Delivery, KINDS, REPEAT_WINDOW_MS, Settings, StreamKind, USUAL_USERS, most_duplicates, nexmark,
 };
 use crate::connect::{Appears, OutputFile};
 use crate::document::{time, units};
@@ -41,6 +41,9 @@ pub struct Arguments {
     /// Which stream
     #[arg(value_parser = kinds())]
     kind: &'static StreamKind,
+    /// Write only this kind of nexmark's events. The count, rate and pace are still those of all three
+    #[arg(long, value_name = "KIND", value_parser = nexmark_kinds())]
+    only: Option<&'static StreamKind>,
     /// How many documents [default: a minute of event time; with --pace, no end]
     #[arg(short = 'n', long, value_name = "N")]
     count: Option<u64>,
@@ -60,11 +63,11 @@ pub struct Arguments {
     /// The Zipf exponent of venues, users and heard messages: 0 is even, 1 is typical, 3 makes one hot key
     #[arg(long, value_name = "EXPONENT", default_value = "0", value_parser = |text: &str| number(text, 0.0..=100.0))]
     skew: f64,
-    /// How far out of order the times may be
-    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = units::duration_us)]
-    disorder: i64,
-    /// Documents in a second of event time [default: events 80, visitors 200, clicks 10, users 20, taxi 5; with
-    /// --start now, the pace]
+    /// How far out of order the times may be [default: nexmark 0s, others 2s]
+    #[arg(long, value_name = "DURATION", value_parser = units::duration_us)]
+    disorder: Option<i64>,
+    /// Documents in a second of event time [default: events 80, visitors 200, clicks 10, users 20, taxi 5, nexmark
+    /// 10000; with --start now, the pace]
     #[arg(long, value_name = "N", value_parser = per_second)]
     rate: Option<f64>,
     /// The first event time: a date, an RFC 3339 time, or now [default: 2026-09-21T14:13:20Z]
@@ -102,6 +105,11 @@ enum Start {
 fn kinds() -> impl TypedValueParser<Value = &'static StreamKind> {
     PossibleValuesParser::new(KINDS.map(|kind| PossibleValue::new(kind.name).help(kind.help)))
         .try_map(|name| KINDS.into_iter().find(|kind| kind.name == name).ok_or("unknown"))
+}
+
+fn nexmark_kinds() -> impl TypedValueParser<Value = &'static StreamKind> {
+    PossibleValuesParser::new(nexmark::ALONE.map(|entry| PossibleValue::new(entry.0).help(entry.1.help)))
+        .try_map(|name| nexmark::ALONE.into_iter().find(|entry| entry.0 == name).map(|entry| entry.1).ok_or("unknown"))
 }
 
 fn number(text: &str, range: RangeInclusive<f64>) -> Result<f64, String> {
@@ -143,6 +151,9 @@ pub(super) fn check_duplicates(duplicate_ratio: f64, rate_per_s: f64) -> Result<
 
 impl Arguments {
     fn settings(&self) -> Result<Settings> {
+        if self.only.is_some_and(|only| only.name != self.kind.name) {
+            bail!("--only chooses among the events of nexmark, and {} has one kind", self.kind.name);
+        }
         let clock_rate_per_s = self.pace.filter(|_| self.start == Some(Start::Now));
         let rate_per_s = self.rate.or(clock_rate_per_s).unwrap_or(Settings::new(self.kind, 0).rate_per_s);
         let duration_us = self.duration.or(self.pace.is_none().then_some(USUAL_DURATION_US));
@@ -155,12 +166,12 @@ impl Arguments {
             None => usual.start_ms,
         };
         let settings = Settings {
-            kind: self.kind,
+            kind: self.only.unwrap_or(self.kind),
             seed: self.seed,
             count: count.unwrap_or(u64::MAX),
             start_ms,
             rate_per_s,
-            disorder_ms: self.disorder / 1000,
+            disorder_ms: self.disorder.map_or(usual.disorder_ms, |disorder_us| disorder_us / 1000),
             duplicate_ratio: self.duplicate_ratio.unwrap_or(usual.duplicate_ratio.min(most_duplicates(rate_per_s))),
             match_ratio: self.match_ratio.unwrap_or(usual.match_ratio),
             skew: self.skew,

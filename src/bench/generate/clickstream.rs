@@ -29,6 +29,8 @@ pub static CLICKS: StreamKind = StreamKind {
     rate_per_s: 10.0,
     duplicate_ratio: 0.0,
     match_ratio: 0.95,
+    disorder_ms: 2_000,
+    has: |_| true,
     fill: click,
 };
 
@@ -40,6 +42,8 @@ pub static USERS: StreamKind = StreamKind {
     rate_per_s: USUAL_USERS as f64 / 60.0,
     duplicate_ratio: 0.0,
     match_ratio: 1.0,
+    disorder_ms: 2_000,
+    has: |_| true,
     fill: user,
 };
 

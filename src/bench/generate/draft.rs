@@ -67,6 +67,10 @@ impl Draft {
         });
     }
 
+    pub fn letters(&mut self, name: &str, rng: &mut Rng, count: usize) {
+        self.member(name, Kind::Text, |draft| draft.0.bytes.extend((0..count).map(|_| rng.u8(b'a'..=b'z'))));
+    }
+
     pub fn place(&mut self, name: &str, spot: Spot) {
         self.object(name, |draft| {
             draft.double("lat", f64::from(spot.lat_microdegrees) / 1e6);

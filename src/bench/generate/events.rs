@@ -29,6 +29,8 @@ pub static EVENTS: StreamKind = StreamKind {
     rate_per_s: 80.0,
     duplicate_ratio: 0.5,
     match_ratio: 0.04,
+    disorder_ms: 2_000,
+    has: |_| true,
     fill,
 };
 

@@ -3,6 +3,7 @@
 mod clickstream;
 mod draft;
 mod events;
+pub mod nexmark;
 mod taxi;
 mod timeline;
 mod visitors;
@@ -21,7 +22,8 @@ use std::time::{Duration, Instant};
 use timeline::{Moment, Timeline};
 use writer::Writer;
 
-pub static KINDS: [&StreamKind; 5] = [&EVENTS, &VISITORS, &clickstream::CLICKS, &clickstream::USERS, &taxi::TAXI];
+pub static KINDS: [&StreamKind; 6] =
+    [&EVENTS, &VISITORS, &clickstream::CLICKS, &clickstream::USERS, &taxi::TAXI, &nexmark::MIXED];
 /// As many as a minute of `users` has.
 pub const USUAL_USERS: u64 = 1_200;
 
@@ -42,6 +44,9 @@ pub struct StreamKind {
     rate_per_s: f64,
     duplicate_ratio: f64,
     match_ratio: f64,
+    disorder_ms: i64,
+    /// Whether it has the timeline's document of this number. Kinds of one name share a timeline.
+    has: fn(u64) -> bool,
     /// Adds the document's fields.
     fill: fn(&mut Draft, &Settings, Moment),
 }
@@ -76,7 +81,7 @@ impl Settings {
             count,
             start_ms: 1_790_000_000_000,
             rate_per_s: kind.rate_per_s,
-            disorder_ms: 2_000,
+            disorder_ms: kind.disorder_ms,
             duplicate_ratio: kind.duplicate_ratio,
             match_ratio: kind.match_ratio,
             skew: 0.0,
@@ -115,7 +120,7 @@ pub fn write(settings: &Settings, delivery: Delivery, output: &mut dyn Write) ->
         let due = delivery.pace_per_s.map_or(u64::MAX, |pace_per_s| wait_for_due(started, pace_per_s, sent));
         let taken = (due.min(settings.count) - sent).min((batch * cores) as u64);
         moments.clear();
-        moments.extend(timeline.by_ref().take(taken as usize));
+        moments.extend(timeline.by_ref().take(taken as usize).filter(|moment| (settings.kind.has)(moment.original)));
         render(&mut writers, moments.chunks(batch))?;
         writers.iter().take(moments.len().div_ceil(batch)).try_for_each(|writer| send(&writer.bytes))?;
         sent += taken;

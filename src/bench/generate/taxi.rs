@@ -35,6 +35,8 @@ pub static TAXI: StreamKind = StreamKind {
     rate_per_s: 5.0,
     duplicate_ratio: 0.0,
     match_ratio: 1.0,
+    disorder_ms: 2_000,
+    has: |_| true,
     fill,
 };
 

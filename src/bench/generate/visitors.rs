@@ -33,6 +33,8 @@ pub static VISITORS: StreamKind = StreamKind {
     rate_per_s: 200.0,
     duplicate_ratio: 0.0,
     match_ratio: 0.5,
+    disorder_ms: 2_000,
+    has: |_| true,
     fill,
 };
 
