@@ -1,0 +1,2 @@
+-- Every bid as it is: the cost of reading and writing.
+SELECT auction, bidder, price, dateTime, extra FROM bid;

@@ -1,0 +1,2 @@
+-- The bids for a few auctions.
+SELECT auction, price FROM bid WHERE MOD(auction, 123) = 0;
