@@ -1,18 +1,21 @@
 //! All that goes on around a run: locks, the warehouse, the dashboard, and opening and finishing the outputs.
 
+use super::aligned::Aligned;
 use super::cluster::{self, FileLock};
 use super::handle::Reporter;
+use super::resumable;
 use super::serve::Served;
 use super::spec::Spec;
 use super::warehouse::with_warehouse_advice;
 use super::{overlaps, targets};
+use crate::connect::identity::STDOUT;
 use crate::connect::{Output, OutputFile};
 use crate::error::{Error, ErrorKind, Result};
 use crate::observe::{Observer, Stats};
 use crate::runtime::Run;
 use crate::spec::OutputOptions;
 use crate::warehouse::{Warehouse, catalog};
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 
 pub(super) struct Execution {
@@ -47,6 +50,7 @@ fn run_with_stores(
     reporter: &mut Reporter,
 ) -> Result<Stats> {
     let mut run = Run::prepare(&spec.dataflow)?;
+    resumable::check(&spec.dataflow)?;
     let files = overlaps::check(spec, &run, caller_file)?;
     run.lock_state()?;
     let shared_files = files.iter().filter(|_| spec.dataflow.cluster.is_some());
@@ -63,7 +67,8 @@ fn run_with_stores(
     }
     let served = Served::start(spec, &mut run, warehouse.as_ref(), reporter)?;
 
-    let outcome = run_into_targets(spec, &run, caller, warehouse.as_ref(), &served, reporter);
+    let is_terminal = caller_file == Some(STDOUT.as_ref()) && std::io::stdout().is_terminal();
+    let outcome = run_into_targets(spec, &run, (caller, is_terminal), warehouse.as_ref(), &served, reporter);
     let outcome = match &mut warehouse {
         // However the run ended, the tables take in all that it committed.
         Some(warehouse) => warehouse.finish().and(outcome.map_err(with_warehouse_advice)),
@@ -75,16 +80,21 @@ fn run_with_stores(
 fn run_into_targets(
     Spec { dataflow, stats, .. }: &Spec,
     run: &Run,
-    caller: Box<dyn Output>,
+    (caller, is_terminal): (Box<dyn Output>, bool),
     warehouse: Option<&Warehouse>,
     served: &Served,
     reporter: &mut Reporter,
 ) -> Result<Stats> {
     let mut caller = Some(caller);
-    let open = |output: &OutputOptions| match (warehouse.zip(output.stored), &output.target) {
+    let mut open_plain = |output: &OutputOptions| match (warehouse.zip(output.stored), &output.target) {
         (Some((warehouse, table)), _) => Ok(warehouse.staging.output(table)),
         (None, Some(target)) => targets::open(target, output, dataflow, run, reporter),
         (None, None) => caller.take().ok_or(Error::new("two streams have no target")),
+    };
+    let open = |output: &OutputOptions| {
+        let is_terminal = is_terminal && output.target.is_none();
+        let align = |plain| Box::new(Aligned::new(plain, run.is_live(), is_terminal)) as Box<dyn Output>;
+        open_plain(output).map(|plain| if output.is_aligned { align(plain) } else { plain })
     };
     let as_output = |error: Error| error.or_kind(ErrorKind::Output);
     let mut outputs = dataflow.outputs().map(open).collect::<Result<Vec<_>>>().map_err(as_output)?;

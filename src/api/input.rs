@@ -40,7 +40,7 @@ pub struct Input {
 /// # Where the bytes come from
 impl Input {
     /// A file, a pipe, a folder, a glob or an `https://`, `mongodb://`, `kafka://` or `mqtt://` address; `-` is
-    /// standard input.
+    /// standard input. A database's table is `shop.db?table=users` or `postgres://host/shop?table=users`.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Self::paths([path])
     }
@@ -86,7 +86,7 @@ impl Input {
         self.parse(Setting::HeaderEnv, &format!("{name}={variable}"))
     }
 
-    /// How stale a MongoDB table's rows may be where its changes cannot be watched. The default is a minute.
+    /// How stale a database table's rows may be, unless MongoDB tells of their changes. The default is a minute.
     pub fn refresh(self, age: Duration) -> Self {
         self.duration(Setting::Refresh, age, |options| &mut options.refresh_us)
     }

@@ -86,6 +86,10 @@ impl Job {
         let mut outputs = self.0.spec.dataflow.steps.iter_mut().flat_map(|step| &mut step.output);
         let mut format = Format::default();
         if let Some(output) = outputs.find(|output| output.target.is_none()) {
+            if output.is_aligned {
+                let why = "a row by itself has no header, so it cannot be a table; run the job into a writer";
+                return Err(Error::invalid(Setting::OutputFormat, why));
+            }
             // Each row is then framed, as for a broker.
             (output.is_broker, format) = (true, output.format);
         }

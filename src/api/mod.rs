@@ -1,5 +1,6 @@
 //! The library's face: a builder makes a [`Spec`], and a [`Job`] runs it. The program is one of its users.
 
+mod aligned;
 mod builder;
 mod cluster;
 mod delivery;
@@ -11,6 +12,7 @@ mod job;
 mod join;
 mod overlaps;
 mod query;
+mod resumable;
 mod rows;
 mod saved;
 mod script;

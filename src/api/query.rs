@@ -46,6 +46,11 @@ impl<K: Query> JobBuilder<K> {
         self.written_as(OutputFormat::GeoJson)
     }
 
+    /// Writes the rows as aligned columns under a header, for people to read.
+    pub fn aligned(self) -> Self {
+        self.written_as(OutputFormat::Table)
+    }
+
     pub(crate) fn written_as(mut self, format: OutputFormat) -> Self {
         self.common.output.format = Some(format);
         self

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub enum JobCommand {
     /// Join two streams
     Join(Box<Explainable<Join>>),
-    /// Join a stream with master data in a file or in MongoDB
+    /// Join a stream with master data in a file or a database
     Enrich(Box<Explainable<Enrich>>),
     /// Drop invalid, late and duplicate documents; with no options, convert between formats
     Filter(Box<Explainable<Filter>>),
@@ -73,7 +73,7 @@ Durations: 500ms 10s 5min 2h 1d. Distances: 25m 1.5km 3mi 2nmi. All bounds are i
 #[derive(Debug, Args)]
 #[command(after_help = JOIN_EXAMPLES)]
 pub struct Join {
-    /// A file, folder, quoted glob, pipe, or mongodb://, kafka:// or mqtt:// URL; - is standard input
+    /// A file, folder, quoted glob, pipe, or postgres://, mongodb://, kafka:// or mqtt:// URL; - is standard input
     left: PathBuf,
     /// The same; `- -` reads one mixed stream
     right: PathBuf,
@@ -95,7 +95,8 @@ filter reach the table only as --right-X, and time options only under a time con
 pub struct Enrich {
     /// A file, folder, quoted glob, pipe or collection; - is standard input
     stream: PathBuf,
-    /// A file in any format, or mongodb://host/database.collection
+    /// A file in any format, shop.db?table=NAME, postgres://host/database?table=NAME, or
+    /// mongodb://host/database.collection
     table: PathBuf,
     #[command(flatten)]
     flags: EnrichFlags,

@@ -2,7 +2,7 @@
 
 use super::input::{is_glob, present_files};
 use super::position::FileId;
-use super::{Input, Location, follow};
+use super::{Input, Location, follow, table};
 use crate::message::{Message, message};
 use std::path::{Component, Path, PathBuf};
 
@@ -104,7 +104,7 @@ impl Input {
         self.locations().filter_map(move |location| {
             let path = match location {
                 Location::Stdin => Path::new(STDIN),
-                Location::Path(path) if !path.to_string_lossy().contains("://") => path,
+                Location::Path(path) if !path.to_string_lossy().contains("://") => table::file_of(path),
                 _ => return None,
             };
             let is_glob = !path.exists() && is_glob(&path.to_string_lossy());

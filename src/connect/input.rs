@@ -2,6 +2,7 @@
 
 use super::answer::Answer;
 use super::channel::{Sender, channel};
+use super::table::{self, Table};
 use super::{broker, url};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::message::{Setting, message};
@@ -14,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 #[derive(Debug, Clone)]
 pub struct Input(pub(super) Vec<Location>);
 
-/// The size assumed for a collection or an answer: larger than any file, so that a join stores the other side.
+/// The size assumed for a collection, a table or an answer: larger than any file, so that a join stores the other side.
 pub const UNKNOWN_BYTES: u64 = 1 << 56;
 
 /// A reader that clones of a location share, and that can be taken once.
@@ -54,6 +55,8 @@ pub enum Location {
         polls: bool,
         answer: Option<Arc<Answer>>,
     },
+    /// A table or view of SQLite or PostgreSQL.
+    Table(Arc<Table>),
     /// Documents that the job itself holds.
     Constant {
         name: String,
@@ -74,6 +77,7 @@ impl Location {
             Self::Path(path) | Self::Followed(path) => url::redacted(&path.to_string_lossy()),
             Self::MongoDb { address, .. } | Self::Http { address, .. } => url::redacted(address),
             Self::Broker(address) => address.name.clone(),
+            Self::Table(table) => table.shown.clone(),
             Self::Reader(name, _) | Self::Constant { name, .. } => name.clone(),
         }
     }
@@ -91,7 +95,9 @@ impl Location {
     /// `None` for anything live.
     pub fn size_bytes(&self) -> Option<u64> {
         match self {
-            Self::MongoDb { follows: false, .. } | Self::Http { polls: false, .. } => Some(UNKNOWN_BYTES),
+            Self::MongoDb { follows: false, .. } | Self::Http { polls: false, .. } | Self::Table(_) => {
+                Some(UNKNOWN_BYTES)
+            }
             Self::Constant { text, .. } => Some(text.len() as u64),
             _ => self.metadata().map(|metadata| metadata.len()),
         }
@@ -184,7 +190,7 @@ impl Input {
             if path == Path::new("-") || path == Path::new("/dev/stdin") {
                 Location::Stdin
             } else {
-                Location::Path(path)
+                Location::Path(path.to_str().map_or(&*path, |text| Path::new(table::without_scheme(text))).into())
             }
         };
         Self(paths.into_iter().map(locate).collect())
@@ -233,6 +239,18 @@ impl Input {
                         );
                     }
                     all.push(Location::Broker(Arc::new(address)))
+                }
+                Location::Path(path) if let Some(table) = Table::parse(path)? => {
+                    let name = &table.shown;
+                    if self.0.len() > 1 {
+                        bail!("{name} is an input by itself; to merge it with others, use UNION ALL in `docjoin run`");
+                    } else if follows {
+                        let why = format!(
+                            " cannot tell when {name} changes; as the table of a stream, it is loaded anew by "
+                        );
+                        return Err(Error::invalid(Setting::Follow, message!(Setting::Follow, why, Setting::Refresh)));
+                    }
+                    all.push(Location::Table(Arc::new(table)))
                 }
                 Location::Path(path) if is_followed(path) => all.push(Location::Followed(path.clone())),
                 Location::Path(path) => all.extend(expand(path)?.into_iter().map(Location::Path)),

@@ -20,10 +20,14 @@ mod part;
 mod peek;
 mod pipe;
 mod position;
+#[cfg(feature = "postgres")]
+pub mod postgres;
+mod quoted;
 mod read;
 mod share;
 mod stored;
 mod stream;
+pub mod table;
 pub mod url;
 
 pub use block::{Acknowledgement, Block, BlockSender, Confirmation, Horizon, Message, Messages, Plain, ReadSettings};
@@ -35,6 +39,7 @@ pub use open::{Body, open};
 pub use output::{Appears, Extent, Output, OutputFile, RefusedRow, Resuming, Warn, Writer, can_be_cut};
 pub use part::{Part, origin};
 pub use position::{FollowStep, SourcePosition, encode_mark};
+pub use quoted::quoted;
 pub use read::read;
 pub use share::Share;
 pub use stored::StoredPath;

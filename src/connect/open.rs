@@ -3,7 +3,7 @@
 use super::decode::decode;
 use super::http::Fetcher;
 use super::input::stdin_file;
-use super::{Location, Part, ReadSettings, pipe};
+use super::{Location, Part, ReadSettings, pipe, table};
 use crate::error::{Error, Result};
 use crate::files::Positioned;
 use crate::format::Format;
@@ -27,7 +27,7 @@ fn connect(location: &Location) -> io::Result<Body> {
                 "a broker cannot be sampled; save some of it to a file with `docjoin filter`, and give that file",
             ));
         }
-        Location::MongoDb { .. } | Location::Http { .. } | Location::Followed(_) => {
+        Location::MongoDb { .. } | Location::Http { .. } | Location::Table(_) | Location::Followed(_) => {
             return Err(io::ErrorKind::Unsupported.into());
         }
         Location::Constant { text, .. } => return Ok(Body::Stream(Box::new(io::Cursor::new(text.clone())))),
@@ -58,6 +58,9 @@ pub fn open(location: &Location, how: &ReadSettings) -> Result<(Arc<Part>, Body)
     let name = location.name();
     if let Location::MongoDb { address, .. } = location {
         return scan_collection(address, how).map(|scan| (Arc::new(Part::new(name, Format::Bson)), Body::Stream(scan)));
+    }
+    if let Location::Table(table) = location {
+        return table::open(table, how).map(|(part, rows)| (part, Body::Stream(rows)));
     }
     if let Location::Http { address, .. } = location {
         let answer = Fetcher::new(address, how, Arc::new(drop))?.fetch()?;

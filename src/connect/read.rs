@@ -2,7 +2,7 @@
 
 use super::stream::{skip, stream};
 use super::{
-    BlockSender, Body, Cancellation, Location, Plain, ReadSettings, SourcePosition, broker, follow, http, open,
+    BlockSender, Body, Cancellation, Location, Plain, ReadSettings, SourcePosition, broker, follow, http, open, table,
 };
 use crate::error::{Error, ErrorKind, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -35,6 +35,7 @@ fn read_each<'s>(
     };
     locations.iter().enumerate().skip(first).try_for_each(|(number, location)| match location {
         Location::Followed(path) => follow::read(path, how, &**sender),
+        Location::Table(table) => table::read(table, how, &**sender),
         Location::Broker(address) => broker::read(address, how, sender, scope),
         Location::Http { address, polls: true, .. } if let Some(period) = how.poll => {
             http::poll(address, period, how, sender)

@@ -3,9 +3,21 @@
 /// Stands in a saved HTTP address for what was left out.
 const LEFT_OUT: &str = "***";
 
-/// An address as it may be shown or stored: without its credentials, query or tokens. Other text is unchanged.
+/// An address as it may be shown or stored: without its credentials, query or tokens, but with any table that it
+/// names. Other text is unchanged.
 pub fn redacted(text: &str) -> String {
-    without_tokens(&without_login_and_query(text))
+    let table = take_table(text).map(|(_, name)| format!("?table={name}")).unwrap_or_default();
+    without_tokens(&without_login_and_query(text)) + &table
+}
+
+/// A PostgreSQL address without its `table` setting, and that setting's value.
+pub fn take_table(text: &str) -> Option<(String, &str)> {
+    let plain = is_postgres(text).then(|| without_login_and_query(text))?;
+    // The query is what follows the part that is shown, and not what looks like one in a password.
+    let shown = plain.split_once("://")?.1;
+    let (_, query) = text.rsplit_once(&format!("@{shown}?")).or(text.split_once(&format!("://{shown}?")))?;
+    let (tables, others): (Vec<_>, Vec<_>) = query.split('&').partition(|setting| setting.starts_with("table="));
+    Some((format!("{}{}", text.strip_suffix(query)?, others.join("&")), tables.last()?.split_once('=')?.1))
 }
 
 /// Puts stars, one for each character, in place of the parts of an HTTP path that look like a webhook's or a feed's key.
@@ -101,6 +113,10 @@ pub fn files(address: &str) -> impl Iterator<Item = std::path::PathBuf> {
 
 pub fn is_http(text: &str) -> bool {
     text.split_once("://").is_some_and(|(scheme, _)| ["http", "https"].iter().any(|it| scheme.eq_ignore_ascii_case(it)))
+}
+
+pub fn is_postgres(text: &str) -> bool {
+    text.starts_with("postgres://") || text.starts_with("postgresql://")
 }
 
 pub fn is_mongodb(text: &str) -> bool {

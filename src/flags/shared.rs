@@ -67,7 +67,7 @@ impl TableFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct JobFlags {
-    /// ndjson, xml, bson, csv or geojson [default: by -o's extension, else ndjson]
+    /// ndjson, xml, bson, csv, geojson, or table for aligned columns [default: by -o's extension, else ndjson]
     #[arg(long, value_name = "FORMAT", value_parser = OutputFormat::parse)]
     to: Option<OutputFormat>,
     /// Make this XML child an array even when it is alone (repeatable)

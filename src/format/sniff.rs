@@ -37,7 +37,9 @@ pub fn refuse_foreign(head: &[u8]) -> Result<(), String> {
         [0xff, 0xfe, 0, 0, b' '..=b'~', 0, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "UTF-32 text; save it as UTF-8",
         [b'O', b'b', b'j', 1, ..] => "an Avro file; export it as NDJSON",
         [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => "an Arrow file; export it as NDJSON or CSV",
-        _ if head.starts_with(b"SQLite format 3\0") => "a SQLite database; export the table as CSV or JSON",
+        _ if head.starts_with(b"SQLite format 3\0") => {
+            "a SQLite database, which must be a file that is named by itself"
+        }
         _ if head.starts_with(b"%PDF-") => "a PDF",
         _ if head.get(257..263).is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ") => {
             "a tar archive; unpack it, and give the folder"

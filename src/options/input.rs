@@ -181,7 +181,7 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         Refresh,
         "DURATION",
         refresh_us = units::duration_us,
-        "How stale a MongoDB table's rows may be where changes cannot be watched [default: 1min]"
+        "How stale a database table's rows may be, unless MongoDB tells of their changes [default: 1min]"
     ),
 ];
 

@@ -29,16 +29,18 @@ pub enum Select {
 pub enum OutputFormat {
     Rows(Format),
     GeoJson,
+    Table,
 }
 
 impl OutputFormat {
     pub fn parse(name: &str) -> Result<Self, String> {
         match Format::parse(name) {
             _ if name.eq_ignore_ascii_case("geojson") => Ok(Self::GeoJson),
+            _ if name.eq_ignore_ascii_case("table") => Ok(Self::Table),
             Ok(format) => Ok(Self::Rows(format)),
             Err(_) => {
-                let slip = suggestion(name, ["ndjson", "xml", "bson", "csv", "geojson"]);
-                Err(format!("'{name}' is not ndjson, json, xml, bson, csv or geojson{slip}"))
+                let slip = suggestion(name, ["ndjson", "xml", "bson", "csv", "geojson", "table"]);
+                Err(format!("'{name}' is not ndjson, json, xml, bson, csv, geojson or table{slip}"))
             }
         }
     }
@@ -58,6 +60,9 @@ pub struct OutputOptions {
     /// Each row, which is JSON, becomes a feature.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_geojson: bool,
+    /// The rows, which are JSON, are shown in aligned columns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_aligned: bool,
     pub delimiter: u8,
     pub csv_raw: bool,
     /// Which of the warehouse's tables takes the rows. `target` then only names it.
@@ -75,7 +80,11 @@ impl OutputOptions {
     }
 
     pub fn format_name(&self) -> &'static str {
-        if self.is_geojson { "geojson" } else { self.format.name() }
+        match self {
+            Self { is_geojson: true, .. } => "geojson",
+            Self { is_aligned: true, .. } => "table",
+            _ => self.format.name(),
+        }
     }
 
     pub fn with_headers(self, headers: Vec<HeaderEnv>) -> Result<Self> {
@@ -94,12 +103,19 @@ impl OutputOptions {
     pub fn new(target: Option<PathBuf>, format: Option<OutputFormat>, key: Option<Expr>) -> Result<Self> {
         let file = target.as_ref().filter(|target| !target.to_string_lossy().contains("://"));
         let extension = file.and_then(|file| file.extension()).unwrap_or_default();
+        let is_aligned = format == Some(OutputFormat::Table);
+        if is_aligned && target.is_some() && file.is_none() {
+            let why =
+                message!(Setting::OutputFormat.with("table"), " is for a terminal or a file, and not for a server");
+            return Err(Error::conflict(Setting::OutputFormat, Setting::Output, why));
+        }
         let (format, is_geojson) = match format {
             None => (None, extension.eq_ignore_ascii_case("geojson")),
             Some(OutputFormat::Rows(format)) => (Some(format), false),
             Some(OutputFormat::GeoJson) => (Some(Format::Json), true),
+            Some(OutputFormat::Table) => (Some(Format::Json), false),
         };
-        Ok(Self { is_geojson, ..Self::of_rows(target, format, key)? })
+        Ok(Self { is_geojson, is_aligned, ..Self::of_rows(target, format, key)? })
     }
 
     fn of_rows(target: Option<PathBuf>, format: Option<Format>, key: Option<Expr>) -> Result<Self> {

@@ -49,6 +49,7 @@ const JOIN_CASES: &[Case<JobBuilder<Join>>] = &[
     ("--nearest=place --top=3", |join| join.nearest(Nearest::Place).top(3)),
     ("--track=v --dwell=1min --lost=2min", |join| join.track("v").dwell(MINUTE).lost(2 * MINUTE)),
     ("--to=geojson", |join| join.geojson()),
+    ("--to=table", |join| join.aligned()),
     ("--asof --right-latest-by=k --right-delete=gone", |_| {
         JobBuilder::join(timed(), timed().latest_by("k").delete("gone")).on("k").as_of()
     }),

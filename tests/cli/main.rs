@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod aligned;
 mod cluster;
 mod diagnoses;
 mod files;

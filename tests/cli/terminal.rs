@@ -36,6 +36,14 @@ fn patterns_are_tables_that_the_data_cannot_steer() {
 }
 
 #[test]
+fn a_table_s_long_cells_are_cut_only_on_a_terminal() {
+    let folder = Folder::with(&[("in", &format!(r#"{{"a":"{}"}}"#, "語".repeat(50)))]);
+    let job = "docjoin filter in --to table";
+    assert!(on_terminal(&folder, job).stdout.contains(&format!("\n{}…\r\n", "語".repeat(29))));
+    assert!(folder.run(job).stdout.contains(&"語".repeat(50)));
+}
+
+#[test]
 fn bson_is_not_written_to_a_terminal() {
     let outcome = on_terminal(&Folder::with(&[]), "docjoin filter samples/events.xml --to bson");
     assert!(outcome.status == 2 && outcome.stdout.contains("with -o"), "{}", outcome.stdout);

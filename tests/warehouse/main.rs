@@ -35,4 +35,5 @@ mod random;
 mod refusals;
 mod replication;
 mod scripts;
+mod sources;
 mod store;

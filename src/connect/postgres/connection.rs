@@ -1,6 +1,6 @@
 //! One connection, whose every wait ends when the run has to stop.
 
-use super::super::POLL;
+use crate::connect::cancel::CHECK_INTERVAL;
 use crate::error::{Error, Result};
 use crate::stop::Stop;
 use std::time::Duration;
@@ -46,7 +46,7 @@ async fn polled<T>(work: impl Future<Output = T>, check: impl Fn() -> Result<()>
     let mut work = std::pin::pin!(work);
     loop {
         check()?;
-        if let Ok(outcome) = timeout(POLL, &mut work).await {
+        if let Ok(outcome) = timeout(CHECK_INTERVAL, &mut work).await {
             return Ok(outcome);
         }
     }
@@ -61,6 +61,11 @@ impl Connection {
             runtime.block_on(polled(async { timeout(patience, config.connect(tls)).await }, || stop.check()))?;
         let (client, task) = connected.map_err(|_| format!("no answer in {}s", patience.as_secs()))?.map_err(failed)?;
         Ok(Self { client, socket: Socket { task: runtime.spawn(task), runtime }, stop: stop.clone() })
+    }
+
+    /// For work that no checkpoint needs.
+    pub fn wait_unless_asked<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.socket.runtime.block_on(polled(work, || self.stop.check()))
     }
 
     /// Once this has failed it always does, and the server rolls back when the connection is dropped.

@@ -114,6 +114,11 @@ pub fn verbatim(out: &mut Vec<u8>, raw: &[u8]) {
     if memchr::memchr2(b'\n', b'\r', raw).is_none() {
         return out.extend_from_slice(raw);
     }
+    compact(out, raw);
+}
+
+/// Valid JSON without the spaces between its tokens.
+pub fn compact(out: &mut Vec<u8>, raw: &[u8]) {
     let (mut in_string, mut escaped) = (false, false);
     out.extend(raw.iter().filter(|&&byte| {
         in_string ^= byte == b'"' && !escaped;

@@ -5,6 +5,8 @@ mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
+pub use crate::connect::quoted;
+
 use super::catalog::Type;
 use crate::connect::url;
 use crate::document::time;
@@ -63,10 +65,6 @@ fn time_text(time_us: i64) -> String {
     let mut text = time::to_text(time_us).replacen('T', " ", 1);
     text.pop();
     text
-}
-
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 pub fn listed(items: impl Iterator<Item = String>) -> String {

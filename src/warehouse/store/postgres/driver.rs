@@ -1,7 +1,7 @@
 //! Cells to and from PostgreSQL's types.
 
 use super::super::{Cell, Driver, Outcome, Refusal, sift, time_text};
-use super::connection::{Connection, failed};
+use crate::connect::postgres::{Connection, failed};
 use crate::error::Result;
 use futures_util::SinkExt;
 use std::io::Cursor;

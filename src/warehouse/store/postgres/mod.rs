@@ -1,18 +1,12 @@
 //! A warehouse in one schema of a PostgreSQL database.
 
-mod connect;
-mod connection;
 mod driver;
-mod passfile;
 mod reshape;
-mod settings;
-mod tls;
-mod verifier;
 
 use super::{Address, Cell, Dialect, Driver, LOCKED, Opened, POLL, Session, quoted, sessions};
+use crate::connect::postgres::{Connection, connect};
 use crate::error::{Result, bail};
 use crate::warehouse::catalog::Type;
-use connection::Connection;
 use std::time::{Duration, Instant};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -75,7 +69,7 @@ fn stop_deferring(session: &mut Session, path: &str) -> Result<Vec<String>> {
 }
 
 pub fn open(address: &Address, count: usize) -> Result<Opened> {
-    let mut clients = connect::connect(&address.location, count, &address.stop)?;
+    let mut clients = connect(&address.location, count, &address.stop)?;
     for client in &mut clients {
         client.run("SET TIME ZONE 'UTC'", &[])?;
         // Ends the query of a process that was killed. Servers before 14 lack it, and finish the query first.

@@ -1,0 +1,5 @@
+//! Names as SQL quotes them.
+
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
