@@ -146,6 +146,15 @@ fn equal(a: Value, b: Value, zone: &TimeZone) -> Option<bool> {
         .then(|| equality::equal(a, b, Case::Exact) || spells_time(b, a, zone) || spells_time(a, b, zone))
 }
 
+/// `IS NOT DISTINCT FROM`: null is the same as null, and arrays are compared whole.
+pub(super) fn same(a: Value, b: Value, zone: &TimeZone) -> bool {
+    match (a.is_null(), b.is_null()) {
+        (false, false) if a.kind == Kind::Array || b.kind == Kind::Array => equality::equal_whole(a, b, Case::Exact),
+        (false, false) => equal(a, b, zone) == Some(true),
+        (a, b) => a == b,
+    }
+}
+
 /// Whether the first equals any of the rest.
 fn is_among(sides: &[Expr], scope: &Scope) -> Option<bool> {
     let ((subject, choices), holder) = (sides.split_first()?, &mut None);
@@ -233,6 +242,9 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
         Op::Case => {
             let chosen = (0..arguments.len() / 2).find(|arm| arguments[2 * arm].holds(scope));
             return argument(chosen.map_or(arguments.len() - 1, |arm| 2 * arm + 1));
+        }
+        Op::Call(function) if let Some(with_lambdas) = function.with_lambdas => {
+            return with_lambdas(arguments, scope).unwrap_or(Datum::NULL);
         }
         Op::Call(function) if function.takes_places() => {
             let places = [argument(0), if arguments.len() > 1 { argument(1) } else { Datum::NULL }];

@@ -14,7 +14,7 @@ impl PathStep {
     pub(super) fn of_expression(expr: Expr) -> Self {
         let may_be_condition = match &expr {
             Expr::Apply(Op::Arithmetic(_), _) => false,
-            Expr::Path(_) | Expr::Apply(Op::Call(_) | Op::Case, _) => true,
+            Expr::Path(_) | Expr::Follow(..) | Expr::Apply(Op::Call(_) | Op::Case, _) => true,
             _ => return Self::Where(expr),
         };
         Self::Computed(Computed { expr, may_be_condition, is_given: false })

@@ -65,9 +65,22 @@ pub(super) fn quoted_bytes(text: &str) -> Option<usize> {
     }
 }
 
+/// Whether the next word is a member's or a variable's name, which a colon ends, though elsewhere `a:b` is one name.
+fn awaits_label(tokens: &[Token], open: &[char]) -> bool {
+    let is_lambda = |comma: &Token, word: &Token| comma.text == "," && word.text.eq_ignore_ascii_case("lambda");
+    match tokens {
+        [.., last] if open.last() == Some(&'{') => matches!(last.text, "{" | ","),
+        [.., comma, word] if is_lambda(comma, word) => !open.is_empty(),
+        [.., comma, word, name, last] => is_lambda(comma, word) && name.class == Class::Word && last.text == ",",
+        _ => false,
+    }
+}
+
 pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
     const PAIRS: [&str; 7] = ["<=", ">=", "<>", "!=", "==", "||", "::"];
-    let (mut tokens, mut rest) = (Vec::new(), source);
+    /// The longest first.
+    const OWN_SYMBOLS: [&str; 9] = ["->>", "!~*", "->", "=>", ":=", "!~", "~*", "**", "//"];
+    let (mut tokens, mut rest, mut open) = (Vec::new(), source, Vec::new());
     // A view's query is in the store's SQL, which has other symbols and numbers.
     let mut is_foreign = false;
     loop {
@@ -99,11 +112,15 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
                     length.ok_or_else(|| fail("this is not a number; text goes in 'single quotes'".into()))?,
                 )
             }
-            _ if let length @ 1.. = word_bytes(rest) => (Class::Word, length),
+            _ if let length @ 1.. = word_bytes(rest) => {
+                (Class::Word, rest[..length].find(':').filter(|_| awaits_label(&tokens, &open)).unwrap_or(length))
+            }
             _ if is_foreign && !PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Class::Symbol, first.len_utf8()),
-            '-' if rest.starts_with("->") => return Err(fail("write a.b, not a->b".into())),
             _ if PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Class::Symbol, 2),
-            _ if "()[],.;+-*/%<>=".contains(first) => (Class::Symbol, 1),
+            _ if let Some(symbol) = OWN_SYMBOLS.iter().find(|it| rest.starts_with(**it)) => {
+                (Class::Symbol, symbol.len())
+            }
+            _ if "()[]{},.:;+-*/%^~<>=".contains(first) => (Class::Symbol, 1),
             '&' => return Err(fail("write AND, not &".into())),
             '|' => return Err(fail("write OR, not |".into())),
             '!' => return Err(fail("write NOT, not !".into())),
@@ -114,6 +131,11 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
             }
         };
         tokens.push(Token { class, text: &rest[..length], at });
+        match first {
+            '(' | '[' | '{' => open.push(first),
+            ')' | ']' | '}' => _ = open.pop(),
+            _ => {}
+        }
         let starts_view =
             |a: &Token, b: &Token| a.text.eq_ignore_ascii_case("CREATE") && b.text.eq_ignore_ascii_case("MATERIALIZED");
         is_foreign = first != ';' && (is_foreign || matches!(&tokens[..], [.., a, b] if starts_view(a, b)));

@@ -3,13 +3,16 @@
 mod aggregate;
 mod aggregate_parser;
 mod arithmetic;
+mod calendar;
 mod canonical;
 mod casts;
+mod catalog;
 mod eval;
 mod foreign;
 mod functions;
 mod index;
 mod interpreter;
+mod lambda;
 mod lexer;
 mod lists;
 mod operand;
@@ -19,17 +22,18 @@ mod place;
 mod planned;
 mod resolve;
 mod scope;
+mod select;
 mod size;
 mod subquery;
-mod times;
 
-pub use aggregate::{Call, Frame, Function, Modifiers, Over, SortKey, Yields};
+pub use aggregate::*;
 pub use interpreter::{Finding, Interpreter};
 pub use lexer::{Class, SyntaxError, Token};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};
 pub use parser::{Parsed, Parser};
 pub use path::{At, Fact, Path, PathStep, Root};
 pub use scope::Scope;
+pub use select::*;
 pub use size::{Allowance, MAX_COUNT, Size};
 pub use subquery::Question;
 
@@ -73,7 +77,7 @@ pub enum Op {
     Arithmetic(u8),
     /// Condition, result, condition, result, …, then the result otherwise.
     Case,
-    Call(#[serde(with = "functions::by_name")] functions::FunctionRef),
+    Call(#[serde(with = "catalog::by_name")] functions::FunctionRef),
     /// A source's path, read as the column of this number. Planning puts it in.
     Read(usize),
     /// A script's subquery of this number, with the values that it is asked about. Planning puts a join in its place.
@@ -114,7 +118,15 @@ impl Expr {
     }
 
     pub fn call(name: &str, arguments: Vec<Expr>) -> Self {
-        functions::find(name).map_or(Self::Literal(Datum::NULL), |function| Self::Apply(Op::Call(function), arguments))
+        catalog::find(name).map_or(Self::Literal(Datum::NULL), |function| Self::Apply(Op::Call(function), arguments))
+    }
+
+    /// Its arguments, if it calls the function of this name.
+    pub fn as_call(&self, name: &str) -> Option<&[Expr]> {
+        match self {
+            Self::Apply(Op::Call(function), arguments) if function.name() == name => Some(arguments),
+            _ => None,
+        }
     }
 
     /// The conjunction of `parts`, if there are any.
@@ -154,17 +166,20 @@ impl Expr {
 
     /// Whether it calls `now()`, even inside a path's brackets.
     pub fn reads_clock(&self) -> bool {
+        self.as_call("now").is_some() || self.in_brackets().chain(self.parts()).any(Self::reads_clock)
+    }
+
+    /// The conditions and indexes among its own steps.
+    fn in_brackets(&self) -> impl Iterator<Item = &Expr> {
         let steps = match self {
-            Self::Apply(Op::Call(function), _) if function.name() == "now" => return true,
             Self::Path(Path { steps, .. }) | Self::Follow(_, steps) => &steps[..],
             _ => &[],
         };
-        let in_brackets = |step: &PathStep| match step {
-            PathStep::Where(condition) => condition.reads_clock(),
-            PathStep::Computed(computed) => computed.expr.reads_clock(),
-            _ => false,
-        };
-        steps.iter().any(in_brackets) || self.parts().iter().any(Self::reads_clock)
+        steps.iter().filter_map(|step| match step {
+            PathStep::Where(condition) => Some(condition),
+            PathStep::Computed(computed) => Some(&computed.expr),
+            _ => None,
+        })
     }
 
     pub fn is_document(&self) -> bool {
@@ -238,8 +253,30 @@ impl Expr {
                     |(index, arm): (usize, Expr)| if index % 2 == 1 || index == last { arm.follow(steps) } else { arm };
                 Self::Apply(Op::Case, arms.into_iter().enumerate().map(follow).collect())
             }
+            Self::Apply(Op::Call(_), ref parts) if let Some(at) = self.constructed_at(&steps[0]) => {
+                parts[at].clone().follow(&steps[1..])
+            }
             Self::Follow(inner, earlier) => Self::Follow(inner, [&earlier, steps].concat()),
             other => Self::Follow(Box::new(other), steps.into()),
+        }
+    }
+
+    /// Which argument of a constructor a step selects, if no document can change that.
+    fn constructed_at(&self, step: &PathStep) -> Option<usize> {
+        match step {
+            PathStep::Index(index) => (*index < self.as_call("::array")?.len()).then_some(*index),
+            PathStep::Name(wanted) => {
+                // A name with a prefix, or an attribute's, answers to other names too.
+                let is_it = |name: &Expr| match name {
+                    Self::Literal(name) => {
+                        Some(name.value().to_text().filter(|it| !it.contains([':', '@']))? == *wanted)
+                    }
+                    _ => None,
+                };
+                let names: Option<Vec<bool>> = self.as_call("::struct")?.iter().step_by(2).map(is_it).collect();
+                names?.into_iter().rposition(|is_it| is_it).map(|at| 2 * at + 1)
+            }
+            _ => None,
         }
     }
 }
@@ -256,7 +293,11 @@ pub struct Item {
 impl Item {
     /// What its field is called.
     pub fn name(&self) -> &str {
-        let last_step = if let Expr::Path(path) = &self.expr { path.last_name() } else { None };
+        let last_step = match &self.expr {
+            Expr::Path(path) => path.last_name(),
+            Expr::Follow(_, steps) if let Some(PathStep::Name(name)) = steps.last() => Some(name.as_str()),
+            _ => None,
+        };
         self.alias.as_deref().or(last_step).unwrap_or(&self.text)
     }
 

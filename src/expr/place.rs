@@ -9,7 +9,9 @@ impl Expr {
     /// The arguments of every function in it that takes places.
     pub fn place_arguments(&self) -> Vec<&Expr> {
         match self {
-            Self::Apply(Op::Call(function), arguments) if function.takes_places() => arguments.iter().collect(),
+            Self::Apply(Op::Call(function), arguments) if function.takes_places() => {
+                arguments.iter().take(function.places).collect()
+            }
             other => other.parts().iter().flat_map(Self::place_arguments).collect(),
         }
     }

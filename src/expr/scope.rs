@@ -29,6 +29,14 @@ pub struct Scope<'a> {
     pub zone: &'a TimeZone,
     /// Present while a source's documents are dissected, to read values by their column's conventions.
     pub interpreter: Option<&'a Interpreter<'a>>,
+    pub variables: Option<&'a Variables<'a>>,
+}
+
+/// What the innermost lambda was given.
+#[derive(Debug)]
+pub struct Variables<'a> {
+    pub(super) values: [Value<'a>; 2],
+    pub(super) outer: Option<&'a Variables<'a>>,
 }
 
 impl Scope<'static> {
@@ -46,6 +54,7 @@ impl Scope<'static> {
         case: Case::Exact,
         zone: &time::UTC,
         interpreter: None,
+        variables: None,
     };
 }
 

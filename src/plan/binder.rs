@@ -22,7 +22,9 @@ impl<'p> Binder<'p> {
     /// Replaces each largest subexpression that reads only one side by a slot, which that side's scan then fills.
     pub fn bind(&mut self, expr: Expr, in_row: bool) -> Result<Expr, String> {
         let expr = self.names.with_sided_indexes(expr);
-        Ok(match (self.names.reads(&expr, in_row)?, expr) {
+        // A lambda's variable has a value only as the row is worked on.
+        let reads = if expr.has_free_variable() { Reads::Both } else { self.names.reads(&expr, in_row)? };
+        Ok(match (reads, expr) {
             (Reads::One(side), _) if self.sides[side].slots.len() > MAX_COUNT => {
                 return Err("the job is past the limit of 10,000 values that are worked out from one document".into());
             }

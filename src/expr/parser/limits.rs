@@ -49,11 +49,14 @@ impl<'t> Parser<'t> {
         parsed
     }
 
+    pub(super) fn check_brackets(&self, more: usize) -> Parsed<()> {
+        let fits = self.tally.brackets + more <= MAX_BRACKETS;
+        self.require(fits, format_args!("brackets nest deeper than {MAX_BRACKETS} levels"))
+    }
+
+    /// A lambda counts as brackets do.
     pub(super) fn in_brackets<T>(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        self.require(
-            self.tally.brackets < MAX_BRACKETS,
-            format_args!("brackets nest deeper than {MAX_BRACKETS} levels"),
-        )?;
+        self.check_brackets(1)?;
         self.tally.brackets += 1;
         let parsed = rule(self);
         self.tally.brackets -= 1;
