@@ -9,6 +9,7 @@ mod join;
 mod names;
 mod order;
 mod parser;
+pub mod print;
 mod relation;
 mod release_identity;
 mod script;
