@@ -3,8 +3,9 @@
 use super::builder::{Common, JobBuilder, Kind};
 use super::input::Input;
 use super::query::Query;
-use super::spec::Spec;
+use super::spec::{Aside, Spec};
 use crate::error::Result;
+use crate::sql::print::Typed;
 
 /// One input, validated, deduplicated, reshaped or converted.
 #[derive(Debug, Clone)]
@@ -42,6 +43,7 @@ impl Query for Filter {}
 
 impl Kind for Filter {
     fn into_spec(self, Common { spec, output, .. }: Common) -> Result<Spec> {
-        Ok(Spec { dataflow: spec.dataflow.filter(self.0.into_spec("input")?, output.into_options()?)?, ..spec })
+        let typed = Aside(vec![output.add_to(Typed::default()), self.0.typed.clone()]);
+        Ok(Spec { typed, dataflow: spec.dataflow.filter(self.0.into_spec("input")?, output.into_options()?)?, ..spec })
     }
 }

@@ -6,8 +6,9 @@ use crate::document::separators::DecimalMark;
 use crate::error::{Error, Result, bail};
 use crate::format::Format;
 use crate::message::{Message, Setting};
-use crate::options::INPUT_OPTIONS;
+use crate::options::{INPUT_OPTIONS, InputOption};
 use crate::spec::{InputOptions, InputSpec};
+use crate::sql::print::Typed;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -32,7 +33,8 @@ use std::time::Duration;
 #[must_use]
 pub struct Input {
     source: connect::Input,
-    pub(crate) options: InputOptions,
+    options: InputOptions,
+    pub(super) typed: Typed,
     /// The first option that could not be used, and why.
     mistake: Option<(Setting, Message)>,
 }
@@ -66,18 +68,18 @@ impl Input {
     }
 
     fn of(source: connect::Input) -> Self {
-        Self { source, options: InputOptions::default(), mistake: None }
+        Self { source, options: InputOptions::default(), typed: Typed::default(), mistake: None }
     }
 
     /// Waits for more at the end: as `tail -F` does, for new files in a folder, for a collection's changes, or past a
     /// Kafka topic's end.
     pub fn follow(self) -> Self {
-        self.set(|options| options.follow = true)
+        self.parse(Setting::Follow, "true")
     }
 
     /// Fetches an `http://` or `https://` address again and again, this often. By default it is fetched once.
     pub fn poll(self, period: Duration) -> Self {
-        self.duration(Setting::Poll, period, |options| &mut options.poll_us)
+        self.duration(Setting::Poll, period)
     }
 
     /// Sends an HTTP header with the value of an environment variable, which is read when the job runs. Each call
@@ -88,7 +90,7 @@ impl Input {
 
     /// How stale a database table's rows may be, unless MongoDB tells of their changes. The default is a minute.
     pub fn refresh(self, age: Duration) -> Self {
-        self.duration(Setting::Refresh, age, |options| &mut options.refresh_us)
+        self.duration(Setting::Refresh, age)
     }
 }
 
@@ -96,7 +98,7 @@ impl Input {
 impl Input {
     /// By default the extension tells, and failing that the content.
     pub fn format(self, format: Format) -> Self {
-        self.set(|options| options.format = Some(format))
+        self.parse(Setting::Format, format.name())
     }
 
     /// The text's encoding, such as `windows-1252`. By default a byte-order mark or a declaration tells, else UTF-8.
@@ -111,14 +113,17 @@ impl Input {
 
     /// What stands before a number's fraction in text. In CSV, the values tell by default.
     pub fn decimal(self, mark: DecimalMark) -> Self {
-        self.set(|options| options.decimal = Some(mark))
+        self.parse(Setting::Decimal, if mark == DecimalMark::Comma { "," } else { "." })
     }
 
     /// The names of the columns of a CSV file that has no header.
     pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let names = Some(names.into_iter().map(Into::into).collect::<Vec<_>>()).filter(|names| !names.is_empty());
-        let names = names.ok_or("give at least one name");
-        self.try_set(Setting::Columns, |options| names.map(|names| options.columns = Some(names)))
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        let text = Some(names.join(",")).filter(|_| !names.is_empty()).ok_or("give at least one name");
+        let mut input = self.try_parse(Setting::Columns, text);
+        // As text, a name could have no comma.
+        input.options.columns = Some(names);
+        input
     }
 
     /// The last steps of the records' path, such as `entry` or `data.stations`. By default the job's paths tell.
@@ -136,7 +141,7 @@ impl Input {
 
     /// How the times are spelt.
     pub fn time_format(self, format: TimeFormat) -> Self {
-        self.try_set(Setting::TimeFormat, |options| format.checked().map(|format| options.time_format = Some(format)))
+        self.parse(Setting::TimeFormat, format.text())
     }
 
     /// The zone of times that name none, and of parts such as `hour(t)`: `Europe/Paris` or `+05:30`. The default is UTC.
@@ -146,7 +151,7 @@ impl Input {
 
     /// Uses the clock as each document's time.
     pub fn arrival_time(self) -> Self {
-        self.set(|options| options.arrival_time = true)
+        self.parse(Setting::ArrivalTime, "true")
     }
 
     /// The path of when a document starts to count. The default is its time.
@@ -178,17 +183,17 @@ impl Input {
 
     /// How far out of order the input may be. It lets the job forget.
     pub fn lateness(self, lateness: Duration) -> Self {
-        self.duration(Setting::Lateness, lateness, |options| &mut options.lateness_us)
+        self.duration(Setting::Lateness, lateness)
     }
 
     /// Rejects documents that are timed further than this past the clock.
     pub fn max_ahead(self, limit: Duration) -> Self {
-        self.duration(Setting::MaxAhead, limit, |options| &mut options.max_ahead_us)
+        self.duration(Setting::MaxAhead, limit)
     }
 
     /// After this much silence, lets a live input's time advance with the clock.
     pub fn idle(self, silence: Duration) -> Self {
-        self.duration(Setting::Idle, silence, |options| &mut options.idle_us)
+        self.duration(Setting::Idle, silence)
     }
 
     /// The path of a point, an area or several; or two paths, as in `lat, lon`.
@@ -198,7 +203,7 @@ impl Input {
 
     /// Places are x and y in metres on a floor plan.
     pub fn planar(self) -> Self {
-        self.set(|options| options.planar = true)
+        self.parse(Setting::Planar, "true")
     }
 }
 
@@ -207,7 +212,7 @@ impl Input {
     /// Keeps only documents that fit the JSON Schema in this file.
     pub fn schema(self, file: impl AsRef<Path>) -> Self {
         let file = file.as_ref().to_str().ok_or("the file's name is not UTF-8");
-        self.try_set(Setting::Schema, |options| file.map(|file| options.schema = Some(file.into())))
+        self.try_parse(Setting::Schema, file.map(Into::into))
     }
 
     /// Keeps only documents that have this path, not null. Each call adds one.
@@ -227,46 +232,43 @@ impl Input {
 
     /// A duplicate is at most this far away.
     pub fn dedup_radius(self, radius: Distance) -> Self {
-        let radius_m = radius.checked_m();
-        self.try_set(Setting::DedupRadius, |options| radius_m.map(|radius_m| options.dedup_radius_m = Some(radius_m)))
+        self.try_parse(Setting::DedupRadius, radius.checked_m().map(|radius_m| format!("{}m", radius_m.abs())))
     }
 
     /// A duplicate is at most this far apart in time.
     pub fn dedup_window(self, window: Duration) -> Self {
-        self.duration(Setting::DedupWindow, window, |options| &mut options.dedup_window_us)
+        self.duration(Setting::DedupWindow, window)
     }
 
     /// Whose content goes on. The default is the first's.
     pub fn dedup_prefer(self, prefer: Prefer) -> Self {
-        self.set(|options| options.prefer_last = Some(prefer == Prefer::Last))
+        self.parse(Setting::DedupPrefer, if prefer == Prefer::Last { "last" } else { "first" })
     }
 }
 
 impl Input {
-    fn set(mut self, set: impl FnOnce(&mut InputOptions)) -> Self {
-        set(&mut self.options);
-        self
+    /// Every option is set by its text, which is kept so that the job can be printed.
+    pub(crate) fn set(&mut self, option: &InputOption, text: &str) -> Result<(), String> {
+        self.typed.add(option.setting, text);
+        (option.set)(&mut self.options, text)
     }
 
-    fn try_set<Why: Into<Message>>(
-        mut self,
-        setting: Setting,
-        set: impl FnOnce(&mut InputOptions) -> Result<(), Why>,
-    ) -> Self {
-        if let Err(why) = set(&mut self.options) {
+    fn try_parse(mut self, setting: Setting, text: Result<String, impl Into<String>>) -> Self {
+        let mut own = INPUT_OPTIONS.iter().filter(|option| option.setting == setting);
+        if let Err(why) = text.map_err(Into::into).and_then(|text| own.try_for_each(|option| self.set(option, &text))) {
             self.mistake.get_or_insert((setting, why.into()));
         }
         self
     }
 
-    fn duration(self, setting: Setting, duration: Duration, field: fn(&mut InputOptions) -> &mut Option<i64>) -> Self {
-        self.try_set(setting, |options| checked_us(duration).map(|duration_us| *field(options) = Some(duration_us)))
+    fn parse(self, setting: Setting, text: &str) -> Self {
+        self.try_parse(setting, Ok::<_, String>(text.into()))
     }
 
-    /// Reads the text as every front end does.
-    fn parse(self, setting: Setting, text: &str) -> Self {
-        let mut own = INPUT_OPTIONS.iter().filter(|option| option.setting == setting);
-        self.try_set(setting, |options| own.try_for_each(|option| (option.set)(options, text)))
+    fn duration(self, setting: Setting, duration: Duration) -> Self {
+        let seconds = |duration_us: i64| format!("{}.{:06}", duration_us / 1_000_000, duration_us % 1_000_000);
+        let text = |duration_us| format!("{}s", seconds(duration_us).trim_end_matches('0').trim_end_matches('.'));
+        self.try_parse(setting, checked_us(duration).map(text))
     }
 
     pub(super) fn into_spec(self, role: &str) -> Result<InputSpec> {

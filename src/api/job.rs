@@ -68,6 +68,26 @@ impl Job {
         self.0.explain()
     }
 
+    /// A join, an enrichment or a filter as a script that gives the same rows. Credentials are left out, and so is how
+    /// the job runs. Its inputs must be paths or addresses, and it must not come from a spec that was loaded.
+    ///
+    /// ```
+    /// use docjoin::{Input, JobBuilder};
+    ///
+    /// let job = JobBuilder::filter(Input::path("samples/visitors.ndjson").keep("Profile.Age > 60")).build()?;
+    ///
+    /// let script = job.explain_sql()?;
+    /// assert!(script.contains("keep = 'Profile.Age > 60'"));
+    /// let rows = JobBuilder::sql(&script).build()?.run(std::io::sink())?.rows;
+    /// assert_eq!(rows, job.run(std::io::sink())?.rows);
+    /// # Ok::<(), docjoin::Error>(())
+    /// ```
+    pub fn explain_sql(&self) -> Result<String> {
+        let Spec { dataflow, typed, .. } = &self.0.spec;
+        let script = Plan::compile(dataflow).and_then(|_| crate::sql::print::script(dataflow, &typed.0));
+        script.map_err(|error| error.worded(dataflow.wording))
+    }
+
     /// Runs until the inputs end, writing rows to `output` as they become final. Only the calling thread uses `output`.
     ///
     /// Rows that have a place of their own, an [`output`](crate::JobBuilder::output) or a script's sink, go there. If

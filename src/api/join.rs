@@ -3,7 +3,7 @@
 use super::builder::{Common, JobBuilder, Kind};
 use super::input::Input;
 use super::query::Query;
-use super::spec::Spec;
+use super::spec::{Aside, Spec};
 use super::values::{Distance, Nearest, Offset, checked_us};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
@@ -11,6 +11,7 @@ use crate::message::{Setting, message};
 use crate::operator::join::{Choice, JoinType};
 use crate::options;
 use crate::spec::{self, JoinOptions, Track};
+use crate::sql::print::Typed;
 use std::time::Duration;
 
 /// Two streams, or a stream and a table.
@@ -19,11 +20,9 @@ pub struct Join {
     inputs: [Input; 2],
     has_table: bool,
     options: JoinOptions,
-    /// These are read at the end, since their paths may start with the sides' own names.
-    keys: Vec<String>,
-    pattern: Option<String>,
-    radius: Option<String>,
-    track: Option<String>,
+    /// Paths are read from it at the end, since they may start with the sides' own names.
+    typed: Typed,
+    has_own_radius: bool,
     dwell_us: Option<i64>,
     lost_us: Option<i64>,
 }
@@ -34,11 +33,11 @@ pub struct Join {
 impl JobBuilder<Join> {
     /// A join of two streams. It is an inner join by default.
     pub fn join(left: Input, right: Input) -> Self {
-        let (inputs, (options, keys, pattern, radius, track, dwell_us, lost_us)) = ([left, right], Default::default());
-        Self::new(Join { inputs, has_table: false, options, keys, pattern, radius, track, dwell_us, lost_us })
+        let (inputs, (options, typed, has_own_radius, dwell_us, lost_us)) = ([left, right], Default::default());
+        Self::new(Join { inputs, has_table: false, options, typed, has_own_radius, dwell_us, lost_us })
     }
 
-    /// A stream, which is `left`, joined with a table in a file or a MongoDB collection, which is `right`. It is a left
+    /// A stream, which is `left`, joined with a table in a file or a database, which is `right`. It is a left
     /// join by default.
     ///
     /// ```
@@ -61,13 +60,13 @@ impl JobBuilder<Join> {
 
     /// Equal keys: one path that both sides have, or `LEFT=RIGHT`, as in `customer=id`. Each call adds one.
     pub fn on(mut self, key: &str) -> Self {
-        self.kind.keys.push(key.into());
+        self.kind.typed.add(Setting::On, key);
         self
     }
 
     /// `PATTERN=SUBJECT`: the left subtree, as a pattern, accepts the right one. `right.X=left.Y` turns it round.
     pub fn pattern(mut self, subtrees: &str) -> Self {
-        self.kind.pattern = Some(subtrees.into());
+        self.kind.typed.add(Setting::Pattern, subtrees);
         self
     }
 
@@ -88,13 +87,14 @@ impl JobBuilder<Join> {
     /// Places at most this far apart.
     pub fn near(self, distance: Distance) -> Self {
         self.try_set(Setting::Near, distance.checked_m(), |builder, distance_m| {
-            (builder.kind.options.near, builder.kind.radius) = (Some(spec::Distance::Metres(distance_m)), None)
+            (builder.kind.options.near, builder.kind.has_own_radius) = (Some(spec::Distance::Metres(distance_m)), false)
         })
     }
 
     /// The same, with a radius in metres that each document of one side has for itself, as in `left.range`.
     pub fn near_own(mut self, radius: &str) -> Self {
-        self.kind.radius = Some(radius.into());
+        self.kind.typed.add(Setting::Near, radius);
+        self.kind.has_own_radius = true;
         self
     }
 
@@ -106,6 +106,7 @@ impl JobBuilder<Join> {
 
     /// Any SQL condition over `left.PATH` and `right.PATH`.
     pub fn condition(mut self, condition: &str) -> Self {
+        self.kind.typed.add(Setting::Condition, condition);
         match options::condition(condition) {
             Ok(condition) => self.kind.options.condition = Some(condition),
             Err(error) => self.refuse(error),
@@ -164,7 +165,7 @@ impl JobBuilder<Join> {
     /// # Ok::<(), docjoin::Error>(())
     /// ```
     pub fn track(mut self, path: &str) -> Self {
-        self.kind.track = Some(path.into());
+        self.kind.typed.add(Setting::Track, path);
         self
     }
 
@@ -186,6 +187,7 @@ impl JobBuilder<Join> {
 
     /// Of rows that agree in these values, writes only the first, as in `left.Id, right.Id`.
     pub fn once(mut self, values: &str) -> Self {
+        self.kind.typed.add(Setting::Once, values);
         match options::once(values) {
             Ok(values) => self.kind.options.once = values,
             Err(error) => self.refuse(error),
@@ -229,25 +231,26 @@ impl Query for Join {}
 
 impl Kind for Join {
     fn into_spec(self, Common { spec, output, .. }: Common) -> Result<Spec> {
-        let Self { inputs: [left, right], options: mut join, .. } = self;
+        let Self { inputs: [left, right], options: mut join, typed, .. } = self;
         if join.once_for_us.is_some() && join.once.is_empty() {
             return Err(Error::missing(Setting::Once, message!(Setting::OnceFor, " needs ", Setting::Once)));
         }
+        let all_typed = Aside(vec![output.add_to(typed.clone()), left.typed.clone(), right.typed.clone()]);
         let inputs = [left.into_spec("left")?, right.into_spec("right")?];
-        for key in &self.keys {
+        for key in typed.all(Setting::On) {
             join.keys.extend(options::keys(key, &join)?);
         }
-        join.pattern = self.pattern.map(|pattern| options::pattern(&pattern, &join)).transpose()?;
-        if let Some(radius) = &self.radius {
+        join.pattern = typed.last(Setting::Pattern).map(|pattern| options::pattern(pattern, &join)).transpose()?;
+        if let Some(radius) = typed.last(Setting::Near).filter(|_| self.has_own_radius) {
             join.near = Some(options::distance(radius, &join)?);
         }
         let (dwell_us, lost_us) = (self.dwell_us, self.lost_us);
-        if let Some(key) = &self.track {
+        if let Some(key) = typed.last(Setting::Track) {
             join.track = Some(Track { key: options::track_key(key, &join)?, fence: Expr::NULL, dwell_us, lost_us });
         } else if let Some(given) = dwell_us.map(|_| Setting::Dwell).or(lost_us.map(|_| Setting::Lost)) {
             return Err(Error::missing(Setting::Track, message!(given, " needs ", Setting::Track.with("PATH"))));
         }
         let make = if self.has_table { spec::Spec::enrich } else { spec::Spec::join };
-        Ok(Spec { dataflow: make(spec.dataflow, inputs, join, output.into_options()?)?, ..spec })
+        Ok(Spec { dataflow: make(spec.dataflow, inputs, join, output.into_options()?)?, typed: all_typed, ..spec })
     }
 }

@@ -8,6 +8,7 @@ use crate::format::Format;
 use crate::message::Setting;
 use crate::options;
 use crate::spec::{OutputFormat, OutputOptions};
+use crate::sql::print::Typed;
 use std::path::PathBuf;
 
 /// A kind of job that is described from its start, so that its rows can still be shaped.
@@ -92,6 +93,14 @@ impl<K: Query> JobBuilder<K> {
 }
 
 impl OutputChoices {
+    /// Adds the text of each to `typed`.
+    pub(super) fn add_to(&self, mut typed: Typed) -> Typed {
+        self.select.iter().for_each(|fields| typed.add(Setting::Select, fields));
+        self.key.iter().for_each(|key| typed.add(Setting::OutputKey, key));
+        self.headers.iter().for_each(|list| typed.add(Setting::OutputHeaderEnv, list));
+        typed
+    }
+
     pub(super) fn into_options(self) -> Result<OutputOptions> {
         let select = self.select.as_deref().map(options::fields).transpose()?.unwrap_or_default();
         let key = self.key.as_deref().map(options::output_key).transpose()?;

@@ -4,6 +4,7 @@ use super::warehouse::WarehouseOptions;
 use crate::error::{Error, Result, bail};
 use crate::message::{Setting, message};
 use crate::spec::{self, ClusterOptions, Written, check_extension, stored};
+use crate::sql::print::Typed;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::PathBuf;
@@ -42,6 +43,8 @@ pub struct Spec {
     pub(super) notes: Aside<String>,
     /// The files that it was built from, such as a script, each with what it is.
     pub(super) origins: Aside<(&'static str, PathBuf)>,
+    /// The text of its own settings, and then of each input's. A script's job has none.
+    pub(super) typed: Aside<Typed>,
 }
 
 /// What tells of how a job was given. It is not saved, and specs that differ only in it are equal.
@@ -80,6 +83,8 @@ struct Fields {
     notes: Aside<String>,
     #[serde(skip)]
     origins: Aside<(&'static str, PathBuf)>,
+    #[serde(skip)]
+    typed: Aside<Typed>,
 }
 
 impl From<Spec> for Saved {
@@ -105,8 +110,8 @@ impl TryFrom<Saved> for Spec {
 impl Spec {
     /// A job with no inputs or steps yet.
     pub(super) fn empty() -> Self {
-        let (dataflow, notes, origins) = Default::default();
-        Self { dataflow, stats: None, serve: None, serve_token: None, warehouse: None, notes, origins }
+        let (dataflow, notes, origins, typed) = Default::default();
+        Self { dataflow, stats: None, serve: None, serve_token: None, warehouse: None, notes, origins, typed }
     }
 
     /// Refuses settings that are out of range.

@@ -1,6 +1,5 @@
 //! The values that options take, where the standard library has no type for them.
 
-use crate::document::time;
 use crate::document::units::LONGEST_US;
 use std::time::Duration;
 
@@ -96,14 +95,14 @@ pub enum TimeFormat {
 }
 
 impl TimeFormat {
-    pub(super) fn checked(&self) -> Result<time::TimeFormat, String> {
-        time::TimeFormat::parse(match self {
+    pub(super) fn text(&self) -> &str {
+        match self {
             Self::Seconds => "s",
             Self::Milliseconds => "ms",
             Self::Microseconds => "us",
             Self::Nanoseconds => "ns",
             Self::Excel => "excel",
             Self::Pattern(pattern) => pattern,
-        })
+        }
     }
 }

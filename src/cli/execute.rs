@@ -14,13 +14,20 @@ use std::time::Instant;
 /// Under a smaller budget, what a spill frees must go back to the system at once, or the process holds it twice.
 const TIGHT_BYTES: usize = 512 << 20;
 
-pub(super) fn job(spec: Spec, explains: bool) -> Result<Outcome> {
+/// What to print instead of running a job.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Explanation {
+    Plan,
+    Sql,
+}
+
+pub(super) fn job(spec: Spec, explanation: Option<Explanation>) -> Result<Outcome> {
     let job = Job::unplanned(spec);
     job.notes().iter().for_each(|note| console::say("note", note));
-    if explains {
+    if let Some(explanation) = explanation {
         let mut inputs = job.spec().dataflow.inputs.iter();
         inputs.try_for_each(|input| check_apart(&input.input, "standard output", STDOUT.as_ref()))?;
-        return print(job.explain()?.as_bytes());
+        return print(if explanation == Explanation::Sql { job.explain_sql() } else { job.explain() }?.as_bytes());
     }
     let (asked, handle) = (&job.spec().dataflow, job.handle());
     let to_stdout = asked.outputs().find(|output| output.target.is_none());

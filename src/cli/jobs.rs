@@ -1,6 +1,7 @@
 //! `docjoin join`, `enrich`, `filter` and `run`: the inputs that each takes beside its flags.
 
-use super::{Outcome, execute};
+use super::Outcome;
+use super::execute::{self, Explanation};
 use crate::api::{Input, JobBuilder};
 use crate::error::Result;
 use crate::flags::{EnrichFlags, FilterFlags, JoinFlags, ScriptFlags};
@@ -23,15 +24,16 @@ pub enum JobCommand {
 pub struct Explainable<Flags: Args> {
     #[command(flatten)]
     job: Flags,
-    /// Print the plan and stop
-    #[arg(long, help_heading = "Running")]
-    explain: bool,
+    /// Print the plan and stop; with =sql, print the job as a script for `docjoin run`
+    #[arg(long, value_name = "AS", num_args = 0..=1, require_equals = true, default_missing_value = "plan")]
+    #[arg(help_heading = "Running")]
+    explain: Option<Explanation>,
 }
 
 impl JobCommand {
     /// `identity` is how state of format 1 knows the command.
     pub fn run(self, identity: String) -> Result<Outcome> {
-        let (spec, explains) = match self {
+        let (spec, explanation) = match self {
             Self::Join(command) => {
                 let Join { left, right, flags } = command.job;
                 let job = flags.builder(Input::path(left), Input::path(right))?;
@@ -53,7 +55,7 @@ impl JobCommand {
                 (job.release_identity(identity).spec()?, command.explain)
             }
         };
-        execute::job(spec, explains)
+        execute::job(spec, explanation)
     }
 }
 

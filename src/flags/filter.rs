@@ -20,7 +20,7 @@ pub struct FilterFlags {
 
 impl FilterFlags {
     pub fn builder(self, mut input: Input) -> Result<JobBuilder<Filter>> {
-        self.inputs.set(&mut input.options, "input", |_| true)?;
+        self.inputs.set(&mut input, "input", |_| true)?;
         self.job.apply(JobBuilder::filter(input).with(self.select.as_deref(), JobBuilder::<Filter>::select))
     }
 }

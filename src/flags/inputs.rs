@@ -1,6 +1,7 @@
 //! Input options as flags: `--X` for every input, and in a join `--left-X` and `--right-X` for one.
 
 use super::wording::long_name;
+use crate::api::Input;
 use crate::error::{Error, Result};
 use crate::message::Setting;
 use crate::options::{INPUT_OPTIONS, InputOption};
@@ -60,18 +61,27 @@ impl<const SIDED: bool, const ALL: bool> InputFlags<SIDED, ALL> {
     /// The options of the input with this role. Its own spelling wins over the shared one.
     pub fn options(&self, role: &str) -> Result<InputOptions> {
         let mut options = InputOptions::default();
-        self.set(&mut options, role, |_| true).map(|()| options)
+        self.each(role, |_| true, |option, text| (option.set)(&mut options, text)).map(|()| options)
     }
 
-    /// Sets them in `options`, with only the shared ones that `reaches` allows.
-    pub fn set(&self, options: &mut InputOptions, role: &str, reaches: impl Fn(&InputOption) -> bool) -> Result<()> {
+    /// Gives them to `input`, with only the shared ones that `reaches` allows.
+    pub fn set(&self, input: &mut Input, role: &str, reaches: impl Fn(&InputOption) -> bool) -> Result<()> {
+        self.each(role, reaches, |option, text| input.set(option, text))
+    }
+
+    fn each(
+        &self,
+        role: &str,
+        reaches: impl Fn(&InputOption) -> bool,
+        mut set: impl FnMut(&InputOption, &str) -> Result<(), String>,
+    ) -> Result<()> {
         for option in offered(ALL) {
             let (setting, name) = (option.setting, long_name(option.setting));
             let own = SIDED.then(|| (format!("{role}-{name}"), setting.of(role)));
             let mut spellings = own.into_iter().chain(reaches(option).then(|| (name, setting.into())));
             let given = spellings.find_map(|(name, mention)| Some((self.0.get_many::<String>(&name)?, mention)));
             if let Some((mut values, mention)) = given {
-                let outcome = values.try_for_each(|value| (option.set)(options, value));
+                let outcome = values.try_for_each(|value| set(option, value));
                 outcome.map_err(|why| Error::bad_value(mention, why))?;
             }
         }

@@ -148,8 +148,8 @@ impl JoinFlags {
             .with(self.select.as_deref(), JobBuilder::<Join>::select);
         let (has_table, uses_time) = (job.has_table(), job.uses_time());
         let [left, right] = job.inputs();
-        self.inputs.set(&mut left.options, "left", |_| true)?;
-        self.inputs.set(&mut right.options, "right", |option| !has_table || option.reaches_table(uses_time))?;
+        self.inputs.set(left, "left", |_| true)?;
+        self.inputs.set(right, "right", |option| !has_table || option.reaches_table(uses_time))?;
         self.job.apply(job)
     }
 }

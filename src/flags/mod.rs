@@ -26,7 +26,8 @@ use std::ffi::OsString;
 /// # From flags
 ///
 /// These take the options as the `docjoin` program does, which suits options that come as text. All its flags can be
-/// given but `--explain`, for which there is [`Job::explain`]. Errors and warnings then speak of flags too.
+/// given but `--explain`, for which there are [`Job::explain`] and [`Job::explain_sql`]. Errors and warnings then speak
+/// of flags too.
 impl Job {
     /// A join of two inputs, with the flags of `docjoin join`.
     pub fn join(left: Input, right: Input, options: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self> {

@@ -13,6 +13,7 @@ mod lines;
 mod model;
 mod naive;
 mod property;
+mod scripts;
 
 use draw::Feature::*;
 use property::check;
