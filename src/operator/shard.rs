@@ -8,7 +8,7 @@ use super::plan::Operator;
 use super::rows::{Collector, Rows, alone};
 use super::window::{Results, Windows};
 use crate::document::record::Record;
-use crate::document::{Datum, Kind};
+use crate::document::{Datum, Kind, Value, word};
 use crate::error::Result;
 use crate::operator::window::KeptCalls;
 use crate::state::snapshot::{Convert, Reader, Writer};
@@ -40,14 +40,20 @@ struct Unnest;
 impl Map for Unnest {
     fn rows(&self, record: Record, rows: &mut impl Rows) -> Result<()> {
         let (array, mut results) = (record.slot(0), Results::default());
-        (1..).zip(array.items().filter(|_| array.kind == Kind::Array || !array.is_null())).try_for_each(
-            |(number, item)| {
-                results.start(None);
-                results.add(item);
-                results.add(Datum::int(number).value());
-                rows.row([Some(record), Some(results.finish())])
-            },
-        )
+        let mut write = |number: i64, item: Value| {
+            results.start(None);
+            results.add(item);
+            results.add(Datum::int(number).value());
+            rows.check().and_then(|()| rows.row([Some(record), Some(results.finish())]))
+        };
+        match array.kind {
+            Kind::Opaque => {
+                let series = word(array.data, 0) as i64..=word(array.data, 8) as i64;
+                (1..).zip(series).try_for_each(|(number, item)| write(number, Datum::int(item).value()))
+            }
+            _ if array.is_null() => Ok(()),
+            _ => (1..).zip(array.items()).try_for_each(|(number, item)| write(number, item)),
+        }
     }
 }
 

@@ -7,19 +7,37 @@ pub use input::{INPUT_OPTIONS, InputOption, switch};
 pub use join::{condition, distance, keys, once, pattern, track_key};
 
 use crate::error::{Error, Result};
-use crate::expr::{Expr, Item};
-use crate::message::{Setting, message};
+use crate::expr::{Column, Expr, Item, Parser, Selected};
+use crate::message::Setting;
 use crate::spec::Select;
 
 /// A select list, such as `left.Id AS event, right.Profile`.
 pub fn fields(text: &str) -> Result<Select> {
-    Item::parse_list(text).map(Select::Fields).map_err(|why| {
-        if !text.split(',').any(|item| item.trim_end().ends_with('*')) {
-            return Error::bad_value(Setting::Select, why);
+    let read = || {
+        let (mut columns, mut items) = (Vec::new(), Vec::new());
+        for selected in Parser::parse_all(text, |parser| parser.list(Parser::selected))? {
+            match selected {
+                Selected::Item(item) => {
+                    columns.push(Column::named(item.name(), item.expr.clone()));
+                    items.push(item);
+                }
+                Selected::Star(star) => {
+                    let mut own = vec![star.of.clone().map_or_else(Column::document, Column::members_of)];
+                    star.shape(&mut own).map(|()| columns.extend(own))?;
+                }
+            }
         }
-        let why = " has no *; a whole document is left or right, or in a filter '. AS name'";
-        Error::invalid(Setting::Select, message!(Setting::Select, why))
-    })
+        Column::tell_apart(&mut columns);
+        if columns.iter().any(|column| column.name.is_none()) {
+            return Ok(Select::Whole(Column::row(&columns)));
+        }
+        let renamed = |(item, column): (Item, Column)| match column.name {
+            Some(name) if name != item.name() => Item { alias: Some(name), ..item },
+            _ => item,
+        };
+        Ok(Select::Fields(items.into_iter().zip(columns).map(renamed).collect()))
+    };
+    read().map_err(|why: String| Error::bad_value(Setting::Select, why))
 }
 
 pub fn output_key(text: &str) -> Result<Expr> {

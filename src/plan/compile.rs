@@ -33,7 +33,7 @@ fn node(spec: &Spec, step: &Step, gives_changes: u8, sides: &mut [Dissector]) ->
     let (mut once, side) = (None, binder.side(LEFT));
     let zone = side.scope.zone;
     let operator = match &step.operation {
-        Operation::Pass | Operation::Union => Operator::Pass,
+        Operation::Pass | Operation::Union | Operation::Retime => Operator::Pass,
         Operation::Limit(rows) => Operator::Limit(*rows),
         Operation::Unnest(array) => {
             side.add(Slot::Value(array.clone()));
@@ -43,17 +43,25 @@ fn node(spec: &Spec, step: &Step, gives_changes: u8, sides: &mut [Dissector]) ->
             Operator::Current(Current::Latest { key: side.add(Slot::Value(key.clone())), case: *case })
         }
         &Operation::Current(Current::Net { by_time }) => Operator::Current(Current::Net { by_time }),
-        Operation::Group(Grouping { keys, aggregates, window, emits_changes, takes_changes, case, .. }) => {
-            Operator::Group(Grouping {
-                takes_changes: *takes_changes,
-                withdraws: gives_changes != 0,
-                keys: slots(side, keys),
-                aggregates: aggregates.iter().map(|call| call.map_slots(zone, |value| slot(side, value))).collect(),
-                window: *window,
-                emits_changes: *emits_changes,
-                case: *case,
-            })
-        }
+        Operation::Group(Grouping {
+            keys,
+            aggregates,
+            window,
+            emits_changes,
+            takes_changes,
+            is_distinct,
+            case,
+            ..
+        }) => Operator::Group(Grouping {
+            takes_changes: *takes_changes,
+            is_distinct: *is_distinct,
+            withdraws: gives_changes != 0,
+            keys: slots(side, keys),
+            aggregates: aggregates.iter().map(|call| call.map_slots(zone, |value| slot(side, value))).collect(),
+            window: *window,
+            emits_changes: *emits_changes,
+            case: *case,
+        }),
         Operation::Order(ordering) => Operator::Order(ordering.map_slots(zone, |value| slot(side, value))),
         Operation::Join(options) => {
             let mut conditions = join::compile(spec, &step.edges, options, &mut binder)?;
@@ -112,6 +120,12 @@ impl Plan {
                 let (takes_changes, drops_changes) = (taken[side], coming[side] & !taken[side]);
                 sides.push(Dissector {
                     selection: Expr::all(edge.selection.clone()),
+                    retiming: edge
+                        .retiming
+                        .iter()
+                        .flat_map(|it| [&it.from].into_iter().chain(&it.until))
+                        .cloned()
+                        .collect(),
                     takes_changes,
                     drops_changes,
                     ..dissector
@@ -139,6 +153,10 @@ impl Plan {
                     let why = "now() would differ when a changing row is taken back; use it only in the last SELECT's columns";
                     return Err(Error::of(ErrorKind::Expression, why));
                 }
+                let read = dissector.conditions().into_iter().chain(dissector.fields().map(|field| &field.expr));
+                read.into_iter()
+                    .try_for_each(Expr::check_planned)
+                    .map_err(|why| Error::of(ErrorKind::Expression, why))?;
                 match edge.feed {
                     Feed::Input(input) => sources[input].dissector = dissector,
                     Feed::Step(earlier) => {
@@ -160,6 +178,7 @@ impl Plan {
                             port: Port { node: number, side },
                             dissector,
                             is_timed: edge.is_timed,
+                            lag_us: edge.retiming.as_ref().map_or(Some(0), |retiming| retiming.lag_us),
                             has_spans: edge.has_spans,
                             lasts: edge.latest_by.is_some() && matches!(nodes[earlier].operator, Operator::Group(_)),
                         };
@@ -171,6 +190,8 @@ impl Plan {
         source::finish(spec, &mut sources);
         let mut plan = Self { sources, nodes };
         needs::trace(spec, &mut plan).map_err(|why| Error::of(ErrorKind::Expression, why))?;
+        let mut computed = plan.nodes.iter_mut().flat_map(Node::expressions_mut);
+        computed.try_for_each(|expr| expr.check_planned()).map_err(|why| Error::of(ErrorKind::Expression, why))?;
         plan.index_lists();
         Ok(plan)
     }

@@ -90,6 +90,9 @@ pub struct Dissector {
     pub has_successors: bool,
     /// The part of the join's condition that reads only this side. A record that fails it matches nothing.
     pub guard: Option<Expr>,
+    /// The start and end of a row's span, where those are not its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retiming: Vec<Expr>,
     /// The join's keys, which are a record's first slots.
     pub keys: Vec<(Expr, Case)>,
     pub slots: Vec<Slot>,
@@ -108,7 +111,7 @@ pub struct Dissector {
 /// The expressions that decide what becomes of a document, by shared or by unique reference.
 macro_rules! conditions {
     ($self:ident, $($mutable:tt)?) => {{
-        let Dissector { deletions, keep, require, timing, place, dedup_keys, compared_place, selection, guard, keys, slots, .. } = $self;
+        let Dissector { deletions, keep, require, timing, place, dedup_keys, compared_place, selection, guard, retiming, keys, slots, .. } = $self;
         let times = timing.into_iter().flat_map(|Timing { time, from, until, .. }| [time, from, until]);
         let slots = slots.into_iter().filter_map(|slot| match slot {
             Slot::Value(expr) | Slot::Place(expr) | Slot::Radius(expr) | Slot::Pattern(expr) | Slot::Subject(expr) => Some(expr),
@@ -116,7 +119,7 @@ macro_rules! conditions {
         });
         let deleting = deletions.into_iter().flat_map(|Deletions { condition, time, key, .. }| [condition, time, key]);
         let optional = [keep, compared_place, selection, guard].into_iter().chain(times).chain(deleting).flatten();
-        keys.into_iter().map(|key| &$($mutable)? key.0).chain(slots).chain(optional).chain(require).chain(place).chain(dedup_keys).collect()
+        keys.into_iter().map(|key| &$($mutable)? key.0).chain(slots).chain(optional).chain(require).chain(place).chain(dedup_keys).chain(retiming).collect()
     }};
 }
 
@@ -142,6 +145,7 @@ impl Dissector {
             selection: None,
             has_successors: false,
             guard: None,
+            retiming: Vec::new(),
             keys: Vec::new(),
             slots: Vec::new(),
             selected: Vec::new(),

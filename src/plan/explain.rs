@@ -214,24 +214,15 @@ fn describe_current(current: &Current) -> (String, Lines) {
 }
 
 fn describe_grouping(grouping: &Grouping, has_lateness: bool) -> Lines {
-    let window = match grouping.window {
-        Window::None => "none".into(),
-        Window::Hopping { size_us, advance_us } if size_us == advance_us => {
-            format!("tumbling, {}", duration_text(size_us))
-        }
-        Window::Hopping { size_us, advance_us } => {
-            format!("hopping, {} every {}", duration_text(size_us), duration_text(advance_us))
-        }
-        Window::Session { gap_us } => format!("session, ending after {}", duration_text(gap_us)),
-    };
     let (written, memory) = match grouping.window {
+        _ if grouping.is_distinct => ("at once, each row that is new", "grows with the number of different rows"),
         Window::None => ("at the end of the input", "grows with the number of groups"),
         _ if has_lateness => ("when the watermark has passed the window", "bounded by the groups of the open windows"),
         _ => ("at the end of the input", UNBOUNDED),
     };
     let functions: Vec<&str> = grouping.aggregates.iter().map(|aggregate| aggregate.function.name()).collect();
     vec![
-        ("window", window),
+        ("window", grouping.window.to_string()),
         ("index", format!("hash on {} key(s)", grouping.keys.len())),
         ("computes", functions.join(", ")),
         ("written", if grouping.emits_changes { "after each row" } else { written }.into()),

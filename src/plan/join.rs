@@ -145,6 +145,9 @@ fn index(
     let may_index_place = may_index_place && conditions.near.is_none() && !conditions.inside && (0..2).all(is_compared);
     if *op == Op::Equal {
         add_key(conditions, binder, side, pair, Case::Exact);
+    } else if name == "::same" {
+        add_key(conditions, binder, side, pair.map(|key| Expr::call("::key", vec![key])), Case::Exact);
+        return Ok(Some(part.clone()));
     } else if name == "matches" && pattern.is_none() {
         *pattern = Some((side, pair));
     } else if (name == "inside" || bound_m.is_some()) && may_index_place {

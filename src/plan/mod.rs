@@ -52,6 +52,8 @@ pub struct Consumer {
     pub dissector: Dissector,
     /// Whether the rows have times, and so a watermark.
     pub is_timed: bool,
+    /// How far their watermark is behind the node's. With `None`, they have none before the end.
+    pub lag_us: Option<i64>,
     pub has_spans: bool,
     /// Whether each is a group's value, which lasts until the next.
     pub lasts: bool,
@@ -109,7 +111,9 @@ impl Node {
     /// Whether it writes nothing until its input ends.
     pub fn waits_for_end(&self) -> bool {
         match &self.operator {
-            Operator::Group(grouping) => grouping.window == Window::None && !grouping.emits_changes,
+            Operator::Group(grouping) => {
+                grouping.window == Window::None && !grouping.emits_changes && !grouping.is_distinct
+            }
             Operator::Order(ordering) => ordering.release == Release::AtEnd,
             Operator::Current(current) => *current == Current::Net { by_time: false },
             _ => false,

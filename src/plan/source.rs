@@ -101,7 +101,8 @@ impl SourcePlan {
         };
         let lateness_us = options.lateness_us.or(options.arrival_time.then_some(0));
         let (prefer_last, prefer_newest) = (options.prefer_last == Some(true), options.prefer_newest);
-        let rules = Rules { lateness_us, dedup, prefer_last, prefer_newest };
+        let rules =
+            Rules { lateness_us, watermark_step_us: options.watermark_step_us, dedup, prefer_last, prefer_newest };
         Ok(Self {
             number,
             port,

@@ -4,8 +4,9 @@ use super::votes::{Verdict, Voter};
 use crate::document::Builder;
 use crate::document::geometry::Place;
 use crate::document::record::{self, Record, WITHDRAWAL};
-use crate::document::time::{FOREVER_US, Span};
+use crate::document::time::{FOREVER_US, Span, instant_us};
 use crate::error::Result;
+use crate::expr::Expr;
 use crate::message::{Message, message};
 use crate::operator::{Pair, Pairs, Rows, change_of};
 use crate::plan::{Consumer, Node, Recorder};
@@ -28,13 +29,18 @@ impl<'r> Feed<'r> {
     #[inline(never)]
     pub fn add(&mut self, view: &View, pair: Pair) -> Result<(), Message> {
         let span = if self.consumer.is_timed { View::span(pair) } else { Span::default() };
+        let ((change, sequence), scope) = (change_of(pair), &view.scope(pair));
         let span = match self.consumer {
+            _ if let [from, until @ ..] = &self.consumer.dissector.retiming[..] => {
+                let time_us = |time: &Expr| instant_us(time.eval(scope).value(), scope.zone).unwrap_or(0);
+                let start_us = time_us(from);
+                Span { start_us, end_us: until.first().map_or(start_us, time_us).max(start_us) }
+            }
             Consumer { lasts: true, .. } => Span { end_us: FOREVER_US, ..span },
             Consumer { has_spans: true, .. } => span,
             _ => Span { end_us: span.start_us, ..span },
         };
         let record_at = self.records.bytes.len();
-        let ((change, sequence), scope) = (change_of(pair), &view.scope(pair));
         let written = match change {
             _ if change & !self.consumer.dissector.takes_changes != 0 => {
                 record::add_retired(&mut self.records.bytes);

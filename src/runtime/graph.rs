@@ -195,8 +195,12 @@ impl<'r> Graph<'r> {
             stage.exchange(sides, exchange, &mut later)?;
             stage.send(&mut later)?;
             for consumer in &stage.node.consumers {
-                let is_told = consumer.is_timed || stage.output.watermark_us == ENDED_US;
-                later.advance(consumer.port, if is_told { stage.output.watermark_us } else { i64::MIN })?;
+                let watermark_us = match (stage.output.watermark_us, consumer.lag_us.filter(|_| consumer.is_timed)) {
+                    (ENDED_US, _) => ENDED_US,
+                    (watermark_us, Some(lag_us)) => watermark_us.saturating_sub(lag_us),
+                    (_, None) => i64::MIN,
+                };
+                later.advance(consumer.port, watermark_us)?;
             }
         }
         Ok(())

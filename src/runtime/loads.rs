@@ -126,8 +126,8 @@ impl Loads {
             source.stitcher.hint.readings.iter_mut().for_each(|it| _ = it.take_if(|reading| reading.records.is_top()));
             source.stitcher.hint.anchor = None;
             if is_timeless {
-                let Clock { next_sequence, lateness_us, .. } = source.filter.clock;
-                source.filter.clock = Clock { next_sequence, ..Clock::new(lateness_us) };
+                let Clock { next_sequence, lateness_us, step_us, .. } = source.filter.clock;
+                source.filter.clock = Clock { next_sequence, step_us, ..Clock::new(lateness_us) };
                 source.filter.times = Default::default();
             }
         }

@@ -59,7 +59,7 @@ impl<'r> Filter<'r> {
         Self {
             input,
             plan,
-            clock: Clock::new(plan.rules.lateness_us),
+            clock: Clock { step_us: plan.rules.watermark_step_us, ..Clock::new(plan.rules.lateness_us) },
             counts,
             times,
             leader,

@@ -21,7 +21,7 @@ mod unacknowledged;
 pub use content::{Content, Prefix, version};
 pub use filtering::Accepted;
 pub use loading::Queued;
-pub use preview::{describe_reading, scan_whole};
+pub use preview::{describe_reading, field_names, scan_whole};
 pub use queues::{FEW_THREADS, Next, Queues};
 pub use readers::SourceReaders;
 pub use running::{Progress, Source};

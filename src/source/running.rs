@@ -151,7 +151,7 @@ impl<'r> Source<'r> {
         self.stitcher.restore(progress.stitcher);
         self.stitcher.hint.first_sequence = progress.clock.next_sequence;
         let filter = &mut self.filter;
-        filter.clock = Clock { lateness_us: self.plan.rules.lateness_us, ..progress.clock };
+        filter.clock = Clock { lateness_us: filter.clock.lateness_us, step_us: filter.clock.step_us, ..progress.clock };
         (filter.times, filter.leader, filter.parts) = (progress.times, progress.leader, progress.parts);
         (self.has_ended, self.is_plain, self.ended_ranks) =
             (progress.has_ended, progress.is_plain, progress.ended_ranks);

@@ -49,7 +49,7 @@ impl Unacknowledged {
             (self.done, self.horizon_us) = (Some(position), self.horizon_us.max(end_us.map(|it| it.saturating_add(1))));
         }
         // A later horizon has the next run repeat fewer rows. An input that has ended has no watermark to go by.
-        let own_us = clock.greatest_us.saturating_sub(clock.lateness_us.unwrap_or(0));
+        let own_us = clock.behind_us(clock.greatest_us).unwrap_or(clock.greatest_us);
         let watermark_us = clock.watermark_us.min(own_us);
         self.horizon_us = self.horizon_us.max(Some(needed_us.min(watermark_us)));
         let time_us = self.horizon_us.filter(|_| needed_us < ENDED_US);

@@ -43,6 +43,9 @@ pub struct InputOptions {
     pub require: Vec<Expr>,
     pub keep: Option<Expr>,
     pub lateness_us: Option<i64>,
+    /// The watermark moves in whole steps of this, so that a document is late only once its window has closed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watermark_step_us: Option<i64>,
     pub max_ahead_us: Option<i64>,
     pub dedup_keys: Vec<Expr>,
     #[serde(with = "stored::optional_metres")]

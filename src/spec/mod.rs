@@ -18,18 +18,19 @@ pub use join::{Distance, JoinOptions, Pattern};
 pub use output::{OutputFormat, OutputOptions, Select};
 pub use running::{ClusterOptions, StateOptions, TableOptions, Tuning};
 pub use sides::{Reads, SideNames};
-pub use step::{Edge, Feed, Operation, Step};
+pub use step::{Edge, Feed, Operation, Retiming, Step};
 pub use track::{TRACK_FACTS, Track};
 
 use crate::connect::Share;
 use crate::document::equality::Case;
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::{Expr, Path};
+use crate::expr::{Column, Expr, Path};
 use crate::message::{Setting, Wording, message};
 use crate::operator::changes::Current;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::path::PathBuf;
 
 /// A whole job. Serialising it leaves out servers' credentials, and of an input that is a reader keeps only the name.
@@ -54,6 +55,10 @@ pub struct Spec {
     /// The opaque text by which state of format 1 knows its job. Only the program wrote such state, so only it gives one.
     #[serde(skip)]
     pub release_identity: Option<String>,
+    /// The same script with no window inferred from its conditions or keys, if that has other steps. State that began in
+    /// format 1 is that of those steps, so it goes on with them.
+    #[serde(skip)]
+    pub literal: Option<Box<Spec>>,
     /// For each file whose name has had this process's rank put in, the name as it was given.
     #[serde(skip)]
     pub rank_templates: BTreeMap<PathBuf, PathBuf>,
@@ -72,6 +77,12 @@ impl Spec {
 
     /// Makes it a join of two streams.
     pub fn join(self, inputs: [InputSpec; 2], mut join: JoinOptions, mut output: OutputOptions) -> Result<Self> {
+        if let (Select::Whole(row), true) = (&mut output.select, join.join_type.writes_pairs()) {
+            // `*` is the fields of both documents.
+            let side = |name: &String| Column::fields_of(Expr::Path(Path::default()).qualified(name));
+            let both = Column::row(&Vec::from_iter(SideNames::of_join(&join).all.iter().map(side)));
+            let Ok(()) = row.replace_parts::<Infallible>(&mut |part| Ok(part.is_document().then(|| both.clone())));
+        }
         if let Some(track) = &mut join.track {
             track.fence = Track::fence(inputs[1].version_key(), Expr::Path(Path::default()));
             join.once.iter_mut().for_each(Track::resolve);

@@ -23,11 +23,24 @@ pub struct Edge {
     pub is_timed: bool,
     pub has_spans: bool,
     pub latest_by: Option<Expr>,
+    /// Only an edge from a step has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retiming: Option<Retiming>,
+}
+
+/// Gives the rows that come along an edge other times. The edge's expressions still see those that they had.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Retiming {
+    /// Each gives a time.
+    pub from: Expr,
+    pub until: Option<Expr>,
+    /// The most that a row's new time is before its old. If that is unknown, there is no watermark before the end.
+    pub lag_us: Option<i64>,
 }
 
 impl Edge {
     pub fn new(feed: Feed, is_timed: bool) -> Self {
-        Self { feed, selection: Vec::new(), is_timed, has_spans: false, latest_by: None }
+        Self { feed, selection: Vec::new(), is_timed, has_spans: false, latest_by: None, retiming: None }
     }
 
     pub fn of_input(number: usize, options: &InputOptions) -> Self {
@@ -45,6 +58,8 @@ pub enum Operation {
     Limit(u64),
     Current(Current<Expr>),
     Union,
+    /// Each row as it is, but with the time that its edge gives it.
+    Retime,
     Unnest(Expr),
     Join(JoinOptions),
     Group(Grouping<Expr>),
@@ -59,7 +74,7 @@ impl Operation {
             Self::Join(join) => join.takes_changes,
             Self::Group(grouping) => grouping.takes_changes,
             Self::Order(ordering) => ordering.release == Release::AtEachChange,
-            Self::Pass | Self::Limit(_) | Self::Union | Self::Unnest(_) => false,
+            Self::Pass | Self::Limit(_) | Self::Union | Self::Retime | Self::Unnest(_) => false,
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Select items, where `GROUP BY`, `HAVING`, `QUALIFY` and `ORDER BY` name them by their aliases or numbers.
 
 use super::copies::Copies;
+use super::names::Names;
 use super::refuse;
-use super::syntax::{SelectQuery, Selected};
-use crate::expr::{Expr, Item, Parsed, Root};
+use super::syntax::SelectQuery;
+use crate::expr::{Expr, Item, Parsed, Root, Selected};
 use foldhash::{HashMap, HashSet};
+use std::borrow::Cow;
 
 pub struct Aliases<'s> {
     select: &'s SelectQuery,
@@ -36,6 +38,46 @@ fn add_read_names<'e>(expr: &'e Expr, names: &mut HashSet<&'e str>) {
         Expr::Across(call) => call.parts().for_each(|part| add_read_names(part, names)),
         _ => expr.parts().iter().for_each(|part| add_read_names(part, names)),
     }
+}
+
+/// Puts items in place of their aliases in `WHERE` and in later items, where the rows have no field of that name.
+pub fn reuse(select: &mut Cow<SelectQuery>, names: &Names) -> Parsed<()> {
+    let mut known = HashMap::<String, Expr>::default();
+    let expanded = |expr: &Expr, known: &HashMap<String, Expr>, at: usize| {
+        let item = |part: &Expr| {
+            let Expr::Path(path) = part else { return None };
+            let name = path.first_name().filter(|_| path.root == Root::Document)?;
+            known.get(name).filter(|_| names.has(name) == Some(false)).map(|item| (item, path.steps[1..].to_vec()))
+        };
+        if known.is_empty() || !expr.has(&|part| item(part).is_some()) {
+            return Ok(None);
+        }
+        let mut expr = expr.clone();
+        let mut copy = |part: &Expr| {
+            item(part).map(|(item, steps)| names.copies.follow(names.copies.of(item, at)?, &steps, at)).transpose()
+        };
+        expr.replace_parts(&mut copy)?;
+        expr.size().check_depth().or_else(|why| refuse(at, why)).map(|()| Some(expr))
+    };
+    for number in 0..select.items.len() {
+        let (Selected::Item(item), at) = &select.items[number] else { continue };
+        if let Some(expr) = expanded(&item.expr, &known, *at)? {
+            let item = Item { expr, alias: Some(item.name().into()), text: String::new() };
+            select.to_mut().items[number].0 = Selected::Item(item);
+        }
+        if let Selected::Item(Item { expr, alias: Some(alias), .. }) = &select.items[number].0
+            && !expr.has(&|part| matches!(part, Expr::Path(path) if path.first_name() == Some(alias)))
+        {
+            known.entry(alias.clone()).or_insert_with(|| expr.clone());
+        }
+    }
+    if let Some((condition, at)) = &select.condition
+        && let Some(condition) = expanded(condition, &known, *at)?
+    {
+        let at = *at;
+        select.to_mut().condition = Some((condition, at));
+    }
+    Ok(())
 }
 
 impl<'s> Aliases<'s> {

@@ -1,17 +1,19 @@
-//! `FROM`: sources, unnesting and unions.
+//! `FROM`: its sources, in the order that they are joined, and unnesting.
 
 use super::names::{Member, Names};
-use super::relation::{self, Changing, Column, Flow, Relation, SIDES};
-use super::syntax::{Clause, Joined, Name, Origin, SelectQuery};
-use super::{Declared, Planner, refuse};
-use crate::expr::{Expr, Fact, Parsed};
-use crate::operator::join::{LEFT, RIGHT};
-use crate::spec::{Edge, Feed, JoinOptions, Operation};
+use super::relation::{self, Column, Flow, Relation, result};
+use super::syntax::{Clause, Joined, Name, Origin, Pairing, SelectQuery, Source, Unnesting};
+use super::{Declared, Planner, aliases, refuse};
+use crate::expr::{Expr, Op, Parsed, PathStep};
+use crate::operator::join::{JoinType, LEFT};
+use crate::spec::{Edge, Feed, JoinOptions, Operation, Retiming};
+use std::convert::Infallible;
 
 /// Past this many values in a position, the rows are put in order instead.
 pub const MAX_POSITION: usize = 32;
 
 /// What has been joined so far.
+#[derive(Clone)]
 pub struct Joining {
     pub flow: Flow,
     pub names: Names,
@@ -21,32 +23,116 @@ pub struct Joining {
 
 impl Planner<'_> {
     pub fn from(&mut self, select: &SelectQuery) -> Parsed<Joining> {
-        let mut joining = self.origin(&select.from)?;
-        for (joined, at) in &select.joins {
+        let mut joining = self.origin(&select.from, false)?;
+        let pairings = || {
+            select
+                .joins
+                .iter()
+                .filter_map(|(joined, at)| if let Joined::Pair(it) = joined { Some((&**it, *at)) } else { None })
+        };
+        // What `WHERE` asks of a pair can bound its join, unless something then depends on the other pairs.
+        let is_free = pairings().all(|(pairing, _)| pairing.track.is_none() && pairing.once.is_empty());
+        let conditions =
+            select.condition.iter().filter(|_| is_free && self.finds_windows && pairings().next().is_some());
+        let mut hints = Vec::from_iter(
+            conditions.flat_map(|(all, at)| all.clone().into_conjuncts().into_iter().map(|part| (part, *at))),
+        );
+        let is_alias = |name: &str| {
+            aliases::items(select).any(|item| item.alias.as_deref() == Some(name) && !reads(&item.expr, name))
+        };
+        hints.retain(|hint| !hint.0.paths().iter().any(|path| path.first_name().is_some_and(is_alias)));
+
+        let is_listed = |pairing: &Pairing| pairing.is_listed && !pairing.is_lateral && pairing.asof.is_none();
+        if select.joins.len() > 1 && pairings().filter(|pairing| is_listed(pairing.0)).count() == select.joins.len() {
+            return self.listed(joining, pairings().collect(), hints);
+        }
+        for (number, (joined, at)) in select.joins.iter().enumerate() {
             joining = match joined {
-                Joined::Pair(pairing) => self.join(joining, pairing, *at)?,
-                Joined::Unnest { array, item, ordinal } => {
-                    self.unnest(joining, array, [Some(item), ordinal.as_ref()])?
+                Joined::Pair(pairing) if pairing.is_lateral && matches!(pairing.with.source, Source::Query(_)) => {
+                    self.lateral(joining, pairing, *at)?
                 }
+                Joined::Pair(pairing) => {
+                    let right = self.origin(&pairing.with, joining.flow.edge.is_timed)?;
+                    // A name with no source before it may be a later one's.
+                    let is_last = number + 1 == select.joins.len();
+                    let known = Vec::from_iter(
+                        hints.iter().filter(|hint| is_last || reads_only(&hint.0, [&joining, &right])).cloned(),
+                    );
+                    self.join([joining, right], pairing, &known, *at)?
+                }
+                Joined::Unnest(unnesting) => self.unnest(joining, unnesting)?,
             };
         }
         self.scan(&mut joining, select.at)?;
         Ok(joining)
     }
 
-    pub fn origin(&mut self, origin: &Origin) -> Parsed<Joining> {
-        let (relation, table, name, alias) = match origin {
-            Origin::Query { query, alias } => (self.query(query)?, None, "subquery", alias),
-            Origin::Named { name, alias } => match self.find(name)? {
-                Declared::Stream(relation) => (relation, None, name.text.as_str(), alias),
-                // Each join looks its table up by its own key, so each has an input of its own.
-                Declared::Table(input, columns) => {
-                    (self.add_input(*input, columns), Some(self.spec.inputs.len() - 1), name.text.as_str(), alias)
-                }
-            },
+    /// Sources with commas between them. Each that `WHERE` ties to those so far comes before any that it does not.
+    fn listed(
+        &mut self,
+        mut joining: Joining,
+        pairings: Vec<(&Pairing, usize)>,
+        mut hints: Vec<Clause>,
+    ) -> Parsed<Joining> {
+        let is_timed = joining.flow.edge.is_timed;
+        let mut waiting = pairings
+            .into_iter()
+            .map(|(it, at)| Ok((self.origin(&it.with, is_timed)?, it, at)))
+            .collect::<Parsed<Vec<_>>>()?;
+        let members = Vec::from_iter(
+            [&joining].into_iter().chain(waiting.iter().map(|it| &it.0)).flat_map(|it| it.names.members.clone()),
+        );
+        let mut with_owner = |part: &Expr| {
+            let name = part.as_path().and_then(|path| path.first_name());
+            let name = name.filter(|&name| !members.iter().any(|member| member.name.as_deref() == Some(name)));
+            let owner = name
+                .and_then(|name| members.iter().find(|member| member.has(name, false) == Some(true))?.name.as_deref());
+            Ok::<_, Infallible>(owner.map(|owner| part.clone().qualified(owner)))
         };
-        let names =
-            Names::of(&relation, Some(alias.as_ref().map_or(name, |alias| &alias.text)), alias.is_some(), &self.copies);
+        for hint in &mut hints {
+            let Ok(()) = hint.0.replace_parts(&mut with_owner);
+        }
+        while !waiting.is_empty() {
+            let ties = |right: &Joining| {
+                let is_tie = |hint: &Expr| {
+                    reads_only(hint, [&joining, right])
+                        && [&joining, right].iter().all(|&one| !reads_only(hint, [one; 2]))
+                };
+                Vec::from_iter(hints.iter().filter(|hint| is_tie(&hint.0)).cloned())
+            };
+            let is_key = |hint: &Clause| matches!(hint.0, Expr::Apply(Op::Equal, _));
+            let keyed = waiting.iter().position(|it| ties(&it.0).iter().any(is_key));
+            let next = keyed.or_else(|| waiting.iter().position(|it| !ties(&it.0).is_empty())).unwrap_or(0);
+            let (right, pairing, at) = waiting.remove(next);
+            let known = ties(&right);
+            joining = self.join([joining, right], pairing, &known, at)?;
+        }
+        joining.names.members.sort_by_key(|member| members.iter().position(|written| written.name == member.name));
+        Ok(joining)
+    }
+
+    /// With `prefers_table`, a file is looked up in, so that the rows that are joined with it keep their times.
+    pub fn origin(&mut self, origin: &Origin, prefers_table: bool) -> Parsed<Joining> {
+        let (declared, name) = match &origin.source {
+            Source::Windows(rows, window) => {
+                let rows = Origin { alias: origin.alias.clone().or(rows.alias.clone()), ..(**rows).clone() };
+                return self.origin(&rows, false).and_then(|rows| self.with_windows(rows, window));
+            }
+            Source::Query(query) => (Declared::Stream(self.query(query)?), "subquery".into()),
+            Source::Named(name) => self.find(name, prefers_table)?,
+            Source::Files(options) => self.files(options, prefers_table)?,
+            Source::Nothing => (Declared::Stream(self.one_row()), String::new()),
+        };
+        let (mut relation, table) = match declared {
+            Declared::Stream(relation) => (relation, None),
+            // Each join looks its table up by its own key, so each has an input of its own.
+            Declared::Table(input, columns) => (self.add_input(*input, columns), Some(self.spec.inputs.len() - 1)),
+        };
+        rename(&mut relation, &origin.columns)?;
+        let alias = origin.alias.as_ref().map(|alias| alias.text.as_str());
+        let mut names = Names::of(&relation, alias.or(Some(&name)), alias.is_some(), &self.copies);
+        names.members.retain(|_| !matches!(origin.source, Source::Nothing));
+        names.outer = self.outer.clone();
         Ok(Joining { flow: relation.flow, names, table })
     }
 
@@ -70,54 +156,112 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn unnest(&mut self, mut from: Joining, (array, at): &Clause, results: [Option<&Name>; 2]) -> Parsed<Joining> {
-        self.scan(&mut from, *at)?;
-        let (Joining { flow, names, .. }, at) = (from, *at);
-        let feed = self.add_step(Operation::Unnest(names.plain(array, at, "UNNEST")?), vec![flow.edge.clone()], at)?;
-        let results = results.into_iter().flatten().enumerate();
-        let columns = results.map(|(index, name)| Column::named(&name.text, Expr::fact(Fact::Result(index))));
-        let mut names = names.on_side(LEFT, false);
-        names.add(vec![Member::new(None, false, columns.collect(), false)], at)?;
-        let position = flow.position.as_ref().map(|_| [flow.position_from(LEFT), vec![Expr::fact(Fact::Result(1))]]);
-        let (position, clocks) = (position.map(|parts| parts.concat()), flow.clocks_from_left());
-        let edge = merged_edge(feed, &[&flow.edge], at)?;
-        Ok(Joining { flow: Flow { edge, position, clocks, changing: flow.changing }, names, table: None })
+    fn unnest(&mut self, from: Joining, unnesting: &Unnesting) -> Parsed<Joining> {
+        let (array, at) = &unnesting.array;
+        let (mut array, mut ordinal) = (from.names.plain(array, *at, "UNNEST")?, result(1));
+        if unnesting.is_outer {
+            let has_items = Expr::Apply(
+                Op::Compare(std::cmp::Ordering::Greater, false),
+                vec![Expr::call("array_length", vec![array.clone()]), Expr::int(0)],
+            );
+            ordinal = Expr::when(relation::from_side(has_items.clone(), LEFT, false), ordinal, Expr::NULL);
+            array = Expr::when(has_items, array, Expr::call("::array", vec![Expr::NULL]));
+        }
+        let mut joining = self.each_item(from, array, *at)?;
+        let mut columns = vec![Column::named(&unnesting.item.text, result(0))];
+        columns.extend(unnesting.ordinal.as_ref().map(|name| Column::named(&name.text, ordinal)));
+        if unnesting.item.text == Unnesting::COLUMN {
+            joining.names.shared.extend(columns);
+        } else {
+            let member = Member::new(unnesting.alias.as_ref().map(|alias| alias.text.as_str()), false, columns, false);
+            joining.names.add(vec![Member { is_unnested: true, ..member }], *at)?;
+        }
+        Ok(joining)
     }
 
-    pub fn union(&mut self, mut sides: [Relation; 2], at: usize) -> Parsed<Relation> {
-        for side in &mut sides {
-            if side.flow.position.as_ref().is_some_and(|position| position.len() > MAX_POSITION) {
-                *side = self.sorted(side, at)?;
-            }
+    /// A row for each item. Its results are the item and that item's number.
+    pub fn each_item(&mut self, mut from: Joining, array: Expr, at: usize) -> Parsed<Joining> {
+        self.scan(&mut from, at)?;
+        let mut arrays = [array];
+        let Joining { flow, names, .. } = self.join_subqueries(from, arrays.iter_mut(), None, at)?;
+        let [array] = arrays;
+        let feed = self.add_step(Operation::Unnest(array), vec![flow.edge.clone()], at)?;
+        let position = flow.position.as_ref().map(|_| [flow.position_from(LEFT), vec![result(1)]].concat());
+        let (edge, clocks) = (merged_edge(feed, &[&flow.edge], at)?, flow.clocks_from_left());
+        let flow = Flow { edge, position, clocks, changing: flow.changing };
+        Ok(Joining { flow, names: names.on_side(LEFT, false), table: None })
+    }
+
+    /// Has the rows come along their edge with other times.
+    pub fn retime_edge(&mut self, edge: &mut Edge, retiming: Retiming, at: usize) -> Parsed<()> {
+        // A source's records have the times that its filter judged.
+        if let Feed::Input(_) = edge.feed {
+            *edge = Edge::new(self.add_step(Operation::Pass, vec![edge.clone()], at)?, edge.is_timed);
         }
-        let [left, right] = sides;
-        let either = |a: Expr, b: Expr| {
-            Expr::when(relation::has_side(LEFT), a.qualified(SIDES[LEFT]), b.qualified(SIDES[RIGHT]))
-        };
-        let columns =
-            match [&left, &right].map(|side| (!relation::is_open(&side.columns)).then_some(side.columns.len())) {
-                [Some(before), Some(here)] if before != here => {
-                    return refuse(
-                        at,
-                        format!("this SELECT has {here} column(s), and the one before UNION ALL has {before}"),
-                    );
-                }
-                [Some(_), Some(_)] => {
-                    let pairs = left.columns.into_iter().zip(right.columns);
-                    pairs.map(|(a, b)| Column { value: either(a.value, b.value), ..a }).collect()
-                }
-                _ => vec![Column::fields_of(either(relation::row(&left.columns), relation::row(&right.columns)))],
-            };
-        let position = Some([left.flow.position_from(LEFT), right.flow.position_from(RIGHT)].concat());
-        let feed = self.add_step(Operation::Union, vec![left.flow.edge.clone(), right.flow.edge.clone()], at)?;
-        let edge = merged_edge(feed, &[&left.flow.edge, &right.flow.edge], at)?;
-        let changing = Changing::of_both([&left.flow, &right.flow]);
-        Ok(Relation { flow: Flow { edge, position, clocks: Vec::new(), changing }, columns })
+        (edge.is_timed, edge.has_spans, edge.retiming) = (true, retiming.until.is_some(), Some(retiming));
+        Ok(())
+    }
+
+    /// The same rows, with `time` as their time. It has no clocks.
+    pub fn retime(&mut self, mut from: Joining, time: Expr, lag_us: Option<i64>, at: usize) -> Parsed<Joining> {
+        self.scan(&mut from, at)?;
+        let mut flow = self.as_changes(from.flow, at).and_then(|flow| self.net(flow, at))?;
+        self.retime_edge(&mut flow.edge, Retiming { from: time, until: None, lag_us }, at)?;
+        let position = flow.position.as_ref().map(|_| flow.position_from(LEFT));
+        let edge = Edge::new(self.add_step(Operation::Retime, vec![flow.edge], at)?, true);
+        let names = Names { is_timed: true, ..from.names.on_side(LEFT, false) };
+        Ok(Joining { flow: Flow { position, ..Flow::new(edge) }, names, table: None })
+    }
+
+    /// The same rows, with no name for any of their columns: those are its carried values.
+    pub fn anonymous(&self, relation: Relation) -> Joining {
+        let carried = relation.columns.into_iter().map(|column| column.value).collect();
+        let names = Names { carried, copies: self.copies.clone(), ..Names::default() };
+        Joining { flow: relation.flow, names, table: None }
+    }
+
+    /// Joins rows on what `right` has for links.
+    pub fn join_by_links(&mut self, sides: [Joining; 2], join_type: JoinType, at: usize) -> Parsed<Joining> {
+        self.join(
+            sides,
+            &Pairing { is_lateral: true, ..Pairing::new(Origin::of(Source::Nothing, at), join_type) },
+            &[],
+            at,
+        )
     }
 }
 
+fn reads(expr: &Expr, name: &str) -> bool {
+    expr.has(&|part| matches!(part, Expr::Path(path) if path.names().any(|own| own == name)))
+}
+
+/// Whether each of its paths starts with the name of one of these sources.
+fn reads_only(expr: &Expr, sides: [&Joining; 2]) -> bool {
+    let is_known = |name: &str| sides.iter().any(|side| side.names.member(name).is_some());
+    expr.paths().iter().all(|path| path.steps.len() > 1 && path.first_name().is_some_and(is_known))
+}
+
+/// Gives the first columns these names.
+fn rename(relation: &mut Relation, names: &[Name]) -> Parsed<()> {
+    let Some(first) = names.first() else { return Ok(()) };
+    if relation::is_open(&relation.columns) {
+        let Some(known) = Member::field_names(&relation.columns) else {
+            return refuse(first.at, "these rows' columns are known only when they come, so select each by its name");
+        };
+        let row = Column::row(&relation.columns);
+        let field = |name: &String| Column::named(name, row.clone().follow(&[PathStep::Name(name.clone())]));
+        relation.columns = known.iter().map(field).collect();
+    }
+    if names.len() > relation.columns.len() {
+        return refuse(first.at, format!("here are {} names for {} column(s)", names.len(), relation.columns.len()));
+    }
+    relation.columns.iter_mut().zip(names).for_each(|(column, name)| column.name = Some(name.text.clone()));
+    Column::tell_apart(&mut relation.columns);
+    Ok(())
+}
+
 /// The edge from a step whose rows keep the times and spans of `edges`.
-fn merged_edge(feed: Feed, edges: &[&Edge], at: usize) -> Parsed<Edge> {
+pub fn merged_edge(feed: Feed, edges: &[&Edge], at: usize) -> Parsed<Edge> {
     if edges.iter().any(|edge| edge.latest_by.is_some()) {
         return refuse(at, "a stream with latest_by must go straight to its join; UNNEST or UNION ALL afterwards");
     }

@@ -1,99 +1,213 @@
-//! `JOIN`, with its `ASOF`, `NEAREST` and `TRACK`.
+//! `JOIN`: its step, and what is known of its rows.
 
 use super::from::{Joining, MAX_POSITION};
-use super::names::{Member, Names, ROWTIME, is_word};
-use super::relation::{Changing, Column, Flow, SIDES};
-use super::syntax::{Clause, Pairing, TrackClause};
-use super::{Planner, TIME_HINT, in_script, refuse};
+use super::join_clauses::{self, Asked, candidates};
+use super::names::Member;
+use super::offsets::Offsets;
+use super::relation::{self, Changing, Clock, ClockRole, Column, Flow, SIDES};
+use super::syntax::{AsOf, Clause, Pairing};
+use super::{Planner, TIME_HINT, refuse};
 use crate::expr::{Expr, Fact, Op, Parsed};
 use crate::operator::join::{Choice, JoinType, LEFT, RIGHT};
-use crate::spec::{Edge, Feed, JoinOptions, Operation, Reads, SideNames, Spec, TRACK_FACTS, Track};
-use std::cmp::Ordering;
+use crate::spec::{Edge, Feed, JoinOptions, Operation, Retiming, Spec, TRACK_FACTS};
+
+/// How a join's sides come to be compared by time, where its clauses do not say.
+#[derive(Default)]
+struct Timing {
+    /// Over each side's rows.
+    retimings: [Option<Retiming>; 2],
+    /// What must not be null.
+    needed: [Vec<Expr>; 2],
+    /// Whether a side's rows have lost their own times; and the most that the new are later, if that is known.
+    is_moved: [bool; 2],
+    lead_us: Option<i64>,
+}
 
 impl Planner<'_> {
-    pub fn join(&mut self, mut left: Joining, pairing: &Pairing, at: usize) -> Parsed<Joining> {
-        let (mut right, &Pairing { join_type, within_us, between_us, .. }) = (self.origin(&pairing.with)?, pairing);
-        let (choice, top) = (choice_of(pairing, at)?, pairing.nearest.as_ref().map(|nearest| nearest.0));
-        let mut options = JoinOptions { join_type, within_us, between_us, choice, top, ..JoinOptions::default() };
-        options.check_top().map_err(|error| in_script(at, &error))?;
-        let is_symmetric = choice.is_none() && pairing.track.is_none() && join_type.writes_pairs();
-        let is_swapped = left.table.is_some() && right.table.is_none() && is_symmetric;
+    /// `hints` are conditions that a later `WHERE` puts on the rows.
+    pub fn join(&mut self, mut sides: [Joining; 2], pairing: &Pairing, hints: &[Clause], at: usize) -> Parsed<Joining> {
+        let mut options = join_clauses::options(pairing, &sides[RIGHT], at)?;
+        let using = join_clauses::using(pairing, &mut sides, at)?;
+        let asked =
+            Asked { pairing, using: &using, hints: if options.join_type == JoinType::Inner { hints } else { &[] }, at };
+        if let Some(grace_us) = pairing.grace_us {
+            let reach_us =
+                options.within_us.into_iter().chain(options.between_us.into_iter().flatten().map(i64::abs)).max();
+            sides.iter().for_each(|side| self.give_grace(side.flow.edge.feed, grace_us + reach_us.unwrap_or(0), None));
+        }
+        let timing = self.find_timing(&mut sides, &asked, &mut options)?;
+        let is_symmetric = options.choice.is_none() && pairing.track.is_none() && options.join_type.writes_pairs();
+        let is_swapped = sides[LEFT].table.is_some() && sides[RIGHT].table.is_none() && is_symmetric;
+        let written_type = options.join_type;
         if is_swapped {
-            std::mem::swap(&mut left, &mut right);
-            options.between_us = between_us.map(|[low_us, high_us]| [-high_us, -low_us]);
-            options.join_type = match join_type {
+            sides.swap(LEFT, RIGHT);
+            options.between_us = options.between_us.map(|[low_us, high_us]| [-high_us, -low_us]);
+            options.join_type = match written_type {
                 JoinType::Left => JoinType::Right,
                 JoinType::Right => JoinType::Left,
                 same => same,
             };
         }
-        self.scan(&mut left, at)?;
-        let has_table = self.make_table(&mut right, &options, at)?;
-        self.fit_changes([&mut left, &mut right], &mut options, (has_table, pairing.track.is_some()), at)?;
-        check_join([&left, &right], &options, has_table, at)?;
-        if [&left, &right].into_iter().any(|side| delays_revisions(&self.spec, &side.flow.edge)) {
+        let were_timed = [LEFT, RIGHT].map(|side| sides[side].flow.edge.is_timed);
+        let has_table = self.ready_sides(&mut sides, &mut options, &timing, pairing, at)?;
+        let names = candidates(&sides, is_swapped, [false; 2], at)?;
+        let restores_time =
+            timing.is_moved != [false; 2] && were_timed[LEFT] && (were_timed[RIGHT] || pairing.is_lateral);
+        // No condition is pushed down past the step that restores the times.
+        let hinted = restores_time.then(|| asked.hinted(&names)).into_iter().flatten();
+        let is_null = |side: usize, value: &Expr| Expr::Apply(Op::IsNull, vec![value.clone().qualified(SIDES[side])]);
+        let needed = [LEFT, RIGHT]
+            .into_iter()
+            .flat_map(|side| timing.needed[side].iter().map(move |value| is_null(side, value)));
+        let more = hinted.chain(needed.map(|is_null| Expr::Apply(Op::Not, vec![is_null]))).collect();
+        self.add_conditions(&mut options, &asked, (&sides, &names), more)?;
+
+        let absent = match &pairing.track {
+            Some(track) => [false, track.lost_us.is_some()],
+            None => [RIGHT, LEFT].map(|other| options.join_type.writes_unmatched(other)),
+        };
+        let mut names = match options.join_type.writes_pairs() {
+            true => candidates(&sides, is_swapped, absent, at)?,
+            false => sides[LEFT].names.clone().on_side(LEFT, false),
+        };
+        asked.finish_names(&mut names, written_type, sides[usize::from(is_swapped)].names.links.len())?;
+        options.once = pairing.once.iter().map(|(value, at)| names.plain(value, *at, "ONCE")).collect::<Parsed<_>>()?;
+        options.once.iter_mut().for_each(crate::spec::Track::resolve);
+        let mut flow = rows(&sides, &options, (has_table, pairing.is_lateral), absent);
+        if options.track.is_some() {
+            let facts = TRACK_FACTS.map(|(name, fact)| Column::named(name, Expr::fact(fact)));
+            names.members.insert(0, Member::new(None, false, facts.into(), false));
+        }
+        if timing.is_moved != [false; 2] {
+            (flow.edge.is_timed, flow.clocks) = (false, Vec::new());
+        }
+        let (writes_pairs, join_flows) =
+            (options.join_type.writes_pairs(), sides.each_ref().map(|side| side.flow.clone()));
+        flow.edge.feed = self.add_step(Operation::Join(options), sides.map(|side| side.flow.edge).into(), at)?;
+        names.is_timed = flow.edge.is_timed;
+        let joining = Joining { flow, names, table: None };
+        // A subquery leaves the rows around it their times.
+        let follows_left = pairing.is_lateral && were_timed[LEFT] && writes_pairs && joining.flow.changing.is_none();
+        if !restores_time && !follows_left {
+            return Ok(joining);
+        }
+        let own = |side: usize| relation::from_side(Expr::fact(Fact::Time), side, absent[side]);
+        let is_left_only = pairing.is_lateral || !writes_pairs;
+        let time = if is_left_only { own(LEFT) } else { Expr::call("greatest", vec![own(LEFT), own(RIGHT)]) };
+        let lag_us =
+            if restores_time { timing.lead_us.filter(|_| !is_left_only) } else { (!were_timed[RIGHT]).then_some(0) };
+        let mut joining =
+            Joining { flow: Flow { edge: Edge { is_timed: true, ..joining.flow.edge }, ..joining.flow }, ..joining };
+        joining = self.retime(joining, time, lag_us, at)?;
+        let clocks = Flow { clocks: join_flows[LEFT].clocks_from_left(), ..joining.flow.clone() }.clocks_from_left();
+        joining.flow.clocks = if is_left_only { clocks } else { Vec::new() };
+        Ok(joining)
+    }
+
+    /// Gives the join whatever window its conditions imply.
+    fn find_timing(&mut self, sides: &mut [Joining; 2], asked: &Asked, options: &mut JoinOptions) -> Parsed<Timing> {
+        let names = candidates(sides, false, [false; 2], asked.at)?;
+        let conditions = [asked.conditions(&names, sides)?, asked.hinted(&names)].concat();
+        let (bounds, mut timing) = (self.bounds(&conditions, sides), Timing::default());
+        let is_timed = sides.iter().all(|side| side.flow.edge.is_timed);
+        let is_plain = |side: &Joining| side.flow.changing.is_none() && !side.flow.edge.has_spans;
+        if options.choice == Some(Choice::AsOf) && asked.pairing.asof == Some(AsOf::Asked) {
+            options.choice = Some(if Self::looks_ahead(&bounds, sides) { Choice::Next } else { Choice::AsOf });
+        }
+        let system_time = asked.pairing.system_time.as_ref().filter(|_| options.choice.is_some());
+        let values = match (system_time, self.as_of(&bounds)) {
+            (Some((time, at)), _) => [sides[LEFT].names.plain(time, *at, "AS OF")?, Expr::fact(Fact::Time)],
+            (_, Some((choice, values)))
+                if asked.pairing.asof.is_some()
+                    && !is_timed
+                    && options.within_us.is_none()
+                    && options.between_us.is_none() =>
+            {
+                options.choice = Some(choice);
+                values
+            }
+            _ if !self.finds_windows || options.uses_time() || options.choice.is_some() => return Ok(timing),
+            _ if asked.pairing.track.is_some() || !sides.iter().all(is_plain) => return Ok(timing),
+            _ => return self.find_window(sides, (&bounds, &conditions), options, asked.at),
+        };
+        for (side, value) in values.into_iter().enumerate() {
+            if self.offsets(&sides[side].flow, &value) != Some(Offsets::NONE) {
+                sides.iter_mut().try_for_each(|side| self.scan(side, asked.at))?;
+                let from = Expr::call("::instant", vec![value]);
+                timing.needed[side].push(from.clone());
+                (timing.retimings[side], timing.is_moved[side]) =
+                    (Some(Retiming { from, until: None, lag_us: None }), true);
+            }
+        }
+        // A row has its left side's time.
+        timing.is_moved[RIGHT] &= options.choice != Some(Choice::AsOf);
+        Ok(timing)
+    }
+
+    fn find_window(
+        &mut self,
+        sides: &mut [Joining; 2],
+        (bounds, conditions): (&[super::bands::Bound], &[Expr]),
+        options: &mut JoinOptions,
+        at: usize,
+    ) -> Parsed<Timing> {
+        let tables = Vec::from_iter(sides.iter().filter_map(|side| side.table));
+        let may_change = |&table: &usize| {
+            self.spec.inputs[table].options.follow || self.spec.inputs[table].input.name().contains("://")
+        };
+        // A table is looked up in by its key or its place, and has no other index.
+        if !tables.is_empty() && (join_clauses::has_index(conditions, options) || tables.iter().any(may_change)) {
+            return Ok(Timing::default());
+        }
+        let (exact_us, loose_us) = (self.band_us(bounds, sides, false), self.band_us(bounds, sides, true));
+        let spans = self.spans(bounds, sides).filter(|_| exact_us.is_none());
+        if spans.is_some() || loose_us.is_some() {
+            sides.iter_mut().try_for_each(|side| self.scan(side, at))?;
+        }
+        let Some(spans) = spans else {
+            options.between_us = loose_us;
+            return Ok(Timing::default());
+        };
+        options.within_us = Some(0);
+        let lead_us = spans[LEFT].lead_us.zip(spans[RIGHT].lead_us).map(|(left_us, right_us)| left_us.max(right_us));
+        let (is_moved, needed) =
+            (spans.each_ref().map(|span| !span.keeps_time), spans.each_ref().map(|it| it.needed.clone()));
+        Ok(Timing { retimings: spans.map(|span| span.retiming), needed, is_moved, lead_us })
+    }
+
+    /// Returns whether the right side is a table.
+    fn ready_sides(
+        &mut self,
+        sides: &mut [Joining; 2],
+        options: &mut JoinOptions,
+        timing: &Timing,
+        pairing: &Pairing,
+        at: usize,
+    ) -> Parsed<bool> {
+        self.scan(&mut sides[LEFT], at)?;
+        let has_table = self.make_table(&mut sides[RIGHT], options, at)?;
+        self.fit_changes(sides.each_mut(), options, (has_table, pairing.track.is_some()), at)?;
+        if sides.iter().any(|side| delays_revisions(&self.spec, &side.flow.edge)) {
             return refuse(at, "a stream with latest_by and from must go straight to its join; use OVER afterwards");
         }
-        for (side, joining) in [&mut left, &mut right].into_iter().enumerate() {
+        for (side, joining) in sides.iter_mut().enumerate() {
             // A choice takes the last of the rows with one time, and a track takes them in turn, so their order must be fixed.
-            let needs_order = if side == RIGHT { choice.is_some() } else { pairing.track.is_some() };
-            if joining.flow.position.as_ref().is_some_and(|position| needs_order || position.len() > MAX_POSITION) {
-                joining.flow = self.sort(&joining.flow, at)?;
-                joining.names = std::mem::take(&mut joining.names).on_side(LEFT, false);
+            let needs_order = if side == RIGHT { options.choice.is_some() } else { pairing.track.is_some() };
+            match &timing.retimings[side] {
+                Some(retiming) => self.retime_edge(&mut joining.flow.edge, retiming.clone(), at)?,
+                None if joining
+                    .flow
+                    .position
+                    .as_ref()
+                    .is_some_and(|it| (needs_order || it.len() > MAX_POSITION) && timing.needed[side].is_empty()) =>
+                {
+                    joining.flow = self.sort(&joining.flow, at)?;
+                    joining.names = std::mem::take(&mut joining.names).on_side(LEFT, false);
+                }
+                None => {}
             }
         }
-
-        let both = |absent: [bool; 2], has_right: bool| {
-            let [mut first, mut second] =
-                [(&left, LEFT), (&right, RIGHT)].map(|(own, side)| own.names.clone().on_side(side, absent[side]));
-            if is_swapped {
-                std::mem::swap(&mut first, &mut second);
-            }
-            first.is_timed = false;
-            first.add(if has_right { second.members } else { Vec::new() }, at).map(|()| first)
-        };
-        let candidates = both([false; 2], true)?;
-        options.condition = pairing.on.as_ref().map(|(on, at)| candidates.plain(on, *at, "ON")).transpose()?;
-        if pairing.is_asof && options.condition.as_ref().is_some_and(|on| looks_ahead(on, [&left.flow, &right.flow])) {
-            options.choice = Some(Choice::Next);
-        }
-        if let Some((_, by)) = pairing.nearest.as_ref().filter(|_| choice == Some(Choice::NearestPlace)) {
-            options.places = Some(places(by, &candidates)?);
-        }
-        if let Some(track) = &pairing.track {
-            options.check_tracked_type().map_err(|error| in_script(track.key.1, &error))?;
-            options.track = Some(self.track(track, [&left, &right], &candidates)?);
-            let mut names = Names { is_timed: true, ..both([false, track.lost_us.is_some()], true)? };
-            let facts = TRACK_FACTS.map(|(name, fact)| Column::named(name, Expr::fact(fact)));
-            names.add(vec![Member::new(None, false, facts.into(), false)], at)?;
-            let feed = self.add_step(Operation::Join(options), vec![left.flow.edge, right.flow.edge], at)?;
-            return Ok(Joining { flow: Flow::new(Edge::new(feed, true)), names, table: None });
-        }
-        let absent = [RIGHT, LEFT].map(|other| options.join_type.writes_unmatched(other));
-        if options.takes_changes {
-            // A pair is as old as its records, and may come at any time, so the rows have no order of time.
-            let names = Names { is_timed: false, ..both(absent, join_type.writes_pairs())? };
-            let feed = self.add_step(Operation::Join(options), vec![left.flow.edge, right.flow.edge], at)?;
-            let changing = Some(Changing { settles_by_time: false, is_emitted: false });
-            return Ok(Joining { flow: Flow { changing, ..Flow::new(Edge::new(feed, false)) }, names, table: None });
-        }
-        let changing = left.flow.changing.filter(|_| has_table);
-        let is_timed = left.flow.edge.is_timed && if has_table { !absent[LEFT] } else { right.flow.edge.is_timed };
-        let names = Names { is_timed, ..both(absent, join_type.writes_pairs())? };
-
-        let position = match has_table {
-            true => left.flow.position.as_ref().map(|_| left.flow.position_from(LEFT)),
-            false if join_type.writes_pairs() => {
-                Some([left.flow.position_from(LEFT), right.flow.position_from(RIGHT)].concat())
-            }
-            false => Some(left.flow.position_from(LEFT)),
-        };
-        let is_as_of = options.choice == Some(Choice::AsOf);
-        let keeps_time =
-            !absent[LEFT] && (is_as_of || !join_type.writes_pairs() || (has_table && !options.uses_time()));
-        let clocks = if keeps_time { left.flow.clocks_from_left() } else { Vec::new() };
-        let feed = self.add_step(Operation::Join(options), vec![left.flow.edge, right.flow.edge], at)?;
-        Ok(Joining { flow: Flow { edge: Edge::new(feed, is_timed), position, clocks, changing }, names, table: None })
+        check_join(sides.each_ref(), options, has_table, at).map(|()| has_table)
     }
 
     /// Has the join see the current value of whatever changes.
@@ -126,60 +240,47 @@ impl Planner<'_> {
         }
         Ok(())
     }
-
-    fn track(&self, clause: &TrackClause, [left, right]: [&Joining; 2], candidates: &Names) -> Parsed<Track> {
-        let &TrackClause { key: (ref key, at), dwell_us, lost_us } = clause;
-        let (key, sides) = (candidates.plain(key, at, "TRACK BY")?, SideNames::of_join(&JoinOptions::default()));
-        if sides.reads(&key, false) != Ok(Reads::One(LEFT)) {
-            return refuse(at, "TRACK BY names what moves, which is the stream before the JOIN");
-        } else if !left.flow.edge.is_timed {
-            return refuse(at, format!("TRACK BY takes each key's rows in the order of time; {TIME_HINT}"));
-        } else if left.flow.edge.latest_by.is_some() {
-            return refuse(at, "TRACK BY already takes each key's rows in turn; leave out that stream's latest_by");
-        }
-        let version_key = match right.flow.edge.feed {
-            Feed::Input(input) => self.spec.inputs[input].version_key(),
-            Feed::Step(_) => right.flow.edge.latest_by.clone(),
-        };
-        let row = right.names.members.first().map_or(Expr::NULL, |member| member.row.clone());
-        Ok(Track { key: sides.unqualified(key), fence: Track::fence(version_key, row), dwell_us, lost_us })
-    }
 }
 
-/// `ASOF` may yet turn out to look ahead.
-fn choice_of(pairing: &Pairing, at: usize) -> Parsed<Option<Choice>> {
-    match &pairing.nearest {
-        None => Ok(pairing.is_asof.then_some(Choice::AsOf)),
-        Some(_) if pairing.is_asof => refuse(at, "give ASOF or NEAREST, not both"),
-        Some((_, (Expr::Path(path), _))) if is_word(path, ROWTIME) => Ok(Some(Choice::NearestTime)),
-        Some(_) => Ok(Some(Choice::NearestPlace)),
+/// What is known of a join's rows, but for their feed.
+fn rows(
+    [left, right]: &[Joining; 2],
+    options: &JoinOptions,
+    (has_table, is_subquery): (bool, bool),
+    absent: [bool; 2],
+) -> Flow {
+    let (flows, writes_pairs) = ([&left.flow, &right.flow], options.join_type.writes_pairs());
+    let flow = |is_timed| Flow::new(Edge::new(flows[LEFT].edge.feed, is_timed));
+    if options.track.is_some() {
+        return flow(true);
+    } else if options.takes_changes {
+        // A pair is as old as its records, and may come at any time, so the rows have no order of time.
+        return Flow { changing: Some(Changing { settles_by_time: false, is_emitted: false }), ..flow(false) };
     }
-}
-
-/// The left's and the right's place in `NEAREST BY distance(…)`.
-fn places((by, at): &Clause, candidates: &Names) -> Parsed<[Expr; 2]> {
-    let (by, sides) = (candidates.plain(by, *at, "NEAREST BY")?, SideNames::of_join(&JoinOptions::default()));
-    let is_distance = matches!(&by, Expr::Apply(Op::Call(function), _) if function.name() == "distance");
-    let of_side = |side| by.parts().iter().find(|place| sides.reads(place, false) == Ok(Reads::One(side)));
-    match [LEFT, RIGHT].map(of_side) {
-        [Some(left), Some(right)] if is_distance => Ok([left, right].map(|place| sides.unqualified(place.clone()))),
-        _ => refuse(*at, "NEAREST BY takes ROWTIME, or the distance() between a place of each side"),
-    }
-}
-
-/// Whether the condition wants the right row no earlier than the left.
-fn looks_ahead(on: &Expr, flows: [&Flow; 2]) -> bool {
-    let is_clock = |value: &Expr, side: usize| {
-        let mut clocks = flows[side].clocks.iter().cloned().chain([Expr::fact(Fact::Time)]);
-        clocks.any(|clock| clock.qualified(SIDES[side]) == *value)
+    let is_timed = flows[LEFT].edge.is_timed
+        && if has_table { !absent[LEFT] } else { flows[RIGHT].edge.is_timed || (is_subquery && !writes_pairs) };
+    let position = match has_table {
+        true => flows[LEFT].position.as_ref().map(|_| flows[LEFT].position_from(LEFT)),
+        false if writes_pairs => Some([LEFT, RIGHT].map(|side| flows[side].position_from(side)).concat()),
+        false => Some(flows[LEFT].position_from(LEFT)),
     };
-    on.clone().into_conjuncts().iter().any(|part| match (part, part.parts()) {
-        (Expr::Apply(Op::Compare(Ordering::Less, _), _), [earlier, later])
-        | (Expr::Apply(Op::Compare(Ordering::Greater, _), _), [later, earlier]) => {
-            is_clock(earlier, LEFT) && is_clock(later, RIGHT)
+    let keeps_time = options.choice == Some(Choice::AsOf) || !writes_pairs || (has_table && !options.uses_time());
+    let band_us = options.between_us.or(options.within_us.map(|within_us| [-within_us, within_us]));
+    let clocks = match band_us.filter(|_| !flows.iter().any(|flow| flow.edge.has_spans)) {
+        _ if keeps_time && !absent[LEFT] => flows[LEFT].clocks_from_left(),
+        // A pair has the later of its two times.
+        Some([least_us, most_us]) => {
+            let near = |side: usize, lag_us: i64| {
+                flows[side].clocks_from(side).into_iter().filter(move |_| !absent[side]).map(move |clock| {
+                    let offsets_us = clock.offsets_us.map(|[low_us, high_us]| [low_us - lag_us.max(0), high_us]);
+                    Clock { offsets_us, role: ClockRole::Near, ..clock }
+                })
+            };
+            near(LEFT, most_us).chain(near(RIGHT, -least_us)).take(MAX_POSITION).collect()
         }
-        _ => false,
-    })
+        None => Vec::new(),
+    };
+    Flow { position, clocks, changing: flows[LEFT].changing.filter(|_| has_table), ..flow(is_timed) }
 }
 
 /// Whether versions that are sent ahead of their start have been sorted by that start, and so would come too late to
@@ -203,7 +304,12 @@ fn check_join(sides: [&Joining; 2], options: &JoinOptions, has_table: bool, at: 
     for (side, Joining { flow, names, .. }) in sides.into_iter().enumerate() {
         let name = names.members.iter().filter_map(|member| member.name.as_deref()).collect::<Vec<_>>().join(" JOIN ");
         if options.uses_time() && !flow.edge.is_timed {
-            return refuse(at, format!("WITHIN and ASOF compare times, and {name} has none; {TIME_HINT}"));
+            return refuse(
+                at,
+                format!(
+                    "WITHIN and ASOF compare times, and {name} has none; {TIME_HINT}, or compare two columns in ON"
+                ),
+            );
         }
         if flow.edge.latest_by.is_some() && !options.uses_time() {
             return refuse(at, format!("{name} has latest_by, which needs a time condition; add WITHIN 0 SECONDS"));

@@ -1,12 +1,16 @@
 //! Streaming SQL: a script's text in, a spec out.
 
 mod aliases;
+mod bands;
 mod changes;
 mod copies;
 mod from;
+mod gaps;
 mod group;
 mod join;
+mod join_clauses;
 mod names;
+mod offsets;
 mod order;
 mod parser;
 pub mod print;
@@ -14,11 +18,16 @@ mod relation;
 mod release_identity;
 mod script;
 mod select;
+mod sets;
 mod settings;
+mod sources;
+mod stars;
 mod stored;
+mod subquery;
 mod syntax;
 mod types;
 mod view;
+mod windows;
 mod wording;
 
 pub use script::Script;
@@ -31,10 +40,11 @@ use crate::plan;
 use crate::spec::{Edge, Feed, InputSpec, Operation, OutputOptions, Spec, Step, VersionUse};
 use crate::warehouse::catalog::StoredTable;
 use copies::Copies;
-use names::Names;
-use relation::{Column, Flow, Relation};
+use names::{Names, Outer};
+use relation::{Column, Relation};
 use release_identity::release_identity;
-use syntax::{Name, Statement};
+use std::rc::Rc;
+use syntax::{Name, ParsedScript, Query, Statement};
 
 /// Rows go from step to step by plain calls, so their number bounds the stack.
 const MAX_STEPS: usize = 200;
@@ -67,18 +77,35 @@ impl Script {
     /// `spec` has no steps yet, and `output` is for the bare `SELECT`.
     pub fn compile(&self, spec: Spec, output: OutputOptions) -> Result<Compiled> {
         let spec = Spec { wording: wording(spec.wording), ..spec };
-        let (output, declarations) = (Some(output), Vec::new());
-        let planner = Planner {
+        let mut compiled = self.plan(spec.clone(), output.clone(), true).map_err(|error| self.point_at(&error))?;
+        let literal = spec.state.is_some().then(|| self.plan(spec, output, false).ok()).flatten();
+        compiled.spec.literal = literal.map(|it| Box::new(it.spec)).filter(|it| it.steps != compiled.spec.steps);
+        Ok(compiled)
+    }
+
+    fn plan(&self, spec: Spec, output: OutputOptions, finds_windows: bool) -> Parsed<Compiled> {
+        let ParsedScript { statements, subqueries, settings } = parser::script(&self.text, spec.wording)?;
+        let (declarations, tables, views, notes, files, file_names, graced) = Default::default();
+        let mut planner = Planner {
             script: self,
             spec,
-            output,
+            output: Some(output),
             declarations,
-            tables: Vec::new(),
-            views: Vec::new(),
-            notes: Vec::new(),
+            tables,
+            views,
+            notes,
             copies: Copies::new(&self.text),
+            subqueries,
+            outer: None,
+            files,
+            file_names,
+            graced,
+            finds_windows,
+            has_one_zone: settings::has_one_zone(&statements, &self.sources),
+            last_select: None,
         };
-        planner.plan().map_err(|error| self.point_at(&error))
+        settings::job(&settings, &self.folder, &mut planner.spec)?;
+        planner.plan(&statements)
     }
 }
 
@@ -104,18 +131,31 @@ struct Planner<'s> {
     views: Vec<view::DeclaredView>,
     notes: Vec<String>,
     copies: Copies,
+    subqueries: Vec<Rc<Query>>,
+    /// The query around the subquery that is being planned.
+    outer: Option<Rc<Outer>>,
+    /// The files that have been read as streams, by their options; and where any file is named.
+    files: Vec<(Vec<Vec<String>>, Declared)>,
+    file_names: Vec<Name>,
+    /// The inputs whose lateness is a `GRACE PERIOD`.
+    graced: Vec<usize>,
+    /// Without it, the plan is the *literal* one: nothing is inferred from conditions, keys or samples.
+    finds_windows: bool,
+    has_one_zone: bool,
+    /// Where the bare `SELECT` stands.
+    last_select: Option<usize>,
 }
 
 impl Planner<'_> {
-    fn plan(mut self) -> Parsed<Compiled> {
-        let statements = parser::script(&self.script.text, self.spec.wording)?;
-        (0..statements.len()).try_for_each(|nth| self.statement(&statements[nth], &statements[..nth]))?;
+    fn plan(mut self, statements: &[Statement]) -> Parsed<Compiled> {
+        (0..statements.len()).try_for_each(|nth| self.statement(statements, nth))?;
         self.place_views()?;
         if self.spec.outputs().next().is_none() {
             let end = self.script.text.trim_end().len();
             return refuse(end, "the script writes nothing; end it with a SELECT, or give a stream WITH (sink = '…')");
         }
         plan::simplify(&mut self.spec);
+        join_clauses::carry_places(&mut self.spec);
         for InputSpec { role, .. } in &self.script.sources {
             if !self.spec.inputs.iter().any(|input| input.role.eq_ignore_ascii_case(role)) {
                 let hint = suggestion(role, self.spec.inputs.iter().map(|input| input.role.as_str()));
@@ -123,11 +163,12 @@ impl Planner<'_> {
             }
         }
         for input in &self.spec.inputs {
-            let declaration = self.declarations.iter().find(|declaration| declaration.name.text == input.role);
+            let mut names = self.declarations.iter().map(|declaration| &declaration.name).chain(&self.file_names);
+            let name = names.find(|name| name.text == input.role);
             input
                 .check(std::slice::from_ref(input), VersionUse::Changes)
                 .and_then(|()| input.input.expand(input.options.follow))
-                .map_err(|error| in_script(declaration.map_or(0, |found| found.name.at), &error))?;
+                .map_err(|error| in_script(name.map_or(0, |name| name.at), &error))?;
         }
         // The stats list each input under its role, beside these two, so roles must differ from them and each other.
         let mut taken = vec!["rows".to_string(), "peak_state_bytes".into()];
@@ -138,7 +179,7 @@ impl Planner<'_> {
             taken.push(input.role.clone());
         }
         if let Some(identity) = &mut self.spec.release_identity {
-            *identity += &release_identity(&self.script.text, &statements, &self.spec.inputs)?;
+            *identity += &release_identity(&self.script.text, statements, &self.spec.inputs)?;
         }
         let unused = self.declarations.iter().filter(|declaration| !declaration.is_used);
         let notes = unused
@@ -151,11 +192,21 @@ impl Planner<'_> {
         })
     }
 
-    fn statement(&mut self, statement: &Statement, earlier: &[Statement]) -> Parsed<()> {
-        let (name, declared, is_used) = match statement {
+    fn statement(&mut self, all: &[Statement], nth: usize) -> Parsed<()> {
+        let has_warehouse = self.spec.state.as_ref().is_some_and(|state| state.warehouse.is_some());
+        let (earlier, is_read_later) =
+            (&all[..nth], || all[nth..].iter().any(|it| matches!(it, Statement::Query(_) | Statement::Derived { .. })));
+        let (name, declared, is_used) = match &all[nth] {
+            // With nowhere to store it, it is a named query, as in other dialects.
+            Statement::Stored { name, settings, query, .. }
+                if !has_warehouse && settings.is_empty() && is_read_later() =>
+            {
+                (name, Declared::Stream(self.query(query)?), false)
+            }
             Statement::Stored { name, settings, query, .. } => return self.base_table(name, settings, query, earlier),
             Statement::View { name, settings, query } => return self.view(name, settings, query),
             Statement::Query(query) => {
+                self.last_select = Some(query.first.at);
                 let (relation, at) = (self.query(query)?, query.first.at);
                 let Some(output) = self.output.take() else {
                     return refuse(
@@ -170,24 +221,8 @@ impl Planner<'_> {
                 let is_written = sink.map(|sink| self.write(&relation, sink, name.at)).transpose()?.is_some();
                 (name, Declared::Stream(relation), is_written)
             }
-            Statement::Source { name, is_table, columns: listed, settings } => {
-                let (mut input, mut columns) = (
-                    settings::source(name, settings, &self.script.folder, self.script.given_source(name))?,
-                    vec![Column::document()],
-                );
-                input.options.timezone = input.options.timezone.or(self.spec.zone.clone());
-                for (Name { text, at }, cast) in listed {
-                    if columns.iter().any(|column| column.name.as_ref() == Some(text)) {
-                        return refuse(*at, format!("{text} is listed twice"));
-                    }
-                    columns.push(Column::named(text, cast.clone()));
-                }
-                let declared = if *is_table {
-                    Declared::Table(Box::new(input), columns)
-                } else {
-                    Declared::Stream(self.add_input(input, columns))
-                };
-                (name, declared, false)
+            Statement::Source { name, is_table, columns, settings } => {
+                (name, self.declare_source(name, *is_table, columns, settings)?, false)
             }
         };
         if self.declarations.iter().any(|known| known.name.text.eq_ignore_ascii_case(&name.text)) {
@@ -195,46 +230,6 @@ impl Planner<'_> {
         }
         self.declarations.push(Declaration { name: name.clone(), declared, is_used });
         Ok(())
-    }
-
-    fn find(&mut self, name: &Name) -> Parsed<Declared> {
-        if let Some(found) = self.declarations.iter_mut().find(|known| known.name.text.eq_ignore_ascii_case(&name.text))
-        {
-            found.is_used = true;
-            let parts = match &found.declared {
-                Declared::Stream(relation) => relation.parts(),
-                Declared::Table(_, columns) => relation::parts(columns),
-            };
-            return self.copies.count(parts, name.at).map(|()| found.declared.clone());
-        }
-        if self.script.given_source(name).is_some() {
-            let (columns, settings) = Default::default();
-            self.statement(&Statement::Source { name: name.clone(), is_table: false, columns, settings }, &[])?;
-            return self.find(name);
-        }
-        if self.tables.iter().any(|table| table.name.eq_ignore_ascii_case(&name.text)) {
-            return refuse(name.at, format!("{} is stored, so only a MATERIALIZED VIEW can read it", name.text));
-        }
-        let hint = suggestion(&name.text, self.declarations.iter().map(|known| known.name.text.as_str()));
-        let hint = if hint.is_empty() {
-            format!("; declare it before this, with CREATE STREAM {} …", name.text)
-        } else {
-            hint
-        };
-        refuse(name.at, format!("there is no stream or table {}{hint}", name.text))
-    }
-
-    fn add_input(&mut self, input: InputSpec, columns: Vec<Column>) -> Relation {
-        let mut flow = Flow::new(Edge::of_input(self.spec.inputs.len(), &input.options));
-        // With a span, a row's ROWTIME may differ from its time column.
-        let is_instant = input.options.from.is_none() && !flow.edge.has_spans;
-        if let Some(time) = input.options.time.clone().filter(|_| is_instant) {
-            let casts =
-                columns.iter().map(|column| &column.value).filter(|value| value.parts() == std::slice::from_ref(&time));
-            flow.clocks = casts.cloned().chain([time.clone()]).collect();
-        }
-        self.spec.inputs.push(input);
-        Relation { flow, columns }
     }
 
     fn add_step(&mut self, operation: Operation, edges: Vec<Edge>, at: usize) -> Parsed<Feed> {

@@ -1,42 +1,11 @@
 //! What a query gives. A derived stream is no step of its own: its columns are put in place where they are used.
 
-use crate::expr::{Expr, Fact, Item, Path, Size};
+pub use crate::expr::Column;
+use crate::expr::{At, Call, Expr, Fact, Function, Item, Over, Size};
 use crate::operator::join::LEFT;
 use crate::spec::{Edge, Select};
 
 pub const SIDES: [&str; 2] = ["left", "right"];
-
-#[derive(Debug, Clone)]
-pub struct Column {
-    /// `None` for a `*` over a document, whose fields are known only at run time.
-    pub name: Option<String>,
-    pub value: Expr,
-    /// Its value is a source's whole row.
-    pub is_row: bool,
-}
-
-impl Column {
-    pub fn named(name: &str, value: Expr) -> Self {
-        Self { name: Some(name.into()), value, is_row: false }
-    }
-
-    pub fn fields_of(value: Expr) -> Self {
-        Self { name: None, value, is_row: false }
-    }
-
-    pub fn document() -> Self {
-        Self::fields_of(Expr::Path(Path::default()))
-    }
-}
-
-/// All the columns, as one value.
-pub fn row(columns: &[Column]) -> Expr {
-    let member = |column: &Column| [column.name.as_deref().map_or(Expr::NULL, Expr::text), column.value.clone()];
-    match columns {
-        [Column { name: None, value, .. }] => value.clone(),
-        _ => Expr::call("::object", columns.iter().flat_map(member).collect()),
-    }
-}
 
 /// What a copy of the columns costs, with their names.
 pub fn parts(columns: &[Column]) -> usize {
@@ -50,14 +19,31 @@ pub fn is_open(columns: &[Column]) -> bool {
 
 /// The fields that no column names, as one value.
 pub fn unnamed_fields(columns: &[Column]) -> Expr {
-    row(&columns.iter().filter(|column| column.name.is_none()).cloned().collect::<Vec<_>>())
+    Column::row(&columns.iter().filter(|column| column.name.is_none()).cloned().collect::<Vec<_>>())
 }
 
 /// One side's value as a pair sees it. If the pair may lack that side, the value is null there.
 pub fn from_side(value: Expr, side: usize, may_be_absent: bool) -> Expr {
     let is_null_by_itself = matches!(value, Expr::Path(_));
-    let value = value.qualified(SIDES[side]);
+    let mut value = value;
+    qualify(&mut value, side);
     if !may_be_absent || is_null_by_itself { value } else { Expr::when(has_side(side), value, Expr::NULL) }
+}
+
+/// It goes into calls over many rows too.
+fn qualify(value: &mut Expr, side: usize) {
+    match value {
+        Expr::Path(path) => path.qualify(SIDES[side]),
+        _ => value.parts_across_mut().into_iter().for_each(|part| qualify(part, side)),
+    }
+}
+
+pub fn result(index: usize) -> Expr {
+    Expr::fact(Fact::Result(index))
+}
+
+pub fn across(function: Function, arguments: Vec<Expr>, over: Over, at: usize) -> Expr {
+    Expr::Across(Box::new(Call { function, arguments, over: Some(over), modifiers: Default::default(), at: At(at) }))
 }
 
 pub fn has_side(side: usize) -> Expr {
@@ -83,14 +69,38 @@ impl Changing {
     }
 }
 
+/// A value that is known to lie near its row's time.
+#[derive(Debug, Clone)]
+pub struct Clock {
+    pub value: Expr,
+    /// The least and the most that it is after that time.
+    pub offsets_us: Option<[i64; 2]>,
+    pub role: ClockRole,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ClockRole {
+    /// It stands for the time: rows have the same value just if they have the same time.
+    Time,
+    /// It does too, and many rows share it, since it is an edge of their window.
+    Edge,
+    Near,
+}
+
+impl Clock {
+    pub fn new(value: Expr, offsets_us: [i64; 2], role: ClockRole) -> Self {
+        Self { value, offsets_us: Some(offsets_us), role }
+    }
+}
+
 /// Rows, without their columns. Its expressions are over what the edge's feed gives.
 #[derive(Debug, Clone)]
 pub struct Flow {
     pub edge: Edge,
     /// What orders rows that have the same time. `None` where they still come in one source's order.
     pub position: Option<Vec<Expr>>,
-    /// The other expressions that stand for the row's time, such as the source's time column.
-    pub clocks: Vec<Expr>,
+    /// Such as the source's time column.
+    pub clocks: Vec<Clock>,
     /// Present if its rows can be withdrawn.
     pub changing: Option<Changing>,
 }
@@ -101,13 +111,26 @@ impl Flow {
     }
 
     pub fn is_clock(&self, value: &Expr) -> bool {
-        self.edge.is_timed && (*value == Expr::fact(Fact::Time) || self.clocks.contains(value))
+        self.clock(value).is_some_and(|clock| clock.role != ClockRole::Near)
+    }
+
+    pub fn clock(&self, value: &Expr) -> Option<Clock> {
+        self.all_clocks().find(|clock| clock.value == *value)
+    }
+
+    fn all_clocks(&self) -> impl Iterator<Item = Clock> {
+        let own = Clock::new(Expr::fact(Fact::Time), [0; 2], ClockRole::Time);
+        self.clocks.iter().cloned().chain([own]).filter(|_| self.edge.is_timed)
+    }
+
+    /// Its clocks, as a pair with the same time sees them.
+    pub fn clocks_from(&self, side: usize) -> Vec<Clock> {
+        self.all_clocks().map(|clock| Clock { value: clock.value.qualified(SIDES[side]), ..clock }).collect()
     }
 
     /// Its clocks, as the rows of a step that keeps its times see them.
-    pub fn clocks_from_left(&self) -> Vec<Expr> {
-        let clocks = self.clocks.iter().cloned().chain([Expr::fact(Fact::Time)]);
-        clocks.map(|clock| clock.qualified(SIDES[LEFT])).collect()
+    pub fn clocks_from_left(&self) -> Vec<Clock> {
+        self.clocks_from(LEFT)
     }
 
     /// A row's place in this flow, as a pair sees it.
@@ -129,7 +152,11 @@ impl Relation {
     /// What a copy costs.
     pub fn parts(&self) -> usize {
         let Flow { edge, position, clocks, .. } = &self.flow;
-        parts(&self.columns) + Size::of_all(edge.selection.iter().chain(position.iter().flatten()).chain(clocks)).parts
+        parts(&self.columns)
+            + Size::of_all(
+                edge.selection.iter().chain(position.iter().flatten()).chain(clocks.iter().map(|clock| &clock.value)),
+            )
+            .parts
     }
 
     pub fn select(&self) -> Select {
@@ -137,7 +164,7 @@ impl Relation {
             Some(Item { expr: column.value.clone(), alias: column.name.clone(), text: column.name.clone()? })
         };
         match self.columns.iter().map(item).collect() {
-            None => Select::Whole(row(&self.columns)),
+            None => Select::Whole(Column::row(&self.columns)),
             Some(items) if self.columns.iter().any(|column| column.is_row) => Select::Nested(items),
             Some(items) => Select::Fields(items),
         }

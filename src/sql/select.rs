@@ -1,17 +1,21 @@
 //! A query, clause by clause.
 
-use super::aliases::{Aliases, items, ordinal};
+use super::aliases::{self, Aliases, items, ordinal};
 use super::from::Joining;
-use super::group::Grouper;
 use super::names::Names;
-use super::relation::{Column, Flow, Relation};
-use super::syntax::{Clause, Query, SelectQuery, Selected};
-use super::{Planner, TIME_HINT, refuse};
-use crate::document::Datum;
-use crate::expr::{Expr, Fact, Parsed, SortKey};
-use crate::operator::window::Window;
-use crate::spec::{Edge, Operation};
-use foldhash::HashSet;
+use super::relation::{self, Column, Flow, Relation, result};
+use super::subquery::{has_subquery, reads_outer};
+use super::syntax::{Query, SelectQuery};
+use super::{Planner, refuse, stars, windows};
+use crate::expr::{Expr, Frame, Function, Op, Over, Parsed, Selected, SortKey};
+use crate::operator::join::LEFT;
+use crate::operator::window::Release;
+use crate::spec::{Edge, Feed, Operation};
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::convert::Infallible;
+
+pub type Order = [(SortKey<Expr>, usize)];
 
 /// The expressions that a query has yet to evaluate. Each new step rewrites them to be over its own rows.
 #[derive(Default)]
@@ -29,49 +33,94 @@ impl Outputs {
     }
 }
 
-fn is_grouped(select: &SelectQuery, order: &[(SortKey<Expr>, usize)]) -> bool {
+/// A `SELECT` up to its `WHERE`.
+pub struct Filtered<'q> {
+    pub select: Cow<'q, SelectQuery>,
+    pub order: Cow<'q, Order>,
+    pub rows: Joining,
+}
+
+pub fn is_grouped(select: &SelectQuery, order: &Order) -> bool {
     let mut exprs = items(select)
         .map(|item| &item.expr)
         .chain(select.qualify.iter().map(|clause| &clause.0))
         .chain(order.iter().map(|by| &by.0.key));
     !select.group_by.is_empty()
+        || !select.grouping_sets.is_empty()
         || select.having.is_some()
         || exprs.any(|expr| expr.calls().iter().any(|call| call.over.is_none()))
 }
 
-/// Gives each row its tumbling window, and returns that window's size.
-fn own_windows(names: &mut Names, window: Window, at: usize) -> Parsed<i64> {
-    match window {
-        Window::Hopping { size_us, advance_us } if size_us == advance_us => {
-            let number = |number: i64| Expr::Literal(Datum::int(number));
-            let edge =
-                |later_us: i64| Expr::call("::window", vec![Expr::fact(Fact::Time), number(size_us), number(later_us)]);
-            names.window = Some([edge(0), edge(size_us)]);
-            Ok(size_us)
-        }
-        _ => refuse(at, "a hopping or session WINDOW needs an aggregate, such as COUNT(*), or a GROUP BY"),
-    }
+fn is_all(key: &Expr) -> bool {
+    matches!(key, Expr::Path(path) if path.first_name() == Some("*"))
+}
+
+fn whole_number(rows: u64) -> Expr {
+    Expr::int(i64::try_from(rows).unwrap_or(i64::MAX))
 }
 
 impl Planner<'_> {
     pub fn query(&mut self, query: &Query) -> Parsed<Relation> {
-        let (own_order, at) = (if query.others.is_empty() { &query.order[..] } else { &[] }, query.first.at);
-        let mut relation = self.select(&query.first, own_order)?;
-        for select in &query.others {
-            let other = self.select(select, &[])?;
-            relation = self.union([relation, other], select.at)?;
+        self.with_named(query, |planner| {
+            let filtered =
+                planner.filtered(&query.first, if query.others.is_empty() { &query.order } else { &[] }, false)?;
+            planner.conclude(query, filtered)
+        })
+    }
+
+    /// With `may_link`, its `WHERE` may read the query around it. Those conditions become the rows' links.
+    pub fn filtered<'q>(&mut self, select: &'q SelectQuery, order: &'q Order, may_link: bool) -> Parsed<Filtered<'q>> {
+        let (mut select, mut order) = (Cow::Borrowed(select), Cow::Borrowed(order));
+        windows::as_clause(&mut select, &mut order, &self.copies)?;
+        let rows = self.from(&select)?;
+        aliases::reuse(&mut select, &rows.names)?;
+        let rows = self.filter(rows, &select, may_link)?;
+        Ok(Filtered { select, order, rows })
+    }
+
+    fn filter(&mut self, mut rows: Joining, select: &SelectQuery, may_link: bool) -> Parsed<Joining> {
+        let Some((condition, at)) = &select.condition else { return Ok(rows) };
+        self.outer.iter().for_each(|outer| outer.is_readable.set(may_link));
+        let mut conditions = rows.names.plain(condition, *at, "WHERE")?.into_conjuncts();
+        self.outer.iter().for_each(|outer| outer.is_readable.set(false));
+        rows.names.links = conditions.extract_if(.., |part| reads_outer(part)).collect();
+        if rows.names.links.iter().any(has_subquery) {
+            return refuse(
+                *at,
+                "one condition cannot read both the outer query and a further subquery; join them instead",
+            );
+        }
+        let asking = conditions.extract_if(.., |part| has_subquery(part)).collect();
+        rows.flow.edge.selection.extend(conditions);
+        self.filter_by_subqueries(rows, asking, *at)
+    }
+
+    /// The rest of a query whose first `SELECT` has been filtered.
+    pub fn conclude(&mut self, query: &Query, first: Filtered) -> Parsed<Relation> {
+        let (at, is_ordered) = (query.first.at, !query.order.is_empty());
+        let mut relation = self.project(first)?;
+        for (combination, select) in &query.others {
+            let other = self.filtered(select, &[], false).and_then(|other| self.project(other))?;
+            relation = self.combine([relation, other], *combination, select.at)?;
             self.copies.count_rewritten(relation.parts(), select.at)?;
         }
-        if own_order.len() < query.order.len() {
-            let names = Names::of(&relation, None, false, &self.copies);
-            let resolve = |(by, at): &(SortKey<Expr>, usize)| match ordinal((&by.key, *at), relation.columns.len())? {
-                Some(index) => Ok(SortKey { key: self.copies.of(&relation.columns[index].value, *at)?, ..*by }),
-                None => Ok(SortKey { key: names.plain(&by.key, *at, "a union's ORDER BY")?, ..*by }),
-            };
-            let order = query.order.iter().map(resolve).collect::<Parsed<_>>()?;
+        if is_ordered && !query.others.is_empty() {
+            let (names, mut order) = (Names::of(&relation, None, false, &self.copies), Vec::new());
+            for (by, at) in &query.order {
+                let keys = match ordinal((&by.key, *at), relation.columns.len())? {
+                    _ if is_all(&by.key) => stars::values(&relation.columns),
+                    Some(index) => vec![self.copies.of(&relation.columns[index].value, *at)?],
+                    None => vec![names.plain(&by.key, *at, "a union's ORDER BY")?],
+                };
+                order.extend(keys.into_iter().map(|key| SortKey { key, ..*by }));
+            }
             relation = self.order_by(relation.flow, Outputs { columns: relation.columns, qualify: None, order }, at)?;
         }
-        let Some(limit) = query.limit else { return Ok(relation) };
+        if query.limit.is_none() && query.offset == 0 { Ok(relation) } else { self.limit(relation, query) }
+    }
+
+    fn limit(&mut self, mut relation: Relation, query: &Query) -> Parsed<Relation> {
+        let at = query.first.at;
         if relation.flow.changing.is_some_and(|changing| !changing.is_emitted) {
             relation.flow = self.net(relation.flow, at)?;
         }
@@ -81,104 +130,165 @@ impl Planner<'_> {
         if needs_sort {
             relation = self.sorted(&relation, at)?;
         }
-        if needs_sort || !query.order.is_empty() {
-            self.limit_sort(&relation.flow, limit);
+        if let Some(limit) = query.limit.map(|limit| limit.saturating_add(query.offset)) {
+            if needs_sort || !query.order.is_empty() {
+                self.limit_sort(&relation.flow, limit);
+            }
+            let feed = self.add_step(Operation::Limit(limit), vec![relation.flow.edge.clone()], at)?;
+            relation.flow.edge = Edge { feed, selection: Vec::new(), ..relation.flow.edge };
         }
-        let feed = self.add_step(Operation::Limit(limit), vec![relation.flow.edge.clone()], at)?;
-        relation.flow.edge = Edge { feed, selection: Vec::new(), ..relation.flow.edge };
-        Ok(relation)
+        if query.offset == 0 {
+            return Ok(relation);
+        }
+        // The rows are counted as they come.
+        let count = relation::across(
+            Function::Count,
+            Vec::new(),
+            Over { frame: Some(Frame::Rows(None)), ..Over::default() },
+            at,
+        );
+        let mut outputs = Outputs { columns: relation.columns, qualify: Some(count), order: Vec::new() };
+        let mut flow = self.over(relation.flow, &mut outputs, None, &query.first)?;
+        if let Feed::Step(step) = flow.edge.feed
+            && let Operation::Order(ordering) = &mut self.spec.steps[step].operation
+        {
+            ordering.release = Release::AtOnce;
+        }
+        flow.edge
+            .selection
+            .push(Expr::Apply(Op::Compare(Ordering::Greater, false), vec![result(0), whole_number(query.offset)]));
+        Ok(Relation { flow, columns: outputs.columns })
     }
 
-    fn select(&mut self, select: &SelectQuery, order: &[(SortKey<Expr>, usize)]) -> Parsed<Relation> {
-        let Joining { mut flow, mut names, .. } = self.from(select)?;
-        if let Some((_, at)) = select.window.filter(|_| !flow.edge.is_timed) {
-            return refuse(at, format!("a WINDOW needs each row's time; {TIME_HINT}"));
+    /// From `GROUP BY` to `ORDER BY`.
+    fn project(&mut self, Filtered { select, order, mut rows }: Filtered) -> Parsed<Relation> {
+        let (select, at, mut outputs) = (&*select, select.at, Outputs::default());
+        if let Some(window) = &select.window {
+            rows = self.by_window_time(rows, window)?;
         }
-        if let Some((condition, at)) = &select.condition {
-            flow.edge.selection.extend(names.plain(condition, *at, "WHERE")?.into_conjuncts());
-        }
-        let (mut outputs, mut window_us) = (Outputs::default(), None);
-        if is_grouped(select, order) {
-            flow = self.group(select, order, flow, &names, &mut outputs)?;
+        let mut flow = if is_grouped(select, &order) {
+            self.group(select, &order, rows, &mut outputs)?
         } else {
-            window_us = select.window.map(|(window, at)| own_windows(&mut names, window, at)).transpose()?;
-            outputs =
-                resolve_outputs(select, order, &Aliases::new(select, &self.copies), Some(&names), &mut |expr, at| {
-                    names.resolve(expr, at)
-                })?;
-            let reads_window = |expr: &mut Expr| names.window.iter().flatten().any(|edge| contains(expr, edge));
-            if let Some((_, at)) = select.window.filter(|_| !outputs.values().any(reads_window)) {
-                return refuse(at, "nothing uses this WINDOW; add an aggregate, such as COUNT(*), or use WINDOWSTART");
+            rows.names.window = select.window.as_ref().map(|window| self.own_window(window)).transpose()?;
+            let (aliases, names) = (Aliases::new(select, &self.copies), &rows.names);
+            outputs = resolve_outputs(select, &order, &aliases, Some(names), &mut |expr, at| names.resolve(expr, at))?;
+            let reads_window =
+                |expr: &mut Expr| expr.has(&|part| names.window.iter().flatten().any(|edge| edge == part));
+            if let Some(window) = select.window.as_ref().filter(|_| !outputs.values().any(reads_window)) {
+                return refuse(
+                    window.at,
+                    "nothing uses this WINDOW; add an aggregate, such as COUNT(*), or use WINDOWSTART",
+                );
             }
+            self.join_subqueries(rows, outputs.values(), None, at)?.flow
+        };
+        flow = self.qualify(flow, &mut outputs, select)?;
+        if let Some((keys, rows)) = &select.first_rows {
+            let partition = outputs.columns.split_off(outputs.columns.len() - keys.len());
+            flow = self.first_rows(flow, &mut outputs, (partition, *rows), select)?;
         }
-        flow = self.over(flow, &mut outputs, window_us.zip(names.window), select)?;
+        if select.is_distinct {
+            flow = self.distinct_outputs(flow, &mut outputs, select)?;
+        }
+        self.order_by(flow, outputs, at)
+    }
+
+    /// Works out the calls with `OVER`, and keeps the rows that qualify.
+    fn qualify(&mut self, flow: Flow, outputs: &mut Outputs, select: &SelectQuery) -> Parsed<Flow> {
+        let calls = outputs
+            .values()
+            .flat_map(|value| Vec::from_iter(value.calls().into_iter().filter_map(|call| call.over.clone())));
+        let keys = Vec::from_iter(calls.flat_map(|over| over.partition));
+        let window = self.ranked_window(&flow, &keys, select.window.is_some());
+        let mut flow = self.over(flow, outputs, window, select)?;
         flow.changing.iter_mut().for_each(|changing| changing.is_emitted |= select.emits_changes.is_some());
         flow.edge.selection.extend(outputs.qualify.take().into_iter().flat_map(Expr::into_conjuncts));
-        self.order_by(flow, outputs, select.at)
+        Ok(flow)
     }
 
-    fn group(
+    /// Keeps so many rows of each partition: the first in the query's order.
+    fn first_rows(
         &mut self,
-        select: &SelectQuery,
-        order: &[(SortKey<Expr>, usize)],
         flow: Flow,
-        names: &Names,
         outputs: &mut Outputs,
+        (keys, rows): (Vec<Column>, u64),
+        select: &SelectQuery,
     ) -> Parsed<Flow> {
-        let aliases = Aliases::new(select, &self.copies);
-        let keys = select.group_by.iter().map(|(expr, at)| Ok((aliases.key((expr, *at), true)?, *at)));
-        let mut grouper = Grouper::new(select, &keys.collect::<Parsed<Vec<Clause>>>()?, names, self.spec.case)?;
-        *outputs = resolve_outputs(select, order, &aliases, None, &mut |expr, at| grouper.lift(expr, at))?;
-        let having = select
-            .having
-            .as_ref()
-            .map(|(having, at)| grouper.lift(&aliases.expanded((having, *at), false)?, *at))
-            .transpose()?;
-        if let Some(call) = having.as_ref().and_then(|having| having.calls().first().copied()) {
-            return refuse(call.at.0, "a function with OVER cannot stand in HAVING; use QUALIFY");
+        let partition = Vec::from_iter(keys.into_iter().map(|key| key.value));
+        let order = outputs.order.iter().filter(|by| !partition.contains(&by.key)).cloned().collect();
+        let number =
+            relation::across(Function::RowNumber, Vec::new(), Over { partition, order, ..Over::default() }, select.at);
+        outputs.qualify = Some(Expr::Apply(Op::Compare(Ordering::Less, true), vec![number, whole_number(rows)]));
+        self.qualify(flow, outputs, select)
+    }
+
+    fn distinct_outputs(&mut self, flow: Flow, outputs: &mut Outputs, select: &SelectQuery) -> Parsed<Flow> {
+        let place = |part: &Expr| outputs.columns.iter().position(|column| column.value == *part);
+        let mut order = outputs.order.clone();
+        for by in &mut order {
+            let mut to_key =
+                |part: &Expr| Ok::<_, Infallible>(place(part).map(|nth| Expr::Slot { side: LEFT, index: nth }));
+            let Ok(()) = by.key.replace_parts(&mut to_key);
         }
-        let mut flow = grouper.finish(self, flow, select.at)?;
-        flow.edge.selection.extend(having.into_iter().flat_map(Expr::into_conjuncts));
+        // A row is ordered by what it does not show, so it is the first of its kind that stays.
+        if order.iter().any(|by| !by.key.paths().is_empty()) {
+            return self.first_rows(flow, outputs, (outputs.columns.clone(), 1), select);
+        }
+        let rows = Relation { flow, columns: std::mem::take(&mut outputs.columns) };
+        let Relation { flow, columns } = self.distinct(rows, select.emits_changes.is_some(), select.at)?;
+        for by in &mut order {
+            let mut to_column = |part: &Expr| {
+                Ok::<_, Infallible>(if let Expr::Slot { index, .. } = part {
+                    Some(columns[*index].value.clone())
+                } else {
+                    None
+                })
+            };
+            let Ok(()) = by.key.replace_parts(&mut to_column);
+        }
+        (outputs.columns, outputs.order) = (columns, order);
         Ok(flow)
     }
 }
 
-fn contains(expr: &mut Expr, part: &Expr) -> bool {
-    expr == part || expr.parts_across_mut().into_iter().any(|inner| contains(inner, part))
+/// The columns of rows that are not grouped.
+pub fn columns(select: &SelectQuery, names: &Names) -> Parsed<Vec<Column>> {
+    let aliases = Aliases::new(select, &names.copies);
+    resolve_outputs(select, &[], &aliases, Some(names), &mut |expr, at| names.resolve(expr, at)).map(|it| it.columns)
 }
 
-/// `*` needs `names`, which grouped rows no longer have.
-fn resolve_outputs(
+/// `*` needs `names`, which grouped rows no longer have. The keys of `DISTINCT ON` follow the columns.
+pub fn resolve_outputs(
     select: &SelectQuery,
-    order: &[(SortKey<Expr>, usize)],
+    order: &Order,
     aliases: &Aliases,
     names: Option<&Names>,
     resolve: &mut dyn FnMut(&Expr, usize) -> Parsed<Expr>,
 ) -> Parsed<Outputs> {
-    let (mut outputs, mut taken) = (Outputs::default(), HashSet::default());
+    let (mut outputs, prefers_input) = (Outputs::default(), names.is_some());
     for (selected, at) in &select.items {
-        let columns = match (selected, names) {
-            (Selected::Item(item), _) => vec![Column::named(item.name(), resolve(&item.expr, *at)?)],
-            (Selected::All, Some(names)) => names.all(*at)?,
-            (Selected::FieldsOf(expr), Some(names)) => names.fields_of(expr, *at)?,
+        match (selected, names) {
+            (Selected::Item(item), _) => outputs.columns.push(Column::named(item.name(), resolve(&item.expr, *at)?)),
+            (Selected::Star(star), Some(names)) => outputs.columns.extend(stars::columns(star, names, *at)?),
             _ => return refuse(*at, "* cannot be selected from groups; list the keys and aggregates"),
-        };
-        for column in columns {
-            if let Some(name) = column.name.as_ref().filter(|name| !taken.insert(name.to_string())) {
-                return refuse(*at, format!("two columns are named {name}; rename one with AS"));
-            }
-            outputs.columns.push(column);
         }
     }
-    let prefers_input = names.is_some();
-    outputs.qualify = select
-        .qualify
-        .as_ref()
-        .map(|(expr, at)| resolve(&aliases.expanded((expr, *at), prefers_input)?, *at))
-        .transpose()?;
+    if outputs.columns.is_empty() {
+        return refuse(select.at, "* stands for no column here; add a FROM");
+    }
+    Column::tell_apart(&mut outputs.columns);
+    let qualify =
+        select.qualify.as_ref().map(|(expr, at)| resolve(&aliases.expanded((expr, *at), prefers_input)?, *at));
+    outputs.qualify = qualify.transpose()?;
     for (by, at) in order {
-        let expr = aliases.sort_key((&by.key, *at), prefers_input)?;
-        outputs.order.push(SortKey { key: resolve(&expr, *at)?, ..*by });
+        let keys = match is_all(&by.key) {
+            true => stars::values(&outputs.columns),
+            false => vec![resolve(&aliases.sort_key((&by.key, *at), prefers_input)?, *at)?],
+        };
+        outputs.order.extend(keys.into_iter().map(|key| SortKey { key, ..*by }));
+    }
+    for (key, at) in select.first_rows.iter().flat_map(|first| &first.0) {
+        outputs.columns.push(Column::fields_of(resolve(&aliases.sort_key((key, *at), prefers_input)?, *at)?));
     }
     Ok(outputs)
 }

@@ -1,18 +1,24 @@
 //! The type of a stored column, where the script shows it.
 
 use super::names::{ROWTIME, WINDOW_EDGES};
-use super::syntax::{Joined, Origin, Query, SelectQuery, Selected, Statement};
+use super::syntax::{Joined, Origin, Query, SelectQuery, Source, Statement};
 use crate::document::Kind;
-use crate::expr::{Expr, Op, PathStep, Yields};
+use crate::expr::{Expr, Op, PathStep, Selected, Yields};
 use crate::warehouse::catalog::Type;
 
 const RESULTS: [(Type, &str); 6] = [
-    (Type::Integer, "::integer epoch_ms year month day hour minute length"),
-    (Type::Double, "::double distance sqrt radians degrees"),
+    (
+        Type::Integer,
+        "::integer epoch_ms year month day hour minute length date_diff date_sub epoch_us quarter week dayofyear isodow",
+    ),
+    (Type::Double, "::double distance sqrt radians degrees bearing geo_distance log log2"),
     (Type::Number, "::decimal floor ceil epoch"),
-    (Type::Text, "::text lower upper trim substr concat replace strftime"),
-    (Type::Boolean, "::boolean inside matches"),
-    (Type::Time, "timestamp now date_trunc"),
+    (
+        Type::Text,
+        "::text lower upper trim substr concat replace strftime regexp_replace md5 sha256 concat_ws date_format geohash h3",
+    ),
+    (Type::Boolean, "::boolean inside matches ::same ::among regexp_matches regexp_full_match list_contains"),
+    (Type::Time, "timestamp now date_trunc time_bucket add_months strptime to_timestamp to_timestamp_ltz"),
 ];
 /// Streams may be built on each other without end, so following one column is given up after this many steps.
 const MAX_STEPS: usize = 300;
@@ -50,22 +56,26 @@ impl<'s> Known<'s> {
     fn in_query(&mut self, query: &Query, column: &str) -> Option<Type> {
         let is_it = |item: &(Selected, usize)| matches!(&item.0, Selected::Item(item) if item.name() == column);
         let Some(at) = query.first.items.iter().position(is_it) else {
-            let is_all = matches!(query.first.items[..], [(Selected::All, _)]) && query.first.joins.is_empty();
+            let is_all = matches!(query.first.items[..], [(Selected::Star(ref star), _)] if star.of.is_none() && star.is_plain())
+                && query.first.joins.is_empty();
             return (is_all && query.others.is_empty()).then(|| self.in_origin(&query.first.from, column))?;
         };
         let of_select = |select: &SelectQuery| match select.items.get(at) {
             Some((Selected::Item(item), _)) => self.of(&item.expr, Some(select)),
             _ => Type::Any,
         };
-        Some(common([&query.first].into_iter().chain(&query.others).map(of_select)))
+        Some(common([&query.first].into_iter().chain(query.others.iter().map(|other| &other.1)).map(of_select)))
     }
 
     fn in_origin(&mut self, origin: &Origin, column: &str) -> Option<Type> {
         self.steps += 1;
-        let wanted = match origin {
-            _ if self.steps > MAX_STEPS => return None,
-            Origin::Query { query, .. } => return self.in_query(query, column),
-            Origin::Named { name, .. } => &name.text,
+        let wanted = match &origin.source {
+            _ if self.steps > MAX_STEPS || !origin.columns.is_empty() => return None,
+            Source::Query(query) => return self.in_query(query, column),
+            Source::Named(name) => &name.text,
+            Source::Windows(..) if column.starts_with("window_") => return Some(Type::Time),
+            Source::Windows(rows, _) => return self.in_origin(rows, column),
+            Source::Files(_) | Source::Nothing => return None,
         };
         self.script.iter().find_map(|statement| match statement {
             Statement::Derived { name, query, .. } if name.text.eq_ignore_ascii_case(wanted) => {
@@ -84,11 +94,9 @@ impl<'s> Known<'s> {
             [PathStep::Name(qualifier), PathStep::Name(column)] => (Some(qualifier), column),
             _ => return None,
         };
-        let is_meant = |origin: &&Origin| match origin {
-            Origin::Named { alias: Some(name), .. }
-            | Origin::Query { alias: Some(name), .. }
-            | Origin::Named { name, .. } => qualifier.is_none_or(|qualifier| *qualifier == name.text),
-            Origin::Query { .. } => qualifier.is_none(),
+        let is_meant = |origin: &&Origin| match (&origin.alias, &origin.source) {
+            (Some(name), _) | (_, Source::Named(name)) => qualifier.is_none_or(|qualifier| *qualifier == name.text),
+            _ => qualifier.is_none(),
         };
         let joined = select
             .joins
@@ -143,7 +151,11 @@ impl<'s> Known<'s> {
                 let entry = RESULTS.iter().find(|entry| entry.1.split(' ').any(|name| name == function.name()));
                 entry.map_or(Type::Any, |entry| entry.0)
             }
-            Expr::Apply(..) => Type::Boolean,
+            Expr::Apply(
+                Op::And | Op::Or | Op::Not | Op::Equal | Op::Compare(..) | Op::Between | Op::Like(_) | Op::IsNull,
+                _,
+            ) => Type::Boolean,
+            Expr::Apply(..) => Type::Any,
             Expr::Across(call) => match call.yields() {
                 Yields::Integer => Type::Integer,
                 Yields::Double => Type::Double,

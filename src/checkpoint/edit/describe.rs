@@ -4,10 +4,11 @@ use super::description::{
     Address, Description, Feed, Field, Group, Join, Kind, Layout, Operator, Order, OverCall, Query, Slot, Source,
     Track, VERSION,
 };
-use super::settings::{self, DEDUP, FILTERING, READING, listed, zone_text};
+use super::settings::{self, DEDUP, FILTERING, READING, listed};
 use super::terms::{SIDES, Terms, subtree};
 use crate::connect::Location;
 use crate::document::equality::Case;
+use crate::document::time::zone_name;
 use crate::document::units::duration_text;
 use crate::expr::{Expr, Root};
 use crate::operator;
@@ -54,10 +55,17 @@ impl Describer<'_> {
             nodes: plan.nodes.len(),
             operators: (0..plan.nodes.len()).filter_map(|node| Some((node, self.operator(node)?))).collect(),
             queries: outputs.filter_map(|(node, output)| self.query(node, output)).collect(),
-            zone: zone_text(job.session_zone()),
+            times: plan.nodes.iter().flat_map(|node| &node.consumers).flat_map(|it| self.times(it.port)).collect(),
+            zone: zone_name(job.session_zone()),
             rejects: job.rejects.as_deref().map(|path| self.file(path)),
             duplicates: job.duplicates.as_deref().map(|path| self.file(path)),
         }
+    }
+
+    /// What the rows that come to a port have as their spans, if not their own.
+    fn times(&self, port: Port) -> Vec<String> {
+        let retiming = self.terms.plan.dissector(port).into_iter().flat_map(|dissector| &dissector.retiming);
+        retiming.map(|time| self.terms.at_port(port, time).canonical()).collect()
     }
 
     /// An output file, by the name that is the same in every process of a cluster.
@@ -142,7 +150,7 @@ impl Describer<'_> {
                 keys: terms.texts(node, &grouping.keys),
                 key_layout: self.layout(Port { node, side: LEFT }, &terms.group_keys(node, &grouping.keys)),
                 aggregates: grouping.aggregates.iter().map(|call| terms.aggregate(node, call)).collect(),
-                window: window_text(grouping.window),
+                window: if grouping.is_distinct { "each first row".into() } else { window_text(grouping.window) },
                 emits_changes: grouping.emits_changes,
             }),
             operator::Operator::Order(ordering) => {
@@ -254,6 +262,7 @@ fn window_text(window: Window) -> String {
             format!("hopping {} by {}", duration_text(size_us), duration_text(advance_us))
         }
         Window::Session { gap_us } => format!("session {}", duration_text(gap_us)),
+        other => other.to_string(),
     }
 }
 

@@ -24,6 +24,9 @@ pub struct Description {
     pub nodes: usize,
     pub operators: BTreeMap<usize, Operator>,
     pub queries: Vec<Query>,
+    /// The times that rows are given on their way, in place of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub times: Vec<String>,
     /// The zone of expressions that read no one input.
     pub zone: String,
     pub rejects: Option<Address>,

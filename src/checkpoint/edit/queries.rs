@@ -87,6 +87,10 @@ impl Matcher<'_> {
         if old == new {
             return Ok(self.unchanged());
         }
+        let times = |job: &super::Description| listed(job.times.iter().cloned());
+        if let Some(change) = change("what rows are joined or windowed by", times(old), times(new)) {
+            return Err(change);
+        }
         let mut mapping = Mapping {
             sources: vec![None; new.sources.len()],
             operators: vec![None; nodes],

@@ -9,7 +9,6 @@ use crate::format::Format;
 use crate::message::Setting::{self, *};
 use crate::plan::SourcePlan;
 use crate::spec::Spec;
-use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::TimeZone;
 
 /// They decide what a position in the input means, and how the stored values were read.
@@ -39,10 +38,6 @@ pub const READING: [Setting; 20] = [
 pub const DEDUP: [Setting; 4] = [DedupKey, DedupRadius, DedupWindow, DedupPrefer];
 /// They only judge each document as it is read.
 pub const FILTERING: [Setting; 8] = [Delete, Keep, Require, Schema, Lateness, MaxAhead, Idle, Refresh];
-
-pub fn zone_text(zone: &TimeZone) -> String {
-    DateTimePrinter::new().time_zone_to_string(zone).unwrap_or_default()
-}
 
 /// The texts in their order; `None` if there are none.
 pub fn listed(texts: impl IntoIterator<Item = String>) -> Option<String> {
@@ -84,7 +79,7 @@ pub fn value(job: &Spec, source: &SourcePlan, setting: Setting) -> Option<String
             TimeFormat::Excel => Some("excel".into()),
             TimeFormat::Pattern(pattern) => Some(format!("'{pattern}'")),
         },
-        Timezone => options.timezone.as_ref().map(zone_text).filter(|name| name != "UTC"),
+        Timezone => options.timezone.as_ref().map(crate::document::time::zone_name).filter(|name| name != "UTC"),
         ArrivalTime => given(options.arrival_time),
         From => text(&options.from),
         Until => text(&options.until),

@@ -1,5 +1,6 @@
 //! Times, as microseconds since the epoch.
 
+mod buckets;
 mod epoch;
 mod fault;
 mod iso;
@@ -11,13 +12,14 @@ mod tests;
 mod text;
 mod zone;
 
+pub use buckets::{Buckets, Period};
 pub use epoch::calendar_stamp;
 pub use fault::TimeFault;
 pub use iso::{ZuluReader, parse_iso, parse_utc_text};
 pub use reader::{BareNumbers, Notation, TimeFormat, TimeReader, instant_us};
 pub use repeated::Recent;
 pub use text::{DateOrder, clock_us, date_order, text_us};
-pub use zone::{Instants, UTC, instants, parse_zone, shared_zone};
+pub use zone::{Instants, UTC, instants, parse_zone, shared_zone, zone_name};
 
 use super::{Kind, Value};
 use jiff::Timestamp;
@@ -25,7 +27,7 @@ use jiff::Timestamp;
 /// The end of a span that never ends. Only an ended input's watermark is later.
 pub const FOREVER_US: i64 = i64::MAX - 1;
 /// The years 0000 to 9999, less the last two days, which a zone's offset could push out of them.
-const KNOWN_US: std::ops::RangeInclusive<i64> = -62_167_219_200_000_000..=253_402_207_200_000_000;
+pub const KNOWN_US: std::ops::RangeInclusive<i64> = -62_167_219_200_000_000..=253_402_207_200_000_000;
 const DAY_US: i64 = 86_400_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]

@@ -61,6 +61,11 @@ pub fn parse_zone(name: &str) -> Result<TimeZone, String> {
     zone.map_err(|_| format!("'{name}' is not a time zone; write one like Europe/Paris, UTC or +05:30"))
 }
 
+/// What [`parse_zone`] reads back.
+pub fn zone_name(zone: &TimeZone) -> String {
+    jiff::fmt::temporal::DateTimePrinter::new().time_zone_to_string(zone).unwrap_or_default()
+}
+
 /// One lasting copy of each zone that jobs name, so that an expression's scope can refer to it and stay `Copy`.
 pub fn shared_zone(zone: &TimeZone) -> &'static TimeZone {
     static ZONES: Mutex<Vec<&TimeZone>> = Mutex::new(Vec::new());

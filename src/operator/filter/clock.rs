@@ -52,6 +52,9 @@ pub struct Clock {
     pub awaited: Vec<u32>,
     /// With none, the watermark never moves.
     pub lateness_us: Option<i64>,
+    /// The watermark is a multiple of this.
+    #[serde(skip)]
+    pub step_us: Option<i64>,
     /// Of the documents that have no partition, and of each partition's.
     #[serde(default)]
     pub leaps: Leaps,
@@ -72,14 +75,30 @@ impl Clock {
     pub fn new(lateness_us: Option<i64>) -> Self {
         let (partitions, awaited, leaps, partition_leaps, next_sequence) = Default::default();
         let (greatest_us, watermark_us) = (i64::MIN, i64::MIN);
-        Self { greatest_us, watermark_us, next_sequence, partitions, awaited, lateness_us, leaps, partition_leaps }
+        Self {
+            greatest_us,
+            watermark_us,
+            next_sequence,
+            partitions,
+            awaited,
+            lateness_us,
+            step_us: None,
+            leaps,
+            partition_leaps,
+        }
+    }
+
+    /// The watermark that a greatest time stands for.
+    #[inline]
+    pub fn behind_us(&self, greatest_us: i64) -> Option<i64> {
+        let watermark_us = greatest_us.saturating_sub(self.lateness_us?);
+        Some(watermark_us.saturating_sub(self.step_us.map_or(0, |step_us| watermark_us.rem_euclid(step_us))))
     }
 
     /// What a document is judged against.
     #[inline]
     pub fn watermark_of_us(&self, partition: Option<u32>) -> i64 {
-        let own_us =
-            partition.and_then(|partition| Some(self.partitions.get(&partition)?.saturating_sub(self.lateness_us?)));
+        let own_us = partition.and_then(|partition| self.behind_us(*self.partitions.get(&partition)?));
         own_us.map_or(self.watermark_us, |own_us| own_us.max(self.watermark_us))
     }
 
@@ -87,8 +106,8 @@ impl Clock {
     #[inline]
     pub fn reach(&mut self, time_us: i64) {
         self.greatest_us = self.greatest_us.max(time_us);
-        if let Some(lateness_us) = self.lateness_us.filter(|_| self.awaited.is_empty()) {
-            self.watermark_us = self.watermark_us.max(self.greatest_us.saturating_sub(lateness_us));
+        if let Some(watermark_us) = self.behind_us(self.greatest_us).filter(|_| self.awaited.is_empty()) {
+            self.watermark_us = self.watermark_us.max(watermark_us);
         }
     }
 

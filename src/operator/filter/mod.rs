@@ -16,6 +16,7 @@ pub use times::{Candidate, Times};
 #[derive(Debug, Clone, Default)]
 pub struct Rules {
     pub lateness_us: Option<i64>,
+    pub watermark_step_us: Option<i64>,
     pub dedup: Option<Tolerances>,
     /// A duplicate stands in for the document that it repeats.
     pub prefer_last: bool,

@@ -1,6 +1,7 @@
 //! `GROUP BY`, over the whole input or in tumbling and hopping windows.
 
 use super::accumulator::{Accumulator, Aggregate};
+use super::extent::Window;
 use super::{Results, next_row};
 use crate::document::equality::Case;
 use crate::document::record::{Record, WITHDRAWAL};
@@ -13,33 +14,6 @@ use smallvec::SmallVec;
 use std::hint::black_box;
 use std::mem::discriminant;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Window {
-    /// The whole input.
-    None,
-    /// A tumbling window advances by its size.
-    Hopping {
-        size_us: i64,
-        advance_us: i64,
-    },
-    Session {
-        gap_us: i64,
-    },
-}
-
-impl Window {
-    /// The start and end of each window that has this time. The whole input has none, and a session's are not known yet.
-    pub fn around(self, time_us: i64) -> impl Iterator<Item = [i64; 2]> {
-        let (first_us, last_us, size_us, advance_us) = match self {
-            Self::Hopping { size_us, advance_us } => {
-                (first_start_us(time_us, size_us, advance_us), time_us, size_us, advance_us)
-            }
-            Self::None | Self::Session { .. } => (0, 0, 0, 1),
-        };
-        (first_us..=last_us).step_by(advance_us as usize).map(move |start_us| [start_us, start_us + size_us])
-    }
-}
-
 /// A group's results are its window's start and end, its keys, then its aggregates.
 /// `K` is an expression, and once planned a slot.
 #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -51,6 +25,9 @@ pub struct Grouping<K = usize> {
     /// Whether its own rows are changes.
     #[serde(default)]
     pub takes_changes: bool,
+    /// Whether it has no aggregates, and so writes each group at its first row.
+    #[serde(default)]
+    pub is_distinct: bool,
     /// Whether it takes each of its rows back as it writes the next. Planning says so where a later step needs that.
     #[serde(skip)]
     pub withdraws: bool,
@@ -166,11 +143,9 @@ impl Spillable for Merged {
 #[derive(Debug)]
 pub struct Groups<'p> {
     grouping: &'p Grouping,
-    /// A pane is the longest stretch that no window's edge cuts. A row goes into one, and windows merge them.
-    pane_us: i64,
     /// Where changes are written, each is a whole window.
     pub(super) panes: Panes<Vec<Accumulator>>,
-    /// Every window that starts earlier has been written.
+    /// Every window that starts earlier has been written. Of windows that share a start, it goes by their last panes.
     pub(super) next_start_us: i64,
     /// The number of the last row; zero before the first.
     pub(super) rows: u64,
@@ -181,23 +156,10 @@ pub struct Groups<'p> {
     disk: Disk,
 }
 
-fn greatest_common_divisor(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
-}
-
-/// The start of the first window that ends after `time_us`.
-fn first_start_us(time_us: i64, size_us: i64, advance_us: i64) -> i64 {
-    ((time_us - size_us).div_euclid(advance_us) + 1) * advance_us
-}
-
 impl<'p> Groups<'p> {
     pub fn new(grouping: &'p Grouping, disk: &Disk) -> Self {
-        let pane_us = match grouping.window {
-            Window::Hopping { size_us, advance_us } => greatest_common_divisor(size_us, advance_us),
-            _ => 1,
-        };
         let (panes, results, found) = Default::default();
-        Self { grouping, pane_us, panes, next_start_us: i64::MIN, rows: 0, results, found, disk: disk.clone() }
+        Self { grouping, panes, next_start_us: i64::MIN, rows: 0, results, found, disk: disk.clone() }
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -229,27 +191,24 @@ impl<'p> Groups<'p> {
         while let [first @ Taken { time_us, .. }, ..] = rest {
             rows.set_order([0, 0, first.number as i64]);
             let count = match grouping.window {
-                Window::Hopping { .. } if grouping.emits_changes => {
-                    for [start_us, end_us] in grouping.window.around(*time_us) {
+                Window::None => {
+                    let count = if grouping.emits_changes { 1 } else { rest.len() };
+                    self.add([0, 0, *time_us], &rest[..count], rows).map(|()| count)?
+                }
+                window if grouping.emits_changes => {
+                    for [start_us, end_us] in window.around(*time_us) {
                         self.add([start_us, end_us, end_us - 1], &rest[..1], rows)?;
                     }
                     1
                 }
-                Window::Hopping { size_us, advance_us } => {
-                    let start_us = time_us - time_us.rem_euclid(self.pane_us);
-                    let count = rest
-                        .iter()
-                        .take_while(|row| (start_us..start_us + self.pane_us).contains(&row.time_us))
-                        .count();
+                window => {
+                    let pane_us = window.pane(*time_us);
+                    let count = rest.iter().take_while(|row| pane_us.contains(&row.time_us)).count();
                     // Windows that advance by more than their size leave gaps.
-                    if advance_us <= size_us || time_us.rem_euclid(advance_us) < size_us {
-                        self.add([start_us, 0, 0], &rest[..count], rows)?;
+                    if window.around(*time_us).next().is_some() {
+                        self.add([pane_us.start, 0, 0], &rest[..count], rows)?;
                     }
                     count
-                }
-                _ => {
-                    let count = if grouping.emits_changes { 1 } else { rest.len() };
-                    self.add([0, 0, *time_us], &rest[..count], rows).map(|()| count)?
                 }
             };
             rest = &rest[count..];
@@ -262,14 +221,17 @@ impl<'p> Groups<'p> {
         let Self { grouping, panes, results, found, .. } = self;
         panes.change(times_us[0], |groups| {
             let (before, before_bytes, mut is_new) = (groups.len(), groups.memory_bytes(), false);
+            let mut firsts = Vec::new();
             found.clear();
             found.extend(taken.iter().map(|row| {
                 groups.skip_to_serial(row.number as i64);
                 groups.find(row.keys, grouping.case, || {
                     is_new = true;
+                    firsts.extend(grouping.is_distinct.then_some(row.number));
                     grouping.start()
                 })
             }));
+            let mut firsts = firsts.into_iter().peekable();
             let mut added_bytes =
                 groups.memory_bytes() - before_bytes + (groups.len() - before) * grouping.start_bytes();
             for &number in &*found {
@@ -277,6 +239,10 @@ impl<'p> Groups<'p> {
             }
             let written = taken.iter().zip(&*found).try_for_each(|(row, &number)| {
                 let (keys, group) = groups.entry(number);
+                if firsts.next_if_eq(&row.number).is_some() {
+                    rows.set_order([0, 0, row.number as i64]);
+                    return grouping.write(results, [0; 3], (keys, group), rows);
+                }
                 added_bytes += match grouping.emits_changes {
                     true => grouping.change(results, times_us, (keys, group, is_new), row, rows)?,
                     false => grouping.add(group, row.number, row.values),
@@ -293,7 +259,7 @@ impl<'p> Groups<'p> {
         let starts_us: SmallVec<[i64; 1]> = panes.starts_us(times_us[0]..times_us[1]).collect();
         // In the order of the pane, and then of the row, in which each group was first seen.
         let mut write = |[pane_us, serial]: [i64; 2], keys: Members, group: &[Accumulator]| {
-            rows.set_order([times_us[0], pane_us, serial]);
+            rows.set_order([times_us[1], pane_us, serial]);
             grouping.write(&mut self.results, times_us, (keys, group), rows)
         };
         if let [pane_us] = starts_us[..] {
@@ -328,29 +294,38 @@ impl<'p> Groups<'p> {
     pub fn advance(&mut self, watermark_us: i64, rows: &mut impl Rows) -> Result<()> {
         let grouping = self.grouping;
         match grouping.window {
-            Window::Hopping { size_us, .. } if grouping.emits_changes => {
-                self.panes.forget_before(watermark_us.saturating_sub(size_us - 1));
-            }
-            Window::Hopping { size_us, advance_us } => {
-                while let Some(pane_us) = self.first_pane_us()
-                    && let start_us = self.next_start_us.max(first_start_us(pane_us, size_us, advance_us))
-                    && start_us + size_us <= watermark_us
+            Window::None if watermark_us < ENDED_US || grouping.emits_changes || grouping.is_distinct => {}
+            Window::None => self.write_whole(rows)?,
+            window if grouping.emits_changes => {
+                while let Some(start_us) = self.first_pane_us()
+                    && window.first(start_us, start_us)[1] <= watermark_us
                 {
-                    self.write([start_us, start_us + size_us, start_us + size_us - 1], rows)?;
-                    self.next_start_us = start_us + advance_us;
-                    self.panes.forget_before(self.next_start_us);
+                    self.panes.forget_before(start_us + 1);
                 }
             }
-            _ if watermark_us < ENDED_US || grouping.emits_changes => {}
-            // With no GROUP BY there is one group, even of no rows.
-            _ if self.rows == 0 && grouping.keys.is_empty() => {
-                grouping.write(&mut self.results, [0; 3], (Members(&[]), &grouping.start()), rows)?;
-            }
-            _ => {
-                self.write([0, 1, 0], rows)?;
-                self.panes.forget_before(1);
+            window => {
+                while let Some(pane_us) = self.first_pane_us()
+                    && let [start_us, end_us] = window.first(pane_us, self.next_start_us)
+                    && end_us <= watermark_us
+                {
+                    self.write([start_us, end_us, end_us - 1], rows)?;
+                    let needed_from_us;
+                    (self.next_start_us, needed_from_us) = window.after([start_us, end_us]);
+                    self.panes.forget_before(needed_from_us);
+                }
             }
         }
         Ok(())
+    }
+
+    fn write_whole(&mut self, rows: &mut impl Rows) -> Result<()> {
+        let grouping = self.grouping;
+        match () {
+            // With no GROUP BY there is one group, even of no rows.
+            () if self.rows == 0 && grouping.keys.is_empty() => {
+                grouping.write(&mut self.results, [0; 3], (Members(&[]), &grouping.start()), rows)
+            }
+            () => self.write([0, 1, 0], rows).map(|()| self.panes.forget_before(1)),
+        }
     }
 }

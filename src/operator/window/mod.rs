@@ -4,6 +4,7 @@
 
 mod accumulator;
 mod analytic;
+mod extent;
 mod groups;
 mod merge;
 mod ordered;
@@ -21,7 +22,8 @@ mod windows;
 
 pub use accumulator::{Accumulator, Aggregate};
 pub use analytic::Analytic;
-pub use groups::{Grouping, Window};
+pub use extent::Window;
+pub use groups::Grouping;
 pub use merge::in_shards;
 pub use ordered::{Ordering, Release};
 pub use snapshot::KeptCalls;

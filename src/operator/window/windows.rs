@@ -1,7 +1,8 @@
 //! Groups, sessions and ordered rows behind one face. Each takes its records one after another, so the work is shared
 //! out by key, to shards.
 
-use super::groups::{Grouping, Groups, Window};
+use super::extent::Window;
+use super::groups::{Grouping, Groups};
 use super::ordered::{Ordered, Ordering};
 use super::sessions::Sessions;
 use crate::document::record::Record;

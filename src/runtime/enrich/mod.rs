@@ -255,7 +255,7 @@ impl<'r> Enricher<'r> {
 
     /// Whether the table's files have been replaced and have come to rest, or a loaded collection is due.
     fn is_outdated(&mut self, locations: &[Location]) -> bool {
-        if matches!(locations, [Location::MongoDb { .. }]) {
+        if matches!(locations, [Location::MongoDb { .. } | Location::Table(_)]) {
             return !self.table.is_looked_up && self.loaded.elapsed() >= self.staleness();
         }
         let now = table::version(locations);

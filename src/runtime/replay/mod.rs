@@ -84,6 +84,7 @@ impl Reach {
         let node = &plan.nodes[port.node];
         let is_timeless = |input: usize| !plan.sources[input].dissector.is_timed;
         match &node.operator {
+            _ if plan.dissector(port).is_some_and(|dissector| !dissector.retiming.is_empty()) => Self::Unbounded,
             Operator::Pass | Operator::Unnest | Operator::Limit(_) => Self::Within(0),
             Operator::Current(Current::Net { by_time: true }) => Self::Within(0),
             Operator::Current(_) => Self::Unbounded,
@@ -91,7 +92,7 @@ impl Reach {
             Operator::Join(conditions) => Self::of_join(conditions, port.side),
             Operator::Group(grouping) => match grouping.window {
                 Window::Hopping { size_us, advance_us } => Self::Window { size_us, advance_us },
-                Window::None | Window::Session { .. } => Self::Unbounded,
+                other => other.longest_us().map_or(Self::Unbounded, |longest_us| Self::Within(longest_us - 1)),
             },
             Operator::Order(ordering) => ordering.reach_us().map_or(Self::Unbounded, Self::Within),
         }

@@ -1,34 +1,93 @@
-//! The grammar of a query: `SELECT` and its clauses, joins and windows.
+//! The grammar of a query: `WITH`, `SELECT` and its clauses, and how queries are combined.
 
-use super::{KEYWORDS, UNSUPPORTED, clause, in_parentheses, name, optional, refuse_unsupported};
+use super::from::{alias, from, rows};
+use super::{clause, grouping, in_parentheses, name, optional, refuse_unsupported, window};
 use crate::error::suggestion;
-use crate::expr::{Class, Parsed, Parser};
-use crate::operator::join::JoinType;
-use crate::operator::window::Window;
+use crate::expr::{Class, Expr, Over, Parsed, Parser, Path, PathStep, Selected, SortKey, SyntaxError};
 use crate::sql::refuse;
-use crate::sql::syntax::{Joined, Name, Origin, Pairing, Query, SelectQuery, Selected, TrackClause};
+use crate::sql::syntax::{Combination, Joined, Name, Origin, Query, SelectQuery, SetOperation, Source, Unnesting};
 
-/// A row is in at most this many hopping windows.
-const MAX_WINDOWS: i64 = 100_000;
+/// What a `WINDOW` clause names.
+type NamedWindows = Vec<(Name, Over)>;
 
 pub(super) fn query(parser: &mut Parser) -> Parsed<Query> {
-    let (mut first, mut others) = (select(parser)?, Vec::new());
-    while parser.sees("UNION") {
-        if !parser.eat("UNION ALL") {
-            return Err(parser.error("UNION is not supported without ALL; to drop repeats, GROUP BY afterwards"));
+    refuse_unsupported(parser)?;
+    let named = optional(parser, "WITH", |parser| parser.list(|parser| Ok((name(parser)?, named(parser)?))))?;
+    let mut windows = NamedWindows::new();
+    let mut query = Query { named: named.unwrap_or_default(), ..Query::of(select(parser, &mut windows)?) };
+    while let Some(combination) = combination(parser) {
+        let mut other = Query::of(select(parser, &mut windows)?);
+        // INTERSECT binds more tightly than the other two.
+        while combination.operation != SetOperation::Intersect
+            && parser.sees("INTERSECT")
+            && let Some(inner) = self::combination(parser)
+        {
+            other.others.push((inner, select(parser, &mut windows)?));
         }
-        others.push(select(parser)?);
+        query.others.push((combination, if other.others.is_empty() { other.first } else { other.into_select() }));
     }
-    let key = |parser: &mut Parser| {
-        let at = parser.peek().at;
-        Ok((parser.sort_key()?, at))
-    };
-    let order = optional(parser, "ORDER BY", |parser| parser.list(key))?.unwrap_or_default();
-    if !order.is_empty() {
-        emit(parser, others.last_mut().unwrap_or(&mut first))?;
+    query.order = optional(parser, "ORDER BY", |parser| order(parser, &query.first))?.unwrap_or_default();
+    query.order.iter_mut().try_for_each(|by| put_windows(&mut by.0.key, &windows))?;
+    if !query.order.is_empty() {
+        emit(parser, query.others.last_mut().map_or(&mut query.first, |other| &mut other.1))?;
     }
-    let limit = optional(parser, "LIMIT", |parser| parser.whole_number())?;
-    Ok(Query { first, others, order, limit })
+    limit(parser, &mut query)?;
+    if query.others.is_empty() {
+        grouping::find_window(&mut query)?;
+    }
+    Ok(query)
+}
+
+/// `[(columns)] AS query`, after the name of a view or in a `WITH`.
+pub(super) fn named(parser: &mut Parser) -> Parsed<Query> {
+    let columns = parser.sees("(").then(|| in_parentheses(parser, |parser| parser.list(name))).transpose()?;
+    parser.expect("AS")?;
+    let _ = parser.eat("MATERIALIZED") || parser.eat("NOT MATERIALIZED");
+    let start = parser.mark();
+    let mut named = if parser.sees("(") { in_parentheses(parser, query)? } else { query(parser)? };
+    if ["UNION", "EXCEPT", "INTERSECT"].iter().any(|word| parser.sees(word)) {
+        parser.rewind(start);
+        named = parser.nested(query)?;
+    }
+    Ok(if let Some(columns) = columns { named.with_columns(columns) } else { named })
+}
+
+fn combination(parser: &mut Parser) -> Option<Combination> {
+    use SetOperation::*;
+    let operation =
+        [("UNION", Union), ("EXCEPT", Except), ("INTERSECT", Intersect)].iter().find(|it| parser.eat(it.0))?.1;
+    let keeps_repeats = !parser.eat("DISTINCT") && parser.eat("ALL");
+    Some(Combination { operation, keeps_repeats, is_by_name: parser.eat("BY NAME") })
+}
+
+fn order(parser: &mut Parser, select: &SelectQuery) -> Parsed<Vec<(SortKey<Expr>, usize)>> {
+    let is_all = parser.sees("ALL") && !matches!(parser.peek_at(1).text, "." | "[" | ",");
+    let keys = parser.list(|parser| Ok(parser.peek().at).and_then(|at| Ok((parser.sort_key()?, at))))?;
+    let is_named_all =
+        |item: &(Selected, usize)| matches!(&item.0, Selected::Item(item) if item.name().eq_ignore_ascii_case("all"));
+    match &keys[..] {
+        [(by, at)] if is_all && matches!(by.key, Expr::Path(_)) && !select.items.iter().any(is_named_all) => {
+            // A star alone stands for every column.
+            Ok(vec![(SortKey { key: Expr::Path(Path::new(vec![PathStep::Name("*".into())])), ..*by }, *at)])
+        }
+        _ => Ok(keys),
+    }
+}
+
+fn limit(parser: &mut Parser, query: &mut Query) -> Parsed<()> {
+    let rows = |parser: &mut Parser| _ = parser.eat("ROWS") || parser.eat("ROW");
+    let offset =
+        |parser: &mut Parser| optional(parser, "OFFSET", |parser| parser.whole_number().inspect(|_| rows(parser)));
+    let early = offset(parser)?;
+    if parser.eat("FETCH FIRST") || parser.eat("FETCH NEXT") {
+        query.limit = Some(if parser.peek().class == Class::Number { parser.whole_number()? } else { 1 });
+        rows(parser);
+        parser.expect("ONLY")?;
+    } else if !parser.eat("LIMIT ALL") {
+        query.limit = optional(parser, "LIMIT", |parser| parser.whole_number())?;
+    }
+    query.offset = if early.is_some() { early } else { offset(parser)? }.unwrap_or(0);
+    Ok(())
 }
 
 fn emit(parser: &mut Parser, select: &mut SelectQuery) -> Parsed<()> {
@@ -40,207 +99,131 @@ fn emit(parser: &mut Parser, select: &mut SelectQuery) -> Parsed<()> {
     if parser.eat("CHANGES") { Ok(()) } else { Err(parser.expected("CHANGES or FINAL")) }
 }
 
-fn select(parser: &mut Parser) -> Parsed<SelectQuery> {
+fn select(parser: &mut Parser, windows: &mut NamedWindows) -> Parsed<SelectQuery> {
     let at = parser.peek().at;
     if parser.sees("(") {
-        return Ok(SelectQuery::all_of(
-            Origin::Query { query: Box::new(in_parentheses(parser, query)?), alias: None },
-            at,
-        ));
+        return in_parentheses(parser, query).map(Query::into_select);
+    } else if parser.eat("VALUES") {
+        return rows(parser, at);
     }
-    refuse_unsupported(parser)?;
-    if !parser.eat("SELECT") {
+    let mut select = SelectQuery::all_of(Origin::of(Source::Nothing, at), at);
+    if parser.eat("FROM") {
+        from(parser, &mut select)?;
+        optional(parser, "SELECT", |parser| items(parser, &mut select))?;
+    } else if parser.eat("SELECT") {
+        items(parser, &mut select)?;
+        let is_whole = ["", ";", ")", "UNION", "EXCEPT", "INTERSECT", "WHERE", "ORDER", "LIMIT"];
+        if parser.eat("FROM") {
+            from(parser, &mut select)?;
+        } else if !is_whole.iter().any(|word| parser.sees(word)) {
+            return refuse_unsupported(parser).and(Err(parser.expected("a comma or FROM")));
+        }
+    } else {
         let mut error = parser.expected("SELECT or CREATE");
         error.message += &suggestion(parser.peek().text, ["SELECT", "CREATE"]);
-        return Err(error);
+        return refuse_unsupported(parser).and(Err(error));
     }
-    if parser.sees("DISTINCT") {
-        refuse_unsupported(parser)?;
-    }
-    let items = parser.list(selected)?;
-    if !parser.eat("FROM") {
-        refuse_unsupported(parser)?;
-        return Err(parser.expected("a comma or FROM"));
-    }
-    let mut select = SelectQuery { items, ..SelectQuery::all_of(origin(parser)?, at) };
-    while let at = parser.peek().at
-        && let Some(joined) = joined(parser)?
-    {
-        select.joins.push((joined, at));
-    }
-    let at = parser.peek().at;
-    select.window = optional(parser, "WINDOW", window)?.map(|window| (window, at));
+    windows.clear();
+    select.window = window::clause(parser)?;
     select.condition = optional(parser, "WHERE", clause)?;
-    let key = |parser: &mut Parser| match parser.sees("ROLLUP (") || parser.sees("GROUPING SETS") {
-        true => refuse_unsupported(parser).and_then(|()| clause(parser)),
-        false if parser.sees("ALL") => Err(parser.error("GROUP BY ALL is not supported; list the keys")),
-        false => clause(parser),
-    };
-    select.group_by = optional(parser, "GROUP BY", |parser| parser.list(key))?.unwrap_or_default();
+    optional(parser, "GROUP BY", |parser| grouping::keys(parser, &mut select))?;
+    // In ksqlDB it chooses the key of the rows' topic.
+    optional(parser, "PARTITION BY", |parser| parser.list(clause))?;
     select.having = optional(parser, "HAVING", clause)?;
+    named_windows(parser, windows)?;
     select.qualify = optional(parser, "QUALIFY", clause)?;
+    named_windows(parser, windows)?;
+    select.later_exprs_mut().try_for_each(|expr| put_windows(expr, windows))?;
+    unnest_columns(&mut select)?;
     emit(parser, &mut select).map(|()| select)
 }
 
-fn alias(parser: &mut Parser) -> Parsed<Option<Name>> {
-    let mut reserved = KEYWORDS.into_iter().chain(UNSUPPORTED.map(|entry| entry.0));
-    let is_name = matches!(parser.peek().class, Class::Word | Class::Quoted) && !reserved.any(|word| parser.sees(word));
-    // These may be names too, unless their clause follows.
-    let starts_nearest = parser.sees("NEAREST") && parser.peek_at(2).text.eq_ignore_ascii_case("BY");
-    let is_name = is_name && !starts_nearest && !parser.sees("NEAREST BY") && !parser.sees("TRACK BY");
-    (parser.eat("AS") || is_name).then(|| name(parser)).transpose()
-}
-
-fn selected(parser: &mut Parser) -> Parsed<(Selected, usize)> {
-    let at = parser.peek().at;
-    if parser.eat("*") {
-        return Ok((Selected::All, at));
-    }
-    let mut item = parser.item()?;
-    if item.alias.is_none() {
-        if parser.eat(". *") {
-            return Ok((Selected::FieldsOf(item.expr), at));
-        }
-        item.alias = alias(parser)?.map(|alias| alias.text);
-    }
-    Ok((Selected::Item(item), at))
-}
-
-fn origin(parser: &mut Parser) -> Parsed<Origin> {
-    if parser.sees("(") {
-        return Ok(Origin::Query { query: Box::new(in_parentheses(parser, query)?), alias: alias(parser)? });
-    }
-    if parser.peek().class == Class::Text || matches!(parser.peek_at(1).text, "." | "(") {
-        return Err(parser.error("FROM takes a name; declare it first, with CREATE STREAM name WITH (source = '…')"));
-    }
-    Ok(Origin::Named { name: name(parser)?, alias: alias(parser)? })
-}
-
-fn joined(parser: &mut Parser) -> Parsed<Option<Joined>> {
-    const TYPES: [(&str, JoinType); 11] = [
-        ("INNER", JoinType::Inner),
-        ("LEFT SEMI", JoinType::Semi),
-        ("LEFT ANTI", JoinType::Anti),
-        ("SEMI", JoinType::Semi),
-        ("ANTI", JoinType::Anti),
-        ("LEFT OUTER", JoinType::Left),
-        ("LEFT", JoinType::Left),
-        ("RIGHT OUTER", JoinType::Right),
-        ("RIGHT", JoinType::Right),
-        ("FULL OUTER", JoinType::Full),
-        ("FULL", JoinType::Full),
-    ];
-    if parser.eat("CROSS JOIN UNNEST") || parser.eat(", UNNEST") {
-        return unnest(parser).map(Some);
-    }
-    if parser.sees(",") {
-        return Err(parser.error("a comma between sources is not supported; write JOIN … ON"));
-    }
-    let (at, is_cross) = (parser.peek().at, parser.eat("CROSS"));
-    let is_asof = !is_cross && parser.eat("ASOF");
-    let join_type =
-        TYPES.iter().find(|entry| !is_cross && parser.eat(entry.0)).map_or(JoinType::Inner, |entry| entry.1);
-    let is_asof = is_asof || (!is_cross && parser.eat("ASOF"));
-    if parser.peek().at == at && !parser.sees("JOIN") {
-        return Ok(None);
-    }
-    parser.expect("JOIN")?;
-    if parser.sees("UNNEST (") {
-        return refuse(at, "only CROSS JOIN is supported with UNNEST");
-    }
-    let mut pairing = Pairing {
-        with: origin(parser)?,
-        join_type,
-        is_asof,
-        within_us: None,
-        between_us: None,
-        on: None,
-        nearest: None,
-        track: None,
-    };
-    let has_within = within(parser, &mut pairing)?;
-    refuse_unsupported(parser)?;
-    pairing.on = optional(parser, "ON", clause)?;
-    let has_within = has_within || within(parser, &mut pairing)?;
-    pairing.nearest = optional(parser, "NEAREST", |parser| {
-        let count = if parser.sees("BY") { 1 } else { parser.whole_number()? };
-        Ok((usize::try_from(count).unwrap_or(usize::MAX), parser.expect("BY").and_then(|()| clause(parser))?))
-    })?;
-    if pairing.on.is_none() && pairing.nearest.is_none() && !has_within && !is_asof && !is_cross {
-        return Err(parser.expected("WITHIN or ON"));
-    }
-    pairing.track = optional(parser, "TRACK", |parser| {
-        let key = parser.expect("BY").and_then(|()| clause(parser))?;
-        let (dwell_us, lost_us) = (optional(parser, "DWELL", duration_us)?, optional(parser, "LOST", duration_us)?);
-        Ok(TrackClause { key, dwell_us, lost_us })
-    })?;
-    Ok(Some(Joined::Pair(Box::new(pairing))))
-}
-
-fn duration_us(parser: &mut Parser) -> Parsed<i64> {
-    parser.eat("INTERVAL");
-    parser.duration_us()
-}
-
-fn within(parser: &mut Parser, pairing: &mut Pairing) -> Parsed<bool> {
-    if !parser.eat("WITHIN") {
-        return Ok(false);
-    }
-    if parser.eat("(") {
-        let before_us = duration_us(parser)?;
-        let after_us = parser.expect(",").and_then(|()| duration_us(parser))?;
-        pairing.between_us = parser.expect(")").map(|()| Some([-before_us, after_us]))?;
+fn items(parser: &mut Parser, select: &mut SelectQuery) -> Parsed<()> {
+    if parser.eat("DISTINCT ON") {
+        select.first_rows = Some((in_parentheses(parser, |parser| parser.list(clause))?, 1));
+    } else if parser.sees("ALL *") {
+        parser.advance();
     } else {
-        pairing.within_us = Some(duration_us(parser)?);
+        select.is_distinct = parser.eat("DISTINCT");
     }
-    Ok(true)
+    let mut is_first = true;
+    let item = |parser: &mut Parser| {
+        let (at, after) = (parser.peek().at, parser.peek_at(1));
+        // A comma may follow the last.
+        let is_origin = after.text == "(" || matches!(after.class, Class::Text | Class::Word | Class::Quoted);
+        if !std::mem::take(&mut is_first)
+            && parser.sees("FROM")
+            && is_origin
+            && !parser.sees("FROM FROM")
+            && !parser.sees("FROM AS")
+        {
+            return Ok(None);
+        }
+        refuse_unsupported(parser).or_else(|error| if after.text == "(" { Err(error) } else { Ok(()) })?;
+        let mut selected = parser.selected()?;
+        if let Selected::Item(item) = &mut selected
+            && item.alias.is_none()
+        {
+            item.alias = alias(parser)?.map(|alias| alias.text);
+        }
+        Ok(Some((selected, at)))
+    };
+    select.items = parser.list(item)?.into_iter().flatten().collect();
+    Ok(())
 }
 
-/// `(array) [WITH ORDINALITY] AS x`, or `… AS u(x, n)`.
-fn unnest(parser: &mut Parser) -> Parsed<Joined> {
-    let array = in_parentheses(parser, clause)?;
-    let (at, is_numbered) = (parser.peek().at, parser.eat("WITH ORDINALITY"));
-    let item = alias(parser)?.ok_or_else(|| parser.expected("AS and a name for each item"))?;
-    let names = if parser.sees("(") { in_parentheses(parser, |parser| parser.list(name))? } else { vec![item] };
-    match (&names[..], is_numbered) {
-        ([item], _) => {
-            let ordinal = is_numbered.then(|| Name { text: "ordinality".into(), at });
-            Ok(Joined::Unnest { array, item: item.clone(), ordinal })
-        }
-        ([item, ordinal], true) => Ok(Joined::Unnest { array, item: item.clone(), ordinal: Some(ordinal.clone()) }),
-        _ => refuse(at, "UNNEST gives one column, and WITH ORDINALITY a second"),
+fn named_windows(parser: &mut Parser, windows: &mut NamedWindows) -> Parsed<()> {
+    if !parser.sees("WINDOW") || !parser.peek_at(2).text.eq_ignore_ascii_case("AS") {
+        return Ok(());
     }
+    parser.advance();
+    let mut definition = |parser: &mut Parser| {
+        let name = name(parser)?;
+        let mut over = parser.expect("AS").and_then(|()| parser.window_definition())?;
+        complete(&mut over, windows, name.at).map(|()| windows.push((name, over)))
+    };
+    parser.list(&mut definition).map(drop)
 }
 
-fn window(parser: &mut Parser) -> Parsed<Window> {
-    let (at, kind) = (parser.peek().at, parser.peek().text.to_ascii_uppercase());
-    if !["TUMBLING", "HOPPING", "SESSION"].iter().any(|kind| parser.eat(kind)) {
-        return Err(parser.expected("TUMBLING, HOPPING or SESSION"));
+/// Adds what the window that it names says.
+fn complete(over: &mut Over, windows: &NamedWindows, at: usize) -> Parsed<()> {
+    let Some(name) = over.name.take() else { return Ok(()) };
+    let Some((_, named)) = windows.iter().find(|known| known.0.text.eq_ignore_ascii_case(&name)) else {
+        return refuse(at, format!("there is no window {name}; define it with WINDOW {name} AS (…)"));
+    };
+    over.partition.splice(..0, named.partition.iter().cloned());
+    over.order.splice(..0, named.order.iter().cloned());
+    over.frame = over.frame.or(named.frame);
+    Ok(())
+}
+
+fn put_windows(expr: &mut Expr, windows: &NamedWindows) -> Parsed<()> {
+    expr.parts_across_mut().into_iter().try_for_each(|part| put_windows(part, windows))?;
+    let Expr::Across(call) = expr else { return Ok(()) };
+    let at = call.at.0;
+    call.over.iter_mut().try_for_each(|over| complete(over, windows, at))
+}
+
+/// `unnest(x)` among the columns is a join with the items of `x`.
+fn unnest_columns(select: &mut SelectQuery) -> Parsed<()> {
+    let (mut array, at) = (None, select.at);
+    let item = Name { text: Unnesting::COLUMN.into(), at };
+    let mut take = |part: &Expr| match part.called() {
+        Some(("unnest", [own])) if array.get_or_insert_with(|| own.clone()) == own => {
+            Ok(Some(Expr::Path(Path::new(vec![PathStep::Name(item.text.clone())]))))
+        }
+        Some(("unnest", _)) => refuse(at, "a SELECT unnests one array; for more, write CROSS JOIN UNNEST(…) AS item"),
+        _ => Ok::<_, SyntaxError>(None),
+    };
+    for (selected, _) in &mut select.items {
+        if let Selected::Item(item) = selected
+            && item.expr.has(&|part| matches!(part.called(), Some(("unnest", _))))
+        {
+            item.alias = Some(item.name().into());
+        }
     }
-    let window = in_parentheses(parser, |parser| {
-        let window = if kind == "SESSION" {
-            Window::Session { gap_us: duration_us(parser)? }
-        } else {
-            let size_us = parser.expect("SIZE").and_then(|()| duration_us(parser))?;
-            let advance_us = if kind == "HOPPING" {
-                parser.expect(", ADVANCE BY").and_then(|()| duration_us(parser))?
-            } else {
-                size_us
-            };
-            Window::Hopping { size_us, advance_us }
-        };
-        if parser.eat(",") {
-            refuse_unsupported(parser)?;
-        }
-        Ok(window)
-    })?;
-    match window {
-        Window::Hopping { size_us, advance_us } if size_us.min(advance_us) == 0 => {
-            refuse(at, "a window's SIZE and ADVANCE must be more than zero")
-        }
-        Window::Hopping { size_us, advance_us } if size_us / advance_us > MAX_WINDOWS => {
-            refuse(at, "each row would be in more than the limit of 100,000 windows; ADVANCE BY more")
-        }
-        _ => Ok(window),
-    }
+    select.later_exprs_mut().try_for_each(|expr| expr.replace_parts(&mut take))?;
+    let unnesting = |array| Unnesting { array: (array, at), alias: None, item, ordinal: None, is_outer: false };
+    select.joins.extend(array.map(|array| (Joined::Unnest(unnesting(array)), at)));
+    Ok(())
 }
