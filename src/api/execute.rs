@@ -6,7 +6,7 @@ use super::handle::Reporter;
 use super::resumable;
 use super::serve::Served;
 use super::spec::Spec;
-use super::warehouse::with_warehouse_advice;
+use super::warehouse::{WarehouseOptions, with_warehouse_advice};
 use super::{overlaps, targets};
 use crate::connect::identity::STDOUT;
 use crate::connect::{Output, OutputFile};
@@ -52,15 +52,17 @@ fn run_with_stores(
     let mut run = Run::prepare(&spec.dataflow)?;
     resumable::check(&spec.dataflow)?;
     let files = overlaps::check(spec, &run, caller_file)?;
-    run.lock_state()?;
+    let open = |options: &WarehouseOptions, run: &mut Run| options.open(&spec.dataflow, run, &reporter.handle.stop);
+    let opened = run.lock_state().and_then(|()| spec.warehouse.as_ref().map(|it| open(it, &mut run)).transpose());
+    if let Some(literal) = spec.dataflow.literal.as_deref().filter(|_| run.needs_literal_plan) {
+        let steps = (literal.inputs.clone(), literal.steps.clone());
+        let mut spec = spec.clone();
+        ((spec.dataflow.inputs, spec.dataflow.steps), spec.dataflow.literal) = (steps, None);
+        return run_with_stores(&spec, (caller, caller_file), reporter);
+    }
+    let mut warehouse = opened?;
     let shared_files = files.iter().filter(|_| spec.dataflow.cluster.is_some());
     let _locks = shared_files.map(|file| FileLock::new(file)).collect::<Result<Vec<_>>>()?;
-
-    let mut warehouse = spec
-        .warehouse
-        .as_ref()
-        .map(|options| options.open(&spec.dataflow, &mut run, &reporter.handle.stop))
-        .transpose()?;
     if let Some(warehouse) = &warehouse {
         warehouse.notes.iter().for_each(|note| reporter.note(note));
         run.keep_in(Box::new(warehouse.staging.clone()))?;

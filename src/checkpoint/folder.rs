@@ -71,6 +71,16 @@ fn unwritable(folder: &Path, error: &io::Error) -> Error {
 }
 
 impl Folder {
+    /// That of the latest checkpoint that this host has.
+    pub fn last_manifest(&self) -> Option<Manifest> {
+        let of_folder = |(folder, rank): (PathBuf, _)| {
+            let mut numbers = file::numbers(&folder).ok()?.into_iter().rev();
+            numbers.find_map(|number| Some(file::open(&folder, rank, number).ok()??.manifest))
+        };
+        let latest = folders(&self.root, |_| true).into_iter().filter_map(of_folder);
+        latest.max_by_key(|manifest| manifest.label.number)
+    }
+
     /// Takes the folder, so that no other run of the job touches it or the outputs.
     pub fn lock(root: &Path, share: Share) -> Result<Self> {
         let own = if share.rank == 0 { root.into() } else { root.join(format!("{RANK_PREFIX}{}", share.rank)) };
@@ -133,12 +143,7 @@ impl Store for Folder {
     }
 
     fn last_job(&self) -> Option<Vec<u8>> {
-        let of_folder = |(folder, rank): (PathBuf, _)| {
-            let mut numbers = file::numbers(&folder).ok()?.into_iter().rev();
-            numbers.find_map(|number| Some(file::open(&folder, rank, number).ok()??.manifest))
-        };
-        let latest = folders(&self.root, |_| true).into_iter().filter_map(of_folder);
-        latest.max_by_key(|manifest| manifest.label.number).map(|manifest| manifest.job)
+        self.last_manifest().map(|manifest| manifest.job)
     }
 
     fn open(&mut self, number: u64, rank: usize) -> Result<Option<Part>> {

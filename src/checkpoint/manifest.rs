@@ -149,6 +149,11 @@ pub fn check_format(format: u64, subject: &dyn fmt::Display) -> Result<()> {
 }
 
 impl Manifest {
+    /// Only such a job has no key for its hashes.
+    pub fn began_in_format_1(&self) -> bool {
+        self.hash_key == HashKey::default()
+    }
+
     pub fn encode(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         snapshot::encode(self, &mut bytes).map(|()| bytes)

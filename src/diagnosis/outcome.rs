@@ -173,13 +173,14 @@ pub fn warn_of_idle_spans(job: &Spec, plan: &Plan, report: &mut Report) {
 
 /// At the start: a live, timed job that can forget nothing.
 pub fn warn_of_growth(sources: &[Source], plan: &Plan, report: &mut Report) {
-    if let Some(live) =
-        sources.iter().find(|source| source.size_bytes.is_none()).filter(|_| plan.nodes.iter().any(Node::waits_for_end))
-    {
-        report.note(format!(
-            "{} is live, and a grouping or sort with no WINDOW waits for its end; see WINDOW and EMIT CHANGES",
-            live.input.input.name()
-        ));
+    let is_live =
+        |input: usize| sources.iter().any(|source| source.plan.number == input && source.size_bytes.is_none());
+    for (node, input) in plan.first_inputs(is_live).into_iter().enumerate() {
+        let live = sources.iter().find(|source| Some(source.plan.number) == input);
+        if let Some((live, caution)) = live.zip(plan.caution(node, is_live)) {
+            let step = if plan.nodes.len() > 1 { format!("step {}", node + 1) } else { "the job".into() };
+            report.note(format!("{} is live, and {step} {caution}", live.input.input.name()));
+        }
     }
     let waits = plan.nodes.iter().any(Node::waits_for_watermark);
     let forgets = |source: &&Source| {

@@ -32,6 +32,7 @@ pub use lexer::{Class, SyntaxError, Token};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};
 pub use parser::{Parsed, Parser};
 pub use path::{At, Fact, Path, PathStep, Root};
+pub use planned::Bucketed;
 pub use scope::Scope;
 pub use select::*;
 pub use size::{Allowance, MAX_COUNT, Size};
@@ -299,10 +300,6 @@ impl Item {
             _ => None,
         };
         self.alias.as_deref().or(last_step).unwrap_or(&self.text)
-    }
-
-    pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
-        Parser::parse_all(text, |parser| parser.list(Parser::item))
     }
 }
 

@@ -151,9 +151,12 @@ const UNBOUNDED: &str = "grows with the input; a lateness on each source would b
 
 fn describe_node(spec: &Spec, plan: &Plan, number: usize) -> String {
     let (node, is_script) = (&plan.nodes[number], spec.wording.is_script());
-    let has_lateness = has_lateness(spec, plan, Feed::Step(number));
+    let has_lateness = has_lateness(spec, plan, Feed::Step(number)) && !plan.stalled()[number];
     let (title, mut lines) = match &node.operator {
         Operator::Pass if node.feeds.len() > 1 => ("union".into(), Lines::new()),
+        Operator::Pass if spec.steps[number].operation == crate::spec::Operation::Retime => {
+            ("new time".into(), Lines::new())
+        }
         Operator::Pass => ("select".into(), Lines::new()),
         Operator::Unnest => ("unnest".into(), Lines::new()),
         Operator::Limit(rows) => (format!("limit {rows}"), Lines::new()),
@@ -165,6 +168,7 @@ fn describe_node(spec: &Spec, plan: &Plan, number: usize) -> String {
             (title, describe_join(spec, plan, number, conditions, has_lateness))
         }
     };
+    lines.extend(plan.caution(number, |_| true).map(|caution| ("caution", format!("it {caution}"))));
     let feeds = node.feeds.iter().enumerate().map(|(side, feed)| match feed {
         Feed::Input(input) => spec.inputs[*input].role.clone(),
         Feed::Step(earlier) => {

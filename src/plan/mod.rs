@@ -2,6 +2,7 @@
 //! operators that those slots go through.
 
 mod binder;
+mod cautions;
 mod changes;
 mod compile;
 mod demands;

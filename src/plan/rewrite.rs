@@ -64,7 +64,7 @@ fn greatest_rank(condition: &Expr) -> Option<(usize, i64)> {
 
 /// Moves a condition on a step's rows into the step, so that it drops them sooner. Returns it if that would change rows.
 fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
-    if matches!(&step.operation, Operation::Join(join) if join.track.is_some()) {
+    if matches!(&step.operation, Operation::Join(join) if join.track.is_some() || !join.once.is_empty()) {
         return Some(condition);
     }
     if let Operation::Order(ordering) = &mut step.operation

@@ -30,6 +30,8 @@ pub struct Run<'j> {
     division: Division,
     /// Where checkpoints are kept. It holds any lock until the outputs are finished.
     store: Mutex<Option<Box<dyn Store>>>,
+    /// Whether the store was refused because only the spec's `literal` steps can go on from it.
+    pub needs_literal_plan: bool,
 }
 
 /// An input's files and addresses. A polled table is not live itself: it is loaded anew from each answer.
@@ -70,7 +72,8 @@ impl<'j> Run<'j> {
             checkpoint::align(job, &mut plan, None);
         }
         let division = Division::new(job, &mut plan, &locations)?;
-        let run = Self { job, plan: Arc::new(plan), locations, division, store: Mutex::default() };
+        let run =
+            Self { job, plan: Arc::new(plan), locations, division, store: Mutex::default(), needs_literal_plan: false };
         for (locations, table) in run.locations.iter().zip(&job.inputs).filter(|entry| entry.1.is_table) {
             locations
                 .iter()
@@ -99,7 +102,9 @@ impl<'j> Run<'j> {
     /// Takes the `--state` folder, so that no other run of the job touches that or the outputs.
     pub fn lock_state(&mut self) -> Result<()> {
         if let Some(state) = self.job.state.as_ref().filter(|state| state.warehouse.is_none()) {
-            self.keep_in(Box::new(Folder::lock(&state.folder, self.job.share())?))?;
+            let folder = Folder::lock(&state.folder, self.job.share())?;
+            folder.last_manifest().iter().try_for_each(|manifest| self.check_plan(manifest))?;
+            self.keep_in(Box::new(folder))?;
         }
         Ok(())
     }
@@ -113,8 +118,18 @@ impl<'j> Run<'j> {
 
     /// Refuses a checkpoint that cannot serve the job. A store that has to change to fit the job asks this first.
     pub fn check(&mut self, part: &Part) -> Result<()> {
+        self.check_plan(&part.manifest)?;
         self.align(Some(&part.manifest.job))?;
         checkpoint::check(part, self.job, &self.plan)
+    }
+
+    fn check_plan(&mut self, stored: &checkpoint::Manifest) -> Result<()> {
+        self.needs_literal_plan = self.job.literal.is_some() && stored.began_in_format_1();
+        if self.needs_literal_plan {
+            Err(Error::of(ErrorKind::State, "the state is that of another plan"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Has records go to the shards that the stored job sent them to. Format 1 has no description, and needs none.

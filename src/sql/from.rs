@@ -222,12 +222,7 @@ impl Planner<'_> {
 
     /// Joins rows on what `right` has for links.
     pub fn join_by_links(&mut self, sides: [Joining; 2], join_type: JoinType, at: usize) -> Parsed<Joining> {
-        self.join(
-            sides,
-            &Pairing { is_lateral: true, ..Pairing::new(Origin::of(Source::Nothing, at), join_type) },
-            &[],
-            at,
-        )
+        self.join(sides, &Pairing { is_lateral: true, ..Pairing::new(Origin::of(Source::Nothing), join_type) }, &[], at)
     }
 }
 

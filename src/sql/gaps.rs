@@ -18,8 +18,7 @@ impl Planner<'_> {
     /// Works out these calls with `OVER`. Returns their values.
     fn with_calls(&mut self, rows: Joining, calls: Vec<Expr>, at: usize) -> Parsed<(Joining, Vec<Expr>)> {
         let mut outputs = Outputs { columns: calls.into_iter().map(Column::fields_of).collect(), ..Outputs::default() };
-        let flow =
-            self.over(rows.flow, &mut outputs, None, &SelectQuery::all_of(Origin::of(Source::Nothing, at), at))?;
+        let flow = self.over(rows.flow, &mut outputs, None, &SelectQuery::all_of(Origin::of(Source::Nothing), at))?;
         let values = outputs.columns.into_iter().map(|column| column.value).collect();
         Ok((Joining { flow, names: rows.names.on_side(LEFT, false), table: None }, values))
     }

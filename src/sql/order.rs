@@ -108,7 +108,7 @@ impl Planner<'_> {
             Ordering { position, analytics, release: release.max(least), case, limit: None, greatest_rank: None };
         let feed = self.add_step(Operation::Order(ordering), vec![flow.edge.clone()], at)?;
         let latest_by = flow.edge.latest_by.clone().map(|key| key.qualified(SIDES[LEFT]));
-        let edge = Edge { feed, selection: Vec::new(), latest_by, ..flow.edge };
+        let edge = Edge { feed, selection: Vec::new(), latest_by, ..flow.edge.clone() };
         Ok(Flow { edge, position: None, clocks: flow.clocks_from_left(), changing: None })
     }
 

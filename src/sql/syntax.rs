@@ -97,7 +97,7 @@ impl Query {
     /// The same, with these names for its first columns.
     pub fn with_columns(self, columns: Vec<Name>) -> Self {
         let at = self.first.at;
-        let origin = Origin { columns, ..Origin::of(Source::Query(Box::new(self)), at) };
+        let origin = Origin { columns, ..Origin::of(Source::Query(Box::new(self))) };
         Self::of(SelectQuery::all_of(origin, at))
     }
 
@@ -226,7 +226,6 @@ pub enum Source {
 /// What follows `FROM` or `JOIN`.
 #[derive(Debug, Clone)]
 pub struct Origin {
-    pub at: usize,
     pub source: Source,
     pub alias: Option<Name>,
     /// Other names for its first columns.
@@ -234,8 +233,8 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn of(source: Source, at: usize) -> Self {
-        Self { at, source, alias: None, columns: Vec::new() }
+    pub fn of(source: Source) -> Self {
+        Self { source, alias: None, columns: Vec::new() }
     }
 }
 

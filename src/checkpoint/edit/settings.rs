@@ -9,7 +9,6 @@ use crate::format::Format;
 use crate::message::Setting::{self, *};
 use crate::plan::SourcePlan;
 use crate::spec::Spec;
-use jiff::tz::TimeZone;
 
 /// They decide what a position in the input means, and how the stored values were read.
 pub const READING: [Setting; 20] = [

@@ -275,6 +275,7 @@ impl<'r> Enricher<'r> {
             }
             return Ok(());
         }
+        let can_stay = self.versions[0].is_some() || matches!(table.locations[..], [Location::Table(_)]);
         match table::load(self.context, &mut table, self.conditions, report) {
             Ok(loaded) => {
                 table.filter.counts.add(self.table.filter.counts);
@@ -282,7 +283,7 @@ impl<'r> Enricher<'r> {
                 self.versions[0].iter().for_each(|_| report.note(format!("{name} has changed, and is loaded anew")));
                 self.install(loaded, enriching)
             }
-            Err(error) if error.is_fault() && self.versions[0].is_some() && !self.context.job.tuning.strict => {
+            Err(error) if error.is_fault() && can_stay && !self.context.job.tuning.strict => {
                 report.warn(message!(error.message(), "; the table stays as it was"));
                 Ok(())
             }

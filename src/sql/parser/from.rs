@@ -91,7 +91,7 @@ pub(super) fn source(parser: &mut Parser) -> Parsed<Origin> {
         _ => Source::Named(name(parser)?),
     };
     let alias = matches!(function.as_str(), "range" | "generate_series") && matches!(source, Source::Query(_));
-    Ok(Origin { alias: alias.then_some(Name { text: function, at }), ..Origin::of(source, at) })
+    Ok(Origin { alias: alias.then_some(Name { text: function, at }), ..Origin::of(source) })
 }
 
 fn table_function(parser: &mut Parser, function: &str, source: Name) -> Parsed<Source> {
@@ -123,7 +123,7 @@ fn from_items(array: Expr, columns: impl Fn(Expr) -> Vec<(String, Expr)>, at: us
     SelectQuery {
         items: items.into_iter().map(selected).collect(),
         joins: vec![(Joined::Unnest(unnesting), at)],
-        ..SelectQuery::all_of(Origin::of(Source::Nothing, at), at)
+        ..SelectQuery::all_of(Origin::of(Source::Nothing), at)
     }
 }
 
@@ -170,7 +170,7 @@ pub(super) fn rows(parser: &mut Parser, at: usize) -> Parsed<SelectQuery> {
 pub(super) fn unnesting(parser: &mut Parser, is_outer: bool) -> Parsed<Unnesting> {
     let array = in_parentheses(parser, clause)?;
     let (at, is_numbered) = (parser.peek().at, parser.eat("WITH ORDINALITY"));
-    let Origin { alias, mut columns, .. } = named(parser, Origin::of(Source::Nothing, at))?;
+    let Origin { alias, mut columns, .. } = named(parser, Origin::of(Source::Nothing))?;
     let alias = match alias {
         alias if !columns.is_empty() => alias,
         item => {

@@ -106,7 +106,7 @@ fn select(parser: &mut Parser, windows: &mut NamedWindows) -> Parsed<SelectQuery
     } else if parser.eat("VALUES") {
         return rows(parser, at);
     }
-    let mut select = SelectQuery::all_of(Origin::of(Source::Nothing, at), at);
+    let mut select = SelectQuery::all_of(Origin::of(Source::Nothing), at);
     if parser.eat("FROM") {
         from(parser, &mut select)?;
         optional(parser, "SELECT", |parser| items(parser, &mut select))?;
