@@ -120,9 +120,8 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
             _ if let Some(symbol) = OWN_SYMBOLS.iter().find(|it| rest.starts_with(**it)) => {
                 (Class::Symbol, symbol.len())
             }
-            _ if "()[]{},.:;+-*/%^~<>=".contains(first) => (Class::Symbol, 1),
-            '&' => return Err(fail("write AND, not &".into())),
-            '|' => return Err(fail("write OR, not |".into())),
+            '&' if rest.starts_with("&&") => return Err(fail("write AND, not &&".into())),
+            _ if "()[]{},.:;+-*/%^~&|<>=".contains(first) => (Class::Symbol, 1),
             '!' => return Err(fail("write NOT, not !".into())),
             _ => {
                 return Err(fail(format!(

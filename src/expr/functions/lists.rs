@@ -167,7 +167,8 @@ fn slice(list: Value, first: i64, last: i64) -> Outcome {
 fn compare(a: Value, b: Value, scope: &Scope) -> Ordering {
     let is_nested = |value: Value| value.plain().value().is_container();
     if !is_nested(a) || !is_nested(b) {
-        return Rank::of(a, scope.zone).sort(&Rank::of(b, scope.zone), false);
+        let by_kind = (a.is_null(), is_nested(a)).cmp(&(b.is_null(), is_nested(b)));
+        return by_kind.then_with(|| Rank::of(a, scope.zone).sort(&Rank::of(b, scope.zone), false));
     }
     let orders = a.members().zip(b.members()).map(|(a, b)| compare(a.1, b.1, scope));
     orders.into_iter().find(|order| order.is_ne()).unwrap_or_else(|| a.members().count().cmp(&b.members().count()))

@@ -37,7 +37,7 @@ impl Parser<'_> {
             "extract" => self.extract(at)?,
             "trim" => self.trim(at)?,
             _ => {
-                let arguments = self.arguments(name, at)?;
+                let arguments = self.arguments(name, Vec::new(), at)?;
                 match name {
                     "floor" | "ceil" | "ceiling" if arguments.len() == 1 && self.eat("TO") => {
                         let unit = Expr::text(&self.name()?.to_ascii_lowercase());
@@ -52,18 +52,27 @@ impl Parser<'_> {
         self.expect(")").map(|()| call)
     }
 
-    fn arguments(&mut self, name: &str, at: usize) -> Parsed<Vec<Expr>> {
+    /// `.f(…)`, with `first` before its other arguments.
+    pub(super) fn chained_call(&mut self, first: Expr) -> Parsed<Expr> {
+        let [_, token, _] = [(); 3].map(|()| self.advance());
+        let name = token.text.to_ascii_lowercase();
+        let arguments = self.arguments(&name, vec![first], token.at)?;
+        self.expect(")").and_then(|()| self.sugared(&name, arguments, token.at))
+    }
+
+    /// Adds to those that it is given.
+    fn arguments(&mut self, name: &str, mut arguments: Vec<Expr>, at: usize) -> Parsed<Vec<Expr>> {
         let function = catalog::find(name);
         if function.is_none() && !SUGAR.iter().any(|sugar| is_among(name, sugar.0)) {
             return Err(SyntaxError { at, message: foreign::no_function(name, self.is_script) });
         }
-        let mut arguments = Vec::new();
-        if name == "position" {
+        let given = arguments.len();
+        if name == "position" && given == 0 {
             let part = self.nested(Self::sum)?;
             self.expect(if self.sees(",") { "," } else { "IN" })?;
             return Ok(vec![part, self.expression()?]);
         }
-        while !(arguments.is_empty() && self.sees(")")) {
+        while !(arguments.len() == given && self.sees(")")) {
             self.check_list(arguments.len() + 1)?;
             arguments.push(match arguments.len() {
                 0 if self.sees_bare_unit(name) => Expr::text(&self.advance().text.to_ascii_lowercase()),

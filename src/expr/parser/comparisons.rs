@@ -79,6 +79,9 @@ impl Parser<'_> {
         } else if matches!(op, Op::Like(_)) && self.eat("ESCAPE") {
             arguments.push(self.primary()?);
         }
+        if matches!(self.peek().text, "=" | "==" | "<>" | "!=" | "<" | "<=" | ">" | ">=") {
+            return Err(self.error("one comparison cannot follow another; join conditions with AND or OR"));
+        }
         Ok(not_if(is_negated, compared(op, arguments)))
     }
 

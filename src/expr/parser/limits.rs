@@ -86,6 +86,10 @@ impl<'t> Parser<'t> {
     /// `CASE x WHEN 1` stands for `CASE WHEN x = 1`.
     pub(super) fn copy_subject(&self, subject: &Expr) -> Parsed<Expr> {
         let why = "with the value after CASE repeated for each WHEN, this is past the limit of 100,000 parts";
-        self.require(self.tally.copies.spend(subject.size().parts), why).map(|()| subject.clone())
+        self.copy(subject, why)
+    }
+
+    pub(super) fn copy(&self, expr: &Expr, why_not: &str) -> Parsed<Expr> {
+        self.require(self.tally.copies.spend(expr.size().parts), why_not).map(|()| expr.clone())
     }
 }

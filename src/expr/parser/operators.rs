@@ -2,10 +2,10 @@
 
 use super::{Parsed, Parser, arithmetic, number};
 use crate::document::Datum;
-use crate::expr::{Class, Expr};
+use crate::expr::{Class, Expr, Op, SyntaxError};
 
 /// By how tightly they bind, the loosest first.
-const LEVELS: [&[&str]; 4] = [&["||"], &["+", "-"], &["*", "/", "%", "//"], &["**", "^"]];
+const LEVELS: [&[&str]; 4] = [&["||", "&", "|"], &["+", "-"], &["*", "/", "%", "//"], &["**", "^"]];
 
 impl Parser<'_> {
     /// All that binds more tightly than a comparison.
@@ -18,14 +18,21 @@ impl Parser<'_> {
         let (height, mut last_level) = (self.tally.height, None);
         let mut chain = self.signed()?;
         while let Some(level) = (least..LEVELS.len()).find(|level| LEVELS[*level].contains(&self.peek().text)) {
-            let symbol = self.advance().text;
+            let (at, symbol) = (self.peek().at, self.advance().text);
             if last_level.replace(level).is_some_and(|last| last != level) {
                 self.tally.height = height;
                 chain = self.checked(chain)?;
             }
             self.deepen()?;
             let is_interval = self.sees_interval();
-            chain = operation(symbol, chain, self.chain(level + 1)?, is_interval);
+            let second = self.chain(level + 1)?;
+            if matches!(symbol, "&" | "|") && (is_condition(&chain) || is_condition(&second)) {
+                return Err(SyntaxError {
+                    at,
+                    message: format!("{symbol} works on bits; join conditions with AND or OR"),
+                });
+            }
+            chain = operation(symbol, chain, second, is_interval);
         }
         // The first operand has been pushed down by every operator after it.
         if std::mem::replace(&mut self.tally.height, height) > height { self.checked(chain) } else { Ok(chain) }
@@ -50,6 +57,16 @@ impl Parser<'_> {
     }
 }
 
+fn is_condition(expr: &Expr) -> bool {
+    matches!(
+        expr,
+        Expr::Apply(
+            Op::And | Op::Or | Op::Not | Op::Equal | Op::Compare(..) | Op::Between | Op::Like(_) | Op::IsNull,
+            _
+        )
+    )
+}
+
 /// `is_interval` says whether `second` was written as one.
 pub(super) fn operation(symbol: &str, first: Expr, second: Expr, is_interval: bool) -> Expr {
     let (sign, is_sum) = (symbol.as_bytes()[0], matches!(symbol, "+" | "-"));
@@ -57,6 +74,8 @@ pub(super) fn operation(symbol: &str, first: Expr, second: Expr, is_interval: bo
     let of_parts = |each: &dyn Fn(usize) -> Expr| Expr::call("::months", vec![each(0), each(1)]);
     match (symbol, first.as_call("::months"), second.as_call("::months")) {
         ("||", ..) => Expr::call("||", vec![first, second]),
+        ("&", ..) => Expr::call("bitand", vec![first, second]),
+        ("|", ..) => Expr::call("bitor", vec![first, second]),
         ("//", ..) => Expr::call("divide", vec![first, second]),
         ("**" | "^", ..) => Expr::call("pow", vec![first, second]),
         (_, Some(a), Some(b)) if is_sum => of_parts(&|at| arithmetic(sign, part(a, at), part(b, at))),

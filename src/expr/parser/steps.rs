@@ -40,7 +40,7 @@ impl Parser<'_> {
         self.count_path(&self.source[at.0..self.peek().at], &steps)?;
         let path = Expr::Path(Path { at, ..Path::new(steps) });
         match last {
-            Some((at, subscript)) => self.steps_into(subscripted(path, subscript, false, at)?),
+            Some((at, subscript)) => self.steps_into(self.subscripted(path, subscript, false, at)?),
             None => Ok(path),
         }
     }
@@ -53,7 +53,7 @@ impl Parser<'_> {
                 Some(name) => stepped(value, name),
                 None if self.eat("[") => {
                     let at = self.peek().at;
-                    subscripted(value, self.subscript()?, false, at)?
+                    self.subscript().and_then(|subscript| self.subscripted(value, subscript, false, at))?
                 }
                 None => break,
             };
@@ -67,11 +67,17 @@ impl Parser<'_> {
     fn member(&mut self) -> Parsed<Option<PathStep>> {
         let after = self.peek_at(1);
         let is_arrow = self.sees("->") && matches!(after.class, Class::Word | Class::Quoted);
-        if !is_arrow && (!self.sees(".") || after.text == "*") {
+        if !is_arrow && (!self.sees(".") || after.text == "*" || self.sees_chained_call()) {
             return Ok(None);
         }
         self.advance();
         self.name().map(|name| Some(PathStep::Name(name)))
+    }
+
+    /// `x.f(y)` is `f(x, y)`.
+    fn sees_chained_call(&self) -> bool {
+        let name = self.peek_at(1).text;
+        self.sees(".") && self.peek_at(2).text == "(" && self.peek_at(2).at == self.peek_at(1).at + name.len()
     }
 
     /// What follows a `[`, up to and with its `]`.
@@ -97,19 +103,44 @@ impl Parser<'_> {
         step(self.in_subscript()?, at)
     }
 
+    fn subscripted(&self, value: Expr, subscript: Subscript, from_one: bool, at: usize) -> Parsed<Expr> {
+        let inner = match subscript {
+            Subscript::Slice(first, last) => return Ok(Expr::call("list_slice", vec![value, first, last])),
+            Subscript::One(inner) if counts_back(&inner) => return Ok(Expr::call("list_extract", vec![value, inner])),
+            Subscript::One(inner) => inner,
+        };
+        Ok(match step(inner, at)? {
+            PathStep::Index(0) if from_one => {
+                return Err(SyntaxError { at, message: "the items of a computed list count from 1".into() });
+            }
+            PathStep::Index(index) if from_one => Expr::call("list_extract", vec![value, number(index)]),
+            PathStep::Computed(index) if from_one => Expr::call("list_extract", vec![value, index.expr]),
+            PathStep::Computed(index) if !index.may_be_condition || index.expr.as_call("::variable").is_some() => {
+                Expr::call("::item", vec![value, index.expr])
+            }
+            PathStep::Computed(index) => {
+                let why = "as both an index and a condition, this is past the limit of 100,000 parts";
+                value.indexed(self.copy(&index.expr, why)?, &index)
+            }
+            step => stepped(value, step),
+        })
+    }
+
     pub(super) fn suffixes(&mut self, mut value: Expr) -> Parsed<Expr> {
         let (height, mut is_changed) = (self.tally.height, false);
         loop {
             let at = self.peek_at(1).at;
             value = if self.eat("::") {
                 self.cast(value)?
+            } else if self.sees_chained_call() {
+                self.chained_call(value)?
             } else if let Some(name) = self.member()? {
                 self.steps_into(stepped(value, name))?
             } else if self.eat("[") {
                 // As in DuckDB, a computed list counts from one, and JSON from zero.
                 let is_json = ["json", "json_extract"].iter().any(|name| value.as_call(name).is_some());
                 let from_one = !is_json && !matches!(value, Expr::Path(_) | Expr::Follow(..));
-                subscripted(value, self.subscript()?, from_one, at)?
+                self.subscript().and_then(|subscript| self.subscripted(value, subscript, from_one, at))?
             } else if self.sees("->") || self.sees("->>") {
                 let name = if self.advance().text == "->" { "json_extract" } else { "json_extract_string" };
                 let path =
@@ -156,24 +187,4 @@ fn stepped(value: Expr, step: PathStep) -> Expr {
         }
         other => Expr::Follow(Box::new(other), vec![step]),
     }
-}
-
-fn subscripted(value: Expr, subscript: Subscript, from_one: bool, at: usize) -> Parsed<Expr> {
-    let inner = match subscript {
-        Subscript::Slice(first, last) => return Ok(Expr::call("list_slice", vec![value, first, last])),
-        Subscript::One(inner) if counts_back(&inner) => return Ok(Expr::call("list_extract", vec![value, inner])),
-        Subscript::One(inner) => inner,
-    };
-    Ok(match step(inner, at)? {
-        PathStep::Index(0) if from_one => {
-            return Err(SyntaxError { at, message: "the items of a computed list count from 1".into() });
-        }
-        PathStep::Index(index) if from_one => Expr::call("list_extract", vec![value, number(index)]),
-        PathStep::Computed(index) if from_one => Expr::call("list_extract", vec![value, index.expr]),
-        PathStep::Computed(index) if !index.may_be_condition || index.expr.as_call("::variable").is_some() => {
-            Expr::call("::item", vec![value, index.expr])
-        }
-        PathStep::Computed(index) => value.indexed(index.expr.clone(), &index),
-        step => stepped(value, step),
-    })
 }
