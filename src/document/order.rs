@@ -54,6 +54,58 @@ enum Precedence {
     Null,
 }
 
+/// The start of a value's place in a sort, as one number. It settles most comparisons with no look at the values.
+///
+/// From the top, it has the precedence, the class, 14 bytes of the value, and whether those are not all of it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Abbreviation([u64; 2]);
+
+impl Abbreviation {
+    const BYTES: usize = 14;
+    const PRECEDENCE_SHIFT: u32 = 120;
+    /// Added to a precedence, so that missing values can be put before all others.
+    const FRONT: u8 = 2;
+
+    fn new(precedence: u8, body: u128, is_whole: bool) -> Self {
+        let all = u128::from(precedence) << Self::PRECEDENCE_SHIFT | body << 1 | u128::from(!is_whole);
+        Self([(all >> 64) as u64, all as u64])
+    }
+
+    pub fn of_int(int: i64) -> Self {
+        Self::new(Self::FRONT, u128::from(int as u64 ^ 1 << 63), true)
+    }
+
+    /// Where these differ, they are in the order of their values.
+    #[inline(always)]
+    pub fn key(self) -> u128 {
+        (u128::from(self.0[0]) << 64 | u128::from(self.0[1])) >> 1
+    }
+
+    /// Two values with the same key are equal if this is true of both.
+    #[inline(always)]
+    pub fn is_whole(self) -> bool {
+        self.0[1] & 1 == 0
+    }
+
+    /// `None` where only the values can tell.
+    #[inline(always)]
+    pub fn compare(self, other: Self) -> Option<Ordering> {
+        Some(self.key().cmp(&other.key())).filter(|order| order.is_ne() || (self.is_whole() && other.is_whole()))
+    }
+
+    fn has(self, precedence: Precedence) -> bool {
+        self.0[0] >> (Self::PRECEDENCE_SHIFT - 64) == u64::from(precedence as u8 + Self::FRONT)
+    }
+
+    pub fn is_quantity(self) -> bool {
+        self.has(Precedence::Quantity)
+    }
+
+    pub fn is_missing(self) -> bool {
+        !self.is_quantity() && !self.has(Precedence::Text)
+    }
+}
+
 /// A value made ready to be compared many times.
 #[derive(Debug, Clone)]
 pub struct Rank<'a> {
@@ -92,6 +144,49 @@ impl<'a> Rank<'a> {
             let order = self.class.cmp(&other.class).then_with(|| self.within_class(other));
             if descends { order.reverse() } else { order }
         })
+    }
+
+    /// Its class, if it is a number, a time or a clock.
+    pub fn quantity(&self) -> Option<Class> {
+        (self.precedence == Precedence::Quantity).then_some(self.class)
+    }
+
+    /// Its place in the order of [`Self::sort`].
+    #[inline]
+    pub fn abbreviate(&self, descends: bool, nulls_first: bool) -> Abbreviation {
+        let (value, of_int) = (self.value, |int: i64| u128::from(int as u64 ^ 1 << 63));
+        let (class, start, is_whole): (u128, _, _) = match self.class {
+            Class::Number => {
+                let number = Number::of(value).unwrap_or(Number::Int(0));
+                let bits = (number.to_f64() + 0.0).to_bits();
+                // Decimals of up to 15 digits have a double each.
+                let is_whole = match number {
+                    Number::Int(int) => int.unsigned_abs() < 1 << 53,
+                    Number::Float(float) => {
+                        value.kind == Kind::Double
+                            || (value.kind == Kind::Number && value.data.len() <= 15 && float.is_normal())
+                    }
+                };
+                (0, u128::from(if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }), is_whole)
+            }
+            Class::Time(time_us) => (1, of_int(time_us), value.kind == Kind::Time),
+            Class::Clock(clock_us) => (2, of_int(clock_us), true),
+            Class::Text | Class::Other => {
+                let (plain, mut start) = (value.spelling().plain(), [0; 16]);
+                let letters = bool_text(plain.value()).data;
+                let length = letters.len().min(Abbreviation::BYTES);
+                start[16 - Abbreviation::BYTES..][..length].copy_from_slice(&letters[..length]);
+                let is_whole = length == letters.len() && letters.last() != Some(&0);
+                (if self.class == Class::Text { 3 } else { 4 }, u128::from_be_bytes(start), is_whole)
+            }
+            Class::Null => (5, 0, true),
+        };
+        let (body, all_bits) = (class << (8 * Abbreviation::BYTES) | start, (8 << (8 * Abbreviation::BYTES)) - 1);
+        let precedence = match self.precedence as u8 {
+            missing if nulls_first && self.is_missing() => missing - Precedence::Unreadable as u8,
+            precedence => precedence + Abbreviation::FRONT,
+        };
+        Abbreviation::new(precedence, if descends { body ^ all_bits } else { body }, is_whole)
     }
 
     fn within_class(&self, other: &Self) -> Ordering {

@@ -8,7 +8,7 @@ use super::dissector::Slot;
 use super::{Dissector, Node, Plan, Port};
 use crate::document::column::Need;
 use crate::document::time::TimeReader;
-use crate::expr::{Expr, Function};
+use crate::expr::{Bound, Expr, Function, Parameter};
 use crate::operator::Operator;
 use crate::operator::join::{LEFT, RIGHT};
 use crate::operator::window::Aggregate;
@@ -19,10 +19,11 @@ use foldhash::HashSet;
 /// For each of an operator's results, the slot whose value it passes on unchanged, as a key or `MIN` does.
 fn passed_on(operator: &Operator) -> Vec<Option<usize>> {
     let passed = |call: &Aggregate| {
-        let passes = matches!(
-            call.function,
-            Function::Min | Function::Max | Function::ArgMin | Function::ArgMax | Function::Lag
-        );
+        use Function::*;
+        let passes = match call.function {
+            QuantileCont | QuantileDisc => matches!(call.modifiers.parameter, Parameter::Fraction(_)),
+            function => matches!(function, Min | Max | ArgMin | ArgMax | Lag | Lead | NthValue | First | Last | Mode),
+        };
         call.arguments.first().copied().filter(|_| passes)
     };
     match operator {
@@ -36,20 +37,31 @@ fn passed_on(operator: &Operator) -> Vec<Option<usize>> {
     }
 }
 
+/// What a call needs of its arguments.
+fn call_needs(call: &Aggregate) -> impl Iterator<Item = (usize, Need)> {
+    use Function::*;
+    let (slots, need) = match (call.function, &call.arguments[..]) {
+        (Sum | Avg | Product | Stddev | StddevPop | VarSamp | VarPop | ApproxQuantile, all) => (all, Need::Number),
+        (function, all) if function.is_bivariate() => (all, Need::Number),
+        (Min | Max | ArgMin | ArgMax | QuantileCont | QuantileDisc, [.., by]) => {
+            (std::slice::from_ref(by), Need::Order)
+        }
+        _ => (&[][..], Need::Order),
+    };
+    let keys = call.modifiers.order.iter().map(|by| (call.arguments[by.key], Need::Order));
+    slots.iter().map(move |&slot| (slot, need)).chain(keys)
+}
+
 /// What an operator itself needs of its slots.
 fn own_needs(operator: &Operator) -> Vec<(usize, Need)> {
-    let of_call = |call: &Aggregate| match call.function {
-        Function::Sum | Function::Avg | Function::Stddev => Some((*call.arguments.first()?, Need::Number)),
-        Function::Min | Function::Max | Function::ArgMin | Function::ArgMax => {
-            Some((*call.arguments.last()?, Need::Order))
-        }
-        _ => None,
-    };
     match operator {
-        Operator::Group(grouping) => grouping.aggregates.iter().filter_map(of_call).collect(),
+        Operator::Group(grouping) => grouping.aggregates.iter().flat_map(call_needs).collect(),
         Operator::Order(ordering) => {
-            let keys = ordering.analytics.iter().flat_map(|call| &call.order).map(|by| (by.key, Need::Order));
-            keys.chain(ordering.analytics.iter().filter_map(|call| of_call(&call.aggregate))).collect()
+            let keys = ordering.analytics.iter().flat_map(|call| {
+                let is_timed = call.frame.bounds().iter().any(|bound| matches!(bound, Bound::Us(_)));
+                call.order.iter().map(move |by| (by.key, if is_timed { Need::Time } else { Need::Order }))
+            });
+            keys.chain(ordering.analytics.iter().flat_map(|call| call_needs(&call.aggregate))).collect()
         }
         _ => Vec::new(),
     }

@@ -3,7 +3,6 @@
 use crate::document::number::to_f64;
 use crate::expr::{Expr, Fact, Op, Root};
 use crate::operator::join::{JoinType, LEFT, RIGHT};
-use crate::operator::window::Release;
 use crate::spec::{Edge, Feed, Operation, Reads, SideNames, Spec, Step};
 use std::cmp::Ordering;
 
@@ -68,7 +67,7 @@ fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
         return Some(condition);
     }
     if let Operation::Order(ordering) = &mut step.operation
-        && ordering.release == Release::AtEachChange
+        && ordering.has_one_ranking()
     {
         ordering.greatest_rank = ordering.greatest_rank.or(greatest_rank(&condition));
     }

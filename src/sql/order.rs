@@ -4,7 +4,7 @@ use super::relation::{Changing, Column, Flow, Relation, SIDES};
 use super::select::Outputs;
 use super::syntax::SelectQuery;
 use super::{Planner, TIME_HINT, refuse};
-use crate::expr::{Call, Expr, Fact, Frame, Function, Over, Parsed, SortKey};
+use crate::expr::{Bound, Call, Expr, Fact, Frame, Function, Over, Parameter, Parsed, SortKey};
 use crate::operator::join::LEFT;
 use crate::operator::window::{Aggregate, Analytic, Ordering, Release};
 use crate::spec::{Edge, Feed, Operation};
@@ -12,13 +12,51 @@ use crate::spec::{Edge, Feed, Operation};
 /// The size of the tumbling window that each row is in, and its `WINDOWSTART` and `WINDOWEND`.
 type OwnWindows = Option<(i64, [Expr; 2])>;
 
-/// A call as the operator runs it, and how long it must hold rows back.
-fn analytic(call: &Call, over: &Over, flow: &Flow, windows: &OwnWindows) -> Parsed<(Analytic<Expr>, Release)> {
-    let (at, name) = (call.at.0, call.function.name().to_uppercase());
+/// Takes the offset out of the arguments of `LAG` or `LEAD`. A negative one turns each into the other.
+fn take_offset(aggregate: &mut Aggregate<Expr>, at: usize) -> Parsed<u64> {
+    let offset = (aggregate.arguments.len() > 1).then(|| aggregate.arguments.remove(1));
+    let rows = |offset| if let Expr::Literal(rows) = offset { rows.value().to_text()?.parse().ok() } else { None };
+    let Some(rows): Option<i128> = offset.map_or(Some(1), rows) else {
+        let name = aggregate.function.name().to_uppercase();
+        return refuse(at, format!("{name}'s second argument is a whole number of rows"));
+    };
+    if rows < 0 {
+        aggregate.function = if aggregate.function == Function::Lag { Function::Lead } else { Function::Lag };
+    }
+    Ok(u64::try_from(rows.unsigned_abs()).unwrap_or(u64::MAX))
+}
+
+/// The frame of a call that sorts its partitions, and the order that the frame is measured in.
+fn sorted_frame(function: Function, over: &Over, flow: &Flow, at: usize) -> Parsed<(Frame, Vec<SortKey<Expr>>)> {
+    let bounds = match function {
+        _ if function.is_rank() => return Ok((Frame::Rows(None), over.order.clone())),
+        Function::Lag | Function::Lead => [Bound::Rows(0); 2],
+        _ => over.frame.filter(|_| !function.is_positional()).unwrap_or(Frame::RangeUs(None)).bounds(),
+    };
+    let is_measured = bounds.iter().any(|bound| matches!(bound, Bound::Us(_) | Bound::Number(_)));
+    let order = match over.order.len() {
+        0 if is_measured && flow.edge.is_timed => {
+            vec![SortKey { key: Expr::fact(Fact::Time), descends: false, nulls_first: false }]
+        }
+        0 if is_measured => return refuse(at, format!("RANGE needs an ORDER BY, or each row's time; {TIME_HINT}")),
+        2.. if is_measured => return refuse(at, "a RANGE of some size needs an ORDER BY of one value"),
+        _ => over.order.clone(),
+    };
+    Ok((Frame::Between(bounds), order))
+}
+
+/// A call as the operator runs it, and how long it must hold rows back. It runs in time order if it can, and otherwise
+/// sorts its partitions. A `LEAD` can only if it `may_lead`.
+fn analytic(
+    (call, over): (&Call, &Over),
+    flow: &Flow,
+    windows: &OwnWindows,
+    may_lead: bool,
+) -> Parsed<(Analytic<Expr>, Release)> {
+    let at = call.at.0;
     if let Some(inner) = call.parts().flat_map(Expr::calls).next() {
         return refuse(inner.at.0, "one OVER cannot stand in another; work it out in a stream of its own first");
-    }
-    if let Some(window) = &over.name {
+    } else if let Some(window) = &over.name {
         return refuse(at, format!("no WINDOW clause defines {window}"));
     }
     let by_time = match &over.order[..] {
@@ -26,77 +64,83 @@ fn analytic(call: &Call, over: &Over, flow: &Flow, windows: &OwnWindows) -> Pars
         [by] => !by.descends && flow.is_clock(&by.key),
         _ => false,
     };
+    let window = windows.as_ref().filter(|(_, edges)| over.partition.iter().any(|key| edges.contains(key)));
     let is_instant = over.partition.iter().any(|key| flow.is_clock(key));
-    let window_us = windows
-        .as_ref()
-        .filter(|(_, edges)| over.partition.iter().any(|key| edges.contains(key)))
-        .map(|window| window.0);
-    let (mut function, mut arguments) = (call.function, call.arguments.clone());
-    let frame = match function {
-        Function::RowNumber if by_time && !is_instant && window_us.is_none() => {
-            function = Function::Count;
-            Frame::Rows(None)
+    // When a partition is known to be whole.
+    let whole =
+        if is_instant { Release::ByWatermark } else { window.map_or(Release::AtEnd, |it| Release::ByWindow(it.0)) };
+    let (mut aggregate, partition) = (Aggregate::of(call, call.arguments.clone()), over.partition.clone());
+    let has_offset = matches!(call.function, Function::Lag | Function::Lead);
+    let offset = has_offset.then(|| take_offset(&mut aggregate, at)).transpose()?;
+    let sliding = match (aggregate.function, over.frame) {
+        _ if !by_time => None,
+        (Function::RowNumber, _) if whole == Release::AtEnd => {
+            aggregate.function = Function::Count;
+            Some(Frame::Rows(None))
         }
-        _ if function.is_rank() => {
-            let (partition, order) = (over.partition.clone(), over.order.clone());
-            let release =
-                if is_instant { Release::ByWatermark } else { window_us.map_or(Release::AtEnd, Release::ByWindow) };
-            return Ok((
-                Analytic { aggregate: Aggregate::new(function, arguments), partition, order, frame: Frame::Rows(None) },
-                release,
-            ));
+        _ if offset == Some(0) && aggregate.modifiers.ignores_nulls => None,
+        (Function::Lag, _) => Some(Frame::Rows(offset)),
+        (Function::Lead, _) if may_lead && whole == Release::AtEnd && !aggregate.modifiers.ignores_nulls => {
+            Some(Frame::Rows(Some(0)))
         }
-        _ if !by_time => {
-            return refuse(
-                at,
-                format!("{name}() runs in time order alone; leave out its ORDER BY, or write ORDER BY ROWTIME"),
-            );
-        }
-        Function::Lag => {
-            let offset = (arguments.len() > 1).then(|| arguments.remove(1));
-            let rows = |offset: Expr| {
-                if let Expr::Literal(rows) = offset { rows.value().to_text()?.parse().ok() } else { None }
-            };
-            let Some(rows) = offset.map_or(Some(1), rows) else {
-                return refuse(at, "LAG's second argument is a whole number of rows");
-            };
-            Frame::Rows(Some(rows))
-        }
-        _ => match over.frame {
-            Some(Frame::RangeUs(_)) if !flow.edge.is_timed => {
-                return refuse(at, format!("RANGE needs each row's time; {TIME_HINT}"));
-            }
-            // A partition of one instant can be forgotten after it.
-            None | Some(Frame::RangeUs(_)) if is_instant => Frame::RangeUs(Some(0)),
-            Some(frame) => frame,
-            None if over.order.is_empty() => {
-                return refuse(
-                    at,
-                    format!(
-                        "{name}() OVER needs a frame; for a running value, add ROWS UNBOUNDED PRECEDING, and for a total, use GROUP BY"
-                    ),
-                );
-            }
-            None => Frame::RangeUs(None),
-        },
+        (function, _) if function.is_positional() || function == Function::NthValue => None,
+        (_, Some(Frame::Between(_))) => None,
+        (_, Some(Frame::RangeUs(_))) if !flow.edge.is_timed => None,
+        // A partition of one instant can be forgotten after it.
+        (_, None | Some(Frame::RangeUs(_))) if is_instant => Some(Frame::RangeUs(Some(0))),
+        (_, None) => (!over.order.is_empty()).then_some(Frame::RangeUs(None)),
+        (_, frame) => frame,
     };
-    let analytic = Analytic {
-        aggregate: Aggregate::new(function, arguments),
-        partition: over.partition.clone(),
-        order: Vec::new(),
-        frame,
+    if let Some(offset) = offset.filter(|_| sliding.is_none() || aggregate.function == Function::Lead) {
+        aggregate.modifiers.parameter = Parameter::Count(offset);
+    }
+    if let Some(frame) = sliding {
+        return Ok((Analytic { aggregate, partition, order: Vec::new(), frame }, Release::AtOnce));
+    }
+    let (frame, order) = sorted_frame(aggregate.function, over, flow, at)?;
+    Ok((Analytic { aggregate, partition, order, frame }, whole))
+}
+
+/// The calls that the next step works out, as they are written and as it runs them, and how long it holds rows back.
+/// `LEAD`s in time order come last, in a step for each partition and offset.
+fn next_calls(
+    outputs: &mut Outputs,
+    flow: &Flow,
+    windows: &OwnWindows,
+) -> Parsed<(Vec<Call>, Vec<Analytic<Expr>>, Release)> {
+    let mut calls = Vec::<Call>::new();
+    for value in outputs.values() {
+        for call in value.calls() {
+            calls.extend((call.over.is_some() && !calls.contains(call)).then(|| call.clone()));
+        }
+    }
+    let plan = |may_lead| -> Parsed<Vec<_>> {
+        let with_over = calls.iter().filter_map(|call| Some((call, call.over.as_ref()?)));
+        with_over.map(|call| analytic(call, flow, windows, may_lead)).collect()
     };
-    Ok((analytic, Release::AtOnce))
+    let mut planned = plan(flow.changing.is_none())?;
+    let release = planned.iter().map(|call| call.1).max().unwrap_or(Release::AtOnce);
+    if release == Release::AtEnd {
+        planned = plan(false)?;
+    }
+    let lead = planned.first().filter(|_| planned.iter().all(|call| call.0.leads())).map(|call| call.0.clone());
+    let is_next = |call: &Analytic<Expr>| match &lead {
+        Some(lead) => call.sorts_as(lead) && call.aggregate.modifiers == lead.aggregate.modifiers,
+        None => !call.leads(),
+    };
+    let (calls, analytics) =
+        calls.into_iter().zip(planned.into_iter().map(|it| it.0)).filter(|it| is_next(&it.1)).unzip();
+    Ok((calls, analytics, release))
 }
 
 /// The expression over the rows of the step that works out `calls`.
 fn after(expr: &mut Expr, calls: &[Call]) {
     match expr {
-        Expr::Across(call) => {
-            *expr = Expr::fact(Fact::Result(calls.iter().take_while(|known| *known != &**call).count()))
+        Expr::Across(call) if let Some(result) = calls.iter().position(|known| known == &**call) => {
+            *expr = Expr::fact(Fact::Result(result))
         }
         Expr::Path(path) => path.qualify(SIDES[LEFT]),
-        _ => expr.parts_mut().iter_mut().for_each(|part| after(part, calls)),
+        _ => expr.parts_across_mut().into_iter().for_each(|part| after(part, calls)),
     }
 }
 
@@ -106,26 +150,24 @@ impl Planner<'_> {
         let (position, case) = (flow.position.clone().unwrap_or_default(), self.spec.case);
         let ordering =
             Ordering { position, analytics, release: release.max(least), case, limit: None, greatest_rank: None };
+        // A row that waits for a later one is overtaken by those of other partitions.
+        let position = ordering.leads().then(|| flow.position_from(LEFT));
         let feed = self.add_step(Operation::Order(ordering), vec![flow.edge.clone()], at)?;
         let latest_by = flow.edge.latest_by.clone().map(|key| key.qualified(SIDES[LEFT]));
         let edge = Edge { feed, selection: Vec::new(), latest_by, ..flow.edge.clone() };
-        Ok(Flow { edge, position: None, clocks: flow.clocks_from_left(), changing: None })
+        Ok(Flow { edge, position, clocks: flow.clocks_from_left(), changing: None })
     }
 
     /// Ranks that follow each change of their rows.
     fn changing_ranks(&mut self, flow: Flow, analytics: Vec<Analytic<Expr>>, at: usize) -> Parsed<Flow> {
-        let is_alike = |call: &Analytic<Expr>| {
-            call.aggregate.function.is_rank()
-                && (&call.partition, &call.order) == (&analytics[0].partition, &analytics[0].order)
-        };
-        if !analytics.iter().all(is_alike) {
+        let (position, release, case) = (Vec::new(), Release::AtEachChange, self.spec.case);
+        let ordering = Ordering { position, analytics, release, case, limit: None, greatest_rank: None };
+        if !ordering.has_one_ranking() {
             return refuse(
                 at,
                 "over changes, a query's calls with OVER must be ranks in one order; give the others a stream of their own",
             );
         }
-        let (position, release, case) = (Vec::new(), Release::AtEachChange, self.spec.case);
-        let ordering = Ordering { position, analytics, release, case, limit: None, greatest_rank: None };
         let feed = self.add_step(Operation::Order(ordering), vec![flow.edge], at)?;
         // A row keeps its time when its rank changes, so the rows come in no order of time.
         let changing = Some(Changing { settles_by_time: false, is_emitted: true });
@@ -161,30 +203,21 @@ impl Planner<'_> {
         select: &SelectQuery,
     ) -> Parsed<Flow> {
         let at = select.at;
-        let (mut calls, mut analytics, mut release) = (Vec::<Call>::new(), Vec::new(), Release::AtOnce);
-        for value in outputs.values() {
-            for call in value.calls() {
-                if let Some(over) = call.over.as_ref().filter(|_| !calls.contains(call)) {
-                    let (analytic, own_release) = analytic(call, over, &flow, &windows)?;
-                    release = release.max(own_release);
-                    analytics.push(analytic);
-                    calls.push(call.clone());
-                }
-            }
-        }
+        let (calls, analytics, release) = next_calls(outputs, &flow, &windows)?;
         if calls.is_empty() {
             return Ok(flow);
         }
         outputs.values().for_each(|value| after(value, &calls));
         // The other calls go by the rows before, which here are the earlier changes.
-        if analytics.iter().any(|call| call.aggregate.function.is_rank()) {
+        if analytics.iter().any(Analytic::sorts) {
             flow = if release == Release::AtEnd { self.as_changes(flow, at)? } else { flow };
             if flow.changing.is_some() && select.emits_changes.is_some() {
                 return self.changing_ranks(flow, analytics, at);
             }
             flow = self.net(flow, at)?;
         }
-        self.add_order(&flow, analytics, release, at)
+        let flow = self.add_order(&flow, analytics, release, at)?;
+        self.over(flow, outputs, None, select)
     }
 
     /// Rows that go by time first leave as the watermark passes. Any other order needs the end of the input.

@@ -137,6 +137,18 @@ jobs! {
     long_frames_and_sessions: "run -o out.ndjson -e \"{SOURCES} CREATE STREAM visits WITH (sink = 'out.visits.ndjson') AS \
         SELECT COUNT(DISTINCT Id) AS n, ARRAY_AGG(Id) AS ids FROM v WINDOW SESSION (1 MINUTE); \
         SELECT Id, MIN(Id) OVER (ROWS 400 PRECEDING) AS least, COUNT(DISTINCT Id) OVER (ROWS 450 PRECEDING) AS n FROM v\"",
+    tallies_and_sketches: "run -o out.ndjson -e \"{SOURCES} CREATE STREAM every WITH (sink = 'out.every.ndjson') AS \
+        SELECT APPROX_COUNT_DISTINCT(x) AS n, APPROX_QUANTILE(length(x), 0.9) AS long \
+        FROM (SELECT Id AS x FROM v UNION ALL SELECT Time FROM v); \
+        SELECT Profile.Sex, MEDIAN(Device.Battery) AS charge, MODE(Profile.Work) AS work, MAX(Profile.Age, 3) AS oldest, \
+        SUM(DISTINCT Profile.Age) AS ages, LAST(Id) AS id, CORR(Profile.Age, Device.Battery) AS r, \
+        STRING_AGG(Id ORDER BY Profile.Age) AS ids FROM v WINDOW HOPPING (SIZE 9 SECONDS, ADVANCE BY 3 SECONDS) GROUP BY 1\"",
+    leads_leaders_and_frames: "run -o out.ndjson -e \"{SOURCES} CREATE STREAM leaders WITH (sink = 'out.top.ndjson') AS \
+        SELECT Id FROM v QUALIFY RANK() OVER (PARTITION BY Profile.Work ORDER BY Profile.Age DESC) <= 3; \
+        CREATE STREAM framed WITH (sink = 'out.framed.ndjson') AS SELECT Id, SUM(Profile.Age) \
+        OVER (PARTITION BY Profile.Work ORDER BY Device.Battery ROWS BETWEEN 2 PRECEDING AND 3 FOLLOWING) AS ages FROM v; \
+        SELECT Id, LEAD(Id, 2) OVER (PARTITION BY Profile.Age) AS next, MEDIAN(Device.Battery) \
+        OVER (PARTITION BY Profile.Age ROWS 9 PRECEDING) AS charge FROM v\"",
     first_of_a_sorted_join: "run -o out.ndjson -e \"{SOURCES} SELECT e.Id, v.Id AS visitor \
         FROM e JOIN v WITHIN 1 SECOND ON e.Venue = v.Current.Venue ORDER BY v.Profile.Sex DESC, e.Venue LIMIT 60\"",
     next_and_nearest_few: "run -o out.ndjson -e \"{SOURCES} CREATE STREAM later WITH (sink = 'out.next.ndjson') AS \

@@ -6,7 +6,7 @@
 use super::description::Feed;
 use crate::document::column::{Column, Need};
 use crate::document::units::duration_text;
-use crate::expr::{Expr, Fact, Frame, Op, Path, PathStep, Root, SortKey};
+use crate::expr::{Bound, Expr, Fact, Frame, Modifiers, Op, Parameter, Path, PathStep, Root, SortKey};
 use crate::operator::Operator;
 use crate::operator::join::{JoinType, LEFT};
 use crate::operator::window::{Aggregate, Analytic};
@@ -104,26 +104,36 @@ impl<'p> Terms<'p> {
     }
 
     pub fn aggregate(&self, node: usize, call: &Aggregate) -> String {
-        let arguments = self.texts(node, &call.arguments).join(", ");
-        format!("{}({})", call.function.name(), if arguments.is_empty() { "*" } else { &arguments })
+        let Modifiers { parameter, is_distinct, keeps_nulls, ignores_nulls, filter, order } = &call.modifiers;
+        let mut arguments = self.texts(node, &call.arguments);
+        let order = Vec::from_iter(order.iter().map(|by| directed(&arguments[by.key], by)));
+        filter.inspect(|&at| arguments[at].insert_str(0, "FILTER "));
+        arguments.extend(match parameter {
+            Parameter::None => None,
+            Parameter::Count(count) => Some(count.to_string()),
+            Parameter::Separator(text) => Some(Expr::text(text).canonical()),
+            Parameter::Fraction(fraction) => Some(fraction.to_string()),
+            Parameter::Fractions(fractions) => Some(format!("{fractions:?}")),
+        });
+        let words = [
+            (*is_distinct, "DISTINCT ".into()),
+            (true, if arguments.is_empty() { "*".into() } else { arguments.join(", ") }),
+            (!order.is_empty(), format!(" ORDER BY {}", order.join(", "))),
+            (*keeps_nulls, " RESPECT NULLS".into()),
+            (*ignores_nulls, " IGNORE NULLS".into()),
+        ];
+        let words: String = words.into_iter().filter_map(|(is_said, words)| is_said.then_some(words)).collect();
+        format!("{}({words})", call.function.name())
     }
 
     pub fn analytic(&self, node: usize, call: &Analytic) -> String {
         let mut partition = self.texts(node, &call.partition);
         partition.sort();
-        let sort_key = |by: &SortKey<usize>| {
-            let ways = [(by.descends, " DESC"), (by.nulls_first, " NULLS FIRST")];
-            ways.iter().filter(|way| way.0).fold(self.texts(node, &[by.key]).concat(), |text, way| text + way.1)
-        };
+        let sort_key = |by: &SortKey<usize>| directed(&self.texts(node, &[by.key]).concat(), by);
         let clauses = [("PARTITION BY", partition), ("ORDER BY", call.order.iter().map(sort_key).collect())];
         let clauses = clauses.iter().filter(|clause| !clause.1.is_empty());
         let clauses: String = clauses.map(|(words, keys)| format!("{words} {} ", keys.join(", "))).collect();
-        let (unit, reach) = match call.frame {
-            Frame::RangeUs(reach_us) => ("RANGE", reach_us.map(duration_text)),
-            Frame::Rows(rows) => ("ROWS", rows.map(|rows| rows.to_string())),
-        };
-        let reach = reach.unwrap_or("UNBOUNDED".into());
-        format!("{} OVER ({clauses}{unit} {reach} PRECEDING)", self.aggregate(node, &call.aggregate))
+        format!("{} OVER ({clauses}{})", self.aggregate(node, &call.aggregate), frame_text(call.frame))
     }
 
     /// Whether a node does nothing but pass one feed's rows on.
@@ -277,6 +287,27 @@ impl<'p> Terms<'p> {
             ..Dissector::new(scope)
         }
     }
+}
+
+fn directed(key: &str, by: &SortKey<usize>) -> String {
+    let ways = [(by.descends, " DESC"), (by.nulls_first, " NULLS FIRST")];
+    ways.iter().filter(|way| way.0).fold(key.into(), |text, way| text + way.1)
+}
+
+fn frame_text(frame: Frame) -> String {
+    let bound_text = |bound| match bound {
+        Bound::Unbounded => "UNBOUNDED".into(),
+        Bound::Rows(rows) => format!("{rows:+} ROWS"),
+        Bound::Peers(groups) => format!("{groups:+} GROUPS"),
+        Bound::Us(reach_us) => format!("{}{}", if reach_us < 0 { '-' } else { '+' }, duration_text(reach_us.abs())),
+        Bound::Number(size) => format!("{size:+}"),
+    };
+    let (unit, reach) = match frame {
+        Frame::RangeUs(reach_us) => ("RANGE", reach_us.map(duration_text)),
+        Frame::Rows(rows) => ("ROWS", rows.map(|rows| rows.to_string())),
+        Frame::Between([start, end]) => return format!("BETWEEN {} AND {}", bound_text(start), bound_text(end)),
+    };
+    format!("{unit} {} PRECEDING", reach.unwrap_or("UNBOUNDED".into()))
 }
 
 /// The pattern or the subject of a join's side.

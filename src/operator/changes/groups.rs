@@ -5,6 +5,7 @@ use super::{Outcome, Serials};
 use crate::document::record::{Record, WITHDRAWAL};
 use crate::document::{Datum, Members, Value, pack};
 use crate::error::Result;
+use crate::expr::Function;
 use crate::operator::window::{Accumulator, Aggregate, Grouping, Results, Window};
 use crate::state::snapshot::{Reader, Writer};
 use crate::state::{Collection, Disk, Keyed, Sorted, Spillable};
@@ -82,8 +83,8 @@ impl Group {
         {
             if !accumulator.keeps_values() {
                 match is_withdrawn {
-                    true => Aggregate::remove(accumulator, 0, call.subject(values)),
-                    false => _ = call.add(accumulator, 0, values, false),
+                    true => call.remove(accumulator, serial as u64, call.trace(values).value()),
+                    false => _ = call.add(accumulator, serial as u64, values, true),
                 }
             } else if let Some(standing) = call.standing(values) {
                 let member =
@@ -106,12 +107,13 @@ impl Group {
             }
             // A member's arguments follow its standing.
             let own = Aggregate { arguments: (1..=call.arguments.len()).collect(), ..call.clone() };
-            let (mut made, wanted) =
-                (own.start(), if matches!(accumulator, Accumulator::List(_)) { usize::MAX } else { 1 });
-            members
-                .iter()
-                .take(wanted)
-                .for_each(|(serial, member)| _ = own.add(&mut made, serial as u64, &unpacked(member), false));
+            let mut made = own.start();
+            let add = |(serial, member): (i64, &[u8])| _ = own.add(&mut made, serial as u64, &unpacked(member), false);
+            match call.function {
+                Function::ArrayAgg | Function::StringAgg | Function::Product => members.iter().for_each(add),
+                Function::Last => members.iter().rev().take(1).for_each(add),
+                _ => members.iter().take(1).for_each(add),
+            }
             results.add(own.result(&made).value());
         }
     }

@@ -5,9 +5,8 @@ use super::{Outcome, Serials};
 use crate::document::record::{Record, WITHDRAWAL};
 use crate::document::{Datum, Members, pack};
 use crate::error::Result;
-use crate::expr::Function;
 use crate::operator::rows::Pairs;
-use crate::operator::window::{Analytic, Ordering, Results};
+use crate::operator::window::{Analytic, Ordering, Ranks as Counted, Results};
 use crate::state::snapshot::{Reader, Writer};
 use crate::state::{Disk, Keyed, Sorted, Spillable};
 use foldhash::HashSet;
@@ -113,17 +112,11 @@ impl<'p> Ranks<'p> {
 
 /// The rows that are wanted, as [`Partition::shown`] has them.
 fn ranked(ordering: &Ordering, rows: &SortedList) -> Vec<ByteBuf> {
-    let (mut all, mut results, mut last, [mut rank, mut dense_rank]) = (Vec::new(), Results::default(), None, [0; 2]);
-    for (number, (serial, row)) in (1..).zip(rows.iter()) {
+    let (mut all, mut results, mut last, mut ranks) = (Vec::new(), Results::default(), None, Counted::default());
+    for (serial, row) in rows.iter() {
         let record = Record::whole(row);
-        if last.replace(record).is_none_or(|last| ordering.analytics[0].compare(last, record).is_ne()) {
-            (rank, dense_rank) = (number, dense_rank + 1);
-        }
-        let result = |analytic: &Analytic| match analytic.aggregate.function {
-            Function::Rank => rank,
-            Function::DenseRank => dense_rank,
-            _ => number,
-        };
+        ranks.count(last.replace(record).is_some_and(|last| ordering.analytics[0].compare(last, record).is_eq()));
+        let result = |analytic: &Analytic| ranks.of(analytic.aggregate.function);
         if ordering.greatest_rank.is_some_and(|(call, greatest)| result(&ordering.analytics[call]) > greatest) {
             break;
         }

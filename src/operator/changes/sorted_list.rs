@@ -25,7 +25,7 @@ impl SortedList {
         self.runs.is_empty()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Entry<'_>> {
         self.runs.iter().flatten().map(|(serial, bytes)| (*serial, &bytes[..]))
     }
 

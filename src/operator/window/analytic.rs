@@ -1,17 +1,18 @@
 //! A call with `OVER`, as planned.
 
 use super::Aggregate;
-use super::sort::{Keys, Row};
+use super::keys::Keys;
+use super::sort::Row;
 use crate::document::record::Record;
-use crate::expr::{Frame, SortKey};
+use crate::expr::{Frame, Function, SortKey};
 use jiff::tz::TimeZone;
 
-/// A function with its `OVER`. `LAG`'s frame is the rows back to the one that it gives.
+/// A function with its `OVER`. In time order, `LAG`'s frame is the rows back to the one that it gives.
 #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Analytic<K = usize> {
     pub aggregate: Aggregate<K>,
     pub partition: Vec<K>,
-    /// For ranks alone.
+    /// Empty where it runs in time order.
     pub order: Vec<SortKey<K>>,
     pub frame: Frame,
 }
@@ -25,7 +26,19 @@ impl<K> Analytic<K> {
 
     /// Whether it is worked out from whole partitions of the rows that wait. If so, it has no state of its own.
     pub fn sorts(&self) -> bool {
-        self.aggregate.function.is_rank()
+        self.aggregate.function.is_rank() || matches!(self.frame, Frame::Between(_))
+    }
+
+    /// Whether it is a `LEAD` in time order.
+    pub fn leads(&self) -> bool {
+        self.aggregate.function == Function::Lead && !self.sorts()
+    }
+
+    pub fn sorts_as(&self, other: &Self) -> bool
+    where
+        K: PartialEq,
+    {
+        (&self.partition, &self.order) == (&other.partition, &other.order)
     }
 }
 

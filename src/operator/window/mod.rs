@@ -2,30 +2,45 @@
 //!
 //! Each takes records, and gives rows whose right side holds its results.
 
+mod accumulate;
 mod accumulator;
+mod aggregate;
 mod analytic;
+mod best;
 mod extent;
+mod frames;
 mod groups;
+mod keys;
+mod ladder;
+mod leaders;
+mod leads;
+mod list;
 mod merge;
 mod ordered;
+mod ordering;
 mod over;
 mod rank;
+mod ranks;
 mod sessions;
+mod sketch;
 mod slide;
 mod snapshot;
 mod sort;
 mod sum;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod top;
 mod windows;
 
-pub use accumulator::{Accumulator, Aggregate};
+pub use accumulator::Accumulator;
+pub use aggregate::Aggregate;
 pub use analytic::Analytic;
 pub use extent::Window;
 pub use groups::Grouping;
 pub use merge::in_shards;
-pub use ordered::{Ordering, Release};
+pub use ordering::{Ordering, Release};
+pub use ranks::Ranks;
 pub use snapshot::KeptCalls;
 pub use windows::Windows;
 

@@ -1,8 +1,10 @@
 //! Works out the functions with `OVER` for rows that are in order, however many there are.
 
+use super::keys::Keys;
+use super::leads::Leads;
 use super::rank::Ranking;
 use super::slide::Slide;
-use super::sort::{Keys, Row, Sorter};
+use super::sort::{Row, Sorter};
 use super::{Analytic, Results, Values, values};
 use crate::document::equality::Case;
 use crate::document::record::Record;
@@ -17,15 +19,15 @@ use crate::state::{Disk, Growth, Store};
 pub(super) struct Over<'p> {
     analytics: &'p [Analytic],
     case: Case,
-    /// One for each analytic; a rank's stays empty.
+    /// Whether rows of one time are in the order of their sequences.
+    has_sequences: bool,
+    /// If there are these, there are no other calls.
+    pub leads: Option<Leads<'p>>,
+    /// One for each analytic. It stays empty for one that sorts or leads.
     pub slides: Vec<Slide>,
     /// Of the slides, since they last went to disk.
     growth: Growth,
     results: Results,
-}
-
-fn is_rank(analytic: &Analytic) -> bool {
-    analytic.aggregate.function.is_rank()
 }
 
 /// A `RANGE` frame has all the rows of a time before it gives a result for any.
@@ -34,17 +36,19 @@ fn is_range(analytic: &Analytic) -> bool {
 }
 
 impl<'p> Over<'p> {
-    pub fn new(analytics: &'p [Analytic], case: Case) -> Self {
+    pub fn new(analytics: &'p [Analytic], case: Case, has_sequences: bool) -> Self {
+        let leads = analytics.first().is_some_and(Analytic::leads).then(|| Leads::new(analytics, case));
         let slides = analytics.iter().map(|_| Slide::default()).collect();
-        Self { analytics, case, slides, growth: Growth::default(), results: Results::default() }
+        Self { analytics, case, has_sequences, leads, slides, growth: Growth::default(), results: Results::default() }
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.slides.iter().map(Slide::memory_bytes).sum()
+        self.slides.iter().map(Slide::memory_bytes).chain(self.leads.iter().map(Leads::memory_bytes)).sum()
     }
 
     pub fn spill(&mut self, disk: &Disk) {
         self.slides.iter_mut().for_each(|slide| slide.spill(disk));
+        self.leads.iter_mut().for_each(|leads| leads.spill(disk));
         self.growth = Growth::since(self.memory_bytes());
     }
 
@@ -58,11 +62,14 @@ impl<'p> Over<'p> {
         self.slides.iter_mut().zip(self.analytics).for_each(|(slide, analytic)| slide.expire(analytic, watermark_us));
     }
 
-    /// Packs a record's results, but for its ranks. If it `is_in_ranges`, those frames have it already.
+    /// Packs a record's results, but for those that need a sort. If it `is_in_ranges`, those frames have it already.
     fn slide(&mut self, record: Record, is_in_ranges: bool, packed: &mut Vec<u8>) {
-        let (values, time_us) = (values(record), record.span().start_us);
         packed.clear();
-        for (analytic, slide) in self.analytics.iter().zip(&mut self.slides).filter(|entry| !is_rank(entry.0)) {
+        if self.analytics.iter().all(Analytic::sorts) {
+            return;
+        }
+        let (values, time_us) = (values(record), record.span().start_us);
+        for (analytic, slide) in self.analytics.iter().zip(&mut self.slides).filter(|entry| !entry.0.sorts()) {
             let number = match is_in_ranges && is_range(analytic) {
                 true => slide.find(analytic, self.case, &values),
                 false => slide.add(analytic, self.case, time_us, &values),
@@ -86,13 +93,13 @@ impl<'p> Over<'p> {
         offset
     }
 
-    /// `packed` has the results of the slides, and then those of the ranks, last first.
-    fn write(&mut self, record: Record, packed: &[u8], order: Order, rows: &mut impl Rows) -> Result<()> {
+    /// `packed` has the results of the slides, and then those of the sorts, last first.
+    pub fn write(&mut self, record: Record, packed: &[u8], order: Order, rows: &mut impl Rows) -> Result<()> {
         let all: Values = Members(packed).map(|member| member.1).collect();
         let mut all = all.into_iter();
         self.results.start(None);
         for analytic in self.analytics {
-            let result = if is_rank(analytic) { all.next_back() } else { all.next() };
+            let result = if analytic.sorts() { all.next_back() } else { all.next() };
             result.into_iter().for_each(|result| self.results.add(result));
         }
         rows.set_order(order);
@@ -101,16 +108,20 @@ impl<'p> Over<'p> {
 
     /// For a record that has no time, and so neither peers nor ranks.
     pub fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
+        if let Some(leads) = &mut self.leads {
+            return leads.take(record, [0, 0, record.sequence() as i64], rows);
+        }
         let mut packed = Vec::new();
         self.slide(record, false, &mut packed);
         self.write(record, &packed, [0, 0, record.sequence() as i64], rows)
     }
 
-    /// `batch` is in time order. It has every record of its times, and of any partition that is ranked.
+    /// `batch` is in time order. It has every record of its times, and of any partition that is sorted.
     pub fn take_all(&mut self, batch: Store, disk: &Disk, rows: &mut impl Rows) -> Result<()> {
         let (case, share, has_ranges) = (self.case, disk.share(4), self.analytics.iter().any(is_range));
-        let ranked = self.analytics.iter().rev().filter(|analytic| is_rank(analytic));
-        let mut rankings = ranked.map(|analytic| Ranking::new(analytic, case, &share));
+        let sorted = Vec::from_iter(self.analytics.iter().rev().filter(|analytic| analytic.sorts()));
+        let (alike, has_sequences) = (sorted.chunk_by(|a, b| a.sorts_as(b)), self.has_sequences);
+        let mut rankings = alike.map(|calls| Ranking::new(calls, case, has_sequences, &share));
         let (mut ranking, mut offset, mut in_ranges, mut packed) = (rankings.next(), 0, 0, Vec::new());
         let (mut first_us, mut last_us) = (i64::MAX, i64::MAX);
         while offset < batch.end() {
@@ -123,12 +134,17 @@ impl<'p> Over<'p> {
             if has_ranges && offset >= in_ranges && has_peer() {
                 in_ranges = self.add_to_ranges(&batch, offset, time_us, disk);
             }
-            self.slide(record, offset < in_ranges, &mut packed);
-            self.spill_if_tight(disk);
-            match &mut ranking {
-                Some(ranking) => ranking.push(Row { group: [0; 2], turn: offset as u64, record, values: &packed })?,
-                None => self.write(record, &packed, [time_us, 0, record.sequence() as i64], rows)?,
+            let order = [time_us, 0, record.sequence() as i64];
+            if let Some(leads) = &mut self.leads {
+                leads.take(record, order, rows)?;
+            } else {
+                self.slide(record, offset < in_ranges, &mut packed);
+                match &mut ranking {
+                    Some(it) => it.push(Row { group: [0; 2], turn: offset as u64, record, values: &packed })?,
+                    None => self.write(record, &packed, order, rows)?,
+                }
             }
+            self.spill_if_tight(disk);
             offset = next;
         }
         drop(batch);
@@ -137,19 +153,17 @@ impl<'p> Over<'p> {
             ranking.finish(|row, _| rows.check().and_then(|()| next.push(row)))?;
             ranking = next;
         }
-        // A plain sort is one partition of rows with no time, so it is in its order already.
-        if first_us == last_us && ranking.has_one_partition() {
-            return ranking.finish(|Row { record, values, .. }, rank| {
-                self.write(record, values, [last_us, rank, record.sequence() as i64], rows)
-            });
+        // A plain sort is of rows with no time, so it is in its order already.
+        if first_us == last_us && ranking.gives_leaving_order() {
+            return ranking.finish(|row, order| self.write(row.record, row.values, order, rows));
         }
-        // Rows of one time leave in the order of the first rank.
-        let mut leaving = Sorter::new(Keys { by: &[], zone: &UTC }, &share);
-        ranking.finish(|row, rank| {
-            rows.check().and_then(|()| leaving.push(Row { group: [row.record.span().start_us, rank], ..row }))
+        let (mut leaving, by_rank) = (Sorter::new(Keys { by: &[], zone: &UTC }, &share), ranking.leaves_by_rank());
+        ranking.finish(|row, [time_us, place, last]| {
+            let turn = if by_rank { row.turn } else { last as u64 };
+            rows.check().and_then(|()| leaving.push(Row { group: [time_us, place], turn, ..row }))
         })?;
-        leaving.finish(&mut |Row { group: [time_us, rank], record, values, .. }, _| {
-            self.write(record, values, [time_us, rank, record.sequence() as i64], rows)
+        leaving.finish(&mut |Row { group: [time_us, place], turn, record, values }, _| {
+            self.write(record, values, [time_us, place, if by_rank { record.sequence() } else { turn } as i64], rows)
         })
     }
 }

@@ -1,7 +1,8 @@
 //! One function over a sliding frame. Each row is added once and taken out once, however long the frame.
 
 use super::accumulator::Accumulator;
-use super::{Aggregate, Analytic, pick};
+use super::aggregate::is_null;
+use super::{Analytic, pick};
 use crate::document::equality::Case;
 use crate::document::{Datum, Value};
 use crate::expr::{Frame, Function};
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 struct Framed {
     time_us: i64,
     row: u64,
+    /// What it takes to remove the row.
     subject: Datum<'static>,
 }
 
@@ -51,14 +53,19 @@ impl Partition {
         if !slides {
             return;
         }
-        self.frame.push_back(Framed { time_us, row, subject: Datum::from(aggregate.subject(values)).into_owned() });
-        while let length = self.frame.len() as u64
+        // An ignored row has no place in the frame, and yet it is one row further on.
+        let is_ignored = aggregate.modifiers.ignores_nulls && is_null(aggregate.subject(values));
+        if !is_ignored {
+            self.frame.push_back(Framed { time_us, row, subject: aggregate.trace(values).into_owned() });
+        }
+        while let length = self.frame.len() as u64 + u64::from(is_ignored)
             && let Some(left) = self.frame.pop_front_if(|oldest| match *reach {
                 Frame::RangeUs(range_us) => range_us.is_some_and(|range_us| oldest.time_us < time_us - range_us),
                 Frame::Rows(rows) => rows.is_some_and(|rows| length - 1 > rows),
+                Frame::Between(_) => false,
             })
         {
-            Aggregate::remove(&mut self.accumulator, left.row, left.subject.value());
+            aggregate.remove(&mut self.accumulator, left.row, left.subject.value());
         }
     }
 }
@@ -105,9 +112,10 @@ impl Slide {
         if aggregate.function != Function::Lag {
             return aggregate.result(accumulator).into_owned();
         }
-        let lagged = frame.front().filter(|_| analytic.frame == Frame::Rows(Some(frame.len() as u64 - 1)));
-        let default = || aggregate.arguments.get(1).map_or(Datum::NULL, |&slot| Datum::from(values[slot]).into_owned());
-        lagged.map_or_else(default, |lagged| lagged.subject.clone())
+        let is_ignored = aggregate.modifiers.ignores_nulls && is_null(aggregate.subject(values));
+        let earlier = (frame.len() as u64).checked_sub(u64::from(!is_ignored));
+        let lagged = frame.front().filter(|_| analytic.frame == Frame::Rows(earlier));
+        lagged.map_or_else(|| Datum::from(aggregate.default(values)).into_owned(), |lagged| lagged.subject.clone())
     }
 
     pub fn expire(&mut self, analytic: &Analytic, watermark_us: i64) {

@@ -58,6 +58,14 @@ impl KeptCalls<'_> {
     }
 }
 
+/// Writes a record as one that waits.
+fn put(record: Record, out: &mut Writer) -> Result<()> {
+    out.entry(&[record.span().start_us], |entry| {
+        entry.extend_from_slice(record.bytes());
+        Ok(())
+    })
+}
+
 impl Windows<'_> {
     pub fn snapshot(&self, out: &mut Writer) -> Result<()> {
         match self {
@@ -76,8 +84,15 @@ impl Windows<'_> {
                 open.snapshot(out)?;
                 agenda.snapshot(out)
             }
-            Self::Ordered(Ordered { waiting, over, .. }) => {
+            Self::Ordered(Ordered { waiting, leaders, over, .. }) => {
+                if let Some(leaders) = leaders {
+                    leaders.try_each(i64::MAX, |records| record::all(records).try_for_each(|it| put(it.1, out)))?;
+                }
                 waiting.snapshot_by(1, out)?;
+                if let Some(leads) = &over.leads {
+                    leads.try_each(|record| put(record, out))?;
+                    out.end()?;
+                }
                 over.slides.iter().try_for_each(|slide| {
                     out.value(&RowsHead { last_row: slide.rows })?;
                     slide.partitions.snapshot(out)
@@ -107,7 +122,13 @@ impl Windows<'_> {
             Self::Ordered(own) => {
                 while let Some(([time_us], records)) = input.entry()? {
                     let records = converted(0, records, convert)?.unwrap_or_default();
-                    record::all(&records).for_each(|entry| own.hold(time_us, entry.1));
+                    record::all(&records).for_each(|entry| own.admit(time_us, entry.1));
+                    input.disk_for(own.memory_bytes()).inspect(|disk| own.spill(disk));
+                }
+                while let Some(leads) = &mut own.over.leads
+                    && let Some(([_], record)) = input.entry()?
+                {
+                    converted(0, record, convert)?.and_then(|record| leads.hold(Record::whole(&record)));
                     input.disk_for(own.memory_bytes()).inspect(|disk| own.spill(disk));
                 }
                 for stored in 0..calls.stored {

@@ -1,20 +1,20 @@
 //! Sorts any number of rows. Those that memory has no room for go to disk in sorted runs, which are then merged.
 
+use super::keys::{Entry, Keys};
 use crate::document::geometry::Place;
-use crate::document::order::Rank;
 use crate::document::record::{self, Record};
 use crate::document::time::Span;
 use crate::document::{Kind, Value, pack};
 use crate::error::Result;
-use crate::expr::SortKey;
 use crate::state::{Disk, Store, Stored};
-use jiff::tz::TimeZone;
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
 /// How many runs are merged at once.
 const FAN_IN: usize = 128;
+/// Sorted rows are fetched so many at a time, so that their cache misses overlap.
+const FETCHED_ROWS: usize = 32;
 
 /// Rows sort by group, then by their record's keys, then by turn.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ impl<'r> Row<'r> {
     }
 
     /// It is kept as a record, with the group for a span and the turn for a sequence.
-    fn write(self, bytes: &mut Vec<u8>) {
+    pub fn write(self, bytes: &mut Vec<u8>) {
         let (at, span) = (bytes.len(), Span { start_us: self.group[0], end_us: self.group[1] });
         record::start(bytes, Some(span), Place::NOWHERE);
         [self.record.bytes(), self.values]
@@ -43,7 +43,7 @@ impl<'r> Row<'r> {
         record::set_timing(bytes, at, span, self.turn);
     }
 
-    fn read(kept: Record<'r>) -> Self {
+    pub fn read(kept: Record<'r>) -> Self {
         let (group, mut slots) = ([kept.span().start_us, kept.span().end_us], kept.slots());
         Self {
             group,
@@ -54,29 +54,10 @@ impl<'r> Row<'r> {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Keys<'k> {
-    pub by: &'k [SortKey<usize>],
-    pub zone: &'k TimeZone,
-}
-
 impl Keys<'_> {
-    fn of<'r>(self, row: Row<'r>) -> impl Iterator<Item = Rank<'r>> {
-        self.by.iter().map(move |by| Rank::of(row.record.slot(by.key), self.zone))
-    }
-
-    fn compare<'r, R: std::borrow::Borrow<Rank<'r>>>(self, pairs: impl Iterator<Item = (R, R)>) -> Ordering {
-        let mut orders = self.by.iter().zip(pairs).map(|(by, (a, b))| {
-            let (a, b) = (a.borrow(), b.borrow());
-            let missing_first = if by.nulls_first { b.is_missing().cmp(&a.is_missing()) } else { Ordering::Equal };
-            missing_first.then_with(|| a.sort(b, by.descends))
-        });
-        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
-    }
-
     /// Apart from their turns.
-    pub fn compare_rows<'r>(self, a: Row<'r>, b: Row<'r>) -> Ordering {
-        a.group.cmp(&b.group).then_with(|| self.compare(self.of(a).zip(self.of(b))))
+    pub(super) fn compare_rows<'r>(self, a: Row<'r>, b: Row<'r>) -> Ordering {
+        a.group.cmp(&b.group).then_with(|| self.compare_slots(a.record.slots(), b.record.slots()))
     }
 }
 
@@ -120,29 +101,33 @@ type Visit<'v> = &'v mut dyn FnMut(Row, bool) -> Result<()>;
 pub(super) struct Sorter<'s> {
     keys: Keys<'s>,
     disk: Disk,
-    /// The rows that are in no run yet, and how many they are.
+    /// The rows that are in no run yet.
     unsorted: Vec<u8>,
-    count: usize,
+    entries: Vec<Entry>,
     runs: Vec<Range<usize>>,
     store: Store,
 }
 
 impl<'s> Sorter<'s> {
     pub fn new(keys: Keys<'s>, disk: &Disk) -> Self {
-        Self { keys, disk: disk.clone(), unsorted: Vec::new(), count: 0, runs: Vec::new(), store: Store::default() }
+        let (unsorted, entries, runs, store) = Default::default();
+        Self { keys, disk: disk.clone(), unsorted, entries, runs, store }
     }
 
     pub fn push(&mut self, row: Row) -> Result<()> {
+        self.entries.push(Entry::new(row.group, row.turn, self.unsorted.len()));
         row.write(&mut self.unsorted);
-        self.count += 1;
-        let sorting_bytes = self.count * (size_of::<Row>() + 16 + self.keys.by.len() * size_of::<Rank>());
-        if self.disk.is_tight(self.unsorted.len() + sorting_bytes) { self.end_run() } else { Ok(()) }
+        if self.disk.is_tight(self.unsorted.len() + 2 * size_of_val(&self.entries[..])) {
+            self.end_run()
+        } else {
+            Ok(())
+        }
     }
 
     fn end_run(&mut self) -> Result<()> {
-        let (keys, unsorted) = (self.keys, std::mem::take(&mut self.unsorted));
-        self.count = 0;
-        self.add_run(|visit| sort(keys, &unsorted, visit))
+        let (keys, unsorted, entries) =
+            (self.keys, std::mem::take(&mut self.unsorted), std::mem::take(&mut self.entries));
+        self.add_run(|visit| sort(keys, &unsorted, entries, visit))
     }
 
     /// `fill` gives its rows in order.
@@ -159,7 +144,7 @@ impl<'s> Sorter<'s> {
 
     pub fn finish(mut self, visit: Visit) -> Result<()> {
         if self.runs.is_empty() {
-            return sort(self.keys, &self.unsorted, visit);
+            return sort(self.keys, &self.unsorted, self.entries, visit);
         }
         self.end_run()?;
         while self.runs.len() > FAN_IN {
@@ -191,17 +176,13 @@ impl<'s> Sorter<'s> {
     }
 }
 
-fn sort(keys: Keys, bytes: &[u8], visit: Visit) -> Result<()> {
-    let rows: Vec<Row> = record::all(bytes).map(|entry| Row::read(entry.1)).collect();
-    let (ranks, width): (Vec<Rank>, _) = (rows.iter().flat_map(|&row| keys.of(row)).collect(), keys.by.len());
-    let compare = |a: usize, b: usize| {
-        rows[a].group.cmp(&rows[b].group).then_with(|| keys.compare(ranks[a * width..].iter().zip(&ranks[b * width..])))
-    };
-    let mut numbers: Vec<usize> = (0..rows.len()).collect();
-    numbers.sort_by(|&a, &b| compare(a, b).then(rows[a].turn.cmp(&rows[b].turn)));
-    let mut last = None;
-    numbers.into_iter().try_for_each(|number| {
-        visit(rows[number], last.replace(number).is_some_and(|last| compare(last, number).is_eq()))
+fn sort(keys: Keys, bytes: &[u8], mut entries: Vec<Entry>, visit: Visit) -> Result<()> {
+    let row = |at: usize| Row::read(Record::at(bytes, at));
+    keys.sort(&mut entries, |at| row(at).record.slots());
+    entries.chunks(FETCHED_ROWS).try_for_each(|next| {
+        let lines = next.iter().flat_map(|entry| [0, 64, 128].map(|ahead| bytes.get(entry.at + ahead)));
+        std::hint::black_box(lines.flatten().fold(0, |sum, byte| sum ^ byte));
+        next.iter().try_for_each(|entry| visit(row(entry.at), entry.is_tie))
     })
 }
 
@@ -209,6 +190,7 @@ fn sort(keys: Keys, bytes: &[u8], visit: Visit) -> Result<()> {
 mod tests {
     use super::*;
     use crate::document::time::UTC;
+    use crate::expr::SortKey;
     use crate::operator::samples;
 
     #[test]

@@ -2,6 +2,7 @@
 
 use crate::document::number::Number;
 use crate::document::{Datum, exact};
+use crate::expr::Function;
 use bigdecimal::{BigDecimal, ToPrimitive};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -181,7 +182,25 @@ impl ExactSum {
     }
 }
 
-/// What a sample's standard deviation needs.
+/// A number as two doubles that add up to it.
+fn halves(term: Number) -> [f64; 2] {
+    let high = term.to_f64();
+    [high, if let Number::Int(int) = term { (i128::from(int) - high as i128) as f64 } else { 0.0 }]
+}
+
+fn can_be_squared(term: Number) -> bool {
+    term.to_f64().abs() <= 1e130
+}
+
+/// The count times the sum of the products of two series' deviations from their means.
+fn scatter(products: &Expansion, [a, b]: [&Sum; 2]) -> f64 {
+    let (count, a, b, mut scatter) = (a.terms as f64, a.exact(), b.exact(), Expansion::default());
+    products.0.iter().for_each(|&part| scatter.add_product(count, part));
+    a.0.iter().for_each(|&a| b.0.iter().for_each(|&b| scatter.add_product(-a, b)));
+    scatter.rounded()
+}
+
+/// What a variance needs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Spread {
     sum: Sum,
@@ -192,12 +211,11 @@ pub struct Spread {
 
 impl Spread {
     pub fn add(&mut self, term: Number, sign: i64) {
-        if term.to_f64().abs() > 1e130 {
+        if !can_be_squared(term) {
             return self.unsquared += sign;
         }
         self.sum.add(term, sign);
-        let high = term.to_f64();
-        let low = if let Number::Int(int) = term { (i128::from(int) - high as i128) as f64 } else { 0.0 };
+        let [high, low] = halves(term);
         for [a, b] in [[high, high], [2.0 * high, low], [low, low]].into_iter().filter(|pair| pair[1] != 0.0) {
             self.squares.add_product(a * sign as f64, b);
         }
@@ -209,12 +227,52 @@ impl Spread {
         self.unsquared += other.unsquared;
     }
 
-    pub fn deviation(&self) -> Option<Number> {
-        let (count, sum, mut scatter) = (self.sum.terms as f64, self.sum.exact(), Expansion::default());
-        self.squares.0.iter().for_each(|&part| scatter.add_product(count, part));
-        sum.0.iter().for_each(|&a| sum.0.iter().for_each(|&b| scatter.add_product(-a, b)));
-        let variance = scatter.rounded().max(0.0) / (count * (count - 1.0));
-        (count > 1.0 && self.unsquared == 0).then(|| Number::Float(variance.sqrt()))
+    fn scatter(&self) -> f64 {
+        scatter(&self.squares, [&self.sum; 2]).max(0.0)
+    }
+
+    pub fn statistic(&self, function: Function) -> Option<Number> {
+        let (count, is_sample) = (self.sum.terms as f64, matches!(function, Function::Stddev | Function::VarSamp));
+        let divisor = Some(count * (count - f64::from(is_sample))).filter(|it| *it > 0.0 && self.unsquared == 0)?;
+        let (variance, is_root) =
+            (self.scatter() / divisor, matches!(function, Function::Stddev | Function::StddevPop));
+        Some(Number::Float(if is_root { variance.sqrt() } else { variance }))
+    }
+}
+
+/// What a covariance, a correlation or a line of best fit needs.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct JointSpread {
+    x: Spread,
+    y: Spread,
+    products: Expansion,
+}
+
+impl JointSpread {
+    pub fn add(&mut self, [x, y]: [Number; 2], sign: i64) {
+        self.x.add(x, sign);
+        self.y.add(y, sign);
+        let halves = |term| halves(term).into_iter().filter(move |half| *half != 0.0 && can_be_squared(term));
+        halves(x).for_each(|a| halves(y).for_each(|b| self.products.add_product(a * sign as f64, b)));
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.x.merge(&other.x);
+        self.y.merge(&other.y);
+        self.products.add_all(&other.products);
+    }
+
+    /// Where it has no value, that is `None` or no finite number.
+    pub fn statistic(&self, function: Function) -> Option<Number> {
+        let Self { x, y, products } = Some(self).filter(|_| self.x.unsquared == 0 && self.y.unsquared == 0)?;
+        let (count, joint) = (x.sum.terms as f64, scatter(products, [&x.sum, &y.sum]));
+        Some(Number::Float(match function {
+            Function::CovarSamp => joint / (count * (count - 1.0)),
+            Function::CovarPop => joint / (count * count),
+            Function::RegrSlope => joint / x.scatter(),
+            Function::RegrIntercept => y.sum.mean()?.to_f64() - joint / x.scatter() * x.sum.mean()?.to_f64(),
+            _ => (joint / x.scatter() * (joint / y.scatter())).clamp(0.0, 1.0).sqrt().copysign(joint),
+        }))
     }
 }
 
@@ -240,6 +298,6 @@ mod tests {
     fn a_small_spread_far_from_zero_is_not_lost() {
         let mut spread = Spread::default();
         (1..=3).for_each(|step| spread.add(Number::Int((1 << 60) + step), 1));
-        assert_eq!(spread.deviation(), Some(Number::Float(1.0)));
+        assert_eq!(spread.statistic(Function::Stddev), Some(Number::Float(1.0)));
     }
 }

@@ -1,8 +1,8 @@
-use super::accumulator::Aggregate;
+use super::aggregate::Aggregate;
 use super::analytic::Analytic;
 use super::groups::{Grouping, Window};
 use super::merge::in_shards;
-use super::ordered::{Ordering, Release};
+use super::ordering::{Ordering, Release};
 use super::snapshot::KeptCalls;
 use super::windows::Windows;
 use crate::document::equality::Case;

@@ -1,6 +1,7 @@
 //! Keeps a sort under a `LIMIT` to the rows that may yet be among its first.
 
-use super::sort::{Keys, Row};
+use super::keys::Keys;
+use super::sort::Row;
 use crate::document::record::Record;
 use crate::expr::SortKey;
 use jiff::tz::TimeZone;

@@ -3,7 +3,8 @@
 
 use super::extent::Window;
 use super::groups::{Grouping, Groups};
-use super::ordered::{Ordered, Ordering};
+use super::ordered::Ordered;
+use super::ordering::Ordering;
 use super::sessions::Sessions;
 use crate::document::record::Record;
 use crate::error::Result;

@@ -4,6 +4,7 @@
 //! `DOCJOIN_SEEDS=20` runs twenty times as many seeds. `DOCJOIN_SEED=N` runs only the one that a failure printed.
 
 mod aggregates;
+mod frames;
 mod from;
 mod selects;
 mod sources;
@@ -182,7 +183,8 @@ fn random_scripts_give_the_rows_that_sqlite_does() {
         ASOF LEFT JOIN, SEMI JOIN, ANTI JOIN, table, UNNEST, UNION ALL, WHERE, outer chain into a window, TUMBLING, \
         HOPPING, SESSION, no window, EMIT CHANGES, HAVING, FILTER, RANGE, ROWS, LAG, rank of rows, rank of groups, \
         ORDER BY, LIMIT, COUNT(*), COUNT(v), SUM(v), MIN(v), MAX(v), AVG(v), STDDEV(v), COUNT(DISTINCT v), \
-        ARG_MIN(id; v), ARG_MAX(id; v), ARRAY_AGG(v)";
+        ARG_MIN(id; v), ARG_MAX(id; v), ARRAY_AGG(v), MEDIAN(v), SUM(DISTINCT v), MAX(v; 3), COUNT_IF(2 < v), \
+        EARLIEST_BY_OFFSET(v), LAST(v), ARRAY_AGG(id ORDER BY v), any frame, any order, LEAD in time order, IGNORE NULLS";
     let setting = |name: &str| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     if let Some(seed) = setting("DOCJOIN_SEED") {
         check(seed);

@@ -4,10 +4,10 @@ use super::from::Rows;
 use super::{Draw, Order, Stream};
 
 /// A query, and the judge's table of its rows.
-type Drawn = (String, Stream);
+pub(super) type Drawn = (String, Stream);
 
 const RANKS: [&str; 3] = ["RANK()", "DENSE_RANK()", "ROW_NUMBER()"];
-const DIRECTIONS: [(&str, &str); 4] = [
+pub(super) const DIRECTIONS: [(&str, &str); 4] = [
     ("", "NULLS LAST"),
     ("DESC", "DESC NULLS LAST"),
     ("NULLS FIRST", "NULLS FIRST"),
@@ -26,17 +26,18 @@ fn select(rows: &Rows, extra: &str, window: &str) -> String {
 impl Draw {
     pub(super) fn query(&mut self) -> Option<Drawn> {
         let rows = self.rows()?;
-        match self.rng.u32(..12) {
+        match self.rng.u32(..15) {
             0 => Some(self.plain(rows)),
             1 => self.union(rows),
             2 if rows.order != Order::Open => Some(self.sorted(rows)),
             3..=5 => Some(self.sliding(rows)),
             6 => Some(self.ranked(rows)),
+            7..=9 if rows.order != Order::Open => Some(self.framed(rows)),
             _ => Some(self.grouped(rows)),
         }
     }
 
-    fn stream_of(&mut self, rows: Rows, order: Order, judged: &str) -> Stream {
+    pub(super) fn stream_of(&mut self, rows: Rows, order: Order, judged: &str) -> Stream {
         Stream { name: self.table(judged), order, is_timed: true, has_arrays: false, features: rows.features }
     }
 
