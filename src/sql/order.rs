@@ -12,6 +12,9 @@ use crate::spec::{Edge, Feed, Operation};
 /// The size of the tumbling window that each row is in, and its `WINDOWSTART` and `WINDOWEND`.
 type OwnWindows = Option<(i64, [Expr; 2])>;
 
+/// Each may need a step of its own. Any more share one, which waits for the end of the input.
+const MAX_STREAMING_LEADS: usize = 32;
+
 /// Takes the offset out of the arguments of `LAG` or `LEAD`. A negative one turns each into the other.
 fn take_offset(aggregate: &mut Aggregate<Expr>, at: usize) -> Parsed<u64> {
     let offset = (aggregate.arguments.len() > 1).then(|| aggregate.arguments.remove(1));
@@ -120,7 +123,7 @@ fn next_calls(
     };
     let mut planned = plan(flow.changing.is_none())?;
     let release = planned.iter().map(|call| call.1).max().unwrap_or(Release::AtOnce);
-    if release == Release::AtEnd {
+    if release == Release::AtEnd || planned.iter().filter(|call| call.0.leads()).count() > MAX_STREAMING_LEADS {
         planned = plan(false)?;
     }
     let lead = planned.first().filter(|_| planned.iter().all(|call| call.0.leads())).map(|call| call.0.clone());

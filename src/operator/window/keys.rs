@@ -85,7 +85,7 @@ impl Keys<'_> {
 
     /// Sorts by the abbreviations of one key after another, each time only the entries that tie so far.
     pub fn sort<'v>(self, entries: &mut [Entry], slots: impl Fn(usize) -> Members<'v>) {
-        let (mut next, mut unsettled) = (Some((entries, 0)), Vec::new());
+        let (mut next, mut unsettled) = (Some((entries, 0)).filter(|all| all.0.len() > 1), Vec::new());
         while let Some((entries, number)) = next.take().or_else(|| unsettled.pop()) {
             if number < self.by.len() {
                 entries.iter_mut().for_each(|entry| entry.key = self.abbreviate(number, slots(entry.at)));
