@@ -1,99 +1,67 @@
 //! Units of time and intervals, and counting by them in a zone's calendar.
 
-use crate::document::{time, units};
+use crate::document::time::{self, Buckets, Period};
+use crate::document::units;
 use crate::error::bail;
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, civil};
+use jiff::{Timestamp, civil};
 
-const DAY_US: i64 = 86_400_000_000;
 const MAX_MONTHS: i64 = 12_000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unit {
-    Months(i64),
-    FixedUs(i64),
-}
+impl Period {
+    pub(super) const SECOND: Self = Self::Micros(1_000_000);
+    pub(super) const DAY: Self = Self::Days(1);
 
-impl Unit {
-    pub const SECOND: Self = Self::FixedUs(1_000_000);
-    pub const DAY: Self = Self::FixedUs(DAY_US);
-
-    pub fn named(name: &str) -> Option<Self> {
-        units::time_unit_us(name).map(Self::FixedUs).or_else(|| {
-            let name = name.to_ascii_lowercase();
-            Some(Self::Months(match name.strip_suffix('s').unwrap_or(&name) {
-                "month" | "mon" => 1,
-                "quarter" => 3,
-                "year" | "yr" | "y" => 12,
-                "decade" => 120,
-                _ => return None,
-            }))
+    /// One of the unit of this name.
+    pub fn unit(name: &str) -> Option<Self> {
+        units::time_unit_us(name).map(Self::of_duration).or_else(|| {
+            match name.to_ascii_lowercase().trim_end_matches('s') {
+                "mon" => Some(Self::Months(1)),
+                "yr" | "y" => Some(Self::Months(12)),
+                "decade" => Some(Self::Months(120)),
+                _ => Self::parse(&format!("1 {name}")).ok(),
+            }
         })
     }
 
     /// The start of the unit that a time is in.
-    pub fn floor_us(self, time_us: i64, zone: &TimeZone) -> Option<i64> {
-        let time = Timestamp::from_microsecond(time_us).ok()?;
-        let date = zone.to_datetime(time).date();
-        let first = match self {
-            Self::Months(months) => {
-                let month = month_number(date).div_euclid(months) * months;
-                civil::Date::new(month.div_euclid(12) as i16, month.rem_euclid(12) as i8 + 1, 1).ok()?
-            }
-            Self::DAY => date,
-            Self::FixedUs(DAY_US..) => date.tomorrow().ok()?.nth_weekday(-1, civil::Weekday::Monday).ok()?,
-            Self::FixedUs(unit_us) => return Some(time_us - clock_us(time_us, zone)?.rem_euclid(unit_us)),
-        };
-        time::instants(first.into(), zone).map(|start| start.earlier_us)
+    pub(super) fn floor_us(self, time_us: i64, zone: &TimeZone) -> Option<i64> {
+        if let Self::Micros(unit_us) = self {
+            let offset = zone.to_offset(Timestamp::from_microsecond(time_us).ok()?);
+            return Some(time_us - (time_us + i64::from(offset.seconds()) * 1_000_000).rem_euclid(unit_us));
+        }
+        Buckets::new(self, zone).map(|buckets| buckets.start_us(buckets.number(time_us, zone), zone))
     }
 
     /// The time that is `count` units later. A day that its month lacks becomes the month's last.
-    pub fn add_us(self, time_us: i64, count: i64, zone: &TimeZone) -> Option<i64> {
-        let span = match self {
-            Self::Months(months) => Span::new().try_months(count.checked_mul(months)?),
-            Self::FixedUs(unit_us @ DAY_US..) => Span::new().try_days(count.checked_mul(unit_us / DAY_US)?),
-            Self::FixedUs(unit_us) => return time_us.checked_add(count.checked_mul(unit_us)?),
-        };
-        let moved = local(time_us, zone)?.checked_add(span.ok()?).ok()?;
-        time::instants(moved, zone).map(|moved| moved.earlier_us)
+    pub(super) fn add_us(self, time_us: i64, count: i64, zone: &TimeZone) -> i64 {
+        Buckets { period: self, origin_us: time_us }.start_us(count, zone)
     }
 
     /// How many of its boundaries lie between two times. Weeks are each seven boundaries of days.
-    pub fn boundaries(self, from_us: i64, to_us: i64, zone: &TimeZone) -> Option<i64> {
+    pub(super) fn boundaries(self, from_us: i64, to_us: i64, zone: &TimeZone) -> Option<i64> {
         let number = |time_us| match self {
-            Self::Months(months) => Some(month_number(local(time_us, zone)?.date()).div_euclid(months)),
-            Self::FixedUs(DAY_US..) => Some(clock_us(time_us, zone)?.div_euclid(DAY_US)),
-            Self::FixedUs(unit_us) => Some(self.floor_us(time_us, zone)?.div_euclid(unit_us)),
+            Self::Micros(unit_us) => Some(self.floor_us(time_us, zone)?.div_euclid(unit_us)),
+            _ => Some(Buckets::new(self, zone)?.number(time_us, zone)),
         };
-        let count = number(to_us)? - number(from_us)?;
-        Some(if let Self::FixedUs(unit_us @ DAY_US..) = self { count / (unit_us / DAY_US) } else { count })
+        match self {
+            Self::Days(days @ 2..) => Some(Self::DAY.boundaries(from_us, to_us, zone)? / days),
+            _ => Some(number(to_us)? - number(from_us)?),
+        }
     }
 
     /// How many whole ones fit between two times.
-    pub fn whole_count(self, from_us: i64, to_us: i64, zone: &TimeZone) -> Option<i64> {
+    pub(super) fn whole_count(self, from_us: i64, to_us: i64, zone: &TimeZone) -> Option<i64> {
         match self {
-            Self::FixedUs(unit_us) => Some(to_us.checked_sub(from_us)? / unit_us),
             _ if to_us < from_us => self.whole_count(to_us, from_us, zone).map(|count| -count),
-            Self::Months(months) => {
-                let count = Self::Months(1).boundaries(from_us, to_us, zone)?;
-                Some((count - i64::from(Self::Months(1).add_us(from_us, count, zone)? > to_us)) / months)
-            }
+            Self::Months(_) => Some(Buckets { period: self, origin_us: from_us }.number(to_us, zone).max(0)),
+            _ => Some((to_us - from_us) / self.mean_us()),
         }
     }
 }
 
-fn month_number(date: civil::Date) -> i64 {
-    i64::from(date.year()) * 12 + i64::from(date.month()) - 1
-}
-
 pub(super) fn local(time_us: i64, zone: &TimeZone) -> Option<civil::DateTime> {
     Some(zone.to_datetime(Timestamp::from_microsecond(time_us).ok()?))
-}
-
-/// What the zone's clock shows, counted from the epoch.
-fn clock_us(time_us: i64, zone: &TimeZone) -> Option<i64> {
-    let offset = zone.to_offset(Timestamp::from_microsecond(time_us).ok()?);
-    Some(time_us + i64::from(offset.seconds()) * 1_000_000)
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -111,8 +79,8 @@ impl Interval {
             let (count, after) = rest.split_at(rest.find(|c| !is_numeric(c)).unwrap_or(rest.len()));
             let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
             let (sign, digits) = count.strip_prefix('-').map_or((1, count), |digits| (-1, digits));
-            match Unit::named(unit.trim()) {
-                Some(Unit::Months(months)) => match count.parse::<i32>() {
+            match Period::unit(unit.trim()) {
+                Some(Period::Months(months)) => match count.parse::<i32>() {
                     Ok(count) => sum.months += i64::from(count) * months,
                     Err(_) => bail!("in '{text}', months and years are counted in whole numbers"),
                 },

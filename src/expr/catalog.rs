@@ -1,12 +1,11 @@
 //! Finds a function by any of its names.
 
 use super::functions::{self, FunctionRef};
-use super::planned;
 use foldhash::HashMap;
 use std::sync::LazyLock;
 
 fn all() -> impl Iterator<Item = FunctionRef> {
-    functions::SUBJECTS.into_iter().chain([planned::FUNCTIONS]).flatten()
+    functions::SUBJECTS.into_iter().flatten()
 }
 
 pub(super) fn find(name: &str) -> Option<FunctionRef> {

@@ -67,7 +67,8 @@ pub(super) fn quoted_bytes(text: &str) -> Option<usize> {
 
 /// Whether the next word is a member's or a variable's name, which a colon ends, though elsewhere `a:b` is one name.
 fn awaits_label(tokens: &[Token], open: &[char]) -> bool {
-    let is_lambda = |comma: &Token, word: &Token| comma.text == "," && word.text.eq_ignore_ascii_case("lambda");
+    let is_lambda =
+        |comma: &Token, word: &Token| matches!(comma.text, "," | "(") && word.text.eq_ignore_ascii_case("lambda");
     match tokens {
         [.., last] if open.last() == Some(&'{') => matches!(last.text, "{" | ","),
         [.., comma, word] if is_lambda(comma, word) => !open.is_empty(),

@@ -11,6 +11,7 @@ mod eval;
 mod foreign;
 mod functions;
 mod index;
+mod inspect;
 mod interpreter;
 mod lambda;
 mod lexer;
@@ -19,24 +20,21 @@ mod operand;
 mod parser;
 mod path;
 mod place;
-mod planned;
 mod resolve;
 mod scope;
 mod select;
 mod size;
-mod subquery;
 
-pub use aggregate::*;
+pub use aggregate::{Bound, Call, Frame, Function, Modifiers, Over, Parameter, SortKey, Yields};
+pub use functions::Bucketed;
 pub use interpreter::{Finding, Interpreter};
 pub use lexer::{Class, SyntaxError, Token};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};
 pub use parser::{Parsed, Parser};
 pub use path::{At, Fact, Path, PathStep, Root};
-pub use planned::Bucketed;
 pub use scope::Scope;
-pub use select::*;
+pub use select::{Column, FieldNames, Selected, Star};
 pub use size::{Allowance, MAX_COUNT, Size};
-pub use subquery::Question;
 
 use crate::document::{Datum, Value};
 use serde::{Deserialize, Serialize};
@@ -87,6 +85,19 @@ pub enum Op {
     Outer(usize),
 }
 
+/// What an expression asks of a subquery's rows.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Question {
+    Value,
+    Exists,
+    In,
+    /// Whether any row's value is greater than the subject, or else less.
+    Any {
+        is_greater: bool,
+        or_equal: bool,
+    },
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Ordering")]
 enum Order {
@@ -122,12 +133,8 @@ impl Expr {
         catalog::find(name).map_or(Self::Literal(Datum::NULL), |function| Self::Apply(Op::Call(function), arguments))
     }
 
-    /// Its arguments, if it calls the function of this name.
-    pub fn as_call(&self, name: &str) -> Option<&[Expr]> {
-        match self {
-            Self::Apply(Op::Call(function), arguments) if function.name() == name => Some(arguments),
-            _ => None,
-        }
+    pub fn int(number: i64) -> Self {
+        Self::Literal(Datum::int(number))
     }
 
     /// The conjunction of `parts`, if there are any.

@@ -1,5 +1,6 @@
 //! The functions that expressions can call, a file for each subject. Returning `None` gives null.
 
+mod buckets;
 mod formatting;
 mod json;
 mod lambdas;
@@ -8,10 +9,14 @@ mod logic;
 mod numbers;
 mod objects;
 mod places;
+mod planned;
 mod regexes;
+mod spans;
 mod text;
 mod time_formats;
 mod times;
+
+pub use buckets::Bucketed;
 
 use super::casts::int;
 use super::{Expr, Scope};
@@ -25,7 +30,8 @@ type Body = fn(&[Value], &Scope) -> Outcome;
 /// It is given the text of each argument that is a constant.
 type Check = fn(&[Option<&str>]) -> Result<(), String>;
 
-pub(super) static SUBJECTS: [&[Function]; 12] = [
+pub(super) static SUBJECTS: [&[Function]; 15] = [
+    buckets::FUNCTIONS,
     formatting::FUNCTIONS,
     json::FUNCTIONS,
     lambdas::FUNCTIONS,
@@ -34,7 +40,9 @@ pub(super) static SUBJECTS: [&[Function]; 12] = [
     numbers::FUNCTIONS,
     objects::FUNCTIONS,
     places::FUNCTIONS,
+    planned::FUNCTIONS,
     regexes::FUNCTIONS,
+    spans::FUNCTIONS,
     text::FUNCTIONS,
     time_formats::FUNCTIONS,
     times::FUNCTIONS,
@@ -98,11 +106,11 @@ impl Function {
         }
     }
 
-    pub(super) const fn needing(self, needs: &'static [Option<Need>]) -> Self {
+    const fn needing(self, needs: &'static [Option<Need>]) -> Self {
         Self { needs, ..self }
     }
 
-    pub(super) const fn giving_time(self) -> Self {
+    const fn giving_time(self) -> Self {
         Self { gives_time: true, ..self }
     }
 
@@ -137,11 +145,11 @@ impl Function {
     }
 }
 
-pub(super) const MANY: usize = usize::MAX;
+const MANY: usize = usize::MAX;
 /// Longer text, or a larger array or object, could not be stored, so it cannot be computed.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
-pub(super) const fn function(names: &'static str, arity: [usize; 2], body: Body) -> Function {
+const fn function(names: &'static str, arity: [usize; 2], body: Body) -> Function {
     let (gives_time, cuts_text, check) = (false, false, |_: &[Option<&str>]| Ok(()));
     Function { names, arity, needs: &[], gives_time, cuts_text, places: 0, lambdas: 0, check, body, with_lambdas: None }
 }
@@ -154,7 +162,7 @@ const fn of_numbers(names: &'static str, arity: [usize; 2], body: Body) -> Funct
     Function { needs: &[Some(Need::Number); 2], ..function(names, arity, body) }
 }
 
-pub(super) const fn of_time(names: &'static str, arity: [usize; 2], body: Body) -> Function {
+const fn of_time(names: &'static str, arity: [usize; 2], body: Body) -> Function {
     Function { needs: &[Some(Need::Time)], ..function(names, arity, body) }
 }
 

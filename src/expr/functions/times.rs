@@ -3,8 +3,9 @@
 use super::{Function, Outcome, double, function, of_numbers, of_time, optional, text};
 use crate::document::column::Need;
 use crate::document::number::Number;
+use crate::document::time::Period;
 use crate::document::{Datum, Sense, Value, time};
-use crate::expr::calendar::{self, Interval, Unit};
+use crate::expr::calendar::{self, Interval};
 use crate::expr::casts::int;
 use crate::expr::{Scope, arithmetic};
 use jiff::Timestamp;
@@ -68,13 +69,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
     by_unit("::date_ceil", 2, |a, scope| {
         let (unit, time_us) = (unit(a[0])?, time::instant_us(a[1], scope.zone)?);
         let start_us = unit.floor_us(time_us, scope.zone)?;
-        known(unit.add_us(start_us, i64::from(start_us < time_us), scope.zone)?)
+        known(unit.add_us(start_us, i64::from(start_us < time_us), scope.zone))
     })
     .giving_time(),
-    by_unit("date_diff datediff", 3, |a, scope| between(a, scope, Unit::boundaries)),
-    by_unit("date_sub timestampdiff", 3, |a, scope| between(a, scope, Unit::whole_count)),
-    of_time("add_months", [2, 2], |a, scope| added(a, Unit::Months(1), scope)).giving_time(),
-    of_time("::add_days", [2, 2], |a, scope| added(a, Unit::DAY, scope)).giving_time(),
+    by_unit("date_diff datediff", 3, |a, scope| between(a, scope, Period::boundaries)),
+    by_unit("date_sub timestampdiff", 3, |a, scope| between(a, scope, Period::whole_count)),
+    of_time("add_months", [2, 2], |a, scope| added(a, Period::Months(1), scope)).giving_time(),
+    of_time("::add_days", [2, 2], |a, scope| added(a, Period::DAY, scope)).giving_time(),
     // An interval with months, and perhaps seconds. The parser makes `add_months` of a sum with a time.
     function("::months", [1, 2], |a, _| match optional(a, 1, 0.0, double)? {
         0.0 => text(format!("{} months", int(a[0])?)),
@@ -110,7 +111,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
 
 const fn by_unit(names: &'static str, count: usize, body: super::Body) -> Function {
     function(names, [count; 2], body).needing(TIMES_LAST).checking(|constants| match constants[0] {
-        Some(name) if Unit::named(name).is_none() => Err(format!("'{name}' is not a unit of time")),
+        Some(name) if Period::unit(name).is_none() => Err(format!("'{name}' is not a unit of time")),
         _ => Ok(()),
     })
 }
@@ -119,8 +120,8 @@ pub(super) fn check_zones(constants: &[Option<&str>]) -> Result<(), String> {
     constants.iter().flatten().try_for_each(|name| time::parse_zone(name).map(drop))
 }
 
-fn unit(name: Value) -> Option<Unit> {
-    Unit::named(&name.to_text()?)
+fn unit(name: Value) -> Option<Period> {
+    Period::unit(&name.to_text()?)
 }
 
 pub(super) fn zone(name: Value) -> Option<TimeZone> {
@@ -187,13 +188,13 @@ fn part(name: &str) -> Option<fn(DateTime) -> i64> {
     })
 }
 
-fn between(a: &[Value], scope: &Scope, count: fn(Unit, i64, i64, &TimeZone) -> Option<i64>) -> Outcome {
+fn between(a: &[Value], scope: &Scope, count: fn(Period, i64, i64, &TimeZone) -> Option<i64>) -> Outcome {
     count(unit(a[0])?, time::instant_us(a[1], scope.zone)?, time::instant_us(a[2], scope.zone)?, scope.zone)
         .map(Datum::int)
 }
 
-fn added(a: &[Value], unit: Unit, scope: &Scope) -> Outcome {
-    known(unit.add_us(time::instant_us(a[0], scope.zone)?, int(a[1])?, scope.zone)?)
+fn added(a: &[Value], unit: Period, scope: &Scope) -> Outcome {
+    known(unit.add_us(time::instant_us(a[0], scope.zone)?, int(a[1])?, scope.zone))
 }
 
 /// The instant at which a zone's clock shows this time. `None` if its spelling has an offset of its own.

@@ -3,7 +3,7 @@
 use super::operators::operation;
 use super::{Parsed, Parser, intervals, number};
 use crate::document::Kind;
-use crate::expr::calendar::Unit;
+use crate::document::time::Period;
 use crate::expr::{Class, Expr, Op, SyntaxError, catalog, foreign};
 
 /// The names that [`Parser::sugared`] knows, and the fewest and most arguments of each.
@@ -99,7 +99,7 @@ impl Parser<'_> {
     fn sees_bare_unit(&self, name: &str) -> bool {
         let is_unit = self.peek().class == Class::Word && self.peek_at(1).text == ",";
         let may_be_field = self.peek_at(2).text.eq_ignore_ascii_case("INTERVAL") || self.peek_at(3).text == ")";
-        is_unit && !may_be_field && is_among(name, TAKE_UNITS) && Unit::named(self.peek().text).is_some()
+        is_unit && !may_be_field && is_among(name, TAKE_UNITS) && Period::unit(self.peek().text).is_some()
     }
 
     fn extract(&mut self, at: usize) -> Parsed<Expr> {
@@ -147,7 +147,7 @@ impl Parser<'_> {
             "isnull" => Expr::Apply(Op::IsNull, arguments),
             "st_contains" => Expr::call("inside", arguments.into_iter().rev().collect()),
             "unix_timestamp" => self.checked_call(name, if count == 0 { vec![now()] } else { arguments }, at)?,
-            _ if let Some(unit) = name.strip_prefix("to_").and_then(Unit::named) => {
+            _ if let Some(unit) = name.strip_prefix("to_").and_then(Period::unit) => {
                 match intervals::times(arguments.remove(0), unit) {
                     seconds @ Expr::Literal(_) => Expr::call("::seconds", vec![seconds]),
                     other => other,
@@ -162,9 +162,9 @@ impl Parser<'_> {
             }
             _ => {
                 let unit = match &arguments[..] {
-                    [Expr::Literal(unit), _, _] => Unit::named(unit.value().as_str()),
+                    [Expr::Literal(unit), _, _] => Period::unit(unit.value().as_str()),
                     [_, _, _] => None,
-                    _ => Some(Unit::DAY),
+                    _ => Some(Period::DAY),
                 };
                 let Some(unit) = unit else {
                     return fail(format!("{name}() takes a unit of time first, such as HOUR"));

@@ -8,16 +8,20 @@ mod lambdas;
 mod limits;
 mod operators;
 mod steps;
+mod subqueries;
 mod types;
 mod values;
 
 use super::lexer::{self, Class, SyntaxError, Token};
-use super::subquery::QueryRule;
 use super::{Expr, Item, Op, catalog, foreign};
 use crate::document::{Datum, Kind, Value};
 use limits::Tally;
+use std::rc::Rc;
 
 pub type Parsed<T> = Result<T, SyntaxError>;
+
+/// Parses a query, keeps it, and returns its number.
+type QueryRule = Rc<dyn Fn(&mut Parser) -> Parsed<usize>>;
 
 /// How much of an option's text an error repeats.
 const QUOTED_CHARS: usize = 300;

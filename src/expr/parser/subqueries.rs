@@ -1,24 +1,7 @@
 //! Subqueries in expressions. The script's grammar parses each, and an expression holds only its number.
 
-use super::{Expr, Op, Parsed, Parser};
-use serde::{Deserialize, Serialize};
-use std::rc::Rc;
-
-/// What an expression asks of a subquery's rows.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Question {
-    Value,
-    Exists,
-    In,
-    /// Whether any row's value is greater than the subject, or else less.
-    Any {
-        is_greater: bool,
-        or_equal: bool,
-    },
-}
-
-/// Parses a query, keeps it, and returns its number.
-pub(super) type QueryRule = Rc<dyn Fn(&mut Parser) -> Parsed<usize>>;
+use super::{Parsed, Parser, not_if};
+use crate::expr::{Expr, Op, Question};
 
 impl Parser<'_> {
     /// Whether a query in parentheses comes next.
@@ -61,6 +44,6 @@ impl Parser<'_> {
             return Ok(None);
         }
         let test = self.subquery(question, vec![subject.clone()])?;
-        Ok(Some(if is_negated { Expr::Apply(Op::Not, vec![test]) } else { test }))
+        Ok(Some(not_if(is_negated, test)))
     }
 }
