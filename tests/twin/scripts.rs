@@ -43,7 +43,7 @@ fn job(case: &Case, seed: u64, folder: &Path) -> Job {
     job.unwrap()
 }
 
-fn rows(job: docjoin::Result<Job>) -> Result<Vec<String>, String> {
+fn rows(job: Result<Job, docjoin::Error>) -> Result<Vec<String>, String> {
     let mut output = Vec::new();
     job.and_then(|job| job.run(&mut output)).map_err(|error| error.to_string())?;
     let mut rows: Vec<String> = String::from_utf8_lossy(&output).lines().map(Into::into).collect();
