@@ -24,6 +24,10 @@ fn a_printed_job_writes_the_same_bytes() {
         "join o.ndjson p.csv --on 'right.sku=left.items[0].sku, id' --type full --to csv",
         "join o.ndjson p.csv --on '(id + 6)=id' --type semi --select 'id, left.input'",
         "join o.ndjson p.csv --on id --type anti",
+        "join o.ndjson p.csv --on id --type anti --select '* RENAME (id AS n), input + 1 AS more'",
+        "join o.ndjson p.csv --on id --type left --select '*, left.id'",
+        "join o.ndjson p.csv --on id --select 'left.* REPLACE (right.price AS input), right.*' --to csv",
+        "join o.ndjson p.csv --on id --left-time id --track from --select '$event, left.id, right'",
         "enrich o.ndjson p.csv --on id --refresh 1h --names o,p --select 'left.* EXCLUDE (items), right.price'",
         "enrich o.ndjson p.csv --on id --right-latest-by id --strict --rejects r.ndjson",
     ];

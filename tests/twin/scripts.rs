@@ -46,7 +46,9 @@ fn job(case: &Case, seed: u64, folder: &Path) -> Job {
 fn rows(job: Result<Job, docjoin::Error>) -> Result<Vec<String>, String> {
     let mut output = Vec::new();
     job.and_then(|job| job.run(&mut output)).map_err(|error| error.to_string())?;
-    let mut rows: Vec<String> = String::from_utf8_lossy(&output).lines().map(Into::into).collect();
+    // A document that is copied keeps its spaces and escapes, and the two need not copy the same ones.
+    let rows = serde_json::Deserializer::from_slice(&output).into_iter::<serde_json::Value>();
+    let mut rows: Vec<String> = rows.map(|row| row.unwrap().to_string()).collect();
     rows.sort();
     Ok(rows)
 }

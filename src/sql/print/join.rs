@@ -57,6 +57,10 @@ pub fn clauses(join: &JoinOptions, typed: &Typed, sides: &Sides) -> Result<Strin
         }
         _ => {}
     }
+    if join.inside && clauses.len() == 1 {
+        // Straight after a source, the word would be its alias.
+        clauses[0] += &format!(" AS {}", quoted(&sides.aliases[RIGHT]));
+    }
     clauses.extend(join.inside.then(|| "INSIDE".into()));
     let conditions = conditions(join, typed, sides)?;
     clauses.extend((!conditions.is_empty()).then(|| format!("ON {}", conditions.join(" AND "))));

@@ -98,6 +98,8 @@ impl Sides {
             values.iter().flat_map(Expr::paths).filter(|it| !it.is_document()).map(|it| it.at.0).collect();
         let mut parser = Parser::new(text).map_err(|error| error.message)?;
         let (mut out, mut last, owner) = (String::new(), None::<Token>, owner.map(|side| quoted(&self.aliases[side])));
+        // With one source, a lone `.` is its row already.
+        let is_sided = self.names.is_some() && !values.is_empty();
         while parser.peek().class != Class::End {
             let (token, next) = (parser.advance(), parser.peek());
             let ends_value =
@@ -112,9 +114,7 @@ impl Sides {
                 // The dot of `.name`.
                 (_, _, ".") if starts.contains(&next.at) && touches(&token, &next) => String::new(),
                 (_, Some(owner), ".") if is_start => format!("{owner}."),
-                (_, Some(owner), ".") if is_alone && !values.is_empty() && !last.is_some_and(ends_value) => {
-                    owner.clone()
-                }
+                (_, Some(owner), ".") if is_alone && is_sided && !last.is_some_and(ends_value) => owner.clone(),
                 (_, Some(owner), name) if is_start && TRACK_FACTS.iter().all(|fact| fact.0 != name) => {
                     format!("{owner}.{name}")
                 }
