@@ -25,7 +25,7 @@ fn a_printed_job_writes_the_same_bytes() {
         "join o.ndjson p.csv --on '(id + 6)=id' --type semi --select 'id, left.input'",
         "join o.ndjson p.csv --on id --type anti",
         "join o.ndjson p.csv --on id --type anti --select '* RENAME (id AS n), input + 1 AS more'",
-        "join o.ndjson p.csv --on id --type left --select '*, left.id'",
+        "join o.ndjson p.csv --on id --type left --select '*, left.id AS own'",
         "join o.ndjson p.csv --on id --select 'left.* REPLACE (right.price AS input), right.*' --to csv",
         "join o.ndjson p.csv --on id --left-time id --track from --select '$event, left.id, right'",
         "enrich o.ndjson p.csv --on id --refresh 1h --names o,p --select 'left.* EXCLUDE (items), right.price'",
@@ -60,5 +60,6 @@ fn a_target_becomes_a_sink_and_secrets_stay_out() {
 fn what_a_script_cannot_say_is_refused() {
     let run = |job: &str| folder().run(&format!("docjoin {job} --explain=sql"));
     run("join o.ndjson p.csv --on /Order/id=id").gives(2, "").says("a script cannot say this --on");
+    run("join o.ndjson p.csv --on id --select '* EXCLUDE (sku)'").gives(2, "").says("each with its own EXCLUDE");
     run("run samples/audience.sql").gives(2, "").says("only a join");
 }

@@ -3,7 +3,6 @@
 use super::literals::duration;
 use super::sides::Sides;
 use super::{Typed, cannot_say};
-use crate::connect::quoted;
 use crate::error::Result;
 use crate::expr::{Expr, parse_operand, split_outside_quotes};
 use crate::message::Setting;
@@ -47,7 +46,7 @@ pub fn clauses(join: &JoinOptions, typed: &Typed, sides: &Sides) -> Result<Strin
         Some(Choice::Next) => "ASOF NEXT ",
         _ => "",
     };
-    let mut clauses = vec![format!("\n{}{choice}JOIN {}", join_type.to_uppercase(), quoted(&sides.aliases[RIGHT]))];
+    let mut clauses = vec![format!("\n{}{choice}JOIN {}", join_type.to_uppercase(), sides.source(RIGHT))];
     clauses.extend(join.within_us.map(|within_us| format!("WITHIN {}", duration(within_us))));
     clauses.extend(join.between_us.map(|[least, most]| format!("WITHIN ({}, {})", duration(-least), duration(most))));
     match (&join.near, typed.last(Setting::Near)) {
@@ -56,10 +55,6 @@ pub fn clauses(join: &JoinOptions, typed: &Typed, sides: &Sides) -> Result<Strin
             clauses.push(format!("NEAR {}", sides.operand(radius, None).map_err(|why| cannot_say(Setting::Near, why))?))
         }
         _ => {}
-    }
-    if join.inside && clauses.len() == 1 {
-        // Straight after a source, the word would be its alias.
-        clauses[0] += &format!(" AS {}", quoted(&sides.aliases[RIGHT]));
     }
     clauses.extend(join.inside.then(|| "INSIDE".into()));
     let conditions = conditions(join, typed, sides)?;

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::expr::{Expr, Item};
 use crate::format::Format;
 use crate::message::{Message, Setting, message};
+use crate::operator::join::LEFT;
 use crate::spec::{Operation, OutputOptions, Select, SideNames, Spec};
 use literals::{Addresses, text, with};
 use sides::Sides;
@@ -67,7 +68,7 @@ pub fn script(job: &Spec, typed: &[Typed]) -> Result<String> {
         statements.push(source::statement(alias, input, typed, &mut addresses)?);
     }
     let mut query = sink(output, own, &sides, &mut addresses)?;
-    query += &format!("SELECT {}\nFROM {}", columns(output, own, &sides)?, quoted(&sides.aliases[0]));
+    query += &format!("SELECT {}\nFROM {}", columns(output, own, &sides)?, sides.source(LEFT));
     if let Some(join) = join {
         query += &join::clauses(join, own, &sides)?;
     }
@@ -87,7 +88,7 @@ fn columns(output: &OutputOptions, typed: &Typed, sides: &Sides) -> Result<Strin
     };
     let columns = match &output.select {
         Select::Fields(items) => items.iter().map(column).collect::<Result<Vec<_>, _>>().map(|all| all.join(", ")),
-        _ => sides.in_row(list),
+        _ => sides.with_stars(list),
     };
     columns.map_err(|why: String| cannot_say(Setting::Select, why))
 }

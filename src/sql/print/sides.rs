@@ -2,7 +2,7 @@
 
 use crate::connect::quoted;
 use crate::error::bail;
-use crate::expr::{Class, Expr, Parser, Path, PathStep, Token, parse_operand, parse_steps};
+use crate::expr::{Class, Expr, Parser, Path, PathStep, Selected, Token, parse_operand, parse_steps};
 use crate::operator::join::LEFT;
 use crate::spec::{SideNames, TRACK_FACTS};
 use std::collections::HashSet;
@@ -47,6 +47,31 @@ impl Sides {
 
     pub fn whole_row(&self) -> String {
         if self.names.is_none() || self.writes_pairs() { "*".into() } else { quoted(&self.aliases[LEFT]) + ".*" }
+    }
+
+    /// In a join it has an alias, since only that can stand for a whole document, or come before `INSIDE`.
+    pub fn source(&self, side: usize) -> String {
+        let name = quoted(&self.aliases[side]);
+        if self.names.is_some() { format!("{name} AS {name}") } else { name }
+    }
+
+    /// A select list. In a join, its `*` is the fields of both sides, where a script's would nest them.
+    pub fn with_stars(&self, list: &str) -> Result<String, String> {
+        let placed = |parser: &mut Parser| Ok((parser.peek().at, parser.selected()?));
+        let mut text = list.to_string();
+        for (at, selected) in Parser::parse_all(list, |parser| parser.list(placed))?.into_iter().rev() {
+            match selected {
+                Selected::Star(star) if star.of.is_none() && self.writes_pairs() => {
+                    let both = self.aliases.iter().map(|alias| quoted(alias) + ".*").collect::<Vec<_>>().join(", ");
+                    if !star.is_plain() {
+                        bail!("write {both} for *, each with its own EXCLUDE, REPLACE or RENAME");
+                    }
+                    text.replace_range(at..=at, &both);
+                }
+                _ => {}
+            }
+        }
+        self.in_row(&text)
     }
 
     fn side_named(&self, name: &str) -> Option<usize> {
