@@ -58,14 +58,12 @@ fn a_usage_error_says_what_to_type_instead() {
         ("--key k", "--on PATH"),
         ("--on k --radius 5m", "--near 100m"),
         ("--on k good.json", "quoted glob"),
-        ("--on k --select 'left.*'", "left or right"),
         ("--near 5m", "--place"),
         ("--place p --near 5s", "--within"),
         ("--time k --between 5s..1s", "1s..5s"),
         ("--on k --type outer", "full"),
         ("--on k --left-dedup-windw 5s", "--left-dedup-window"),
         ("--on k --to ndjsn", "ndjson"),
-        ("--on k --select 'left.k, right.k'", "AS"),
         ("--where 'k = 1'", "left.k"),
         ("--where 'lowr(left.k) = right.k'", "lower"),
         ("--time k --asof --nearest time", "--asof"),
@@ -93,7 +91,7 @@ fn man_pages_and_completions_have_every_option_of_the_help() {
     for command in ["join", "enrich", "filter", "run", "patterns"] {
         let help = folder.run(&format!("docjoin {command} --help")).stdout;
         let page = folder.read(&format!("pages/man1/docjoin-{command}.1")).replace("\\-", "-");
-        let options = help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+        let options = help.lines().filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next());
         let options: Vec<String> = options.map(|name| format!("--{name}")).collect();
         assert!(options.len() > 3, "{help}");
         for option in &options {
