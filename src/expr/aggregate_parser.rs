@@ -61,6 +61,7 @@ impl Typed {
     fn keeps_nulls(&self) -> bool {
         match self.name.as_str() {
             "list" | "collect_list" | "collect_set" | "first" | "last" | "arbitrary" => true,
+            "array_agg" => self.is_distinct || !self.order.is_empty(),
             // As aggregates, these are Flink's.
             "first_value" | "last_value" => self.over.is_some(),
             _ => false,

@@ -157,7 +157,7 @@ impl Planner<'_> {
         let position = ordering.leads().then(|| flow.position_from(LEFT));
         let feed = self.add_step(Operation::Order(ordering), vec![flow.edge.clone()], at)?;
         let latest_by = flow.edge.latest_by.clone().map(|key| key.qualified(SIDES[LEFT]));
-        let edge = Edge { feed, selection: Vec::new(), latest_by, ..flow.edge.clone() };
+        let edge = Edge { feed, selection: Vec::new(), latest_by, retiming: None, ..flow.edge };
         Ok(Flow { edge, position, clocks: flow.clocks_from_left(), changing: None })
     }
 

@@ -73,6 +73,7 @@ fn each_aggregate_reads_csv_for_what_it_spells() {
         listagg(s, '') WITHIN GROUP (ORDER BY x, t DESC) => "abcbza"
         list(x + 0) FILTER (WHERE s <> 'b') => [null,2,7,null]
         list(s ORDER BY x DESC) => ["b","c","b","a","a","z"]
+        array_agg(x + 0 ORDER BY t) => [null,10,4,2,7,null]
         collect_set(s) => ["a","b","c","z"]"#,
         "",
     );

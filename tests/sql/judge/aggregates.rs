@@ -46,7 +46,7 @@ const AGGREGATES: [(&str, &str, &str); 18] = [
         "ARRAY_AGG(id ORDER BY v)",
         GATHERED,
         "(SELECT nullif(json_group_array(value->>2 ORDER BY value->>1 NULLS LAST, value->>0), '[]') \
-            FROM json_each(x) WHERE value->>2 NOT NULL)",
+            FROM json_each(x))",
     ),
     (
         "ARG_MIN(id, v)",
