@@ -85,6 +85,10 @@ fn absorb(step: &mut Step, condition: Expr, has_table: bool) -> Option<Expr> {
         (Operation::Unnest(_), Some(_)) => true,
         _ => false,
     };
+    // An edge's selection sees the times that its rows had before it gave them others.
+    let reads_time = |expr: Expr| expr.paths().iter().any(|path| path.root == Root::Fact(Fact::Time));
+    let is_retimed = side.and_then(|side| step.edges.get(side)).is_some_and(|edge| edge.retiming.is_some());
+    let may_drop_side = may_drop_side && !(is_retimed && reads_time(names.unqualified(condition.clone())));
     let reads_row = condition.paths().iter().any(|path| matches!(path.root, Root::Fact(_)));
     match (&mut step.operation, side) {
         (_, Some(side)) if may_drop_side => step.edges[side].selection.push(names.unqualified(condition)),
@@ -114,7 +118,7 @@ fn push_selections_down(spec: &mut Spec) {
 fn move_outputs_up(spec: &mut Spec) {
     for number in 0..spec.steps.len() {
         if let Step { operation: Operation::Pass, edges, .. } = &spec.steps[number]
-            && let [Edge { feed: Feed::Step(earlier), selection, .. }] = &edges[..]
+            && let [Edge { feed: Feed::Step(earlier), selection, retiming: None, .. }] = &edges[..]
             && let earlier = *earlier
             && selection.is_empty()
             && spec.steps[earlier].output.is_none()
