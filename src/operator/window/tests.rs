@@ -1,6 +1,7 @@
 use super::aggregate::Aggregate;
 use super::analytic::Analytic;
-use super::groups::{Grouping, Window};
+use super::extent::Window;
+use super::groups::Grouping;
 use super::merge::in_shards;
 use super::ordering::{Ordering, Release};
 use super::snapshot::KeptCalls;
@@ -21,6 +22,7 @@ fn no_room() -> Disk {
 
 fn by_key(window: Window, emits_changes: bool) -> Grouping {
     Grouping {
+        is_distinct: false,
         takes_changes: false,
         withdraws: false,
         keys: vec![0],
