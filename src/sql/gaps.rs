@@ -1,4 +1,4 @@
-//! What goes by the gaps between a key's rows: the empty windows that `FILL` writes, and each row's session.
+//! What goes by the gaps in the rows: the empty windows that `FILL` writes, totals of no rows, and each row's session.
 
 use super::Planner;
 use super::from::Joining;
@@ -9,7 +9,7 @@ use super::syntax::{Fill, Origin, SelectQuery, Source, WindowClause};
 use super::windows::{later, next, steps};
 use crate::document::time::UTC;
 use crate::expr::{Expr, Fact, Frame, Function, Op, Over, Parsed, Path, Root};
-use crate::operator::join::LEFT;
+use crate::operator::join::{JoinType, LEFT};
 use crate::operator::window::{Grouping, Window};
 use std::cmp::Ordering;
 use std::convert::Infallible;
@@ -29,7 +29,7 @@ impl Planner<'_> {
         &mut self,
         mut groups: Joining,
         grouping: &Grouping<Expr>,
-        mut exprs: Vec<&mut Expr>,
+        exprs: Vec<&mut Expr>,
         (select, clause): (&SelectQuery, &WindowClause),
     ) -> Parsed<Joining> {
         let (buckets, zone, size_us) = match grouping.window {
@@ -64,7 +64,7 @@ impl Planner<'_> {
         let before = values.split_off(results.len());
         let is_own = Expr::Apply(Op::Equal, vec![result(0), before[0].clone()]);
         for (number, (value, call)) in values[first_call..].iter_mut().zip(&grouping.aggregates).enumerate() {
-            let filled = if call.function.name().contains("count") {
+            let filled = if call.function.counts() {
                 Some(Expr::int(0))
             } else {
                 before.get(1 + number).cloned()
@@ -76,15 +76,32 @@ impl Planner<'_> {
         // A key may stay silent for any time, so a filled row may be of any age.
         rows = self.retime(rows, end(-1), None, at)?;
 
-        let values = std::mem::replace(&mut rows.names.carried, keys);
-        let mut filled = |part: &Expr| {
-            let Expr::Path(Path { root: Root::Fact(Fact::Result(number)), steps, .. }) = part else { return Ok(None) };
-            Ok::<_, Infallible>(values.get(*number).map(|value| value.clone().follow(steps)))
-        };
-        for expr in exprs.iter_mut().map(|expr| &mut **expr).chain(&mut rows.names.carried) {
-            let Ok(()) = expr.replace_parts(&mut filled);
+        Ok(over_new_results(rows, keys, exprs))
+    }
+
+    /// Gives a grouping set with no keys its row even if no row came. `set_numbers` are those of such sets.
+    pub fn with_totals(
+        &mut self,
+        mut groups: Joining,
+        (grouping, set_numbers): (&Grouping<Expr>, Vec<Expr>),
+        exprs: Vec<&mut Expr>,
+        at: usize,
+    ) -> Parsed<Joining> {
+        let first_call = FIRST_KEY + grouping.keys.len();
+        let results = (0..first_call + grouping.aggregates.len()).map(result).collect();
+        let keys = std::mem::replace(&mut groups.names.carried, results);
+        let one_row = self.one_row();
+        let mut totals = self.each_item(self.anonymous(one_row), Expr::call("::array", set_numbers), at)?;
+        totals.names.carried = vec![result(0)];
+        totals.names.links = vec![Expr::Apply(Op::Equal, vec![Expr::Apply(Op::Outer(first_call - 1), Vec::new()), result(0)])];
+        let mut rows = self.join_by_links([groups, totals], JoinType::Full, at)?;
+        let values = &mut rows.names.carried;
+        let set = values.pop().unwrap_or(Expr::NULL);
+        let counts = grouping.aggregates.iter().map(|call| call.function.counts().then(|| Expr::int(0)));
+        for (value, otherwise) in values[first_call - 1..].iter_mut().zip([Some(set)].into_iter().chain(counts)) {
+            *value = Expr::call("coalesce", [value.clone()].into_iter().chain(otherwise).collect());
         }
-        Ok(rows)
+        Ok(over_new_results(rows, keys, exprs))
     }
 
     /// Has each row carry the start and end of its session, which are known once the input has ended.
@@ -114,3 +131,17 @@ impl Planner<'_> {
         Ok(rows)
     }
 }
+
+/// The rows carry what stands for each of the groups' results. Puts that in `exprs` and in `keys`, which they then carry.
+fn over_new_results(mut rows: Joining, keys: Vec<Expr>, mut exprs: Vec<&mut Expr>) -> Joining {
+        let values = std::mem::replace(&mut rows.names.carried, keys);
+        let mut filled = |part: &Expr| {
+            let Expr::Path(Path { root: Root::Fact(Fact::Result(number)), steps, .. }) = part else { return Ok(None) };
+            Ok::<_, Infallible>(values.get(*number).map(|value| value.clone().follow(steps)))
+        };
+        for expr in exprs.iter_mut().map(|expr| &mut **expr).chain(&mut rows.names.carried) {
+            let Ok(()) = expr.replace_parts(&mut filled);
+        }
+        rows
+    }
+

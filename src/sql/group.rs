@@ -188,6 +188,10 @@ impl Planner<'_> {
         if let Some(clause) = select.window.as_ref().filter(|clause| clause.fill.is_some()) {
             groups = self.fill(groups, &grouping, outputs.values().chain(&mut having).collect(), (select, clause))?;
         }
+        let totals = Vec::from_iter((0..).zip(sets).filter(|set| set.1.is_empty()).map(|set| Expr::int(set.0)));
+        if !totals.is_empty() && window == Window::None && !emits_changes {
+            groups = self.with_totals(groups, (&grouping, totals), outputs.values().chain(&mut having).collect(), at)?;
+        }
         let mut flow =
             self.join_subqueries(groups, outputs.values().chain(&mut having), Some((&names, &written)), at)?.flow;
         flow.edge.selection.extend(having.into_iter().flat_map(Expr::into_conjuncts));

@@ -46,6 +46,13 @@ pub fn across(function: Function, arguments: Vec<Expr>, over: Over, at: usize) -
     Expr::Across(Box::new(Call { function, arguments, over: Some(over), modifiers: Default::default(), at: At(at) }))
 }
 
+impl Function {
+    /// Whether it is zero for no rows, and not null.
+    pub(super) fn counts(self) -> bool {
+        matches!(self, Self::Count | Self::CountDistinct | Self::CountIf | Self::ApproxCountDistinct)
+    }
+}
+
 pub fn has_side(side: usize) -> Expr {
     Expr::fact(Fact::Present).qualified(SIDES[side])
 }

@@ -81,7 +81,7 @@ fn subjects(subject: &[Expr]) -> Vec<Expr> {
 fn of_no_rows(item: &Item) -> Expr {
     let mut value = item.expr.clone();
     let count =
-        |call: &crate::expr::Call| if call.function.name().contains("count") { Expr::int(0) } else { Expr::NULL };
+        |call: &crate::expr::Call| if call.function.counts() { Expr::int(0) } else { Expr::NULL };
     let Ok(()) = value.replace_parts::<Infallible>(&mut |part| {
         Ok(if let Expr::Across(call) = part { Some(count(call)) } else { None })
     });

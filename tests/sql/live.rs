@@ -58,7 +58,10 @@ fn the_clock_alone_closes_a_window_of_arrival_time() {
 #[test]
 fn a_query_that_waits_for_the_end_of_a_pipe_says_so() {
     for (options, query, words) in [
-        (TIMED, "SELECT COUNT(*) FROM s", "waits for its end"),
+        (TIMED, "SELECT COUNT(*) FROM s", "waits for the end, since it has no window"),
+        (TIMED, "SELECT * FROM s a JOIN s b ON a.k <> b.k", "tries every pair"),
+        (TIMED, "SELECT * FROM s a LEFT JOIN s b USING (k)", "its join has no condition on time"),
+        (TIMED, "SELECT COUNT(*) FROM s GROUP BY TUMBLE(other, INTERVAL '1' HOUR)", "a time that has no watermark"),
         ("time = 't'", "SELECT COUNT(*) FROM s WINDOW TUMBLING (SIZE 1 SECOND)", "lateness"),
     ] {
         start(options, query).1.says(words);

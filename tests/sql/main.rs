@@ -14,3 +14,4 @@ mod live;
 mod mistakes;
 mod samples;
 mod scripts;
+mod windows;

@@ -30,13 +30,12 @@ fn a_mistake_gets_its_line_its_column_and_a_hint() {
         SELECT 'é' AS é FROM ^plane => did you mean plain
         CREATE STREAM ^gone WITH (source = 'gone.json'); SELECT k FROM gone => gone.json: No such file
         CREATE STREAM a WITH (sink = 'o') AS SELECT k FROM c; CREATE STREAM ^b WITH (sink = './o') AS SELECT t FROM c => same file
-        SELECT k, ^FROM c => expected a value
+        SELECT ^FROM c => expected a value
         SELECT ^lowr(k) FROM c => did you mean lower
         SELECT k FROM c WHERE k = ^'one => never closed
         SELECT ^k, COUNT(*) FROM c => add it to GROUP BY
         SELECT k FROM c WHERE ^COUNT(*) > 1 => use HAVING
         SELECT ^k FROM c a JOIN c b ON a.k = b.k => a.k or b.k
-        SELECT a.k, ^b.k FROM c a JOIN c b ON a.k = b.k => rename one with AS
         SELECT ^totl FROM (SELECT SUM(k) AS total FROM c) => did you mean total
         SELECT COUNT(*) FROM c GROUP BY k ^WINDOW TUMBLING (SIZE 1 MINUTE) => the order is
         SELECT COUNT(*) FROM c WINDOW TUMBLING (SIZE ^5) => needs a unit
@@ -46,7 +45,6 @@ fn a_mistake_gets_its_line_its_column_and_a_hint() {
         SELECT c.k FROM c ^JOIN plain WITHIN 1 HOUR ON c.k = plain.k => plain has none
         SELECT k FROM c UNION ALL ^SELECT k, t FROM c => has 2 column(s)
         SELECT k FROM c; ^SELECT t FROM c => one bare SELECT
-        SELECT a^->b FROM c => write a.b
         CREATE STREAM ^C AS SELECT k FROM c => declared twice
         CREATE STREAM x WITH (source = 'c.json', ^latenes = '5s') => did you mean lateness
         CREATE STREAM x WITH (source = 'c.json', lateness = ^'5m') => 5min
@@ -59,34 +57,27 @@ fn a_mistake_gets_its_line_its_column_and_a_hint() {
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     assert_refused(
-        "SELECT ^DISTINCT k FROM c => DISTINCT is not supported
-        ^WITH x AS (SELECT k FROM c) SELECT k FROM x => WITH is not supported
-        ^INSERT INTO c SELECT k FROM c => INSERT is not supported
-        CREATE ^OR REPLACE STREAM x AS SELECT k FROM c => OR REPLACE is not supported
-        CREATE STREAM ^IF NOT EXISTS x AS SELECT k FROM c => IF NOT EXISTS is not supported
+        "^WITH RECURSIVE x AS (SELECT k FROM c) SELECT k FROM x => cannot read its own rows
+        INSERT INTO ^x SELECT k FROM c => that is declared before it
         CREATE TABLE ^x AS SELECT k FROM c => add --warehouse
-        CREATE ^VIEW x AS SELECT k FROM c => views are not supported
-        CREATE STREAM x (k INT ^KEY) WITH (source = 'c.json') => constraints are not supported
-        SELECT * ^EXCLUDE (k) FROM c => EXCLUDE is not supported
-        SELECT k FROM c ^UNION SELECT k FROM c => without ALL
-        SELECT k FROM c ^EXCEPT SELECT k FROM c => use ANTI JOIN
-        SELECT k FROM c LIMIT 1 ^OFFSET 1 => OFFSET is not supported
-        SELECT k FROM c WHERE k IN (^SELECT k FROM c) => subquery is not supported
-        SELECT a.k FROM c a JOIN c b ^USING (k) => USING is not supported
+        CREATE STREAM x (^k INT PRIMARY KEY) WITH (source = 'c.json') => one column of a table
+        CREATE STREAM x WITH (kafka_topic = ^'t') => kafka://host:9092/t
+        SELECT ^* EXCLUDE (j) FROM (SELECT k FROM c) => * has no column j
+        SELECT k FROM c ^PIVOT (SUM(t) FOR k IN (1)) => FILTER (WHERE
+        SELECT k FROM c WHERE k IN (^SELECT k, t FROM c) => must select 1 column
+        SELECT (SELECT ^a.k FROM c b) FROM c a => only its subquery's own WHERE
+        SELECT a.k FROM c a JOIN c b ON ^a.k IN (SELECT k FROM c) => put it in WHERE
+        SELECT a.k FROM c a ^JOIN c b NEAR '5m' => WITH (place =
+        SELECT * FROM ^read_avro('c.json') => there is no table function
+        SELECT COUNT(*) FROM c ^WINDOW SESSION (1 HOUR, FILL NULL) => takes no FILL
+        SELECT COUNT(*) FROM c WINDOW TUMBLING (SIZE 1 DAY, TIME ZONE ^'Mars') => not a time zone
         SELECT a.k FROM c a JOIN c b NEAREST BY ^a.t => ROWTIME, or the distance()
         SELECT a.k FROM c a JOIN c b ON a.k = b.k TRACK BY ^b.k => the stream before the JOIN
         SELECT a.k FROM c a FULL JOIN c b ON a.k = b.k TRACK BY ^a.k => a full join cannot
         ^SELECT SUM(n) FROM (SELECT COUNT(*) AS n FROM c GROUP BY k EMIT CHANGES) WINDOW TUMBLING (SIZE 1 HOUR) => keep changing
-        SELECT COUNT(*) FROM c GROUP BY ^ROLLUP (k) => ROLLUP is not supported
-        SELECT COUNT(*) FROM c WINDOW TUMBLING (SIZE 1 HOUR, ^GRACE PERIOD 1 HOUR) => lateness
         SELECT COUNT(*) FROM c WINDOW SESSION (1 HOUR) ^EMIT CHANGES => SESSION
         SELECT COUNT(*) FROM c EMIT FINAL ^EMIT CHANGES => found EMIT
-        SELECT k FROM c ^WINDOW TUMBLING (SIZE 1 HOUR) => nothing uses this WINDOW
-        SELECT ^SUM(DISTINCT k) FROM c => only COUNT takes DISTINCT
-        SELECT SUM(k) OVER (ROWS 1 ^FOLLOWING) FROM c => FOLLOWING is not supported
-        SELECT ^SUM(k) OVER (ORDER BY k) FROM c => time order alone
-        SELECT ^LATEST_BY_OFFSET(k) FROM c => ARG_MAX(x, ROWTIME)
-        SELECT ^explode(k) FROM c => CROSS JOIN UNNEST",
+        SELECT k FROM c ^WINDOW TUMBLING (SIZE 1 HOUR) => nothing uses this WINDOW",
     );
 }
 
@@ -123,9 +114,15 @@ fn no_damage_to_a_script_makes_a_panic() {
         SELECT k, WINDOWSTART, SUM(t) FILTER (WHERE k > 0) AS n, LAG(k, 2) OVER (PARTITION BY k) FROM j \
         WINDOW HOPPING (SIZE 2 SECONDS, ADVANCE BY 1 SECOND) GROUP BY 1 HAVING COUNT(*) > 0 \
         QUALIFY RANK() OVER (PARTITION BY WINDOWSTART ORDER BY n DESC) = 1 ORDER BY ROWTIME, 2 LIMIT 5";
+    let other = "CREATE STREAM c WITH (source = 'c.json', time = 't'); WITH w ( n ) AS ( VALUES ( 1 ) , ( 2 ) ) \
+        SELECT DISTINCT ON ( a.k ) a.k , ( SELECT COUNT(*) FROM c d WHERE d.t < a.t ) AS n , unnest( a.xs ) \
+        FROM TABLE ( HOP ( TABLE c , DESCRIPTOR(t) , INTERVAL '1' SECOND , INTERVAL '2' SECOND ) ) a , w , 'c.json' b \
+        WHERE b.t BETWEEN a.t AND a.t + 1 AND a.k NOT IN ( SELECT n FROM w WHERE n > a.k LIMIT 1 ) EXCEPT ALL \
+        SELECT k , MEDIAN(t) , GROUPING(k) FROM c NATURAL JOIN c e GROUP BY ROLLUP ( k ) ORDER BY ALL LIMIT 2 OFFSET 1";
     let folder = Folder::with(&[("c.json", "{\"k\":1,\"t\":1,\"xs\":[1,2]}\n{\"k\":1,\"t\":2}\n")]);
     let (mut rng, mut runs) = (fastrand::Rng::with_seed(1), 0);
-    for _ in 0..3000 {
+    folder.run(&format!("docjoin run -e \"{other}\" > /dev/null")).gives(0, "");
+    for script in [script, other].repeat(2000) {
         let mut words: Vec<&str> = script.split(' ').collect();
         let (at, other) = (rng.usize(..words.len()), rng.usize(..words.len()));
         match rng.u32(..3) {

@@ -150,12 +150,10 @@ fn items(parser: &mut Parser, select: &mut SelectQuery) -> Parsed<()> {
     let item = |parser: &mut Parser| {
         let (at, after) = (parser.peek().at, parser.peek_at(1));
         // A comma may follow the last.
+        let is_clause = parser.sees("FROM") || parser.sees("WHERE");
         let is_origin = after.text == "(" || matches!(after.class, Class::Text | Class::Word | Class::Quoted);
         if !std::mem::take(&mut is_first)
-            && parser.sees("FROM")
-            && is_origin
-            && !parser.sees("FROM FROM")
-            && !parser.sees("FROM AS")
+            && is_clause && is_origin && !["FROM", "AS"].iter().any(|word| after.text.eq_ignore_ascii_case(word))
         {
             return Ok(None);
         }
