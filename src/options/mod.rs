@@ -22,14 +22,17 @@ pub fn fields(text: &str) -> Result<Select> {
                     items.push(item);
                 }
                 Selected::Star(star) => {
-                    let mut own = vec![star.of.clone().map_or_else(Column::document, Column::members_of)];
+                    let mut own = vec![star.of.clone().map_or_else(Column::document, Column::fields_of)];
                     star.shape(&mut own).map(|()| columns.extend(own))?;
                 }
             }
         }
         Column::tell_apart(&mut columns);
         if columns.iter().any(|column| column.name.is_none()) {
-            return Ok(Select::Whole(Column::row(&columns)));
+            // A side that a row lacks has no fields.
+            let is_side = matches!(&columns[..], [only] if !only.value.is_document());
+            let row = Column::row(&columns);
+            return Ok(Select::Whole(if is_side { Column::members_of(row).value } else { row }));
         }
         let renamed = |(item, column): (Item, Column)| match column.name {
             Some(name) if name != item.name() => Item { alias: Some(name), ..item },

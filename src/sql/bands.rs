@@ -39,7 +39,7 @@ fn as_difference(difference: &Expr, most: Expr) -> Option<(Expr, Expr, Expr)> {
     match (difference, difference.called(), difference.parts()) {
         (_, Some(("epoch", [inner])), _) => as_difference(inner, most),
         (_, Some(("date_diff" | "date_sub", [unit, b, a])), _) => {
-            let unit = Period::parse(&format!("1 {}", unit.constant()?.value().to_text()?)).ok()?;
+            let unit = Period::unit(&unit.constant()?.value().to_text()?)?;
             // Either may be rounded by a unit, and a day may be longer than the mean.
             let slack_s = (2 * unit.longest_us()) as f64 / 1e6;
             let seconds = plus(times(most, unit.mean_us() as f64 / 1e6), times(Expr::int(1), slack_s));

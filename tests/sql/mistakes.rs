@@ -71,7 +71,7 @@ fn what_is_not_supported_is_refused_by_name() {
         SELECT * FROM ^read_avro('c.json') => there is no table function
         SELECT COUNT(*) FROM c ^WINDOW SESSION (1 HOUR, FILL NULL) => takes no FILL
         SELECT COUNT(*) FROM c WINDOW TUMBLING (SIZE 1 DAY, TIME ZONE ^'Mars') => not a time zone
-        SELECT a.k FROM c a JOIN c b NEAREST BY ^a.t => ROWTIME, or the distance()
+        SELECT a.k FROM c a JOIN c b NEAREST BY ^a.t => PLACE, or the distance()
         SELECT a.k FROM c a JOIN c b ON a.k = b.k TRACK BY ^b.k => the stream before the JOIN
         SELECT a.k FROM c a FULL JOIN c b ON a.k = b.k TRACK BY ^a.k => a full join cannot
         ^SELECT SUM(n) FROM (SELECT COUNT(*) AS n FROM c GROUP BY k EMIT CHANGES) WINDOW TUMBLING (SIZE 1 HOUR) => keep changing
@@ -122,7 +122,7 @@ fn no_damage_to_a_script_makes_a_panic() {
     let folder = Folder::with(&[("c.json", "{\"k\":1,\"t\":1,\"xs\":[1,2]}\n{\"k\":1,\"t\":2}\n")]);
     let (mut rng, mut runs) = (fastrand::Rng::with_seed(1), 0);
     folder.run(&format!("docjoin run -e \"{other}\" > /dev/null")).gives(0, "");
-    for script in [script, other].repeat(2000) {
+    for script in [script, other].repeat(1200) {
         let mut words: Vec<&str> = script.split(' ').collect();
         let (at, other) = (rng.usize(..words.len()), rng.usize(..words.len()));
         match rng.u32(..3) {

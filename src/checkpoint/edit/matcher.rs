@@ -191,7 +191,7 @@ impl Matcher<'_> {
                 let wanted = terms.group_keys(node, &grouping.keys);
                 own.check_keys = self.convert((&group.key_layout, port(LEFT), &wanted), 0, "stored groups", mapping)?;
             }
-            (Kind::Order(order), Order(ordering), _) if ordering.release != Release::AtOnce => {
+            (Kind::Order(order), Order(ordering), _) if ordering.release != Release::AtOnce || ordering.leads() => {
                 let sides = (&old.layouts[LEFT], port(LEFT), &terms.dissector(port(LEFT)));
                 if order.limit.is_some() && !follows(sides.2, sides.0) {
                     let why = "only the rows that came first are stored, and others may now take their places";

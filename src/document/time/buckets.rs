@@ -107,9 +107,8 @@ impl Buckets {
         let guess = time_us.saturating_sub(self.origin_us).div_euclid(self.period.mean_us());
         match self.fixed_us(zone) {
             Some(_) => guess,
-            // Buckets stray from their mean length by less than one of them.
-            None if self.start_us(guess, zone) > time_us => guess - 1,
-            None => guess + i64::from(self.start_us(guess + 1, zone) <= time_us),
+            // Buckets stray from their mean length, by over a day in a zone that has crossed the date line.
+            None => (guess - 1..=guess + 2).rfind(|&it| self.start_us(it, zone) <= time_us).unwrap_or(guess - 2),
         }
     }
 
@@ -127,7 +126,7 @@ mod tests {
     #[test]
     fn a_bucket_starts_at_the_local_midnight_of_its_day_or_month() {
         let mut random = fastrand::Rng::with_seed(1);
-        for zone in ["Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "UTC"] {
+        for zone in ["Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia", "UTC"] {
             let zone = TimeZone::get(zone).unwrap();
             for _ in 0..2000 {
                 let time_us = random.i64(0..2_000_000_000) * 1_000_000;

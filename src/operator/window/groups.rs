@@ -1,6 +1,7 @@
 //! `GROUP BY`, over the whole input or in tumbling and hopping windows.
 
-use super::accumulator::{Accumulator, Aggregate};
+use super::accumulator::Accumulator;
+use super::aggregate::Aggregate;
 use super::extent::Window;
 use super::{Results, next_row};
 use crate::document::equality::Case;
