@@ -1,6 +1,5 @@
 //! An aggregate's running state.
 
-pub(super) use super::aggregate::Aggregate;
 use super::best::{Contender, each_item};
 use super::ladder::Ladder;
 use super::list::Listed;
