@@ -242,9 +242,20 @@ impl Dissector {
         scope: &Scope,
         original: Option<&Original>,
     ) -> Result<bool, Message> {
-        let mut can_match = true;
+        // A step mostly passes its slots on in their order, so each is found from the last, and not from the first.
+        let (mut can_match, mut rests) = (true, scope.slots.map(|slots| (0, slots)));
         for slot in &self.slots {
-            can_match &= self.write_slot(slot, out, scope, original)?;
+            match *slot {
+                Slot::Value(Expr::Slot { side, index }) => {
+                    let (next, rest) = &mut rests[side];
+                    if index < *next {
+                        (*next, *rest) = (0, scope.slots[side]);
+                    }
+                    out.leaf(b"", rest.nth(index - *next).map_or(Value::MISSING, |member| member.1));
+                    *next = index + 1;
+                }
+                _ => can_match &= self.write_slot(slot, out, scope, original)?,
+            }
         }
         Ok(can_match)
     }

@@ -6,9 +6,12 @@ use crate::operator::join::{JoinType, LEFT, RIGHT};
 use crate::spec::{Edge, Feed, Operation, Reads, SideNames, Spec, Step};
 use std::cmp::Ordering;
 
-pub fn simplify(spec: &mut Spec) {
+pub fn simplify(spec: &mut Spec, shares_steps: bool) {
     prune(spec);
     push_selections_down(spec);
+    if shares_steps {
+        share_steps(spec);
+    }
     move_outputs_up(spec);
     prune(spec);
     share_inputs(spec);
@@ -110,6 +113,18 @@ fn push_selections_down(spec: &mut Spec) {
             let kept =
                 selection.into_iter().filter_map(|condition| absorb(&mut spec.steps[earlier], condition, has_table));
             spec.steps[number].edges[side].selection = kept.collect();
+        }
+    }
+}
+
+/// Has the readers of a grouping that is written twice read the first. The second is then pruned.
+fn share_steps(spec: &mut Spec) {
+    for number in 0..spec.steps.len() {
+        let step = &spec.steps[number];
+        let is_shared = matches!(&step.operation, Operation::Group(grouping) if !grouping.emits_changes);
+        if let Some(first) = spec.steps[..number].iter().position(|earlier| is_shared && earlier == step) {
+            let readers = edges(&mut spec.steps).filter(|edge| edge.feed == Feed::Step(number));
+            readers.for_each(|edge| edge.feed = Feed::Step(first));
         }
     }
 }

@@ -67,6 +67,16 @@ pub struct Spec {
     pub wording: Wording,
 }
 
+/// What a star is in a join, if `value` is one. It leaves the same out of each side.
+fn of_both(value: &Expr, sides: &[String]) -> Option<Expr> {
+    let mut document = value;
+    while let Some(("::without" | "::renamed", [inner, ..])) = document.called() {
+        document = inner;
+    }
+    let of_side = |side: &String| Column::fields_of(value.clone().qualified(side));
+    document.is_document().then(|| Column::row(&Vec::from_iter(sides.iter().map(of_side))))
+}
+
 impl Spec {
     /// Makes it a job that writes the documents that pass one input's filter.
     pub fn filter(self, input: InputSpec, output: OutputOptions) -> Result<Self> {
@@ -79,9 +89,8 @@ impl Spec {
     pub fn join(self, inputs: [InputSpec; 2], mut join: JoinOptions, mut output: OutputOptions) -> Result<Self> {
         if let (Select::Whole(row), true) = (&mut output.select, join.join_type.writes_pairs()) {
             // `*` is the fields of both documents.
-            let side = |name: &String| Column::fields_of(Expr::Path(Path::default()).qualified(name));
-            let both = Column::row(&Vec::from_iter(SideNames::of_join(&join).all.iter().map(side)));
-            let Ok(()) = row.replace_parts::<Infallible>(&mut |part| Ok(part.is_document().then(|| both.clone())));
+            let sides = SideNames::of_join(&join).all;
+            let Ok(()) = row.replace_parts::<Infallible>(&mut |part| Ok(of_both(part, &sides)));
         }
         if let Some(track) = &mut join.track {
             track.fence = Track::fence(inputs[1].version_key(), Expr::Path(Path::default()));

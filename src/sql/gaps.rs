@@ -3,8 +3,8 @@
 use super::Planner;
 use super::from::Joining;
 use super::group::FIRST_KEY;
+use super::outputs::Outputs;
 use super::relation::{self, Column, result};
-use super::select::Outputs;
 use super::syntax::{Fill, Origin, SelectQuery, Source, WindowClause};
 use super::windows::{later, next, steps};
 use crate::document::time::UTC;
@@ -64,11 +64,7 @@ impl Planner<'_> {
         let before = values.split_off(results.len());
         let is_own = Expr::Apply(Op::Equal, vec![result(0), before[0].clone()]);
         for (number, (value, call)) in values[first_call..].iter_mut().zip(&grouping.aggregates).enumerate() {
-            let filled = if call.function.counts() {
-                Some(Expr::int(0))
-            } else {
-                before.get(1 + number).cloned()
-            };
+            let filled = if call.function.counts() { Some(Expr::int(0)) } else { before.get(1 + number).cloned() };
             *value = Expr::when(is_own.clone(), value.clone(), filled.unwrap_or(Expr::NULL));
         }
         (values[0], values[1]) = (start(result(0), 0), end(0));
@@ -93,7 +89,8 @@ impl Planner<'_> {
         let one_row = self.one_row();
         let mut totals = self.each_item(self.anonymous(one_row), Expr::call("::array", set_numbers), at)?;
         totals.names.carried = vec![result(0)];
-        totals.names.links = vec![Expr::Apply(Op::Equal, vec![Expr::Apply(Op::Outer(first_call - 1), Vec::new()), result(0)])];
+        totals.names.links =
+            vec![Expr::Apply(Op::Equal, vec![Expr::Apply(Op::Outer(first_call - 1), Vec::new()), result(0)])];
         let mut rows = self.join_by_links([groups, totals], JoinType::Full, at)?;
         let values = &mut rows.names.carried;
         let set = values.pop().unwrap_or(Expr::NULL);
@@ -134,14 +131,13 @@ impl Planner<'_> {
 
 /// The rows carry what stands for each of the groups' results. Puts that in `exprs` and in `keys`, which they then carry.
 fn over_new_results(mut rows: Joining, keys: Vec<Expr>, mut exprs: Vec<&mut Expr>) -> Joining {
-        let values = std::mem::replace(&mut rows.names.carried, keys);
-        let mut filled = |part: &Expr| {
-            let Expr::Path(Path { root: Root::Fact(Fact::Result(number)), steps, .. }) = part else { return Ok(None) };
-            Ok::<_, Infallible>(values.get(*number).map(|value| value.clone().follow(steps)))
-        };
-        for expr in exprs.iter_mut().map(|expr| &mut **expr).chain(&mut rows.names.carried) {
-            let Ok(()) = expr.replace_parts(&mut filled);
-        }
-        rows
+    let values = std::mem::replace(&mut rows.names.carried, keys);
+    let mut filled = |part: &Expr| {
+        let Expr::Path(Path { root: Root::Fact(Fact::Result(number)), steps, .. }) = part else { return Ok(None) };
+        Ok::<_, Infallible>(values.get(*number).map(|value| value.clone().follow(steps)))
+    };
+    for expr in exprs.iter_mut().map(|expr| &mut **expr).chain(&mut rows.names.carried) {
+        let Ok(()) = expr.replace_parts(&mut filled);
     }
-
+    rows
+}

@@ -3,8 +3,8 @@
 use super::aliases::Aliases;
 use super::from::Joining;
 use super::names::{Names, ROWTIME, WINDOW_EDGES, is_word};
+use super::outputs::{Order, Outputs, resolve_outputs};
 use super::relation::{Changing, Clock, ClockRole, Column, Flow, SIDES, result};
-use super::select::{Order, Outputs, resolve_outputs};
 use super::syntax::{Clause, SelectQuery};
 use super::{Planner, refuse};
 use crate::expr::{Call, Expr, Fact, Op, Parsed, Path, PathStep};
@@ -190,7 +190,8 @@ impl Planner<'_> {
         }
         let totals = Vec::from_iter((0..).zip(sets).filter(|set| set.1.is_empty()).map(|set| Expr::int(set.0)));
         if !totals.is_empty() && window == Window::None && !emits_changes {
-            groups = self.with_totals(groups, (&grouping, totals), outputs.values().chain(&mut having).collect(), at)?;
+            groups =
+                self.with_totals(groups, (&grouping, totals), outputs.values().chain(&mut having).collect(), at)?;
         }
         let mut flow =
             self.join_subqueries(groups, outputs.values().chain(&mut having), Some((&names, &written)), at)?.flow;

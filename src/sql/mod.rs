@@ -12,6 +12,7 @@ mod join_clauses;
 mod names;
 mod offsets;
 mod order;
+mod outputs;
 mod parser;
 pub mod print;
 mod relation;
@@ -154,7 +155,7 @@ impl Planner<'_> {
             let end = self.script.text.trim_end().len();
             return refuse(end, "the script writes nothing; end it with a SELECT, or give a stream WITH (sink = '…')");
         }
-        plan::simplify(&mut self.spec);
+        plan::simplify(&mut self.spec, self.finds_windows);
         join_clauses::carry_places(&mut self.spec);
         for InputSpec { role, .. } in &self.script.sources {
             if !self.spec.inputs.iter().any(|input| input.role.eq_ignore_ascii_case(role)) {

@@ -1,7 +1,7 @@
 //! Plans the clauses that need rows in order: `OVER` and `ORDER BY`.
 
+use super::outputs::Outputs;
 use super::relation::{Changing, Column, Flow, Relation, SIDES};
-use super::select::Outputs;
 use super::syntax::SelectQuery;
 use super::{Planner, TIME_HINT, refuse};
 use crate::expr::{Bound, Call, Expr, Fact, Frame, Function, Over, Parameter, Parsed, SortKey};

@@ -1,7 +1,7 @@
 //! What a query gives. A derived stream is no step of its own: its columns are put in place where they are used.
 
 pub use crate::expr::Column;
-use crate::expr::{At, Call, Expr, Fact, Function, Item, Over, Size};
+use crate::expr::{At, Call, Expr, Fact, Function, Item, Op, Over, Size};
 use crate::operator::join::LEFT;
 use crate::spec::{Edge, Select};
 
@@ -51,6 +51,18 @@ impl Function {
     pub(super) fn counts(self) -> bool {
         matches!(self, Self::Count | Self::CountDistinct | Self::CountIf | Self::ApproxCountDistinct)
     }
+}
+
+pub fn is_subquery(part: &Expr) -> bool {
+    matches!(part, Expr::Apply(Op::Subquery(..), _))
+}
+
+pub fn has_subquery(expr: &Expr) -> bool {
+    expr.has(&is_subquery)
+}
+
+pub fn reads_outer(expr: &Expr) -> bool {
+    expr.has(&|part| matches!(part, Expr::Apply(Op::Outer(_), _)))
 }
 
 pub fn has_side(side: usize) -> Expr {

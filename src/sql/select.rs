@@ -1,13 +1,13 @@
 //! A query, clause by clause.
 
-use super::aliases::{self, Aliases, items, ordinal};
+use super::aliases::{self, Aliases, ordinal};
 use super::from::Joining;
 use super::names::Names;
-use super::relation::{self, Column, Flow, Relation, result};
-use super::subquery::{has_subquery, reads_outer};
+use super::outputs::{Order, Outputs, is_all, is_grouped, resolve_outputs};
+use super::relation::{self, Column, Flow, Relation, has_subquery, reads_outer, result};
 use super::syntax::{Query, SelectQuery};
 use super::{Planner, refuse, stars, windows};
-use crate::expr::{Expr, Frame, Function, Op, Over, Parsed, Selected, SortKey};
+use crate::expr::{Expr, Frame, Function, Op, Over, Parsed, SortKey};
 use crate::operator::join::LEFT;
 use crate::operator::window::Release;
 use crate::spec::{Edge, Feed, Operation};
@@ -15,44 +15,11 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::convert::Infallible;
 
-pub type Order = [(SortKey<Expr>, usize)];
-
-/// The expressions that a query has yet to evaluate. Each new step rewrites them to be over its own rows.
-#[derive(Default)]
-pub struct Outputs {
-    pub columns: Vec<Column>,
-    pub qualify: Option<Expr>,
-    pub order: Vec<SortKey<Expr>>,
-}
-
-impl Outputs {
-    pub fn values(&mut self) -> impl Iterator<Item = &mut Expr> {
-        let (columns, keys) =
-            (self.columns.iter_mut().map(|column| &mut column.value), self.order.iter_mut().map(|by| &mut by.key));
-        columns.chain(&mut self.qualify).chain(keys)
-    }
-}
-
 /// A `SELECT` up to its `WHERE`.
 pub struct Filtered<'q> {
     pub select: Cow<'q, SelectQuery>,
     pub order: Cow<'q, Order>,
     pub rows: Joining,
-}
-
-pub fn is_grouped(select: &SelectQuery, order: &Order) -> bool {
-    let mut exprs = items(select)
-        .map(|item| &item.expr)
-        .chain(select.qualify.iter().map(|clause| &clause.0))
-        .chain(order.iter().map(|by| &by.0.key));
-    !select.group_by.is_empty()
-        || !select.grouping_sets.is_empty()
-        || select.having.is_some()
-        || exprs.any(|expr| expr.calls().iter().any(|call| call.over.is_none()))
-}
-
-fn is_all(key: &Expr) -> bool {
-    matches!(key, Expr::Path(path) if path.first_name() == Some("*"))
 }
 
 fn whole_number(rows: u64) -> Expr {
@@ -249,46 +216,4 @@ impl Planner<'_> {
         (outputs.columns, outputs.order) = (columns, order);
         Ok(flow)
     }
-}
-
-/// The columns of rows that are not grouped.
-pub fn columns(select: &SelectQuery, names: &Names) -> Parsed<Vec<Column>> {
-    let aliases = Aliases::new(select, &names.copies);
-    resolve_outputs(select, &[], &aliases, Some(names), &mut |expr, at| names.resolve(expr, at)).map(|it| it.columns)
-}
-
-/// `*` needs `names`, which grouped rows no longer have. The keys of `DISTINCT ON` follow the columns.
-pub fn resolve_outputs(
-    select: &SelectQuery,
-    order: &Order,
-    aliases: &Aliases,
-    names: Option<&Names>,
-    resolve: &mut dyn FnMut(&Expr, usize) -> Parsed<Expr>,
-) -> Parsed<Outputs> {
-    let (mut outputs, prefers_input) = (Outputs::default(), names.is_some());
-    for (selected, at) in &select.items {
-        match (selected, names) {
-            (Selected::Item(item), _) => outputs.columns.push(Column::named(item.name(), resolve(&item.expr, *at)?)),
-            (Selected::Star(star), Some(names)) => outputs.columns.extend(stars::columns(star, names, *at)?),
-            _ => return refuse(*at, "* cannot be selected from groups; list the keys and aggregates"),
-        }
-    }
-    if outputs.columns.is_empty() {
-        return refuse(select.at, "* stands for no column here; add a FROM");
-    }
-    Column::tell_apart(&mut outputs.columns);
-    let qualify =
-        select.qualify.as_ref().map(|(expr, at)| resolve(&aliases.expanded((expr, *at), prefers_input)?, *at));
-    outputs.qualify = qualify.transpose()?;
-    for (by, at) in order {
-        let keys = match is_all(&by.key) {
-            true => stars::values(&outputs.columns),
-            false => vec![resolve(&aliases.sort_key((&by.key, *at), prefers_input)?, *at)?],
-        };
-        outputs.order.extend(keys.into_iter().map(|key| SortKey { key, ..*by }));
-    }
-    for (key, at) in select.first_rows.iter().flat_map(|first| &first.0) {
-        outputs.columns.push(Column::fields_of(resolve(&aliases.sort_key((key, *at), prefers_input)?, *at)?));
-    }
-    Ok(outputs)
 }

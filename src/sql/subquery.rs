@@ -6,8 +6,9 @@ use super::aliases::items;
 use super::from::Joining;
 use super::group::FIRST_KEY;
 use super::names::{Names, Outer};
-use super::relation::{self, Column, Relation, result};
-use super::select::{Filtered, is_grouped};
+use super::outputs::{self, is_grouped};
+use super::relation::{self, Column, Relation, has_subquery, is_subquery, reads_outer, result};
+use super::select::Filtered;
 use super::syntax::{Pairing, Query, SelectQuery, Source};
 use super::{Planner, refuse};
 use crate::expr::{Expr, Fact, Function, Item, Op, Parsed, Path, PathStep, Question, Selected};
@@ -35,18 +36,6 @@ impl Keyed {
     fn width(&self) -> usize {
         self.rows.columns.len() - self.keys.len()
     }
-}
-
-fn is_subquery(part: &Expr) -> bool {
-    matches!(part, Expr::Apply(Op::Subquery(..), _))
-}
-
-pub fn has_subquery(expr: &Expr) -> bool {
-    expr.has(&is_subquery)
-}
-
-pub fn reads_outer(expr: &Expr) -> bool {
-    expr.has(&|part| matches!(part, Expr::Apply(Op::Outer(_), _)))
 }
 
 /// One that has none in its own subjects.
@@ -80,8 +69,7 @@ fn subjects(subject: &[Expr]) -> Vec<Expr> {
 /// What a column of aggregates is for no rows.
 fn of_no_rows(item: &Item) -> Expr {
     let mut value = item.expr.clone();
-    let count =
-        |call: &crate::expr::Call| if call.function.counts() { Expr::int(0) } else { Expr::NULL };
+    let count = |call: &crate::expr::Call| if call.function.counts() { Expr::int(0) } else { Expr::NULL };
     let Ok(()) = value.replace_parts::<Infallible>(&mut |part| {
         Ok(if let Expr::Across(call) = part { Some(count(call)) } else { None })
     });
@@ -170,7 +158,7 @@ impl Planner<'_> {
         let mut inner = self.inside(&mut rows, None, &query, |planner, _| {
             let Filtered { select, mut rows, .. } = planner.filtered(&query.first, &[], true)?;
             if !subjects.is_empty() {
-                let columns = super::select::columns(&select, &rows.names)?;
+                let columns = outputs::columns(&select, &rows.names)?;
                 check_width(&columns, subjects.len(), select.at)?;
                 rows.names.links.extend(
                     columns.into_iter().enumerate().map(|(nth, it)| equal(outer_value(start + nth), it.value, false)),

@@ -38,7 +38,8 @@ fn a_row_that_a_band_leaves_unmatched_is_written_when_the_watermark_has_passed_i
         "b.t > a.t AND b.t < a.until",
         "b.k <> a.k AND date_trunc('minute', a.t) = date_trunc('minute', b.t)",
     ] {
-        let (_folder, mut live) = start(&format!("SELECT t FROM s a WHERE NOT EXISTS (SELECT 1 FROM s b WHERE {condition})"));
+        let (_folder, mut live) =
+            start(&format!("SELECT t FROM s a WHERE NOT EXISTS (SELECT 1 FROM s b WHERE {condition})"));
         live.send(r#"{"k":1,"t":1,"until":6}"#).send(r#"{"k":2,"t":1000,"until":1001}"#).writes(r#"{"t":1}"#);
     }
 }
@@ -75,7 +76,8 @@ fn an_empty_window_counts_nothing_and_repeats_only_what_it_is_asked_to() {
         let data = r#"{"k":1,"t":1,"v":5} {"k":2,"t":15,"v":6} {"k":1,"t":25,"v":7} {"k":2,"t":95,"v":8}"#;
         Folder::with(&[("job.sql", &script), ("s.json", data)]).run("docjoin run job.sql < s.json")
     };
-    let around = |v| format!(r#"{{"k":1,"at":0,"n":1,"v":5}} {{"k":1,"at":10,"n":0,"v":{v}}} {{"k":1,"at":20,"n":1,"v":7}}"#);
+    let around =
+        |v| format!(r#"{{"k":1,"at":0,"n":1,"v":5}} {{"k":1,"at":10,"n":0,"v":{v}}} {{"k":1,"at":20,"n":1,"v":7}}"#);
     rows("NULL").gives(0, &around("null"));
     rows("PREVIOUS").gives(0, &around("5"));
 }
@@ -99,7 +101,8 @@ fn a_script_for_flink_reads_and_writes_its_files() {
 
 #[test]
 fn a_total_has_its_row_even_of_no_rows() {
-    let query = "SELECT k, GROUPING(k) AS level, COUNT(*) AS n, MAX(k) AS most FROM 'k.csv' WHERE k > 1 GROUP BY ROLLUP (k)";
+    let query =
+        "SELECT k, GROUPING(k) AS level, COUNT(*) AS n, MAX(k) AS most FROM 'k.csv' WHERE k > 1 GROUP BY ROLLUP (k)";
     let outcome = Folder::with(&[("k.csv", "k\n1\n")]).run(&format!("docjoin run -e \"{query}\""));
     outcome.gives(0, r#"{"k":null,"level":1,"n":0,"most":null}"#);
 }
@@ -110,6 +113,7 @@ fn flags_shape_a_row_as_a_script_does() {
     let select = |list: &str| folder.run(&format!("docjoin join a.json b.csv --on id --select '{list}'"));
     select("*").gives(0, r#"{"id":1,"v":2,"w":3,"id_1":"1","V":"x"}"#);
     select("left.id, right.id").gives(0, r#"{"id":1,"id_1":"1"}"#);
-    select("left.* EXCLUDE w REPLACE (left.v * 2 AS v), right.* EXCLUDE (ID) RENAME (v AS word)").gives(0, r#"{"id":1,"v":4,"word":"x"}"#);
+    select("left.* EXCLUDE w REPLACE (left.v * 2 AS v), right.* EXCLUDE (ID) RENAME (v AS word)")
+        .gives(0, r#"{"id":1,"v":4,"word":"x"}"#);
     select("unnest(left.v)").gives(2, "").says("a script's SELECT");
 }

@@ -160,7 +160,8 @@ impl Describer<'_> {
                     is_rank: call.sorts(),
                 });
                 Kind::Order(Order {
-                    release: release_text(ordering.release) + if ordering.leads() { ", once a later row has come" } else { "" },
+                    release: release_text(ordering.release)
+                        + if ordering.leads() { ", once a later row has come" } else { "" },
                     calls: calls.collect(),
                     limit: ordering.limit.or(ordering.greatest_rank.map(|greatest| greatest.1.unsigned_abs())),
                 })

@@ -170,6 +170,24 @@ impl NodeCollector<'_, '_, '_> {
         if waiting_bytes >= BATCH_BYTES { self.send() } else { Ok(()) }
     }
 
+    /// [`Self::feed`] for a whole chunk's records. With one consumer there are no turns to take.
+    fn feed_all(&mut self, records: &[u8]) -> Result<()> {
+        let NodeOutput { node, feeds, next_sequence, stride, .. } = &mut *self.output;
+        let Feed { consumer, records: all, .. } = &mut feeds[0];
+        let (mut at, keeps_sequences) =
+            (all.bytes.len(), node.gives_changes & consumer.dissector.takes_changes & WITHDRAWAL != 0);
+        all.bytes.extend_from_slice(records);
+        while at < all.bytes.len() {
+            let record = Record::at(&all.bytes, at);
+            let (span, length) = (record.span(), record.bytes().len());
+            if !keeps_sequences {
+                record::set_timing(&mut all.bytes, at, span, *next_sequence);
+            }
+            (at, *next_sequence) = (at + length, *next_sequence + *stride);
+        }
+        if at >= BATCH_BYTES { self.send() } else { Ok(()) }
+    }
+
     /// Hands the records so far to the later nodes.
     pub fn send(&mut self) -> Result<()> {
         self.output.feeds.iter_mut().try_for_each(|feed| {
@@ -247,6 +265,11 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
         self.output.sampler.iter_mut().for_each(|sampler| sampler.rows += chunk.rows);
         self.output.chunk_bytes =
             (chunk.rendered.len() / 8 * 9).max(self.output.chunk_bytes / 8 * 7).min(BATCH_BYTES / 8);
+        if let ([own], [_]) = (&chunk.feeds[..], &self.output.feeds[..])
+            && later.is_empty()
+        {
+            return self.feed_all(&own.records.bytes);
+        }
         let mut records: Vec<_> = chunk.feeds.iter().map(|feed| record::all(&feed.records.bytes)).collect();
         for _ in (0..chunk.rows).filter(|_| !chunk.feeds.is_empty()) {
             self.feed(|number, feed| {

@@ -1,7 +1,6 @@
 //! The grammar of what a query reads: names, files, subqueries, lists of rows and table functions.
 
-use super::query::query;
-use super::{KEYWORDS, UNSUPPORTED, clause, dialects, in_parentheses, join, name, setting, values, window};
+use super::{KEYWORDS, UNSUPPORTED, clause, dialects, in_parentheses, inner_query, name, setting, values, window};
 use crate::expr::{Class, Expr, Item, Op, Parsed, Parser, Path, PathStep, Selected};
 use crate::sql::refuse;
 use crate::sql::syntax::{Joined, Name, Origin, Query, SelectQuery, Source, Unnesting, WithOption};
@@ -16,23 +15,6 @@ const READERS: [(&str, &str); 7] = [
     ("read_ndjson_auto", "json"),
     ("read_xml", "xml"),
 ];
-
-/// What follows `FROM`.
-pub(super) fn from(parser: &mut Parser, select: &mut SelectQuery) -> Parsed<()> {
-    let at = parser.peek().at;
-    if parser.sees("UNNEST (") {
-        parser.advance();
-        select.joins.push((Joined::Unnest(unnesting(parser, false)?), at));
-    } else {
-        select.from = origin(parser)?;
-    }
-    while let at = parser.peek().at
-        && let Some(joined) = join::joined(parser)?
-    {
-        select.joins.push((joined, at));
-    }
-    Ok(())
-}
 
 pub(super) fn alias(parser: &mut Parser) -> Parsed<Option<Name>> {
     /// These may be names too, unless the rest of their clause follows.
@@ -77,7 +59,7 @@ pub(super) fn source(parser: &mut Parser) -> Parsed<Origin> {
     let (first, at) = (parser.peek(), parser.peek().at);
     let (function, own) = (first.text.to_ascii_lowercase(), Name { text: "source".into(), at });
     let source = match (first.class, parser.peek_at(1).text) {
-        _ if parser.sees("(") => Source::Query(Box::new(in_parentheses(parser, query)?)),
+        _ if parser.sees("(") => Source::Query(Box::new(inner_query(parser)?)),
         (Class::Word, "(") if function == "table" => {
             parser.advance();
             return in_parentheses(parser, source);
@@ -97,7 +79,7 @@ pub(super) fn source(parser: &mut Parser) -> Parsed<Origin> {
 fn table_function(parser: &mut Parser, function: &str, source: Name) -> Parsed<Source> {
     let at = source.at;
     match (function, READERS.iter().find(|reader| reader.0 == function)) {
-        ("tumble" | "hop" | "cumulate" | "session", _) => window::table_function(parser, function, at),
+        ("tumble" | "hop" | "cumulate" | "session", _) => window::table_function(parser, (function, at), self::source),
         ("range" | "generate_series", _) => series(parser, function, at).map(|query| Source::Query(Box::new(query))),
         (_, Some((_, format))) => {
             let mut options = vec![values(parser, source)?];

@@ -1,12 +1,12 @@
-//! The grammar of a join.
+//! The grammar of joins.
 
-use super::from::{named, source, unnesting};
+use super::from::{named, origin, source, unnesting};
 use super::{clause, duration_us, in_parentheses, name, optional, refuse_unsupported, text};
 use crate::document::units;
 use crate::expr::{Class, Parsed, Parser};
 use crate::operator::join::JoinType;
 use crate::sql::refuse;
-use crate::sql::syntax::{AsOf, Joined, Near, Pairing, TrackClause};
+use crate::sql::syntax::{AsOf, Joined, Near, Pairing, SelectQuery, TrackClause};
 
 const TYPES: [(&str, JoinType); 11] = [
     ("INNER", JoinType::Inner),
@@ -22,12 +22,29 @@ const TYPES: [(&str, JoinType); 11] = [
     ("FULL", JoinType::Full),
 ];
 
+/// What follows `FROM`.
+pub(super) fn from(parser: &mut Parser, select: &mut SelectQuery) -> Parsed<()> {
+    let at = parser.peek().at;
+    if parser.sees("UNNEST (") {
+        parser.advance();
+        select.joins.push((Joined::Unnest(unnesting(parser, false)?), at));
+    } else {
+        select.from = origin(parser)?;
+    }
+    while let at = parser.peek().at
+        && let Some(joined) = joined(parser)?
+    {
+        select.joins.push((joined, at));
+    }
+    Ok(())
+}
+
 fn asof(parser: &mut Parser) -> Option<AsOf> {
     parser.eat("ASOF").then(|| if parser.eat("NEXT") { AsOf::Next } else { AsOf::Asked })
 }
 
 /// `None` if no join comes next.
-pub(super) fn joined(parser: &mut Parser) -> Parsed<Option<Joined>> {
+fn joined(parser: &mut Parser) -> Parsed<Option<Joined>> {
     refuse_unsupported(parser)?;
     let (at, is_listed) = (parser.peek().at, parser.eat(","));
     let is_cross = is_listed || parser.eat("CROSS JOIN");

@@ -7,6 +7,7 @@ mod grouping;
 mod join;
 mod query;
 mod window;
+mod writing;
 
 pub use columns::KEY_OPTION;
 
@@ -14,7 +15,7 @@ use crate::error::suggestion;
 use crate::expr::{Class, MAX_COUNT, Parsed, Parser};
 use crate::message::{self, Wording, message};
 use crate::sql::refuse;
-use crate::sql::syntax::{Clause, Name, ParsedScript, Statement, ViewText, WithOption};
+use crate::sql::syntax::{Clause, Name, ParsedScript, Query, Statement, ViewText, WithOption};
 use columns::ColumnList;
 use query::query;
 use std::cell::RefCell;
@@ -96,7 +97,7 @@ pub fn script(text: &str, wording: Wording) -> Parsed<ParsedScript> {
         if parser.eat("SET") {
             settings.push(set(&mut parser)?);
         } else if parser.eat("INSERT INTO") {
-            dialects::insert(&mut parser, &mut statements)?;
+            writing::insert(&mut parser, &mut statements)?;
         } else {
             statements.push(statement(&mut parser)?);
         }
@@ -144,6 +145,11 @@ fn in_parentheses<T>(parser: &mut Parser, rule: impl FnOnce(&mut Parser) -> Pars
     parser.expect(")").map(|()| inner)
 }
 
+/// A query in parentheses, where the grammar starts again.
+fn inner_query(parser: &mut Parser) -> Parsed<Query> {
+    in_parentheses(parser, query)
+}
+
 fn duration_us(parser: &mut Parser) -> Parsed<i64> {
     parser.eat("INTERVAL");
     parser.duration_us()
@@ -159,7 +165,7 @@ fn text(parser: &mut Parser) -> Parsed<Name> {
 fn statement(parser: &mut Parser) -> Parsed<Statement> {
     let statement_at = parser.peek().at;
     if parser.eat("COPY") {
-        return dialects::copy(parser);
+        return writing::copy(parser);
     } else if !parser.eat("CREATE") {
         return query(parser).map(Statement::Query);
     } else if parser.eat("MATERIALIZED VIEW") {

@@ -1,6 +1,7 @@
 //! The grammar of a query: `WITH`, `SELECT` and its clauses, and how queries are combined.
 
-use super::from::{alias, from, rows};
+use super::from::{alias, rows};
+use super::join::from;
 use super::{clause, grouping, in_parentheses, name, optional, refuse_unsupported, window};
 use crate::error::suggestion;
 use crate::expr::{Class, Expr, Over, Parsed, Parser, Path, PathStep, Selected, SortKey, SyntaxError};
@@ -153,7 +154,9 @@ fn items(parser: &mut Parser, select: &mut SelectQuery) -> Parsed<()> {
         let is_clause = parser.sees("FROM") || parser.sees("WHERE");
         let is_origin = after.text == "(" || matches!(after.class, Class::Text | Class::Word | Class::Quoted);
         if !std::mem::take(&mut is_first)
-            && is_clause && is_origin && !["FROM", "AS"].iter().any(|word| after.text.eq_ignore_ascii_case(word))
+            && is_clause
+            && is_origin
+            && !["FROM", "AS"].iter().any(|word| after.text.eq_ignore_ascii_case(word))
         {
             return Ok(None);
         }

@@ -1,11 +1,10 @@
 //! The grammar of windows: ksqlDB's `WINDOW` clause, and Flink's table functions.
 
-use super::from::source;
 use super::{duration_us, in_parentheses, optional, text};
 use crate::document::time::Period;
 use crate::expr::{Class, Parsed, Parser, SyntaxError};
 use crate::sql::refuse;
-use crate::sql::syntax::{Fill, Source, WindowClause, WindowShape};
+use crate::sql::syntax::{Fill, Origin, Source, WindowClause, WindowShape};
 
 /// A row is in at most this many windows.
 const MAX_WINDOWS: i64 = 100_000;
@@ -92,7 +91,11 @@ fn detail(parser: &mut Parser, window: &mut WindowClause) -> Parsed<()> {
 }
 
 /// The arguments of `TUMBLE`, `HOP`, `CUMULATE` or `SESSION`. They may have their names, but keep their order.
-pub(super) fn table_function(parser: &mut Parser, function: &str, at: usize) -> Parsed<Source> {
+pub(super) fn table_function(
+    parser: &mut Parser,
+    (function, at): (&str, usize),
+    source: fn(&mut Parser) -> Parsed<Origin>,
+) -> Parsed<Source> {
     let argument = |parser: &mut Parser, name: &str| parser.expect(",").map(|()| _ = parser.eat(&format!("{name} =>")));
     parser.eat("DATA =>");
     parser.eat("TABLE");
