@@ -4,6 +4,7 @@ use super::recorder::hash_key;
 use super::{Dissector, Node, Plan, Port};
 use crate::connect::Location;
 use crate::connect::broker::Protocol;
+use crate::document::Value;
 use crate::document::equality::{Case, mix};
 use crate::document::hasher::Hasher;
 use crate::document::record::Record;
@@ -15,7 +16,7 @@ use crate::operator::join::{Conditions, JoinType, LEFT, Near, RIGHT};
 use crate::operator::window::Ordering;
 use crate::render::Encoding;
 use crate::spec::{Feed, Spec};
-use crate::state::Grid;
+use crate::state::{Grid, mix_column};
 
 /// A cell's width in radii. A wider one has fewer records near its border, and spreads a crowd less evenly.
 const CELL_RADII: f64 = 16.0;
@@ -70,17 +71,34 @@ impl Placing {
     /// The shard of the keys in these slots of a record.
     #[inline(always)]
     pub fn shard(self, record: Record, (slots, case): (&[usize], Case), shards: usize) -> usize {
-        let mut hash = 0;
-        for &slot in slots {
-            hash = mix(
-                hash,
-                match self {
-                    Self::ByMeaning => Hasher::UNKEYED.value(record.slot(slot), case),
-                    Self::BySpelling => Hasher::UNKEYED.spelling(record.slot(slot), case),
-                },
-            );
+        shard_of(slots.iter().fold(0, |hash, &slot| mix(hash, self.hash(record.slot(slot), case))), shards)
+    }
+
+    /// Shows each record with its [shard](Self::shard).
+    #[inline(always)]
+    pub fn deal<'r>(
+        self,
+        records: &[Record<'r>],
+        (slots, case): (&[usize], Case),
+        shards: usize,
+        mut visit: impl FnMut(usize, Record<'r>),
+    ) {
+        const BATCH: usize = 128;
+        for batch in records.chunks(BATCH) {
+            let mut hashes = [0; BATCH];
+            for &slot in slots {
+                mix_column(&mut hashes, batch.iter().map(|record| record.slot(slot)), |key| self.hash(key, case));
+            }
+            batch.iter().zip(hashes).for_each(|(&record, hash)| visit(shard_of(hash, shards), record));
         }
-        shard_of(hash, shards)
+    }
+
+    #[inline(always)]
+    fn hash(self, key: Value, case: Case) -> u64 {
+        match self {
+            Self::ByMeaning => Hasher::UNKEYED.value(key, case),
+            Self::BySpelling => Hasher::UNKEYED.spelling(key, case),
+        }
     }
 }
 

@@ -118,9 +118,7 @@ impl Sharding {
         let partition = |records: &[Record<'r>]| {
             let room = 2 * records.len() / self.count;
             let mut lists = Vec::from_iter((0..self.count).map(|_| Vec::with_capacity(room)));
-            for &record in records {
-                lists[self.placing.shard(record, keys, self.count)].push(record);
-            }
+            self.placing.deal(records, keys, self.count, |shard, record| lists[shard].push(record));
             lists
         };
         let mut by_shard = vec![Vec::new(); self.count];

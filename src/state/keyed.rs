@@ -8,6 +8,7 @@ use super::snapshot::{self, Reader, Writer};
 use super::spillable::{Collection, LARGE_BYTES, decode, encode, restore_collections, snapshot_collections};
 use super::{Chains, Disk, Spillable};
 use crate::document::equality::{self, Case, equal_whole, mix};
+use crate::document::hasher::Hasher;
 use crate::document::{Members, Value, pack, same_bytes};
 use crate::error::Result;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -16,6 +17,8 @@ use std::hint::black_box;
 
 /// In memory, a value takes roughly this many times its encoding.
 const SWELLING: usize = 4;
+/// So few entries are soon all in the cache.
+const FEW: usize = 128;
 
 #[derive(Debug)]
 struct Entry<T> {
@@ -28,7 +31,7 @@ struct Entry<T> {
 }
 
 /// (hash, keys, item)
-type Loose<T> = (u64, ByteBuf, T);
+pub(super) type Loose<T> = (u64, ByteBuf, T);
 
 /// What follows the entries in a checkpoint.
 #[derive(Serialize, Deserialize)]
@@ -72,12 +75,19 @@ fn keys_of<'k, T>(keys: &'k [u8], entries: &[Entry<T>], number: usize) -> Member
 }
 
 #[inline(always)]
-fn hash_of(keys: &[Value], case: Case) -> u64 {
-    let mut hash = 0;
-    for key in keys {
-        hash = mix(hash, equality::hash(*key, case));
+pub(super) fn hash_of(keys: &[Value], case: Case) -> u64 {
+    Hasher::with_installed(|hasher| keys.iter().fold(0, |hash, key| mix(hash, hasher.value(*key, case))))
+}
+
+/// Writes the snapshot of a map that has these entries.
+pub(super) fn snapshot_loose(entries: impl Iterator<Item = Loose<i64>>, out: &mut Writer) -> Result<()> {
+    let mut next_serial = 0;
+    for loose in entries {
+        out.entry(&[next_serial], |entry| snapshot::encode(&loose, entry))?;
+        next_serial += 1;
     }
-    hash
+    out.end()?;
+    out.value(&Trailer { next_serial, kept: 0 })
 }
 
 #[inline(always)]
@@ -107,7 +117,12 @@ impl<T: Spillable> Keyed<T> {
     /// The number of the entry for `keys`, which `new` makes if there is none. It holds until a sweep or a spill.
     #[inline(always)]
     pub fn find(&mut self, keys: &[Value], case: Case, new: impl FnOnce() -> T) -> usize {
-        let hash = hash_of(keys, case);
+        self.find_hashed(hash_of(keys, case), keys, case, new)
+    }
+
+    /// The same, given the mix of the keys' hashes.
+    #[inline(always)]
+    pub fn find_hashed(&mut self, hash: u64, keys: &[Value], case: Case, new: impl FnOnce() -> T) -> usize {
         self.search(hash, keys, case).or_else(|| self.search_as_spelt(keys, case)).unwrap_or_else(|| {
             keys.iter().for_each(|key| pack(&mut self.keys, b"", *key));
             self.serials += 1;
@@ -124,8 +139,15 @@ impl<T: Spillable> Keyed<T> {
     /// Loads the entries of these single keys ahead of their finds, so that the cache misses overlap. `read` gives
     /// something from the far end of an item.
     pub fn prefetch<'k>(&self, keys: impl Iterator<Item = Value<'k>>, case: Case, read: impl Fn(&T) -> usize) {
-        let lookup = |key| Lookup { probe: 0, hash: hash_of(&[key], case) as u32, cursor: 0 };
-        let mut lookups = Vec::from_iter(keys.map(lookup));
+        self.prefetch_hashed(keys.map(|key| hash_of(&[key], case)), read);
+    }
+
+    /// The same, given the hashes of any keys.
+    pub fn prefetch_hashed(&self, hashes: impl Iterator<Item = u64>, read: impl Fn(&T) -> usize) {
+        if self.len() <= FEW {
+            return;
+        }
+        let mut lookups = Vec::from_iter(hashes.map(|hash| Lookup { probe: 0, hash: hash as u32, cursor: 0 }));
         let (limit, mut found) = (2 * lookups.len(), Vec::with_capacity(2 * lookups.len()));
         self.index.gather(&mut lookups, &mut found, limit);
         let entries =
@@ -181,6 +203,16 @@ impl<T: Spillable> Keyed<T> {
     #[inline(always)]
     pub fn entry(&mut self, number: usize) -> (Members<'_>, &mut T) {
         (keys_of(&self.keys, &self.entries, number), &mut self.entries[number].item)
+    }
+
+    #[inline(always)]
+    pub fn item(&self, number: usize) -> &T {
+        &self.entries[number].item
+    }
+
+    /// The items in memory.
+    pub(super) fn items(&self) -> impl Iterator<Item = &T> {
+        self.entries.iter().map(|entry| &entry.item)
     }
 
     fn loose(&self, number: usize) -> (u64, &Bytes, &T) {

@@ -6,9 +6,11 @@
 
 mod chains;
 mod cold_entries;
+mod counts;
 mod disk;
 mod disk_map;
 mod grid;
+mod hashing;
 mod index;
 mod keyed;
 mod large;
@@ -20,8 +22,10 @@ mod spillable;
 mod store;
 
 use chains::Chains;
+pub use counts::Counts;
 pub use disk::{Disk, Growth, Spill};
 pub use grid::Grid;
+pub use hashing::mix_column;
 pub use index::{Index, Layout, Query, Scratch, Structure};
 pub use keyed::Keyed;
 pub use large::LargeRecords;

@@ -80,6 +80,18 @@ impl<T: Spillable> Panes<T> {
         })
     }
 
+    /// The items of the panes before `limit_us`, if none is on disk.
+    pub fn resident(&self, limit_us: i64) -> Option<impl Iterator<Item = &T>> {
+        self.cold.is_none().then(|| self.hot.range(..limit_us).flat_map(|pane| pane.1.keyed.items()))
+    }
+
+    /// See [`Keyed::prefetch_hashed`].
+    pub fn prefetch(&self, start_us: i64, hashes: &[u64], read: impl Fn(&T) -> usize) {
+        if let Some(pane) = self.hot.get(&start_us) {
+            pane.keyed.prefetch_hashed(hashes.iter().copied(), read);
+        }
+    }
+
     pub fn forget_before(&mut self, start_us: i64) {
         while let Some(first) = self.hot.first_entry().filter(|first| *first.key() < start_us) {
             self.memory_bytes -= first.remove().memory_bytes;

@@ -76,6 +76,16 @@ impl<const N: usize, V: Spillable> Sorted<N, V> {
         Some(outcome)
     }
 
+    /// Shows `change` the last entry whose key is at most `limit`, if no entry is on disk.
+    #[inline]
+    pub fn update_last<T>(&mut self, limit: Key<N>, change: impl FnOnce(Key<N>, &mut V) -> T) -> Option<T> {
+        let (key, value) = self.cold.is_none().then(|| self.hot.range_mut(..=limit).next_back())??;
+        self.heap_bytes -= value.heap_bytes();
+        let outcome = change(*key, value);
+        self.heap_bytes += value.heap_bytes();
+        Some(outcome)
+    }
+
     /// Looks at an entry, and leaves it where it is.
     #[inline]
     pub fn read<T>(&self, key: Key<N>, look: impl FnOnce(&V) -> T) -> Option<T> {

@@ -29,7 +29,7 @@ impl Aggregate {
     fn start_with_repeats(&self) -> Accumulator {
         use Function::*;
         match self.function {
-            CountDistinct => Accumulator::Distinct(Box::default(), 0),
+            CountDistinct => Accumulator::Distinct(Default::default(), 0),
             CountIf | BoolAnd | BoolOr => Accumulator::Truths([0; 2]),
             Sum | Avg => Accumulator::Sum(Default::default()),
             Stddev | StddevPop | VarSamp | VarPop => Accumulator::Spread(Box::default()),
@@ -95,7 +95,7 @@ impl Aggregate {
             }
         }
         if let Accumulator::Distinct(seen, _) = accumulator {
-            seen.sweep(|times| *times > 0);
+            seen.sweep();
         }
     }
 
@@ -174,8 +174,8 @@ impl Aggregate {
                 }
                 spill_if_tight(into);
             }),
-            (into, Accumulator::Distinct(more, _)) => more.each(|_, mut keys, times| {
-                into.count(keys.next_value(), *times);
+            (into, Accumulator::Distinct(more, _)) => more.each(|value, times| {
+                into.count(value, times);
                 spill_if_tight(into);
             }),
             (into, Accumulator::Tally(more) | Accumulator::Unique(more, _)) => more.each(|values, frequency| {

@@ -6,17 +6,16 @@ use super::list::Listed;
 use super::sketch::Sketch;
 use super::sum::{ExactSum, JointSpread, Spread, Sum};
 use super::tally::Tally;
-use crate::document::equality::Case;
 use crate::document::number::Number;
 use crate::document::{Kind, Value, exact};
-use crate::state::{Collection, Keyed, Queue, Spillable};
+use crate::state::{Collection, Counts, Queue, Spillable};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Accumulator {
     Count(i64),
     /// How often each value is there, and how many are.
-    Distinct(Box<Keyed<i64>>, i64),
+    Distinct(Counts, i64),
     Sum(Sum),
     Spread(Box<Spread>),
     /// The best first. Only a sliding window keeps the runners-up. Elsewhere, a whole number that the best is known to
@@ -41,7 +40,7 @@ impl Spillable for Accumulator {
     #[inline]
     fn heap_bytes(&self) -> usize {
         match self {
-            Self::Distinct(seen, _) => size_of::<Keyed<i64>>() + seen.memory_bytes(),
+            Self::Distinct(seen, _) => seen.memory_bytes(),
             Self::Best(contenders, _) => contenders.memory_bytes(),
             Self::List(items) => items.memory_bytes(),
             Self::Leading(ladder) => ladder.memory_bytes(),
@@ -54,7 +53,7 @@ impl Spillable for Accumulator {
 
     fn collections(&self) -> impl Iterator<Item = &dyn Collection> {
         let collection: Option<&dyn Collection> = match self {
-            Self::Distinct(seen, _) => Some(&**seen),
+            Self::Distinct(seen, _) => Some(seen),
             Self::Best(contenders, _) => Some(contenders),
             Self::List(items) => Some(items),
             Self::Tally(tally) | Self::Unique(tally, _) => Some(&tally.values),
@@ -65,7 +64,7 @@ impl Spillable for Accumulator {
 
     fn collections_mut(&mut self) -> impl Iterator<Item = &mut dyn Collection> {
         let collection: Option<&mut dyn Collection> = match self {
-            Self::Distinct(seen, _) => Some(&mut **seen),
+            Self::Distinct(seen, _) => Some(seen),
             Self::Best(contenders, _) => Some(contenders),
             Self::List(items) => Some(items),
             Self::Tally(tally) | Self::Unique(tally, _) => Some(&mut tally.values),
@@ -132,11 +131,9 @@ impl Accumulator {
             Self::Truths(counts) => counts[usize::from(subject == Value::bool(true))] += sign,
             Self::Distinct(seen, distinct) => {
                 let before_bytes = seen.memory_bytes();
-                let number = seen.find(&[subject], Case::Exact, || 0);
-                let times = seen.entry(number).1;
-                *distinct += i64::from(*times + sign > 0) - i64::from(*times > 0);
-                *times += sign;
-                return seen.memory_bytes() - before_bytes;
+                let times = seen.add(subject, sign);
+                *distinct += i64::from(times + sign > 0) - i64::from(times > 0);
+                return seen.memory_bytes().saturating_sub(before_bytes);
             }
             _ => {}
         }

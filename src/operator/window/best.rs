@@ -95,6 +95,9 @@ impl Aggregate {
 
     #[inline(always)]
     fn contend(&self, contenders: &mut Queue<Contender>, row: u64, by: Value, value: Value, slides: bool) {
+        if !slides && contenders.back().is_some_and(|best| best.by.value() == by) {
+            return;
+        }
         let number = bare_number(by);
         if number.is_none() && Rank::of(by, self.zone).is_missing() {
             return;

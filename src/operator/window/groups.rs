@@ -2,12 +2,14 @@
 
 use super::accumulator::Accumulator;
 use super::aggregate::Aggregate;
+use super::batch::Batch;
 use super::extent::Window;
 use super::{Results, next_row};
 use crate::document::equality::Case;
 use crate::document::record::{Record, WITHDRAWAL};
 use crate::document::{Datum, Members, Value};
 use crate::error::Result;
+use crate::expr::Function;
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
 use crate::state::{Collection, Disk, Growth, Keyed, Panes, Spillable};
@@ -38,6 +40,29 @@ pub struct Grouping<K = usize> {
 impl Grouping {
     pub(super) fn start(&self) -> Vec<Accumulator> {
         self.aggregates.iter().map(Aggregate::start).collect()
+    }
+
+    pub(super) fn batch<'r>(&self, records: &[Record<'r>]) -> Batch<'r> {
+        Batch::new(records, (&self.keys, self.case), self.aggregates.iter().flat_map(|aggregate| &aggregate.arguments))
+    }
+
+    /// Loads what these rows will change in their groups, so that the cache misses overlap.
+    fn prefetch<'g>(&self, rows: impl Iterator<Item = (&'g Taken<'g>, &'g Vec<Accumulator>)> + Clone) {
+        for (_, group) in rows.clone() {
+            group.iter().for_each(|accumulator| _ = black_box(discriminant(accumulator)));
+        }
+        let mut homes: SmallVec<[&i64; 64]> = SmallVec::new();
+        for (at, aggregate) in self.aggregates.iter().enumerate().filter(|it| it.1.function == Function::CountDistinct)
+        {
+            for (row, group) in rows.clone() {
+                if let Accumulator::Distinct(seen, _) = &group[at]
+                    && let Some(home) = seen.home(aggregate.subject(row.values))
+                {
+                    homes.push(home);
+                }
+            }
+            black_box(homes.drain(..).fold(0, |sum, home| sum ^ home));
+        }
     }
 
     pub(super) fn start_bytes(&self) -> usize {
@@ -117,6 +142,7 @@ struct Taken<'t> {
     time_us: i64,
     values: &'t [Value<'t>],
     keys: &'t [Value<'t>],
+    hash: u64,
 }
 
 /// A group of a window that has several panes.
@@ -173,20 +199,11 @@ impl<'p> Groups<'p> {
 
     pub fn take(&mut self, records: &[Record], rows: &mut impl Rows) -> Result<()> {
         let grouping = self.grouping;
-        let arguments = grouping.aggregates.iter().flat_map(|aggregate| &aggregate.arguments);
-        let width = arguments.chain(&grouping.keys).max().map_or(0, |last| last + 1);
-        let (mut values, mut keys) =
-            (Vec::with_capacity(records.len() * width), Vec::with_capacity(records.len() * grouping.keys.len()));
-        for record in records {
-            let (mut slots, first) = (record.slots(), values.len());
-            (0..width).for_each(|_| values.push(slots.next_value()));
-            grouping.keys.iter().for_each(|&slot| keys.push(values[first + slot]));
-        }
+        let batch = grouping.batch(records);
         let taken = Vec::from_iter(records.iter().enumerate().map(|(at, &record)| {
             self.rows = next_row(self.rows, record);
-            let (values, keys) =
-                (&values[at * width..][..width], &keys[at * grouping.keys.len()..][..grouping.keys.len()]);
-            Taken { number: self.rows, time_us: record.span().start_us, values, keys }
+            let (values, keys, hash) = (batch.values(at), batch.keys(at), batch.hashes[at]);
+            Taken { number: self.rows, time_us: record.span().start_us, values, keys, hash }
         }));
         let mut rest = &taken[..];
         while let [first @ Taken { time_us, .. }, ..] = rest {
@@ -223,10 +240,13 @@ impl<'p> Groups<'p> {
         panes.change(times_us[0], |groups| {
             let (before, before_bytes, mut is_new) = (groups.len(), groups.memory_bytes(), false);
             let mut firsts = Vec::new();
+            if taken.len() > 1 {
+                groups.prefetch_hashed(taken.iter().map(|row| row.hash), Vec::len);
+            }
             found.clear();
             found.extend(taken.iter().map(|row| {
                 groups.skip_to_serial(row.number as i64);
-                groups.find(row.keys, grouping.case, || {
+                groups.find_hashed(row.hash, row.keys, grouping.case, || {
                     is_new = true;
                     firsts.extend(grouping.is_distinct.then_some(row.number));
                     grouping.start()
@@ -235,9 +255,7 @@ impl<'p> Groups<'p> {
             let mut firsts = firsts.into_iter().peekable();
             let mut added_bytes =
                 groups.memory_bytes() - before_bytes + (groups.len() - before) * grouping.start_bytes();
-            for &number in &*found {
-                groups.entry(number).1.iter().for_each(|accumulator| _ = black_box(discriminant(accumulator)));
-            }
+            grouping.prefetch(taken.iter().zip(found.iter().map(|&number| groups.item(number))));
             let written = taken.iter().zip(&*found).try_for_each(|(row, &number)| {
                 let (keys, group) = groups.entry(number);
                 if firsts.next_if_eq(&row.number).is_some() {

@@ -1,10 +1,12 @@
 //! Ranks of which only the first few are wanted. Each partition keeps the rows that may yet have one, and a bar that
 //! turns most others away.
 
+use super::batch::Batch;
 use super::keys::{Entry, Keys};
 use super::ranks::Ranks;
-use super::sort::{Row, Sorter};
-use super::{Analytic, pick, values};
+use super::sort::{FETCHED_ROWS, Row, Sorter};
+use super::{Analytic, prefetch};
+use crate::document::Value;
 use crate::document::equality::Case;
 use crate::document::order::Abbreviation;
 use crate::document::record::{self, Record};
@@ -74,7 +76,7 @@ impl Contest<'_> {
     }
 
     /// The records that are wanted, in order and with their ranks.
-    fn wanted<'r>(&self, records: &'r [u8], entries: &'r mut Vec<Entry>) -> impl Iterator<Item = (Record<'r>, Ranks)> {
+    fn wanted<'r>(&self, records: &'r [u8], entries: &mut Vec<Entry>) -> impl Iterator<Item = (Record<'r>, Ranks)> {
         let slots = |offset| Record::at(records, offset).slots();
         entries.clear();
         entries.extend(record::all(records).map(|(at, it)| Entry::new([it.span().start_us, 0], it.sequence(), at)));
@@ -86,6 +88,16 @@ impl Contest<'_> {
             ranks.count(entry.is_tie);
             (ranks.of(function) <= greatest).then(|| (Record::at(records, entry.at), ranks))
         })
+    }
+
+    fn group(&self, record: Record, ranks: Ranks) -> [i64; 2] {
+        [record.span().start_us, ranks.of(self.calls[0].aggregate.function)]
+    }
+
+    fn row<'r>(&self, (record, ranks): (Record<'r>, Ranks), values: &'r mut Vec<u8>) -> Row<'r> {
+        values.clear();
+        ranks.pack(self.calls.iter().rev(), values);
+        Row { group: self.group(record, ranks), turn: record.sequence(), record, values }
     }
 
     fn add(&self, kept: &mut Kept, record: Record, entries: &mut Vec<Entry>) {
@@ -146,15 +158,31 @@ impl<'p> Leaders<'p> {
         self.panes.spill(disk);
     }
 
-    /// Hands back a partition's records if they are too many for memory.
-    pub fn take(&mut self, pane_us: i64, record: Record, disk: &Disk) -> Option<Vec<u8>> {
+    /// Hands back the records of each partition that has too many for memory.
+    pub fn take(&mut self, records: &[Record], pane_us: impl Fn(Record) -> i64, disk: &Disk) -> Vec<Vec<u8>> {
+        let batch = Batch::new(records, (&self.contest.bounded.partition, self.contest.case), []);
+        if let [first, _, ..] = records {
+            let ends = |kept: &Kept| kept.room as usize ^ kept.records.last().map_or(0, |&byte| byte.into());
+            self.panes.prefetch(pane_us(*first), &batch.hashes, ends);
+        }
+        let take = |(at, &record)| self.take_one(pane_us(record), record, (batch.hashes[at], batch.keys(at)), disk);
+        records.iter().enumerate().filter_map(take).collect()
+    }
+
+    #[inline]
+    fn take_one(
+        &mut self,
+        pane_us: i64,
+        record: Record,
+        (hash, keys): (u64, &[Value]),
+        disk: &Disk,
+    ) -> Option<Vec<u8>> {
         let Self { contest, panes, taken, entries } = self;
         *taken += 1;
-        let keys = pick(&values(record), &contest.bounded.partition);
         panes.change(pane_us, |partitions| {
             let before_bytes = partitions.memory_bytes();
             partitions.skip_to_serial(*taken);
-            let number = partitions.find(&keys, contest.case, || contest.start());
+            let number = partitions.find_hashed(hash, keys, contest.case, || contest.start());
             let (added_bytes, kept) = (partitions.memory_bytes() - before_bytes, partitions.entry(number).1);
             let before_bytes = kept.heap_bytes();
             contest.add(kept, record, entries);
@@ -177,19 +205,39 @@ impl<'p> Leaders<'p> {
 
     /// Takes out the wanted rows of the panes before `limit_us`. Each has its time and its first rank for a group, and
     /// its ranks for values, the last first.
-    pub fn release(&mut self, limit_us: i64, disk: &Disk, rows: &impl Rows) -> Result<Sorter<'_>> {
+    pub fn release<R: Rows>(
+        &mut self,
+        limit_us: i64,
+        disk: &Disk,
+        rows: &mut R,
+        mut write: impl FnMut(Row, &mut R) -> Result<()>,
+    ) -> Result<()> {
         let (contest, mut entries, mut values) = (&self.contest, Vec::new(), Vec::new());
-        let mut leaving = Sorter::new(contest.position(), disk);
-        self.try_each(limit_us, |records| {
-            for (record, ranks) in contest.wanted(records, &mut entries) {
-                values.clear();
-                ranks.pack(contest.calls.iter().rev(), &mut values);
-                let group = [record.span().start_us, ranks.of(contest.calls[0].aggregate.function)];
-                leaving.push(Row { group, turn: record.sequence(), record, values: &values })?;
+        if let Some(partitions) = self.panes.resident(limit_us).filter(|_| !disk.is_tight(self.memory_bytes())) {
+            // Records in memory are sorted where they lie.
+            let (mut wanted, mut leaving) = (Vec::new(), Vec::new());
+            for kept in partitions {
+                for (record, ranks) in contest.wanted(&kept.records, &mut entries) {
+                    leaving.push(Entry::new(contest.group(record, ranks), record.sequence(), wanted.len()));
+                    wanted.push((record, ranks));
+                }
+                rows.check()?;
             }
-            rows.check()
-        })?;
+            contest.position().sort(&mut leaving, |at| wanted[at].0.slots());
+            for next in leaving.chunks(FETCHED_ROWS) {
+                prefetch(next.iter().map(|entry| wanted[entry.at].0));
+                next.iter().try_for_each(|entry| write(contest.row(wanted[entry.at], &mut values), rows))?;
+            }
+        } else {
+            let mut leaving = Sorter::new(contest.position(), disk);
+            self.try_each(limit_us, |records| {
+                contest.wanted(records, &mut entries).try_for_each(|it| leaving.push(contest.row(it, &mut values)))?;
+                rows.check()
+            })?;
+            self.panes.forget_before(limit_us);
+            leaving.finish(&mut |row, _| write(row, rows))?;
+        }
         self.panes.forget_before(limit_us);
-        Ok(leaving)
+        Ok(())
     }
 }

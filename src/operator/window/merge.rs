@@ -7,11 +7,12 @@ use crate::document::{Kind, Value, pack};
 use crate::error::Result;
 use crate::operator::morsel::{self, Map};
 use crate::operator::rows::{Collector, Order, Pair, Rows};
-use crate::state::{Disk, Store};
+use crate::state::{Disk, Store, Stored};
 use crate::stop::Stop;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 
 /// Merged rows are rendered in batches of about this size.
 const BATCH_BYTES: usize = 2 << 20;
@@ -77,15 +78,25 @@ pub fn in_shards<S: Send, T: Send>(
     };
     let (mut heads, mut batch): (BinaryHeap<_>, _) =
         ((0..stores.len()).filter_map(|shard| head(shard, 0)).collect(), Vec::new());
-    while let Some(Reverse((_, shard, offset))) = heads.pop() {
-        let stored = stores[shard].get(offset);
-        disk.check()?;
-        batch.extend_from_slice(stored.record().bytes());
-        heads.extend(head(shard, offset + stored.record().bytes().len()));
-        if batch.len() >= BATCH_BYTES || heads.is_empty() {
-            morsel::run(&mut Unpack, &record::list(&batch), collector)?;
-            batch.clear();
+    let mut batch_bytes = 0;
+    while !heads.is_empty() {
+        while batch_bytes < BATCH_BYTES
+            && let Some(mut first) = heads.peek_mut()
+        {
+            let Reverse((_, shard, offset)) = *first;
+            let stored = stores[shard].get(offset);
+            disk.check()?;
+            let length = stored.record().bytes().len();
+            batch.push(stored);
+            batch_bytes += length;
+            match head(shard, offset + length) {
+                Some(next) => *first = next,
+                None => _ = PeekMut::pop(first),
+            }
         }
+        morsel::run(&mut Unpack, &Vec::from_iter(batch.iter().map(Stored::record)), collector)?;
+        batch.clear();
+        batch_bytes = 0;
     }
     Ok(outcomes)
 }

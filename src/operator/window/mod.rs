@@ -6,6 +6,7 @@ mod accumulate;
 mod accumulator;
 mod aggregate;
 mod analytic;
+mod batch;
 mod best;
 mod extent;
 mod frames;
@@ -70,6 +71,18 @@ fn values(record: Record<'_>) -> Values<'_> {
 #[inline(always)]
 fn pick<'a>(values: &[Value<'a>], slots: &[usize]) -> Values<'a> {
     gather(slots.iter().map(|&slot| values[slot]))
+}
+
+/// Reads a little of each cache line near the start of records that lie far apart, so that the misses overlap.
+#[inline]
+fn prefetch<'r>(records: impl Iterator<Item = Record<'r>>) {
+    let mut sum = 0;
+    for bytes in records.map(Record::bytes) {
+        for at in [0, 64, 128, 192, 256, usize::MAX] {
+            sum ^= bytes[at.min(bytes.len() - 1)];
+        }
+    }
+    std::hint::black_box(sum);
 }
 
 /// The number of a shard's next row. It follows the record's sequence, so that it compares with other shards' numbers.

@@ -58,12 +58,20 @@ impl<'p> Ordered<'p> {
         self.leaders.iter_mut().for_each(|leaders| leaders.spill(disk));
     }
 
-    pub fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
+    pub fn take_all(&mut self, records: &[Record], rows: &mut impl Rows) -> Result<()> {
+        if self.ordering.release != Release::AtOnce && self.top.is_none() {
+            self.admit(records, |record| record.span().start_us);
+            return Ok(());
+        }
+        records.iter().try_for_each(|&record| self.take(record, rows))
+    }
+
+    fn take(&mut self, record: Record, rows: &mut impl Rows) -> Result<()> {
         if self.ordering.release == Release::AtOnce {
             return self.over.take(record, rows);
         }
         if self.top.as_ref().is_none_or(|top| top.admits(record)) {
-            self.admit(record.span().start_us, record);
+            self.admit(&[record], |record| record.span().start_us);
         }
         if let Some(mut top) = self.top.take_if(|top| top.is_due_for_sweep()) {
             self.sweep(&mut top, rows)?;
@@ -97,16 +105,16 @@ impl<'p> Ordered<'p> {
         Ok(())
     }
 
-    pub(super) fn admit(&mut self, time_us: i64, record: Record) {
-        let Some(leaders) = &mut self.leaders else { return self.hold(time_us, record) };
-        let pane_us = match self.ordering.release {
-            Release::ByWindow(size_us) => time_us.saturating_sub(time_us.rem_euclid(size_us)),
-            Release::AtEnd => 0,
-            _ => time_us,
+    pub(super) fn admit(&mut self, records: &[Record], time_us: impl Fn(Record) -> i64) {
+        let Some(leaders) = &mut self.leaders else {
+            return records.iter().for_each(|&record| self.hold(time_us(record), record));
         };
-        if let Some(overflow) = leaders.take(pane_us, record, &self.disk) {
-            self.hold_all(&overflow);
-        }
+        let pane_us = |record: Record| match (self.ordering.release, time_us(record)) {
+            (Release::ByWindow(size_us), time_us) => time_us.saturating_sub(time_us.rem_euclid(size_us)),
+            (Release::AtEnd, _) => 0,
+            (_, time_us) => time_us,
+        };
+        leaders.take(records, pane_us, &self.disk).iter().for_each(|overflow| self.hold_all(overflow));
     }
 
     fn hold_all(&mut self, records: &[u8]) {
@@ -125,10 +133,14 @@ impl<'p> Ordered<'p> {
             })?;
             leaders.forget_before(limit_us);
         }
-        let leaving = leaders.release(limit_us, &self.disk.share(2), rows)?;
-        leaving.finish(&mut |Row { group: [time_us, rank], turn, record, values }, _| {
-            self.over.write(record, values, [time_us, rank, turn as i64], rows)
-        })
+        leaders.release(
+            limit_us,
+            &self.disk.share(2),
+            rows,
+            |Row { group: [time_us, rank], turn, record, values }, rows| {
+                self.over.write(record, values, [time_us, rank, turn as i64], rows)
+            },
+        )
     }
 
     fn hold(&mut self, time_us: i64, record: Record) {

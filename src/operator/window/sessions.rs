@@ -1,9 +1,9 @@
 //! Session windows: rows of one key that are at most a gap apart.
 
 use super::accumulator::Accumulator;
-use super::{Grouping, Results, next_row, pick, values};
-use crate::document::Members;
+use super::{Grouping, Results, next_row};
 use crate::document::record::Record;
+use crate::document::{Members, Value};
 use crate::error::Result;
 use crate::operator::rows::Rows;
 use crate::state::{Collection, Disk, Growth, Keyed, Sorted, Spillable};
@@ -20,6 +20,28 @@ pub(super) struct Session {
     #[serde(with = "serde_bytes")]
     pub keys: Box<[u8]>,
     pub group: Vec<Accumulator>,
+}
+
+impl Session {
+    fn is_near(&self, time_us: i64, reach_us: i64) -> bool {
+        (self.start_us - reach_us..=self.end_us + reach_us).contains(&time_us)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, grouping: &Grouping, row: &Taken) {
+        (self.start_us, self.end_us) = (self.start_us.min(row.time_us), self.end_us.max(row.time_us));
+        grouping.add(&mut self.group, row.number, row.values);
+        self.rows += 1;
+    }
+}
+
+/// A row on its way to its session.
+struct Taken<'t> {
+    number: u64,
+    time_us: i64,
+    /// Its key's entry among the owners.
+    entry: usize,
+    values: &'t [Value<'t>],
 }
 
 impl Spillable for Session {
@@ -79,23 +101,58 @@ impl<'p> Sessions<'p> {
     /// The keys of the owner's sessions on either side of `time_us` that come within `reach_us` of it.
     fn around(&self, owner: i64, time_us: i64, reach_us: i64) -> [Option<[i64; 2]>; 2] {
         let before = self.open.downwards([owner, i64::MIN]..=[owner, time_us]).next();
-        let is_near = |session: &Session| (session.start_us - reach_us..=session.end_us + reach_us).contains(&time_us);
+        let is_near = |session: &Session| session.is_near(time_us, reach_us);
         [before, self.open.first_in([owner, time_us + 1]..=[owner, i64::MAX])]
             .map(|key| key.filter(|key| self.open.read(*key, is_near) == Some(true)))
     }
 
-    pub fn take(&mut self, record: Record) {
-        let (grouping, values, time_us) = (self.grouping, values(record), record.span().start_us);
-        self.rows = next_row(self.rows, record);
-        let number = self.owners.find(&pick(&values, &grouping.keys), grouping.case, || self.rows as i64);
-        let owner = *self.owners.entry(number).1;
+    pub fn take(&mut self, records: &[Record]) {
+        let (grouping, batch) = (self.grouping, self.grouping.batch(records));
+        self.owners.prefetch_hashed(batch.hashes.iter().copied(), |&owner| owner as usize);
+        let taken = Vec::from_iter(records.iter().enumerate().map(|(at, &record)| {
+            self.rows = next_row(self.rows, record);
+            let entry = self.owners.find_hashed(batch.hashes[at], batch.keys(at), grouping.case, || self.rows as i64);
+            Taken { number: self.rows, time_us: record.span().start_us, entry, values: batch.values(at) }
+        }));
+        // Keys have nothing to do with each other, so each one's rows can be taken together.
+        let mut by_key = Vec::from_iter(&taken);
+        by_key.sort_by_key(|row| row.entry);
+        for mut rest in by_key.chunk_by(|a, b| a.entry == b.entry) {
+            while let [misfit, later @ ..] = &rest[self.extend_last(rest)..] {
+                self.place(misfit);
+                rest = later;
+            }
+        }
+    }
+
+    /// Adds rows of one key to its last session, for as long as they can touch no other. Returns how many it added.
+    fn extend_last(&mut self, rows: &[&Taken]) -> usize {
+        let Some(&owner) = rows.first().map(|row| self.owners.item(row.entry)) else { return 0 };
+        let extend = |key: [i64; 2], session: &mut Session| {
+            let mut added = 0;
+            while let Some(row) = rows.get(added)
+                && [owner, row.time_us] >= key
+                && key[0] == owner
+                && session.is_near(row.time_us, self.gap_us)
+            {
+                session.add(self.grouping, row);
+                added += 1;
+            }
+            added
+        };
+        self.open.update_last([owner, i64::MAX], extend).unwrap_or(0)
+    }
+
+    /// Adds a row to the session that it is near, or to a new one. Between two, it joins them.
+    fn place(&mut self, row: &Taken) {
+        let (grouping, time_us, owner) = (self.grouping, row.time_us, *self.owners.item(row.entry));
         let [before, after] = self.around(owner, time_us, self.gap_us);
         let absorbed = after.filter(|_| before.is_some()).and_then(|after| self.open.remove(after));
         let new = || {
-            let keys: Box<[u8]> = self.owners.entry(number).0.0.into();
+            let keys: Box<[u8]> = self.owners.entry(row.entry).0.0.into();
             self.agenda.insert([time_us, owner], ());
             let (start_us, end_us, due_us) = (time_us, time_us, time_us);
-            Some(Session { start_us, end_us, due_us, first_row: self.rows, rows: 0, keys, group: grouping.start() })
+            Some(Session { start_us, end_us, due_us, first_row: row.number, rows: 0, keys, group: grouping.start() })
         };
         self.open.update(before.or(after).unwrap_or([owner, time_us]), new, |session| {
             if let Some(mut other) = absorbed {
@@ -107,9 +164,7 @@ impl<'p> Sessions<'p> {
                 (session.end_us, session.first_row) = (other.end_us, session.first_row.min(other.first_row));
                 session.rows += other.rows;
             }
-            (session.start_us, session.end_us) = (session.start_us.min(time_us), session.end_us.max(time_us));
-            grouping.add(&mut session.group, self.rows, &values);
-            session.rows += 1;
+            session.add(grouping, row);
         });
     }
 

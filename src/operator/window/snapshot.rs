@@ -122,7 +122,7 @@ impl Windows<'_> {
             Self::Ordered(own) => {
                 while let Some(([time_us], records)) = input.entry()? {
                     let records = converted(0, records, convert)?.unwrap_or_default();
-                    record::all(&records).for_each(|entry| own.admit(time_us, entry.1));
+                    record::all(&records).for_each(|entry| own.admit(&[entry.1], |_| time_us));
                     input.disk_for(own.memory_bytes()).inspect(|disk| own.spill(disk));
                 }
                 while let Some(leads) = &mut own.over.leads

@@ -14,7 +14,7 @@ use std::ops::Range;
 /// How many runs are merged at once.
 const FAN_IN: usize = 128;
 /// Sorted rows are fetched so many at a time, so that their cache misses overlap.
-const FETCHED_ROWS: usize = 32;
+pub(super) const FETCHED_ROWS: usize = 32;
 
 /// Rows sort by group, then by their record's keys, then by turn.
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@ use super::extent::Window;
 use super::groups::{Grouping, Groups};
 use super::ordered::Ordered;
 use super::ordering::Ordering;
+use super::prefetch;
 use super::sessions::Sessions;
 use crate::document::record::Record;
 use crate::error::Result;
@@ -56,13 +57,11 @@ impl<'p> Windows<'p> {
 
     pub fn push(&mut self, records: &[Record], rows: &mut impl Rows) -> Result<()> {
         records.chunks(GROUP).try_for_each(|group| {
-            // A shard's records lie far apart. Reading both ends of each first has their cache misses overlap.
-            let ends = group.iter().flat_map(|record| [record.bytes().first(), record.bytes().last()]);
-            std::hint::black_box(ends.flatten().fold(0, |sum, byte| sum ^ byte));
+            prefetch(group.iter().copied());
             match self {
                 Self::Groups(groups) => groups.take(group, rows)?,
-                Self::Sessions(sessions) => group.iter().for_each(|&record| sessions.take(record)),
-                Self::Ordered(ordered) => group.iter().try_for_each(|&record| ordered.take(record, rows))?,
+                Self::Sessions(sessions) => sessions.take(group),
+                Self::Ordered(ordered) => ordered.take_all(group, rows)?,
             }
             rows.check()
         })
