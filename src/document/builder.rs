@@ -11,7 +11,18 @@ pub fn pack(out: &mut Vec<u8>, name: &[u8], value: Value) {
     if !name.is_empty() {
         out.extend_from_slice(name);
     }
-    out.extend_from_slice(value.data);
+    append(out, value.data);
+}
+
+/// Appends a value's data. A word and a truth need no call of `memcpy`.
+#[inline(always)]
+pub fn append(out: &mut Vec<u8>, data: &[u8]) {
+    match *data {
+        [] => {}
+        [byte] => out.push(byte),
+        _ if let Ok(word) = <&[u8; 8]>::try_from(data) => out.extend_from_slice(word),
+        _ => append_long(out, data),
+    }
 }
 
 /// Appends a nameless, opaque member, whose data is what `write` appends.
@@ -212,7 +223,7 @@ fn is_listed(arrays: &[String], name: &[u8]) -> bool {
 
 /// False only if every name differs. Wide elements are left to the hash map.
 #[inline]
-fn may_repeat(members: Members) -> bool {
+pub fn may_repeat(members: Members) -> bool {
     const NARROW: usize = 24;
     members
         .enumerate()

@@ -212,8 +212,25 @@ impl Column {
         !self.is_time && !self.is_cut_out && !is_label && !matches!(self.need, Need::Time | Need::Decimal { .. })
     }
 
+    /// Whether [`Self::read`] gives text that [`time::ZuluReader`] reads that time as its sense.
+    pub fn reads_zulu(&self, convention: Convention) -> bool {
+        let is_wanted = match self.need {
+            Need::Spelling | Need::Place => false,
+            Need::Number | Need::Decimal { .. } => self.is_time,
+            Need::Order => self.is_time || convention.content != Content::Text,
+            Need::TimeKey | Need::Quantity | Need::Time => true,
+        };
+        is_wanted && !self.is_cut_out && self.times.format == TimeFormat::Any
+    }
+
     /// A scalar with its sense, or `None` if it is right as it is. `near_us` is its document's time.
     pub fn read(&self, value: Value, convention: Convention, near_us: i64) -> Result<Option<Datum<'static>>, Defect> {
+        if value.kind == Kind::Text
+            && self.reads_zulu(convention)
+            && let Some(time_us) = time::ZuluReader::default().read(value.data)
+        {
+            return Ok(Some(Sense::Time(time_us).given_to(value)));
+        }
         let number = if self.is_cut_out { self.separated_number(value, convention)? } else { None };
         let read = self.read_scanned(number.as_ref().map_or(value, Datum::value), convention, near_us)?;
         Ok(read.or(number))

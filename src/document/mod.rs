@@ -23,12 +23,12 @@ mod uuid;
 mod value;
 mod want;
 
-pub use builder::{Builder, Padded, append_start, pack, pack_opaque};
+pub use builder::{Builder, Padded, append, append_start, may_repeat, pack, pack_opaque};
 pub use plain::bson_as_json;
 pub use shortcut::{Reached, Shortcuts, ValueLocation, ValueLocations};
 pub use spelt::{Sense, Spelt};
 pub use uuid::parse_uuid;
-pub use value::{Datum, Kind, Members, Value, local_name};
+pub use value::{Datum, HEAD_BYTES, Kind, Members, Value, local_name};
 pub use want::Want;
 
 /// The deepest nesting that a document may have.

@@ -154,11 +154,32 @@ pub fn bare_int(value: Value) -> Option<i64> {
 
 #[inline(always)]
 fn whole_number(digits: &[u8]) -> Option<i64> {
+    if let (Some(first), Some(last), ..=8) = (digits.first_chunk(), digits.last_chunk(), digits.len()) {
+        // With no loop, whose end could not be predicted where lengths vary.
+        let [first, last] = [first, last].map(|half| u64::from(u32::from_le_bytes(*half) ^ ZEROS as u32));
+        let all = first << (64 - 8 * digits.len()) | last << 32;
+        return (non_digits(all) == 0).then(|| eight_digits(all) as i64);
+    }
     let mut size = 0;
     for digit in digits.iter().map(|digit| digit.wrapping_sub(b'0')) {
         size = size * 10 + i64::from(Some(digit).filter(|digit| *digit <= 9)?);
     }
     Some(size)
+}
+
+const ZEROS: u64 = u64::MAX / 255 * b'0' as u64;
+
+/// The top bit of each byte that is past 9.
+#[inline(always)]
+fn non_digits(word: u64) -> u64 {
+    (word.wrapping_add(u64::MAX / 255 * 0x76) | word) & (u64::MAX / 255 * 0x80)
+}
+
+/// The number whose digits are the bytes, from the lowest: pairs, then fours, then all.
+#[inline(always)]
+fn eight_digits(digits: u64) -> u64 {
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    ((pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 const SCALES: [f64; 15] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
@@ -172,9 +193,10 @@ pub enum Number {
 
 impl Number {
     /// Reads a number or numeric text.
-    #[inline]
+    #[inline(always)]
     pub fn of(value: Value) -> Option<Self> {
         match value.kind {
+            Kind::Number if let Some(int) = short_int(value.data) => Some(Self::Int(int)),
             Kind::Number | Kind::Text => Self::parse(value.data),
             Kind::Int32 | Kind::Int64 => Some(Self::Int(value.int())),
             Kind::Double => Some(Self::Float(value.double())).filter(|_| !value.double().is_nan()),
@@ -192,7 +214,6 @@ impl Number {
         Some(plain.value()).filter(|plain| !plain.is_container()).and_then(Self::of)
     }
 
-    #[inline]
     pub fn parse(text: &[u8]) -> Option<Self> {
         Self::parse_short(text).or_else(|| Self::parse_any(text))
     }
@@ -239,6 +260,7 @@ impl Number {
     }
 
     /// The number as a value: null unless it is finite.
+    #[inline]
     pub fn datum(self) -> Datum<'static> {
         match self {
             Self::Int(int) => Datum::int(int),
@@ -281,16 +303,10 @@ pub fn to_f64(value: Value) -> Option<f64> {
 /// are exact as doubles, so one division rounds as a full parser would.
 #[inline(always)]
 fn short_decimal(text: &[u8]) -> Option<f64> {
-    const ZEROS: u64 = u64::MAX / 255 * b'0' as u64;
     let last = u64::from_le_bytes(*text.last_chunk().filter(|_| text.len() <= 16)?) ^ ZEROS;
-    let places =
-        ((last.wrapping_add(u64::MAX / 255 * 0x76) | last) & (u64::MAX / 255 * 0x80)).leading_zeros() as usize / 8;
+    let places = non_digits(last).leading_zeros() as usize / 8;
     let (b'.', whole) = text[..text.len() - places].split_last().filter(|_| places > 0)? else { return None };
-    // Eight digits at once: pairs, then fours, then all.
-    let digits = last & u64::MAX << (64 - 8 * places);
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fraction =
-        ((pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32;
+    let fraction = eight_digits(last & u64::MAX << (64 - 8 * places));
     let (sign, whole) = if let [b'-', whole @ ..] = whole { (-1.0, whole) } else { (1.0, whole) };
     Some(sign * (whole_number(whole)? as f64 * SCALES[places] + fraction as i64 as f64) / SCALES[places])
 }
@@ -324,6 +340,7 @@ mod tests {
             }
             let [quick, full] = [Number::parse, Number::parse_any].map(|parse| format!("{:?}", parse(text.as_bytes())));
             assert_eq!(quick, full, "{text}");
+            assert_eq!(short_int(text.as_bytes()), text.parse().ok(), "{text}");
             if let Some(quick) = short_decimal(text.as_bytes()) {
                 assert_eq!(quick.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
                 taken += 1;

@@ -33,6 +33,19 @@ pub struct Spelt<'a> {
 impl Sense<'_> {
     /// `value` with this sense, in place of any that it had.
     pub fn given_to(self, value: Value) -> Datum<'static> {
+        let rest_bytes = match self {
+            Self::Time(_) => size_of::<i64>(),
+            Self::Number(digits) => digits.len(),
+            _ => 0,
+        };
+        let mut data = Vec::with_capacity(1 + super::value::HEAD_BYTES + value.spelling().data.len() + rest_bytes);
+        self.write_with(value, &mut data);
+        Datum::owned(Kind::Tagged, data)
+    }
+
+    /// Appends the data of [`Self::given_to`].
+    #[inline(always)]
+    pub fn write_with(self, value: Value, out: &mut Vec<u8>) {
         let time;
         let (tag, rest): (u8, &[u8]) = match self {
             Self::Time(time_us) => {
@@ -46,12 +59,9 @@ impl Sense<'_> {
             Self::Unreadable => (5, &[]),
             Self::Ambiguous => (6, &[]),
         };
-        let spelling = value.spelling();
-        let mut data = Vec::with_capacity(1 + super::value::HEAD_BYTES + spelling.data.len() + rest.len());
-        data.push(FIRST_TAG + tag);
-        pack(&mut data, b"", spelling);
-        data.extend_from_slice(rest);
-        Datum::owned(Kind::Tagged, data)
+        out.push(FIRST_TAG + tag);
+        pack(out, b"", value.spelling());
+        out.extend_from_slice(rest);
     }
 }
 
@@ -64,6 +74,16 @@ impl<'a> Value<'a> {
     #[inline(always)]
     pub fn sense(self) -> Option<Sense<'a>> {
         self.spelt().map(|spelt| spelt.sense)
+    }
+
+    /// The instant of a value that has been read or worked out as a time.
+    #[inline(always)]
+    pub fn known_time_us(self) -> Option<i64> {
+        match (self.kind, self.data) {
+            (Kind::Time, _) => Some(self.int()),
+            (Kind::Tagged, [FIRST_TAG, rest @ ..]) => rest.last_chunk().copied().map(i64::from_le_bytes),
+            _ => None,
+        }
     }
 
     /// The value as its document has it.

@@ -7,7 +7,7 @@ use super::{same_bytes, word};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::borrow::Cow;
 
-pub(super) const HEAD_BYTES: usize = 8;
+pub const HEAD_BYTES: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 // As wide as a word, since the padding after a byte is copied in overlapping pieces, which stalls the processor.
@@ -283,14 +283,17 @@ impl<'a> Datum<'a> {
     pub const NULL: Datum<'static> = Datum::Borrowed(Value::NULL);
     pub const MISSING: Datum<'static> = Datum::Borrowed(Value::MISSING);
 
+    #[inline]
     pub fn int(value: i64) -> Self {
         Self::Word(Kind::Int64, value.to_le_bytes())
     }
 
+    #[inline]
     pub fn double(value: f64) -> Self {
         Self::Word(Kind::Double, value.to_le_bytes())
     }
 
+    #[inline]
     pub fn time(time_us: i64) -> Self {
         Self::Word(Kind::Time, time_us.to_le_bytes())
     }
@@ -302,10 +305,12 @@ impl<'a> Datum<'a> {
         }
     }
 
+    #[inline]
     pub fn owned(kind: Kind, data: Vec<u8>) -> Self {
         Self::Owned(kind, data.into())
     }
 
+    #[inline]
     pub fn truth(truth: Option<bool>) -> Self {
         Self::Borrowed(truth.map_or(Value::NULL, Value::bool))
     }
@@ -319,8 +324,10 @@ impl<'a> Datum<'a> {
         }
     }
 
+    #[inline]
     pub fn into_owned(self) -> Datum<'static> {
         match self {
+            Self::Borrowed(Value { kind: Kind::Bool, data }) => Value::bool(data == [1]).into(),
             Self::Borrowed(value) => Datum::Owned(value.kind, value.data.into()),
             Self::Word(kind, data) => Datum::Word(kind, data),
             Self::Owned(kind, data) => Datum::Owned(kind, data),

@@ -47,7 +47,7 @@ fn shifted(time: Value, seconds: f64, zone: &TimeZone) -> Option<Datum<'static>>
     time::instant_us(shifted.value(), zone).map(Datum::time)
 }
 
-#[inline]
+#[inline(always)]
 pub fn on_numbers(symbol: u8, a: Number, b: Number) -> Number {
     let exact = match (a, b) {
         (Number::Int(a), Number::Int(b)) => match symbol {

@@ -8,6 +8,7 @@ use crate::document::{Datum, Sense, Value, exact, time};
 type Outcome = Option<Datum<'static>>;
 
 /// Towards zero.
+#[inline]
 pub(super) fn int(value: Value) -> Option<i64> {
     match Number::of(value)? {
         Number::Int(int) => Some(int),

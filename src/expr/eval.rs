@@ -1,9 +1,9 @@
 //! Runs expressions, with SQL's three-valued logic.
 
 use super::lists::{self, List};
-use super::{Expr, Op, Path, Scope, arithmetic, resolve};
+use super::{Expr, Fact, Op, Path, Root, Scope, arithmetic, resolve};
 use crate::document::equality::{self, Case};
-use crate::document::number::Number;
+use crate::document::number::{Number, bare_int};
 use crate::document::order::order;
 use crate::document::{Datum, Kind, Value};
 use jiff::tz::TimeZone;
@@ -20,12 +20,21 @@ impl Expr {
         }
     }
 
-    /// [`Self::eval`] for the hot path: a value reached by shortcut stays in registers, and any other in `holder`.
+    /// [`Self::eval`] for the hot path: a value that is at hand stays in registers, and any other in `holder`.
     #[inline(always)]
     pub fn value<'h, 'a: 'h>(&'a self, scope: &Scope<'a>, holder: &'h mut Option<Datum<'a>>) -> Value<'h> {
         match (self.shortcut(), scope.reached) {
             (Some(end), Some(reached)) => reached.value(end),
-            _ => holder.insert(self.eval(scope)).value(),
+            _ => match self {
+                Self::Literal(datum) => datum.value(),
+                Self::Slot { side, index } => scope.slots[*side].value(*index),
+                Self::Path(path @ Path { root: Root::Fact(Fact::Result(index)), .. })
+                    if path.steps_in(scope.xml).is_empty() =>
+                {
+                    scope.slots[1].value(*index)
+                }
+                _ => holder.insert(self.eval(scope)).value(),
+            },
         }
     }
 
@@ -53,19 +62,23 @@ impl Expr {
     pub fn truth(&self, scope: &Scope) -> Option<bool> {
         match self {
             // The commonest conditions need no value of their own.
-            Self::Apply(Op::Compare(wanted, or_equal), sides) => compare(sides, *wanted, *or_equal, scope),
+            Self::Apply(Op::Compare(wanted, or_equal), sides) => {
+                let (first, second) = (&mut None, &mut None);
+                let (a, b) = (sides.first()?.operand(scope, first), sides.last()?.operand(scope, second));
+                compare(a, b, *wanted, *or_equal, scope.zone)
+            }
+            Self::Apply(Op::Or, parts) => any(parts.iter().map(|part| part.truth(scope))),
+            Self::Apply(Op::And, parts) => not(any(parts.iter().map(|part| not(part.truth(scope))))),
             Self::Apply(Op::Equal, sides) => is_among(sides, scope),
             Self::Apply(Op::Not, negated) => not(negated.first()?.truth(scope)),
             _ => truth_of(self.eval(scope).value()),
         }
     }
 
-    /// [`Self::value`] for an operand, which is most often a constant or a column.
+    /// [`Self::value`] for an operand, which is often a column.
     #[inline(always)]
     fn operand<'h, 'a: 'h>(&'a self, scope: &Scope<'a>, holder: &'h mut Option<Datum<'a>>) -> Value<'h> {
         match (self, scope.reached, scope.interpreter) {
-            (Self::Literal(datum), ..) => datum.value(),
-            (Self::Slot { side, index }, ..) => scope.slots[*side].value(*index),
             (Self::Apply(Op::Read(column), path), Some(reached), Some(interpreter))
                 if let Some(end) = path.first().and_then(Self::shortcut) =>
             {
@@ -78,7 +91,8 @@ impl Expr {
 }
 
 /// Text counts too, since XML and CSV have nothing else.
-pub(super) fn truth_of(value: Value) -> Option<bool> {
+#[inline]
+pub fn truth_of(value: Value) -> Option<bool> {
     if value.kind == Kind::Bool {
         return Some(value.data == [1]);
     }
@@ -117,11 +131,23 @@ fn any_item(value: Value, mut test: impl FnMut(Value) -> Option<bool>) -> Option
     (found || !unknown).then_some(found)
 }
 
-fn compare(sides: &[Expr], wanted: Ordering, or_equal: bool, scope: &Scope) -> Option<bool> {
-    let (first, second) = (&mut None, &mut None);
-    let (a, b) = (sides.first()?.operand(scope, first), sides.last()?.operand(scope, second));
-    let holds =
-        |a: Value, b: Value| order(a, b, scope.zone).map(|order| order == wanted || (or_equal && order.is_eq()));
+/// [`order`], with no call for whole numbers, or for times that differ.
+#[inline(always)]
+fn ordered(a: Value, b: Value, zone: &TimeZone) -> Option<Ordering> {
+    if let Some(a) = bare_int(a)
+        && let Some(b) = bare_int(b)
+    {
+        return Some(a.cmp(&b));
+    }
+    match (a.known_time_us(), b.known_time_us()) {
+        (Some(a_us), Some(b_us)) if a_us != b_us => Some(a_us.cmp(&b_us)),
+        _ => order(a, b, zone),
+    }
+}
+
+#[inline]
+fn compare(a: Value, b: Value, wanted: Ordering, or_equal: bool, zone: &TimeZone) -> Option<bool> {
+    let holds = |a: Value, b: Value| ordered(a, b, zone).map(|order| order == wanted || (or_equal && order.is_eq()));
     if a.kind != Kind::Array && b.kind != Kind::Array {
         return holds(a, b);
     }
@@ -129,7 +155,7 @@ fn compare(sides: &[Expr], wanted: Ordering, or_equal: bool, scope: &Scope) -> O
 }
 
 /// Whether `time` is a time, and `text` is any spelling of it. A key beside a time is read so when it is scanned.
-#[inline]
+#[inline(always)]
 fn spells_time(text: Value, time: Value, zone: &TimeZone) -> bool {
     lists::is_time(time)
         && text.any_item(&mut |text| {
@@ -142,8 +168,10 @@ fn spells_time(text: Value, time: Value, zone: &TimeZone) -> bool {
 /// The definition of `=`.
 #[inline(always)]
 fn equal(a: Value, b: Value, zone: &TimeZone) -> Option<bool> {
-    (!a.is_null() && !b.is_null())
-        .then(|| equality::equal(a, b, Case::Exact) || spells_time(b, a, zone) || spells_time(a, b, zone))
+    if a.is_null() || b.is_null() {
+        return None;
+    }
+    Some(equality::equal(a, b, Case::Exact) || spells_time(b, a, zone) || spells_time(a, b, zone))
 }
 
 /// `IS NOT DISTINCT FROM`: null is the same as null, and arrays are compared whole.
@@ -204,47 +232,22 @@ fn apply_with_lists<'a>(op: Op, arguments: &'a [Expr], mut lists: &[List], scope
 
 fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
     let argument = |index: usize| arguments.get(index).map_or(Datum::NULL, |argument| argument.eval(scope));
-    Datum::truth(match op {
-        Op::Or => any(arguments.iter().map(|part| part.truth(scope))),
-        Op::And => not(any(arguments.iter().map(|part| not(part.truth(scope))))),
-        Op::Not => arguments.first().and_then(|negated| not(negated.truth(scope))),
-        Op::Subquery(..) | Op::Outer(_) => None,
-        Op::IsNull => Some(argument(0).value().is_null()),
-        Op::Equal => is_among(arguments, scope),
-        Op::Compare(wanted, or_equal) => compare(arguments, wanted, or_equal, scope),
-        Op::Between => {
-            let (low, high) = (argument(1), argument(2));
-            let above = |a: Value, b: Value| order(a, b, scope.zone).map(|order| order.is_gt());
-            any_item(argument(0).value(), |item| not(any([above(low.value(), item), above(item, high.value())])))
-        }
-        Op::Like(fold) => {
-            let (pattern, escape) = (argument(1), argument(2));
-            let escape = escape.value().to_text().and_then(|escape| escape.chars().next());
-            pattern.value().to_text().and_then(|pattern| {
-                any_item(argument(0).value(), |item| {
-                    let text = item.to_text()?;
-                    Some(if fold {
-                        like(&text.to_lowercase(), &pattern.to_lowercase(), escape)
-                    } else {
-                        like(&text, &pattern, escape)
-                    })
-                })
-            })
-        }
-        Op::Arithmetic(symbol) => {
-            let [a, b] = arguments else { return Datum::NULL };
-            return arithmetic::apply(symbol, a.operand(scope, &mut None), b.operand(scope, &mut None), scope.zone);
-        }
+    match op {
+        Op::Or => Datum::truth(any(arguments.iter().map(|part| part.truth(scope)))),
+        Op::And => Datum::truth(not(any(arguments.iter().map(|part| not(part.truth(scope)))))),
+        Op::Not => Datum::truth(arguments.first().and_then(|negated| not(negated.truth(scope)))),
+        Op::Subquery(..) | Op::Outer(_) => Datum::NULL,
+        Op::Equal => Datum::truth(is_among(arguments, scope)),
         Op::Read(column) => {
             let value = argument(0);
-            return scope.interpreter.and_then(|interpreter| interpreter.read(column, value.value())).unwrap_or(value);
+            scope.interpreter.and_then(|interpreter| interpreter.read(column, value.value())).unwrap_or(value)
         }
         Op::Case => {
             let chosen = (0..arguments.len() / 2).find(|arm| arguments[2 * arm].holds(scope));
-            return argument(chosen.map_or(arguments.len() - 1, |arm| 2 * arm + 1));
+            argument(chosen.map_or(arguments.len() - 1, |arm| 2 * arm + 1))
         }
         Op::Call(function) if let Some(with_lambdas) = function.with_lambdas => {
-            return with_lambdas(arguments, scope).unwrap_or(Datum::NULL);
+            with_lambdas(arguments, scope).unwrap_or(Datum::NULL)
         }
         Op::Call(function) if function.takes_places() => {
             let places = [argument(0), if arguments.len() > 1 { argument(1) } else { Datum::NULL }];
@@ -252,28 +255,84 @@ fn apply<'a>(op: Op, arguments: &'a [Expr], scope: &Scope<'a>) -> Datum<'a> {
                 arguments.get(index).map_or(Datum::NULL, |it| it.packed_place_context(places[index].value(), scope))
             });
             let values = [&places[0], &places[1], &contexts[0], &contexts[1]].map(Datum::value);
-            return (function.body)(&values, scope).unwrap_or(Datum::NULL);
+            (function.body)(&values, scope).map_or(Datum::NULL, Datum::into_owned)
         }
-        Op::Call(function) => {
-            let call = |values: &[Value]| {
-                (function.body)(values, scope).unwrap_or_else(|| {
-                    if let (Some(interpreter), Some(Expr::Apply(Op::Read(column), _))) =
-                        (scope.interpreter, arguments.first())
-                    {
-                        interpreter.note_misfit(*column, values[0]);
-                    }
-                    Datum::NULL
-                })
-            };
-            return match arguments {
+        _ => {
+            let column = arguments.first().and_then(Expr::column);
+            let call = |values: &[Value]| op.on_values(values, column, scope).into_owned();
+            match arguments {
                 [a] => call(&[a.operand(scope, &mut None)]),
                 [a, b] => call(&[a.operand(scope, &mut None), b.operand(scope, &mut None)]),
-                _ => {
-                    let data: SmallVec<[Datum; 4]> = (0..arguments.len()).map(argument).collect();
-                    call(&data.iter().map(Datum::value).collect::<SmallVec<[Value; 4]>>())
+                [a, b, c] => {
+                    call(&[a.operand(scope, &mut None), b.operand(scope, &mut None), c.operand(scope, &mut None)])
                 }
-            };
+                _ => {
+                    let mut holders = SmallVec::<[_; 8]>::new();
+                    holders.resize_with(arguments.len(), || None);
+                    let mut values = SmallVec::<[Value; 8]>::from_elem(Value::NULL, arguments.len());
+                    for ((value, holder), argument) in values.iter_mut().zip(&mut holders).zip(arguments) {
+                        *value = argument.operand(scope, holder);
+                    }
+                    call(&values)
+                }
+            }
         }
+    }
+}
+
+impl Op {
+    /// Whether its result follows from the values of all its arguments, with no look at a document.
+    pub fn is_strict(self) -> bool {
+        match self {
+            Self::Call(function) => function.with_lambdas.is_none() && !function.takes_places(),
+            Self::Equal | Self::Compare(..) | Self::Between | Self::Like(_) | Self::IsNull | Self::Arithmetic(_) => {
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// The result of a strict operator. `column` is what its first argument has been read as.
+    #[inline(always)]
+    pub fn on_values<'v>(self, values: &[Value<'v>], column: Option<usize>, scope: &Scope) -> Datum<'v> {
+        let zone = scope.zone;
+        Datum::truth(match (self, values) {
+            (Self::Call(function), _) => {
+                let Some(result) = (function.body)(values, scope) else {
+                    scope
+                        .interpreter
+                        .zip(column)
+                        .inspect(|(interpreter, column)| interpreter.note_misfit(*column, values[0]));
+                    return Datum::NULL;
+                };
+                return result;
+            }
+            (Self::Arithmetic(symbol), &[a, b]) => return arithmetic::apply(symbol, a, b, zone),
+            (Self::IsNull, [subject]) => Some(subject.is_null()),
+            (Self::Equal, [subject, choices @ ..]) => any(choices.iter().map(|choice| equal(*subject, *choice, zone))),
+            (Self::Compare(wanted, or_equal), &[a, b]) => compare(a, b, wanted, or_equal, zone),
+            (Self::Between, &[subject, low, high]) => is_between(subject, low, high, zone),
+            (Self::Like(folds), [subject, pattern, escape @ ..]) => is_like(*subject, *pattern, escape.first(), folds),
+            _ => None,
+        })
+    }
+}
+
+fn is_between(subject: Value, low: Value, high: Value, zone: &TimeZone) -> Option<bool> {
+    let above = |a: Value, b: Value| ordered(a, b, zone).map(|order| order.is_gt());
+    let is_within = |item: Value| not(any([above(low, item), above(item, high)]));
+    if subject.kind == Kind::Array { any_item(subject, is_within) } else { is_within(subject) }
+}
+
+fn is_like(subject: Value, pattern: Value, escape: Option<&Value>, folds: bool) -> Option<bool> {
+    let (pattern, escape) = (pattern.to_text()?, escape.and_then(|escape| escape.to_text()?.chars().next()));
+    any_item(subject, |item| {
+        let text = item.to_text()?;
+        Some(if folds {
+            like(&text.to_lowercase(), &pattern.to_lowercase(), escape)
+        } else {
+            like(&text, &pattern, escape)
+        })
     })
 }
 

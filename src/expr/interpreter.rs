@@ -54,6 +54,10 @@ impl<'p> Interpreter<'p> {
         self.conventions[column].1
     }
 
+    pub fn reads_zulu(&self, column: usize) -> bool {
+        self.columns[column].reads_zulu(self.conventions[column].0)
+    }
+
     /// Whether it is a number, or text that spells one as JSON does.
     #[inline(always)]
     pub fn is_number(value: Value) -> bool {

@@ -26,6 +26,8 @@ mod select;
 mod size;
 
 pub use aggregate::{Bound, Call, Frame, Function, Modifiers, Over, Parameter, SortKey, Yields};
+pub use arithmetic::on_numbers;
+pub use eval::truth_of;
 pub use functions::Bucketed;
 pub use interpreter::{Finding, Interpreter};
 pub use lexer::{Class, SyntaxError, Token};
@@ -170,6 +172,11 @@ impl Expr {
             Self::Apply(Op::Read(_), path) => path.first()?.as_path(),
             _ => None,
         }
+    }
+
+    /// The column that it reads a path as.
+    pub fn column(&self) -> Option<usize> {
+        if let Self::Apply(Op::Read(column), _) = self { Some(*column) } else { None }
     }
 
     /// Whether it calls `now()`, even inside a path's brackets.

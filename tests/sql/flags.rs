@@ -23,6 +23,7 @@ fn a_printed_job_writes_the_same_bytes() {
         "join o.ndjson p.csv --on 'items[n > 1].sku=sku' --names o,p --where 'left.id < p.id OR false'",
         "join o.ndjson p.csv --on 'right.sku=left.items[0].sku, id' --type full --to csv",
         "join o.ndjson p.csv --on '(id + 6)=id' --type semi --select 'id, left.input'",
+        "join o.ndjson p.csv --on id --type left --select '*, left.id'",
         "join o.ndjson p.csv --on id --type anti",
         "join o.ndjson p.csv --on id --type anti --select '* RENAME (id AS n), input + 1 AS more'",
         "join o.ndjson p.csv --on id --type left --select '*, left.id AS own'",

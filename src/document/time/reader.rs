@@ -87,7 +87,13 @@ impl TimeReader {
 }
 
 /// The time in a value by itself, with no format given.
+#[inline]
 pub fn instant_us(value: Value, zone: &TimeZone) -> Option<i64> {
+    let known_us = if value.kind == Kind::Text { iso::parse_zulu(value.data) } else { value.known_time_us() };
+    known_us.filter(|time_us| KNOWN_US.contains(time_us)).or_else(|| any_instant_us(value, zone))
+}
+
+fn any_instant_us(value: Value, zone: &TimeZone) -> Option<i64> {
     Some(read(&TimeFormat::Any, zone, value, Notation::default()).ok()??.earlier_us)
 }
 

@@ -254,7 +254,7 @@ impl<'t> Written<'t> {
 
 /// A quick test that nearly all other text fails.
 fn may_be_time(text: &[u8]) -> Option<&str> {
-    let has_digits = || text.iter().filter(|byte| byte.is_ascii_digit()).count() >= 3;
+    let has_digits = || text.iter().fold(0u8, |count, byte| count.wrapping_add(byte.is_ascii_digit().into())) >= 3;
     ((7..=LONGEST_BYTES).contains(&text.len()) && has_digits()).then(|| str::from_utf8(text).ok())?
 }
 

@@ -11,9 +11,11 @@ mod objects;
 mod places;
 mod planned;
 mod regexes;
+mod search;
 mod spans;
 mod text;
 mod time_formats;
+mod time_writer;
 mod times;
 
 pub use buckets::Bucketed;
@@ -24,9 +26,12 @@ use crate::document::column::Need;
 use crate::document::number::Number;
 use crate::document::{Datum, Kind, Value, pack};
 use crate::error::bail;
+use std::borrow::Cow;
+use std::ops::Range;
 
 type Outcome = Option<Datum<'static>>;
-type Body = fn(&[Value], &Scope) -> Outcome;
+/// Its result may be a part of an argument.
+type Body = for<'v> fn(&[Value<'v>], &Scope) -> Option<Datum<'v>>;
 /// It is given the text of each argument that is a constant.
 type Check = fn(&[Option<&str>]) -> Result<(), String>;
 
@@ -168,6 +173,21 @@ const fn of_time(names: &'static str, arity: [usize; 2], body: Body) -> Function
 
 fn text(text: impl Into<String>) -> Outcome {
     Some(text.into()).filter(|text| text.len() <= MAX_TEXT_BYTES).map(Datum::text)
+}
+
+/// [`Value::to_text`], but it does not check again that text is UTF-8.
+#[inline(always)]
+fn text_bytes<'a>(value: &Value<'a>) -> Option<Cow<'a, [u8]>> {
+    if value.kind == Kind::Text { Some(value.data.into()) } else { Some(value.to_text()?.as_bytes().to_vec().into()) }
+}
+
+/// A range of [`text_bytes`], which is copied only if they were.
+#[inline(always)]
+fn text_part(whole: Cow<'_, [u8]>, range: Range<usize>) -> Option<Datum<'_>> {
+    Some(match whole {
+        Cow::Borrowed(whole) => Value::new(Kind::Text, whole.get(range)?).into(),
+        Cow::Owned(whole) => Datum::owned(Kind::Text, whole.get(range)?.into()),
+    })
 }
 
 fn truth(truth: bool) -> Outcome {

@@ -1,7 +1,7 @@
 //! The functions with which planning makes rows and keys, and those that it takes out.
 
 use super::{Function, MANY, function};
-use crate::document::{Builder, Datum, Kind, Value};
+use crate::document::{Builder, Datum, HEAD_BYTES, Kind, Members, Value, may_repeat, pack};
 use crate::expr::Expr;
 use crate::expr::casts::int;
 use std::borrow::Cow;
@@ -61,31 +61,56 @@ impl Expr {
     }
 }
 
-/// Takes names and values in turn. A null name gives all of its value's members. A named value replaces such a
-/// member, and where two such members share a name, the second is called `name_1`.
+/// Takes names and values in turn. A null name gives all of its value's members.
 fn object(a: &[Value]) -> Datum<'static> {
-    let (mut members, mut places) = (Vec::<(Cow<[u8]>, Value)>::new(), foldhash::HashMap::default());
     let pairs: &[[Value; 2]] = a.as_chunks().0;
+    let size = |[name, value]: &[Value; 2]| match name.is_null() {
+        true => {
+            if value.is_object() {
+                value.data.len()
+            } else {
+                0
+            }
+        }
+        false => HEAD_BYTES + name.data.len() + value.data.len(),
+    };
+    let mut members = Vec::with_capacity(pairs.iter().map(size).sum());
     for [name, value] in pairs {
-        let named = (!name.is_null()).then_some((name.data, Value::NULL));
-        for (own, member) in
-            named.into_iter().chain(value.members().take_while(|_| name.is_null() && value.is_object()))
-        {
-            let is_named = pairs.iter().any(|pair| !pair[0].is_null() && pair[0].data == own);
+        if !name.is_null() {
+            pack(&mut members, name.data, if value.is_null() { Value::NULL } else { *value });
+        } else if value.is_object() {
+            members.extend_from_slice(value.data);
+        }
+    }
+    Datum::owned(Kind::Object, if may_repeat(Members(&members)) { with_distinct_names(pairs) } else { members })
+}
+
+/// A named value replaces the first member of its name. Any later member of a name is called `name_1`, and so on.
+fn with_distinct_names(pairs: &[[Value; 2]]) -> Vec<u8> {
+    // With each goes whether it is, or has replaced, a member.
+    let (mut fields, mut places) = (Vec::<(Cow<[u8]>, Value, bool)>::new(), foldhash::HashMap::default());
+    for [name, value] in pairs {
+        if !name.is_null() {
+            let place = *places.entry(Cow::Borrowed(name.data)).or_insert(fields.len());
+            fields.extend((place == fields.len()).then_some((name.data.into(), Value::NULL, false)));
+            fields[place].1 = if value.is_null() { Value::NULL } else { *value };
+            continue;
+        }
+        for (own, member) in value.members().take_while(|_| value.is_object()) {
+            if places.get(own).is_some_and(|&place| !std::mem::replace(&mut fields[place].2, true)) {
+                continue;
+            }
             let suffixed = (1..).map(|nth| Cow::Owned([own, format!("_{nth}").as_bytes()].concat()));
             let free = [Cow::Borrowed(own)]
                 .into_iter()
                 .chain(suffixed)
-                .find(|name| is_named || !places.contains_key(name))
+                .find(|name| !places.contains_key(name))
                 .unwrap_or_default();
-            let place = *places.entry(free.clone()).or_insert(members.len());
-            members.extend((place == members.len()).then_some((free, member)));
-            if !name.is_null() {
-                members[place].1 = if value.is_null() { Value::NULL } else { *value };
-            }
+            places.insert(free.clone(), fields.len());
+            fields.push((free, member, true));
         }
     }
-    let mut object = Builder::default();
-    members.into_iter().for_each(|(name, value)| object.leaf(&name, value));
-    Datum::owned(Kind::Object, object.bytes)
+    let mut members = Vec::new();
+    fields.into_iter().for_each(|(name, value, _)| pack(&mut members, &name, value));
+    members
 }

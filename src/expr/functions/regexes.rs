@@ -1,11 +1,14 @@
 //! Regular expressions, in RE2's syntax. A search takes time in proportion to its text.
 
-use super::{Function, MAX_TEXT_BYTES, Outcome, array, container, count, cutting, function, text, truth};
-use crate::document::{Datum, Kind, Value};
+use super::{
+    Function, MAX_TEXT_BYTES, Outcome, array, container, count, cutting, function, text_bytes, text_part, truth,
+};
+use crate::document::{Datum, Kind, Value, same_bytes};
 use crate::expr::casts::int;
 use foldhash::HashMap;
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{CaptureLocations, Captures, Regex, RegexBuilder};
 use std::cell::RefCell;
+use std::ops::{Deref, Range};
 use std::rc::Rc;
 
 /// What each thread keeps.
@@ -18,14 +21,15 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("regexp_full_match", [2, 3], |a, _| finds(a, true)).checking(check::<2>),
     cutting("regexp_extract regexp_substr", [2, 4], |a, _| {
         let (whole, regex) = (a[0].to_text()?, regex(a[1], a.get(3), false)?);
-        let found = regex.captures(&whole);
-        let group = |number| Value::text(found.as_ref().and_then(|it| it.get(number)).map_or("", |it| it.as_str()));
-        match a.get(2) {
-            Some(names) if names.kind == Kind::Array => {
-                container(Kind::Object, names.items().zip(1..).map(|(name, number)| (name.as_str(), group(number))))
-            }
-            _ => text(group(group_number(a)?).as_str()),
+        if let Some(names) = a.get(2).filter(|names| names.kind == Kind::Array) {
+            let found = regex.captures(&whole);
+            let group = |number| Value::text(found.as_ref().and_then(|it| it.get(number)).map_or("", |it| it.as_str()));
+            return container(
+                Kind::Object,
+                names.items().zip(1..).map(|(name, number)| (name.as_str(), group(number))),
+            );
         }
+        text_part(text_bytes(&a[0])?, regex.group(&whole, group_number(a)?).unwrap_or(0..0))
     })
     .checking(check::<3>),
     cutting("regexp_extract_all", [2, 4], |a, _| {
@@ -94,16 +98,39 @@ fn with_ascii_classes(pattern: &str) -> String {
     changed
 }
 
-/// Each thread compiles a pattern once, and has the room for its searches to itself.
-fn regex(pattern: Value, options: Option<&Value>, is_whole: bool) -> Option<Rc<Regex>> {
-    type Compiled = (String, bool, Option<Rc<Regex>>);
-    thread_local! {
-        static CACHE: RefCell<HashMap<String, Vec<Compiled>>> = RefCell::default();
+/// A compiled pattern, with room for the groups of one match.
+struct Searcher(Regex, RefCell<CaptureLocations>);
+
+impl Searcher {
+    /// Where the group of this number is in the first match.
+    fn group(&self, text: &str, number: usize) -> Option<Range<usize>> {
+        if number == 0 {
+            return self.find(text).map(|found| found.range());
+        }
+        let groups = &mut self.1.borrow_mut();
+        self.captures_read(groups, text)?;
+        groups.get(number).map(|(start, end)| start..end)
     }
-    let (pattern, options) = (pattern.to_text()?, options.map_or(Some("".into()), |options| options.to_text())?);
+}
+
+impl Deref for Searcher {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.0
+    }
+}
+
+/// Each thread compiles a pattern once, and has the room for its searches to itself.
+fn regex(pattern: Value, options: Option<&Value>, is_whole: bool) -> Option<Rc<Searcher>> {
+    type Compiled = (Vec<u8>, bool, Option<Rc<Searcher>>);
+    thread_local! {
+        static CACHE: RefCell<HashMap<Vec<u8>, Vec<Compiled>>> = RefCell::default();
+    }
+    let (pattern, options) = (text_bytes(&pattern)?, options.map_or(Some(b"".into()), text_bytes)?);
     CACHE.with_borrow_mut(|cache| {
         let mut known = cache.get(&*pattern).into_iter().flatten();
-        if let Some((.., regex)) = known.find(|known| known.0 == options && known.1 == is_whole) {
+        if let Some((.., regex)) = known.find(|known| same_bytes(&known.0, &options) && known.1 == is_whole) {
             return regex.clone();
         } else if pattern.len() + options.len() > MAX_PATTERN_BYTES {
             return None;
@@ -113,7 +140,11 @@ fn regex(pattern: Value, options: Option<&Value>, is_whole: bool) -> Option<Rc<R
             let evicted = cache.keys().nth(fastrand::usize(..cache.len())).cloned()?;
             cache.remove(&evicted);
         }
-        let regex = compile(&pattern, &options, is_whole).ok().map(Rc::new);
+        let regex =
+            compile(str::from_utf8(&pattern).ok()?, str::from_utf8(&options).ok()?, is_whole).ok().map(|regex| {
+                let groups = regex.capture_locations().into();
+                Rc::new(Searcher(regex, groups))
+            });
         cache.entry(pattern.into()).or_default().push((options.into(), is_whole, regex.clone()));
         regex
     })

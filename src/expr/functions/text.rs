@@ -1,10 +1,12 @@
 //! Functions of text. Positions count characters from one.
 
+use super::search::{count_occurrences, each_occurrence, piece};
 use super::{
-    Function, MANY, MAX_TEXT_BYTES, Outcome, array, count, cutting, function, items, joined, optional, text, truth,
+    Function, MANY, MAX_TEXT_BYTES, Outcome, array, count, cutting, function, items, joined, optional, text,
+    text_bytes, text_part, truth,
 };
 use crate::document::equality::{self, Case};
-use crate::document::{Datum, Kind, Value};
+use crate::document::{Datum, Kind, Value, append};
 use crate::expr::casts::int;
 use foldhash::HashMap;
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
@@ -14,8 +16,14 @@ use std::borrow::Cow;
 const MAX_EDIT_CELLS: usize = 100_000_000;
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    function("lower lcase", [1, 1], |a, _| each_text(a[0], str::to_lowercase)),
-    function("upper ucase", [1, 1], |a, _| each_text(a[0], str::to_uppercase)),
+    function("lower lcase", [1, 1], |a, _| match ascii(a[0]) {
+        Some(text) => Some(Datum::owned(Kind::Text, text.to_ascii_lowercase())),
+        None => each_text(a[0], str::to_lowercase),
+    }),
+    function("upper ucase", [1, 1], |a, _| match ascii(a[0]) {
+        Some(text) => Some(Datum::owned(Kind::Text, text.to_ascii_uppercase())),
+        None => each_text(a[0], str::to_uppercase),
+    }),
     function("normalize", [1, 2], |a, _| {
         let normalize = normalizer(a.get(1).map_or("NFC", |form| form.as_str()))?;
         each_text(a[0], |text| normalize(text).into())
@@ -28,16 +36,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
     cutting("ltrim", [1, 2], |a, _| trimmed(a, true, false)),
     cutting("rtrim", [1, 2], |a, _| trimmed(a, false, true)),
     function("length len char_length character_length", [1, 1], |a, _| {
-        count(a[0].to_text().map_or(items(a[0]).map(Iterator::count), |text| Some(text.chars().count()))?)
+        let characters = || Some(a[0].to_text()?.chars().count());
+        count(ascii(a[0]).map(<[u8]>::len).or_else(characters).or_else(|| items(a[0]).map(Iterator::count))?)
     }),
     cutting("substr substring", [2, 3], |a, _| substring(a)),
     cutting("left", [2, 2], |a, _| substring(&[a[0], Value::new(Kind::Number, b"1"), a[1]])),
     cutting("right", [2, 2], |a, _| substring(&[a[0], Datum::int(-int(a[1])?.max(0)).value(), a[1]])),
-    cutting("replace", [3, 3], |a, _| {
-        let (whole, from, to) = (a[0].to_text()?, a[1].to_text()?, a[2].to_text()?);
-        let fits = from.is_empty() || whole.matches(&*from).count().saturating_mul(to.len()) <= MAX_TEXT_BYTES;
-        fits.then(|| if from.is_empty() { text(whole) } else { text(whole.replace(&*from, &to)) })?
-    }),
+    cutting("replace", [3, 3], |a, _| replaced(&text_bytes(&a[0])?, &text_bytes(&a[1])?, &text_bytes(&a[2])?)),
     function("concat", [1, MANY], |a, _| joined(&a.iter().filter_map(text_bytes).collect::<Vec<_>>(), b"")),
     function("||", [2, 2], |a, _| match (a[0].kind, a[1].kind) {
         (Kind::Array, Kind::Array) => array(a[0].items().chain(a[1].items())),
@@ -54,12 +59,15 @@ pub(super) static FUNCTIONS: &[Function] = &[
         position(a[1], a[0], usize::try_from(optional(a, 2, 1, int)?).ok()?.saturating_sub(1))
     }),
     cutting("split_part", [3, 3], |a, _| {
-        let (whole, separator, nth) = (a[0].to_text()?, a[1].to_text()?, int(a[2])?);
-        let from_one = if nth < 0 { whole.split(&*separator).count() as i64 + nth + 1 } else { nth };
-        text(whole.split(&*separator).nth(usize::try_from(from_one).ok()?.checked_sub(1)?)?)
+        let (whole, separator, nth) = (text_bytes(&a[0])?, text_bytes(&a[1])?, int(a[2])?);
+        let from_one = if nth < 0 { count_occurrences(&whole, &separator) as i64 + nth + 2 } else { nth };
+        let range = piece(&whole, &separator, usize::try_from(from_one).ok()?.checked_sub(1)?)?;
+        text_part(whole, range)
     }),
     cutting("split_index", [3, 3], |a, _| {
-        text(a[0].to_text()?.split(&*a[1].to_text()?).nth(usize::try_from(int(a[2])?).ok()?)?)
+        let whole = text_bytes(&a[0])?;
+        let range = piece(&whole, &text_bytes(&a[1])?, usize::try_from(int(a[2])?).ok()?)?;
+        text_part(whole, range)
     }),
     cutting("split", [2, 2], |a, _| array(a[0].to_text()?.split(&*a[1].to_text()?).map(Value::text))),
     cutting("string_split str_split string_to_array", [2, 2], |a, _| {
@@ -99,10 +107,23 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("jaro_winkler_similarity", [2, 2], |a, _| super::float(compared(a, strsim::jaro_winkler)?)),
 ];
 
-/// [`Value::to_text`], but it does not check again that text is UTF-8.
-#[inline]
-fn text_bytes<'a>(value: &Value<'a>) -> Option<Cow<'a, [u8]>> {
-    if value.kind == Kind::Text { Some(value.data.into()) } else { Some(value.to_text()?.as_bytes().to_vec().into()) }
+fn replaced(whole: &[u8], from: &[u8], to: &[u8]) -> Outcome {
+    let found = if from.is_empty() { return joined(&[whole], b"") } else { count_occurrences(whole, from) };
+    let length = (whole.len() - found * from.len()).saturating_add(found.saturating_mul(to.len()));
+    let (mut changed, mut done) = (Vec::with_capacity(Some(length).filter(|it| *it <= MAX_TEXT_BYTES)?), 0);
+    each_occurrence(whole, from, |at| {
+        append(&mut changed, &whole[std::mem::replace(&mut done, at + from.len())..at]);
+        append(&mut changed, to);
+        true
+    });
+    append(&mut changed, &whole[done..]);
+    Some(Datum::owned(Kind::Text, changed))
+}
+
+/// The text, if it is ASCII, in which a character is a byte.
+#[inline(always)]
+fn ascii(value: Value<'_>) -> Option<&[u8]> {
+    (value.kind == Kind::Text && value.data.is_ascii()).then_some(value.data)
 }
 
 /// Changes text, or each item of an array, so that `lower(tags) = 'x'` still means any item.

@@ -1,7 +1,8 @@
 //! Times read from text or epochs, and written as text, by strftime's patterns or by Java's.
 
-use super::times::{check_zones, date, known, zone, zoned};
-use super::{Function, Outcome, double, function, of_numbers, of_time, optional, text};
+use super::time_writer::{Translate, write};
+use super::times::{check_zones, date, known, zone};
+use super::{Function, Outcome, double, function, of_numbers, of_time, optional, text_bytes};
 use crate::document::column::Need;
 use crate::document::number::Number;
 use crate::document::time::{self, TimeFormat, TimeReader};
@@ -9,7 +10,7 @@ use crate::document::{Datum, Sense, Value};
 use crate::error::bail;
 use crate::expr::casts::int;
 use crate::expr::{Scope, calendar};
-use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::TimeZone;
 
 const SPELLING: &[Option<Need>] = &[Some(Need::Spelling)];
@@ -21,7 +22,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         .giving_time()
         .checking(|constants| reader(constants[1], constants[2], &time::UTC).map(drop)),
     of_time("strftime", [2, 3], |a, scope| {
-        let written = |time: Value, pattern: Value| write(time, &pattern.to_text()?, a.get(2), scope);
+        let written = |time: Value, pattern: Value| write_in(time, pattern, None, a.get(2), scope);
         written(a[0], a[1]).or_else(|| written(a[1], a[0]).filter(|_| a[0].spelling().data.contains(&b'%')))
     }),
     function("strptime", [2, 2], strptime).needing(SPELLING).giving_time(),
@@ -85,8 +86,12 @@ fn from_epoch(count: Value, unit_us: i64) -> Outcome {
     })
 }
 
-fn write(time: Value, pattern: &str, zone: Option<&Value>, scope: &Scope) -> Outcome {
-    text(strtime::format(pattern, &zoned(time, zone, scope)?).ok()?)
+fn write_in(time: Value, pattern: Value, translate: Option<Translate>, name: Option<&Value>, scope: &Scope) -> Outcome {
+    let (time_us, pattern) = (time::instant_us(time, scope.zone)?, text_bytes(&pattern)?);
+    match name {
+        Some(name) => write(time_us, &zone(*name)?, &pattern, translate),
+        None => write(time_us, scope.zone, &pattern, translate),
+    }
 }
 
 /// Unlike `timestamp`, it takes a pattern with no day, month or year, for the first of each and 1900.
@@ -117,8 +122,7 @@ fn check_java(constants: &[Option<&str>]) -> Result<(), String> {
 
 /// `f(t, pattern[, zone])`.
 fn write_java(a: &[Value], scope: &Scope) -> Outcome {
-    let time = zoned(a[0], a.get(2), scope)?;
-    text(strtime::format(from_java(&a[1].to_text()?, time.offset().is_zero()).ok()?, &time).ok()?)
+    write_in(a[0], a[1], Some(from_java), a.get(2), scope)
 }
 
 /// `f(text[, pattern[, zone]])`.

@@ -133,14 +133,13 @@ pub(super) fn known(time_us: i64) -> Outcome {
     time::instant_us(Datum::time(time_us).value(), &time::UTC).map(Datum::time)
 }
 
-pub(super) fn zoned(value: Value, name: Option<&Value>, scope: &Scope) -> Option<jiff::ZonedDateTime> {
-    let zone = name.map_or(Some(scope.zone.clone()), |name| zone(*name))?;
-    Some(Timestamp::from_microsecond(time::instant_us(value, scope.zone)?).ok()?.to_zoned_datetime(zone))
-}
-
 /// The date and clock of `f(t[, zone])`.
 fn local(a: &[Value], scope: &Scope) -> Option<DateTime> {
-    zoned(a[0], a.get(1), scope).map(|time| time.datetime())
+    let time_us = time::instant_us(a[0], scope.zone)?;
+    match a.get(1) {
+        Some(name) => calendar::local(time_us, &zone(*name)?),
+        None => calendar::local(time_us, scope.zone),
+    }
 }
 
 /// The start of a day. It is spelt with the zone's offset, since in UTC it may fall on the day before.

@@ -34,6 +34,20 @@ impl<'f> Chosen<'f> {
         failed
     }
 
+    /// [`Self::keep_of`] for work that needs no document in its scope.
+    #[inline(always)]
+    pub fn retain(&mut self, documents: u64, mut work: impl FnMut(usize, &'f Reached<'f>, &Scope<'f>) -> Option<()>) {
+        let (run, interpreter, mut failed) = (self.run, self.scope.interpreter, 0);
+        for number in ones(documents & self.documents) {
+            let done = run[number].reached.as_ref().and_then(|reached| work(number, reached, &self.scope));
+            if interpreter.is_some_and(Interpreter::forget_findings) || done.is_none() {
+                std::hint::cold_path();
+                failed |= 1 << number;
+            }
+        }
+        self.documents &= !failed;
+    }
+
     /// Does `work` for each of `documents`, with it in the scope. One leaves if that fails, or meets an unreadable value.
     #[inline(always)]
     pub fn keep_of(&mut self, documents: u64, mut work: impl FnMut(usize, &'f Reached, &mut Scope<'f>) -> Option<()>) {

@@ -5,11 +5,14 @@ mod column;
 mod conventions;
 mod debezium;
 mod deletions;
+mod evaluation;
 mod findings;
+mod program;
 mod screen;
 mod stencil;
 #[cfg(test)]
 mod tests;
+mod vector;
 mod way;
 
 pub use conventions::{ConventionScan, Conventions};

@@ -5,6 +5,9 @@
 //! rejects: a document with anything amiss is left to [`super::Dissection`], which names the fault.
 
 use super::column::Chosen;
+use super::evaluation::Evaluation;
+use super::program::Program;
+use super::vector::Vector;
 use super::way::Way;
 use crate::document::equality::{Case, mix};
 use crate::document::geometry::{Place, Point};
@@ -12,8 +15,8 @@ use crate::document::hasher::Hasher;
 use crate::document::place::PlaceReader;
 use crate::document::record::UNMATCHABLE;
 use crate::document::time::{Notation, Span, TimeFormat, ZuluReader};
-use crate::document::{Builder, Datum, Kind, Padded, Reached, append_start, ones, record};
-use crate::expr::{Expr, Interpreter, Scope};
+use crate::document::{Builder, Datum, Kind, Padded, Reached, Value, append_start, ones, record};
+use crate::expr::{Interpreter, Scope};
 use crate::format::{MAX_RUN, json};
 use crate::operator::filter::Candidate;
 use crate::plan::dissector::{Dissector, Slot, write_subtree};
@@ -48,11 +51,11 @@ pub struct Draft {
 }
 
 /// They are kept from one block to the next, for their buffers.
-pub struct Drafts(Box<[Draft; MAX_RUN]>);
+pub struct Drafts(Box<[Draft; MAX_RUN]>, Vec<Vector>);
 
 impl Default for Drafts {
     fn default() -> Self {
-        Self(Box::new(std::array::from_fn(|_| Draft::default())))
+        Self(Box::new(std::array::from_fn(|_| Draft::default())), Vec::new())
     }
 }
 
@@ -85,6 +88,9 @@ pub(super) struct Stencil<'d> {
     dedup_keys: Vec<Way<'d>>,
     keys: Vec<(Way<'d>, Case)>,
     steps: Vec<SlotWriter<'d>>,
+    selection: Option<Way<'d>>,
+    guard: Option<Way<'d>>,
+    program: Program<'d>,
 }
 
 type All = [Draft; MAX_RUN];
@@ -95,13 +101,17 @@ impl<'d> Stencil<'d> {
         if dissector.compared_place.is_some() || (dissector.selection.is_some() && dissector.has_successors) {
             return None;
         }
+        let mut program = Program::default();
+        let mut way = |expr| Way::through(&mut program, expr);
+        let [selection, guard] = [&dissector.selection, &dissector.guard].map(|it| it.as_ref().map(&mut way));
+        let keys = dissector.keys.iter().map(|(key, case)| (way(key), *case)).collect();
         let steps = dissector.slots.iter().map(|slot| match slot {
-            Slot::Value(expr) => SlotWriter::Value(Way::of(expr)),
+            Slot::Value(expr) => SlotWriter::Value(way(expr)),
             Slot::Pattern(expr) | Slot::Subject(expr) => {
                 SlotWriter::Subtree { way: Way::of(expr), is_pattern: matches!(slot, Slot::Pattern(_)) }
             }
             Slot::Fragment(Fragment::Fields(fields)) if dissector.encoding == Encoding::Json => {
-                SlotWriter::Fields(fields.iter().map(|field| (field, Way::of(&field.expr))).collect())
+                SlotWriter::Fields(fields.iter().map(|field| (field, way(&field.expr))).collect())
             }
             Slot::Fragment(_) | Slot::Place(_) | Slot::Radius(_) => SlotWriter::Other(slot),
         });
@@ -111,8 +121,11 @@ impl<'d> Stencil<'d> {
             time: dissector.timing.as_ref().and_then(|timing| timing.plain_time()).map(Way::of),
             place: dissector.place.iter().map(Way::of).collect(),
             dedup_keys: dissector.dedup_keys.iter().map(Way::of).collect(),
-            keys: dissector.keys.iter().map(|(key, case)| (Way::of(key), *case)).collect(),
+            keys,
             steps: steps.collect(),
+            selection,
+            guard,
+            program,
         })
     }
 
@@ -122,18 +135,21 @@ impl<'d> Stencil<'d> {
         chosen: &mut Chosen,
         clock: (Notation, i64),
         places: &mut PlaceReader,
-        Drafts(drafts): &mut Drafts,
+        Drafts(drafts, vectors): &mut Drafts,
     ) {
         let dissector = self.dissector;
         self.read_times(chosen, clock, drafts);
         self.read_places(chosen, places, drafts);
-        let dropped = failing(&dissector.selection, chosen, drafts);
+        let mut times_us = [0; MAX_RUN];
+        ones(chosen.documents).for_each(|number| times_us[number] = drafts[number].span.start_us);
+        let evaluation = &mut Evaluation::new(&self.program.nodes, vectors, times_us);
+        let dropped = failing(&self.selection, chosen, evaluation, drafts);
         chosen.documents &= !dropped;
         self.start(chosen, drafts);
         for (way, case) in &self.keys {
-            Hasher::with_installed(|hasher| write_keys((way, *case), hasher, chosen, drafts));
+            Hasher::with_installed(|hasher| write_keys((way, *case), hasher, chosen, evaluation, drafts));
         }
-        self.steps.iter().for_each(|step| self.write_slots(step, chosen, drafts));
+        self.steps.iter().for_each(|step| self.write_slots(step, chosen, evaluation, drafts));
         for number in ones(chosen.documents) {
             let Draft { record, hash, .. } = &mut drafts[number];
             record::finish(&mut record.bytes, 0, &[*hash]);
@@ -142,7 +158,7 @@ impl<'d> Stencil<'d> {
         let lost = ones(if dissector.is_placed { chosen.documents } else { 0 })
             .filter(lacks_place)
             .fold(0, |bits, number| bits | 1 << number);
-        for number in ones(lost | failing(&dissector.guard, chosen, drafts)) {
+        for number in ones(lost | failing(&self.guard, chosen, evaluation, drafts)) {
             record::mark(&mut drafts[number].record.bytes, 0, UNMATCHABLE);
         }
         for number in ones(dropped) {
@@ -215,11 +231,11 @@ impl<'d> Stencil<'d> {
     }
 
     #[inline(never)]
-    fn write_slots(&self, step: &SlotWriter, chosen: &mut Chosen, drafts: &mut All) {
+    fn write_slots(&self, step: &SlotWriter, chosen: &mut Chosen, evaluation: &mut Evaluation, drafts: &mut All) {
         match step {
             SlotWriter::Fields(fields) => {
                 ones(chosen.documents).for_each(|number| drafts[number].record.open(b"", Kind::Opaque));
-                fields.iter().for_each(|(field, way)| self.write_fields(field, way, chosen, drafts));
+                fields.iter().for_each(|(field, way)| self.write_fields(field, way, chosen, evaluation, drafts));
                 ones(chosen.documents).for_each(|number| drafts[number].record.close());
             }
             SlotWriter::Value(way) => {
@@ -233,8 +249,8 @@ impl<'d> Stencil<'d> {
                     }),
                     _ => u64::MAX,
                 };
-                write_each(chosen, others, drafts, |draft, reached, scope| {
-                    draft.record.leaf(b"", way.value(reached, scope, &mut None));
+                write_values(way, chosen, others, evaluation, drafts, |draft, value| {
+                    draft.record.leaf(b"", value);
                     Some(())
                 });
             }
@@ -258,7 +274,14 @@ impl<'d> Stencil<'d> {
     }
 
     #[inline(never)]
-    fn write_fields(&self, field: &Field, way: &Way, chosen: &mut Chosen, drafts: &mut All) {
+    fn write_fields(
+        &self,
+        field: &Field,
+        way: &Way,
+        chosen: &mut Chosen,
+        evaluation: &mut Evaluation,
+        drafts: &mut All,
+    ) {
         let (prefix, run): (&Padded, _) = (&field.json_prefix, chosen.run);
         let others = match way.end() {
             _ if self.copies && field.is_document() => chosen.try_each(|number, _| {
@@ -281,9 +304,9 @@ impl<'d> Stencil<'d> {
             }),
             None => u64::MAX,
         };
-        write_each(chosen, others, drafts, |draft, reached, scope| {
+        write_values(way, chosen, others, evaluation, drafts, |draft, value| {
             prefix.append_to(&mut draft.record.bytes);
-            json::write::value(&mut draft.record.bytes, way.value(reached, scope, &mut None));
+            json::write::value(&mut draft.record.bytes, value);
             Some(())
         });
     }
@@ -319,21 +342,49 @@ fn write_each<'f>(
     });
 }
 
+/// [`write_each`], with each document's value.
+#[inline(always)]
+fn write_values(
+    way: &Way,
+    chosen: &mut Chosen,
+    documents: u64,
+    evaluation: &mut Evaluation,
+    drafts: &mut All,
+    mut work: impl FnMut(&mut Draft, Value) -> Option<()>,
+) {
+    let Some(node) = way.node else {
+        return write_each(chosen, documents, drafts, |draft, reached, scope| {
+            work(draft, way.value(reached, scope, &mut None))
+        });
+    };
+    let values = evaluation.values(node, documents, chosen);
+    chosen.retain(documents, |number, reached, _| work(&mut drafts[number], values.at(number, reached)));
+}
+
 /// The chosen documents that a condition does not hold for.
 #[inline(never)]
-fn failing(condition: &Option<Expr>, chosen: &mut Chosen, drafts: &All) -> u64 {
+fn failing(condition: &Option<Way>, chosen: &mut Chosen, evaluation: &mut Evaluation, drafts: &All) -> u64 {
     let Some(condition) = condition else { return 0 };
+    if let Some(node) = condition.node {
+        return !evaluation.judge(node, u64::MAX, chosen).holds & chosen.documents;
+    }
     let mut failed = 0;
     chosen.keep_of(u64::MAX, |number, _, scope| {
         scope.time_us = Some(drafts[number].span.start_us);
-        failed |= u64::from(!condition.holds(scope)) << number;
+        failed |= u64::from(!condition.expr.holds(scope)) << number;
         Some(())
     });
     failed & chosen.documents
 }
 
 #[inline(never)]
-fn write_keys((way, case): (&Way, Case), hasher: &Hasher, chosen: &mut Chosen, drafts: &mut All) {
+fn write_keys(
+    (way, case): (&Way, Case),
+    hasher: &Hasher,
+    chosen: &mut Chosen,
+    evaluation: &mut Evaluation,
+    drafts: &mut All,
+) {
     let others = way.end().map_or(u64::MAX, |end| {
         chosen.try_each(|number, reached| {
             let Draft { hash, record, .. } = &mut drafts[number];
@@ -343,9 +394,8 @@ fn write_keys((way, case): (&Way, Case), hasher: &Hasher, chosen: &mut Chosen, d
             Some(())
         })
     });
-    write_each(chosen, others, drafts, |draft, reached, scope| {
-        let holder = &mut None;
-        let key = Some(way.value(reached, scope, holder)).filter(|key| has_one_hash(*key))?;
+    write_values(way, chosen, others, evaluation, drafts, |draft, key| {
+        has_one_hash(key).then_some(())?;
         draft.hash = mix(draft.hash, hasher.value(key, case));
         draft.record.leaf(b"", key);
         Some(())

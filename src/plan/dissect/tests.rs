@@ -20,6 +20,8 @@ const VALUES: &[&str] = &[
     "34",
     "-0.50",
     "1e3",
+    "34.00000000000000000001",
+    r#""034""#,
     "true",
     "null",
     r#"["a","b"]"#,
@@ -51,6 +53,11 @@ const JOBS: &[&str] = &[
     "--on a --keep b>7 --require t --where left.b<35 --select upper(left.a),right.b+1",
     "--on (lower(a)) --type left --where left.b<>'a' --time t --until (t+60) --within 1s --select left.b,right.a --to xml",
     "--place p --near left.b --dedup-key (upper(a)) --select left.a --to csv",
+    "--on a --select left.b<34,left.b<=34,left.b>=-0.5,left.b>left.n,left.b=34,left.b=left.a,left.b<>1e3,left.b='34'",
+    "--on (b*2) --select mod(left.b,5),left.b*0.5>16,left.b*0.5+left.n,left.b/0,left.b-left.a --to csv",
+    "--on a --type left --where left.b\tBETWEEN\t0\tAND\t34\tOR\tNOT\tleft.a\tIN\t(34,-0.5,1000) --select left.b>1\tAND\tleft.a>1",
+    "--on a --select CASE\tWHEN\tlower(left.a)='a'\tTHEN\tleft.b+1\tWHEN\tleft.b\tTHEN\tlower(left.a)\tELSE\tleft.b.x\tIS\tNULL\tEND",
+    "--time t --within 1s --select hour(left.t)>3,date_format(left.t,'HH:mm'),left.t<left.b,split_part(left.a,'e',2)",
 ];
 
 fn documents(format: Format, random: &mut Rng) -> Vec<u8> {

@@ -1,5 +1,6 @@
 //! The quickest way to an expression's value in a document that was taken by shortcut, chosen once.
 
+use super::program::Program;
 use crate::document::{Datum, Kind, Reached, Value};
 use crate::expr::{Expr, Interpreter, Op, PathStep, Scope};
 
@@ -9,6 +10,8 @@ pub(super) struct Way<'d> {
     path: Option<(u8, Option<&'d [u8]>)>,
     /// The column that the value is read as.
     column: Option<usize>,
+    /// Its number in the stencil's program, if it is worked out for a whole run at once.
+    pub node: Option<usize>,
 }
 
 impl<'d> Way<'d> {
@@ -25,7 +28,11 @@ impl<'d> Way<'d> {
             }),
             _ => None,
         };
-        Self { expr, path, column }
+        Self { expr, path, column, node: None }
+    }
+
+    pub fn through(program: &mut Program<'d>, expr: &'d Expr) -> Self {
+        Self { node: program.add(expr), ..Self::of(expr) }
     }
 
     /// The shortcut's end that is the whole of it.
