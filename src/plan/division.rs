@@ -297,3 +297,22 @@ impl Division {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::document::record;
+    use crate::operator::samples;
+
+    #[test]
+    fn records_are_dealt_to_the_shards_that_each_has_alone() {
+        let (mut random, keys) = (fastrand::Rng::with_seed(4), ["a", "A", "7", "", "2026-05-16"]);
+        let bytes = samples::records((0..300).map(|_| (keys[random.usize(..keys.len())], 0)));
+        let records = record::list(&bytes);
+        for (placing, case) in [(Placing::ByMeaning, Case::Exact), (Placing::BySpelling, Case::Fold)] {
+            let (keys, mut dealt) = ((&[0, 1, 0][..], case), Vec::new());
+            placing.deal(&records, keys, 24, |shard, _| dealt.push(shard));
+            assert_eq!(dealt, Vec::from_iter(records.iter().map(|&record| placing.shard(record, keys, 24))));
+        }
+    }
+}

@@ -4,7 +4,7 @@ use super::accumulator::Accumulator;
 use super::aggregate::Aggregate;
 use super::batch::Batch;
 use super::extent::Window;
-use super::{Results, next_row};
+use super::{Results, gather, next_row};
 use crate::document::equality::Case;
 use crate::document::record::{Record, WITHDRAWAL};
 use crate::document::{Datum, Members, Value};
@@ -287,7 +287,7 @@ impl<'p> Groups<'p> {
         let (mut merged, mut held_bytes, mut growth) = (Keyed::default(), 0, Growth::default());
         for pane_us in starts_us {
             panes.try_each(pane_us, |serial, keys, group| {
-                let keys: super::Values = keys.map(|key| key.1).collect();
+                let keys = gather(keys.map(|key| key.1));
                 let number = merged.find(&keys, grouping.case, || {
                     held_bytes += grouping.start_bytes();
                     Merged { first_seen: [pane_us, serial], group: grouping.start() }

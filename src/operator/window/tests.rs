@@ -136,6 +136,45 @@ fn windows_that_are_spilled_and_restored_after_each_epoch_write_the_same_rows() 
 }
 
 #[test]
+fn rows_that_come_together_in_memory_give_what_they_give_one_by_one_from_disk() {
+    let (no_room, room) = (no_room(), Disk::new(std::env::temp_dir(), 1 << 30));
+    let aggregates = [Function::Count, Function::Max].map(|it| Aggregate::new(it, vec![0])).into();
+    let sessions = Grouping { aggregates, ..by_key(Window::Session { gap_us: 4 }, false) };
+    let order = vec![SortKey { key: 0, descends: true, nulls_first: false }];
+    let aggregate = Aggregate::new(Function::RowNumber, Vec::new());
+    let ranks = Ordering {
+        analytics: vec![Analytic { aggregate, partition: vec![0], order, frame: Frame::Rows(None) }],
+        greatest_rank: Some((0, 2)),
+        position: Vec::new(),
+        release: Release::ByWindow(50),
+        case: Case::Exact,
+        limit: None,
+    };
+    for seed in 0..4 {
+        let (mut random, keys) = (fastrand::Rng::with_seed(seed), ["a", "b", "c"]);
+        let bytes = samples::records((0..200).map(|number| (keys[random.usize(..3)], number + random.i64(0..20))));
+        let [mut together, mut alone] = [&room, &no_room].map(|disk| match seed % 2 {
+            0 => Windows::grouped(&sessions, disk),
+            _ => Windows::ordered(&ranks, disk),
+        });
+        let (mut rows, mut expected) = (Collected::new(), Collected::new());
+        for (epoch, watermark_us) in record::list(&bytes).chunks(100).zip([100, ENDED_US]) {
+            together.push(epoch, &mut rows).and_then(|()| together.advance(watermark_us, &mut rows)).unwrap();
+            for &record in epoch {
+                alone.push(&[record], &mut expected).unwrap();
+                alone.spill(&no_room);
+            }
+            alone.advance(watermark_us, &mut expected).unwrap();
+        }
+        // A row past the greatest rank may be written, since a later step drops it.
+        if seed % 2 == 1 {
+            expected.retain(|[_, results]| Record::whole(results.as_ref().unwrap()).slot(0).int() <= 2);
+        }
+        assert!(!rows.is_empty() && rows == expected, "seed {seed}");
+    }
+}
+
+#[test]
 fn a_large_set_of_distinct_values_goes_to_disk_by_itself() {
     let keys: Vec<String> = (0..3000).map(|number| format!("key {}", number % 1100)).collect();
     let bytes = samples::records(keys.iter().zip(0..).map(|(key, number)| (key.as_str(), number % 20)));
