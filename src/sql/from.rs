@@ -118,13 +118,13 @@ impl Planner<'_> {
                 let rows = Origin { alias: origin.alias.clone().or(rows.alias.clone()), ..(**rows).clone() };
                 return self.origin(&rows, false).and_then(|rows| self.with_windows(rows, window));
             }
-            Source::Query(query) => (Declared::Stream(self.query(query)?), "subquery".into()),
+            Source::Query(query) => (Declared::Stream(self.query(query)?.into()), "subquery".into()),
             Source::Named(name) => self.find(name, prefers_table)?,
             Source::Files(options) => self.files(options, prefers_table)?,
-            Source::Nothing => (Declared::Stream(self.one_row()), String::new()),
+            Source::Nothing => (Declared::Stream(self.one_row().into()), String::new()),
         };
         let (mut relation, table) = match declared {
-            Declared::Stream(relation) => (relation, None),
+            Declared::Stream(relation) => (*relation, None),
             // Each join looks its table up by its own key, so each has an input of its own.
             Declared::Table(input, columns) => (self.add_input(*input, columns), Some(self.spec.inputs.len() - 1)),
         };

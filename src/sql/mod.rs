@@ -112,7 +112,7 @@ impl Script {
 
 #[derive(Clone)]
 enum Declared {
-    Stream(Relation),
+    Stream(Box<Relation>),
     Table(Box<InputSpec>, Vec<Column>),
 }
 
@@ -202,7 +202,7 @@ impl Planner<'_> {
             Statement::Stored { name, settings, query, .. }
                 if !has_warehouse && settings.is_empty() && is_read_later() =>
             {
-                (name, Declared::Stream(self.query(query)?), false)
+                (name, Declared::Stream(self.query(query)?.into()), false)
             }
             Statement::Stored { name, settings, query, .. } => return self.base_table(name, settings, query, earlier),
             Statement::View { name, settings, query } => return self.view(name, settings, query),
@@ -220,7 +220,7 @@ impl Planner<'_> {
             Statement::Derived { name, settings, query } => {
                 let (sink, relation) = (settings::sink(settings, &self.script.folder)?, self.query(query)?);
                 let is_written = sink.map(|sink| self.write(&relation, sink, name.at)).transpose()?.is_some();
-                (name, Declared::Stream(relation), is_written)
+                (name, Declared::Stream(relation.into()), is_written)
             }
             Statement::Source { name, is_table, columns, settings } => {
                 (name, self.declare_source(name, *is_table, columns, settings)?, false)

@@ -175,11 +175,7 @@ impl Names {
             return Some(true);
         }
         let answers: Vec<_> = self.members.iter().map(|member| member.has(name, false)).collect();
-        if answers.contains(&Some(true)) {
-            Some(true)
-        } else {
-            answers.contains(&None).then_some(None).unwrap_or(Some(false))
-        }
+        if answers.contains(&Some(true)) { Some(true) } else { (!answers.contains(&None)).then_some(false) }
     }
 
     pub fn add(&mut self, others: Vec<Member>, at: usize) -> Parsed<()> {

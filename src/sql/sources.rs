@@ -32,7 +32,7 @@ impl Planner<'_> {
         Ok(if is_table {
             Declared::Table(Box::new(input), columns)
         } else {
-            Declared::Stream(self.add_input(input, columns))
+            Declared::Stream(self.add_input(input, columns).into())
         })
     }
 
@@ -106,7 +106,7 @@ impl Planner<'_> {
             if query.named[..nth].iter().any(|earlier| earlier.0.text.eq_ignore_ascii_case(&name.text)) {
                 return refuse(name.at, format!("{} is declared twice; choose another name", name.text));
             }
-            let declared = Declared::Stream(self.query(named)?);
+            let declared = Declared::Stream(self.query(named)?.into());
             self.declarations.push(Declaration { name: name.clone(), declared, is_used: true });
         }
         let planned = plan(self);
