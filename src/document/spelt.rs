@@ -89,7 +89,7 @@ impl<'a> Value<'a> {
     /// The value as its document has it.
     #[inline(always)]
     pub fn spelling(self) -> Value<'a> {
-        self.spelt().map_or(self, |spelt| spelt.spelling)
+        if let Some(spelt) = self.spelt() { spelt.spelling } else { self }
     }
 
     /// Its start in quotes, for a message.

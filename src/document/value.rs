@@ -79,7 +79,7 @@ impl<'a> Value<'a> {
     /// The first member packed in `bytes`.
     #[inline]
     pub fn unpack(bytes: &'a [u8]) -> Self {
-        Members(bytes).next().map_or(Value::MISSING, |member| member.1)
+        Members(bytes).next_value()
     }
 
     #[inline]
@@ -228,12 +228,20 @@ pub struct Members<'a>(pub &'a [u8]);
 impl<'a> Members<'a> {
     #[inline(always)]
     pub fn next_value(&mut self) -> Value<'a> {
-        self.next().map_or(Value::MISSING, |member| member.1)
+        // Field by field, since a choice between whole values goes through memory, which stalls the processor.
+        let (kind, data) = match self.next() {
+            Some((_, Value { kind, data })) => (kind, data),
+            None => (Kind::Missing, &[][..]),
+        };
+        Value { kind, data }
     }
 
     #[inline(always)]
     pub fn value(mut self, index: usize) -> Value<'a> {
-        self.nth(index).map_or(Value::MISSING, |member| member.1)
+        for _ in 0..index {
+            self.next();
+        }
+        self.next_value()
     }
 }
 

@@ -2,11 +2,19 @@
 
 use crate::document::{Kind, Value, append_start, bson_as_json, time};
 use std::io::Write;
-use wide::u8x32;
+use wide::{u8x16, u8x32};
 
 /// Whether any byte is a control character, `"` or `\`.
 #[inline(always)]
 fn needs_escape(text: &[u8]) -> bool {
+    if let Some(last) = text.last_chunk() {
+        let stops = |chunk: &[u8; 16]| {
+            let lanes = u8x16::from(*chunk);
+            let equal = |byte| lanes.simd_eq(u8x16::splat(byte));
+            lanes.min(u8x16::splat(0x1f)).simd_eq(lanes) | equal(b'"') | equal(b'\\')
+        };
+        return text.as_chunks().0.iter().fold(stops(last), |all, chunk| all | stops(chunk)).to_bitmask() != 0;
+    }
     const ONES: u64 = u64::MAX / 255;
     let in_word = |word: [u8; 8]| {
         let word = u64::from_le_bytes(word);
