@@ -44,15 +44,19 @@ impl View {
     }
 
     /// A pair's time is the later of the two.
-    #[inline]
-    pub fn span(pair: [Option<Record>; 2]) -> Span {
-        let spans = pair.into_iter().flatten().filter(|record| record.has(TIMED)).map(Record::span);
-        spans.max_by_key(|span| span.start_us).unwrap_or_default()
+    #[inline(always)]
+    pub fn span([left, right]: [Option<Record>; 2]) -> Span {
+        // An iterator would copy the pair whole just after it was written in words, which stalls the processor.
+        let span = |record: Option<Record>| record.filter(|record| record.has(TIMED)).map(Record::span);
+        match (span(left), span(right)) {
+            (Some(left), Some(right)) if left.start_us > right.start_us => left,
+            (left, right) => right.or(left).unwrap_or_default(),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn scope<'a>(&'a self, pair: [Option<Record<'a>>; 2]) -> Scope<'a> {
-        let sequences = pair.map(|record| record.map(Record::sequence));
+        let sequences = [pair[0].map(Record::sequence), pair[1].map(Record::sequence)];
         Scope { slots: self.slots(pair), time_us: Some(Self::span(pair).start_us), sequences, ..self.scope }
     }
 }
