@@ -153,3 +153,17 @@ pub fn tree(document: Value) -> serde_json::Value {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_character_that_needs_an_escape_is_found_at_any_place() {
+        for (before, after) in (0..40).flat_map(|before| (0..20).map(move |after| (before, after))) {
+            for character in ['"', '\\', '\0', '\u{1f}', ' ', '\u{7f}', 'é'] {
+                let (text, mut out) = (format!("{}{character}{}", "a".repeat(before), "b".repeat(after)), Vec::new());
+                super::string(&mut out, text.as_bytes());
+                assert_eq!(out, serde_json::to_vec(&text).unwrap());
+            }
+        }
+    }
+}
