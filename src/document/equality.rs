@@ -99,7 +99,7 @@ fn equal_in_sense(a: Value, b: Value, case: Case) -> bool {
 }
 
 #[inline(always)]
-fn equal_text(a: &[u8], b: &[u8]) -> bool {
+pub fn equal_text(a: &[u8], b: &[u8]) -> bool {
     same_bytes(a, b) || ((uuid::has_capitals(a) || uuid::has_capitals(b)) && a.eq_ignore_ascii_case(b))
 }
 

@@ -128,20 +128,20 @@ impl<'a> Value<'a> {
     }
 
     /// What a path step selects, when that is one member or none. `None` means several: see [`Self::children`].
-    #[inline]
+    #[inline(always)]
     pub fn child(self, step: &[u8]) -> Option<Value<'a>> {
         if self.kind != Kind::Object {
             return self.child_by_rules(step);
         }
-        let mut found = Value::MISSING;
+        let (mut kind, mut data) = (Kind::Missing, &[][..]);
         for (name, value) in Members(self.data) {
             if same_bytes(name, step) {
-                found = value;
+                (kind, data) = (value.kind, value.data);
             } else if name.len() > step.len() && matches!(name[name.len() - step.len() - 1], b':' | b'@') {
                 return self.child_by_rules(step);
             }
         }
-        Some(found)
+        Some(Value { kind, data })
     }
 
     #[inline(never)]
@@ -261,6 +261,8 @@ impl<'a> Iterator for Members<'a> {
 
 /// A value that may have been computed, and so may own its bytes.
 #[derive(Debug, Clone)]
+// Its tag is as wide as a word, for the reason that a kind is.
+#[repr(u64)]
 pub enum Datum<'a> {
     Borrowed(Value<'a>),
     Word(Kind, [u8; 8]),

@@ -1,6 +1,6 @@
 //! The bodies of the casts, and the rounding that they share with `round`.
 
-use super::eval;
+use super::operators;
 use crate::document::number::{Decimal, Number};
 use crate::document::order::Class;
 use crate::document::{Datum, Sense, Value, exact, time};
@@ -8,7 +8,7 @@ use crate::document::{Datum, Sense, Value, exact, time};
 type Outcome = Option<Datum<'static>>;
 
 /// Towards zero.
-#[inline]
+#[inline(always)]
 pub(super) fn int(value: Value) -> Option<i64> {
     match Number::of(value)? {
         Number::Int(int) => Some(int),
@@ -20,7 +20,7 @@ pub(super) fn integer(value: Value) -> Outcome {
     let exact = || Decimal::with(value.plain().value(), |decimal| decimal?.to_int());
     match Number::of(value) {
         Some(_) => exact().or_else(|| int(value)),
-        None => eval::truth_of(value.spelling()).map(i64::from),
+        None => operators::truth_of(value.spelling()).map(i64::from),
     }
     .map(Datum::int)
 }

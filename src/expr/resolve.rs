@@ -5,6 +5,19 @@ use super::{Fact, Path, PathStep, Root, Scope};
 use crate::document::{Builder, Datum, Kind, Value};
 
 impl Path {
+    /// [`Self::resolve`], if each step is a name that selects one member or none.
+    #[inline(always)]
+    pub(super) fn by_names<'a>(&self, scope: &Scope<'a>) -> Option<Value<'a>> {
+        let steps = self.steps_in(scope.xml);
+        let (start, steps) = match (self.root, self.shortcut, scope.reached) {
+            (Root::Document, Some((end, done)), Some(reached)) => (reached.value(end), &steps[done..]),
+            (Root::Document, ..) => (scope.document, steps),
+            (Root::Fact(Fact::Result(index)), ..) => (scope.slots[1].value(index), steps),
+            _ => return None,
+        };
+        steps.iter().try_fold(start, named_child)
+    }
+
     #[inline]
     pub fn resolve<'a>(&self, scope: &Scope<'a>) -> Datum<'a> {
         let steps = self.steps_in(scope.xml);
@@ -33,18 +46,19 @@ pub(super) fn follow_computed(value: Value, steps: &[PathStep], scope: &Scope) -
     follow(value, steps, &Scope { document: value, ..*scope }).into_owned()
 }
 
+#[inline(always)]
+fn named_child<'a>(value: Value<'a>, step: &PathStep) -> Option<Value<'a>> {
+    match step {
+        PathStep::Name(name) if value.kind != Kind::Array => value.child(name.as_bytes()),
+        _ => None,
+    }
+}
+
 #[inline]
 fn follow<'a>(mut value: Value<'a>, steps: &[PathStep], scope: &Scope) -> Datum<'a> {
     for (done, step) in steps.iter().enumerate() {
-        match step {
-            PathStep::Name(name)
-                if value.kind != Kind::Array
-                    && let Some(child) = value.child(name.as_bytes()) =>
-            {
-                value = child
-            }
-            _ => return follow_many(value, &steps[done..], scope),
-        }
+        let Some(child) = named_child(value, step) else { return follow_many(value, &steps[done..], scope) };
+        value = child;
     }
     value.into()
 }

@@ -9,7 +9,7 @@ use crate::document::number::Number;
 use crate::document::order::Rank;
 use crate::document::{Datum, Kind, Value};
 use crate::expr::casts::int;
-use crate::expr::{Scope, arithmetic, eval};
+use crate::expr::{Scope, arithmetic, operators};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use std::cmp::Ordering;
@@ -31,10 +31,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("list_last", [1, 1], |a, _| copy(items(a[0])?.last()?)),
     function("list_slice array_slice slice", [2, 3], |a, _| slice(a[0], int(a[1])?, optional(a, 2, -1, int)?)),
     function("list_contains list_has array_contains array_has", [2, 2], |a, scope| {
-        truth(items(a[0]).filter(|_| !a[1].is_null())?.any(|item| eval::same(item, a[1], scope.zone)))
+        truth(items(a[0]).filter(|_| !a[1].is_null())?.any(|item| operators::same(item, a[1], scope.zone)))
     }),
     function("list_position list_indexof array_position array_indexof", [2, 2], |a, scope| {
-        count(items(a[0])?.position(|item| eval::same(item, a[1], scope.zone))? + 1)
+        count(items(a[0])?.position(|item| operators::same(item, a[1], scope.zone))? + 1)
     }),
     function("list_has_any array_has_any arrays_overlap", [2, 2], |a, _| {
         let set = Set::of(a[0])?;
@@ -50,7 +50,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("list_intersect array_intersect", [2, 2], |a, _| sifted(a, true)),
     function("array_except", [2, 2], |a, _| sifted(a, false)),
     function("array_remove", [2, 2], |a, scope| {
-        array(items(a[0])?.filter(|item| !eval::same(*item, a[1], scope.zone)))
+        array(items(a[0])?.filter(|item| !operators::same(*item, a[1], scope.zone)))
     }),
     function("list_concat list_cat array_concat array_cat", [1, MANY], |a, _| {
         array(a.iter().filter_map(|list| items(*list)).flatten())
@@ -75,8 +75,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("list_avg array_avg", [1, 1], |a, scope| mean(a[0], scope)).needing(NUMBERS),
     function("list_min array_min", [1, 1], |a, scope| extreme(a[0], false, scope)).needing(ORDERED),
     function("list_max array_max", [1, 1], |a, scope| extreme(a[0], true, scope)).needing(ORDERED),
-    function("list_bool_or", [1, 1], |a, _| truth(items(a[0])?.filter_map(eval::truth_of).max()?)),
-    function("list_bool_and", [1, 1], |a, _| truth(items(a[0])?.filter_map(eval::truth_of).min()?)),
+    function("list_bool_or", [1, 1], |a, _| truth(items(a[0])?.filter_map(operators::truth_of).max()?)),
+    function("list_bool_and", [1, 1], |a, _| truth(items(a[0])?.filter_map(operators::truth_of).min()?)),
     function("list_aggregate list_aggr array_aggregate array_aggr", [2, 2], |a, scope| {
         aggregate(&a[1].to_text()?)?(a[0], scope)
     })

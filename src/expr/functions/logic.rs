@@ -5,7 +5,7 @@ use crate::document::equality::{self, Case};
 use crate::document::number::Number;
 use crate::document::order::Rank;
 use crate::document::{Datum, Kind, Value, exact};
-use crate::expr::{Scope, casts, eval};
+use crate::expr::{Scope, casts, operators};
 use crate::pattern;
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -15,10 +15,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("nullif", [2, 2], |a, _| copy(a[0]).filter(|_| !equality::equal(a[0], a[1], Case::Exact))),
     function("greatest", [1, MANY], |a, scope| extreme(a, true, scope)),
     function("least", [1, MANY], |a, scope| extreme(a, false, scope)),
-    function("::same", [2, 2], |a, scope| truth(eval::same(a[0], a[1], scope.zone))),
+    function("::same", [2, 2], |a, scope| truth(operators::same(a[0], a[1], scope.zone))),
     function("::among", [2, MANY], |a, scope| {
         let known = || a[1..].iter().filter(|choice| !choice.is_null());
-        let is_found = known().any(|choice| eval::same(a[0], *choice, scope.zone));
+        let is_found = known().any(|choice| operators::same(a[0], *choice, scope.zone));
         truth(is_found).filter(|_| is_found || !a.iter().any(|value| value.is_null()))
     }),
     function("matches", [2, 2], |a, scope| {
@@ -26,7 +26,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     function("::fingerprint", [1, 1], |a, _| Some(Datum::int(xxhash_rust::xxh3::xxh3_64(a[0].data) as i64))),
     function("::text", [1, 1], |a, _| casts::text(a[0])),
-    function("::boolean", [1, 1], |a, _| truth(eval::truth_of(a[0])?)),
+    function("::boolean", [1, 1], |a, _| truth(operators::truth_of(a[0])?)),
     function("typeof", [1, 1], |a, _| text(type_name(a[0]))),
 ];
 

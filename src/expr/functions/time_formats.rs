@@ -27,8 +27,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     function("strptime", [2, 2], strptime).needing(SPELLING).giving_time(),
     function("try_strptime", [2, 2], strptime).giving_time(),
-    of_time("date_format format_timestamp timestamptostring format_date", [2, 3], |a, scope| write_java(a, scope))
-        .checking(check_java),
+    of_time("date_format format_timestamp timestamptostring format_date", [2, 3], write_java).checking(check_java),
     function("parse_timestamp", [2, 3], |a, scope| read_java_us(a, scope).map(Datum::time))
         .needing(SPELLING)
         .giving_time()

@@ -44,7 +44,7 @@ impl Writer {
         })
     }
 
-    fn write(&mut self, time_us: i64) -> Outcome {
+    fn write(&mut self, time_us: i64) -> Option<Box<[u8]>> {
         if !self.span_us.contains(&time_us) {
             let time = Timestamp::from_microsecond(time_us).ok()?.to_zoned_datetime(self.zone.clone());
             self.text = strtime::format(&self.patterns[usize::from(time.offset().is_zero())], &time).ok()?;
@@ -53,7 +53,7 @@ impl Writer {
             let start_us = time_us - time_us % unit_us;
             self.span_us = start_us..start_us + unit_us;
         }
-        (self.text.len() <= MAX_TEXT_BYTES).then(|| Datum::owned(Kind::Text, self.text.as_bytes().into()))
+        (self.text.len() <= MAX_TEXT_BYTES).then(|| self.text.as_bytes().into())
     }
 }
 
@@ -61,7 +61,7 @@ pub(super) fn write(time_us: i64, zone: &TimeZone, pattern: &[u8], translate: Op
     thread_local! {
         static WRITERS: RefCell<Vec<Writer>> = const { RefCell::new(Vec::new()) };
     }
-    WRITERS.with_borrow_mut(|writers| {
+    let text = WRITERS.with_borrow_mut(|writers| {
         let is_it = |it: &&mut Writer| {
             same_bytes(&it.given, pattern) && it.is_translated == translate.is_some() && it.zone == *zone
         };
@@ -75,7 +75,8 @@ pub(super) fn write(time_us: i64, zone: &TimeZone, pattern: &[u8], translate: Op
             writers.insert(0, writer);
         }
         text
-    })
+    })?;
+    Some(Datum::Owned(Kind::Text, text))
 }
 
 #[cfg(test)]

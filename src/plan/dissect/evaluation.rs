@@ -11,6 +11,7 @@ use crate::document::time::ZuluReader;
 use crate::document::{Kind, Reached, Sense, Value, ones};
 use crate::expr::{Interpreter, Op, on_numbers, truth_of};
 use crate::format::MAX_RUN;
+use smallvec::SmallVec;
 use std::cmp::Ordering;
 
 pub(super) struct Evaluation<'e> {
@@ -233,11 +234,18 @@ impl<'e> Evaluation<'e> {
         operands.iter().for_each(|operand| self.evaluate(*operand, documents, chosen));
         let (nodes, (earlier, own)) = (self.nodes, self.split(node));
         let mut values = [Value::NULL; MAX_OPERANDS];
-        chosen.retain(documents, |number, reached, scope| {
-            for (value, &operand) in values.iter_mut().zip(operands) {
-                *value = Values(&nodes[operand], &earlier[operand]).at(number, reached);
+        let mut varying = SmallVec::<[_; MAX_OPERANDS]>::new();
+        for (at, &operand) in operands.iter().enumerate() {
+            match &nodes[operand] {
+                Node::Literal(constant) => values[at] = *constant,
+                other => varying.push((at, Values(other, &earlier[operand]))),
             }
-            take(own, number, op.on_values(&values[..operands.len()], column, scope).value())
+        }
+        chosen.retain(documents, |number, reached, scope| {
+            for &(at, source) in &varying {
+                values[at] = source.at(number, reached);
+            }
+            op.with_result(&values[..operands.len()], column, scope, |result| take(own, number, result))
         });
     }
 

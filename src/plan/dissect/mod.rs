@@ -5,6 +5,7 @@ mod column;
 mod conventions;
 mod debezium;
 mod deletions;
+mod drafts;
 mod evaluation;
 mod findings;
 mod program;
@@ -16,8 +17,8 @@ mod vector;
 mod way;
 
 pub use conventions::{ConventionScan, Conventions};
+pub use drafts::Drafts;
 pub use findings::Unreadable;
-pub use stencil::Drafts;
 
 use super::projections::Projections;
 use super::timing::Refusal;

@@ -5,20 +5,19 @@
 //! rejects: a document with anything amiss is left to [`super::Dissection`], which names the fault.
 
 use super::column::Chosen;
+use super::drafts::{All, Draft, Drafts, place_of};
 use super::evaluation::Evaluation;
 use super::program::Program;
-use super::vector::Vector;
 use super::way::Way;
 use crate::document::equality::{Case, mix};
-use crate::document::geometry::{Place, Point};
+use crate::document::geometry::Place;
 use crate::document::hasher::Hasher;
 use crate::document::place::PlaceReader;
 use crate::document::record::UNMATCHABLE;
 use crate::document::time::{Notation, Span, TimeFormat, ZuluReader};
-use crate::document::{Builder, Datum, Kind, Padded, Reached, Value, append_start, ones, record};
+use crate::document::{Datum, Kind, Padded, Reached, Value, append_start, ones, record};
 use crate::expr::{Interpreter, Scope};
 use crate::format::{MAX_RUN, json};
-use crate::operator::filter::Candidate;
 use crate::plan::dissector::{Dissector, Slot, write_subtree};
 use crate::plan::recorder::has_one_hash;
 use crate::render::{Encoding, Field, Fragment, Original};
@@ -36,49 +35,6 @@ enum SlotWriter<'d> {
     Other(&'d Slot),
 }
 
-/// One document's record in the making.
-#[derive(Default)]
-pub struct Draft {
-    time_us: i64,
-    span: Span,
-    point: Option<Point>,
-    /// Its place, if that is no point.
-    shapes: Vec<u8>,
-    hash: u64,
-    record: Builder,
-    /// Where the record of its identity starts, after its own.
-    identity_at: Option<usize>,
-}
-
-/// They are kept from one block to the next, for their buffers.
-pub struct Drafts(Box<[Draft; MAX_RUN]>, Vec<Vector>);
-
-impl Default for Drafts {
-    fn default() -> Self {
-        Self(Box::new(std::array::from_fn(|_| Draft::default())), Vec::new())
-    }
-}
-
-#[inline(always)]
-fn place_of(point: Option<Point>, shapes: &[u8]) -> Place<'_> {
-    point.map_or(Place::Shapes(shapes), Place::Point)
-}
-
-impl Drafts {
-    /// Appends the finished record of this number.
-    #[inline(always)]
-    pub(super) fn take(&mut self, number: usize, out: &mut Vec<u8>) -> Candidate {
-        const KEPT_BYTES: usize = 16 << 10;
-        let (draft, record_at) = (&mut self.0[number % MAX_RUN], out.len());
-        out.extend_from_slice(&draft.record.bytes);
-        if draft.record.bytes.len() > KEPT_BYTES {
-            (draft.record, draft.shapes) = Default::default();
-        }
-        let identity_at = draft.identity_at.map(|at| record_at + at);
-        Candidate { time_us: draft.time_us, span: draft.span, record_at, identity_at }
-    }
-}
-
 pub(super) struct Stencil<'d> {
     dissector: &'d Dissector,
     copies: bool,
@@ -92,8 +48,6 @@ pub(super) struct Stencil<'d> {
     guard: Option<Way<'d>>,
     program: Program<'d>,
 }
-
-type All = [Draft; MAX_RUN];
 
 impl<'d> Stencil<'d> {
     /// `None` if the job needs more than a stencil can do. With `copies`, the input is in the output's format.
@@ -249,10 +203,18 @@ impl<'d> Stencil<'d> {
                     }),
                     _ => u64::MAX,
                 };
-                write_values(way, chosen, others, evaluation, drafts, |draft, value| {
-                    draft.record.leaf(b"", value);
-                    Some(())
-                });
+                write_values(
+                    way,
+                    chosen,
+                    others,
+                    evaluation,
+                    drafts,
+                    #[inline(always)]
+                    |draft, value| {
+                        draft.record.leaf(b"", value);
+                        Some(())
+                    },
+                );
             }
             SlotWriter::Subtree { way, is_pattern } => write_each(chosen, u64::MAX, drafts, |draft, reached, scope| {
                 let holder = &mut None;
@@ -304,11 +266,19 @@ impl<'d> Stencil<'d> {
             }),
             None => u64::MAX,
         };
-        write_values(way, chosen, others, evaluation, drafts, |draft, value| {
-            prefix.append_to(&mut draft.record.bytes);
-            json::write::value(&mut draft.record.bytes, value);
-            Some(())
-        });
+        write_values(
+            way,
+            chosen,
+            others,
+            evaluation,
+            drafts,
+            #[inline(always)]
+            |draft, value| {
+                prefix.append_to(&mut draft.record.bytes);
+                json::write::value(&mut draft.record.bytes, value);
+                Some(())
+            },
+        );
     }
 
     #[inline(never)]
