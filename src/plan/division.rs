@@ -85,6 +85,10 @@ impl Placing {
     ) {
         const BATCH: usize = 128;
         for batch in records.chunks(BATCH) {
+            // Their cache misses overlap, if nothing else waits for them.
+            let starts =
+                batch.iter().map(|record| record.bytes()).map(|bytes| bytes[0] ^ bytes[64.min(bytes.len() - 1)]);
+            std::hint::black_box(starts.fold(0, |sum, byte| sum ^ byte));
             let mut hashes = [0; BATCH];
             for &slot in slots {
                 mix_column(&mut hashes, batch.iter().map(|record| record.slot(slot)), |key| self.hash(key, case));

@@ -210,6 +210,11 @@ impl<T: Spillable> Keyed<T> {
         &self.entries[number].item
     }
 
+    #[inline(always)]
+    pub fn item_mut(&mut self, number: usize) -> &mut T {
+        &mut self.entries[number].item
+    }
+
     /// The items in memory.
     pub(super) fn items(&self) -> impl Iterator<Item = &T> {
         self.entries.iter().map(|entry| &entry.item)

@@ -60,9 +60,7 @@ impl Aggregate {
         use Accumulator::*;
         let subject = self.subject(values);
         match accumulator {
-            List(_) | JointSpread(_) | Leading(_) | Tally(_) | Sketch(_) | Unique(..) => {
-                self.add_whole(accumulator, row, values, slides)
-            }
+            _ if !accumulator.ignores_nulls() => self.add_whole(accumulator, row, values, slides),
             _ if is_null(subject) => 0,
             Best(contenders, bar) => {
                 self.enter((contenders, bar), row, values, slides);

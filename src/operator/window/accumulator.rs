@@ -96,6 +96,13 @@ impl Accumulator {
         matches!(self, Self::Best(..) | Self::List(_))
     }
 
+    /// Whether a row whose first argument is null leaves it as it is, whatever the call.
+    #[inline(always)]
+    pub(super) fn ignores_nulls(&self) -> bool {
+        use Accumulator::*;
+        !matches!(self, List(_) | JointSpread(_) | Leading(_) | Tally(_) | Sketch(_) | Unique(..))
+    }
+
     /// The sum that it is, ready for decimals.
     pub(super) fn exact_sum(&mut self) -> Option<&mut ExactSum> {
         if let Self::Sum(sum) = self {

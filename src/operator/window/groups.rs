@@ -3,19 +3,17 @@
 use super::accumulator::Accumulator;
 use super::aggregate::Aggregate;
 use super::batch::Batch;
+use super::columns::{self, Placed};
 use super::extent::Window;
 use super::{Results, gather, next_row};
 use crate::document::equality::Case;
 use crate::document::record::{Record, WITHDRAWAL};
 use crate::document::{Datum, Members, Value};
 use crate::error::Result;
-use crate::expr::Function;
 use crate::operator::filter::ENDED_US;
 use crate::operator::rows::Rows;
 use crate::state::{Collection, Disk, Growth, Keyed, Panes, Spillable};
 use smallvec::SmallVec;
-use std::hint::black_box;
-use std::mem::discriminant;
 
 /// A group's results are its window's start and end, its keys, then its aggregates.
 /// `K` is an expression, and once planned a slot.
@@ -44,25 +42,6 @@ impl Grouping {
 
     pub(super) fn batch<'r>(&self, records: &[Record<'r>]) -> Batch<'r> {
         Batch::new(records, (&self.keys, self.case), self.aggregates.iter().flat_map(|aggregate| &aggregate.arguments))
-    }
-
-    /// Loads what these rows will change in their groups, so that the cache misses overlap.
-    fn prefetch<'g>(&self, rows: impl Iterator<Item = (&'g Taken<'g>, &'g Vec<Accumulator>)> + Clone) {
-        for (_, group) in rows.clone() {
-            group.iter().for_each(|accumulator| _ = black_box(discriminant(accumulator)));
-        }
-        let mut homes: SmallVec<[&i64; 64]> = SmallVec::new();
-        for (at, aggregate) in self.aggregates.iter().enumerate().filter(|it| it.1.function == Function::CountDistinct)
-        {
-            for (row, group) in rows.clone() {
-                if let Accumulator::Distinct(seen, _) = &group[at]
-                    && let Some(home) = seen.home(aggregate.subject(row.values))
-                {
-                    homes.push(home);
-                }
-            }
-            black_box(homes.drain(..).fold(0, |sum, home| sum ^ home));
-        }
     }
 
     pub(super) fn start_bytes(&self) -> usize {
@@ -235,7 +214,7 @@ impl<'p> Groups<'p> {
     }
 
     /// Adds rows to one pane. All find their groups before any is added, so that their cache misses overlap.
-    fn add(&mut self, times_us: [i64; 3], taken: &[Taken], rows: &mut impl Rows) -> Result<()> {
+    fn add<'t>(&mut self, times_us: [i64; 3], taken: &[Taken<'t>], rows: &mut impl Rows) -> Result<()> {
         let Self { grouping, panes, results, found, .. } = self;
         panes.change(times_us[0], |groups| {
             let (before, before_bytes, mut is_new) = (groups.len(), groups.memory_bytes(), false);
@@ -255,17 +234,20 @@ impl<'p> Groups<'p> {
             let mut firsts = firsts.into_iter().peekable();
             let mut added_bytes =
                 groups.memory_bytes() - before_bytes + (groups.len() - before) * grouping.start_bytes();
-            grouping.prefetch(taken.iter().zip(found.iter().map(|&number| groups.item(number))));
+            if !grouping.emits_changes && !grouping.is_distinct {
+                let place = |(row, &group): (&Taken<'t>, _)| Placed { row: row.number, group, values: row.values };
+                let placed = Vec::from_iter(taken.iter().zip(&*found).map(place));
+                return (added_bytes + columns::add(&grouping.aggregates, groups, &placed), Ok(()));
+            }
             let written = taken.iter().zip(&*found).try_for_each(|(row, &number)| {
                 let (keys, group) = groups.entry(number);
                 if firsts.next_if_eq(&row.number).is_some() {
                     rows.set_order([0, 0, row.number as i64]);
                     return grouping.write(results, [0; 3], (keys, group), rows);
                 }
-                added_bytes += match grouping.emits_changes {
-                    true => grouping.change(results, times_us, (keys, group, is_new), row, rows)?,
-                    false => grouping.add(group, row.number, row.values),
-                };
+                if grouping.emits_changes {
+                    added_bytes += grouping.change(results, times_us, (keys, group, is_new), row, rows)?;
+                }
                 Ok(())
             });
             (added_bytes, written)

@@ -9,31 +9,45 @@ use super::{Analytic, prefetch};
 use crate::document::Value;
 use crate::document::equality::Case;
 use crate::document::order::Abbreviation;
-use crate::document::record::{self, Record};
+use crate::document::record::Record;
 use crate::document::time::UTC;
 use crate::error::Result;
 use crate::expr::{Function, SortKey};
 use crate::operator::rows::Rows;
 use crate::state::{Disk, Panes, Spillable};
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use smallvec::SmallVec;
 
 /// So that a small bound does not cause a sort every few rows.
 const SPARE_ROWS: u64 = 4;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Kept {
-    /// End to end.
-    #[serde(with = "serde_bytes")]
-    records: Vec<u8>,
+    /// Each has an allocation of its own, so that none is copied as others come and go.
+    records: SmallVec<[ByteBuf; 1]>,
+    bytes: usize,
+    /// The most that it has held, which is what its pane has been charged.
+    most_bytes: usize,
     /// How many more may come before they are sorted.
     room: u64,
-    /// The first key and the offset of a record that no wanted one comes after.
+    /// The first key and the number of a record that no wanted one comes after.
     bar: Option<(Abbreviation, usize)>,
+}
+
+impl Kept {
+    fn record(&self, number: usize) -> Record<'_> {
+        Record::whole(&self.records[number])
+    }
+
+    fn set_bytes(&mut self, bytes: usize) {
+        (self.bytes, self.most_bytes) = (bytes, self.most_bytes.max(bytes));
+    }
 }
 
 impl Spillable for Kept {
     fn heap_bytes(&self) -> usize {
-        self.records.capacity()
+        self.most_bytes + self.records.capacity() * size_of::<ByteBuf>()
     }
 }
 
@@ -64,8 +78,8 @@ impl Contest<'_> {
     }
 
     fn admits(&self, kept: &Kept, first: Abbreviation, record: Record) -> bool {
-        kept.bar.is_none_or(|(bar, offset)| {
-            let both = || [record, Record::at(&kept.records, offset)];
+        kept.bar.is_none_or(|(bar, number)| {
+            let both = || [record, kept.record(number)];
             let order = self.keys().compare_abbreviated([first, bar], || both().map(Record::slots));
             let is_earlier = || {
                 let [own, bar] = both().map(|record| Row::timed(record, record.sequence()));
@@ -75,18 +89,19 @@ impl Contest<'_> {
         })
     }
 
-    /// The records that are wanted, in order and with their ranks.
-    fn wanted<'r>(&self, records: &'r [u8], entries: &mut Vec<Entry>) -> impl Iterator<Item = (Record<'r>, Ranks)> {
-        let slots = |offset| Record::at(records, offset).slots();
+    /// The numbers of the records that are wanted, in order and with their ranks.
+    fn wanted(&self, kept: &Kept, entries: &mut Vec<Entry>) -> impl Iterator<Item = (usize, Ranks)> {
+        let (slots, all) = (|number| kept.record(number).slots(), kept.records.iter().map(|it| Record::whole(it)));
+        prefetch(all.clone());
         entries.clear();
-        entries.extend(record::all(records).map(|(at, it)| Entry::new([it.span().start_us, 0], it.sequence(), at)));
+        entries.extend(all.enumerate().map(|(at, it)| Entry::new([it.span().start_us, 0], it.sequence(), at)));
         self.position().sort(entries, slots);
         (0..).zip(entries.iter_mut()).for_each(|(turn, entry)| *entry = Entry::new([0; 2], turn, entry.at));
         self.keys().sort(entries, slots);
         let (mut ranks, function, greatest) = (Ranks::default(), self.bounded.aggregate.function, self.greatest);
         entries.iter().map_while(move |entry| {
             ranks.count(entry.is_tie);
-            (ranks.of(function) <= greatest).then(|| (Record::at(records, entry.at), ranks))
+            (ranks.of(function) <= greatest).then_some((entry.at, ranks))
         })
     }
 
@@ -106,11 +121,12 @@ impl Contest<'_> {
             return;
         } else if self.greatest == 1 && self.counts_rows() {
             kept.records.clear();
-            kept.records.reserve_exact(record.bytes().len());
-            kept.bar = Some((first, 0));
-            return kept.records.extend_from_slice(record.bytes());
+            (kept.bytes, kept.bar) = (0, Some((first, 0)));
+            // One record needs no sort.
+            kept.room = u64::MAX;
         }
-        kept.records.extend_from_slice(record.bytes());
+        kept.records.push(ByteBuf::from(record.bytes()));
+        kept.set_bytes(kept.bytes + record.bytes().len());
         kept.room = kept.room.saturating_sub(1);
         if kept.room == 0 {
             self.sweep(kept, entries);
@@ -119,15 +135,17 @@ impl Contest<'_> {
 
     /// Sorting only once the rows have doubled spreads its cost over them.
     fn sweep(&self, kept: &mut Kept, entries: &mut Vec<Entry>) {
-        let (mut records, mut last, mut ranks) = (Vec::with_capacity(kept.records.capacity()), None, Ranks::default());
-        for (record, own_ranks) in self.wanted(&kept.records, entries) {
-            (last, ranks) = (Some((record, records.len())), own_ranks);
-            records.extend_from_slice(record.bytes());
-        }
+        let wanted = Vec::from_iter(self.wanted(kept, entries));
+        let records = Vec::from_iter(wanted.iter().map(|&(number, _)| std::mem::take(&mut kept.records[number])));
+        kept.bytes = records.iter().map(|record| record.len()).sum();
+        kept.records.clear();
+        kept.records.extend(records);
+        let ranks = wanted.last().map_or(Ranks::default(), |last| last.1);
         let is_dense = self.bounded.aggregate.function == Function::DenseRank;
         let is_full = if is_dense { ranks.dense_rank } else { ranks.number } >= self.greatest;
-        let bar = last.filter(|_| is_full).map(|(last, offset)| (self.keys().abbreviate(0, last.slots()), offset));
-        *kept = Kept { records, room: ranks.number.unsigned_abs() + SPARE_ROWS, bar };
+        let last = wanted.len().checked_sub(1).filter(|_| is_full);
+        kept.bar = last.map(|last| (self.keys().abbreviate(0, kept.record(last).slots()), last));
+        kept.room = ranks.number.unsigned_abs() + SPARE_ROWS;
     }
 
     fn start(&self) -> Kept {
@@ -158,15 +176,15 @@ impl<'p> Leaders<'p> {
         self.panes.spill(disk);
     }
 
-    /// Hands back the records of each partition that has too many for memory.
-    pub fn take(&mut self, records: &[Record], pane_us: impl Fn(Record) -> i64, disk: &Disk) -> Vec<Vec<u8>> {
+    /// Hands back the records of the partitions that have too many for memory.
+    pub fn take(&mut self, records: &[Record], pane_us: impl Fn(Record) -> i64, disk: &Disk) -> Vec<ByteBuf> {
         let batch = Batch::new(records, (&self.contest.bounded.partition, self.contest.case), []);
         if let [first, _, ..] = records {
-            let ends = |kept: &Kept| kept.room as usize ^ kept.records.last().map_or(0, |&byte| byte.into());
+            let ends = |kept: &Kept| kept.room as usize ^ kept.records.last().map_or(0, |last| last.len());
             self.panes.prefetch(pane_us(*first), &batch.hashes, ends);
         }
         let take = |(at, &record)| self.take_one(pane_us(record), record, (batch.hashes[at], batch.keys(at)), disk);
-        records.iter().enumerate().filter_map(take).collect()
+        records.iter().enumerate().filter_map(take).flatten().collect()
     }
 
     #[inline]
@@ -176,7 +194,7 @@ impl<'p> Leaders<'p> {
         record: Record,
         (hash, keys): (u64, &[Value]),
         disk: &Disk,
-    ) -> Option<Vec<u8>> {
+    ) -> Option<SmallVec<[ByteBuf; 1]>> {
         let Self { contest, panes, taken, entries } = self;
         *taken += 1;
         panes.change(pane_us, |partitions| {
@@ -187,16 +205,22 @@ impl<'p> Leaders<'p> {
             let before_bytes = kept.heap_bytes();
             contest.add(kept, record, entries);
             let added_bytes = added_bytes + kept.heap_bytes().saturating_sub(before_bytes);
-            let is_too_large = disk.is_tight(kept.records.len());
+            let is_too_large = disk.is_tight(kept.bytes);
             (added_bytes, is_too_large.then(|| std::mem::replace(kept, contest.start()).records))
         })
     }
 
-    /// Shows the records of each partition in the panes before `limit_us`.
-    pub fn try_each(&self, limit_us: i64, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    /// Shows each record in the panes before `limit_us`.
+    pub fn try_each(&self, limit_us: i64, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+        self.try_each_partition(limit_us, |kept| {
+            kept.records.iter().try_for_each(|record| visit(Record::whole(record)))
+        })
+    }
+
+    fn try_each_partition(&self, limit_us: i64, mut visit: impl FnMut(&Kept) -> Result<()>) -> Result<()> {
         let panes = &self.panes;
         let mut starts_us = panes.starts_us(i64::MIN..limit_us);
-        starts_us.try_for_each(|start_us| panes.try_each(start_us, |_, _, kept| visit(&kept.records)))
+        starts_us.try_for_each(|start_us| panes.try_each(start_us, |_, _, kept| visit(kept)))
     }
 
     pub fn forget_before(&mut self, limit_us: i64) {
@@ -217,7 +241,8 @@ impl<'p> Leaders<'p> {
             // Records in memory are sorted where they lie.
             let (mut wanted, mut leaving) = (Vec::new(), Vec::new());
             for kept in partitions {
-                for (record, ranks) in contest.wanted(&kept.records, &mut entries) {
+                for (number, ranks) in contest.wanted(kept, &mut entries) {
+                    let record = kept.record(number);
                     leaving.push(Entry::new(contest.group(record, ranks), record.sequence(), wanted.len()));
                     wanted.push((record, ranks));
                 }
@@ -230,8 +255,10 @@ impl<'p> Leaders<'p> {
             }
         } else {
             let mut leaving = Sorter::new(contest.position(), disk);
-            self.try_each(limit_us, |records| {
-                contest.wanted(records, &mut entries).try_for_each(|it| leaving.push(contest.row(it, &mut values)))?;
+            self.try_each_partition(limit_us, |kept| {
+                for (number, ranks) in contest.wanted(kept, &mut entries) {
+                    leaving.push(contest.row((kept.record(number), ranks), &mut values))?;
+                }
                 rows.check()
             })?;
             self.panes.forget_before(limit_us);

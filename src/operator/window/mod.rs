@@ -8,6 +8,7 @@ mod aggregate;
 mod analytic;
 mod batch;
 mod best;
+mod columns;
 mod extent;
 mod frames;
 mod groups;

@@ -95,9 +95,7 @@ impl<'p> Ordered<'p> {
                 self.hold(record.span().start_us, record);
                 kept += 1;
                 last = (kept == top.limit).then(|| record.bytes().to_vec());
-                if self.disk.is_tight(self.waiting.memory_bytes()) {
-                    self.waiting.spill(&self.disk);
-                }
+                self.spill_waiting_if_tight();
             }
             rows.check()
         })?;
@@ -114,11 +112,14 @@ impl<'p> Ordered<'p> {
             (Release::AtEnd, _) => 0,
             (_, time_us) => time_us,
         };
-        leaders.take(records, pane_us, &self.disk).iter().for_each(|overflow| self.hold_all(overflow));
+        let overflow = leaders.take(records, pane_us, &self.disk);
+        overflow.iter().map(|record| Record::whole(record)).for_each(|it| self.hold(it.span().start_us, it));
+        if !overflow.is_empty() {
+            self.spill_waiting_if_tight();
+        }
     }
 
-    fn hold_all(&mut self, records: &[u8]) {
-        record::all(records).for_each(|(_, record)| self.hold(record.span().start_us, record));
+    fn spill_waiting_if_tight(&mut self) {
         if self.disk.is_tight(self.waiting.memory_bytes()) {
             self.waiting.spill(&self.disk);
         }
@@ -127,8 +128,9 @@ impl<'p> Ordered<'p> {
     /// Writes the leaders before `limit_us`. If some of their rivals wait with the other records, they join those.
     fn release_leaders(&mut self, leaders: &mut Leaders, limit_us: i64, rows: &mut impl Rows) -> Result<()> {
         if self.waiting.first().is_some_and(|[time_us, _]| time_us < limit_us) {
-            leaders.try_each(limit_us, |records| {
-                self.hold_all(records);
+            leaders.try_each(limit_us, |record| {
+                self.hold(record.span().start_us, record);
+                self.spill_waiting_if_tight();
                 rows.check()
             })?;
             leaders.forget_before(limit_us);

@@ -86,7 +86,7 @@ impl Windows<'_> {
             }
             Self::Ordered(Ordered { waiting, leaders, over, .. }) => {
                 if let Some(leaders) = leaders {
-                    leaders.try_each(i64::MAX, |records| record::all(records).try_for_each(|it| put(it.1, out)))?;
+                    leaders.try_each(i64::MAX, |record| put(record, out))?;
                 }
                 waiting.snapshot_by(1, out)?;
                 if let Some(leads) = &over.leads {

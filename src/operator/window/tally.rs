@@ -119,7 +119,11 @@ impl Tally {
 
     /// Shows the values that are there.
     pub(super) fn each(&self, mut visit: impl FnMut(Members, Frequency)) {
-        self.values.each(|_, values, frequency| (frequency.times > 0).then(|| visit(values, *frequency)).unwrap_or(()));
+        self.values.each(|_, values, frequency| {
+            if frequency.times > 0 {
+                visit(values, *frequency);
+            }
+        });
     }
 
     fn sorted(&self, call: &Aggregate) -> Ladder {
