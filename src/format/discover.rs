@@ -105,7 +105,7 @@ pub fn discover(
     hints: Option<&RecordHints>,
     before: Option<&Tentative>,
 ) -> Option<Discovery> {
-    if reading.format == Format::Csv || (hints.is_none() && reading.format == Format::Bson) {
+    if reading.format == Format::Csv || (hints.is_none() && !reading.format.is_text()) {
         return Some(Discovery::default());
     }
     let preamble_bytes = preamble_bytes(reading.format, &bytes[..bytes.len().min(2 * SAMPLE_BYTES)]);

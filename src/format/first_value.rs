@@ -1,7 +1,7 @@
 //! The first top-level value in some bytes, from which an input's records are chosen.
 
 use super::shape::Packer;
-use super::{BYTE_ORDER_MARK, Flaw, Format, Reading, UNFINISHED, bson, is_space, json, skip_space, xml};
+use super::{BYTE_ORDER_MARK, Flaw, Format, Reading, UNFINISHED, bson, is_space, json, packed, skip_space, xml};
 use crate::document::{Builder, Kind, Value, Want, local_name};
 
 /// An envelope has no more fields than this beside its records, as a rule.
@@ -15,7 +15,7 @@ pub fn preamble_bytes(format: Format, bytes: &[u8]) -> usize {
             let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
             bytes.len() - text.len() + text.iter().take_while(|&&byte| is_space(byte) || byte == 0x1e).count()
         }
-        Format::Bson | Format::Csv => 0,
+        Format::Bson | Format::Csv | Format::Parquet | Format::Arrow => 0,
     }
 }
 
@@ -53,6 +53,10 @@ impl FirstValue {
                 let parsed =
                     first.map_or(Err(Flaw::Incomplete), |first| bson::parse(first, Some(Want::WHOLE), &mut packer));
                 (None, parsed.map(|end| end < sample.len()))
+            }
+            Format::Parquet | Format::Arrow => {
+                let first = packed::row(sample).inspect(|&first| packer.builder.leaf(b"", first));
+                (None, first.map(|first| packed::ROW_BYTES + first.data.len() < sample.len()).ok_or(Flaw::Incomplete))
             }
         };
         if packer.builder.bytes.is_empty() {
@@ -92,6 +96,7 @@ impl FirstValue {
         let is_page = super::page::is_html(file.trim_ascii_start()) == Some(true);
         is_page
             || (format != Format::Csv
+                && !format.is_columnar()
                 && !has_list(first.packed.value(), false)
                 && if first.is_broken { first.is_cut_short || is_one_line } else { !first.is_followed && is_empty() })
     }

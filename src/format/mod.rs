@@ -1,5 +1,7 @@
 //! Reads and writes JSON, XML, BSON and CSV: bytes to packed documents, and packed values back to bytes.
 //!
+//! Parquet and Arrow are no streams of documents, so their rows are packed first, and those are scanned.
+//!
 //! Each format has a folder. The types here have a case for each, and are how the shared code reaches them.
 
 pub mod bson;
@@ -9,6 +11,8 @@ mod discover;
 mod first_value;
 pub mod json;
 mod look_ahead;
+mod nested;
+pub mod packed;
 mod page;
 mod parents;
 mod reading;
@@ -54,10 +58,14 @@ pub enum Format {
     Bson,
     /// CSV, with any delimiter.
     Csv,
+    /// Parquet, with GeoParquet. It needs the cargo feature `arrow`.
+    Parquet,
+    /// Arrow IPC, as a file or as a stream. It needs the cargo feature `arrow`.
+    Arrow,
 }
 
 impl Format {
-    pub(crate) const ALL: [Format; 4] = [Self::Json, Self::Xml, Self::Bson, Self::Csv];
+    pub(crate) const ALL: [Format; 6] = [Self::Json, Self::Xml, Self::Bson, Self::Csv, Self::Parquet, Self::Arrow];
 
     pub(crate) fn parse(name: &str) -> Result<Self, String> {
         Ok(match name.to_ascii_lowercase().as_str() {
@@ -65,9 +73,11 @@ impl Format {
             "xml" => Self::Xml,
             "bson" => Self::Bson,
             "csv" | "tsv" => Self::Csv,
+            "parquet" | "geoparquet" | "parq" | "pq" => Self::Parquet,
+            "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
             _ => bail!(
-                "'{name}' is not ndjson, json, xml, bson or csv{}",
-                suggestion(name, ["ndjson", "xml", "bson", "csv"])
+                "'{name}' is not ndjson, json, xml, bson, csv, parquet or arrow{}",
+                suggestion(name, ["ndjson", "xml", "bson", "csv", "parquet", "arrow"])
             ),
         })
     }
@@ -82,7 +92,17 @@ impl Format {
     }
 
     pub(crate) fn name(self) -> &'static str {
-        ["json", "xml", "bson", "csv"][self as usize]
+        ["json", "xml", "bson", "csv", "parquet", "arrow"][self as usize]
+    }
+
+    /// Whether it keeps values by column, in batches of rows.
+    pub(crate) fn is_columnar(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
+
+    /// Whether it has lines and an encoding.
+    pub(crate) fn is_text(self) -> bool {
+        matches!(self, Self::Json | Self::Xml | Self::Csv)
     }
 }
 
@@ -95,6 +115,7 @@ pub enum Frame {
     Csv(csv::Frame),
     /// The rest of the file has been rejected.
     Abandoned,
+    Packed(packed::Frame),
 }
 
 impl Frame {
@@ -104,6 +125,7 @@ impl Frame {
             Format::Xml => Self::Xml(xml::Frame::default()),
             Format::Bson => Self::Bson(bson::Frame::default()),
             Format::Csv => Self::Csv(csv::Frame::default()),
+            Format::Parquet | Format::Arrow => Self::Packed(packed::Frame::default()),
         }
     }
 
@@ -112,7 +134,7 @@ impl Frame {
         match self {
             Self::Json(frame) => frame.is_in_envelope(),
             Self::Xml(frame) => frame.is_in_envelope(),
-            Self::Bson(_) | Self::Csv(_) | Self::Abandoned => false,
+            Self::Bson(_) | Self::Csv(_) | Self::Packed(_) | Self::Abandoned => false,
         }
     }
 
@@ -123,6 +145,7 @@ impl Frame {
             Self::Xml(frame) => xml::scan(scan, frame),
             Self::Bson(frame) => bson::scan(scan, frame),
             Self::Csv(frame) => csv::scan(scan, frame),
+            Self::Packed(frame) => packed::scan(scan, frame),
             Self::Abandoned => scan.pass_rest(),
         };
         scan.shapes.leave_bytes();

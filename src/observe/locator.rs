@@ -9,7 +9,7 @@ use std::sync::Arc;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Locator {
     pub part: Arc<Part>,
-    /// A line; in BSON a byte offset; from a broker, the message's offset or number.
+    /// A line; in BSON a byte offset; in Parquet and Arrow a row; from a broker, the message's offset or number.
     pub position: u64,
     /// From a broker, the message's partition, if it has one.
     #[serde(with = "in_a_tuple")]
@@ -35,7 +35,11 @@ impl Locator {
     }
 
     pub(super) fn to_json(&self) -> Map<String, Value> {
-        let unit = if self.part.format == Format::Bson || self.message.is_some() { "offset" } else { "line" };
+        let unit = match (self.part.format, self.message) {
+            (Format::Bson, _) | (_, Some(_)) => "offset",
+            (Format::Parquet | Format::Arrow, _) => "row",
+            _ => "line",
+        };
         let partition = self.message.flatten().map(|partition| ("partition".into(), partition.into()));
         [("input".into(), self.part.name.clone().into())]
             .into_iter()
@@ -51,7 +55,9 @@ impl std::fmt::Display for Locator {
         match self.message {
             Some(Some(partition)) => write!(f, "{}:partition {partition}, offset {position}", part.name),
             Some(None) => write!(f, "{}:message {position}", part.name),
-            None => write!(f, "{}:{}{position}", part.name, if part.format == Format::Bson { "byte " } else { "" }),
+            None if part.format == Format::Bson => write!(f, "{}:byte {position}", part.name),
+            None if part.format.is_columnar() => write!(f, "{}:row {position}", part.name),
+            None => write!(f, "{}:{position}", part.name),
         }
     }
 }

@@ -18,7 +18,7 @@ impl Binder<'_> {
         let encoding = match output.format {
             Format::Json => Encoding::Json,
             Format::Xml => Encoding::Xml,
-            Format::Bson => Encoding::Bson,
+            Format::Bson | Format::Parquet | Format::Arrow => Encoding::Bson,
             Format::Csv if matches!(output.select, Select::Fields(_)) => Encoding::Csv(style),
             Format::Csv => Encoding::CsvLeaves(style),
         };

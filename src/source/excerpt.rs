@@ -2,7 +2,7 @@
 
 use super::scan::count_newlines;
 use crate::connect::{Message, Messages, Part};
-use crate::format::Format;
+use crate::format::{Format, packed};
 use crate::observe::Locator;
 use std::sync::Arc;
 
@@ -40,10 +40,12 @@ impl Excerpt<'_> {
         self.messages.is_some()
     }
 
-    /// The line of the byte at `at`, or in BSON its offset. Counted only when asked for, from the last answer.
+    /// The line of the byte at `at`, or its offset or row. Lines are counted only when asked for, from the last answer.
     fn position(&mut self, at: usize) -> u64 {
         if self.part.format == Format::Bson {
             return self.offset + at as u64;
+        } else if self.part.format.is_columnar() {
+            return packed::row_number(&self.bytes[at..]);
         }
         let (from, line) = if at.abs_diff(self.cursor.0) < self.bytes.len() - at {
             self.cursor

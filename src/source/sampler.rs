@@ -6,7 +6,7 @@ use crate::document::Value;
 use crate::error::{Error, Result};
 use crate::files::read_at;
 use crate::format::{
-    Ending, Fault, FirstValue, Format, Found, Frame, Reading, Receiver, SAMPLE_BYTES, Scanner, preamble_bytes,
+    Ending, Fault, FirstValue, Format, Found, Frame, Reading, Receiver, SAMPLE_BYTES, Scanner, packed, preamble_bytes,
 };
 use crate::message::{Message, message};
 use crate::observe::Locator;
@@ -100,9 +100,12 @@ struct Progress {
 
 impl Progress {
     fn spot_at(&self, at: usize) -> Locator {
-        let is_bson = self.locator.part.format == Format::Bson;
-        let further = if is_bson { at as u64 } else { count_newlines(&self.pending[..at]) };
-        Locator::at(self.locator.part.clone(), self.locator.position + further)
+        let position = match self.locator.part.format {
+            Format::Bson => self.locator.position + at as u64,
+            Format::Parquet | Format::Arrow => packed::row_number(&self.pending[at..]),
+            _ => self.locator.position + count_newlines(&self.pending[..at]),
+        };
+        Locator::at(self.locator.part.clone(), position)
     }
 }
 
@@ -162,7 +165,7 @@ impl Sampler<'_> {
         }
         let pending = &progress.pending;
         // An empty file says nothing of where the next one's records are, and nor does an empty poll or an error.
-        if scanner.is_none() && (pending.is_empty() || (format != Format::Bson && pending.trim_ascii().is_empty())) {
+        if scanner.is_none() && (pending.is_empty() || (format.is_text() && pending.trim_ascii().is_empty())) {
             return Ok(());
         }
         let is_among_others = ending == Ending::End && self.files_left > 0;

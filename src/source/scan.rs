@@ -178,7 +178,7 @@ impl Scanners {
             Guess { start, assumed, frame, end: start + length, anchor }
         });
         Scanned {
-            newlines: if format == Format::Bson { 0 } else { count_newlines(bytes) },
+            newlines: if format.is_text() { count_newlines(bytes) } else { 0 },
             block,
             is_plain: false,
             thread: 0,

@@ -36,7 +36,7 @@ impl<'s> Writer<'s> {
                 let columns: Vec<String> = kind.columns.iter().map(ToString::to_string).collect();
                 Encoding::Csv(self.style).start_file(&mut out, &columns);
             }
-            Format::Json | Format::Bson => {}
+            _ => {}
         }
         out
     }
@@ -54,7 +54,7 @@ impl<'s> Writer<'s> {
             match format {
                 Format::Json => json::write::value(bytes, document),
                 Format::Xml => xml::write::element(bytes, settings.kind.record, document, &bindings)?,
-                Format::Bson => bson::write::document(bytes, document)?,
+                Format::Bson | Format::Parquet | Format::Arrow => bson::write::document(bytes, document)?,
                 Format::Csv => {
                     leaves.clear();
                     csv::write::flatten(&mut leaves, &mut path, document, *style);

@@ -6,10 +6,9 @@ pub mod write;
 
 pub(super) use parse::parse;
 
-use super::parents::Later;
 use super::scanner::{Progress, Scan};
-use super::{Anchor, Flaw};
-use crate::document::{Kind, Value, Want, pack};
+use super::{Anchor, Flaw, nested};
+use crate::document::Want;
 use crate::message::message;
 use lex::BsonLexer;
 use serde::{Deserialize, Serialize};
@@ -77,7 +76,10 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         };
         let (document, end) = (&rest[..length], scan.at + length);
         let parsed = if !reading.records.is_top() {
-            parse(document, Some(Want::WHOLE), scan.packer).map(|_| nested_records(scan, end))
+            parse(document, Some(Want::WHOLE), scan.packer).map(|_| {
+                let whole = std::mem::take(&mut scan.packer.builder);
+                nested::deliver(scan, whole.value(), end)
+            })
         } else if scan.shapes.scan(BsonLexer::default(), reading, rest, scan.packer).is_some() {
             scan.deliver(end, None);
             Ok(())
@@ -124,83 +126,6 @@ fn are_documents(mut bytes: &[u8], scan: &Scan) -> Option<bool> {
 }
 
 const MONGODB_MAX_BYTES: i64 = 16 << 20;
-
-/// Hands on the records inside the document just packed whole. Each has the whole document as its original.
-fn nested_records(scan: &mut Scan, end: usize) {
-    let whole = std::mem::take(&mut scan.packer.builder);
-    Envelope { scan, end, names: Vec::new(), levels: Vec::new(), later: Vec::new() }.descend(whole.value());
-}
-
-/// The way down to the records in one document.
-struct Envelope<'s, 'a, 'v> {
-    scan: &'s mut Scan<'a>,
-    end: usize,
-    names: Vec<&'v str>,
-    /// For each open level, its wanted fields so far; and all of them.
-    levels: Vec<Vec<u8>>,
-    later: Vec<Later>,
-}
-
-impl<'v> Envelope<'_, '_, 'v> {
-    /// Whether `member`, to which the names lead, is a record or a list of them.
-    fn is_at_records(&self, member: Value) -> bool {
-        let records = &self.scan.reading.records;
-        let is_named = || !member.is_null() && self.names.last().is_some_and(|name| records.are_named(name));
-        records.matches(&self.names) && (member.is_container() || is_named())
-    }
-
-    fn is_wanted_field(&mut self, name: &'v [u8], member: Value) -> bool {
-        let reading = self.scan.reading;
-        reading.parent_want.child(name).is_some() && {
-            self.names.push(str::from_utf8(name).unwrap_or_default());
-            let has_records =
-                self.is_at_records(member) || (member.is_container() && reading.records.lie_below(&self.names));
-            self.names.pop();
-            !has_records
-        }
-    }
-
-    fn descend(&mut self, object: Value<'v>) {
-        let mut fields = Vec::new();
-        for (name, member) in object.members().filter(|&(name, member)| self.is_wanted_field(name, member)) {
-            pack(&mut fields, name, member);
-        }
-        self.later.push(Later { fields, is_complete: true });
-        self.levels.push(Vec::new());
-        for (name, member) in object.members() {
-            self.names.push(str::from_utf8(name).unwrap_or_default());
-            if self.is_at_records(member) {
-                self.deliver(member);
-            } else {
-                member.each_item(|item| {
-                    if item.kind == Kind::Object {
-                        self.descend(item)
-                    }
-                });
-            }
-            self.names.pop();
-            if self.is_wanted_field(name, member)
-                && let Some(fields) = self.levels.last_mut()
-            {
-                pack(fields, name, member);
-            }
-        }
-        self.levels.pop();
-        self.later.pop();
-    }
-
-    fn deliver(&mut self, records: Value) {
-        let Self { scan, end, levels, later, .. } = self;
-        scan.parents.set(scan.reading, levels.iter().map(Vec::as_slice), later);
-        for item in records.items() {
-            let start = scan.at;
-            scan.packer.builder.clear();
-            scan.packer.builder.leaf(b"", item);
-            scan.deliver(*end, None);
-            scan.at = start;
-        }
-    }
-}
 
 /// The first place in `block` from which several lengths in a row lead to a document's last byte.
 pub(super) fn guess_start(block: &[u8]) -> Option<usize> {

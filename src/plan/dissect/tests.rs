@@ -114,7 +114,9 @@ fn dissect(dissector: &Dissector, reading: &Reading, bytes: &[u8], has_stencil: 
 #[test]
 fn a_stencil_writes_what_the_general_way_does() {
     let random = &mut Rng::with_seed(1);
-    for (options, format) in JOBS.iter().flat_map(|job| Format::ALL.map(|it| (job, it))) {
+    for (options, format) in
+        JOBS.iter().flat_map(|job| [Format::Json, Format::Xml, Format::Bson, Format::Csv].map(|it| (job, it)))
+    {
         let input = || Input::reader("a", &b""[..]);
         let plan = Plan::compile(&Job::join(input(), input(), options.split(' ')).unwrap().spec().dataflow).unwrap();
         for source in &plan.sources {

@@ -22,7 +22,7 @@ const MAX_HELD_PARTS: usize = 1000;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Undecided {
     /// By format.
-    tentative: [Option<Tentative>; Format::ALL.len()],
+    tentative: Vec<Option<Tentative>>,
     /// Files that have ended, each with any damage to its compression.
     held: Vec<(OpenPart, Option<String>)>,
     #[serde(default)]
@@ -34,6 +34,10 @@ impl Undecided {
         self.held.len()
     }
 
+    fn tentative(&self, format: Format) -> Option<&Tentative> {
+        self.tentative.get(format as usize)?.as_ref()
+    }
+
     fn has_room(&self) -> bool {
         let sizes =
             self.held.iter().map(|it| it.0.pending.len()).chain(self.held_messages.iter().map(|it| it.bytes.len()));
@@ -42,7 +46,7 @@ impl Undecided {
 
     /// Whether the messages so far look like empty polls, and more of them may be held.
     pub(super) fn holds_messages(&self, format: Format) -> bool {
-        self.tentative[format as usize].as_ref().is_some_and(Tentative::seems_empty) && self.has_room()
+        self.tentative(format).is_some_and(Tentative::seems_empty) && self.has_room()
     }
 }
 
@@ -55,16 +59,17 @@ impl Stitcher<'_> {
     /// By the records that are chosen, or else by the best so far.
     pub(super) fn best_reading(&self, format: Format) -> Arc<Reading> {
         self.hint.readings[format as usize].clone().unwrap_or_else(|| {
-            let tentative = self.undecided.tentative[format as usize].as_ref();
+            let tentative = self.undecided.tentative(format);
             self.new_reading(format, tentative.map(|it| it.records.clone()).unwrap_or_default())
         })
     }
 
     fn discover(&self, format: Format, start: (&[u8], Ending)) -> Option<Discovery> {
-        self.source.records(format, start, self.is_one_part, self.undecided.tentative[format as usize].as_ref())
+        self.source.records(format, start, self.is_one_part, self.undecided.tentative(format))
     }
 
     fn adopt_discovery(&mut self, format: Format, found: Discovery) {
+        self.undecided.tentative.resize(Format::ALL.len(), None);
         self.undecided.tentative[format as usize].clone_from(&found.tentative);
         self.has_array_polls |= found.has_array_polls;
         if found.tentative.is_none() {

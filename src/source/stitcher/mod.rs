@@ -203,7 +203,7 @@ impl<'r> Stitcher<'r> {
         let is_usual = self.undecided.held_parts() == 0 && !(block.is_last && part.damage().is_some());
         if let Some(guess) = guess.take().filter(|_| !waits && is_usual) {
             from = guess.start;
-            // BSON has no lines.
+            // A binary format has no lines.
             self.append(&bytes[..from], count_newlines(&bytes[..from]).min(*newlines));
             if self.has_pending() {
                 self.scan_pending(Ending::Record, scanners, deliver)?;
