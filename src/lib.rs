@@ -61,10 +61,11 @@
 //! # Cargo features
 //!
 //! Depend on the crate with `default-features = false`, which leaves out the program with its benchmarks and plots.
-//! Every format, join and script is still there, with checkpoints. Add what the job needs:
+//! XML, JSON, BSON and CSV and every join and script are still there, with checkpoints. Add what the job needs:
 //!
 //! | feature | for |
 //! | --- | --- |
+//! | `arrow` | Parquet, Arrow IPC and record batches |
 //! | `http`, `kafka`, `mqtt`, `mongodb` | such an address as an input or an output |
 //! | `sqlite`, `postgres` | a [`warehouse`](JobBuilder::warehouse) |
 //! | `cluster` | [`JobBuilder::cluster`] |
@@ -76,6 +77,7 @@
 // The core has hooks that only an optional part uses. A build with the default parts still finds what nothing does.
 #![cfg_attr(
     not(all(
+        feature = "arrow",
         feature = "cli",
         feature = "cluster",
         feature = "dashboard",
@@ -140,3 +142,6 @@ pub use message::Setting;
 pub use observe::{Counts, Stats};
 pub use operator::join::JoinType;
 pub use schedule::{Inheritance, Partitioning, Policy};
+/// The crates of the record batches that [`Input::batches`] takes.
+#[cfg(feature = "arrow")]
+pub use {arrow_array, arrow_schema};

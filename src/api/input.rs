@@ -61,6 +61,27 @@ impl Input {
         Self::of(connect::Input::reader(name, reader))
     }
 
+    /// Arrow's record batches, taken as a live stream. Each row is a document. They are read as a [`reader`](Self::reader)
+    /// is, and `name` stands in messages.
+    ///
+    /// ```
+    /// use docjoin::arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchIterator};
+    /// use docjoin::{Input, JobBuilder};
+    /// use std::sync::Arc;
+    ///
+    /// let batch = RecordBatch::try_from_iter([("age", Arc::new(Int64Array::from(vec![17, 34])) as ArrayRef)]).unwrap();
+    /// let people = Input::batches("people", RecordBatchIterator::new([Ok(batch.clone())], batch.schema()));
+    ///
+    /// let mut rows = Vec::new();
+    /// JobBuilder::filter(people.keep("age >= 18")).build()?.run(&mut rows)?;
+    /// assert_eq!(rows, b"{\"age\":34}\n");
+    /// # Ok::<(), docjoin::Error>(())
+    /// ```
+    #[cfg(feature = "arrow")]
+    pub fn batches(name: impl Into<String>, batches: impl arrow_array::RecordBatchReader + Send + 'static) -> Self {
+        Self::of(connect::Input::batches(name.into(), Box::new(batches)))
+    }
+
     /// A live stream of whatever is given to the sender. `name` is as for [`Self::reader`].
     pub fn channel(name: impl Into<String>) -> (Sender, Self) {
         let (sender, source) = connect::Input::channel(name);

@@ -3,7 +3,7 @@
 use super::{Cancellation, Part, Share, SourcePosition};
 use crate::document::{Builder, Datum, Kind, Value};
 use crate::error::Result;
-use crate::format::{Ending, Format};
+use crate::format::{Ending, Format, Projection};
 use crate::stop::Stop;
 use encoding_rs::Encoding;
 use std::fs::File;
@@ -135,6 +135,10 @@ impl Block {
         &self.buffer[..self.length]
     }
 
+    pub fn with_bytes(self, bytes: Vec<u8>) -> Self {
+        Self { length: bytes.len(), buffer: bytes, ..self }
+    }
+
     pub fn ending(&self) -> Ending {
         if self.is_last { Ending::End } else { Ending::More }
     }
@@ -175,12 +179,19 @@ impl Plain {
     }
 }
 
+/// Gives the bytes of a block of Parquet's or Arrow's rows, on the thread that will scan them.
+pub type Packing = Box<dyn FnOnce() -> Vec<u8> + Send>;
+
 /// How a reader hands its blocks to the runtime. Sending waits while the run is behind, and fails once it is over.
 pub trait BlockSender: Send + Sync {
     /// A buffer of a block's size.
     fn buffer(&self) -> Vec<u8>;
     fn send(&self, block: Block) -> Result<()>;
     fn send_plain(&self, plain: Plain) -> Result<()>;
+    /// The block's offset and length count rows, until it is packed.
+    fn send_rows(&self, block: Block, packing: Packing) -> Result<()> {
+        self.send(block.with_bytes(packing()))
+    }
     /// The input has been read to its end, or has failed.
     fn end(&self, outcome: Result<()>);
     fn warn(&self, message: crate::message::Message);
@@ -195,6 +206,11 @@ pub trait BlockSender: Send + Sync {
 pub struct ReadSettings {
     pub format: Option<Format>,
     pub encoding: Option<&'static Encoding>,
+    /// `None` if every column is needed.
+    pub projection: Option<Arc<Projection>>,
+    /// How many threads may decode one file, and about how large its blocks are to be.
+    pub threads: usize,
+    pub block_bytes: usize,
     pub follows: bool,
     /// How long to wait between requests to an HTTP address.
     pub poll: Option<Duration>,

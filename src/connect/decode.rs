@@ -1,5 +1,6 @@
 //! Undoes a stream's compression and encoding, and tells its format.
 
+use super::columnar::Columnar;
 use super::peek::Peeked;
 use super::{Part, ReadSettings};
 use crate::error::{Error, ErrorKind, Result};
@@ -28,13 +29,21 @@ impl Read for UntilDamaged {
     }
 }
 
-/// Also returns whether the bytes needed no decoding.
-pub(super) fn decode(
-    name: &str,
-    stream: Box<dyn Read + Send>,
-    is_live: bool,
-    how: &ReadSettings,
-) -> Result<(Arc<Part>, bool, Box<dyn Read + Send>)> {
+/// A part, whether its bytes needed no decoding, and the bytes.
+type Decoded = (Arc<Part>, bool, Box<dyn Read + Send>);
+
+/// The bytes that a scanner takes.
+pub(super) fn decode(name: &str, stream: Box<dyn Read + Send>, is_live: bool, how: &ReadSettings) -> Result<Decoded> {
+    match unwrap(name, stream, is_live, how)? {
+        (part, _, stream) if part.format.is_columnar() => {
+            Columnar::of_stream(&part, stream).map(|columnar| (part, false, columnar.into_packed(how)))
+        }
+        decoded => Ok(decoded),
+    }
+}
+
+/// The same, except that Parquet and Arrow stay as they are.
+pub(super) fn unwrap(name: &str, stream: Box<dyn Read + Send>, is_live: bool, how: &ReadSettings) -> Result<Decoded> {
     let (fail, refuse) = (|error| Error::reading(name, error), |why: String| Error::new(format!("{name}: {why}")));
     let (mut is_plain, format, encoding) = (true, how.format.or(Format::of_file(name)), how.encoding);
     let (peek, damage) = (|stream| Peeked::new(stream, is_live, format.is_none()).map_err(fail), Arc::default());
@@ -49,7 +58,8 @@ pub(super) fn decode(
         (is_plain, peeked) = (false, peek(plain)?);
     }
     format::refuse_foreign(&peeked.head).map_err(refuse)?;
-    if format.unwrap_or_else(|| format::sniff(&peeked.head)) != Format::Bson {
+    let format = format::sniff_columnar(&peeked.head).or(format);
+    if format.unwrap_or_else(|| format::sniff(&peeked.head)).is_text() {
         let encoding = if encoding.is_some() {
             encoding
         } else {

@@ -2,8 +2,9 @@
 
 use super::answer::Answer;
 use super::channel::{Sender, channel};
+use super::columnar::partitions::is_partition;
 use super::table::{self, Table};
-use super::{broker, url};
+use super::{Body, broker, url};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::message::{Setting, message};
 use std::fs::File;
@@ -21,17 +22,19 @@ pub const UNKNOWN_BYTES: u64 = 1 << 56;
 /// A reader that clones of a location share, and that can be taken once.
 #[derive(Default)]
 pub struct SharedReader {
-    reader: Mutex<Option<Box<dyn Read + Send>>>,
+    reader: Mutex<Option<Body>>,
+    #[cfg(feature = "arrow")]
+    pub(super) schema: Option<arrow_schema::SchemaRef>,
     /// It is a channel's, and so never waits for long.
     is_channel: bool,
 }
 
 impl SharedReader {
-    fn lock(&self) -> MutexGuard<'_, Option<Box<dyn Read + Send>>> {
+    fn lock(&self) -> MutexGuard<'_, Option<Body>> {
         self.reader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn take(&self) -> Option<Box<dyn Read + Send>> {
+    pub(super) fn take(&self) -> Option<Body> {
         self.lock().take()
     }
 }
@@ -158,7 +161,16 @@ impl Input {
     }
 
     fn shared(name: String, reader: Box<dyn Read + Send>, is_channel: bool) -> Self {
-        Self(vec![Location::Reader(name, Arc::new(SharedReader { reader: Mutex::new(Some(reader)), is_channel }))])
+        let shared = SharedReader { reader: Mutex::new(Some(Body::Stream(reader))), is_channel, ..Default::default() };
+        Self(vec![Location::Reader(name, Arc::new(shared))])
+    }
+
+    #[cfg(feature = "arrow")]
+    pub fn batches(name: String, batches: Box<dyn arrow_array::RecordBatchReader + Send>) -> Self {
+        let (schema, part) =
+            (Some(batches.schema()), Arc::new(super::Part::new(name.clone(), crate::format::Format::Arrow)));
+        let reader = Mutex::new(Some(Body::Columnar(super::columnar::Columnar::of_batches(&part, batches))));
+        Self(vec![Location::Reader(name, Arc::new(SharedReader { reader, schema, ..Default::default() }))])
     }
 
     /// Has further sends fail, where nothing has begun to read them.
@@ -287,10 +299,16 @@ pub(super) fn present_files(path: &Path) -> Result<Vec<PathBuf>> {
         Ok(_) => {
             let entries = path.read_dir().map_err(fail)?.map(|entry| entry.map(|entry| entry.path()));
             let mut files = entries.collect::<Result<Vec<_>, _>>().map_err(fail)?;
-            // Hidden files are editors' and file managers'; mongodump writes a metadata file beside each collection.
-            let is_clutter =
-                |name: &str| name.starts_with('.') || name.contains(".metadata.json") || name == "Thumbs.db";
+            // Hidden files are editors' and file managers'; mongodump and Spark write metadata beside their files.
+            let is_clutter = |name: &str| {
+                let is_listed =
+                    ["Thumbs.db", "_SUCCESS", "_metadata", "_common_metadata", "_temporary"].contains(&name);
+                is_listed || name.starts_with('.') || name.contains(".metadata.json")
+            };
             files.retain(|file| !file.file_name().is_some_and(|name| is_clutter(&name.to_string_lossy())));
+            for partition in Vec::from_iter(files.extract_if(.., |file| is_partition(file) && file.is_dir())) {
+                files.extend(present_files(&partition)?);
+            }
             if let Some(folder) = files.iter().find(|file| file.is_dir()) {
                 bail!(
                     "{text} has a folder inside it, {}; choose the files with a quoted glob, such as '{}'",

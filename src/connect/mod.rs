@@ -2,9 +2,11 @@
 
 mod answer;
 mod block;
+mod body;
 pub mod broker;
 mod cancel;
 mod channel;
+mod columnar;
 mod decode;
 mod follow;
 mod header;
@@ -30,12 +32,17 @@ mod stream;
 pub mod table;
 pub mod url;
 
-pub use block::{Acknowledgement, Block, BlockSender, Confirmation, Horizon, Message, Messages, Plain, ReadSettings};
+pub use block::{
+    Acknowledgement, Block, BlockSender, Confirmation, Horizon, Message, Messages, Packing, Plain, ReadSettings,
+};
+pub use body::Body;
 pub use cancel::{Cancellation, ReadingThread};
 pub use channel::Sender;
 pub use header::HeaderEnv;
 pub use input::{Input, Location, UNKNOWN_BYTES};
-pub use open::{Body, open};
+#[cfg(feature = "arrow")]
+pub use open::arrow_schema;
+pub use open::open;
 pub use output::{Appears, Extent, Output, OutputFile, RefusedRow, Resuming, Warn, Writer, can_be_cut};
 pub use part::{Part, origin};
 pub use position::{FollowStep, SourcePosition, encode_mark};

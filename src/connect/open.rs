@@ -1,22 +1,15 @@
 //! Opens one file or stream.
 
-use super::decode::decode;
+use super::columnar::Columnar;
+use super::decode::unwrap;
 use super::http::Fetcher;
 use super::input::stdin_file;
-use super::{Location, Part, ReadSettings, pipe, table};
+use super::{Body, Location, Part, ReadSettings, pipe, table};
 use crate::error::{Error, Result};
 use crate::files::Positioned;
 use crate::format::Format;
-use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::ops::Range;
 use std::sync::Arc;
-
-pub enum Body {
-    /// Bytes that need no decoding, which any thread can read at any offset.
-    File(Arc<File>, Range<u64>),
-    Stream(Box<dyn Read + Send>),
-}
 
 fn connect(location: &Location) -> io::Result<Body> {
     let mut file = match location {
@@ -32,7 +25,7 @@ fn connect(location: &Location) -> io::Result<Body> {
         }
         Location::Constant { text, .. } => return Ok(Body::Stream(Box::new(io::Cursor::new(text.clone())))),
         Location::Reader(_, reader) => {
-            return reader.take().map(Body::Stream).ok_or(io::Error::other("it has been read already"));
+            return reader.take().ok_or(io::Error::other("it has been read already"));
         }
     };
     let metadata = file.metadata()?;
@@ -72,8 +65,24 @@ pub fn open(location: &Location, how: &ReadSettings) -> Result<(Arc<Part>, Body)
                 (Some(Body::File(file.clone(), range.clone())), Box::new(Positioned(file, range.start)))
             }
             Body::Stream(stream) => (None, stream),
+            Body::Columnar(columnar) => return Ok((columnar.part().clone(), Body::Columnar(columnar))),
         };
     let is_live = direct.is_none() && !matches!(location, Location::Constant { .. });
-    let (part, is_plain, stream) = decode(&name, stream, is_live, how)?;
-    Ok((part, direct.filter(|_| is_plain).unwrap_or(Body::Stream(stream))))
+    let (part, is_plain, stream) = unwrap(&name, stream, is_live, how)?;
+    let body = match (direct.filter(|_| is_plain), part.format.is_columnar()) {
+        (Some(Body::File(file, range)), true) => Body::Columnar(Columnar::of_file(&part, file, range)?),
+        (_, true) => Body::Columnar(Columnar::of_stream(&part, stream)?),
+        (direct, false) => direct.unwrap_or(Body::Stream(stream)),
+    };
+    Ok((part, body))
+}
+
+/// The schema of a file of Parquet or Arrow, or of batches. Nothing that can be read only once is touched.
+#[cfg(feature = "arrow")]
+pub fn arrow_schema(location: &Location, how: &ReadSettings) -> Option<arrow_schema::SchemaRef> {
+    if let Location::Reader(_, shared) = location {
+        return shared.schema.clone();
+    }
+    location.metadata()?;
+    if let (_, Body::Columnar(columnar)) = open(location, how).ok()? { columnar.into_schema() } else { None }
 }

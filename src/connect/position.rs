@@ -10,7 +10,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 /// Where reading goes on after a block.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum SourcePosition {
-    /// Which of the input's files, and how far into its decoded bytes. A pipe cannot go back, so its offset is zero.
+    /// Which of the input's files, and how far into its decoded bytes or its rows. A pipe cannot go back, so its offset is zero.
     Parts {
         number: usize,
         offset: u64,

@@ -53,7 +53,8 @@ fn part(location: &Location, number: usize, offset: u64, how: &ReadSettings, sen
             let unread = range.end.min(range.start + offset)..range.end;
             sender.send_plain(Plain { part, number, file, start: range.start, unread, share: how.share })
         }
-        (_, Body::Stream(_)) if !how.share.has(number) => Ok(()),
+        _ if !how.share.has(number) => Ok(()),
+        (_, Body::Columnar(columnar)) => columnar.send((number, offset), location.size_bytes().is_none(), how, sender),
         (part, Body::Stream(mut stream)) => {
             let is_live = location.size_bytes().is_none();
             skip(&mut stream, offset).map_err(|error| Error::reading(&part.name, error))?;

@@ -46,6 +46,7 @@ fn reject_to_json(reject: &Reject) -> Value {
     let as_json = || bson::unpack(&reject.raw).map(|document| json::write::tree(document.value()).to_string());
     let document = match reject.format {
         Format::Bson => as_json().unwrap_or_else(|| reject.raw.escape_ascii().to_string()),
+        Format::Parquet | Format::Arrow => crate::format::packed::row_as_json(&reject.raw),
         _ => String::from_utf8_lossy(&reject.raw).split_whitespace().collect::<Vec<_>>().join(" "),
     };
     let (spot, document) = (excerpt(&reject.spot, 400), excerpt(&document, 300));

@@ -22,6 +22,7 @@ pub mod units;
 mod uuid;
 mod value;
 mod want;
+pub mod wkb;
 
 pub use builder::{Builder, Padded, append, append_start, may_repeat, pack, pack_opaque};
 pub use plain::bson_as_json;

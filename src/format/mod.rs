@@ -4,6 +4,8 @@
 //!
 //! Each format has a folder. The types here have a case for each, and are how the shared code reaches them.
 
+#[cfg(feature = "arrow")]
+pub mod arrow;
 pub mod bson;
 mod candidates;
 pub mod csv;
@@ -31,10 +33,10 @@ pub use discover::{Discovery, Tentative, discover};
 pub use first_value::{FirstValue, preamble_bytes};
 pub use look_ahead::PATIENCE;
 pub use page::is_error_answer;
-pub use reading::{ParentField, Reading};
+pub use reading::{ParentField, Projection, Reading};
 pub use records::{RecordPath, Records};
 pub use scanner::{Ending, Fault, Reason, Receiver, Scanner};
-pub use sniff::{Compression, refuse_foreign, sniff, sniff_encoding, wants_more_to_sniff};
+pub use sniff::{Compression, refuse_foreign, sniff, sniff_columnar, sniff_encoding, wants_more_to_sniff};
 pub use transcode::{Transcoder, read_text};
 
 use crate::document::{Reached, Value};
@@ -167,6 +169,11 @@ pub struct Anchor {
 }
 
 impl Anchor {
+    /// For a block that is known to start with one of the packed rows.
+    pub fn at_row() -> Self {
+        Self { frame: Frame::Packed(packed::Frame::default()), marker: Vec::new(), lead_bytes: 0, depth: 0 }
+    }
+
     pub fn guess(&self, block: &[u8]) -> Option<usize> {
         let mut marks = memchr::memmem::find_iter(block, &self.marker);
         match self.frame {

@@ -1,19 +1,18 @@
-//! The rows of Parquet and Arrow as a stream: each is a marker, and then a packed object whose name is its number.
+//! The rows of Parquet and Arrow as a stream: each is a packed object whose name is its number.
 //!
-//! Only docjoin writes these bytes, so a scan has nothing to check. It finds each row's values by shortcut.
+//! Only docjoin writes these bytes, so a scan has nothing to check, and must never guess where a row starts. It finds
+//! each row's values by shortcut.
 
 use super::scanner::{Progress, Scan};
-use super::{Anchor, Flaw, Found, MAX_RUN, nested};
+use super::{Flaw, Found, MAX_RUN, nested};
 use crate::document::{
     Builder, HEAD_BYTES, Kind, Members, Reached, Shortcuts, Value, ValueLocation, ValueLocations, Want, same_bytes,
     word,
 };
 use serde::{Deserialize, Serialize};
 
-/// It cannot be inside a row: text has no such bytes, a number has only eight, and no head starts with 0xff.
-const MARKER: &[u8; 9] = b"\xfe\xff\xff\xff\xff\xff\xff\xff\xff";
 /// What a row takes beside its members.
-pub const ROW_BYTES: usize = MARKER.len() + HEAD_BYTES + size_of::<u64>();
+pub const ROW_BYTES: usize = HEAD_BYTES + size_of::<u64>();
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Frame {
@@ -24,25 +23,29 @@ pub struct Frame {
 /// Its members follow, and then [`Builder::close`]. Rows are numbered from 1.
 #[inline(always)]
 pub fn open_row(out: &mut Builder, number: u64) {
-    out.bytes.extend_from_slice(MARKER);
     out.open(&number.to_le_bytes(), Kind::Object);
 }
 
 /// The number of the row that `bytes` start with.
 pub fn row_number(bytes: &[u8]) -> u64 {
-    word(bytes, MARKER.len() + HEAD_BYTES)
+    word(bytes, HEAD_BYTES)
 }
 
 /// The row that `bytes` start with, if all of it is there.
 #[inline(always)]
 pub fn row(bytes: &[u8]) -> Option<Value<'_>> {
-    Members(bytes.get(MARKER.len()..)?).next().map(|member| member.1)
+    Members(bytes).next().map(|member| member.1)
+}
+
+/// That row as a line of JSON; nothing if it is cut short.
+pub fn row_as_json(bytes: &[u8]) -> String {
+    let mut line = Vec::new();
+    row(bytes).into_iter().for_each(|row| super::json::write::value(&mut line, row));
+    String::from_utf8_lossy(&line).into()
 }
 
 pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
     let (reading, bytes) = (scan.reading, scan.bytes);
-    let start = super::Frame::Packed(Frame::default());
-    scan.anchor = Some(Anchor { frame: start, marker: MARKER.into(), lead_bytes: 0, depth: 0 });
     scan.parents.set(reading, [].into_iter(), &mut Vec::new());
     let mut router = reading.shortcuts.as_ref().filter(|_| reading.by_shape).map(Router::new);
     let mut locations = vec![ValueLocations::default(); MAX_RUN];
@@ -51,7 +54,7 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
         (scan.at, frame.skipping_bytes) = (scan.at + skipped_bytes, frame.skipping_bytes - skipped_bytes);
         let whole_row = |at: usize| row(&bytes[at..]).filter(|row| row.data.len() <= reading.max_document_bytes);
         let Some(first) = whole_row(scan.at) else {
-            let stated_bytes = (word(scan.rest(), MARKER.len()) >> 32) as usize;
+            let stated_bytes = (word(scan.rest(), 0) >> 32) as usize;
             (stated_bytes > reading.max_document_bytes && scan.rest().len() >= ROW_BYTES).then_some(())?;
             scan.reject(Flaw::too_large(reading.max_document_bytes), None);
             frame.skipping_bytes = ROW_BYTES + stated_bytes;

@@ -44,3 +44,12 @@ pub struct ParentField {
     /// `None` for all the fields of one level.
     pub name: Option<String>,
 }
+
+/// The columns of Parquet or Arrow that a job reads.
+#[derive(Debug, Clone)]
+pub struct Projection {
+    pub want: Want,
+    /// The names that the job's paths start with. A file that lacks one is read whole, since its records may lie deeper
+    /// or the path may be a slip.
+    pub paths: Vec<Vec<String>>,
+}

@@ -29,14 +29,13 @@ pub fn refuse_foreign(head: &[u8]) -> Result<(), String> {
         [0x6d, 0xe2, 0x99, 0x81, ..] => {
             "a mongodump archive; dump without --archive, and give the collection's .bson file"
         }
-        [b'P', b'A', b'R', b'1', 0..0x20, ..] => "a Parquet file; export it as NDJSON or CSV",
         [b'P', b'K', 3, 4, ..] => "a workbook or other zip archive; save the sheet as CSV, or unzip it",
         [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
         [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] => "compressed with bzip2; pipe it through bzcat",
         [0xfd, b'7', b'z', b'X', b'Z', ..] => "compressed with xz; pipe it through xzcat",
         [0xff, 0xfe, 0, 0, b' '..=b'~', 0, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "UTF-32 text; save it as UTF-8",
         [b'O', b'b', b'j', 1, ..] => "an Avro file; export it as NDJSON",
-        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => "an Arrow file; export it as NDJSON or CSV",
+        [b'F', b'E', b'A', b'1', 0..0x20, ..] => "a Feather file of version 1; save it again as version 2",
         _ if head.starts_with(b"SQLite format 3\0") => {
             "a SQLite database, which must be a file that is named by itself"
         }
@@ -47,6 +46,15 @@ pub fn refuse_foreign(head: &[u8]) -> Result<(), String> {
         _ => return Ok(()),
     };
     bail!("docjoin does not read this: it is {kind}")
+}
+
+/// Parquet, encrypted or not, and Arrow's files and streams are sure to be known by their first bytes.
+pub fn sniff_columnar(head: &[u8]) -> Option<Format> {
+    match head {
+        [b'P', b'A', b'R', b'1', 0..0x20, ..] | [b'P', b'A', b'R', b'E', _, _, _, 0, ..] => Some(Format::Parquet),
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => Some(Format::Arrow),
+        _ => None,
+    }
 }
 
 fn is_bson(head: &[u8]) -> bool {

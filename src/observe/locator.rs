@@ -56,6 +56,8 @@ impl std::fmt::Display for Locator {
             Some(Some(partition)) => write!(f, "{}:partition {partition}, offset {position}", part.name),
             Some(None) => write!(f, "{}:message {position}", part.name),
             None if part.format == Format::Bson => write!(f, "{}:byte {position}", part.name),
+            // A fault of the file as a whole.
+            None if part.format.is_columnar() && *position == 0 => f.write_str(&part.name),
             None if part.format.is_columnar() => write!(f, "{}:row {position}", part.name),
             None => write!(f, "{}:{position}", part.name),
         }

@@ -5,7 +5,7 @@ use super::observer::{Observer, printable};
 use super::stats::Stats;
 use crate::connect::{Appears, OutputFile};
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::format::{Fault, Format, Reason};
+use crate::format::{Fault, Format, Reason, packed};
 use crate::message::{Message, Setting, message};
 use crate::spec::Spec;
 use base64::Engine;
@@ -35,7 +35,8 @@ impl DocumentFile {
     ) -> Result<()> {
         entry.extend(fields.into_iter().map(|(name, value)| (name.into(), value)));
         match str::from_utf8(raw) {
-            Ok(text) if format != Format::Bson => entry.insert("raw".into(), text.into()),
+            _ if format.is_columnar() => entry.insert("raw".into(), packed::row_as_json(raw).into()),
+            Ok(text) if format.is_text() => entry.insert("raw".into(), text.into()),
             _ => entry.insert("raw_base64".into(), base64::prelude::BASE64_STANDARD.encode(raw).into()),
         };
         writeln!(self.0, "{}", Value::Object(entry)).map_err(|error| Error::of(ErrorKind::Output, error))

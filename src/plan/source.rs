@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::expr::{Expr, Path, PathStep, Root, Scope};
 use crate::format::bson::DELETED_AT;
 use crate::format::{
-    self, Discovery, Ending, Format, ParentField, Reading, RecordHints, RecordPath, Records, Tentative,
+    self, Discovery, Ending, Format, ParentField, Projection, Reading, RecordHints, RecordPath, Records, Tentative,
 };
 use crate::message::Setting;
 use crate::operator::filter::{Rules, Schema, Tolerances};
@@ -139,6 +139,16 @@ impl SourcePlan {
         Some(Records(
             Some(named.clone()).into_iter().filter(|path| !path.steps.is_empty() && format != Format::Csv).collect(),
         ))
+    }
+
+    /// `None` if the records are not the rows, so that every column may be needed.
+    pub fn projection(&self) -> Option<Projection> {
+        let (watched, named) = (&self.dissector.watched, self.named_records(Format::Parquet));
+        let is_nested = named.is_some_and(|records| !records.is_top())
+            || self.dissector.cdc().is_some()
+            || watched.iter().any(|path| matches!(path.root, Root::Parent(_)));
+        let paths = watched.iter().map(|path| path.leading_names().into_iter().map(String::from).collect()).collect();
+        (!is_nested).then(|| Projection { want: self.reading(Format::Parquet, Records::default()).want, paths })
     }
 
     /// Finds the records from the start of the input, which may be one part alone. `None` until enough has come.

@@ -2,7 +2,7 @@
 
 use super::queues::{Piece, Queues};
 use super::running::Source;
-use crate::connect::{self, Block, BlockSender, Location, Plain, ReadSettings, ReadingThread};
+use crate::connect::{self, Block, BlockSender, Location, Packing, Plain, ReadSettings, ReadingThread};
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Message, Setting, message};
 use crate::plan::Plan;
@@ -94,7 +94,12 @@ fn start(
         let own = locations.first().and_then(Location::broker);
         let (twin, has_state) =
             (earlier.filter(|other| own.is_some_and(|own| own.is_twin(other))).count(), job.state.is_some());
+        // Documents are saved whole, and a warehouse knows what it has loaded by the bytes of whole rows.
+        let needs_all = job.rejects.is_some() || job.duplicates.is_some() || source.loading.is_on || !twins.is_empty();
         let how = ReadSettings {
+            projection: source.plan.projection().filter(|_| !needs_all).map(Arc::new),
+            threads: queues.threads(),
+            block_bytes: queues.block_bytes,
             follows: options.follow,
             idle,
             patience: job.tuning.patience,
@@ -138,6 +143,13 @@ impl BlockSender for LaneSender {
     fn send_plain(&self, plain: Plain) -> Result<()> {
         let Some(plain) = plain.at_own_block(self.queues.block_bytes) else { return Ok(()) };
         self.each_lane().try_for_each(|lane| self.queues.push(lane, Piece::Plain(plain.clone())))
+    }
+
+    fn send_rows(&self, block: Block, packing: Packing) -> Result<()> {
+        match self.twins[..] {
+            [] => self.queues.push(self.lane, Piece::Rows(block, packing)),
+            _ => self.send(block.with_bytes(packing())),
+        }
     }
 
     fn end(&self, outcome: Result<()>) {

@@ -4,7 +4,7 @@ use super::scan::count_newlines;
 use crate::connect::{self, Body, Cancellation, Location, Part, ReadSettings, ReadingThread};
 use crate::document::Value;
 use crate::error::{Error, Result};
-use crate::files::read_at;
+use crate::files::Positioned;
 use crate::format::{
     Ending, Fault, FirstValue, Format, Found, Frame, Reading, Receiver, SAMPLE_BYTES, Scanner, packed, preamble_bytes,
 };
@@ -65,19 +65,16 @@ pub(super) enum Piece {
 
 /// Offers one file or stream for as long as `take` wants more. Returns whether it still does.
 pub(super) fn offer(location: &Location, how: &ReadSettings, take: &mut dyn FnMut(Piece) -> bool) -> Result<bool> {
-    let (part, mut body) = connect::open(location, how)?;
+    let (part, body) = connect::open(location, how)?;
+    let mut stream = match body {
+        Body::File(file, range) => Box::new(Positioned(file, range.start).take(range.end - range.start)),
+        Body::Stream(stream) => stream,
+        Body::Columnar(columnar) => columnar.into_packed(how),
+    };
     let mut wants_more = take(Piece::Start(part.clone(), location.size_bytes().is_none()));
     let mut buffer = vec![0; CHUNK_BYTES];
     while wants_more {
-        let read = match &mut body {
-            Body::File(file, range) => {
-                let (offset, length) = (range.start, range.end.saturating_sub(range.start).min(CHUNK_BYTES as u64));
-                range.start += length;
-                read_at(file, offset, &mut buffer[..length as usize]).map(|()| length as usize)
-            }
-            Body::Stream(stream) => stream.read(&mut buffer),
-        };
-        match read {
+        match stream.read(&mut buffer) {
             Ok(0) => return Ok(take(Piece::End)),
             Ok(length) => wants_more = take(Piece::Bytes(buffer[..length].to_vec())),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}

@@ -100,6 +100,9 @@ impl InputOptions {
         ReadSettings {
             format: self.format,
             encoding: self.encoding,
+            projection: None,
+            threads: 1,
+            block_bytes: super::Tuning::BLOCK_BYTES,
             follows: false,
             poll: self.poll_us.map(|poll_us| Duration::from_micros(poll_us.unsigned_abs())),
             headers: self.headers.clone(),

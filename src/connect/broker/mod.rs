@@ -37,6 +37,10 @@ pub fn read<'s>(
     sender: &Arc<dyn BlockSender>,
     scope: &'s Scope<'s, '_>,
 ) -> Result<()> {
+    if let Some(format) = how.format.filter(|format| format.is_columnar()) {
+        let why = crate::message::message!("a broker's messages cannot be read as ", format.name());
+        return Err(crate::Error::invalid(crate::message::Setting::Format, why));
+    }
     match address.protocol {
         #[cfg(feature = "kafka")]
         Protocol::Kafka => {

@@ -35,6 +35,14 @@ impl ZuluReader {
         };
         (second < 60).then(|| minute_us + i64::from(second) * 1_000_000 + fraction_us)
     }
+
+    /// Reads the same without its `Z`, as a time in UTC.
+    #[inline]
+    pub fn read_zoneless(&mut self, text: &[u8]) -> Option<i64> {
+        let mut zulu = [b'Z'; 32];
+        zulu.get_mut(..text.len())?.copy_from_slice(text);
+        self.read(zulu.get(..=text.len())?)
+    }
 }
 
 #[inline(never)]
@@ -114,7 +122,12 @@ mod tests {
                 assert_eq!(Some(quick_us), parse_iso(&text), "{}", text.escape_ascii());
                 taken += 1;
             }
+            text.pop();
+            if let Some(quick_us) = reader.read_zoneless(&text) {
+                assert_eq!(Some(quick_us), parse_iso(&text), "{}", text.escape_ascii());
+                taken += 1;
+            }
         }
-        assert!(taken > 25_000);
+        assert!(taken > 50_000);
     }
 }

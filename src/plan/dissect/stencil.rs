@@ -14,7 +14,7 @@ use crate::document::geometry::Place;
 use crate::document::hasher::Hasher;
 use crate::document::place::PlaceReader;
 use crate::document::record::UNMATCHABLE;
-use crate::document::time::{Notation, Span, TimeFormat, ZuluReader};
+use crate::document::time::{KNOWN_US, Notation, Span, TimeFormat, ZuluReader};
 use crate::document::{Datum, Kind, Padded, Reached, Value, append_start, ones, record};
 use crate::expr::{Interpreter, Scope};
 use crate::format::{MAX_RUN, json};
@@ -128,9 +128,15 @@ impl<'d> Stencil<'d> {
         let Some(timing) = &self.dissector.timing else { return };
         let (mut others, mut zulu) = (u64::MAX, ZuluReader::default());
         if let Some(end) = self.time.as_ref().and_then(Way::end).filter(|_| timing.reader.format == TimeFormat::Any) {
+            let is_utc = timing.reader.zone.to_fixed_offset().is_ok_and(|offset| offset.seconds() == 0);
             others = chosen.try_each(|number, reached| {
-                let (text, length) = reached.text(end)?;
-                let (time_us, draft) = (zulu.read(text.get(..length)?)?, &mut drafts[number]);
+                let time_us = match reached.value(end) {
+                    Value { kind: Kind::Text, data: text @ [.., b'Z'] } => zulu.read(text)?,
+                    Value { kind: Kind::Text, data: text } if is_utc => zulu.read_zoneless(text)?,
+                    time @ Value { kind: Kind::Time, .. } if KNOWN_US.contains(&time.int()) => time.int(),
+                    _ => return None,
+                };
+                let draft = &mut drafts[number];
                 (draft.time_us, draft.span) = (time_us, Span { start_us: time_us, end_us: time_us });
                 Some(())
             });

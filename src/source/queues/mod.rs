@@ -7,9 +7,10 @@ mod spare;
 mod tests;
 
 use super::scan::{Hint, Scanned, Scanners};
-use crate::connect::{Block, Plain, SourcePosition};
+use crate::connect::{Block, Packing, Plain, SourcePosition};
 use crate::error::{Error, Result};
 use crate::files::read_at;
+use crate::format::Anchor;
 use crate::message::Message;
 use crate::plan::{Batch, Plan};
 use rayon::ThreadPool;
@@ -28,6 +29,8 @@ pub enum Piece {
     /// It is cut into blocks at fixed offsets.
     Plain(Plain),
     Block(Block),
+    /// Whole rows, which are packed when they are scanned.
+    Rows(Block, Packing),
     /// The input has no more, or has failed.
     Last(Result<()>),
 }
@@ -108,9 +111,16 @@ struct Task {
     input: usize,
     number: usize,
     block: Block,
-    file: Option<(Arc<File>, u64)>,
+    origin: Origin,
     hint: Hint,
     batch: Batch,
+}
+
+/// Where a block's bytes are.
+enum Origin {
+    Buffer,
+    File(Arc<File>, u64),
+    Rows(Packing),
 }
 
 /// Ends the run if a scan panics, since its block would never come.
@@ -151,6 +161,10 @@ impl Queues {
 
     fn lock(&self) -> Guard<'_> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn threads(&self) -> usize {
+        self.scanners.len()
     }
 
     /// Those of the calling thread.
@@ -225,7 +239,8 @@ impl Queues {
         let has_work = |lane: &Lane| {
             // Until a block shows how records start, scanning ahead would be in vain.
             let depth = if lane.hint.is_known() { self.depth } else { 1 };
-            lane.slots.len() < depth && matches!(lane.pieces.front(), Some(Piece::Plain(_) | Piece::Block(_)))
+            lane.slots.len() < depth
+                && matches!(lane.pieces.front(), Some(Piece::Plain(_) | Piece::Block(_) | Piece::Rows(..)))
         };
         let wanted = state.wanted.iter().copied().filter(|&lane| !state.closed && has_work(&state.lanes[lane]));
         wanted.min_by_key(|&lane| state.lanes[lane].slots.len())
@@ -270,7 +285,7 @@ impl Queues {
     fn claim(&self, state: &mut State) -> Option<Task> {
         let index = self.neediest(state)?;
         let lane = &mut state.lanes[index];
-        let (block, file) = match lane.pieces.pop_front()? {
+        let (block, origin) = match lane.pieces.pop_front()? {
             Piece::Plain(plain) => {
                 let (start, end) = (plain.unread.start, plain.block_end(self.block_bytes));
                 let (is_last, offset, length) = (end == plain.unread.end, start - plain.start, (end - start) as usize);
@@ -284,10 +299,11 @@ impl Queues {
                 );
                 (
                     Block { part: plain.part, offset, buffer, length, is_last, position, messages: None },
-                    Some((plain.file, start)),
+                    Origin::File(plain.file, start),
                 )
             }
-            Piece::Block(block) => (block, None),
+            Piece::Block(block) => (block, Origin::Buffer),
+            Piece::Rows(block, packing) => (block, Origin::Rows(packing)),
             Piece::Last(_) => return None,
         };
         lane.slots.push_back(None);
@@ -304,7 +320,7 @@ impl Queues {
             input,
             number,
             block,
-            file,
+            origin,
             hint,
             batch: state.spare_batches.take(self.depth).unwrap_or_default(),
         })
@@ -312,17 +328,25 @@ impl Queues {
 
     /// Reads and scans a block, with the lock let go meanwhile. Also returns whether there was one.
     fn scan_one<'l>(self: &'l Arc<Self>, mut state: Guard<'l>) -> (Guard<'l>, bool) {
-        let Some(Task { lane, input, number, mut block, file, hint, batch }) = self.claim(&mut state) else {
+        let Some(Task { lane, input, number, mut block, origin, mut hint, batch }) = self.claim(&mut state) else {
             return (state, false);
         };
         self.spawn_scan(&mut state);
         drop(state);
-        let is_plain = file.is_some();
-        let read = file.map_or(Ok(()), |(file, offset)| {
-            block.buffer.resize(self.block_bytes, 0);
-            read_at(&file, offset, &mut block.buffer[..block.length])
-                .map_err(|error| Error::reading(&block.part.name, error))
-        });
+        let is_plain = matches!(origin, Origin::File(..));
+        let read = match origin {
+            Origin::Buffer => Ok(()),
+            Origin::File(file, offset) => {
+                block.buffer.resize(self.block_bytes, 0);
+                read_at(&file, offset, &mut block.buffer[..block.length])
+                    .map_err(|error| Error::reading(&block.part.name, error))
+            }
+            Origin::Rows(packing) => {
+                hint.anchor = Some((block.part.format, Arc::new(Anchor::at_row())));
+                block = block.with_bytes(packing());
+                Ok(())
+            }
+        };
         let mut scanned = read.map(|()| Scanned { is_plain, ..self.scanners().scan_ahead(input, block, &hint, batch) });
         scanned.iter_mut().for_each(|scanned| (scanned.thread, scanned.batch.thread) = (own_thread(), own_thread()));
         let mut state = self.lock();
