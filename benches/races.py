@@ -63,7 +63,7 @@ def run(name: str, args: argparse.Namespace, scratch: Path) -> None:
     answers = {who: fingerprint(scratch / who, peers.ADDED_FIELDS.get(who, ())) for who in commands}
     for who, cost in costs.items():
         figures = f"{cost.wall_s:8.3f} s wall{cost.cpu_s:8.3f} s cpu{cost.peak_mb:7.0f} MB"
-        print(f"{name:10}{who:11}{figures}{answers[who][0]:10} rows", flush=True)
+        print(f"{name:15}{who:11}{figures}{answers[who][0]:10} rows", flush=True)
     if len(set(answers.values())) > 1:
         sys.exit(f"{name}: the contenders' rows differ")
     if ours := costs.pop("docjoin", None):

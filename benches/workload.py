@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Write the inputs of races.py.
 
-Events and visitors are written as NDJSON, gzipped NDJSON, XML and BSON, which
-hold the same documents, and as CSV, which holds their plain values. Zones,
-weather stations and weather reports are NDJSON. An hour's reports are repeated
-until there are as many as visitors.
+Events and visitors are written as NDJSON, gzipped NDJSON, XML, BSON and
+Parquet, which hold the same documents, and as CSV, which holds their plain
+values. Zones, weather stations and weather reports are NDJSON. An hour's
+reports are repeated until there are as many as visitors.
 """
 
 import argparse

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import bson  # pymongo's
+import duckdb
 
 from .town import Document
 
@@ -64,3 +65,5 @@ def write_every_format(folder: Path, record: str, documents: Iterable[Document])
                 rows.writerow(row.keys())
             rows.writerow(row.values())
         as_xml.write(f"</{record}s>\n")
+    # With the types that DuckDB finds, and its own settings.
+    duckdb.read_json(f"{stem}.ndjson").write_parquet(f"{stem}.parquet")

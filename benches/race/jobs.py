@@ -67,6 +67,8 @@ RACES = {
     "dissect": Race(streams("ndjson"), join("dissect"), ["duckdb"], least_lead=6, most_mb=48),
     "key-gzip": Race(streams("ndjson.gz"), join("key"), FRAMES, least_lead=2.5),
     "key-csv": Race(streams("csv"), join("key", FLAT_SELECT), FRAMES, least_lead=3),
+    "key-parquet": Race(streams("parquet"), join("key"), ["duckdb"], least_lead=1),
+    "window-parquet": Race(streams("parquet"), join("window"), ["duckdb"], least_lead=1),
     "asof": Race(["visitors.ndjson", "events.ndjson"], "join {} {} " + ASOF, FRAMES, least_lead=4),
     "areas": Race(["visitors.ndjson", "zones.ndjson"], "enrich {} {} " + AREAS, ["sedona"], least_lead=5),
     "weather": Race(["reports.ndjson", "stations.ndjson"], "join {} {} " + WEATHER, FRAMES, least_lead=4),

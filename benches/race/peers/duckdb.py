@@ -18,6 +18,8 @@ ACCEPTS = (
 
 
 def read(path: str, **columns: str) -> str:
+    if path.endswith(".parquet"):
+        return f"(SELECT {', '.join(columns)} FROM read_parquet('{path}'))"
     return f"read_json('{path}', format='newline_delimited', columns={columns!r})"
 
 
@@ -139,6 +141,8 @@ JOBS: Jobs = {
     "dissect": dissect,
     "key-gzip": key,
     "key-csv": key_csv,
+    "key-parquet": key,
+    "window-parquet": window,
     "asof": asof,
     "weather": weather,
     "aggregate": aggregate,

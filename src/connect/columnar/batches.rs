@@ -25,7 +25,7 @@ impl From<io::Error> for Failure {
 
 impl From<ArrowError> for Failure {
     fn from(error: ArrowError) -> Self {
-        Self::Damage(error.to_string())
+        Self::Damage(if let ArrowError::ParquetError(why) = error { why } else { error.to_string() })
     }
 }
 

@@ -18,6 +18,8 @@ use std::sync::Arc;
 pub struct Columnar {
     part: Arc<Part>,
     content: Content,
+    /// A followed file that has been copied. Reading on in it shows whether it has been written anew.
+    followed: Option<Box<dyn Read + Send>>,
 }
 
 enum Content {
@@ -37,17 +39,21 @@ fn damaged<T>(why: &str) -> Result<T, Failure> {
 }
 
 impl Columnar {
+    fn new(part: &Arc<Part>, content: Content) -> Self {
+        Self { part: part.clone(), content, followed: None }
+    }
+
     pub fn of_file(part: &Arc<Part>, file: Arc<File>, range: Range<u64>) -> Result<Self> {
-        Ok(Self { part: part.clone(), content: Content::File(Region::new(file, range)) })
+        Ok(Self::new(part, Content::File(Region::new(file, range))))
     }
 
     /// Its first read must bring its first eight bytes, if it has that many.
     pub fn of_stream(part: &Arc<Part>, stream: Box<dyn Read + Send>) -> Result<Self> {
-        Ok(Self { part: part.clone(), content: Content::Stream(stream) })
+        Ok(Self::new(part, Content::Stream(stream)))
     }
 
     pub fn of_batches(part: &Arc<Part>, batches: Box<dyn RecordBatchReader + Send>) -> Self {
-        Self { part: part.clone(), content: Content::Batches(batches) }
+        Self::new(part, Content::Batches(batches))
     }
 
     pub fn part(&self) -> &Arc<Part> {
@@ -96,8 +102,10 @@ impl Columnar {
                     };
                     match copied {
                         Err(error) if error.kind() != ErrorKind::WouldBlock || !is_whole() => return Err(error.into()),
-                        _ => Content::File(region),
+                        Err(_) => self.followed = Some(std::mem::replace(stream, Box::new(io::empty()))),
+                        Ok(_) => {}
                     }
+                    Content::File(region)
                 }
             }
         }
@@ -218,10 +226,12 @@ impl Reader {
 
 impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.packed.position() == self.packed.get_ref().len() as u64
-            && let Some(rows) = self.next_rows()?
-        {
-            self.packed = Cursor::new(rows.pack());
+        if self.packed.position() == self.packed.get_ref().len() as u64 {
+            match (self.next_rows()?, &mut self.columnar.followed) {
+                (Some(rows), _) => self.packed = Cursor::new(rows.pack()),
+                (None, Some(followed)) => _ = io::copy(followed, &mut io::sink())?,
+                (None, None) => {}
+            }
         }
         self.packed.read(buffer)
     }
