@@ -66,7 +66,7 @@ pub static INPUT_OPTIONS: &[InputOption] = &[
         Format,
         "FORMAT",
         format = Format::parse,
-        "ndjson (or json), xml, bson or csv [default: by extension, else by content]"
+        "ndjson (or json), xml, bson, csv, parquet or arrow [default: by extension, else by content]"
     ),
     option!(
         Encoding,

@@ -78,7 +78,7 @@ fn bytes_that_the_encoding_forbids_reject_their_document() {
 fn foreign_files_are_named() {
     for (head, kind) in [
         (&b"\x6d\xe2\x99\x81"[..], "mongodump archive"),
-        (b"PAR1\x15\x04", "Parquet"),
+        (b"Obj\x01\x04", "Avro"),
         (b"PK\x03\x04", "workbook"),
         (b"\xd0\xcf\x11\xe0", "Excel"),
         (b"\xfd7zXZ\0", "xz"),

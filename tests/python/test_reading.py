@@ -335,18 +335,16 @@ def test_a_followed_folder_waits_until_a_file_is_whole():
 
 
 @pytest.mark.parametrize("write", [partial(pq.write_table, row_group_size=7000), write_ipc])
-def test_a_killed_job_goes_on_from_its_checkpoint(write):
+def test_a_stopped_job_goes_on_from_its_checkpoint(write):
     count = 200_000
     write(numbers(count), "n")
-    command = [DOCJOIN, "filter", "n", "--select", "n", "-o", "out.ndjson", "--state", "state"]
-    command += ["--checkpoint-every", "10ms"]
-    kills, delay = 0, 0.1
-    while True:
-        with subprocess.Popen([*command, "--threads", str(1 + kills % 3)], stderr=subprocess.PIPE) as job:
-            time.sleep(delay)
-            job.kill()
-            assert job.wait() in (0, -signal.SIGKILL), job.stderr.read()
-        if job.returncode == 0:
-            break
-        kills, delay = kills + 1, delay * 1.1
-    assert Path("out.ndjson").read_text() == "".join(f'{{"n":{n}}}\n' for n in range(count))
+    command, written = ["filter", "n", "--select", "n", "--state", "state"], b""
+    for threads in "12":
+        with start(*command, "--threads", threads) as job:
+            # The pipe is full long before the file's end.
+            written += job.stdout.read(1)
+            job.send_signal(signal.SIGTERM)
+            written += job.stdout.read()
+    rest = lines(*command)
+    assert 0 < len(rest) < count
+    assert written.decode().splitlines() + rest == [f'{{"n":{n}}}' for n in range(count)]
