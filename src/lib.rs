@@ -25,7 +25,7 @@
 //! | --- | --- |
 //! | join, look up, filter, or run SQL | [`JobBuilder::join`], [`enrich`](JobBuilder::enrich), [`filter`](JobBuilder::filter), [`sql`](JobBuilder::sql) |
 //! | read files, brokers, MongoDB, any `Read`, or memory | [`Input::path`], [`Input::reader`], [`Input::channel`] |
-//! | take the rows | [`Job::rows`], [`Job::run`] into any `Write`, or [`JobBuilder::output`] to a file or a server |
+//! | take the rows | [`Job::rows`], `Job::batches` for Arrow, [`Job::run`] into any `Write`, or [`JobBuilder::output`] to a file or a server |
 //! | stop a job, or read its counts as it runs | [`Job::handle`] |
 //! | go on after a restart | [`JobBuilder::state`] |
 //! | run on several hosts, keep stored views, or watch in a browser | [`cluster`](JobBuilder::cluster), [`warehouse`](JobBuilder::warehouse), [`serve`](JobBuilder::serve) |
@@ -128,6 +128,8 @@ mod stop;
 mod survey;
 mod warehouse;
 
+#[cfg(feature = "arrow")]
+pub use api::Batches;
 pub use api::{Distance, Handle, Input, Job, JobBuilder, Nearest, Offset, Prefer, Row, Rows, Spec, TimeFormat, kind};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -142,6 +144,6 @@ pub use message::Setting;
 pub use observe::{Counts, Stats};
 pub use operator::join::JoinType;
 pub use schedule::{Inheritance, Partitioning, Policy};
-/// The crates of the record batches that [`Input::batches`] takes.
+/// The crates of the record batches that [`Input::batches`] takes and [`Job::batches`] gives.
 #[cfg(feature = "arrow")]
 pub use {arrow_array, arrow_schema};

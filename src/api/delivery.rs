@@ -6,26 +6,46 @@ use crate::connect::Output;
 use crate::error::{Error, Result};
 use crate::observe::Stats;
 use std::io::{self, Write};
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::task::Poll;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 /// How many buffers of rows may wait for the caller. The job waits when the queue is full.
 const QUEUED_BUFFERS: usize = 2;
 /// Planning walks expressions by recursion, and the program does that on a stack of this size.
 const STACK_BYTES: usize = 8 << 20;
 
-enum Delivery {
+pub(super) enum Delivery {
     Bytes(Vec<u8>),
-    /// To be answered once the caller is done with all that came before, since a checkpoint will count on that.
-    Settle(SyncSender<()>),
+    Settle(Receipt),
+}
+
+/// To be confirmed once the caller is done with all that came before, since a checkpoint will count on that.
+pub(super) struct Receipt {
+    answer: SyncSender<()>,
+    /// Whether the output has been told that no rows follow.
+    pub is_last: bool,
+}
+
+impl Receipt {
+    pub fn confirm(self) {
+        let _ = self.answer.send(());
+    }
 }
 
 /// The job's end of the queue.
-struct Queue(SyncSender<Delivery>);
+struct Queue {
+    deliveries: SyncSender<Delivery>,
+    has_ended: bool,
+}
 
 impl Write for Queue {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.send(Delivery::Bytes(bytes.into())).map(|()| bytes.len()).or(Err(io::ErrorKind::BrokenPipe.into()))
+        self.deliveries
+            .send(Delivery::Bytes(bytes.into()))
+            .map(|()| bytes.len())
+            .or(Err(io::ErrorKind::BrokenPipe.into()))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -36,8 +56,14 @@ impl Write for Queue {
 impl Output for Queue {
     fn settle(&mut self) -> io::Result<()> {
         let (answer, answered) = mpsc::sync_channel(1);
-        let settled = self.0.send(Delivery::Settle(answer)).ok().and_then(|()| answered.recv().ok());
+        let receipt = Receipt { answer, is_last: self.has_ended };
+        let settled = self.deliveries.send(Delivery::Settle(receipt)).ok().and_then(|()| answered.recv().ok());
         settled.ok_or(io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn end(&mut self) -> io::Result<()> {
+        self.has_ended = true;
+        Ok(())
     }
 }
 
@@ -53,7 +79,7 @@ impl Background {
     pub fn start(execution: Execution) -> Result<Self> {
         let ((queue, deliveries), handle) = (mpsc::sync_channel(QUEUED_BUFFERS), execution.reporter.handle.clone());
         let thread = thread::Builder::new().name("job".into()).stack_size(STACK_BYTES);
-        let thread = thread.spawn(move || execution.run(Box::new(Queue(queue))));
+        let thread = thread.spawn(move || execution.run(Box::new(Queue { deliveries: queue, has_ended: false })));
         let thread = thread.map_err(|error| Error::io("cannot start a thread", &error))?;
         Ok(Self { handle, deliveries: Some(deliveries), thread: Some(thread) })
     }
@@ -63,8 +89,16 @@ impl Background {
         loop {
             match self.deliveries.as_ref()?.recv().ok()? {
                 Delivery::Bytes(bytes) => return Some(bytes),
-                Delivery::Settle(answer) => drop(answer.send(())),
+                Delivery::Settle(receipt) => receipt.confirm(),
             }
+        }
+    }
+
+    /// `None` once the job has no more.
+    pub fn receive(&mut self, timeout: Duration) -> Poll<Option<Delivery>> {
+        match self.deliveries.as_ref().map(|deliveries| deliveries.recv_timeout(timeout)) {
+            Some(Err(RecvTimeoutError::Timeout)) => Poll::Pending,
+            received => Poll::Ready(received.and_then(Result::ok)),
         }
     }
 
@@ -74,15 +108,20 @@ impl Background {
         let joined = self.thread.take().map_or_else(|| Ok(Ok(self.handle.stats())), JoinHandle::join);
         joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
-}
 
-impl Drop for Background {
-    fn drop(&mut self) {
+    /// Stops the job, and waits for that.
+    pub fn abandon(&mut self) {
         self.deliveries = None;
         if let Some(thread) = self.thread.take() {
             self.handle.stop();
             // The caller has left, and wants no outcome.
             let _ = thread.join();
         }
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.abandon();
     }
 }

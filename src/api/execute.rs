@@ -33,6 +33,18 @@ impl Execution {
         plan.map(|plan| plan + &tables).map_err(|error| error.worded(dataflow.wording))
     }
 
+    /// Has the rows that have no target go to the caller packed, and gives the step that writes them.
+    #[cfg(feature = "arrow")]
+    pub fn pack_rows(&mut self) -> Option<usize> {
+        let mut outputs = self.spec.dataflow.steps.iter_mut().map(|step| step.output.as_mut()).enumerate();
+        let (step, output) =
+            outputs.find_map(|(step, output)| Some((step, output.filter(|it| it.target.is_none())?)))?;
+        let (select, format) = (std::mem::take(&mut output.select), crate::format::Format::Arrow);
+        // Each row then stands by itself, as for a broker, and not in the batches of a file.
+        *output = OutputOptions { select, format, is_broker: true, ..OutputOptions::default() };
+        Some(step)
+    }
+
     /// `caller` takes the rows that have no target.
     pub fn run(self, caller: Box<dyn Output>) -> Result<Stats> {
         let (spec, mut reporter) = (cluster::own_part(self.spec), self.reporter);
@@ -93,13 +105,17 @@ fn run_into_targets(
         (None, Some(target)) => targets::open(target, output, dataflow, run, reporter),
         (None, None) => caller.take().ok_or(Error::new("two streams have no target")),
     };
-    let open = |output: &OutputOptions| {
+    let open = |(step, output): (usize, &OutputOptions)| {
+        if let Some(container) = output.container() {
+            return targets::open_batched((step, output), container, dataflow, run, reporter, || open_plain(output));
+        }
         let is_terminal = is_terminal && output.target.is_none();
         let align = |plain| Box::new(Aligned::new(plain, run.is_live(), is_terminal)) as Box<dyn Output>;
         open_plain(output).map(|plain| if output.is_aligned { align(plain) } else { plain })
     };
     let as_output = |error: Error| error.or_kind(ErrorKind::Output);
-    let mut outputs = dataflow.outputs().map(open).collect::<Result<Vec<_>>>().map_err(as_output)?;
+    let outputs = dataflow.steps.iter().enumerate().filter_map(|(number, step)| Some((number, step.output.as_ref()?)));
+    let mut outputs = outputs.map(open).collect::<Result<Vec<_>>>().map_err(as_output)?;
     let stats_file = stats.as_ref().map(|file| OutputFile::create(file, targets::whole(dataflow)));
     let stats_file = stats_file.transpose().map_err(as_output)?;
 

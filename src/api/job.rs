@@ -113,12 +113,29 @@ impl Job {
             // Each row is then framed, as for a broker.
             (output.is_broker, format) = (true, output.format);
         }
-        if format == Format::Csv {
-            let why = "a row by itself has no header, so it cannot be CSV; run the job into a writer, or leave out ";
+        if let Some(name) = format.with_header() {
+            let why = format!(
+                "a row by itself has no header, so it cannot be {name}; run the job into a writer, or leave out "
+            );
             let error = Error::invalid(Setting::OutputFormat, message!(why, Setting::OutputFormat));
             return Err(error.worded(self.0.spec.dataflow.wording));
         }
         Ok(Rows::new(Background::start(self.0)?, format))
+    }
+
+    /// Starts the job, and gives its rows in Arrow's record batches, whatever its output format is.
+    #[cfg(feature = "arrow")]
+    pub fn batches(self) -> Result<super::Batches> {
+        super::Batches::start(self.0)
+    }
+
+    /// Starts the job, and gives its rows as they become final, several at a time. Each is packed as a nameless member,
+    /// for [`Members`](crate::document::Members) to read. The items end as those of [`Rows`] do.
+    #[cfg(feature = "python")]
+    pub(crate) fn packed_rows(mut self) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send> {
+        self.0.pack_rows();
+        let mut job = Background::start(self.0)?;
+        Ok(std::iter::from_fn(move || job.next_bytes().map(Ok).or_else(|| job.finish().err().map(Err))))
     }
 
     /// Runs on the calling thread, which saves a copy of the rows.

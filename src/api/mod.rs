@@ -1,6 +1,8 @@
 //! The library's face: a builder makes a [`Spec`], and a [`Job`] runs it. The program is one of its users.
 
 mod aligned;
+#[cfg(feature = "arrow")]
+mod batches;
 mod builder;
 mod cluster;
 mod delivery;
@@ -22,6 +24,8 @@ mod targets;
 mod values;
 mod warehouse;
 
+#[cfg(feature = "arrow")]
+pub use batches::Batches;
 pub use builder::JobBuilder;
 pub use handle::Handle;
 pub use input::Input;

@@ -55,13 +55,17 @@ fn supporting(Spec { dataflow, warehouse, origins, .. }: &Spec, run: &Run) -> Ve
 }
 
 /// A folder that the job fills must be no input, and in none.
-fn check_folders(spec: &Spec, files: &[Written]) -> Result<()> {
+fn check_folders(spec: &Spec, is_live: bool, files: &[Written]) -> Result<()> {
     let dataflow = &spec.dataflow;
     let state = dataflow.state.as_ref().filter(|state| state.warehouse.is_none()).map(|state| &state.folder);
     let folders =
         [(Setting::State, state, "checkpoint-1"), (Setting::IndexDir, dataflow.table.index_folder.as_ref(), "1.index")];
-    for (setting, folder, example) in folders {
-        let Some(folder) = folder else { continue };
+    let folders =
+        folders.into_iter().filter_map(|(setting, folder, example)| Some((setting, &**folder?, example.into())));
+    let parts = dataflow.outputs().filter_map(|output| {
+        Some((Setting::Output, output.folder(is_live)?, format!("part-1.{}", output.container()?.extension())))
+    });
+    for (setting, folder, example) in folders.chain(parts) {
         let example = folder.join(example);
         let reads_it = |input: &&crate::spec::InputSpec| {
             input.input.named_paths().any(|path| is_in_folder(folder, path))
@@ -109,6 +113,12 @@ pub fn check(spec: &Spec, run: &Run, caller_file: Option<&Path>) -> Result<Vec<P
             return Err(Error::conflict(earlier.setting, setting, why));
         }
     }
-    check_folders(spec, &files)?;
-    Ok(files.iter().filter(|file| can_be_cut(&file.path)).map(|file| resolve(&file.path)).collect())
+    check_folders(spec, run.is_live(), &files)?;
+    // A cluster's processes can share a folder of parts.
+    let is_folder = |path: &Path| dataflow.outputs().any(|output| output.folder(run.is_live()) == Some(path));
+    Ok(files
+        .iter()
+        .filter(|file| can_be_cut(&file.path) && !is_folder(&file.path))
+        .map(|file| resolve(&file.path))
+        .collect())
 }

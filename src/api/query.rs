@@ -19,7 +19,8 @@ pub trait Query: Kind {}
 /// In a script these are for its bare `SELECT`, and each sink has its own.
 impl<K: Query> JobBuilder<K> {
     /// Writes the rows to a file, or to an `https://`, `mongodb://`, `kafka://` or `mqtt://` address, instead of giving
-    /// them to the caller. A finite job's file appears whole or not at all; a live job's grows.
+    /// them to the caller. A finite job's file appears whole or not at all; a live job's grows, or for Parquet and
+    /// Arrow's file format, is a folder of finished parts.
     pub fn output(mut self, target: impl Into<PathBuf>) -> Self {
         self.common.output.target = Some(target.into());
         self

@@ -4,10 +4,10 @@ use super::edit::{self, Description, Mapping, StoredInput};
 use super::ledger::Ledger;
 use super::manifest::{Label, Name, Part};
 use super::outputs::{FileEntry, Role};
-use super::sections::{OperatorSection, SourceSection};
+use super::sections::{OperatorSection, SinkSection, SourceSection};
 use super::store::Store;
 use super::v1;
-use crate::connect::Share;
+use crate::connect::{PartList, Share};
 use crate::error::{Result, bail};
 use crate::plan::{Division, Plan};
 use crate::spec::Spec;
@@ -139,6 +139,26 @@ impl Origin {
     pub fn spooled_nodes(&self) -> impl Iterator<Item = usize> {
         let names = self.parts[0].manifest.sections.keys();
         names.filter_map(|name| name.strip_prefix("sink/")?.strip_suffix("/spool")?.parse().ok())
+    }
+
+    /// The rows that waited for a node's output in the process of this rank, or with none, in all that this one
+    /// stands in for.
+    pub fn spools(&self, node: usize, rank: Option<usize>) -> Vec<Reader<'_>> {
+        let is_wanted = |own: usize| rank.map_or(self.share.has(own), |rank| rank == own);
+        let parts = self.parts.iter().filter(|part| is_wanted(part.manifest.label.rank));
+        parts.filter_map(|part| part.section(Name::Spool(node))).collect()
+    }
+
+    /// What the processes that this one stands in for have written to folders.
+    pub fn part_lists(&self) -> Result<Vec<PartList>> {
+        let mut lists = Vec::new();
+        for part in self.parts.iter().filter(|part| self.share.has(part.manifest.label.rank)) {
+            let nodes = part.manifest.sections.keys().filter_map(|name| name.strip_prefix("sink/")?.parse().ok());
+            for node in nodes {
+                lists.extend(part.value::<SinkSection>(Name::Sink(node))?.parts);
+            }
+        }
+        Ok(lists)
     }
 
     /// From the first part that has it.

@@ -6,6 +6,7 @@
 use super::edit::Mapping;
 use super::manifest::Name;
 use super::sections::SinkSection;
+use crate::connect::batched::{Batching, Container};
 use crate::connect::{Appears, Extent, OutputFile, Resuming};
 use crate::error::{Error, Result, bail};
 use crate::message::Setting;
@@ -44,12 +45,15 @@ pub struct FileEntry {
     /// Present if it is a CSV that takes its columns from its rows. While it is open, its sink's section has those.
     #[serde(default)]
     pub csv: Option<CsvColumns>,
+    /// Present if it is Parquet or Arrow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<Container>,
 }
 
 impl FileEntry {
     fn is_laid_out_as(&self, other: &Self) -> bool {
         let delimiter = |entry: &Self| entry.csv.as_ref().map(|csv| csv.style.delimiter);
-        self.header == other.header && delimiter(self) == delimiter(other)
+        self.header == other.header && delimiter(self) == delimiter(other) && self.container == other.container
     }
 }
 
@@ -84,6 +88,7 @@ impl OutputFiles {
             let (row, mut entry) =
                 (node.row.as_ref()?, entry(Role::Rows(number), step.output.as_ref()?.target.as_ref()));
             (entry.header, entry.footer) = (row.header(), row.footer());
+            entry.container = step.output.as_ref()?.container();
             if let Encoding::CsvLeaves(style) = row.encoding {
                 entry.csv = Some(CsvColumns::new(style, &[]));
             }
@@ -153,19 +158,20 @@ impl OutputFiles {
         claimed.try_for_each(|(entry, file)| file.resume(entry.extent, resuming))
     }
 
-    /// Does the same for the files that are not written any more, and finishes them. `section` reads the checkpoint.
+    /// Does the same for the files that are not written any more, and finishes them. `section` reads the checkpoint,
+    /// and `spools` the rows that waited there for a node's output, in the process of a rank.
     pub fn close_others<'s>(
         &mut self,
         section: impl Fn(Name) -> Result<Reader<'s>>,
+        spools: impl Fn(usize, usize) -> Vec<Reader<'s>>,
         resuming: Resuming,
         report: &mut Report,
     ) -> Result<()> {
         for entry in self.others.iter_mut().filter(|entry| entry.role.is_some()) {
             let FileEntry { rank, is_draft, extent, .. } = *entry;
-            let mut spooled = None;
+            let spooled = if let Some(Role::Rows(node)) = entry.role { spools(node, rank).pop() } else { None };
             if let Some((Role::Rows(node), csv)) = entry.role.zip(entry.csv.as_mut()) {
                 csv.layout = section(Name::Sink(node))?.value::<SinkSection>()?.csv.unwrap_or_default();
-                spooled = section(Name::Spool(node)).ok();
             }
             let (path, appears) =
                 (Path::new(&entry.path), if is_draft { Appears::WholeAtLast } else { Appears::AsWritten });
@@ -173,13 +179,14 @@ impl OutputFiles {
             let has_rows = spooled.is_some() || OutputFile::was_begun(path);
             let file = (!is_own && has_rows).then(|| OutputFile::create(path, appears)).transpose()?;
             match file.filter(|file| file.starts_with(extent)) {
+                Some(mut file) if let Some(container) = entry.container.filter(|_| is_draft) => {
+                    file.resume(extent, resuming)?;
+                    entry.extent = close_batched(Batching::new(container, Some(path)), file, spooled)?.unwrap_or(extent);
+                }
                 Some(mut file) => {
                     file.resume(extent, resuming)?;
-                    if let Some((mut spooled, csv)) = spooled.zip(entry.csv.as_ref()) {
-                        let mut out = csv.widening(&mut file);
-                        while let Some((_, rows)) = spooled.entry::<1>()? {
-                            out.write_all(rows).map_err(|error| Error::writing("cannot write the rows", &error))?;
-                        }
+                    if let Some((spooled, csv)) = spooled.zip(entry.csv.as_ref()) {
+                        copy_rows(spooled, &mut csv.widening(&mut file))?;
                         entry.extent = file.extent()?.unwrap_or(extent);
                     }
                     let closed = file.write_all(&entry.footer);
@@ -198,4 +205,21 @@ impl OutputFiles {
         }
         Ok(())
     }
+}
+
+fn copy_rows(mut spooled: Reader, out: &mut dyn Write) -> Result<()> {
+    while let Some((_, rows)) = spooled.entry::<1>()? {
+        out.write_all(rows).map_err(|error| Error::writing("cannot write the rows", &error))?;
+    }
+    Ok(())
+}
+
+/// Finishes a file of Parquet or Arrow with the rows that waited for it, and gives its extent.
+fn close_batched(batching: Batching, file: OutputFile, spooled: Option<Reader>) -> Result<Option<Extent>> {
+    let (handle, mut output) = (file.handle(), batching.onto(Box::new(file))?);
+    spooled.map_or(Ok(()), |spooled| copy_rows(spooled, &mut output))?;
+    let ended = output.end().and_then(|()| handle.map_or(Ok(()), |handle| handle.sync_data()));
+    ended.map_err(|error| Error::writing("cannot write the rows", &error))?;
+    let extent = output.file().map(OutputFile::extent).transpose()?.flatten();
+    output.finish().map(|()| extent)
 }

@@ -18,10 +18,13 @@ pub fn promises<'l>(job: &Spec, locations: impl Iterator<Item = &'l Location>) -
         )),
         _ => None,
     });
-    let outputs = job.outputs().filter(|output| !output.target.as_deref().is_some_and(can_be_cut)).map(|output| {
-        let name = output.target.as_ref().map_or("stdout".into(), |path| url::redacted(&path.to_string_lossy()));
-        format!("{name} gets each row at least once: after a crash, those since the last checkpoint come again")
-    });
+    let outputs = job
+        .outputs()
+        .filter(|output| !output.target.as_deref().is_some_and(|path| can_be_cut(path) || path.is_dir()))
+        .map(|output| {
+            let name = output.target.as_ref().map_or("stdout".into(), |path| url::redacted(&path.to_string_lossy()));
+            format!("{name} gets each row at least once: after a crash, those since the last checkpoint come again")
+        });
     let setting = if job.outputs().any(|output| output.stored.is_some()) { Setting::Warehouse } else { Setting::State };
     let mut all: Vec<Message> = inputs.chain(outputs).map(|promise| message!(setting, ": {promise}")).collect();
     all.dedup();

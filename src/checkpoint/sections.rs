@@ -1,6 +1,6 @@
 //! The sections that are one value each. Fields are stored under these names, so a new one needs `#[serde(default)]`.
 
-use crate::connect::Location;
+use crate::connect::{Location, PartList};
 use crate::error::{Result, bail};
 use crate::message::Setting;
 use crate::observe::{Counts, Totals};
@@ -72,6 +72,9 @@ pub struct SinkSection {
     /// What only the output understands, such as how a webhook's idempotency keys go on.
     #[serde(default, skip_serializing_if = "Option::is_none", with = "serde_bytes")]
     pub mark: Option<Vec<u8>>,
+    /// Present if it writes a folder of parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parts: Option<PartList>,
 }
 
 /// What a process has counted, with the departed ranks that it stands in for.

@@ -21,6 +21,16 @@ pub(super) enum Explanation {
     Sql,
 }
 
+/// Refuses to write a binary format to a terminal.
+pub(super) fn check_printable(format: Format) -> Result<()> {
+    if format.is_text() || !stdout().is_terminal() {
+        return Ok(());
+    }
+    let why =
+        format!("{} is not text; write it to a file with -o, or pipe it on", format.with_header().unwrap_or("BSON"));
+    Err(Error::invalid(Setting::OutputFormat, why))
+}
+
 pub(super) fn job(spec: Spec, explanation: Option<Explanation>) -> Result<Outcome> {
     let job = Job::unplanned(spec);
     job.notes().iter().for_each(|note| console::say("note", note));
@@ -31,10 +41,7 @@ pub(super) fn job(spec: Spec, explanation: Option<Explanation>) -> Result<Outcom
     }
     let (asked, handle) = (&job.spec().dataflow, job.handle());
     let to_stdout = asked.outputs().find(|output| output.target.is_none());
-    if to_stdout.is_some_and(|output| output.format == Format::Bson) && stdout().is_terminal() {
-        let why = "BSON is not text; write it to a file with -o, or pipe it on";
-        return Err(Error::invalid(Setting::OutputFormat, why));
-    }
+    to_stdout.map_or(Ok(()), |output| check_printable(output.format))?;
     let is_stdin = |location: &Location| matches!(location, Location::Stdin);
     if asked.inputs.iter().any(|input| input.input.locations().any(is_stdin)) && stdin().is_terminal() {
         console::say("note", "reading documents from the terminal; Ctrl-D ends them");

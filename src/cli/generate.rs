@@ -1,20 +1,22 @@
 //! `docjoin generate`
 
-use super::Outcome;
+use super::execute::check_printable;
+use super::{Outcome, console};
 use crate::bench::generate::{
     self, Delivery, KINDS, REPEAT_WINDOW_MS, Settings, StreamKind, USUAL_USERS, most_duplicates, nexmark,
 };
-use crate::connect::{Appears, OutputFile};
+use crate::connect::batched::{Batching, Container};
+use crate::connect::{Appears, Output, OutputFile, PartFolder, Writer};
 use crate::document::{time, units};
 use crate::error::{Result, bail};
 use crate::format::Format;
-use crate::message::Setting;
-use crate::spec::{Written, check_extension};
+use crate::message::{Setting, Wording};
+use crate::spec::{InputOptions, Written, check_extension};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
-use std::io::IsTerminal;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -88,10 +90,10 @@ pub struct Arguments {
     /// Write this many documents in a second of real time [default: as fast as possible]
     #[arg(long, value_name = "N", value_parser = per_second, help_heading = "Output")]
     pace: Option<f64>,
-    /// ndjson, xml, bson or csv [default: by -o's extension, else ndjson]
+    /// ndjson, xml, bson, csv, parquet or arrow [default: by -o's extension, else ndjson]
     #[arg(long, value_name = "FORMAT", value_parser = Format::parse, help_heading = "Output")]
     to: Option<Format>,
-    /// Write here. The file appears whole or not at all; with --pace it grows
+    /// Write here. The file appears whole or not at all; with --pace it grows, or is a folder of Parquet or Arrow parts
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
 }
@@ -195,26 +197,40 @@ impl Arguments {
         let settings = self.settings()?;
         let path = self.output.as_deref().filter(|path| *path != Path::new("-"));
         let name = path.map(|path| path.to_string_lossy().to_ascii_lowercase()).unwrap_or_default();
-        let written = Written::Rows { is_format_given: self.to.is_some() };
+        let written = Written::Rows(self.to);
         path.map_or(Ok(()), |path| check_extension(Setting::Output, path, written))?;
         if name.contains("://") {
-            bail!("-o takes a plain ndjson, xml, bson or csv file; for anything else, pipe the documents on");
+            bail!("-o takes a plain file; for anything else, pipe the documents on");
         }
         let format = self.to.or(Format::of_file(&name)).unwrap_or_default();
         let delimiter = if name.ends_with(".tsv") { b'\t' } else { b',' };
         let delivery = Delivery { format, delimiter, pace_per_s: self.pace };
-        match path {
+        let mut output = open(path, format, self.pace.is_some())?;
+        generate::write(&settings, delivery, &mut output)?;
+        output.finish().map(|()| Outcome::Clean)
+    }
+}
+
+fn open(path: Option<&Path>, format: Format, is_live: bool) -> Result<Box<dyn Output>> {
+    let plain = || -> Result<Box<dyn Output>> {
+        Ok(match path {
             Some(path) => {
-                let mut file =
-                    OutputFile::create(path, if self.pace.is_some() { Appears::AsWritten } else { Appears::Whole })?;
-                generate::write(&settings, delivery, &mut file)?;
-                file.finish()?;
+                Box::new(OutputFile::create(path, if is_live { Appears::AsWritten } else { Appears::Whole })?)
             }
-            None if format == Format::Bson && std::io::stdout().is_terminal() => {
-                bail!("BSON is not text; write it to a file with -o, or pipe it on")
-            }
-            None => generate::write(&settings, delivery, &mut std::io::stdout().lock())?,
+            None => check_printable(format).map(|()| Box::new(Writer(std::io::stdout())))?,
+        })
+    };
+    let Some(container) = Container::of(format, path) else { return plain() };
+    let batching = Batching { is_live, ..Batching::new(container, path) };
+    match path.filter(|path| container.is_in_parts(path, is_live)) {
+        Some(folder) => {
+            let open = || PartFolder::open(folder, container.extension(), false, false);
+            let warn = Arc::new(|why| console::say("warning", &Wording::default().word(why)));
+            batching.in_parts(open, InputOptions::default().read_settings(), warn)
         }
-        Ok(Outcome::Clean)
+        None if is_live && container == Container::Parquet => {
+            bail!("Parquet can be read only once it is finished; with --pace, give -o a folder, or use --to arrow")
+        }
+        None => batching.onto(plain()?),
     }
 }

@@ -1,6 +1,7 @@
 //! Connectors: they read bytes from, and write rows to, files, folders, pipes and servers.
 
 mod answer;
+pub mod batched;
 mod block;
 mod body;
 pub mod broker;
@@ -19,6 +20,7 @@ mod open;
 mod outage;
 mod output;
 mod part;
+mod part_folder;
 mod peek;
 mod pipe;
 mod position;
@@ -45,6 +47,7 @@ pub use open::arrow_schema;
 pub use open::open;
 pub use output::{Appears, Extent, Output, OutputFile, RefusedRow, Resuming, Warn, Writer, can_be_cut};
 pub use part::{Part, origin};
+pub use part_folder::{PartFolder, PartList};
 pub use position::{FollowStep, SourcePosition, encode_mark};
 pub use quoted::quoted;
 pub use read::read;

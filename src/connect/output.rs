@@ -1,5 +1,6 @@
 //! The interface that rows are written to, and output files that can be put back to a checkpoint.
 
+use super::PartFolder;
 use crate::drafts::Draft;
 use crate::error::{Error, Result};
 use crate::files::read_at;
@@ -53,6 +54,16 @@ pub trait Output: Write + Send {
     /// The file, if a checkpoint can count on its length.
     fn file(&mut self) -> Option<&mut OutputFile> {
         None
+    }
+
+    /// The folder, if it writes parts there.
+    fn parts(&mut self) -> Option<&mut PartFolder> {
+        None
+    }
+
+    /// This run has no more rows for it. That may be said twice, and a last checkpoint may follow.
+    fn end(&mut self) -> io::Result<()> {
+        Ok(())
     }
 
     /// The job has finished.

@@ -54,6 +54,10 @@ impl RowReader {
                     .for_each(|(name, spelling)| add(&mut cells, name, &unquoted(spelling)));
                 return cells;
             }
+            Encoding::Packed => {
+                flatten(&mut cells, "", Value::unpack(row));
+                return cells;
+            }
             Encoding::CsvLeaves(_) => {
                 Members(row)
                     .for_each(|(name, cell)| add(&mut cells, &String::from_utf8_lossy(name), &unquoted(cell.data)));

@@ -36,6 +36,13 @@ pub fn pack_opaque<R>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> R) 
     written
 }
 
+/// Makes a nameless object of the members that follow the room for a head at `start`.
+#[inline(always)]
+pub fn close_object(out: &mut [u8], start: usize) {
+    let head = head(Kind::Object, 0, out.len() - start - HEAD_BYTES);
+    out[start..start + HEAD_BYTES].copy_from_slice(&head);
+}
+
 const SHORT_BYTES: usize = 32;
 
 /// Appends the first `length` of `bytes`. Copying a fixed amount and then truncating is quicker than a call of

@@ -120,14 +120,21 @@ impl<'a> Reached<'a> {
         (self.locations.present >> end & 1 != 0).then(|| (&self.raw[start as usize..], (stop - start) as usize))
     }
 
-    /// Appends, as a nameless member, a value that stands in the document as it is.
+    /// For a value that stands in the document as it is, its kind, the bytes from it on, and how many of them it is.
     #[inline(always)]
-    pub fn pack(&self, end: u8, out: &mut Vec<u8>) -> Option<()> {
+    pub fn raw_value(&self, end: u8) -> Option<(Kind, &'a [u8], usize)> {
         let end = usize::from(end) % MAX_NODES;
         let ValueLocation::Raw(kind, start, stop) = self.locations.all[end] else { return None };
         let data = self.raw.get(start as usize..).filter(|_| self.locations.present >> end & 1 != 0)?;
-        out.extend_from_slice(&head(kind, 0, (stop - start) as usize));
-        append_start(out, data, (stop - start) as usize);
+        Some((kind, data, (stop - start) as usize))
+    }
+
+    /// Appends, as a nameless member, a value that stands in the document as it is.
+    #[inline(always)]
+    pub fn pack(&self, end: u8, out: &mut Vec<u8>) -> Option<()> {
+        let (kind, data, length) = self.raw_value(end)?;
+        out.extend_from_slice(&head(kind, 0, length));
+        append_start(out, data, length);
         Some(())
     }
 

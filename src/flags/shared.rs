@@ -67,7 +67,7 @@ impl TableFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct JobFlags {
-    /// ndjson, xml, bson, csv, geojson, or table for aligned columns [default: by -o's extension, else ndjson]
+    /// ndjson, xml, bson, csv, parquet, arrow, geojson, or table for aligned columns [default: by -o's extension, else ndjson]
     #[arg(long, value_name = "FORMAT", value_parser = OutputFormat::parse)]
     to: Option<OutputFormat>,
     /// Make this XML child an array even when it is alone (repeatable)
@@ -108,7 +108,7 @@ pub struct JobFlags {
     #[arg(long, hide = true)]
     no_shapes: bool,
     /// Write the rows to a file, or to an https://, mongodb://, kafka:// or mqtt:// URL. A finite job's file appears
-    /// whole or not at all; a live job's grows
+    /// whole or not at all; a live job's grows, or is a folder of Parquet or Arrow parts
     #[arg(short, long, value_name = "FILE|URL")]
     output: Option<PathBuf>,
     /// Each Kafka message's key, or what fills {key} in an MQTT topic; in MongoDB, the _id to upsert each row under

@@ -102,6 +102,11 @@ impl Format {
         matches!(self, Self::Parquet | Self::Arrow)
     }
 
+    /// What it is called, if its rows cannot be read without a header or a schema.
+    pub(crate) fn with_header(self) -> Option<&'static str> {
+        [None, None, None, Some("CSV"), Some("Parquet"), Some("Arrow")][self as usize]
+    }
+
     /// Whether it has lines and an encoding.
     pub(crate) fn is_text(self) -> bool {
         matches!(self, Self::Json | Self::Xml | Self::Csv)

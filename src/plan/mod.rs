@@ -20,6 +20,8 @@ mod recorder;
 mod rewrite;
 mod source;
 mod timing;
+#[cfg(feature = "arrow")]
+mod types;
 
 pub use dissect::{Background, Batch, ConventionScan, Conventions, Dissection, Drafts, Unreadable};
 pub use dissector::{Dissector, Shown, Slot};
@@ -29,6 +31,8 @@ pub use key_order::KeyList;
 pub use recorder::Recorder;
 pub use rewrite::simplify;
 pub use source::SourcePlan;
+#[cfg(feature = "arrow")]
+pub use types::row_types;
 
 use crate::expr::Expr;
 use crate::operator::Operator;

@@ -18,7 +18,8 @@ impl Binder<'_> {
         let encoding = match output.format {
             Format::Json => Encoding::Json,
             Format::Xml => Encoding::Xml,
-            Format::Bson | Format::Parquet | Format::Arrow => Encoding::Bson,
+            Format::Bson => Encoding::Bson,
+            Format::Parquet | Format::Arrow => Encoding::Packed,
             Format::Csv if matches!(output.select, Select::Fields(_)) => Encoding::Csv(style),
             Format::Csv => Encoding::CsvLeaves(style),
         };
@@ -28,7 +29,8 @@ impl Binder<'_> {
         let mut row = RowShape {
             key,
             has_key_columns: output.has_key_columns,
-            is_message: output.is_broker,
+            // A packed row has its length in its head, and needs no frame.
+            is_message: output.is_broker && encoding != Encoding::Packed,
             encoding,
             pieces: Vec::new(),
             alone: false,

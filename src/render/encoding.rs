@@ -1,6 +1,6 @@
 //! How each output format spells a field, a row and a file.
 
-use crate::document::{Kind, Padded, Value, pack};
+use crate::document::{HEAD_BYTES, Kind, Padded, Value, close_object, pack};
 use crate::expr::{Expr, Scope};
 use crate::format::xml::Bindings;
 use crate::format::{Format, Found, bson, csv, json, xml};
@@ -16,6 +16,8 @@ pub enum Encoding {
     Csv(csv::write::Style),
     /// CSV with a cell for each leaf, packed under its path for a [`super::CsvColumns`] to put in its column.
     CsvLeaves(csv::write::Style),
+    /// Packed values, for an output that puts them in columns. A row is a nameless member.
+    Packed,
 }
 
 #[derive(Debug, Clone, serde::Serialize)]
@@ -96,7 +98,7 @@ impl Encoding {
             Self::Json => Some(Format::Json),
             Self::Xml => Some(Format::Xml),
             Self::Bson => Some(Format::Bson),
-            Self::Csv(_) | Self::CsvLeaves(_) => None,
+            Self::Csv(_) | Self::CsvLeaves(_) | Self::Packed => None,
         }
     }
 
@@ -126,6 +128,7 @@ impl Encoding {
         match self {
             Self::Xml => out.extend_from_slice(b"<row>"),
             Self::Bson => out.extend([0; 4]),
+            Self::Packed => out.extend_from_slice(&[0; HEAD_BYTES]),
             _ => {}
         }
     }
@@ -148,6 +151,7 @@ impl Encoding {
                 out.extend_from_slice(b"\r\n");
             }
             Self::CsvLeaves(_) => {}
+            Self::Packed => close_object(out, start),
         }
     }
 
@@ -189,6 +193,8 @@ impl Encoding {
             (Self::Csv(style) | Self::CsvLeaves(style), _) => {
                 csv::write::flatten(out, &mut Vec::new(), document, style)
             }
+            (Self::Packed, _) if document.kind == Kind::Missing => pack(out, b"", Value::new(Kind::Object, &[])),
+            (Self::Packed, _) => pack(out, b"", document),
         }
         out.extend(matches!(self, Self::Json | Self::Xml).then_some(b'\n'));
         Ok(())
@@ -222,7 +228,10 @@ impl Encoding {
         let holder = &mut None;
         let copy =
             original.filter(|original| original.can_copy && field.is_document()).map(|original| original.found.raw);
-        if !matches!(self, Self::Json) {
+        if matches!(self, Self::Packed) {
+            pack(out, field.name.as_bytes(), field.expr.value(scope, holder));
+            return Ok(());
+        } else if !matches!(self, Self::Json) {
             return self.other_field(out, field, field.expr.value(scope, holder), copy, original);
         }
         field.json_prefix.append_to(out);

@@ -3,6 +3,8 @@
 //! Whatever depends on one document alone is rendered when that document is scanned, on any thread, into a
 //! *fragment*. Writing a row is then copying its fragments, and a join stores nothing else of a document.
 
+#[cfg(feature = "arrow")]
+pub mod arrow;
 mod csv_columns;
 mod encoding;
 mod features;

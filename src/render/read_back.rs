@@ -2,7 +2,7 @@
 
 use super::{Encoding, Field};
 use crate::document::number::json_number_bytes;
-use crate::document::{Builder, Kind, Value};
+use crate::document::{Builder, Kind, Members, Value, pack};
 use crate::expr::Expr;
 use crate::format::{Format, bson, json, xml};
 
@@ -36,7 +36,7 @@ impl Encoding {
         match self {
             Self::Xml => names.windows(2).all(|pair| element_name(pair[0]) != element_name(pair[1])),
             Self::CsvLeaves(_) => false,
-            Self::Json | Self::Bson | Self::Csv(_) => true,
+            Self::Json | Self::Bson | Self::Csv(_) | Self::Packed => true,
         }
     }
 
@@ -66,6 +66,10 @@ impl Encoding {
                 };
                 Some(bytes.get(1..)?.iter().position(is_end).map_or(bytes.len(), |length| 1 + length))
             }
+            Self::Packed => {
+                let mut rest = Members(bytes);
+                rest.next().map(|_| bytes.len() - rest.0.len())
+            }
             Self::CsvLeaves(_) => None,
         }
     }
@@ -81,6 +85,7 @@ impl Encoding {
             Self::Json => out.extend([&json_prefix(new), field.strip_prefix(&json_prefix(old)[..])?].concat()),
             Self::Bson => out.extend([field.get(..1)?, new.as_bytes(), field.get(1 + old.len()..)?].concat()),
             Self::Csv(_) | Self::CsvLeaves(_) => out.extend_from_slice(field),
+            Self::Packed => pack(out, new.as_bytes(), Value::unpack(field)),
             Self::Xml => {
                 let [old, new] = [old, new].map(element_name);
                 for element in xml::leading_elements(field, &old)? {
@@ -125,6 +130,7 @@ impl Encoding {
                 (is_certain && !text.starts_with('\'')).then(|| packed(value))
             }
             (Self::CsvLeaves(_), _) => None,
+            (Self::Packed, _) => Some(packed(Value::unpack(bytes))),
         }
     }
 }
@@ -157,7 +163,7 @@ mod tests {
     #[test]
     fn a_renamed_field_is_what_its_new_name_would_have_given() {
         let names = ["a", "b", "c", "d \"d\"", "e"];
-        for encoding in [Encoding::Json, Encoding::Xml, Encoding::Bson, CSV] {
+        for encoding in [Encoding::Json, Encoding::Xml, Encoding::Bson, Encoding::Packed, CSV] {
             let fragment = render(encoding, &names);
             for (name, field) in names.iter().zip(encoding.split(&fragment, &names).unwrap()) {
                 let (new, mut renamed) = (format!("{name} 2"), Vec::new());
@@ -173,9 +179,9 @@ mod tests {
             let value = encoding.value_of(&render(encoding, &[name]), Some(name), Some(Format::Json), &[])?;
             Some(json::write::tree(value.value()).to_string())
         };
-        for encoding in [Encoding::Json, Encoding::Xml, Encoding::Bson, CSV] {
+        for encoding in [Encoding::Json, Encoding::Xml, Encoding::Bson, Encoding::Packed, CSV] {
             assert_eq!(read(encoding, "a").unwrap(), r#""x,\"<y>""#);
-            let keeps_types = matches!(encoding, Encoding::Json | Encoding::Bson);
+            let keeps_types = matches!(encoding, Encoding::Json | Encoding::Bson | Encoding::Packed);
             for (name, value) in [("b", r#"[1,{"b":2}]"#), ("c", "null"), ("g", r#""""#)] {
                 assert_eq!(read(encoding, name).as_deref(), keeps_types.then_some(value), "{encoding:?} {name}");
             }

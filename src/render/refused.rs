@@ -49,6 +49,10 @@ impl RowShape {
                 let members = document.iter().flat_map(|document| document.value().members());
                 members.for_each(|(name, value)| object.leaf(name, value));
             }
+            Encoding::Packed => {
+                let members = if self.alone { Value::unpack(fragment).members() } else { Members(fragment) };
+                members.for_each(|(name, value)| object.leaf(name, value));
+            }
             Encoding::CsvLeaves(_) => Members(fragment).for_each(|(path, cell)| object.leaf(path, text(cell.data))),
             Encoding::Json | Encoding::Xml | Encoding::Csv(_) => object.leaf(b"#fields", text(fragment)),
         }

@@ -43,7 +43,7 @@ impl Header {
     }
 }
 
-/// Rows that wait for their header, in a nameless file once they are many.
+/// Rows that wait for their header or their schema, in a nameless file once they are many.
 pub struct Spool {
     rows: SpooledTempFile,
     /// What a failed write has left beyond this does not count.
@@ -58,7 +58,7 @@ impl Spool {
 
     fn failure(&self, error: &io::Error) -> Error {
         Error::writing(
-            format!("cannot keep a CSV's rows in {} until its columns are known", self.folder.display()),
+            format!("cannot keep the rows in {} until their columns are known", self.folder.display()),
             error,
         )
     }

@@ -63,7 +63,7 @@ pub fn drive(
             state.graph.sinks().try_for_each(Sink::flush).and_then(|()| state.report.flush())?;
         }
         if boundary == Boundary::End {
-            state.graph.sinks().try_for_each(Sink::release)?;
+            state.graph.sinks().try_for_each(Sink::end)?;
         }
         checkpoints.attend(exchange)?;
         match boundary {

@@ -96,7 +96,9 @@ impl<'r> Graph<'r> {
             let sink = node.row.as_ref().and_then(|row| {
                 let (output, options) = outputs.next()?;
                 let sink = Sink::new(row, output, context.disk, context.job.wording);
-                Some(sink.with_header(|| Header::choose(context, options, sources)))
+                // Until a file of batches is written, its rows are in no file that a checkpoint can count on.
+                let is_spooled = options.container().is_some() && context.job.state.is_some();
+                Some(sink.with_header(is_spooled, || Header::choose(context, options, sources)))
             });
             Stage::new(context, number, sink, node.table.map(&table))
         });

@@ -155,6 +155,12 @@ impl<'j> Run<'j> {
         streams.flat_map(|entry| entry.0).any(|location| location.size_bytes().is_none())
     }
 
+    /// What is known of the types of the rows that a step writes.
+    #[cfg(feature = "arrow")]
+    pub fn row_types(&self, step: usize) -> crate::render::arrow::Types {
+        crate::plan::row_types(self.job, step, &self.locations)
+    }
+
     pub fn explain(&self) -> Result<String> {
         let inputs = self.job.inputs.iter().zip(&self.plan.sources).zip(&self.locations);
         let readings = inputs

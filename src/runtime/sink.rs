@@ -59,11 +59,14 @@ impl<'r> Sink<'r> {
         }
     }
 
-    /// Lets a CSV gain columns, if `choose` finds a way to write its header later.
-    pub fn with_header(mut self, choose: impl FnOnce() -> (Header, Option<Spool>)) -> Self {
+    /// Lets a CSV gain columns, if `choose` finds a way to write its header later. With `is_spooled`, a finite job's
+    /// packed rows wait likewise.
+    pub fn with_header(mut self, is_spooled: bool, choose: impl FnOnce() -> (Header, Option<Spool>)) -> Self {
         if let Some(table) = &mut self.table {
             (self.header, self.spool) = choose();
             table.may_grow = !matches!(self.header, Header::First);
+        } else if is_spooled && self.output.parts().is_none() {
+            (self.header, self.spool) = choose();
         }
         self
     }
@@ -154,14 +157,28 @@ impl<'r> Sink<'r> {
     }
 
     /// Writes the rows that have waited for their header. The columns are then final.
-    pub fn release(&mut self) -> Result<()> {
+    fn release(&mut self) -> Result<()> {
         if self.spool.is_some() {
             self.send()?;
         }
-        let Some((mut spool, table)) = self.spool.take().zip(self.table.as_mut()) else { return Ok(()) };
+        let Some(mut spool) = self.spool.take() else { return Ok(()) };
+        let mut copy = |out: &mut dyn Write| {
+            spool.read(|_, rows| out.write_all(rows).map_err(|error| Error::writing("cannot write the rows", &error)))
+        };
+        let Some(table) = &mut self.table else { return copy(&mut self.output) };
         table.may_grow = false;
-        let mut out = table.widening(&mut *self.output);
-        spool.read(|_, rows| out.write_all(rows).map_err(|error| Error::writing("cannot write the rows", &error)))
+        copy(&mut table.widening(&mut *self.output))
+    }
+
+    /// No more rows will come.
+    pub fn end(&mut self) -> Result<()> {
+        self.release()?;
+        if self.row.encoding != Encoding::Packed {
+            return Ok(());
+        }
+        self.send()?;
+        let ended = self.output.end();
+        self.heed(ended)
     }
 
     /// Whether rows wait for their header, and would be lost with no checkpoint.
@@ -177,16 +194,18 @@ impl<'r> Sink<'r> {
     }
 
     /// Goes on after the header, and in the columns, that a run before this one has written or spooled.
-    pub fn resume(&mut self, csv: Option<CsvLayout>, spooled: Option<Reader>) -> Result<()> {
+    pub fn resume(&mut self, csv: Option<CsvLayout>, spooled: Vec<Reader>) -> Result<()> {
         self.is_begun = true;
         self.buffer.clear();
-        let Some((table, layout)) = self.table.as_mut().zip(csv) else { return Ok(()) };
-        table.layout = layout;
-        if let Some(mut spooled) = spooled {
-            return self.spool.get_or_insert_with(|| Spool::new(Disk::usual_folder())).restore(&mut spooled);
+        if let Some((table, layout)) = self.table.as_mut().zip(csv) {
+            table.layout = layout;
+            if spooled.is_empty() && table.has_columns() {
+                (table.may_grow, self.spool) = (false, None);
+            }
         }
-        if table.has_columns() {
-            (table.may_grow, self.spool) = (false, None);
+        for mut spooled in spooled.into_iter().filter(|_| self.table.is_some() || self.row.encoding == Encoding::Packed)
+        {
+            self.spool.get_or_insert_with(|| Spool::new(Disk::usual_folder())).restore(&mut spooled)?;
         }
         Ok(())
     }
@@ -202,8 +221,8 @@ impl<'r> Sink<'r> {
             self.release()?;
         }
         match self.rows {
-            // A broker's client must hear of faults while no rows come, too.
-            _ if self.row.is_message && self.buffer.is_empty() => {
+            // While no rows come, too, a broker's client must hear of faults, and a batch that is due must leave.
+            _ if (self.row.is_message || self.row.encoding == Encoding::Packed) && self.buffer.is_empty() => {
                 let flushed = self.output.flush();
                 self.heed(flushed)
             }
@@ -221,6 +240,9 @@ impl<'r> Sink<'r> {
         }
         if let Header::Last { is_always_written: true } = self.header {
             self.release()?;
+        }
+        if closes && self.row.encoding == Encoding::Packed {
+            self.end()?;
         }
         if is_complete || closes || self.row.is_message { self.settle() } else { self.flush() }?;
         match (&self.header, &self.table) {

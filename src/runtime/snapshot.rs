@@ -60,7 +60,8 @@ fn write_stage(stage: &mut Stage, stamps: &[Vec<Stamp>], part: &mut PartWriter) 
             part.section(Name::Spool(node), |out| spool.snapshot(out))?;
         }
         let csv = sink.table.as_ref().map(|table| table.layout.clone());
-        part.value(Name::Sink(node), &SinkSection { rows: sink.rows, csv, mark: sink.output.mark() })?;
+        let parts = sink.output.parts().map(|folder| folder.list.clone());
+        part.value(Name::Sink(node), &SinkSection { rows: sink.rows, csv, mark: sink.output.mark(), parts })?;
     }
     let Some(enricher) = &mut stage.enricher else { return Ok(()) };
     let input = enricher.table.plan.number;

@@ -2,6 +2,7 @@
 
 use super::extension::{Written, check_extension};
 use super::stored;
+use crate::connect::batched::Container;
 use crate::connect::broker::{KEY_PLACEHOLDER, Protocol};
 use crate::connect::{HeaderEnv, url};
 use crate::error::{Error, Result, suggestion};
@@ -9,7 +10,7 @@ use crate::expr::{Expr, Item};
 use crate::format::Format;
 use crate::message::{Message, Setting, message};
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What a row has.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -39,8 +40,8 @@ impl OutputFormat {
             _ if name.eq_ignore_ascii_case("table") => Ok(Self::Table),
             Ok(format) => Ok(Self::Rows(format)),
             Err(_) => {
-                let slip = suggestion(name, ["ndjson", "xml", "bson", "csv", "geojson", "table"]);
-                Err(format!("'{name}' is not ndjson, json, xml, bson, csv, geojson or table{slip}"))
+                let slip = suggestion(name, ["ndjson", "xml", "bson", "csv", "parquet", "arrow", "geojson", "table"]);
+                Err(format!("'{name}' is not ndjson, json, xml, bson, csv, parquet, arrow, geojson or table{slip}"))
             }
         }
     }
@@ -85,6 +86,16 @@ impl OutputOptions {
             Self { is_aligned: true, .. } => "table",
             _ => self.format.name(),
         }
+    }
+
+    /// What holds its batches, if it is Parquet or Arrow.
+    pub fn container(&self) -> Option<Container> {
+        Container::of(self.format, self.target.as_deref()).filter(|_| !self.is_broker)
+    }
+
+    /// The target, if that is a folder of parts.
+    pub fn folder(&self, is_live: bool) -> Option<&Path> {
+        self.target.as_deref().filter(|target| self.container().is_some_and(|it| it.is_in_parts(target, is_live)))
     }
 
     pub fn with_headers(self, headers: Vec<HeaderEnv>) -> Result<Self> {
@@ -138,8 +149,8 @@ impl OutputOptions {
         }
         let refuse_format = |why: Message| Err(Error::conflict(OutputFormat, Output, why));
         if broker.is_some() || url::is_http(&given) {
-            if format == Some(Format::Csv) {
-                let why = "a message is one row with no header, so it cannot be CSV; give ";
+            if let Some(name) = format.and_then(Format::with_header) {
+                let why = format!("a message is one row with no header, so it cannot be {name}; give ");
                 return refuse_format(message!(why, OutputFormat.with("ndjson"), ", xml or bson"));
             }
             return Ok(Self { target, is_broker: true, key, format: format.unwrap_or_default(), ..Self::default() });
@@ -148,7 +159,7 @@ impl OutputOptions {
             return refuse_format(message!("a collection holds BSON; leave out ", OutputFormat));
         }
         let name = if is_collection { ".bson".into() } else { name };
-        let written = Written::Rows { is_format_given: format.is_some() };
+        let written = Written::Rows(format);
         target.iter().try_for_each(|target| check_extension(Output, target, written))?;
         if let Some((scheme, _)) = given.split_once("://").filter(|_| !is_collection) {
             let why = message!(
@@ -159,7 +170,7 @@ impl OutputOptions {
             return Err(Error::invalid(Output, why));
         }
         let delimiter = if name.ends_with(".tsv") { b'\t' } else { b',' };
-        let format = format.or(Format::of_file(&name)).unwrap_or_default();
+        let format = format.or(Format::of_file(name.trim_end_matches(std::path::is_separator))).unwrap_or_default();
         Ok(Self { target, key, format, delimiter, ..Self::default() })
     }
 }

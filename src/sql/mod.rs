@@ -248,8 +248,9 @@ impl Planner<'_> {
         if output.target.is_none() && self.spec.outputs().any(|earlier| earlier.target.is_none()) {
             return refuse(at, "two streams would go to standard output; give one a file");
         }
-        let file =
-            |output: &OutputOptions| std::path::absolute(output.target.as_ref().filter(|path| can_be_cut(path))?).ok();
+        let file = |output: &OutputOptions| {
+            std::path::absolute(output.target.as_ref().filter(|path| can_be_cut(path) || path.is_dir())?).ok()
+        };
         if let Some(file) =
             file(&output).filter(|own| self.spec.outputs().any(|other| file(other).as_ref() == Some(own)))
         {

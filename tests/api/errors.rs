@@ -40,7 +40,7 @@ fn a_value_that_cannot_be_used_names_its_setting_and_input() {
         (join().cluster(["no-port"], 0), Setting::Cluster),
         (join().cluster(["a:1", "A:1"], 0), Setting::Cluster),
         (join().cluster(["a:1"], 1), Setting::Rank),
-        (join().output("rows.parquet"), Setting::Output),
+        (join().output("rows.avro"), Setting::Output),
     ];
     let all = sided.into_iter().map(|case| (case, Some("right".into()))).chain(others.map(|case| (case, None)));
     for ((job, setting), input) in all {

@@ -113,8 +113,8 @@ fn rows_and_rejects_can_share_standard_output() {
 
 #[test]
 fn a_file_is_never_given_another_format_s_extension() {
-    let rows = "It writes .ndjson, .json, .geojson, .xml, .bson, .csv or .tsv";
-    let names = "db SQLite xlsx Avro parquet yaml zip json.gz csv.XZ bz2 lz4 kml".split(' ');
+    let rows = "It writes .ndjson, .json, .geojson, .xml, .bson, .csv, .tsv, .parquet or .arrow";
+    let names = "db SQLite xlsx Avro orc yaml zip json.gz csv.XZ bz2 lz4 kml".split(' ');
     let commands: Vec<String> = names.map(|extension| format!("filter a.json -o out.{extension}")).collect();
     refuses(&commands.iter().map(|command| (&**command, rows)).collect::<Vec<_>>());
     refuses(&[

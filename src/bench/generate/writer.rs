@@ -54,7 +54,8 @@ impl<'s> Writer<'s> {
             match format {
                 Format::Json => json::write::value(bytes, document),
                 Format::Xml => xml::write::element(bytes, settings.kind.record, document, &bindings)?,
-                Format::Bson | Format::Parquet | Format::Arrow => bson::write::document(bytes, document)?,
+                Format::Bson => bson::write::document(bytes, document)?,
+                Format::Parquet | Format::Arrow => pack(bytes, b"", document),
                 Format::Csv => {
                     leaves.clear();
                     csv::write::flatten(&mut leaves, &mut path, document, *style);

@@ -204,7 +204,13 @@ pub enum Spelling {
     Json,
     Xml,
     Bson,
-    Csv { delimiter: u8, is_raw: bool, has_leaves: bool },
+    Csv {
+        delimiter: u8,
+        is_raw: bool,
+        has_leaves: bool,
+    },
+    /// For Parquet and Arrow.
+    Packed,
 }
 
 /// One output, and what it is made of.
@@ -296,6 +302,7 @@ impl From<Encoding> for Spelling {
             Encoding::Json => Self::Json,
             Encoding::Xml => Self::Xml,
             Encoding::Bson => Self::Bson,
+            Encoding::Packed => Self::Packed,
             Encoding::Csv(Style { delimiter, raw }) => Self::Csv { delimiter, is_raw: raw, has_leaves: false },
             Encoding::CsvLeaves(Style { delimiter, raw }) => Self::Csv { delimiter, is_raw: raw, has_leaves: true },
         }
@@ -308,12 +315,13 @@ impl Spelling {
             Self::Json => Encoding::Json,
             Self::Xml => Encoding::Xml,
             Self::Bson => Encoding::Bson,
+            Self::Packed => Encoding::Packed,
             Self::Csv { delimiter, is_raw, has_leaves: false } => Encoding::Csv(Style { delimiter, raw: is_raw }),
             Self::Csv { delimiter, is_raw, has_leaves: true } => Encoding::CsvLeaves(Style { delimiter, raw: is_raw }),
         }
     }
 
     pub fn format(self) -> Format {
-        self.encoding().copies().unwrap_or(Format::Csv)
+        self.encoding().copies().unwrap_or(if self == Self::Packed { Format::Arrow } else { Format::Csv })
     }
 }

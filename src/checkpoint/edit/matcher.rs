@@ -263,7 +263,7 @@ impl Matcher<'_> {
             let input = field.source.and_then(|from| self.inputs.get(from));
             let has_both_marks = input.is_some_and(|input| input.marks.only().is_none() && input.marks.has_comma());
             // XML and CSV make text of a number, which only shows in another format.
-            let keeps_types = matches!(spelling, Spelling::Json | Spelling::Bson)
+            let keeps_types = matches!(spelling, Spelling::Json | Spelling::Bson | Spelling::Packed)
                 || spelling.format() == Spelling::from(wanted.encoding).format()
                 || input.is_some_and(|input| input.format == Some(spelling.format()));
             keeps_types && !has_both_marks && !["::decimal(", "::text("].iter().any(|cast| field.value.contains(cast))

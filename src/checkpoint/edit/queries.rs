@@ -16,6 +16,7 @@ fn spelling(query: &Query) -> Option<String> {
         Spelling::Csv { delimiter, is_raw, .. } => {
             format!("{}csv with '{}'", if is_raw { "raw " } else { "" }, delimiter.escape_ascii())
         }
+        Spelling::Packed => "parquet or arrow".into(),
         _ if query.is_geojson => "geojson".into(),
         other => other.format().name().into(),
     })

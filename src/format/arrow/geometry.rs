@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 pub const WKB: &str = "geoarrow.wkb";
 
 /// GeoJSON's name for the type of a column that holds its coordinates in lists.
-pub(super) fn listed_type(extension: &str) -> Option<&'static str> {
+pub fn listed_type(extension: &str) -> Option<&'static str> {
     let name = extension.strip_prefix("geoarrow.")?;
     TYPES[..6].iter().copied().find(|known| known.eq_ignore_ascii_case(name))
 }

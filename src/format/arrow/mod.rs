@@ -6,7 +6,7 @@ mod rows;
 mod scalars;
 mod size;
 
-pub use geometry::WKB;
+pub use geometry::{WKB, listed_type};
 pub use rows::{Layout, Rows};
 pub use scalars::PARQUET_INTERVAL;
 

@@ -30,7 +30,7 @@ enum SlotWriter<'d> {
         way: Way<'d>,
         is_pattern: bool,
     },
-    /// A fragment of JSON.
+    /// A fragment of JSON, or of packed values.
     Fields(Vec<(&'d Field, Way<'d>)>),
     Other(&'d Slot),
 }
@@ -64,7 +64,9 @@ impl<'d> Stencil<'d> {
             Slot::Pattern(expr) | Slot::Subject(expr) => {
                 SlotWriter::Subtree { way: Way::of(expr), is_pattern: matches!(slot, Slot::Pattern(_)) }
             }
-            Slot::Fragment(Fragment::Fields(fields)) if dissector.encoding == Encoding::Json => {
+            Slot::Fragment(Fragment::Fields(fields))
+                if matches!(dissector.encoding, Encoding::Json | Encoding::Packed) =>
+            {
                 SlotWriter::Fields(fields.iter().map(|field| (field, way(&field.expr))).collect())
             }
             Slot::Fragment(_) | Slot::Place(_) | Slot::Radius(_) => SlotWriter::Other(slot),
@@ -195,7 +197,12 @@ impl<'d> Stencil<'d> {
         match step {
             SlotWriter::Fields(fields) => {
                 ones(chosen.documents).for_each(|number| drafts[number].record.open(b"", Kind::Opaque));
-                fields.iter().for_each(|(field, way)| self.write_fields(field, way, chosen, evaluation, drafts));
+                for (field, way) in fields {
+                    match self.dissector.encoding {
+                        Encoding::Packed => pack_fields(field, way, chosen, evaluation, drafts),
+                        _ => self.write_fields(field, way, chosen, evaluation, drafts),
+                    }
+                }
                 ones(chosen.documents).for_each(|number| drafts[number].record.close());
             }
             SlotWriter::Value(way) => {
@@ -302,6 +309,24 @@ impl<'d> Stencil<'d> {
             Some(())
         });
     }
+}
+
+#[inline(never)]
+fn pack_fields(field: &Field, way: &Way, chosen: &mut Chosen, evaluation: &mut Evaluation, drafts: &mut All) {
+    let name = Padded::new(field.name.as_bytes());
+    let others = way.end().map_or(u64::MAX, |end| {
+        chosen.try_each(|number, reached| {
+            let ((kind, data, length), record) = (reached.raw_value(end)?, &mut drafts[number].record);
+            if !record.short_leaf(&name, kind, data, length) {
+                record.leaf(name.bytes(), reached.value(end));
+            }
+            Some(())
+        })
+    });
+    write_values(way, chosen, others, evaluation, drafts, |draft, value| {
+        draft.record.leaf(name.bytes(), value);
+        Some(())
+    });
 }
 
 /// [`Chosen::keep_of`], with each document's draft, and its time in the scope.

@@ -19,7 +19,7 @@ use super::snapshot::{self, open_files};
 use crate::checkpoint::{
     self, Committer, FileEntry, Inventory, Label, Manifest, Name, Origin, OutputFiles, PartWriter, Stamp, Store,
 };
-use crate::connect::{Location, Resuming};
+use crate::connect::{Location, PartFolder, PartList, Resuming};
 use crate::document::hasher::HashKey;
 use crate::error::{Result, bail};
 use crate::format::Format;
@@ -48,6 +48,10 @@ pub struct Checkpoints<'r, 's> {
     taken: u64,
     /// What brokers hear once every process has committed the last.
     pending: Option<Vec<Confirming>>,
+    /// The parts that then appear in their folders.
+    parts: Vec<PartList>,
+    /// Whether any output is a folder of parts.
+    has_parts: bool,
     last: Instant,
     /// How long the last checkpoint held the job up.
     cost: Duration,
@@ -94,6 +98,8 @@ impl<'r, 's> Checkpoints<'r, 's> {
             label,
             taken,
             pending,
+            parts: Vec::new(),
+            has_parts: false,
             last: Instant::now(),
             cost,
             progress,
@@ -104,6 +110,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
     /// Loads the tables, goes back to any checkpoint, and takes the run's first.
     pub fn begin(&mut self, state: &mut JobState<'r, '_>, exchange: &mut dyn Exchange) -> Result<()> {
         let Context { job, plan, division, disk, .. } = self.context;
+        self.has_parts = state.graph.sinks().any(|sink| sink.output.parts().is_some());
         let Some(store) = self.store.as_deref_mut() else {
             install_key(self.context, None, exchange)?;
             return state.graph.each_table(&mut state.report, Enricher::open);
@@ -127,6 +134,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
             Some(origin) => self.resume(origin, name, state, exchange)?,
             None => state.graph.each_table(&mut state.report, Enricher::open)?,
         }
+        state.graph.sinks().filter_map(|sink| sink.output.parts()).try_for_each(PartFolder::begin)?;
         self.committer =
             Some(Committer::new(open_files(state).iter().flatten().flat_map(|file| file.handle()).collect())?);
         self.take(state, exchange, false)?;
@@ -176,7 +184,12 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let resuming = if is_last || !has_pipe(&state.sources) { Resuming::Cut } else { Resuming::Append };
         sinks::restore_marks(&mut state.graph, &origin, self.label.rank, resuming == Resuming::Cut)?;
         self.files.resume(open_files(state), resuming)?;
-        self.files.close_others(|name| origin.section(name), resuming, &mut state.report)?;
+        self.files.close_others(
+            |name| origin.section(name),
+            |node, rank| origin.spools(node, Some(rank)),
+            resuming,
+            &mut state.report,
+        )?;
 
         let is_new_load = self.loads.resumed(state);
         let (documents, rows) = (state.progress().documents, state.graph.rows());
@@ -197,6 +210,8 @@ impl<'r, 's> Checkpoints<'r, 's> {
     pub fn is_due(&self, sources: &[Source], is_quiet: bool) -> bool {
         let usual = match self.store {
             Some(_) => USUAL_INTERVAL.max(WORK_RATIO * self.cost),
+            // Each acknowledgement ends a part.
+            None if self.has_parts => USUAL_INTERVAL,
             None => (WORK_RATIO * self.cost).clamp(ACKNOWLEDGEMENT_INTERVAL, USUAL_INTERVAL),
         };
         let asked = self.context.job.state.as_ref().and_then(|options| options.every);
@@ -219,7 +234,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
             bail!(Warehouse: "the warehouse has failed");
         }
         if self.pending.is_some() && self.is_committed(false)? && exchange.commit(self.taken)? >= self.taken {
-            self.conclude();
+            self.conclude()?;
         }
         Ok(())
     }
@@ -231,15 +246,17 @@ impl<'r, 's> Checkpoints<'r, 's> {
     /// Every process calls it at the same point.
     fn await_commit(&mut self, exchange: &mut dyn Exchange) -> Result<()> {
         self.is_committed(true)?;
-        exchange.gather(Vec::new(), false).map(|_| self.conclude())
+        exchange.gather(Vec::new(), false).and_then(|_| self.conclude())
     }
 
     /// Every process has committed the last checkpoint.
-    fn conclude(&mut self) {
-        let Some(confirmations) = self.pending.take() else { return };
+    fn conclude(&mut self) -> Result<()> {
+        let Some(confirmations) = self.pending.take() else { return Ok(()) };
+        std::mem::take(&mut self.parts).iter().try_for_each(PartList::publish)?;
         confirmations.into_iter().for_each(|confirm| confirm(self.context.stop));
         // After this run's second, no run can fall back to a checkpoint that a departed rank had a part in.
         self.store.iter_mut().filter(|_| self.taken == 2).for_each(|store| store.remove_departed());
+        Ok(())
     }
 
     /// Ends the run's checkpoints. Every process calls it after the same epoch.
@@ -289,6 +306,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
             self.loads.snapshot(&mut part)?;
             self.context.check_disk()?;
             committer.start(store.seal(&manifest)?);
+            self.parts = state.graph.sinks().filter_map(|sink| Some(sink.output.parts()?.list.clone())).collect();
             self.label = Label { number: label.number + 1, follows: Some(label.number), ..label };
         }
         let needed_us = self.needed_from_us(state, exchange)?;
