@@ -14,6 +14,8 @@ struct Details {
     message: Message,
     wording: Wording,
     excerpt: Option<[String; 2]>,
+    /// What the system said, if the error is its own.
+    io_kind: Option<io::ErrorKind>,
 }
 
 /// What went wrong. An `input` is `left`, `right`, `input`, or its name in a script.
@@ -63,7 +65,13 @@ impl Error {
     }
 
     pub(crate) fn of(kind: ErrorKind, message: impl Into<Message>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), wording: Wording::default(), excerpt: None }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            wording: Wording::default(),
+            excerpt: None,
+            io_kind: None,
+        }))
     }
 
     /// For code that cannot tell what it works for. Its caller says that with [`Self::or_kind`].
@@ -102,7 +110,9 @@ impl Error {
             return own.clone().about(subject);
         }
         let kind = if error.kind() == io::ErrorKind::BrokenPipe { ErrorKind::OutputClosed } else { ErrorKind::Other };
-        Self::of(kind, message!(subject, ": {error}"))
+        let mut own = Self::of(kind, message!(subject, ": {error}"));
+        own.0.io_kind = Some(error.kind());
+        own
     }
 
     /// A failure to read `name`. An error of ours, from a server's reader, already says what it is about.
@@ -147,6 +157,12 @@ impl Error {
 
     pub(crate) fn message(&self) -> &Message {
         &self.0.message
+    }
+
+    /// Whether a file or a folder does not exist.
+    #[cfg_attr(not(feature = "python"), expect(dead_code))]
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.0.io_kind == Some(io::ErrorKind::NotFound)
     }
 
     /// Whether something failed, as against the job being stopped or its reader going away.

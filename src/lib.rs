@@ -116,6 +116,8 @@ mod operator;
 mod options;
 mod pattern;
 mod plan;
+#[cfg(feature = "python")]
+mod python;
 mod render;
 mod runtime;
 mod schedule;

@@ -70,6 +70,12 @@ impl Batches {
         Ok(Self { receipt: None, job, backlog, is_live, columns, workers, outcome: None, is_spent: false })
     }
 
+    /// For a job whose live inputs are known to end. Its types then wait for all the rows, as a finite job's do.
+    #[cfg(feature = "python")]
+    pub(crate) fn expect_end(&mut self) {
+        self.is_live = false;
+    }
+
     /// A handle that stops the job and reads its counts.
     pub fn handle(&self) -> Handle {
         self.job.handle.clone()

@@ -107,6 +107,10 @@ impl Observer for Reporter {
         self.listener().note(message);
     }
 
+    fn advice(&mut self, message: &str) {
+        self.listener().advice(message);
+    }
+
     fn progress(&mut self, progress: &Progress) {
         self.listener().progress(progress);
     }

@@ -88,7 +88,7 @@ impl Input {
         (sender, Self::of(source))
     }
 
-    fn of(source: connect::Input) -> Self {
+    pub(crate) fn of(source: connect::Input) -> Self {
         Self { source, options: InputOptions::default(), typed: Typed::default(), mistake: None }
     }
 

@@ -21,7 +21,7 @@ use std::io::Write;
 pub struct Job(Execution);
 
 impl Job {
-    pub(super) fn new(spec: Spec) -> Result<Self> {
+    pub(crate) fn new(spec: Spec) -> Result<Self> {
         Plan::compile(&spec.dataflow).map_err(|error| error.worded(spec.dataflow.wording))?;
         Ok(Self::unplanned(spec))
     }
@@ -129,13 +129,10 @@ impl Job {
         super::Batches::start(self.0)
     }
 
-    /// Starts the job, and gives its rows as they become final, several at a time. Each is packed as a nameless member,
-    /// for [`Members`](crate::document::Members) to read. The items end as those of [`Rows`] do.
+    /// Starts the job, and gives its rows as packed values.
     #[cfg(feature = "python")]
-    pub(crate) fn packed_rows(mut self) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send> {
-        self.0.pack_rows();
-        let mut job = Background::start(self.0)?;
-        Ok(std::iter::from_fn(move || job.next_bytes().map(Ok).or_else(|| job.finish().err().map(Err))))
+    pub(crate) fn packed_rows(self) -> Result<super::PackedRows> {
+        super::PackedRows::start(self.0)
     }
 
     /// Runs on the calling thread, which saves a copy of the rows.

@@ -13,6 +13,8 @@ mod input;
 mod job;
 mod join;
 mod overlaps;
+#[cfg(feature = "python")]
+mod packed_rows;
 mod query;
 mod resumable;
 mod rows;
@@ -30,6 +32,8 @@ pub use builder::JobBuilder;
 pub use handle::Handle;
 pub use input::Input;
 pub use job::Job;
+#[cfg(feature = "python")]
+pub use packed_rows::PackedRows;
 pub use rows::{Row, Rows};
 pub use spec::Spec;
 pub use values::{Distance, Nearest, Offset, Prefer, TimeFormat};

@@ -18,7 +18,7 @@ impl Served {
         let dashboard =
             crate::dashboard::Dashboard::start(address, spec.serve_token.as_deref(), &spec.dataflow, run, updater)?;
         reporter.handle.status().dashboard_url = Some(dashboard.url.clone());
-        reporter.note(&format!("the dashboard is at {}", dashboard.url));
+        reporter.advice(&format!("the dashboard is at {}", dashboard.url));
         Ok(Self(Some(dashboard)))
     }
 

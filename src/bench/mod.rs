@@ -27,3 +27,6 @@ fn timed<T, const N: usize>(runs: u16, mut works: [impl FnMut() -> Result<T>; N]
         }
     }
 }
+
+/// Whether the program was started by the Python package, so that another is started likewise.
+pub static IS_IN_PYTHON: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);

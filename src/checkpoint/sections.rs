@@ -88,13 +88,17 @@ pub struct CountsSection {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Stamp {
     pub name: String,
-    /// Both are absent for what is no finished file.
+    /// Both are absent for what is no finished file. Data in memory has its hash in place of a length.
     pub length: Option<u64>,
     pub modified: Option<Duration>,
 }
 
 impl Stamp {
     pub fn of(location: &Location) -> Self {
+        if let Some(hash) = crate::connect::memory_hash(location, &crate::spec::InputOptions::default().read_settings())
+        {
+            return Self { name: location.name(), length: Some(hash), modified: Some(Duration::ZERO) };
+        }
         let metadata = location.metadata();
         let modified = metadata.as_ref().and_then(|metadata| metadata.modified().ok());
         let modified = modified.map(|modified| modified.duration_since(UNIX_EPOCH).unwrap_or_default());

@@ -18,6 +18,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::flags::FLAGS;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use jobs::JobCommand;
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -92,30 +93,35 @@ fn run(command: Command, identity: String) -> Result<Outcome> {
 }
 
 /// The command, and the text by which state of format 1 knows it.
-fn parse() -> Result<(Command, String), clap::Error> {
-    let matches = Cli::command().try_get_matches()?;
+fn parse(arguments: &[OsString]) -> Result<(Command, String), clap::Error> {
+    let matches = Cli::command().try_get_matches_from(arguments)?;
     let identity = matches.subcommand().map(|(name, matches)| identity::release_identity(name, matches));
     Ok((Cli::from_arg_matches(&matches)?.command, identity.unwrap_or_default()))
 }
 
 /// The whole of the `docjoin` program.
 pub fn main() -> ExitCode {
-    let (command, identity) = match parse() {
+    ExitCode::from(exit_status(&std::env::args_os().collect::<Vec<_>>()))
+}
+
+/// Runs the program. The first of `arguments` is its name.
+pub fn exit_status(arguments: &[OsString]) -> u8 {
+    let (command, identity) = match parse(arguments) {
         Ok(parsed) => parsed,
-        Err(error) => return usage::refuse(error),
+        Err(error) => return usage::refuse(error, arguments),
     };
     let wording = if matches!(command, Command::Job(JobCommand::Run(_))) { crate::sql::wording(FLAGS) } else { FLAGS };
     match run(command, identity) {
-        Ok(Outcome::Clean) => ExitCode::SUCCESS,
-        Ok(Outcome::Lossy) => ExitCode::from(1),
-        Err(error) if *error.kind() == ErrorKind::OutputClosed => ExitCode::SUCCESS,
+        Ok(Outcome::Clean) => 0,
+        Ok(Outcome::Lossy) => 1,
+        Err(error) if *error.kind() == ErrorKind::OutputClosed => 0,
         Err(error) if *error.kind() == ErrorKind::Interrupted => {
             console::say("note", "interrupted");
-            ExitCode::from(2)
+            2
         }
         Err(error) => {
             console::fail(&error.worded(wording));
-            ExitCode::from(2)
+            2
         }
     }
 }

@@ -76,6 +76,12 @@ impl Sender {
         queue.bytes.extend_from_slice(bytes.as_ref());
         Ok(())
     }
+
+    /// Whether a send would wait.
+    #[cfg(feature = "python")]
+    pub(crate) fn is_full(&self) -> bool {
+        self.0.queue().bytes.len() >= CAPACITY_BYTES
+    }
 }
 
 impl std::fmt::Debug for Sender {

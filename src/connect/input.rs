@@ -19,7 +19,13 @@ pub struct Input(pub(super) Vec<Location>);
 /// The size assumed for a collection, a table or an answer: larger than any file, so that a join stores the other side.
 pub const UNKNOWN_BYTES: u64 = 1 << 56;
 
-/// A reader that clones of a location share, and that can be taken once.
+/// Data that has ended, and that can be read again and again, as a file can.
+struct Memory {
+    size_bytes: u64,
+    open: Box<dyn Fn() -> Body + Send + Sync>,
+}
+
+/// A reader that clones of a location share. It can be taken once, unless its data is in memory.
 #[derive(Default)]
 pub struct SharedReader {
     reader: Mutex<Option<Body>>,
@@ -27,6 +33,9 @@ pub struct SharedReader {
     pub(super) schema: Option<arrow_schema::SchemaRef>,
     /// It is a channel's, and so never waits for long.
     is_channel: bool,
+    /// Its bytes are packed rows.
+    pub(super) is_packed: bool,
+    memory: Option<Memory>,
 }
 
 impl SharedReader {
@@ -35,7 +44,7 @@ impl SharedReader {
     }
 
     pub(super) fn take(&self) -> Option<Body> {
-        self.lock().take()
+        self.memory.as_ref().map(|memory| (memory.open)()).or_else(|| self.lock().take())
     }
 }
 
@@ -102,8 +111,18 @@ impl Location {
                 Some(UNKNOWN_BYTES)
             }
             Self::Constant { text, .. } => Some(text.len() as u64),
+            Self::Reader(_, shared) => shared.memory.as_ref().map(|memory| memory.size_bytes),
             _ => self.metadata().map(|metadata| metadata.len()),
         }
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self, Self::Reader(_, shared) if shared.memory.is_some())
+    }
+
+    /// Whether a look at its start costs little, and takes nothing from the run.
+    pub fn is_at_hand(&self) -> bool {
+        self.is_in_memory() || self.metadata().is_some()
     }
 
     pub fn is_polled(&self) -> bool {
@@ -123,19 +142,19 @@ impl Location {
     /// Whether a read of it may wait for ever, although its run is over.
     pub fn may_block(&self) -> bool {
         match self {
-            Self::Reader(_, shared) => !shared.is_channel,
+            Self::Reader(_, shared) => !shared.is_channel && !self.is_in_memory(),
             _ => self.is_pipe() && !super::pipe::IS_CANCELLABLE,
         }
     }
 
     /// Whether it is a reader that has been taken, or of which only the name was saved.
     pub fn is_spent(&self) -> bool {
-        matches!(self, Self::Reader(_, shared) if shared.lock().is_none())
+        matches!(self, Self::Reader(_, shared) if shared.lock().is_none()) && !self.is_in_memory()
     }
 
     /// Whether its bytes can be read only once.
     pub fn is_pipe(&self) -> bool {
-        matches!(self, Self::Stdin | Self::Path(_) | Self::Reader(..)) && self.metadata().is_none()
+        matches!(self, Self::Stdin | Self::Path(_) | Self::Reader(..)) && !self.is_at_hand()
     }
 }
 
@@ -274,6 +293,45 @@ impl Input {
             }
         }
         Ok(all)
+    }
+}
+
+/// What the Python package hands over. With `is_packed`, the bytes are packed rows.
+#[cfg(feature = "python")]
+impl Input {
+    /// A read of `reader` must not wait for long.
+    pub fn fed(name: String, reader: impl Read + Send + 'static, is_packed: bool) -> Self {
+        let reader = Mutex::new(Some(Body::Stream(Box::new(reader))));
+        Self(vec![Location::Reader(
+            name,
+            SharedReader { reader, is_channel: true, is_packed, ..Default::default() }.into(),
+        )])
+    }
+
+    pub fn bytes_in_memory(name: String, bytes: bytes::Bytes, is_packed: bool) -> Self {
+        let size_bytes = bytes.len() as u64;
+        let memory =
+            Memory { size_bytes, open: Box::new(move || Body::Stream(Box::new(io::Cursor::new(bytes.clone())))) };
+        Self(vec![Location::Reader(
+            name,
+            SharedReader { memory: Some(memory), is_packed, ..Default::default() }.into(),
+        )])
+    }
+
+    pub fn batches_in_memory(
+        name: String,
+        schema: arrow_schema::SchemaRef,
+        batches: Vec<arrow_array::RecordBatch>,
+    ) -> Self {
+        let size_bytes = batches.iter().map(|batch| batch.get_array_memory_size() as u64).sum();
+        let (shared_schema, part_name) = (Some(schema.clone()), name.clone());
+        let open = move || {
+            let part = Arc::new(super::Part::new(part_name.clone(), crate::format::Format::Arrow));
+            let batches = arrow_array::RecordBatchIterator::new(batches.clone().into_iter().map(Ok), schema.clone());
+            Body::Columnar(super::columnar::Columnar::of_batches(&part, Box::new(batches)))
+        };
+        let memory = Some(Memory { size_bytes, open: Box::new(open) });
+        Self(vec![Location::Reader(name, SharedReader { memory, schema: shared_schema, ..Default::default() }.into())])
     }
 }
 

@@ -40,11 +40,13 @@ pub use block::{
 pub use body::Body;
 pub use cancel::{Cancellation, ReadingThread};
 pub use channel::Sender;
+#[cfg(feature = "python")]
+pub use channel::channel;
 pub use header::HeaderEnv;
 pub use input::{Input, Location, UNKNOWN_BYTES};
 #[cfg(feature = "arrow")]
 pub use open::arrow_schema;
-pub use open::open;
+pub use open::{memory_hash, open};
 pub use output::{Appears, Extent, Output, OutputFile, RefusedRow, Resuming, Warn, Writer, can_be_cut};
 pub use part::{Part, origin};
 pub use part_folder::{PartFolder, PartList};

@@ -8,7 +8,7 @@ use super::{Body, Location, Part, ReadSettings, pipe, table};
 use crate::error::{Error, Result};
 use crate::files::Positioned;
 use crate::format::Format;
-use std::io::{self, Read, Seek};
+use std::io::{self, BufRead, Read, Seek};
 use std::sync::Arc;
 
 fn connect(location: &Location) -> io::Result<Body> {
@@ -67,7 +67,10 @@ pub fn open(location: &Location, how: &ReadSettings) -> Result<(Arc<Part>, Body)
             Body::Stream(stream) => (None, stream),
             Body::Columnar(columnar) => return Ok((columnar.part().clone(), Body::Columnar(columnar))),
         };
-    let is_live = direct.is_none() && !matches!(location, Location::Constant { .. });
+    if matches!(location, Location::Reader(_, shared) if shared.is_packed) {
+        return Ok((Arc::new(Part::new(name, Format::Arrow)), Body::Stream(Box::new(how.cancellation.guard(stream)))));
+    }
+    let is_live = direct.is_none() && location.size_bytes().is_none();
     let (part, is_plain, stream) = unwrap(&name, stream, is_live, how)?;
     let body = match (direct.filter(|_| is_plain), part.format.is_columnar()) {
         (Some(Body::File(file, range)), true) => Body::Columnar(Columnar::of_file(&part, file, range)?),
@@ -80,9 +83,28 @@ pub fn open(location: &Location, how: &ReadSettings) -> Result<(Arc<Part>, Body)
 /// The schema of a file of Parquet or Arrow, or of batches. Nothing that can be read only once is touched.
 #[cfg(feature = "arrow")]
 pub fn arrow_schema(location: &Location, how: &ReadSettings) -> Option<arrow_schema::SchemaRef> {
-    if let Location::Reader(_, shared) = location {
+    if let Location::Reader(_, shared) = location
+        && shared.schema.is_some()
+    {
         return shared.schema.clone();
     }
-    location.metadata()?;
+    location.is_at_hand().then_some(())?;
     if let (_, Body::Columnar(columnar)) = open(location, how).ok()? { columnar.into_schema() } else { None }
+}
+
+/// What tells data in memory from any other, as a file's size and time do.
+pub fn memory_hash(location: &Location, how: &ReadSettings) -> Option<u64> {
+    let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+    let stream = match connect(Some(location).filter(|location| location.is_in_memory())?).ok()? {
+        Body::Stream(stream) => stream,
+        Body::Columnar(columnar) => columnar.into_packed(how),
+        Body::File(..) => return None,
+    };
+    let mut stream = io::BufReader::new(stream);
+    while let Some(bytes) = stream.fill_buf().ok().filter(|bytes| !bytes.is_empty()) {
+        let length = bytes.len();
+        hasher.update(bytes);
+        stream.consume(length);
+    }
+    Some(hasher.digest())
 }

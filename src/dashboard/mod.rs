@@ -89,6 +89,11 @@ impl Observer for Watcher<'_> {
         self.inner.note(message);
     }
 
+    fn advice(&mut self, message: &str) {
+        self.inbox.lock().add_message("note", message);
+        self.inner.advice(message);
+    }
+
     fn progress(&mut self, progress: &Progress) {
         self.inbox.lock().progress = Some(*progress);
         self.inner.progress(progress);

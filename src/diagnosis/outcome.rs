@@ -121,7 +121,7 @@ fn near_misses(job: &Spec, plan: &Plan, join: &JoinOutcome) -> Option<Message> {
 /// At the end of a run: paths that never resolved, keys that nearly match, and if nothing matched, the likely reasons.
 pub fn explain_outcome(job: &Spec, plan: &Plan, sources: &[&Source], joins: &[JoinOutcome], report: &mut Report) {
     warn_of_paths(sources, report);
-    sources.iter().copied().filter_map(lone_envelope).for_each(|message| report.note(&message));
+    sources.iter().copied().filter_map(lone_envelope).for_each(|message| report.advise(&message));
     let mut reasons: Vec<Message> = sources.iter().copied().filter_map(nothing_passed).map(Message::from).collect();
     reasons.dedup();
     let is_barren = |join: &&JoinOutcome| join.matches == 0 && !join.sample.is_moot;
@@ -133,7 +133,7 @@ pub fn explain_outcome(job: &Spec, plan: &Plan, sources: &[&Source], joins: &[Jo
     let barren = joins.iter().find(is_barren).and_then(|join| Some((join, plan.nodes[join.node].conditions()?)));
     let Some((join @ JoinOutcome { sample, node, .. }, conditions)) = barren else {
         let is_surprising = joins.is_empty() && sources.iter().all(|source| source.stitcher.read_bytes > 0);
-        return reasons.iter().filter(|_| is_surprising).for_each(|message| report.note(message));
+        return reasons.iter().filter(|_| is_surprising).for_each(|message| report.advise(message));
     };
     if reasons.is_empty() && !sample.is_resumed {
         let input = |feed: &Feed| if let Feed::Input(input) = feed { Some(sources[*input]) } else { None };
@@ -179,7 +179,7 @@ pub fn warn_of_growth(sources: &[Source], plan: &Plan, report: &mut Report) {
         let live = sources.iter().find(|source| Some(source.plan.number) == input);
         if let Some((live, caution)) = live.zip(plan.caution(node, is_live)) {
             let step = if plan.nodes.len() > 1 { format!("step {}", node + 1) } else { "the job".into() };
-            report.note(format!("{} is live, and {step} {caution}", live.input.input.name()));
+            report.advise(format!("{} is live, and {step} {caution}", live.input.input.name()));
         }
     }
     let waits = plan.nodes.iter().any(Node::waits_for_watermark);
@@ -193,7 +193,7 @@ pub fn warn_of_growth(sources: &[Source], plan: &Plan, report: &mut Report) {
         .find(|source| source.size_bytes.is_none() && source.plan.rules.lateness_us.is_none())
     {
         let name = source.input.input.name();
-        report.note(message!(
+        report.advise(message!(
             "{name} is live and has no ",
             Setting::Lateness,
             ", so nothing is forgotten, and rows that wait for a watermark wait for its end"
@@ -244,7 +244,7 @@ fn note_wait_for_versions(sources: &[Source], report: &mut Report) {
             let lateness =
                 options.lateness_us.map_or(message!(", with ", input.own(Setting::Lateness), ","), |_| "".into());
             let (name, idle) = (input.input.name(), input.own(Setting::Idle).with("DURATION"));
-            report.note(message!(
+            report.advise(message!(
                 "rows are waiting for the next version from {name}; ",
                 idle,
                 lateness,

@@ -2,10 +2,12 @@
 
 use super::inputs::InputFlags;
 use super::shared::{JobFlags, Optionally, TableFlags, duration, one_of};
+use super::wording::FLAGS;
 use crate::api::kind::Join;
 use crate::api::{Input, JobBuilder, Nearest, Offset};
 use crate::document::units;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
+use crate::message::{Setting, message};
 use crate::operator::join::JoinType;
 use clap::Args;
 use std::time::Duration;
@@ -93,9 +95,9 @@ pub struct EnrichFlags {
     table: TableFlags,
 }
 
-fn window(text: &str) -> Result<Duration, String> {
-    let is_distance = units::distance_m(text).is_ok();
-    duration(text).map_err(|why| if is_distance { why + "; use --near for a distance" } else { why })
+fn window(text: &str) -> Result<Duration> {
+    let advice = units::distance_m(text).map(|_| message!("; use ", Setting::Near, " for a distance"));
+    duration(text).map_err(|why| Error::new(message!(why, advice.unwrap_or_default())).worded(FLAGS))
 }
 
 fn range(text: &str) -> Result<[Offset; 2], String> {

@@ -6,6 +6,7 @@ mod inputs;
 mod join;
 mod script;
 mod shared;
+mod synonyms;
 #[cfg(test)]
 mod tests;
 mod wording;
@@ -15,6 +16,7 @@ pub use inputs::InputFlags;
 pub use join::{EnrichFlags, JoinFlags};
 pub use script::ScriptFlags;
 pub use shared::{Optionally, one_of};
+pub use synonyms::synonym_advice;
 pub use wording::{FLAGS, long_name};
 
 use crate::api::{Input, Job, JobBuilder};

@@ -14,6 +14,11 @@ pub trait Observer: Send {
         self.warning(message);
     }
 
+    /// A note that the user should see even where notes are not shown, such as why there are no rows.
+    fn advice(&mut self, message: &str) {
+        self.note(message);
+    }
+
     fn progress(&mut self, _progress: &Progress) {}
 
     /// The counts so far, at every tick.

@@ -138,10 +138,17 @@ impl<'r> Report<'r> {
 
     /// A folder of like files would give the same note for each, so there is a limit.
     pub fn note(&mut self, message: impl Into<Message>) {
+        self.next_note(message).into_iter().for_each(|text| self.observer.note(&text));
+    }
+
+    /// A note that tells why rows are missing or waiting, or why memory grows.
+    pub fn advise(&mut self, message: impl Into<Message>) {
+        self.next_note(message).into_iter().for_each(|text| self.observer.advice(&text));
+    }
+
+    fn next_note(&mut self, message: impl Into<Message>) -> Option<String> {
         self.notes += 1;
-        if self.notes <= 2 * NAMED && !self.is_silent {
-            self.observer.note(&printable(&self.job.wording.word(message)));
-        }
+        (self.notes <= 2 * NAMED && !self.is_silent).then(|| printable(&self.job.wording.word(message)))
     }
 
     /// Counts `more` under a heading, and returns how many there were before.

@@ -18,9 +18,8 @@ pub(super) fn is_one_part(input: &InputSpec, locations: &[Location]) -> bool {
 
 /// An input's format and records, in words. A live input is left unread.
 pub fn describe_reading(input: &InputSpec, source: &SourcePlan, locations: &[Location]) -> Result<String> {
-    let is_file = |location: &&Location| location.metadata().is_some();
     let mut chosen: Option<(Format, Discovery)> = None;
-    for location in locations.iter().take_while(is_file) {
+    for location in locations.iter().take_while(|location| location.is_at_hand()) {
         let (mut format, mut start, mut ending) = (Format::Json, Vec::new(), Ending::More);
         offer(location, &input.options.read_settings(), &mut |piece| {
             match piece {
@@ -75,7 +74,7 @@ pub fn field_names(input: &InputSpec) -> Option<Vec<String>> {
     let InputOptions { format, encoding, delimiter, columns, record, cdc, .. } = input.options.clone();
     let options = InputOptions { format, encoding, delimiter, columns, record, ..InputOptions::default() };
     let locations =
-        input.input.expand(false).ok().filter(|all| cdc.is_none() && all.iter().all(|it| it.metadata().is_some()))?;
+        input.input.expand(false).ok().filter(|all| cdc.is_none() && all.iter().all(Location::is_at_hand))?;
     let alone =
         Spec::default().filter(InputSpec::new("", input.input.clone(), options.clone()), OutputOptions::default());
     let plan = Plan::compile(&alone.ok()?).ok()?;

@@ -285,7 +285,7 @@ impl<'r> Source<'r> {
         let (name, flag) = (|| self.input.input.name(), || self.input.own(Setting::Record));
         if std::mem::take(&mut self.stitcher.is_waiting) && report.tally(self.plan.number, "no records yet", 1) == 0 {
             let why = ": its documents so far look like empty polls; waiting for one that shows the records, or name them with ";
-            report.note(message!(name(), why, flag()));
+            report.advise(message!(name(), why, flag()));
         }
         let Some(Discovery { records, rival, .. }) = self.stitcher.discovered.take() else { return };
         let tie = match rival {
@@ -309,7 +309,7 @@ impl<'r> Source<'r> {
             (self.locations.len() > 1 || self.input.options.follow) && self.plan.named_records(part.format).is_none();
         if let Some(records) = reading.map(|reading| &reading.records).filter(|records| is_chosen && !records.is_top())
         {
-            report.note(format!("{} has no records at {}, so it gives no rows", part.name, records.in_words()));
+            report.advise(format!("{} has no records at {}, so it gives no rows", part.name, records.in_words()));
         }
     }
 

@@ -14,6 +14,7 @@ use imports::{Import, imports};
 
 /// The top-level modules, highest first. A module may import only from the lines below its own.
 const LAYERS: &[&[&str]] = &[
+    &["python"],
     &["cli"],
     &["bench", "survey"],
     &["flags"],

@@ -4,7 +4,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::path::Path;
 
 /// The folders that read flags, or write commands for the user to run.
-const FRONT_ENDS: [&str; 4] = ["cli", "flags", "bench", "survey"];
+const FRONT_ENDS: [&str; 5] = ["python", "cli", "flags", "bench", "survey"];
 /// Of cargo and mongodump.
 const OTHER_PROGRAMS_FLAGS: [&str; 2] = ["--features", "--archive"];
 

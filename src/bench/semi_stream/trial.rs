@@ -4,6 +4,7 @@ use crate::error::{Error, Result, bail};
 use crate::{Input, Job};
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,7 +19,14 @@ impl Trial {
     /// `arguments` are those of `docjoin enrich`.
     pub fn spawn(arguments: &[OsString]) -> Result<Self> {
         let run = |program| {
-            Command::new(program).args(["bench", "trial", "--"]).args(arguments).stdin(Stdio::null()).output()
+            // In the Python package, the process is the interpreter's.
+            let module = if crate::bench::IS_IN_PYTHON.load(Relaxed) { &["-m", "docjoin"][..] } else { &[] };
+            Command::new(program)
+                .args(module)
+                .args(["bench", "trial", "--"])
+                .args(arguments)
+                .stdin(Stdio::null())
+                .output()
         };
         let done = std::env::current_exe().and_then(run).map_err(|error| Error::io("cannot start a trial", &error))?;
         match serde_json::from_slice(&done.stdout) {

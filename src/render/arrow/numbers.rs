@@ -115,7 +115,7 @@ fn last_mark(text: &[u8]) -> Option<(usize, u8)> {
 
 #[inline(always)]
 fn int_as_double(int: i64) -> Option<f64> {
-    (int.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS || int as f64 as i128 == int.into()).then_some(int as f64)
+    (int.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS || int as f64 as i128 == i128::from(int)).then_some(int as f64)
 }
 
 /// The double that a number is. A fraction counts as one if the nearest, printed with as many digits, has the same.
