@@ -25,6 +25,17 @@ pub fn append(out: &mut Vec<u8>, data: &[u8]) {
     }
 }
 
+/// Appends a member whose data is what `write` appends, and whose kind is what it returns.
+#[inline(always)]
+pub fn pack_written(out: &mut Vec<u8>, name: &Padded, write: impl FnOnce(&mut Vec<u8>) -> Kind) {
+    let (at, name_bytes) = (out.len(), name.bytes.len());
+    out.extend_from_slice(&[0; HEAD_BYTES]);
+    name.append_to(out);
+    let kind = write(out);
+    let head = head(kind, name_bytes, out.len() - at - HEAD_BYTES - name_bytes);
+    out[at..at + HEAD_BYTES].copy_from_slice(&head);
+}
+
 /// Appends a nameless, opaque member, whose data is what `write` appends.
 #[inline(always)]
 pub fn pack_opaque<R>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> R) -> R {

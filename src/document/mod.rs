@@ -24,7 +24,7 @@ mod value;
 mod want;
 pub mod wkb;
 
-pub use builder::{Builder, Padded, append, append_start, close_object, may_repeat, pack, pack_opaque};
+pub use builder::{Builder, Padded, append, append_start, close_object, may_repeat, pack, pack_opaque, pack_written};
 pub use plain::bson_as_json;
 pub use shortcut::{Reached, Shortcuts, ValueLocation, ValueLocations};
 pub use spelt::{Sense, Spelt};

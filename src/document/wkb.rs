@@ -17,37 +17,31 @@ type Outcome<T = ()> = Result<T, &'static str>;
 
 const UNKNOWN: &str = "is not of points, lines or polygons";
 
-/// Packs the geometry, and nothing if it fails. `crs` names its reference system, unless it has its own.
-pub fn pack_geojson(out: &mut Builder, name: &[u8], wkb: &[u8], crs: Option<&str>) -> Outcome {
-    let mut geometry = Builder::default();
-    let mut cursor =
-        Cursor { rest: wkb, out: &mut geometry, is_big_endian: false, has_z: false, has_m: false, srid: 0 };
-    cursor.geometry(b"", 0)?;
+/// The geometry's members, packed. `crs` names its reference system, unless it has its own.
+pub fn geojson_members(wkb: &[u8], crs: Option<&str>) -> Outcome<Vec<u8>> {
+    let mut cursor = Cursor { rest: wkb, ..Cursor::default() };
+    cursor.members(0)?;
     if !cursor.rest.is_empty() {
         return Err("goes on past its geometry");
     }
     let own_crs = (cursor.srid > 0 && cursor.srid != 4326).then(|| format!("EPSG:{}", cursor.srid));
-    out.open(name, Kind::Object);
-    out.bytes.extend_from_slice(geometry.value().data);
-    pack_crs(out, own_crs.as_deref().or(crs));
-    out.close();
-    Ok(())
+    cursor.out.bytes.extend(crs_member(own_crs.as_deref().or(crs)));
+    Ok(cursor.out.bytes)
 }
 
-/// The member by which GeoJSON of 2008 names a reference system.
-pub fn pack_crs(out: &mut Builder, crs: Option<&str>) {
-    let Some(crs) = crs else { return };
-    out.open(b"crs", Kind::Object);
-    out.leaf(b"type", Value::text("name"));
-    out.open(b"properties", Kind::Object);
-    out.leaf(b"name", Value::text(crs));
-    out.close();
-    out.close();
+/// The member by which GeoJSON of 2008 names a reference system, packed.
+pub fn crs_member(crs: Option<&str>) -> Vec<u8> {
+    let mut out = Builder::default();
+    if let Some(crs) = crs {
+        out.json(b"crs", &serde_json::json!({"type": "name", "properties": {"name": crs}}));
+    }
+    out.bytes
 }
 
+#[derive(Default)]
 struct Cursor<'b> {
     rest: &'b [u8],
-    out: &'b mut Builder,
+    out: Builder,
     is_big_endian: bool,
     has_z: bool,
     has_m: bool,
@@ -115,16 +109,16 @@ impl Cursor<'_> {
         }
     }
 
-    fn geometry(&mut self, name: &[u8], depth: usize) -> Outcome {
+    fn members(&mut self, depth: usize) -> Outcome {
         let kind = self.head()?;
-        self.out.open(name, Kind::Object);
         self.out.leaf(b"type", Value::text(TYPES[kind - 1]));
         match kind {
-            7 if depth == MAX_DEPTH => return Err(UNKNOWN),
-            7 => self.list(b"geometries", |cursor| cursor.geometry(b"", depth + 1))?,
-            _ => self.coordinates(b"coordinates", kind)?,
+            7 if depth == MAX_DEPTH => Err(UNKNOWN),
+            7 => self.list(b"geometries", |cursor| {
+                cursor.out.open(b"", Kind::Object);
+                cursor.members(depth + 1).map(|()| cursor.out.close())
+            }),
+            _ => self.coordinates(b"coordinates", kind),
         }
-        self.out.close();
-        Ok(())
     }
 }

@@ -6,8 +6,8 @@
 use super::scanner::{Progress, Scan};
 use super::{Flaw, Found, MAX_RUN, nested};
 use crate::document::{
-    Builder, HEAD_BYTES, Kind, Members, Reached, Shortcuts, Value, ValueLocation, ValueLocations, Want, same_bytes,
-    word,
+    Builder, HEAD_BYTES, Kind, Members, Reached, Shortcuts, Value, ValueLocation, ValueLocations, Want, ones,
+    same_bytes, word,
 };
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +47,6 @@ pub fn row_as_json(bytes: &[u8]) -> String {
 pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
     let (reading, bytes) = (scan.reading, scan.bytes);
     scan.parents.set(reading, [].into_iter(), &mut Vec::new());
-    let mut router = reading.shortcuts.as_ref().filter(|_| reading.by_shape).map(Router::new);
     let mut locations = vec![ValueLocations::default(); MAX_RUN];
     loop {
         let skipped_bytes = frame.skipping_bytes.min(scan.rest().len());
@@ -66,87 +65,68 @@ pub(super) fn scan(scan: &mut Scan, frame: &mut Frame) -> Progress {
             scan.at = end;
             continue;
         }
-        let (mut run, parents) = (Vec::with_capacity(MAX_RUN), scan.parents.value());
-        for locations in &mut locations {
-            let Some(value) = whole_row(scan.at) else { break };
-            let range = scan.at..scan.at + ROW_BYTES + value.data.len();
-            locations.present = 0;
-            let routed = router.as_mut().and_then(|it| it.locate((None, &reading.want), value, ROW_BYTES, locations));
-            let reached = routed.map(|()| Reached { locations, raw: &bytes[scan.at..], packed: &[] });
-            scan.at = range.end;
-            run.push(Found { raw: &bytes[range.clone()], range, value, reached, parents, context: None });
+        let (mut ranges, mut rows) = (Vec::with_capacity(MAX_RUN), [&[][..]; MAX_RUN]);
+        for (members, locations) in rows.iter_mut().zip(&mut locations) {
+            let Some(row) = whole_row(scan.at) else { break };
+            ranges.push((scan.at..scan.at + ROW_BYTES + row.data.len(), row));
+            (*members, locations.present, scan.at) = (row.data, 0, scan.at + ROW_BYTES + row.data.len());
         }
-        scan.receiver.documents(&run);
+        let all = u64::MAX >> (MAX_RUN - ranges.len());
+        let shortcuts = reading.shortcuts.as_ref().filter(|_| reading.by_shape && bytes.len() < u32::MAX as usize);
+        let located = shortcuts.map_or(0, |shortcuts| {
+            Locating { shortcuts, bytes, locations: &mut locations }.members((None, &reading.want), rows, all)
+        });
+        let parents = scan.parents.value();
+        let run = ranges.into_iter().zip(&locations).enumerate().map(|(number, ((range, value), locations))| {
+            let reached = (located >> number & 1 != 0).then_some(Reached { locations, raw: bytes, packed: &[] });
+            Found { raw: &bytes[range.clone()], range, value, reached, parents, context: None }
+        });
+        scan.receiver.documents(&Vec::from_iter(run));
     }
 }
 
-/// Where a member stands among the shortcuts.
-#[derive(Clone, Copy)]
-enum Role<'r> {
-    Unwanted,
-    Above(u8, &'r Want),
-    End(u8),
-    /// Found only by the rules for prefixes and attributes, which a shortcut cannot apply.
-    Unreachable,
+/// Finds the shortcuts' values in a run of rows, one member at a time. Those that are not like the first are left out.
+struct Locating<'l> {
+    shortcuts: &'l Shortcuts,
+    /// What the locations count from.
+    bytes: &'l [u8],
+    locations: &'l mut [ValueLocations],
 }
 
-/// Finds the shortcuts' values in rows.
-struct Router<'r, 'b> {
-    shortcuts: &'r Shortcuts,
-    /// For the row and then for each node, the members that it last had. Most rows have the same.
-    known: Vec<Vec<(&'b [u8], Role<'r>)>>,
-}
-
-impl<'r, 'b> Router<'r, 'b> {
-    fn new(shortcuts: &'r Shortcuts) -> Self {
-        Self { shortcuts, known: vec![Vec::new(); u32::BITS as usize + 1] }
-    }
-
-    #[inline(always)]
-    fn role(&mut self, (parent, want): (Option<u8>, &'r Want), index: usize, name: &'b [u8]) -> Role<'r> {
-        let known = &mut self.known[parent.map_or(0, |node| usize::from(node) + 1)];
-        if let Some(&(_, role)) = known.get(index).filter(|member| same_bytes(member.0, name)) {
-            return role;
-        }
-        std::hint::cold_path();
-        let role = match (want.child(name), self.shortcuts.member(parent, name)) {
-            (None, _) => Role::Unwanted,
-            (_, Some((node, true))) => Role::End(node),
-            (Some(want), Some((node, false))) => Role::Above(node, want),
-            (Some(_), None) => Role::Unreachable,
-        };
-        known.truncate(index);
-        known.push((name, role));
-        role
-    }
-
-    /// The object's data starts `at` bytes into its row. `None` if shortcuts cannot express it.
-    fn locate(
-        &mut self,
-        node: (Option<u8>, &'r Want),
-        object: Value<'b>,
-        mut at: usize,
-        into: &mut ValueLocations,
-    ) -> Option<()> {
-        for (index, (name, value)) in Members(object.data).enumerate() {
-            let start = at + HEAD_BYTES + name.len();
-            at = start + value.data.len();
-            let own = match (self.role(node, index, name), value.kind) {
-                (Role::Unwanted, _) => continue,
-                (Role::Unreachable, _) | (Role::Above(..), Kind::Array) => return None,
-                (Role::End(end), kind) => {
-                    into.set(end, ValueLocation::Raw(kind, start as u32, at as u32));
-                    end
+impl Locating<'_> {
+    /// `rest` has the members of one object in each of `rows`, which has a bit for each. Returns those that it succeeds for.
+    fn members(&mut self, (parent, want): (Option<u8>, &Want), mut rest: [&[u8]; MAX_RUN], mut rows: u64) -> u64 {
+        while let Some((name, _)) = ones(rows).find_map(|row| Members(rest[row]).next()) {
+            let (want, node) = (want.child(name), self.shortcuts.member(parent, name));
+            let (mut inner, mut objects) = ([&[][..]; MAX_RUN], 0);
+            for row in ones(rows) {
+                let mut members = Members(rest[row]);
+                let Some((own_name, value)) = members.next() else { continue };
+                rest[row] = members.0;
+                let locations = &mut self.locations[row];
+                match node {
+                    _ if !same_bytes(own_name, name) => rows ^= 1 << row,
+                    // A map may repeat a name, and a shortcut cannot go through an array.
+                    Some((node, is_end))
+                        if locations.present >> node & 1 == 0 && (is_end || value.kind != Kind::Array) =>
+                    {
+                        let start = (value.data.as_ptr().addr() - self.bytes.as_ptr().addr()) as u32;
+                        locations.present |= 1 << node;
+                        if is_end {
+                            locations.set(node, ValueLocation::Raw(value.kind, start, start + value.data.len() as u32));
+                        } else if value.kind == Kind::Object {
+                            (inner[row], objects) = (value.data, objects | 1 << row);
+                        }
+                    }
+                    // It is found only by the rules for prefixes, attributes or arrays.
+                    _ if want.is_some() => rows ^= 1 << row,
+                    _ => {}
                 }
-                (Role::Above(own, want), Kind::Object) => {
-                    self.locate((Some(own), want), value, start, into)?;
-                    own
-                }
-                (Role::Above(own, _), _) => own,
-            };
-            // A map may repeat a name.
-            (into.present >> own & 1 == 0).then(|| into.present |= 1 << own)?;
+            }
+            if let (Some(want), Some((node, _)), 1..) = (want, node, objects) {
+                rows &= !objects | self.members((Some(node), want), inner, objects);
+            }
         }
-        Some(())
+        rows
     }
 }

@@ -177,6 +177,17 @@ def test_each_type_keeps_its_meaning(write, types):
     assert lines("filter", "types") == [f"{{{members}}}"]
 
 
+def test_a_maps_keys_may_differ_from_row_to_row():
+    draw = random.Random(1)
+    tags = [[(draw.choice(["a", "b", "x:a"]), n) for n in range(draw.randrange(3))] for _ in range(500)]
+    pq.write_table(pa.table({"tags": pa.array(tags, pa.map_(pa.string(), pa.int8()))}), "tags.parquet")
+    members = (",".join(f'"{key}":{value}' for key, value in row) for row in tags)
+    twin = "".join(f'{{"tags":{{{row}}}}}\n' for row in members).encode()
+    for select in ["tags.a", "tags.b", "tags.a, tags.b", "tags"]:
+        job = ["--select", select]
+        assert lines("filter", "tags.parquet", *job) == lines("filter", "-", *job, stdin=twin)
+
+
 def test_duckdbs_own_types():
     duckdb.sql(f"""COPY (SELECT INTERVAL '14 months 2 days 3 seconds' a, INTERVAL '90 minutes' b, '{KEY}'::UUID c,
         '{{"k": 1}}'::JSON d, 'infinity'::TIMESTAMPTZ e, 'b'::ENUM('a', 'b') f, 1::VARIANT v) TO 'own.parquet'""")
@@ -336,14 +347,15 @@ def test_a_followed_folder_waits_until_a_file_is_whole():
 
 @pytest.mark.parametrize("write", [partial(pq.write_table, row_group_size=7000), write_ipc])
 def test_a_stopped_job_goes_on_from_its_checkpoint(write):
-    count = 200_000
+    count = 400_000
     write(numbers(count), "n")
     command, written = ["filter", "n", "--select", "n", "--state", "state"], b""
     for threads in "12":
         with start(*command, "--threads", threads) as job:
-            # The pipe is full long before the file's end.
+            # The pipe is full long before the file's end, so the job waits while it takes the signal.
             written += job.stdout.read(1)
             job.send_signal(signal.SIGTERM)
+            time.sleep(0.2)
             written += job.stdout.read()
     rest = lines(*command)
     assert 0 < len(rest) < count

@@ -1,7 +1,7 @@
 //! Well-known binary in hex.
 
 use super::{Context, PlaceReader, Reading};
-use crate::document::{Builder, wkb};
+use crate::document::{Kind, Value, wkb};
 
 /// The bytes, if the text is hex that starts as a geometry does. PostgreSQL writes `\x` first, and others `0x`.
 pub fn from_hex(text: &str) -> Option<Vec<u8>> {
@@ -13,8 +13,7 @@ pub fn from_hex(text: &str) -> Option<Vec<u8>> {
 
 impl PlaceReader {
     pub(super) fn wkb(&mut self, bytes: &[u8]) -> Reading {
-        let mut geometry = Builder::default();
-        wkb::pack_geojson(&mut geometry, b"", bytes, None).map_err(|why| format!("the hex WKB {why}"))?;
-        self.value(geometry.value(), &Context::NONE)
+        let members = wkb::geojson_members(bytes, None).map_err(|why| format!("the hex WKB {why}"))?;
+        self.value(Value::new(Kind::Object, &members), &Context::NONE)
     }
 }

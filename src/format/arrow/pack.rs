@@ -1,18 +1,16 @@
 //! Packs a column's values, one row at a time. Structs and maps are objects, and lists are arrays.
 
-use super::{JSON, WKB, geometry, scalars};
-use crate::document::{Builder, Kind, Value, Want, wkb};
+use super::scalars::{self, Pack, put};
+use super::{JSON, WKB, geometry};
+use crate::document::{Kind, Padded, Value, Want, pack, pack_written, wkb};
 use crate::format::shape::Packer;
 use crate::format::{json, skip_space};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, downcast_dictionary_array, downcast_run_array};
-use arrow_buffer::ArrowNativeType;
+use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::{DataType, Field};
 use std::cell::RefCell;
 use std::ops::Range;
-
-/// Appends a row's value as a member of that name.
-pub(super) type Pack<'a> = Box<dyn Fn(usize, &[u8], &mut Builder) + 'a>;
 
 /// What is known of a column from the columns around it.
 #[derive(Clone, Copy)]
@@ -22,27 +20,37 @@ pub(super) struct Within<'a> {
     pub is_coordinates: bool,
 }
 
-pub(super) fn column<'a>(field: &'a Field, array: &'a dyn Array, within: Within<'a>) -> Pack<'a> {
-    let value = values(field, array, within);
-    match array.nulls().filter(|nulls| nulls.null_count() > 0) {
-        None => value,
-        Some(nulls) => Box::new(move |row, name, out| match nulls.is_valid(row) {
-            true => value(row, name, out),
-            false => out.leaf(name, Value::NULL),
-        }),
-    }
+pub(super) struct Column<'a> {
+    name: Padded,
+    nulls: Option<&'a NullBuffer>,
+    values: Pack<'a>,
 }
 
-/// The wanted ones of a struct's or a batch's columns, each with its name.
-pub(super) fn members<'a>(
-    columns: impl Iterator<Item = (&'a Field, &'a dyn Array)>,
-    within: Within<'a>,
-) -> Vec<(&'a [u8], Pack<'a>)> {
-    let member = |(field, array): (&'a Field, _)| {
-        let name = if within.is_coordinates { b"" } else { field.name().as_bytes() };
-        Some((name, column(field, array, Within { want: within.want.child(name)?, ..within })))
-    };
-    columns.filter_map(member).collect()
+impl<'a> Column<'a> {
+    fn new(name: &[u8], field: &'a Field, array: &'a dyn Array, within: Within<'a>) -> Self {
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+        Self { name: Padded::new(name), nulls, values: values(field, array, within) }
+    }
+
+    /// The wanted ones of a struct's or a batch's columns.
+    pub fn wanted(columns: impl Iterator<Item = (&'a Field, &'a dyn Array)>, within: Within<'a>) -> Vec<Self> {
+        let member = |(field, array): (&'a Field, _)| {
+            let name = if within.is_coordinates { b"" } else { field.name().as_bytes() };
+            Some(Self::new(name, field, array, Within { want: within.want.child(name)?, ..within }))
+        };
+        columns.filter_map(member).collect()
+    }
+
+    #[inline(always)]
+    fn write_data(&self, row: usize, out: &mut Vec<u8>) -> Kind {
+        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) { Kind::Null } else { (self.values)(row, out) }
+    }
+
+    /// Appends a row's value as a member.
+    #[inline(always)]
+    pub fn pack(&self, row: usize, out: &mut Vec<u8>) {
+        pack_written(out, &self.name, |out| self.write_data(row, out));
+    }
 }
 
 /// For a list, its items' field and values, and which of those a row has.
@@ -88,28 +96,26 @@ pub(super) fn encoded<'a>(array: &'a dyn Array) -> Option<(&'a dyn Array, Box<dy
 
 fn values<'a>(field: &'a Field, array: &'a dyn Array, within: Within<'a>) -> Pack<'a> {
     if let Some((values, index)) = encoded(array) {
-        let value = column(field, values, within);
-        return Box::new(move |row, name, out| value(index(row), name, out));
+        let values = Column::new(b"", field, values, within);
+        return Box::new(move |row, out| values.write_data(index(row), out));
     }
     match field.extension_type_name().unwrap_or_default() {
         JSON if let Some(text) = scalars::text(array) => documents(text),
         WKB if let Some(bytes) = scalars::bytes(array) => {
             let crs = geometry::crs(field);
-            Box::new(move |row, name, out| {
-                if wkb::pack_geojson(out, name, bytes(row), crs.as_deref()).is_err() {
-                    scalars::pack_binary(out, name, bytes(row));
-                }
+            Box::new(move |row, out| match wkb::geojson_members(bytes(row), crs.as_deref()) {
+                Ok(members) => put(out, Value::new(Kind::Object, &members)),
+                Err(_) => scalars::binary(out, bytes(row)),
             })
         }
         extension if let Some(kind) = geometry::listed_type(extension) => {
-            let within = Within { want: Want::WHOLE, is_coordinates: true };
-            let (coordinates, crs) = (nested(field, array, within), geometry::crs(field));
-            Box::new(move |row, name, out| {
-                out.open(name, Kind::Object);
-                out.leaf(b"type", Value::text(kind));
-                coordinates(row, b"coordinates", out);
-                wkb::pack_crs(out, crs.as_deref());
-                out.close();
+            let values = nested(field, array, Within { want: Want::WHOLE, is_coordinates: true });
+            let coordinates = Column { name: Padded::new(b"coordinates"), nulls: None, values };
+            let crs = wkb::crs_member(geometry::crs(field).as_deref());
+            Box::new(move |row, out| {
+                pack(out, b"type", Value::text(kind));
+                coordinates.pack(row, out);
+                put(out, Value::new(Kind::Object, &crs))
             })
         }
         _ => nested(field, array, within),
@@ -117,13 +123,13 @@ fn values<'a>(field: &'a Field, array: &'a dyn Array, within: Within<'a>) -> Pac
 }
 
 /// Text that is no JSON after all stays text.
-fn documents<'a>(text: scalars::Bytes<'a>) -> Pack<'a> {
+fn documents(text: scalars::Bytes) -> Pack {
     let packer = RefCell::new(Packer::default());
-    Box::new(move |row, name, out| {
+    Box::new(move |row, out| {
         let (packer, text) = (&mut *packer.borrow_mut(), text(row));
         match json::parse(text, Some(Want::WHOLE), packer) {
-            Ok(end) if skip_space(text, end) == text.len() => out.leaf(name, packer.builder.value()),
-            _ => out.leaf(name, Value::new(Kind::Text, text)),
+            Ok(end) if skip_space(text, end) == text.len() => put(out, packer.builder.value()),
+            _ => put(out, Value::new(Kind::Text, text)),
         }
     })
 }
@@ -132,29 +138,29 @@ fn nested<'a>(field: &'a Field, array: &'a dyn Array, within: Within<'a>) -> Pac
     match (array.data_type(), items(array)) {
         (DataType::Struct(fields), _) => {
             let columns = fields.iter().map(|field| &**field).zip(array.as_struct().columns().iter().map(|it| &**it));
-            let members = members(columns, within);
+            let members = Column::wanted(columns, within);
             let kind = if within.is_coordinates { Kind::Array } else { Kind::Object };
-            Box::new(move |row, name, out| {
-                out.open(name, kind);
-                members.iter().for_each(|(name, member)| member(row, name, out));
-                out.close();
+            Box::new(move |row, out| {
+                members.iter().for_each(|member| member.pack(row, out));
+                kind
             })
         }
         (DataType::Map(..), Some((_, entries, range))) => map(entries, range, within),
         (_, Some((item, items, range))) => {
-            let item = column(item, items, within);
-            Box::new(move |row, name, out| {
-                out.open(name, Kind::Array);
-                range(row).for_each(|at| item(at, b"", out));
-                out.close();
+            let items = Column::new(b"", item, items, within);
+            Box::new(move |row, out| {
+                range(row).for_each(|at| items.pack(at, out));
+                Kind::Array
             })
         }
         (DataType::Union(fields, _), _) => {
             let union = array.as_union();
-            let cases = Vec::from_iter(fields.iter().map(|(id, case)| (id, column(case, union.child(id), within))));
-            Box::new(move |row, name, out| match cases.iter().find(|case| case.0 == union.type_id(row)) {
-                Some((_, case)) => case(union.value_offset(row), name, out),
-                None => out.leaf(name, Value::NULL),
+            let case =
+                |(id, field): (i8, &'a arrow_schema::FieldRef)| (id, Column::new(b"", field, union.child(id), within));
+            let cases = Vec::from_iter(fields.iter().map(case));
+            Box::new(move |row, out| {
+                let case = cases.iter().find(|case| case.0 == union.type_id(row));
+                case.map_or(Kind::Null, |case| case.1.write_data(union.value_offset(row), out))
             })
         }
         _ => scalars::column(field, array),
@@ -164,24 +170,23 @@ fn nested<'a>(field: &'a Field, array: &'a dyn Array, within: Within<'a>) -> Pac
 /// A key that is no text is named as JSON spells it.
 fn map<'a>(entries: &'a dyn Array, range: Box<dyn Fn(usize) -> Range<usize> + 'a>, within: Within<'a>) -> Pack<'a> {
     let (entries, whole) = (entries.as_struct(), Within { want: Want::WHOLE, ..within });
-    let [key, value] = [0, 1].map(|at| column(&entries.fields()[at], entries.column(at), whole));
-    let scratch = RefCell::new((Builder::default(), Vec::new()));
-    Box::new(move |row, name, out| {
-        let (packed, spelt) = &mut *scratch.borrow_mut();
-        out.open(name, Kind::Object);
+    let [keys, values] = [0, 1].map(|at| Column::new(b"", &entries.fields()[at], entries.column(at), whole));
+    let scratch = RefCell::new([Vec::new(), Vec::new(), Vec::new()]);
+    Box::new(move |row, out| {
+        let scratch = &mut *scratch.borrow_mut();
         for at in range(row) {
-            packed.clear();
-            key(at, b"", packed);
-            let text = packed.value().to_text();
+            scratch.iter_mut().for_each(Vec::clear);
+            let [key, spelt, value] = scratch;
+            let key = Value::new(keys.write_data(at, key), key);
+            let text = key.to_text();
             if text.is_none() {
-                spelt.clear();
-                json::write::value(spelt, packed.value());
+                json::write::value(spelt, key);
             }
             let name = text.as_deref().map_or(&spelt[..], str::as_bytes);
             if within.want.child(name).is_some() {
-                value(at, name, out);
+                pack(out, name, Value::new(values.write_data(at, value), value));
             }
         }
-        out.close();
+        Kind::Object
     })
 }

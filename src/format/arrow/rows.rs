@@ -1,8 +1,8 @@
 //! A batch, cut into rows enough for one block, which any thread can pack.
 
-use super::pack::{self, Within};
+use super::pack::{Column, Within};
 use super::size;
-use crate::document::{Builder, Want};
+use crate::document::{Builder, Want, append};
 use crate::format::packed;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::Field;
@@ -71,13 +71,14 @@ impl Rows {
     }
 
     pub fn pack(&self) -> Vec<u8> {
-        let members = pack::members(columns(&self.batch), Within { want: &self.layout.want, is_coordinates: false });
+        let Layout { want, constants, .. } = &*self.layout;
+        let members = Column::wanted(columns(&self.batch), Within { want, is_coordinates: false });
         let mut out = Builder::default();
         out.bytes.reserve(self.size_bytes + self.size_bytes / 4);
         for row in self.range.clone() {
             packed::open_row(&mut out, self.batch_start + row as u64 + 1);
-            members.iter().for_each(|(name, member)| member(row, name, &mut out));
-            crate::document::append(&mut out.bytes, &self.layout.constants);
+            members.iter().for_each(|member| member.pack(row, &mut out.bytes));
+            append(&mut out.bytes, constants);
             out.close();
         }
         out.bytes

@@ -71,6 +71,19 @@ fn documents(format: Format, random: &mut Rng) -> Vec<u8> {
     }
     if format == Format::Json {
         return json.into();
+    } else if format.is_columnar() {
+        let (mut rows, mut number) = (crate::document::Builder::default(), 0);
+        crate::source::scan_whole(
+            &Reading { max_document_bytes: json.len(), ..Reading::default() },
+            json.as_bytes(),
+            |row, _| {
+                number += 1;
+                crate::format::packed::open_row(&mut rows, number);
+                rows.bytes.extend_from_slice(row.data);
+                rows.close();
+            },
+        );
+        return rows.bytes;
     }
     let (mut bytes, to) = (Vec::new(), format.name());
     Job::filter(Input::reader("a.json", std::io::Cursor::new(json)), ["--to", to]).unwrap().run(&mut bytes).unwrap();
@@ -114,9 +127,7 @@ fn dissect(dissector: &Dissector, reading: &Reading, bytes: &[u8], has_stencil: 
 #[test]
 fn a_stencil_writes_what_the_general_way_does() {
     let random = &mut Rng::with_seed(1);
-    for (options, format) in
-        JOBS.iter().flat_map(|job| [Format::Json, Format::Xml, Format::Bson, Format::Csv].map(|it| (job, it)))
-    {
+    for (options, format) in JOBS.iter().flat_map(|job| Format::ALL.map(|it| (job, it))) {
         let input = || Input::reader("a", &b""[..]);
         let plan = Plan::compile(&Job::join(input(), input(), options.split(' ')).unwrap().spec().dataflow).unwrap();
         for source in &plan.sources {
