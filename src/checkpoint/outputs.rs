@@ -179,6 +179,8 @@ impl OutputFiles {
             let has_rows = spooled.is_some() || OutputFile::was_begun(path);
             let file = (!is_own && has_rows).then(|| OutputFile::create(path, appears)).transpose()?;
             match file.filter(|file| file.starts_with(extent)) {
+                // It has no rows, and stays unwritten, so that its rank can come back to it.
+                Some(_) if entry.container.is_some() && is_draft && spooled.is_none() && extent.0 == 0 => {}
                 Some(mut file) if let Some(container) = entry.container.filter(|_| is_draft) => {
                     file.resume(extent, resuming)?;
                     entry.extent = close_batched(Batching::new(container, Some(path)), file, spooled)?.unwrap_or(extent);

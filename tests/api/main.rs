@@ -1,5 +1,7 @@
 //! The library as a Rust program sees it.
 
+#[cfg(feature = "arrow")]
+mod batches;
 // Cargo has then fetched every crate that the test asks about.
 #[cfg(all(feature = "cli", feature = "mongodb", feature = "mqtt", feature = "postgres"))]
 mod dependencies;
@@ -8,6 +10,8 @@ mod flags;
 #[cfg(feature = "cluster")]
 #[path = "../cli/hosts.rs"]
 mod hosts;
+#[cfg(feature = "arrow")]
+mod round_trip;
 mod rows;
 mod saved;
 mod stores;

@@ -30,7 +30,9 @@ CREATE TABLE t WITH (source = 'events.xml');";
 fn results(folder: &Folder, is_ordered: bool) -> Vec<(String, Vec<String>)> {
     let content = |name: String| {
         let mut text = String::from_utf8_lossy(&fs::read(folder.path(&name)).unwrap()).into_owned();
-        if name == "out.stats" {
+        if name.ends_with(".parquet") || name.contains(".arrow") {
+            text = folder.run(&format!("docjoin filter {name}")).stdout;
+        } else if name == "out.stats" {
             let mut stats: Value = serde_json::from_str(&text).unwrap();
             stats["peak_state_bytes"].take();
             text = stats.to_string();
@@ -121,6 +123,8 @@ jobs! {
     once: "join events.bson visitors.ndjson --on Venue=Current.Venue --within 5s {TIMES} --once 'left.Id, right.Id' \
         --select 'left.Id AS event, right.Id' -o out.csv",
     stand_ins: "filter events.xml --time Title.Time --lateness 2s --dedup-key Id --dedup-window 5s --dedup-prefer last -o out.xml",
+    columns: "run -o out.parquet -e \"{SOURCES} CREATE STREAM ages WITH (sink = 'out.ages.arrows') AS SELECT Id, Profile.Age FROM v; \
+        SELECT e.Id, v.Id AS visitor, v.Profile.Age, e.ROWTIME FROM e LEFT JOIN v WITHIN 1 SECOND ON e.Venue = v.Current.Venue\"",
     spreadsheet: "filter visitors.csv --dedup-key '\"Profile.Age\"' -o out.csv",
     table_in_memory: "enrich events.bson visitors.ndjson --on Message=Heard --type full --memory 1GiB -o out.ndjson",
     table_on_disk: "enrich events.bson visitors.ndjson --on Message=Heard --type full --memory 9KB --index-dir indexes -o out.ndjson",

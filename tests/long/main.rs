@@ -12,6 +12,7 @@ mod follow;
 #[allow(dead_code)]
 #[path = "../cli/harness.rs"]
 mod harness;
+mod parts;
 mod rotation;
 mod state;
 mod stopping;

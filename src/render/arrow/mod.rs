@@ -10,8 +10,6 @@ mod names;
 mod numbers;
 mod scalars;
 mod shape;
-#[cfg(test)]
-mod tests;
 mod wkb;
 
 pub use fields::leaves;

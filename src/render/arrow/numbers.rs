@@ -113,9 +113,10 @@ fn last_mark(text: &[u8]) -> Option<(usize, u8)> {
     text.iter().copied().enumerate().rfind(|(_, byte)| !byte.is_ascii_digit())
 }
 
+/// Past 2^53, even an integer that a double holds would be printed as another.
 #[inline(always)]
 fn int_as_double(int: i64) -> Option<f64> {
-    (int.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS || int as f64 as i128 == i128::from(int)).then_some(int as f64)
+    (int.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS).then_some(int as f64)
 }
 
 /// The double that a number is. A fraction counts as one if the nearest, printed with as many digits, has the same.
@@ -129,7 +130,7 @@ pub(super) fn double(number: Value) -> Option<f64> {
     };
     let double = to_f64(number).filter(|double| double.is_finite())?;
     let is_same = match last_mark(text) {
-        None | Some((0, b'-')) => text.len() <= DOUBLE_DIGITS || format!("{double:.0}").as_bytes() == text,
+        None | Some((0, b'-')) => short_int(text).and_then(int_as_double).is_some(),
         Some((_, b'.')) if text.len() <= DOUBLE_DIGITS + 1 => true,
         Some(_) => ryu::Buffer::new().format_finite(double).as_bytes() == text || prints_as(double, text),
     };

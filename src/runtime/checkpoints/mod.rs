@@ -161,7 +161,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let stored: Vec<FileEntry> = stored.into_iter().flat_map(|part| part.0).collect();
         let roles: Vec<_> = stored.iter().map(|entry| entry.role).collect();
         self.files.claim(stored, mapping, job, &open_files(state))?;
-        sinks::resume(&mut state.graph, &origin, &roles, &self.files)?;
+        let continued = sinks::resume(&mut state.graph, &origin, &roles, &self.files)?;
 
         // Once all have answered, the checkpoint fits in every process. Only then is a file touched.
         let own = state.graph.stages.iter().map(|stage| stage.output.next_sequence).max().unwrap_or(0);
@@ -184,12 +184,8 @@ impl<'r, 's> Checkpoints<'r, 's> {
         let resuming = if is_last || !has_pipe(&state.sources) { Resuming::Cut } else { Resuming::Append };
         sinks::restore_marks(&mut state.graph, &origin, self.label.rank, resuming == Resuming::Cut)?;
         self.files.resume(open_files(state), resuming)?;
-        self.files.close_others(
-            |name| origin.section(name),
-            |node, rank| origin.spools(node, Some(rank)),
-            resuming,
-            &mut state.report,
-        )?;
+        let spools = |node, rank| if continued.contains(&node) { Vec::new() } else { origin.spools(node, Some(rank)) };
+        self.files.close_others(|name| origin.section(name), spools, resuming, &mut state.report)?;
 
         let is_new_load = self.loads.resumed(state);
         let (documents, rows) = (state.progress().documents, state.graph.rows());

@@ -6,7 +6,10 @@ use crate::message::Setting;
 use crate::runtime::graph::Graph;
 
 /// `stored` are the roles of the checkpoint's files, on which `files` has made its claims. It only reads.
-pub fn resume(graph: &mut Graph, origin: &Origin, stored: &[Option<Role>], files: &OutputFiles) -> Result<()> {
+///
+/// A sink takes on the rows that waited for it, also in the processes that have left. Returns those sinks' stored nodes.
+pub fn resume(graph: &mut Graph, origin: &Origin, stored: &[Option<Role>], files: &OutputFiles) -> Result<Vec<usize>> {
+    let mut continued_nodes = Vec::new();
     let had_file = |node: usize| stored.contains(&Some(Role::Rows(node)));
     // A file's waiting rows are written when it is closed, but those of any other output must go on with their query.
     let mut spooled: Vec<usize> = origin.spooled_nodes().filter(|&node| !had_file(node)).collect();
@@ -35,13 +38,14 @@ pub fn resume(graph: &mut Graph, origin: &Origin, stored: &[Option<Role>], files
         };
         spooled.retain(|&node| node != continued);
         let section: SinkSection = origin.section(Name::Sink(continued))?.value()?;
-        sink.resume(section.csv, origin.spools(continued, claimed.as_ref().map(|entry| entry.rank)))?;
+        sink.resume(section.csv, origin.spools(continued, None))?;
+        continued_nodes.push(continued);
     }
     if !spooled.is_empty() {
         bail!(State: "rows in ", Setting::State, " wait for their CSV header or their schema, and the edited job has no output for them; ",
             "undo the edit, or remove the folder to start again");
     }
-    Ok(())
+    Ok(continued_nodes)
 }
 
 /// Gives each output the mark that this very rank left for it. Unless the run `repeats` the rows that were made after the
