@@ -241,7 +241,8 @@ impl<'r> Sink<'r> {
         if let Header::Last { is_always_written: true } = self.header {
             self.release()?;
         }
-        if closes && self.row.encoding == Encoding::Packed {
+        // A folder needs no closing, and a job that fails with no rows must leave it empty.
+        if closes && self.row.encoding == Encoding::Packed && self.output.parts().is_none() {
             self.end()?;
         }
         if is_complete || closes || self.row.is_message { self.settle() } else { self.flush() }?;

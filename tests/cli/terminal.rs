@@ -44,7 +44,9 @@ fn a_table_s_long_cells_are_cut_only_on_a_terminal() {
 }
 
 #[test]
-fn bson_is_not_written_to_a_terminal() {
-    let outcome = on_terminal(&Folder::with(&[]), "docjoin filter samples/events.xml --to bson");
-    assert!(outcome.status == 2 && outcome.stdout.contains("with -o"), "{}", outcome.stdout);
+fn binary_formats_are_not_written_to_a_terminal() {
+    for format in ["bson", "parquet", "arrow"] {
+        let outcome = on_terminal(&Folder::with(&[]), &format!("docjoin filter samples/events.xml --to {format}"));
+        assert!(outcome.status == 2 && outcome.stdout.contains("with -o"), "{}", outcome.stdout);
+    }
 }

@@ -15,6 +15,8 @@ fn rows_are_cells_in_every_output_format() {
         ("-o rows.ndjson", ["name", "size.kg"]),
         ("-o rows.xml", ["name", "size.kg"]),
         ("-o rows.bson", ["name", "size.kg"]),
+        ("-o rows.parquet", ["name", "size.kg"]),
+        ("-o rows.arrows --select 'name, size.kg'", ["name", "kg"]),
         ("-o rows.csv", ["name", "size.kg"]),
         ("-o rows.csv --select 'name, none, size.kg'", ["name", "kg"]),
         ("-o rows.tsv --select 'name, size.kg'", ["name", "kg"]),

@@ -5,12 +5,18 @@ use crate::harness::{Folder, Live};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
-fn resume(fixture: &str, start: impl Fn(&Folder, &str) -> Vec<Live>) {
+/// A copy, whose inputs have gained their rest.
+fn grown(fixture: &str) -> Folder {
     let folder = Folder::with(&[]);
     let append = "for rest in *.rest; do cat $rest >> ${rest%.rest}; done";
     // A checkpoint knows a finished input by its time of writing, which git does not keep.
     let stamp = "TZ=UTC touch -h -t 202605160000 *";
     folder.run(&format!("cp -r '{FIXTURES}/{fixture}'/* . && {append} && {stamp}")).gives(0, "");
+    folder
+}
+
+fn resume(fixture: &str, start: impl Fn(&Folder, &str) -> Vec<Live>) {
+    let folder = grown(fixture);
     let mut processes = start(&folder, folder.read("arguments").trim());
     processes.iter_mut().for_each(|process| drop(process.says("resuming")));
     // A cluster's files begin with their ranks.
@@ -62,6 +68,16 @@ fn keys_that_format_1_took_by_their_spelling_are_still_found() {
 #[test]
 fn state_of_format_2_resumes() {
     resume_each("state-v2");
+}
+
+#[test]
+fn a_folder_of_parts_goes_on_with_the_packed_rows_that_a_join_has_stored() {
+    let folder = grown("state-v2-parts");
+    let (mut job, rows) = (folder.start(folder.read("arguments").trim()), || folder.run("docjoin filter out.parquet"));
+    job.says("resuming");
+    eventually(|| rows().stdout.lines().count() >= 2);
+    job.signal("TERM").outcome();
+    assert_eq!(rows().stdout, folder.read("rows.expected"));
 }
 
 #[test]

@@ -81,6 +81,7 @@ fn a_stream_in_a_file_goes_on_after_each_kill() {
 fn a_folder_is_added_to_only_by_the_job_that_wrote_it() {
     let folder = Folder::with(&[("taken.parquet", "")]);
     let job = |rest: &str| folder.run(&format!("echo '{{\"k\":1}}' | docjoin filter {rest}"));
+    job("-o out.parquet --strict --time k --time-format %Y-%m").gives(2, "");
     job("-o out.parquet").gives(0, "");
     job("-o out.parquet").gives(2, "").says("has files from an earlier run");
     job("-o out.parquet --state state").gives(2, "").says("has files from an earlier run");

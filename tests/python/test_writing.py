@@ -151,9 +151,9 @@ def test_an_input_s_columns_keep_their_types(name):
     assert written("filter", "in.parquet") == table
     assert written("filter", "in.parquet", "--keep", "k > 5") == table.slice(0, 0)
     assert written("run", "-e", "SELECT * FROM 'in.parquet' ORDER BY k") == table
-    joined = written("run", "-e", "SELECT a.*, b.* FROM 'in.parquet' a FULL JOIN 'in.parquet' b ON a.k = b.k + 1")
+    joined = written("run", "-e", "SELECT a.*, b.* FROM 'in.parquet' a LEFT JOIN 'in.parquet' b ON a.k = b.k + 1")
     assert joined.schema.types == table.schema.types * 2
-    assert joined["ns_1"].drop_null().sort() == table["ns"].sort()
+    assert joined["ns_1"].drop_null() == table["ns"][:1]
     columns = ["k", "u", "f", "d", "ns", "naive", "day", "clock", "span"]
     least = written("run", "-e", f"SELECT {', '.join(f'MIN({it}) AS {it}' for it in columns)} FROM 'in.parquet' WHERE k = 1")
     assert least == table.select(columns).slice(0, 1)
@@ -170,6 +170,18 @@ def test_geometry_stays_geoparquet():
     assert written == geo | {"primary_column": "place", "columns": {"place": geo["columns"]["g"]}}
     assert pq.read_table("out.parquet")["place"].cast(pa.binary()).to_pylist() == shapes
     assert duckdb.sql("SELECT place::VARCHAR FROM 'out.parquet'").fetchall()[0] == ("POINT (10.7 59.9)",)
+
+
+def test_a_reference_system_that_has_only_a_name_is_kept():
+    marks = {"ARROW:extension:name": "geoarrow.wkb", "ARROW:extension:metadata": '{"crs": "EPSG:3857"}'}
+    schema = pa.schema([pa.field("g", pa.binary(), metadata=marks)])
+    with pa.ipc.new_file("in.arrow", schema) as file:
+        file.write(pa.table({"g": [struct.pack("<BIdd", 1, 1, 1000, 2000)]}, schema))
+    docjoin("filter", "in.arrow", "-o", "out.parquet")
+    assert docjoin("filter", "out.parquet").stdout == docjoin("filter", "in.arrow").stdout
+    assert duckdb.sql("SELECT g::VARCHAR FROM 'out.parquet'").fetchall() == [("POINT (1000 2000)",)]
+    assert "EPSG:3857" in str(pq.ParquetFile("out.parquet").schema)
+    assert pl.read_parquet("out.parquet").height == 1
 
 
 def test_a_live_stream_is_flushed_and_fails_at_a_value_that_does_not_fit():

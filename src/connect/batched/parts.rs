@@ -84,7 +84,7 @@ impl Output for Parts {
 
     /// Readers refuse an empty folder, so a job with no rows leaves a part with none, unless others may yet come.
     fn end(&mut self) -> io::Result<()> {
-        let may_go_on = self.batching.stop.is_asked() || (self.batching.is_live && self.folder.has_checkpoints);
+        let may_go_on = self.batching.is_live && self.folder.has_checkpoints;
         if self.folder.is_empty() && !may_go_on { self.write_part() } else { self.settle() }
     }
 

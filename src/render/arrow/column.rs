@@ -187,7 +187,7 @@ impl Column {
 /// A name that repeats keeps its last value, as it does in a path.
 #[inline(always)]
 fn put_members(names: &Names, columns: &mut [Column], row: usize, members: Members) -> Outcome {
-    let (mut placed, mut next, mut is_in_order) = (SmallVec::<[(usize, Value); 16]>::new(), 0, true);
+    let (mut placed, mut next, mut is_in_order) = (SmallVec::<[(usize, Value); 32]>::new(), 0, true);
     for (name, value) in members {
         match names.find(name, next) {
             Some(place) => {
