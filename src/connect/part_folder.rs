@@ -3,7 +3,6 @@
 //! A part is written as a draft, and then moved in. With checkpoints, that waits until one that covers it has been
 //! committed, so a crash takes back nothing that a reader has seen.
 
-use super::identity::resolve;
 use crate::error::{Error, Result, bail};
 use crate::format::Format;
 use crate::message::Setting;
@@ -45,7 +44,8 @@ impl PartList {
     /// Where its draft may be: beside the folder, or in it.
     fn drafts(&self, number: u64) -> [PathBuf; 2] {
         let name = format!(".{}.docjoin-draft", self.name(number));
-        [resolve(self.folder()).with_file_name(&name), self.folder().join(name)]
+        let resolved = self.folder().canonicalize().unwrap_or(self.folder().into());
+        [resolved.with_file_name(&name), self.folder().join(name)]
     }
 
     fn draft(&self, number: u64) -> Option<PathBuf> {
@@ -114,7 +114,7 @@ impl PartFolder {
             return Ok(());
         };
         // Under another path, it is the same folder if the other is gone.
-        self.is_resumed = resolve(own.folder()) == resolve(self.list.folder()) || !own.exists();
+        self.is_resumed = !own.exists() || same_file::is_same_file(own.folder(), self.list.folder()).unwrap_or(false);
         if self.is_resumed {
             self.list = PartList { folder: self.list.folder.clone(), ..own };
             self.list.restore(repeats)?;

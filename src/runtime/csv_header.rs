@@ -58,7 +58,10 @@ impl Spool {
 
     fn failure(&self, error: &io::Error) -> Error {
         Error::writing(
-            format!("cannot keep the rows in {} until their columns are known", self.folder.display()),
+            format!(
+                "cannot keep the rows of CSV, Parquet or Arrow in {} until their columns are known",
+                self.folder.display()
+            ),
             error,
         )
     }

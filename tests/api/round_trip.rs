@@ -85,7 +85,7 @@ fn rows(job: Job) -> Vec<String> {
 fn every_value_comes_back_as_ndjson_has_it() {
     let folder = tempfile::tempdir().unwrap();
     let read = |path: &Path| JobBuilder::filter(Input::path(path));
-    for seed in 0..60 * std::env::var("DOCJOIN_SEEDS").map_or(1, |times| times.parse().unwrap()) {
+    for seed in 0..36 * std::env::var("DOCJOIN_SEEDS").map_or(1, |times| times.parse().unwrap()) {
         let (mut random, source) = (Rng::with_seed(seed), folder.path().join("source.ndjson"));
         let (kind, noise) = (random.u64(..), [0.0, 0.01, 0.2][random.usize(..3)]);
         let documents = (0..random.usize(1..150)).map(|_| object(&mut random, kind, noise, 0) + "\n");

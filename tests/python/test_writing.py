@@ -68,7 +68,9 @@ def test_nested_documents_are_structs_and_lists():
     assert pa.ipc.open_file("out.arrow").read_all().to_pylist() == DOCUMENTS
     assert pl.read_ipc("out.feather").to_dicts() == DOCUMENTS
     assert pl.read_ipc_stream("out.arrows").to_dicts() == DOCUMENTS
-    assert pa.ipc.open_stream(docjoin("filter", "in.ndjson", "--to", "arrow").stdout).read_all().to_pylist() == DOCUMENTS
+    assert (
+        pa.ipc.open_stream(docjoin("filter", "in.ndjson", "--to", "arrow").stdout).read_all().to_pylist() == DOCUMENTS
+    )
     piped = docjoin("filter", "--to", "parquet", input=Path("in.ndjson").read_bytes()).stdout
     assert pq.read_table(pa.BufferReader(piped)).to_pylist() == DOCUMENTS
 
@@ -108,9 +110,16 @@ def test_casts_and_windows_give_types(rows):
         SELECT WINDOWSTART AS start, COUNT(*) AS n, MAX(price) AS price, CAST(MAX(t) AS DATE) AS day
         FROM s WINDOW TUMBLING (SIZE 1 MINUTE)"""
     docjoin("run", "-e", script, "-o", "out.parquet")
-    assert pq.read_schema("out.parquet").types == [pa.timestamp("us", "UTC"), pa.int64(), pa.decimal128(9, 2), pa.date32()]
+    assert pq.read_schema("out.parquet").types == [
+        pa.timestamp("us", "UTC"),
+        pa.int64(),
+        pa.decimal128(9, 2),
+        pa.date32(),
+    ]
     start = dt.datetime(2026, 5, 1, 8, tzinfo=UTC)
-    assert read_by_all("out.parquet") == [{"start": start, "n": 1, "price": Decimal("1.50"), "day": start.date()}] * len(rows)
+    assert read_by_all("out.parquet") == [
+        {"start": start, "n": 1, "price": Decimal("1.50"), "day": start.date()}
+    ] * len(rows)
 
 
 def typed_table():
@@ -155,7 +164,9 @@ def test_an_input_s_columns_keep_their_types(name):
     assert joined.schema.types == table.schema.types * 2
     assert joined["ns_1"].drop_null() == table["ns"][:1]
     columns = ["k", "u", "f", "d", "ns", "naive", "day", "clock", "span"]
-    least = written("run", "-e", f"SELECT {', '.join(f'MIN({it}) AS {it}' for it in columns)} FROM 'in.parquet' WHERE k = 1")
+    least = written(
+        "run", "-e", f"SELECT {', '.join(f'MIN({it}) AS {it}' for it in columns)} FROM 'in.parquet' WHERE k = 1"
+    )
     assert least == table.select(columns).slice(0, 1)
     keys = ", ".join(f'"{it}"' for it in table.column_names)
     assert written("run", "-e", f"SELECT {keys} FROM 'in.parquet' GROUP BY {keys} ORDER BY k") == table
@@ -180,7 +191,7 @@ def test_a_reference_system_that_has_only_a_name_is_kept():
     docjoin("filter", "in.arrow", "-o", "out.parquet")
     assert docjoin("filter", "out.parquet").stdout == docjoin("filter", "in.arrow").stdout
     assert duckdb.sql("SELECT g::VARCHAR FROM 'out.parquet'").fetchall() == [("POINT (1000 2000)",)]
-    assert "EPSG:3857" in str(pq.ParquetFile("out.parquet").schema)
+    assert b'"id":{"authority":"EPSG","code":3857}' in pq.read_metadata("out.parquet").metadata[b"geo"]
     assert pl.read_parquet("out.parquet").height == 1
 
 

@@ -36,8 +36,8 @@ pub fn open(schema: &SchemaRef) -> Result<(SerializedFileWriter<Vec<u8>>, ArrowR
     ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?.into_serialized_writer()
 }
 
-/// Gives logical types to JSON, to UUIDs, and to the geometries that [`geo`] cannot describe, for the readers that do
-/// not look at Arrow's schema.
+/// Gives JSON and UUIDs their logical types, for the readers that do not look at Arrow's schema. Polars refuses a file
+/// with that of geometries.
 fn annotated(node: &TypePtr, leaves: &mut dyn Iterator<Item = &FieldRef>) -> Result<TypePtr, ParquetError> {
     let (info, physical_type, length) = match &**node {
         Type::GroupType { basic_info, fields } => {
@@ -48,9 +48,7 @@ fn annotated(node: &TypePtr, leaves: &mut dyn Iterator<Item = &FieldRef>) -> Res
             (basic_info, *physical_type, *type_length)
         }
     };
-    let Some(leaf) = leaves.next() else { return Ok(node.clone()) };
-    let logical_type = match leaf.extension_type_name() {
-        Some(WKB) if let Some(name) = described(leaf)["crs"].as_str() => LogicalType::geometry(Some(name.into())),
+    let logical_type = match leaves.next().and_then(|leaf| leaf.extension_type_name()) {
         Some(JSON) => LogicalType::Json,
         Some(UUID) if length == 16 => LogicalType::Uuid,
         _ => return Ok(node.clone()),
@@ -59,34 +57,37 @@ fn annotated(node: &TypePtr, leaves: &mut dyn Iterator<Item = &FieldRef>) -> Res
     Ok(builder.with_length(length).with_logical_type(Some(logical_type)).build()?.into())
 }
 
-/// What GeoArrow says of a column, with any PROJJSON parsed.
-fn described(field: &Field) -> Json {
-    let parsed = |text: &str| serde_json::from_str::<Json>(text).ok().filter(Json::is_object);
-    let mut described = field.extension_type_metadata().and_then(parsed).unwrap_or(json!({}));
-    match described["crs"].as_str() {
-        Some("OGC:CRS84" | "EPSG:4326") => described["crs"] = Json::Null,
-        Some(text) if let Some(crs) = parsed(text) => described["crs"] = crs,
-        _ => {}
-    }
-    described
+/// GeoParquet's metadata, which can name only columns at the top.
+fn geo(schema: &SchemaRef) -> Option<Json> {
+    let geometries = schema.fields().iter().filter(|field| field.extension_type_name() == Some(WKB));
+    let columns: Map<_, _> = geometries.map(|field| (field.name().clone(), geometry(field))).collect();
+    Some(json!({"version": "1.1.0", "primary_column": columns.keys().next()?, "columns": columns}))
 }
 
-/// GeoParquet's metadata. It can name only columns at the top, and a reference system only in PROJJSON.
-fn geo(schema: &SchemaRef) -> Option<Json> {
-    let column = |field: &FieldRef| {
-        let described = Some(described(field)).filter(|it| !it["crs"].is_string())?;
-        let mut column = json!({"encoding": "WKB", "geometry_types": []});
-        if described["crs"].is_object() {
-            column["crs"] = described["crs"].clone();
+fn geometry(field: &Field) -> Json {
+    let given: Json = field.extension_type_metadata().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+    let mut column = json!({"encoding": "WKB", "geometry_types": []});
+    match &given["crs"] {
+        Json::String(name) if name == "OGC:CRS84" || name == "EPSG:4326" => {}
+        Json::String(text) => column["crs"] = projjson(text),
+        crs @ Json::Object(_) => column["crs"] = crs.clone(),
+        _ => {}
+    }
+    if given["edges"] == "spherical" {
+        column["edges"] = given["edges"].clone();
+    }
+    column
+}
+
+/// GeoParquet takes a reference system only as PROJJSON. Of one that has only a name, that is all that it can say.
+fn projjson(text: &str) -> Json {
+    match (serde_json::from_str(text), text.replace("srid:", "EPSG:").split_once(':')) {
+        (Ok(crs @ Json::Object(_)), _) => crs,
+        (_, Some((authority, code))) if let Ok(code) = code.parse::<u32>() => {
+            json!({"name": text, "id": {"authority": authority, "code": code}})
         }
-        if described["edges"] == "spherical" {
-            column["edges"] = described["edges"].clone();
-        }
-        Some((field.name().clone(), column))
-    };
-    let geometries = schema.fields().iter().filter(|field| field.extension_type_name() == Some(WKB));
-    let columns: Map<_, _> = geometries.filter_map(column).collect();
-    Some(json!({"version": "1.1.0", "primary_column": columns.keys().next()?, "columns": columns}))
+        _ => json!({"name": text}),
+    }
 }
 
 pub fn row_group(rows: &[u8], columns: &Columns, mut writers: Vec<ArrowColumnWriter>) -> Result<Vec<ArrowColumnChunk>> {

@@ -5,6 +5,7 @@
 
 mod column;
 mod fields;
+mod kept;
 mod misfit;
 mod names;
 mod numbers;
