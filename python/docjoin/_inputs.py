@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 from ._errors import InputError, InputTypeError
 from ._native import Documents, Feed, Source
 from ._rows import Rows
-from ._run import Feeder
+from ._run import BatchFeeder, Feeder
 
 _CHUNK_BYTES = 256 << 10
 
@@ -86,7 +86,7 @@ def _open_arrow(name: str, value: Any) -> tuple[Source, Feeder | None]:
     # pyarrow's reader may run a generator, whose exception the C interface would reduce to text.
     if isinstance(value, Iterator) and hasattr(schema := getattr(value, "schema", None), "__arrow_c_schema__"):
         feed, source = Feed.batches(name, schema)
-        return source, Feeder(feed, value)
+        return source, BatchFeeder(feed, value)
     return Source.stream(name, value), None
 
 

@@ -70,6 +70,16 @@ class Feeder:
                 items.close()
 
 
+class BatchFeeder(Feeder):
+    """Python ends a thread that wakes while it exits, which aborts the process if that thread is inside pyarrow."""
+
+    threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+
+    def __init__(self, feed: _native.Feed, batches: Iterator[Any]) -> None:
+        super().__init__(feed, batches)
+        self.threads.add(self.thread)
+
+
 class Run:
     """The thread that holds `lock` takes its rows, and any can close it."""
 
@@ -179,3 +189,4 @@ def _close_all() -> None:
     for run in runs:
         run.close()
     _wait_until(_native.shut_out_consumers)
+    _wait_until(lambda: not any(thread.is_alive() for thread in BatchFeeder.threads))

@@ -100,6 +100,11 @@ def silent():
     print("waiting")
     time.sleep(600)
 
+def slow_batches():
+    import pyarrow
+    batch = pyarrow.record_batch({"n": [0]})
+    return pyarrow.RecordBatchReader.from_batches(batch.schema, (time.sleep(0.21) or batch for _ in busy()))
+
 def typed():
     yield {"n": 0}
     yield from map(json.loads, sys.stdin)
@@ -150,6 +155,7 @@ except KeyboardInterrupt:
     [
         "rows = [docjoin.filter(source()) for source in [busy, silent, typed]]; list(map(next, rows))",
         "rows = docjoin.join(busy(), sys.stdin.buffer, on='n'); threading.Thread(target=list, args=[rows], daemon=True).start()",  # noqa: E501
+        "rows = docjoin.filter(slow_batches()); next(rows)",
         "import pyarrow; reader = pyarrow.RecordBatchReader.from_stream(docjoin.filter(busy())); next(reader)",
         "import duckdb; rows = docjoin.filter(busy()); next(r := duckdb.sql('FROM rows').to_arrow_reader(9))",
     ],
