@@ -28,5 +28,5 @@ fn timed<T, const N: usize>(runs: u16, mut works: [impl FnMut() -> Result<T>; N]
     }
 }
 
-/// Whether the program was started by the Python package, so that another is started likewise.
-pub static IS_IN_PYTHON: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+/// The Python that runs this program, if the package started it. Another process must then be started likewise.
+pub static INTERPRETER: std::sync::OnceLock<std::path::PathBuf> = std::sync::OnceLock::new();

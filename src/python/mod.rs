@@ -18,7 +18,7 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 use std::ffi::OsString;
 use std::io::Write;
-use std::sync::atomic::Ordering::Relaxed;
+use std::path::PathBuf;
 
 // It serves this module alone, and replaces no `malloc`.
 #[global_allocator]
@@ -33,9 +33,9 @@ fn allow_huge_pages(_is_allowed: bool) {
 
 /// Runs the `docjoin` program, and returns its exit status.
 #[pyfunction]
-fn run_program(py: Python, arguments: Vec<OsString>) -> u8 {
+fn run_program(py: Python, interpreter: PathBuf, arguments: Vec<OsString>) -> u8 {
     allow_huge_pages(false);
-    crate::bench::IS_IN_PYTHON.store(true, Relaxed);
+    crate::bench::INTERPRETER.get_or_init(|| interpreter);
     let status = py.detach(|| crate::cli::exit_status(&arguments));
     // Python's exit does not know of Rust's buffer. As at the end of Rust's own `main`, a failure changes nothing.
     let _ = std::io::stdout().flush();

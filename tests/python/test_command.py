@@ -39,6 +39,12 @@ def test_the_version_is_the_programs():
     assert subprocess.check_output([*SCRIPT, "--version"], text=True) == f"docjoin {docjoin.__version__}\n"
 
 
+def test_a_benchmark_starts_its_trials_in_the_same_environment():
+    options = ["--master", "100", "--stream", "10", "--runs", "1", "--structure", "structured"]
+    done = subprocess.run([*SCRIPT, "bench", "semi-stream", *options], capture_output=True, text=True)
+    assert done.returncode == 0 and "structured" in done.stdout, done.stderr
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_a_job(number):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)

@@ -4,7 +4,6 @@ use crate::error::{Error, Result, bail};
 use crate::{Input, Job};
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,9 +17,11 @@ pub struct Trial {
 impl Trial {
     /// `arguments` are those of `docjoin enrich`.
     pub fn spawn(arguments: &[OsString]) -> Result<Self> {
+        let (program, module) = match crate::bench::INTERPRETER.get() {
+            Some(python) => (Ok(python.clone()), &["-m", "docjoin"][..]),
+            None => (std::env::current_exe(), &[][..]),
+        };
         let run = |program| {
-            // In the Python package, the process is the interpreter's.
-            let module = if crate::bench::IS_IN_PYTHON.load(Relaxed) { &["-m", "docjoin"][..] } else { &[] };
             Command::new(program)
                 .args(module)
                 .args(["bench", "trial", "--"])
@@ -28,7 +29,7 @@ impl Trial {
                 .stdin(Stdio::null())
                 .output()
         };
-        let done = std::env::current_exe().and_then(run).map_err(|error| Error::io("cannot start a trial", &error))?;
+        let done = program.and_then(run).map_err(|error| Error::io("cannot start a trial", &error))?;
         match serde_json::from_slice(&done.stdout) {
             Ok((seconds, peak_bytes, rows)) => Ok(Self { seconds, peak_bytes, rows }),
             Err(_) => bail!("a trial failed ({}): {}", done.status, String::from_utf8_lossy(&done.stderr).trim()),
