@@ -183,8 +183,8 @@ def test_a_maps_keys_may_differ_from_row_to_row():
     pq.write_table(pa.table({"tags": pa.array(tags, pa.map_(pa.string(), pa.int8()))}), "tags.parquet")
     members = (",".join(f'"{key}":{value}' for key, value in row) for row in tags)
     twin = "".join(f'{{"tags":{{{row}}}}}\n' for row in members).encode()
-    for select in ["tags.a", "tags.b", "tags.a, tags.b", "tags"]:
-        job = ["--select", select]
+    for fields in ["tags.a", "tags.b", "tags.a, tags.b", "tags"]:
+        job = ["--select", fields]
         assert lines("filter", "tags.parquet", *job) == lines("filter", "-", *job, stdin=twin)
 
 
@@ -224,7 +224,9 @@ ZONES = ["enrich", "points.ndjson", "zones.parquet", "--left-place", "lat,lon", 
 
 def write_zones(geometry, **described):
     geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": described}}
-    pq.write_table(pa.table({"name": ["yard"], "geometry": geometry}, metadata={"geo": json.dumps(geo)}), "zones.parquet")
+    pq.write_table(
+        pa.table({"name": ["yard"], "geometry": geometry}, metadata={"geo": json.dumps(geo)}), "zones.parquet"
+    )
 
 
 @pytest.mark.parametrize("writer", ["wkb", "lists", "duckdb"])
@@ -234,7 +236,8 @@ def test_geoparquet_is_a_place(writer):
     elif writer == "lists":
         write_zones([[[{"x": x, "y": y} for x, y in SQUARE]]], encoding="polygon")
     else:
-        duckdb.sql("COPY (SELECT 'yard' AS name, 'POLYGON((0 0,2 0,2 2,0 2,0 0))'::GEOMETRY AS geometry) TO 'zones.parquet'")
+        square = "'POLYGON((0 0,2 0,2 2,0 2,0 0))'::GEOMETRY"
+        duckdb.sql(f"COPY (SELECT 'yard' AS name, {square} AS geometry) TO 'zones.parquet'")
     Path("points.ndjson").write_text('{"lat":1,"lon":1.5}\n{"lat":3,"lon":1}\n')
     assert rows(*ZONES, "--select", "right.name") == [{"name": "yard"}, {"name": None}]
     assert rows("filter", "zones.parquet")[0]["geometry"] == {"type": "Polygon", "coordinates": [SQUARE]}

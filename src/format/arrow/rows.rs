@@ -40,16 +40,16 @@ impl Rows {
         let (batch, mut all, mut start) = (Arc::new(batch), Vec::new(), 0);
         let members = size::members(columns(&batch), &layout.want);
         let size = |rows: Range<usize>| (packed::ROW_BYTES + layout.constants.len()) * rows.len() + members(rows);
-        let mut count = layout.block_bytes.div_ceil(128);
+        let mut count = layout.block_bytes.div_ceil(256);
         while start < batch.num_rows() {
             let range = start..batch.num_rows().min(start + count);
             let size_bytes = size(range.clone());
-            if size_bytes > 2 * layout.block_bytes && range.len() > 1 {
+            if size_bytes > layout.block_bytes && range.len() > 1 {
                 count = range.len() / 2;
                 continue;
             } else if size_bytes > MAX_ROW_BYTES {
                 return Err(format!("row {} is larger than the limit of 1 GiB", batch_start + start as u64 + 1));
-            } else if size_bytes < layout.block_bytes / 2 {
+            } else if size_bytes < layout.block_bytes / 4 {
                 count = 2 * range.len();
             }
             start = range.end;

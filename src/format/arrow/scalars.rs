@@ -14,8 +14,8 @@ use std::cell::RefCell;
 /// Marks the twelve bytes of one of Parquet's intervals: its months, days and milliseconds.
 pub const PARQUET_INTERVAL: &str = "docjoin.parquet.interval";
 
-const SECOND_NS: i128 = 1_000_000_000;
-const DAY_NS: i128 = 86_400 * SECOND_NS;
+pub const SECOND_NS: i128 = 1_000_000_000;
+pub const DAY_NS: i128 = 86_400 * SECOND_NS;
 
 /// Appends the data of a row's value, and gives its kind.
 pub(super) type Pack<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Kind + 'a>;
@@ -146,7 +146,7 @@ where
     each::<T>(array, move |out, count| pack(out, count.into() * unit_ns))
 }
 
-fn unit_ns(unit: TimeUnit) -> i128 {
+pub fn unit_ns(unit: TimeUnit) -> i128 {
     match unit {
         TimeUnit::Second => SECOND_NS,
         TimeUnit::Millisecond => 1_000_000,

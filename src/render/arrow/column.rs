@@ -86,6 +86,15 @@ impl Column {
     /// `row` comes after all that have been given values.
     #[inline(always)]
     pub fn put(&mut self, row: usize, given: Value) -> Outcome {
+        if let (Kind::Text, Values::Scalars { scalar: Scalar::Text, bytes, .. }) = (given.kind, &mut self.values)
+            && self.validity.len() == row
+            && let Ok(end) = i32::try_from(bytes.len() + given.data.len())
+        {
+            bytes.extend_from_slice(given.data);
+            self.offsets.push(end);
+            self.validity.append_non_null();
+            return Ok(());
+        }
         // A struct's first member may be named as a wrapper's is.
         if is_wrapped(given) && !(given.is_object() && matches!(self.values, Values::Members(..) | Values::Entries(_)))
         {

@@ -4,14 +4,12 @@ use super::{numbers, wkb};
 use crate::document::number::bare_int;
 use crate::document::time::{self, KNOWN_US};
 use crate::document::{Datum, HEAD_BYTES, Kind, Value, append, parse_uuid};
-use crate::format::arrow::{JSON, UUID, WKB};
+use crate::format::arrow::{DAY_NS, JSON, SECOND_NS, UUID, WKB, unit_ns};
 use crate::format::json;
 use arrow_buffer::i256;
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, Field, TimeUnit};
 use jiff::civil::{Date, DateTime, date};
 
-const SECOND_NS: i128 = 1_000_000_000;
-const DAY_NS: i128 = 86_400 * SECOND_NS;
 const EPOCH: Date = date(1970, 1, 1);
 
 /// The bytes of BSON's plain binary.
@@ -56,15 +54,6 @@ pub(super) enum Scalar {
     Json,
     Binary,
     Geometry,
-}
-
-fn unit_ns(unit: TimeUnit) -> i128 {
-    match unit {
-        TimeUnit::Second => SECOND_NS,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1000,
-        TimeUnit::Nanosecond => 1,
-    }
 }
 
 impl Scalar {
