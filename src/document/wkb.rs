@@ -64,8 +64,8 @@ impl Cursor<'_> {
         self.is_big_endian = self.take()? == [0];
         let flagged = u32::from_le_bytes(self.take()?);
         let code = flagged & !(HAS_Z | HAS_M | HAS_SRID);
-        self.has_z = flagged & HAS_Z != 0 || code / 1000 & 1 != 0;
-        self.has_m = flagged & HAS_M != 0 || code / 1000 & 2 != 0;
+        self.has_z = flagged & HAS_Z != 0 || matches!(code / 1000, 1 | 3);
+        self.has_m = flagged & HAS_M != 0 || matches!(code / 1000, 2 | 3);
         if flagged & HAS_SRID != 0 {
             self.srid = i32::from_le_bytes(self.take()?);
         }

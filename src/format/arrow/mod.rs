@@ -8,7 +8,7 @@ mod size;
 
 pub use geometry::{WKB, listed_type};
 pub use rows::{Layout, Rows};
-pub use scalars::{DAY_NS, PARQUET_INTERVAL, SECOND_NS, unit_ns};
+pub use scalars::{DAY_NS, PARQUET_INTERVAL, unit_ns};
 
 use arrow_schema::{DataType, FieldRef};
 

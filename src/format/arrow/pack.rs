@@ -84,7 +84,9 @@ pub(super) fn items(array: &dyn Array) -> Option<Items<'_>> {
 }
 
 /// For a dictionary or for runs, the values, and which of them a row has.
-pub(super) fn encoded<'a>(array: &'a dyn Array) -> Option<(&'a dyn Array, Box<dyn Fn(usize) -> usize + 'a>)> {
+type Encoded<'a> = (&'a dyn Array, Box<dyn Fn(usize) -> usize + 'a>);
+
+pub(super) fn encoded(array: &dyn Array) -> Option<Encoded<'_>> {
     Some(downcast_dictionary_array! {
         array => (array.values(), Box::new(|row| array.keys().value(row).as_usize())),
         _ => downcast_run_array! {

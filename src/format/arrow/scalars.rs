@@ -14,7 +14,7 @@ use std::cell::RefCell;
 /// Marks the twelve bytes of one of Parquet's intervals: its months, days and milliseconds.
 pub const PARQUET_INTERVAL: &str = "docjoin.parquet.interval";
 
-pub const SECOND_NS: i128 = 1_000_000_000;
+const SECOND_NS: i128 = 1_000_000_000;
 pub const DAY_NS: i128 = 86_400 * SECOND_NS;
 
 /// Appends the data of a row's value, and gives its kind.

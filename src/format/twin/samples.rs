@@ -108,6 +108,7 @@ pub fn stream(format: Format, random: &mut Rng) -> Vec<u8> {
     let (line_end, gap) = (pick(random, &["\n", "\n", "\r\n"]), pick(random, &["\n", "\n  ", ""]));
     let records = || each(&|value| element("r", value), gap);
     let text = match (format, random.u8(..11)) {
+        (Format::Parquet | Format::Arrow, _) => unreachable!("only docjoin's own bytes are scanned for these"),
         (Format::Json, 0) => each(&|value| format!("{value:#}"), "\n"),
         (Format::Json, 1) => format!("[{gap}{}\n]", each(&Value::to_string, &format!(",{gap}"))),
         (Format::Json, 2) => format!("{:#}", json!({"a": 1, "b": {"c": [2], "r": all}, "c": null})),
@@ -177,7 +178,9 @@ fn tokens(format: Format) -> &'static str {
         Format::Xml => {
             "<|>|/|\"|'|&|;|=| |\r\n|<r>|</r>|<b/>|</w>|<!--|-->|--|<![CDATA[|]]>|<?p |?>|&#0;|&#x41;|&e;|\u{fffe}| b='1'|<!DOCTYPE "
         }
-        Format::Bson => "\0|\u{1}|\u{2}|\u{3}|\u{4}|\u{5}\0\0\0\0|\u{8}|\n|\u{b}|\u{f}|\u{10}|\u{13}|\u{7f}",
+        Format::Bson | Format::Parquet | Format::Arrow => {
+            "\0|\u{1}|\u{2}|\u{3}|\u{4}|\u{5}\0\0\0\0|\u{8}|\n|\u{b}|\u{f}|\u{10}|\u{13}|\u{7f}"
+        }
         Format::Csv => "\"|\"\"|,|;|\t|\n|\r|\r\n| |\u{feff}|a,b,c\n|#|\n#|\n# a, b, c\n|\t\"|\n1\t\"2\t3\n",
     }
 }

@@ -4,7 +4,7 @@ use super::{numbers, wkb};
 use crate::document::number::bare_int;
 use crate::document::time::{self, KNOWN_US};
 use crate::document::{Datum, HEAD_BYTES, Kind, Value, append, parse_uuid};
-use crate::format::arrow::{DAY_NS, JSON, SECOND_NS, UUID, WKB, unit_ns};
+use crate::format::arrow::{DAY_NS, JSON, UUID, WKB, unit_ns};
 use crate::format::json;
 use arrow_buffer::i256;
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, Field, TimeUnit};
