@@ -12,7 +12,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 /// How many buffers of rows may wait for the caller. The job waits when the queue is full.
-const QUEUED_BUFFERS: usize = 2;
+const QUEUED_BUFFERS: usize = 8;
 /// Planning walks expressions by recursion, and the program does that on a stack of this size.
 const STACK_BYTES: usize = 8 << 20;
 
