@@ -88,7 +88,7 @@ fn run_with_stores(
         Some(warehouse) => warehouse.finish().and(outcome.map_err(with_warehouse_advice)),
         None => outcome,
     };
-    served.finish(outcome.map_err(|error| error.worded(spec.dataflow.wording)))
+    served.finish(outcome.map_err(|error| error.worded(spec.dataflow.wording)), &reporter.handle)
 }
 
 fn run_into_targets(

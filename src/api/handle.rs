@@ -40,11 +40,15 @@ pub(super) struct Status {
     pub stats: Stats,
     pub dashboard_url: Option<String>,
     pub is_finished: bool,
+    /// Whether the dashboard is to outlast the job, and once it does, what serves it until that is dropped.
+    pub keeps_dashboard: bool,
+    pub kept_dashboard: Option<Box<dyn Send>>,
 }
 
 impl Handle {
     pub(super) fn new(stats: Stats) -> Self {
-        let status = Status { stats, dashboard_url: None, is_finished: false };
+        let status =
+            Status { stats, dashboard_url: None, is_finished: false, keeps_dashboard: false, kept_dashboard: None };
         Self { stop: Stop::default(), status: Arc::new(Mutex::new(status)) }
     }
 
@@ -72,6 +76,18 @@ impl Handle {
     /// The dashboard's address, with its token, once a job that [serves](crate::JobBuilder::serve) one has started.
     pub fn dashboard_url(&self) -> Option<String> {
         self.status().dashboard_url.clone()
+    }
+
+    /// Has any dashboard go on after the job's end.
+    #[cfg(feature = "cli")]
+    pub(crate) fn keep_dashboard(&self) {
+        self.status().keeps_dashboard = true;
+    }
+
+    /// That dashboard, which is served until this is dropped.
+    #[cfg(feature = "cli")]
+    pub(crate) fn take_dashboard(&self) -> Option<Box<dyn Send>> {
+        self.status().kept_dashboard.take()
     }
 
     pub(super) fn status(&self) -> MutexGuard<'_, Status> {

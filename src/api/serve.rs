@@ -1,6 +1,6 @@
 //! The dashboard of a run, if it has one and this build can serve it.
 
-use super::handle::Reporter;
+use super::handle::{Handle, Reporter};
 use super::spec::Spec;
 use crate::error::Result;
 use crate::observe::Observer;
@@ -30,8 +30,12 @@ impl Served {
         }
     }
 
-    pub fn finish<T>(self, outcome: Result<T>) -> Result<T> {
-        self.0.into_iter().for_each(|dashboard| dashboard.finish(outcome.as_ref().err()));
+    pub fn finish<T>(self, outcome: Result<T>, handle: &Handle) -> Result<T> {
+        let Some(dashboard) = self.0 else { return outcome };
+        dashboard.end(outcome.as_ref().err());
+        if handle.status().keeps_dashboard {
+            handle.status().kept_dashboard = Some(Box::new(dashboard));
+        }
         outcome
     }
 }
@@ -53,7 +57,7 @@ impl Served {
         work(reporter)
     }
 
-    pub fn finish<T>(self, outcome: Result<T>) -> Result<T> {
+    pub fn finish<T>(self, outcome: Result<T>, _: &Handle) -> Result<T> {
         outcome
     }
 }

@@ -1,14 +1,14 @@
 //! Runs a job as the program does: to standard output, with signals, progress and an exit status.
 
 use super::console::{self, Console};
-use super::{Outcome, check_apart, print, signals};
+use super::{Outcome, check_apart, print, signals, tell};
 use crate::api::{Job, Spec};
 use crate::connect::Location;
-use crate::connect::identity::STDOUT;
+use crate::connect::identity::{STDOUT, is_regular};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::Format;
 use crate::message::Setting;
-use std::io::{IsTerminal, stdin, stdout};
+use std::io::{IsTerminal, stderr, stdin, stdout};
 use std::time::Instant;
 
 /// Under a smaller budget, what a spill frees must go back to the system at once, or the process holds it twice.
@@ -51,13 +51,31 @@ pub(super) fn job(spec: Spec, explanation: Option<Explanation>) -> Result<Outcom
     }
     signals::stop_job(handle.stop.clone())?;
 
-    let (saves_rejects, console, started) =
-        (asked.rejects.is_some(), Console::new(to_stdout.is_some()), Instant::now());
+    if can_stay(to_stdout.is_some()) {
+        handle.keep_dashboard();
+    }
+
+    let (saves_rejects, wording) = (asked.rejects.is_some(), asked.wording);
+    let (console, started) = (Console::new(to_stdout.is_some()), Instant::now());
     let outcome = job.observed_by(console).run_to_stdout();
     if outcome.as_ref().err().is_none_or(|error| *error.kind() == ErrorKind::Interrupted) {
         console::summarise(&handle.stats(), started.elapsed());
     }
-    let Some(losses) = outcome?.losses().filter(|_| !saves_rejects) else { return Ok(Outcome::Clean) };
-    console::say("warning", &format!("{losses} were not saved; --rejects FILE keeps them"));
-    Ok(Outcome::Lossy)
+    let outcome = outcome.map(|stats| {
+        let Some(losses) = stats.losses().filter(|_| !saves_rejects) else { return Outcome::Clean };
+        console::say("warning", &format!("{losses} were not saved; --rejects FILE keeps them"));
+        Outcome::Lossy
+    });
+    let Some(_dashboard) = handle.take_dashboard().filter(|_| !handle.stop.is_asked()) else { return outcome };
+    let (status, url) = (tell(outcome, wording), handle.dashboard_url().unwrap_or_default());
+    console::say("note", &format!("the job has ended; its dashboard stays at {url} until Ctrl-C"));
+    while !handle.stop.is_asked() {
+        std::thread::sleep(signals::LOOK_EVERY);
+    }
+    Ok(Outcome::Told(status))
+}
+
+/// Whether someone is at a terminal to end the process, and no program is waiting for the end of its rows.
+fn can_stay(has_rows_on_stdout: bool) -> bool {
+    stderr().is_terminal() && (!has_rows_on_stdout || stdout().is_terminal() || is_regular(STDOUT.as_ref()))
 }

@@ -61,6 +61,8 @@ enum Outcome {
     Clean,
     /// Documents were rejected or late, and not saved.
     Lossy,
+    /// It has been told of already, and has this exit status.
+    Told(u8),
 }
 
 fn print(text: &[u8]) -> Result<Outcome> {
@@ -111,7 +113,13 @@ pub fn exit_status(arguments: &[OsString]) -> u8 {
         Err(error) => return usage::refuse(error, arguments),
     };
     let wording = if matches!(command, Command::Job(JobCommand::Run(_))) { crate::sql::wording(FLAGS) } else { FLAGS };
-    match run(command, identity) {
+    tell(run(command, identity), wording)
+}
+
+/// Says what went wrong, if anything did. Returns the exit status.
+fn tell(outcome: Result<Outcome>, wording: crate::message::Wording) -> u8 {
+    match outcome {
+        Ok(Outcome::Told(status)) => status,
         Ok(Outcome::Clean) => 0,
         Ok(Outcome::Lossy) => 1,
         Err(error) if *error.kind() == ErrorKind::OutputClosed => 0,

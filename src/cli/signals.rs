@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-const LOOK_EVERY: Duration = Duration::from_millis(25);
+pub const LOOK_EVERY: Duration = Duration::from_millis(25);
 /// `timeout` sends its one signal twice, to the process and to its group, and that must not count as a second.
 const SAME_SIGNAL: Duration = Duration::from_millis(100);
 /// A job that has not ended this long after a signal is stuck in a call that cannot be cancelled, such as a write to a

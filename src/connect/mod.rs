@@ -47,6 +47,7 @@ pub use input::{Input, Location, UNKNOWN_BYTES};
 #[cfg(feature = "arrow")]
 pub use open::arrow_schema;
 pub use open::{memory_hash, open};
+pub use outage::Absence;
 pub use output::{Appears, Extent, Output, OutputFile, RefusedRow, Resuming, Warn, Writer, can_be_cut};
 pub use part::{Part, origin};
 pub use part_folder::{PartFolder, PartList};

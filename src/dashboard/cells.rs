@@ -26,19 +26,22 @@ pub fn number(cell: &str) -> Option<f64> {
     (number.abs() < 1e150).then_some(number)
 }
 
-pub struct RowReader {
-    encoding: Encoding,
-    names: Vec<String>,
-}
+pub struct RowReader(RowShape);
 
 impl RowReader {
     pub fn new(row: &RowShape) -> Self {
-        Self { encoding: row.encoding, names: row.names.clone() }
+        Self(row.clone())
     }
 
+    /// Reads a row as its output has it.
+    pub fn read_written(&self, written: &[u8]) -> Cells {
+        self.read(self.0.unframed(written))
+    }
+
+    /// Reads one that has no key or frame.
     pub fn read(&self, row: &[u8]) -> Cells {
         let mut cells = Cells::new();
-        let format = match self.encoding {
+        let format = match self.0.encoding {
             Encoding::Json => Format::Json,
             Encoding::Xml => Format::Xml,
             Encoding::Bson => Format::Bson,
@@ -48,7 +51,8 @@ impl RowReader {
                     is_quoted ^= byte == b'"';
                     byte == style.delimiter && !is_quoted
                 });
-                self.names
+                self.0
+                    .names
                     .iter()
                     .zip(spellings)
                     .for_each(|(name, spelling)| add(&mut cells, name, &unquoted(spelling)));
@@ -86,7 +90,7 @@ fn add(cells: &mut Cells, path: &str, text: &str) {
     }
 }
 
-fn flatten(cells: &mut Cells, path: &str, value: Value) {
+pub fn flatten(cells: &mut Cells, path: &str, value: Value) {
     if let Some(text) = value.to_text() {
         add(cells, path, &text);
     } else if value.kind == Kind::Array {

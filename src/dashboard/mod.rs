@@ -7,9 +7,14 @@ mod address;
 mod cells;
 mod history;
 mod inbox;
+mod json;
+mod latest;
 mod layout;
 mod map;
 mod metrics;
+mod outputs;
+mod places;
+mod rejects;
 mod routes;
 mod server;
 mod state;
@@ -19,23 +24,26 @@ mod token;
 use crate::error::{Error, Result};
 use crate::format::{Format, Reason};
 use crate::message::Setting;
-use crate::observe::{Observer, Progress, Snapshot, Stats};
+use crate::observe::{Observer, ProcessCounts, Progress, Snapshot, Stats};
 use crate::runtime::Run;
+use crate::source::now_us;
 use crate::spec::Spec;
 use crate::warehouse::Updater;
-use inbox::{Ending, Reject, SharedInbox};
+use inbox::{Ending, SharedInbox};
 use layout::Layout;
+use rejects::Reject;
 use routes::Access;
 use state::JobState;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use token::Token;
 
+/// It is served until it is dropped.
 pub struct Dashboard {
     /// With its token.
     pub url: String,
     inbox: SharedInbox,
-    server: JoinHandle<()>,
+    server: Option<JoinHandle<()>>,
 }
 
 impl Dashboard {
@@ -50,10 +58,10 @@ impl Dashboard {
         let (token, (listener, hosts)) = (Token::new(token)?, address::listen(address)?);
         let failed = |error| Error::io(Setting::Serve.with(address), &error);
         let url = format!("http://{}/?token={}", listener.local_addr().map_err(failed)?, token.escaped());
-        let (layout, inbox) = (Layout::new(job, run.watched_plan()), SharedInbox::default());
+        let (layout, inbox) = (Layout::new(job, run), SharedInbox::default());
         let state = JobState::new(layout, stored::Stored(updater), now_us());
         let server = server::start(listener, Access { hosts, token }, state, inbox.clone()).map_err(failed)?;
-        Ok(Self { url, inbox, server })
+        Ok(Self { url, inbox, server: Some(server) })
     }
 
     /// An observer that tells both the dashboard and `inner`.
@@ -61,15 +69,22 @@ impl Dashboard {
         Watcher { inbox: &self.inbox, inner }
     }
 
-    /// Tells the open pages how the job ended, and stops serving.
-    pub fn finish(self, error: Option<&Error>) {
+    /// Says how the job ended.
+    pub fn end(&self, error: Option<&Error>) {
         self.inbox.lock().ending = Some(match error {
             None => Ending::Finished,
             Some(error) if error.is_fault() => Ending::Failed(error.to_string()),
             Some(_) => Ending::Stopped,
         });
+    }
+}
+
+/// Waits a moment for the open pages to hear of the job's end.
+impl Drop for Dashboard {
+    fn drop(&mut self) {
+        self.inbox.lock().is_closed = true;
         // The job's outcome stands, whatever became of the server.
-        let _ = self.server.join();
+        let _ = self.server.take().map(JoinHandle::join);
     }
 }
 
@@ -115,14 +130,14 @@ impl Observer for Watcher<'_> {
         self.inbox.lock().add_snapshot(snapshot);
     }
 
-    fn rejected(&mut self, spot: &dyn std::fmt::Display, format: Format, reason: Reason, message: &str, raw: &[u8]) {
-        let reject = Reject::new(spot.to_string(), format, reason, message, raw);
-        self.inbox.lock().rejects.push(reject);
+    fn processes(&mut self, all: &[ProcessCounts]) {
+        self.inbox.lock().processes = Some(all.into());
     }
-}
 
-fn now_us() -> i64 {
-    jiff::Timestamp::now().as_microsecond()
+    fn rejected(&mut self, spot: &dyn std::fmt::Display, format: Format, reason: Reason, message: &str, raw: &[u8]) {
+        let reject = Reject::new(spot.to_string(), format, message, raw);
+        self.inbox.lock().rejects.push(reason, reject);
+    }
 }
 
 /// To the millisecond.

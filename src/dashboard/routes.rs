@@ -27,14 +27,23 @@ const FILES: &[(&str, &str, &str)] = &[
     file!("style.css", STYLE),
     file!("icon.svg", "image/svg+xml"),
     file!("main.js", SCRIPT),
+    file!("atlas.js", SCRIPT),
     file!("chart.js", SCRIPT),
     file!("dom.js", SCRIPT),
     file!("format.js", SCRIPT),
     file!("funnel.js", SCRIPT),
+    file!("graph.js", SCRIPT),
     file!("map.js", SCRIPT),
+    file!("overview.js", SCRIPT),
+    file!("paint.js", SCRIPT),
+    file!("pick.js", SCRIPT),
+    file!("status.js", SCRIPT),
     file!("stored.js", SCRIPT),
     file!("tables.js", SCRIPT),
+    file!("tones.js", SCRIPT),
     file!("trends.js", SCRIPT),
+    file!("view.js", SCRIPT),
+    file!("land.txt", TEXT),
 ];
 
 /// Trusted types make the browser refuse to take any text for markup.
@@ -65,8 +74,8 @@ pub struct Access {
 pub struct Site {
     access: Access,
     pub job: JobState,
-    /// For each span, the last state written, when, and whether the job had ended.
-    states: [Option<(String, Instant, bool)>; SPANS.len()],
+    /// For each span, without and with the shapes: the last state written, when, and whether the job had ended.
+    states: [[Option<(String, Instant, bool)>; 2]; SPANS.len()],
     /// The open pages that have yet to hear of the job's end, and when each last asked.
     pages: HashMap<u32, Instant>,
 }
@@ -118,7 +127,9 @@ impl Site {
             ("index.html", _) => respond(StatusCode::FORBIDDEN, HTML, include_str!("page/locked.html")),
             (_, Some(span)) if has_token => {
                 self.note_page(parameter(request, "page"));
-                respond(StatusCode::OK, "application/json", self.state(span))
+                let known_shapes = parameter(request, "shapes").and_then(|version| version.parse().ok());
+                let with_shapes = known_shapes != Some(self.job.places.shapes_version);
+                respond(StatusCode::OK, "application/json", self.state(span, with_shapes))
             }
             (_, Some(_)) => {
                 respond(StatusCode::FORBIDDEN, TEXT, "Add the ?token=… of the address that the job printed.\n")
@@ -127,11 +138,11 @@ impl Site {
         }
     }
 
-    fn state(&mut self, span: usize) -> String {
-        let has_ended = self.job.ending.is_some();
-        self.states[span].take_if(|state| state.1.elapsed() > STATE_AGE || state.2 != has_ended);
-        let write = || (self.job.to_json(span).to_string(), Instant::now(), has_ended);
-        self.states[span].get_or_insert_with(write).0.clone()
+    fn state(&mut self, span: usize, with_shapes: bool) -> String {
+        let (has_ended, state) = (self.job.ending.is_some(), &mut self.states[span][usize::from(with_shapes)]);
+        state.take_if(|state| state.1.elapsed() > STATE_AGE || state.2 != has_ended);
+        let write = || (self.job.to_json(span, with_shapes).to_string(), Instant::now(), has_ended);
+        state.get_or_insert_with(write).0.clone()
     }
 
     fn note_page(&mut self, page: Option<&str>) {

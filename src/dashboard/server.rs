@@ -28,7 +28,7 @@ const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
 /// Documents nest deeply, and are walked by recursion.
 const STACK_BYTES: usize = 16 << 20;
 
-/// The thread ends soon after the inbox tells of the job's end.
+/// The thread ends soon after the inbox is closed.
 pub fn start(
     listener: std::net::TcpListener,
     access: Access,
@@ -50,9 +50,11 @@ pub fn start(
 async fn collect(inbox: &SharedInbox, site: &RefCell<Site>) {
     loop {
         let news = inbox.take();
-        let has_ended = news.ending.is_some();
-        site.borrow_mut().job.update(news, now_us());
-        if has_ended {
+        let is_closed = news.is_closed;
+        if site.borrow().job.ending.is_none() {
+            site.borrow_mut().job.update(news, now_us());
+        }
+        if is_closed {
             break;
         }
         sleep(COLLECT_EVERY).await;

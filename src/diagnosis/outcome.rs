@@ -43,7 +43,7 @@ fn lone_envelope(source: &Source) -> Option<Message> {
         })
 }
 
-fn nothing_passed(source: &Source) -> Option<String> {
+pub(super) fn nothing_passed(source: &Source) -> Option<String> {
     let (counts, name) = (source.filter.counts, source.input.input.name());
     let format = source.sample.as_ref().filter(|sample| !sample.1.is_empty()).map_or(Format::Csv, |sample| sample.0);
     match source.plan.named_records(format).filter(|records| !records.is_top()) {
@@ -95,11 +95,8 @@ fn times_never_meet(sources: &[&Source], conditions: &Conditions) -> Option<Mess
 
 /// Warns of the paths that no document read so far has had.
 pub fn warn_of_paths(sources: &[&Source], report: &mut Report) {
-    let scanned = sources.iter().copied().filter(|source| {
-        source.filter.counts.read > 0
-            || (source.is_looked_up && source.sample.as_ref().is_some_and(|sample| !sample.1.is_empty()))
-    });
-    scanned.flat_map(paths::unresolved).for_each(|message| report.warn(&message));
+    let scanned = sources.iter().copied().filter(|source| paths::has_been_scanned(source));
+    scanned.flat_map(paths::unresolved).for_each(|(subject, message)| report.warn_once(subject, message));
 }
 
 /// What there is to say of a join's keys that nearly match.
@@ -118,36 +115,52 @@ fn near_misses(job: &Spec, plan: &Plan, join: &JoinOutcome) -> Option<Message> {
     join.sample.keys.near_misses(conditions, minds_right, &wording)
 }
 
+impl JoinOutcome<'_> {
+    fn is_barren(&self) -> bool {
+        self.matches == 0 && !self.sample.is_moot
+    }
+}
+
+/// The first join with no match is why any after it has none.
+pub(super) fn first_barren<'a, 'j>(joins: &'a [JoinOutcome<'j>]) -> Option<&'a JoinOutcome<'j>> {
+    joins.iter().find(|join| join.is_barren())
+}
+
+/// What its records show of why a join has no match.
+pub(super) fn why_barren(job: &Spec, plan: &Plan, sources: &[&Source], join: &JoinOutcome) -> Vec<Message> {
+    let (node, sample) = (&plan.nodes[join.node], join.sample);
+    let Some(conditions) = node.conditions() else { return Vec::new() };
+    let input = |feed: &Feed| if let Feed::Input(input) = feed { Some(sources[*input]) } else { None };
+    let sides = node.feeds.iter().zip(["left", "right"]).zip(sample.lacks_matchable());
+    let mut reasons = Vec::from_iter(sides.filter(|entry| entry.1).map(|((feed, side), _)| {
+        message!(
+            "no ",
+            input(feed).map_or(side, |source| &source.input.role),
+            " document has all that the join compares"
+        )
+    }));
+    let inputs: Option<Vec<&Source>> = node.feeds.iter().map(input).collect();
+    reasons.extend(inputs.filter(|_| !sample.is_partial).and_then(|inputs| times_never_meet(&inputs, conditions)));
+    reasons.extend(sample.reasons(conditions, near_misses(job, plan, join)));
+    reasons
+}
+
 /// At the end of a run: paths that never resolved, keys that nearly match, and if nothing matched, the likely reasons.
 pub fn explain_outcome(job: &Spec, plan: &Plan, sources: &[&Source], joins: &[JoinOutcome], report: &mut Report) {
     warn_of_paths(sources, report);
     sources.iter().copied().filter_map(lone_envelope).for_each(|message| report.advise(&message));
     let mut reasons: Vec<Message> = sources.iter().copied().filter_map(nothing_passed).map(Message::from).collect();
     reasons.dedup();
-    let is_barren = |join: &&JoinOutcome| join.matches == 0 && !join.sample.is_moot;
-    let matched = joins.iter().filter(|join| !is_barren(join));
+    let matched = joins.iter().filter(|join| !join.is_barren());
     matched
         .filter_map(|join| near_misses(job, plan, join))
         .for_each(|why| report.warn(message!("missed matches: ", why)));
-    // The first join with no match is why any after it has none.
-    let barren = joins.iter().find(is_barren).and_then(|join| Some((join, plan.nodes[join.node].conditions()?)));
-    let Some((join @ JoinOutcome { sample, node, .. }, conditions)) = barren else {
+    let Some(join) = first_barren(joins) else {
         let is_surprising = joins.is_empty() && sources.iter().all(|source| source.stitcher.read_bytes > 0);
         return reasons.iter().filter(|_| is_surprising).for_each(|message| report.advise(message));
     };
-    if reasons.is_empty() && !sample.is_resumed {
-        let input = |feed: &Feed| if let Feed::Input(input) = feed { Some(sources[*input]) } else { None };
-        let sides = plan.nodes[*node].feeds.iter().zip(["left", "right"]).zip(sample.lacks_matchable());
-        reasons.extend(sides.filter(|entry| entry.1).map(|((feed, side), _)| {
-            message!(
-                "no ",
-                input(feed).map_or(side, |source| &source.input.role),
-                " document has all that the join compares"
-            )
-        }));
-        let inputs: Option<Vec<&Source>> = plan.nodes[*node].feeds.iter().map(input).collect();
-        reasons.extend(inputs.filter(|_| !sample.is_partial).and_then(|inputs| times_never_meet(&inputs, conditions)));
-        reasons.extend(sample.reasons(conditions, near_misses(job, plan, join)));
+    if reasons.is_empty() && !join.sample.is_resumed {
+        reasons = why_barren(job, plan, sources, join);
     }
     if reasons.is_empty() {
         reasons

@@ -33,10 +33,8 @@ fn collect_paths(value: Value, path: &mut Path, all: &mut BTreeMap<String, Known
 /// The paths in the first documents of a source, and of their envelope.
 fn sampled_paths(source: &Source) -> BTreeMap<String, Known> {
     let mut all = BTreeMap::new();
-    if let Some((format, bytes)) = &source.sample
-        && let Some(reading) = &source.hint().readings[*format as usize]
-    {
-        scan_whole(reading, bytes, |document, parents| {
+    if let Some((format, bytes)) = &source.sample {
+        scan_whole(&source.stitcher.best_reading(*format), bytes, |document, parents| {
             collect_paths(document, &mut Path::default(), &mut all);
             collect_paths(parents, &mut Path { root: Root::Parent(0), ..Path::default() }, &mut all);
         });
@@ -64,8 +62,14 @@ fn is_compared(source: &Source, path: &Path) -> bool {
     path.steps.len() == 1 && source.plan.dissector.keep.as_ref().is_some_and(|keep| within(keep, path))
 }
 
-/// A message for each such path.
-pub(super) fn unresolved(source: &Source) -> Vec<Message> {
+/// Whether it has had any documents for its paths to resolve in.
+pub(super) fn has_been_scanned(source: &Source) -> bool {
+    source.filter.counts.read > 0
+        || (source.is_looked_up && source.sample.as_ref().is_some_and(|sample| !sample.1.is_empty()))
+}
+
+/// For each path that no document has had, what it is known by, and a message.
+pub(super) fn unresolved(source: &Source) -> Vec<(String, Message)> {
     let watched = source.plan.dissector.watched.iter().enumerate();
     let unresolved: Vec<&Path> =
         watched.filter(|(bit, _)| source.hint().resolved >> bit & 1 == 0).map(|entry| entry.1).collect();
@@ -104,5 +108,5 @@ pub(super) fn unresolved(source: &Source) -> Vec<Message> {
         };
         message!("{name}: the path {spelt} never resolved; ", hint)
     };
-    unresolved.into_iter().map(describe).collect()
+    unresolved.into_iter().map(|path| (format!("path {} {path}", source.plan.number), describe(path))).collect()
 }

@@ -232,6 +232,18 @@ impl<'t> Lookups<'t> {
         Some(())
     }
 
+    /// Shows one record's candidates, however the table finds them. `None` if they cannot be had at once.
+    pub fn peek_one(&mut self, probe: Record, mut show: impl FnMut(Record)) -> Option<()> {
+        if self.table.asks(probe, &mut SmallVec::new()) {
+            return self.peek([probe].into_iter(), show);
+        }
+        let mut offer = |_, record: Record| {
+            show(record);
+            Ok(true)
+        };
+        self.table.search(probe, &mut offer).ok()
+    }
+
     /// Returns false, with no row written, if the batch has to be smaller.
     fn enrich_batch(
         &mut self,

@@ -1,6 +1,6 @@
 //! Who hears how a run is going.
 
-use super::snapshot::Snapshot;
+use super::snapshot::{ProcessCounts, Snapshot};
 use super::stats::{Progress, Stats};
 use crate::format::{Format, Reason};
 use std::fmt::Display;
@@ -30,6 +30,9 @@ pub trait Observer: Send {
     }
 
     fn snapshot(&mut self, _snapshot: Snapshot) {}
+
+    /// By rank, the latest that is known of a cluster's processes.
+    fn processes(&mut self, _all: &[ProcessCounts]) {}
 
     /// Hears of every rejected or late document, and every refused row. `spot` is where it was read, or its output.
     fn rejected(&mut self, _spot: &dyn Display, _format: Format, _reason: Reason, _message: &str, _raw: &[u8]) {}

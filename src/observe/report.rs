@@ -12,7 +12,7 @@ use base64::Engine;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufWriter, Write};
 
 /// How many documents of one input and reason are named, before only counts are.
@@ -91,6 +91,8 @@ pub struct Report<'r> {
     /// How many inputs read the same bytes, at most.
     readers: usize,
     notes: u64,
+    /// What this run has warned of by [`Self::warn_once`].
+    warned: BTreeSet<String>,
     pub(super) is_silent: bool,
 }
 
@@ -108,6 +110,7 @@ impl<'r> Report<'r> {
             readers: 1,
             is_silent: false,
             notes: 0,
+            warned: BTreeSet::new(),
         })
     }
 
@@ -133,6 +136,13 @@ impl<'r> Report<'r> {
     pub fn warn(&mut self, message: impl Into<Message>) {
         if !self.is_silent {
             self.observer.warning(&printable(&self.job.wording.word(message)));
+        }
+    }
+
+    /// Warns unless this run has done so on the same subject.
+    pub fn warn_once(&mut self, subject: String, message: impl Into<Message>) {
+        if self.warned.insert(subject) {
+            self.warn(message);
         }
     }
 

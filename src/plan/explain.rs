@@ -1,5 +1,6 @@
 //! Describes a plan in words.
 
+use super::dissector::Slot;
 use super::{Division, Node, Plan, Port, Readers, Route, SourcePlan};
 use crate::connect::url;
 use crate::document::units::{duration_text, size_text};
@@ -8,7 +9,7 @@ use crate::message::{Setting, Wording, message};
 use crate::operator::Operator;
 use crate::operator::changes::Current;
 use crate::operator::filter::Tolerances;
-use crate::operator::join::{Choice, Conditions, LEFT, Near, Tracking};
+use crate::operator::join::{Check, Choice, Conditions, LEFT, Near, Tracking};
 use crate::operator::window::{Grouping, Ordering, Window};
 use crate::spec::{Feed, InputSpec, Spec};
 use crate::state::Structure;
@@ -241,6 +242,60 @@ fn describe_ordering(ordering: &Ordering, has_lateness: bool) -> Lines {
     vec![("computes", functions.join(", ")), ("written", written.into()), ("memory", memory)]
 }
 
+fn describe_times(conditions: &Conditions) -> String {
+    let between =
+        |[least_us, most_us]: [i64; 2]| format!("between {} and {}", duration_text(least_us), duration_text(most_us));
+    let within = conditions.within_us.map(|within_us| format!("within {}", duration_text(within_us)));
+    listed([within, conditions.between_us.map(between)])
+}
+
+fn describe_places(conditions: &Conditions) -> String {
+    let near = conditions.near.map(|near| match near {
+        Near::Fixed(radius) => format!("near {}m", radius.metres),
+        Near::Own { .. } => "near by own radius".into(),
+    });
+    listed([near, conditions.inside.then(|| "inside".into())])
+}
+
+fn describe_pattern(side: usize) -> String {
+    format!("the {} pattern accepts", ["left", "right"][side])
+}
+
+impl Plan {
+    /// The paths that each slot of a side's records is worked out from. A slot that holds no plain value has none.
+    pub fn slot_paths(&self, port: Port) -> Vec<String> {
+        let Some(side) = self.dissector(port) else { return Vec::new() };
+        let slots = side.slots.iter().flat_map(|slot| match slot {
+            Slot::Value(expr) | Slot::Place(expr) | Slot::Radius(expr) => vec![paths([expr])],
+            other => vec![String::new(); other.width()],
+        });
+        side.keys.iter().map(|key| paths([&key.0])).chain(slots).collect()
+    }
+
+    /// Each of a join's [checks](Conditions::checks), in words.
+    pub fn describe_checks(&self, node: usize) -> Vec<String> {
+        let Some(conditions) = self.nodes[node].conditions() else { return Vec::new() };
+        let slots = [0, 1].map(|side| self.slot_paths(Port { node, side }));
+        let key =
+            |side: usize, slot: usize| slots[side].get(slot).filter(|it| !it.is_empty()).map_or("a value", |it| it);
+        let describe = |check| match check {
+            Check::Key(slot) => format!("{} = {}", key(0, slot), key(1, slot)),
+            Check::Time if conditions.bounds_time() => describe_times(conditions),
+            Check::Time if conditions.choice == Some(Choice::AsOf) => "the right is not later".into(),
+            Check::Time => "the right is not earlier".into(),
+            Check::Place => describe_places(conditions),
+            Check::Pattern => conditions.pattern_side.map(describe_pattern).unwrap_or_default(),
+            Check::Part(part) => {
+                let is_read = |&(side, index): &_| part.has(&|inner| *inner == Expr::Slot { side, index });
+                let read =
+                    (0..2).flat_map(|side| (0..slots[side].len()).map(move |index| (side, index))).filter(is_read);
+                format!("the condition on {}", Vec::from_iter(read.map(|(side, index)| key(side, index))).join(" and "))
+            }
+        };
+        conditions.checks().into_iter().map(describe).collect()
+    }
+}
+
 fn describe_join(spec: &Spec, plan: &Plan, node: usize, conditions: &Conditions, has_lateness: bool) -> Lines {
     let keys = |side: usize| {
         let keys = plan.dissector(Port { node, side }).map(|side| paths(side.keys.iter().map(|key| &key.0)));
@@ -248,19 +303,9 @@ fn describe_join(spec: &Spec, plan: &Plan, node: usize, conditions: &Conditions,
     };
     let checked = listed([
         conditions.keys.first().map(|_| format!("{} = {}", keys(0), keys(1))),
-        conditions.pattern_side.map(|side| format!("the {} pattern accepts", ["left", "right"][side])),
-        conditions.within_us.map(|within_us| format!("within {}", duration_text(within_us))),
-        conditions
-            .between_us
-            .map(|[least_us, most_us]| format!("between {} and {}", duration_text(least_us), duration_text(most_us))),
-        conditions.near.map(|near| {
-            if let Near::Fixed(radius) = near {
-                format!("near {}m", radius.metres)
-            } else {
-                "near by own radius".into()
-            }
-        }),
-        conditions.inside.then(|| "inside".into()),
+        conditions.pattern_side.map(describe_pattern),
+        Some(describe_times(conditions)).filter(|text| !text.is_empty()),
+        Some(describe_places(conditions)).filter(|text| !text.is_empty()),
         conditions.residual.as_ref().map(|_| "a condition on each candidate".into()),
         conditions.choice.map(|choice| match (choice, conditions.top) {
             (Choice::AsOf, _) => "the latest only".into(),

@@ -162,6 +162,6 @@ fn share_inputs(spec: &mut Spec) {
             };
         }
         let edges = vec![Edge::new(Feed::Input(number), input.options.is_timed())];
-        spec.steps.insert(0, Step { operation: Operation::Pass, edges, output: None });
+        spec.steps.insert(0, Step { operation: Operation::Pass, edges, output: None, name: Default::default() });
     }
 }

@@ -170,6 +170,18 @@ impl RowShape {
         self.features.as_ref().map_or(Ok(()), |features| features.wrap(out, start, self.alone, &view.scope(pair)))
     }
 
+    /// What [`Self::write`] has made, less any key or frame.
+    pub fn unframed<'b>(&self, written: &'b [u8]) -> &'b [u8] {
+        match written.first_chunk() {
+            _ if self.is_message => messages(written).next().map_or(&[], |message| message.1),
+            _ if self.features.is_some() => written.get(1..).unwrap_or_default(),
+            Some(&length) if self.key.is_some() => {
+                written.get(u32::from_le_bytes(length) as usize..).unwrap_or_default()
+            }
+            _ => written,
+        }
+    }
+
     /// The row alone, with no key or frame.
     #[inline(always)]
     pub fn write_fields(&self, out: &mut Vec<u8>, view: &View, pair: [Option<Record>; 2]) -> Result<(), Message> {

@@ -72,6 +72,8 @@ pub struct Chunk<'r> {
     /// How many other rows it has, and those as the sink and each consumer take them.
     pub rows: u64,
     pub rendered: Vec<u8>,
+    /// Where each row ends in that, if the run is watched.
+    pub ends: Option<Vec<usize>>,
     pub feeds: Vec<Feed<'r>>,
 }
 
@@ -97,6 +99,7 @@ impl Rows for Chunk<'_> {
             }
         {
             self.rows += 1;
+            self.ends.iter_mut().for_each(|ends| ends.push(self.rendered.len()));
         } else {
             self.rendered.truncate(whole_bytes);
             (self.refused_at, self.to_defer) = (Some(self.deferred.0.len()), usize::MAX);

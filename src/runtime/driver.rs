@@ -15,7 +15,10 @@ use crate::message::{Setting, message};
 use crate::operator::Operator;
 use crate::source::{FEW_THREADS, Source, TICK};
 use bytesize::ByteSize;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+/// How often a cluster's processes tell each other their counts.
+const POST_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Returns the boundary that ended the run: the end of the input, or a request to stop.
 pub fn drive(
@@ -26,11 +29,11 @@ pub fn drive(
 ) -> Result<Boundary> {
     let mut sequencer = Sequencer::start(context, exchange.share(), &mut state.sources, &mut state.report)?;
     exchange.scan_while_waiting(sequencer.queues());
-    let (mut budget, mut ticked) = (Budget::default(), Instant::now());
-    let is_live = state.sources.iter().any(|source| source.size_bytes.is_none());
+    let (mut budget, mut ticked, mut posted) = (Budget::default(), Instant::now(), Instant::now());
+    let is_live = state.is_live();
     let (may_overlap, mut next) = (may_overlap(context, state), None);
     loop {
-        let JobState { sources, admission, graph, report } = state;
+        let JobState { sources, admission, graph, report, .. } = state;
         let (queues, is_done) = (sequencer.queues().clone(), graph.is_done());
         let mut gather = || {
             let is_due = |sources: &[Source], is_quiet| checkpoints.is_due(sources, is_quiet);
@@ -55,8 +58,12 @@ pub fn drive(
         budget.taken_bytes += bytes / exchange.share().hosts;
         weigh(context, &mut budget, state)?;
         if ticked.elapsed() >= TICK {
-            ticked = Instant::now();
+            (ticked, state.checkpointed) = (Instant::now(), checkpoints.concluded);
             tick(context, state)?;
+        }
+        if posted.elapsed() >= POST_INTERVAL {
+            posted = Instant::now();
+            state.swap_counts(exchange)?;
         }
         state.graph.report_refusals(&mut state.report)?;
         if is_live {
@@ -112,7 +119,8 @@ fn weigh(context: Context, budget: &mut Budget, state: &mut JobState) -> Result<
 
 /// What is done every few milliseconds.
 fn tick(context: Context, state: &mut JobState) -> Result<()> {
-    state.show_snapshot();
+    state.diagnose(context, false);
+    state.show_snapshot(context.disk);
     state.report.observer.progress(&state.progress());
     state.report.observer.counting(&state.stats());
     diagnosis::warn_of_stall(&state.sources, context.plan, &mut state.report);

@@ -86,6 +86,11 @@ pub trait Exchange {
     /// Says something to all, and returns what each has said, by rank. If that `is_last`, a peer may then go.
     fn gather(&mut self, own: Vec<u8>, is_last: bool) -> Result<Vec<Vec<u8>>>;
 
+    /// Says something to all without waiting. Returns the last that each has said so, by rank: nothing if it has not.
+    fn post(&mut self, own: Vec<u8>) -> Vec<Vec<u8>> {
+        vec![own]
+    }
+
     /// Tells the others what came of this process's turn.
     fn announce_turn(&mut self, _turn: u64, _outcome: &dyn Fn() -> Result<Vec<u8>>) -> Result<()> {
         Ok(())

@@ -2,15 +2,17 @@
 
 use super::admission::Admission;
 use super::budget::Spiller;
+use super::context::Context;
 use super::exchange::{Exchange, decode, encode};
 use super::graph::Graph;
 use super::stage::Stage;
-use crate::diagnosis::{JoinOutcome, JoinSample};
+use crate::diagnosis::{JoinOutcome, JoinSample, RunningDiagnosis};
 use crate::error::Result;
-use crate::observe::{Counts, InputCounts, Progress, Report, Sampler, Snapshot, Stats, StepCounts};
+use crate::observe::{Counts, InputCounts, ProcessCounts, Progress, Report, Snapshot, Stats};
 use crate::operator::filter::ENDED_US;
 use crate::source::Source;
 use crate::state::{Disk, Spill};
+use std::time::Instant;
 
 pub struct JobState<'r, 'o> {
     /// The inputs that are not tables.
@@ -18,6 +20,13 @@ pub struct JobState<'r, 'o> {
     pub admission: Admission,
     pub graph: Graph<'r>,
     pub report: Report<'o>,
+    /// Whether its tables have loaded, and it has gone back to any checkpoint.
+    pub has_begun: bool,
+    pub diagnosis: RunningDiagnosis,
+    /// When every process last had a checkpoint on disk.
+    pub checkpointed: Option<Instant>,
+    /// By rank, the latest that is known of a cluster's processes.
+    pub processes: Vec<ProcessCounts>,
 }
 
 /// Streams and tables, in the job's order.
@@ -33,7 +42,16 @@ pub fn joins<'a>(graph: &'a Graph) -> Vec<JoinOutcome<'a>> {
     graph.stages.iter().filter_map(outcome).collect()
 }
 
-impl JobState<'_, '_> {
+impl<'r, 'o> JobState<'r, 'o> {
+    pub fn new(sources: Vec<Source<'r>>, admission: Admission, graph: Graph<'r>, report: Report<'o>) -> Self {
+        let (has_begun, diagnosis, checkpointed, processes) = Default::default();
+        Self { sources, admission, graph, report, has_begun, diagnosis, checkpointed, processes }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.sources.iter().any(|source| source.size_bytes.is_none())
+    }
+
     /// With the tables.
     pub fn memory_bytes(&self) -> usize {
         self.graph.memory_bytes() + self.admission.state_bytes()
@@ -62,50 +80,94 @@ impl JobState<'_, '_> {
     }
 
     /// Does nothing unless the observer watches. The first call starts the sampling.
-    pub fn show_snapshot(&mut self) {
+    pub fn show_snapshot(&mut self, disk: &Disk) {
         if !self.report.observer.watches() {
             return;
         }
-        let step = |stage: &mut Stage| {
-            let (written, matches) = (stage.output.sink.as_ref().map(|sink| sink.rows), stage.matches());
-            let sampler = stage.output.sampler.get_or_insert_with(|| Box::new(Sampler::new(written.unwrap_or(0))));
-            (StepCounts { rows: written.unwrap_or(sampler.rows), matches }, sampler.take())
-        };
+        let (is_live, now_us) = (self.is_live(), crate::source::now_us());
+        let (steps, samples) = self.graph.stages.iter_mut().map(|stage| stage.show(is_live)).unzip();
         let known = |time_us: i64| (time_us > i64::MIN && time_us < ENDED_US).then_some(time_us);
+        let time_us = |instant: Instant| now_us - instant.elapsed().as_micros() as i64;
         let input = |source: &Source| InputCounts {
             counts: source.filter.counts,
+            unreadable: self.report.totals.unreadable(source.plan.number),
             read_bytes: source.stitcher.read_bytes,
+            total_bytes: source.total_bytes(),
+            heard_us: (source.stitcher.read_bytes > 0).then(|| time_us(source.last_heard)),
             newest_us: known(source.filter.times.greatest_us),
             watermark_us: known(source.filter.clock.watermark_us),
             has_ended: source.has_ended,
         };
-        let (steps, samples) = self.graph.stages.iter_mut().map(step).unzip();
-        let inputs = all_inputs(&self.sources, &self.graph).into_iter().map(input).collect();
-        let state_bytes = self.memory_bytes() as u64;
-        self.report.observer.snapshot(Snapshot { inputs, steps, samples, state_bytes });
+        let snapshot = Snapshot {
+            inputs: all_inputs(&self.sources, &self.graph).into_iter().map(input).collect(),
+            steps,
+            samples,
+            has_begun: self.has_begun,
+            state_bytes: self.memory_bytes() as u64,
+            peak_state_bytes: self.report.totals.peak_state_bytes as u64,
+            has_spilled: disk.used_folder().is_some(),
+            checkpointed_us: self.checkpointed.map(time_us),
+            diagnosis: self.diagnosis.findings.clone(),
+        };
+        self.report.observer.snapshot(snapshot);
+    }
+
+    /// Looks for the cause if nothing is being found. Once the run `is_over`, it does so however short that was.
+    pub fn diagnose(&mut self, Context { job, plan, .. }: Context, is_over: bool) {
+        let (is_live, is_watched) = (self.is_live(), self.report.observer.watches());
+        if (is_watched && is_over) || ((is_watched || is_live) && self.diagnosis.is_due()) {
+            let (inputs, mut joins) = (all_inputs(&self.sources, &self.graph), joins(&self.graph));
+            for join in &mut joins {
+                join.matches += self.processes.iter().filter_map(|process| process.matches.get(join.node)).sum::<u64>();
+            }
+            let report = (is_live && !is_over).then_some(&mut self.report);
+            self.diagnosis.look(job, plan, &inputs, &joins, is_over, report);
+        }
+    }
+
+    fn own_counts(&self) -> ProcessCounts {
+        let (Progress { documents, rows, .. }, state_bytes) = (self.progress(), self.memory_bytes() as u64);
+        let matches = self.graph.stages.iter().map(|stage| stage.matches().unwrap_or(0)).collect();
+        ProcessCounts { documents, rows, state_bytes, matches }
+    }
+
+    /// Tells a cluster's other processes how this one is doing, and hears of them.
+    pub fn swap_counts(&mut self, exchange: &mut dyn Exchange) -> Result<()> {
+        if exchange.share().hosts > 1 {
+            let known = exchange.post(encode(&self.own_counts())?);
+            let counts = |bytes: &Vec<u8>| if bytes.is_empty() { Ok(Default::default()) } else { decode(bytes) };
+            self.processes = known.iter().map(counts).collect::<Result<_>>()?;
+            self.report.observer.processes(&self.processes);
+        }
+        Ok(())
     }
 
     /// At the end, adds the other processes' counts and samples to this one's, so that it can explain the job's
     /// outcome. Returns how many rows all have written. No process finishes its files before all have called this.
     pub fn gather_totals(&mut self, exchange: &mut dyn Exchange) -> Result<u64> {
-        type Totals = (Vec<[u64; 6]>, u64, Vec<JoinSample>);
+        type Totals = (Vec<[u64; 6]>, ProcessCounts, Vec<JoinSample>);
         let (share, mut rows) = (exchange.share(), self.graph.rows());
         if share.hosts == 1 {
             return Ok(rows);
         }
         self.graph.stages.iter_mut().for_each(|stage| stage.sample.is_moot |= stage.matches() != Some(0));
         let counts = self.sources.iter().map(|source| source.filter.counts.numbers()).collect();
-        let own: Totals = (counts, rows, self.graph.stages.iter().map(|stage| stage.sample.clone()).collect());
-        for (_, bytes) in exchange.gather(encode(&own)?, true)?.iter().enumerate().filter(|entry| entry.0 != share.rank)
+        self.processes = vec![self.own_counts(); share.hosts];
+        let own: Totals =
+            (counts, self.own_counts(), self.graph.stages.iter().map(|stage| stage.sample.clone()).collect());
+        for (rank, bytes) in
+            exchange.gather(encode(&own)?, true)?.iter().enumerate().filter(|entry| entry.0 != share.rank)
         {
-            let (counts, its_rows, samples): Totals = decode(bytes)?;
+            let (counts, process, samples): Totals = decode(bytes)?;
             self.sources
                 .iter_mut()
                 .zip(counts)
                 .for_each(|(source, counts)| source.filter.counts.add(Counts::from_numbers(counts)));
             self.graph.stages.iter_mut().zip(samples).for_each(|(stage, sample)| stage.sample.merge(sample));
-            rows += its_rows;
+            rows += process.rows;
+            self.processes[rank] = process;
         }
+        self.report.observer.processes(&self.processes);
         Ok(rows)
     }
 }

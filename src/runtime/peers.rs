@@ -33,6 +33,7 @@ enum Head {
     Stopped,
     Done,
     Failed(String),
+    Post,
 }
 
 pub struct Peers<'r> {
@@ -46,6 +47,8 @@ pub struct Peers<'r> {
     turns: BTreeMap<u64, Vec<u8>>,
     /// By rank, what has been said for a gathering and not yet read.
     statements: Vec<VecDeque<Vec<u8>>>,
+    /// By rank, the latest.
+    posts: Vec<Vec<u8>>,
     /// Once this process has made its last statement, a peer that has made its own may go.
     is_parting: bool,
     announced: Ending,
@@ -84,6 +87,7 @@ impl<'r> Peers<'r> {
             round: 0,
             turns: BTreeMap::new(),
             statements: vec![VecDeque::new(); options.hosts.len()],
+            posts: vec![Vec::new(); options.hosts.len()],
             is_parting: false,
             announced: Ending::default(),
             done_peers: 0,
@@ -109,6 +113,7 @@ impl<'r> Peers<'r> {
                     self.context.stop.ask();
                     failure = Some("it was interrupted".into());
                 }
+                Head::Post => self.posts[message.from] = message.body.into_vec(),
                 Head::Done => self.done_peers += 1,
                 Head::Failed(why) => failure = failure.or(Some(why)),
                 Head::Statement | Head::Packet(..) => self.statements[message.from].push_back(message.body.into_vec()),
@@ -178,6 +183,12 @@ impl Exchange for Peers<'_> {
             let is_complete = !own.statements.iter().any(VecDeque::is_empty);
             is_complete.then(|| own.statements.iter_mut().filter_map(VecDeque::pop_front).collect())
         })
+    }
+
+    fn post(&mut self, own: Vec<u8>) -> Vec<Vec<u8>> {
+        self.announce(&Head::Post, &own);
+        self.posts[self.share.rank] = own;
+        self.posts.clone()
     }
 
     fn announce_turn(&mut self, turn: u64, outcome: &dyn Fn() -> Result<Vec<u8>>) -> Result<()> {

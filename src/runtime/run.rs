@@ -145,6 +145,11 @@ impl<'j> Run<'j> {
         self.locations.iter().flatten()
     }
 
+    /// Those of one input.
+    pub fn locations_of(&self, input: usize) -> &[Location] {
+        &self.locations[input]
+    }
+
     pub fn schema_files(&self) -> impl Iterator<Item = &std::path::PathBuf> {
         self.plan.sources.iter().flat_map(|source| &source.dissector.schema).flat_map(|schema| &schema.files)
     }
@@ -215,7 +220,7 @@ impl<'j> Run<'j> {
                 source,
             );
             let (admission, report) = (Admission::new(&sources, job.share()), Report::new(job, observer)?);
-            self.run(context, JobState { sources, admission, graph, report })
+            self.run(context, JobState::new(sources, admission, graph, report))
         })
     }
 
@@ -223,7 +228,7 @@ impl<'j> Run<'j> {
         let Context { job, plan, .. } = context;
         diagnosis::warn_of_idle_spans(job, plan, &mut state.report);
         diagnosis::warn_of_growth(&state.sources, plan, &mut state.report);
-        state.show_snapshot();
+        state.show_snapshot(context.disk);
         let mut store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut exchange, mut checkpoints) =
             (self.exchange(context)?, Checkpoints::new(context, store.as_deref_mut()));
@@ -232,8 +237,12 @@ impl<'j> Run<'j> {
             // The outputs are still as the run before left them.
             begun.clone()?;
         }
+        state.has_begun = true;
+        state.show_snapshot(context.disk);
         let driven = begun.and_then(|()| driver::drive(context, &mut state, &mut checkpoints, &mut *exchange));
-        state.show_snapshot();
+        state.checkpointed = checkpoints.concluded;
+        state.diagnose(context, true);
+        state.show_snapshot(context.disk);
         let (stats, has_last_checkpoint) = (state.stats(), driven.is_ok());
         let rows =
             context.check_disk().and(driven).and_then(|boundary| Ok((boundary, state.gather_totals(&mut *exchange)?)));

@@ -32,7 +32,7 @@ pub fn with_filter(threads: usize, blocks: usize, test: impl for<'r> FnOnce(Cont
         let sources = vec![source(0)];
         let graph = Graph::new(context, vec![&mut output as &mut dyn Output], &sources, source);
         let (admission, report) = (Admission::new(&sources, job.share()), Report::new(job, &mut observer)?);
-        test(context, JobState { sources, admission, graph, report });
+        test(context, JobState::new(sources, admission, graph, report));
         Ok(())
     };
     pool::on_pool(threads, run).unwrap();

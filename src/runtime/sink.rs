@@ -7,7 +7,8 @@ use crate::document::record::Record;
 use crate::error::{Error, Result};
 use crate::format::Format;
 use crate::message::{Message, Wording};
-use crate::operator::Pair;
+use crate::observe::RowSampler;
+use crate::operator::{Pair, change_of};
 use crate::render::{CsvColumns, CsvLayout, Encoding, FEATURE_SEPARATOR, Piece, RowShape, View};
 use crate::state::Disk;
 use crate::state::snapshot::Reader;
@@ -30,6 +31,8 @@ pub struct Sink<'r> {
     /// Those that the output has taken, or has yet to answer for.
     pub rows: u64,
     pub refusals: Refusals,
+    /// Present while the run is watched.
+    pub sampler: Option<Box<RowSampler>>,
     /// Whether the output has any of its bytes. A checkpoint writes the header before there is a row.
     is_begun: bool,
     /// Whether it writes a collection of features, and this run has yet to give it one.
@@ -54,6 +57,7 @@ impl<'r> Sink<'r> {
             scratch: Vec::new(),
             rows: 0,
             refusals,
+            sampler: None,
             is_begun: false,
             awaits_feature: row.features.is_some() && !row.is_message,
         }
@@ -84,6 +88,10 @@ impl<'r> Sink<'r> {
         };
         if let Err(why) = written {
             return self.refuse(view, pair, &why);
+        }
+        if let Some(sampler) = self.sampler.as_mut().filter(|_| change_of(pair).0 == 0) {
+            let row = if self.table.is_some() { &self.scratch } else { &self.buffer[whole_bytes..] };
+            sampler.add(self.rows, row, &[row.len()]);
         }
         self.count(whole_bytes, 1)
     }
@@ -123,8 +131,9 @@ impl<'r> Sink<'r> {
         outcome.map_err(|error| Error::writing("cannot write the rows", &error))
     }
 
-    /// Takes rows that are rendered already.
-    pub fn append(&mut self, rendered: &[u8], rows: u64) -> Result<()> {
+    /// Takes rows that are rendered already. While the run is watched, `ends` has where each ends.
+    pub fn append(&mut self, rendered: &[u8], rows: u64, ends: &[usize]) -> Result<()> {
+        self.sampler.iter_mut().for_each(|sampler| sampler.add(self.rows, rendered, ends));
         self.buffer.extend_from_slice(rendered);
         self.count(self.buffer.len() - rendered.len(), rows)
     }

@@ -36,6 +36,6 @@ use std::time::Duration;
 /// How often progress is shown and the clock consulted.
 pub const TICK: Duration = Duration::from_millis(20);
 
-fn now_us() -> i64 {
+pub fn now_us() -> i64 {
     jiff::Timestamp::now().as_microsecond()
 }

@@ -1,4 +1,4 @@
-//! What the machine allows a job by default.
+//! What the machine allows a job by default, and what the process takes.
 
 use std::sync::LazyLock;
 use sysinfo::{MemoryRefreshKind, Process, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
@@ -22,3 +22,12 @@ fn allowed_bytes() -> Option<u64> {
 pub static MEMORY_BUDGET_BYTES: LazyLock<usize> = LazyLock::new(|| {
     usize::try_from((allowed_bytes().unwrap_or(UNKNOWN_BYTES) / SHARE).max(LEAST_BYTES)).unwrap_or(usize::MAX / 4)
 });
+
+/// The memory that this process has in use.
+pub fn resident_bytes() -> Option<u64> {
+    let (mut system, own) =
+        (System::new_with_specifics(RefreshKind::nothing()).ok()?, sysinfo::get_current_pid().ok()?);
+    let only_memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    let _ = system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, only_memory);
+    system.process(own).map(Process::memory)
+}

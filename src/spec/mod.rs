@@ -15,6 +15,7 @@ mod track;
 pub use extension::{Written, check_extension};
 pub use input::{Cdc, InputOptions, InputSpec, VersionUse};
 pub use join::{Distance, JoinOptions, Pattern};
+pub use machine::resident_bytes;
 pub use output::{OutputFormat, OutputOptions, Select};
 pub use running::{ClusterOptions, StateOptions, TableOptions, Tuning};
 pub use sides::{Reads, SideNames};
@@ -131,7 +132,11 @@ impl Spec {
         inputs.iter().try_for_each(|input| input.check(&inputs, versions))?;
         join.map_or(Ok(()), |join| join.check(&inputs))?;
         let edges = inputs.iter().enumerate().map(|(number, input)| Edge::of_input(number, &input.options)).collect();
-        Ok(Self { inputs, steps: vec![Step { operation, edges, output: Some(output) }], ..self })
+        Ok(Self {
+            inputs,
+            steps: vec![Step { operation, edges, output: Some(output), name: Default::default() }],
+            ..self
+        })
     }
 
     /// The place of the leftmost document behind a step's rows, as GeoJSON.

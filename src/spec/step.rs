@@ -85,4 +85,17 @@ pub struct Step {
     /// One or two. A step comes after all that feed it.
     pub edges: Vec<Edge>,
     pub output: Option<OutputOptions>,
+    #[serde(skip)]
+    pub name: StepName,
+}
+
+/// That of the stream or table in a script that a step helps to make. It is only shown, so steps that differ in nothing
+/// else are equal.
+#[derive(Debug, Clone, Default)]
+pub struct StepName(pub Option<String>);
+
+impl PartialEq for StepName {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }

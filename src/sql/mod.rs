@@ -149,7 +149,13 @@ struct Planner<'s> {
 
 impl Planner<'_> {
     fn plan(mut self, statements: &[Statement]) -> Parsed<Compiled> {
-        (0..statements.len()).try_for_each(|nth| self.statement(statements, nth))?;
+        for (nth, statement) in statements.iter().enumerate() {
+            let first = self.spec.steps.len();
+            self.statement(statements, nth)?;
+            if let Statement::Stored { name, .. } | Statement::Derived { name, .. } = statement {
+                self.name_steps(first, name);
+            }
+        }
         self.place_views()?;
         if self.spec.outputs().next().is_none() {
             let end = self.script.text.trim_end().len();
@@ -240,8 +246,17 @@ impl Planner<'_> {
                 format!("the script is past the limit of {MAX_STEPS} joins, groupings, sorts and outputs"),
             );
         }
-        self.spec.steps.push(Step { operation, edges, output: None });
+        self.spec.steps.push(Step { operation, edges, output: None, name: Default::default() });
         Ok(Feed::Step(self.spec.steps.len() - 1))
+    }
+
+    /// Names those from `first` on that have no name yet.
+    fn name_steps(&mut self, first: usize, name: &Name) {
+        self.spec
+            .steps
+            .iter_mut()
+            .skip(first)
+            .for_each(|step| _ = step.name.0.get_or_insert_with(|| name.text.clone()));
     }
 
     fn write(&mut self, relation: &Relation, output: OutputOptions, at: usize) -> Parsed<()> {

@@ -106,7 +106,9 @@ impl Planner<'_> {
             if query.named[..nth].iter().any(|earlier| earlier.0.text.eq_ignore_ascii_case(&name.text)) {
                 return refuse(name.at, format!("{} is declared twice; choose another name", name.text));
             }
+            let first = self.spec.steps.len();
             let declared = Declared::Stream(self.query(named)?.into());
+            self.name_steps(first, name);
             self.declarations.push(Declaration { name: name.clone(), declared, is_used: true });
         }
         let planned = plan(self);

@@ -3,6 +3,7 @@
 //! Rows enter through the [`Staging`], which commits them in batches with the job's checkpoints. The threads of the
 //! [`Updater`] then load those batches and refresh the views, in the order that `schedule` picks.
 
+mod backlog;
 mod build;
 pub mod catalog;
 mod fill;
@@ -16,6 +17,7 @@ pub mod store;
 mod update;
 mod updater;
 
+pub use backlog::Obstacle;
 pub use staging::Staging;
 pub use updater::Updater;
 
@@ -51,7 +53,9 @@ impl Warehouse {
             let Opened { mut sessions, lock } = address.open(1 + readers + settings.tracks)?;
             let (mut first, mut notes, tables) = (sessions.remove(0), Vec::new(), Arc::<[StoredTable]>::from(tables));
             let last = schema::prepare(&mut first, &tables, check, &mut notes)?;
-            let updater = Arc::new(Updater::new(tables.clone(), settings, last.arrived_us));
+            let activities = [&first].into_iter().chain(&sessions).map(|session| session.activity.clone()).collect();
+            let backlog = backlog::Backlog::new(activities, tables.len());
+            let updater = Arc::new(Updater::new(tables.clone(), settings, last.arrived_us, backlog));
             let staging = Staging::new(name.clone(), tables, first, last, updater.clone())?;
             let readers = sessions.split_off(settings.tracks);
             let warehouse = Self { staging, updater, notes, readers, name: name.clone(), _lock: lock };

@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How much of a table's rows, or of a checkpoint, is buffered in memory.
 const BUFFERED_BYTES: usize = 2 << 20;
@@ -224,7 +224,7 @@ impl Store for Staging {
         let (inner, buffers) = (self.0.clone(), &mut *locked(&self.0.buffers));
         let buffered: Vec<BufferedRows> = buffers.buffered.iter_mut().map(std::mem::take).collect();
         let (version, since_us) = (buffers.version + 1, buffers.arrived_us);
-        let arrived_us = super::now_us().max(since_us);
+        let (arrived_us, sealed) = (super::now_us().max(since_us), Instant::now());
         let had_finished_load = std::mem::replace(&mut buffers.has_finished_load, has_finished_load);
         // The end of a load replaces the provisional rows of the one before, if only by none.
         let is_marked = |(buffered, has_rows): (&BufferedRows, &bool)| {
@@ -261,6 +261,7 @@ impl Store for Staging {
                 )
             })?;
             inner.updater.arrive(version, arrived_us, &rows);
+            inner.updater.backlog.commit(buffered.iter().map(|table| table.rows), sealed);
             Ok(())
         }))
     }
@@ -278,7 +279,9 @@ impl Write for Rows {
         let inner = &self.staging.0;
         let mut buffers = locked(&inner.buffers);
         let (version, buffered) = (buffers.version + 1, &mut buffers.buffered[self.table]);
-        buffered.rows += memchr::memchr_iter(b'\n', lines).count() as u64;
+        let rows = memchr::memchr_iter(b'\n', lines).count() as u64;
+        buffered.rows += rows;
+        inner.updater.backlog.add(self.table, rows);
         buffered.lines.extend_from_slice(lines);
         if buffered.lines.len() >= BUFFERED_BYTES {
             let written = inner.writing(|session| inner.put_rows(session, self.table, version, &buffered.lines));

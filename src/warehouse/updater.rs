@@ -1,5 +1,6 @@
 //! The threads that run updates, one for each track, and the scheduler that they share.
 
+use super::backlog::Backlog;
 use super::catalog::{self, StoredTable};
 use super::now_us;
 use super::store::Session;
@@ -18,6 +19,7 @@ const STACK_BYTES: usize = 16 << 20;
 
 pub struct Updater {
     pub tables: Arc<[StoredTable]>,
+    pub backlog: Backlog,
     scheduler: Mutex<Scheduler>,
     changed: Condvar,
     tracks: Mutex<Vec<JoinHandle<()>>>,
@@ -28,12 +30,13 @@ pub struct Updater {
 }
 
 impl Updater {
-    pub(super) fn new(tables: Arc<[StoredTable]>, settings: Settings, arrived_us: i64) -> Self {
+    pub(super) fn new(tables: Arc<[StoredTable]>, settings: Settings, arrived_us: i64, backlog: Backlog) -> Self {
         let scheduler = Scheduler::new(&catalog::nodes(&tables), settings, arrived_us).into();
         // An earlier run may have left some.
         let has_refused_rows = tables.iter().map(|_| true.into()).collect();
         Self {
             tables,
+            backlog,
             scheduler,
             changed: Condvar::new(),
             tracks: Mutex::default(),

@@ -12,7 +12,7 @@ use mongodb::{Client, Collection, Database};
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::{LazyLock, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 
 /// How long one attempt looks for a server, unless the address says otherwise. Attempts are repeated.
@@ -166,7 +166,7 @@ impl Server {
         waiting: &mut dyn FnMut(&str) -> Result<()>,
         mut attempt: impl AsyncFnMut() -> Attempt<T>,
     ) -> Result<T> {
-        let (mut first_failure, mut pause) = (None, Duration::from_millis(50));
+        let (mut absence, mut pause) = (None, Duration::from_millis(50));
         loop {
             let error = match self.wait(attempt())? {
                 Ok(done) => return Ok(done),
@@ -174,7 +174,8 @@ impl Server {
                 Err(error) => return Err(self.failure(&error)),
             };
             let patience = crate::document::units::duration_text(self.patience.as_micros() as i64);
-            if first_failure.get_or_insert_with(Instant::now).elapsed() >= self.patience {
+            let begin = || crate::connect::Absence::begin(&self.name, &self.describe(&error));
+            if absence.get_or_insert_with(begin).since.elapsed() >= self.patience {
                 return Err(
                     message!(self.describe(&error), "; gave up after {patience} (", Setting::RetryFor, ")").into()
                 );

@@ -1,16 +1,19 @@
 // A chart of lines over time. Its legend gives the latest values, or those under the pointer.
 
 import { html, key, svg } from "./dom.js";
-import { clock, multiples, number, roundStep, unitFor } from "./format.js";
+import { clock, multiples, number, roundStep, unitFor, withUnit } from "./format.js";
 
-/** @typedef {{ timeMs: number, value: number, low?: number, high?: number }} Sample */
-/** @typedef {{ name: string, tone: string, samples: Sample[] }} Line */
+/** @import { History } from "./state.js" */
+
+/** @typedef {{ timeMs: number, value: number, low: number, high: number }} Sample */
+/** `measure` is its name in the history. @typedef {{ name: string, tone: string, measure: string }} Line */
 /**
  * @typedef {object} Style
  * @property {string} label What a screen reader calls it.
  * @property {string} empty What it says with no samples.
  * @property {import("./format.js").Units} [units]
- * @property {boolean} [fromZero]
+ * @property {boolean} [fromZero] Its legend then has each line's peak too.
+ * @property {(value: number) => string} [spell] How the legend gives a value, if not as the axis does.
  * @property {number} [heightPx]
  */
 
@@ -18,7 +21,7 @@ const TIME_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7
 
 /** An axis with round ends, in the unit that suits it. @param {Sample[]} samples @param {Style} style */
 function valueAxis(samples, style) {
-  const values = samples.flatMap((sample) => [sample.low ?? sample.value, sample.high ?? sample.value]);
+  const values = samples.flatMap((sample) => [sample.low, sample.high]);
   if (style.fromZero) values.push(0);
   let [low, high] = [Math.min(...values), Math.max(...values)];
   if (high - low <= Math.abs(high) * 1e-12) {
@@ -29,7 +32,7 @@ function valueAxis(samples, style) {
   const step = roundStep((high - low) / size / 4) * size;
   [low, high] = [Math.floor(low / step) * step, Math.ceil(high / step) * step];
   /** @param {number} value @param {number} precision */
-  const spell = (value, precision) => `${number(value / size, precision / size)} ${unit}`.trim();
+  const spell = (value, precision) => withUnit(number(value / size, precision / size), unit);
   return { low, high, step, spell };
 }
 
@@ -45,7 +48,7 @@ export function chart(style) {
   const [plot, legend] = [html("div", "plot"), html("div", "legend")];
   const heightPx = style.heightPx ?? 150;
   plot.style.height = `${heightPx}px`;
-  /** @type {Line[]} */
+  /** @type {(Line & { samples: Sample[] })[]} */
   let lines = [];
   let [fromMs, untilMs] = [0, 0];
   /** @type {number | null} */
@@ -61,7 +64,7 @@ export function chart(style) {
       style,
     );
     const ticks = multiples(axis.low, axis.high, axis.step);
-    const left = 10 + 6.5 * Math.max(...ticks.map((tick) => axis.spell(tick, axis.step).length));
+    const left = 10 + 7 * Math.max(...ticks.map((tick) => axis.spell(tick, axis.step).length));
     const [right, top, bottom] = [Math.max(plot.clientWidth - 4, left + 1), 8, heightPx - 20];
     /** @param {number} timeMs */
     const x = (timeMs) => left + ((timeMs - fromMs) / (untilMs - fromMs)) * (right - left);
@@ -88,17 +91,18 @@ export function chart(style) {
     for (const { name, tone, samples } of lines) {
       /** @param {(sample: Sample) => number} pick */
       const trace = (pick) => samples.map((sample) => `${x(sample.timeMs).toFixed(1)},${y(pick(sample)).toFixed(1)}`);
-      const band = [
-        ...trace((sample) => sample.high ?? sample.value),
-        ...trace((sample) => sample.low ?? sample.value).reverse(),
-      ];
+      const [highs, lows] = [trace((sample) => sample.high), trace((sample) => sample.low)];
       const read = nearest(samples, readMs);
       picture.append(
-        svg("polygon", { class: `band ${tone}`, points: band.join(" ") }),
+        svg("polygon", { class: `band ${tone}`, points: [...highs, ...lows.reverse()].join(" ") }),
         svg("polyline", { class: `line ${tone}`, points: trace((sample) => sample.value).join(" ") }),
         svg("circle", { class: `dot ${tone}`, cx: x(read.timeMs), cy: y(read.value), r: 3 }),
       );
-      legend.append(key(tone, name, axis.spell(read.value, axis.step / 10)));
+      const spell = style.spell ?? ((value) => axis.spell(value, axis.step / 10));
+      const entry = key(tone, name, spell(read.value));
+      const peak = Math.max(...samples.map((sample) => sample.high));
+      if (style.fromZero) entry.append(html("span", "remark", `peak ${spell(peak)}`));
+      legend.append(entry);
     }
     if (pointerPx !== null) {
       picture.append(svg("line", { class: "cursor", x1: x(readMs), x2: x(readMs), y1: top, y2: bottom }));
@@ -118,11 +122,16 @@ export function chart(style) {
 
   return {
     element: html("div", "chart", plot, legend),
-    /** @param {Line[]} all @param {{ time_ms: number }[]} history It gives every chart the same time axis. */
-    show(all, history) {
-      lines = all.filter((line) => line.samples.length > 0);
-      untilMs = history.at(-1)?.time_ms ?? 0;
-      fromMs = Math.min(history[0]?.time_ms ?? 0, untilMs - 5000);
+    /** @param {Line[]} all @param {History} history It gives every chart the same time axis. */
+    show(all, { times_ms: timesMs, measures }) {
+      /** @param {Line} line */
+      const samples = (line) =>
+        (measures[line.measure] ?? []).flatMap((spread, index) =>
+          spread ? [{ timeMs: timesMs[index] ?? 0, low: spread[0], value: spread[1], high: spread[2] }] : [],
+        );
+      lines = all.map((line) => ({ ...line, samples: samples(line) })).filter((line) => line.samples.length > 0);
+      untilMs = timesMs.at(-1) ?? 0;
+      fromMs = Math.min(timesMs[0] ?? 0, untilMs - 5000);
       draw();
     },
   };

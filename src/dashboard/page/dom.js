@@ -39,10 +39,41 @@ export function card(title, remark, ...children) {
   );
 }
 
-/** The class that gives an input its colour everywhere. @param {number} index */
-export const inputTone = (index) => `tone-${index % 5}`;
-
 /** An entry of a legend. @param {string} tone @param {string} name @param {string} [value] */
 export function key(tone, name, value = "") {
   return html("span", `key ${tone}`, html("i"), name, html("b", "", value));
+}
+
+/** A table in a box that keeps its scroll position, and any selection while nothing changes. @param {string} empty */
+export function table(empty) {
+  const element = html("div", "scroll");
+  element.tabIndex = 0;
+  let shown = "";
+  return {
+    element,
+    /** @param {string[]} columns @param {string[][]} rows @param {string[]} classes For each column. */
+    show(columns, rows, classes) {
+      const content = JSON.stringify([columns, rows]);
+      if (content === shown) return;
+      shown = content;
+      /** @param {"th" | "td"} tag @param {string[]} cells */
+      function line(tag, cells) {
+        const made = cells.map((cell, index) => html(tag, classes[index], cell));
+        // A phone shows each row as a list, with the column's name beside each cell.
+        for (const [index, cell] of made.entries()) cell.dataset.name = columns[index];
+        return html("tr", "", ...made);
+      }
+      const body = html("tbody", "", ...rows.map((cells) => line("td", cells)));
+      element.replaceChildren(
+        rows.length ? html("table", "", html("thead", "", line("th", columns)), body) : html("p", "empty", empty),
+      );
+    },
+  };
+}
+
+/** A bar of two parts, each given as a share of its length. @param {number} solid @param {number} [faint] */
+export function bar(solid, faint = 0) {
+  const [first, second] = [html("i"), html("i", "lost")];
+  [first.style.width, second.style.width] = [`${100 * solid}%`, `${100 * faint}%`];
+  return html("span", "bar", first, second);
 }

@@ -1,13 +1,23 @@
 // Numbers, sizes and times as short text.
 
 const whole = new Intl.NumberFormat("en");
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
 /** @param {number} value */
 export const count = (value) => whole.format(value);
 
 /** @param {number} value */
-export const rate = (value) => `${compact.format(value)}/s`;
+export const rate = (value) => `${rough.format(value)} a second`;
+
+/** @param {number} amount @param {string} one @param {string} [several] */
+export const counted = (amount, one, several = `${one}s`) => `${count(amount)} ${amount === 1 ? one : several}`;
+
+/** It is never 0% or 100% unless that is exact. @param {number} part @param {number} all */
+export function percent(part, all) {
+  const share = (100 * part) / (all || 1);
+  if (part > 0 && share < 0.1) return "under 0.1%";
+  return part < all && share > 99.9 ? "over 99.9%" : `${rough.format(share)}%`;
+}
 
 /** With enough digits to tell apart values that are `step` apart. @param {number} value @param {number} step */
 export function number(value, step) {
@@ -15,7 +25,7 @@ export function number(value, step) {
   if (size === 0) return "0";
   const digits = Math.min(15, Math.max(2, Math.ceil(Math.log10(size / step)) + 1));
   if (size >= 1e15 || size < 1e-4) return value.toExponential(digits - 1);
-  const notation = size >= 1e4 && digits < 6 ? "compact" : "standard";
+  const notation = size >= 1e6 && digits < 6 ? "compact" : "standard";
   return value.toLocaleString("en", { notation, maximumSignificantDigits: digits });
 }
 
@@ -23,14 +33,16 @@ export function number(value, step) {
 
 /** @type {Units} */
 export const BYTES = [
-  [2 ** 30, "GiB"],
-  [2 ** 20, "MiB"],
-  [2 ** 10, "KiB"],
-  [1, "B"],
+  [1e12, "TB"],
+  [1e9, "GB"],
+  [1e6, "MB"],
+  [1e3, "kB"],
+  [1, "bytes"],
 ];
 /** @type {Units} */
 export const SECONDS = [
-  [86400, "d"],
+  [31_557_600, "years"],
+  [86400, "days"],
   [3600, "h"],
   [60, "min"],
   [1, "s"],
@@ -44,34 +56,42 @@ export const METRES = [
 ];
 
 /** @param {number} value @param {Units} units @returns {Units[number]} */
-export const unitFor = (value, units) => units.find(([size]) => Math.abs(value) >= size) ?? units.at(-1) ?? [1, ""];
+export const unitFor = (value, units) =>
+  units.find(([size]) => (Math.abs(value) || 1) >= size) ?? units.at(-1) ?? [1, ""];
+
+/** `1 days` becomes `1 day`. @param {string} amount @param {string} unit */
+export const withUnit = (amount, unit) => `${amount} ${amount === "1" ? unit.replace(/(?<=...)s$/, "") : unit}`.trim();
 
 /** @param {number} value @param {Units} units */
 export function measure(value, units) {
   const [size, name] = unitFor(value, units);
-  return `${(value / size).toLocaleString("en", { maximumSignificantDigits: 3 })} ${name}`;
+  return withUnit(rough.format(value / size), name);
 }
 
-/** @param {number} seconds */
+/** In the two largest units that it has, as in `1 min 30 s`. @param {number} seconds @returns {string} */
 export function duration(seconds) {
-  const left = Math.max(0, Math.floor(seconds));
-  const parts = [
-    `${Math.floor(left / 86400)} d`,
-    `${Math.floor(left / 3600) % 24} h`,
-    `${Math.floor(left / 60) % 60} min`,
-    `${left % 60} s`,
-  ];
-  const first = parts.findIndex((part) => !part.startsWith("0"));
-  return first < 0 ? "0 s" : parts.slice(first, first + 2).join(" ");
+  if (seconds < 0) return `−${duration(-seconds)}`;
+  if (seconds < 10) return measure(Number(seconds.toPrecision(2)), SECONDS);
+  const first = SECONDS.findIndex(([size]) => seconds >= size);
+  const [[size, name] = [1, ""], [lesser, lesserName] = [1, ""]] = SECONDS.slice(first);
+  const rest = lesser < 1 ? 0 : Math.floor((seconds % size) / lesser);
+  return `${withUnit(count(Math.floor(seconds / size)), name)}${rest ? ` ${withUnit(count(rest), lesserName)}` : ""}`;
 }
 
 /** In the viewer's time zone. @param {number} timeMs */
 export const clock = (timeMs) => new Date(timeMs).toLocaleTimeString("en-GB");
 
-/** The least of 1, 2, 5, 10, 20… that is not below `rough`. @param {number} rough */
-export function roundStep(rough) {
-  const power = 10 ** Math.floor(Math.log10(rough));
-  return power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+/** The same, with its date unless that is today. @param {number} timeMs */
+export function moment(timeMs) {
+  const [then, now] = [new Date(timeMs), new Date()];
+  if (then.toDateString() === now.toDateString()) return clock(timeMs);
+  return `${then.toLocaleDateString("en-GB", { dateStyle: "medium" })}, ${clock(timeMs)}`;
+}
+
+/** The least of 1, 2, 5, 10, 20… that is not below `least`. @param {number} least */
+export function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
 }
 
 /** The multiples of `step` from `low` to `high`. @param {number} low @param {number} high @param {number} step */

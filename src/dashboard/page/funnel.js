@@ -1,7 +1,8 @@
-// How many documents got through each stage, and the rows that each step made of them.
+// How many documents got through each stage, which conditions removed a join's pairs, and each step's rows.
 
-import { card, html, inputTone, key } from "./dom.js";
-import { count } from "./format.js";
+import { bar, card, html, key } from "./dom.js";
+import { count, counted, percent } from "./format.js";
+import { inputTone } from "./tones.js";
 
 /** @import { Input, Section, Step } from "./state.js" */
 
@@ -13,57 +14,78 @@ const STAGES = /** @type {const} */ ([
   ["passed", "duplicates"],
 ]);
 
-/** @param {string} name @param {number} left @param {number} lost @param {number} whole @param {HTMLElement} remark */
-function stage(name, left, lost, whole, remark) {
-  const [solid, faint] = [html("i"), html("i", "lost")];
-  solid.style.width = `${(100 * left) / (whole || 1)}%`;
-  faint.style.width = `${(100 * lost) / (whole || 1)}%`;
-  return html(
-    "div",
-    "stage",
-    html("span", "", name),
-    html("span", "bar", solid, faint),
+/**
+ * @param {string} name
+ * @param {[left: number, lost: number, whole: number]} counts
+ * @param {string} [remark]
+ * @param {string} [classes]
+ */
+function stage(name, [left, lost, whole], remark = "", classes = "") {
+  const parts = [
+    bar(left / (whole || 1), lost / (whole || 1)),
     html("b", "", count(left)),
-    remark,
-  );
+    html("span", "remark", remark),
+  ];
+  return html("div", `stage ${classes}`, html("span", "", name), ...parts);
 }
 
-/** @param {Input} input @param {number} index */
-function inputFunnel({ role, name, counts, is_table: isTable, has_ended: hasEnded }, index) {
-  const source = `${name}${isTable ? ", a table" : hasEnded ? ", ended" : ""}`;
+/** @param {Input} input @param {string} tone */
+function inputFunnel({ role, counts, unreadable }, tone) {
   const element = html(
     "div",
-    `funnel ${inputTone(index)}`,
-    html("h3", "", key(inputTone(index), role), html("span", "remark", source)),
-    stage("read", counts.read, 0, counts.read, html("span")),
+    `funnel ${tone}`,
+    html("h3", "", key(tone, role)),
+    stage("read", [counts.read, 0, counts.read]),
   );
   let left = counts.read;
-  for (const [stageName, fate] of STAGES) {
+  for (const [name, fate] of STAGES) {
     const lost = counts[fate];
-    const isFault = fate === "rejected" || fate === "late";
     left -= lost;
-    element.append(
-      stage(
-        stageName,
-        left,
-        lost,
-        counts.read,
-        html("span", isFault ? "remark bad" : "remark", lost ? `−${count(lost)} ${fate}` : ""),
-      ),
-    );
+    const classes = fate === "rejected" || fate === "late" ? "fault" : "";
+    element.append(stage(name, [left, lost, counts.read], lost ? `−${count(lost)} ${fate}` : "", classes));
   }
+  for (const [path, values] of Object.entries(unreadable))
+    element.append(html("p", "aside bad", `${counted(values, "unreadable value")} at ${path}`));
   return element;
 }
 
-/** @param {Step} step @param {string} name @param {number} whole */
-function stepFunnel({ feeds, rows, matches, output }, name, whole) {
+/** In a join that has no match, the condition that leaves nothing stands out. @param {Step} step */
+function conditions({ candidates, matches, feeds }) {
+  if (!candidates) return [];
+  const sides = candidates.sides.flatMap(({ seen, removed }, side) => {
+    const why = "lack what is compared, or fail a condition on their own side";
+    const classes = removed === seen ? "aside bad strong" : "aside remark";
+    return removed ? html("p", classes, `${percent(removed, seen)} of the documents of ${feeds[side]} ${why}`) : [];
+  });
+  let left = candidates.checks.reduce((all, check) => all + check.removed, candidates.passed);
+  if (left === 0) return sides;
+  const stages = [stage("pairs tried", [left, 0, left], "a sample")];
+  for (const { name, removed } of candidates.checks) {
+    const before = left;
+    left -= removed;
+    const isFatal = matches === 0 && before > 0 && left === 0;
+    const remark = isFatal
+      ? `removes all ${count(removed)}`
+      : removed
+        ? `−${count(removed)} (${percent(removed, before)})`
+        : "";
+    stages.push(stage(name, [left, removed, before], remark, isFatal ? "fatal tone-bad" : ""));
+  }
+  return [...sides, ...stages];
+}
+
+/** @param {Step} step @param {number} whole */
+function stepFunnel(step, whole) {
+  const { title, feeds, rows, matches, output } = step;
   const route = `${feeds.join(" and ")}${output ? ` → ${output.name}` : ""}`;
+  const sampled = conditions(step);
   return html(
     "div",
     "funnel tone-rows",
-    html("h3", "", key("tone-rows", name), html("span", "remark", route)),
-    matches === null ? "" : stage("matches", matches, 0, whole, html("span")),
-    stage("rows", rows, 0, whole, html("span")),
+    html("h3", "", key("tone-rows", title), html("span", "remark", route)),
+    sampled.length ? html("div", "funnel sampled tone-plain", ...sampled) : "",
+    matches === null ? "" : stage("matches", [matches, 0, whole]),
+    stage("rows", [rows, 0, whole]),
   );
 }
 
@@ -72,16 +94,15 @@ export function funnel() {
   const body = html("div", "funnels");
   return {
     element: card("Stages", "since the start", body),
-    show({ inputs, steps }) {
+    show(state) {
+      const { inputs, steps } = state;
       const whole = Math.max(
         ...inputs.map((input) => input.counts.passed),
         ...steps.flatMap((step) => [step.rows, step.matches ?? 0]),
       );
       body.replaceChildren(
-        ...inputs.map(inputFunnel),
-        ...steps.map((step, index) =>
-          stepFunnel(step, steps.length > 1 ? `step ${index + 1}: ${step.title}` : step.title, whole),
-        ),
+        ...inputs.map((input, index) => inputFunnel(input, inputTone(state, index))),
+        ...steps.map((step) => stepFunnel(step, whole)),
       );
     },
   };

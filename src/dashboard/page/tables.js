@@ -1,31 +1,9 @@
 // The latest rows, rejects and warnings.
 
-import { card, html } from "./dom.js";
+import { card, html, table } from "./dom.js";
 import { count } from "./format.js";
 
 /** @import { Section } from "./state.js" */
-
-/** A table in a box that keeps its scroll position, and any selection while nothing changes. @param {string} empty */
-function table(empty) {
-  const element = html("div", "scroll");
-  element.tabIndex = 0;
-  let shown = "";
-  return {
-    element,
-    /** @param {string[]} columns @param {string[][]} rows @param {string[]} classes For each column. */
-    show(columns, rows, classes) {
-      const content = JSON.stringify([columns, rows]);
-      if (content === shown) return;
-      shown = content;
-      /** @param {"th" | "td"} tag @param {string[]} cells */
-      const line = (tag, cells) => html("tr", "", ...cells.map((cell, index) => html(tag, classes[index], cell)));
-      const body = html("tbody", "", ...rows.map((cells) => line("td", cells)));
-      element.replaceChildren(
-        rows.length ? html("table", "", html("thead", "", line("th", columns)), body) : html("p", "empty", empty),
-      );
-    },
-  };
-}
 
 /** @returns {Section} */
 export function rows() {
@@ -38,8 +16,8 @@ export function rows() {
       steps.forEach(({ output }, step) => {
         if (!output) return;
         if (!tables[step]) {
-          tables[step] = table("No row has been written yet.");
-          element.append(card("Latest rows", `to ${output.name}, sampled when they come fast`, tables[step].element));
+          tables[step] = table("There has been no row yet.");
+          element.append(card("Latest rows", `for ${output.name}`, tables[step].element));
         }
         const { columns, rows } = output.table;
         /** @param {number} index */
@@ -61,10 +39,12 @@ export function rows() {
 export function rejects() {
   const list = table("No document has been rejected or late.");
   return {
-    element: card("Latest rejects", "--rejects FILE keeps them all", list.element),
+    element: card("Latest rejects", "the last five for each reason; --rejects FILE keeps them all", list.element),
     show(state) {
-      const cells = state.rejects.map((reject) => [reject.spot, reject.reason, reject.message, reject.document]);
-      list.show(["where", "reason", "why", "document"], cells, ["", "bad", "prose", "prose code"]);
+      const cells = state.rejects.flatMap(({ reason, count: all, latest }) =>
+        latest.map(({ spot, message, document }) => [`${reason} (${count(all)})`, spot, message, document]),
+      );
+      list.show(["reason", "where", "why", "document"], cells, ["bad", "", "prose", "prose code"]);
     },
   };
 }

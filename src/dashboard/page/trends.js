@@ -1,100 +1,46 @@
-// What is drawn from the history: totals, rates, lag, state and numeric columns.
+// What is drawn from the history: rates, lag, state and numeric columns. A line is a mean, and its band the range.
 
 import { chart } from "./chart.js";
-import { card, html, inputTone } from "./dom.js";
-import { BYTES, count, measure, rate, SECONDS } from "./format.js";
+import { card, html } from "./dom.js";
+import { BYTES, duration, measure, number, SECONDS } from "./format.js";
+import { inputTone } from "./tones.js";
 
-/** @import { Moment, Section } from "./state.js" */
-
-/** @param {Moment} moment */
-const readInAll = (moment) => moment.read.reduce((sum, read) => sum + read, 0);
-
-/** @param {Moment[]} history @param {(moment: Moment) => number} total */
-function perSecond(history, total) {
-  return history.flatMap((moment, index) => {
-    // The present may be too close to the point before it to give a rate.
-    const before = history
-      .slice(Math.max(0, index - 2), index)
-      .findLast((other) => moment.time_ms - other.time_ms >= 1000);
-    if (!before) return [];
-    return [
-      { timeMs: moment.time_ms, value: ((total(moment) - total(before)) * 1000) / (moment.time_ms - before.time_ms) },
-    ];
-  });
-}
-
-/** @param {Moment[]} history @param {(moment: Moment) => number | null | undefined} gauge */
-function levels(history, gauge) {
-  return history.flatMap((moment) => {
-    const value = gauge(moment);
-    return typeof value === "number" ? [{ timeMs: moment.time_ms, value }] : [];
-  });
-}
-
-/** @returns {Section} */
-export function totals() {
-  const element = html("div", "totals");
-  /** @param {string} title @param {string} figure @param {string} remark */
-  const tile = (title, figure, remark) =>
-    html("section", "card", html("h2", "", title), html("p", "figure", figure), html("p", "remark", remark));
-  return {
-    element,
-    show({ history, status, share_read: shareRead }) {
-      const now = history.at(-1);
-      if (!now) return;
-      /** @param {string} title @param {(moment: Moment) => number} total @param {string} [more] */
-      const counter = (title, total, more = "") =>
-        tile(
-          title,
-          count(total(now)),
-          status === "running" ? rate(perSecond(history, total).at(-1)?.value ?? 0) + more : "in all",
-        );
-      const peakBytes = Math.max(...history.map((moment) => moment.state_bytes));
-      element.replaceChildren(
-        counter("Documents read", readInAll, shareRead === null ? "" : `, ${Math.floor(shareRead * 100)}% done`),
-        counter("Rows written", (moment) => moment.rows),
-        counter("Rejected or late", (moment) => moment.dropped),
-        tile("State in memory", measure(now.state_bytes, BYTES), `recent peak ${measure(peakBytes, BYTES)}`),
-      );
-    },
-  };
-}
+/** @import { Section } from "./state.js" */
 
 /** @returns {Section} */
 export function health() {
-  const rates = chart({ label: "Rates over time", empty: "No rate is known yet.", fromZero: true });
+  const rates = chart({
+    label: "Rates over time",
+    empty: "No rate is known yet.",
+    fromZero: true,
+    spell: (value) => number(value, value / 100),
+  });
   const empty = "No input has a watermark. That takes --time and --lateness.";
-  const lags = chart({ label: "Watermark lag over time", empty, units: SECONDS });
-  const state = chart({ label: "State over time", empty: "", units: BYTES, fromZero: true });
+  const lags = chart({ label: "Watermark lag over time", empty, units: SECONDS, spell: duration });
+  /** @param {number} bytes */
+  const spell = (bytes) => measure(bytes, BYTES);
+  const memory = chart({ label: "State over time", empty: "", units: BYTES, fromZero: true, spell });
   return {
     element: html(
       "div",
       "trio",
       card("Rates", "per second", rates.element),
       card("Watermark lag", "behind the clock", lags.element),
-      card("State", "in memory", state.element),
+      card("State", "in memory", memory.element),
     ),
-    show({ history, inputs }) {
-      /** @param {(index: number) => import("./chart.js").Sample[]} samples */
-      const byInput = (samples) =>
-        inputs.map((input, index) => ({ name: input.role, tone: inputTone(index), samples: samples(index) }));
-      const dropped = history.at(-1)?.dropped ? perSecond(history, (moment) => moment.dropped) : [];
+    show(state) {
+      const { history, inputs } = state;
+      /** @param {string} name */
+      const byInput = (name) =>
+        inputs.map(({ role }, index) => ({ name: role, tone: inputTone(state, index), measure: `${name}/${index}` }));
+      const hasDropped = inputs.some(({ counts }) => counts.rejected + counts.late > 0);
+      const dropped = hasDropped ? [{ name: "rejected or late", tone: "tone-bad", measure: "dropped_per_s" }] : [];
       rates.show(
-        [
-          ...byInput((index) => perSecond(history, (moment) => moment.read[index] ?? 0)),
-          { name: "rows", tone: "tone-rows", samples: perSecond(history, (moment) => moment.rows) },
-          { name: "rejected or late", tone: "tone-bad", samples: dropped },
-        ],
+        [...byInput("read_per_s"), { name: "rows", tone: "tone-rows", measure: "rows_per_s" }, ...dropped],
         history,
       );
-      lags.show(
-        byInput((index) => levels(history, (moment) => moment.lags_s[index])),
-        history,
-      );
-      state.show(
-        [{ name: "all steps", tone: "tone-plain", samples: levels(history, (moment) => moment.state_bytes) }],
-        history,
-      );
+      lags.show(byInput("lag_s"), history);
+      memory.show([{ name: "all steps", tone: "tone-plain", measure: "state_bytes" }], history);
     },
   };
 }
@@ -102,29 +48,33 @@ export function health() {
 /** @returns {Section} */
 export function columns() {
   const grid = html("div", "multiples");
-  const element = card("Numeric columns", "mean and range of the sampled rows, as they were written", grid);
-  /** The server only ever adds series. @type {ReturnType<typeof chart>[]} */
-  const charts = [];
+  const element = card("Numeric columns", "mean and range, by time of writing", grid);
+  /** The server only ever adds columns. @type {{ plot: ReturnType<typeof chart>, summary: HTMLElement }[]} */
+  const parts = [];
   return {
     element,
-    show({ history, series, steps }) {
-      element.hidden = series.length === 0;
+    show({ history, columns, steps }) {
+      element.hidden = columns.length === 0;
       const hasSeveralOutputs = steps.filter((step) => step.output).length > 1;
-      series.forEach(({ step, column }, index) => {
+      columns.forEach(({ step, name: column, spread, is_sample: isSample }, index) => {
         const name = hasSeveralOutputs ? `${steps[step]?.output?.name}: ${column}` : column;
-        if (!charts[index]) {
-          charts[index] = chart({
-            label: `${name} over time`,
-            empty: `${name} has had no value in this time.`,
-            heightPx: 110,
-          });
-          grid.append(charts[index].element);
+        if (!parts[index]) {
+          const empty = `${name} has had no value in this time.`;
+          parts[index] = {
+            plot: chart({ label: `${name} over time`, empty, heightPx: 110 }),
+            summary: html("p", "remark"),
+          };
+          grid.append(html("div", "", parts[index].plot.element, parts[index].summary));
         }
-        const samples = history.flatMap((moment) => {
-          const spread = moment.series[index];
-          return spread ? [{ timeMs: moment.time_ms, low: spread[0], value: spread[1], high: spread[2] }] : [];
-        });
-        charts[index].show([{ name, tone: "tone-rows", samples }], history);
+        const [least, mean, greatest] = spread.map((value) => number(value, Math.abs(value) / 1e9));
+        const roughMean = number(
+          spread[1],
+          (spread[2] - spread[0]) / (isSample ? 100 : 1e4) || Math.abs(spread[1]) / 1e9,
+        );
+        parts[index].summary.textContent = isSample
+          ? `In a random sample of the rows: mean about ${roughMean}, from ${least} to ${greatest}`
+          : `In all the rows: mean ${least === greatest ? mean : roughMean}, from ${least} to ${greatest}`;
+        parts[index].plot.show([{ name, tone: "tone-rows", measure: `column/${index}` }], history);
       });
     },
   };

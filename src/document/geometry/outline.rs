@@ -1,13 +1,14 @@
-//! A place as discs and edges, for the dashboard to draw.
+//! A place as discs and paths, for the dashboard to draw.
 
-use super::edge::Edge;
-use super::{Place, Shape, Space, pack_circle};
+use super::{Place, Shape, Space, pack_circle, rings};
 
-pub enum Outline {
+#[derive(Default)]
+pub struct Outline {
     /// `x`, `y` and a radius in metres, which is zero for a point.
-    Disc([f64; 3]),
-    /// A line's or a polygon's edges, in no order.
-    Edges(Vec<[[f64; 2]; 2]>),
+    pub discs: Vec<[f64; 3]>,
+    pub lines: Vec<Vec<[f64; 2]>>,
+    /// Those of areas and of their holes. None repeats its first position.
+    pub rings: Vec<Vec<[f64; 2]>>,
 }
 
 impl Place<'_> {
@@ -21,14 +22,22 @@ impl Place<'_> {
         packed
     }
 
-    pub fn outlines(self) -> impl Iterator<Item = Outline> {
-        let ends = |edge: Edge| [edge.from, edge.to];
-        self.shapes().map(move |shape| match shape {
-            Shape::Point(point) => Outline::Disc([point.x, point.y, 0.0]),
-            Shape::Circle(centre, radius_m) => Outline::Disc([centre.x, centre.y, radius_m]),
-            Shape::Line(line) => Outline::Edges(line.edges().map(ends).collect()),
-            Shape::Polygon(polygon) => Outline::Edges(polygon.distinct_edges().map(ends).collect()),
-        })
+    pub fn is_one_point(self) -> bool {
+        let mut shapes = self.shapes();
+        matches!((shapes.next(), shapes.next()), (Some(Shape::Point(_)), None))
+    }
+
+    pub fn outline(self) -> Outline {
+        let mut outline = Outline::default();
+        for shape in self.shapes() {
+            match shape {
+                Shape::Point(point) => outline.discs.push([point.x, point.y, 0.0]),
+                Shape::Circle(centre, radius_m) => outline.discs.push([centre.x, centre.y, radius_m]),
+                Shape::Line(line) => outline.lines.extend(line.parts()),
+                Shape::Polygon(polygon) => outline.rings.extend(rings::of(polygon).into_iter().flatten()),
+            }
+        }
+        outline
     }
 
     /// The middle of its first shape, or of one side of a shape that lies across the antimeridian.

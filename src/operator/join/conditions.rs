@@ -1,5 +1,6 @@
 //! What a pair must meet, and what follows from that: which index serves, and how long a record can match.
 
+use crate::document::Members;
 use crate::document::equality::{self, Case};
 use crate::document::geometry::{Radius, Space};
 use crate::document::number::to_f64;
@@ -136,6 +137,11 @@ impl Conditions {
 
     fn chooses_by_time(&self) -> bool {
         matches!(self.choice, Some(Choice::AsOf | Choice::Next | Choice::NearestTime))
+    }
+
+    /// Whether one side must not be later than the other.
+    pub(super) fn orders_times(&self) -> bool {
+        matches!(self.choice, Some(Choice::AsOf | Choice::Next))
     }
 
     /// How many of a left record's matches it chooses.
@@ -287,7 +293,7 @@ impl Conditions {
     }
 
     #[inline(always)]
-    fn times_agree(&self, left: Span, right: Span) -> bool {
+    pub(super) fn times_agree(&self, left: Span, right: Span) -> bool {
         let lead_us = right.start_us - left.start_us;
         self.within_us.is_none_or(|within_us| {
             (right.start_us - within_us <= left.end_us) & (left.start_us - within_us <= right.end_us)
@@ -297,7 +303,7 @@ impl Conditions {
     }
 
     #[inline(always)]
-    fn places_agree(&self, left: Record, right: Record) -> bool {
+    pub(super) fn places_agree(&self, left: Record, right: Record) -> bool {
         let is_near = match &self.near {
             None => true,
             Some(Near::Fixed(radius)) => left.place().is_near(right.place(), radius, self.space),
@@ -319,19 +325,22 @@ impl Conditions {
                 return false;
             }
         }
-        if let Some(side) = self.pattern_side {
-            let (mut patterns, mut subjects) = if side == LEFT { (lefts, rights) } else { (rights, lefts) };
-            let terms = patterns.next_value().data;
-            if !pattern::may_accept(terms, subjects.next_value().data)
-                || !pattern::accepts_with_terms(patterns.next_value(), terms, subjects.next_value(), self.case)
-            {
-                return false;
-            }
-        }
-        self.residual.as_ref().is_none_or(|residual| {
-            let slots = [left.slots(), right.slots()];
-            let zone = self.zone.as_ref().unwrap_or(Scope::EMPTY.zone);
-            residual.holds(&Scope { slots, space: self.space, case: self.case, zone, ..Scope::EMPTY })
-        })
+        self.pattern_accepts([lefts, rights]) && self.residual.as_ref().is_none_or(|it| self.meets(it, left, right))
+    }
+
+    /// Each side's slots start after its keys.
+    #[inline(always)]
+    pub(super) fn pattern_accepts(&self, [lefts, rights]: [Members; 2]) -> bool {
+        let Some(side) = self.pattern_side else { return true };
+        let (mut patterns, mut subjects) = if side == LEFT { (lefts, rights) } else { (rights, lefts) };
+        let terms = patterns.next_value().data;
+        pattern::may_accept(terms, subjects.next_value().data)
+            && pattern::accepts_with_terms(patterns.next_value(), terms, subjects.next_value(), self.case)
+    }
+
+    #[inline(always)]
+    pub(super) fn meets(&self, condition: &Expr, left: Record, right: Record) -> bool {
+        let (slots, zone) = ([left.slots(), right.slots()], self.zone.as_ref().unwrap_or(Scope::EMPTY.zone));
+        condition.holds(&Scope { slots, space: self.space, case: self.case, zone, ..Scope::EMPTY })
     }
 }

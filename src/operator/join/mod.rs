@@ -4,6 +4,7 @@
 //! threads, whatever their keys. A table is a side that has ended.
 
 mod backlog;
+mod checks;
 mod conditions;
 mod crowds;
 mod followed;
@@ -24,6 +25,7 @@ mod tracks;
 mod unrepeated;
 mod versions;
 
+pub use checks::Check;
 pub use conditions::{Choice, Conditions, JoinType, LEFT, Near, Once, RIGHT, Tracking};
 pub use offered::{Candidates, Offer};
 pub use operator::Join;

@@ -153,7 +153,12 @@ impl Join {
     }
 
     pub fn table_records(&self) -> impl Iterator<Item = Record<'_>> {
-        self.sides[RIGHT].store.resident_records().filter(|record| !record.has(RETIRED))
+        self.held_records(RIGHT)
+    }
+
+    /// Those of a side that are in memory, and can still match.
+    pub fn held_records(&self, side: usize) -> impl Iterator<Item = Record<'_>> {
+        self.sides[side].store.resident_records().filter(|record| !record.has(RETIRED))
     }
 
     /// Takes a side's next records.

@@ -53,6 +53,8 @@ pub struct Checkpoints<'r, 's> {
     /// Whether any output is a folder of parts.
     has_parts: bool,
     last: Instant,
+    /// When every process last had one in its store.
+    pub concluded: Option<Instant>,
     /// How long the last checkpoint held the job up.
     cost: Duration,
     /// How far the job had got then, so that an idle job writes nothing.
@@ -101,6 +103,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
             parts: Vec::new(),
             has_parts: false,
             last: Instant::now(),
+            concluded: None,
             cost,
             progress,
             loads: Loads::default(),
@@ -248,6 +251,7 @@ impl<'r, 's> Checkpoints<'r, 's> {
     /// Every process has committed the last checkpoint.
     fn conclude(&mut self) -> Result<()> {
         let Some(confirmations) = self.pending.take() else { return Ok(()) };
+        self.concluded = self.store.as_ref().map(|_| Instant::now());
         std::mem::take(&mut self.parts).iter().try_for_each(PartList::publish)?;
         confirmations.into_iter().for_each(|confirm| confirm(self.context.stop));
         // After this run's second, no run can fall back to a checkpoint that a departed rank had a part in.

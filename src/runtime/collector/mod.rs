@@ -14,7 +14,7 @@ use crate::document::record::{self, Record, WITHDRAWAL};
 use crate::document::time::Span;
 use crate::error::Result;
 use crate::message::Message;
-use crate::observe::{Report, Sampler};
+use crate::observe::{PlaceSampler, Report};
 use crate::operator::filter::Dedup;
 use crate::operator::{Collector, Pair, Pairs, Rows, change_of};
 use crate::plan::{Node, Port};
@@ -48,7 +48,9 @@ pub struct NodeOutput<'r> {
     /// When the last row's values are repeats.
     repeats: Option<Span>,
     /// Present while the run is watched.
-    pub sampler: Option<Box<Sampler>>,
+    pub sampler: Option<Box<PlaceSampler<'r>>>,
+    /// How many rows it has had in this run.
+    pub rows: u64,
     /// For each of a join's shards, the votes that it is to count.
     pub votes: Vec<Pairs>,
     feeds: Vec<Feed<'r>>,
@@ -80,6 +82,7 @@ impl<'r> NodeOutput<'r> {
             once,
             repeats: None,
             sampler,
+            rows: 0,
             votes,
             feeds,
             next_sequence,
@@ -220,7 +223,10 @@ impl Rows for NodeCollector<'_, '_, '_> {
             }
         }
         output.write(pair)?;
-        output.sampler.iter_mut().filter(|_| change_of(pair).0 == 0).for_each(|sampler| sampler.row(node, pair));
+        if change_of(pair).0 == 0 {
+            output.rows += 1;
+            output.sampler.iter_mut().for_each(|sampler| sampler.row(pair));
+        }
         if output.feeds.is_empty() {
             return Ok(());
         }
@@ -253,6 +259,7 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
             refused_at: None,
             rows: 0,
             rendered: Vec::with_capacity(chunk_bytes.next_power_of_two()),
+            ends: sink.as_ref().and_then(|sink| sink.sampler.as_ref()).map(|_| Vec::new()),
             feeds: node.consumers.iter().map(Feed::new).collect(),
         }
     }
@@ -261,8 +268,9 @@ impl<'r> Collector for NodeCollector<'_, 'r, '_> {
         self.check()?;
         let (earlier, later) = chunk.deferred.0.split_at(chunk.refused_at.unwrap_or(chunk.deferred.0.len()));
         Pairs::read(earlier).try_for_each(|pair| self.row(pair))?;
-        self.output.sink.iter_mut().try_for_each(|sink| sink.append(&chunk.rendered, chunk.rows))?;
-        self.output.sampler.iter_mut().for_each(|sampler| sampler.rows += chunk.rows);
+        let ends = chunk.ends.as_deref().unwrap_or_default();
+        self.output.sink.iter_mut().try_for_each(|sink| sink.append(&chunk.rendered, chunk.rows, ends))?;
+        self.output.rows += chunk.rows;
         self.output.chunk_bytes =
             (chunk.rendered.len() / 8 * 9).max(self.output.chunk_bytes / 8 * 7).min(BATCH_BYTES / 8);
         if let ([own], [_]) = (&chunk.feeds[..], &self.output.feeds[..])

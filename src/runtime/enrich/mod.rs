@@ -131,7 +131,7 @@ impl Enriching<'_, '_, '_> {
     }
 
     fn set_table(&mut self, table: Store) -> Result<()> {
-        self.collector.output.sampler.iter_mut().for_each(|sampler| sampler.places(RIGHT, table.resident_records()));
+        self.collector.output.sampler.iter_mut().for_each(|sampler| sampler.set_table(table.resident_records()));
         self.join.set_table(table, &mut self.collector)
     }
 }
@@ -180,7 +180,7 @@ impl<'r> Enricher<'r> {
             .output
             .sampler
             .iter_mut()
-            .for_each(|sampler| sampler.places(RIGHT, first.resident_records()));
+            .for_each(|sampler| sampler.set_table(enriching.join.table_records()));
         enriching.meet(&mut first.resident_records(), true)
     }
 

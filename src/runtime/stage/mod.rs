@@ -1,6 +1,7 @@
 //! One node of the plan at work: this process's shards of its operator, and what goes into and out of them.
 
 mod rounds;
+mod watching;
 
 use super::budget::{Budget, Spiller};
 use super::collector::{Downstream, NodeCollector, NodeOutput};
@@ -12,6 +13,7 @@ use super::votes::{Ballots, Voter};
 use crate::diagnosis::JoinSample;
 use crate::document::record::{RETIRED, Record};
 use crate::error::Result;
+use crate::observe::CandidateCounter;
 use crate::operator::filter::{Dedup, ENDED_US};
 use crate::operator::join::LEFT;
 use crate::operator::window::in_shards;
@@ -46,6 +48,8 @@ pub struct Stage<'r> {
     shards_watermark_us: i64,
     /// What a join's records looked like.
     pub sample: JoinSample,
+    /// Present while a join is watched.
+    candidates: Option<CandidateCounter<'r>>,
     pub enricher: Option<Enricher<'r>>,
     pub output: NodeOutput<'r>,
     /// One epoch can make any number of rows, so a stage that they come to watches its own size.
@@ -69,6 +73,7 @@ impl<'r> Stage<'r> {
             has_news: [true, has_right_stream],
             shards_watermark_us: i64::MIN,
             sample: JoinSample::default(),
+            candidates: None,
             enricher: table.zip(node.conditions()).map(|(table, conditions)| Enricher::new(context, table, conditions)),
             output: NodeOutput::new(node, sink, context.stop),
             budget: Budget::default(),
@@ -124,6 +129,7 @@ impl<'r> Stage<'r> {
     /// Takes a side's next records, which came of this turn.
     pub fn push(&mut self, side: usize, records: &[Record], turn: u64, downstream: &mut dyn Downstream) -> Result<()> {
         let dissector = self.context.plan.dissector(Port { node: self.number, side });
+        self.candidates.iter_mut().for_each(|counter| counter.see(side, records));
         let has_retired = dissector.is_some_and(|side| side.selection.is_some() && !side.has_successors);
         let (unwanted, marks) = (dissector.map_or(0, |side| side.drops_changes), if has_retired { RETIRED } else { 0 });
         let is_wanted = |record: &Record| !record.has(marks) && record.change() & unwanted == 0;
@@ -180,11 +186,12 @@ impl<'r> Stage<'r> {
     ) -> Result<()> {
         self.has_news[side] = true;
         self.output.note_first(side, records.first().copied())?;
-        self.output.sampler.iter_mut().for_each(|sampler| sampler.places(side, records.iter().copied()));
+        self.output.sampler.iter_mut().for_each(|sampler| sampler.add_latest(side, records));
         if !self.with_table(downstream, |enricher, enriching| enricher.look_up(records, enriching))? {
             let collector = &mut NodeCollector { voter: self.voter(shard), output: &mut self.output, downstream };
             self.shards[self.sharding.own_index(shard)].push(side, records, collector)?;
         }
+        self.count_candidates(side, shard, records);
         if let Some(conditions) = self.node.conditions() {
             self.sample.keys.observe(conditions, side, records.iter(), |record| *record);
             if self.matches() == Some(0) {
@@ -200,7 +207,7 @@ impl<'r> Stage<'r> {
         self.output
             .sampler
             .iter_mut()
-            .for_each(|sampler| sampler.places(LEFT, by_shard.iter().flatten().flatten().copied()));
+            .for_each(|sampler| sampler.add(LEFT, by_shard.iter().flatten().flatten().copied()));
         let shards =
             self.shards.iter_mut().filter_map(Shard::windows).zip(by_shard).filter(|entry| !entry.1.is_empty());
         let collector = &mut NodeCollector { output: &mut self.output, downstream, voter: None };

@@ -57,7 +57,7 @@ impl Stitcher<'_> {
     }
 
     /// By the records that are chosen, or else by the best so far.
-    pub(super) fn best_reading(&self, format: Format) -> Arc<Reading> {
+    pub fn best_reading(&self, format: Format) -> Arc<Reading> {
         self.hint.readings[format as usize].clone().unwrap_or_else(|| {
             let tentative = self.undecided.tentative(format);
             self.new_reading(format, tentative.map(|it| it.records.clone()).unwrap_or_default())

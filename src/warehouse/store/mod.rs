@@ -183,6 +183,28 @@ impl Drop for WriteGuard {
     }
 }
 
+/// A session's writing transaction, from when it is asked for.
+#[derive(Clone, Copy)]
+pub struct Writing {
+    pub since: Instant,
+    /// Since when it has been asking for the store's one lock, which none of docjoin's own sessions has.
+    pub locked_out: Option<Instant>,
+}
+
+/// Lets another thread see what a session is waiting for.
+#[derive(Clone, Default)]
+pub struct Activity(Arc<Mutex<Option<Writing>>>);
+
+impl Activity {
+    pub fn get(&self) -> Option<Writing> {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn set(&self, writing: Option<Writing>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = writing;
+    }
+}
+
 /// One connection.
 pub struct Session {
     driver: Box<dyn Driver>,
@@ -192,6 +214,7 @@ pub struct Session {
     turns: Arc<WriterQueue>,
     /// How long it has waited for other writers, in all.
     pub waited: Duration,
+    pub activity: Activity,
 }
 
 impl Session {
@@ -257,10 +280,17 @@ impl Session {
     }
 
     pub fn writing<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let asked = Instant::now();
-        let _turn = self.dialect.has_one_writer.then(|| WriteGuard::wait(self.turns.clone()));
-        self.waited += asked.elapsed();
-        self.transaction(self.dialect.begin_writing, work)
+        let (since, has_one_writer) = (Instant::now(), self.dialect.has_one_writer);
+        self.activity.set(Some(Writing { since, locked_out: None }));
+        let _turn = has_one_writer.then(|| WriteGuard::wait(self.turns.clone()));
+        self.waited += since.elapsed();
+        self.activity.set(Some(Writing { since, locked_out: has_one_writer.then(Instant::now) }));
+        let outcome = self.transaction(self.dialect.begin_writing, |session| {
+            session.activity.set(Some(Writing { since, locked_out: None }));
+            work(session)
+        });
+        self.activity.set(None);
+        outcome
     }
 
     fn transaction<T>(&mut self, begin: &str, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -320,7 +350,13 @@ impl Address {
 
 fn sessions(drivers: Vec<Box<dyn Driver>>, dialect: &'static Dialect, schema: &str) -> Vec<Session> {
     let turns = Arc::<WriterQueue>::default();
-    let session =
-        |driver| Session { driver, dialect, schema: quoted(schema), turns: turns.clone(), waited: Duration::ZERO };
+    let session = |driver| Session {
+        driver,
+        dialect,
+        schema: quoted(schema),
+        turns: turns.clone(),
+        waited: Duration::ZERO,
+        activity: Activity::default(),
+    };
     drivers.into_iter().map(session).collect()
 }
