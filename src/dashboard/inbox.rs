@@ -20,6 +20,8 @@ pub type Messages = Latest<(&'static str, String), 20>;
 pub struct Inbox {
     /// The latest, less its samples.
     pub snapshot: Option<Snapshot>,
+    /// What rates are first worked out from, and when it came.
+    pub baseline: Option<(Snapshot, i64)>,
     pub progress: Option<Progress>,
     /// For each tick, each step's.
     pub samples: Latest<Vec<Samples>, 256>,
@@ -34,7 +36,10 @@ pub struct Inbox {
 impl Inbox {
     pub fn add_snapshot(&mut self, mut snapshot: Snapshot) {
         self.samples.push(std::mem::take(&mut snapshot.samples));
-        self.snapshot = Some(snapshot);
+        match snapshot.is_baseline {
+            true => (self.baseline, self.snapshot) = (Some((snapshot, super::now_us())), None),
+            false => self.snapshot = Some(snapshot),
+        }
     }
 
     pub fn add_message(&mut self, level: &'static str, message: &str) {

@@ -75,13 +75,15 @@ fn operation(node: &Node) -> String {
 }
 
 /// Each step by the script's name for it, with its number where that is not enough.
-fn step_names(job: &Spec) -> Vec<String> {
-    let name = |(step, number): (&crate::spec::Step, usize)| match &step.name.0 {
-        Some(name) if job.steps.iter().filter(|other| other.name.0 == step.name.0).count() == 1 => name.clone(),
-        Some(name) => format!("{name} (step {number})"),
-        None => format!("step {number}"),
+fn step_names(job: &Spec, plan: &Plan) -> Vec<String> {
+    let name = |((step, node), number): ((&crate::spec::Step, &Node), usize)| match (&step.name.0, &node.feeds[..]) {
+        (Some(name), _) if job.steps.iter().filter(|other| other.name.0 == step.name.0).count() == 1 => name.clone(),
+        (Some(name), _) => format!("{name} (step {number})"),
+        // It hands one input to several queries.
+        (None, [Feed::Input(input)]) if node.consumers.len() > 1 => job.inputs[*input].role.clone(),
+        (None, _) => format!("step {number}"),
     };
-    job.steps.iter().zip(1..).map(name).collect()
+    job.steps.iter().zip(&plan.nodes).zip(1..).map(name).collect()
 }
 
 impl Input {
@@ -93,6 +95,7 @@ impl Input {
             Some(Location::Http { .. }) => "HTTP",
             Some(Location::Followed(_)) => "followed files",
             Some(first) if first.is_pipe() => "pipe",
+            _ if locations.len() == 1 => "file",
             _ => "files",
         };
         let is_server =
@@ -136,8 +139,9 @@ fn upstream_inputs(plan: &Plan) -> Vec<BTreeSet<usize>> {
 impl Layout {
     pub fn new(job: &Spec, run: &mut Run) -> Self {
         let inputs = job.inputs.iter().enumerate().map(|(number, input)| Input::new(input, run.locations_of(number)));
-        let (inputs, is_live, names) = (inputs.collect(), run.is_live(), step_names(job));
+        let (inputs, is_live) = (inputs.collect(), run.is_live());
         let plan = run.watched_plan();
+        let names = step_names(job, plan);
         let feed_name = |feed: &Feed| match feed {
             Feed::Input(input) => job.inputs[*input].role.clone(),
             Feed::Step(step) => names[*step].clone(),

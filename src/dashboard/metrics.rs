@@ -87,8 +87,9 @@ fn add_steps(families: &Families, job: &JobState) -> Result<()> {
             let (number, pairs) = (number.to_string(), &now.candidates.pairs);
             matches.get_metric_with_label_values(&[&number])?.inc_by(count as f64);
             tried.get_metric_with_label_values(&[&number])?.inc_by(pairs.iter().sum::<u64>() as f64);
-            for (condition, count) in step.checks.iter().zip(pairs) {
-                removed.get_metric_with_label_values(&[&number, condition])?.inc_by(*count as f64);
+            // A condition's words may have the script's constants, and a scrape needs no token.
+            for (condition, count) in (1..=step.checks.len()).zip(pairs) {
+                removed.get_metric_with_label_values(&[&number, &condition.to_string()])?.inc_by(*count as f64);
             }
         }
     }

@@ -65,15 +65,17 @@ impl JobState {
     }
 
     pub fn update(&mut self, news: Inbox, now_us: i64) {
+        if let Some((baseline, then_us)) = news.baseline {
+            // A resumed job's counts do not start from zero, and the first jump must not be drawn as a rate.
+            (self.snapshot, self.history, self.now_us) = (baseline, History::default(), then_us);
+            self.count_written();
+            self.add_measures();
+        }
         self.now_us = now_us;
         if news.snapshot.is_some() || news.progress.is_some() {
             self.heard_us = now_us;
         }
         if let Some(snapshot) = news.snapshot {
-            // A resumed job's counts do not start from zero, and the first jump must not be drawn as a rate.
-            if !self.snapshot.has_begun {
-                self.history = History::default();
-            }
             self.snapshot = snapshot;
         }
         (self.progress, self.ending) = (news.progress.or(self.progress), news.ending);

@@ -2,7 +2,8 @@
 
 use super::allowance::Allowance;
 use super::rows::MAX_ROW_BYTES;
-use crate::document::record::{Record, TIMED};
+use crate::document::record::{self, Record, TIMED};
+use crate::document::{Datum, pack};
 use crate::operator::join::{LEFT, RIGHT};
 use crate::operator::{Operator, Pair};
 use crate::plan::Node;
@@ -54,10 +55,23 @@ impl<'n> PlaceSampler<'n> {
         self.rows.left()
     }
 
+    fn is_tracking(&self) -> bool {
+        self.node.conditions().is_some_and(|conditions| conditions.tracking.is_some())
+    }
+
     fn sample(&self, side: usize, pair: Pair) -> Option<PlaceSample> {
         let (Node { operator, row, view, feeds, .. }, record) = (self.node, pair[side]?);
         let place = Some(record.place().to_packed()).filter(|place| !place.is_empty())?;
         let has_own_rows = matches!((operator, feeds.len()), (Operator::Join(_), _) | (Operator::Pass, 1));
+        let mut fence = Vec::new();
+        if side == RIGHT && self.is_tracking() {
+            // A row expects the slots of an event after the fence's own.
+            record::start(&mut fence, None, record.place());
+            fence.extend_from_slice(record.slots().0);
+            (0..2).for_each(|_| pack(&mut fence, b"", Datum::NULL.value()));
+            record::finish(&mut fence, 0, &[]);
+        }
+        let pair = if fence.is_empty() { pair } else { [None, Some(Record::whole(&fence))] };
         let mut fields = Vec::new();
         if let Some(row) = row.as_ref().filter(|_| has_own_rows && record.change() == 0)
             && (row.write_fields(&mut fields, view, pair).is_err() || fields.len() > 4 * MAX_ROW_BYTES)
@@ -78,7 +92,7 @@ impl<'n> PlaceSampler<'n> {
     #[cold]
     fn sample_row(&mut self, pair: Pair) {
         self.rows.spend(pair.iter().flatten().map(|record| record.bytes().len()).sum());
-        if let Some(right) = pair[RIGHT].filter(|_| self.node.conditions().is_some_and(|it| it.tracking.is_some())) {
+        if let Some(right) = pair[RIGHT].filter(|_| self.is_tracking()) {
             // The event's name is the last slot but one.
             let event = right.slot(right.slots().count().saturating_sub(2)).as_str().into();
             self.samples.events.extend(self.sample(LEFT, pair).map(|sample| (event, sample)));

@@ -13,8 +13,8 @@ pub struct Snapshot {
     /// In the order of the plan's nodes, as are the samples.
     pub steps: Vec<StepCounts>,
     pub samples: Vec<Samples>,
-    /// Whether its tables have loaded, and it has the counts of any earlier runs.
-    pub has_begun: bool,
+    /// It has the counts of any earlier runs, and none of this run's streams. A run has one such.
+    pub is_baseline: bool,
     pub state_bytes: u64,
     pub peak_state_bytes: u64,
     /// Whether some of the state has gone to disk.

@@ -120,7 +120,7 @@ fn weigh(context: Context, budget: &mut Budget, state: &mut JobState) -> Result<
 /// What is done every few milliseconds.
 fn tick(context: Context, state: &mut JobState) -> Result<()> {
     state.diagnose(context, false);
-    state.show_snapshot(context.disk);
+    state.show_snapshot(context.disk, false);
     state.report.observer.progress(&state.progress());
     state.report.observer.counting(&state.stats());
     diagnosis::warn_of_stall(&state.sources, context.plan, &mut state.report);

@@ -20,8 +20,6 @@ pub struct JobState<'r, 'o> {
     pub admission: Admission,
     pub graph: Graph<'r>,
     pub report: Report<'o>,
-    /// Whether its tables have loaded, and it has gone back to any checkpoint.
-    pub has_begun: bool,
     pub diagnosis: RunningDiagnosis,
     /// When every process last had a checkpoint on disk.
     pub checkpointed: Option<Instant>,
@@ -44,8 +42,8 @@ pub fn joins<'a>(graph: &'a Graph) -> Vec<JoinOutcome<'a>> {
 
 impl<'r, 'o> JobState<'r, 'o> {
     pub fn new(sources: Vec<Source<'r>>, admission: Admission, graph: Graph<'r>, report: Report<'o>) -> Self {
-        let (has_begun, diagnosis, checkpointed, processes) = Default::default();
-        Self { sources, admission, graph, report, has_begun, diagnosis, checkpointed, processes }
+        let (diagnosis, checkpointed, processes) = Default::default();
+        Self { sources, admission, graph, report, diagnosis, checkpointed, processes }
     }
 
     pub fn is_live(&self) -> bool {
@@ -80,7 +78,7 @@ impl<'r, 'o> JobState<'r, 'o> {
     }
 
     /// Does nothing unless the observer watches. The first call starts the sampling.
-    pub fn show_snapshot(&mut self, disk: &Disk) {
+    pub fn show_snapshot(&mut self, disk: &Disk, is_baseline: bool) {
         if !self.report.observer.watches() {
             return;
         }
@@ -102,7 +100,7 @@ impl<'r, 'o> JobState<'r, 'o> {
             inputs: all_inputs(&self.sources, &self.graph).into_iter().map(input).collect(),
             steps,
             samples,
-            has_begun: self.has_begun,
+            is_baseline,
             state_bytes: self.memory_bytes() as u64,
             peak_state_bytes: self.report.totals.peak_state_bytes as u64,
             has_spilled: disk.used_folder().is_some(),

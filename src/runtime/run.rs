@@ -228,7 +228,7 @@ impl<'j> Run<'j> {
         let Context { job, plan, .. } = context;
         diagnosis::warn_of_idle_spans(job, plan, &mut state.report);
         diagnosis::warn_of_growth(&state.sources, plan, &mut state.report);
-        state.show_snapshot(context.disk);
+        state.show_snapshot(context.disk, false);
         let mut store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut exchange, mut checkpoints) =
             (self.exchange(context)?, Checkpoints::new(context, store.as_deref_mut()));
@@ -237,12 +237,11 @@ impl<'j> Run<'j> {
             // The outputs are still as the run before left them.
             begun.clone()?;
         }
-        state.has_begun = true;
-        state.show_snapshot(context.disk);
+        state.show_snapshot(context.disk, true);
         let driven = begun.and_then(|()| driver::drive(context, &mut state, &mut checkpoints, &mut *exchange));
         state.checkpointed = checkpoints.concluded;
         state.diagnose(context, true);
-        state.show_snapshot(context.disk);
+        state.show_snapshot(context.disk, false);
         let (stats, has_last_checkpoint) = (state.stats(), driven.is_ok());
         let rows =
             context.check_disk().and(driven).and_then(|boundary| Ok((boundary, state.gather_totals(&mut *exchange)?)));

@@ -2,6 +2,12 @@
 #![cfg(feature = "mqtt")]
 
 mod addresses;
+#[cfg(feature = "dashboard")]
+#[allow(dead_code, reason = "the tests in tests/dashboard use the rest")]
+#[path = "../dashboard/client.rs"]
+mod client;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 #[cfg(all(feature = "kafka", feature = "cluster"))]
 #[path = "../cli/hosts.rs"]
 mod hosts;

@@ -1,6 +1,6 @@
 //! Who is answered, and what a client cannot do to the job.
 
-use crate::client::Served;
+use crate::Served;
 use crate::harness::Folder;
 use std::io::Read;
 use std::net::TcpListener;

@@ -1,6 +1,5 @@
-//! A served job, and HTTP by hand, so that requests can be wrong.
+//! A served job's page, asked by hand, so that requests can be wrong. The suites of other servers use it too.
 
-use crate::harness::{Folder, Live};
 use serde_json::Value;
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -9,8 +8,9 @@ use std::time::{Duration, Instant};
 /// Only keeps a failure from hanging.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
-pub struct Served {
-    pub job: Live,
+/// With whatever keeps its job running.
+pub struct Served<Job> {
+    pub job: Job,
     /// `HOST:PORT`
     pub address: String,
     /// As it is written in the address.
@@ -23,14 +23,11 @@ pub struct Reply {
     pub body: String,
 }
 
-impl Served {
-    pub fn start(folder: &Folder, arguments: &str) -> Self {
-        Self::of(folder.start(&format!("{arguments} --serve 0")))
-    }
-
-    pub fn of(mut job: Live) -> Self {
-        let note = job.says("the dashboard is at");
-        let (address, token) = note.split("http://").nth(1).unwrap().split_once("/?token=").unwrap();
+impl<Job> Served<Job> {
+    /// `said` has the note that gives the address.
+    pub fn at(said: &str, job: Job) -> Self {
+        let url = said.split("the dashboard is at http://").nth(1).unwrap().lines().next().unwrap();
+        let (address, token) = url.split_once("/?token=").unwrap();
         Self { address: address.into(), token: token.into(), job }
     }
 
@@ -76,5 +73,25 @@ impl Served {
     pub fn state_when(&self, is_awaited: impl Fn(&Value) -> bool) -> Value {
         let parse = |body: &str| serde_json::from_str(body).unwrap();
         parse(&self.body_when("/state/5min", |body| is_awaited(&parse(body))))
+    }
+
+    /// Asks until the metrics have this line, less its prefix.
+    #[track_caller]
+    pub fn awaits_metric(&self, line: &str) {
+        self.body_when("/metrics", |body| body.contains(&format!("\ndocjoin_{line}\n")));
+    }
+
+    /// Takes the job through the absence of its one input's server, which `set_up(false)` begins and `set_up(true)` ends.
+    #[track_caller]
+    pub fn assert_shows_an_absence(&self, role: &str, mut set_up: impl FnMut(bool)) {
+        let input = &self.state_when(|state| state["inputs"][0]["absence"].is_null())["inputs"][0];
+        assert_eq!([&input["is_server"], &input["has_ended"]], [true, false]);
+        self.awaits_metric(&format!("input_connected{{input=\"{role}\"}} 1"));
+        set_up(false);
+        let state = self.state_when(|state| !state["inputs"][0]["absence"].is_null());
+        assert_ne!(state["inputs"][0]["absence"]["cause"].as_str().unwrap(), "");
+        self.awaits_metric(&format!("input_connected{{input=\"{role}\"}} 0"));
+        set_up(true);
+        self.state_when(|state| state["inputs"][0]["absence"].is_null());
     }
 }

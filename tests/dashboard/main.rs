@@ -9,11 +9,37 @@ mod harness;
 #[cfg(feature = "dashboard")]
 mod access;
 #[cfg(feature = "dashboard")]
+mod causes;
+#[cfg(feature = "dashboard")]
+#[allow(dead_code, reason = "the suites of other servers use the rest")]
 mod client;
+#[cfg(feature = "dashboard")]
+mod ending;
+#[cfg(feature = "dashboard")]
+mod map;
 #[cfg(feature = "dashboard")]
 mod metrics;
 #[cfg(feature = "dashboard")]
 mod state;
+
+#[cfg(feature = "dashboard")]
+type Served = client::Served<harness::Live>;
+
+#[cfg(feature = "dashboard")]
+impl Served {
+    fn start(folder: &harness::Folder, arguments: &str) -> Self {
+        Self::of(folder.start(&format!("{arguments} --serve 0")))
+    }
+
+    fn of(mut job: harness::Live) -> Self {
+        Self::at(&job.says("the dashboard is at"), job)
+    }
+}
+
+#[cfg(feature = "dashboard")]
+fn length(list: &serde_json::Value) -> usize {
+    list.as_array().unwrap().len()
+}
 
 #[cfg(feature = "dashboard")]
 #[test]

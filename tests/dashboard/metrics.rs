@@ -1,6 +1,6 @@
 //! `/metrics`
 
-use crate::client::Served;
+use crate::Served;
 use crate::harness::Folder;
 
 /// After one document of each outcome, to an output whose name needs escaping.
@@ -38,16 +38,35 @@ fn they_give_the_jobs_counts_and_times() {
         (r#"watermark_timestamp_seconds{input="left"}"#, Some(91.0)),
         (r#"watermark_lag_seconds{input="right"}"#, None),
         (r#"input_ended{input="left"}"#, Some(0.0)),
+        (r#"input_unread_bytes{input="right"}"#, Some(0.0)),
+        (r#"input_connected{input="left"}"#, None),
+        ("state_spilled", Some(0.0)),
+        ("checkpoint_age_seconds", None),
     ] {
         assert_eq!(value(name), expected, "{name} in {text}");
     }
     assert!(value(r#"watermark_lag_seconds{input="left"}"#).unwrap() + 92.0 > value("start_time_seconds").unwrap());
     assert!(value("state_bytes").unwrap() > 0.0);
+    assert!(value("state_budget_bytes") > value("state_bytes"));
+    assert_eq!(
+        value(r#"input_lag_seconds{input="left"}"#).map(|lag_s| (lag_s + 10.0).round()),
+        value(r#"watermark_lag_seconds{input="left"}"#).map(f64::round)
+    );
 
     let manual = include_str!("../../docs/dashboard.md");
     for name in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
     }
+}
+
+#[test]
+fn they_have_none_of_a_scripts_constants() {
+    let folder = Folder::with(&PEOPLE);
+    let mut served =
+        Served::start(&folder, "enrich - people.ndjson --on id --where \"left.a || right.id <> 'private'\"");
+    served.job.send(r#"{"id":1,"a":"b"}"#);
+    let text = served.body_when("/metrics", |body| body.contains("docjoin_rows_total{output=\"stdout\"} 2\n"));
+    assert!(text.contains("sampled_pairs_removed_total{condition=\"2\"") && !text.contains("private"), "{text}");
 }
 
 #[test]

@@ -1,12 +1,8 @@
 //! What the page is drawn from.
 
-use crate::client::Served;
 use crate::harness::{FAIR, Folder};
+use crate::{Served, length};
 use serde_json::{Value, json};
-
-fn length(list: &Value) -> usize {
-    list.as_array().unwrap().len()
-}
 
 #[test]
 fn rows_are_cells_in_every_output_format() {
@@ -27,9 +23,10 @@ fn rows_are_cells_in_every_output_format() {
         let state = served.state_when(|state| state["steps"][0]["rows"] == 1);
         let rows = json!([{ "number": 1, "cells": ["<a>, \"b\"\\n&c", "2.5"] }]);
         assert_eq!(state["steps"][0]["output"]["table"], json!({ "columns": columns, "rows": rows }), "{options}");
-        assert_eq!(state["series"], json!([{ "step": 0, "column": columns[1] }]), "{options}");
-        let mut history = state["history"].as_array().unwrap().iter();
-        assert!(history.any(|moment| moment["series"] == json!([[2.5, 2.5, 2.5]])), "{options}");
+        let spread = json!([2.5, 2.5, 2.5]);
+        let plotted = json!([{ "step": 0, "name": columns[1], "spread": spread, "is_sample": false }]);
+        assert_eq!(state["columns"], plotted, "{options}");
+        assert!(state["history"]["measures"]["column/0"].as_array().unwrap().contains(&spread), "{options}");
     }
 }
 
@@ -58,50 +55,9 @@ fn a_script_shows_each_input_and_sink() {
         outputs.map(newest).collect::<Value>(),
         json!([["named.csv", 2, ["bolt", "9"]], ["large.xml", 1, ["9"]]])
     );
-}
-
-#[test]
-fn the_map_has_points_areas_and_matches() {
-    let folder = Folder::with(&[("zones.ndjson", r#"{"at":"POLYGON((0 0, 400 0, 0 200, 0 0))"}"#)]);
-    let mut served = Served::start(&folder, "enrich - zones.ndjson --left-place at --right-place at --planar --inside");
-    served.job.send(r#"{"at":{"x":10,"y":20}}"#).send(r#"{"at":{"x":900,"y":20}}"#);
-    let state = served.state_when(|state| state["steps"][0]["rows"] == 2);
-    assert_eq!(state["layers"][0]["discs"], json!([[10.0, 20.0, 0.0], [900.0, 20.0, 0.0]]));
-    assert_eq!(length(&state["layers"][1]["edges"]), 3);
-    assert_eq!([&state["matches"], &state["is_planar"]], [&json!([[[10.0, 20.0], [200.0, 100.0]]]), &json!(true)]);
-}
-
-#[test]
-fn the_map_has_lines() {
-    let folder = Folder::with(&[("roads.ndjson", r#"{"at":"LINESTRING(179 0, -179 2)"}"#)]);
-    let mut served = Served::start(&folder, "enrich - roads.ndjson --place at --near 1km");
-    served.job.send(r#"{"at":[179,0]}"#);
-    let state = served.state_when(|state| state["steps"][0]["rows"] == 1);
-    assert_eq!(state["layers"][1]["edges"], json!([[[179.0, 0.0], [180.0, 1.0]], [[-180.0, 1.0], [-179.0, 2.0]]]));
-    assert_eq!(state["matches"], json!([[[179.0, 0.0], [-179.5, 1.5]]]));
-}
-
-#[test]
-fn the_map_has_places_that_a_step_computes() {
-    let script = "CREATE STREAM cars WITH (source = '-'); CREATE TABLE shops WITH (source = 'shops.ndjson');
-        SELECT s.name FROM cars c CROSS JOIN UNNEST(c.stops) AS stop JOIN shops s ON distance(stop, s.at) <= 500;";
-    let folder = Folder::with(&[("job.sql", script), ("shops.ndjson", r#"{"name":"bakery","at":[4,51]}"#)]);
-    let mut served = Served::start(&folder, "run job.sql");
-    served.job.send(r#"{"stops":[[4,51.001]]}"#).writes(r#"{"name":"bakery"}"#);
-    let state = served.state_when(|state| length(&state["matches"]) == 1);
-    let discs = state["layers"].as_array().unwrap().iter().flat_map(|layer| layer["discs"].as_array().unwrap().clone());
-    assert_eq!(discs.collect::<Value>(), json!([[4.0, 51.0, 0.0], [4.0, 51.001, 0.0]]));
-}
-
-#[test]
-fn places_that_nothing_compares_are_on_the_map_too() {
-    let folder = Folder::with(&[("people.ndjson", r#"{"id":1,"at":[4,51]}"#)]);
-    for command in ["filter", "join - people.ndjson --on id"] {
-        let mut served = Served::start(&folder, &format!("{command} --place at"));
-        served.job.send(r#"{"id":1,"at":[4.5,52]}"#);
-        let state = served.state_when(|state| state["steps"][0]["rows"] == 1);
-        assert_eq!(state["layers"][0]["discs"], json!([[4.5, 52.0, 0.0]]), "{command}");
-    }
+    let last = state["steps"].as_array().unwrap().last().unwrap();
+    assert_eq!(last["title"], "large: select");
+    assert!(last["feeds"][0].as_str().unwrap().starts_with("named"), "{last}");
 }
 
 #[test]
@@ -114,11 +70,77 @@ fn what_is_kept_is_bounded_and_the_latest() {
         served.job.send(&format!(r#"{{"at":"nowhere {number}","more":"{}"}}"#, "x".repeat(1000)));
     }
     let state = served.state_when(|state| state["inputs"][0]["counts"]["read"] == 6000);
-    let (table, places) = (&state["steps"][0]["output"]["table"], &state["layers"][0]["discs"]);
-    assert_eq!([&table["rows"], &state["rejects"], places, &state["series"]].map(length), [20, 20, 400, 8]);
-    assert_eq!([&state["rejects"][0]["spot"], &state["rejects"][0]["reason"]], ["stdin:6000", "place"]);
-    assert!(state["rejects"][0]["document"].as_str().unwrap().starts_with(r#"{"at":"nowhere 2999""#));
+    let (table, places) = (&state["steps"][0]["output"]["table"], &state["map"]["layers"][0]["points"]);
+    let rejects = &state["rejects"][0];
+    assert_eq!([&table["rows"], &rejects["latest"], &state["columns"]].map(length), [20, 5, 8]);
+    assert!((500..=2000).contains(&length(places)), "{}", length(places));
+    assert_eq!([&rejects["latest"][0]["spot"], &rejects["reason"]], ["stdin:6000", "place"]);
+    assert!(rejects["latest"][0]["document"].as_str().unwrap().starts_with(r#"{"at":"nowhere 2999""#));
     assert!(!state.to_string().contains(&"x".repeat(400)));
+}
+
+#[test]
+fn a_burst_shows_its_last_rows_and_its_true_mean() {
+    let folder = Folder::with(&[]);
+    let mut served = Served::start(&folder, "filter -o rows.ndjson");
+    served.job.send(&Vec::from_iter((1..=10_000).map(|number| format!(r#"{{"n":{number}}}"#))).join("\n"));
+    let is_drawn = |state: &Value| {
+        let rates = state["history"]["measures"]["rows_per_s"].as_array().into_iter().flatten();
+        state["steps"][0]["rows"] == 10_000 && rates.filter_map(|spread| spread[2].as_f64()).any(|rate| rate > 0.0)
+    };
+    let state = served.state_when(is_drawn);
+    let latest = (9981..=10_000).rev().map(|number| json!({ "number": number, "cells": [number.to_string()] }));
+    assert_eq!(state["steps"][0]["output"]["table"]["rows"], Value::from_iter(latest));
+    assert_eq!(state["columns"][0]["spread"], json!([1.0, 5000.5, 10_000.0]));
+    assert_eq!(state["columns"][0]["is_sample"], false);
+}
+
+#[test]
+fn a_mean_of_only_some_rows_is_called_a_sample() {
+    let folder = Folder::with(&[]);
+    let mut served = Served::start(&folder, "filter -o rows.ndjson");
+    served.job.send(r#"{"n":1}"#).send(&json!({ "n": 3, "text": "x".repeat(1 << 20) }).to_string());
+    assert_eq!(served.state_when(|state| state["steps"][0]["rows"] == 2)["columns"][0]["is_sample"], true);
+}
+
+#[test]
+fn each_reason_keeps_its_own_rejects() {
+    let folder = Folder::with(&[]);
+    let mut served = Served::start(&folder, "filter --time t --lateness 0s");
+    served.job.send(r#"{"t":1000}"#).send(r#"{"t": oops}"#);
+    (0..100).for_each(|time| _ = served.job.send(&format!(r#"{{"t":{time}}}"#)));
+    let state = served.state_when(|state| state["inputs"][0]["counts"]["late"] == 100);
+    let newest = |it: &Value| json!([it["reason"], it["count"], it["latest"][0]["document"]]);
+    assert_eq!(
+        Value::from_iter(state["rejects"].as_array().unwrap().iter().map(newest)),
+        json!([["malformed", 1, r#"{"t": oops}"#], ["late", 100, r#"{"t":99}"#]])
+    );
+}
+
+#[test]
+fn it_has_the_budget_and_the_last_checkpoints_age() {
+    let folder = Folder::with(&[("in.ndjson", "{\"a\":1}\n")]);
+    let served = Served::start(&folder, "filter in.ndjson --follow --state state --memory 64MiB -o rows.ndjson");
+    let state = served.state_when(|state| state["checkpoint_age_s"].is_number());
+    assert_eq!([&state["has_checkpoints"], &state["memory"]["budget_bytes"]], [&json!(true), &json!(64 << 20)]);
+    served.body_when("/metrics", |body| body.contains("\ndocjoin_checkpoint_age_seconds "));
+}
+
+#[cfg(feature = "cluster")]
+#[test]
+fn each_process_of_a_cluster_shows_every_share() {
+    let lines = String::from_iter((0..300).map(|key| format!("{{\"k\":{key}}}\n")));
+    let folder = Folder::with(&[("a.ndjson", &lines), ("b.ndjson", &lines)]);
+    let job = "join a.ndjson b.ndjson --follow --on k -o rows-{rank}.ndjson --serve 0";
+    let processes = Vec::from_iter(folder.start_cluster(2, job).into_iter().map(Served::of));
+    for (rank, served) in processes.iter().enumerate() {
+        let shares = |state: &Value, field: &str| [0, 1].map(|rank| state["processes"][rank][field].as_u64().unwrap());
+        let total = |state: &Value, field| shares(state, field).iter().sum::<u64>();
+        let state = served.state_when(|state| total(state, "rows") == 300 && total(state, "documents") == 600);
+        assert_eq!([&state["processes"][rank]["is_own"], &state["processes"][1 - rank]["is_own"]], [true, false]);
+        assert!(!shares(&state, "rows").contains(&0) && !shares(&state, "state_bytes").contains(&0), "{state}");
+        served.awaits_metric(&format!("process_rows_total{{rank=\"1\"}} {}", shares(&state, "rows")[1]));
+    }
 }
 
 #[test]
@@ -134,7 +156,7 @@ fn odd_rows_are_shown_or_left_out() {
     let state = served.state_when(|state| state["steps"][0]["rows"] == 3);
     let rows = &state["steps"][0]["output"]["table"]["rows"];
     assert_eq!([&rows[0]["cells"], &rows[2]["cells"]], [&Value::Null, &json!(["1e999", "NaN", "007", null])]);
-    assert_eq!(length(&state["series"]), 1);
+    assert_eq!(length(&state["columns"]), 1);
 }
 
 #[test]

@@ -3,6 +3,12 @@
 
 mod access;
 mod changes;
+#[cfg(feature = "dashboard")]
+#[allow(dead_code, reason = "the tests in tests/dashboard use the rest")]
+#[path = "../dashboard/client.rs"]
+mod client;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 mod deletions;
 mod faults;
 mod freshness;

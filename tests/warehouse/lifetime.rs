@@ -152,31 +152,6 @@ fn a_warehouse_of_format_1_resumes() {
 }
 
 #[cfg(feature = "dashboard")]
-#[test]
-fn freshness_is_served() {
-    use std::io::{Read, Write};
-    let job = followed("CREATE MATERIALIZED VIEW total AS SELECT SUM(v) AS v FROM t");
-    let store = Server::Sqlite.store(&[
-        ROWS,
-        ("job.sql", &job.replace("5ms'", "1h') AS SELECT v FROM s; CREATE TABLE quick WITH (period = '5ms'")),
-    ]);
-    let mut live = store.folder.start(&format!("{} --serve 0", store.arguments()));
-    let said = live.says("the dashboard is at");
-    let get = |path: &str| {
-        let mut socket = std::net::TcpStream::connect(said.split('/').nth(2).unwrap()).unwrap();
-        let query = said.rsplit('/').next().unwrap();
-        write!(socket, "GET {path}{query} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
-        let mut reply = String::new();
-        socket.read_to_string(&mut reply).map(|_| reply).unwrap()
-    };
-    store.awaits("SELECT v FROM total", "3");
-    store.append("s.ndjson", "{\"t\":20,\"v\":4}\n");
-    store.awaits("SELECT COUNT(*) FROM quick", "3");
-    assert_eq!(store.rows("SELECT name, is_stale FROM docjoin_staleness"), ["quick|0", "total|1", "t|1"]);
-    assert!(get("/metrics").contains("docjoin_table_stale{table=\"total\"} 1\n"));
-    assert!(get("/state/5min").contains(r#"{"name":"total","sources":[0],"priority":1.0,"refresh":"full""#));
-}
-
 fn decimals_keep_every_digit(server: &Server) {
     let store = server.store(&[("s.csv", "t,v\n1,0.15\n2,0.21\n70,12345678901234567.89\n71,0.02\n")]);
     let job = "CREATE STREAM s (v DECIMAL(20, 2)) WITH (source = 's.csv', time = 't');

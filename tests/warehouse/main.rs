@@ -27,7 +27,13 @@ macro_rules! on_both_stores {
 
 mod attached;
 mod bench;
+#[cfg(feature = "dashboard")]
+#[allow(dead_code, reason = "the tests in tests/dashboard use the rest")]
+#[path = "../dashboard/client.rs"]
+mod client;
 mod connecting;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 mod keys;
 mod lifetime;
 mod loads;

@@ -25,7 +25,7 @@ function valueAxis(samples, style) {
   if (style.fromZero) values.push(0);
   let [low, high] = [Math.min(...values), Math.max(...values)];
   if (high - low <= Math.abs(high) * 1e-12) {
-    const margin = Math.abs(high) / 10 || 1;
+    const margin = Math.abs(high) / 10 || 4;
     [low, high] = [low === 0 ? 0 : low - margin, high + margin];
   }
   const [size, unit] = unitFor(Math.max(-low, high), style.units ?? []);

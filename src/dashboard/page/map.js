@@ -138,9 +138,13 @@ export function map() {
     locator,
     scale,
     outliers,
-    button("+", "Zoom in", () => zoom(0.5)),
-    button("−", "Zoom out", () => zoom(2)),
-    button("Fit", "Fit the places", () => follow("most")),
+    html(
+      "span",
+      "zoom",
+      button("+", "Zoom in", () => zoom(0.5)),
+      button("−", "Zoom out", () => zoom(2)),
+      button("Fit", "Fit the places", () => follow("most")),
+    ),
   );
   const credit = html("span", "remark", "Land from Natural Earth");
   const element = card("Places", "point at one to see what it is", html("div", "map", canvas, tip), legend, controls);

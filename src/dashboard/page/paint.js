@@ -138,14 +138,14 @@ export function paint(canvas, state, view, frame, chosen) {
     circle([x, y], 7);
     pen.stroke();
   });
-  const dotted = layers.filter((layer) => layer.points.length);
-  layers.forEach((layer, index) => {
-    // The first layer's dots are larger, so that they show around those drawn over them.
+  // The layer with most dots comes first and has larger ones, so that no layer hides another.
+  const dotted = layers.filter((layer) => layer.points.length).sort((a, b) => b.points.length - a.points.length);
+  for (const layer of dotted) {
     const dotPx = (layer.points.length > 100 ? 2 : 3) + (layer === dotted[0] && dotted.length > 1 ? 1.5 : 0);
-    use(inputTone(state, index), 0.85);
+    use(inputTone(state, layers.indexOf(layer)), 0.85);
     for (const [x, y] of layer.points.flatMap((mark) => mark.discs ?? [])) circle([x, y], dotPx);
     pen.fill();
-  });
+  }
   use("text");
   [pen.textAlign, pen.textBaseline] = ["center", "middle"];
   for (const { name, mark } of events)

@@ -16,7 +16,7 @@ export function health() {
     spell: (value) => number(value, value / 100),
   });
   const empty = "No input has a watermark. That takes --time and --lateness.";
-  const lags = chart({ label: "Watermark lag over time", empty, units: SECONDS, spell: duration });
+  const lags = chart({ label: "Watermark lag over time", empty, units: SECONDS, fromZero: true, spell: duration });
   /** @param {number} bytes */
   const spell = (bytes) => measure(bytes, BYTES);
   const memory = chart({ label: "State over time", empty: "", units: BYTES, fromZero: true, spell });
