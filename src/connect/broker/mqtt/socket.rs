@@ -4,7 +4,6 @@ use super::wire::{Failure, Version};
 use super::{Address, host_and_port, is_secure};
 use crate::error::{Result, bail};
 use bytes::BytesMut;
-use rumqttc::tokio_rustls::TlsConnector;
 use rumqttc::v5::mqttbytes::v5::Packet;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject};
 use std::sync::Arc;
@@ -12,6 +11,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
 
 /// A broker that takes no bytes for this long, or is silent for this long after a ping, has gone.
 pub const SILENCE: Duration = Duration::from_secs(20);
