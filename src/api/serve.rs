@@ -15,8 +15,8 @@ impl Served {
     pub fn start(spec: &Spec, run: &mut Run, warehouse: Option<&Warehouse>, reporter: &mut Reporter) -> Result<Self> {
         let Some(address) = &spec.serve else { return Ok(Self(None)) };
         let updater = warehouse.map(|warehouse| warehouse.updater.clone());
-        let dashboard =
-            crate::dashboard::Dashboard::start(address, spec.serve_token.as_deref(), &spec.dataflow, run, updater)?;
+        let (token, stop) = (spec.serve_token.as_deref(), reporter.handle.stop.clone());
+        let dashboard = crate::dashboard::Dashboard::start(address, token, &spec.dataflow, run, updater, stop)?;
         reporter.handle.status().dashboard_url = Some(dashboard.url.clone());
         reporter.advice(&format!("the dashboard is at {}", dashboard.url));
         Ok(Self(Some(dashboard)))

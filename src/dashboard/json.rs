@@ -95,6 +95,7 @@ impl JobState {
         let (layout, now) = (&self.layout, &self.snapshot);
         json!({
             "status": status,
+            "is_stopping": self.ending.is_none() && self.stop.is_asked(),
             "error": error,
             "started_ms": self.started_us / 1000,
             "now_ms": self.now_us / 1000,

@@ -28,6 +28,7 @@ use crate::observe::{Observer, ProcessCounts, Progress, Snapshot, Stats};
 use crate::runtime::Run;
 use crate::source::now_us;
 use crate::spec::Spec;
+use crate::stop::Stop;
 use crate::warehouse::Updater;
 use inbox::{Ending, SharedInbox};
 use layout::Layout;
@@ -54,12 +55,13 @@ impl Dashboard {
         job: &Spec,
         run: &mut Run,
         updater: Option<Arc<Updater>>,
+        stop: Stop,
     ) -> Result<Self> {
         let (token, (listener, hosts)) = (Token::new(token)?, address::listen(address)?);
         let failed = |error| Error::io(Setting::Serve.with(address), &error);
         let url = format!("http://{}/?token={}", listener.local_addr().map_err(failed)?, token.escaped());
         let (layout, inbox) = (Layout::new(job, run), SharedInbox::default());
-        let state = JobState::new(layout, stored::Stored(updater), now_us());
+        let state = JobState::new(layout, stored::Stored(updater), stop, now_us());
         let server = server::start(listener, Access { hosts, token }, state, inbox.clone()).map_err(failed)?;
         Ok(Self { url, inbox, server: Some(server) })
     }

@@ -10,11 +10,13 @@ use super::seconds_between;
 use super::stored::Stored;
 use crate::connect::Absence;
 use crate::observe::{ProcessCounts, Progress, Samples, Snapshot};
+use crate::stop::Stop;
 use std::sync::Arc;
 
 pub struct JobState {
     pub layout: Layout,
     pub stored: Stored,
+    pub stop: Stop,
     pub started_us: i64,
     /// When the job last reported its counts.
     pub heard_us: i64,
@@ -36,7 +38,7 @@ pub struct JobState {
 }
 
 impl JobState {
-    pub fn new(layout: Layout, stored: Stored, now_us: i64) -> Self {
+    pub fn new(layout: Layout, stored: Stored, stop: Stop, now_us: i64) -> Self {
         let (inputs, steps) = (layout.inputs.len(), layout.steps.len());
         let snapshot = Snapshot {
             inputs: vec![Default::default(); inputs],
@@ -48,6 +50,7 @@ impl JobState {
             processes: vec![ProcessCounts::default(); layout.hosts.len()],
             layout,
             stored,
+            stop,
             started_us: now_us,
             heard_us: now_us,
             now_us,

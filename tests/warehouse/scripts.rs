@@ -139,7 +139,7 @@ fn mistakes_are_named() {
         CREATE TABLE c WITH (output_key = 'k, K') AS SELECT k FROM s => in the key twice
         CREATE TABLE c WITH (output_key = 'k + 1') AS SELECT k FROM s => output_key:
         CREATE TABLE c (k INT NOT NULL) AS SELECT k FROM s => constraints are not supported
-        CREATE STREAM c (k INT PRIMARY KEY) WITH (source = 's.ndjson') => A stored table takes a PRIMARY KEY
+        CREATE STREAM c (k INT PRIMARY KEY) WITH (source = 's.ndjson') => a source's PRIMARY KEY is one column of a table
         CREATE TABLE c AS SELECT k FROM a => only a MATERIALIZED VIEW";
     for (statements, words) in cases.lines().map(|case| case.split_once(" => ").unwrap()) {
         explain(Dialect::Sqlite, &statements.replace('@', "CREATE MATERIALIZED VIEW"))

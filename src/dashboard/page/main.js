@@ -69,6 +69,10 @@ function show(state) {
 function missAnswer(isRefused) {
   span.disabled = true;
   if (latest && latest.status !== "running") return;
+  if (latest?.is_stopping && isRefused) {
+    latest = { ...latest, status: "stopped" };
+    return show(latest);
+  }
   byId("age").textContent = "";
   announce(lostContact(isRefused, contactMs));
 }

@@ -1,6 +1,8 @@
 /** What `json.rs` sends. Lists of rows, rejects and messages have the newest first. */
 export interface State {
   status: "running" | "finished" | "stopped" | "failed";
+  /** It has been told to stop. If it is in a long step, the process may end before it can say more. */
+  is_stopping: boolean;
   error: string | null;
   started_ms: number;
   /** It stands still once the job has ended. */

@@ -56,6 +56,7 @@ export function standing(state) {
       status: "Failed",
       notices: [`The job failed at ${time}: ${state.error}`, ...leftAsItWas(state)],
     };
+  if (state.is_stopping) return { tone: "warn", status: "Stopping", notices: [] };
   const found = obstacles(state);
   if (found.length) return { tone: "bad", status: "Held up", notices: [...found, ...diagnosis] };
   if (state.silent_s >= BLOCKED_AFTER_S) {
