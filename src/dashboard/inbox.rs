@@ -5,6 +5,7 @@ use super::latest::Latest;
 use super::rejects::Rejects;
 use crate::observe::{ProcessCounts, Progress, Samples, Snapshot};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tokio::sync::Notify;
 
 pub enum Ending {
     Finished,
@@ -48,15 +49,28 @@ impl Inbox {
 }
 
 #[derive(Clone, Default)]
-pub struct SharedInbox(Arc<Mutex<Inbox>>);
+pub struct SharedInbox {
+    inbox: Arc<Mutex<Inbox>>,
+    closing: Arc<Notify>,
+}
 
 impl SharedInbox {
     pub fn lock(&self) -> MutexGuard<'_, Inbox> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.inbox.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Swaps the inbox for an empty one. This is the server's only access, so the job never waits for longer.
     pub fn take(&self) -> Inbox {
         std::mem::take(&mut self.lock())
+    }
+
+    /// Wakes the server, since the process waits for it to end.
+    pub fn close(&self) {
+        self.lock().is_closed = true;
+        self.closing.notify_one();
+    }
+
+    pub async fn closed(&self) {
+        self.closing.notified().await;
     }
 }

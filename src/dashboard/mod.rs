@@ -84,7 +84,7 @@ impl Dashboard {
 /// Waits a moment for the open pages to hear of the job's end.
 impl Drop for Dashboard {
     fn drop(&mut self) {
-        self.inbox.lock().is_closed = true;
+        self.inbox.close();
         // The job's outcome stands, whatever became of the server.
         let _ = self.server.take().map(JoinHandle::join);
     }

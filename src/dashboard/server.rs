@@ -57,7 +57,7 @@ async fn collect(inbox: &SharedInbox, site: &RefCell<Site>) {
         if is_closed {
             break;
         }
-        sleep(COLLECT_EVERY).await;
+        let _ = timeout(COLLECT_EVERY, inbox.closed()).await;
     }
     let ended = Instant::now();
     let mut is_awaited = site.borrow().has_pages_to_tell();
