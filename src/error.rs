@@ -32,7 +32,7 @@ pub enum ErrorKind {
     Usage,
     /// A mistake in a script. Both numbers count from 1, and the column counts characters.
     Script { line: usize, column: usize },
-    /// An expression compares things that cannot be compared, such as a time with text that is none.
+    /// An expression compares things that cannot be compared, is past a limit, or wants one value of several rows.
     Expression,
     /// An input cannot be opened, or read any further.
     Input,

@@ -106,9 +106,13 @@ mod document;
 mod drafts;
 mod error;
 mod expr;
+mod failure;
 mod files;
 mod flags;
 mod format;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod lookup;
 mod message;
 mod observe;
@@ -140,8 +144,6 @@ pub use connect::Sender;
 pub use document::separators::DecimalMark;
 pub use error::{Error, ErrorKind};
 pub use format::Format;
-#[cfg(fuzzing)]
-pub use format::twin as fuzzing;
 pub use message::Setting;
 pub use observe::{Counts, Stats};
 pub use operator::join::JoinType;

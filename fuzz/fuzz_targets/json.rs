@@ -1,5 +1,5 @@
 #![no_main]
 
-use docjoin::fuzzing::{Format, fuzz};
+use docjoin::fuzzing::{Format, documents};
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| fuzz(Format::Json, data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| documents(Format::Json, data));

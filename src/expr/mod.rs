@@ -28,7 +28,7 @@ mod size;
 
 pub use aggregate::{Bound, Call, Frame, Function, Modifiers, Over, Parameter, SortKey, Yields};
 pub use arithmetic::on_numbers;
-pub use functions::Bucketed;
+pub use functions::{Bucketed, Gives};
 pub use interpreter::{Finding, Interpreter};
 pub use lexer::{Class, SyntaxError, Token};
 pub use operand::{parse_operand, parse_steps, split_outside_quotes};

@@ -11,10 +11,9 @@ mod recovery;
 #[cfg(test)]
 mod samples;
 
-pub use super::Format;
-
 use super::{
-    Anchor, Ending, Fault, Found, Frame, ParentField, Reading, Receiver, RecordHints, RecordPath, Records, Scanner,
+    Anchor, Ending, Fault, Format, Found, Frame, ParentField, Reading, Receiver, RecordHints, RecordPath, Records,
+    Scanner,
 };
 use super::{bson, csv, discover, json, xml};
 use crate::document::{Kind, Shortcuts, Value, Want};

@@ -209,6 +209,7 @@ impl<'j> Run<'j> {
         let scratch = job.state.as_ref().map_or_else(Disk::usual_folder, |state| state.folder.clone());
         let disk = &Disk::new(scratch, job.tuning.budget_bytes());
         pool::on_pool(job.tuning.threads, |pool| {
+            pool.broadcast(|_| disk.failure().install());
             let context = Context { job, plan, division, pool, stop, disk };
             let source = |input: usize| Source::new(&job.inputs[input], &plan.sources[input], locations[input].clone());
             let sources: Vec<Source> =

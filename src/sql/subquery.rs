@@ -333,11 +333,14 @@ impl Planner<'_> {
                 Expr::all(tests.collect()).unwrap_or_else(|| value(0))
             }
             (Question::Value, _) => {
-                // The first row's, null or not.
+                // In an object, an aggregate takes the value as it is.
                 let first = [Expr::call("::object", vec![Expr::text("v"), values[0].clone()]), Expr::int(0)];
-                let summary = self.summary(&inner, keys.len(), vec![of(Function::ArgMin, &first)], at)?;
+                let aggregates = vec![of(Function::ArgMin, &first), of(Function::Count, &[])];
+                let summary = self.summary(&inner, keys.len(), aggregates, at)?;
+                rows.names.carried.push(Expr::fact(Fact::Present));
                 (rows, found) = self.look_up(rows, summary, &keys, at)?;
-                found.swap_remove(0).follow(&[PathStep::Name("v".into())])
+                let value = found[0].clone().follow(&[PathStep::Name("v".into())]);
+                Expr::call("::only", vec![value, found[1].clone(), rows.names.carried.pop().unwrap_or(Expr::NULL)])
             }
             (Question::Exists, _) => {
                 let summary = self.summary(&inner, keys.len(), vec![of(Function::Count, &[])], at)?;

@@ -3,23 +3,13 @@
 use super::names::{ROWTIME, WINDOW_EDGES};
 use super::syntax::{Joined, Origin, Query, SelectQuery, Source, Statement};
 use crate::document::Kind;
-use crate::expr::{Expr, Op, PathStep, Selected, Yields};
+use crate::expr::{Expr, Gives, Op, PathStep, Selected, Yields};
 use crate::warehouse::catalog::Type;
 
-const RESULTS: [(Type, &str); 6] = [
-    (
-        Type::Integer,
-        "::integer epoch_ms year month day hour minute length date_diff date_sub epoch_us quarter week dayofyear isodow",
-    ),
-    (Type::Double, "::double distance sqrt radians degrees bearing geo_distance log log2"),
-    (Type::Number, "::decimal floor ceil epoch"),
-    (
-        Type::Text,
-        "::text lower upper trim substr concat replace strftime regexp_replace md5 sha256 concat_ws date_format geohash h3",
-    ),
-    (Type::Boolean, "::boolean inside matches ::same ::among regexp_matches regexp_full_match list_contains"),
-    (Type::Time, "timestamp now date_trunc time_bucket add_months strptime to_timestamp to_timestamp_ltz"),
-];
+/// A stored table's columns cannot change, and these calls have had no type since the warehouse's first format.
+/// `timezone` may give a time with no offset.
+const UNTYPED: &str = "array_length atan2 contains cos date dayofweek ends_with exp left ln log10 ltrim pow right rtrim \
+    second sign sin split_part starts_with strpos timezone";
 /// Streams may be built on each other without end, so following one column is given up after this many steps.
 const MAX_STEPS: usize = 300;
 
@@ -147,10 +137,15 @@ impl<'s> Known<'s> {
             Expr::Apply(Op::Call(function), parts) if function.name() == "coalesce" => {
                 self.of_all(parts.iter(), select)
             }
-            Expr::Apply(Op::Call(function), _) => {
-                let entry = RESULTS.iter().find(|entry| entry.1.split(' ').any(|name| name == function.name()));
-                entry.map_or(Type::Any, |entry| entry.0)
-            }
+            Expr::Apply(Op::Call(function), _) if UNTYPED.split(' ').any(|name| name == function.name()) => Type::Any,
+            Expr::Apply(Op::Call(function), _) => function.gives().map_or(Type::Any, |gives| match gives {
+                Gives::Integer => Type::Integer,
+                Gives::Double => Type::Double,
+                Gives::Number => Type::Number,
+                Gives::Text => Type::Text,
+                Gives::Truth => Type::Boolean,
+                Gives::Time => Type::Time,
+            }),
             Expr::Apply(
                 Op::And | Op::Or | Op::Not | Op::Equal | Op::Compare(..) | Op::Between | Op::Like(_) | Op::IsNull,
                 _,

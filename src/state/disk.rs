@@ -1,14 +1,14 @@
 //! Where state goes beyond its budget of memory. It is scratch space: its files have no names, and end with the process.
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::failure::Failure;
 use crate::message::{Setting, message};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-/// A failure is kept here, and the operation that met it gives nothing. So operators need no error paths of their
-/// own; the runtime calls [`Self::check`] before a row or a checkpoint leaves.
+/// An operation that fails here gives nothing, and sets the run's [`Failure`].
 #[derive(Clone)]
 pub struct Disk {
     shared: Arc<Shared>,
@@ -22,7 +22,7 @@ struct Shared {
     tables: OnceLock<Option<(redb::WriteTransaction, redb::Database)>>,
     names: AtomicU64,
     is_used: AtomicBool,
-    failure: OnceLock<Error>,
+    failure: Failure,
 }
 
 impl std::fmt::Debug for Disk {
@@ -66,8 +66,12 @@ impl Disk {
         self.shared.is_used.load(Ordering::Relaxed).then_some(&self.shared.folder)
     }
 
+    pub fn failure(&self) -> &Failure {
+        &self.shared.failure
+    }
+
     pub fn check(&self) -> Result<()> {
-        self.shared.failure.get().cloned().map_or(Ok(()), Err)
+        self.failure().check()
     }
 
     pub(super) fn attempt<T>(&self, outcome: Result<T, impl std::fmt::Display>) -> Option<T> {
@@ -98,7 +102,7 @@ impl Disk {
             Ok((database.begin_write()?, database))
         };
         let tables = self.shared.tables.get_or_init(|| self.attempt(open()));
-        tables.as_ref().filter(|_| self.shared.failure.get().is_none()).map(|tables| &tables.0)
+        tables.as_ref().filter(|_| self.check().is_ok()).map(|tables| &tables.0)
     }
 }
 

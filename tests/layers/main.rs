@@ -15,7 +15,7 @@ use imports::{Import, imports};
 /// The top-level modules, highest first. A module may import only from the lines below its own.
 const LAYERS: &[&[&str]] = &[
     &["python"],
-    &["cli"],
+    &["cli", "fuzzing"],
     &["bench", "survey"],
     &["flags"],
     &["api"],
@@ -38,7 +38,7 @@ const LAYERS: &[&[&str]] = &[
     &["pattern"],
     &["format"],
     &["document"],
-    &["stop"],
+    &["failure", "stop"],
     &["drafts", "error", "files"],
     &["message"],
 ];

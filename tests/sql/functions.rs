@@ -440,10 +440,50 @@ fn places_have_bearings_and_cells() {
 }
 
 #[test]
-fn what_is_too_large_or_out_of_range_is_null() {
+fn a_value_past_a_limit_ends_the_run_before_its_row() {
+    for (expr, words) in cases(
+        "repeat(s, 1e9) ==> past the limit of 256 MiB
+        lpad(s, 1e9, 'x') ==> past the limit of 256 MiB
+        range(1e9) ==> past the limit of 10,000,000 numbers
+        list_reduce(range(300), (nest, x) -> [nest]) ==> past the limit of 256 levels
+        levenshtein(repeat(s, 1000), repeat(s, 1000)) ==> too long to compare
+        regexp_matches(s, repeat(s, 10000)) ==> past the limit of 64 KiB
+        regexp_matches(s, '(' || s || '{1000}){1000}') ==> past the limit of 2 MiB
+        h3_grid_disk('85283473fffffff', n * 100) ==> past the limit of 100 steps",
+    ) {
+        run(&format!("SELECT {expr} AS x FROM d")).gives(2, "").says(words);
+        run(&format!("SELECT COUNT(*) AS n FROM d WHERE {expr} IS NULL")).gives(2, "").says(words);
+    }
+}
+
+#[test]
+fn a_subquery_for_one_value_may_not_give_several_rows() {
+    let (outer, inner) = ("(VALUES (1), (2), (3)) a(k)", "(VALUES (1, 'x'), (4, 'y'), (4, 'z')) b(k, v)");
+    let select =
+        |condition| run(&format!("SELECT k, (SELECT v FROM {inner} WHERE {condition}) AS v FROM {outer} ORDER BY k"));
+    // No outer row asks for the key that has two.
+    select("b.k = a.k").gives(0, r#"{"k":1,"v":"x"} {"k":2,"v":null} {"k":3,"v":null}"#);
+    select("b.k = 4 ORDER BY v DESC LIMIT 1").gives(0, r#"{"k":1,"v":"z"} {"k":2,"v":"z"} {"k":3,"v":"z"}"#);
+    for condition in ["b.k = a.k + 1", "b.k > a.k", "b.k = 4"] {
+        select(condition).gives(2, "").says("a subquery that stands for one value gave 2 rows");
+    }
+}
+
+#[test]
+fn an_as_of_join_refuses_numbers_that_it_could_put_out_of_order() {
+    let join =
+        |left, right| run(&format!("SELECT w FROM (VALUES ({left})) a(v) ASOF JOIN (VALUES {right}) b(w) ON v >= w"));
+    join("0.3", "(0.000002), (0.000001), (0.4)").gives(0, r#"{"w":0.000002}"#);
+    join("1700000000002", "(1700000000001), (0), (1700000000003)").gives(0, r#"{"w":1700000000001}"#);
+    for (left, right) in [("1", "(0.0000002), (0.0000001)"), ("200000000000", "(99000000000)"), ("1e30", "(1)")] {
+        join(left, right).gives(2, "").says("scale or round both sides");
+    }
+}
+
+#[test]
+fn what_is_out_of_range_is_null() {
     assert_values(
-        r#"[repeat(s, 1e9), lpad(s, 1e9, 'x'), range(1e9), range(1, 2, 0), chr(-1)] ==> [null,null,null,null,null]
-        list_reduce(range(300), (nest, x) -> [nest]) ==> null
+        r#"[range(1, 2, 0), chr(-1)] ==> [null,null]
         [t + INTERVAL (1e9) YEAR, to_timestamp(1e300), make_date(2026, 2, 30)] ==> [null,null,null]
         [regexp_matches(s, '(' || s), -9223372036854775808 // -1, l[-9223372036854775808]] ==> [null,null,null]"#,
     );

@@ -1,9 +1,10 @@
 //! Values written as text: by a template, encoded or hashed.
 
-use super::{Function, MANY, MAX_TEXT_BYTES, Outcome, double, function, text};
+use super::{Function, MANY, Outcome, double, function, text};
 use crate::document::number::Number;
 use crate::document::{Kind, Value};
 use crate::expr::casts::int;
+use crate::failure::within_limit;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use sha2::Digest;
@@ -67,9 +68,7 @@ fn filled(a: &[Value], parse: Template) -> Outcome {
             Piece::Text(text) => all += text,
             Piece::Field(field) => all += &field.write(*a[1..].get(field.index.or_else(|| next.next())?)?)?,
         }
-        if all.len() > MAX_TEXT_BYTES {
-            return None;
-        }
+        within_limit(all.len())?;
     }
     text(all)
 }

@@ -4,6 +4,7 @@ use super::{Function, Outcome, array, copy, function, items};
 use crate::document::{Datum, MAX_DEPTH, Value};
 use crate::expr::scope::Variables;
 use crate::expr::{Expr, Scope};
+use crate::failure::fail;
 
 pub(super) static FUNCTIONS: &[Function] = &[
     function("::variable", [2, 2], |a, scope| {
@@ -21,7 +22,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         let start = a.get(2).map(|start| start.eval(scope)).or_else(|| items.next().map(Datum::from))?.into_owned();
         items.try_fold(start, |sum, item| {
             let sum = given([sum.value(), item], scope, |scope| step.eval(scope).into_owned());
-            fits(sum.value(), MAX_DEPTH).then_some(sum)
+            if fits(sum.value(), MAX_DEPTH) { Some(sum) } else { fail("list_reduce() is past the limit of 256 levels") }
         })
     }),
 ];

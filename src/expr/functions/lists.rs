@@ -10,6 +10,7 @@ use crate::document::order::Rank;
 use crate::document::{Datum, Kind, Value};
 use crate::expr::casts::int;
 use crate::expr::{Scope, arithmetic, operators};
+use crate::failure::fail;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use std::cmp::Ordering;
@@ -218,5 +219,8 @@ fn range(a: &[Value], has_end: bool) -> Outcome {
     let (start, end) = if a.len() == 1 { (0, int(a[0])?) } else { (int(a[0])?, int(a[1])?) };
     let [start, end, step] = [start, end, optional(a, 2, 1, int)?].map(i128::from);
     let length = (end - start + step - if has_end { 0 } else { step.signum() }).checked_div(step)?;
-    array((0..Some(length).filter(|length| *length <= MAX_RANGE)?).map(|at| Datum::int((start + at * step) as i64)))
+    if length > MAX_RANGE {
+        return fail("range() is past the limit of 10,000,000 numbers");
+    }
+    array((0..length).map(|at| Datum::int((start + at * step) as i64)))
 }

@@ -11,6 +11,7 @@ mod objects;
 mod places;
 mod planned;
 mod regexes;
+mod results;
 mod search;
 mod spans;
 mod text;
@@ -19,6 +20,7 @@ mod time_writer;
 mod times;
 
 pub use buckets::Bucketed;
+pub use results::Gives;
 
 use super::casts::int;
 use super::{Expr, Scope};
@@ -26,6 +28,7 @@ use crate::document::column::Need;
 use crate::document::number::Number;
 use crate::document::{Datum, Kind, Value, pack};
 use crate::error::bail;
+use crate::failure::within_limit;
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -151,8 +154,6 @@ impl Function {
 }
 
 const MANY: usize = usize::MAX;
-/// Longer text, or a larger array or object, could not be stored, so it cannot be computed.
-const MAX_TEXT_BYTES: usize = 256 << 20;
 
 const fn function(names: &'static str, arity: [usize; 2], body: Body) -> Function {
     let (gives_time, cuts_text, check) = (false, false, |_: &[Option<&str>]| Ok(()));
@@ -172,7 +173,8 @@ const fn of_time(names: &'static str, arity: [usize; 2], body: Body) -> Function
 }
 
 fn text(text: impl Into<String>) -> Outcome {
-    Some(text.into()).filter(|text| text.len() <= MAX_TEXT_BYTES).map(Datum::text)
+    let text = text.into();
+    within_limit(text.len()).map(|_| Datum::text(text))
 }
 
 /// [`Value::to_text`], but it does not check again that text is UTF-8.
@@ -224,9 +226,7 @@ fn container<'v, N: AsRef<[u8]>>(kind: Kind, members: impl IntoIterator<Item = (
     let mut bytes = Vec::new();
     for (name, member) in members {
         let (name, member) = (name.as_ref(), member.into());
-        if bytes.len() + name.len() + member.value().data.len() >= MAX_TEXT_BYTES {
-            return None;
-        }
+        within_limit(bytes.len() + name.len() + member.value().data.len() + 1)?;
         pack(&mut bytes, name, if member.value().is_null() { Value::NULL } else { member.value() });
     }
     Some(Datum::owned(kind, bytes))
@@ -239,7 +239,7 @@ fn array<'v>(items: impl IntoIterator<Item = impl Into<Datum<'v>>>) -> Outcome {
 /// The parts with `separator` between them.
 fn joined(parts: &[impl AsRef<[u8]>], separator: &[u8]) -> Outcome {
     let length: usize = parts.iter().map(|part| part.as_ref().len() + separator.len()).sum();
-    let mut all = Vec::with_capacity(Some(length).filter(|length| *length <= MAX_TEXT_BYTES)?);
+    let mut all = Vec::with_capacity(within_limit(length)?);
     for (at, part) in parts.iter().enumerate() {
         all.extend_from_slice(if at > 0 { separator } else { b"" });
         all.extend_from_slice(part.as_ref());

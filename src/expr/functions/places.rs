@@ -7,6 +7,7 @@ use crate::document::place::PlaceReader;
 use crate::document::{Datum, Kind, Value};
 use crate::expr::Scope;
 use crate::expr::casts::int;
+use crate::failure::fail;
 use geographiclib_rs::{Geodesic, InverseGeodesic};
 use h3o::{CellIndex, LatLng, Resolution};
 use std::sync::LazyLock;
@@ -78,7 +79,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
         .checking(check_resolution::<1>),
     function("h3_grid_distance", [2, 2], |a, _| Some(Datum::int(cell(a[0])?.grid_distance(cell(a[1])?).ok()?.into()))),
     function("h3_grid_disk", [2, 2], |a, _| {
-        let steps = u32::try_from(int(a[1])?).ok().filter(|steps| *steps <= MAX_DISK_STEPS)?;
+        let steps = u32::try_from(int(a[1])?).ok()?;
+        if steps > MAX_DISK_STEPS {
+            return fail("h3_grid_disk() is past the limit of 100 steps");
+        }
         array(cell(a[0])?.grid_disk::<Vec<_>>(steps).into_iter().map(|cell| spelt_like(a[0], cell)))
     })
     .checking(|constants| check_range(constants[1], 0..=MAX_DISK_STEPS as usize, "the number of steps")),

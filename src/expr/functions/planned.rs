@@ -4,6 +4,7 @@ use super::{Function, MANY, function};
 use crate::document::{Builder, Datum, HEAD_BYTES, Kind, Members, Value, may_repeat, pack};
 use crate::expr::Expr;
 use crate::expr::casts::int;
+use crate::failure::fail;
 use std::borrow::Cow;
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -18,6 +19,14 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("::key", [1, 1], |a, _| {
         let is_plain = !a[0].plain().value().is_null() && a[0].kind != Kind::Array;
         Some(Datum::from(if is_plain { a[0] } else { Value::text("") }).into_owned())
+    }),
+    // A scalar subquery's value, and how many rows gave one. The third argument is the outer row's, so that this is
+    // only worked out for values that an outer row asks for.
+    function("::only", [3, 3], |a, _| match int(a[1])? {
+        ..=1 => Some(a[0].into()),
+        rows => fail(format!(
+            "a subquery that stands for one value gave {rows} rows; add an aggregate, or ORDER BY and LIMIT 1"
+        )),
     }),
     // A script's planner takes these out, and any that is left is refused.
     function("unnest explode", [1, 1], |_, _| None),

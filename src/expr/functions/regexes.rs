@@ -1,10 +1,9 @@
 //! Regular expressions, in RE2's syntax. A search takes time in proportion to its text.
 
-use super::{
-    Function, MAX_TEXT_BYTES, Outcome, array, container, count, cutting, function, text_bytes, text_part, truth,
-};
+use super::{Function, Outcome, array, container, count, cutting, function, text_bytes, text_part, truth};
 use crate::document::{Datum, Kind, Value, same_bytes};
 use crate::expr::casts::int;
+use crate::failure::{fail, within_limit};
 use foldhash::HashMap;
 use regex::{CaptureLocations, Captures, Regex, RegexBuilder};
 use std::cell::RefCell;
@@ -15,6 +14,8 @@ use std::rc::Rc;
 const MAX_CACHED: usize = 256;
 const MAX_PATTERN_BYTES: usize = 64 << 10;
 const MAX_COMPILED_BYTES: usize = 2 << 20;
+const TOO_LONG: &str = "the regular expression is past the limit of 64 KiB";
+const TOO_LARGE: &str = "the regular expression is past the limit of 2 MiB when compiled";
 
 pub(super) static FUNCTIONS: &[Function] = &[
     function("regexp_matches regexp_like regexp rlike", [2, 3], |a, _| finds(a, false)).checking(check::<2>),
@@ -64,7 +65,7 @@ fn compile(pattern: &str, options: &str, is_whole: bool) -> Result<Regex, String
     if let Some(option) = options.chars().find(|option| !"cilmnpsg".contains(*option)) {
         return Err(format!("'{option}' is no option of a regular expression; use i, c, s, l or g"));
     } else if pattern.len() > MAX_PATTERN_BYTES {
-        return Err("the regular expression is past the limit of 64 KiB".into());
+        return Err(TOO_LONG.into());
     }
     let pattern = if options.contains('l') { regex::escape(pattern) } else { with_ascii_classes(pattern) };
     RegexBuilder::new(&if is_whole { format!(r"\A(?:{pattern})\z") } else { pattern })
@@ -72,9 +73,12 @@ fn compile(pattern: &str, options: &str, is_whole: bool) -> Result<Regex, String
         .dot_matches_new_line(options.contains('s'))
         .size_limit(MAX_COMPILED_BYTES)
         .build()
-        .map_err(|error| {
-            let whole = error.to_string();
-            format!("this is no regular expression: {}", whole.rsplit("error: ").next().unwrap_or_default())
+        .map_err(|error| match error {
+            regex::Error::CompiledTooBig(_) => TOO_LARGE.into(),
+            _ => format!(
+                "this is no regular expression: {}",
+                error.to_string().rsplit("error: ").next().unwrap_or_default()
+            ),
         })
 }
 
@@ -133,18 +137,21 @@ fn regex(pattern: Value, options: Option<&Value>, is_whole: bool) -> Option<Rc<S
         if let Some((.., regex)) = known.find(|known| same_bytes(&known.0, &options) && known.1 == is_whole) {
             return regex.clone();
         } else if pattern.len() + options.len() > MAX_PATTERN_BYTES {
-            return None;
+            return fail(TOO_LONG);
         }
         // Not the oldest, which a row that goes through too many patterns would need next.
         if cache.values().map(Vec::len).sum::<usize>() >= MAX_CACHED {
             let evicted = cache.keys().nth(fastrand::usize(..cache.len())).cloned()?;
             cache.remove(&evicted);
         }
-        let regex =
-            compile(str::from_utf8(&pattern).ok()?, str::from_utf8(&options).ok()?, is_whole).ok().map(|regex| {
+        let regex = match compile(str::from_utf8(&pattern).ok()?, str::from_utf8(&options).ok()?, is_whole) {
+            Ok(regex) => {
                 let groups = regex.capture_locations().into();
-                Rc::new(Searcher(regex, groups))
-            });
+                Some(Rc::new(Searcher(regex, groups)))
+            }
+            Err(why) if why == TOO_LARGE => return fail(why),
+            Err(_) => None,
+        };
         cache.entry(pattern.into()).or_default().push((options.into(), is_whole, regex.clone()));
         regex
     })
@@ -175,12 +182,13 @@ fn replaced(a: &[Value]) -> Outcome {
 /// Appends the template, with its group for each `\1`. `None` if that is too long.
 fn expand(template: &str, found: &Captures, out: &mut String) -> Option<()> {
     let mut chars = template.chars();
-    while let Some(c) = chars.next().filter(|_| out.len() <= MAX_TEXT_BYTES) {
+    while let Some(c) = chars.next() {
         let escaped = if c == '\\' { chars.next() } else { None };
         match escaped.and_then(|digit| digit.to_digit(10)) {
             Some(number) => *out += found.get(number as usize).map_or("", |group| group.as_str()),
             None => out.push(escaped.unwrap_or(c)),
         }
+        within_limit(out.len())?;
     }
-    (out.len() <= MAX_TEXT_BYTES).then_some(())
+    Some(())
 }

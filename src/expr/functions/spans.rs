@@ -6,6 +6,7 @@ use crate::document::number::Number;
 use crate::document::order::{Class, Rank};
 use crate::document::time::KNOWN_US;
 use crate::document::{Datum, Kind, Sense, Value};
+use crate::failure::fail;
 use jiff::tz::TimeZone;
 
 const ORDERED: &[Option<Need>] = &[Some(Need::Order); 2];
@@ -13,7 +14,7 @@ const ORDERED: &[Option<Need>] = &[Some(Need::Order); 2];
 pub(super) static FUNCTIONS: &[Function] = &[
     function("::span_start", [2, 2], |a, scope| Some(Datum::time(span_us(a[0], a[1], scope.zone)[0]))).needing(ORDERED),
     function("::span_end", [2, 2], |a, scope| Some(Datum::time(span_us(a[0], a[1], scope.zone)[1]))).needing(ORDERED),
-    function("::instant", [1, 1], |a, scope| Some(Datum::time(on_axis(a[0], scope.zone)?.0))).needing(ORDERED),
+    function("::instant", [1, 1], |a, scope| instant_us(a[0], scope.zone).map(Datum::time)).needing(ORDERED),
 ];
 
 /// A value's place on the axis of time, which keeps the order of `<`. With it comes a number's scale as an epoch: only
@@ -31,6 +32,27 @@ fn on_axis(value: Value, zone: &TimeZone) -> Option<(i64, Option<f64>)> {
             (is_epoch && KNOWN_US.contains(&time_us)).then_some((time_us, Some(scale)))
         }
         _ => None,
+    }
+}
+
+/// Where `ASOF` puts a value. That place alone picks the match, so a number that might lose its order there is refused.
+fn instant_us(value: Value, zone: &TimeZone) -> Option<i64> {
+    /// In seconds, 1973. Anything less comes before the epochs of every other unit.
+    const LEAST_EPOCH: f64 = 1e8;
+    /// The year 2286. Larger numbers are quantities, which may run on into the next unit.
+    const LAST_EPOCH_US: i64 = 10_000_000_000_000_000;
+    let place = on_axis(value, zone);
+    let is_plain = value.sense().is_none() && value.known_time_us().is_none();
+    let Some(number) = Number::of(value).filter(|_| is_plain).map(Number::to_f64) else { return Some(place?.0) };
+    let is_exact = |at_us: i64| (at_us as f64 / 1e6 - number).abs() <= number.abs() * 1e-14;
+    match place {
+        Some((at_us, _)) if at_us.abs() < LAST_EPOCH_US && (number.abs() >= LEAST_EPOCH || is_exact(at_us)) => {
+            Some(at_us)
+        }
+        _ => fail(format!(
+            "ASOF orders times, epochs, and numbers below 10,000,000,000 with up to six decimal places, but met {number}; \
+             scale or round both sides"
+        )),
     }
 }
 

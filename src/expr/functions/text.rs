@@ -2,12 +2,13 @@
 
 use super::search::{count_occurrences, each_occurrence, piece};
 use super::{
-    Function, MANY, MAX_TEXT_BYTES, Outcome, array, count, cutting, function, items, joined, optional, text,
-    text_bytes, text_part, truth,
+    Function, MANY, Outcome, array, count, cutting, function, items, joined, optional, text, text_bytes, text_part,
+    truth,
 };
 use crate::document::equality::{self, Case};
 use crate::document::{Datum, Kind, Value, append};
 use crate::expr::casts::int;
+use crate::failure::{fail, within_limit};
 use foldhash::HashMap;
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 use std::borrow::Cow;
@@ -84,7 +85,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("rpad", [2, 3], |a, _| padded(a, false)),
     function("repeat", [2, 2], |a, _| {
         let (once, times) = (a[0].to_text()?, usize::try_from(int(a[1])?).unwrap_or(0));
-        (once.len().saturating_mul(times) <= MAX_TEXT_BYTES).then(|| Datum::text(once.repeat(times)))
+        within_limit(once.len().saturating_mul(times)).map(|_| Datum::text(once.repeat(times)))
     }),
     function("reverse", [1, 1], |a, _| text(a[0].to_text()?.chars().rev().collect::<String>())),
     function("initcap", [1, 1], |a, _| each_text(a[0], capitalised)),
@@ -110,7 +111,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
 fn replaced(whole: &[u8], from: &[u8], to: &[u8]) -> Outcome {
     let found = if from.is_empty() { return joined(&[whole], b"") } else { count_occurrences(whole, from) };
     let length = (whole.len() - found * from.len()).saturating_add(found.saturating_mul(to.len()));
-    let (mut changed, mut done) = (Vec::with_capacity(Some(length).filter(|it| *it <= MAX_TEXT_BYTES)?), 0);
+    let (mut changed, mut done) = (Vec::with_capacity(within_limit(length)?), 0);
     each_occurrence(whole, from, |at| {
         append(&mut changed, &whole[std::mem::replace(&mut done, at + from.len())..at]);
         append(&mut changed, to);
@@ -178,7 +179,7 @@ fn position(whole: Value, part: Value, skipped: usize) -> Outcome {
 /// Text that is too long already is cut.
 fn padded(a: &[Value], at_start: bool) -> Outcome {
     let (whole, filler) = (a[0].to_text()?, a.get(2).map_or(Some(" ".into()), |filler| filler.to_text())?);
-    let length = Some(usize::try_from(int(a[1])?).unwrap_or(0)).filter(|length| *length <= MAX_TEXT_BYTES)?;
+    let length = within_limit(usize::try_from(int(a[1])?).unwrap_or(0))?;
     let padding: String = filler.chars().cycle().take(length.saturating_sub(whole.chars().count())).collect();
     let kept: String = whole.chars().take(length).collect();
     text(if at_start { padding + &kept } else { kept + &padding })
@@ -195,5 +196,10 @@ fn capitalised(text: &str) -> String {
 
 fn compared<T>(a: &[Value], measure: fn(&str, &str) -> T) -> Option<T> {
     let (first, second) = (a[0].to_text()?, a[1].to_text()?);
-    (first.len().saturating_mul(second.len()) <= MAX_EDIT_CELLS).then(|| measure(&first, &second))
+    if first.len().saturating_mul(second.len()) > MAX_EDIT_CELLS {
+        return fail(
+            "two texts are too long to compare by their edits: the limit is 100,000,000 for the product of their lengths",
+        );
+    }
+    Some(measure(&first, &second))
 }

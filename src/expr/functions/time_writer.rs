@@ -1,7 +1,8 @@
 //! Writes times by a pattern. A stream's next time is likely in the same second, so each thread keeps its last texts.
 
-use super::{MAX_TEXT_BYTES, Outcome};
+use super::Outcome;
 use crate::document::{Datum, Kind, same_bytes};
+use crate::failure::within_limit;
 use jiff::Timestamp;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
@@ -53,7 +54,7 @@ impl Writer {
             let start_us = time_us - time_us % unit_us;
             self.span_us = start_us..start_us + unit_us;
         }
-        (self.text.len() <= MAX_TEXT_BYTES).then(|| self.text.as_bytes().into())
+        within_limit(self.text.len()).map(|_| self.text.as_bytes().into())
     }
 }
 

@@ -4,10 +4,8 @@ use super::aggregate::{Aggregate, array, packed};
 use crate::document::number::{Number, to_f64};
 use crate::document::{Datum, Kind, Value};
 use crate::expr::{Function, Parameter};
+use crate::failure::within_limit;
 use crate::state::{Queue, Spillable};
-
-/// The same as for `||`.
-const MAX_TEXT_BYTES: usize = 256 << 20;
 
 /// A row's number, and its value. In a call with an order of its own, that is an array of the arguments.
 pub(super) type Listed = (u64, Datum<'static>);
@@ -62,6 +60,6 @@ impl Aggregate {
         };
         let texts = Vec::from_iter(values.into_iter().filter_map(Value::to_text));
         let bytes: usize = texts.iter().map(|text| text.len() + separator.len()).sum();
-        (!texts.is_empty() && bytes <= MAX_TEXT_BYTES).then(|| Datum::text(texts.join(separator)))
+        within_limit(bytes).filter(|_| !texts.is_empty()).map(|_| Datum::text(texts.join(separator)))
     }
 }

@@ -3,24 +3,11 @@
 use super::{Tracer, objects};
 use crate::document::number::bare_int;
 use crate::document::{Kind, Value};
-use crate::expr::{At, Call, Expr, Function, Parameter, Yields};
+use crate::expr::{At, Call, Expr, Function, Gives, Parameter, Yields};
 use crate::operator::window::Aggregate;
 use crate::render::arrow::{Numbers, Shape};
 use crate::spec::Feed;
 use arrow_schema::{DataType, TimeUnit};
-
-const INTEGERS: &str = "array_length ascii bit_count bitand bitor ceil century date_diff date_sub day dayofweek dayofyear \
-    decade epoch_ms epoch_ns epoch_us floor h3_get_resolution h3_grid_distance h3_latlng_to_cell hour isodow isoyear \
-    json_array_length length levenshtein list_count list_position microsecond millisecond minute month position quarter \
-    regexp_count second sign strlen strpos unix_timestamp week xor year yearweek";
-const FRACTIONS: &str = "::seconds acos asin atan atan2 bearing cbrt cos cosh cot degrees epoch exp geo_distance \
-    h3_cell_to_lat h3_cell_to_lng jaro_similarity list_avg ln log log10 log2 pi pow radians sin sinh sqrt st_x st_y tan tanh";
-const TEXTS: &str = "array_to_string chr concat concat_ws date_format dayname format geohash h3 hex initcap \
-    json_extract_string json_type json_value left lower lpad ltrim md5 monthname normalize printf regexp_replace repeat \
-    replace right rpad rtrim sha256 split_part strftime strip_accents substr to_base64 to_json_string translate trim \
-    typeof upper url_decode url_encode";
-const TRUTHS: &str = "::among ::same contains ends_with inside isfinite isinf isnan json_exists json_valid list_contains \
-    list_has_all list_has_any map_contains matches regexp_full_match regexp_matches starts_with";
 
 pub(super) fn literal(value: Value) -> Shape {
     match value.spelling().kind {
@@ -35,9 +22,8 @@ pub(super) fn literal(value: Value) -> Shape {
 }
 
 impl Tracer<'_> {
-    pub(super) fn of_call(&self, name: &str, gives_time: bool, parts: &[Expr], feed: Feed) -> Shape {
-        let (is_in, of) =
-            (|names: &str| names.split(' ').any(|known| known == name), |expr: &Expr| self.of(expr, feed));
+    pub(super) fn of_call(&self, name: &str, gives: Option<Gives>, parts: &[Expr], feed: Feed) -> Shape {
+        let of = |expr: &Expr| self.of(expr, feed);
         let size = |expr: &Expr| u8::try_from(bare_int(expr.constant()?.value())?).ok();
         match (name, parts) {
             ("::integer", _) => Shape::fixed(DataType::Int64),
@@ -63,12 +49,15 @@ impl Tracer<'_> {
             ("::without" | "::renamed", [object, names @ ..]) => {
                 objects::edited(of(object), names, name == "::renamed")
             }
-            _ if gives_time => Shape::Time,
-            _ if is_in(INTEGERS) => Shape::Numbers(Numbers::default()),
-            _ if is_in(FRACTIONS) => Shape::Numbers(Numbers::fractions()),
-            _ if is_in(TEXTS) => Shape::Text,
-            _ if is_in(TRUTHS) => Shape::Bool,
-            _ => Shape::Unknown,
+            ("epoch", _) => Shape::Numbers(Numbers::fractions()),
+            _ => match gives {
+                Some(Gives::Integer | Gives::Number) => Shape::Numbers(Numbers::default()),
+                Some(Gives::Double) => Shape::Numbers(Numbers::fractions()),
+                Some(Gives::Text) => Shape::Text,
+                Some(Gives::Truth) => Shape::Bool,
+                Some(Gives::Time) => Shape::Time,
+                None => Shape::Unknown,
+            },
         }
     }
 

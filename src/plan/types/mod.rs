@@ -102,7 +102,7 @@ impl Tracer<'_> {
             Expr::Follow(inner, steps) => follow(&self.of(inner, feed), steps),
             Expr::Apply(Op::Case, arms) => self.of_any(arms.iter().skip(1).step_by(2).chain(arms.last()), feed),
             Expr::Apply(Op::Arithmetic(symbol), parts) => self.of_arithmetic(*symbol, parts, feed),
-            Expr::Apply(Op::Call(function), parts) => self.of_call(function.name(), function.gives_time, parts, feed),
+            Expr::Apply(Op::Call(function), parts) => self.of_call(function.name(), function.gives(), parts, feed),
             Expr::Apply(
                 Op::And | Op::Or | Op::Not | Op::Equal | Op::Compare(..) | Op::Between | Op::Like(_) | Op::IsNull,
                 _,

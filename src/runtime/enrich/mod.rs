@@ -280,7 +280,9 @@ impl<'r> Enricher<'r> {
             Ok(loaded) => {
                 table.filter.counts.add(self.table.filter.counts);
                 self.table = table;
-                self.versions[0].iter().for_each(|_| report.note(format!("{name} has changed, and is loaded anew")));
+                self.versions[0]
+                    .iter()
+                    .for_each(|_| report.note(format!("{name} has changed, and is loaded anew after each change")));
                 self.install(loaded, enriching)
             }
             Err(error) if error.is_fault() && can_stay && !self.context.job.tuning.strict => {
