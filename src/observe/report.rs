@@ -90,7 +90,8 @@ pub struct Report<'r> {
     pub(super) examples: Examples,
     /// How many inputs read the same bytes, at most.
     readers: usize,
-    notes: u64,
+    /// The plain notes, and the advice, that have been given.
+    notes: [Vec<String>; 2],
     /// What this run has warned of by [`Self::warn_once`].
     warned: BTreeSet<String>,
     pub(super) is_silent: bool,
@@ -109,7 +110,7 @@ impl<'r> Report<'r> {
             examples: Examples::default(),
             readers: 1,
             is_silent: false,
-            notes: 0,
+            notes: Default::default(),
             warned: BTreeSet::new(),
         })
     }
@@ -148,17 +149,21 @@ impl<'r> Report<'r> {
 
     /// A folder of like files would give the same note for each, so there is a limit.
     pub fn note(&mut self, message: impl Into<Message>) {
-        self.next_note(message).into_iter().for_each(|text| self.observer.note(&text));
+        self.next_note(false, message).into_iter().for_each(|text| self.observer.note(&text));
     }
 
     /// A note that tells why rows are missing or waiting, or why memory grows.
     pub fn advise(&mut self, message: impl Into<Message>) {
-        self.next_note(message).into_iter().for_each(|text| self.observer.advice(&text));
+        self.next_note(true, message).into_iter().for_each(|text| self.observer.advice(&text));
     }
 
-    fn next_note(&mut self, message: impl Into<Message>) -> Option<String> {
-        self.notes += 1;
-        (self.notes <= 2 * NAMED && !self.is_silent).then(|| printable(&self.job.wording.word(message)))
+    /// Each is given once. Advice has a limit of its own, so that a service's everyday notes cannot use that up.
+    fn next_note(&mut self, is_advice: bool, message: impl Into<Message>) -> Option<String> {
+        let given = &mut self.notes[usize::from(is_advice)];
+        let has_room = (given.len() as u64) < 2 * NAMED && !self.is_silent;
+        let text = has_room.then(|| printable(&self.job.wording.word(message))).filter(|text| !given.contains(text))?;
+        given.push(text.clone());
+        Some(text)
     }
 
     /// Counts `more` under a heading, and returns how many there were before.

@@ -2,7 +2,7 @@
 
 use super::Plan;
 use crate::operator::Operator;
-use crate::operator::join::{JoinType, LEFT, RIGHT};
+use crate::operator::join::{Conditions, JoinType, LEFT, RIGHT};
 use crate::operator::window::Window;
 use crate::spec::Feed;
 
@@ -47,12 +47,16 @@ impl Plan {
             Feed::Step(step) => firsts[step].is_some(),
         };
         let is_one_row = |feed: &Feed| matches!(*feed, Feed::Step(step) if matches!(&self.nodes[step].operator, Operator::Group(it) if it.keys.is_empty() && it.window == Window::None));
-        let is_indexed = |it: &&crate::operator::join::Conditions| {
-            !it.keys.is_empty() || it.uses_time() || it.uses_place() || it.pattern_side.is_some()
+        let is_indexed =
+            |it: &&Conditions| !it.keys.is_empty() || it.uses_time() || it.uses_place() || it.pattern_side.is_some();
+        let pairs_at_once = |it: &Conditions| {
+            let is_plain = it.choice.is_none() && it.tracking.is_none() && it.latest_by == [None; 2];
+            is_plain && it.join_type == JoinType::Inner
         };
+        let needs_watermark = node.waits_for_watermark() && !node.conditions().is_some_and(pairs_at_once);
         Some(match node.conditions() {
             _ if node.waits_for_end() => "waits for the end, since it has no window; see WINDOW and EMIT CHANGES",
-            _ if node.waits_for_watermark() && self.stalled()[number] => {
+            _ if needs_watermark && self.stalled()[number] => {
                 "waits for the end, since it goes by a time that has no watermark; declare that as the source's time"
             }
             Some(conditions) if !is_indexed(&conditions) && !node.feeds.iter().any(is_one_row) => {

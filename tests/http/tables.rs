@@ -26,7 +26,7 @@ fn each_new_answer_replaces_the_table_and_a_bad_one_does_not() {
         server.await_more(3);
         server.give([ok("k,p\n2,6\n")]);
         wait_until("the price is gone", || price(&mut live) == r#"{"p":null}"#);
-        assert_eq!(live.close().outcome().stderr.matches("is loaded anew").count(), 2);
+        assert_eq!(live.close().outcome().stderr.matches("is loaded anew").count(), 1, "a note is given once");
     }
 }
 

@@ -67,3 +67,10 @@ fn a_query_that_waits_for_the_end_of_a_pipe_says_so() {
         start(options, query).1.says(words);
     }
 }
+
+#[test]
+fn a_join_on_a_band_of_numbers_does_not_wait_nor_say_that_it_does() {
+    let (_folder, mut job) = start(TIMED, "SELECT b.n FROM s a JOIN s b ON b.n BETWEEN a.n + 1 AND a.n + 2");
+    job.send(r#"{"t":1,"n":7}"#).send(r#"{"t":2,"n":8}"#).writes(r#"{"n":8}"#);
+    assert!(!job.close().outcome().stderr.contains("waits for the end"));
+}
