@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use timely::communication::allocator::zero_copy::stream::Stream;
 
 /// A host that acknowledges nothing for this long is gone. A process that dies is noticed at once.
+#[cfg(target_os = "linux")]
 const SILENCE: Duration = Duration::from_secs(15);
 const PROBE_INTERVAL: Duration = Duration::from_secs(3);
 

@@ -195,10 +195,10 @@ impl OutputFile {
     }
 
     fn ready(&mut self) -> io::Result<&File> {
-        if let Target::Growing { file, has_old_content, .. } = &mut self.target
+        if let Target::Growing { file, has_old_content, draft, .. } = &mut self.target
             && std::mem::take(has_old_content)
         {
-            file.set_len(0)?;
+            cut(file, draft.as_ref().unwrap_or(&self.path), 0)?;
         }
         Ok(self.target.file())
     }
@@ -229,14 +229,19 @@ impl OutputFile {
 
     /// Puts the file back as it was at a checkpoint. It must start with `extent`.
     pub fn resume(&mut self, extent: Extent, resuming: Resuming) -> Result<()> {
-        let Target::Growing { file, has_old_content, .. } = &mut self.target else { return Ok(()) };
-        let fail = |error| Error::writing(self.path.display(), &error);
+        let Target::Growing { file, has_old_content, draft, .. } = &mut self.target else { return Ok(()) };
+        let (path, fail) = (draft.as_ref().unwrap_or(&self.path), |error| Error::writing(self.path.display(), &error));
         if !has_extent(file, extent) {
-            file.set_len(0).and_then(|()| io::copy(&mut File::open(&self.path)?, file)).map_err(fail)?;
+            cut(file, path, 0).and_then(|()| io::copy(&mut File::open(&self.path)?, file)).map_err(fail)?;
         }
         *has_old_content = false;
-        if resuming == Resuming::Cut { file.set_len(extent.0).map_err(fail) } else { Ok(()) }
+        if resuming == Resuming::Cut { cut(file, path, extent.0).map_err(fail) } else { Ok(()) }
     }
+}
+
+/// Truncates `file`, which is open for appending at `path`. On Windows, such a handle may do nothing else.
+fn cut(file: &File, path: &Path, length: u64) -> io::Result<()> {
+    if cfg!(windows) { OpenOptions::new().write(true).open(path)?.set_len(length) } else { file.set_len(length) }
 }
 
 fn has_extent(file: &File, extent: Extent) -> bool {

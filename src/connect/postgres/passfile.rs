@@ -4,6 +4,7 @@ use super::settings::Settings;
 use std::path::{Path, PathBuf};
 
 /// Refuses a file with a secret in it that other users have access to. If root owns it, its group may read it.
+#[cfg_attr(not(unix), expect(unused_variables))]
 pub fn check_private(path: &Path) -> Result<(), String> {
     #[cfg(unix)]
     if let Ok(file) = path.metadata() {
