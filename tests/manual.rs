@@ -113,3 +113,22 @@ fn the_readmes_rust_is_the_doctest_that_runs() {
         assert!(doctest.windows(lines.len()).any(|window| window == lines), "README.md and src/lib.rs differ");
     }
 }
+
+#[test]
+fn the_reference_has_a_row_for_each_option() {
+    let reference = fs::read_to_string(Path::new(ROOT).join("docs/reference.md")).unwrap();
+    let rows = reference.lines().filter(|line| line.starts_with('|'));
+    let words: Vec<&str> = rows.flat_map(|row| row.split([' ', '`', '='])).collect();
+    let help = run(
+        "for job in join enrich filter run patterns generate; do docjoin $job --help; done",
+        ROOT.as_ref(),
+        "".as_ref(),
+    );
+    let heads = help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
+    // An example's line goes on with an option for one side.
+    let heads = heads.filter(|line| !line.contains("--left-") && !line.contains("--right-"));
+    let options: Vec<&str> =
+        heads.filter_map(|line| line.split([' ', '[']).find(|word| word.starts_with("--"))).collect();
+    let missing: Vec<_> = options.iter().filter(|option| **option != "--help" && !words.contains(option)).collect();
+    assert!(options.len() > 100 && missing.is_empty(), "{missing:?}");
+}

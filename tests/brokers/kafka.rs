@@ -1,6 +1,6 @@
 use crate::program::{Ended, Live, keyed, run, wait_until, write_lines};
 use crate::stopped::StoppedJob;
-use crate::{await_saying, interrupt, lines, sorted};
+use crate::{await_saying, interrupt, kills, lines, sorted};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
@@ -249,21 +249,29 @@ fn a_rebalance_repeats_nothing_even_where_no_commit_got_through() {
 fn with_state_each_row_is_in_the_file_once_whatever_is_killed() {
     let cluster = Cluster::new();
     let out = cluster.folder.path().join("out.ndjson");
-    let command = "join @t @t --on k --select left.k --follow --state state --checkpoint-every 100ms -o out.ndjson";
+    let script = "CREATE STREAM t WITH (source = '@t', follow = true);
+        CREATE STREAM copy WITH (sink = '@out') AS SELECT k FROM t; SELECT a.k FROM t a JOIN t b ON a.k = b.k";
+    write_lines(cluster.folder.path().join("job.sql"), [cluster.spell(script)]);
+    let start = || cluster.start(&format!("run job.sql --state state -o out.ndjson {}", kills::flags()));
     let mut produced = 0;
-    for round in 1..=4 {
-        let _killed = cluster.start(command);
+    for _ in 0..kills::times(4) {
+        let (least, live) = (produced + fastrand::i32(..40), start());
         wait_until("rows come", || {
             cluster.produce(produced / 20 % 2, &keyed(produced..produced + 20));
             produced += 20;
-            lines(&out).len() as i32 >= (produced - 100).max(round * 200)
+            lines(&out).len() as i32 >= least
         });
+        assert!(kills::count(live.kill()));
     }
-    let live = cluster.start(command);
+    let live = start();
     cluster.produce(0, &keyed([produced]));
     wait_until("all rows come", || lines(&out).len() > produced as usize);
     interrupt(live);
     assert_eq!(sorted(lines(&out)), sorted(keyed(0..=produced)));
+    // A topic gets each at least once.
+    let mut copies = Vec::from_iter(cluster.written().into_iter().map(|message| String::from_utf8(message.1).unwrap()));
+    copies.dedup();
+    assert_eq!(copies, sorted(keyed(0..=produced)));
 }
 
 #[cfg(feature = "cluster")]
@@ -345,10 +353,14 @@ fn the_checkpoint_is_the_authority_and_the_group_hears_only_of_checkpoints() {
 
 #[test]
 #[ignore = "needs the mock cluster"]
-fn offsets_of_format_1_resume() {
+fn stored_offsets_resume() {
+    ["state-v1-servers/kafka", "state-v2-servers/kafka"].into_iter().for_each(assert_resumes);
+}
+
+fn assert_resumes(fixture: &str) {
     let cluster = Cluster::new();
     cluster.mock.create_topic("scans", 4, 1).unwrap();
-    let job = StoppedJob::new("kafka", &cluster.mock.bootstrap_servers());
+    let job = StoppedJob::new(fixture, &cluster.mock.bootstrap_servers());
     for (partition, name) in [(0, "partition-0"), (0, "partition-0.rest"), (1, "partition-1"), (1, "partition-1.rest")]
     {
         let bodies = job.lines(name);

@@ -13,6 +13,9 @@ mod dashboard;
 mod hosts;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[allow(dead_code)]
+#[path = "../cli/kills.rs"]
+mod kills;
 mod mosquitto;
 mod mqtt;
 #[allow(dead_code)]

@@ -1,3 +1,4 @@
+use crate::kills;
 use crate::mosquitto::{Mosquitto, free_port};
 use crate::program::{Live, keyed, run, wait_until, write_lines};
 use crate::stopped::StoppedJob;
@@ -91,9 +92,35 @@ fn with_state_no_message_is_lost_to_kills_or_a_restart() {
 
 #[test]
 #[ignore = "needs Mosquitto"]
-fn a_session_of_format_1_resumes() {
+fn a_topic_gets_each_message_of_another_whatever_is_killed() {
     let broker = Mosquitto::started();
-    let job = StoppedJob::new("mqtt", &broker.address());
+    let (_reader, out) =
+        (broker.subscribe(1, &format!("filter {} -o out", broker.url("u"))), broker.folder().join("out"));
+    let command = || format!("filter {} --state state -o {} {}", broker.url("t"), broker.url("u"), kills::flags());
+    interrupt(broker.subscribe(1, &command()));
+    let rounds = kills::times(4) as i32;
+    for round in 0..rounds {
+        broker.publish_each("t", &keyed(100 * round..100 * (round + 1)));
+        let (least, live) = (lines(&out).len() + fastrand::usize(..2), Live::start(broker.folder(), &command()));
+        wait_until("rows come", || lines(&out).len() >= least);
+        kills::wait_a_moment(10);
+        assert!(kills::count(live.kill()));
+    }
+    let _live = Live::start(broker.folder(), &command());
+    broker.publish_each("t", &keyed([-1]));
+    wait_until("the last row comes", || lines(&out).last() == keyed([-1]).first());
+    assert_eq!(BTreeSet::from_iter(lines(&out)), BTreeSet::from_iter(keyed(-1..100 * rounds)));
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_stored_session_resumes() {
+    ["state-v1-servers/mqtt", "state-v2-servers/mqtt"].into_iter().for_each(assert_resumes);
+}
+
+fn assert_resumes(fixture: &str) {
+    let broker = Mosquitto::started();
+    let job = StoppedJob::new(fixture, &broker.address());
     // The session that the job left behind. Only a client with its id gets what is published meanwhile.
     let client_id = job.lines("client-id").concat();
     broker.client(&format!("mosquitto_sub -c -i {client_id} -q 1 -t scans -E"));

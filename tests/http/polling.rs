@@ -2,7 +2,10 @@
 
 use crate::fetching::gzip;
 use crate::harness::{Folder, Live};
+use crate::kills;
+use crate::program::wait_until;
 use crate::server::{Reply, Server, ok, status};
+use crate::stopped::StoppedJob;
 
 fn row(n: u32) -> String {
     format!(r#"{{"n":{n}}}"#)
@@ -113,4 +116,32 @@ fn one_process_of_a_cluster_fetches() {
     bodies.sort();
     assert_eq!(bodies, rows);
     assert_eq!(feed.requests().iter().filter(|request| request.header("if-none-match").is_empty()).count(), 1);
+}
+
+#[test]
+fn a_growing_feed_gives_each_row_once_whatever_is_killed() {
+    let (folder, server, mut feed) = (Folder::with(&[]), Server::giving([]), String::new());
+    let start = || poll(&folder, &server, "a", &format!("--dedup-key n --state state -o rows {}", kills::flags()));
+    for round in 0..kills::times(6) as u32 {
+        feed.extend((0..20).map(|n| row(20 * round + n) + "\n"));
+        server.give([ok(&feed)]);
+        let (asked, mut live) = (server.requests().len(), start());
+        server.await_requests(asked + fastrand::usize(..2));
+        kills::wait_a_moment(20);
+        assert!(kills::count(live.kill()), "{}", live.outcome().stderr);
+    }
+    feed += "{\"n\":-1}\n";
+    server.give([ok(&feed)]);
+    let _live = start();
+    wait_until("the last row comes", || std::fs::read_to_string(folder.path("rows")).is_ok_and(|it| it.contains("-1")));
+    assert_eq!(folder.read("rows"), feed);
+}
+
+#[test]
+fn a_feed_s_stored_position_resumes() {
+    let server = Server::giving([]);
+    let job = StoppedJob::new("state-v2-servers/http", server.url("").trim_start_matches("http://").trim_matches('/'));
+    // The first is the answer that it has read.
+    server.give(["answer", "answer.rest"].map(|name| ok(job.lines(name).join("\n") + "\n")));
+    assert_eq!(job.resume(), job.expected());
 }

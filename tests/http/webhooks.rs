@@ -1,6 +1,7 @@
 //! Rows that are posted.
 
 use crate::harness::Folder;
+use crate::kills;
 use crate::server::{Reply, Request, Server, status};
 use std::collections::BTreeSet;
 
@@ -72,23 +73,24 @@ fn with_no_state_only_the_same_files_give_the_same_keys() {
 #[test]
 fn however_often_a_live_job_is_killed_each_row_has_one_key() {
     let (folder, hook, mut random) = (Folder::with(&[]), Server::giving([]), fastrand::Rng::with_seed(1));
-    let job = format!("filter a --follow -o {} --state state --checkpoint-every 0s --block-size 1KiB", hook.url("b"));
-    for _ in 0..6 {
+    let job = format!("filter a --follow -o {} --state state --block-size 1KiB", hook.url("b"));
+    let (job, rounds) = (|| format!("{job} {}", kills::flags()), kills::times(6) as usize);
+    for _ in 0..rounds {
         folder
             .run(r#"for n in {1..300}; do echo "{\"n\":$((n % 3)),\"pad\":\"$(printf %40s)\"}"; done >>a"#)
             .gives(0, "");
         let (taken, before) = (random.usize(..300), hook.requests().len());
         hook.give(std::iter::repeat_n(status(200), taken).chain([Reply::Never]));
-        let mut live = folder.start(&job);
+        let mut live = folder.start(&job());
         hook.await_requests(before + taken + 1);
-        assert!(live.kill());
+        assert!(kills::count(live.kill()));
     }
     hook.give([status(200)]);
     folder.run(r#"echo '{"n":"last"}' >>a"#).gives(0, "");
-    let _live = folder.start(&job);
+    let _live = folder.start(&job());
     crate::program::wait_until("the last row comes", || hook.bodies().iter().any(|body| body.contains("last")));
-    assert!(hook.requests().len() > 1801);
-    assert_eq!(distinct(&hook.requests()), 1801);
+    assert!(hook.requests().len() > 300 * rounds + 1);
+    assert_eq!(distinct(&hook.requests()), 300 * rounds + 1);
 }
 
 #[test]

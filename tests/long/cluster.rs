@@ -2,8 +2,8 @@
 //! leave together must be what one unbroken process leaves.
 
 use crate::crash::DATA;
-use crate::eventually;
 use crate::harness::{Folder, Live};
+use crate::{eventually, kills};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -43,7 +43,7 @@ fn kill(folder: &Folder, count: usize, command: &str, gets_on: bool, random: &mu
     eventually(|| latest() >= awaited || processes[0].has_ended());
     std::thread::sleep(Duration::from_micros(random.u64(..6000)));
     let victim = random.usize(..processes.len());
-    let was_running = processes.remove(victim).kill();
+    let was_running = kills::count(processes.remove(victim).kill());
     for outcome in processes.iter_mut().map(|process| process.outcome()).filter(|outcome| outcome.status != 0) {
         outcome.gives(2, "").says(&format!("the cluster has stopped: rank {victim} (127.")).says("is gone");
     }
@@ -63,7 +63,7 @@ pub fn check(job: &str) {
     let job = job.replace("out.", "out-{rank}.");
     assert_eq!(folder.run(&format!("docjoin {job}")).status, 0);
     let expected = results(&folder);
-    let (wanted, mut kills) = (KILLS * std::env::var("DOCJOIN_SEEDS").map_or(1, |times| times.parse().unwrap()), 0);
+    let (wanted, mut kills) = (kills::times(KILLS), 0);
     // How many jobs were handed over in mid-run, and back. Even ones began in a lone process, and odd ones in a cluster.
     let (mut handovers, mut rounds) = (0, 0);
     while kills < wanted || handovers < 2 {

@@ -1,7 +1,7 @@
 //! Kills jobs of every kind at random moments. What they leave must be what an unbroken run leaves.
 
-use crate::eventually;
 use crate::harness::Folder;
+use crate::{eventually, kills};
 use fastrand::Rng;
 use serde_json::Value;
 use std::fs;
@@ -18,6 +18,7 @@ docjoin generate visitors -n 700 --rate 14 --messages 400 $town -o visitors.csv
 docjoin generate visitors -n 700 --rate 14 --messages 400 $town | sed '0~97s/}}/}/' > visitors.ndjson
 mkdir polls; split -l 150 visitors.ndjson polls/; gzip polls/ab; iconv -f utf-8 -t utf-16 polls/ad -o ad; mv ad polls/
 (echo '{"at":1,"items":['; docjoin filter events.bson | sed '$!s/$/,/'; echo '],"end":2}') > envelope.json
+docjoin filter events.bson -o events.parquet; docjoin filter visitors.csv -o visitors.arrow
 "#;
 const TIMES: &str = "--left-time Title.Time --right-time Time --lateness 2s";
 const PLACES: &str = "--left-place Title.Location --right-place Current.Location";
@@ -52,7 +53,7 @@ fn kill(folder: &Folder, command: &str, random: &mut Rng) -> bool {
     let awaited = latest() + random.u64(0..5);
     eventually(|| latest() >= awaited || job.has_ended());
     std::thread::sleep(Duration::from_micros(random.u64(..6000)));
-    job.kill()
+    kills::count(job.kill())
 }
 
 fn check(job: &str) {
@@ -63,7 +64,7 @@ fn check(job: &str) {
     let expected = [false, true].map(|is_ordered| results(&folder, is_ordered));
     assert!(folder.values("out.stats")[0]["rows"].as_u64().unwrap() >= 20, "too few rows to tell");
 
-    let wanted = KILLS * std::env::var("DOCJOIN_SEEDS").map_or(1, |times| times.parse().unwrap());
+    let wanted = kills::times(KILLS);
     let (mut kills, mut rounds) = (0, 0);
     while kills < wanted || rounds < 2 {
         folder.run("rm -rf out.* state").gives(0, "");
@@ -125,6 +126,17 @@ jobs! {
     stand_ins: "filter events.xml --time Title.Time --lateness 2s --dedup-key Id --dedup-window 5s --dedup-prefer last -o out.xml",
     columns: "run -o out.parquet -e \"{SOURCES} CREATE STREAM ages WITH (sink = 'out.ages.arrows') AS SELECT Id, Profile.Age FROM v; \
         SELECT e.Id, v.Id AS visitor, v.Profile.Age, e.ROWTIME FROM e LEFT JOIN v WITHIN 1 SECOND ON e.Venue = v.Current.Venue\"",
+    from_columns: "join events.parquet visitors.arrow --on 'Venue=\"Current.Venue\"' --within 1s {TIMES} --type left \
+        --left-place Title.Location -o out.arrow",
+    features: "filter events.xml --place Title.Location --dedup-key Id -o out.geojson",
+    subqueries_and_sets: "run -o out.ndjson -e \"{SOURCES} CREATE STREAM unheard WITH (sink = 'out.unheard.ndjson') AS \
+        SELECT Message FROM e EXCEPT SELECT Heard FROM v; \
+        CREATE STREAM filled WITH (sink = 'out.filled.ndjson') AS SELECT Venue, WINDOWSTART, COUNT(*) AS n \
+        FROM e WINDOW TUMBLING (SIZE 2 SECONDS, FILL NULL) GROUP BY Venue; \
+        SELECT Id, (SELECT Venue FROM e WHERE e.Message = v.Heard) AS venue FROM v \
+        WHERE Profile.Age IN (SELECT Seats % 90 FROM e)\"",
+    bands_of_numbers: "run -o out.ndjson -e \"{SOURCES} SELECT e.Id, v.Id AS visitor FROM e JOIN v \
+        ON e.Venue = v.Current.Venue AND v.Profile.Age BETWEEN e.Seats % 80 AND e.Seats % 80 + 1\"",
     spreadsheet: "filter visitors.csv --dedup-key '\"Profile.Age\"' -o out.csv",
     table_in_memory: "enrich events.bson visitors.ndjson --on Message=Heard --type full --memory 1GiB -o out.ndjson",
     table_on_disk: "enrich events.bson visitors.ndjson --on Message=Heard --type full --memory 9KB --index-dir indexes -o out.ndjson",
@@ -183,8 +195,8 @@ fn a_followed_file_that_grows_and_rotates_between_kills() {
     let (folder, mut random) = (Folder::with(&[("feed.ndjson", "")]), Rng::with_seed(7));
     let job = "filter feed.ndjson --follow --dedup-key k -o out.ndjson --state state --checkpoint-every 0s";
     let (mut expected, mut number) = (String::new(), 0);
-    for round in 0..40 {
-        let mut live = folder.start(job);
+    for round in 0..kills::times(20) {
+        let mut live = folder.start(&format!("{job} --threads {}", random.u8(1..=4)));
         let mut text = String::new();
         for _ in 0..random.u8(1..40) {
             number += 1;
@@ -194,7 +206,7 @@ fn a_followed_file_that_grows_and_rotates_between_kills() {
         let (before, after) = text.split_at(random.usize(..text.len()));
         folder.append("feed.ndjson", before);
         std::thread::sleep(Duration::from_micros(random.u64(..40_000)));
-        assert!(live.kill(), "{}", live.outcome().stderr);
+        assert!(kills::count(live.kill()), "{}", live.outcome().stderr);
         folder.append("feed.ndjson", after);
         if round % 10 == 9 {
             // Once it has caught up, so that only one rotation lies between two checkpoints.

@@ -67,7 +67,7 @@ fn check(old: &str, new: &str, process_counts: &[[usize; 2]]) {
     write_data(&folder, &mut random);
     assert_eq!(folder.run(&format!("docjoin {}", new.replace("OUT", "whole"))).status, 0);
     let whole = rows(&folder, "whole");
-    let seeds = std::env::var("DOCJOIN_SEEDS").map_or(1, |times| times.parse().unwrap());
+    let seeds = crate::kills::times(1) as usize;
     let mut checkpoints = 4;
     for &[first, second] in process_counts.iter().cycle().take(seeds * process_counts.len()) {
         let is_cut_midway = (0..20).any(|_| {

@@ -82,8 +82,10 @@ fn a_folder_of_parts_goes_on_with_the_packed_rows_that_a_join_has_stored() {
 
 #[test]
 fn a_cluster_s_state_of_format_2_resumes_on_any_number_and_in_a_lone_process() {
-    (1..=3).for_each(|count| resume("cluster-v2", |folder, arguments| folder.start_cluster(count, arguments)));
-    resume_alone("cluster-v2");
+    for fixture in ["cluster-v2", "cluster-v2-operators"] {
+        (1..=3).for_each(|count| resume(fixture, |folder, arguments| folder.start_cluster(count, arguments)));
+        resume_alone(fixture);
+    }
 }
 
 #[test]

@@ -12,6 +12,9 @@ mod follow;
 #[allow(dead_code)]
 #[path = "../cli/harness.rs"]
 mod harness;
+#[allow(dead_code)]
+#[path = "../cli/kills.rs"]
+mod kills;
 mod parts;
 mod rotation;
 mod state;

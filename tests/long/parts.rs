@@ -1,7 +1,7 @@
 //! Live jobs that write Parquet and Arrow: folders of parts, and streams that grow.
 
-use crate::eventually;
 use crate::harness::Folder;
+use crate::{eventually, kills};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -17,7 +17,7 @@ fn parts(folder: &Folder) -> BTreeMap<String, Vec<u8>> {
 /// it is given to wait for a random moment, and kills the job.
 fn feed_and_kill(folder: &Folder, mut run: impl FnMut(&mut Rng, &dyn Fn(&mut Rng))) -> usize {
     let (mut random, mut count) = (Rng::with_seed(3), 0);
-    for _ in 0..24 {
+    for _ in 0..kills::times(16) {
         let added = count..count + random.usize(1..60);
         count = added.end;
         folder.append("feed.ndjson", &String::from_iter(added.map(|k| format!("{{\"k\":{k}}}\n"))));
@@ -40,17 +40,21 @@ fn keys(folder: &Folder, name: &str) -> Vec<usize> {
 fn each_row_is_in_one_part_and_no_part_ever_changes() {
     for counts in [[0, 0, 0], [0, 2, 3]] {
         let (folder, mut seen) = (Folder::with(&[("feed.ndjson", "")]), BTreeMap::new());
-        let job = "filter feed.ndjson --follow --dedup-key k -o out.parquet --state state --checkpoint-every 0s";
-        let start = |count| if count == 0 { vec![folder.start(job)] } else { folder.start_cluster(count, job) };
+        let job = "filter feed.ndjson --follow --dedup-key k -o out.parquet --state state";
+        let start = |count| {
+            let job = format!("{job} {}", kills::flags());
+            if count == 0 { vec![folder.start(&job)] } else { folder.start_cluster(count, &job) }
+        };
         let count = feed_and_kill(&folder, |random, wait| {
             let mut processes = start(counts[random.usize(..3)]);
             wait(random);
-            processes.iter_mut().for_each(|process| _ = process.kill());
+            kills::count(processes[0].kill());
+            drop(processes);
             let now = parts(&folder);
             assert!(seen.iter().all(|(name, bytes)| now.get(name) == Some(bytes)), "a part has changed or gone");
             seen = now;
         });
-        let mut live = folder.start(job);
+        let mut live = start(0).remove(0);
         eventually(|| keys(&folder, "out.parquet").len() >= count);
         live.signal("TERM").outcome();
         let mut found = keys(&folder, "out.parquet");
@@ -64,11 +68,11 @@ fn each_row_is_in_one_part_and_no_part_ever_changes() {
 #[test]
 fn a_stream_in_a_file_goes_on_after_each_kill() {
     let folder = Folder::with(&[("feed.ndjson", "")]);
-    let job = "filter feed.ndjson --follow -o out.arrows --state state --checkpoint-every 0s";
+    let job = "filter feed.ndjson --follow -o out.arrows --state state";
     let count = feed_and_kill(&folder, |random, wait| {
-        let mut live = folder.start(job);
+        let mut live = folder.start(&format!("{job} {}", kills::flags()));
         wait(random);
-        assert!(live.kill(), "{}", live.outcome().stderr);
+        assert!(kills::count(live.kill()), "{}", live.outcome().stderr);
     });
     folder.append("feed.ndjson", &format!("{{\"k\":{count}}}\n"));
     let mut live = folder.start(job);

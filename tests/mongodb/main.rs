@@ -13,6 +13,9 @@ mod deletions;
 mod faults;
 mod freshness;
 mod keys;
+#[allow(dead_code)]
+#[path = "../cli/kills.rs"]
+mod kills;
 mod lookups;
 mod missing;
 mod mongod;

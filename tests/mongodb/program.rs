@@ -111,6 +111,12 @@ impl Live {
         self.process.wait().unwrap();
     }
 
+    /// `kill -9`. Returns whether it was still running.
+    #[allow(dead_code)]
+    pub fn kill(mut self) -> bool {
+        self.process.kill().and_then(|()| self.process.wait()).unwrap().code().is_none()
+    }
+
     /// Closes its input, and takes the rows that are left.
     pub fn end(mut self) -> Ended {
         self.stdin = None;

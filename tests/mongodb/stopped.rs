@@ -12,7 +12,7 @@ impl StoppedJob {
     /// `server` is the `host:port` of the test's own server.
     pub fn new(name: &str, server: &str) -> Self {
         let job = Self(tempfile::tempdir().unwrap());
-        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1-servers").join(name);
+        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
         assert!(Command::new("cp").arg("-R").arg(fixture.join(".")).arg(job.0.path()).status().unwrap().success());
         forward(job.lines("port").concat().parse().unwrap(), server.into());
         job

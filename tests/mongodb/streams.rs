@@ -1,5 +1,6 @@
 //! Collections as input and output.
 
+use crate::kills;
 use crate::lookups::{names, stock};
 use crate::mongod::Mongod;
 use crate::program::{Live, keyed, run, wait_until, write_lines};
@@ -74,6 +75,30 @@ fn a_followed_collection_goes_on_from_its_checkpoint_after_each_kill() {
     assert!(rows() == names(0..20_003));
 }
 
+#[test]
+#[ignore = "needs mongod"]
+fn a_collection_gets_each_document_of_another_whatever_is_killed() {
+    let server = Mongod::replica_set();
+    server.insert("scans", scans(0..2000));
+    let job = format!(
+        "filter {} --follow --state state -o {} --output-key _id",
+        server.address("scans"),
+        server.address("copy")
+    );
+    let (start, mut count) = (|| Live::start(server.home(), &format!("{job} {}", kills::flags())), 2000);
+    for _ in 0..kills::times(4) {
+        let (least, live) = (server.count("copy") + fastrand::u64(..2), start());
+        server.insert("scans", scans(count..count + 50));
+        count += 50;
+        wait_until("rows come", || server.count("copy") >= least);
+        kills::wait_a_moment(20);
+        assert!(kills::count(live.kill()));
+    }
+    let _live = start();
+    wait_until("all rows come", || server.count("copy") >= count as u64);
+    assert_eq!(server.contents("copy"), server.contents("scans"));
+}
+
 fn scans(ids: std::ops::Range<i32>) -> impl Iterator<Item = Document> {
     ids.map(|id| doc! { "_id": id, "k": id % 3 })
 }
@@ -82,7 +107,7 @@ fn scans(ids: std::ops::Range<i32>) -> impl Iterator<Item = Document> {
 #[ignore = "needs mongod"]
 fn a_scan_of_format_1_resumes() {
     let server = Mongod::standalone();
-    let job = StoppedJob::new("mongodb-scan", &server.host());
+    let job = StoppedJob::new("state-v1-servers/mongodb-scan", &server.host());
     server.insert("scans", scans(0..12));
     assert_eq!(job.resume(), job.expected());
 }
@@ -92,10 +117,33 @@ fn a_scan_of_format_1_resumes() {
 #[ignore = "needs mongod"]
 fn a_change_stream_of_format_1_resumes() {
     let server = Mongod::replica_set();
-    let job = StoppedJob::new("mongodb-changes", &server.host());
+    let job = StoppedJob::new("state-v1-servers/mongodb-changes", &server.host());
     server.insert("scans", scans(6..12));
     // So that a new scan cannot stand in for the changes.
     server.collection("scans").delete_one(doc! { "_id": 7 }).run().unwrap();
+    assert_eq!(job.resume(), job.expected());
+}
+
+/// Format 2 knows a collection by its UUID, which only a replicated command can choose.
+fn create_scans(server: &Mongod) {
+    let uuid = bson::Uuid::parse_str("07070707-0707-4707-8707-070707070707").unwrap();
+    server.admin(doc! { "applyOps": [{ "op": "c", "ns": "shop.$cmd", "ui": uuid, "o": { "create": "scans" } }] });
+}
+
+#[test]
+#[ignore = "needs mongod"]
+fn a_scan_and_a_change_stream_of_format_2_resume() {
+    let server = Mongod::replica_set();
+    create_scans(&server);
+    server.insert("scans", scans(0..12));
+    let job = StoppedJob::new("state-v2-servers/mongodb-scan", &server.host());
+    assert_eq!(job.resume(), job.expected());
+
+    let server = Mongod::replica_set();
+    create_scans(&server);
+    server.insert("scans", scans(6..12));
+    server.collection("scans").delete_one(doc! { "_id": 7 }).run().unwrap();
+    let job = StoppedJob::new("state-v2-servers/mongodb-changes", &server.host());
     assert_eq!(job.resume(), job.expected());
 }
 

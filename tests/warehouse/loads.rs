@@ -52,7 +52,7 @@ fn contents(store: &Store) -> Vec<Vec<String>> {
 }
 
 fn any_way_to_deliver_files_equals_one_run_over_them_all(server: &Server) {
-    let factor: u64 = std::env::var("DOCJOIN_SEEDS").map_or(1, |factor| factor.parse().unwrap());
+    let factor = crate::kills::times(1);
     for seed in 0..4 * factor {
         let (mut rng, store) = (Rng::with_seed(seed), server.store(&[("job.sql", JOB)]));
         let (header, mut all, mut days) = ("id,t,k,v\n", String::new(), Vec::new());

@@ -35,6 +35,9 @@ mod connecting;
 #[cfg(feature = "dashboard")]
 mod dashboard;
 mod keys;
+#[allow(dead_code)]
+#[path = "../cli/kills.rs"]
+mod kills;
 mod lifetime;
 mod loads;
 mod random;

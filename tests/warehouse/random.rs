@@ -1,5 +1,6 @@
 //! Random hierarchies, disorder, schedules and kills. `DOCJOIN_SEEDS=20` runs twenty times as many.
 
+use crate::kills;
 use crate::store::{Server, Store};
 use fastrand::Rng;
 use std::time::Duration;
@@ -92,8 +93,7 @@ fn check(store: &Store, documents: &[[u32; 4]], views: &[(String, String)], cont
 }
 
 fn every_view_ends_equal_to_its_query(server: &Server) {
-    let factor: u64 = std::env::var("DOCJOIN_SEEDS").map_or(1, |factor| factor.parse().unwrap());
-    for seed in 0..5 * factor {
+    for seed in 0..kills::times(5) {
         let mut rng = Rng::with_seed(seed);
         let (mut views, mut documents) = (views(&mut rng), Vec::new());
         let (store, mut context) = (server.store(&[("s.ndjson", "")]), String::new());
@@ -115,11 +115,12 @@ fn every_view_ends_equal_to_its_query(server: &Server) {
                 views = self::views(&mut rng);
             }
             let flags = format!(
-                "--schedule {} --tracks {} --partition-tracks {} --inherit {}",
+                "--schedule {} --tracks {} --partition-tracks {} --inherit {} --threads {}",
                 POLICIES[(seed as usize + life) % 7],
                 rng.u8(1..4),
                 rng.choice(["none", "edf", "proportional"]).unwrap(),
-                rng.choice(["none", "sum", "max", "max-plus"]).unwrap()
+                rng.choice(["none", "sum", "max", "max-plus"]).unwrap(),
+                fastrand::u8(1..=4)
             );
             std::fs::write(store.folder.path("job.sql"), script(&mut rng, &views)).unwrap();
             context = format!("seed {seed}, {flags}\n{}", store.folder.read("job.sql"));
@@ -138,6 +139,8 @@ fn every_view_ends_equal_to_its_query(server: &Server) {
                 // A stop leaves updates only a second.
                 store.awaits("SELECT SUM(is_stale) FROM docjoin_staleness", "0");
                 job.signal("TERM").outcome().says("interrupted");
+            } else {
+                assert!(kills::count(job.kill()), "{context}");
             }
         }
         check(&store, &documents, &views, &context);

@@ -1,5 +1,6 @@
 //! A database's tables and views as inputs.
 
+use crate::kills;
 use crate::store::{PASSWORD, Server, Store};
 
 on_both_stores!(
@@ -8,6 +9,7 @@ on_both_stores!(
     a_name_is_only_a_name,
     a_live_job_loads_it_anew,
     a_resumed_job_goes_on_only_after_the_same_rows,
+    each_row_is_read_once_whatever_is_killed,
 );
 
 fn address(store: &Store, table: &str) -> String {
@@ -121,4 +123,23 @@ fn a_resumed_job_goes_on_only_after_the_same_rows(server: &Server) {
     run("second").gives(2, "").says("never");
     store.rows("DELETE FROM t WHERE n IN (1, 20000)");
     run("second").gives(2, "").says("have changed since the checkpoint");
+}
+
+fn each_row_is_read_once_whatever_is_killed(server: &Server) {
+    let store = server.store(&[]);
+    store.rows("CREATE TABLE t (k INTEGER)");
+    store.rows(
+        "WITH RECURSIVE n(k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM n WHERE k < 5000) INSERT INTO t SELECT k FROM n",
+    );
+    let job = || format!("filter '{}' --block-size 1KB --state state -o rows {}", address(&store, "t"), kills::flags());
+    let mut killed = 0;
+    while killed < kills::times(4) {
+        store.folder.run("rm -rf state rows").gives(0, "");
+        for _ in 0..4 {
+            let mut live = store.folder.start(&job());
+            kills::wait_a_moment(80);
+            killed += u64::from(kills::count(live.kill()));
+        }
+        store.folder.run(&format!("docjoin {} && seq -f '{{\"k\":%g}}' 5000 | cmp - rows", job())).gives(0, "");
+    }
 }
