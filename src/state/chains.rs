@@ -12,13 +12,38 @@ pub struct Lookup {
     pub hash: u32,
     /// Where it has got to.
     pub cursor: u32,
+    /// The least and the greatest tick of the entries that it wants.
+    pub ticks: [u16; 2],
+}
+
+impl Lookup {
+    #[inline(always)]
+    pub fn new(probe: u32, hash: u64) -> Self {
+        Self { probe, hash: hash as u32, cursor: 0, ticks: [0, u16::MAX] }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
 struct Link {
     hash: u32,
     next: u32,
-    offset: usize,
+    /// An offset, under a tick in the top 16 bits: a rough time, by which a probe refuses it without reading its record.
+    entry: u64,
+}
+
+impl Link {
+    const OFFSET_BITS: u32 = 48;
+
+    #[inline(always)]
+    fn offset(self) -> usize {
+        (self.entry & ((1 << Self::OFFSET_BITS) - 1)) as usize
+    }
+
+    #[inline(always)]
+    fn serves(self, Lookup { hash, ticks: [least, most], .. }: Lookup) -> bool {
+        let tick = (self.entry >> Self::OFFSET_BITS) as u16;
+        (self.hash == hash) & (least <= tick) & (tick <= most)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -45,7 +70,7 @@ impl Chains {
 
     /// Every (hash, offset).
     pub fn entries(&self) -> impl Iterator<Item = (u32, usize)> {
-        self.links.iter().map(|link| (link.hash, link.offset))
+        self.links.iter().map(|link| (link.hash, link.offset()))
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -58,13 +83,14 @@ impl Chains {
     }
 
     #[inline]
-    pub fn insert(&mut self, hash: u64, offset: usize) {
+    pub fn insert(&mut self, hash: u64, tick: u16, offset: usize) {
         if 2 * self.links.len() >= self.heads.len() {
             self.grow();
         }
         let slot = self.slot(hash as u32);
         super::make_room(&mut self.links, 1);
-        self.links.push(Link { hash: hash as u32, next: self.heads[slot], offset });
+        let entry = u64::from(tick) << Link::OFFSET_BITS | offset as u64;
+        self.links.push(Link { hash: hash as u32, next: self.heads[slot], entry });
         self.heads[slot] = self.links.len() as u32;
     }
 
@@ -102,8 +128,8 @@ impl Chains {
             for index in 0..level {
                 let lookup = lookups[index];
                 let link = self.links[lookup.cursor as usize - 1];
-                found[count] = (lookup.probe, link.offset);
-                count += usize::from(link.hash == lookup.hash);
+                found[count] = (lookup.probe, link.offset());
+                count += usize::from(link.serves(lookup));
                 lookups[open] = Lookup { cursor: link.next, ..lookup };
                 open += usize::from(link.next != END);
             }
@@ -117,7 +143,7 @@ impl Chains {
     pub fn probe(&self, hash: u64, visit: &mut impl FnMut(usize) -> bool) -> bool {
         let mut number = self.head(hash);
         while let Some(&link) = self.links.get((number as usize).wrapping_sub(1)) {
-            if link.hash == hash as u32 && !visit(link.offset) {
+            if link.hash == hash as u32 && !visit(link.offset()) {
                 return false;
             }
             number = link.next;

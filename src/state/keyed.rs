@@ -147,7 +147,7 @@ impl<T: Spillable> Keyed<T> {
         if self.len() <= FEW {
             return;
         }
-        let mut lookups = Vec::from_iter(hashes.map(|hash| Lookup { probe: 0, hash: hash as u32, cursor: 0 }));
+        let mut lookups = Vec::from_iter(hashes.map(|hash| Lookup::new(0, hash)));
         let (limit, mut found) = (2 * lookups.len(), Vec::with_capacity(2 * lookups.len()));
         self.index.gather(&mut lookups, &mut found, limit);
         let entries =
@@ -195,7 +195,7 @@ impl<T: Spillable> Keyed<T> {
     }
 
     fn push(&mut self, hash: u64, serial: i64, item: T) -> usize {
-        self.index.insert(hash, self.entries.len());
+        self.index.insert(hash, 0, self.entries.len());
         self.entries.push(Entry { hash, serial, keys_end: self.keys.len(), item });
         self.entries.len() - 1
     }

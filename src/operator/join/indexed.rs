@@ -17,13 +17,29 @@ pub(super) struct Indexed;
 pub(super) struct Search {
     pub scratch: Scratch,
     /// The matches of the whole group, if they were found at once: a record's number in it, and a partner's offset.
-    pub pairs: Vec<(u32, usize)>,
-    /// The first of those that has not been shown.
-    pub next_pair: Option<usize>,
+    pairs: Vec<(u32, usize)>,
+    /// Those offsets by record, and where each record's start. With no starts, each record searches by itself.
+    sorted: Vec<usize>,
+    starts: Vec<u32>,
     /// The matches of one record.
-    pub offsets: Vec<usize>,
+    offsets: Vec<usize>,
     /// How far the last search for a nearest place had to go.
     radius_m: Option<f64>,
+}
+
+impl Search {
+    /// A counting sort, since a group has few records.
+    fn sort_pairs(&mut self, records: usize) {
+        let Self { pairs, sorted, starts, .. } = self;
+        starts.resize(records + 1, 0);
+        pairs.iter().for_each(|pair| starts[pair.0 as usize] += 1);
+        (1..=records).for_each(|number| starts[number] += starts[number - 1]);
+        sorted.resize(pairs.len(), 0);
+        for &(number, offset) in &*pairs {
+            starts[number as usize] -= 1;
+            sorted[starts[number as usize] as usize] = offset;
+        }
+    }
 }
 
 /// Less is better: the gap, then the last in the right input.
@@ -108,7 +124,7 @@ impl Prober<'_> {
         }
     }
 
-    /// Fills `search.offsets` with one record's matches, in the order of storing.
+    /// Fills `search.offsets` with one record's matches, some perhaps twice.
     #[inline]
     fn find_matches(&self, search: &mut Search, obstacles: &mut Obstacles) {
         let (Side { index, store, .. }, Search { offsets, scratch, .. }) = (self.other, search);
@@ -122,10 +138,6 @@ impl Prober<'_> {
             offsets.extend(is_match.then_some(offset));
             needs_all || !is_match
         });
-        if offsets.len() > 1 {
-            offsets.sort_unstable();
-            offsets.dedup();
-        }
     }
 }
 
@@ -134,9 +146,9 @@ impl Partners for Indexed {
 
     #[inline]
     fn look_ahead(&self, first: Prober, group: &[Record], search: &mut Search) {
-        let (Prober { conditions, side, other, .. }, Search { scratch, pairs, next_pair, .. }) = (first, search);
+        let (Prober { conditions, side, other, .. }, Search { scratch, pairs, starts, .. }) = (first, &mut *search);
         let needs_all = conditions.choice.is_none() && conditions.join_type.writes_pairs();
-        *next_pair = None;
+        starts.clear();
         let Some(stored) = other.store.resident().filter(|stored| needs_all && !stored.is_empty()) else { return };
         let matchable = (0..).zip(group).filter(|entry| !entry.1.has(UNMATCHABLE | RETIRED));
         if !other.index.gather(
@@ -154,9 +166,7 @@ impl Partners for Indexed {
         pairs.retain(|&(number, offset)| {
             Prober { record: group[number as usize], ..first }.matches(Record::at(stored, offset))
         });
-        pairs.sort_unstable_by_key(|&(number, offset)| u64::from(number) << 48 | offset as u64);
-        pairs.dedup();
-        *next_pair = Some(0);
+        search.sort_pairs(group.len());
     }
 
     #[inline(always)]
@@ -167,19 +177,20 @@ impl Partners for Indexed {
         obstacles: &mut Obstacles,
         mut visit: impl FnMut(usize, Record) -> Result<Taken>,
     ) -> Result<()> {
-        search.offsets.clear();
-        match &mut search.next_pair {
-            Some(next) => {
-                while let Some(pair) = search.pairs.get(*next).filter(|pair| pair.0 as usize == prober.number_in_group)
-                {
-                    search.offsets.push(pair.1);
-                    *next += 1;
-                }
+        let offsets = match search.starts.get(prober.number_in_group..) {
+            Some(&[start, end, ..]) => &mut search.sorted[start as usize..end as usize],
+            _ if prober.other.store.is_empty() => return Ok(()),
+            _ => {
+                search.offsets.clear();
+                prober.find_matches(search, obstacles);
+                &mut search.offsets[..]
             }
-            None if prober.other.store.is_empty() => {}
-            None => prober.find_matches(search, obstacles),
+        };
+        if !offsets.is_sorted() {
+            offsets.sort_unstable();
         }
-        for &offset in &search.offsets {
+        let mut last = None;
+        for &offset in offsets.iter().filter(|&&offset| last.replace(offset) != Some(offset)) {
             visit(offset, prober.other.store.get(offset).record())?;
         }
         Ok(())

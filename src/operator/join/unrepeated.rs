@@ -251,12 +251,16 @@ impl Partners for Unrepeated<'_> {
         prober: Prober,
         search: &mut Search,
         obstacles: &mut Obstacles,
-        visit: impl FnMut(usize, Record) -> Result<Taken>,
+        mut visit: impl FnMut(usize, Record) -> Result<Taken>,
     ) -> Result<()> {
         let Prober { conditions, side, other, record, .. } = prober;
         if !other.is_dense || other.store.is_empty() {
-            Indexed.each_match(prober, search, obstacles, visit)?;
-            obstacles.crowded += search.offsets.len().saturating_sub(FEW);
+            let mut shown = 0usize;
+            Indexed.each_match(prober, search, obstacles, |offset, partner| {
+                shown += 1;
+                visit(offset, partner)
+            })?;
+            obstacles.crowded += shown.saturating_sub(FEW);
             return Ok(());
         }
         let (query, scratch) = (conditions.query(side, record), &mut search.scratch);

@@ -105,6 +105,13 @@ impl Hashed {
         self.bucket(window.start_us)..self.bucket(window.end_us) + 1
     }
 
+    /// Where in this bucket a time is, or the nearer end of it.
+    #[inline(always)]
+    fn tick_in(&self, bucket: i64, time_us: i64) -> u16 {
+        let tick = |shift: u32| time_us.saturating_sub(bucket << shift) >> shift.saturating_sub(u16::BITS);
+        self.bucket_shift.map_or(0, tick).clamp(0, u16::MAX.into()) as u16
+    }
+
     /// A time for a mark: about a million to a bucket at most.
     #[inline(always)]
     fn ticks(&self, time_us: i64) -> i64 {
@@ -140,7 +147,7 @@ impl Hashed {
         for hash in record.hashes() {
             match mark {
                 Some(mark) => self.marked.insert(self.address(hash, cell, bucket), mark, offset),
-                None => self.chains.insert(self.address(hash, cell, bucket), offset),
+                None => self.chains.insert(self.address(hash, cell, bucket), self.tick_in(bucket, start_us), offset),
             }
         }
     }
@@ -172,8 +179,10 @@ impl Hashed {
             }
             if self.grid.is_none() {
                 for bucket in self.buckets(query.window) {
-                    let hash = self.address(query.record.first_hash(), 0, bucket) as u32;
-                    scratch.lookups.push(Lookup { probe, hash, cursor: 0 });
+                    let lookup = Lookup::new(probe, self.address(query.record.first_hash(), 0, bucket));
+                    let ticks =
+                        [self.tick_in(bucket, query.window.start_us), self.tick_in(bucket, query.window.end_us)];
+                    scratch.lookups.push(Lookup { ticks, ..lookup });
                 }
                 continue;
             }
@@ -182,7 +191,7 @@ impl Hashed {
             reach.into_iter().for_each(|reach| scratch.reaches.resize(probe as usize + 1, reach));
             for bucket in buckets {
                 for &cell in &scratch.cells {
-                    scratch.lookups.push(Lookup { probe, hash: self.address(key, cell, bucket) as u32, cursor: 0 });
+                    scratch.lookups.push(Lookup::new(probe, self.address(key, cell, bucket)));
                 }
             }
         }
