@@ -50,6 +50,8 @@ fn files_in(folder: &str) -> Vec<PathBuf> {
 fn run(command: &str, folder: &Path, cache: &Path) -> String {
     let programs = Path::new(env!("CARGO_BIN_EXE_docjoin")).parent().unwrap().to_owned();
     let path = env::join_paths([programs].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+    // The README's first command builds the program, which the tests have done.
+    let command = command.replace("cargo run --no-default-features --features cli --", "docjoin");
     let output = Command::new("bash")
         .args(["-c", &format!("exec 2>&1\n{command}")])
         .env("PATH", path)

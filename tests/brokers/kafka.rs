@@ -364,7 +364,9 @@ fn assert_resumes(fixture: &str) {
     for (partition, name) in [(0, "partition-0"), (0, "partition-0.rest"), (1, "partition-1"), (1, "partition-1.rest")]
     {
         let bodies = job.lines(name);
-        cluster.send(bodies.iter().map(|body| BaseRecord::to("scans").partition(partition).payload(&**body)));
+        // Format 2 knows a message by its time too.
+        let record = || BaseRecord::to("scans").partition(partition).timestamp(1_700_000_000_000);
+        cluster.send(bodies.iter().map(|body| record().payload(&**body)));
     }
     assert_eq!(sorted(job.resume()), sorted(job.expected()));
 }

@@ -55,7 +55,8 @@ impl Folder {
     }
 
     fn shell(&self, script: &str) -> Command {
-        let programs = Path::new(env!("CARGO_BIN_EXE_docjoin")).parent().unwrap().to_owned();
+        let program = env::var("DOCJOIN").unwrap_or(env!("CARGO_BIN_EXE_docjoin").into());
+        let programs = Path::new(&program).parent().unwrap().to_owned();
         let others = env::var_os("PATH").unwrap();
         let mut command = Command::new("bash");
         command.args(["-o", "pipefail", "-c", script]).current_dir(&self.0);

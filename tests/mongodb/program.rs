@@ -20,7 +20,7 @@ pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
 
 /// Arguments are split at spaces.
 fn command(folder: &Path, arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_docjoin"));
+    let mut command = Command::new(std::env::var("DOCJOIN").unwrap_or(env!("CARGO_BIN_EXE_docjoin").into()));
     command.current_dir(folder).env("XDG_CACHE_HOME", folder).args(arguments.split_whitespace());
     command
 }
