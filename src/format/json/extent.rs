@@ -10,7 +10,7 @@ use crate::format::{BYTE_ORDER_MARK, Ending, Reading, is_space, skip_space};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
-const OPENING_BYTES: usize = 96;
+pub(super) const OPENING_BYTES: usize = 96;
 
 /// How a value opens: up to its first key's colon. Empty if it has no key that soon.
 pub fn opening(bytes: &[u8]) -> &[u8] {

@@ -1,5 +1,6 @@
 //! JSON's top level: which values are records, and which hold them.
 
+use super::extent::OPENING_BYTES;
 use super::parse::{is_feature_collection, is_row, parse_limited};
 use super::resync::{closed_early, is_closed_early, key_bytes};
 use super::{GAP_BYTES, Walker, opening};
@@ -103,6 +104,10 @@ impl Walker<'_, '_> {
             Err(flaw) => has_documents || *flaw == Flaw::too_large(SAMPLE_BYTES),
         };
         if is_unfinished {
+            // A flaw can come before all of the opening has.
+            if rest.len() < OPENING_BYTES && !self.scan.is_settled() {
+                return None;
+            }
             self.frame.opening = Some(opening(rest).into());
         } else if let Err(flaw) = self.check_layout(parsed, has_documents)? {
             return self.recover(flaw);

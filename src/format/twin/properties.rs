@@ -60,6 +60,8 @@ fn inputs_that_once_read_otherwise() {
         (Format::Json, b"[{\"a\":1},\n {\"a\":\"\xdf\"},\n {\"a\":\"long enough to be in a later block\"},\n 7]"),
         (Format::Json, b"{\"a\":1}\n{\"a\":\xce4,\"c\":[[{\"a\":2}\n{\"a\":3}\n"),
         (Format::Xml, "\u{feff}éé<w><r/></w>".as_bytes()),
+        (Format::Json, b"\n{\"\0t\":e{\"\":"),
+        (Format::Xml, b"<?xml ?>\n<r\n <V\0 long enough to pass a small limit, and then more\n> s <r>\n ur<?xml v"),
         (Format::Xml, b"<r>]]> then, in a later block, \x03</r>"),
         (Format::Xml, br#"<?xml version="1.version="1.0"?><r/>"#),
     ];

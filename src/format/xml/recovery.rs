@@ -38,7 +38,8 @@ impl Walker<'_, '_> {
         self.scan.at += passed_bytes;
         self.frame.has_unclosed_elements |= search.is_unclosed;
         self.frame.recovery = (!is_whole).then_some(search);
-        self.frame.awaiting_root = false;
+        // A search that goes on must see the frame that it began with.
+        self.frame.awaiting_root &= !is_whole;
         if is_cut_off {
             self.close_document();
         } else if self.frame.levels.is_empty() {
@@ -54,6 +55,7 @@ impl Walker<'_, '_> {
         self.scan.at += passed_bytes;
         self.frame.has_unclosed_elements |= search.is_unclosed;
         self.frame.recovery = (!found && !self.scan.is_last()).then_some(search);
+        self.frame.awaiting_root &= self.frame.recovery.is_some();
         self.frame.recovery.is_none().then_some(())
     }
 
