@@ -11,7 +11,7 @@ pub(super) struct Cursor {
     objects: u64,
     pub is_in_string: bool,
     pub is_escaped: bool,
-    /// The last byte outside strings that is no space, or zero.
+    /// The last byte outside strings that is no space, or zero if there is none. A NUL is kept as 1.
     pub previous: u8,
     /// Only spaces have come since a line's start; and there were some.
     pub is_line_blank: bool,
@@ -72,7 +72,7 @@ impl Cursor {
             self.is_compact |= !self.is_past_first_line && !matches!(byte, b'{' | b'[');
             let is_mismatched = self.is_in_object() == Some(byte == b']');
             self.has_stray_closer |= matches!(byte, b'}' | b']') && (is_mismatched || self.previous == b':');
-            (self.previous, self.is_line_blank, self.is_in_string) = (byte, false, byte == b'"');
+            (self.previous, self.is_line_blank, self.is_in_string) = (byte.max(1), false, byte == b'"');
             match byte {
                 b'{' | b'[' => self.open(byte == b'{'),
                 b'}' | b']' => {

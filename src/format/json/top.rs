@@ -97,7 +97,11 @@ impl Walker<'_, '_> {
         }
         let item = sample[1..].trim_ascii_start();
         // A key there is that of a record that lacks its brace.
-        let has_documents = rest[0] == b'{' || matches!(item, [b'{' | b'[', ..]) || key_bytes(item).flatten().is_some();
+        let has_documents = match key_bytes(item) {
+            _ if rest[0] == b'{' || matches!(item, [b'{' | b'[', ..]) => true,
+            None if rest.len() < SAMPLE_BYTES && !self.scan.is_settled() => return None,
+            key => key.flatten().is_some(),
+        };
         let is_unfinished = match &parsed {
             Ok(_) => false,
             Err(Flaw::Incomplete) => has_documents || !self.scan.is_last() || !self.frame.lines,

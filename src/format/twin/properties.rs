@@ -61,6 +61,14 @@ fn inputs_that_once_read_otherwise() {
         (Format::Json, b"{\"a\":1}\n{\"a\":\xce4,\"c\":[[{\"a\":2}\n{\"a\":3}\n"),
         (Format::Xml, "\u{feff}éé<w><r/></w>".as_bytes()),
         (Format::Json, b"\n{\"\0t\":e{\"\":"),
+        (
+            Format::Json,
+            b"{ a bad line that is long enough to pass a small limit, or several \0\n\n\n\xef\xbb\xbfand the next",
+        ),
+        (
+            Format::Json,
+            b"[\"\0 a key that ends in a later block than its flaw, and far enough on to pass an opening's length\":5",
+        ),
         (Format::Xml, b"<?xml ?>\n<r\n <V\0 long enough to pass a small limit, and then more\n> s <r>\n ur<?xml v"),
         (Format::Xml, b"<r>]]> then, in a later block, \x03</r>"),
         (Format::Xml, br#"<?xml version="1.version="1.0"?><r/>"#),
