@@ -15,6 +15,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import docjoin
 import pyarrow
@@ -33,7 +34,9 @@ def main() -> None:
     args = parser.parse_args()
 
     _, left, right, *flags = arguments = RACES["key"].arguments(args.folder)
-    keywords = {flag[2:].replace("-", "_"): value for flag, value in zip(flags[::2], flags[1::2], strict=True)}
+    keywords: dict[str, Any] = {
+        flag[2:].replace("-", "_"): value for flag, value in zip(flags[::2], flags[1::2], strict=True)
+    }
     # This also brings the input into the page cache.
     row_count = subprocess.check_output([args.docjoin, *arguments]).count(b"\n")
     command_s, package_s = [], []
