@@ -40,9 +40,14 @@ mod keys;
 mod kills;
 mod lifetime;
 mod loads;
+#[allow(dead_code)]
+#[path = "../mongodb/program.rs"]
+mod program;
 mod random;
 mod refusals;
 mod replication;
 mod scripts;
 mod sources;
+#[path = "../mongodb/stopped.rs"]
+mod stopped;
 mod store;

@@ -1,6 +1,7 @@
 //! A database's tables and views as inputs.
 
 use crate::kills;
+use crate::stopped::StoppedJob;
 use crate::store::{PASSWORD, Server, Store};
 
 on_both_stores!(
@@ -142,4 +143,14 @@ fn each_row_is_read_once_whatever_is_killed(server: &Server) {
         }
         store.folder.run(&format!("docjoin {} && seq -f '{{\"k\":%g}}' 5000 | cmp - rows", job())).gives(0, "");
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_stored_position_in_a_table_of_postgres_resumes() {
+    let server = Server::postgres();
+    let Server::Postgres { port, .. } = &server else { unreachable!() };
+    let job = StoppedJob::new("state-v2-servers/postgres", &format!("127.0.0.1:{port}"));
+    server.store(&[]).rows(&job.lines("table.sql").concat());
+    assert_eq!(job.resume(), job.expected());
 }
