@@ -87,7 +87,8 @@ pub struct PartFolder {
     earlier_part: Option<String>,
     /// Whether the run goes on from one that wrote there.
     is_resumed: bool,
-    has_drafts_inside: bool,
+    /// Unknown until the first draft.
+    has_drafts_inside: Option<bool>,
 }
 
 impl PartFolder {
@@ -103,7 +104,7 @@ impl PartFolder {
         let ending = format!("{:08x}.{extension}", getrandom::u32().map_err(Error::new)?);
         let list = PartList { folder: path.into(), ending, count: 0 };
         let mut folder =
-            Self { list, has_checkpoints, is_shared, earlier_part, is_resumed: false, has_drafts_inside: false };
+            Self { list, has_checkpoints, is_shared, earlier_part, is_resumed: false, has_drafts_inside: None };
         if has_checkpoints { Ok(folder) } else { folder.begin().map(|()| folder) }
     }
 
@@ -128,13 +129,21 @@ impl PartFolder {
             bail!(Output: self.list.folder.display(), " has files from an earlier run, such as {part}; remove them, or ",
                 "give another folder. Only a job that resumes from its ", Setting::State, " adds to its folder");
         }
-        fs::create_dir_all(self.list.folder()).map_err(|error| self.list.failure(&error))?;
-        // Polars reads hidden files too, so drafts stay outside, unless a file cannot be moved in from there.
-        let [beside, inside] = self.list.drafts(0);
-        self.has_drafts_inside = File::create(&beside).and_then(|_| fs::rename(&beside, &inside)).is_err();
-        let _ = fs::remove_file(beside);
-        let is_writable = File::create(&inside).and_then(|_| fs::remove_file(&inside));
-        is_writable.map_err(|error| self.list.failure(&error))
+        let folder = self.list.folder();
+        let is_writable = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+        is_writable.map(drop).map_err(|error| self.list.failure(&error))
+    }
+
+    /// Polars reads hidden files too, so drafts stay outside, unless a file cannot be moved in from there. That is tried
+    /// under the draft's own names, since those are what the run after a crash clears away.
+    fn next_draft(&mut self) -> PathBuf {
+        let [beside, inside] = self.list.drafts(self.list.count + 1);
+        let is_inside = *self.has_drafts_inside.get_or_insert_with(|| {
+            let is_moved = File::create(&beside).and_then(|_| fs::rename(&beside, &inside)).is_ok();
+            _ = fs::remove_file(if is_moved { &inside } else { &beside });
+            !is_moved
+        });
+        if is_inside { inside } else { beside }
     }
 
     /// Whether it is known to have no part.
@@ -148,7 +157,7 @@ impl PartFolder {
 
     /// Adds the part that `write` gives.
     pub fn add(&mut self, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-        let draft = &self.list.drafts(self.list.count + 1)[usize::from(self.has_drafts_inside)];
+        let draft = &self.next_draft();
         let written = File::create(draft).and_then(|mut file| write(&mut file).and_then(|()| file.sync_data()));
         written
             .inspect_err(|_| _ = fs::remove_file(draft))

@@ -45,8 +45,12 @@ fn each_row_is_in_one_part_and_no_part_ever_changes() {
             let job = format!("{job} {}", kills::flags());
             if count == 0 { vec![folder.start(&job)] } else { folder.start_cluster(count, &job) }
         };
+        let mut runs = 0;
         let count = feed_and_kill(&folder, |random, wait| {
             let mut processes = start(counts[random.usize(..3)]);
+            runs += 1;
+            // On a slow disk, every kill could come before the first part.
+            eventually(|| runs % 4 > 0 || parts(&folder).len() > seen.len());
             wait(random);
             kills::count(processes[0].kill());
             drop(processes);
@@ -61,7 +65,8 @@ fn each_row_is_in_one_part_and_no_part_ever_changes() {
         assert!(found.is_sorted() || counts[1] > 0);
         found.sort_unstable();
         assert_eq!(found, Vec::from_iter(0..count));
-        assert!(seen.len() > 3 && !folder.listing().iter().any(|name| name.starts_with('.')), "a draft is left");
+        assert!(seen.len() > 3, "{:?}", seen.keys());
+        assert_eq!(folder.run("find . -name '*.docjoin-draft'").stdout, "");
     }
 }
 

@@ -142,8 +142,8 @@ impl<'r, 's> Checkpoints<'r, 's> {
             Some(Committer::new(open_files(state).iter().flatten().flat_map(|file| file.handle()).collect())?);
         self.take(state, exchange, false)?;
         // Until this one counts, the next run would cut off a pipe's rows, and would not know of a new rank's files.
-        // Nor would it have the mark that an output has begun with.
-        let has_mark = state.graph.sinks().any(|sink| sink.output.mark().is_some());
+        // Nor would it have the mark that an output has begun with, or the names of its parts.
+        let has_mark = self.has_parts || state.graph.sinks().any(|sink| sink.output.mark().is_some());
         let is_needed =
             has_mark || has_pipe(&state.sources) || chosen.iter().chain([&self.label]).any(|label| label.hosts > 1);
         if is_needed { self.await_commit(exchange) } else { Ok(()) }
