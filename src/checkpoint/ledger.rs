@@ -5,7 +5,7 @@ use crate::connect::{Cancellation, Location, ReadSettings, SourcePosition};
 use crate::error::Result;
 use crate::expr::{Expr, Root};
 use crate::plan::SourcePlan;
-use crate::source::{Content, Prefix, Progress, Queued, version};
+use crate::source::{Content, Hashed, Prefix, Progress, Queued, version};
 use crate::spec::InputSpec;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -195,10 +195,15 @@ impl Ledger {
                 passed.insert(number, location.clone());
                 continue;
             }
-            let (content, mut prefixes) = Content::of(location, how, &known)?;
+            let Hashed { content, mut prefixes, is_in_row } = Content::of(location, how, &known)?;
             known.extend(content.prefixes());
             prefixes.push(content.whole);
-            self.listed.insert(version.clone(), content.whole);
+            if is_in_row {
+                let name = location.name();
+                load.warnings.push(format!("{name} seems to be in the middle of being written, so its last row is left for a later load; if that row is whole, end it with a line break"));
+            } else {
+                self.listed.insert(version.clone(), content.whole);
+            }
             let entry = Entry { address, content, loaded_bytes: 0 };
             files.insert(number, Found { location: location.clone(), version, entry, prefixes });
         }

@@ -42,6 +42,7 @@ pub use cancel::{Cancellation, ReadingThread};
 pub use channel::Sender;
 #[cfg(feature = "python")]
 pub use channel::channel;
+pub use follow::{GROWN_REST, PAGE_BYTES};
 pub use header::HeaderEnv;
 pub use input::{Input, Location, UNKNOWN_BYTES};
 #[cfg(feature = "arrow")]

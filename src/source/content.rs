@@ -1,7 +1,7 @@
 //! Knows a file by its decoded bytes, whatever its name or compression, and finds the known files that it starts with.
 
 use super::sampler::{Piece, offer};
-use crate::connect::{Location, ReadSettings};
+use crate::connect::{GROWN_REST, Location, PAGE_BYTES, ReadSettings};
 use crate::error::Result;
 use crate::format::Format;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,15 @@ pub struct Content {
     pub whole: Prefix,
     /// Those that another file may share with it. An array or an envelope grows before its closing, and not after.
     pub stems: Vec<Prefix>,
+}
+
+/// What reading a whole file has shown.
+pub struct Hashed {
+    pub content: Content,
+    /// Those of the known prefixes that it has.
+    pub prefixes: Vec<Prefix>,
+    /// Its writer seems to be inside a CSV row, which can look whole. `content` then ends before that row.
+    pub is_in_row: bool,
 }
 
 /// Differs whenever the file may have been written. A copy can be given the time of writing that its original had.
@@ -62,6 +71,8 @@ struct Hasher<'k> {
     length: u64,
     known: &'k BTreeSet<Prefix>,
     found: Vec<Prefix>,
+    /// Up to the last line end.
+    lines: Option<Prefix>,
 }
 
 impl Hasher<'_> {
@@ -69,7 +80,16 @@ impl Hasher<'_> {
         Prefix { length: self.length, hash: self.state.digest128().to_le_bytes() }
     }
 
-    fn take(&mut self, mut bytes: &[u8]) {
+    fn take(&mut self, bytes: &[u8]) {
+        let (lines, rest) = bytes.split_at(memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |at| at + 1));
+        if !lines.is_empty() {
+            self.update(lines);
+            self.lines = Some(self.prefix());
+        }
+        self.update(rest);
+    }
+
+    fn update(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let next = self.known.range(Prefix { length: self.length + 1, hash: [0; 16] }..).next();
             let wanted = next.map_or(u64::MAX, |next| next.length - self.length);
@@ -83,10 +103,15 @@ impl Hasher<'_> {
     }
 }
 
+/// Whether a file ends where a writer's buffer would, and has not rested since.
+fn awaits_buffer(location: &Location, length: u64) -> bool {
+    let modified = location.metadata().and_then(|metadata| metadata.modified().ok());
+    length.is_multiple_of(PAGE_BYTES) && modified.is_some_and(|time| time.elapsed().unwrap_or_default() < GROWN_REST)
+}
+
 impl Content {
-    /// Reads the whole file. Also returns those of the `known` prefixes that it has.
-    pub fn of(location: &Location, how: &ReadSettings, known: &BTreeSet<Prefix>) -> Result<(Self, Vec<Prefix>)> {
-        let mut hasher = Hasher { state: Xxh3Default::new(), length: 0, known, found: Vec::new() };
+    pub fn of(location: &Location, how: &ReadSettings, known: &BTreeSet<Prefix>) -> Result<Hashed> {
+        let mut hasher = Hasher { state: Xxh3Default::new(), length: 0, known, found: Vec::new(), lines: None };
         let (mut format, mut tail, mut wanted) = (Format::Json, Vec::new(), Ok(()));
         offer(location, how, &mut |piece| {
             match piece {
@@ -108,7 +133,15 @@ impl Content {
             stems.push(hasher.prefix());
         }
         hasher.take(&tail[taken..]);
-        Ok((Self { whole: hasher.prefix(), stems }, hasher.found))
+        // A row that an earlier load has taken stays taken.
+        let known_bytes = hasher.found.last().map_or(0, |prefix| prefix.length);
+        let lines = hasher.lines.filter(|lines| {
+            format == Format::Csv
+                && (known_bytes..hasher.length).contains(&lines.length)
+                && awaits_buffer(location, hasher.length)
+        });
+        let content = Self { whole: lines.unwrap_or(hasher.prefix()), stems };
+        Ok(Hashed { content, prefixes: hasher.found, is_in_row: lines.is_some() })
     }
 
     pub fn prefixes(&self) -> impl Iterator<Item = Prefix> {

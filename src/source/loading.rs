@@ -37,7 +37,7 @@ impl Loading {
         let Some(file) = self.files.get(&location.name()).filter(|file| file.version != version(location)) else {
             return Ok(());
         };
-        if file.content.length > 0 && Content::of(location, how, &[file.content].into())?.1.is_empty() {
+        if file.content.length > 0 && Content::of(location, how, &[file.content].into())?.prefixes.is_empty() {
             bail!(Input: location.name(), " was written anew while the files before it were loaded; run the job again");
         }
         Ok(())

@@ -18,7 +18,7 @@ mod schedule;
 mod stitcher;
 mod unacknowledged;
 
-pub use content::{Content, Prefix, version};
+pub use content::{Content, Hashed, Prefix, version};
 pub use filtering::Accepted;
 pub use loading::Queued;
 pub use preview::{describe_reading, field_names, scan_whole};

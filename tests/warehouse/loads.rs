@@ -149,6 +149,29 @@ fn a_half_written_document_is_loaded_once_it_is_whole_and_each_load_has_its_own_
 }
 
 #[test]
+fn a_csv_row_that_a_writers_buffer_has_cut_waits_until_it_is_whole_or_has_rested() {
+    let start = format!("w,v\n{},1\nx,2", "x".repeat(4096 - 10));
+    assert_eq!(start.len(), 4096);
+    let set_age = |store: &Store, age| {
+        let file = std::fs::File::options().append(true).open(store.folder.path("s.csv")).unwrap();
+        file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(age)).unwrap();
+    };
+    for (rest, age, last) in [("5\n", 0, "25"), ("\n", 0, "2"), ("", 3600, "2")] {
+        let store = Server::Sqlite.store(&[("job.sql", PLAIN), ("s.csv", &start)]);
+        for _ in 0..2 {
+            load(&store, "s.csv").gives(0, "").says("left for a later load");
+            assert_eq!(store.rows("SELECT v FROM t"), ["1"]);
+        }
+        store.append("s.csv", rest);
+        for age in [age, 0] {
+            set_age(&store, age);
+            assert!(!load(&store, "s.csv").gives(0, "").stderr.contains("warning"));
+            assert_eq!(store.rows("SELECT v FROM t"), ["1", last]);
+        }
+    }
+}
+
+#[test]
 fn a_csv_row_that_was_loaded_in_part_is_told_of_and_mended_by_a_key() {
     let job = PLAIN.replace("TABLE t", "TABLE t (k PRIMARY KEY)").replace("SELECT v", "SELECT k, v");
     let store = Server::Sqlite.store(&[("job.sql", &job), ("s.csv", "k,v\n1,1\n2,2")]);

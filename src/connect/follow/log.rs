@@ -17,9 +17,9 @@ pub const ROTATED_REST: Duration = Duration::from_millis(250);
 const DELIVERED_REST: Duration = Duration::from_secs(3);
 const ONE_GO: Duration = Duration::from_secs(1);
 /// The same for one that grew over time or ends in a CSV row, whose writer may be holding the rest of a line.
-const GROWN_REST: Duration = Duration::from_secs(600);
+pub const GROWN_REST: Duration = Duration::from_secs(600);
 /// A writer's buffer is a multiple of this, so a file of such a size is likely to have more to come.
-const PAGE_BYTES: u64 = 4096;
+pub const PAGE_BYTES: u64 = 4096;
 
 /// What all the logs of an input are read with.
 pub struct Reader<'r> {

@@ -10,6 +10,7 @@ mod newcomers;
 #[cfg(test)]
 mod tests;
 
+pub use log::{GROWN_REST, PAGE_BYTES};
 pub use names::originals;
 
 use super::position::FollowPosition;
