@@ -103,9 +103,10 @@ impl Hasher<'_> {
     }
 }
 
-/// Whether a file ends where a writer's buffer would, and has not rested since.
+/// Whether a file ends where a writer's buffer would, and has not rested since. A compressed file, whose size is not the
+/// decoded `length`, shows by itself whether it is whole.
 fn awaits_buffer(location: &Location, length: u64) -> bool {
-    let modified = location.metadata().and_then(|metadata| metadata.modified().ok());
+    let modified = location.metadata().filter(|file| file.len() == length).and_then(|file| file.modified().ok());
     length.is_multiple_of(PAGE_BYTES) && modified.is_some_and(|time| time.elapsed().unwrap_or_default() < GROWN_REST)
 }
 

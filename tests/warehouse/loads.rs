@@ -169,6 +169,10 @@ fn a_csv_row_that_a_writers_buffer_has_cut_waits_until_it_is_whole_or_has_rested
             assert_eq!(store.rows("SELECT v FROM t"), ["1", last]);
         }
     }
+    let store = Server::Sqlite.store(&[("job.sql", PLAIN), ("s.csv", &start)]);
+    store.folder.run("gzip s.csv").gives(0, "");
+    load(&store, "s.csv.gz").gives(0, "");
+    assert_eq!(store.rows("SELECT v FROM t"), ["1", "2"]);
 }
 
 #[test]
